@@ -1,0 +1,174 @@
+import { MemoryError } from "./errors.ts";
+import { formatSize } from "./size.ts";
+
+/** Kernels move 16 bytes at a time, so every block is aligned and has slack after its end. */
+const ALIGNMENT = 16;
+const SLACK_BYTES = 32;
+
+export interface ArrayType<T extends ArrayBufferView> {
+  new (buffer: ArrayBuffer, byteOffset: number, length: number): T;
+  readonly BYTES_PER_ELEMENT: number;
+}
+
+const blockSize = (bytes: number): number => Math.ceil((bytes + SLACK_BYTES) / ALIGNMENT) * ALIGNMENT;
+
+/**
+ * One thread's memory budget: a fixed buffer from which every large array is cut. It never grows, so views
+ * stay valid and the limit holds by construction. Only touched pages are resident, and allocation prefers
+ * low addresses, so the resident size is the high-water mark.
+ */
+export class Arena {
+  readonly buffer: ArrayBuffer;
+  readonly capacity: number;
+  /** The highest address ever handed out. */
+  peakBytes = 0;
+  #usedBytes = 0;
+  /** Free ranges as start, end, start, end, in address order. */
+  readonly #free: number[];
+  readonly #scopes = new Set<Scope>();
+
+  constructor(buffer: ArrayBuffer, firstAddress = 0) {
+    this.buffer = buffer;
+    this.capacity = buffer.byteLength - firstAddress;
+    this.#free = [firstAddress, buffer.byteLength];
+  }
+
+  get freeBytes(): number {
+    return this.capacity - this.#usedBytes;
+  }
+
+  /** Whether one array of this size could be allocated now. */
+  canAllocate(bytes: number): boolean {
+    return this.#findRange(blockSize(bytes)) >= 0;
+  }
+
+  /** Opens a named owner of memory. The name appears in out-of-memory errors. */
+  open(owner: string): Scope {
+    const scope = new Scope(this, owner, () => this.#scopes.delete(scope));
+    this.#scopes.add(scope);
+    return scope;
+  }
+
+  /** For `Scope`: the address of a new block. */
+  acquire(size: number, owner: string): number {
+    const at = this.#findRange(size);
+    if (at < 0) throw this.#refusal(size, owner);
+    const free = this.#free;
+    const address = free[at];
+    if (free[at + 1] === address + size) free.splice(at, 2);
+    else free[at] += size;
+    this.#usedBytes += size;
+    this.peakBytes = Math.max(this.peakBytes, address + size);
+    return address;
+  }
+
+  /** For `Scope`: takes a block back, joining it with free neighbours. */
+  release(address: number, size: number): void {
+    const free = this.#free;
+    let at = 0;
+    while (at < free.length && free[at] < address) at += 2;
+    const joinsLeft = at > 0 && free[at - 1] === address;
+    const joinsRight = at < free.length && free[at] === address + size;
+    if (joinsLeft && joinsRight) free.splice(at - 1, 2);
+    else if (joinsLeft) free[at - 1] += size;
+    else if (joinsRight) free[at] = address;
+    else free.splice(at, 0, address, address + size);
+    this.#usedBytes -= size;
+  }
+
+  #findRange(size: number): number {
+    const free = this.#free;
+    for (let at = 0; at < free.length; at += 2) if (free[at + 1] - free[at] >= size) return at;
+    return -1;
+  }
+
+  #refusal(size: number, owner: string): MemoryError {
+    const held = new Map<string, number>();
+    for (const scope of this.#scopes) held.set(scope.owner, (held.get(scope.owner) ?? 0) + scope.bytes);
+    const holders = [...held]
+      .filter(([, bytes]) => bytes > 0)
+      .sort((a, b) => b[1] - a[1])
+      .slice(0, 5)
+      .map(([name, bytes]) => `${name} holds ${formatSize(bytes)}`);
+    const state = [`${formatSize(this.freeBytes)} of the thread's ${formatSize(this.capacity)} is free`, ...holders];
+    const needed = Math.max(this.#usedBytes, this.freeBytes >= size ? this.peakBytes : 0) + size;
+    return new MemoryError(`Out of memory: ${owner} needs ${formatSize(size)} more (${state.join("; ")}).`, needed);
+  }
+}
+
+/** Arrays that are freed together: those of one batch, one dictionary or one table. */
+export class Scope implements Disposable {
+  readonly arena: Arena;
+  readonly owner: string;
+  bytes = 0;
+  /** Address, size, address, size. */
+  readonly #blocks: number[] = [];
+  readonly #onClose: () => void;
+
+  constructor(arena: Arena, owner: string, onClose: () => void) {
+    this.arena = arena;
+    this.owner = owner;
+    this.#onClose = onClose;
+  }
+
+  /** An array whose contents are whatever was there before. */
+  allocate<T extends ArrayBufferView>(type: ArrayType<T>, length: number): T {
+    const size = blockSize(length * type.BYTES_PER_ELEMENT);
+    const address = this.arena.acquire(size, this.owner);
+    this.#blocks.push(address, size);
+    this.bytes += size;
+    return new type(this.arena.buffer, address, length);
+  }
+
+  zeros<T extends ArrayBufferView>(type: ArrayType<T>, length: number): T {
+    const array = this.allocate(type, length);
+    bytesOf(array).fill(0);
+    return array;
+  }
+
+  copy<T extends ArrayBufferView>(type: ArrayType<T>, source: ArrayBufferView): T {
+    const array = this.allocate(type, source.byteLength / type.BYTES_PER_ELEMENT);
+    bytesOf(array).set(bytesOf(source));
+    return array;
+  }
+
+  /** Moves one of this scope's arrays to a block of another length. Any new part is not cleared. */
+  resize<T extends ArrayBufferView>(array: T, length: number): T {
+    const resized = this.allocate(array.constructor as ArrayType<T>, length);
+    bytesOf(resized).set(bytesOf(array).subarray(0, resized.byteLength));
+    this.free(array);
+    return resized;
+  }
+
+  /** Frees one array early. */
+  free(array: ArrayBufferView): void {
+    const blocks = this.#blocks;
+    let at = blocks.length - 2;
+    while (at >= 0 && blocks[at] !== array.byteOffset) at -= 2;
+    if (at < 0) throw new Error(`${this.owner} does not own the array that it frees.`);
+    this.arena.release(blocks[at], blocks[at + 1]);
+    this.bytes -= blocks[at + 1];
+    blocks.splice(at, 2);
+  }
+
+  /** Frees everything, and stays open. */
+  reset(): void {
+    const blocks = this.#blocks;
+    for (let at = blocks.length - 2; at >= 0; at -= 2) this.arena.release(blocks[at], blocks[at + 1]);
+    blocks.length = 0;
+    this.bytes = 0;
+  }
+
+  /** Another scope of the same owner, for temporaries. It must be disposed of separately. */
+  fork(): Scope {
+    return this.arena.open(this.owner);
+  }
+
+  [Symbol.dispose](): void {
+    this.reset();
+    this.#onClose();
+  }
+}
+
+export const bytesOf = (array: ArrayBufferView): Uint8Array =>
+  new Uint8Array(array.buffer, array.byteOffset, array.byteLength);

@@ -1,0 +1,91 @@
+import { closest, distance } from "fastest-levenshtein";
+
+/**
+ * What went wrong, broadly:
+ * - `usage`: the call, the spec or the schema; nothing was computed
+ * - `data`: the contents of a file or a value
+ * - `memory`: the job does not fit its limit
+ * - `storage`, `device`, `cluster`: the surroundings, so trying again may help
+ */
+export type ErrorCode = "usage" | "data" | "memory" | "storage" | "device" | "cluster" | "aborted" | "internal";
+
+/** Every error that Millrace raises on purpose. The message names the cause and the remedy. */
+export class MillraceError extends Error {
+  override name = "MillraceError";
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+    // The platform's name, by which callers recognise a cancellation.
+    if (code === "aborted") this.name = "AbortError";
+  }
+}
+
+/** An allocation that an arena refused. */
+export class MemoryError extends MillraceError {
+  /** The arena size that would have served it. */
+  readonly neededBytes: number;
+
+  constructor(message: string, neededBytes: number) {
+    super("memory", message);
+    this.neededBytes = neededBytes;
+  }
+}
+
+export const usageError = (message: string): MillraceError => new MillraceError("usage", message);
+export const dataError = (message: string): MillraceError => new MillraceError("data", message);
+
+export function throwIfAborted(signal: AbortSignal | undefined): void {
+  if (signal?.aborted) throw new MillraceError("aborted", "The job was cancelled.", { cause: signal.reason });
+}
+
+export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+/** Puts the place, such as a file or column, before the message of one of our errors. */
+export function locate(error: unknown, place: string): unknown {
+  if (error instanceof MillraceError && !error.message.startsWith(place)) error.message = `${place}: ${error.message}`;
+  return error;
+}
+
+/** An error as plain data, to cross a thread or a queue. */
+export interface ErrorData {
+  readonly code: ErrorCode;
+  readonly message: string;
+  readonly neededBytes?: number;
+  readonly stack?: string;
+}
+
+export function errorToData(error: unknown): ErrorData {
+  return {
+    code: error instanceof MillraceError ? error.code : "internal",
+    message: messageOf(error),
+    neededBytes: error instanceof MemoryError ? error.neededBytes : undefined,
+    stack: error instanceof Error ? error.stack : undefined,
+  };
+}
+
+export function errorFromData({ code, message, neededBytes, stack }: ErrorData): MillraceError {
+  const error = neededBytes === undefined ? new MillraceError(code, message) : new MemoryError(message, neededBytes);
+  if (stack) error.stack = stack;
+  return error;
+}
+
+export const quote = (name: string): string => JSON.stringify(name);
+
+/** Quoted names, cut short so that a message about a wide table stays readable. */
+export function listNames(names: readonly string[], most = 12): string {
+  const shown = names.slice(0, most).map(quote).join(", ");
+  return names.length > most ? `${shown} and ${names.length - most} more` : shown;
+}
+
+/** A sentence that offers the nearest valid name or, when none is near, the valid ones. */
+export function suggest(wrong: string, valid: readonly string[]): string {
+  if (valid.length === 0) return "There are none to choose from.";
+  const plain = (name: string) => name.toLowerCase().replace(/[-_\s]/g, "");
+  const candidates = valid.map(plain);
+  const nearest = closest(plain(wrong), candidates);
+  return distance(plain(wrong), nearest) <= Math.max(1, wrong.length / 2.5)
+    ? `Did you mean ${quote(valid[candidates.indexOf(nearest)])}?`
+    : `Choose from ${listNames(valid)}.`;
+}

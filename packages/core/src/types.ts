@@ -1,0 +1,110 @@
+export const INTEGER_KINDS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"] as const;
+export const FLOAT_KINDS = ["float32", "float64"] as const;
+
+export type IntegerKind = (typeof INTEGER_KINDS)[number];
+export type FloatKind = (typeof FLOAT_KINDS)[number];
+export type TimeUnit = "ms" | "us" | "ns";
+
+/** Types that need no parameters. A `date` counts days from 1970; `null` is a column with no values at all. */
+export type SimpleKind = IntegerKind | FloatKind | "float16" | "bool" | "string" | "binary" | "date" | "null";
+
+export interface ListType {
+  readonly kind: "list";
+  readonly element: DataType;
+  /** Set when every list has this length. */
+  readonly size?: number;
+  /** Set when the list is a map: its elements are structs of a key and a value. */
+  readonly map?: true;
+}
+
+export type DataType =
+  | { readonly kind: SimpleKind }
+  | { readonly kind: "timestamp" | "time"; readonly unit: TimeUnit; readonly utc: boolean }
+  | { readonly kind: "decimal"; readonly precision: number; readonly scale: number }
+  | { readonly kind: "fixedBinary"; readonly size: number; readonly uuid?: true }
+  | ListType
+  | { readonly kind: "struct"; readonly fields: readonly Field[] };
+
+export interface Field {
+  readonly name: string;
+  readonly type: DataType;
+}
+
+export const BOOL: DataType = { kind: "bool" };
+export const INT32: DataType = { kind: "int32" };
+export const INT64: DataType = { kind: "int64" };
+export const UINT32: DataType = { kind: "uint32" };
+export const FLOAT32: DataType = { kind: "float32" };
+export const FLOAT64: DataType = { kind: "float64" };
+export const STRING: DataType = { kind: "string" };
+export const BINARY: DataType = { kind: "binary" };
+
+export const isInteger = (type: DataType): type is { kind: IntegerKind } =>
+  (INTEGER_KINDS as readonly string[]).includes(type.kind);
+export const isFloat = ({ kind }: DataType): boolean => kind === "float32" || kind === "float64" || kind === "float16";
+export const isNumeric = (type: DataType): boolean => isInteger(type) || isFloat(type);
+export const isNested = ({ kind }: DataType): boolean => kind === "list" || kind === "struct";
+
+/** The type of a list's innermost elements, or a scalar's own. */
+export const elementType = (type: DataType): DataType => (type.kind === "list" ? elementType(type.element) : type);
+
+/** `type` with its innermost elements replaced: the result of working on it element by element. */
+export const withElementType = (type: DataType, element: DataType): DataType =>
+  type.kind === "list" ? { ...type, element: withElementType(type.element, element) } : element;
+
+export const integerBits = (kind: IntegerKind): number => Number(kind.slice(kind.indexOf("t") + 1));
+
+export function integerRange(kind: IntegerKind): readonly [min: bigint, max: bigint] {
+  const span = 1n << BigInt(integerBits(kind));
+  return kind.startsWith("u") ? [0n, span - 1n] : [-span / 2n, span / 2n - 1n];
+}
+
+export const UNITS_PER_SECOND: Readonly<Record<TimeUnit, number>> = { ms: 1e3, us: 1e6, ns: 1e9 };
+
+export function typeName(type: DataType): string {
+  switch (type.kind) {
+    case "timestamp":
+    case "time":
+      return `${type.kind}[${type.unit}${type.utc ? ", UTC" : ""}]`;
+    case "decimal":
+      return `decimal(${type.precision}, ${type.scale})`;
+    case "fixedBinary":
+      return type.uuid ? "uuid" : `binary(${type.size})`;
+    case "list":
+      return `${type.map ? "map" : "list"}<${typeName(type.element)}${type.size === undefined ? "" : `, ${type.size}`}>`;
+    case "struct":
+      return `struct<${type.fields.map((field) => `${field.name}: ${typeName(field.type)}`).join(", ")}>`;
+    default:
+      return type.kind;
+  }
+}
+
+export const sameType = (a: DataType, b: DataType): boolean => a === b || typeName(a) === typeName(b);
+
+function commonInteger(a: IntegerKind, b: IntegerKind): DataType | undefined {
+  const [aMin, aMax] = integerRange(a);
+  const [bMin, bMax] = integerRange(b);
+  const kind = [a, b, ...INTEGER_KINDS].find((candidate) => {
+    const [min, max] = integerRange(candidate);
+    return min <= aMin && min <= bMin && max >= aMax && max >= bMax;
+  });
+  return kind && { kind };
+}
+
+/** The narrowest type that both convert to, if there is one. Integers beside floats become float64. */
+export function commonType(a: DataType, b: DataType): DataType | undefined {
+  if (sameType(a, b) || b.kind === "null") return a;
+  if (a.kind === "null") return b;
+  if (isInteger(a) && isInteger(b)) return commonInteger(a.kind, b.kind);
+  if (isFloat(a) && isFloat(b)) return a.kind === "float64" || b.kind === "float64" ? FLOAT64 : FLOAT32;
+  if (isNumeric(a) && isNumeric(b)) return FLOAT64;
+  if ([a, b].every(({ kind }) => kind === "string" || kind === "binary")) return BINARY;
+  if (a.kind === "timestamp" && b.kind === "timestamp" && a.utc === b.utc) {
+    return UNITS_PER_SECOND[a.unit] > UNITS_PER_SECOND[b.unit] ? a : b;
+  }
+  if (a.kind === "list" && b.kind === "list" && !a.map && !b.map) {
+    const element = commonType(a.element, b.element);
+    return element && { kind: "list", element, ...(a.size === b.size && a.size !== undefined && { size: a.size }) };
+  }
+  return undefined;
+}

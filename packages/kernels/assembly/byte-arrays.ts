@@ -1,0 +1,64 @@
+import { at32, compareBytes, copyWide, isValid } from "./shared";
+
+/**
+ * Decodes PLAIN byte arrays in place, closing up the gaps that their length prefixes leave. Writes `count + 1`
+ * offsets, and returns the bytes consumed, or -1 if a length runs past the end.
+ */
+export function decodeByteArrays(bytes: usize, size: u32, valid: usize, count: u32, offsets: usize): i32 {
+  let read: u32 = 0;
+  let written: u32 = 0;
+  store<u32>(offsets, 0);
+  for (let row: u32 = 0; row < count; row++) {
+    if (isValid(valid, row)) {
+      if (size - read < 4) return -1;
+      const length = load<u32>(bytes + read);
+      read += 4;
+      if (length > size - read) return -1;
+      if (read - written >= 16) inline.always(copyWide(bytes + written, bytes + read, length));
+      else memory.copy(bytes + written, bytes + read, length);
+      read += length;
+      written += length;
+    }
+    store<u32>(offsets + (row << 2), written, 4);
+  }
+  return read;
+}
+
+/** Writes byte arrays with their length prefixes, and returns the bytes written. */
+export function encodeByteArrays(offsets: usize, bytes: usize, count: u32, out: usize): u32 {
+  const start = out;
+  for (let row: u32 = 0; row < count; row++) {
+    const length = at32(offsets, row + 1) - at32(offsets, row);
+    store<u32>(out, length);
+    inline.always(copyWide(out + 4, bytes + at32(offsets, row), length));
+    out += 4 + length;
+  }
+  return u32(out - start);
+}
+
+export function longestByteArray(offsets: usize, count: u32): u32 {
+  let longest: u32 = 0;
+  for (let row: u32 = 0; row < count; row++) longest = max(longest, at32(offsets, row + 1) - at32(offsets, row));
+  return longest;
+}
+
+function compareRows(offsets: usize, bytes: usize, a: u32, b: u32): i32 {
+  const left = at32(offsets, a);
+  const right = at32(offsets, b);
+  return inline.always(
+    compareBytes(bytes + left, at32(offsets, a + 1) - left, bytes + right, at32(offsets, b + 1) - right),
+  );
+}
+
+/** Writes the rows of the least and the greatest valid value, or -1 for none. */
+export function extremeByteArrays(offsets: usize, bytes: usize, valid: usize, count: u32, out: usize): void {
+  let least = -1;
+  let greatest = -1;
+  for (let row: u32 = 0; row < count; row++) {
+    if (!isValid(valid, row)) continue;
+    if (least < 0 || inline.always(compareRows(offsets, bytes, row, least)) < 0) least = row;
+    if (greatest < 0 || inline.always(compareRows(offsets, bytes, row, greatest)) > 0) greatest = row;
+  }
+  store<i32>(out, least);
+  store<i32>(out, greatest, 4);
+}

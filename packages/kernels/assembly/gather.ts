@@ -1,0 +1,117 @@
+import { at32, copyWide, isValid } from "./shared";
+
+function gatherAs<T>(values: usize, indices: usize, count: u32, out: usize): void {
+  const end = indices + (count << 2);
+  for (; indices + 16 <= end; indices += 16) {
+    store<T>(out, load<T>(values + load<u32>(indices) * sizeof<T>()));
+    store<T>(out, load<T>(values + load<u32>(indices, 4) * sizeof<T>()), sizeof<T>());
+    store<T>(out, load<T>(values + load<u32>(indices, 8) * sizeof<T>()), 2 * sizeof<T>());
+    store<T>(out, load<T>(values + load<u32>(indices, 12) * sizeof<T>()), 3 * sizeof<T>());
+    out += 4 * sizeof<T>();
+  }
+  for (; indices < end; indices += 4) {
+    store<T>(out, load<T>(values + load<u32>(indices) * sizeof<T>()));
+    out += sizeof<T>();
+  }
+}
+
+/** Indices are checked where they are decoded, so every one here is in range. */
+export function gather(values: usize, width: u32, indices: usize, count: u32, out: usize): void {
+  if (width === 4) gatherAs<u32>(values, indices, count, out);
+  else if (width === 8) gatherAs<u64>(values, indices, count, out);
+  else gatherAs<u8>(values, indices, count, out);
+}
+
+/** Writes the offsets of the chosen rows laid end to end, and returns their total length. */
+export function gatherOffsets(offsets: usize, indices: usize, count: u32, out: usize): f64 {
+  let total: u64 = 0;
+  store<u32>(out, 0);
+  for (let row: u32 = 0; row < count; row++) {
+    const source = offsets + (at32(indices, row) << 2);
+    total += load<u32>(source, 4) - load<u32>(source);
+    store<u32>(out + (row << 2), u32(total), 4);
+  }
+  return f64(total);
+}
+
+export function gatherBytes(offsets: usize, bytes: usize, indices: usize, count: u32, out: usize): void {
+  for (let row: u32 = 0; row < count; row++) {
+    const source = offsets + (at32(indices, row) << 2);
+    const length = load<u32>(source, 4) - load<u32>(source);
+    inline.always(copyWide(out, bytes + load<u32>(source), length));
+    out += length;
+  }
+}
+
+/** Writes `first`, `first + 1` and so on. */
+export function sequence(first: u32, count: u32, out: usize): void {
+  let lanes = i32x4.add(i32x4.splat(first), i32x4(0, 1, 2, 3));
+  for (const end = out + (count << 2); out < end; out += 16) {
+    v128.store(out, lanes);
+    lanes = i32x4.add(lanes, i32x4.splat(4));
+  }
+}
+
+/** Copies u32 values, adding `shift` to each. */
+export function shiftOffsets(offsets: usize, count: u32, shift: i32, out: usize): void {
+  for (let row: u32 = 0; row < count; row++) store<u32>(out + (row << 2), at32(offsets, row) + shift);
+}
+
+function increment(cell: usize): void {
+  store<u32>(cell, load<u32>(cell) + 1);
+}
+
+const LANE_BYTES: u32 = 1024;
+const LANES = memory.data(4 * LANE_BYTES, 16);
+
+/** Adds one to `counts[index]` for each index, all of which are below `size`. */
+export function histogram(indices: usize, count: u32, counts: usize, size: u32): void {
+  // Repeats of one index wait on each other's stores, so few entries are counted in four copies.
+  const spread = size << 2 <= LANE_BYTES && count > 4 * size;
+  const cells = spread ? LANES : counts;
+  const stride = spread ? LANE_BYTES : 0;
+  const end = indices + (count << 2);
+  for (; indices + 16 <= end; indices += 16) {
+    increment(cells + (load<u32>(indices) << 2));
+    increment(cells + stride + (load<u32>(indices, 4) << 2));
+    increment(cells + 2 * stride + (load<u32>(indices, 8) << 2));
+    increment(cells + 3 * stride + (load<u32>(indices, 12) << 2));
+  }
+  for (; indices < end; indices += 4) increment(counts + (load<u32>(indices) << 2));
+  if (!spread) return;
+  for (let lane = LANES; lane < LANES + 4 * LANE_BYTES; lane += LANE_BYTES) {
+    for (let at: u32 = 0; at < size << 2; at += 4)
+      store<u32>(counts + at, load<u32>(counts + at) + load<u32>(lane + at));
+    memory.fill(lane, 0, size << 2);
+  }
+}
+
+/** Adds each valid row's u32 weight (1 if there are none) to its group's f64 total. Returns the weight left out. */
+export function addWeights(groups: usize, weights: usize, valid: usize, count: u32, totals: usize): f64 {
+  let missing: u64 = 0;
+  for (let row: u32 = 0; row < count; row++) {
+    const weight = weights ? at32(weights, row) : 1;
+    if (isValid(valid, row)) {
+      const cell = totals + (at32(groups, row) << 3);
+      store<f64>(cell, load<f64>(cell) + f64(weight));
+    } else missing += weight;
+  }
+  return f64(missing);
+}
+
+/** Gathers from a mapping in which -1 means "not yet known". Lists those rows, and returns their number. */
+export function gatherKnown(mapping: usize, indices: usize, count: u32, out: usize, unknownRows: usize): u32 {
+  let next = unknownRows;
+  for (let row: u32 = 0; row < count; row++) {
+    const mapped = at32(mapping, at32(indices, row));
+    store<u32>(out + (row << 2), mapped);
+    store<u32>(next, row);
+    next += (mapped >> 31) << 2;
+  }
+  return u32(next - unknownRows) >> 2;
+}
+
+/** `target[positions[i]] = values[i]`, for u32. */
+export function scatter(values: usize, positions: usize, count: u32, target: usize): void {
+  for (let row: u32 = 0; row < count; row++) store<u32>(target + (at32(positions, row) << 2), at32(values, row));
+}

@@ -1,0 +1,167 @@
+// Parquet's RLE / bit-packed hybrid, decoded a batch at a time. The state is seven u32 at one address.
+const NEXT: usize = 0;
+const END: usize = 4;
+const WIDTH: usize = 8;
+const LEFT: usize = 12;
+const PACKED: usize = 16;
+/** The repeated value, or the address of a packed run. */
+const RUN: usize = 20;
+const TAKEN: usize = 24;
+
+/** Moves to the next run. False if the data ends first. */
+function nextRun(state: usize): bool {
+  let at = load<u32>(state, NEXT);
+  const end = load<u32>(state, END);
+  const width = load<u32>(state, WIDTH);
+  let header: u64 = 0;
+  for (let shift: u64 = 0; ; shift += 7) {
+    if (at >= end || shift > 28) return false;
+    const byte = load<u8>(at++);
+    header |= u64(byte & 127) << shift;
+    if (byte < 128) break;
+  }
+  let count = header >> 1;
+  if (header & 1) {
+    // Some writers leave out the padding of the last group.
+    const bytes = u32(min<u64>(count * width, end - at));
+    count = width === 0 ? count << 3 : (u64(bytes) << 3) / width;
+    store<u32>(state, at, RUN);
+    at += bytes;
+  } else {
+    const bytes = (width + 7) >> 3;
+    if (bytes > end - at) return false;
+    store<u32>(state, u32(load<u64>(at) & ((u64(1) << (bytes << 3)) - 1)), RUN);
+    at += bytes;
+  }
+  store<u32>(state, at, NEXT);
+  store<u32>(state, u32(min<u64>(count, 0xffffffff)), LEFT);
+  store<u32>(state, u32(header & 1), PACKED);
+  store<u32>(state, 0, TAKEN);
+  return true;
+}
+
+function largestLane(lanes: v128): u32 {
+  const low = max<u32>(i32x4.extract_lane(lanes, 0), i32x4.extract_lane(lanes, 1));
+  return max<u32>(low, max<u32>(i32x4.extract_lane(lanes, 2), i32x4.extract_lane(lanes, 3)));
+}
+
+function unpackSlowly(packed: usize, first: u32, count: u32, width: u32, out: usize): u32 {
+  const mask = (u64(1) << width) - 1;
+  let bit = u64(first) * width;
+  let largest: u32 = 0;
+  for (const end = out + (count << 2); out < end; out += 4) {
+    const value = u32((load<u64>(packed + usize(bit >> 3)) >> (bit & 7)) & mask);
+    store<u32>(out, value);
+    largest = max(largest, value);
+    bit += width;
+  }
+  return largest;
+}
+
+/** For each lane, the four bytes that start with the one holding its first bit. */
+function byteWindows(bits: v128): v128 {
+  return i32x4.add(i32x4.mul(i32x4.shr_u(bits, 3), i32x4.splat(0x01010101)), i32x4.splat(0x03020100));
+}
+
+/** There is no shift by lane, so a multiplication moves every lane's value to bit 7. */
+function aligners(bits: v128): v128 {
+  const powers = i8x16(-128, 64, 32, 16, 8, 4, 2, 1, 0, 0, 0, 0, 0, 0, 0, 0);
+  return i8x16.swizzle(powers, v128.or(v128.and(bits, i32x4.splat(7)), i32x4.splat(0x08080800)));
+}
+
+/** Unpacks groups of eight values of up to 25 bits, and returns the largest. */
+function unpackGroups(packed: usize, groups: u32, width: u32, out: usize): u32 {
+  const lowBits = i32x4.mul(i32x4(0, 1, 2, 3), i32x4.splat(width));
+  const highBits = i32x4.add(lowBits, i32x4.splat((width << 2) & 7));
+  const lowWindows = byteWindows(lowBits);
+  const highWindows = byteWindows(highBits);
+  const lowAligners = aligners(lowBits);
+  const highAligners = aligners(highBits);
+  const mask = i32x4.splat((1 << width) - 1);
+  const half = width >> 1;
+  let largest = i32x4.splat(0);
+  for (const end = out + (groups << 5); out < end; out += 32) {
+    const low = v128.and(i32x4.shr_u(i32x4.mul(i8x16.swizzle(v128.load(packed), lowWindows), lowAligners), 7), mask);
+    const high = v128.and(
+      i32x4.shr_u(i32x4.mul(i8x16.swizzle(v128.load(packed + half), highWindows), highAligners), 7),
+      mask,
+    );
+    v128.store(out, low);
+    v128.store(out, high, 16);
+    largest = i32x4.max_u(largest, i32x4.max_u(low, high));
+    packed += width;
+  }
+  return largestLane(largest);
+}
+
+/** Unpacks `count` values from position `first`, and returns the largest. */
+export function unpack(packed: usize, first: u32, count: u32, width: u32, out: usize): u32 {
+  if (width > 25) return unpackSlowly(packed, first, count, width, out);
+  const head = min<u32>(count, (8 - (first & 7)) & 7);
+  const groups = (count - head) >> 3;
+  const done = head + (groups << 3);
+  const inHead = unpackSlowly(packed, first, head, width, out);
+  const inGroups = unpackGroups(packed + ((first + head) >> 3) * width, groups, width, out + (head << 2));
+  return max(max(inHead, inGroups), unpackSlowly(packed, first + done, count - done, width, out + (done << 2)));
+}
+
+/** Spreads bits to bytes, and returns how many are set. */
+function unpackFlags(packed: usize, first: u32, count: u32, out: usize): u32 {
+  const bits = i8x16(1, 2, 4, 8, 16, 32, 64, -128, 1, 2, 4, 8, 16, 32, 64, -128);
+  const spread = i8x16(0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1);
+  const one = i8x16.splat(1);
+  let set: u32 = 0;
+  for (let at: u32 = 0; at < count; at += 16) {
+    const bit = first + at;
+    const word = (load<u32>(packed + (bit >> 3)) >> (bit & 7)) & ((1 << min<u32>(16, count - at)) - 1);
+    v128.store(out + at, i8x16.min_u(v128.and(i8x16.swizzle(i32x4.splat(word), spread), bits), one));
+    set += popcnt(word);
+  }
+  return set;
+}
+
+function advance(state: usize, count: u32): void {
+  store<u32>(state, load<u32>(state, LEFT) - count, LEFT);
+  store<u32>(state, load<u32>(state, TAKEN) + count, TAKEN);
+}
+
+/** Decodes `count` values as u32. Returns 0, 1 if the data ends early, or 2 if a value reaches `limit`. */
+export function decodeHybrid(state: usize, count: u32, limit: u32, out: usize): u32 {
+  while (count > 0) {
+    if (load<u32>(state, LEFT) === 0 && !nextRun(state)) return 1;
+    const taken = min(count, load<u32>(state, LEFT));
+    const run = load<u32>(state, RUN);
+    const end = out + (taken << 2);
+    if (load<u32>(state, PACKED)) {
+      if (unpack(run, load<u32>(state, TAKEN), taken, load<u32>(state, WIDTH), out) >= limit && taken > 0) return 2;
+    } else {
+      if (run >= limit && taken > 0) return 2;
+      for (const lanes = i32x4.splat(run); out < end; out += 16) v128.store(out, lanes);
+    }
+    advance(state, taken);
+    out = end;
+    count -= taken;
+  }
+  return 0;
+}
+
+/** Decodes `count` one-bit levels as bytes. Returns how many are 1, or -1 if the data is damaged. */
+export function decodeValidity(state: usize, count: u32, out: usize): i32 {
+  let present: u32 = 0;
+  while (count > 0) {
+    if (load<u32>(state, LEFT) === 0 && !nextRun(state)) return -1;
+    const taken = min(count, load<u32>(state, LEFT));
+    const run = load<u32>(state, RUN);
+    if (load<u32>(state, PACKED)) present += unpackFlags(run, load<u32>(state, TAKEN), taken, out);
+    else {
+      if (run > 1) return -1;
+      const lanes = i8x16.splat(i8(run));
+      for (let at: u32 = 0; at < taken; at += 16) v128.store(out + at, lanes);
+      present += run * taken;
+    }
+    advance(state, taken);
+    out += taken;
+    count -= taken;
+  }
+  return present;
+}

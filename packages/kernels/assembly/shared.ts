@@ -1,0 +1,48 @@
+// Helpers for the kernels, which are the exports of every other file here. Kernels take raw addresses in the
+// arena. A `valid` address of 0 means that nothing is missing. They may read and write up to 32 bytes past the
+// end of an array, which the arena leaves as slack.
+
+// How a fixed-width value is stored. `storageCode` in ../src/runtime.ts uses the same numbers.
+export const I32: u32 = 0;
+export const U32: u32 = 1;
+export const F32: u32 = 2;
+export const I64: u32 = 3;
+export const U64: u32 = 4;
+export const F64: u32 = 5;
+
+export function isValid(valid: usize, row: usize): bool {
+  return valid === 0 || load<u8>(valid + row) !== 0;
+}
+
+export function at32(array: usize, index: usize): u32 {
+  return load<u32>(array + (index << 2));
+}
+
+/** Copies forwards in steps of 16, so it may overrun. The two sides must be 16 or more bytes apart. */
+export function copyWide(to: usize, from: usize, length: usize): void {
+  v128.store(to, v128.load(from));
+  for (let at: usize = 16; at < length; at += 16) v128.store(to + at, v128.load(from + at));
+}
+
+/** The first `length` bytes, at most 8, as a little-endian word. */
+export function loadPrefix(bytes: usize, length: u32): u64 {
+  const word = load<u64>(bytes);
+  return select<u64>(word, word & ((u64(1) << (u64(length) << 3)) - 1), length >= 8);
+}
+
+export function compareBytes(a: usize, aLength: u32, b: usize, bLength: u32): i32 {
+  const shared = min(aLength, bLength);
+  for (let at: u32 = 0; at < shared; at += 8) {
+    const left = inline.always(loadPrefix(a + at, shared - at));
+    const right = inline.always(loadPrefix(b + at, shared - at));
+    if (left !== right) return bswap<u64>(left) < bswap<u64>(right) ? -1 : 1;
+  }
+  return i32(aLength) - i32(bLength);
+}
+
+/** Writes a ULEB128 number, and returns the address after it. */
+export function writeVarint(out: usize, value: u32): usize {
+  for (; value >= 128; value >>= 7) store<u8>(out++, value | 128);
+  store<u8>(out, value);
+  return out + 1;
+}

@@ -1,0 +1,124 @@
+// Snappy's raw format, here so that pages are (de)compressed within the arena, with no copy in or out.
+import { copyWide, loadPrefix, writeVarint } from "./shared";
+
+/** Decompresses exactly `outSize` bytes. False if the data is damaged. */
+export function snappyDecompress(input: usize, size: u32, out: usize, outSize: u32): bool {
+  const inputEnd = input + size;
+  const outStart = out;
+  const outEnd = out + outSize;
+  let declared: u64 = 0;
+  for (let shift: u64 = 0; ; shift += 7) {
+    if (input >= inputEnd || shift > 28) return false;
+    const byte = load<u8>(input++);
+    declared |= u64(byte & 127) << shift;
+    if (byte < 128) break;
+  }
+  if (declared !== outSize) return false;
+
+  while (input < inputEnd) {
+    const tag = u32(load<u8>(input++));
+    const kind = tag & 3;
+    let length = (tag >> 2) + 1;
+    if (kind === 0) {
+      if (length > 60) {
+        const lengthBytes = length - 60;
+        length = u32(loadPrefix(input, lengthBytes)) + 1;
+        input += lengthBytes;
+        if (input > inputEnd || length === 0) return false;
+      }
+      if (length > u32(inputEnd - input) || length > u32(outEnd - out)) return false;
+      if (length <= 64) inline.always(copyWide(out, input, length));
+      else memory.copy(out, input, length);
+      input += length;
+    } else {
+      const word = load<u32>(input);
+      const distance = select<u32>(
+        ((tag >> 5) << 8) | (word & 255),
+        select<u32>(word & 0xffff, word, kind === 2),
+        kind === 1,
+      );
+      length = select<u32>(((tag >> 2) & 7) + 4, length, kind === 1);
+      input += kind + u32(kind === 3);
+      if (distance - 1 >= u32(out - outStart) || length > u32(outEnd - out)) return false;
+      const from = out - distance;
+      if (distance >= 16) inline.always(copyWide(out, from, length));
+      else if (distance >= 8) for (let at: u32 = 0; at < length; at += 8) store<u64>(out + at, load<u64>(from + at));
+      else for (let at: u32 = 0; at < length; at++) store<u8>(out + at, load<u8>(from + at));
+    }
+    out += length;
+  }
+  return input === inputEnd && out === outEnd;
+}
+
+const FRAGMENT: u32 = 65536;
+const RECENT = memory.data(2 << 14, 16);
+
+function writeLiteral(out: usize, from: usize, length: u32): usize {
+  if (length <= 60) {
+    store<u8>(out++, (length - 1) << 2);
+    inline.always(copyWide(out, from, length));
+  } else {
+    store<u32>(out, (61 << 2) | ((length - 1) << 8));
+    out += 3;
+    memory.copy(out, from, length);
+  }
+  return out + length;
+}
+
+function writeCopy(out: usize, distance: u32, length: u32): usize {
+  while (length >= 12 || distance >= 2048) {
+    // The short form needs at least four bytes, so never leave fewer.
+    const taken = length <= 64 ? length : length >= 68 ? 64 : 60;
+    store<u32>(out, 2 | ((taken - 1) << 2) | (distance << 8));
+    out += 3;
+    length -= taken;
+    if (length === 0) return out;
+  }
+  store<u16>(out, 1 | ((length - 4) << 2) | ((distance >> 8) << 5) | (distance << 8));
+  return out + 2;
+}
+
+function matchLength(earlier: usize, at: usize, end: usize): u32 {
+  const most = u32(end - at);
+  for (let length: u32 = 4; length < most; length += 8) {
+    const difference = load<u64>(earlier + length) ^ load<u64>(at + length);
+    if (difference !== 0) return min(most, length + (u32(ctz(difference)) >> 3));
+  }
+  return most;
+}
+
+function compressFragment(input: usize, size: u32, out: usize): usize {
+  const end = input + size;
+  const tableBits = min<u32>(14, 32 - clz(size | 255));
+  memory.fill(RECENT, 0, 2 << tableBits);
+  let literal = input;
+  // The stride lengthens while nothing matches, so packed indices and hashes cost little more than a copy.
+  let misses: u32 = 32;
+  for (let at = input + 1; at + 4 <= end; ) {
+    const word = load<u32>(at);
+    const entry = RECENT + (((word * 0x1e35a7bd) >> (32 - tableBits)) << 1);
+    const earlier = input + load<u16>(entry);
+    store<u16>(entry, at - input);
+    if (load<u32>(earlier) !== word) {
+      const stride = misses >> 5;
+      at += stride;
+      misses += stride;
+      continue;
+    }
+    if (at > literal) out = inline.always(writeLiteral(out, literal, u32(at - literal)));
+    const length = inline.always(matchLength(earlier, at, end));
+    out = inline.always(writeCopy(out, u32(at - earlier), length));
+    at += length;
+    literal = at;
+    misses = 32;
+  }
+  return literal < end ? writeLiteral(out, literal, u32(end - literal)) : out;
+}
+
+/** Returns the bytes written: at most `32 + size + size / 6`. */
+export function snappyCompress(input: usize, size: u32, out: usize): u32 {
+  let next = writeVarint(out, size);
+  for (let done: u32 = 0; done < size; done += FRAGMENT)
+    next = compressFragment(input + done, min(FRAGMENT, size - done), next);
+  return u32(next - out);
+}

@@ -1,0 +1,91 @@
+import { isValid } from "./shared";
+
+export function countValid(valid: usize, count: u32): u32 {
+  let present: u32 = 0;
+  let row: u32 = 0;
+  for (; row + 8 <= count; row += 8) present += u32(popcnt(load<u64>(valid + row)));
+  for (; row < count; row++) present += load<u8>(valid + row);
+  return present;
+}
+
+function expandRows<T>(dense: usize, valid: usize, count: u32, fill: T, out: usize): void {
+  for (const end = valid + count; valid < end; valid++) {
+    const present = load<u8>(valid);
+    store<T>(out, select<T>(load<T>(dense), fill, present));
+    dense += present * sizeof<T>();
+    out += sizeof<T>();
+  }
+}
+
+/** Spreads values out to the valid rows, and puts `fill` in the others. */
+export function expand32(dense: usize, valid: usize, count: u32, fill: u32, out: usize): void {
+  const fills = i32x4.splat(fill);
+  const toLanes = i8x16(0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3);
+  const withinLane = i32x4.splat(0x03020100);
+  const zero = i32x4.splat(0);
+  for (const end = valid + (count & ~3); valid < end; valid += 4) {
+    // The multiplications give each flag the bytes taken before it, and their total.
+    const flags = load<u32>(valid);
+    const sources = i8x16.add(i8x16.swizzle(i32x4.splat(flags * 0x04040400), toLanes), withinLane);
+    const missing = i32x4.eq(i8x16.swizzle(i32x4.splat(flags), toLanes), zero);
+    v128.store(out, v128.bitselect(fills, i8x16.swizzle(v128.load(dense), sources), missing));
+    dense += (flags * 0x04040404) >> 24;
+    out += 16;
+  }
+  expandRows<u32>(dense, valid, count & 3, fill, out);
+}
+
+export function expand64(dense: usize, valid: usize, count: u32, out: usize): void {
+  expandRows<u64>(dense, valid, count, 0, out);
+}
+
+function compactRows<T>(values: usize, valid: usize, count: u32, out: usize): u32 {
+  const start = out;
+  for (const end = valid + count; valid < end; valid++) {
+    store<T>(out, load<T>(values));
+    out += load<u8>(valid) * sizeof<T>();
+    values += sizeof<T>();
+  }
+  return u32((out - start) / sizeof<T>());
+}
+
+/** Keeps the values of valid rows, and returns their number. */
+export function compact(values: usize, width: u32, valid: usize, count: u32, out: usize): u32 {
+  return width === 4 ? compactRows<u32>(values, valid, count, out) : compactRows<u64>(values, valid, count, out);
+}
+
+function positionsOf<T>(flags: usize, count: u32, out: usize): u32 {
+  const start = out;
+  for (let row: u32 = 0; row < count; row++) {
+    store<u32>(out, row);
+    out += u32(load<T>(flags + row * sizeof<T>()) !== 0) << 2;
+  }
+  return u32(out - start) >> 2;
+}
+
+/** Lists the rows whose flag, of 1 or 4 bytes, is not zero. Returns their number. */
+export function nonZeroRows(flags: usize, width: u32, count: u32, out: usize): u32 {
+  return width === 1 ? positionsOf<u8>(flags, count, out) : positionsOf<u32>(flags, count, out);
+}
+
+/** Whether any slot holds NaN, valid or not. */
+export function hasNaN(values: usize, width: u32, count: u32): bool {
+  const end = values + count * width;
+  let found = i32x4.splat(0);
+  for (; values + 16 <= end; values += 16) {
+    const lanes = v128.load(values);
+    found = v128.or(found, width === 4 ? f32x4.ne(lanes, lanes) : f64x2.ne(lanes, lanes));
+  }
+  for (; values < end; values += width) if (holdsNaN(values, width)) return true;
+  return v128.any_true(found);
+}
+
+function holdsNaN(value: usize, width: u32): bool {
+  return width === 4 ? load<u32>(value) << 1 > 0xff000000 : load<u64>(value) << 1 > 0xffe0000000000000;
+}
+
+export function invalidateNaN(values: usize, width: u32, valid: usize, count: u32, out: usize): void {
+  for (let row: u32 = 0; row < count; row++) {
+    store<u8>(out + row, u32(isValid(valid, row)) & u32(!inline.always(holdsNaN(values + row * width, width))));
+  }
+}

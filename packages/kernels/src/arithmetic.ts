@@ -1,0 +1,124 @@
+import {
+  allocateFixed,
+  type DataType,
+  type FixedVector,
+  type FlatVector,
+  isBigArray,
+  isFloat,
+  type Scope,
+  type Value,
+  vectorOf,
+} from "@millrace/core";
+import { concat, take } from "./rows.ts";
+import { address, kernelsOf, storageCode } from "./runtime.ts";
+
+const constants = (scope: Scope, type: DataType, values: readonly Value[]): number =>
+  (vectorOf(scope, type, values) as FixedVector).values.byteOffset;
+
+/** Puts `value` in every missing row. */
+export function fillValues(scope: Scope, vector: FlatVector, value: Value): FlatVector {
+  const { valid, length, type } = vector;
+  if (!valid || value === null) return vector;
+  if (vector.layout === "bytes") {
+    const rows = scope.allocate(Int32Array, length);
+    for (let row = 0; row < length; row++) rows[row] = valid[row] ? row : length;
+    return take(scope, concat(scope, [{ ...vector, valid: null }, vectorOf(scope, type, [value])]) as FlatVector, rows);
+  }
+  const filled = allocateFixed(scope, type, length);
+  const { values } = vector;
+  const fill = constants(scope, type, [value]);
+  kernelsOf(scope).fillInvalid(
+    address(scope, values),
+    values.BYTES_PER_ELEMENT,
+    address(scope, valid),
+    length,
+    fill,
+    filled.values.byteOffset,
+  );
+  return filled;
+}
+
+/** Both bounds must be values of the vector's type. */
+export function clipValues(scope: Scope, vector: FixedVector, low: Value, high: Value): FixedVector {
+  const { values, length, type } = vector;
+  const clipped = allocateFixed(scope, type, length, vector.valid);
+  const bounds = constants(scope, type, [low, high]);
+  kernelsOf(scope).clip(address(scope, values), storageCode(values), length, bounds, clipped.values.byteOffset);
+  return clipped;
+}
+
+/** A number held to more digits than float64 has: `pivot + remainder`, or `value` when rounded. */
+export interface Centre {
+  readonly value: number;
+  readonly pivot: bigint;
+  readonly remainder: number;
+}
+
+/** `(x - centre) / divisor` as a float type. 64-bit integers keep their digits until after the subtraction. */
+export function rescaleValues(
+  scope: Scope,
+  vector: FixedVector,
+  centre: Centre,
+  divisor: number,
+  type: DataType,
+): FixedVector {
+  const { values, length } = vector;
+  const { values: out } = allocateFixed(scope, type, length);
+  const pivoted =
+    isBigArray(values) &&
+    (centre.pivot >= 0n
+      ? centre.pivot < 2n ** 63n || values instanceof BigUint64Array
+      : values instanceof BigInt64Array);
+  const [pivot, offset] = pivoted ? [centre.pivot, centre.remainder] : [0n, centre.value];
+  kernelsOf(scope).rescale(
+    address(scope, values),
+    storageCode(values),
+    length,
+    pivot,
+    offset,
+    divisor,
+    out.BYTES_PER_ELEMENT,
+    out.byteOffset,
+  );
+  return { ...vector, type, values: out };
+}
+
+/** The least and the greatest value as two rows, or undefined if there is no value. NaN is passed over. */
+export function extremes(scope: Scope, vector: FlatVector): FlatVector | undefined {
+  const valid = address(scope, vector.valid);
+  if (vector.layout === "bytes") {
+    const rows = scope.allocate(Int32Array, 2);
+    kernelsOf(scope).extremeByteArrays(
+      address(scope, vector.offsets),
+      address(scope, vector.bytes),
+      valid,
+      vector.length,
+      rows.byteOffset,
+    );
+    return rows[0] < 0 ? undefined : take(scope, vector, rows);
+  }
+  const pair = allocateFixed(scope, vector.type, 2);
+  const { values } = vector;
+  return kernelsOf(scope).extremes(
+    address(scope, values),
+    storageCode(values),
+    valid,
+    vector.length,
+    pair.values.byteOffset,
+  )
+    ? pair
+    : undefined;
+}
+
+/** Makes values that are equal have equal bits, as keys must: -0 becomes 0. */
+export function canonicalKeys(scope: Scope, keys: FlatVector): FlatVector {
+  if (keys.layout !== "fixed" || !isFloat(keys.type)) return keys;
+  const canonical = allocateFixed(scope, keys.type, keys.length, keys.valid);
+  kernelsOf(scope).unsignZeros(
+    address(scope, keys.values),
+    keys.values.BYTES_PER_ELEMENT,
+    keys.length,
+    canonical.values.byteOffset,
+  );
+  return canonical;
+}

@@ -1,0 +1,242 @@
+import {
+  allocateFixed,
+  bytesOf,
+  bytesVector,
+  type DataType,
+  type DictionaryVector,
+  dataError,
+  dictionaryVector,
+  type FlatVector,
+  fixedVector,
+  listVector,
+  type PlainVector,
+  type Scope,
+  structVector,
+  type Value,
+  type Vector,
+  vectorOf,
+} from "@millrace/core";
+import { address, kernelsOf } from "./runtime.ts";
+
+/** `first`, `first + 1` and so on. */
+export function sequence(scope: Scope, length: number, first = 0): Int32Array {
+  const rows = scope.allocate(Int32Array, length);
+  kernelsOf(scope).sequence(first, length, rows.byteOffset);
+  return rows;
+}
+
+/** The positions of the flags that are not zero. */
+export function nonZeroRows(scope: Scope, flags: Uint8Array | Int32Array | Uint32Array): Int32Array {
+  const rows = scope.allocate(Int32Array, flags.length);
+  const count = kernelsOf(scope).nonZeroRows(
+    address(scope, flags),
+    flags.BYTES_PER_ELEMENT,
+    flags.length,
+    rows.byteOffset,
+  );
+  return rows.subarray(0, count);
+}
+
+/** `values[rows[i]]` for each `i`. */
+export function gather<T extends ArrayBufferView & { BYTES_PER_ELEMENT: number }>(
+  scope: Scope,
+  values: T,
+  rows: Int32Array,
+): T {
+  const out = scope.allocate(values.constructor as never, rows.length) as T;
+  kernelsOf(scope).gather(
+    address(scope, values),
+    values.BYTES_PER_ELEMENT,
+    address(scope, rows),
+    rows.length,
+    out.byteOffset,
+  );
+  return out;
+}
+
+/** Offsets are int32, so one vector holds less than 2 GiB of bytes or elements. */
+export function checkOffset(total: number): number {
+  if (total >= 2 ** 31) throw dataError("One batch would hold 2 GiB or more of strings or list elements.");
+  return total;
+}
+
+function gatherOffsets(scope: Scope, offsets: Int32Array, rows: Int32Array): Int32Array {
+  const out = scope.allocate(Int32Array, rows.length + 1);
+  checkOffset(
+    kernelsOf(scope).gatherOffsets(address(scope, offsets), address(scope, rows), rows.length, out.byteOffset),
+  );
+  return out;
+}
+
+/** A copy of the given rows, each of which must exist. A dictionary is shared, not copied. */
+export function take<V extends Vector>(scope: Scope, vector: V, rows: Int32Array): V;
+export function take(scope: Scope, vector: Vector, rows: Int32Array): Vector {
+  if (vector.layout === "dictionary") return dictionaryVector(gather(scope, vector.indices, rows), vector.dictionary);
+  const { type } = vector;
+  const valid = vector.valid && gather(scope, vector.valid, rows);
+  switch (vector.layout) {
+    case "fixed":
+      return fixedVector(type, gather(scope, vector.values, rows), valid);
+    case "bytes": {
+      const offsets = gatherOffsets(scope, vector.offsets, rows);
+      const bytes = scope.allocate(Uint8Array, offsets[rows.length]);
+      const source = [address(scope, vector.offsets), address(scope, vector.bytes)] as const;
+      kernelsOf(scope).gatherBytes(...source, address(scope, rows), rows.length, bytes.byteOffset);
+      return bytesVector(type, offsets, bytes, valid);
+    }
+    case "list": {
+      const offsets = gatherOffsets(scope, vector.offsets, rows);
+      const elements = scope.allocate(Int32Array, offsets[rows.length]);
+      for (let row = 0, at = 0; row < rows.length; row++) {
+        for (let source = vector.offsets[rows[row]], end = offsets[row + 1]; at < end; ) elements[at++] = source++;
+      }
+      return listVector(type, offsets, take(scope, vector.elements, elements), valid);
+    }
+    case "struct":
+      return structVector(
+        type,
+        rows.length,
+        vector.fields.map((field) => take(scope, field, rows)),
+        valid,
+      );
+  }
+}
+
+/** As `take`, but a row of -1 gives a missing value. */
+export function takeOrMissing(scope: Scope, vector: Vector, rows: Int32Array): PlainVector {
+  const found = scope.allocate(Int32Array, rows.length);
+  const positions = scope.allocate(Int32Array, rows.length);
+  let count = 0;
+  for (let at = 0; at < rows.length; at++) if (rows[at] >= 0) found[count++] = rows[at];
+  for (let at = 0, next = 0; at < rows.length; at++) positions[at] = rows[at] >= 0 ? next++ : count;
+  const taken = take(scope, vector, found.subarray(0, count));
+  return take(scope, concat(scope, [taken, vectorOf(scope, vector.type, [null])]), positions);
+}
+
+/** Spells out a dictionary. Any other vector is returned as it is. */
+export function flatten(scope: Scope, vector: FlatVector | DictionaryVector): FlatVector;
+export function flatten(scope: Scope, vector: Vector): PlainVector;
+export function flatten(scope: Scope, vector: Vector): PlainVector {
+  return vector.layout === "dictionary" ? take(scope, vector.dictionary.entries, vector.indices) : vector;
+}
+
+/** One value, `length` times. */
+export function repeat(scope: Scope, type: DataType, value: Value, length: number): PlainVector {
+  return take(scope, vectorOf(scope, type, [value]) as PlainVector, scope.zeros(Int32Array, length));
+}
+
+/** Rows `start` to `end`, sharing the vector's memory. */
+export function slice<V extends Vector>(scope: Scope, vector: V, start: number, end: number): V;
+export function slice(scope: Scope, vector: Vector, start: number, end: number): Vector {
+  if (start === 0 && end === vector.length) return vector;
+  if (vector.layout === "dictionary") return dictionaryVector(vector.indices.subarray(start, end), vector.dictionary);
+  const { type } = vector;
+  const valid = vector.valid?.subarray(start, end) ?? null;
+  switch (vector.layout) {
+    case "fixed":
+      return fixedVector(type, vector.values.subarray(start, end), valid);
+    case "bytes":
+      return bytesVector(type, vector.offsets.subarray(start, end + 1), vector.bytes, valid);
+    case "list": {
+      const offsets = scope.allocate(Int32Array, end - start + 1);
+      const first = vector.offsets[start];
+      kernelsOf(scope).shiftOffsets(
+        address(scope, vector.offsets) + 4 * start,
+        offsets.length,
+        -first,
+        offsets.byteOffset,
+      );
+      return listVector(type, offsets, slice(scope, vector.elements, first, vector.offsets[end]), valid);
+    }
+    case "struct":
+      return structVector(
+        type,
+        end - start,
+        vector.fields.map((field) => slice(scope, field, start, end)),
+        valid,
+      );
+  }
+}
+
+function concatOffsets(
+  scope: Scope,
+  parts: readonly { offsets: Int32Array; length: number }[],
+  length: number,
+): Int32Array {
+  const offsets = scope.allocate(Int32Array, length + 1);
+  let row = 0;
+  let total = 0;
+  for (const part of parts) {
+    const shift = total - part.offsets[0];
+    kernelsOf(scope).shiftOffsets(address(scope, part.offsets), part.length + 1, shift, offsets.byteOffset + 4 * row);
+    row += part.length;
+    total = checkOffset(part.offsets[part.length] + shift);
+  }
+  return offsets;
+}
+
+function joinBytes(target: ArrayBufferView, parts: readonly ArrayBufferView[]): void {
+  const bytes = bytesOf(target);
+  let at = 0;
+  for (const part of parts) {
+    bytes.set(bytesOf(part), at);
+    at += part.byteLength;
+  }
+}
+
+/** One or more vectors of a type, end to end. The result shares nothing with them and has no dictionaries. */
+export function concat(scope: Scope, vectors: readonly Vector[]): PlainVector {
+  const temporary = scope.fork();
+  try {
+    return concatPlain(
+      scope,
+      vectors.map((vector) => flatten(temporary, vector)),
+    );
+  } finally {
+    temporary[Symbol.dispose]();
+  }
+}
+
+function concatPlain(scope: Scope, parts: readonly PlainVector[]): PlainVector {
+  const { type, layout } = parts[0];
+  const length = parts.reduce((sum, part) => sum + part.length, 0);
+  const valid = parts.some((part) => part.valid) ? scope.allocate(Uint8Array, length).fill(1) : null;
+  for (let at = 0, row = 0; valid && at < parts.length; row += parts[at++].length)
+    valid.set(parts[at].valid ?? [], row);
+  const all = <Layout>(_layout: Layout) => parts as readonly Extract<PlainVector, { layout: Layout }>[];
+  switch (layout) {
+    case "fixed": {
+      const joined = allocateFixed(scope, type, length, valid);
+      joinBytes(
+        joined.values,
+        all(layout).map((part) => part.values),
+      );
+      return joined;
+    }
+    case "bytes": {
+      const offsets = concatOffsets(scope, all(layout), length);
+      const bytes = scope.allocate(Uint8Array, offsets[length]);
+      joinBytes(
+        bytes,
+        all(layout).map((part) => part.bytes.subarray(part.offsets[0], part.offsets[part.length])),
+      );
+      return bytesVector(type, offsets, bytes, valid);
+    }
+    case "list": {
+      const elements = concat(
+        scope,
+        all(layout).map((part) => part.elements),
+      );
+      return listVector(type, concatOffsets(scope, all(layout), length), elements, valid);
+    }
+    case "struct": {
+      const fields = all(layout)[0].fields.map((_, at) =>
+        concat(
+          scope,
+          all(layout).map((part) => part.fields[at]),
+        ),
+      );
+      return structVector(type, length, fields, valid);
+    }
+  }
+}

@@ -1,0 +1,57 @@
+import { Arena, type FixedArray, GiB, KiB, MiB, MillraceError, type Scope } from "@millrace/core";
+import { KERNELS_BASE64, type Kernels } from "./generated/binary.ts";
+
+const PAGE_BYTES = 64 * KiB;
+/** WebAssembly addresses have 32 bits. The margin keeps sums of an address and a length from wrapping. */
+export const MAX_ARENA_BYTES = 3.5 * GiB;
+
+let compiled: WebAssembly.Module | undefined;
+
+class KernelArena extends Arena {
+  readonly kernels: Kernels;
+
+  constructor(bytes: number) {
+    const pages = Math.floor(Math.min(Math.max(bytes, MiB), MAX_ARENA_BYTES) / PAGE_BYTES);
+    const memory = new WebAssembly.Memory({ initial: pages, maximum: pages });
+    compiled ??= new WebAssembly.Module(decodeBase64(KERNELS_BASE64));
+    const kernels = new WebAssembly.Instance(compiled, { env: { memory } }).exports as unknown as Kernels;
+    super(memory.buffer, kernels.firstFreeAddress());
+    this.kernels = kernels;
+  }
+}
+
+function decodeBase64(text: string): Uint8Array<ArrayBuffer> {
+  const characters = atob(text);
+  const bytes = new Uint8Array(characters.length);
+  for (let at = 0; at < bytes.length; at++) bytes[at] = characters.charCodeAt(at);
+  return bytes;
+}
+
+/** An arena that the kernels can work in. Its size is address space: only the pages used become resident. */
+export function createArena(bytes: number): Arena {
+  try {
+    return new KernelArena(bytes);
+  } catch (cause) {
+    if (!(cause instanceof RangeError)) throw cause;
+    const remedy = "Lower the memory limit, or lift any cap on virtual memory (ulimit -v).";
+    throw new MillraceError("memory", `The system refused to reserve memory for WebAssembly. ${remedy}`, { cause });
+  }
+}
+
+/** The raw kernels of the scope's arena. They take addresses: see `address`. */
+export const kernelsOf = (scope: Scope): Kernels => (scope.arena as KernelArena).kernels;
+
+/** Where a kernel finds an input: 0 for none. An array from outside the arena is copied in. */
+export function address(scope: Scope, array: ArrayBufferView | null): number {
+  if (array === null) return 0;
+  return (array.buffer === scope.arena.buffer ? array : scope.copy(Uint8Array, array)).byteOffset;
+}
+
+/** The numbers of ../assembly/shared.ts. */
+export function storageCode(values: FixedArray): number {
+  if (values instanceof Int32Array) return 0;
+  if (values instanceof Float64Array) return 5;
+  if (values instanceof BigInt64Array) return 3;
+  if (values instanceof Float32Array) return 2;
+  return values instanceof Uint32Array ? 1 : 4;
+}

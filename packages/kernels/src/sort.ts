@@ -1,0 +1,70 @@
+import type { FlatVector, Scope } from "@millrace/core";
+import { sequence } from "./rows.ts";
+import { address, kernelsOf, storageCode } from "./runtime.ts";
+
+/** Sorting needs this much memory for each row, the result included. */
+export const SORT_BYTES_PER_ROW = 24;
+
+export interface SortKey {
+  readonly values: FlatVector;
+  readonly descending?: boolean;
+}
+
+/** Moves missing rows to the end, keeping order on both sides. Returns the number of the others. */
+function missingLast(order: Int32Array, valid: Uint8Array, spare: Int32Array): number {
+  let present = 0;
+  let missing = 0;
+  for (let at = 0; at < order.length; at++) {
+    const row = order[at];
+    if (valid[row]) order[present++] = row;
+    else spare[missing++] = row;
+  }
+  order.set(spare.subarray(0, missing), present);
+  return present;
+}
+
+/** The rows in order of the keys, first key first. Stable, with missing values last in either direction. */
+export function sortOrder(scope: Scope, keys: readonly SortKey[]): Int32Array {
+  const kernels = kernelsOf(scope);
+  const order = sequence(scope, keys[0].values.length);
+  const words = scope.allocate(Float64Array, order.length);
+  const spare = scope.allocate(Int32Array, 3 * order.length);
+  for (const { values: key, descending = false } of keys.toReversed()) {
+    const count = key.valid ? missingLast(order, key.valid, spare) : order.length;
+    const rows = [words.byteOffset, order.byteOffset, count, spare.byteOffset] as const;
+    if (key.layout === "bytes") {
+      kernels.sortByteArrays(address(scope, key.offsets), address(scope, key.bytes), 0, +descending, ...rows);
+    } else {
+      kernels.orderWords(
+        address(scope, key.values),
+        storageCode(key.values),
+        order.byteOffset,
+        count,
+        +descending,
+        words.byteOffset,
+      );
+      kernels.sortWords(...rows);
+    }
+  }
+  scope.free(spare);
+  scope.free(words);
+  return order;
+}
+
+/** Negative, zero or positive as `sortOrder` would place row `i` of `a` against row `j` of `b`. */
+export function compareValues(a: FlatVector, i: number, b: FlatVector, j: number, descending = false): number {
+  const aMissing = a.valid?.[i] === 0;
+  const bMissing = b.valid?.[j] === 0;
+  if (aMissing || bMissing) return +aMissing - +bMissing;
+  let order = 0;
+  if (a.layout === "fixed" && b.layout === "fixed") {
+    order = a.values[i] < b.values[j] ? -1 : +(a.values[i] > b.values[j]);
+  } else if (a.layout === "bytes" && b.layout === "bytes") {
+    let left = a.offsets[i];
+    let right = b.offsets[j];
+    while (order === 0 && left < a.offsets[i + 1] && right < b.offsets[j + 1])
+      order = a.bytes[left++] - b.bytes[right++];
+    order ||= a.offsets[i + 1] - left - (b.offsets[j + 1] - right);
+  }
+  return descending ? -order : order;
+}

@@ -1,0 +1,50 @@
+import { allocateFixed, type FlatVector, isFloat, type Scope, type Vector } from "@millrace/core";
+import { gather, nonZeroRows, take } from "./rows.ts";
+import { address, kernelsOf } from "./runtime.ts";
+
+/** One byte a row, or null if nothing is missing. */
+export function validityOf(scope: Scope, vector: Vector): Uint8Array | null {
+  if (vector.layout !== "dictionary") return vector.valid;
+  const { valid } = vector.dictionary.entries;
+  return valid && gather(scope, valid, vector.indices);
+}
+
+export function countValid(scope: Scope, valid: Uint8Array): number {
+  return kernelsOf(scope).countValid(address(scope, valid), valid.length);
+}
+
+/** Valid where both are. */
+export function bothValid(scope: Scope, a: Uint8Array | null, b: Uint8Array | null): Uint8Array | null {
+  if (!a || !b) return a ?? b;
+  const valid = scope.allocate(Uint8Array, a.length);
+  for (let row = 0; row < valid.length; row++) valid[row] = a[row] & b[row];
+  return valid;
+}
+
+/** The values that are present, closed up. */
+export function dropMissing(scope: Scope, vector: FlatVector): FlatVector {
+  const { valid, length, type } = vector;
+  if (!valid) return vector;
+  if (vector.layout === "bytes") return take(scope, { ...vector, valid: null }, nonZeroRows(scope, valid));
+  const dense = allocateFixed(scope, type, countValid(scope, valid));
+  const { values } = vector;
+  kernelsOf(scope).compact(
+    address(scope, values),
+    values.BYTES_PER_ELEMENT,
+    address(scope, valid),
+    length,
+    dense.values.byteOffset,
+  );
+  return dense;
+}
+
+/** Marks NaN as missing, so that nothing downstream has to tell the two apart. */
+export function maskNaN(scope: Scope, vector: FlatVector): FlatVector {
+  if (vector.layout !== "fixed" || !isFloat(vector.type)) return vector;
+  const values = address(scope, vector.values);
+  const width = vector.values.BYTES_PER_ELEMENT;
+  if (!kernelsOf(scope).hasNaN(values, width, vector.length)) return vector;
+  const valid = scope.allocate(Uint8Array, vector.length);
+  kernelsOf(scope).invalidateNaN(values, width, address(scope, vector.valid), vector.length, valid.byteOffset);
+  return { ...vector, valid };
+}

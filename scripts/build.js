@@ -1,0 +1,67 @@
+// Compiles the WebAssembly kernels, then every package.
+import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+const root = fileURLToPath(new URL("..", import.meta.url));
+const sources = join(root, "packages/kernels/assembly");
+const entries = readdirSync(sources)
+  .sort()
+  .filter((name) => name !== "shared.ts")
+  .map((name) => join(sources, name));
+const generated = join(root, "packages/kernels/src/generated/binary.ts");
+const flags =
+  "-O3 --runtime stub --importMemory --zeroFilledMemory --noExportMemory --noAssert --enable simd --use abort=".split(
+    " ",
+  );
+
+function fingerprint() {
+  const hash = createHash("sha256").update(readFileSync(fileURLToPath(import.meta.url)));
+  for (const name of readdirSync(sources).sort()) hash.update(readFileSync(join(sources, name)));
+  return hash.digest("hex");
+}
+
+/** The kernels' TypeScript signatures come from their source, so that the two cannot drift apart. */
+function signatures() {
+  const type = (name) => (name === "void" ? "void" : /^[iu]64$/.test(name) ? "bigint" : "number");
+  const lines = [];
+  for (const file of entries) {
+    const text = readFileSync(file, "utf8");
+    for (const [, name, parameters, result] of text.matchAll(/^export function (\w+)\(([^)]*)\): (\w+)/gm)) {
+      const typed = [...parameters.matchAll(/(\w+): (\w+)/g)].map(([, key, kind]) => `${key}: ${type(kind)}`);
+      lines.push(`  ${name}(${typed.join(", ")}): ${type(result)};`);
+    }
+  }
+  return lines.join("\n");
+}
+
+async function buildKernels() {
+  const stamp = `// Generated from sources ${fingerprint()}`;
+  if (existsSync(generated) && readFileSync(generated, "utf8").startsWith(stamp)) return;
+  const { main } = await import("assemblyscript/asc");
+  let binary;
+  const { error } = await main([...entries, "--outFile", "kernels.wasm", ...flags], {
+    stderr: process.stderr,
+    writeFile: (_name, contents) => {
+      binary = Buffer.from(contents);
+    },
+  });
+  if (error) throw error;
+  mkdirSync(dirname(generated), { recursive: true });
+  // Embedded, so that browsers and bundlers need no second file.
+  const embedded = `export const KERNELS_BASE64: string = "${binary.toString("base64")}";`;
+  writeFileSync(generated, `${stamp}\nexport interface Kernels {\n${signatures()}\n}\n${embedded}\n`);
+}
+
+try {
+  await buildKernels();
+  execFileSync(process.execPath, [join(root, "node_modules/typescript/bin/tsc"), "-b"], {
+    cwd: root,
+    stdio: [0, 2, 2],
+  });
+} catch (error) {
+  console.error(`The build failed: ${error.message}`);
+  process.exit(1);
+}
