@@ -1,0 +1,6 @@
+export * from "./arrow/index.ts";
+export * from "./batches.ts";
+export * from "./byte-buffer.ts";
+export * from "./parquet/index.ts";
+export * from "./plink/index.ts";
+export * from "./text/index.ts";

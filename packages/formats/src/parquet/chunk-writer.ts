@@ -1,0 +1,130 @@
+import { type Arena, KiB, MiB, quote, type Scope } from "@millrace/core";
+import { dropMissing, flatten, take } from "@millrace/kernels";
+import { StatisticsBuilder } from "./chunk-statistics.ts";
+import type { Codec } from "./codecs.ts";
+import { ENCODING } from "./constants.ts";
+import { DictionaryEncoder } from "./dictionary-encoder.ts";
+import type { ChunkSummary } from "./footer.ts";
+import { appendPlain, DataPageBuilder, dictionaryPage, type Page } from "./page-builder.ts";
+import type { WrittenLeaf } from "./schema.ts";
+import type { LeafLevels } from "./shredder.ts";
+import type { LeafVector } from "./value-decoders.ts";
+
+const PAGE_LEVELS = 56 * KiB;
+const PAGE_BYTES = 512 * KiB;
+const DICTIONARY_BYTES = MiB;
+
+/** Encodes one leaf of one row group: with a dictionary for as long as that pays, then PLAIN. */
+export class ChunkWriter implements Disposable {
+  readonly #codec: Codec;
+  readonly #scope: Scope;
+  readonly #pageScope: Scope;
+  readonly #pending: DataPageBuilder;
+  readonly #statistics: StatisticsBuilder;
+  #encoder: DictionaryEncoder | undefined;
+  #pages: Uint8Array[] = [];
+  readonly #totals = { valueCount: 0, size: 0, uncompressedSize: 0, dictionarySize: 0 };
+
+  constructor(arena: Arena, leaf: WrittenLeaf, codec: Codec) {
+    const owner = `the writer of ${quote(leaf.path[0])}`;
+    this.#codec = codec;
+    this.#scope = arena.open(owner);
+    this.#pageScope = arena.open(owner);
+    this.#pending = new DataPageBuilder(this.#scope, leaf);
+    this.#statistics = new StatisticsBuilder(this.#scope);
+    if (leaf.type.kind !== "bool") this.#encoder = new DictionaryEncoder(arena, owner, leaf.type);
+  }
+
+  get heldBytes(): number {
+    return this.#scope.bytes + this.#pageScope.bytes + (this.#encoder?.table.bytes ?? 0);
+  }
+
+  /** For a nested leaf, `values` holds only those that are present. */
+  append(scope: Scope, values: LeafVector, levels?: LeafLevels): void {
+    const pending = this.#pending;
+    const [present, valid] = this.#encoder
+      ? this.#appendIndices(scope, this.#encoder, values)
+      : this.#appendPlain(scope, values);
+    if (levels) pending.addLevels(levels);
+    else pending.addRows(values.length, present < values.length ? valid : null);
+    this.#statistics.nullCount += (levels?.definitions.length ?? values.length) - present;
+    if (this.#encoder && this.#encoder.table.keyBytes > DICTIONARY_BYTES) this.#closeDictionary();
+    else if (pending.count >= PAGE_LEVELS || pending.values.length >= PAGE_BYTES) this.#flushPage();
+  }
+
+  /** Hands over the pages that are ready. None is until the dictionary, which precedes them, is complete. */
+  async drain(write: (pages: readonly Uint8Array[]) => Promise<void>): Promise<void> {
+    if (this.#encoder || this.#pages.length === 0) return;
+    await write(this.#pages);
+    this.#pages = [];
+    this.#pageScope.reset();
+  }
+
+  /** Ends the chunk. Its last pages are then ready to drain. */
+  finish(): ChunkSummary {
+    this.#closeDictionary();
+    this.#flushPage();
+    const encodings = [
+      ENCODING.plain,
+      ENCODING.rle,
+      ...(this.#totals.dictionarySize > 0 ? [ENCODING.rleDictionary] : []),
+    ];
+    return { ...this.#totals, codec: this.#codec.id, encodings, statistics: this.#statistics.finish() };
+  }
+
+  [Symbol.dispose](): void {
+    for (const held of [this.#encoder, this.#statistics, this.#pageScope, this.#scope]) held?.[Symbol.dispose]();
+  }
+
+  #appendIndices(scope: Scope, encoder: DictionaryEncoder, values: LeafVector) {
+    const { indices, valid } = encoder.encode(scope, values);
+    this.#pending.values.append(indices);
+    return [indices.length, valid] as const;
+  }
+
+  #appendPlain(scope: Scope, values: LeafVector) {
+    const flat = flatten(scope, values);
+    const dense = dropMissing(scope, flat);
+    appendPlain(scope, this.#pending.values, dense);
+    this.#statistics.add(scope, dense);
+    return [dense.length, flat.valid] as const;
+  }
+
+  #flushPage(): void {
+    if (this.#pending.count === 0) return;
+    const encoder = this.#encoder;
+    const isFirst = this.#totals.valueCount === 0;
+    if (encoder && isFirst && encoder.table.size >= 0.9 * (this.#pending.values.length / 4))
+      this.#abandonDictionary(encoder);
+    this.#totals.valueCount += this.#pending.count;
+    this.#pages.push(this.#counted(this.#pending.build(this.#pageScope, this.#codec, this.#encoder?.table.size)));
+  }
+
+  /** For values that hardly repeat, before any page refers to the dictionary. */
+  #abandonDictionary(encoder: DictionaryEncoder): void {
+    using scope = this.#scope.fork();
+    const { values } = this.#pending;
+    const spelt = take(scope, encoder.table.keys(), scope.copy(Int32Array, values.bytes()));
+    values.length = 0;
+    this.#appendPlain(scope, spelt);
+    encoder[Symbol.dispose]();
+    this.#encoder = undefined;
+  }
+
+  #closeDictionary(): void {
+    this.#flushPage();
+    using encoder = this.#encoder;
+    this.#encoder = undefined;
+    if (!encoder || this.#totals.valueCount === 0) return;
+    using scope = this.#scope.fork();
+    this.#statistics.add(scope, encoder.table.keys());
+    this.#pages.unshift(this.#counted(dictionaryPage(this.#pageScope, this.#codec, encoder.table.keys())));
+    this.#totals.dictionarySize = this.#pages[0].length;
+  }
+
+  #counted({ bytes, uncompressedSize }: Page): Uint8Array {
+    this.#totals.size += bytes.length;
+    this.#totals.uncompressedSize += uncompressedSize;
+    return bytes;
+  }
+}

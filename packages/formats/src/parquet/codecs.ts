@@ -1,0 +1,72 @@
+import { gunzipSync, gzipSync } from "node:zlib";
+import { dataError, type Scope } from "@millrace/core";
+import { kernelsOf } from "@millrace/kernels";
+import { CODEC, nameIn } from "./constants.ts";
+import { loadZstd } from "./zstd.ts";
+
+export const COMPRESSIONS = ["snappy", "zstd", "gzip", "none"] as const;
+export type Compression = (typeof COMPRESSIONS)[number];
+
+/** Both arrays lie in the scope's arena. */
+export interface Codec {
+  readonly id: number;
+  /** Whether the input held exactly `out.length` bytes. */
+  decompress(scope: Scope, input: Uint8Array, out: Uint8Array): boolean;
+  compress(scope: Scope, input: Uint8Array): Uint8Array;
+}
+
+const roomFor = (scope: Scope, input: Uint8Array) => scope.allocate(Uint8Array, Math.ceil(input.length * 1.17) + 512);
+
+function fills(out: Uint8Array, bytes: Uint8Array): boolean {
+  if (bytes.length === out.length) out.set(bytes);
+  return bytes.length === out.length;
+}
+
+const none: Codec = {
+  id: CODEC.none,
+  decompress: (_scope, input, out) => fills(out, input),
+  compress: (_scope, input) => input,
+};
+
+const snappy: Codec = {
+  id: CODEC.snappy,
+  decompress: (scope, input, out) =>
+    kernelsOf(scope).snappyDecompress(input.byteOffset, input.length, out.byteOffset, out.length) === 1,
+  compress(scope, input) {
+    const out = roomFor(scope, input);
+    return out.subarray(0, kernelsOf(scope).snappyCompress(input.byteOffset, input.length, out.byteOffset));
+  },
+};
+
+const gzip: Codec = {
+  id: CODEC.gzip,
+  decompress(_scope, input, out) {
+    try {
+      return fills(out, gunzipSync(input, { maxOutputLength: out.length + 1, chunkSize: out.length + 64 }));
+    } catch {
+      return false;
+    }
+  },
+  compress: (_scope, input) => gzipSync(input),
+};
+
+async function zstdCodec(): Promise<Codec> {
+  const zstd = await loadZstd();
+  return {
+    id: CODEC.zstd,
+    decompress: (_scope, input, out) => zstd.decompress(input, out) === out.length,
+    compress(scope, input) {
+      const out = roomFor(scope, input);
+      return out.subarray(0, zstd.compress(input, out));
+    },
+  };
+}
+
+export async function loadCodec(id: number): Promise<Codec> {
+  const codec = id === CODEC.zstd ? await zstdCodec() : [none, snappy, gzip].find((known) => known.id === id);
+  if (!codec)
+    throw dataError(
+      `It is compressed with ${nameIn(CODEC, id)}, which Millrace cannot read. Write it with snappy or zstd.`,
+    );
+  return codec;
+}

@@ -1,0 +1,105 @@
+import { type Arena, isNested, KiB, MiB, type Scope, sumOf, type Vector } from "@millrace/core";
+import { slice } from "@millrace/kernels";
+import { ChunkWriter } from "./chunk-writer.ts";
+import type { Codec } from "./codecs.ts";
+import type { ParquetFileWriter } from "./file-writer.ts";
+import { shred } from "./shredder.ts";
+import type { LeafVector } from "./value-decoders.ts";
+
+export const MOST_GROUP_ROWS = MiB;
+const STEP_ROWS = 32 * KiB;
+
+/** Encodes some of a file's columns for one row group. A lone leaf is written as it goes; several are held. */
+export class ColumnsWriter implements Disposable {
+  rows = 0;
+  readonly #file: ParquetFileWriter;
+  readonly #columns: readonly number[];
+  readonly #chunks: readonly (readonly ChunkWriter[])[];
+  readonly #scope: Scope;
+
+  /** `columns` are positions among the file's fields. */
+  constructor(arena: Arena, file: ParquetFileWriter, columns: readonly number[], codec: Codec) {
+    this.#file = file;
+    this.#columns = columns;
+    this.#chunks = columns.map((column) =>
+      file.layout[column].leaves.map((leaf) => new ChunkWriter(arena, leaf, codec)),
+    );
+    this.#scope = arena.open("the Parquet writer");
+  }
+
+  get heldBytes(): number {
+    return sumOf(this.#chunks.flat(), (chunk) => chunk.heldBytes);
+  }
+
+  async append(vectors: readonly Vector[]): Promise<void> {
+    const { length } = vectors[0];
+    const [first] = this.#chunks;
+    for (let start = 0; start < length; start += STEP_ROWS) {
+      for (let at = 0; at < vectors.length; at++)
+        this.#encode(at, slice(this.#scope, vectors[at], start, Math.min(length, start + STEP_ROWS)));
+      if (vectors.length === 1 && first.length === 1) await first[0].drain((pages) => this.#file.write(pages));
+    }
+    this.rows += length;
+  }
+
+  /** Writes what is left. Some rows must have been appended. */
+  async finish(): Promise<void> {
+    for (const [at, column] of this.#columns.entries()) {
+      for (const [index, leaf] of this.#file.layout[column].leaves.entries()) {
+        using chunk = this.#chunks[at][index];
+        const summary = chunk.finish();
+        await chunk.drain((pages) => this.#file.write(pages));
+        this.#file.endChunk(leaf, summary);
+      }
+    }
+  }
+
+  [Symbol.dispose](): void {
+    for (const held of [...this.#chunks.flat(), this.#scope]) held[Symbol.dispose]();
+  }
+
+  #encode(at: number, vector: Vector): void {
+    const scope = this.#scope;
+    const { type } = this.#file.fields[this.#columns[at]];
+    const chunks = this.#chunks[at];
+    if (!isNested(type)) chunks[0].append(scope, vector as LeafVector);
+    else
+      for (const [leaf, { values, levels }] of shred(scope, type, vector).entries())
+        chunks[leaf].append(scope, values, levels);
+    scope.reset();
+  }
+}
+
+/** Writes batches of whole rows, ending a row group whenever it has enough rows or holds too much memory. */
+export class RowsWriter implements Disposable {
+  readonly #start: () => ColumnsWriter;
+  readonly #file: ParquetFileWriter;
+  readonly #groupBytes: number;
+  #group: ColumnsWriter | undefined;
+
+  constructor(arena: Arena, file: ParquetFileWriter, codec: Codec, groupBytes: number) {
+    this.#start = () => new ColumnsWriter(arena, file, [...file.fields.keys()], codec);
+    this.#file = file;
+    this.#groupBytes = groupBytes;
+  }
+
+  async append(vectors: readonly Vector[]): Promise<void> {
+    if (vectors[0].length === 0) return;
+    this.#group ??= this.#start();
+    await this.#group.append(vectors);
+    if (this.#group.rows >= MOST_GROUP_ROWS || this.#group.heldBytes >= this.#groupBytes) await this.endGroup();
+  }
+
+  /** Call it after the last batch too. */
+  async endGroup(): Promise<void> {
+    using group = this.#group;
+    this.#group = undefined;
+    if (!group) return;
+    await group.finish();
+    this.#file.endGroup(group.rows);
+  }
+
+  [Symbol.dispose](): void {
+    this.#group?.[Symbol.dispose]();
+  }
+}

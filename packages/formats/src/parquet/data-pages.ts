@@ -1,0 +1,105 @@
+import { clamp, type Dictionary, dataError, KiB, type Scope } from "@millrace/core";
+import { kernelsOf } from "@millrace/kernels";
+import type { ObjectReader } from "@millrace/storage";
+import { loadCodec } from "./codecs.ts";
+import { ENCODING, PAGE } from "./constants.ts";
+import { damaged } from "./damage.ts";
+import type { Chunk } from "./footer.ts";
+import { bitWidth, HybridDecoder, splitPrefixed } from "./hybrid-decoder.ts";
+import { type PageHeader, PageReader } from "./page-reader.ts";
+import type { Leaf } from "./schema.ts";
+import { readDictionary, type ValueDecoder, valueDecoder } from "./value-decoders.ts";
+
+/** Small enough that a batch's arrays stay in the processor's cache. */
+const MOST_BATCH_ROWS = 32 * KiB;
+
+export interface ChunkSource {
+  readonly scope: Scope;
+  readonly reader: ObjectReader;
+  readonly leaf: Leaf;
+  readonly chunk: Chunk;
+  /** About the most that one batch of this leaf should take, were its dictionary spelt out. */
+  readonly batchBytes: number;
+}
+
+/** A page that is ready to decode. It lasts until the next is asked for. */
+export interface DataPage {
+  /** The position of its first level in the chunk. */
+  readonly start: number;
+  readonly count: number;
+  /** How many levels to decode at a time. */
+  readonly step: number;
+  readonly repetitions: HybridDecoder | undefined;
+  readonly definitions: HybridDecoder | undefined;
+  readonly values: ValueDecoder;
+}
+
+function longestEntry({ entries, scope }: Dictionary): number {
+  return entries.layout === "bytes" ? kernelsOf(scope).longestByteArray(entries.offsets.byteOffset, entries.length) : 0;
+}
+
+function splitLevels(scope: Scope, leaf: Leaf, header: PageHeader, body: Uint8Array) {
+  let rest = body;
+  const levels = (largest: number, size: number, encoding: number) => {
+    let section = rest.subarray(0, size);
+    if (header.type === PAGE.dataV2) rest = rest.subarray(size);
+    else if (largest > 0) {
+      if (encoding !== ENCODING.rle)
+        throw dataError("Its levels use the retired BIT_PACKED encoding. Write it again with a current tool.");
+      [section, rest] = splitPrefixed(rest);
+    }
+    return largest > 0 ? new HybridDecoder(scope, section, bitWidth(largest)) : undefined;
+  };
+  const repetitions = levels(leaf.maxRepetition, header.repetitionSize, header.repetitionEncoding);
+  const definitions = levels(leaf.maxDefinition, header.definitionSize, header.definitionEncoding);
+  return { repetitions, definitions, rest };
+}
+
+/** A chunk's data pages, from the one that holds level `from`. Earlier ones are not even decompressed. */
+export async function* dataPages(
+  { scope, reader, leaf, chunk, batchBytes }: ChunkSource,
+  from = 0,
+): AsyncGenerator<DataPage> {
+  using pages = new PageReader(
+    scope,
+    reader,
+    chunk,
+    await loadCodec(chunk.codec),
+    clamp(batchBytes, 4 * KiB, 256 * KiB),
+  );
+  using dictionaryScope = scope.fork();
+  using pageScope = scope.fork();
+  let dictionary: Dictionary | undefined;
+  let rowBytes = 16;
+  for (let start = 0; start < chunk.valueCount; ) {
+    const header = await pages.header();
+    const { count } = header;
+    if (header.type === PAGE.dictionary) {
+      if (dictionary) throw damaged("a column chunk has two dictionaries");
+      dictionary = readDictionary(dictionaryScope, leaf, await pages.body(dictionaryScope, header), count);
+      rowBytes += longestEntry(dictionary);
+      continue;
+    }
+    if (count > chunk.valueCount - start) throw damaged("a page has more values than its column chunk");
+    if (count === 0 || start + count <= from) pages.skip(header);
+    else {
+      pageScope.reset();
+      const { repetitions, definitions, rest } = splitLevels(
+        pageScope,
+        leaf,
+        header,
+        await pages.body(pageScope, header),
+      );
+      const step = clamp(Math.floor(batchBytes / Math.max(rowBytes, rest.length / count)), 1, MOST_BATCH_ROWS);
+      yield {
+        start,
+        count,
+        step,
+        repetitions,
+        definitions,
+        values: valueDecoder(pageScope, leaf, header.encoding, rest, dictionary),
+      };
+    }
+    start += count;
+  }
+}

@@ -1,0 +1,96 @@
+import { type Field, sumOf } from "@millrace/core";
+import type { ObjectWriter } from "@millrace/storage";
+import { MAGIC } from "./constants.ts";
+import type { ChunkSummary } from "./footer.ts";
+import { leafTypeFields } from "./leaf-types.ts";
+import { layOutField, type WrittenField, type WrittenLeaf } from "./schema.ts";
+import { encodeThrift } from "./thrift-writer.ts";
+
+export type ByteSink = Pick<ObjectWriter, "write">;
+
+function encodeChunk(leaf: WrittenLeaf, offset: number, chunk: ChunkSummary): Uint8Array {
+  const { nullCount, min, max } = chunk.statistics;
+  return encodeThrift({
+    2: { i64: 0 },
+    3: {
+      1: leafTypeFields(leaf.type)[1],
+      2: chunk.encodings,
+      3: leaf.path,
+      4: chunk.codec,
+      5: { i64: chunk.valueCount },
+      6: { i64: chunk.uncompressedSize },
+      7: { i64: chunk.size },
+      9: { i64: offset + chunk.dictionarySize },
+      11: chunk.dictionarySize > 0 ? { i64: offset } : undefined,
+      12: { 3: nullCount === undefined ? undefined : { i64: nullCount }, 5: max, 6: min },
+    },
+  });
+}
+
+/** Lays encoded chunks out as a Parquet file. Within a row group they may come in any order, one at a time. */
+export class ParquetFileWriter {
+  readonly fields: readonly Field[];
+  readonly layout: readonly WrittenField[];
+  rows = 0;
+  readonly groupRows: number[] = [];
+  readonly #sink: ByteSink;
+  readonly #groups: Uint8Array[] = [];
+  readonly #chunks = new Map<WrittenLeaf, Uint8Array>();
+  #position = 0;
+  #groupStart = MAGIC.length;
+  #groupBytes = 0;
+
+  constructor(sink: ByteSink, fields: readonly Field[]) {
+    this.#sink = sink;
+    this.fields = fields;
+    this.layout = fields.map(layOutField);
+  }
+
+  async write(parts: readonly Uint8Array[]): Promise<void> {
+    const all = this.#position === 0 ? [MAGIC, ...parts] : parts;
+    this.#position += sumOf(all, (part) => part.length);
+    await this.#sink.write(all);
+  }
+
+  /** Records the bytes just written as a leaf's chunk. */
+  endChunk(leaf: WrittenLeaf, chunk: ChunkSummary): void {
+    this.#chunks.set(leaf, encodeChunk(leaf, this.#position - chunk.size, chunk));
+    this.#groupBytes += chunk.uncompressedSize;
+  }
+
+  endGroup(rows: number): void {
+    const chunks = this.layout.flatMap(({ leaves }) =>
+      leaves.map((leaf) => ({ encodedStruct: this.#chunks.get(leaf)! })),
+    );
+    const size = this.#position - this.#groupStart;
+    this.#groups.push(
+      encodeThrift({
+        1: chunks,
+        2: { i64: this.#groupBytes },
+        3: { i64: rows },
+        5: { i64: this.#groupStart },
+        6: { i64: size },
+      }),
+    );
+    this.#chunks.clear();
+    this.#groupStart = this.#position;
+    this.#groupBytes = 0;
+    this.rows += rows;
+    this.groupRows.push(rows);
+  }
+
+  async finish(metadata: Readonly<Record<string, string>> = {}): Promise<void> {
+    const entries = Object.entries(metadata).map(([key, value]) => ({ 1: key, 2: value }));
+    const footer = encodeThrift({
+      1: 1,
+      2: [{ 4: "schema", 5: this.layout.length }, ...this.layout.flatMap(({ elements }) => elements)],
+      3: { i64: this.rows },
+      4: this.#groups.map((encodedStruct) => ({ encodedStruct })),
+      5: entries.length > 0 ? entries : undefined,
+      6: "millrace version 1.0.0",
+      // Without an order for each column, readers ignore its bounds.
+      7: this.layout.flatMap(({ leaves }) => leaves.map(() => ({ 1: {} }))),
+    });
+    await this.write([footer, new Uint8Array(Uint32Array.of(footer.length).buffer), MAGIC]);
+  }
+}

@@ -1,0 +1,160 @@
+import { dataError, formatSize, KiB, locate } from "@millrace/core";
+import type { ObjectReader } from "@millrace/storage";
+import { damaged, LIMITS } from "./damage.ts";
+import { type ParquetField, readSchema } from "./schema.ts";
+import { EndOfBytes, THRIFT, ThriftReader, type ThriftStruct } from "./thrift-reader.ts";
+
+export interface ChunkStatistics {
+  readonly nullCount?: number;
+  readonly min?: Uint8Array;
+  readonly max?: Uint8Array;
+}
+
+/** What a footer says of one leaf in one row group, apart from where it is. */
+export interface ChunkSummary {
+  readonly codec: number;
+  readonly encodings: readonly number[];
+  /** Levels, so nulls and empty lists count. */
+  readonly valueCount: number;
+  readonly size: number;
+  readonly uncompressedSize: number;
+  /** The size of the dictionary page, or 0. */
+  readonly dictionarySize: number;
+  readonly statistics: ChunkStatistics;
+}
+
+export interface Chunk extends ChunkSummary {
+  readonly offset: number;
+}
+
+interface RowGroup {
+  readonly rows: number;
+  /** Where each chunk's metadata starts in the footer. */
+  readonly positions: Uint32Array;
+}
+
+function readRowGroup(thrift: ThriftReader): RowGroup {
+  const positions: number[] = [];
+  let rows = -1;
+  thrift.eachField((id, type) => {
+    if (id === 3 && type === THRIFT.i64) rows = thrift.integer();
+    else if (id === 1 && type === THRIFT.list) {
+      thrift.eachItem(() => {
+        positions.push(thrift.position);
+        thrift.skip(THRIFT.struct);
+      });
+    } else thrift.skip(type);
+  });
+  if (!Number.isSafeInteger(rows) || rows < 0) throw damaged("a row group has no valid number of rows");
+  return { rows, positions: Uint32Array.from(positions) };
+}
+
+const encrypted = () => dataError("The file is encrypted, which Millrace cannot read. Decrypt it first.");
+
+/** A file's metadata. Chunks are decoded on demand: built all at once, they take thirty times the footer's size. */
+export class Footer {
+  readonly fields: readonly ParquetField[];
+  readonly groupRows: readonly number[];
+  readonly metadata = new Map<string, string>();
+  readonly #bytes: Uint8Array;
+  readonly #dataEnd: number;
+  readonly #groups: RowGroup[] = [];
+  readonly #byName: ReadonlyMap<string, ParquetField>;
+
+  constructor(bytes: Uint8Array, dataEnd: number) {
+    this.#bytes = bytes;
+    this.#dataEnd = dataEnd;
+    const thrift = new ThriftReader(bytes);
+    const elements: ThriftStruct[] = [];
+    let rows: number | undefined;
+    thrift.eachField((id, type) => {
+      if (id === 8) throw encrypted();
+      if (id === 3 && type === THRIFT.i64) rows = thrift.integer();
+      else if (id === 2 && type === THRIFT.list) thrift.eachItem(() => elements.push(thrift.struct()));
+      else if (id === 4 && type === THRIFT.list) thrift.eachItem(() => this.#groups.push(readRowGroup(thrift)));
+      else if (id === 5 && type === THRIFT.list) thrift.eachItem(() => this.#addMetadata(thrift.struct()));
+      else thrift.skip(type);
+    });
+    this.fields = readSchema(elements);
+    this.#byName = new Map(this.fields.map((field) => [field.name, field]));
+    this.groupRows = this.#groups.map((group) => group.rows);
+    const leafCount = this.fields.reduce((count, field) => count + field.leaves.length, 0);
+    if (this.#groups.some((group) => group.positions.length !== leafCount))
+      throw damaged("a row group does not match the schema");
+    // Some old writers left the total at 0.
+    if (rows !== 0 && rows !== this.groupRows.reduce((sum, count) => sum + count, 0))
+      throw damaged("its row counts disagree");
+  }
+
+  get size(): number {
+    return this.#bytes.length;
+  }
+
+  field(name: string): ParquetField | undefined {
+    return this.#byName.get(name);
+  }
+
+  chunk(group: number, leaf: number): Chunk {
+    const column = new ThriftReader(this.#bytes, this.#groups[group].positions[leaf]).struct();
+    if (column.bytes(1)?.length)
+      throw dataError("It only describes data that lies in other files. Open those instead.");
+    const meta = column.struct(3);
+    if (!meta) throw damaged("a column chunk has no metadata");
+    const dataOffset = meta.count(9, "a page offset");
+    const dictionaryOffset = meta.count(11, "a dictionary offset", 0);
+    // Writers use 0 for "none" in either offset.
+    const offset =
+      dictionaryOffset > 0 && (dictionaryOffset < dataOffset || dataOffset === 0) ? dictionaryOffset : dataOffset;
+    const size = meta.count(7, "a chunk's size");
+    if (offset + size > this.#dataEnd) throw damaged("a column chunk lies outside the file");
+    const statistics = meta.struct(12);
+    return {
+      offset,
+      size,
+      codec: meta.count(4, "a codec"),
+      encodings: meta.numbers(2),
+      valueCount: meta.count(5, "a number of values"),
+      uncompressedSize: meta.count(6, "a chunk's size"),
+      dictionarySize: Math.max(0, dataOffset - offset),
+      statistics: { nullCount: statistics?.number(3), max: statistics?.bytes(5), min: statistics?.bytes(6) },
+    };
+  }
+
+  #addMetadata(entry: ThriftStruct): void {
+    this.metadata.set(entry.text(1) ?? "", entry.text(2) ?? "");
+  }
+}
+
+async function readFooterBytes(reader: ObjectReader): Promise<Uint8Array> {
+  const { size } = reader.info;
+  if (size === 0) throw dataError("The file is empty. Copy or write it again, or leave it out.");
+  const tail = Buffer.allocUnsafe(Math.min(size, 16 * KiB));
+  await reader.read(tail, size - tail.length);
+  const magic = tail.subarray(-4).toString("latin1");
+  if (magic === "PARE") throw encrypted();
+  if (magic !== "PAR1" || size < 12) {
+    throw dataError(
+      "The file does not end as Parquet does: it is truncated, or in another format. Copy or write it again.",
+    );
+  }
+  const length = tail.readUInt32LE(tail.length - 8);
+  if (length > size - 12) throw damaged("its footer is longer than the file");
+  if (length > LIMITS.footerBytes) {
+    throw dataError(
+      `Its footer has ${formatSize(length)}, past the limit of ${formatSize(LIMITS.footerBytes)}. Write it with fewer row groups.`,
+    );
+  }
+  if (length + 8 <= tail.length) return tail.subarray(-8 - length, -8);
+  const bytes = new Uint8Array(length);
+  await reader.read(bytes, size - 8 - length);
+  return bytes;
+}
+
+export async function readFooter(reader: ObjectReader): Promise<Footer> {
+  try {
+    const bytes = await readFooterBytes(reader);
+    return new Footer(bytes, reader.info.size - 8 - bytes.length);
+  } catch (error) {
+    throw locate(error instanceof EndOfBytes ? damaged("its footer ends early") : error, reader.info.uri);
+  }
+}

@@ -1,0 +1,41 @@
+import type { Scope } from "@millrace/core";
+import { kernelsOf } from "@millrace/kernels";
+import { damaged } from "./damage.ts";
+
+export const bitWidth = (largest: number): number => 32 - Math.clz32(largest);
+
+/** Runs of repeated or bit-packed numbers: the encoding of levels and dictionary indices. */
+export class HybridDecoder {
+  /** Laid out as in the kernel. */
+  readonly #state: Uint32Array;
+
+  constructor(scope: Scope, bytes: Uint8Array, width: number) {
+    if (!(width <= 32)) throw damaged("a page has an impossible bit width");
+    this.#state = scope.allocate(Uint32Array, 7);
+    this.#state.set([bytes.byteOffset, bytes.byteOffset + bytes.length, width, 0]);
+  }
+
+  /** Every number is checked to be below `limit`, which is what makes it safe to index with. */
+  read(scope: Scope, count: number, limit: number): Int32Array {
+    const out = scope.allocate(Int32Array, count);
+    const failure = kernelsOf(scope).decodeHybrid(this.#state.byteOffset, count, limit, out.byteOffset);
+    if (failure)
+      throw damaged(failure === 1 ? "a page ends before its values do" : "a dictionary index or level is out of range");
+    return out;
+  }
+
+  /** One-bit levels as a validity mask, with the number that are valid. */
+  readValidity(scope: Scope, count: number): readonly [valid: Uint8Array | null, present: number] {
+    const valid = scope.allocate(Uint8Array, count);
+    const present = kernelsOf(scope).decodeValidity(this.#state.byteOffset, count, valid.byteOffset);
+    if (present < 0) throw damaged("a page's record of its nulls is incomplete");
+    return [present === count ? null : valid, present];
+  }
+}
+
+/** Splits off a section that starts with its length in four bytes. */
+export function splitPrefixed(bytes: Uint8Array): readonly [section: Uint8Array, rest: Uint8Array] {
+  const length = bytes[0] + bytes[1] * 2 ** 8 + bytes[2] * 2 ** 16 + bytes[3] * 2 ** 24;
+  if (!(length <= bytes.length - 4)) throw damaged("part of a page is larger than the page");
+  return [bytes.subarray(4, 4 + length), bytes.subarray(4 + length)];
+}

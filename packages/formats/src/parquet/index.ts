@@ -1,0 +1,7 @@
+export * from "./codecs.ts";
+export * from "./column-reader.ts";
+export * from "./columns-writer.ts";
+export { CODEC } from "./constants.ts";
+export * from "./file-writer.ts";
+export * from "./footer.ts";
+export type { ParquetField } from "./schema.ts";

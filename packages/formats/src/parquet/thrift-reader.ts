@@ -1,0 +1,176 @@
+import { damaged, LIMITS } from "./damage.ts";
+
+export const THRIFT = {
+  true: 1,
+  false: 2,
+  byte: 3,
+  i16: 4,
+  i32: 5,
+  i64: 6,
+  double: 7,
+  binary: 8,
+  list: 9,
+  set: 10,
+  map: 11,
+  struct: 12,
+} as const;
+
+type ThriftValue = number | boolean | Uint8Array | ThriftStruct | ThriftValue[] | undefined;
+
+/** The bytes ran out. For a page header that means "read more"; for a footer, damage. */
+export class EndOfBytes extends Error {}
+
+const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+
+/** Fields by number. Each getter checks the type, since nothing in a file is trusted. */
+export class ThriftStruct {
+  readonly fields: ThriftValue[] = [];
+
+  /** A count, size, offset or code. Absent and with no fallback, it is an error. */
+  count(id: number, what: string, fallback?: number): number {
+    const value = this.fields[id] ?? fallback;
+    if (typeof value !== "number" || !Number.isSafeInteger(value) || value < 0) throw damaged(`${what} is not valid`);
+    return value;
+  }
+
+  number(id: number): number | undefined {
+    const value = this.fields[id];
+    return typeof value === "number" ? value : undefined;
+  }
+
+  flag(id: number): boolean | undefined {
+    const value = this.fields[id];
+    return typeof value === "boolean" ? value : undefined;
+  }
+
+  bytes(id: number): Uint8Array | undefined {
+    const value = this.fields[id];
+    return value instanceof Uint8Array ? value : undefined;
+  }
+
+  text(id: number): string | undefined {
+    return this.bytes(id) && decoder.decode(this.bytes(id));
+  }
+
+  struct(id: number): ThriftStruct | undefined {
+    const value = this.fields[id];
+    return value instanceof ThriftStruct ? value : undefined;
+  }
+
+  numbers(id: number): number[] {
+    const value = this.fields[id];
+    return Array.isArray(value) ? value.filter((item) => typeof item === "number") : [];
+  }
+}
+
+/**
+ * Thrift's compact protocol. Unlike the libraries' readers it can step over a value without building it, which
+ * lets a footer of any size be indexed in little more than its own bytes.
+ */
+export class ThriftReader {
+  position: number;
+  readonly #bytes: Uint8Array;
+  #depth = 0;
+
+  constructor(bytes: Uint8Array, position = 0) {
+    this.#bytes = bytes;
+    this.position = position;
+  }
+
+  /** Calls `visit` at each field of a struct. It must read or skip the value. */
+  eachField(visit: (id: number, type: number) => void): void {
+    this.#enter();
+    for (let id = 0, header = this.#byte(); header !== 0; header = this.#byte()) {
+      id = header >> 4 ? id + (header >> 4) : this.integer();
+      visit(id, header & 15);
+    }
+    this.#depth--;
+  }
+
+  /** Calls `visit` at each item of a list. It must read or skip the item. */
+  eachItem(visit: (type: number) => void): void {
+    this.#enter();
+    const header = this.#byte();
+    const length = header >> 4 === 15 ? this.#varint() : header >> 4;
+    // In a list a boolean takes a byte, so every item takes at least one.
+    const type = (header & 15) <= THRIFT.false ? THRIFT.byte : header & 15;
+    for (let item = 0; item < length; item++) visit(type);
+    this.#depth--;
+  }
+
+  struct(): ThriftStruct {
+    const struct = new ThriftStruct();
+    this.eachField((id, type) => {
+      if (id >= 0 && id < 32) struct.fields[id] = this.#value(type);
+      else this.skip(type);
+    });
+    return struct;
+  }
+
+  /** Exact up to 2^52. */
+  integer(): number {
+    const zigzag = this.#varint();
+    return zigzag % 2 ? -(zigzag + 1) / 2 : zigzag / 2;
+  }
+
+  skip(type: number): void {
+    if (type === THRIFT.struct) this.eachField((_id, inner) => this.skip(inner));
+    else if (type === THRIFT.list || type === THRIFT.set) this.eachItem((inner) => this.skip(inner));
+    else if (type === THRIFT.binary) this.#advance(this.#varint());
+    else this.#value(type);
+  }
+
+  #value(type: number): ThriftValue {
+    switch (type) {
+      case THRIFT.true:
+      case THRIFT.false:
+        return type === THRIFT.true;
+      case THRIFT.byte:
+        return this.#byte();
+      case THRIFT.i16:
+      case THRIFT.i32:
+      case THRIFT.i64:
+        return this.integer();
+      case THRIFT.double:
+        this.#advance(8);
+        return undefined;
+      case THRIFT.binary:
+        return this.#bytes.subarray(this.#advance(this.#varint()), this.position);
+      case THRIFT.list:
+      case THRIFT.set: {
+        const items: ThriftValue[] = [];
+        this.eachItem((inner) => items.push(this.#value(inner)));
+        return items;
+      }
+      case THRIFT.struct:
+        return this.struct();
+      default:
+        throw damaged("its metadata has a value of no known type");
+    }
+  }
+
+  #enter(): void {
+    if (++this.#depth > LIMITS.nesting) throw damaged("its metadata is nested too deeply");
+  }
+
+  /** Returns the position before. */
+  #advance(length: number): number {
+    if (length > this.#bytes.length - this.position) throw new EndOfBytes();
+    this.position += length;
+    return this.position - length;
+  }
+
+  #byte(): number {
+    return this.#bytes[this.#advance(1)];
+  }
+
+  #varint(): number {
+    let value = 0;
+    for (let scale = 1; scale < 2 ** 70; scale *= 128) {
+      const byte = this.#byte();
+      value += (byte & 127) * scale;
+      if (byte < 128) return value;
+    }
+    throw damaged("its metadata has a number that never ends");
+  }
+}

@@ -1,0 +1,50 @@
+/** One version of a file or object. A `uri` is an absolute path, or starts with a scheme such as `s3://`. */
+export interface ObjectInfo {
+  readonly uri: string;
+  readonly size: number;
+  /** Changes whenever the contents do. */
+  readonly version: string;
+}
+
+export interface ByteRange {
+  readonly offset: number;
+  readonly length: number;
+}
+
+/** Reads one version of an object. Reading fails, at the latest in `close`, if that version is replaced. */
+export interface ObjectReader {
+  readonly info: ObjectInfo;
+  /** Fills all of `target`. */
+  read(target: Uint8Array, offset: number): Promise<void>;
+  /** Says which ranges will be read, in order, so that a remote store can join them and fetch ahead. */
+  expect?(ranges: readonly ByteRange[]): void;
+  close(): Promise<void>;
+}
+
+/** Nothing is visible until `commit`, and then all of it is. */
+export interface ObjectWriter {
+  /** The caller may reuse the arrays once this resolves. */
+  write(parts: readonly Uint8Array[]): Promise<void>;
+  commit(): Promise<ObjectInfo>;
+  /** Discards what was written. Does nothing after `commit`. */
+  abort(): Promise<void>;
+}
+
+/** Failures are MillraceErrors with the code `storage`, and name the object. */
+export interface ObjectStore {
+  /** Undefined if there is no such object. A folder is not an object. */
+  stat(uri: string): Promise<ObjectInfo | undefined>;
+  /** Every object under a folder, at any depth and in any order. */
+  list(folder: string): AsyncIterable<ObjectInfo>;
+  open(info: ObjectInfo): Promise<ObjectReader>;
+  /** Starts an object, which replaces any other of that name when it is committed. */
+  create(uri: string): Promise<ObjectWriter>;
+  /** Creates a small object unless it exists. Of several callers at once, exactly one gets true. */
+  createIfAbsent(uri: string, bytes: Uint8Array): Promise<boolean>;
+  /** Renames within one store, replacing the target. */
+  move(from: string, to: string): Promise<void>;
+  /** Does nothing if there is no such object. */
+  remove(uri: string): Promise<void>;
+  /** Removes a folder and everything under it. */
+  removeFolder(folder: string): Promise<void>;
+}

@@ -1,0 +1,25 @@
+import { resolve, sep } from "node:path";
+import { fileURLToPath } from "node:url";
+import { usageError } from "@millrace/core";
+
+export const schemeOf = (uri: string): string | undefined => /^([a-z][a-z0-9+.-]+):\/\//i.exec(uri)?.[1].toLowerCase();
+
+/** The form that stores take: absolute, with forward slashes and none at the end. Relative to `base` if given. */
+export function resolveUri(location: string, base = ""): string {
+  if (typeof location !== "string" || location === "")
+    throw usageError("A path or URI must be a string that is not empty.");
+  const scheme = schemeOf(location);
+  if (scheme && scheme !== "file") return location.replace(/\/+$/, "");
+  if (!scheme && schemeOf(base) && !location.startsWith("/")) return joinUri(base, location.replace(/^\.\//, ""));
+  return resolve(base, scheme ? fileURLToPath(location) : location).replaceAll(sep, "/");
+}
+
+export const joinUri = (folder: string, ...names: string[]): string => [folder.replace(/\/$/, ""), ...names].join("/");
+export const parentOf = (uri: string): string => uri.slice(0, uri.lastIndexOf("/")) || "/";
+export const nameOf = (uri: string): string => uri.slice(uri.lastIndexOf("/") + 1);
+
+/** The path of `uri` below `folder`, or undefined if it is not there. */
+export function pathWithin(folder: string, uri: string): string | undefined {
+  const prefix = joinUri(folder, "");
+  return uri.startsWith(prefix) ? uri.slice(prefix.length) : undefined;
+}
