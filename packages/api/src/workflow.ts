@@ -1,0 +1,139 @@
+import { quote, type Schema, suggest, usageError } from "@millrace/core";
+import {
+  type FittedWorkflow,
+  fitWorkflow,
+  type JobOptions,
+  loadRegistry,
+  openSavedWorkflow,
+  type Report,
+  type Runtime,
+  redefine,
+  type Scratch,
+  saveWorkflow,
+} from "@millrace/engine";
+import { builtInOperators, type OperatorSpec, parseSpec, validate, type WorkflowSpec } from "@millrace/ops";
+import { resolveUri } from "@millrace/storage";
+import { Branch } from "./branch.ts";
+import { Dataset } from "./dataset.ts";
+import { JobOptionsSchema } from "./job-options.ts";
+import { type ExecutionOptions, refuseExecutionOptions, runtimeFor } from "./runtime.ts";
+
+export interface WorkflowSteps {
+  /** Operators on whole input rows, ahead of the branches. */
+  readonly before?: readonly OperatorSpec[];
+  readonly branches: readonly Branch[];
+  /** Operators on the joined result. */
+  readonly after?: readonly OperatorSpec[];
+}
+
+export interface EmbeddingSize {
+  readonly cardinality: number;
+  readonly dimension: number;
+}
+
+function toSpec(steps: Branch | readonly Branch[] | WorkflowSteps): unknown {
+  const given = (
+    steps instanceof Branch || Array.isArray(steps) ? { branches: [steps].flat() } : steps
+  ) as WorkflowSteps;
+  const isBuilt = Array.isArray(given?.branches) && given.branches.every((branch) => branch instanceof Branch);
+  return isBuilt ? { ...given, branches: Branch.toSpecs(given.branches) } : given;
+}
+
+/** A graph of operators. Fit it on a dataset, save it, and apply it to others. */
+export class Workflow implements AsyncDisposable {
+  readonly #spec: WorkflowSpec;
+  readonly #options: ExecutionOptions;
+  readonly #runtime: Runtime;
+  #without: readonly string[] = [];
+  #fitted: FittedWorkflow | undefined;
+  /** The folders that hold the tables of its fits. Datasets made from an earlier fit still read theirs. */
+  readonly #scratches: Scratch[] = [];
+
+  constructor(steps: Branch | readonly Branch[] | WorkflowSteps, options: ExecutionOptions = {}) {
+    this.#runtime = runtimeFor(options);
+    this.#options = options;
+    // The operators of plugins are checked once their modules have loaded.
+    this.#spec = parseSpec(options.plugins?.length ? undefined : builtInOperators, toSpec(steps));
+  }
+
+  /** Makes a workflow from the parsed contents of a YAML or JSON spec. */
+  static fromSpec(spec: WorkflowSpec, options?: ExecutionOptions): Workflow {
+    return new Workflow(spec as unknown as WorkflowSteps, options);
+  }
+
+  /** Opens a saved workflow. Its tables are read from there when they are needed. */
+  static async load(location: string, options: ExecutionOptions = {}): Promise<Workflow> {
+    const { store, settings } = runtimeFor(options);
+    const fitted = await openSavedWorkflow(store, resolveUri(location), await loadRegistry(settings.plugins));
+    const workflow = Workflow.fromSpec(fitted.definition.spec, options);
+    workflow.#fitted = fitted;
+    workflow.#without = fitted.definition.without ?? [];
+    return workflow;
+  }
+
+  /** Computes every operator's statistics afresh. If it fails, the workflow stays as it was. */
+  async fit(dataset: Dataset, options: JobOptions = {}): Promise<Report> {
+    refuseExecutionOptions(options, "fit");
+    const checked = validate(JobOptionsSchema, options, "The options of fit");
+    const definition = { spec: this.#spec, ...(this.#without.length > 0 && { without: this.#without }) };
+    const { workflow, report, scratch } = await fitWorkflow(
+      this.#runtime,
+      definition,
+      Dataset.inputOf(dataset),
+      checked,
+    );
+    this.#fitted = workflow;
+    this.#scratches.push(scratch);
+    return report;
+  }
+
+  /** Writes a folder that can be moved, and loaded anywhere. An earlier workflow there is replaced in one step. */
+  async save(location: string): Promise<void> {
+    await saveWorkflow(this.#runtime.store, this.#requireFit("save"), resolveUri(location));
+  }
+
+  /** The transformed rows. Nothing is computed until they are written or read. */
+  transform(dataset: Dataset): Dataset {
+    return Dataset.transformed(dataset, { workflow: this.#requireFit("transform"), runtime: this.#runtime });
+  }
+
+  /** A workflow with no such inputs, nor the outputs that need them: for data with no label. It shares this one's tables. */
+  without(columns: string | readonly string[]): Workflow {
+    const copy = Workflow.fromSpec(this.#spec, this.#options);
+    copy.#without = [...new Set([this.#without, columns].flat())];
+    if (!this.#fitted) return copy;
+    const names = this.#fitted.definition.input.map(({ name }) => name);
+    const unknown = [columns].flat().find((name) => !names.includes(name));
+    if (unknown !== undefined)
+      throw usageError(`The workflow has no input ${quote(unknown)} to do without. ${suggest(unknown, names)}`);
+    copy.#fitted = redefine(this.#fitted, { without: copy.#without });
+    return copy;
+  }
+
+  get outputSchema(): Schema {
+    return this.#requireFit("outputSchema").program.outputSchema;
+  }
+
+  /** The size of the embedding table for each output that holds ids. */
+  embeddingSizes(): Record<string, EmbeddingSize> {
+    return Object.fromEntries(
+      this.outputSchema.flatMap(({ name, properties: { embedding_sizes: size } }) => (size ? [[name, size]] : [])),
+    );
+  }
+
+  /** Removes the scratch files of its fits now, not when the process ends. A saved copy is not affected. */
+  async dispose(): Promise<void> {
+    this.#fitted = undefined;
+    for (const scratch of this.#scratches.splice(0)) await scratch.remove();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.dispose();
+  }
+
+  #requireFit(use: string): FittedWorkflow {
+    if (!this.#fitted)
+      throw usageError(`${use} needs a fitted workflow. Call await workflow.fit(dataset) first, or use Workflow.load.`);
+    return this.#fitted;
+  }
+}

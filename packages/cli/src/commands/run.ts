@@ -1,0 +1,38 @@
+import { checkDestination, checkSaveFolder, mergeReports } from "@millrace/engine";
+import { resolveUri, storage } from "@millrace/storage";
+import type { Command } from "commander";
+import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
+import { addOutputFlags, type OutputFlags, writeDataset } from "../flags/output.ts";
+import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
+import { addWorkflowFlags, loadSpecOrSaved, type WorkflowFlags } from "../flags/workflow.ts";
+import { withProgress } from "../progress.ts";
+import { printReport } from "../terminal.ts";
+
+interface Flags extends InputFlags, WorkflowFlags, OutputFlags, ResourceFlags {
+  readonly save?: string;
+  readonly json?: boolean;
+}
+
+export function run(program: Command, signal: AbortSignal): Command {
+  const command = program.command("run").description("fit a workflow on data, then transform the same data");
+  addOutputFlags(addWorkflowFlags(addInputFlags(command), "the spec, in YAML or JSON"))
+    .option("--save <dir>", "also save the fitted workflow in this folder")
+    .option("--json", "print the report to stdout")
+    .addHelpText(
+      "after",
+      '\nExample:\n  millrace run "logs/day_*.parquet" --workflow criteo.yaml --out features --save model/workflow',
+    );
+  return addResourceFlags(command).action(async (inputs: string[], flags: Flags) => {
+    const { save } = flags;
+    await using workflow = await loadSpecOrSaved(flags, executionOptions(flags));
+    const dataset = await openDataset(inputs, flags);
+    // Refused now, not after hours of fitting.
+    await checkDestination(storage, resolveUri(flags.out), { overwrite: flags.overwrite, inputs: [] });
+    if (save !== undefined) await checkSaveFolder(storage, resolveUri(save));
+    const fitted = await withProgress(signal, (job) => workflow.fit(dataset, job));
+    // Saved only once the output is whole, so that a failure leaves an earlier workflow and its output together.
+    const beforePublish = save === undefined ? undefined : () => workflow.save(save);
+    const written = await writeDataset(workflow.transform(dataset), flags, signal, { beforePublish });
+    printReport(mergeReports(fitted, written), "Fitted and wrote", flags.json);
+  });
+}

@@ -1,0 +1,25 @@
+import type { Command } from "commander";
+import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
+import { addOutputFlags, type OutputFlags, writeDataset } from "../flags/output.ts";
+import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
+import { addWorkflowFlags, loadSaved, type WorkflowFlags } from "../flags/workflow.ts";
+import { printReport } from "../terminal.ts";
+
+interface Flags extends InputFlags, WorkflowFlags, OutputFlags, ResourceFlags {
+  readonly json?: boolean;
+}
+
+export function transform(program: Command, signal: AbortSignal): Command {
+  const command = program.command("transform").description("apply a saved workflow to data");
+  addOutputFlags(addWorkflowFlags(addInputFlags(command), "the folder of a saved workflow"))
+    .option("--json", "print the report to stdout")
+    .addHelpText(
+      "after",
+      "\nExample:\n  millrace transform unlabelled/ --workflow model/workflow --without label --out features",
+    );
+  return addResourceFlags(command).action(async (inputs: string[], flags: Flags) => {
+    const workflow = await loadSaved(flags, executionOptions(flags));
+    const dataset = await openDataset(inputs, flags);
+    printReport(await writeDataset(workflow.transform(dataset), flags, signal), "Wrote", flags.json);
+  });
+}

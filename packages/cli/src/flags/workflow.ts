@@ -1,0 +1,40 @@
+import { type ExecutionOptions, Workflow, type WorkflowSpec } from "@millrace/api";
+import { locate } from "@millrace/core";
+import { loadRegistry } from "@millrace/engine";
+import { mapSpecPaths, parseSpec } from "@millrace/ops";
+import { parentOf, resolveUri, storage } from "@millrace/storage";
+import type { Command } from "commander";
+import { readSpecFile } from "../spec-file.ts";
+import { collect } from "./resources.ts";
+
+export interface WorkflowFlags {
+  readonly workflow: string;
+  readonly without?: readonly string[];
+}
+
+export function addWorkflowFlags(command: Command, meaning: string): Command {
+  return command
+    .requiredOption("--workflow <path>", meaning)
+    .option("--without <column>", "leave out an input and the outputs that need it; may be repeated", collect);
+}
+
+const narrowed = (workflow: Workflow, { without }: WorkflowFlags) => (without ? workflow.without(without) : workflow);
+
+export async function loadSaved(flags: WorkflowFlags, options: ExecutionOptions): Promise<Workflow> {
+  return narrowed(await Workflow.load(flags.workflow, options), flags);
+}
+
+/** A spec file, or the folder of a saved workflow. */
+export async function loadSpecOrSaved(flags: WorkflowFlags, options: ExecutionOptions): Promise<Workflow> {
+  const uri = resolveUri(flags.workflow);
+  if (await storage.stat(`${uri}/workflow.json`)) return loadSaved(flags, options);
+  const written = await readSpecFile(uri);
+  const registry = await loadRegistry(options.plugins ?? []);
+  let spec: WorkflowSpec;
+  try {
+    spec = mapSpecPaths(registry, parseSpec(registry, written), (path) => resolveUri(path, parentOf(uri)));
+  } catch (error) {
+    throw locate(error, flags.workflow);
+  }
+  return narrowed(Workflow.fromSpec(spec, options), flags);
+}

@@ -1,0 +1,50 @@
+import { formatSize } from "@millrace/core";
+import type { Report } from "@millrace/engine";
+
+/** Names and values come from data, and must not be able to drive the terminal. */
+export const printable = (text: string): string =>
+  text.replace(/[^\P{Cc}\n\t]/gu, (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, "0")}`);
+
+export const formatCount = (count: number): string => String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ",");
+
+/** Progress and messages go to stderr, which leaves stdout for results. */
+export function printMessage(text: string): void {
+  process.stderr.write(`${printable(text)}\n`);
+}
+
+export function printResult(text: string): void {
+  process.stdout.write(`${printable(text)}\n`);
+}
+
+export function printJson(value: unknown): void {
+  process.stdout.write(
+    `${JSON.stringify(value, (_key, item: unknown) => (typeof item === "bigint" ? String(item) : item), 2)}\n`,
+  );
+}
+
+/** Columns of text, padded to line up. */
+export function formatTable(rows: readonly (readonly string[])[]): string {
+  const widths = rows[0].map((_, at) => rows.reduce((widest, row) => Math.max(widest, row[at].length), 0));
+  return rows
+    .map((row) =>
+      row
+        .map((cell, at) => cell.padEnd(widths[at]))
+        .join("  ")
+        .trimEnd(),
+    )
+    .join("\n");
+}
+
+/** Ends a job's output. `done` says what was done, such as "Wrote". */
+export function printReport(report: Report, done: string, json: boolean | undefined): void {
+  for (const warning of report.warnings) printMessage(`warning: ${warning}`);
+  const { rows, seconds, peakMemoryBytes, spilledBytes, tasks, device } = report;
+  const notes = [
+    `peak memory ${formatSize(peakMemoryBytes)}`,
+    ...(spilledBytes > 0 ? [`${formatSize(spilledBytes)} spilled`] : []),
+    ...(tasks.reused > 0 ? [`${tasks.reused} of ${tasks.total} tasks reused`] : []),
+    ...(device.kind === "gpu" ? [`on ${device.name}`] : []),
+  ];
+  printMessage(`${done} ${formatCount(rows)} rows in ${seconds.toFixed(2)} s (${notes.join(", ")}).`);
+  if (json) printJson(report);
+}

@@ -1,0 +1,74 @@
+import type { Arena, FlatVector, Scope, Vector } from "@millrace/core";
+import type { Batch } from "@millrace/formats";
+import { concat, SORT_BYTES_PER_ROW, sortOrder, take } from "@millrace/kernels";
+import { BLOCK_BYTES, rowsPerBytes } from "./runs.ts";
+
+/** A sort key: the position of a scalar column, and its direction. Missing values come last. */
+export interface OrderBy {
+  readonly column: number;
+  readonly descending?: boolean;
+}
+
+/** The rows at `order`, a few blocks' worth at a time. */
+export function* inOrder(owner: Scope, columns: readonly Vector[], order: Int32Array): Generator<Batch> {
+  using scope = owner.fork();
+  const step = rowsPerBytes(columns, 4 * BLOCK_BYTES);
+  for (let start = 0; start < order.length; start += step) {
+    const rows = order.subarray(start, start + step);
+    yield { rows: rows.length, columns: columns.map((column) => take(scope, column, rows)) };
+    scope.reset();
+  }
+}
+
+/** Sorts rows that are in memory, stably. */
+export function* sortedBatches(owner: Scope, columns: readonly Vector[], keys: readonly OrderBy[]): Generator<Batch> {
+  using scope = owner.fork();
+  const order = sortOrder(
+    scope,
+    keys.map(({ column, descending }) => ({ values: columns[column] as FlatVector, descending })),
+  );
+  yield* inOrder(scope, columns, order);
+}
+
+/** Copies of batches, gathered until they are sorted together. */
+export class RowBuffer implements Disposable {
+  rows = 0;
+  readonly #pieces: Scope;
+  #columns: Vector[][] = [];
+
+  constructor(arena: Arena, owner: string) {
+    this.#pieces = arena.open(owner);
+  }
+
+  /** The memory that sorting the rows will take. The pieces are freed before the sort needs its own. */
+  get peakBytes(): number {
+    return this.#pieces.bytes + Math.max(this.#pieces.bytes, this.rows * SORT_BYTES_PER_ROW);
+  }
+
+  append(columns: readonly Vector[]): void {
+    for (const [at, column] of columns.entries()) {
+      this.#columns[at] ??= [];
+      this.#columns[at].push(concat(this.#pieces, [column]));
+    }
+    this.rows += columns[0].length;
+  }
+
+  /** Hands over all the rows, as whole columns in `scope`. */
+  drain(scope: Scope): Vector[] {
+    const columns = this.#columns.map((pieces) => concat(scope, pieces));
+    this.#pieces.reset();
+    this.#columns = [];
+    this.rows = 0;
+    return columns;
+  }
+
+  *drainSorted(keys: readonly OrderBy[]): Generator<Batch> {
+    if (this.rows === 0) return;
+    using scope = this.#pieces.fork();
+    yield* sortedBatches(scope, this.drain(scope), keys);
+  }
+
+  [Symbol.dispose](): void {
+    this.#pieces[Symbol.dispose]();
+  }
+}

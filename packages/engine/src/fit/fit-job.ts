@@ -1,0 +1,75 @@
+import { throwIfAborted } from "@millrace/core";
+import type { Definition } from "@millrace/ops";
+import { readJson, writeJson } from "@millrace/storage";
+import { type Input, inputBytes } from "../input/input.ts";
+import { tableRows } from "../input/table.ts";
+import { Job, type JobOptions, type Runtime } from "../job/job.ts";
+import { type Report, reusedReport } from "../job/report.ts";
+import type { Scratch } from "../job/scratch.ts";
+import { loadRegistry, pluginsUsed } from "../plugins.ts";
+import type { FittedWorkflow } from "../saved/saved-workflow.ts";
+import { type LoadedWorkflow, loadWorkflow, type StoredWorkflow } from "../tasks/workflow-cache.ts";
+import { fitStatistics } from "./fit.ts";
+
+export interface FitResult {
+  readonly workflow: FittedWorkflow;
+  readonly report: Report;
+  /** Holds the workflow's tables. Remove it when they are no longer needed. */
+  readonly scratch: Scratch;
+}
+
+interface FinishedFit extends StoredWorkflow {
+  readonly rows: number;
+  readonly tasks: number;
+}
+
+/** A finished fit is recorded, so that a rerun of a command that was killed after it starts from there. */
+async function fitOnce(
+  job: Job,
+  start: LoadedWorkflow,
+  input: Input,
+): Promise<{ workflow: LoadedWorkflow; rows: number }> {
+  const { store, scratch } = job;
+  const uri = `${scratch.folder}/shared/fit.json`;
+  const earlier = scratch.isResumed ? await readJson<FinishedFit>(store, uri).catch(() => undefined) : undefined;
+  const objects = await Promise.all(
+    Object.values(earlier?.tables ?? {}).map(async (table) => (await store.stat(table.uri))?.version === table.version),
+  );
+  if (earlier && objects.every(Boolean)) {
+    job.record(reusedReport(earlier.tasks));
+    return {
+      workflow: await loadWorkflow({ definition: earlier.definition, tables: earlier.tables }, start.registry),
+      rows: earlier.rows,
+    };
+  }
+  const table = await input.stage(job);
+  const workflow = await fitStatistics(job, start, table);
+  const rows = tableRows(table);
+  const finished: FinishedFit = {
+    definition: workflow.definition,
+    tables: workflow.tables,
+    rows,
+    tasks: job.report(0, []).tasks.total,
+  };
+  await writeJson(store, uri, finished);
+  await store.removeFolder(`${scratch.folder}/spill`);
+  return { workflow, rows };
+}
+
+export async function fitWorkflow(
+  runtime: Runtime,
+  definition: Omit<Definition, "input" | "fitted">,
+  input: Input,
+  options: JobOptions,
+): Promise<FitResult> {
+  const registry = await loadRegistry(runtime.settings.plugins);
+  const plugins = pluginsUsed(registry, definition.spec);
+  const unfitted = { ...definition, ...(plugins.length > 0 && { plugins }), input: input.schema, fitted: {} };
+  const start = await loadWorkflow({ definition: unfitted, tables: {} }, registry);
+  return Job.run(runtime, ["fit", start.definition, input.identity], inputBytes(input), options, async (job) => {
+    const { workflow, rows } = await fitOnce(job, start, input);
+    throwIfAborted(job.signal);
+    const report = job.report(rows, [...input.warnings, ...workflow.program.warnings]);
+    return { workflow: { ...workflow, fit: { rows, inputs: input.files } }, report, scratch: job.holdScratch() };
+  });
+}

@@ -1,0 +1,109 @@
+import { createHash } from "node:crypto";
+import {
+  allocateFixed,
+  type Field,
+  type FixedVector,
+  type FlatVector,
+  INT64,
+  KiB,
+  MiB,
+  type Scope,
+  type Vector,
+} from "@millrace/core";
+import { CODEC, loadCodec, ParquetFileWriter, RowsWriter } from "@millrace/formats";
+import { concat, slice } from "@millrace/kernels";
+import type { SavedTable } from "@millrace/ops";
+import { type ObjectInfo, writeObject } from "@millrace/storage";
+import type { Batches } from "../exchange/runs.ts";
+import type { TaskContext } from "../tasks/task.ts";
+
+const STEP_ROWS = 28 * KiB;
+const STEP_KEY_BYTES = 512 * KiB;
+const GROUP_BYTES = 8 * MiB;
+
+export const CHECKSUM_DIGITS = 16;
+
+export interface WrittenTable {
+  readonly table: SavedTable;
+  readonly object: ObjectInfo;
+}
+
+const keyBytesOf = (keys: FlatVector, start: number, end: number): number =>
+  keys.layout === "bytes" ? keys.offsets[end] - keys.offsets[start] : (end - start) * keys.values.BYTES_PER_ELEMENT;
+
+/** Where the step that begins at `start` ends, or undefined if that depends on rows still to come. */
+function stepEnd(keys: FlatVector, start: number): number | undefined {
+  if (keys.length - start < STEP_ROWS && keyBytesOf(keys, start, keys.length) < STEP_KEY_BYTES) return undefined;
+  let end = Math.min(keys.length, start + STEP_ROWS);
+  while (keyBytesOf(keys, start, end - 1) >= STEP_KEY_BYTES) end--;
+  return end;
+}
+
+/** Cuts rows at places that follow from the rows alone, so that a table's bytes never depend on how it was computed. */
+async function* evenSteps(owner: Scope, batches: Batches): AsyncGenerator<readonly Vector[]> {
+  using first = owner.fork();
+  using second = owner.fork();
+  let [scope, spare] = [first, second];
+  let left: readonly Vector[] = [];
+  for await (const batch of batches) {
+    [scope, spare] = [spare, scope];
+    const columns = batch.columns.map((column, at) => concat(scope, left.length > 0 ? [left[at], column] : [column]));
+    spare.reset();
+    const part = (start: number, end: number) => columns.map((column) => slice(scope, column, start, end));
+    let start = 0;
+    for (
+      let end = stepEnd(columns[0] as FlatVector, 0);
+      end !== undefined;
+      end = stepEnd(columns[0] as FlatVector, start)
+    ) {
+      yield part(start, end);
+      start = end;
+    }
+    left = part(start, columns[0].length);
+  }
+  if (left.length > 0) yield left;
+}
+
+/** Counts, which are kept as float64, as the int64 that tables hold. */
+export function countsAsIntegers(scope: Scope, counts: Vector): Vector {
+  const { values, length } = counts as FixedVector<Float64Array>;
+  const integers = allocateFixed(scope, INT64, length);
+  const halves = new Uint32Array(scope.arena.buffer, integers.values.byteOffset, 2 * length);
+  for (let row = 0; row < length; row++) {
+    halves[2 * row] = values[row];
+    halves[2 * row + 1] = values[row] / 2 ** 32;
+  }
+  return integers;
+}
+
+/** Writes a table into the job's scratch. The name that it will be saved under ends in its checksum. */
+export async function writeTable(
+  context: TaskContext,
+  name: string,
+  fields: readonly Field[],
+  batches: Batches,
+): Promise<WrittenTable> {
+  const { store, arena } = context;
+  const hash = createHash("sha256");
+  let rows = 0;
+  let keyBytes = 0;
+  const object = await writeObject(store, context.newUri("tables"), async (sink) => {
+    const write = (parts: readonly Uint8Array[]) => {
+      for (const part of parts) hash.update(part);
+      return sink.write(parts);
+    };
+    const file = new ParquetFileWriter({ write }, fields);
+    using scope = arena.open("writing a table");
+    using writer = new RowsWriter(arena, file, await loadCodec(CODEC.snappy), GROUP_BYTES);
+    for await (const columns of evenSteps(scope, batches)) {
+      await writer.append(columns);
+      rows += columns[0].length;
+      keyBytes += keyBytesOf(columns[0] as FlatVector, 0, columns[0].length);
+    }
+    await writer.endGroup();
+    await file.finish();
+  });
+  const file = `${name.replace(/[^A-Za-z0-9_]/g, "_").slice(0, 48)}-${hash.digest("hex").slice(0, CHECKSUM_DIGITS)}.parquet`;
+  context.keep(object);
+  return { object, table: { file, size: object.size, rows, keyBytes, fields } };
+}

@@ -1,0 +1,77 @@
+import type { Arena, Dictionary, FlatVector, Scope, Vector } from "@millrace/core";
+import {
+  type Awaitable,
+  concat,
+  type Device,
+  gather,
+  type Histogram,
+  nonZeroRows,
+  take,
+  type Weighted,
+} from "@millrace/kernels";
+
+/** Keeps a histogram's total, and so every weight, within 31 bits. */
+const MOST_ROWS = 2 ** 30;
+
+export type WeightedConsumer = (scope: Scope, values: Weighted) => Awaitable<void>;
+
+interface Open {
+  readonly dictionary: Dictionary;
+  /** A copy, since the reader frees the dictionary before the next one arrives. */
+  readonly entries: FlatVector;
+  readonly histogram: Histogram;
+  rows: number;
+}
+
+/**
+ * Passes a column's scalars or list elements on as weighted values. Rows of a dictionary are only counted, by
+ * index. When it ends, each entry that was used is passed on once.
+ */
+export class ValueFeed implements Disposable {
+  readonly #scope: Scope;
+  readonly #device: Device;
+  readonly #consume: WeightedConsumer;
+  #open: Open | undefined;
+
+  constructor(arena: Arena, device: Device, owner: string, consume: WeightedConsumer) {
+    this.#scope = arena.open(owner);
+    this.#device = device;
+    this.#consume = consume;
+  }
+
+  async add(scope: Scope, vector: Vector): Promise<void> {
+    if (vector.layout === "list") return this.add(scope, vector.elements);
+    if (vector.layout !== "dictionary") return this.#consume(scope, { values: vector as FlatVector, weights: null });
+    const { dictionary, indices } = vector;
+    if (this.#open && (this.#open.dictionary !== dictionary || this.#open.rows + indices.length > MOST_ROWS))
+      await this.flush();
+    this.#open ??= {
+      dictionary,
+      entries: concat(this.#scope, [dictionary.entries]) as FlatVector,
+      histogram: this.#device.histogram(this.#scope, dictionary.entries.length),
+      rows: 0,
+    };
+    this.#open.rows += indices.length;
+    await this.#open.histogram.add(indices);
+  }
+
+  /** Call it after the last batch. */
+  async flush(): Promise<void> {
+    if (!this.#open) return;
+    const { entries, histogram } = this.#open;
+    const counts = await histogram.finish();
+    const used = nonZeroRows(this.#scope, counts);
+    using scope = this.#scope.fork();
+    for (let start = 0; start < used.length; start += 16384) {
+      const rows = used.subarray(start, start + 16384);
+      await this.#consume(scope, { values: take(scope, entries, rows), weights: gather(scope, counts, rows) });
+      scope.reset();
+    }
+    this.#open = undefined;
+    this.#scope.reset();
+  }
+
+  [Symbol.dispose](): void {
+    this.#scope[Symbol.dispose]();
+  }
+}

@@ -1,0 +1,21 @@
+import { type Schema, sumOf } from "@millrace/core";
+import type { ObjectInfo } from "@millrace/storage";
+import type { Job } from "../job/job.ts";
+import type { StoredTable } from "./table.ts";
+
+/** Data as the user has it. Whatever its form, a job first stages it as a table that tasks can slice. */
+export interface Input {
+  readonly schema: Schema;
+  /** The files that it is read from, which no job may remove. */
+  readonly files: readonly ObjectInfo[];
+  /** Plain data that changes whenever the rows might. */
+  readonly identity: unknown;
+  readonly warnings: readonly string[];
+  /** Present when it needs no staging. */
+  readonly table?: StoredTable;
+  /** For formats whose types are guessed: the same input, read with the types that a workflow was fitted on. */
+  readAs?(fitted: Schema): Input;
+  stage(job: Job): Promise<StoredTable>;
+}
+
+export const inputBytes = ({ files }: Input): number => sumOf(files, ({ size }) => size);

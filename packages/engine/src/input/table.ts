@@ -1,0 +1,61 @@
+import { sumOf } from "@millrace/core";
+import type { ObjectInfo } from "@millrace/storage";
+
+/** A Parquet file, pinned to the version that was planned for. */
+export type FileRef = ObjectInfo;
+
+export interface StoredFile {
+  readonly ref: FileRef;
+  readonly groupRows: readonly number[];
+}
+
+/** Rows in storage, in order, which tasks can read in any slices. */
+export interface StoredTable {
+  readonly files: readonly StoredFile[];
+  /** For each column, about its uncompressed bytes a row. Used only to size tasks. */
+  readonly rowBytes: ReadonlyMap<string, number>;
+}
+
+/** Consecutive rows of one row group. */
+export interface Slice {
+  readonly file: FileRef;
+  readonly group: number;
+  readonly start: number;
+  readonly rows: number;
+  /** The position of its first row in the whole table. */
+  readonly ordinal: number;
+}
+
+export const rowsOf = (slices: readonly Slice[]): number => sumOf(slices, (slice) => slice.rows);
+export const tableRows = (table: StoredTable): number => sumOf(table.files, (file) => sumOf(file.groupRows, Number));
+
+/** Each row group that has rows, in equal pieces if it has more than `mostRows`. */
+export function slicesOf(table: StoredTable, mostRows = Number.POSITIVE_INFINITY): Slice[] {
+  const slices: Slice[] = [];
+  let ordinal = 0;
+  for (const { ref, groupRows } of table.files) {
+    for (const [group, total] of groupRows.entries()) {
+      const step = Math.ceil(total / Math.max(1, Math.ceil(total / mostRows)));
+      for (let start = 0; start < total; start += step) {
+        slices.push({ file: ref, group, start, rows: Math.min(step, total - start), ordinal: ordinal + start });
+      }
+      ordinal += total;
+    }
+  }
+  return slices;
+}
+
+/** Cuts a list into stretches whose sizes add up to no more than `most`, though each has at least one item. */
+export function stretchesOf<Item>(items: readonly Item[], sizeOf: (item: Item) => number, most: number): Item[][] {
+  const stretches: Item[][] = [];
+  let size = 0;
+  for (const item of items) {
+    if (stretches.length === 0 || size + sizeOf(item) > most) {
+      stretches.push([]);
+      size = 0;
+    }
+    stretches.at(-1)!.push(item);
+    size += sizeOf(item);
+  }
+  return stretches;
+}

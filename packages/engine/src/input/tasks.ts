@@ -1,0 +1,3 @@
+import type { TaskType } from "../tasks/task.ts";
+
+export const INPUT_TASKS: readonly TaskType<never, unknown>[] = [];

@@ -1,0 +1,4 @@
+export * from "./job.ts";
+export * from "./lease.ts";
+export * from "./report.ts";
+export * from "./scratch.ts";

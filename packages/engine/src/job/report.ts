@@ -1,0 +1,105 @@
+import { cpuDevice, type DeviceReport } from "@millrace/kernels";
+import type { TaskOutcome } from "../tasks/task.ts";
+
+export interface WorkerReport {
+  readonly id: string;
+  readonly tasks: number;
+  readonly device: DeviceReport;
+}
+
+/** What a job did. */
+export interface Report {
+  /** The rows fitted, or written. */
+  readonly rows: number;
+  readonly seconds: number;
+  readonly bytesRead: number;
+  readonly spilledBytes: number;
+  /** The peak resident size of this process so far. */
+  readonly peakMemoryBytes: number;
+  readonly tasks: { readonly total: number; readonly reused: number; readonly retried: number };
+  readonly workers: readonly WorkerReport[];
+  /** The GPU if any task ran on one. With several, the largest cap and peak, and all their dispatches. */
+  readonly device: DeviceReport;
+  readonly warnings: readonly string[];
+}
+
+export interface Progress {
+  /** Such as `fit` or `transform`. */
+  readonly stage: string;
+  /** From 0 to 1 within the stage. */
+  readonly fraction: number;
+  /** That fraction in rows, of the stage's `totalRows`. */
+  readonly rows: number;
+  readonly totalRows: number;
+}
+
+export function emptyReport(): Report {
+  const tasks = { total: 0, reused: 0, retried: 0 };
+  return {
+    rows: 0,
+    seconds: 0,
+    bytesRead: 0,
+    spilledBytes: 0,
+    peakMemoryBytes: 0,
+    tasks,
+    workers: [],
+    device: cpuDevice.report(),
+    warnings: [],
+  };
+}
+
+function mergeWorkers(workers: readonly WorkerReport[]): WorkerReport[] {
+  const byId = new Map<string, WorkerReport>();
+  for (const worker of workers) {
+    const known = byId.get(worker.id);
+    // A device's figures only grow, so the larger are the later.
+    const device = known && known.device.dispatches > worker.device.dispatches ? known.device : worker.device;
+    byId.set(worker.id, { id: worker.id, tasks: worker.tasks + (known?.tasks ?? 0), device });
+  }
+  return [...byId.values()];
+}
+
+function overallDevice(workers: readonly WorkerReport[]): DeviceReport {
+  const gpus = workers.map(({ device }) => device).filter(({ kind }) => kind === "gpu");
+  if (gpus.length === 0) return cpuDevice.report();
+  return gpus.reduce((a, b) => ({
+    kind: a.kind,
+    name: a.name,
+    capBytes: Math.max(a.capBytes, b.capBytes),
+    peakBytes: Math.max(a.peakBytes, b.peakBytes),
+    dispatches: a.dispatches + b.dispatches,
+  }));
+}
+
+/** Two pieces of work, one after the other. The rows are those of the second. */
+export function mergeReports(first: Report, second: Report): Report {
+  const workers = mergeWorkers([...first.workers, ...second.workers]);
+  const both = (key: keyof Report["tasks"]) => first.tasks[key] + second.tasks[key];
+  return {
+    ...first,
+    ...second,
+    seconds: first.seconds + second.seconds,
+    bytesRead: first.bytesRead + second.bytesRead,
+    spilledBytes: first.spilledBytes + second.spilledBytes,
+    peakMemoryBytes: Math.max(first.peakMemoryBytes, second.peakMemoryBytes),
+    tasks: { total: both("total"), reused: both("reused"), retried: both("retried") },
+    workers,
+    device: overallDevice(workers),
+    warnings: [...new Set([...first.warnings, ...second.warnings])],
+  };
+}
+
+export function taskReport({ bytesRead, spilledBytes, worker, retries = 0 }: TaskOutcome): Report {
+  return {
+    ...emptyReport(),
+    bytesRead,
+    spilledBytes,
+    tasks: { total: 1, reused: 0, retried: retries },
+    workers: [{ ...worker, tasks: 1 }],
+  };
+}
+
+export const reusedReport = (count: number): Report => ({
+  ...emptyReport(),
+  tasks: { total: count, reused: count, retried: 0 },
+});

@@ -1,0 +1,142 @@
+import { createHash } from "node:crypto";
+import { dataError, locate, MiB, MillraceError, usageError } from "@millrace/core";
+import type { Definition, Registry, SavedTable } from "@millrace/ops";
+import {
+  listAll,
+  nameOf,
+  type ObjectInfo,
+  type ObjectStore,
+  readJson,
+  streamRange,
+  withReader,
+  writeJson,
+  writeObject,
+} from "@millrace/storage";
+import { CHECKSUM_DIGITS } from "../fit/table-writer.ts";
+import { type LoadedWorkflow, loadWorkflow } from "../tasks/workflow-cache.ts";
+import { ENGINE_VERSION } from "../version.ts";
+import { FORMAT_VERSION, parseSavedDocument, TABLE_FILE } from "./document.ts";
+
+/** A file that a workflow was fitted on. */
+export interface FitInput extends ObjectInfo {
+  readonly rows?: number;
+}
+
+export interface FittedWorkflow extends LoadedWorkflow {
+  readonly fit: { readonly rows: number; readonly inputs: readonly FitInput[] };
+}
+
+export function tablesOf({ fitted }: Definition): SavedTable[] {
+  const tables = Object.values(fitted).flatMap((state) => ("table" in state && state.table) || []);
+  return [...new Map(tables.map((table) => [table.file, table])).values()];
+}
+
+/** Reads a table through `consume`, and fails if its bytes are not those that its name promises. */
+function readVerified(
+  store: ObjectStore,
+  object: ObjectInfo,
+  { file }: SavedTable,
+  buffer: Uint8Array,
+  consume?: (bytes: Uint8Array) => unknown,
+) {
+  return withReader(store, object, async (reader) => {
+    const hash = createHash("sha256");
+    reader.expect?.([{ offset: 0, length: object.size }]);
+    await streamRange(reader, 0, object.size, buffer, (bytes) => {
+      hash.update(bytes);
+      return consume?.(bytes);
+    });
+    if (!file.endsWith(`-${hash.digest("hex").slice(0, CHECKSUM_DIGITS)}.parquet`)) {
+      throw dataError(
+        `${object.uri} does not match its checksum: it is damaged or was changed. Restore it, or fit the workflow again.`,
+      );
+    }
+  });
+}
+
+/** Refuses a folder in which saving would destroy something other than an earlier saved workflow. */
+export async function checkSaveFolder(store: ObjectStore, folder: string): Promise<void> {
+  if (await store.stat(folder))
+    throw usageError(`${folder} is a file, but a workflow is saved as a folder. Choose another place.`);
+  // One that is not even JSON is a damaged save, which may be replaced.
+  const existing = await readJson(store, `${folder}/workflow.json`).catch(() => undefined);
+  if (existing !== undefined && !(existing instanceof Object && "formatVersion" in existing)) {
+    throw usageError(
+      `${folder}/workflow.json is not a saved workflow, so it is not overwritten. Save to another folder.`,
+    );
+  }
+}
+
+/** Writes the tables, swaps `workflow.json` in one step, and then removes the tables that it no longer names. */
+export async function saveWorkflow(
+  store: ObjectStore,
+  { definition, tables, program, fit }: FittedWorkflow,
+  folder: string,
+): Promise<void> {
+  await checkSaveFolder(store, folder);
+  const buffer = new Uint8Array(MiB / 2);
+  const saved = tablesOf(definition);
+  for (const table of saved) {
+    const uri = `${folder}/vocabularies/${table.file}`;
+    const present = await store.stat(uri);
+    // An intact copy stays, since another process may be reading it.
+    if (
+      present &&
+      (await readVerified(store, present, table, buffer).then(
+        () => true,
+        () => false,
+      ))
+    )
+      continue;
+    await writeObject(store, uri, (sink) =>
+      readVerified(store, tables[table.file], table, buffer, (bytes) => sink.write([bytes])),
+    );
+  }
+  const { spec, input, fitted, ...rest } = definition;
+  const header = { formatVersion: FORMAT_VERSION, writtenBy: `millrace ${ENGINE_VERSION}` };
+  await writeJson(
+    store,
+    `${folder}/workflow.json`,
+    { ...header, spec, ...rest, inputSchema: input, outputSchema: program.outputSchema, fit, statistics: fitted },
+    1,
+  );
+  const named = new Set(saved.map(({ file }) => file));
+  for (const { uri } of await listAll(store, `${folder}/vocabularies`)) {
+    if (uri === `${folder}/vocabularies/${nameOf(uri)}` && TABLE_FILE.test(nameOf(uri)) && !named.has(nameOf(uri)))
+      await store.remove(uri);
+  }
+}
+
+/** Opens a saved workflow, and checks every table against its checksum. */
+export async function openSavedWorkflow(
+  store: ObjectStore,
+  folder: string,
+  registry: Registry,
+): Promise<FittedWorkflow> {
+  const uri = `${folder}/workflow.json`;
+  const document = await readJson(store, uri);
+  if (document === undefined)
+    throw usageError(`There is no saved workflow at ${folder}. Give the folder that a fit was saved to.`);
+  const { definition, fit } = parseSavedDocument(document, uri);
+  const buffer = new Uint8Array(MiB / 2);
+  const tables: Record<string, ObjectInfo> = {};
+  for (const table of tablesOf(definition)) {
+    const object = await store.stat(`${folder}/vocabularies/${table.file}`);
+    if (!object)
+      throw dataError(`${folder}/vocabularies/${table.file} is missing. Copy the whole folder of a saved workflow.`);
+    await readVerified(store, object, table, buffer);
+    tables[table.file] = object;
+  }
+  try {
+    const loaded = await loadWorkflow({ definition, tables }, registry);
+    const unfitted = [...loaded.program.requests.values()].find(({ pass }) => pass > 0);
+    if (unfitted)
+      throw dataError(`It is damaged: it lacks the statistics of ${unfitted.label}. Fit the workflow again.`);
+    return { ...loaded, fit };
+  } catch (error) {
+    throw locate(
+      error instanceof MillraceError ? error : dataError("It is damaged. Restore it, or fit the workflow again."),
+      uri,
+    );
+  }
+}

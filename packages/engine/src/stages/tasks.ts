@@ -1,0 +1,3 @@
+import type { TaskType } from "../tasks/task.ts";
+
+export const STAGE_TASKS: readonly TaskType<never, unknown>[] = [];

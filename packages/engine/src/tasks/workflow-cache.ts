@@ -1,0 +1,52 @@
+import { MillraceError, usageError } from "@millrace/core";
+import { compile, type Definition, type Program, type Registry } from "@millrace/ops";
+import { type ObjectInfo, type ObjectStore, readJson } from "@millrace/storage";
+
+/** A definition, and where the tables that it names are. */
+export interface StoredWorkflow {
+  readonly definition: Definition;
+  readonly tables: Readonly<Record<string, ObjectInfo>>;
+}
+
+export interface LoadedWorkflow extends StoredWorkflow {
+  readonly registry: Registry;
+  readonly program: Program;
+}
+
+export async function loadWorkflow(stored: StoredWorkflow, registry: Registry): Promise<LoadedWorkflow> {
+  const absent = stored.definition.plugins?.find((name) => !registry.plugins.some((plugin) => plugin.name === name));
+  if (absent)
+    throw usageError(
+      `The workflow needs the plugin ${absent}. Give its path with --plugin or the plugins option, to workers too.`,
+    );
+  return { ...stored, registry, program: compile(registry, stored.definition) };
+}
+
+/** The same workflow, planned again with some of its definition changed. */
+export function redefine<Workflow extends LoadedWorkflow>(workflow: Workflow, changes: Partial<Definition>): Workflow {
+  const definition = { ...workflow.definition, ...changes };
+  return { ...workflow, definition, program: compile(workflow.registry, definition) };
+}
+
+/** Keeps the last workflow compiled, since a thread's tasks mostly share one. Its URI names its contents. */
+export class WorkflowCache {
+  readonly #registry: Registry;
+  #last: { uri: string; workflow: LoadedWorkflow } | undefined;
+
+  constructor(registry: Registry) {
+    this.#registry = registry;
+  }
+
+  async get(store: ObjectStore, uri: string): Promise<LoadedWorkflow> {
+    if (this.#last?.uri === uri) return this.#last.workflow;
+    this.#last = undefined;
+    const stored = await readJson<StoredWorkflow>(store, uri);
+    if (!stored)
+      throw new MillraceError(
+        "storage",
+        `${uri} is not there. Every worker must be able to reach the job's scratch folder.`,
+      );
+    this.#last = { uri, workflow: await loadWorkflow(stored, this.#registry) };
+    return this.#last.workflow;
+  }
+}

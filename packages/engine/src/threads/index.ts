@@ -1,0 +1,3 @@
+export * from "./local-executor.ts";
+export * from "./local-runtime.ts";
+export * from "./thread-pool.ts";

@@ -1,0 +1,36 @@
+import { parentPort, workerData } from "node:worker_threads";
+import { errorToData } from "@millrace/core";
+import { createArena } from "@millrace/kernels";
+import { storage } from "@millrace/storage";
+import { openDevice } from "../devices/index.ts";
+import { loadRegistry } from "../plugins.ts";
+import type { Task } from "../tasks/task.ts";
+import { TaskRunner } from "../tasks/task-runner.ts";
+import type { ThreadMessage, ThreadSetup } from "./messages.ts";
+
+const PROGRESS_MILLISECONDS = 200;
+
+const post = (message: ThreadMessage) => parentPort!.postMessage(message);
+
+async function start({ id, arenaBytes, device, plugins }: ThreadSetup): Promise<TaskRunner> {
+  return new TaskRunner(id, storage, createArena(arenaBytes), await openDevice(device), await loadRegistry(plugins));
+}
+
+let runner: TaskRunner | undefined;
+
+parentPort!.on("message", async (task: Task) => {
+  let progress = 0;
+  let reportedAt = Date.now();
+  const advance = (amount: number) => {
+    progress += amount;
+    if (Date.now() - reportedAt < PROGRESS_MILLISECONDS) return;
+    reportedAt = Date.now();
+    post({ progress });
+  };
+  try {
+    runner ??= await start(workerData);
+    post({ outcome: await runner.run(task, advance) });
+  } catch (error) {
+    post({ error: errorToData(error) });
+  }
+});

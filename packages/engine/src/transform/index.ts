@@ -1,0 +1,2 @@
+export * from "./bind-input.ts";
+export * from "./transformed-input.ts";

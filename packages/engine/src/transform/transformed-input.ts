@@ -1,0 +1,32 @@
+import { builtInOperators } from "@millrace/ops";
+import type { Input } from "../input/input.ts";
+import { type LoadedWorkflow, loadWorkflow } from "../tasks/workflow-cache.ts";
+import { fingerprint } from "../version.ts";
+import { writeParts } from "./transform.ts";
+
+/** A workflow's output as the input of another job, which stages it in scratch. */
+export function transformedInput(workflow: LoadedWorkflow, input: Input): Input {
+  const identity = fingerprint([workflow.definition, input.identity]);
+  return {
+    schema: workflow.program.outputSchema,
+    files: input.files,
+    identity,
+    warnings: input.warnings,
+    async stage(job) {
+      const files = await writeParts(
+        job,
+        workflow,
+        await input.stage(job),
+        `${job.scratch.folder}/spill/${identity}`,
+        "snappy",
+      );
+      return { files, rowBytes: new Map() };
+    },
+  };
+}
+
+/** The workflow that passes every column through as it is. */
+export function copyWorkflow({ schema }: Input): Promise<LoadedWorkflow> {
+  const spec = { branches: [{ columns: schema.map(({ name }) => name) }] };
+  return loadWorkflow({ definition: { spec, input: schema, fitted: {}, keepNaN: true }, tables: {} }, builtInOperators);
+}

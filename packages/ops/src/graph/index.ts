@@ -1,0 +1,5 @@
+export * from "./graph.ts";
+export * from "./lanes.ts";
+export * from "./nodes.ts";
+export * from "./pipeline.ts";
+export * from "./resident-table.ts";

@@ -1,0 +1,110 @@
+import type { ColumnSchema, DataType, FlatVector, Scope, Vector } from "@millrace/core";
+import type { ElementKernel } from "@millrace/kernels";
+import type { KeyedStatistic, SavedTable, Statistic } from "../statistics/statistic.ts";
+
+/** A set of rows in an order. Columns can stand side by side only if they share one. */
+export interface RowSet {
+  /** The operator that made it, for messages. */
+  readonly madeBy: string;
+}
+
+/** One column's data at one point in the graph. */
+export interface Slot {
+  readonly node: Node;
+  readonly type: DataType;
+  readonly rows: RowSet;
+}
+
+/** A slot under a name. Renaming or tagging is a spread, and computes nothing. */
+export interface Column extends ColumnSchema {
+  readonly slot: Slot;
+  /** Where the selection listed it: see `groupsOf`. */
+  readonly places?: readonly { readonly entry: number; readonly position?: number }[];
+}
+
+export interface Match {
+  /** For each key, its row in the table, or -1. */
+  readonly rows: Int32Array;
+  /** The table's value columns that were asked for, with a row for each key. Missing where there is no match. */
+  readonly values: readonly Vector[];
+}
+
+export type Finder = (scope: Scope, keys: FlatVector) => Match;
+
+export interface TableUse {
+  readonly table: SavedTable;
+  /** The fields wanted besides the row number. */
+  readonly values: readonly string[];
+}
+
+export interface BatchInfo {
+  /** The number of input rows, and the position of the first in the whole input. */
+  readonly rows: number;
+  readonly ordinal: number;
+}
+
+export type StepFunction = (scope: Scope, inputs: readonly Vector[], batch: BatchInfo) => readonly Vector[];
+
+interface NodeBase {
+  /** Nodes are numbered as they are made, so inputs come first. */
+  readonly id: number;
+  readonly inputs: readonly Slot[];
+  readonly outputs: Slot[];
+  /** How many more passes over the data are needed before it can run. */
+  readonly waits: number;
+}
+
+export interface SourceNode extends NodeBase {
+  readonly kind: "source";
+  readonly name: string;
+}
+
+export interface StepNode extends NodeBase {
+  readonly kind: "step";
+  /** The operator and column, for plans and errors. */
+  readonly label: string;
+  /** The table that it looks keys up in, once that is fitted. */
+  readonly lookup?: TableUse;
+  /** Describes the step, once its statistics are fitted, if a device might run it. */
+  readonly kernel?: () => ElementKernel;
+  /** Called once for each pipeline. `find` searches the table of `lookup`. */
+  bind(find: Finder): StepFunction;
+}
+
+export type Node = SourceNode | StepNode;
+
+interface RequestBase {
+  /** Its key in the saved workflow, so it must not change between releases. */
+  readonly id: string;
+  /** The column or group that it describes. */
+  readonly name: string;
+  readonly label: string;
+  readonly inputs: readonly Slot[];
+  /** Which of the remaining passes computes it, from 1; 0 once it is fitted. */
+  readonly pass: number;
+}
+
+export interface SummaryRequest extends RequestBase {
+  readonly kind: "summary";
+  readonly statistic: Statistic;
+}
+
+/** Without measures, all inputs are keys and are counted together. With them, the first is, and the rest are theirs. */
+export interface KeyedRequest extends RequestBase {
+  readonly kind: "keyed";
+  readonly statistic: KeyedStatistic;
+}
+
+export type Request = SummaryRequest | KeyedRequest;
+
+/** Every node that the slots are computed from, inputs first. */
+export function nodesBehind(slots: readonly Slot[]): Node[] {
+  const nodes = new Set(slots.map((slot) => slot.node));
+  for (const node of nodes) for (const input of node.inputs) nodes.add(input.node);
+  return [...nodes].sort((a, b) => a.id - b.id);
+}
+
+export const sourcesBehind = (slots: readonly Slot[]): SourceNode[] =>
+  nodesBehind(slots).filter((node) => node.kind === "source");
+
+export const schemaOf = ({ name, type, tags, properties }: Column): ColumnSchema => ({ name, type, tags, properties });

@@ -1,0 +1,101 @@
+import { elementType, isFloat, locate, type Scope, type Vector } from "@millrace/core";
+import { type Awaitable, type ElementFunction, mapElements, maskNaN } from "@millrace/kernels";
+import {
+  type BatchInfo,
+  type Finder,
+  type Node,
+  nodesBehind,
+  type Slot,
+  type SourceNode,
+  type StepFunction,
+  type StepNode,
+} from "./nodes.ts";
+
+const withoutNaN: ElementFunction = (scope, values) => [maskNaN(scope, values)];
+
+interface BoundStep {
+  readonly node: StepNode;
+  readonly run: StepFunction;
+  readonly inputs: readonly number[];
+  readonly firstOutput: number;
+}
+
+export type Interceptor = (
+  scope: Scope,
+  step: StepNode,
+  inputs: readonly Vector[],
+  run: (inputs: readonly Vector[]) => readonly Vector[],
+) => Awaitable<readonly Vector[]>;
+
+export interface PipelineOptions {
+  /** Gives a step that looks keys up its table. */
+  readonly finderFor: (step: StepNode) => Finder;
+  /** For copying data as it is. Otherwise NaN is missing. */
+  readonly keepNaN?: boolean;
+}
+
+/** Computes some slots from batches of their sources. Fitting, transforming and serving all run through it. */
+export class Pipeline {
+  /** The columns that `run` takes, in order. */
+  readonly sources: readonly SourceNode[];
+  readonly #steps: readonly BoundStep[];
+  readonly #outputs: readonly number[];
+  readonly #mayHoldNaN: readonly boolean[];
+
+  constructor(outputs: readonly Slot[], { finderFor, keepNaN }: PipelineOptions) {
+    const nodes = nodesBehind(outputs);
+    const steps = nodes.filter((node) => node.kind === "step");
+    this.sources = nodes.filter((node) => node.kind === "source");
+    const slots = [...this.sources, ...steps].flatMap((node: Node) => node.outputs);
+    const positions = new Map(slots.map((slot, at) => [slot, at]));
+    const positionOf = (slot: Slot) => positions.get(slot)!;
+    this.#steps = steps.map((node) => ({
+      node,
+      run: node.bind(node.lookup ? finderFor(node) : noTable),
+      inputs: node.inputs.map(positionOf),
+      firstOutput: positionOf(node.outputs[0]),
+    }));
+    this.#outputs = outputs.map(positionOf);
+    this.#mayHoldNaN = slots.map(({ type }) => !keepNaN && isFloat(elementType(type)));
+  }
+
+  run(scope: Scope, columns: readonly Vector[], batch: BatchInfo): Vector[] {
+    const vectors = this.#keep(scope, [], columns, 0);
+    for (const { node, run, inputs, firstOutput } of this.#steps) {
+      try {
+        this.#keep(scope, vectors, run(scope, pick(vectors, inputs), batch), firstOutput);
+      } catch (error) {
+        throw locate(error, node.label);
+      }
+    }
+    return pick(vectors, this.#outputs);
+  }
+
+  /** As `run`, for steps that have to wait for storage or a device: `intercept` stands in for each. */
+  async runWith(scope: Scope, columns: readonly Vector[], batch: BatchInfo, intercept: Interceptor): Promise<Vector[]> {
+    const vectors = this.#keep(scope, [], columns, 0);
+    for (const { node, run, inputs, firstOutput } of this.#steps) {
+      try {
+        const results = await intercept(scope, node, pick(vectors, inputs), (given) => run(scope, given, batch));
+        this.#keep(scope, vectors, results, firstOutput);
+      } catch (error) {
+        throw locate(error, node.label);
+      }
+    }
+    return pick(vectors, this.#outputs);
+  }
+
+  #keep(scope: Scope, vectors: Vector[], results: readonly Vector[], first: number): Vector[] {
+    for (let at = 0; at < results.length; at++) {
+      vectors[first + at] = this.#mayHoldNaN[first + at] ? mapElements(scope, results[at], withoutNaN)[0] : results[at];
+    }
+    return vectors;
+  }
+}
+
+const pick = (vectors: readonly Vector[], positions: readonly number[]) =>
+  positions.map((position) => vectors[position]);
+
+function noTable(): never {
+  throw new Error("A step looked keys up before its table was fitted.");
+}

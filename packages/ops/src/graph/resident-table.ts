@@ -1,0 +1,66 @@
+import { type Arena, type FlatVector, quote, type Scope, type Vector, vectorOf } from "@millrace/core";
+import { canonicalKeys, castOrMissing, concat, flatten, KeyTable, takeOrMissing } from "@millrace/kernels";
+import type { Match, TableUse } from "./nodes.ts";
+
+/** Keys as a table holds them. One of a wider type that the table's cannot hold is simply not found. */
+export const keysFor = (scope: Scope, { table }: TableUse, keys: FlatVector): FlatVector => {
+  const converted = castOrMissing(scope, keys, table.fields[0].type);
+  return canonicalKeys(scope, converted);
+};
+
+/** A saved table, or some of its rows, held in memory for lookups. */
+export class ResidentTable implements Disposable {
+  readonly #use: TableUse;
+  readonly #keys: KeyTable;
+  readonly #scope: Scope;
+  readonly #pieces: Scope;
+  #valuePieces: Vector[][];
+  #values: Vector[] | undefined;
+
+  /** About the memory that this share of the table's rows takes, at its peak. */
+  static bytesFor({ table, values }: TableUse, share = 1): number {
+    const rows = Math.ceil(table.rows * share);
+    return KeyTable.bytesFor(table.fields[0].type, rows, table.keyBytes * share) + rows * values.length * 18;
+  }
+
+  constructor(arena: Arena, use: TableUse, share = 1) {
+    const owner = `the table ${quote(use.table.file)}`;
+    this.#use = use;
+    this.#keys = new KeyTable(arena, owner, use.table.fields[0].type);
+    this.#keys.reserve(Math.ceil(use.table.rows * share), Math.ceil(use.table.keyBytes * share));
+    this.#scope = arena.open(owner);
+    this.#pieces = arena.open(owner);
+    this.#valuePieces = use.values.map(() => []);
+  }
+
+  get rows(): number {
+    return this.#keys.size;
+  }
+
+  /** Adds the next rows: the key column, then the values of the use. */
+  append(scope: Scope, [keys, ...values]: readonly Vector[]): void {
+    this.#keys.intern(scope, flatten(scope, keys) as FlatVector);
+    for (const [at, vector] of values.entries()) this.#valuePieces[at].push(concat(this.#pieces, [vector]));
+  }
+
+  find(scope: Scope, keys: FlatVector): Match {
+    const rows = this.#keys.find(scope, keysFor(scope, this.#use, keys));
+    this.#values ??= this.#joinValues();
+    return { rows, values: this.#values.map((vector) => takeOrMissing(scope, vector, rows)) };
+  }
+
+  [Symbol.dispose](): void {
+    for (const held of [this.#keys, this.#scope, this.#pieces]) held[Symbol.dispose]();
+  }
+
+  #joinValues(): Vector[] {
+    const { table, values } = this.#use;
+    const joined = this.#valuePieces.map((pieces, at) => {
+      const { type } = table.fields.find(({ name }) => name === values[at])!;
+      return pieces.length > 0 ? concat(this.#scope, pieces) : vectorOf(this.#scope, type, []);
+    });
+    this.#valuePieces = [];
+    this.#pieces.reset();
+    return joined;
+  }
+}

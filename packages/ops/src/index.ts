@@ -1,0 +1,17 @@
+import { operatorsIn, type Registry } from "./operator.ts";
+import * as operators from "./operators/index.ts";
+
+export * from "./graph/index.ts";
+export * from "./operator.ts";
+export * from "./options.ts";
+export * from "./program.ts";
+export * from "./serving/index.ts";
+export * from "./spec/selectors.ts";
+export * from "./spec/spec.ts";
+export * from "./spec/validate.ts";
+export * from "./statistics/index.ts";
+
+export const builtInOperators: Registry = {
+  operators: new Map(operatorsIn(operators).map((operator) => [operator.name, operator])),
+  plugins: [],
+};

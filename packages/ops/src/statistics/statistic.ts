@@ -1,0 +1,87 @@
+import type { DataType, Field, FixedArray, FlatVector, Json, Scope, Vector } from "@millrace/core";
+import type { Awaitable, Device, Weighted } from "@millrace/kernels";
+
+export interface FitContext {
+  /** Freed after the call, so a state must not keep anything from it. */
+  readonly scope: Scope;
+  readonly device: Device;
+}
+
+/** Partial states merge in any order to the same result. `add` and `merge` may change their first argument. */
+interface Mergeable<State, Result> {
+  empty(): State;
+  merge(left: State, right: State): State;
+  finish(state: State): Result;
+  save(state: State): Json;
+  load(saved: Json): State;
+}
+
+/** A summary of one column's scalars or list elements. Dictionaries arrive as their used entries, weighted. */
+export interface ValueStatistic<State = unknown, Result = unknown> extends Mergeable<State, Result> {
+  readonly over: "values";
+  add(state: State, values: Weighted, context: FitContext): Awaitable<State>;
+}
+
+/** A summary that needs whole rows, of one column or several. */
+export interface RowStatistic<State = unknown, Result = unknown> extends Mergeable<State, Result> {
+  readonly over: "rows";
+  add(state: State, columns: readonly Vector[], context: FitContext): Awaitable<State>;
+}
+
+/** A statistic whose state is small. One that grows with the number of keys is a `KeyedStatistic`. */
+export type Statistic<State = unknown, Result = unknown> = ValueStatistic<State, Result> | RowStatistic<State, Result>;
+
+/** Something kept for each key besides its count: an array for each of `cells`, indexed by key, zero at first. */
+export interface Measure {
+  /** Of fixed-width types. They become columns of the saved table. */
+  readonly cells: readonly Field[];
+  /** `keys[row]` is the row's key number, or -1 to pass it over. */
+  add(cells: readonly FixedArray[], keys: Int32Array, inputs: readonly FlatVector[]): void;
+  merge(cells: readonly FixedArray[], keys: Int32Array, partial: readonly FixedArray[]): void;
+}
+
+/** Sees every distinct key once, in order, and keeps something small, such as a quantile. */
+export interface KeyFold {
+  add(scope: Scope, keys: FlatVector, counts: Float64Array): void;
+  finish(): Json;
+}
+
+export type KeyedResult =
+  /** A table by count descending, then key, of at most `limit` keys that reach `minCount`. */
+  | { readonly kind: "ranked"; readonly limit: number; readonly minCount: number }
+  /** A table of every key, in key order. */
+  | { readonly kind: "table" }
+  /** No table. `start` is told the number of values that are not missing. */
+  | { readonly kind: "fold"; readonly start: (valueCount: number) => KeyFold };
+
+/** Counts, and perhaps measures, by key. The engine spills it as needed. Missing keys are only counted. */
+export interface KeyedStatistic {
+  readonly keyType: DataType;
+  readonly measures: readonly Measure[];
+  readonly result: KeyedResult;
+}
+
+/** A Parquet file of a fitted workflow. Its first field is the key, and no key repeats. */
+export type SavedTable = {
+  /** Its name under `vocabularies/`, which ends in its checksum. */
+  readonly file: string;
+  readonly size: number;
+  readonly rows: number;
+  /** The total size of the keys. */
+  readonly keyBytes: number;
+  readonly fields: readonly Field[];
+};
+
+/** What a keyed statistic leaves in the saved workflow. */
+export type KeyedState = {
+  /** The values that were not missing. */
+  readonly valueCount: number;
+  readonly missingCount: number;
+  /** The values whose keys the table leaves out. */
+  readonly leftOutCount: number;
+  readonly table?: SavedTable;
+  readonly folded?: Json;
+};
+
+export type SummaryState = { readonly summary: Json };
+export type FittedState = KeyedState | SummaryState;

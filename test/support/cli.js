@@ -1,0 +1,19 @@
+import { spawn } from "node:child_process";
+import { join } from "node:path";
+import { repository } from "./files.js";
+
+/** Starts the real command. `finished` resolves to its exit status and output. */
+export function startCli(args, { env, cwd } = {}) {
+  const child = spawn(process.execPath, [join(repository, "bin/millrace.js"), ...args], {
+    cwd,
+    env: { ...process.env, ...env },
+  });
+  const output = { stdout: "", stderr: "" };
+  for (const name of ["stdout", "stderr"]) child[name].setEncoding("utf8").on("data", (text) => (output[name] += text));
+  const finished = new Promise((resolve) =>
+    child.on("close", (status, signal) => resolve({ status, signal, ...output })),
+  );
+  return { child, output, finished };
+}
+
+export const cli = (args, options) => startCli(args, options).finished;
