@@ -1,2 +1,3 @@
 export * from "./moments.ts";
 export * from "./statistic.ts";
+export * from "./tuples.ts";
