@@ -1,1 +1,1 @@
-export {};
+export * from "./origin.ts";
