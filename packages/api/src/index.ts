@@ -1,5 +1,5 @@
 export { type ColumnSchema, type DataType, type ErrorCode, MillraceError, type Schema } from "@millrace/core";
-export type { JobOptions, Progress, Report, WriteOptions } from "@millrace/engine";
+export type { JobOptions, Plan, Progress, Report, WriteOptions } from "@millrace/engine";
 export type { OperatorSpec, Selector, WorkflowSpec } from "@millrace/ops";
 export * from "@millrace/ops/operators";
 export { type Branch, concat, select } from "./branch.ts";

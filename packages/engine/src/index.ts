@@ -1,5 +1,7 @@
 export * from "./devices/index.ts";
+export * from "./explain/index.ts";
 export * from "./fit/index.ts";
+export * from "./generate/index.ts";
 export * from "./input/index.ts";
 export * from "./job/index.ts";
 export * from "./output/index.ts";

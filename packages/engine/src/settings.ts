@@ -66,9 +66,12 @@ export function arenaBytes(memoryBytes: number, threads: number): number {
   return Math.min(MAX_ARENA_BYTES, Math.floor((usable - PROCESS_BYTES) / threads - THREAD_BYTES));
 }
 
+/** The resident size of a process whose threads each use this much of their arenas. */
+export const residentFor = (bytes: number, threads: number): number => PROCESS_BYTES + threads * (THREAD_BYTES + bytes);
+
 /** The limit under which each of this many threads gets an arena of this size. */
 export function memoryForArena(bytes: number, threads = 1): number {
-  const usable = PROCESS_BYTES + threads * (THREAD_BYTES + bytes);
+  const usable = residentFor(bytes, threads);
   return MEMORY_FLOOR + Math.max(0, usable - MEMORY_FLOOR) / USABLE_SHARE;
 }
 

@@ -4,6 +4,8 @@ export * from "./cluster/index.ts";
 export * from "./data/index.ts";
 export * from "./doctor/index.ts";
 export { fit } from "./fit.ts";
+export { generate } from "./generate.ts";
+export { inspect } from "./inspect.ts";
 export * from "./model/index.ts";
 export * from "./report/index.ts";
 export { run } from "./run.ts";

@@ -6,6 +6,7 @@ import type { ObjectInfo } from "@millrace/storage";
 import { type OrderBy, sortedBatches } from "../exchange/row-buffer.ts";
 import type { Batches } from "../exchange/runs.ts";
 import { Sorter } from "../exchange/sorter.ts";
+import type { Tuning } from "../settings.ts";
 import type { TaskContext } from "../tasks/task.ts";
 import { countTypes } from "./key-counts.ts";
 import { countsAsIntegers, writeTable } from "./table-writer.ts";
@@ -22,8 +23,7 @@ export interface FinishedKeys {
 type Totals = Pick<KeyedState, "valueCount" | "missingCount">;
 
 /** The memory for counting or ranking. The rest of the arena covers growing, sorting and merging. */
-export const countBudget = ({ arena, tuning }: Pick<TaskContext, "arena" | "tuning">): number =>
-  tuning.tableBytes ?? 0.4 * arena.capacity;
+export const countBudget = (arenaBytes: number, tuning: Tuning): number => tuning.tableBytes ?? 0.4 * arenaBytes;
 
 const countsOf = (columns: readonly Vector[]) => (columns[1] as FixedVector<Float64Array>).values;
 
@@ -94,7 +94,7 @@ export async function finishMerged(
     context,
     "ranking",
     { types: countTypes(request.statistic), keys: [BY_COUNT] },
-    countBudget(context),
+    countBudget(context.arena.capacity, context.tuning),
   );
   for await (const { columns } of byKey) await sorter.append(columns);
   return await finish(context, request, totals, sorter.sorted());

@@ -126,9 +126,18 @@ export const scanTask: TaskType<ScanInput, Partial[]> = {
     const workflow = await context.workflow(uri);
     const requests = ids.map((id) => workflow.program.requests.get(id)!);
     const slots = requests.flatMap(({ inputs }) => inputs);
-    await using reader = await LaneReader.open(context, workflow, slots, slices, countBudget(context));
+    await using reader = await LaneReader.open(
+      context,
+      workflow,
+      slots,
+      slices,
+      countBudget(context.arena.capacity, context.tuning),
+    );
     const taken = context.arena.capacity - context.arena.freeBytes;
-    using counters = new KeyCounters(context, countBudget(context) * (1 - taken / context.arena.capacity));
+    using counters = new KeyCounters(
+      context,
+      countBudget(context.arena.capacity, context.tuning) * (1 - taken / context.arena.capacity),
+    );
     const states = new Map<SummaryRequest, unknown>();
     const collectors = requests.map((request) =>
       request.kind === "summary"

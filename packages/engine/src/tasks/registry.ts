@@ -1,5 +1,6 @@
 import { combineTask, finishTask } from "../fit/reduce-tasks.ts";
 import { scanTask } from "../fit/scan-task.ts";
+import { generateTask } from "../generate/generate.ts";
 import { INPUT_TASKS } from "../input/tasks.ts";
 import { OUTPUT_TASKS } from "../output/tasks.ts";
 import { STAGE_TASKS } from "../stages/tasks.ts";
@@ -15,6 +16,7 @@ export const TASK_TYPES: readonly TaskType<never, unknown>[] = [
   finishTask,
   encodeTask,
   assembleTask,
+  generateTask,
   ...INPUT_TASKS,
   ...OUTPUT_TASKS,
   ...STAGE_TASKS,

@@ -1,0 +1,29 @@
+"""Checks that two outputs agree row by row: ids exactly, floats to float32's precision. Usage: compare.py <dir> <dir>"""
+import glob
+import sys
+
+import duckdb
+
+db = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
+db.execute("SET enable_progress_bar = false")
+for name, folder in zip("ab", sys.argv[1:]):
+    files = sorted(glob.glob(f"{glob.escape(folder)}/part-*.parquet")) or [f"{folder}/out.parquet"]
+    db.read_parquet(files).create_view(name)
+
+columns = {name: kind for name, kind, *_ in db.execute("DESCRIBE a").fetchall()}
+if columns != {name: kind for name, kind, *_ in db.execute("DESCRIBE b").fetchall()}:
+    sys.exit("The outputs have different columns or types.")
+if db.execute("SELECT (SELECT count(*) FROM a) != (SELECT count(*) FROM b)").fetchone()[0]:
+    sys.exit("The outputs have different numbers of rows.")
+
+
+def differs(name, kind):
+    a, b = f'a."{name}"', f'b."{name}"'
+    close = f" AND NOT coalesce(abs({a} - {b}) <= 1e-6 * greatest(abs({b}), 1), false)" if kind in ("FLOAT", "DOUBLE") else ""
+    return f"count_if({a} IS DISTINCT FROM {b}{close})"
+
+
+counts = db.execute(f"SELECT {', '.join(differs(*column) for column in columns.items())} FROM a POSITIONAL JOIN b").fetchone()
+wrong = {name: count for name, count in zip(columns, counts) if count}
+if wrong:
+    sys.exit(f"Rows that differ, by column: {wrong}")

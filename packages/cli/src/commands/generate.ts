@@ -1,0 +1,40 @@
+import { generateCriteo, localRuntime, resolveSettings } from "@millrace/engine";
+import { resolveUri } from "@millrace/storage";
+import { type Command, Option } from "commander";
+import { resourceOption, wholeNumber } from "../flags/resources.ts";
+import { withProgress } from "../progress.ts";
+import { printReport } from "../terminal.ts";
+
+interface Flags {
+  readonly rows: number;
+  readonly out: string;
+  readonly keys: "int" | "string";
+  readonly seed: number;
+  readonly overwrite?: boolean;
+  readonly json?: boolean;
+  readonly memory?: string;
+  readonly threads?: number;
+}
+
+export function generate(program: Command, signal: AbortSignal): Command {
+  return program
+    .command("generate")
+    .description("write Criteo-shaped data of any size: label, I1..I13 and C1..C26")
+    .option("--rows <n>", "how many rows", wholeNumber, 1_000_000)
+    .requiredOption("--out <path>", "the folder to write, or one file if it ends in .parquet")
+    .addOption(new Option("--keys <kind>", "the type of C1..C26").choices(["int", "string"]).default("int"))
+    .option("--seed <n>", "the same seed gives the same rows", wholeNumber, 0)
+    .option("--overwrite", "replace what is there")
+    .option("--json", "print the report to stdout")
+    .addOption(resourceOption("--memory <size>", "the most memory to use"))
+    .addOption(resourceOption("--threads <n>", "the most threads to use").argParser(wholeNumber))
+    .addHelpText("after", "\nExample:\n  millrace generate --rows 40_000_000 --keys string --out clicks")
+    .action(async ({ out, json, memory, threads, ...options }: Flags) => {
+      const runtime = localRuntime(resolveSettings({ memory, threads }));
+      printReport(
+        await withProgress(signal, (job) => generateCriteo(runtime, resolveUri(out), { ...options, ...job })),
+        "Generated",
+        json,
+      );
+    });
+}

@@ -1,0 +1,63 @@
+import { Dataset } from "@millrace/api";
+import { formatSize } from "@millrace/core";
+import { inputBytes, loadRegistry, openSavedWorkflow, tableRows, tablesOf } from "@millrace/engine";
+import { resolveUri, storage } from "@millrace/storage";
+import type { Command } from "commander";
+import { describeSchema, describeSpec } from "../describe.ts";
+import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
+import { collect } from "../flags/resources.ts";
+import { formatCount, printJson, printMessage, printResult } from "../terminal.ts";
+
+interface Flags extends InputFlags {
+  readonly plugin?: string[];
+  readonly json?: boolean;
+}
+
+async function inspectWorkflow(folder: string, { plugin = [], json }: Flags): Promise<void> {
+  const { definition, program, fit } = await openSavedWorkflow(storage, folder, await loadRegistry(plugin));
+  const tables = tablesOf(definition);
+  const { spec, input: inputSchema } = definition;
+  if (json) return printJson({ kind: "workflow", spec, fit, inputSchema, outputSchema: program.outputSchema, tables });
+  const bytes = formatSize(tables.reduce((sum, { size }) => sum + size, 0));
+  printResult(
+    `A workflow fitted on ${formatCount(fit.rows)} rows of ${fit.inputs.length} files, with ${tables.length} tables (${bytes}).`,
+  );
+  printResult(`\nGraph\n${describeSpec(spec)}\n\nOutput\n${describeSchema(program.outputSchema)}`);
+}
+
+async function inspectDataset(inputs: readonly string[], flags: Flags): Promise<void> {
+  const input = Dataset.inputOf(await openDataset(inputs, flags));
+  const { table, schema, files, warnings } = input;
+  // Text has no row count until it is parsed.
+  const [rows, rowGroups] = table
+    ? [tableRows(table), table.files.reduce((sum, file) => sum + file.groupRows.length, 0)]
+    : [];
+  for (const warning of warnings) printMessage(`warning: ${warning}`);
+  if (flags.json)
+    return printJson({
+      kind: "dataset",
+      files: files.length,
+      bytes: inputBytes(input),
+      rows,
+      rowGroups,
+      schema,
+      warnings,
+    });
+  const extent = rows === undefined ? "" : `, ${formatCount(rows)} rows in ${formatCount(rowGroups!)} row groups`;
+  printResult(
+    `${formatCount(files.length)} ${files.length === 1 ? "file" : "files"} (${formatSize(inputBytes(input))}), ${schema.length} columns${extent}.`,
+  );
+  printResult(`\n${describeSchema(schema)}`);
+}
+
+export function inspect(program: Command): Command {
+  return addInputFlags(program.command("inspect").description("describe a dataset or a saved workflow"))
+    .option("--plugin <file>", "a module that the workflow needs; may be repeated", collect)
+    .option("--json", "print JSON")
+    .addHelpText("after", "\nExamples:\n  millrace inspect clicks/\n  millrace inspect model/workflow --json")
+    .action(async (inputs: string[], flags: Flags) => {
+      const first = resolveUri(inputs[0]);
+      const isWorkflow = inputs.length === 1 && (await storage.stat(`${first}/workflow.json`));
+      await (isWorkflow ? inspectWorkflow(first, flags) : inspectDataset(inputs, flags));
+    });
+}

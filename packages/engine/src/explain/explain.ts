@@ -1,0 +1,149 @@
+import { MiB, type Schema, sumOf } from "@millrace/core";
+import { KeyTable } from "@millrace/kernels";
+import { type KeyedRequest, nodesBehind, type Program, type Request, type WorkflowSpec } from "@millrace/ops";
+import { countBudget } from "../fit/keyed-result.ts";
+import { planPass } from "../fit/plan-pass.ts";
+import { type Input, inputBytes } from "../input/input.ts";
+import { type StoredTable, tableRows } from "../input/table.ts";
+import type { Capacity, Runtime } from "../job/job.ts";
+import { lookupBudget, residentBytes } from "../lookup/table-cache.ts";
+import { loadRegistry } from "../plugins.ts";
+import { arenaBytes, residentFor } from "../settings.ts";
+import { type LoadedWorkflow, loadWorkflow } from "../tasks/workflow-cache.ts";
+import { bindInput } from "../transform/bind-input.ts";
+import { planTransform } from "../transform/plan-transform.ts";
+import { type KeyEstimate, KeyEstimator } from "./estimates.ts";
+
+/** What a thread holds besides its tables: pages, batches and the row group being written. */
+const WORKING_BYTES = 16 * MiB;
+
+export interface PlannedStep {
+  /** The operator and the columns that it reads. */
+  readonly label: string;
+  readonly device: "cpu" | "gpu";
+}
+
+export interface PlannedPass {
+  readonly name: string;
+  /** Not counting merges, whose number depends on the data. Absent for input that is converted first. */
+  readonly tasks?: number;
+  readonly steps: readonly PlannedStep[];
+}
+
+/** What a job would do. Memory and scratch are estimates from metadata; the limit holds whatever the data is. */
+export interface Plan {
+  readonly input: { readonly files: number; readonly bytes: number; readonly rows?: number };
+  readonly spec: WorkflowSpec;
+  readonly passes: readonly PlannedPass[];
+  readonly outputSchema: Schema;
+  readonly threads: number;
+  readonly memoryLimitBytes: number;
+  readonly expectedPeakMemoryBytes: number;
+  readonly expectedScratchBytes: number;
+  readonly warnings: readonly string[];
+}
+
+/** A workflow as it stands. A fitted one is only applied; any other is fitted first. */
+export interface Explained {
+  readonly spec: WorkflowSpec;
+  readonly without?: readonly string[];
+  readonly fitted?: LoadedWorkflow;
+}
+
+function passesOf(program: Program, table: StoredTable | undefined, capacity: Capacity): PlannedPass[] {
+  const byPass: Request[][] = [];
+  for (const request of program.requests.values()) {
+    byPass[request.pass] ??= [];
+    byPass[request.pass].push(request);
+  }
+  const fits = byPass.slice(1).map((requests, at) => ({
+    name: at === 0 ? "fit" : `fit, pass ${at + 1}`,
+    tasks: table && sumOf(planPass(requests, table, capacity), ({ tasks }) => tasks.length),
+    steps: requests.map(({ label }) => ({ label, device: "cpu" as const })),
+  }));
+  const plan = table && planTransform(program, table, capacity);
+  const steps = nodesBehind(program.outputs.map(({ slot }) => slot)).filter((node) => node.kind === "step");
+  const tasks = plan && plan.tasks.length + (plan.byColumns ? plan.parts.length : 0);
+  const convert = table ? [] : [{ name: "convert to Parquet", steps: [] }];
+  return [
+    ...convert,
+    ...fits,
+    { name: "transform", tasks, steps: steps.map(({ label }) => ({ label, device: "cpu" as const })) },
+  ];
+}
+
+interface Needs {
+  readonly threadBytes: number;
+  readonly scratchBytes: number;
+}
+
+function tableBytes(request: KeyedRequest, { keys, keyBytes }: KeyEstimate): number {
+  const { result, keyType } = request.statistic;
+  const kept = result.kind === "fold" ? 0 : Math.min(keys, result.kind === "ranked" ? result.limit : keys);
+  return KeyTable.bytesFor(keyType, kept, (keyBytes * kept) / Math.max(1, keys));
+}
+
+async function needsOf(
+  { store }: Runtime,
+  program: Program,
+  table: StoredTable,
+  bytes: number,
+  capacity: Capacity,
+): Promise<Needs> {
+  const estimator = await KeyEstimator.open(store, table);
+  const pending = [...program.requests.values()].filter(
+    (request): request is KeyedRequest => request.kind === "keyed" && request.pass > 0,
+  );
+  const estimates = pending.map((request) => estimator.estimate(request));
+  const uses = nodesBehind(program.outputs.map(({ slot }) => slot)).flatMap(
+    (node) => (node.kind === "step" && node.lookup) || [],
+  );
+  const lookupBytes =
+    residentBytes(uses) + sumOf(pending.entries(), ([at, request]) => tableBytes(request, estimates[at]));
+  const countBytes = estimates.reduce((most, estimate) => Math.max(most, estimate.countBytes), 0);
+  const spillsAbove = countBudget(capacity.arenaBytes, capacity.tuning);
+  // Counts that spill are written once to be merged, and once more to be ranked.
+  const runBytes = sumOf(
+    estimates,
+    (estimate) => (estimate.countBytes > spillsAbove ? 2.5 * estimate.runBytes : 0) + estimate.keyBytes,
+  );
+  const joinsColumns =
+    lookupBytes > lookupBudget(capacity.arenaBytes, capacity.tuning) ||
+    planTransform(program, table, capacity).byColumns;
+  return {
+    threadBytes: Math.min(WORKING_BYTES, MiB + 4 * bytes) + Math.max(2.5 * countBytes, lookupBytes),
+    scratchBytes: runBytes + (joinsColumns ? bytes : 0),
+  };
+}
+
+/** Plans a job from metadata alone. It raises every error that planning the real job would. */
+export async function explainWorkflow(
+  runtime: Runtime,
+  { spec, without, fitted }: Explained,
+  input: Input,
+): Promise<Plan> {
+  const { memoryBytes, threads, tuning, plugins } = runtime.settings;
+  const { program } = fitted
+    ? bindInput(fitted, input)
+    : await loadWorkflow(
+        { definition: { spec, without, input: input.schema, fitted: {} }, tables: {} },
+        await loadRegistry(plugins),
+      );
+  const capacity = { parallelism: threads, arenaBytes: arenaBytes(memoryBytes, threads), tuning };
+  const { table } = input;
+  const bytes = inputBytes(input);
+  const needs = table
+    ? await needsOf(runtime, program, table, bytes, capacity)
+    : { threadBytes: WORKING_BYTES + 2 * bytes, scratchBytes: 2 * bytes };
+  return {
+    input: { files: input.files.length, bytes, rows: table && tableRows(table) },
+    spec,
+    passes: passesOf(program, table, capacity),
+    outputSchema: program.outputSchema,
+    threads,
+    memoryLimitBytes: memoryBytes,
+    expectedPeakMemoryBytes: Math.round(residentFor(Math.min(needs.threadBytes, capacity.arenaBytes), threads)),
+    expectedScratchBytes: Math.round(needs.scratchBytes),
+    warnings: [...input.warnings, ...program.warnings],
+  };
+}

@@ -1,0 +1,1 @@
+export { generateCriteo } from "./generate.ts";
