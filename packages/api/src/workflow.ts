@@ -5,14 +5,18 @@ import {
   type JobOptions,
   loadRegistry,
   openSavedWorkflow,
+  prepareWorkflow,
+  readVocabulary,
+  type Vocabulary,
   type Report,
   type Runtime,
   redefine,
   type Scratch,
   saveWorkflow,
 } from "@millrace/engine";
-import { builtInOperators, type OperatorSpec, parseSpec, validate, type WorkflowSpec } from "@millrace/ops";
+import { builtInOperators, type OperatorSpec, parseSpec, type PlainRow, type PlainValue, type RowTransformer, validate, type WorkflowSpec } from "@millrace/ops";
 import { resolveUri } from "@millrace/storage";
+import * as z from "zod";
 import { Branch } from "./branch.ts";
 import { Dataset } from "./dataset.ts";
 import { JobOptionsSchema } from "./job-options.ts";
@@ -31,6 +35,8 @@ export interface EmbeddingSize {
   readonly dimension: number;
 }
 
+const VocabularyOptions = z.strictObject({ limit: z.int().min(0).optional() });
+
 function toSpec(steps: Branch | readonly Branch[] | WorkflowSteps): unknown {
   const given = (
     steps instanceof Branch || Array.isArray(steps) ? { branches: [steps].flat() } : steps
@@ -46,6 +52,8 @@ export class Workflow implements AsyncDisposable {
   readonly #runtime: Runtime;
   #without: readonly string[] = [];
   #fitted: FittedWorkflow | undefined;
+  #preparing: Promise<RowTransformer> | undefined;
+  #transformer: RowTransformer | undefined;
   /** The folders that hold the tables of its fits. Datasets made from an earlier fit still read theirs. */
   readonly #scratches: Scratch[] = [];
 
@@ -71,6 +79,11 @@ export class Workflow implements AsyncDisposable {
     return workflow;
   }
 
+  /** @internal */
+  static internalsOf(workflow: Workflow): { fitted: FittedWorkflow; runtime: Runtime } {
+    return { fitted: workflow.#requireFit("This"), runtime: workflow.#runtime };
+  }
+
   /** Computes every operator's statistics afresh. If it fails, the workflow stays as it was. */
   async fit(dataset: Dataset, options: JobOptions = {}): Promise<Report> {
     refuseExecutionOptions(options, "fit");
@@ -82,7 +95,7 @@ export class Workflow implements AsyncDisposable {
       Dataset.inputOf(dataset),
       checked,
     );
-    this.#fitted = workflow;
+    this.#replaceFit(workflow);
     this.#scratches.push(scratch);
     return report;
   }
@@ -110,6 +123,47 @@ export class Workflow implements AsyncDisposable {
     return copy;
   }
 
+  /** Reads the tables into memory, once, so that rows can be served. It refuses tables that exceed the memory limit. */
+  async prepare(): Promise<void> {
+    const from = this.#requireFit("prepare");
+    this.#preparing ??= prepareWorkflow(this.#runtime, from);
+    try {
+      const transformer = await this.#preparing;
+      if (this.#fitted === from) this.#transformer = transformer;
+    } catch (error) {
+      if (this.#fitted === from) this.#preparing = undefined;
+      throw error;
+    }
+  }
+
+  /**
+   * Transforms one row exactly as `transform` would, or gives null if it is filtered out. An absent field is an
+   * error, and null is a value.
+   *
+   * @example
+   * await workflow.prepare();
+   * workflow.transformRow({ user: "ada", price: null }); // { user: 17, price: -0.42 }
+   */
+  transformRow(row: object): PlainRow | null {
+    return this.#requirePrepared("transformRow").transformRow(row);
+  }
+
+  /** Transforms rows as one dataset, so that Groupby, Sort and lags see them all. Rows that are filtered out are left out. */
+  transformRows(rows: readonly object[]): PlainRow[] {
+    return this.#requirePrepared("transformRows").transformRows(rows);
+  }
+
+  /** The value behind an output's id or scaled number, or behind each in a list. Reserved ids give null. */
+  inverse(column: string, value: unknown): PlainValue {
+    return this.#requirePrepared("inverse").inverse(column, value);
+  }
+
+  /** The values behind an output's ids, with their counts. `limit` keeps to the first so many. */
+  async vocabulary(column: string, options: { readonly limit?: number } = {}): Promise<Vocabulary> {
+    const { limit } = validate(VocabularyOptions, options, "The options of vocabulary");
+    return readVocabulary(this.#runtime, this.#requireFit("vocabulary"), column, limit);
+  }
+
   get outputSchema(): Schema {
     return this.#requireFit("outputSchema").program.outputSchema;
   }
@@ -123,12 +177,24 @@ export class Workflow implements AsyncDisposable {
 
   /** Removes the scratch files of its fits now, not when the process ends. A saved copy is not affected. */
   async dispose(): Promise<void> {
-    this.#fitted = undefined;
+    this.#replaceFit(undefined);
     for (const scratch of this.#scratches.splice(0)) await scratch.remove();
   }
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.dispose();
+  }
+
+  #replaceFit(fitted: FittedWorkflow | undefined): void {
+    this.#fitted = fitted;
+    this.#preparing = undefined;
+    this.#transformer = undefined;
+  }
+
+  #requirePrepared(use: string): RowTransformer {
+    if (this.#transformer) return this.#transformer;
+    this.#requireFit(use);
+    throw usageError(`${use} needs the tables in memory. Call await workflow.prepare() first, and after each fit or update.`);
   }
 
   #requireFit(use: string): FittedWorkflow {

@@ -1,1 +1,2 @@
-export {};
+export type { Vocabulary } from "@millrace/engine";
+export type { PlainRow, PlainValue } from "@millrace/ops";

@@ -1,1 +1,2 @@
 export * from "./saved-workflow.ts";
+export * from "./resident.ts";

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import { dataError, locate, MiB, MillraceError, usageError } from "@millrace/core";
-import type { Definition, Registry, SavedTable } from "@millrace/ops";
+import { MiB, usageError } from "@millrace/core";
+import { checkChecksum, compileSaved, FORMAT_VERSION, missingTable, parseSavedDocument, type Registry, type SavedTable, TABLE_FILE, tablesOf } from "@millrace/ops";
 import {
   listAll,
   nameOf,
@@ -12,10 +12,10 @@ import {
   writeJson,
   writeObject,
 } from "@millrace/storage";
-import { CHECKSUM_DIGITS } from "../fit/table-writer.ts";
-import { type LoadedWorkflow, loadWorkflow } from "../tasks/workflow-cache.ts";
+import type { LoadedWorkflow } from "../tasks/workflow-cache.ts";
 import { ENGINE_VERSION } from "../version.ts";
-import { FORMAT_VERSION, parseSavedDocument, TABLE_FILE } from "./document.ts";
+
+export { tablesOf };
 
 /** A file that a workflow was fitted on. */
 export interface FitInput extends ObjectInfo {
@@ -23,19 +23,19 @@ export interface FitInput extends ObjectInfo {
 }
 
 export interface FittedWorkflow extends LoadedWorkflow {
-  readonly fit: { readonly rows: number; readonly inputs: readonly FitInput[] };
-}
-
-export function tablesOf({ fitted }: Definition): SavedTable[] {
-  const tables = Object.values(fitted).flatMap((state) => ("table" in state && state.table) || []);
-  return [...new Map(tables.map((table) => [table.file, table])).values()];
+  readonly fit: {
+    readonly rows: number;
+    readonly inputs: readonly FitInput[];
+    /** The ids of statistics that were imported without their counts, so that nothing can be added to them. */
+    readonly fixed?: readonly string[];
+  };
 }
 
 /** Reads a table through `consume`, and fails if its bytes are not those that its name promises. */
 function readVerified(
   store: ObjectStore,
   object: ObjectInfo,
-  { file }: SavedTable,
+  table: SavedTable,
   buffer: Uint8Array,
   consume?: (bytes: Uint8Array) => unknown,
 ) {
@@ -46,11 +46,7 @@ function readVerified(
       hash.update(bytes);
       return consume?.(bytes);
     });
-    if (!file.endsWith(`-${hash.digest("hex").slice(0, CHECKSUM_DIGITS)}.parquet`)) {
-      throw dataError(
-        `${object.uri} does not match its checksum: it is damaged or was changed. Restore it, or fit the workflow again.`,
-      );
-    }
+    checkChecksum(table, hash.digest("hex"), object.uri);
   });
 }
 
@@ -122,21 +118,9 @@ export async function openSavedWorkflow(
   const tables: Record<string, ObjectInfo> = {};
   for (const table of tablesOf(definition)) {
     const object = await store.stat(`${folder}/vocabularies/${table.file}`);
-    if (!object)
-      throw dataError(`${folder}/vocabularies/${table.file} is missing. Copy the whole folder of a saved workflow.`);
+    if (!object) throw missingTable(`${folder}/vocabularies/${table.file}`);
     await readVerified(store, object, table, buffer);
     tables[table.file] = object;
   }
-  try {
-    const loaded = await loadWorkflow({ definition, tables }, registry);
-    const unfitted = [...loaded.program.requests.values()].find(({ pass }) => pass > 0);
-    if (unfitted)
-      throw dataError(`It is damaged: it lacks the statistics of ${unfitted.label}. Fit the workflow again.`);
-    return { ...loaded, fit };
-  } catch (error) {
-    throw locate(
-      error instanceof MillraceError ? error : dataError("It is damaged. Restore it, or fit the workflow again."),
-      uri,
-    );
-  }
+  return { definition, tables, registry, program: compileSaved(registry, definition, uri), fit };
 }

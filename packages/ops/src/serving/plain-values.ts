@@ -1,0 +1,116 @@
+import {
+  type DataType,
+  arrayTypeOf,
+  MillraceError,
+  integerRange,
+  isFloat,
+  isInteger,
+  parseValue,
+  quote,
+  typeName,
+  UNITS_PER_SECOND,
+  type Value,
+  type ValueRecord,
+} from "@millrace/core";
+
+/** A cell as programs want it. A 64-bit integer is a number, unless only a bigint can hold it. */
+export type PlainValue = null | boolean | number | bigint | string | Date | Uint8Array | PlainValue[] | PlainRow;
+export interface PlainRow {
+  [column: string]: PlainValue;
+}
+
+const DAY_MILLISECONDS = 86_400_000;
+const SHOWN_CHARACTERS = 40;
+
+export const plainInteger = (value: bigint): number | bigint =>
+  Number.isSafeInteger(Number(value)) ? Number(value) : value;
+
+/** A Date, or ISO 8601 text where that would drop digits. */
+function plainInstant(ticks: bigint, ticksPerSecond: number): PlainValue {
+  const perMillisecond = BigInt(ticksPerSecond / 1000);
+  const rest = ((ticks % perMillisecond) + perMillisecond) % perMillisecond;
+  const date = new Date(Number((ticks - rest) / perMillisecond));
+  if (Number.isNaN(date.getTime())) return plainInteger(ticks);
+  return rest === 0n ? date : date.toISOString().replace("Z", `${String(perMillisecond + rest).slice(1)}Z`);
+}
+
+function decimalText(unscaled: bigint, scale: number): string {
+  if (scale === 0) return String(unscaled);
+  const digits = String(unscaled < 0n ? -unscaled : unscaled).padStart(scale + 1, "0");
+  return `${unscaled < 0n ? "-" : ""}${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
+}
+
+export function toPlainValue(type: DataType, value: Value): PlainValue {
+  if (value === null) return null;
+  switch (type.kind) {
+    case "list":
+      return (value as Value[]).map((element) => toPlainValue(type.element, element));
+    case "struct":
+      return Object.fromEntries(
+        type.fields.map((field) => [field.name, toPlainValue(field.type, (value as ValueRecord)[field.name])]),
+      );
+    case "date":
+      return new Date((value as number) * DAY_MILLISECONDS);
+    case "timestamp":
+      return plainInstant(value as bigint, UNITS_PER_SECOND[type.unit]);
+    case "decimal":
+      return decimalText(value as bigint, type.scale);
+    default:
+      return typeof value === "bigint" ? plainInteger(value) : (value as PlainValue);
+  }
+}
+
+export const isRecord = (given: unknown): given is Readonly<Record<string, unknown>> =>
+  typeof given === "object" && given !== null && !Array.isArray(given);
+
+function shown(given: unknown): string {
+  if (Array.isArray(given)) return `a list of ${given.length}`;
+  if (typeof given === "function") return "a function";
+  if (isRecord(given) && !(given instanceof Date)) return "an object";
+  const text = String(given);
+  const short = text.length > SHOWN_CHARACTERS ? `${text.slice(0, SHOWN_CHARACTERS)}…` : text;
+  return typeof given === "string" ? `the text ${quote(short)}` : short;
+}
+
+/** A value that a row cannot have. */
+export class FieldError extends MillraceError {
+  readonly field: string;
+  /** Its position, when several rows were given. */
+  row: number | undefined;
+
+  constructor(field: string, finding: string) {
+    super("data", `Field ${quote(field)} ${finding}`);
+    this.field = field;
+  }
+}
+
+function refusal(field: string, type: DataType, given: unknown): FieldError {
+  if (given === undefined) return new FieldError(field, "is absent. Give it a value, or null if it has none.");
+  const isRounded = Number.isInteger(given) && !Number.isSafeInteger(given) && arrayTypeOf(type)?.BYTES_PER_ELEMENT === 8;
+  if (isRounded)
+    return new FieldError(field, `is ${given}, which may already have lost digits. Give it as a string or a bigint.`);
+  const range = isInteger(type) ? ` (a whole number from ${integerRange(type.kind).join(" to ")})` : "";
+  return new FieldError(field, `is ${shown(given)}, but must be ${typeName(type)}${range}, or null.`);
+}
+
+/** What a program gave for a field, as it is stored. Anything that the type cannot hold exactly is refused. */
+export function fromPlainValue(field: string, type: DataType, given: unknown): Value {
+  if (given === null) return null;
+  if (type.kind === "list") {
+    const isList = Array.isArray(given) || (ArrayBuffer.isView(given) && "length" in given);
+    const items = given as ArrayLike<unknown>;
+    if (!isList || items.length !== (type.size ?? items.length)) throw refusal(field, type, given);
+    return Array.from(items, (item, at) => fromPlainValue(`${field}[${at}]`, type.element, item));
+  }
+  if (type.kind === "struct") {
+    if (!isRecord(given)) throw refusal(field, type, given);
+    return Object.fromEntries(
+      type.fields.map((part) => [part.name, fromPlainValue(`${field}.${part.name}`, part.type, given[part.name])]),
+    );
+  }
+  // JSON has no other way to write these.
+  if (isFloat(type) && (given === "Infinity" || given === "-Infinity")) return Number(given);
+  const value = given === undefined ? undefined : parseValue(type, given);
+  if (value === undefined) throw refusal(field, type, given);
+  return value;
+}

@@ -1,0 +1,91 @@
+// Moves one row between an object and vectors. Usual values skip the general conversions, which take a microsecond.
+import {
+  allocateFixed,
+  bytesVector,
+  type DataType,
+  type Field,
+  type FixedVector,
+  integerRange,
+  isFloat,
+  isInteger,
+  type NumberArray,
+  type Scope,
+  type Vector,
+  valueAt,
+  vectorOf,
+} from "@millrace/core";
+import { fromPlainValue, type PlainValue, toPlainValue } from "./plain-values.ts";
+
+const TEXT_BYTES = 256;
+const WORD = 2 ** 32;
+
+/** Gives a vector of one row, which lasts until the next call. */
+export type FieldWriter = (scope: Scope, given: unknown) => Vector;
+
+/** Stores a value in a prebuilt vector, or says that it cannot. */
+type Store = (given: unknown) => boolean;
+
+function numberStore({ type, values }: FixedVector): Store {
+  if (!isInteger(type)) {
+    return (given) => {
+      if (typeof given === "number") (values as NumberArray)[0] = given;
+      return typeof given === "number";
+    };
+  }
+  const [min, max] = integerRange(type.kind).map(Number);
+  const words = new Int32Array(values.buffer, values.byteOffset, 2);
+  return (given) => {
+    if (!Number.isSafeInteger(given) || (given as number) < min || (given as number) > max) return false;
+    // After a narrow value, the second word falls in the array's slack.
+    words[0] = given as number;
+    words[1] = Math.floor((given as number) / WORD);
+    return true;
+  };
+}
+
+function asciiStore(offsets: Int32Array, bytes: Uint8Array): Store {
+  return (given) => {
+    if (typeof given !== "string" || given.length > TEXT_BYTES) return false;
+    let seen = 0;
+    for (let at = 0; at < given.length; at++) {
+      const code = given.charCodeAt(at);
+      bytes[at] = code;
+      seen |= code;
+    }
+    offsets[1] = given.length;
+    return seen < 0x80;
+  };
+}
+
+/** `held` keeps the prebuilt vectors. They always have validity, so that null takes the same path as a value. */
+export function fieldWriter(held: Scope, { name, type }: Field): FieldWriter {
+  const general: FieldWriter = (scope, given) => vectorOf(scope, type, [fromPlainValue(name, type, given)]);
+  if (type.kind !== "string" && !isInteger(type) && !isFloat(type)) return general;
+  const valid = held.allocate(Uint8Array, 1);
+  const vector =
+    type.kind === "string"
+      ? bytesVector(type, held.zeros(Int32Array, 2), held.allocate(Uint8Array, TEXT_BYTES), valid)
+      : allocateFixed(held, type, 1, valid);
+  const store = vector.layout === "bytes" ? asciiStore(vector.offsets, vector.bytes) : numberStore(vector);
+  const blank = vector.layout === "bytes" ? "" : 0;
+  return (scope, given) => {
+    valid[0] = given === null ? 0 : 1;
+    return store(given === null ? blank : given) ? vector : general(scope, given);
+  };
+}
+
+export type FieldReader = (vector: Vector, row: number) => PlainValue;
+
+export function fieldReader(type: DataType): FieldReader {
+  const general: FieldReader = (vector, row) => toPlainValue(type, valueAt(vector, row));
+  if (type.kind === "int64") {
+    return (vector, row) => {
+      if (vector.layout !== "fixed" || vector.valid?.[row] === 0) return general(vector, row);
+      const value = Number((vector.values as BigInt64Array)[row]);
+      return Number.isSafeInteger(value) ? value : vector.values[row];
+    };
+  }
+  if (type.kind === "uint64" || (!isInteger(type) && !isFloat(type))) return general;
+  return (vector, row) =>
+    vector.layout === "fixed" && vector.valid?.[row] !== 0 ? (vector.values as NumberArray)[row] : general(vector, row);
+}

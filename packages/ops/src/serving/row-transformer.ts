@@ -1,0 +1,163 @@
+import {
+  type Arena,
+  dataError,
+  type Field,
+  locate,
+  type Scope,
+  sumOf,
+  usageError,
+  type Vector,
+  vectorOf,
+} from "@millrace/core";
+import { nodesBehind, type TableUse } from "../graph/nodes.ts";
+import { Pipeline } from "../graph/pipeline.ts";
+import { ResidentTable } from "../graph/resident-table.ts";
+import type { Program } from "../program.ts";
+import { invert, outputNamed } from "./inverse.ts";
+import { FieldError, fromPlainValue, isRecord, type PlainRow, type PlainValue } from "./plain-values.ts";
+import { type FieldReader, type FieldWriter, fieldReader, fieldWriter } from "./row-fields.ts";
+import { RowScope } from "./row-scope.ts";
+
+const ONE_ROW = { rows: 1, ordinal: 0 };
+const CELLS_PER_STEP = 16;
+
+const keyOf = ({ table, values }: TableUse): string => JSON.stringify([table.file, ...values]);
+const stepsOf = ({ outputs }: Program) =>
+  nodesBehind(outputs.map(({ slot }) => slot)).filter((node) => node.kind === "step");
+
+/** The tables that the outputs look keys up in, each once. */
+const tableUses = (program: Program): TableUse[] => [
+  ...new Map(stepsOf(program).flatMap(({ lookup }) => (lookup ? [[keyOf(lookup), lookup] as const] : []))).values(),
+];
+
+/** The memory that a program's tables take when they are all resident. */
+export const servingBytes = (program: Program): number =>
+  sumOf(tableUses(program), (use) => ResidentTable.bytesFor(use));
+
+/** Gives a table's key column and the value columns of the use, some rows at a time. */
+export type TableReader = (use: TableUse) => AsyncIterable<{ readonly columns: readonly Vector[] }>;
+
+const notARow = (subject: string) => dataError(`${subject} must be an object with a field for each input.`);
+
+/** Applies a fitted workflow to rows in memory, through the pipeline that batch jobs run. */
+export class RowTransformer {
+  /** The fields that a row must have. */
+  readonly inputs: readonly Field[];
+  readonly program: Program;
+  readonly #tables: ReadonlyMap<TableUse, ResidentTable>;
+  readonly #pipeline: Pipeline;
+  readonly #arena: Arena;
+  readonly #rowScope: RowScope;
+  readonly #writers: readonly FieldWriter[];
+  readonly #readers: readonly FieldReader[];
+  readonly #outputNames: readonly string[];
+  /** Copies of one object share its shape, which adding dozens of keys one by one would lose. */
+  readonly #blankRow: PlainRow;
+  /** The step, if any, whose result for a row depends on other rows. */
+  readonly #acrossRows: string | undefined;
+
+  static async load(arena: Arena, program: Program, read: TableReader): Promise<RowTransformer> {
+    const tables = new Map<TableUse, ResidentTable>();
+    using scope = arena.open("loading a table");
+    for (const use of tableUses(program)) {
+      const table = new ResidentTable(arena, use);
+      for await (const { columns } of read(use)) {
+        table.append(scope, columns);
+        scope.reset();
+      }
+      if (table.rows !== use.table.rows)
+        throw dataError(`${use.table.file} does not hold the keys that the workflow lists. Fit it again.`);
+      tables.set(use, table);
+    }
+    return new RowTransformer(arena, program, tables);
+  }
+
+  private constructor(arena: Arena, program: Program, tables: ReadonlyMap<TableUse, ResidentTable>) {
+    const { outputs } = program;
+    const steps = stepsOf(program);
+    const byKey = new Map([...tables].map(([use, table]) => [keyOf(use), table]));
+    this.program = program;
+    this.#arena = arena;
+    this.#tables = tables;
+    this.#pipeline = new Pipeline(
+      outputs.map(({ slot }) => slot),
+      {
+        finderFor({ lookup }) {
+          const table = byKey.get(keyOf(lookup!))!;
+          return (scope, keys) => table.find(scope, keys);
+        },
+      },
+    );
+    this.inputs = this.#pipeline.sources.map(({ name, outputs: [{ type }] }) => ({ name, type }));
+    const held = arena.open("a row");
+    this.#writers = this.inputs.map((field) => fieldWriter(held, field));
+    this.#readers = outputs.map(({ type }) => fieldReader(type));
+    this.#outputNames = outputs.map(({ name }) => name);
+    this.#blankRow = Object.fromEntries(outputs.map(({ name }) => [name, null]));
+    this.#rowScope = new RowScope(arena, CELLS_PER_STEP * (steps.length + this.inputs.length));
+    this.#acrossRows = steps.find(({ label }) => /^(Groupby|DifferenceLag) /.test(label))?.label;
+  }
+
+  transformRow(row: object): PlainRow | null {
+    if (this.#acrossRows)
+      throw usageError(`${this.#acrossRows} needs the other rows too. Give them together to transformRows.`);
+    if (!isRecord(row)) throw notARow("A row");
+    const scope = this.#rowScope;
+    const { inputs } = this;
+    scope.reset();
+    const columns = this.#writers.map((write, at) => write(scope, row[inputs[at].name]));
+    const outputs = this.#pipeline.run(scope, columns, ONE_ROW);
+    const { length } = outputs[0];
+    if (length > 1) throw usageError(`A join turns this row into ${length} rows. Use transformRows.`);
+    return length === 0 ? null : this.#rowAt(outputs, 0);
+  }
+
+  transformRows(rows: readonly object[]): PlainRow[] {
+    using scope = this.openScope();
+    return this.toRows(this.run(scope, this.toColumns(scope, rows), rows.length));
+  }
+
+  inverse(column: string, value: unknown): PlainValue {
+    return invert(outputNamed(this.program, column), value, ({ file }) =>
+      [...this.#tables].find(([use]) => use.table.file === file)![1].keys(),
+    );
+  }
+
+  openScope(): Scope {
+    return this.#arena.open("the rows");
+  }
+
+  /** A vector for each of `inputs`. */
+  toColumns(scope: Scope, rows: readonly unknown[]): Vector[] {
+    if (!Array.isArray(rows)) throw usageError("transformRows takes an array of rows. For one, use transformRow.");
+    const odd = rows.findIndex((row) => !isRecord(row));
+    if (odd >= 0) throw notARow(`Row ${odd}`);
+    return this.inputs.map(({ name, type }) => {
+      const values = rows.map((row, at) => {
+        try {
+          return fromPlainValue(name, type, row[name]);
+        } catch (error) {
+          if (error instanceof FieldError) error.row = at;
+          throw locate(error, `Row ${at}`);
+        }
+      });
+      return vectorOf(scope, type, values);
+    });
+  }
+
+  run(scope: Scope, columns: readonly Vector[], rows: number): Vector[] {
+    if (rows === 0) return this.program.outputs.map(({ type }) => vectorOf(scope, type, []));
+    return this.#pipeline.run(scope, columns, { rows, ordinal: 0 });
+  }
+
+  toRows(outputs: readonly Vector[]): PlainRow[] {
+    return Array.from({ length: outputs[0].length }, (_, row) => this.#rowAt(outputs, row));
+  }
+
+  #rowAt(outputs: readonly Vector[], row: number): PlainRow {
+    const result = { ...this.#blankRow };
+    const names = this.#outputNames;
+    for (let at = 0; at < names.length; at++) result[names[at]] = this.#readers[at](outputs[at], row);
+    return result;
+  }
+}
