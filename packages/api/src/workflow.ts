@@ -1,20 +1,31 @@
 import { quote, type Schema, suggest, usageError } from "@millrace/core";
 import {
+  explainWorkflow,
   type FittedWorkflow,
   fitWorkflow,
   type JobOptions,
   loadRegistry,
   openSavedWorkflow,
+  type Plan,
   prepareWorkflow,
-  readVocabulary,
-  type Vocabulary,
   type Report,
   type Runtime,
+  readVocabulary,
   redefine,
   type Scratch,
   saveWorkflow,
+  type Vocabulary,
 } from "@millrace/engine";
-import { builtInOperators, type OperatorSpec, parseSpec, type PlainRow, type PlainValue, type RowTransformer, validate, type WorkflowSpec } from "@millrace/ops";
+import {
+  builtInOperators,
+  type OperatorSpec,
+  type PlainRow,
+  type PlainValue,
+  parseSpec,
+  type RowTransformer,
+  validate,
+  type WorkflowSpec,
+} from "@millrace/ops";
 import { resolveUri } from "@millrace/storage";
 import * as z from "zod";
 import { Branch } from "./branch.ts";
@@ -164,6 +175,12 @@ export class Workflow implements AsyncDisposable {
     return readVocabulary(this.#runtime, this.#requireFit("vocabulary"), column, limit);
   }
 
+  /** What fitting or, once fitted, transforming this dataset would do. It reads no rows. */
+  async explain(dataset: Dataset): Promise<Plan> {
+    const workflow = { spec: this.#spec, without: this.#without, fitted: this.#fitted };
+    return explainWorkflow(this.#runtime, workflow, Dataset.inputOf(dataset));
+  }
+
   get outputSchema(): Schema {
     return this.#requireFit("outputSchema").program.outputSchema;
   }
@@ -194,7 +211,9 @@ export class Workflow implements AsyncDisposable {
   #requirePrepared(use: string): RowTransformer {
     if (this.#transformer) return this.#transformer;
     this.#requireFit(use);
-    throw usageError(`${use} needs the tables in memory. Call await workflow.prepare() first, and after each fit or update.`);
+    throw usageError(
+      `${use} needs the tables in memory. Call await workflow.prepare() first, and after each fit or update.`,
+    );
   }
 
   #requireFit(use: string): FittedWorkflow {

@@ -1,2 +1,2 @@
-export * from "./saved-workflow.ts";
 export * from "./resident.ts";
+export * from "./saved-workflow.ts";

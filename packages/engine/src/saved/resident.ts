@@ -1,4 +1,4 @@
-import { type FlatVector, formatSize, MiB, MillraceError, usageError, quote, valueAt } from "@millrace/core";
+import { type FlatVector, formatSize, MiB, MillraceError, quote, usageError, valueAt } from "@millrace/core";
 import { createArena, flatten, MAX_ARENA_BYTES } from "@millrace/kernels";
 import {
   entryOf,

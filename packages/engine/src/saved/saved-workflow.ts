@@ -1,6 +1,16 @@
 import { createHash } from "node:crypto";
 import { MiB, usageError } from "@millrace/core";
-import { checkChecksum, compileSaved, FORMAT_VERSION, missingTable, parseSavedDocument, type Registry, type SavedTable, TABLE_FILE, tablesOf } from "@millrace/ops";
+import {
+  checkChecksum,
+  compileSaved,
+  FORMAT_VERSION,
+  missingTable,
+  parseSavedDocument,
+  type Registry,
+  type SavedTable,
+  TABLE_FILE,
+  tablesOf,
+} from "@millrace/ops";
 import {
   listAll,
   nameOf,

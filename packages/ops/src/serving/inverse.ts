@@ -14,7 +14,11 @@ export function outputNamed({ outputs }: Program, name: string): Column {
 
 /** A value whose type is not known any more: one that the user listed, or part of a tuple. */
 export const untypedValue = (value: Value): PlainValue =>
-  Array.isArray(value) ? value.map(untypedValue) : typeof value === "bigint" ? plainInteger(value) : (value as PlainValue);
+  Array.isArray(value)
+    ? value.map(untypedValue)
+    : typeof value === "bigint"
+      ? plainInteger(value)
+      : (value as PlainValue);
 
 /** The entry of a vocabulary that a row of its table's keys stands for. */
 export const entryOf = ({ decodeKey }: IdOrigin, keys: FlatVector, row: number): PlainValue =>

@@ -1,10 +1,10 @@
 import {
-  type DataType,
   arrayTypeOf,
-  MillraceError,
+  type DataType,
   integerRange,
   isFloat,
   isInteger,
+  MillraceError,
   parseValue,
   quote,
   typeName,
@@ -86,7 +86,8 @@ export class FieldError extends MillraceError {
 
 function refusal(field: string, type: DataType, given: unknown): FieldError {
   if (given === undefined) return new FieldError(field, "is absent. Give it a value, or null if it has none.");
-  const isRounded = Number.isInteger(given) && !Number.isSafeInteger(given) && arrayTypeOf(type)?.BYTES_PER_ELEMENT === 8;
+  const isRounded =
+    Number.isInteger(given) && !Number.isSafeInteger(given) && arrayTypeOf(type)?.BYTES_PER_ELEMENT === 8;
   if (isRounded)
     return new FieldError(field, `is ${given}, which may already have lost digits. Give it as a string or a bigint.`);
   const range = isInteger(type) ? ` (a whole number from ${integerRange(type.kind).join(" to ")})` : "";

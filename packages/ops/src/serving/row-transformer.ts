@@ -119,7 +119,7 @@ export class RowTransformer {
 
   inverse(column: string, value: unknown): PlainValue {
     return invert(outputNamed(this.program, column), value, ({ file }) =>
-      [...this.#tables].find(([use]) => use.table.file === file)![1].keys(),
+      ([...this.#tables].find(([use]) => use.table.file === file)![1] as unknown as { keys(): never }).keys(),
     );
   }
 

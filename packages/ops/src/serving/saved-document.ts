@@ -83,7 +83,8 @@ export const missingTable = (uri: string): MillraceError =>
 export function compileSaved(registry: Registry, definition: Definition, uri: string): Program {
   try {
     const absent = definition.plugins?.find((name) => !registry.plugins.some((plugin) => plugin.name === name));
-    if (absent) throw usageError(`The workflow needs the plugin ${absent}. Give it with --plugin or the plugins option.`);
+    if (absent)
+      throw usageError(`The workflow needs the plugin ${absent}. Give it with --plugin or the plugins option.`);
     const program = compile(registry, definition);
     for (const request of program.requests.values()) {
       const state = definition.fitted[request.id] ?? {};
