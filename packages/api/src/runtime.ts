@@ -1,13 +1,52 @@
 import { usageError } from "@millrace/core";
 import { ExecutionOptions as LocalOptions, localRuntime, type Runtime, resolveSettings } from "@millrace/engine";
+import { validate } from "@millrace/ops";
+import { storage } from "@millrace/storage";
+import * as z from "zod";
+
+const ClusterOptions = z.strictObject({
+  /** Where the workers' queue is, such as `redis://queue.internal:6379`. */
+  redis: z.string(),
+  /** A folder or URI that this process and every worker can read and write. */
+  scratch: z.string().optional(),
+  /** How many seconds a job goes on with no worker, or with Redis away, before it fails. By default 30. */
+  waitForWorkers: z.number().positive().optional(),
+});
 
 /** Where and how a job runs. */
-export type ExecutionOptions = LocalOptions;
+export type ExecutionOptions = LocalOptions & {
+  /** Runs every task on the workers of this cluster. `memory`, `threads` and `deviceMemory` then also cap each worker. */
+  cluster?: z.input<typeof ClusterOptions>;
+};
 
 const EXECUTION_KEYS = new Set([...Object.keys(LocalOptions.shape), "cluster"]);
+const WithCluster = LocalOptions.extend({ cluster: ClusterOptions.optional() });
 
 export function runtimeFor(options: ExecutionOptions): Runtime {
-  return localRuntime(resolveSettings(options));
+  const { cluster, ...local } = validate(WithCluster, options, "The options");
+  if (!cluster) return localRuntime(resolveSettings(local));
+  const { redis, scratch = local.scratch, waitForWorkers = 30 } = cluster;
+  if (scratch === undefined)
+    throw usageError(
+      "A cluster needs a scratch folder that every worker can reach. Give --scratch or cluster.scratch.",
+    );
+  if (scratch !== (local.scratch ?? scratch)) throw usageError("scratch and cluster.scratch differ. Give only one.");
+  const settings = resolveSettings({ ...local, scratch });
+  // Defaults describe this machine, so only the limits that were given go to the workers.
+  const limits = {
+    memoryBytes: local.memory === undefined ? undefined : settings.memoryBytes,
+    threads: local.threads,
+    deviceMemory: local.deviceMemory,
+  };
+  return {
+    settings,
+    store: storage,
+    async openExecutor(_inputBytes: number, signal?: AbortSignal) {
+      const { ClusterExecutor } = await import("@millrace/cluster");
+      const request = { redis, device: settings.device.kind, limits, waitSeconds: waitForWorkers };
+      return ClusterExecutor.open(storage, request, signal);
+    },
+  };
 }
 
 /** Separates the options that say where a job runs from the rest. */

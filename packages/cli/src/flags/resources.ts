@@ -1,10 +1,13 @@
 import type { ExecutionOptions } from "@millrace/api";
+import { usageError } from "@millrace/core";
 import { type Command, InvalidArgumentError, Option } from "commander";
 
 export interface ResourceFlags {
   readonly memory?: string;
   readonly threads?: number;
   readonly scratch?: string;
+  readonly redis?: string;
+  readonly waitForWorkers?: number;
   readonly device?: "auto" | "cpu" | "gpu";
   readonly deviceMemory?: string;
   readonly allowSoftwareGpu?: boolean;
@@ -18,20 +21,25 @@ export function wholeNumber(text: string): number {
   return Number(text.replaceAll("_", ""));
 }
 
+export function seconds(text: string): number {
+  if (!(Number(text) > 0 && Number(text) <= 1e6)) throw new InvalidArgumentError("It must be a number of seconds.");
+  return Number(text);
+}
+
 /** A flag that can also be set as `MILLRACE_<FLAG>`. */
 export function resourceOption(flags: string, description: string): Option {
   const option = new Option(flags, description).helpGroup("Resources:");
   return option.env(`MILLRACE_${option.name().toUpperCase().replaceAll("-", "_")}`);
 }
 
-export function addResourceFlags(command: Command): Command {
+/** What one process may use. */
+export function addMachineFlags(command: Command): Command {
   return command
     .option("--plugin <file>", "a module that exports operators; may be repeated", collect)
     .addOption(resourceOption("--memory <size>", "the most memory to use, such as 2GiB (default: half the machine's)"))
     .addOption(
       resourceOption("--threads <n>", "the most threads to use (default: one for each core)").argParser(wholeNumber),
     )
-    .addOption(resourceOption("--scratch <dir>", "where spilled data goes (default: the temporary folder)"))
     .addOption(resourceOption("--device <kind>", "where statistics are computed").choices(["auto", "cpu", "gpu"]))
     .addOption(
       resourceOption("--device-memory <size>", "the most GPU memory to use: a size, or a fraction of the card"),
@@ -44,7 +52,20 @@ export function addResourceFlags(command: Command): Command {
     );
 }
 
+export function addResourceFlags(command: Command): Command {
+  return addMachineFlags(command)
+    .addOption(resourceOption("--scratch <dir|uri>", "where spilled data goes (default: the temporary folder)"))
+    .addOption(resourceOption("--redis <url>", "run on the workers of this cluster, which must reach --scratch"))
+    .addOption(
+      resourceOption("--wait-for-workers <seconds>", "fail after this long with no worker (default: 30)").argParser(
+        seconds,
+      ),
+    );
+}
+
 export function executionOptions({
+  redis,
+  waitForWorkers,
   memory,
   threads,
   scratch,
@@ -53,7 +74,9 @@ export function executionOptions({
   allowSoftwareGpu,
   plugin,
 }: ResourceFlags): ExecutionOptions {
+  if (redis === undefined && waitForWorkers !== undefined) throw usageError("--wait-for-workers needs --redis.");
   return {
+    ...(redis !== undefined && { cluster: { redis, waitForWorkers } }),
     memory,
     threads,
     scratch,

@@ -5,8 +5,9 @@ import type { Registry } from "@millrace/ops";
 import { jsonBytes, type ObjectInfo, type ObjectStore, readJson } from "@millrace/storage";
 import { FooterCache, Scanner } from "../input/scanner.ts";
 import { TableCache } from "../lookup/table-cache.ts";
+import { fenced } from "./guarded-store.ts";
 import { TASK_TYPES } from "./registry.ts";
-import { manifestUri, type Task, type TaskOutcome } from "./task.ts";
+import { inputUri, manifestUri, type Task, type TaskOutcome } from "./task.ts";
 import { WorkflowCache } from "./workflow-cache.ts";
 
 function metered(store: ObjectStore, count: (bytes: number) => void): ObjectStore {
@@ -25,6 +26,12 @@ function metered(store: ObjectStore, count: (bytes: number) => void): ObjectStor
       };
     },
   };
+}
+
+/** The first attempt to finish decides the outcome, so that everything downstream sees the same one. */
+async function commit(store: ObjectStore, task: Task, outcome: TaskOutcome): Promise<TaskOutcome> {
+  if (await store.createIfAbsent(manifestUri(task), jsonBytes(outcome))) return outcome;
+  return (await readJson<TaskOutcome>(store, manifestUri(task))) ?? outcome;
 }
 
 /** Runs one thread's tasks, one at a time, and keeps what the next is likely to need. Discard it after a failure. */
@@ -47,6 +54,17 @@ export class TaskRunner {
   }
 
   async run(task: Task, advance: (amount: number) => void): Promise<TaskOutcome> {
+    if (!task.claimedUntil) return this.#run(task, this.#store, advance);
+    const [earlier, stored] = await Promise.all([
+      readJson<TaskOutcome>(this.#store, manifestUri(task)),
+      readJson<Pick<Task, "input">>(this.#store, inputUri(task)),
+    ]);
+    if (earlier) return earlier;
+    if (!stored) throw new MillraceError("cluster", `The job's scratch folder ${task.folder} is not there.`);
+    return this.#run({ ...task, input: stored.input }, fenced(this.#store, task.claimedUntil), advance);
+  }
+
+  async #run(task: Task, unmetered: ObjectStore, advance: (amount: number) => void): Promise<TaskOutcome> {
     const type = TASK_TYPES.find(({ kind }) => kind === task.kind);
     if (!type)
       throw new MillraceError(
@@ -54,7 +72,7 @@ export class TaskRunner {
         `This worker knows no task ${quote(task.kind)}. Run one version of Millrace everywhere.`,
       );
     const usage = { objects: [] as ObjectInfo[], bytesRead: 0, spilledBytes: 0 };
-    const store = metered(this.#store, (bytes) => (usage.bytesRead += bytes));
+    const store = metered(unmetered, (bytes) => (usage.bytesRead += bytes));
     const scanner = new Scanner(store, this.#arena, this.#footers);
     let output: unknown;
     try {
@@ -74,12 +92,6 @@ export class TaskRunner {
     } finally {
       await scanner.close();
     }
-    return this.#commit(task, { ...usage, output, worker: { id: this.#id, device: this.#device.report() } });
-  }
-
-  /** The first attempt to finish decides the outcome, so that everything downstream sees the same one. */
-  async #commit(task: Task, outcome: TaskOutcome): Promise<TaskOutcome> {
-    if (await this.#store.createIfAbsent(manifestUri(task), jsonBytes(outcome))) return outcome;
-    return (await readJson<TaskOutcome>(this.#store, manifestUri(task))) ?? outcome;
+    return commit(store, task, { ...usage, output, worker: { id: this.#id, device: this.#device.report() } });
   }
 }

@@ -15,6 +15,11 @@ export interface Task {
   /** The job's scratch folder. */
   readonly folder: string;
   readonly tuning: Tuning;
+  /**
+   * Marks a task from a queue, whose input is at `inputUri`. It holds the time, as `Date.now()` gives it, until which
+   * this attempt is the only one. The memory is shared with the thread that renews the claim.
+   */
+  readonly claimedUntil?: Float64Array;
 }
 
 export interface WorkerIdentity {
@@ -76,3 +81,4 @@ export interface Executor {
 }
 
 export const manifestUri = ({ folder, id }: Pick<Task, "folder" | "id">): string => `${folder}/tasks/${id}.json`;
+export const inputUri = ({ folder, id }: Pick<Task, "folder" | "id">): string => `${folder}/tasks/${id}.input`;

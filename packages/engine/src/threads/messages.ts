@@ -7,6 +7,7 @@ export interface ThreadSetup {
   readonly arenaBytes: number;
   readonly device: DeviceSettings;
   readonly plugins: readonly string[];
+  readonly allow?: readonly string[];
 }
 
 export type ThreadMessage =

@@ -4,6 +4,7 @@ import { createArena } from "@millrace/kernels";
 import { storage } from "@millrace/storage";
 import { openDevice } from "../devices/index.ts";
 import { loadRegistry } from "../plugins.ts";
+import { confineStorage } from "../tasks/guarded-store.ts";
 import type { Task } from "../tasks/task.ts";
 import { TaskRunner } from "../tasks/task-runner.ts";
 import type { ThreadMessage, ThreadSetup } from "./messages.ts";
@@ -12,7 +13,8 @@ const PROGRESS_MILLISECONDS = 200;
 
 const post = (message: ThreadMessage) => parentPort!.postMessage(message);
 
-async function start({ id, arenaBytes, device, plugins }: ThreadSetup): Promise<TaskRunner> {
+async function start({ id, arenaBytes, device, plugins, allow }: ThreadSetup): Promise<TaskRunner> {
+  if (allow) confineStorage(allow);
   return new TaskRunner(id, storage, createArena(arenaBytes), await openDevice(device), await loadRegistry(plugins));
 }
 

@@ -4,7 +4,12 @@ import { arenaBytes, memoryForArena, type Settings } from "../settings.ts";
 import type { Executor, RunOptions, Task, TaskOutcome } from "../tasks/task.ts";
 import { Thread } from "./thread.ts";
 
-export type PoolSettings = Pick<Settings, "memoryBytes" | "threads" | "device" | "plugins">;
+export interface PoolSettings extends Pick<Settings, "memoryBytes" | "threads" | "device" | "plugins"> {
+  /** The only folders and prefixes that tasks may touch. By default, any. */
+  readonly allow?: readonly string[];
+  /** Put before each thread's name in reports. */
+  readonly namePrefix?: string;
+}
 
 interface Seat {
   readonly thread: Thread;
@@ -97,10 +102,11 @@ export class ThreadPool implements Executor {
 
   #start(): Seat {
     const setup = {
-      id: `thread-${this.#started++}`,
+      id: `${this.#settings.namePrefix ?? ""}thread-${this.#started++}`,
       arenaBytes: this.arenaBytes,
       device: this.#settings.device,
       plugins: this.#settings.plugins,
+      allow: this.#settings.allow,
     };
     const seat = { thread: new Thread(setup), among: this.parallelism };
     this.#seats.add(seat);

@@ -1,0 +1,40 @@
+import type { ErrorData } from "@millrace/core";
+import { type DeviceSettings, ENGINE_VERSION, type Task, type WorkerIdentity } from "@millrace/engine";
+
+export type DeviceKind = DeviceSettings["kind"];
+
+export const PREFIX = "millrace";
+/** Queues are named by version, so that no worker takes a task that it might misread. */
+export const queueName = (device: DeviceKind): string => `${ENGINE_VERSION}-${device}`;
+
+/** A key that exists while the job's coordinator lives, and the channel that it hears replies on. */
+export const jobKey = (job: string): string => `${PREFIX}:job:${job}`;
+/** Says that a queue has new tasks. Workers also look for themselves, in case they miss it. */
+export const WAKE_CHANNEL = `${PREFIX}:wake`;
+/** Carries the ids of tickets whose tasks are to stop. */
+export const CANCEL_CHANNEL = `${PREFIX}:cancel`;
+
+/** What a job allows itself on each worker, if that is less than the worker has. */
+export interface Limits {
+  readonly memoryBytes?: number;
+  readonly threads?: number;
+  readonly deviceMemory?: DeviceSettings["memory"];
+}
+
+/** All that Redis holds of a task. Its input and its outcome, which may be large or hold values, are in scratch. */
+export interface Ticket {
+  readonly job: string;
+  readonly task: Omit<Task, "input" | "claimedUntil">;
+  readonly limits: Limits;
+}
+
+/** From a worker, about one ticket. Any reply may be lost. */
+export type Reply = { readonly ticket: string; readonly worker: string } & (
+  | { readonly state: "started" }
+  | { readonly state: "running"; readonly progress: number }
+  | { readonly state: "done"; readonly device: WorkerIdentity["device"] }
+  | { readonly state: "failed"; readonly error: ErrorData }
+);
+
+/** Failures that lie in a worker's surroundings, so that another attempt may succeed. */
+export const isTransient = ({ code }: Pick<ErrorData, "code">): boolean => !["usage", "data", "memory"].includes(code);

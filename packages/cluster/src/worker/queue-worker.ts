@@ -1,0 +1,174 @@
+import { randomUUID } from "node:crypto";
+import { errorToData } from "@millrace/core";
+import { ENGINE_VERSION, type PoolSettings, type WorkerIdentity } from "@millrace/engine";
+import { Worker as Consumer, type Job } from "bullmq";
+import type { Redis } from "ioredis";
+import type { Logger } from "../log.ts";
+import { CANCEL_CHANNEL, isTransient, PREFIX, queueName, type Ticket, WAKE_CHANNEL } from "../protocol.ts";
+import { ignore } from "../redis.ts";
+import { announceWorker, retireWorker, type WorkerStatus } from "../roster.ts";
+import { Claim, type Claimant } from "./claim.ts";
+import { Seats } from "./seats.ts";
+import { Telemetry } from "./telemetry.ts";
+
+type Device = WorkerIdentity["device"];
+
+export interface WorkerSetup extends Claimant {
+  readonly subscriber: Redis;
+  readonly settings: PoolSettings;
+  readonly device: Device;
+  readonly log: Logger;
+}
+
+const BEAT_MILLISECONDS = 1000;
+/** Longer than a coordinator waits to retry, so that a worker in trouble leaves the retry to another. */
+const COOL_OFF_MILLISECONDS = 800;
+
+/** Takes tickets from the queues of its device, one for each free thread. Tasks compute in threads, so locks are renewed on time. */
+export class QueueWorker {
+  readonly telemetry: Telemetry;
+  readonly #setup: WorkerSetup;
+  readonly #seats: Seats;
+  readonly #consumers: Consumer<Ticket | null>[];
+  readonly #claims = new Map<Claim, string>();
+  readonly #counts = { completed: 0, failed: 0 };
+  #device: Device;
+  #isDraining = false;
+  #pausedUntil = 0;
+  #wake = () => {};
+
+  constructor(setup: WorkerSetup) {
+    const { redis, subscriber, settings, device, lockMilliseconds } = setup;
+    this.#setup = setup;
+    this.#device = device;
+    this.#seats = new Seats({ ...settings, namePrefix: `${setup.id}/` });
+    this.telemetry = new Telemetry(this);
+    // Tickets are fetched by hand: BullMQ's own loop would take a full load from each of the two queues.
+    this.#consumers = [device.kind, "auto" as const].map((kind) =>
+      new Consumer<Ticket | null>(queueName(kind), null, {
+        connection: redis,
+        prefix: PREFIX,
+        skipVersionCheck: true,
+        lockDuration: lockMilliseconds,
+        stalledInterval: Math.ceil(lockMilliseconds / 4),
+        // The coordinator counts lost workers, and can name them.
+        maxStalledCount: Number.MAX_SAFE_INTEGER,
+      }).on("error", ignore),
+    );
+    subscriber.on("message", (channel, ticket) => {
+      if (channel === WAKE_CHANNEL) this.#wake();
+      else for (const [claim, id] of this.#claims) if (id === ticket) claim.stop();
+    });
+  }
+
+  status(): WorkerStatus {
+    const { id, settings } = this.#setup;
+    return {
+      id,
+      version: ENGINE_VERSION,
+      device: this.#device,
+      threads: settings.threads,
+      memoryBytes: settings.memoryBytes,
+      residentBytes: process.memoryUsage.rss(),
+      running: this.#claims.size,
+      ...this.#counts,
+      draining: this.#isDraining,
+    };
+  }
+
+  trouble(): string | undefined {
+    if (this.#isDraining) return "draining";
+    return this.#setup.redis.status === "ready" ? undefined : "no connection to Redis";
+  }
+
+  /** Stops taking tasks. `run` ends once those that it has are done. */
+  drain(): void {
+    this.#isDraining = true;
+    this.#wake();
+  }
+
+  async run(onReady: () => void): Promise<void> {
+    const { id, redis, subscriber, lockMilliseconds } = this.#setup;
+    const heart = setInterval(() => this.#beat().catch(ignore), Math.min(BEAT_MILLISECONDS, lockMilliseconds / 4));
+    try {
+      await subscriber.subscribe(WAKE_CHANNEL, CANCEL_CHANNEL);
+      await Promise.all([this.#beat(), ...this.#consumers.map((consumer) => consumer.startStalledCheckTimer())]);
+      onReady();
+      while (!this.#isDraining || this.#claims.size > 0) {
+        const woken = new Promise<void>((resolve) => {
+          this.#wake = resolve;
+        });
+        while (this.#hasRoom() && (await this.#take().catch(ignore)));
+        await woken;
+      }
+    } finally {
+      clearInterval(heart);
+      await retireWorker(redis, id).catch(ignore);
+      await Promise.all([this.#seats.close(), ...this.#consumers.map((consumer) => consumer.close(true))]);
+    }
+  }
+
+  #hasRoom(): boolean {
+    return !this.#isDraining && Date.now() >= this.#pausedUntil && this.#claims.size < this.#seats.count;
+  }
+
+  async #beat(): Promise<void> {
+    this.#wake();
+    if (this.#claims.size === 0) this.#seats.rest();
+    await Promise.all([
+      announceWorker(this.#setup.redis, this.status(), this.#setup.lockMilliseconds),
+      ...[...this.#claims.keys()].flatMap((claim) => [
+        claim.renew(),
+        claim.tell({ state: "running", progress: claim.progress }),
+      ]),
+    ]);
+  }
+
+  /** False if both queues are empty. They take turns to be asked first. */
+  async #take(): Promise<boolean> {
+    for (const consumer of this.#consumers.reverse()) {
+      const askedAt = Date.now();
+      const entry = await consumer.getNextJob(randomUUID(), { block: false });
+      if (!entry) continue;
+      const claim = new Claim(entry as Job<Ticket>, this.#setup, askedAt);
+      if (entry.data?.task) void this.#serve(claim, entry.id!);
+      else await claim.release(undefined);
+      return true;
+    }
+    return false;
+  }
+
+  async #serve(claim: Claim, id: string): Promise<void> {
+    const { job, task, limits } = claim.ticket;
+    const startedAt = performance.now();
+    const finish = (outcome: string, usage?: { bytesRead: number; spilledBytes: number }) => {
+      const seconds = Math.round(performance.now() - startedAt) / 1000;
+      this.telemetry.record(task.kind, outcome, seconds, usage);
+      return { job, task: task.id, kind: task.kind, seconds, bytesRead: usage?.bytesRead };
+    };
+    const { log } = this.#setup;
+    this.#claims.set(claim, id);
+    try {
+      await claim.renew();
+      if (!claim.signal.aborted) void claim.tell({ state: "started" });
+      const options = { signal: claim.signal, onProgress: (amount: number) => (claim.progress = amount) };
+      const outcome = await this.#seats.run({ ...task, input: undefined, claimedUntil: claim.until }, limits, options);
+      this.#counts.completed++;
+      this.#device = outcome.worker.id.startsWith(`${this.#setup.id}/`) ? outcome.worker.device : this.#device;
+      log.info(finish("done", outcome), "task done");
+      await claim.release({ state: "done", device: this.#device });
+    } catch (thrown) {
+      const error = errorToData(thrown);
+      if (error.code === "aborted") log.info(finish("stopped"), "task stopped");
+      else {
+        this.#counts.failed++;
+        if (isTransient(error)) this.#pausedUntil = Date.now() + COOL_OFF_MILLISECONDS;
+        log.error({ ...finish("failed"), code: error.code, error: error.message }, "task failed");
+      }
+      await claim.release(error.code === "aborted" ? undefined : { state: "failed", error });
+    } finally {
+      this.#claims.delete(claim);
+      this.#wake();
+    }
+  }
+}
