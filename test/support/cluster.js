@@ -1,0 +1,88 @@
+// Real workers on a real Redis. Nothing here needs Vitest, so benchmarks use it too.
+import { mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Redis } from "ioredis";
+import { startCli } from "./cli.js";
+import { startRedis } from "./servers.js";
+
+/** Resolves to the first truthy answer. */
+export async function until(ask, what = ask.toString()) {
+  for (const deadline = Date.now() + 60_000; Date.now() < deadline; await sleep(20)) {
+    const answer = await ask();
+    if (answer) return answer;
+  }
+  throw new Error(`Gave up waiting for ${what}`);
+}
+
+/** Starts a command that logs JSON lines, and waits until it is ready. `url` is where it listens, if it does. */
+export async function startService(args, options) {
+  const service = startCli(args, options);
+  const lines = () => service.output.stdout.split("\n").slice(0, -1);
+  const logs = (message) =>
+    lines()
+      .map((line) => JSON.parse(line))
+      .filter(({ msg }) => message === undefined || msg === message);
+  const kill = (signal = "SIGKILL") => {
+    service.child.kill(signal);
+    return service.finished;
+  };
+  const ready = await until(() => {
+    if (service.child.exitCode !== null) throw new Error(`millrace ${args[0]} ended: ${service.output.stderr}`);
+    return logs("ready")[0];
+  });
+  return { ...service, logs, kill, url: ready.url };
+}
+
+/**
+ * Redis and a shared folder, with no workers yet. `options` go to the API and `flags` to the CLI.
+ * `env` goes to every process, and `scratch` and `allow` replace the shared folder and the temporary folder.
+ */
+export async function startCluster({ password, env, scratch, allow = [tmpdir()] } = {}) {
+  const redis = await startRedis({ password });
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), "millrace-cluster-")));
+  const at = (...names) => join(folder, ...names);
+  const cluster = { redis: redis.url, scratch: scratch ?? at("scratch") };
+  const services = [];
+
+  async function addService(args, more) {
+    const service = await startService([...args, "--redis", redis.url], { env: { ...env, ...more } });
+    services.push(service);
+    return service;
+  }
+
+  /** A one-thread worker whose tasks pass to another a few seconds after it falls silent. Later flags win. */
+  async function addWorker(name, flags = [], options = {}) {
+    const basics = ["--name", name, "--threads", "1", "--lock-duration", "3", "--allow", ...(options.allow ?? allow)];
+    return { ...(await addService(["worker", ...basics, ...flags], options.env)), name };
+  }
+
+  /** Runs one Redis command. */
+  async function ask(...command) {
+    const client = new Redis(redis.url);
+    return client.call(...command).finally(() => client.disconnect());
+  }
+
+  return {
+    redis,
+    at,
+    ask,
+    addService,
+    addWorker,
+    addWorkers: (names, flags, options) => Promise.all(names.map((name) => addWorker(name, flags, options))),
+    scratch: cluster.scratch,
+    options: { cluster },
+    flags: ["--redis", cluster.redis, "--scratch", cluster.scratch],
+    /** The keys besides workers' announcements and the queues' own bounded books. */
+    leftovers: async () =>
+      (await ask("KEYS", "*")).filter(
+        (key) => !/:(workers|worker:.*|meta|events|id|marker|stalled|stalled-check)$/.test(key),
+      ),
+    async close() {
+      await Promise.all(services.map((service) => service.kill()));
+      await redis.close();
+      rmSync(folder, { recursive: true, force: true });
+    },
+  };
+}
