@@ -12,6 +12,7 @@ const entries = readdirSync(sources)
   .filter((name) => name !== "shared.ts")
   .map((name) => join(sources, name));
 const generated = join(root, "packages/kernels/src/generated/binary.ts");
+// --debug keeps the names that profiles show, and costs no speed.
 const flags =
   "-O3 --runtime stub --importMemory --zeroFilledMemory --noExportMemory --noAssert --enable simd --use abort=".split(
     " ",
@@ -42,7 +43,7 @@ async function buildKernels() {
   if (existsSync(generated) && readFileSync(generated, "utf8").startsWith(stamp)) return;
   const { main } = await import("assemblyscript/asc");
   let binary;
-  const { error } = await main([...entries, "--outFile", "kernels.wasm", ...flags], {
+  const { error } = await main([...entries, "--outFile", "kernels.wasm", "--debug", ...flags], {
     stderr: process.stderr,
     writeFile: (_name, contents) => {
       binary = Buffer.from(contents);

@@ -3,7 +3,7 @@ import { formatSize } from "./size.ts";
 
 /** Kernels move 16 bytes at a time, so every block is aligned and has slack after its end. */
 const ALIGNMENT = 16;
-const SLACK_BYTES = 32;
+const SLACK_BYTES = 64;
 
 export interface ArrayType<T extends ArrayBufferView> {
   new (buffer: ArrayBuffer, byteOffset: number, length: number): T;

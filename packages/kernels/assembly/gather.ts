@@ -99,16 +99,26 @@ export function addWeights(groups: usize, weights: usize, valid: usize, count: u
   return f64(missing);
 }
 
-/** Gathers from a mapping in which -1 means "not yet known". Lists those rows, and returns their number. */
-export function gatherKnown(mapping: usize, indices: usize, count: u32, out: usize, unknownRows: usize): u32 {
-  let next = unknownRows;
-  for (let row: u32 = 0; row < count; row++) {
-    const mapped = at32(mapping, at32(indices, row));
-    store<u32>(out + (row << 2), mapped);
-    store<u32>(next, row);
-    next += (mapped >> 31) << 2;
+export function sumWeights(weights: usize, count: u32): f64 {
+  let total: u64 = 0;
+  for (const end = weights + (count << 2); weights < end; weights += 4) total += load<u32>(weights);
+  return f64(total);
+}
+
+/** Lists the rows whose i32 is negative, and returns their number. */
+export function negativeRows(numbers: usize, count: u32, out: usize): u32 {
+  const start = out;
+  for (let row: u32 = 0; row < count; row += 16) {
+    const at = numbers + (row << 2);
+    const low = i16x8.narrow_i32x4_s(v128.load(at), v128.load(at, 16));
+    let signs = i8x16.bitmask(i8x16.narrow_i16x8_s(low, i16x8.narrow_i32x4_s(v128.load(at, 32), v128.load(at, 48))));
+    if (count - row < 16) signs &= (1 << (count - row)) - 1;
+    for (; signs !== 0; signs &= signs - 1) {
+      store<u32>(out, row + ctz(signs));
+      out += 4;
+    }
   }
-  return u32(next - unknownRows) >> 2;
+  return u32(out - start) >> 2;
 }
 
 /** `target[positions[i]] = values[i]`, for u32. */

@@ -1,5 +1,5 @@
 // Helpers for the kernels, which are the exports of every other file here. Kernels take raw addresses in the
-// arena. A `valid` address of 0 means that nothing is missing. They may read and write up to 32 bytes past the
+// arena. A `valid` address of 0 means that nothing is missing. They may read and write up to 64 bytes past the
 // end of an array, which the arena leaves as slack.
 
 // How a fixed-width value is stored. `storageCode` in ../src/runtime.ts uses the same numbers.

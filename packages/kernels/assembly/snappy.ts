@@ -51,6 +51,8 @@ export function snappyDecompress(input: usize, size: u32, out: usize, outSize: u
 }
 
 const FRAGMENT: u32 = 65536;
+/** A fragment whose start shrinks by less than a sixteenth is stored as it is. Packed indices seldom do. */
+const TRIAL: u32 = 2048;
 const RECENT = memory.data(2 << 14, 16);
 
 function writeLiteral(out: usize, from: usize, length: u32): usize {
@@ -92,9 +94,15 @@ function compressFragment(input: usize, size: u32, out: usize): usize {
   const tableBits = min<u32>(14, 32 - clz(size | 255));
   memory.fill(RECENT, 0, 2 << tableBits);
   let literal = input;
-  // The stride lengthens while nothing matches, so packed indices and hashes cost little more than a copy.
+  // The stride lengthens while nothing matches, so hashes cost little more than a copy.
   let misses: u32 = 32;
+  const outStart = out;
+  let trialEnd = input + TRIAL;
   for (let at = input + 1; at + 4 <= end; ) {
+    if (at >= trialEnd) {
+      if (out - outStart + (at - literal) > at - input - TRIAL / 16) break;
+      trialEnd = end;
+    }
     const word = load<u32>(at);
     const entry = RECENT + (((word * 0x1e35a7bd) >> (32 - tableBits)) << 1);
     const earlier = input + load<u16>(entry);

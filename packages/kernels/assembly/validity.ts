@@ -89,3 +89,12 @@ export function invalidateNaN(values: usize, width: u32, valid: usize, count: u3
     store<u8>(out + row, u32(isValid(valid, row)) & u32(!inline.always(holdsNaN(values + row * width, width))));
   }
 }
+
+/** Sets the i32 of each missing row to -1. */
+export function markMissing(valid: usize, count: u32, numbers: usize): void {
+  for (const end = valid + count; valid < end; valid += 4) {
+    const flags = i32x4.extend_low_i16x8_u(i16x8.extend_low_i8x16_u(v128.load32_zero(valid)));
+    v128.store(numbers, v128.or(v128.load(numbers), i32x4.sub(flags, i32x4.splat(1))));
+    numbers += 16;
+  }
+}

@@ -11,13 +11,23 @@ import {
 } from "@millrace/core";
 import { checkOffset } from "./rows.ts";
 import { address, kernelsOf } from "./runtime.ts";
+import { dropMissing } from "./validity.ts";
 
 /** Keys are added this many at a time, so that a batch of repeats does not make the table grow. */
 const STEP = 4096;
 
+const BUCKET_BYTES = 32;
+
+const isNarrow = (type: DataType): boolean => arrayTypeOf(type)?.BYTES_PER_ELEMENT === 4;
+
 /** Small tables are kept sparse, for fewer probes; large ones dense, for less memory. */
-const slotsFor = (keys: number): number => Math.ceil(keys * (keys <= 2 ** 15 ? 4 : keys <= 2 ** 20 ? 2 : 1.5)) + 1;
-const slotWidth = (type: DataType): number => (arrayTypeOf(type)?.BYTES_PER_ELEMENT === 4 ? 8 : 16);
+function bucketsFor(type: DataType, keys: number): number {
+  const slots = keys * (keys <= 2 ** 12 ? 4 : keys <= 2 ** 20 ? 2 : 1.5);
+  return Math.ceil(slots / (isNarrow(type) ? 4 : 2)) + 1;
+}
+
+/** Buckets are aligned, so that none straddles two cache lines. */
+const firstBucket = (block: Uint8Array): number => Math.ceil(block.byteOffset / BUCKET_BYTES) * BUCKET_BYTES;
 
 /**
  * Numbers distinct keys in their order of arrival. Counting, vocabulary lookup, joins and the Parquet writer's
@@ -29,8 +39,8 @@ export class KeyTable implements Disposable {
   /** The keys that fit before the table has to grow. */
   capacity = 0;
   readonly #scope: Scope;
-  readonly #slotWidth: number;
-  #slots: Uint8Array;
+  readonly #isNarrow: boolean;
+  #buckets: Uint8Array;
   /** Where byte arrays start in `#store`; null for fixed-width keys. */
   #offsets: Int32Array | null;
   #store: FixedArray | Uint8Array;
@@ -38,15 +48,15 @@ export class KeyTable implements Disposable {
   /** The memory of a table reserved for this many keys. `keyBytes` is the total length of byte arrays. */
   static bytesFor(type: DataType, keys: number, keyBytes: number): number {
     const width = arrayTypeOf(type)?.BYTES_PER_ELEMENT;
-    return slotsFor(keys) * slotWidth(type) + (width ? keys * width : keys * 4 + keyBytes);
+    return bucketsFor(type, keys) * BUCKET_BYTES + (width ? keys * width : keys * 4 + keyBytes);
   }
 
   constructor(arena: Arena, owner: string, type: DataType) {
     const arrayType = arrayTypeOf(type);
     this.type = type;
     this.#scope = arena.open(owner);
-    this.#slotWidth = slotWidth(type);
-    this.#slots = this.#scope.zeros(Uint8Array, this.#slotWidth);
+    this.#isNarrow = isNarrow(type);
+    this.#buckets = this.#scope.zeros(Uint8Array, 2 * BUCKET_BYTES);
     this.#offsets = arrayType ? null : this.#scope.zeros(Int32Array, 1);
     this.#store = arrayType ? this.#scope.allocate(arrayType, 0) : this.#scope.allocate(Uint8Array, 0);
   }
@@ -72,9 +82,9 @@ export class KeyTable implements Disposable {
     const scope = this.#scope;
     if (this.#offsets && keyBytes > this.#store.length) this.#store = scope.resize(this.#store, checkOffset(keyBytes));
     if (keys <= this.capacity) return;
-    const [old, width] = [this.#slots, this.#slotWidth];
-    this.#slots = scope.zeros(Uint8Array, slotsFor(keys) * width);
-    kernelsOf(scope).rehash(old.byteOffset, old.length / width, width, this.#slots.byteOffset, slotsFor(keys));
+    const old = this.#buckets;
+    this.#buckets = scope.zeros(Uint8Array, (bucketsFor(this.type, keys) + 1) * BUCKET_BYTES);
+    this.#use().rehash(firstBucket(old), old.length / BUCKET_BYTES - 1, +!this.#isNarrow);
     scope.free(old);
     if (this.#offsets) this.#offsets = scope.resize(this.#offsets, keys + 1);
     else this.#store = scope.resize(this.#store, keys);
@@ -83,63 +93,71 @@ export class KeyTable implements Disposable {
 
   /** Each key's number, adding those that are new. A missing key gives -1. */
   intern(scope: Scope, keys: FlatVector): Int32Array {
-    const numbers = scope.allocate(Int32Array, keys.length);
-    for (let start = 0; start < keys.length; start += STEP) {
-      const count = Math.min(STEP, keys.length - start);
-      const bytes = keys.layout === "bytes" ? this.keyBytes + keys.offsets[start + count] - keys.offsets[start] : 0;
-      const grown = (needed: number, held: number) =>
-        needed > held ? Math.max(needed, held * (this.bytes < MiB ? 4 : 2)) : held;
-      this.reserve(grown(this.size + count, this.capacity), grown(bytes, this.#store.length));
-      this.#probe(scope, keys, start, count, numbers, true);
+    const present = dropMissing(scope, keys);
+    const numbers = scope.allocate(Int32Array, present.length);
+    for (let start = 0, count = 0; start < present.length; start += count) {
+      count = Math.min(Math.max(STEP, this.capacity - this.size), present.length - start);
+      const bytes =
+        present.layout === "bytes" ? this.keyBytes + present.offsets[start + count] - present.offsets[start] : 0;
+      this.reserve(this.#grown(this.size + count, this.capacity), this.#grown(bytes, this.#store.length));
+      this.#probe(scope, present, start, count, numbers, true);
     }
-    return numbers;
+    return spreadNumbers(scope, numbers, present.length === keys.length ? null : keys.valid);
   }
 
   /** Each key's number, or -1 if it is missing or unknown. */
   find(scope: Scope, keys: FlatVector): Int32Array {
     const numbers = scope.allocate(Int32Array, keys.length);
     this.#probe(scope, keys, 0, keys.length, numbers, false);
+    if (keys.valid) kernelsOf(scope).markMissing(address(scope, keys.valid), keys.length, numbers.byteOffset);
     return numbers;
   }
 
-  /** Frees the slots. Only `keys` may be used afterwards. */
+  /** Frees the buckets. Only `keys` may be used afterwards. */
   seal(): void {
-    this.#scope.free(this.#slots);
+    this.#scope.free(this.#buckets);
   }
 
   [Symbol.dispose](): void {
     this.#scope[Symbol.dispose]();
   }
 
-  #probe(scope: Scope, keys: FlatVector, start: number, count: number, numbers: Int32Array, adding: boolean): void {
-    const kernels = kernelsOf(scope);
-    const slots = this.#slots.byteOffset;
-    const slotCount = this.#slots.length / this.#slotWidth;
-    const store = this.#store.byteOffset;
-    const valid = keys.valid ? address(scope, keys.valid) + start : 0;
-    const out = numbers.byteOffset + 4 * start;
-    const fixed = keys.layout === "fixed";
-    const values = fixed
-      ? address(scope, keys.values) + start * keys.values.BYTES_PER_ELEMENT
-      : address(scope, keys.bytes);
-    if (this.#slotWidth === 8) {
-      this.size = kernels.probeNarrow(slots, slotCount, this.size, adding ? store : 0, values, valid, count, out);
-      return;
-    }
-    const offsets = fixed ? 0 : address(scope, keys.offsets) + 4 * start;
-    const offsetStore = this.#offsets?.byteOffset ?? 0;
-    this.size = kernels.probeWide(
-      slots,
-      slotCount,
-      this.size,
-      offsetStore,
-      store,
-      +adding,
-      offsets,
-      values,
-      valid,
-      count,
-      out,
-    );
+  #grown(needed: number, held: number): number {
+    return needed > held ? Math.max(needed, held * (this.bytes < MiB ? 4 : 2)) : held;
   }
+
+  #use() {
+    const kernels = kernelsOf(this.#scope);
+    const count = this.#buckets.length / BUCKET_BYTES - 1;
+    kernels.useKeyTable(
+      firstBucket(this.#buckets),
+      count,
+      this.size,
+      this.#offsets?.byteOffset ?? 0,
+      this.#store.byteOffset,
+    );
+    return kernels;
+  }
+
+  #probe(scope: Scope, keys: FlatVector, start: number, count: number, numbers: Int32Array, adding: boolean): void {
+    const out = numbers.byteOffset + 4 * start;
+    if (keys.layout === "bytes") {
+      this.size = this.#use().probeWide(
+        address(scope, keys.offsets) + 4 * start,
+        address(scope, keys.bytes),
+        count,
+        +adding,
+        out,
+      );
+    } else if (this.#isNarrow)
+      this.size = this.#use().probeNarrow(address(scope, keys.values) + 4 * start, count, +adding, out);
+    else this.size = this.#use().probeWide(0, address(scope, keys.values) + 8 * start, count, +adding, out);
+  }
+}
+
+function spreadNumbers(scope: Scope, numbers: Int32Array, valid: Uint8Array | null): Int32Array {
+  if (!valid) return numbers;
+  const spread = scope.allocate(Int32Array, valid.length);
+  kernelsOf(scope).expand32(numbers.byteOffset, address(scope, valid), valid.length, -1, spread.byteOffset);
+  return spread;
 }

@@ -25,8 +25,10 @@ export function bothValid(scope: Scope, a: Uint8Array | null, b: Uint8Array | nu
 export function dropMissing(scope: Scope, vector: FlatVector): FlatVector {
   const { valid, length, type } = vector;
   if (!valid) return vector;
+  const count = countValid(scope, valid);
+  if (count === length) return { ...vector, valid: null };
   if (vector.layout === "bytes") return take(scope, { ...vector, valid: null }, nonZeroRows(scope, valid));
-  const dense = allocateFixed(scope, type, countValid(scope, valid));
+  const dense = allocateFixed(scope, type, count);
   const { values } = vector;
   kernelsOf(scope).compact(
     address(scope, values),

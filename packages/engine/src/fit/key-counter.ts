@@ -1,5 +1,5 @@
 import { type FlatVector, quote, type Scope, sumOf } from "@millrace/core";
-import type { Weighted } from "@millrace/kernels";
+import { address, kernelsOf, type Weighted } from "@millrace/kernels";
 import type { KeyedRequest } from "@millrace/ops";
 import { sortedBatches } from "../exchange/row-buffer.ts";
 import { type Run, type SpillContext, SpillWriter } from "../exchange/runs.ts";
@@ -51,8 +51,9 @@ export class KeyCounters implements Disposable {
       ]);
     }
     const missing = counter.counts.add(scope, keys, inputs);
-    let rows = keys.weights ? 0 : keys.values.length;
-    for (let at = 0, { weights } = keys; weights && at < weights.length; at++) rows += weights[at];
+    const rows = keys.weights
+      ? kernelsOf(scope).sumWeights(address(scope, keys.weights), keys.weights.length)
+      : keys.values.length;
     counter.missingCount += missing;
     counter.valueCount += rows - missing;
   }

@@ -27,6 +27,14 @@ export const countBudget = (arenaBytes: number, tuning: Tuning): number => tunin
 
 const countsOf = (columns: readonly Vector[]) => (columns[1] as FixedVector<Float64Array>).values;
 
+/** How many of the first `most` counts reach `least`, and their total. They are in descending order. */
+function leadingCounts(counts: Float64Array, most: number, least: number) {
+  let rows = 0;
+  let total = 0;
+  for (const end = Math.min(counts.length, most); rows < end && counts[rows] >= least; rows++) total += counts[rows];
+  return { rows, total };
+}
+
 /** `batches` are in their final order. */
 async function finish(
   context: TaskContext,
@@ -50,10 +58,8 @@ async function finish(
   async function* kept(batchScope: Scope): AsyncGenerator<Batch> {
     let room = limit;
     for await (const batch of batches) {
-      const counts = countsOf(batch.columns);
-      let rows = 0;
-      for (const most = Math.min(batch.rows, room); rows < most && counts[rows] >= minCount; rows++)
-        leftOutCount -= counts[rows];
+      const { rows, total } = leadingCounts(countsOf(batch.columns), room, minCount);
+      leftOutCount -= total;
       const columns = batch.columns.map((column) => slice(batchScope, column, 0, rows));
       yield { rows, columns: columns.with(1, countsAsIntegers(batchScope, columns[1])) };
       batchScope.reset();

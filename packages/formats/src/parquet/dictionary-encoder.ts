@@ -8,7 +8,7 @@ import {
   INT32,
   type Scope,
 } from "@millrace/core";
-import { address, dropMissing, gather, KeyTable, kernelsOf, take, validityOf } from "@millrace/kernels";
+import { dropMissing, gather, KeyTable, kernelsOf, take, validityOf } from "@millrace/kernels";
 import type { LeafVector } from "./value-decoders.ts";
 
 /** What each entry of an incoming dictionary is numbered here: -1 until a row uses it. */
@@ -45,15 +45,9 @@ export class DictionaryEncoder implements Disposable {
     const { dictionary, length } = vector;
     const kernels = kernelsOf(scope);
     const state = dictionary.derive(this, () => this.#start(dictionary));
-    const indices = scope.allocate(Int32Array, length);
+    const indices = gather(scope, state.numbers, vector.indices);
     const unknown = scope.allocate(Int32Array, length);
-    const count = kernels.gatherKnown(
-      state.numbers.byteOffset,
-      address(scope, vector.indices),
-      length,
-      indices.byteOffset,
-      unknown.byteOffset,
-    );
+    const count = kernels.negativeRows(indices.byteOffset, length, unknown.byteOffset);
     if (count > 0) {
       const entries = gather(scope, vector.indices, unknown.subarray(0, count));
       const numbers = this.table.intern(scope, take(scope, dictionary.entries, entries));
