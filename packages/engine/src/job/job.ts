@@ -14,7 +14,7 @@ export interface Runtime {
   readonly settings: Settings;
   readonly store: ObjectStore;
   /** `inputBytes` is a hint of how much work is coming. */
-  openExecutor(inputBytes: number): Promise<Executor>;
+  openExecutor(inputBytes: number, signal?: AbortSignal): Promise<Executor>;
 }
 
 export interface JobOptions {
@@ -61,7 +61,7 @@ export class Job {
     throwIfAborted(options.signal);
     const { store, settings } = runtime;
     const id = fingerprint(identity);
-    const executor = await runtime.openExecutor(inputBytes);
+    const executor = await runtime.openExecutor(inputBytes, options.signal);
     let scratch: Scratch | undefined;
     try {
       scratch = await Scratch.open(store, settings.scratch, id);
