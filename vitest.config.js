@@ -4,7 +4,7 @@ export default defineConfig({
   test: {
     include: ["packages/*/test/**/*.test.js", "test/**/*.test.js"],
     // Tests run the built packages as users do, worker threads included.
-    server: { deps: { external: [/\/packages\/[^/]+\/dist\//, /\/entry\//] } },
+    server: { deps: { external: [/\/dist\//, /\/entry\//] } },
     testTimeout: 120_000,
     hookTimeout: 120_000,
     maxWorkers: 2,

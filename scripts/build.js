@@ -1,9 +1,10 @@
-// Compiles the WebAssembly kernels, then every package.
+// Compiles the WebAssembly kernels, then every package, and bundles them.
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { bundle } from "./bundle.js";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const sources = join(root, "packages/kernels/assembly");
@@ -62,6 +63,7 @@ try {
     cwd: root,
     stdio: [0, 2, 2],
   });
+  await bundle(root);
 } catch (error) {
   console.error(`The build failed: ${error.message}`);
   process.exit(1);

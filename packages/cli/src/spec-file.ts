@@ -24,9 +24,9 @@ export async function readSpecFile(uri: string): Promise<unknown> {
   const text = decode((await readBytes(storage, uri))!, uri).replace(/\r\n?/g, "\n");
   if (text.trim() === "")
     throw usageError(`${uri} is empty. A spec lists "branches", each with its "columns" and "ops".`);
-  const { parse } = await import("yaml");
+  const { default: yaml } = await import("yaml");
   try {
-    return parse(text, { intAsBigInt: true, merge: true, logLevel: "error" });
+    return yaml.parse(text, { intAsBigInt: true, merge: true, logLevel: "error" });
   } catch (error) {
     throw usageError(`${uri} is not valid YAML or JSON: ${messageOf(error).trimEnd()}`);
   }

@@ -9,10 +9,26 @@ import { closest, distance } from "fastest-levenshtein";
  */
 export type ErrorCode = "usage" | "data" | "memory" | "storage" | "device" | "cluster" | "aborted" | "internal";
 
+const BRAND = Symbol.for("millrace.error");
+
 /** Every error that Millrace raises on purpose. The message names the cause and the remedy. */
 export class MillraceError extends Error {
   override name = "MillraceError";
   readonly code: ErrorCode;
+
+  static {
+    Object.defineProperty(MillraceError.prototype, BRAND, { value: true });
+  }
+
+  /** A plugin, or `millrace/runtime`, may bring its own copy of this class. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    // biome-ignore lint/complexity/noThisInStatic: subclasses inherit this method, and keep the usual test.
+    const { prototype } = this;
+    if (!(value instanceof Error)) return false;
+    return prototype === MillraceError.prototype
+      ? BRAND in value
+      : Object.prototype.isPrototypeOf.call(prototype, value);
+  }
 
   constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
     super(message, options);

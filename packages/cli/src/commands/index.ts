@@ -7,6 +7,7 @@ export { fit } from "./fit.ts";
 export { generate } from "./generate.ts";
 export { inspect } from "./inspect.ts";
 export * from "./model/index.ts";
+export { plan } from "./plan.ts";
 export * from "./report/index.ts";
 export { run } from "./run.ts";
 export { transform } from "./transform.ts";

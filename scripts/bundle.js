@@ -1,0 +1,46 @@
+// Joins the compiled packages into a few files. Node takes four times as long to load them one by one, on the main
+// thread and again on every worker.
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { build } from "esbuild";
+
+/** The libraries that every job loads. The rest stay in node_modules, and load on first use. */
+const INLINED = ["commander", "fastest-levenshtein", "yaml", "zod"];
+
+function licenceOf(root, name) {
+  const folder = join(root, "node_modules", name);
+  const file = readdirSync(folder).find((entry) => /^licen[sc]e/i.test(entry));
+  return `${name}\n\n${readFileSync(join(folder, file), "utf8")}`;
+}
+
+export async function bundle(root) {
+  const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
+  const libraries = Object.keys({
+    ...manifest.dependencies,
+    ...manifest.optionalDependencies,
+    ...manifest.peerDependencies,
+  });
+  rmSync(join(root, "dist"), { recursive: true, force: true });
+  await build({
+    absWorkingDir: root,
+    entryPoints: {
+      index: "entry/index.js",
+      plugin: "entry/plugin.js",
+      cli: "packages/cli/dist/index.js",
+      "thread-entry": "packages/engine/dist/threads/thread-entry.js",
+    },
+    outdir: "dist",
+    bundle: true,
+    splitting: true,
+    format: "esm",
+    platform: "node",
+    target: "node20.19",
+    external: libraries.filter((name) => !name.startsWith("@millrace/") && !INLINED.includes(name)),
+    // Inlined CommonJS libraries require Node's own modules.
+    banner: {
+      js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
+    },
+    logLevel: "warning",
+  });
+  writeFileSync(join(root, "dist/THIRD-PARTY-LICENCES.txt"), INLINED.map((name) => licenceOf(root, name)).join("\n\n"));
+}
