@@ -37,6 +37,7 @@ export const mayBeResumed = (error: unknown): boolean =>
 /** The coordinator's side of one fit or transform: it runs tasks, or reuses those of an earlier run, and keeps count. */
 export class Job {
   readonly id: string;
+  readonly runtime: Runtime;
   readonly store: ObjectStore;
   readonly scratch: Scratch;
   readonly capacity: Capacity;
@@ -89,6 +90,7 @@ export class Job {
     options: JobOptions,
   ) {
     this.id = id;
+    this.runtime = runtime;
     this.store = runtime.store;
     this.scratch = scratch;
     this.capacity = {

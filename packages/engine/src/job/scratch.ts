@@ -81,6 +81,11 @@ export class Scratch {
     return this.#lease.isTakeover;
   }
 
+  /** Whether the folder has outlived its job, and is still there. */
+  get isHeld(): boolean {
+    return transient.has(this);
+  }
+
   /** Keeps the folder until `remove`, or until the process ends. */
   holdUntilExit(): void {
     if (transient.size === 0) process.on("exit", removeTransient).on("beforeExit", removeTransientRemote);
