@@ -1,9 +1,12 @@
 // Pieces that several operators' options and checks are made of.
 import {
+  addTags,
   type DataType,
   elementType,
   FLOAT_KINDS,
+  isNested,
   isNumeric,
+  type Properties,
   parseValue,
   quote,
   suggest,
@@ -16,6 +19,9 @@ import type { Column } from "./graph/nodes.ts";
 
 /** A scalar. Integers past 2^53 are bigints or digits in text; dates and times are Dates or ISO 8601 text. */
 export const Constant = z.union([z.number(), z.string(), z.boolean(), z.bigint(), z.date()]);
+/** A constant that has an order. */
+export const Bound = z.union([z.number(), z.string(), z.bigint(), z.date()]);
+export const NoOptions = z.strictObject({});
 export const FloatDtype = z.enum(FLOAT_KINDS);
 
 /** One setting for every column, or a map from column to setting. */
@@ -60,4 +66,19 @@ export function constantFor(column: Column, option: string, given: unknown): Val
   throw usageError(
     `${option} is ${shown}, which ${quote(column.name)} (${typeName(type)}) cannot hold. Give a value of that type.`,
   );
+}
+
+export const requireKeys = (column: Column): void =>
+  requireType(column, "scalars, or lists of them", (type) => !isNested(type));
+
+const ID_PROPERTIES = ["domain", "embedding_sizes", "cat_path", "num_buckets", "freq_threshold", "max_size"];
+
+/** Tags a column of new ids. What its source's properties said about ids no longer holds, and is replaced. */
+export function asCategorical(column: Column, properties: Properties = {}): Column {
+  const kept = Object.entries(column.properties).filter(([name]) => !ID_PROPERTIES.includes(name));
+  return {
+    ...column,
+    tags: addTags(column.tags, ["categorical"]),
+    properties: { ...Object.fromEntries(kept), ...properties },
+  };
 }

@@ -13,22 +13,21 @@ import { clipValues } from "@millrace/kernels";
 import * as z from "zod";
 import type { Column } from "../graph/nodes.ts";
 import { defineOperator } from "../operator.ts";
-import { constantFor, requireType } from "../options.ts";
+import { Bound, constantFor, requireType } from "../options.ts";
 
-const Bound = z.union([z.number(), z.string(), z.bigint(), z.date()]).optional();
-type Bound = z.output<typeof Bound>;
+type Limit = z.output<typeof Bound> | undefined;
 
 function limitsOf(type: DataType): readonly [number | bigint, number | bigint] {
   if (isFloat(type)) return [Number.NEGATIVE_INFINITY, Number.POSITIVE_INFINITY];
   return integerRange(isInteger(type) ? type.kind : type.kind === "date" ? "int32" : "int64");
 }
 
-function boundsFor(column: Column, minValue: Bound, maxValue: Bound) {
+function boundsFor(column: Column, minValue: Limit, maxValue: Limit) {
   const [least, greatest] = limitsOf(elementType(column.type));
-  const numeric = (bound: Bound) =>
+  const numeric = (bound: Limit) =>
     (typeof bound === "string" && /^-?\d+$/.test(bound) ? BigInt(bound) : bound) as number | bigint;
-  const read = (option: string, bound: Bound) => constantFor(column, option, numeric(bound)) as number | bigint;
-  const beyond = (bound: Bound, test: (value: number | bigint) => boolean) =>
+  const read = (option: string, bound: Limit) => constantFor(column, option, numeric(bound)) as number | bigint;
+  const beyond = (bound: Limit, test: (value: number | bigint) => boolean) =>
     bound === undefined || test(numeric(bound));
   // A bound beyond what the type can hold clips nothing.
   const low = beyond(minValue, (value) => value <= least) ? least : read("minValue", minValue);
@@ -41,7 +40,7 @@ function boundsFor(column: Column, minValue: Bound, maxValue: Bound) {
 export const clip = defineOperator({
   name: "Clip",
   options: z
-    .strictObject({ minValue: Bound, maxValue: Bound })
+    .strictObject({ minValue: Bound.optional(), maxValue: Bound.optional() })
     .refine(({ minValue, maxValue }) => (minValue ?? maxValue) !== undefined, "give minValue, maxValue or both"),
   plan: ({ graph, columns, options: { minValue, maxValue } }) =>
     columns.map((given) => {

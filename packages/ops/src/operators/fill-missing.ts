@@ -1,10 +1,31 @@
-import { allocateFixed, BOOL, type FlatVector, isNested, plainColumn, type Scope } from "@millrace/core";
-import { fillValues, repeat } from "@millrace/kernels";
+import {
+  allocateFixed,
+  BOOL,
+  elementType,
+  type FixedVector,
+  type FlatVector,
+  isNested,
+  type ListVector,
+  plainColumn,
+  type Scope,
+  type Value,
+  type Vector,
+} from "@millrace/core";
+import { fillValues, flatten, repeat } from "@millrace/kernels";
 import * as z from "zod";
-import type { Graph } from "../graph/graph.ts";
+import type { Fitted, Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import { defineOperator } from "../operator.ts";
 import { Constant, constantFor } from "../options.ts";
+
+export const AddBinaryCols = z.boolean().default(false);
+
+export interface Filling {
+  readonly before: Column;
+  readonly after: Column;
+  /** Set where the fill value is fitted, and so may itself be missing. */
+  readonly mayFail?: boolean;
+}
 
 function isMissing(scope: Scope, { valid, length }: FlatVector): FlatVector {
   const flags = allocateFixed<Int32Array>(scope, BOOL, length);
@@ -12,11 +33,41 @@ function isMissing(scope: Scope, { valid, length }: FlatVector): FlatVector {
   return flags;
 }
 
-/** `<column>_filled`: true where a scalar is missing. Lists are never filled, so theirs is false. */
-export function filledFlag(graph: Graph, column: Column): Column {
-  const schema = plainColumn({ name: `${column.name}_filled`, type: BOOL });
-  if (!isNested(column.type)) return { ...schema, slot: graph.mapElements(column, BOOL, isMissing).slot };
-  return graph.mapRows([column], [schema], (scope, [{ length }]) => [repeat(scope, BOOL, false, length)])[0];
+/** `<column>_filled`: true where a value was replaced. A list whose elements were filled has a flag for each. */
+function filledFlag(graph: Graph, { before, after, mayFail }: Filling): Column {
+  const name = `${before.name}_filled`;
+  if (before === after) {
+    const schema = plainColumn({ name, type: BOOL });
+    return graph.mapRows([before], [schema], (scope, [{ length }]) => [repeat(scope, BOOL, false, length)])[0];
+  }
+  const missing = graph.mapElements(before, BOOL, isMissing);
+  const schema = plainColumn({ name, type: missing.type });
+  if (!mayFail) return { ...schema, slot: missing.slot };
+  const stillMissing = graph.mapElements(after, BOOL, isMissing);
+  return graph.mapRows([missing, stillMissing], [schema], (scope, [was, is]) => [butNot(scope, was, is)])[0];
+}
+
+/** The flags of `was` that are not in `is`. Both have one shape. */
+function butNot(scope: Scope, was: Vector, is: Vector): Vector {
+  if (was.layout === "list") return { ...was, elements: butNot(scope, was.elements, (is as ListVector).elements) };
+  const [left, right] = [was, is].map((flags) => (flatten(scope, flags) as FixedVector<Int32Array>).values);
+  const flags = allocateFixed<Int32Array>(scope, BOOL, was.length);
+  for (let row = 0; row < flags.length; row++) flags.values[row] = left[row] & ~right[row];
+  return flags;
+}
+
+/** The filled columns, then perhaps a flag for each. */
+export const withFlags = (graph: Graph, fillings: readonly Filling[], addBinaryCols: boolean): Column[] => [
+  ...fillings.map(({ after }) => after),
+  ...(addBinaryCols ? fillings.map((filling) => filledFlag(graph, filling)) : []),
+];
+
+/** A step that puts a value in place of each missing scalar or list element. */
+export function fillWith(graph: Graph, column: Column, value: Value, needs: readonly Fitted<unknown>[] = []): Column {
+  return graph.mapElements(column, elementType(column.type), (scope, values) => fillValues(scope, values, value), {
+    needs,
+    kernel: value === null ? undefined : () => ({ kind: "fill", value }),
+  });
 }
 
 function fill(graph: Graph, column: Column, given: unknown): Column {
@@ -24,18 +75,15 @@ function fill(graph: Graph, column: Column, given: unknown): Column {
   // A column that is all null has no type of its own, and takes the fill's.
   const kind = typeof given === "string" ? "string" : typeof given === "boolean" ? "bool" : "float64";
   const typed = column.type.kind === "null" ? graph.cast(column, { kind }) : column;
-  const value = constantFor(typed, "fillVal", given);
-  return graph.mapElements(typed, typed.type, (scope, values) => fillValues(scope, values, value), {
-    kernel: () => ({ kind: "fill", value }),
-  });
+  return fillWith(graph, typed, constantFor(typed, "fillVal", given));
 }
 
 /** Replaces missing scalars with `fillVal`. Types are unchanged, and list elements are not touched. */
 export const fillMissing = defineOperator({
   name: "FillMissing",
-  options: z.strictObject({ fillVal: Constant.default(0), addBinaryCols: z.boolean().default(false) }),
-  plan: ({ graph, columns, options }) => [
-    ...columns.map((column) => fill(graph, column, options.fillVal)),
-    ...(options.addBinaryCols ? columns.map((column) => filledFlag(graph, column)) : []),
-  ],
+  options: z.strictObject({ fillVal: Constant.default(0), addBinaryCols: AddBinaryCols }),
+  plan({ graph, columns, options }) {
+    const fillings = columns.map((before) => ({ before, after: fill(graph, before, options.fillVal) }));
+    return withFlags(graph, fillings, options.addBinaryCols);
+  },
 });

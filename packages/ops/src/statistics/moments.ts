@@ -34,7 +34,7 @@ function ratio(numerator: bigint, denominator: bigint, exponent: number): number
   return significand && timesPowerOfTwo(significand, power + exponent);
 }
 
-function finish({ count, exponent, sum, squares, infinite }: ExactSums): Moments {
+export function momentsOf({ count, exponent, sum, squares, infinite }: ExactSums): Moments {
   const n = BigInt(count);
   let mean: Centre = { value: Number.NaN, pivot: 0n, remainder: Number.NaN };
   let deviation = Number.NaN;
@@ -68,7 +68,7 @@ export const moments: ValueStatistic<ExactSums, Moments> = {
   add: async (state, values, { scope, device }) =>
     mergeSums(state, await device.moments(scope, values as Weighted<FixedVector>)),
   merge: mergeSums,
-  finish,
+  finish: momentsOf,
   save(state) {
     let { exponent, sum, squares } = state;
     // In lowest terms, so that the saved form does not depend on how the sums were gathered.

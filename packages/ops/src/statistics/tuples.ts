@@ -11,7 +11,6 @@ import {
   type BytesVector,
   bytesVector,
   type DataType,
-  type FixedArray,
   type FixedVector,
   type FlatVector,
   isFloat,
@@ -26,6 +25,7 @@ import {
 import { checkOffset, flatten } from "@millrace/kernels";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
+import { wordsOf } from "./numbers.ts";
 
 const ZERO = 0x10;
 const FLOAT = 0x20;
@@ -36,7 +36,6 @@ const SIGN = 1 << 31;
 const float = new Float64Array(1);
 const floatWords = new Int32Array(float.buffer);
 
-const wordsOf = (values: FixedArray) => new Int32Array(values.buffer, values.byteOffset, values.byteLength / 4);
 const significantBytes = (word: number) => (39 - Math.clz32(word)) >> 3;
 
 /** Writes a row's value at `at`, and returns where it ends. */

@@ -1,0 +1,105 @@
+import {
+  allocateFixed,
+  elementType,
+  type FixedVector,
+  type FlatVector,
+  INT32,
+  isFloat,
+  isNumeric,
+  quote,
+  type Scope,
+  usageError,
+} from "@millrace/core";
+import { repeat } from "@millrace/kernels";
+import * as z from "zod";
+import type { Graph } from "../graph/graph.ts";
+import type { Column } from "../graph/nodes.ts";
+import { defineOperator } from "../operator.ts";
+import { asCategorical, Bound, constantFor, perColumn, requireType, settingsFor } from "../options.ts";
+import { warnOfNoValues } from "../statistics/column-statistics.ts";
+import { type Numeric, numbersOf } from "../statistics/numbers.ts";
+import { fitQuantiles, interpolate, type Quantile } from "../statistics/quantiles.ts";
+
+const MOST_QUANTILES = 100_000;
+
+/** The function that counts the boundaries at or below each value. */
+function bucketing(given: readonly Numeric[]): (scope: Scope, vector: FlatVector) => FlatVector {
+  // Rounding a 64-bit integer cannot carry it across a boundary that is below 2^53.
+  const roundable = given.every((boundary) => Math.abs(Number(boundary)) < 2 ** 53);
+  const boundaries = roundable ? Float64Array.from(given, Number) : given;
+  return (scope, vector) => {
+    const values = roundable ? numbersOf(scope, vector) : (vector as FixedVector).values;
+    const buckets = allocateFixed<Int32Array>(scope, INT32, vector.length);
+    for (let row = 0, { valid } = vector; row < values.length; row++) {
+      const value = values[row];
+      let high = boundaries.length;
+      let low = valid && valid[row] === 0 ? high : 0;
+      while (low < high) {
+        const middle = (low + high) >> 1;
+        if (boundaries[middle] <= value) low = middle + 1;
+        else high = middle;
+      }
+      buckets.values[row] = low;
+    }
+    return buckets;
+  };
+}
+
+function byBoundaries(graph: Graph, column: Column, given: readonly z.output<typeof Bound>[]): Column {
+  const boundaries = given.map((boundary) => {
+    if (typeof boundary === "number") return boundary;
+    return (
+      /^-?\d+$/.test(String(boundary)) ? BigInt(String(boundary)) : constantFor(column, "A boundary", boundary)
+    ) as Numeric;
+  });
+  const fall = boundaries.findIndex((boundary, at) => boundary < boundaries[at - 1]);
+  if (fall >= 0) {
+    throw usageError(
+      `The boundaries of ${quote(column.name)} must ascend, but ${given[fall]} follows ${given[fall - 1]}. Sort them.`,
+    );
+  }
+  return graph.mapElements(column, INT32, bucketing(boundaries));
+}
+
+/** For each distinct quantile of integers, the first integer that reaches it. Nothing is rounded. */
+function wholeBoundaries(quantiles: readonly Quantile[]): bigint[] {
+  const parts = BigInt(quantiles[0].parts);
+  const scaled = quantiles.map(
+    ({ below, above, steps }) => BigInt(below) * parts + (BigInt(above) - BigInt(below)) * BigInt(steps),
+  );
+  return [...new Set(scaled)].map((value) => value / parts + BigInt(value % parts > 0n));
+}
+
+function byQuantiles(graph: Graph, column: Column, parts: number): Column {
+  const fitted = fitQuantiles(graph, column, parts);
+  const quantiles = fitted.result ?? [];
+  if (fitted.result?.length === 0) warnOfNoValues(graph, column);
+  if (quantiles.length === 0) {
+    const missing = (scope: Scope, { length }: FlatVector) => repeat(scope, INT32, null, length) as FlatVector;
+    return graph.mapElements(column, INT32, missing, { needs: [fitted] });
+  }
+  const boundaries = isFloat(elementType(column.type))
+    ? [...new Set(quantiles.map(interpolate))].filter((boundary) => !Number.isNaN(boundary))
+    : wholeBoundaries(quantiles);
+  return graph.mapElements(column, INT32, bucketing(boundaries));
+}
+
+/** The number of boundaries at or below each value, as int32. Missing goes to the last bucket. */
+export const bucketize = defineOperator({
+  name: "Bucketize",
+  options: z
+    .strictObject({
+      boundaries: perColumn(z.array(Bound)).optional(),
+      quantiles: z.int().min(2).max(MOST_QUANTILES).optional(),
+    })
+    .refine(({ boundaries, quantiles }) => !boundaries !== !quantiles, "give either boundaries or quantiles"),
+  plan({ graph, columns, options: { boundaries, quantiles } }) {
+    const names = columns.map(({ name }) => name);
+    const lists = boundaries && settingsFor<z.output<typeof Bound>[]>("boundaries", boundaries, names);
+    return columns.map((column, at) => {
+      const accepted = ["bool", "null", "date", "timestamp"];
+      requireType(column, "numbers, dates or timestamps", (type) => isNumeric(type) || accepted.includes(type.kind));
+      return asCategorical(lists ? byBoundaries(graph, column, lists[at]) : byQuantiles(graph, column, quantiles!));
+    });
+  },
+});

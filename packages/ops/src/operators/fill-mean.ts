@@ -1,0 +1,45 @@
+import type { DataType } from "@millrace/core";
+import type { Graph } from "../graph/graph.ts";
+import type { Column } from "../graph/nodes.ts";
+import { defineOperator } from "../operator.ts";
+import { withOrigin } from "../serving/origin.ts";
+import { fitMoments, fitPositionMoments } from "../statistics/column-statistics.ts";
+import { NOTHING_FILLED } from "./fill-median.ts";
+import { AddBinaryCols, type Filling, fillWith, withFlags } from "./fill-missing.ts";
+import { ScalingOptions } from "./normalize.ts";
+import { hasPositions, mapPositions, type PositionFunction } from "./per-position.ts";
+
+function fillColumn(graph: Graph, before: Column, type: DataType): Filling {
+  const fitted = fitMoments(graph, before, NOTHING_FILLED);
+  const mean = fitted.result?.count ? fitted.result.mean.value : null;
+  return { before, after: fillWith(graph, graph.cast(before, type), mean, [fitted]), mayFail: mean === null };
+}
+
+const filling = ({ means }: { means: Float64Array }): PositionFunction => ({
+  size: means.length,
+  fills: true,
+  apply(out, numbers, valid) {
+    out.set(numbers);
+    if (!valid) return;
+    for (let at = valid.indexOf(0); at >= 0; at = valid.indexOf(0, at + 1)) out[at] = means[at % means.length];
+  },
+});
+
+function fillPositions(graph: Graph, before: Column, type: DataType): Filling {
+  const fitted = fitPositionMoments(graph, before, NOTHING_FILLED);
+  const after = withOrigin(mapPositions(graph, before, type, fitted, filling, true), { kind: "same", source: before });
+  return { before, after, mayFail: fitted.result?.means.includes(Number.NaN) ?? true };
+}
+
+/** Replaces missing scalars and list elements with the mean: with `perPosition`, that of their place in the list. */
+export const fillMean = defineOperator({
+  name: "FillMean",
+  options: ScalingOptions.extend({ addBinaryCols: AddBinaryCols }),
+  plan({ graph, columns, options }) {
+    const fillings = columns.map((column) => {
+      const fill = hasPositions(column, options.perPosition) ? fillPositions : fillColumn;
+      return fill(graph, column, { kind: options.outDtype });
+    });
+    return withFlags(graph, fillings, options.addBinaryCols);
+  },
+});

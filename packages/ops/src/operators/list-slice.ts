@@ -1,0 +1,109 @@
+import {
+  addTags,
+  clamp,
+  type DataType,
+  isNested,
+  type ListVector,
+  listVector,
+  quote,
+  type Scope,
+  typeName,
+  usageError,
+  type Value,
+  vectorOf,
+} from "@millrace/core";
+import { checkOffset, concat, take } from "@millrace/kernels";
+import * as z from "zod";
+import type { Graph } from "../graph/graph.ts";
+import type { Column } from "../graph/nodes.ts";
+import { defineOperator } from "../operator.ts";
+import { Constant, constantFor } from "../options.ts";
+import { withOrigin } from "../serving/origin.ts";
+
+const MOST_PADDED = 2 ** 24;
+
+interface Window {
+  readonly start: number;
+  readonly end: number;
+  /** The most elements that it can take. Infinite if that depends on the list. */
+  readonly width: number;
+}
+
+function windowOf({ start, end }: { start: number; end?: number }): Window {
+  if (end === undefined && start > 0) return { start: 0, end: start, width: start };
+  const last = end ?? Number.POSITIVE_INFINITY;
+  if (start < 0) return { start, end: last, width: last > 0 ? -start : Math.max(0, last - start) };
+  return { start, end: last, width: last < 0 ? Number.POSITIVE_INFINITY : Math.max(0, last - start) };
+}
+
+const positionIn = (length: number, position: number) => clamp(position < 0 ? length + position : position, 0, length);
+
+function sliceLists(scope: Scope, lists: ListVector, type: DataType, window: Window, padding?: { value: Value }) {
+  const { offsets: from, valid, length } = lists;
+  const offsets = scope.allocate(Int32Array, length + 1);
+  const starts = scope.allocate(Int32Array, length);
+  const counts = scope.allocate(Int32Array, length);
+  let total = 0;
+  for (let row = 0; row < length; row++) {
+    const size = from[row + 1] - from[row];
+    const first = positionIn(size, window.start);
+    starts[row] = from[row] + first;
+    counts[row] = Math.max(0, positionIn(size, window.end) - first);
+    offsets[row] = total;
+    total += padding && valid?.[row] !== 0 ? window.width : counts[row];
+  }
+  offsets[length] = checkOffset(total);
+  // The padding is one more element, after those of the lists.
+  const picks = scope.allocate(Int32Array, total).fill(lists.elements.length);
+  for (let row = 0; row < length; row++) {
+    for (let at = 0; at < counts[row]; at++) picks[offsets[row] + at] = starts[row] + at;
+  }
+  const elements = padding
+    ? concat(scope, [lists.elements, vectorOf(scope, lists.elements.type, [padding.value])])
+    : lists.elements;
+  return listVector(type, offsets, take(scope, elements, picks), valid);
+}
+
+const Options = z
+  .strictObject({
+    start: z.int(),
+    end: z.int().optional(),
+    pad: z.boolean().default(false),
+    padValue: Constant.nullable().default(0),
+  })
+  .refine(
+    (options) => !options.pad || windowOf(options).width <= MOST_PADDED,
+    `pad needs a start and an end that fix the width, at no more than ${MOST_PADDED} elements`,
+  );
+
+function slice(graph: Graph, column: Column, options: z.output<typeof Options>): Column {
+  if (column.type.kind !== "list")
+    throw usageError(`${quote(column.name)} is ${typeName(column.type)}, but this needs lists. Leave it out.`);
+  const { size: _before, ...type } = column.type;
+  if (options.pad && options.padValue !== null && isNested(type.element))
+    throw usageError(`${quote(column.name)} is ${typeName(type)}, so it can be padded only with padValue: null.`);
+  const window = windowOf(options);
+  const padding = options.pad ? { value: constantFor(column, "padValue", options.padValue) } : undefined;
+  const { value_count: known, ...properties } = column.properties;
+  const max = Number.isFinite(window.width) ? window.width : known?.max;
+  const output = {
+    ...column,
+    type,
+    tags: addTags(column.tags, ["list"]),
+    properties: max === undefined ? properties : { ...properties, value_count: { min: padding ? max : 0, max } },
+  };
+  const [sliced] = graph.mapRows([column], [output], (scope, [lists]) => [
+    sliceLists(scope, lists as ListVector, type, window, padding),
+  ]);
+  return withOrigin(sliced, { kind: "same", source: column });
+}
+
+/**
+ * Each list's elements from `start` up to `end`; negative positions count from the end. A positive `start` alone
+ * takes the first `start` elements. A missing list stays missing.
+ */
+export const listSlice = defineOperator({
+  name: "ListSlice",
+  options: Options,
+  plan: ({ graph, columns, options }) => columns.map((column) => slice(graph, column, options)),
+});

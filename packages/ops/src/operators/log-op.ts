@@ -1,0 +1,20 @@
+import { FLOAT32 } from "@millrace/core";
+import { defineOperator } from "../operator.ts";
+import { NoOptions, requireNumbers } from "../options.ts";
+import { withOrigin } from "../serving/origin.ts";
+import { mapNumbers } from "../statistics/numbers.ts";
+import { asContinuous } from "./normalize.ts";
+
+/** `ln(1 + x)` as float32. -1 gives negative infinity; anything lower, or missing, gives missing. */
+export const logOp = defineOperator({
+  name: "LogOp",
+  options: NoOptions,
+  plan: ({ graph, columns }) =>
+    columns.map((column) => {
+      requireNumbers(column);
+      const logs = graph.mapElements(column, FLOAT32, (scope, values) =>
+        mapNumbers(scope, values, FLOAT32, Math.log1p),
+      );
+      return asContinuous(withOrigin(logs, { kind: "function", source: column, invert: Math.expm1 }));
+    }),
+});

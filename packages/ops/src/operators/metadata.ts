@@ -1,0 +1,83 @@
+// Operators that change only the schema.
+import { listNames, addTags as mergeTags, type Properties, usageError } from "@millrace/core";
+import * as z from "zod";
+import type { Column } from "../graph/nodes.ts";
+import { defineOperator } from "../operator.ts";
+import { NoOptions } from "../options.ts";
+
+const Tags = z.union([z.string().transform((tag) => [tag]), z.array(z.string())]);
+const Bounds = z.object({ min: z.number(), max: z.number() }).catchall(z.json());
+/** Trainers and other operators read these three, so their shape is checked. */
+const PropertyMap = z
+  .object({
+    domain: Bounds.extend({ name: z.string().optional() }).optional(),
+    embedding_sizes: z.strictObject({ cardinality: z.int().min(0), dimension: z.int().min(1) }).optional(),
+    value_count: Bounds.optional(),
+  })
+  .catchall(z.json());
+
+const annotate = (columns: readonly Column[], tags: readonly string[] = [], properties: Properties = {}): Column[] =>
+  columns.map((column) => ({
+    ...column,
+    tags: mergeTags(column.tags, tags),
+    properties: { ...column.properties, ...properties },
+  }));
+
+/** Merges tags and properties into the schema. */
+export const addMetadata = defineOperator({
+  name: "AddMetadata",
+  options: z.strictObject({ tags: Tags.optional(), properties: PropertyMap.optional() }),
+  plan: ({ columns, options }) => annotate(columns, options.tags, options.properties),
+});
+
+/** Adds tags, dropping those that they contradict. */
+export const addTags = defineOperator({
+  name: "AddTags",
+  options: z.strictObject({ tags: Tags }),
+  plan: ({ columns, options }) => annotate(columns, options.tags),
+});
+
+/** Merges properties into the schema. */
+export const addProperties = defineOperator({
+  name: "AddProperties",
+  options: z.strictObject({ properties: PropertyMap }),
+  plan: ({ columns, options }) => annotate(columns, [], options.properties),
+});
+
+const tagging = (name: string, tags: readonly string[]) =>
+  defineOperator({ name, options: NoOptions, plan: ({ columns }) => annotate(columns, tags) });
+
+/** Adds the tags `user` and `id`. */
+export const tagAsUserID = tagging("TagAsUserID", ["user", "id"]);
+/** Adds the tags `item` and `id`. */
+export const tagAsItemID = tagging("TagAsItemID", ["item", "id"]);
+/** Adds the tag `user`. */
+export const tagAsUserFeatures = tagging("TagAsUserFeatures", ["user"]);
+/** Adds the tag `item`. */
+export const tagAsItemFeatures = tagging("TagAsItemFeatures", ["item"]);
+
+/** Appends `postfix` to every name or, without one, gives a single column the `name`. */
+export const rename = defineOperator({
+  name: "Rename",
+  options: z
+    .strictObject({ postfix: z.string().optional(), name: z.string().min(1).optional() })
+    .refine(({ postfix, name }) => Boolean(postfix || name), "give postfix or name"),
+  plan({ columns, options: { postfix, name } }) {
+    if (!postfix && columns.length > 1) {
+      const names = listNames(columns.map((column) => column.name));
+      throw usageError(`name is for a single column, but ${names} are selected. Use postfix.`);
+    }
+    return columns.map((column) => ({ ...column, name: postfix ? column.name + postfix : name! }));
+  },
+});
+
+/** Drops categorical columns whose largest id is below `minCardinality`. Those without a domain are kept. */
+export const dropLowCardinality = defineOperator({
+  name: "DropLowCardinality",
+  options: z.strictObject({ minCardinality: z.int().min(0).default(4) }),
+  plan: ({ columns, options }) =>
+    columns.filter(
+      ({ tags, properties: { domain } }) =>
+        !tags.includes("categorical") || !domain || domain.max >= options.minCardinality,
+    ),
+});

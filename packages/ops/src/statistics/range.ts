@@ -1,0 +1,27 @@
+import type { FixedVector } from "@millrace/core";
+import { extremes } from "@millrace/kernels";
+import * as z from "zod";
+import { type Numeric, SavedNumber, saveNumber } from "./numbers.ts";
+import type { ValueStatistic } from "./statistic.ts";
+
+/** Null where there were no values. */
+export type Range = { readonly min: Numeric; readonly max: Numeric } | null;
+
+const merge = (a: Range, b: Range): Range =>
+  a && b ? { min: b.min < a.min ? b.min : a.min, max: b.max > a.max ? b.max : a.max } : (a ?? b);
+
+const SavedRange = z.object({ min: SavedNumber, max: SavedNumber }).nullable();
+
+/** The least and the greatest of some numbers. */
+export const range: ValueStatistic<Range, Range> = {
+  over: "values",
+  empty: () => null,
+  add(state, { values }, { scope }) {
+    const pair = extremes(scope, values) as FixedVector | undefined;
+    return pair ? merge(state, { min: pair.values[0], max: pair.values[1] }) : state;
+  },
+  merge,
+  finish: (state) => state,
+  save: (state) => state && { min: saveNumber(state.min), max: saveNumber(state.max) },
+  load: (saved) => SavedRange.parse(saved),
+};
