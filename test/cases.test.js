@@ -4,7 +4,7 @@ import { parquet, query, writeQuery } from "./support/duckdb.js";
 import { workspace } from "./support/files.js";
 import { runWorkflow, SPILL_EVERYTHING, tune } from "./support/jobs.js";
 
-const SUPPORTED = /^(categorify-(?!combo|joint|single|vocabs)|clip|fill-missing|normalize-(?!min)|pipeline-criteo)/;
+const SUPPORTED = /^(?!derive|filter|difference|groupby|join|list-slice-pad|pipeline-[ms]|target)/;
 
 /** Each row group as a file of its own. */
 async function splitIntoFiles(path, at, prefix) {

@@ -1,6 +1,6 @@
 // Every export here is an operator: this list is the registry, and the package's operator functions.
 export { bucketize } from "./bucketize.ts";
-export { categorify } from "./categorify.ts";
+export { categorify } from "./categorify/index.ts";
 export { clip } from "./clip.ts";
 export { dataStats, valueCount } from "./describe.ts";
 export { dropna } from "./dropna.ts";

@@ -7,8 +7,10 @@ import type { ValueStatistic } from "./statistic.ts";
 /** Null where there were no values. */
 export type Range = { readonly min: Numeric; readonly max: Numeric } | null;
 
-const merge = (a: Range, b: Range): Range =>
-  a && b ? { min: b.min < a.min ? b.min : a.min, max: b.max > a.max ? b.max : a.max } : (a ?? b);
+function merge(a: Range, b: Range): Range {
+  if (!a || !b) return a ?? b;
+  return { min: (b.min < a.min ? b : a).min, max: (b.max > a.max ? b : a).max };
+}
 
 const SavedRange = z.object({ min: SavedNumber, max: SavedNumber }).nullable();
 

@@ -48,7 +48,15 @@ export interface KeyFold {
 
 export type KeyedResult =
   /** A table by count descending, then key, of at most `limit` keys that reach `minCount`. */
-  | { readonly kind: "ranked"; readonly limit: number; readonly minCount: number }
+  | {
+      readonly kind: "ranked";
+      readonly limit: number;
+      readonly minCount: number;
+      /** The name of the same operator's request that keeps the count of every key, for updates. */
+      readonly allCounts?: string;
+      /** A file that lists the keys in order. The table is read from it, and nothing is counted. */
+      readonly suppliedBy?: string;
+    }
   /** A table of every key, in key order. */
   | { readonly kind: "table" }
   /** No table. `start` is told the number of values that are not missing. */

@@ -1,0 +1,119 @@
+import {
+  allocateFixed,
+  type DataType,
+  type FlatVector,
+  idProperties,
+  integerRange,
+  type Properties,
+  quote,
+  type Scope,
+  usageError,
+} from "@millrace/core";
+import type { Fitted, Graph } from "../../graph/graph.ts";
+import type { Column } from "../../graph/nodes.ts";
+import { defineOperator } from "../../operator.ts";
+import { asCategorical } from "../../options.ts";
+import { withOrigin } from "../../serving/origin.ts";
+import { wordsOf } from "../../statistics/numbers.ts";
+import { ListedValues } from "./listed-values.ts";
+import { FIRST_BUCKET, MISSING_ID, Options, type Settings, settingsOf } from "./options.ts";
+import { type Keys, keysOf, sizeOf, type Vocabulary, vocabularyOf } from "./vocabulary.ts";
+
+type ToIds = (scope: Scope, keys: FlatVector, ranks: Int32Array) => FlatVector;
+
+/** Planning has checked that the largest id fits the type. */
+function numbering(type: DataType, firstId: number, buckets: number, hash: Keys["hash"]): ToIds {
+  return (scope, keys, ranks) => {
+    const ids = allocateFixed(scope, type, ranks.length);
+    const words = wordsOf(ids.values);
+    const wide = ids.values.BYTES_PER_ELEMENT === 8;
+    const hashes = buckets > 1 ? hash(scope, keys) : null;
+    const { valid } = keys;
+    for (let row = 0; row < ranks.length; row++) {
+      let id = firstId + ranks[row];
+      if (ranks[row] < 0)
+        id = valid && valid[row] === 0 ? MISSING_ID : FIRST_BUCKET + (hashes ? hashes[row] % buckets : 0);
+      if (wide) {
+        words[2 * row] = id;
+        words[2 * row + 1] = id > 0xffff_ffff ? id / 2 ** 32 : 0;
+      } else words[row] = id;
+    }
+    return ids;
+  };
+}
+
+function encode(
+  graph: Graph,
+  column: Column,
+  vocabulary: Vocabulary,
+  { type, needs, toIds }: { type: DataType; needs: readonly Fitted<unknown>[]; toIds: ToIds },
+): Column {
+  const searching = (find: (scope: Scope, keys: FlatVector) => Int32Array) =>
+    graph.mapElements(column, type, (scope, keys) => toIds(scope, keys, find(scope, keys)), { needs });
+  if (vocabulary instanceof ListedValues) return searching((scope, keys) => vocabulary.find(scope, keys));
+  // A column that was all null may have had no type at the fit, and may have any now.
+  if (sizeOf(vocabulary) === 0) return searching((scope, { length }) => scope.allocate(Int32Array, length).fill(-1));
+  return graph.lookUp(column, vocabulary, { types: [type], needs }, (scope, keys, { rows }) => [
+    toIds(scope, keys, rows),
+  ])[0];
+}
+
+function propertiesOf(settings: Settings, vocabulary: Vocabulary, firstId: number): Properties {
+  const { name, reserved, numBuckets, freqThreshold, maxSize } = settings;
+  const size = sizeOf(vocabulary);
+  const table = vocabulary instanceof ListedValues ? undefined : vocabulary.result?.table;
+  return {
+    num_buckets: numBuckets ?? null,
+    freq_threshold: freqThreshold,
+    max_size: maxSize,
+    ...(table && { cat_path: `vocabularies/${table.file}` }),
+    ...(size !== undefined && { ...idProperties(reserved + size), domain: { min: 0, max: firstId + size - 1, name } }),
+  };
+}
+
+/** Gives each value an id by rank: most frequent first, ties by value. Missing is 1, and unknown values start at 2. */
+export const categorify = defineOperator({
+  name: "Categorify",
+  options: Options,
+  mapPaths(step, replace) {
+    if (!step.vocabs) return step;
+    const vocabs = Object.entries(step.vocabs).map(([name, given]) => [
+      name,
+      typeof given === "string" ? replace(given) : given,
+    ]);
+    return { ...step, vocabs: Object.fromEntries(vocabs) };
+  },
+  plan({ graph, columns, options }) {
+    const all = settingsOf(columns, options);
+    const type = { kind: options.dtype };
+    // In a single table, ids start past every column's buckets, and wait for the vocabularies before them.
+    let nextId = all.reduce((most, { reserved }) => Math.max(most, reserved), 0);
+    const needs: Fitted<unknown>[] = [];
+    const outputs = all.flatMap((settings) => {
+      const keys = keysOf(graph, settings);
+      const vocabulary = vocabularyOf(graph, settings, keys, options.keepCounts);
+      const firstId = options.singleTable ? nextId : settings.reserved;
+      nextId = firstId + (sizeOf(vocabulary) ?? 0);
+      if (nextId - 1 > integerRange(type.kind)[1]) {
+        throw usageError(
+          `The ids of ${quote(settings.name)} reach ${nextId - 1}, which dtype ${type.kind} cannot hold. Choose a wider dtype, or set maxSize.`,
+        );
+      }
+      const listed = vocabulary instanceof ListedValues;
+      if (options.singleTable && !listed && !vocabulary.result) needs.push(vocabulary);
+      const toIds = numbering(type, firstId, settings.reserved - FIRST_BUCKET, keys.hash);
+      return keys.columns.map((column) => {
+        const ids = withOrigin(encode(graph, column, vocabulary, { type, needs, toIds }), {
+          kind: "ids",
+          firstId,
+          reservedIds: settings.reserved,
+          vocabulary: listed ? vocabulary.values : vocabulary,
+          decodeKey: keys.decodeKey,
+        });
+        return asCategorical(ids, propertiesOf(settings, vocabulary, firstId));
+      });
+    });
+    // Combining uses the groups up. Joint ones remain, for the operators that follow.
+    return options.encodeType === "combo" ? outputs.map((column) => ({ ...column, places: undefined })) : outputs;
+  },
+});
