@@ -2,11 +2,13 @@
 export { bucketize } from "./bucketize.ts";
 export { categorify } from "./categorify/index.ts";
 export { clip } from "./clip.ts";
+export { derive } from "./derive.ts";
 export { dataStats, valueCount } from "./describe.ts";
 export { dropna } from "./dropna.ts";
 export { fillMean } from "./fill-mean.ts";
 export { fillMedian } from "./fill-median.ts";
 export { fillMissing } from "./fill-missing.ts";
+export { filter } from "./filter.ts";
 export { hashBucket, hashedCross } from "./hashing.ts";
 export * from "./kernel/index.ts";
 export { listSlice } from "./list-slice.ts";

@@ -1,0 +1,193 @@
+import {
+  BINARY,
+  BOOL,
+  commonType,
+  type DataType,
+  type FixedVector,
+  FLOAT32,
+  FLOAT64,
+  type FlatVector,
+  INT32,
+  INT64,
+  INTEGER_KINDS,
+  type IntegerKind,
+  integerRange,
+  isFloat,
+  isInteger,
+  isNumeric,
+  parseValue,
+  quote,
+  type Scope,
+  STRING,
+  sameType,
+  suggest,
+  typeName,
+  usageError,
+  type Value,
+  valueAt,
+  vectorOf,
+} from "@millrace/core";
+import { caster } from "@millrace/kernels";
+import { conversionOf, isTemporal, ticksPerDay } from "./conversions.ts";
+import { constant, doublesOf, fromDoubles, type Outcome, strict, type Term } from "./term.ts";
+
+const SQL_INTEGERS = ["TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER", "UBIGINT"];
+const named = (type: DataType, ...names: string[]) => names.map((name) => [name, type] as const);
+const TYPES = new Map<string, DataType>([
+  ...INTEGER_KINDS.flatMap((kind, at) => named({ kind }, SQL_INTEGERS[at], kind.toUpperCase())),
+  ...named(INT32, "INT"),
+  // In SQL the 8 counts bytes.
+  ...named(INT64, "INT8", "LONG"),
+  ...named(FLOAT32, "FLOAT", "REAL", "FLOAT4", "FLOAT32"),
+  ...named(FLOAT64, "DOUBLE", "FLOAT8", "FLOAT64"),
+  ...named(STRING, "VARCHAR", "TEXT", "STRING"),
+  ...named(BOOL, "BOOLEAN", "BOOL"),
+  ...named({ kind: "date" }, "DATE"),
+  ...named({ kind: "timestamp", unit: "us", utc: false }, "TIMESTAMP", "DATETIME"),
+  ...named({ kind: "timestamp", unit: "us", utc: true }, "TIMESTAMPTZ"),
+]);
+
+export function typeNamed(name: string): DataType {
+  const type = TYPES.get(name.toUpperCase());
+  if (!type) throw usageError(`${quote(name)} is not a type. ${suggest(name, [...TYPES.keys()])}`);
+  return type;
+}
+
+const show = (value: Value) => (typeof value === "string" ? quote(value.slice(0, 100)) : String(value));
+const misfit = (value: Value, type: DataType) => `The value ${show(value)} cannot be converted to ${typeName(type)}.`;
+const roundHalfEven = (x: number) => (Math.abs(x % 1) === 0.5 ? 2 * Math.round(x / 2) : Math.round(x));
+
+type Refuse = (outcome: Outcome, vector: FlatVector, row: number) => void;
+
+/**
+ * Stores results that were computed as floats. Where one may have been rounded, or lies outside the type,
+ * `exact` gives the true value: undefined if there is none, and null if it is missing.
+ */
+export function integerResults(type: { kind: IntegerKind }) {
+  const [min, max] = integerRange(type.kind);
+  const [low, high] = [min, max].map((end) =>
+    Math.max(Number.MIN_SAFE_INTEGER, Math.min(Number(end), Number.MAX_SAFE_INTEGER)),
+  );
+  return (
+    scope: Scope,
+    results: Float64Array,
+    outcome: Outcome,
+    exact: (row: number) => bigint | null | undefined,
+    refuse: (row: number, value: bigint | undefined) => void,
+  ): FixedVector => {
+    const doubtful = scope.allocate(Int32Array, results.length);
+    let count = 0;
+    for (let row = 0; row < results.length; row++) {
+      if (results[row] >= low && results[row] <= high) continue;
+      results[row] = 0;
+      if (outcome.has(row)) doubtful[count++] = row;
+    }
+    const vector = fromDoubles(scope, type, results, outcome);
+    for (const row of doubtful.subarray(0, count)) {
+      const value = exact(row);
+      if (value === null) outcome.drop(row);
+      else if (value === undefined || value < min || value > max) refuse(row, value);
+      else vector.values[row] = vector.values.BYTES_PER_ELEMENT === 8 ? value : Number(value);
+    }
+    return vector;
+  };
+}
+
+function castNumbers(term: Term, type: DataType, refuse: Refuse): Term {
+  const store = isInteger(type) && integerResults(type);
+  const change = type.kind === "bool" ? (x: number) => +(x !== 0) : store && isFloat(term.type) ? roundHalfEven : null;
+  return strict<FixedVector>(type, [term], (scope, [vector], outcome) => {
+    const doubles = scope.copy(Float64Array, doublesOf(scope, vector));
+    if (change) for (let row = 0; row < doubles.length; row++) doubles[row] = change(doubles[row]);
+    if (store) {
+      const exact = (row: number, value = vector.values[row]) =>
+        typeof value === "bigint" ? value : Number.isFinite(value) ? BigInt(roundHalfEven(value)) : undefined;
+      return store(scope, doubles, outcome, exact, (row) => refuse(outcome, vector, row));
+    }
+    for (let row = 0; type.kind === "float32" && row < doubles.length; row++)
+      if (Number.isFinite(doubles[row]) && !Number.isFinite(Math.fround(doubles[row]))) refuse(outcome, vector, row);
+    return fromDoubles(scope, type, doubles, outcome);
+  });
+}
+
+/** A value that does not convert is an error or, if `lenient`, missing. */
+export function cast(term: Term, type: DataType, lenient = false): Term {
+  const { type: from, literal } = term;
+  if (sameType(from, type)) return term;
+  if (from.kind === "null") return constant(type, null);
+  const refuse: Refuse = (outcome, vector, row) =>
+    lenient
+      ? outcome.drop(row)
+      : outcome.fail(row, `${misfit(valueAt(vector, row), type)} TRY_CAST would make it missing.`);
+  if ([from, type].every((each) => isNumeric(each) || each.kind === "bool")) {
+    const same = literal === undefined ? undefined : parseValue(type, literal);
+    const fits = same !== undefined && (type.kind !== "float32" || Number.isFinite(Math.fround(same as number)));
+    return fits ? constant(type, same) : castNumbers(term, type, refuse);
+  }
+  if (type.kind === "binary" || (type.kind === "list" && from.kind === "list")) {
+    const convert = caster(type);
+    return strict(type, [term], (scope, [vector]) => convert(scope, vector) as FlatVector);
+  }
+  const convert = conversionOf(from, type);
+  if (!convert) throw usageError(`${typeName(from)} cannot be converted to ${typeName(type)}.`);
+  if (literal !== undefined) {
+    const value = literal === null ? null : convert(literal);
+    if (value === undefined && !lenient) throw usageError(misfit(literal, type));
+    return constant(type, value ?? null);
+  }
+  return strict(type, [term], (scope, [vector], outcome) => {
+    const values = Array.from({ length: vector.length }, (_, row) => {
+      const value = outcome.has(row) ? convert(valueAt(vector, row)) : null;
+      if (value === undefined) refuse(outcome, vector, row);
+      else if (value === null) outcome.drop(row);
+      return value ?? null;
+    });
+    return vectorOf(scope, type, values) as FlatVector;
+  });
+}
+
+const isWholeNumber = (type: DataType) => isInteger(type) || type.kind === "bool";
+
+function wider(a: DataType, b: DataType): DataType | undefined {
+  const [left, right] = [a, b].map((type) =>
+    type.kind === "decimal" ? FLOAT64 : type.kind === "float16" ? FLOAT32 : type,
+  );
+  if (isTemporal(left) && isTemporal(right)) return ticksPerDay(left) >= ticksPerDay(right) ? left : right;
+  if (isFloat(left) && isWholeNumber(right)) return left;
+  if (isFloat(right) && isWholeNumber(left)) return right;
+  if (isWholeNumber(left) && isWholeNumber(right))
+    return left.kind === "bool" ? right : right.kind === "bool" ? left : (commonType(left, right) ?? INT64);
+  return [left, right].some(({ kind }) => kind === "fixedBinary") &&
+    [left, right].every(({ kind }) => /binary|string/i.test(kind))
+    ? BINARY
+    : commonType(left, right);
+}
+
+/** Whether a literal simply takes this type. */
+function adapts({ literal, type: own }: Term, type: DataType): boolean {
+  if (literal === undefined || type.kind === "null") return false;
+  if (own.kind === "string") return isNumeric(type) || isTemporal(type) || type.kind === "bool";
+  if (isInteger(own)) return isInteger(type) && parseValue(type, literal) !== undefined;
+  return own.kind === "float64" && type.kind === "float32" && Number.isFinite(Math.fround(literal as number));
+}
+
+/** The type that all the terms convert to. Literals follow the other terms where they can. */
+export function sharedType(terms: readonly Term[], name: string): DataType {
+  const inOrder = [
+    ...terms.filter(({ literal }) => literal === undefined),
+    ...terms.filter(({ literal }) => literal !== undefined),
+  ];
+  return inOrder.reduce(
+    (type: DataType, term) => {
+      const next = adapts(term, type) ? type : wider(type, term.type);
+      if (next) return next;
+      throw usageError(`${name} cannot mix ${typeName(type)} and ${typeName(term.type)}. Convert one with CAST.`);
+    },
+    { kind: "null" },
+  );
+}
+
+export function unify(terms: readonly Term[], name: string): Term[] {
+  const type = sharedType(terms, name);
+  return terms.map((term) => cast(term, type));
+}

@@ -1,0 +1,24 @@
+import { type FixedVector, typeName, usageError } from "@millrace/core";
+import { fillValues, flatten, nonZeroRows } from "@millrace/kernels";
+import * as z from "zod";
+import { checkExpression, columnFinder, ExpressionText, planExpression } from "../expressions/index.ts";
+import { defineOperator } from "../operator.ts";
+
+/** Keeps the rows for which the SQL condition `where` is true, in order. Rows for which it is unknown are dropped. */
+export const filter = defineOperator({
+  name: "Filter",
+  options: z.strictObject({ where: ExpressionText }),
+  plan(planning) {
+    const { graph, columns, options } = planning;
+    const expression = checkExpression(options.where, columnFinder(planning));
+    const { type } = expression.term;
+    if (type.kind !== "bool" && type.kind !== "null")
+      throw usageError(`where must be a condition, such as "price > 0", but it gives ${typeName(type)}.`);
+    const test = planExpression(graph, expression, columns[0], { name: options.where, tags: [], properties: {} });
+    const carry = graph.chooseRows([test], (scope, [vector]) => {
+      const flags = fillValues(scope, flatten(scope, vector) as FixedVector, false) as FixedVector<Int32Array>;
+      return nonZeroRows(scope, flags.values);
+    });
+    return { columns: columns.map(carry), carry };
+  },
+});
