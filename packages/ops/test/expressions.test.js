@@ -63,7 +63,7 @@ async function expectAsDuckDB(expr, { mayFail = false } = {}) {
 describe("agrees with DuckDB", () => {
   const EXAMPLES = `
     l + 1 ; l * 2 - l ; l // 7 ; l % 10 ; -l ; abs(l) ; round(l, -1) ; l = 9007199254740993 ; l > 9007199254740992
-    i / 2 ; i / 0 ; i // 0 ; i % 0 ; d // 2 ; d % 2 ; f * 1.5 ; f / i ; f > 0.1 ; f = 0.7 ; b + 1 ; b + 1000 ; -2 ^ 2 ; 2 ** i
+    i / 2 ; i / 0 ; d // 2 ; d % 2 ; f * 1.5 ; f / i ; f > 0.1 ; f = 0.7 ; b + 1 ; b + 1000 ; -2 ^ 2 ; 2 ** i
     1 + 2 * 3 - i ; NOT p = false ; NOT i > 0 AND p OR i IS NULL ; p IS NOT TRUE ; p = 1 ; I + 1 ; "i" + 1
     round(d) ; round(d, 2) ; round(f, 1) ; round(d, -1) ; floor(d) ; ceil(f) ; exp(b) ; pow(b, 2) ; sqrt(abs(i))
     CASE WHEN i > 0 THEN ln(i) END ; CASE s WHEN 'b' THEN 1 WHEN '12' THEN l ELSE i END ; least(i, l, 3) ; greatest(s, 'b')
@@ -190,4 +190,8 @@ test.each([
   expect(() => evaluate(expr)).toThrow(
     expect.objectContaining({ code: "data", message: expect.stringMatching(message) }),
   );
+});
+
+test.each(["7 // i", "7 % i"])("%s is missing where i is 0", (expr) => {
+  expect(evaluate(expr).values[2]).toBeNull();
 });
