@@ -116,6 +116,7 @@ export async function startMinio() {
 
   /** Resolves to the new bucket's `s3://` URI. */
   async function makeBucket(name = `test-${randomUUID()}`) {
+    process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
     const { CreateBucketCommand, S3Client } = await import("@aws-sdk/client-s3");
     const client = new S3Client({ endpoint, credentials, region: env.AWS_REGION, forcePathStyle: true });
     await client.send(new CreateBucketCommand({ Bucket: name })).finally(() => client.destroy());

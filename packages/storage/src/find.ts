@@ -14,8 +14,13 @@ const isHidden = (path: string): boolean => path.split("/").some((name) => /^(\.
 /** Pads runs of digits, so that `day_2` sorts before `day_10`. */
 const naturalKey = (uri: string): string => uri.replace(/\d+/g, (digits) => digits.padStart(24, "0"));
 
-async function under(store: ObjectStore, root: string, matches: (path: string) => boolean): Promise<FoundObject[]> {
-  const keyed = (await listAll(store, root))
+async function under(
+  store: ObjectStore,
+  root: string,
+  matches: (path: string) => boolean,
+  prefix?: string,
+): Promise<FoundObject[]> {
+  const keyed = (await listAll(store, root, prefix))
     .filter(({ uri }) => !isHidden(pathWithin(root, uri)!) && matches(pathWithin(root, uri)!))
     .map((info) => ({ key: `${naturalKey(info.uri)}\0${info.uri}`, found: { ...info, root } }));
   return keyed.sort((a, b) => (a.key < b.key ? -1 : 1)).map(({ found }) => found);
@@ -30,7 +35,8 @@ async function find(store: ObjectStore, uri: string): Promise<FoundObject[]> {
   const root = parentOf(uri.slice(0, firstWildcard));
   const pattern = pathWithin(root, uri)!;
   const { default: picomatch } = await import("picomatch");
-  return under(store, root, picomatch([pattern, `${pattern}/**`], { noextglob: true, nonegate: true }));
+  const literalStart = /^[\p{L}\p{N} _=.,-]*/u.exec(pattern)![0];
+  return under(store, root, picomatch([pattern, `${pattern}/**`], { noextglob: true, nonegate: true }), literalStart);
 }
 
 /** The files that paths, folders and globs stand for: in the order given, and within each in natural order. */

@@ -2,7 +2,13 @@ import { randomBytes } from "node:crypto";
 import * as fs from "node:fs";
 import { rm } from "node:fs/promises";
 import { MillraceError, messageOf } from "@millrace/core";
-import type { ObjectInfo, ObjectReader, ObjectStore, ObjectWriter } from "./object-store.ts";
+import {
+  ChangedError,
+  type ObjectInfo,
+  type ObjectReader,
+  type ObjectStore,
+  type ObjectWriter,
+} from "./object-store.ts";
 import { joinUri, nameOf, parentOf } from "./uri.ts";
 
 const REASONS: Readonly<Record<string, string>> = {
@@ -47,8 +53,9 @@ function statIfPresent(path: string): fs.BigIntStats | undefined {
   });
 }
 
-function* walk(folder: string, ancestors: readonly bigint[]): Generator<ObjectInfo> {
+function* walk(folder: string, ancestors: readonly bigint[], prefix = ""): Generator<ObjectInfo> {
   for (const name of attempt("list", folder, () => (fs.existsSync(folder) ? fs.readdirSync(folder) : []))) {
+    if (!name.startsWith(prefix)) continue;
     const path = joinUri(folder, name);
     const stats = statIfPresent(path);
     if (stats?.isFile()) yield infoOf(path, stats);
@@ -57,16 +64,13 @@ function* walk(folder: string, ancestors: readonly bigint[]): Generator<ObjectIn
   }
 }
 
-const changed = (uri: string) =>
-  new MillraceError("data", `${uri} changed after it was opened. Run the job again once nothing is writing to it.`);
-
 function openReader(info: ObjectInfo): ObjectReader {
   const { uri } = info;
   const descriptor = attempt("read", uri, () => fs.openSync(uri, "r"));
   const closeIfChanged = (alwaysClose: boolean) => {
     const same = infoOf(uri, fs.fstatSync(descriptor, { bigint: true })).version === info.version;
     if (alwaysClose || !same) fs.closeSync(descriptor);
-    if (!same) throw changed(uri);
+    if (!same) throw new ChangedError(uri);
   };
   closeIfChanged(false);
   return {
@@ -76,7 +80,7 @@ function openReader(info: ObjectInfo): ObjectReader {
         const count = attempt("read", uri, () =>
           fs.readSync(descriptor, target, done, target.length - done, offset + done),
         );
-        if (count === 0) throw changed(uri);
+        if (count === 0) throw new ChangedError(uri);
         done += count;
       }
     },
@@ -151,9 +155,9 @@ export const localStore: ObjectStore = {
     const stats = statIfPresent(uri);
     return stats?.isFile() ? infoOf(uri, stats) : undefined;
   },
-  async *list(folder) {
+  async *list(folder, prefix) {
     const stats = statIfPresent(folder);
-    if (stats?.isDirectory()) yield* walk(folder, [stats.ino]);
+    if (stats?.isDirectory()) yield* walk(folder, [stats.ino], prefix);
   },
   open: async (info) => openReader(info),
   create: async (uri) => new PendingFile(uri),

@@ -1,3 +1,5 @@
+import { MillraceError } from "@millrace/core";
+
 /** One version of a file or object. A `uri` is an absolute path, or starts with a scheme such as `s3://`. */
 export interface ObjectInfo {
   readonly uri: string;
@@ -11,12 +13,19 @@ export interface ByteRange {
   readonly length: number;
 }
 
-/** Reads one version of an object. Reading fails, at the latest in `close`, if that version is replaced. */
+/** The version that was being read is no longer there. */
+export class ChangedError extends MillraceError {
+  constructor(uri: string) {
+    super("data", `${uri} changed after it was opened. Run the job again once nothing is writing to it.`);
+  }
+}
+
+/** Reads one version of an object, never a mix: if that cannot be had, `read` or `close` throws a `ChangedError`. */
 export interface ObjectReader {
   readonly info: ObjectInfo;
   /** Fills all of `target`. */
   read(target: Uint8Array, offset: number): Promise<void>;
-  /** Says which ranges will be read, in order, so that a remote store can join them and fetch ahead. */
+  /** Says which ranges will be read next, each forwards, so that a remote store can join them and fetch ahead. */
   expect?(ranges: readonly ByteRange[]): void;
   close(): Promise<void>;
 }
@@ -34,8 +43,8 @@ export interface ObjectWriter {
 export interface ObjectStore {
   /** Undefined if there is no such object. A folder is not an object. */
   stat(uri: string): Promise<ObjectInfo | undefined>;
-  /** Every object under a folder, at any depth and in any order. */
-  list(folder: string): AsyncIterable<ObjectInfo>;
+  /** Every object under a folder, at any depth and in any order. `prefix` is the start of a name directly in it. */
+  list(folder: string, prefix?: string): AsyncIterable<ObjectInfo>;
   open(info: ObjectInfo): Promise<ObjectReader>;
   /** Starts an object, which replaces any other of that name when it is committed. */
   create(uri: string): Promise<ObjectWriter>;

@@ -1,7 +1,14 @@
 import { dataError, formatSize, MiB, messageOf } from "@millrace/core";
-import type { ObjectInfo, ObjectReader, ObjectStore, ObjectWriter } from "./object-store.ts";
+import {
+  ChangedError,
+  type ObjectInfo,
+  type ObjectReader,
+  type ObjectStore,
+  type ObjectWriter,
+} from "./object-store.ts";
 
 const MAX_DOCUMENT_BYTES = 256 * MiB;
+const MAX_REREADS = 5;
 
 export async function withReader<T>(
   store: ObjectStore,
@@ -48,8 +55,18 @@ export async function streamRange(
   }
 }
 
-/** A small object's bytes, or undefined if there is none. */
+/** A small object's bytes, or undefined if there is none. One that is replaced meanwhile, as a lease is, is read again. */
 export async function readBytes(store: ObjectStore, uri: string): Promise<Uint8Array | undefined> {
+  for (let rereads = 0; ; rereads++) {
+    try {
+      return await readLatest(store, uri);
+    } catch (error) {
+      if (!(error instanceof ChangedError) || rereads === MAX_REREADS) throw error;
+    }
+  }
+}
+
+async function readLatest(store: ObjectStore, uri: string): Promise<Uint8Array | undefined> {
   const info = await store.stat(uri);
   if (!info) return undefined;
   if (info.size > MAX_DOCUMENT_BYTES) throw dataError(`${uri} has ${formatSize(info.size)}, too much to read whole.`);
@@ -74,8 +91,8 @@ export const jsonBytes = (value: unknown, indent?: number): Uint8Array =>
 export const writeJson = (store: ObjectStore, uri: string, value: unknown, indent?: number): Promise<ObjectInfo> =>
   writeObject(store, uri, (writer) => writer.write([jsonBytes(value, indent)]));
 
-export async function listAll(store: ObjectStore, folder: string): Promise<ObjectInfo[]> {
+export async function listAll(store: ObjectStore, folder: string, prefix?: string): Promise<ObjectInfo[]> {
   const objects: ObjectInfo[] = [];
-  for await (const info of store.list(folder)) objects.push(info);
+  for await (const info of store.list(folder, prefix)) objects.push(info);
   return objects;
 }

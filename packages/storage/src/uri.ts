@@ -1,4 +1,4 @@
-import { resolve, sep } from "node:path";
+import { posix, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { usageError } from "@millrace/core";
 
@@ -9,8 +9,11 @@ export function resolveUri(location: string, base = ""): string {
   if (typeof location !== "string" || location === "")
     throw usageError("A path or URI must be a string that is not empty.");
   const scheme = schemeOf(location);
-  if (scheme && scheme !== "file") return location.replace(/\/+$/, "");
-  if (!scheme && schemeOf(base) && !location.startsWith("/")) return joinUri(base, location.replace(/^\.\//, ""));
+  if (scheme && /^[^:]+:\/\/[^/]*(:[^@]*)?@/.test(location))
+    throw usageError(`${scheme}:// locations must not hold credentials. Give them in the environment.`);
+  if (scheme && scheme !== "file") return scheme + location.slice(scheme.length).replace(/\/+$/, "");
+  const [, bucket, path] = /^([^/]+:\/\/[^/]*)(.*)$/s.exec(base) ?? [];
+  if (!scheme && bucket && !location.startsWith("/")) return resolveUri(bucket + posix.join("/", path, location));
   return resolve(base, scheme ? fileURLToPath(location) : location).replaceAll(sep, "/");
 }
 

@@ -1,0 +1,93 @@
+import { randomUUID } from "node:crypto";
+import { MiB } from "@millrace/core";
+import type { ObjectInfo, ObjectWriter } from "../object-store.ts";
+import type { Location, Upload } from "./backend.ts";
+import type { Client } from "./client.ts";
+import { Part } from "./part.ts";
+import { type Attempt, hasStatus } from "./retry.ts";
+
+/** S3 takes 10,000 parts of at least 5 MiB. Doubling every thousand reaches 4.8 TiB; GCS wants multiples of 256 KiB. */
+const partBytes = (sent: number): number => 5 * MiB * 2 ** Math.floor(sent / 1000);
+
+/** Sends a small object in one request, and a larger one in parts as they fill. */
+export class RemoteWriter implements ObjectWriter {
+  readonly #client: Client;
+  readonly #at: Location;
+  readonly #tag = randomUUID();
+  #part = new Part();
+  #upload: Upload | undefined;
+  #partsSent = 0;
+  #size = 0;
+
+  constructor(client: Client, at: Location) {
+    this.#client = client;
+    this.#at = at;
+  }
+
+  async write(arrays: readonly Uint8Array[]): Promise<void> {
+    for (let bytes of arrays) {
+      this.#size += bytes.length;
+      while (bytes.length > 0) {
+        // A full part waits for one more byte, so that the last part is never empty.
+        if (this.#part.length === partBytes(this.#partsSent)) await this.#sendPart();
+        const piece = bytes.subarray(0, partBytes(this.#partsSent) - this.#part.length);
+        this.#part.append(piece);
+        bytes = bytes.subarray(piece.length);
+      }
+    }
+  }
+
+  async commit(): Promise<ObjectInfo> {
+    const version = await this.#call((attempt) => this.#publish(attempt, false));
+    this.#upload = undefined;
+    this.#part.release();
+    return { uri: this.#at.uri, size: this.#size, version };
+  }
+
+  /** For an object of one part. Follow it with `abort`, which frees that part. */
+  commitIfAbsent(bytes: Uint8Array): Promise<boolean> {
+    this.#part.append(bytes);
+    return this.#call(async (attempt) => {
+      try {
+        await this.#publish(attempt, true);
+        return true;
+      } catch (error) {
+        if (hasStatus(error, 412)) return false;
+        throw error;
+      }
+    });
+  }
+
+  async abort(): Promise<void> {
+    const upload = this.#upload;
+    this.#upload = undefined;
+    this.#part.release();
+    // Parts that stay behind are invisible, and whatever led to this matters more than that they do.
+    if (upload) await this.#call((attempt) => upload.abort(attempt)).catch(() => {});
+  }
+
+  async #publish(attempt: Attempt, ifAbsent: boolean): Promise<string> {
+    const tag = this.#tag;
+    try {
+      return await (this.#upload?.finish(this.#part, attempt) ??
+        this.#client.backend.put(this.#at, this.#part, { tag, ifAbsent }, attempt));
+    } catch (error) {
+      // The object is there, or the upload is not: both are also what follows a success whose answer was lost.
+      const present = hasStatus(error, 404, 412) ? await this.#client.head(this.#at, attempt) : undefined;
+      if (present?.tag === tag) return present.version;
+      throw error;
+    }
+  }
+
+  async #sendPart(): Promise<void> {
+    this.#upload ??= await this.#call((attempt) => this.#client.backend.startUpload(this.#at, this.#tag, attempt));
+    await this.#call((attempt) => this.#upload!.send(this.#part, attempt));
+    this.#part.release();
+    this.#part = new Part();
+    this.#partsSent++;
+  }
+
+  #call<T>(work: (attempt: Attempt) => Promise<T>): Promise<T> {
+    return this.#client.call("write", this.#at, work);
+  }
+}

@@ -1,0 +1,71 @@
+import { S3Client, type S3ClientConfig } from "@aws-sdk/client-s3";
+import { messageOf } from "@millrace/core";
+import { RequestError } from "../remote/retry.ts";
+
+/** Refusals that pass: by a new signature, once a rival's write has ended, or with the body sent whole. */
+const TRANSIENT_CODES = [
+  "RequestTimeout",
+  "RequestTimeTooSkewed",
+  "ConditionalRequestConflict",
+  "IncompleteBody",
+  "BadDigest",
+  "InternalError",
+];
+
+interface SdkError extends Error {
+  readonly $metadata?: { readonly httpStatusCode?: number };
+  readonly $response?: { readonly headers?: Readonly<Record<string, string>> };
+}
+
+function makeClient(region?: string): S3Client {
+  // The notice is for whoever chooses the SDK's version, and every thread would print it.
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
+  const ignore = () => {};
+  const config: S3ClientConfig = {
+    forcePathStyle: Boolean(process.env.AWS_ENDPOINT_URL_S3 || process.env.AWS_ENDPOINT_URL),
+    // The SDK's retries cover neither a response's body nor a streamed request. Ours do, and so do our timeouts.
+    maxAttempts: 1,
+    logger: { debug: ignore, info: ignore, warn: ignore, error: ignore },
+    // Its default checksums break other S3 servers. Uploads carry an MD5 instead, which all of them check.
+    requestChecksumCalculation: "WHEN_REQUIRED",
+    responseChecksumValidation: "WHEN_REQUIRED",
+    expectContinueHeader: false,
+  };
+  return new S3Client(region ? { ...config, region } : config);
+}
+
+async function makeDefaultClient(): Promise<S3Client> {
+  const client = makeClient();
+  return client.config.region().then(
+    () => client,
+    () => makeClient("us-east-1"),
+  );
+}
+
+function translate(error: SdkError): RequestError {
+  if (error.name === "CredentialsProviderError") return new RequestError("no AWS credentials could be loaded", 401);
+  const status = error.$metadata?.httpStatusCode;
+  // With a status of success, the body was cut short or held an error.
+  if (status === undefined || status < 300) return new RequestError(messageOf(error) || error.name);
+  // The answer to a HEAD request has no body to name the error.
+  const details = error.message.startsWith("Unknown") ? "" : ` ${error.name}: ${error.message}`;
+  return new RequestError(`S3 answered ${status}${details}`, status, TRANSIENT_CODES.includes(error.name));
+}
+
+/** The SDK's clients. A bucket in another region than the configured one gets its own. */
+export class S3Connection {
+  readonly #default = makeDefaultClient();
+  readonly #byBucket = new Map<string, S3Client>();
+
+  async use<T>(bucket: string, call: (client: S3Client) => Promise<T>): Promise<T> {
+    const client = this.#byBucket.get(bucket) ?? (await this.#default);
+    try {
+      return await call(client);
+    } catch (error) {
+      const region = (error as SdkError).$response?.headers?.["x-amz-bucket-region"];
+      if (!region || region === (await client.config.region())) throw translate(error as SdkError);
+      this.#byBucket.set(bucket, makeClient(region));
+      throw new RequestError(`the bucket is in the region ${region}`);
+    }
+  }
+}
