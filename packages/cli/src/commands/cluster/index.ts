@@ -1,1 +1,2 @@
+export { coordinator } from "./coordinator.ts";
 export { worker } from "./worker.ts";

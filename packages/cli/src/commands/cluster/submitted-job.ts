@@ -1,0 +1,121 @@
+import {
+  Dataset,
+  type ExecutionOptions,
+  type JobOptions,
+  type Report,
+  Workflow,
+  type WorkflowSpec,
+} from "@millrace/api";
+import type { JobRunner } from "@millrace/cluster";
+import { usageError } from "@millrace/core";
+import {
+  allowedBy,
+  checkDestination,
+  checkSaveFolder,
+  mayBeResumed,
+  mergeReports,
+  ExecutionOptions as Resources,
+  resolveSettings,
+} from "@millrace/engine";
+import { mapSpecPaths, parseSpec, type Registry, validate } from "@millrace/ops";
+import { resolveUri, schemeOf, storage } from "@millrace/storage";
+import * as z from "zod";
+import { loadSaved, loadSpecOrSaved } from "../../flags/workflow.ts";
+
+const Location = z
+  .string()
+  .refine((text) => /^(\/|[a-z]:[\\/])/i.test(text) || schemeOf(text), "give an absolute path or a URI");
+const Options = z.record(z.string(), z.unknown());
+
+/** Plugins and scratch are left out: only whoever starts the coordinator chooses what code runs, and where. */
+const Limits = Resources.pick({ memory: true, threads: true, device: true, deviceMemory: true });
+
+const Common = z.strictObject({
+  name: z.string().max(200).optional(),
+  inputs: z.array(Location).min(1),
+  /** A spec itself, or the location of a spec or a saved workflow. */
+  workflow: z.union([Location, Options]),
+  without: z.array(z.string()).optional(),
+  /** The options of `Dataset.open`. */
+  read: Options.optional(),
+  limits: Limits.default({}),
+});
+/** `write` has the options of `toParquet`. */
+const Writing = Common.extend({ out: Location, write: Options.optional() });
+
+const JobRequest = z.discriminatedUnion("command", [
+  Common.extend({ command: z.literal("fit"), save: Location }),
+  Writing.extend({ command: z.literal("transform"), workflow: Location }),
+  Writing.extend({ command: z.literal("run"), save: Location.optional() }),
+]);
+type JobRequest = z.output<typeof JobRequest>;
+
+async function openWorkflow({ command, workflow, without }: JobRequest, options: ExecutionOptions): Promise<Workflow> {
+  if (typeof workflow === "string")
+    return (command === "transform" ? loadSaved : loadSpecOrSaved)({ workflow, without }, options);
+  const whole = Workflow.fromSpec(workflow as unknown as WorkflowSpec, options);
+  return without ? whole.without(without) : whole;
+}
+
+async function runJob(
+  request: JobRequest,
+  shared: ExecutionOptions,
+  job: JobOptions,
+  isRerun: boolean,
+): Promise<Report> {
+  await using workflow = await openWorkflow(request, { ...shared, ...request.limits });
+  const dataset = await Dataset.open(request.inputs, request.read);
+  const save = request.command === "transform" ? undefined : request.save;
+  if (save !== undefined) await checkSaveFolder(storage, resolveUri(save));
+  if (request.command === "fit") {
+    const report = await workflow.fit(dataset, job);
+    await workflow.save(request.save);
+    return report;
+  }
+  const write = (more = {}) =>
+    workflow.transform(dataset).toParquet(request.out, { ...request.write, ...job, ...more });
+  if (request.command === "transform") return write();
+  // What a rerun finds there may be its own output, which only the write itself can tell.
+  if (!isRerun)
+    await checkDestination(storage, resolveUri(request.out), {
+      overwrite: request.write?.overwrite === true,
+      inputs: [],
+    });
+  const fitted = await workflow.fit(dataset, job);
+  try {
+    return mergeReports(fitted, await write(save && { beforePublish: () => workflow.save(save) }));
+  } catch (error) {
+    if (mayBeResumed(error)) await Workflow.leaveForRerun(workflow);
+    throw error;
+  }
+}
+
+/** Carries out `fit`, `transform` and `run` as the coordinator's API asks for them. */
+export function jobRunner(
+  shared: ExecutionOptions,
+  registry: Registry,
+  allow: readonly string[],
+): JobRunner<JobRequest> {
+  const isAllowed = allowedBy(allow);
+  // Storage checks every use as well. This gives the answer to whoever submits the job.
+  const check = (location: string) => {
+    if (isAllowed(resolveUri(location))) return location;
+    throw usageError(`${location} is outside the coordinator's --allow prefixes (${allow.join(", ")}).`);
+  };
+  return {
+    async accept(body) {
+      const request = validate(JobRequest, body, "The job");
+      const { command, name, inputs, workflow } = request;
+      const targets = ["out" in request && request.out, "save" in request && request.save].flatMap(
+        (each) => each || [],
+      );
+      [...inputs, ...targets].forEach(check);
+      if (typeof workflow === "string") check(workflow);
+      else mapSpecPaths(registry, parseSpec(registry, workflow), check);
+      resolveSettings(request.limits);
+      const more = inputs.length > 1 ? ` and ${inputs.length - 1} more` : "";
+      return { request, title: name ?? `${command} ${inputs[0]}${more} → ${targets[0]}` };
+    },
+    run: (request, { isRerun, ...job }) => runJob(request, shared, job, isRerun),
+  };
+}
