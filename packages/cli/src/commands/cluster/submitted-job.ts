@@ -2,6 +2,7 @@ import {
   Dataset,
   type ExecutionOptions,
   type JobOptions,
+  type OpenOptions,
   type Report,
   Workflow,
   type WorkflowSpec,
@@ -64,7 +65,7 @@ async function runJob(
   isRerun: boolean,
 ): Promise<Report> {
   await using workflow = await openWorkflow(request, { ...shared, ...request.limits });
-  const dataset = await Dataset.open(request.inputs, request.read);
+  const dataset = await Dataset.open(request.inputs, request.read as OpenOptions);
   const save = request.command === "transform" ? undefined : request.save;
   if (save !== undefined) await checkSaveFolder(storage, resolveUri(save));
   if (request.command === "fit") {
