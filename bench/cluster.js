@@ -1,0 +1,145 @@
+// Times the Criteo job on workers against local threads, on shared disk, and measures the queue and the tasks.
+// Usage: node bench/cluster.js [--rows N] [--rounds N] [--input FILE] [--memory SIZE]
+import { randomUUID } from "node:crypto";
+import { rmSync, statSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { parseArgs } from "node:util";
+import { Dataset, Workflow } from "millrace";
+import { startCluster } from "../test/support/cluster.js";
+import { CRITEO_SPEC, criteoFile } from "./support/criteo-data.js";
+import {
+  benchPath,
+  bestInTurn,
+  freshPath,
+  measure,
+  millrace,
+  printMachine,
+  printTable,
+  verdict,
+} from "./support/measure.js";
+
+const { values } = parseArgs({
+  options: {
+    rows: { type: "string", default: "40000000" },
+    rounds: { type: "string", default: "2" },
+    input: { type: "string" },
+    memory: { type: "string", default: "2GiB" },
+  },
+});
+const input = resolve(values.input ?? criteoFile(Number(values.rows)));
+const QUEUE_TASKS = 2000;
+
+const sum = (items, pick) => items.reduce((total, item) => total + pick(item), 0);
+
+async function withWorkers(count, work) {
+  const cluster = await startCluster({ scratch: benchPath("cluster-scratch"), allow: [benchPath(), dirname(input)] });
+  try {
+    const names = Array.from({ length: count }, (_, at) => `worker-${at}`);
+    return await work(
+      cluster,
+      await cluster.addWorkers(names, ["--memory", values.memory, "--lock-duration", "15", "--port", "0"]),
+    );
+  } finally {
+    await cluster.close();
+  }
+}
+
+async function runJob(...flags) {
+  const result = await measure(
+    millrace("run", input, "--workflow", CRITEO_SPEC, "--out", freshPath("cluster-out"), "--json", ...flags),
+  );
+  freshPath("cluster-out");
+  return { ...result, report: JSON.parse(result.stdout) };
+}
+
+const metric = async ({ url }, name) =>
+  Number(new RegExp(`^${name} (.+)$`, "m").exec(await (await fetch(`${url}/metrics`)).text())[1]);
+
+const onWorkers = (count) => () =>
+  withWorkers(count, async (cluster, workers) => {
+    const result = await runJob(...cluster.flags);
+    const used = await Promise.all(workers.map((worker) => metric(worker, "process_cpu_seconds_total")));
+    return {
+      ...result,
+      cpuSeconds: result.cpuSeconds + sum(used, Number),
+      tasks: workers.flatMap((worker) => worker.logs("task done")),
+    };
+  });
+
+/** Tasks of one row each, so that their time is all overhead: the ticket, and the input and manifest in scratch. */
+const measureQueue = () =>
+  withWorkers(2, async (cluster) => {
+    const redisFigure = async (name) => Number(new RegExp(`^${name}:(.+)$`, "m").exec(await cluster.ask("INFO"))[1]);
+    const redisSeconds = async () => (await redisFigure("used_cpu_user")) + (await redisFigure("used_cpu_sys"));
+    const tiny = freshPath(`cluster-${randomUUID()}.parquet`);
+    await measure(millrace("generate", "--rows", `${QUEUE_TASKS}`, "--out", tiny));
+    process.env.MILLRACE_TUNING = '{"taskRows":1}';
+    const workflow = Workflow.fromSpec(
+      { branches: [{ columns: ["I1"], ops: [{ op: "Normalize" }] }] },
+      cluster.options,
+    );
+    const [before, redisBefore] = [process.cpuUsage(), await redisSeconds()];
+    const { tasks, seconds } = await workflow.fit(await Dataset.open(tiny));
+    const { user, system } = process.cpuUsage(before);
+    const each = (total) => `${((1000 * total) / tasks.total).toFixed(2)} ms`;
+    await workflow.dispose();
+    rmSync(tiny);
+    return [
+      tasks.total,
+      Math.round(tasks.total / seconds),
+      each((user + system) / 1e6),
+      each((await redisSeconds()) - redisBefore),
+    ];
+  });
+
+printMachine();
+const best = await bestInTurn(
+  {
+    "two local threads": () =>
+      runJob(
+        "--threads",
+        "2",
+        "--memory",
+        `${2 * Number.parseFloat(values.memory)}${values.memory.replace(/^[\d.]+/, "")}`,
+      ),
+    "one worker": onWorkers(1),
+    "two workers": onWorkers(2),
+  },
+  Number(values.rounds),
+);
+const { "two local threads": local, "one worker": one, "two workers": two } = best;
+console.log(
+  `${local.report.rows} rows, ${(statSync(input).size / 1e9).toFixed(2)} GB. Each worker has one thread and ${values.memory}.\n`,
+);
+printTable(
+  ["", "Time", "CPU", "Tasks"],
+  Object.entries(best).map(([name, { seconds, cpuSeconds, report }]) => [
+    name,
+    `${seconds.toFixed(2)} s`,
+    `${cpuSeconds.toFixed(2)} s`,
+    report.tasks.total,
+  ]),
+);
+const [speedUp, overhead] = [one.seconds / two.seconds, two.seconds / local.seconds];
+printTable(
+  ["Two workers", "Measured", "Target", ""],
+  [
+    ["speed, against one", speedUp.toFixed(2), "at least 1.5", verdict(speedUp >= 1.5)],
+    ["time, against two local threads", overhead.toFixed(2), "at most 1.3", verdict(overhead <= 1.3)],
+  ],
+);
+printTable(
+  ["Task, on one worker", "Count", "Total", "Longest", "Read"],
+  [...new Set(one.tasks.map(({ kind }) => kind))].map((kind) => {
+    const tasks = one.tasks.filter((task) => task.kind === kind);
+    const longest = Math.max(...tasks.map(({ seconds }) => seconds));
+    return [
+      kind,
+      tasks.length,
+      `${sum(tasks, ({ seconds }) => seconds).toFixed(2)} s`,
+      `${longest.toFixed(2)} s`,
+      `${(sum(tasks, ({ bytesRead }) => bytesRead) / 1e9).toFixed(2)} GB`,
+    ];
+  }),
+);
+printTable(["Empty tasks", "A second", "Coordinator's CPU each", "Redis's CPU each"], [await measureQueue()]);
