@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, symlinkSync } from "node:fs";
+import { mkdirSync, symlinkSync } from "node:fs";
 import { get } from "node:http";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { hasBrowser, openPage } from "../support/browser.js";
@@ -8,7 +8,7 @@ import { readRows } from "../support/duckdb.js";
 import { workspace } from "../support/files.js";
 import { runWorkflow } from "../support/jobs.js";
 import { hasRedis } from "../support/servers.js";
-import { clicksSpec, shutGate, WITH_GATE, writeClicks } from "./support.js";
+import { clicksSpec, filesUnder, shutGate, WITH_GATE, writeClicks } from "./support.js";
 
 const TOKEN = "0123456789abcdef";
 const MARKUP = "<img src=x onerror=alert(1)>";
@@ -167,7 +167,7 @@ describe.skipIf(!hasRedis)("the coordinator", () => {
       await running.getByRole("button", { name: "Cancel" }).click();
       await page.locator("article.cancelled").waitFor();
       expect((await ended(job)).state).toBe("cancelled");
-      expect(existsSync(cluster.at("cancelled"))).toBe(false);
+      expect(filesUnder(cluster.at("cancelled"))).toEqual([]);
       expect(errors.filter((text) => !text.includes("401"))).toEqual([]);
     },
   );

@@ -17,3 +17,16 @@ export const gate = defineOperator({
       }),
     ),
 });
+
+/** Passes values through, after asking for this much memory. */
+export const hog = defineOperator({
+  name: "Hog",
+  options: z.strictObject({ mebibytes: z.number() }),
+  plan: ({ graph, columns, options }) =>
+    columns.map((column) =>
+      graph.mapElements(column, column.type, (scope, values) => {
+        scope.array(Uint8Array, options.mebibytes * 2 ** 20);
+        return values;
+      }),
+    ),
+});

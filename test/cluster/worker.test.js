@@ -5,7 +5,7 @@ import { startCluster, until } from "../support/cluster.js";
 import { readRows, writeQuery } from "../support/duckdb.js";
 import { tune } from "../support/jobs.js";
 import { hasRedis } from "../support/servers.js";
-import { clicksSpec, writeClicks } from "./support.js";
+import { clicksSpec, GATE_PLUGIN, WITH_GATE, writeClicks } from "./support.js";
 
 describe.skipIf(!hasRedis)("a worker", () => {
   let cluster;
@@ -14,7 +14,7 @@ describe.skipIf(!hasRedis)("a worker", () => {
   beforeAll(async () => {
     cluster = await startCluster({ password: "hunter2" });
     input = await writeClicks(cluster.at("clicks.parquet"));
-    worker = await cluster.addWorker("w1", ["--port", "0", "--memory", "1GiB", "--threads", "2"]);
+    worker = await cluster.addWorker("w1", ["--port", "0", "--memory", "1GiB", "--threads", "2", ...WITH_GATE]);
   });
   afterAll(() => cluster?.close());
 
@@ -30,7 +30,7 @@ describe.skipIf(!hasRedis)("a worker", () => {
       cluster.at("secrets.parquet"),
       "SELECT 'swordfish' AS user, 86753.09::DOUBLE AS price, 1 AS row",
     );
-    await using workflow = Workflow.fromSpec(clicksSpec(), cluster.options);
+    const workflow = Workflow.fromSpec(clicksSpec(), cluster.options);
     const report = await workflow.fit(await Dataset.open(secrets));
     await client.echo("the end");
     await until(() => traffic.includes("the end"));
@@ -41,7 +41,7 @@ describe.skipIf(!hasRedis)("a worker", () => {
 
   test("keeps a vocabulary from one task to the next", async () => {
     tune({ taskRows: 200, byColumns: false });
-    await using workflow = Workflow.fromSpec(clicksSpec(), { ...cluster.options, threads: 1 });
+    const workflow = Workflow.fromSpec(clicksSpec(), { ...cluster.options, threads: 1 });
     const dataset = await Dataset.open(input);
     await workflow.fit(dataset);
     const first = await workflow.transform(dataset).toParquet(cluster.at("first"));
@@ -51,22 +51,19 @@ describe.skipIf(!hasRedis)("a worker", () => {
   });
 
   test("keeps to the lower of its own memory limit and the job's", async () => {
-    const wide = await writeQuery(
-      cluster.at("wide.parquet"),
-      "SELECT repeat('x', 70000000) AS text",
-      "COMPRESSION zstd",
-    );
-    const copy = async (name, memory) =>
-      (await Dataset.open(wide)).toParquet(cluster.at(name), { ...cluster.options, memory });
-    await expect(copy("small", "256MiB")).rejects.toMatchObject({
-      code: "memory",
-      message: expect.stringContaining("on worker w1"),
-    });
-    expect((await copy("large", "64GiB")).rows).toBe(1);
+    async function fit(mebibytes, memory) {
+      const spec = clicksSpec({ fit: { op: { op: "Hog", mebibytes } } });
+      const workflow = Workflow.fromSpec(spec, { ...cluster.options, memory, plugins: [GATE_PLUGIN] });
+      return workflow.fit(await Dataset.open(input));
+    }
+    const refusal = { code: "memory", message: expect.stringMatching(/on worker w1: .*--memory/s) };
+    await expect(fit(200, "256MiB")).rejects.toMatchObject(refusal);
+    await expect(fit(1100, "64GiB")).rejects.toMatchObject(refusal);
+    expect((await fit(200, "64GiB")).rows).toBe(600);
   });
 
   test("serves its metrics, and its health as Redis goes and comes", async () => {
-    await using workflow = Workflow.fromSpec(clicksSpec(), cluster.options);
+    const workflow = Workflow.fromSpec(clicksSpec(), cluster.options);
     await workflow.fit(await Dataset.open(input));
     const metrics = await (await fetch(`${worker.url}/metrics`)).text();
     expect(metrics).toContain(
