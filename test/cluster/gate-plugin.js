@@ -25,7 +25,7 @@ export const hog = defineOperator({
   plan: ({ graph, columns, options }) =>
     columns.map((column) =>
       graph.mapElements(column, column.type, (scope, values) => {
-        scope.array(Uint8Array, options.mebibytes * 2 ** 20);
+        scope.allocate(Uint8Array, options.mebibytes * 2 ** 20);
         return values;
       }),
     ),

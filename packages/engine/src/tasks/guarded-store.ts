@@ -33,12 +33,12 @@ function guarded(store: ObjectStore, check: (uri: string) => void): ObjectStore 
   };
   return {
     stat: async (uri) => store.stat(checked(uri)),
-    async *list(folder) {
-      for await (const info of store.list(checked(folder))) yield { ...info, uri: checked(info.uri) };
+    async *list(folder, prefix) {
+      for await (const info of store.list(checked(folder), prefix)) yield { ...info, uri: checked(info.uri) };
     },
     open: async (info) => store.open({ ...info, uri: checked(info.uri) }),
-    async create(uri, ...rest) {
-      const writer = await store.create(checked(uri), ...rest);
+    async create(uri) {
+      const writer = await store.create(checked(uri));
       return {
         write: (parts) => writer.write(parts),
         abort: () => writer.abort(),

@@ -13,7 +13,6 @@ import {
   allowedBy,
   checkDestination,
   checkSaveFolder,
-  mayBeResumed,
   mergeReports,
   ExecutionOptions as Resources,
   resolveSettings,
@@ -83,12 +82,7 @@ async function runJob(
       inputs: [],
     });
   const fitted = await workflow.fit(dataset, job);
-  try {
-    return mergeReports(fitted, await write(save && { beforePublish: () => workflow.save(save) }));
-  } catch (error) {
-    if (mayBeResumed(error)) await Workflow.leaveForRerun(workflow);
-    throw error;
-  }
+  return mergeReports(fitted, await write(save && { beforePublish: () => workflow.save(save) }));
 }
 
 /** Carries out `fit`, `transform` and `run` as the coordinator's API asks for them. */
