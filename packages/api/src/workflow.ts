@@ -1,4 +1,4 @@
-import { quote, type Schema, suggest, usageError } from "@millrace/core";
+import { type Schema, usageError } from "@millrace/core";
 import {
   explainWorkflow,
   type FittedWorkflow,
@@ -14,14 +14,18 @@ import {
   redefine,
   type Scratch,
   saveWorkflow,
+  UPDATE_PARTS,
+  type UpdateOptions,
+  type UpdateReport,
+  updateWorkflow,
   type Vocabulary,
 } from "@millrace/engine";
 import {
   builtInOperators,
+  droppedInputs,
   type OperatorSpec,
-  type PlainRow,
-  type PlainValue,
   parseSpec,
+  RowServer,
   type RowTransformer,
   validate,
   type WorkflowSpec,
@@ -46,6 +50,7 @@ export interface EmbeddingSize {
   readonly dimension: number;
 }
 
+const UpdateOptionsSchema = JobOptionsSchema.extend({ only: z.enum(UPDATE_PARTS).optional() });
 const VocabularyOptions = z.strictObject({ limit: z.int().min(0).optional() });
 
 function toSpec(steps: Branch | readonly Branch[] | WorkflowSteps): unknown {
@@ -57,18 +62,17 @@ function toSpec(steps: Branch | readonly Branch[] | WorkflowSteps): unknown {
 }
 
 /** A graph of operators. Fit it on a dataset, save it, and apply it to others. */
-export class Workflow implements AsyncDisposable {
+export class Workflow extends RowServer implements AsyncDisposable {
   readonly #spec: WorkflowSpec;
   readonly #options: ExecutionOptions;
   readonly #runtime: Runtime;
   #without: readonly string[] = [];
   #fitted: FittedWorkflow | undefined;
-  #preparing: Promise<RowTransformer> | undefined;
-  #transformer: RowTransformer | undefined;
   /** The folders that hold the tables of its fits. Datasets made from an earlier fit still read theirs. */
   readonly #scratches: Scratch[] = [];
 
   constructor(steps: Branch | readonly Branch[] | WorkflowSteps, options: ExecutionOptions = {}) {
+    super();
     this.#runtime = runtimeFor(options);
     this.#options = options;
     // The operators of plugins are checked once their modules have loaded.
@@ -95,6 +99,11 @@ export class Workflow implements AsyncDisposable {
     return { fitted: workflow.#requireFit("This"), runtime: workflow.#runtime };
   }
 
+  /** @internal Leaves the scratch of its fits for a rerun of the same command, where `dispose` would remove it. */
+  static async leaveForRerun(workflow: Workflow): Promise<void> {
+    for (const scratch of workflow.#scratches.splice(0)) await scratch.release().catch(() => {});
+  }
+
   /** Computes every operator's statistics afresh. If it fails, the workflow stays as it was. */
   async fit(dataset: Dataset, options: JobOptions = {}): Promise<Report> {
     refuseExecutionOptions(options, "fit");
@@ -108,6 +117,24 @@ export class Workflow implements AsyncDisposable {
     );
     this.#replaceFit(workflow);
     this.#scratches.push(scratch);
+    return report;
+  }
+
+  /**
+   * Adds new data to the statistics, without reading the old. Known values keep their ids, and new ones follow.
+   * Files that were already fitted are skipped. If it fails, the workflow stays as it was.
+   */
+  async update(dataset: Dataset, options: UpdateOptions = {}): Promise<UpdateReport> {
+    refuseExecutionOptions(options, "update");
+    const checked = validate(UpdateOptionsSchema, options, "The options of update");
+    const from = this.#requireFit("update");
+    const { workflow, report, scratch } = await updateWorkflow(this.#runtime, from, Dataset.inputOf(dataset), checked);
+    if (this.#fitted !== from) {
+      await scratch?.remove();
+      throw usageError("The workflow changed while it was being updated. Await each fit or update before the next.");
+    }
+    if (workflow !== from) this.#replaceFit(workflow);
+    if (scratch) this.#scratches.push(scratch);
     return report;
   }
 
@@ -126,47 +153,8 @@ export class Workflow implements AsyncDisposable {
     const copy = Workflow.fromSpec(this.#spec, this.#options);
     copy.#without = [...new Set([this.#without, columns].flat())];
     if (!this.#fitted) return copy;
-    const names = this.#fitted.definition.input.map(({ name }) => name);
-    const unknown = [columns].flat().find((name) => !names.includes(name));
-    if (unknown !== undefined)
-      throw usageError(`The workflow has no input ${quote(unknown)} to do without. ${suggest(unknown, names)}`);
-    copy.#fitted = redefine(this.#fitted, { without: copy.#without });
+    copy.#fitted = redefine(this.#fitted, { without: droppedInputs(this.#fitted.definition, columns) });
     return copy;
-  }
-
-  /** Reads the tables into memory, once, so that rows can be served. It refuses tables that exceed the memory limit. */
-  async prepare(): Promise<void> {
-    const from = this.#requireFit("prepare");
-    this.#preparing ??= prepareWorkflow(this.#runtime, from);
-    try {
-      const transformer = await this.#preparing;
-      if (this.#fitted === from) this.#transformer = transformer;
-    } catch (error) {
-      if (this.#fitted === from) this.#preparing = undefined;
-      throw error;
-    }
-  }
-
-  /**
-   * Transforms one row exactly as `transform` would, or gives null if it is filtered out. An absent field is an
-   * error, and null is a value.
-   *
-   * @example
-   * await workflow.prepare();
-   * workflow.transformRow({ user: "ada", price: null }); // { user: 17, price: -0.42 }
-   */
-  transformRow(row: object): PlainRow | null {
-    return this.#requirePrepared("transformRow").transformRow(row);
-  }
-
-  /** Transforms rows as one dataset, so that Groupby, Sort and lags see them all. Rows that are filtered out are left out. */
-  transformRows(rows: readonly object[]): PlainRow[] {
-    return this.#requirePrepared("transformRows").transformRows(rows);
-  }
-
-  /** The value behind an output's id or scaled number, or behind each in a list. Reserved ids give null. */
-  inverse(column: string, value: unknown): PlainValue {
-    return this.#requirePrepared("inverse").inverse(column, value);
   }
 
   /** The values behind an output's ids, with their counts. `limit` keeps to the first so many. */
@@ -202,18 +190,13 @@ export class Workflow implements AsyncDisposable {
     return this.dispose();
   }
 
-  #replaceFit(fitted: FittedWorkflow | undefined): void {
-    this.#fitted = fitted;
-    this.#preparing = undefined;
-    this.#transformer = undefined;
+  protected async loadTransformer(): Promise<RowTransformer> {
+    return prepareWorkflow(this.#runtime, this.#requireFit("prepare"));
   }
 
-  #requirePrepared(use: string): RowTransformer {
-    if (this.#transformer) return this.#transformer;
-    this.#requireFit(use);
-    throw usageError(
-      `${use} needs the tables in memory. Call await workflow.prepare() first, and after each fit or update.`,
-    );
+  #replaceFit(fitted: FittedWorkflow | undefined): void {
+    this.#fitted = fitted;
+    this.unprepare();
   }
 
   #requireFit(use: string): FittedWorkflow {

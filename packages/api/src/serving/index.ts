@@ -1,2 +1,2 @@
-export type { Vocabulary } from "@millrace/engine";
+export type { UpdateOptions, UpdateReport, Vocabulary } from "@millrace/engine";
 export type { PlainRow, PlainValue } from "@millrace/ops";

@@ -1,32 +1,53 @@
-import { checkSaveFolder } from "@millrace/engine";
+import type { UpdateReport } from "@millrace/api";
+import { usageError } from "@millrace/core";
+import { checkSaveFolder, UPDATE_PARTS, type UpdatePart } from "@millrace/engine";
 import { resolveUri, storage } from "@millrace/storage";
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
 import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
-import { addWorkflowFlags, loadSpecOrSaved, type WorkflowFlags } from "../flags/workflow.ts";
+import { addWorkflowFlags, loadSaved, loadSpecOrSaved, type WorkflowFlags } from "../flags/workflow.ts";
 import { withProgress } from "../progress.ts";
-import { printReport } from "../terminal.ts";
+import { formatCount, formatTable, printMessage, printReport } from "../terminal.ts";
 
 interface Flags extends InputFlags, WorkflowFlags, ResourceFlags {
   readonly save: string;
+  readonly update?: boolean;
+  readonly updateOnly?: UpdatePart;
   readonly json?: boolean;
+}
+
+const EXAMPLES = `
+Examples:
+  millrace fit train/ --workflow criteo.yaml --save model/workflow --memory 2GiB
+  millrace fit day_24/ --workflow model/workflow --update --save model/workflow`;
+
+function printGrowth({ cardinalities }: UpdateReport): void {
+  const grown = Object.entries(cardinalities)
+    .filter(([, { before, after }]) => after !== before)
+    .map(([name, { before, after }]) => [name, formatCount(before), formatCount(after)]);
+  if (grown.length > 0) printMessage(formatTable([["column", "old cardinality", "new cardinality"], ...grown]));
 }
 
 export function fit(program: Command, signal: AbortSignal): Command {
   const command = program.command("fit").description("learn a workflow's statistics from data, and save them");
-  addWorkflowFlags(addInputFlags(command), "the spec, in YAML or JSON")
+  addWorkflowFlags(addInputFlags(command), "the spec, in YAML or JSON; with --update, a saved workflow")
     .requiredOption("--save <dir>", "the folder to save the fitted workflow in")
+    .option("--update", "add the input to a saved workflow's statistics, keeping every id")
+    .addOption(new Option("--update-only <part>", "as --update, for one part").choices(UPDATE_PARTS))
     .option("--json", "print the report to stdout")
-    .addHelpText(
-      "after",
-      "\nExample:\n  millrace fit train/ --workflow criteo.yaml --save model/workflow --memory 2GiB",
-    );
+    .addHelpText("after", EXAMPLES);
   return addResourceFlags(command).action(async (inputs: string[], flags: Flags) => {
-    await using workflow = await loadSpecOrSaved(flags, executionOptions(flags));
+    const isUpdate = flags.update || flags.updateOnly !== undefined;
+    if (isUpdate && (await storage.stat(resolveUri(flags.workflow))))
+      throw usageError(`--update needs the folder of a saved workflow, but ${flags.workflow} is a file. Fit it first.`);
+    await using workflow = await (isUpdate ? loadSaved : loadSpecOrSaved)(flags, executionOptions(flags));
     await checkSaveFolder(storage, resolveUri(flags.save));
     const dataset = await openDataset(inputs, flags);
-    const report = await withProgress(signal, (job) => workflow.fit(dataset, job));
+    const report = await withProgress(signal, (job) =>
+      isUpdate ? workflow.update(dataset, { ...job, only: flags.updateOnly }) : workflow.fit(dataset, job),
+    );
     await workflow.save(flags.save);
-    printReport(report, "Fitted on", flags.json);
+    if (isUpdate) printGrowth(report as UpdateReport);
+    printReport(report, isUpdate ? "Updated with" : "Fitted on", flags.json);
   });
 }

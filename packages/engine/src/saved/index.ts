@@ -1,2 +1,3 @@
+export { importWorkflow } from "./nvtabular/import-job.ts";
 export * from "./resident.ts";
 export * from "./saved-workflow.ts";

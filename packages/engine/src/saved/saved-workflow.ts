@@ -27,9 +27,14 @@ import { ENGINE_VERSION } from "../version.ts";
 
 export { tablesOf };
 
+export const UPDATE_PARTS = ["vocabularies", "statistics"] as const;
+export type UpdatePart = (typeof UPDATE_PARTS)[number];
+
 /** A file that a workflow was fitted on. */
 export interface FitInput extends ObjectInfo {
   readonly rows?: number;
+  /** Set when an update added it to only this part of the workflow. */
+  readonly only?: UpdatePart;
 }
 
 export interface FittedWorkflow extends LoadedWorkflow {

@@ -1,1 +1,1 @@
-export {};
+export { type UpdateOptions, type UpdateReport, updateWorkflow } from "./update-job.ts";

@@ -1,5 +1,6 @@
 export * from "./inverse.ts";
 export * from "./origin.ts";
 export * from "./plain-values.ts";
+export * from "./row-server.ts";
 export * from "./row-transformer.ts";
 export * from "./saved-document.ts";

@@ -4,6 +4,7 @@ import {
   integerRange,
   isFloat,
   isInteger,
+  locate,
   MillraceError,
   parseValue,
   quote,
@@ -82,6 +83,12 @@ export class FieldError extends MillraceError {
     super("data", `Field ${quote(field)} ${finding}`);
     this.field = field;
   }
+}
+
+/** Says which of several rows an error is about. */
+export function atRow(error: unknown, row: number): unknown {
+  if (error instanceof FieldError) error.row = row;
+  return locate(error, `Row ${row}`);
 }
 
 function refusal(field: string, type: DataType, given: unknown): FieldError {

@@ -2,7 +2,6 @@ import {
   type Arena,
   dataError,
   type Field,
-  locate,
   type Scope,
   sumOf,
   usageError,
@@ -14,7 +13,7 @@ import { Pipeline } from "../graph/pipeline.ts";
 import { ResidentTable } from "../graph/resident-table.ts";
 import type { Program } from "../program.ts";
 import { invert, outputNamed } from "./inverse.ts";
-import { FieldError, fromPlainValue, isRecord, type PlainRow, type PlainValue } from "./plain-values.ts";
+import { atRow, fromPlainValue, isRecord, type PlainRow, type PlainValue } from "./plain-values.ts";
 import { type FieldReader, type FieldWriter, fieldReader, fieldWriter } from "./row-fields.ts";
 import { RowScope } from "./row-scope.ts";
 
@@ -99,17 +98,12 @@ export class RowTransformer {
   }
 
   transformRow(row: object): PlainRow | null {
-    if (this.#acrossRows)
-      throw usageError(`${this.#acrossRows} needs the other rows too. Give them together to transformRows.`);
     if (!isRecord(row)) throw notARow("A row");
     const scope = this.#rowScope;
     const { inputs } = this;
     scope.reset();
     const columns = this.#writers.map((write, at) => write(scope, row[inputs[at].name]));
-    const outputs = this.#pipeline.run(scope, columns, ONE_ROW);
-    const { length } = outputs[0];
-    if (length > 1) throw usageError(`A join turns this row into ${length} rows. Use transformRows.`);
-    return length === 0 ? null : this.#rowAt(outputs, 0);
+    return this.toRow(this.#pipeline.run(scope, columns, ONE_ROW));
   }
 
   transformRows(rows: readonly object[]): PlainRow[] {
@@ -137,8 +131,7 @@ export class RowTransformer {
         try {
           return fromPlainValue(name, type, row[name]);
         } catch (error) {
-          if (error instanceof FieldError) error.row = at;
-          throw locate(error, `Row ${at}`);
+          throw atRow(error, at);
         }
       });
       return vectorOf(scope, type, values);
@@ -148,6 +141,15 @@ export class RowTransformer {
   run(scope: Scope, columns: readonly Vector[], rows: number): Vector[] {
     if (rows === 0) return this.program.outputs.map(({ type }) => vectorOf(scope, type, []));
     return this.#pipeline.run(scope, columns, { rows, ordinal: 0 });
+  }
+
+  /** The result of one row that was run by itself. */
+  toRow(outputs: readonly Vector[]): PlainRow | null {
+    if (this.#acrossRows)
+      throw usageError(`${this.#acrossRows} needs the other rows too. Give them in a list, to transformRows.`);
+    const { length } = outputs[0];
+    if (length > 1) throw usageError(`A join turns this row into ${length} rows. Give it in a list, to transformRows.`);
+    return length === 0 ? null : this.#rowAt(outputs, 0);
   }
 
   toRows(outputs: readonly Vector[]): PlainRow[] {

@@ -1,4 +1,14 @@
-import { dataError, locate, MillraceError, messageOf, usageError } from "@millrace/core";
+import {
+  dataError,
+  FLOAT_KINDS,
+  INTEGER_KINDS,
+  locate,
+  MillraceError,
+  messageOf,
+  quote,
+  suggest,
+  usageError,
+} from "@millrace/core";
 import * as z from "zod";
 import type { Registry } from "../operator.ts";
 import { compile, type Definition, type Program } from "../program.ts";
@@ -11,7 +21,18 @@ export const TABLE_FILE = /^\w*-[0-9a-f]{16}\.parquet$/;
 const RESTORE = "Restore it, or fit the workflow again.";
 
 const Count = z.int().min(0);
-const Field = z.looseObject({ name: z.string(), type: z.looseObject({ kind: z.string() }) });
+const SIMPLE_KINDS = [...INTEGER_KINDS, ...FLOAT_KINDS, "float16", "bool", "string", "binary", "date", "null"];
+const Type: z.ZodType = z.lazy(() =>
+  z.discriminatedUnion("kind", [
+    z.looseObject({ kind: z.enum(SIMPLE_KINDS) }),
+    z.looseObject({ kind: z.enum(["timestamp", "time"]), unit: z.enum(["ms", "us", "ns"]) }),
+    z.looseObject({ kind: z.literal("decimal"), precision: Count, scale: z.int() }),
+    z.looseObject({ kind: z.literal("fixedBinary"), size: Count }),
+    z.looseObject({ kind: z.literal("list"), element: Type }),
+    z.looseObject({ kind: z.literal("struct"), fields: z.array(Field) }),
+  ]),
+);
+const Field = z.looseObject({ name: z.string(), type: Type });
 const Table = z.object({
   file: z.string().regex(TABLE_FILE),
   size: Count,
@@ -96,4 +117,13 @@ export function compileSaved(registry: Registry, definition: Definition, uri: st
   } catch (error) {
     throw locate(error instanceof MillraceError ? error : dataError(`It is damaged. ${RESTORE}`), uri);
   }
+}
+
+/** The inputs that a definition does without, once these join them. */
+export function droppedInputs({ input, without = [] }: Definition, columns: string | readonly string[]): string[] {
+  const names = input.map(({ name }) => name);
+  const unknown = [columns].flat().find((name) => !names.includes(name));
+  if (unknown !== undefined)
+    throw usageError(`The workflow has no input ${quote(unknown)} to do without. ${suggest(unknown, names)}`);
+  return [...new Set([without, columns].flat())];
 }

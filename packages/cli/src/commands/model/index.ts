@@ -1,1 +1,1 @@
-export {};
+export { importCommand } from "./import.ts";

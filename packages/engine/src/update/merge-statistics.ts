@@ -1,0 +1,95 @@
+import { sumOf } from "@millrace/core";
+import type { KeyedRequest, KeyedState, Request, SummaryState } from "@millrace/ops";
+import { fanIn } from "../exchange/merge.ts";
+import type { Run } from "../exchange/runs.ts";
+import { planPass } from "../fit/plan-pass.ts";
+import { combineTask, finishTask } from "../fit/reduce-tasks.ts";
+import { type Partial, scanTask } from "../fit/scan-task.ts";
+import { rowsOf, type StoredTable, stretchesOf } from "../input/table.ts";
+import type { Job } from "../job/job.ts";
+import type { LoadedWorkflow } from "../tasks/workflow-cache.ts";
+import { appendVocabularyTask } from "./append-vocabulary.ts";
+import { allCountsOf } from "./plan-update.ts";
+import { reopenTableTask } from "./saved-counts.ts";
+import type { Merged } from "./with-statistics.ts";
+
+/** Each request's partial results over the new rows. */
+async function scan(job: Job, workflow: string, requests: readonly Request[], table: StoredTable) {
+  const partials = new Map<Request, Partial[]>();
+  await job.all(
+    planPass(requests, table, job.capacity).map(async (plan) => {
+      const shared = { workflow, requests: plan.requests.map(({ id }) => id), complete: false };
+      const outputs = await job.all(
+        plan.tasks.map((slices) => job.run(scanTask, { ...shared, slices }, rowsOf(slices) * plan.requests.length)),
+      );
+      for (const [at, request] of plan.requests.entries())
+        partials.set(
+          request,
+          outputs.map((output) => output[at]),
+        );
+    }),
+  );
+  return partials;
+}
+
+const rowsIn = (runs: readonly Run[]) => sumOf(runs, ({ rows }) => rows);
+
+/** Combines runs until one merge can take them along with the two of a vocabulary. */
+async function fewRuns(job: Job, target: { workflow: string; request: string }, runs: Run[]): Promise<Run[]> {
+  const most = Math.max(2, fanIn(job.capacity.arenaBytes, job.capacity.tuning) - 2);
+  if (runs.length <= most) return runs;
+  const sets = stretchesOf(runs, () => 1, most);
+  return fewRuns(
+    job,
+    target,
+    await job.all(sets.map((set) => job.run(combineTask, { ...target, runs: set }, rowsIn(set)))),
+  );
+}
+
+/** Adds the rows of `table` to statistics that are fitted, none of which may depend on another. */
+export async function mergeStatistics(
+  job: Job,
+  loaded: LoadedWorkflow,
+  requests: readonly Request[],
+  table: StoredTable,
+): Promise<Merged[]> {
+  const workflow = await job.share(loaded);
+  const { fitted } = loaded.definition;
+  const partials = await scan(job, workflow, requests, table);
+  const counted = (request: Request) =>
+    partials.get(request)!.flatMap((part) => ("counted" in part ? part.counted : []));
+  const reopened = new Map<string, Promise<Run>>();
+  const saved = ({ id }: Request): Promise<Run> => {
+    const { rows } = (fitted[id] as KeyedState).table!;
+    if (!reopened.has(id)) reopened.set(id, job.run(reopenTableTask, { workflow, request: id }, rows));
+    return reopened.get(id)!;
+  };
+
+  async function mergeKeys(request: KeyedRequest): Promise<Merged> {
+    const isVocabulary = request.statistic.result.kind === "ranked";
+    // A vocabulary is not in key order, so its own entries join the merge later.
+    const earlier = isVocabulary ? allCountsOf(request, requests) : request;
+    const added = counted(request);
+    const old = fitted[request.id] as KeyedState;
+    const all = [...(earlier ? [await saved(earlier)] : []), ...added.flatMap((partial) => partial.runs)];
+    const target = { workflow, request: request.id };
+    const runs = await fewRuns(job, target, all);
+    const total = (key: "valueCount" | "missingCount") => sumOf([old, ...added], (partial) => partial[key]);
+    const input = { ...target, runs, valueCount: total("valueCount"), missingCount: total("missingCount") };
+    const finished = isVocabulary
+      ? job.run(appendVocabularyTask, { ...input, hasAllCounts: earlier !== undefined }, rowsIn(runs))
+      : job.run(finishTask, input, rowsIn(runs));
+    return { id: request.id, ...(await finished) };
+  }
+
+  async function merge(request: Request): Promise<Merged> {
+    if (request.kind === "keyed") return mergeKeys(request);
+    const { id, statistic } = request;
+    const states = [fitted[id] as SummaryState, ...partials.get(request)!].flatMap((part) =>
+      "summary" in part ? [statistic.load(part.summary)] : [],
+    );
+    return { id, state: { summary: statistic.save(states.reduce((left, right) => statistic.merge(left, right))) } };
+  }
+
+  return job.all(requests.map(merge));
+}

@@ -1,0 +1,1 @@
+export { loadSuppliedVocabularies } from "../saved/nvtabular/vocabularies.ts";

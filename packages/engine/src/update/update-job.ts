@@ -1,0 +1,133 @@
+import { throwIfAborted } from "@millrace/core";
+import type { FittedState, KeyedState, Program, Request } from "@millrace/ops";
+import { type Input, inputBytes } from "../input/input.ts";
+import { type StoredTable, tableRows } from "../input/table.ts";
+import { Job, type JobOptions, type Runtime } from "../job/job.ts";
+import { emptyReport, type Report } from "../job/report.ts";
+import type { Scratch } from "../job/scratch.ts";
+import type { FittedWorkflow, UpdatePart } from "../saved/saved-workflow.ts";
+import { type LoadedWorkflow, redefine } from "../tasks/workflow-cache.ts";
+import { bindInput } from "../transform/bind-input.ts";
+import { mergeStatistics } from "./merge-statistics.ts";
+import { skipFitted } from "./new-files.ts";
+import { allCountsOf, chooseRequests, compareOutputs, independentRequests, warningAbout } from "./plan-update.ts";
+import { withStatistics } from "./with-statistics.ts";
+
+export interface UpdateOptions extends JobOptions {
+  /** Updates only the vocabularies, or only everything else. */
+  readonly only?: UpdatePart;
+}
+
+export interface UpdateReport extends Report {
+  /** For each output that holds ids, the rows that its embedding table needed, and needs now. */
+  readonly cardinalities: Readonly<Record<string, { readonly before: number; readonly after: number }>>;
+}
+
+export interface UpdateResult {
+  readonly workflow: FittedWorkflow;
+  readonly report: UpdateReport;
+  /** Holds the new tables. */
+  readonly scratch?: Scratch;
+}
+
+function cardinalities(old: Program, updated: Program): UpdateReport["cardinalities"] {
+  const sizes = new Map(old.outputs.map(({ name, properties }) => [name, properties.embedding_sizes?.cardinality]));
+  return Object.fromEntries(
+    updated.outputs.flatMap(({ name, properties: { embedding_sizes: size } }) =>
+      size ? [[name, { before: sizes.get(name)!, after: size.cardinality }]] : [],
+    ),
+  );
+}
+
+/** Whether the operator now computes something else. A vocabulary's counts alone make no difference. */
+function changesOutput(request: Request, before: FittedState, after: FittedState): boolean {
+  if (request.kind === "keyed" && request.statistic.result.kind === "ranked")
+    return (before as KeyedState).table!.rows !== (after as KeyedState).table!.rows;
+  if (request.kind === "keyed") return true;
+  const [was, is] = [before, after].map((state) => JSON.stringify(state));
+  return was !== is;
+}
+
+/** Vocabularies that may take in a value whose earlier occurrences nobody counted. */
+function forgetful({ definition }: LoadedWorkflow, requests: readonly Request[]): Request[] {
+  return requests.filter((request) => {
+    const { leftOutCount } = definition.fitted[request.id] as Partial<KeyedState>;
+    return leftOutCount && !allCountsOf(request, requests);
+  });
+}
+
+/** Merges in passes. A statistic waits for those before it, and is merged only if they turn out not to change. */
+async function mergeInPasses(job: Job, start: LoadedWorkflow, chosen: readonly Request[], table: StoredTable) {
+  let workflow = start;
+  let pending = chosen.map(({ id }) => id);
+  const changed: string[] = [];
+  const restarted: Request[] = [];
+  for (let pass = 1; pending.length > 0; pass++) {
+    const requests = independentRequests(workflow, pending, changed);
+    if (requests.length === 0) break;
+    job.beginStage(pass === 1 ? "update" : `update, pass ${pass}`, table);
+    const merged = await mergeStatistics(job, workflow, requests, table);
+    const { fitted } = workflow.definition;
+    changed.push(...merged.flatMap(({ id, state }, at) => (changesOutput(requests[at], fitted[id], state) ? id : [])));
+    restarted.push(...forgetful(workflow, requests));
+    const done = new Set(merged.map(({ id }) => id));
+    pending = pending.filter((id) => !done.has(id));
+    workflow = withStatistics(workflow, merged);
+  }
+  const warnings = [
+    ...warningAbout(
+      restarted,
+      "values that were left out before are counted from zero. Fit with keepCounts to keep their counts.",
+    ),
+    ...warningAbout(
+      chosen.filter(({ id }) => pending.includes(id)),
+      "left as it was, since a statistic before it changed. Fit again to renew it.",
+    ),
+  ];
+  return { workflow, warnings };
+}
+
+/** Checks and widens the columns that the statistics read, which need not be those that the outputs do. */
+function bindStatistics(workflow: LoadedWorkflow, requests: readonly Request[], input: Input): LoadedWorkflow {
+  const [template] = workflow.program.outputs;
+  const outputs = requests.flatMap(({ inputs }) => inputs.map((slot) => ({ ...template, slot })));
+  const { definition } = bindInput({ ...workflow, program: { ...workflow.program, outputs } }, input);
+  return redefine(workflow, definition);
+}
+
+/** Adds new rows to a fitted workflow, reading only them and its own tables. */
+export async function updateWorkflow(
+  runtime: Runtime,
+  old: FittedWorkflow,
+  given: Input,
+  { only, ...options }: UpdateOptions,
+): Promise<UpdateResult> {
+  throwIfAborted(options.signal);
+  const { requests, warnings: unmergeable } = chooseRequests(old, only);
+  const { input, warnings: skipped } = await skipFitted(
+    given.readAs?.(old.definition.input) ?? given,
+    old.fit.inputs,
+    only,
+  );
+  if (!input) {
+    const report = { ...emptyReport(), warnings: skipped, cardinalities: cardinalities(old.program, old.program) };
+    return { workflow: old, report };
+  }
+  const start = bindStatistics(old, requests, input);
+  const identity = ["update", start.definition, input.identity, only];
+  return Job.run(runtime, identity, inputBytes(input), options, async (job) => {
+    const table = await input.stage(job);
+    const { workflow, warnings } = await mergeInPasses(job, start, requests, table);
+    const retyped = compareOutputs(old.program, workflow.program);
+    await job.store.removeFolder(`${job.scratch.folder}/spill`);
+    throwIfAborted(job.signal);
+    const rows = tableRows(table);
+    const inputs = [...old.fit.inputs, ...input.files.map((file) => ({ ...file, ...(only && { only }) }))];
+    const all = [...input.warnings, ...skipped, ...unmergeable, ...warnings, ...retyped, ...workflow.program.warnings];
+    return {
+      workflow: { ...workflow, fit: { ...old.fit, rows: old.fit.rows + rows, inputs } },
+      report: { ...job.report(rows, all), cardinalities: cardinalities(old.program, workflow.program) },
+      scratch: job.holdScratch(),
+    };
+  });
+}
