@@ -1,1 +1,5 @@
-export {};
+export { type Adapter, listAdapters } from "./adapters.ts";
+export { cardMemory } from "./card-memory.ts";
+export { GpuDevice, type GpuOptions } from "./gpu-device.ts";
+export type { HostTable } from "./kernels/lookup.ts";
+export { ALIGNMENT, Pool } from "./pool.ts";

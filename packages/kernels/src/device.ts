@@ -1,7 +1,10 @@
-import type { FixedVector, FlatVector, Scope, Value } from "@millrace/core";
-import type { Centre } from "./arithmetic.ts";
+import type { Arena, DataType, FixedVector, FlatVector, Scope, Value } from "@millrace/core";
+import { type Centre, extremes } from "./arithmetic.ts";
 import { type ExactSums, exactSums } from "./exact-sums.ts";
+import type { PackedIndices } from "./packed-indices.ts";
 import { address, kernelsOf } from "./runtime.ts";
+
+export * from "./packed-indices.ts";
 
 export type Awaitable<T> = T | Promise<T>;
 
@@ -11,6 +14,8 @@ export interface DeviceReport {
   readonly capBytes: number;
   readonly peakBytes: number;
   readonly dispatches: number;
+  /** How often a table did not fit in a GPU's pool, and went to the host. */
+  readonly spills?: number;
 }
 
 /** Values that each stand for several rows. No weight is zero, and they total less than 2^31. */
@@ -20,24 +25,41 @@ export interface Weighted<Values extends FlatVector = FlatVector> {
   readonly weights: Uint32Array | null;
 }
 
+export type WeightedConsumer = (scope: Scope, values: Weighted) => Awaitable<void>;
+
 /** Counts how often each dictionary index occurs, over many batches. */
 export interface Histogram {
   add(indices: Int32Array): Awaitable<void>;
+  /** Present on a device that unpacks indices itself. */
+  addPacked?(indices: PackedIndices): Awaitable<void>;
   /** The counts, in the scope that the histogram was opened with. */
   finish(): Awaitable<Uint32Array>;
 }
 
+/** Folds repeated keys into weights, over many batches. What it passes on may still repeat. */
+export interface KeyFolder {
+  add(scope: Scope, keys: Weighted): Awaitable<void>;
+  /** Passes on all that it still holds. */
+  finish(): Awaitable<void>;
+}
+
 /** Where the per-row work of a fit runs. Every device gives the same results. */
 export interface Device {
+  /** Whether its histograms would rather have indices as the file packs them. */
+  readonly unpacks: boolean;
   report(): DeviceReport;
   histogram(scope: Scope, size: number): Histogram;
-  /** Folds repeated keys into weights, as far as that pays on this device. Keys may still repeat. */
+  /** `consume` may be called during any later use of the device, and must not use the device itself. */
+  foldKeys(arena: Arena, type: DataType, consume: WeightedConsumer): KeyFolder;
   countKeys(scope: Scope, keys: Weighted): Awaitable<Weighted>;
   moments(scope: Scope, numbers: Weighted<FixedVector>): Awaitable<ExactSums>;
+  /** The least and the greatest value as two rows, or undefined if there is no value. */
+  extremes(scope: Scope, values: FlatVector): Awaitable<FlatVector | undefined>;
   close(): Awaitable<void>;
 }
 
 export const cpuDevice: Device = {
+  unpacks: false,
   report: () => ({ kind: "cpu", name: "WebAssembly SIMD", capBytes: 0, peakBytes: 0, dispatches: 0 }),
   histogram(scope, size) {
     const counts = scope.zeros(Uint32Array, size);
@@ -47,13 +69,25 @@ export const cpuDevice: Device = {
     };
   },
   // The keys go straight into the caller's table, which is the same hash count.
+  foldKeys: (_arena, _type, consume) => ({ add: consume, finish() {} }),
   countKeys: (_scope, keys) => keys,
   moments: (scope, { values, weights }) => exactSums(scope, values, weights),
+  extremes,
   close() {},
 };
 
+/** A step that only selects among values, and so gives the same bits on any device. */
+export type ExactKernel =
+  | { readonly kind: "fill"; readonly value: Value }
+  | { readonly kind: "clip"; readonly low: Value; readonly high: Value };
+
+/** A user's function of one float32. */
+export interface UserKernel {
+  readonly kind: "user";
+  readonly name: string;
+  readonly apply: (x: number) => number;
+}
+
 /** What an elementwise step does, for a device that may run it in place of the step's own function. */
 export type ElementKernel =
-  | { readonly kind: "fill"; readonly value: Value }
-  | { readonly kind: "clip"; readonly low: Value; readonly high: Value }
-  | { readonly kind: "rescale"; readonly centre: Centre; readonly divisor: number };
+  ExactKernel | UserKernel | { readonly kind: "rescale"; readonly centre: Centre; readonly divisor: number };

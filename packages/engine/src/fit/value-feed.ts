@@ -1,19 +1,20 @@
-import type { Arena, Dictionary, FlatVector, Scope, Vector } from "@millrace/core";
+import { type Arena, type Dictionary, type FlatVector, locate, type Scope, type Vector } from "@millrace/core";
 import {
-  type Awaitable,
   concat,
   type Device,
   gather,
   type Histogram,
+  keepIndicesPacked,
   nonZeroRows,
+  packedIndicesOf,
   take,
-  type Weighted,
+  type WeightedConsumer,
 } from "@millrace/kernels";
 
 /** Keeps a histogram's total, and so every weight, within 31 bits. */
 const MOST_ROWS = 2 ** 30;
 
-export type WeightedConsumer = (scope: Scope, values: Weighted) => Awaitable<void>;
+export type { WeightedConsumer };
 
 interface Open {
   readonly dictionary: Dictionary;
@@ -31,19 +32,21 @@ export class ValueFeed implements Disposable {
   readonly #scope: Scope;
   readonly #device: Device;
   readonly #consume: WeightedConsumer;
+  readonly #packing: Disposable | undefined;
   #open: Open | undefined;
 
   constructor(arena: Arena, device: Device, owner: string, consume: WeightedConsumer) {
     this.#scope = arena.open(owner);
     this.#device = device;
     this.#consume = consume;
+    this.#packing = device.unpacks ? keepIndicesPacked(arena) : undefined;
   }
 
   async add(scope: Scope, vector: Vector): Promise<void> {
     if (vector.layout === "list") return this.add(scope, vector.elements);
     if (vector.layout !== "dictionary") return this.#consume(scope, { values: vector as FlatVector, weights: null });
-    const { dictionary, indices } = vector;
-    if (this.#open && (this.#open.dictionary !== dictionary || this.#open.rows + indices.length > MOST_ROWS))
+    const { dictionary, length } = vector;
+    if (this.#open && (this.#open.dictionary !== dictionary || this.#open.rows + length > MOST_ROWS))
       await this.flush();
     this.#open ??= {
       dictionary,
@@ -51,15 +54,19 @@ export class ValueFeed implements Disposable {
       histogram: this.#device.histogram(this.#scope, dictionary.entries.length),
       rows: 0,
     };
-    this.#open.rows += indices.length;
-    await this.#open.histogram.add(indices);
+    this.#open.rows += length;
+    const { histogram } = this.#open;
+    const packed = packedIndicesOf(vector);
+    await (packed && histogram.addPacked ? histogram.addPacked(packed) : histogram.add(vector.indices));
   }
 
   /** Call it after the last batch. */
   async flush(): Promise<void> {
     if (!this.#open) return;
     const { entries, histogram } = this.#open;
-    const counts = await histogram.finish();
+    const counts = await Promise.resolve(histogram.finish()).catch((error) =>
+      Promise.reject(locate(error, `Computing ${this.#scope.owner}`)),
+    );
     const used = nonZeroRows(this.#scope, counts);
     using scope = this.#scope.fork();
     for (let start = 0; start < used.length; start += 16384) {
@@ -72,6 +79,7 @@ export class ValueFeed implements Disposable {
   }
 
   [Symbol.dispose](): void {
+    this.#packing?.[Symbol.dispose]();
     this.#scope[Symbol.dispose]();
   }
 }

@@ -1,17 +1,27 @@
-import { Worker } from "node:worker_threads";
+import { once } from "node:events";
+import { setTimeout } from "node:timers/promises";
+import { MessageChannel, type MessagePort, Worker } from "node:worker_threads";
 import { errorFromData, MillraceError, messageOf } from "@millrace/core";
+import type { DeviceLink } from "../devices/open.ts";
 import type { RunOptions, Task, TaskOutcome } from "../tasks/task.ts";
 import type { ThreadMessage, ThreadSetup } from "./messages.ts";
+
+/** After this long, a thread that has not closed its GPU never will. */
+const CLOSING_MILLISECONDS = 30_000;
 
 /** One worker thread. It keeps the process alive only while it has a task. */
 export class Thread {
   readonly #worker: Worker;
+  readonly #devicePort: MessagePort | undefined;
   #listener: ((message: ThreadMessage) => void) | undefined;
   #crash: ThreadMessage | undefined;
 
   constructor(setup: ThreadSetup) {
+    const link = setup.device.kind === "gpu" ? new MessageChannel() : undefined;
+    this.#devicePort = link?.port1;
     this.#worker = new Worker(new URL("./thread-entry.js", import.meta.url), {
-      workerData: setup,
+      workerData: { ...setup, devicePort: link?.port2 } satisfies DeviceLink,
+      transferList: link ? [link.port2] : [],
       // The host's own flags, such as --input-type, may not suit a thread.
       execArgv: [],
       // Data lives in the arena, so a small nursery is enough, and the default would add 30 MiB to each thread.
@@ -53,6 +63,17 @@ export class Thread {
 
   async stop(): Promise<void> {
     this.#worker.ref();
+    if (this.#devicePort && !this.#crash) await this.#closeDevice(this.#devicePort);
     await this.#worker.terminate();
+  }
+
+  /** Ending a thread in the middle of GPU work can abort the whole process. */
+  async #closeDevice(port: MessagePort): Promise<void> {
+    const waiting = new AbortController();
+    const { signal } = waiting;
+    port.postMessage("close");
+    const ends = [once(port, "message", { signal }), once(this.#worker, "exit", { signal })];
+    await Promise.race([...ends, setTimeout(CLOSING_MILLISECONDS, undefined, { signal })]).catch(() => {});
+    waiting.abort();
   }
 }

@@ -1,1 +1,1 @@
-export {};
+export { kernel } from "./kernel.ts";

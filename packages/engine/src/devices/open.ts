@@ -1,0 +1,41 @@
+import { type MessagePort, workerData } from "node:worker_threads";
+import { cpuDevice, type Device, type DeviceReport } from "@millrace/kernels";
+import { capFor, cardBytesOf, type GpuSettings, usableCards } from "./cards.ts";
+
+/** In the data of a thread that may use a GPU. Any message asks it to close the device, and it answers when it has. */
+export interface DeviceLink {
+  readonly devicePort?: MessagePort;
+}
+
+async function openGpu(settings: GpuSettings): Promise<Device> {
+  const { GpuDevice, listAdapters } = await import("@millrace/gpu");
+  const cards = usableCards(await listAdapters(), settings);
+  const adapter = settings.adapter ?? cards[0].name;
+  const card = cards.find(({ name }) => name === adapter) ?? { ...cards[0], name: adapter };
+  return GpuDevice.open({ adapter, capBytes: capFor(settings, await cardBytesOf(card)), ...settings.sharing });
+}
+
+let opening: Promise<Device> | undefined;
+
+const devicePort = (workerData as DeviceLink | null)?.devicePort;
+devicePort?.once("message", async () => {
+  const closing = opening;
+  // A task that is still on its way must not open a device in a thread that is about to end.
+  opening = new Promise(() => {});
+  await closing?.then((device) => device.close()).catch(() => {});
+  devicePort.postMessage("closed");
+});
+
+/** The device of one thread. `auto` is the CPU, since no GPU has been measured to be faster. */
+export async function openDevice(settings: GpuSettings): Promise<Device> {
+  if (settings.kind !== "gpu") return cpuDevice;
+  opening ??= openGpu(settings);
+  return opening;
+}
+
+/** Opens the device, which tests it, and closes it again. */
+export async function checkDevice(settings: GpuSettings): Promise<DeviceReport> {
+  const device = settings.kind === "gpu" ? await openGpu(settings) : cpuDevice;
+  await device.close();
+  return device.report();
+}

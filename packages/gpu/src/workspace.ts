@@ -1,0 +1,81 @@
+import { formatSize, MiB, type MillraceError } from "@millrace/core";
+import { type Connection, USAGE } from "./connection.ts";
+import { type Block, Pool } from "./pool.ts";
+import { Stream } from "./stream.ts";
+
+/** Every WebGPU implementation binds this much. */
+const LARGEST_SLAB_BYTES = 128 * MiB;
+
+/** A table that stays on the device between batches, for as long as there is room. */
+export interface Resident {
+  /** Saves what would be lost to the host, and frees the table's block. */
+  evict(): Promise<void>;
+}
+
+/** What kernels work with: a stream, and a pool that makes room by evicting the table that was used longest ago. */
+export class Workspace {
+  readonly stream: Stream;
+  readonly pool: Pool;
+  /** The largest table. */
+  readonly tableBytes: number;
+  /** The largest batch. A kernel may hold a few blocks of this size beside one table. */
+  readonly batchBytes: number;
+  spills = 0;
+  readonly #connection: Connection;
+  /** The least recently used first. */
+  readonly #residents = new Set<Resident>();
+  #turn: Promise<unknown> = Promise.resolve();
+  #closed = false;
+
+  constructor(connection: Connection, bytes: number) {
+    const transferBytes = Math.min(4 * MiB, 2 ** Math.floor(Math.log2(bytes / 24)));
+    this.#connection = connection;
+    this.stream = new Stream(connection, transferBytes);
+    this.pool = new Pool(bytes - Stream.bytesFor(transferBytes), LARGEST_SLAB_BYTES, (size) =>
+      connection.createBuffer({ size, usage: USAGE.storage | USAGE.copySource | USAGE.copyTarget }),
+    );
+    this.tableBytes = Math.floor(this.pool.slabBytes * 0.75);
+    this.batchBytes = Math.min(4 * MiB, Math.floor(this.pool.slabBytes / 8));
+  }
+
+  /** Runs one operation at a time, since each assumes that no other moves its blocks. */
+  exclusively<T>(operation: () => Promise<T>): Promise<T> {
+    if (this.#closed) return Promise.reject(this.fail("it was used after it was closed"));
+    const result = this.#turn.then(operation);
+    this.#turn = result.catch(() => {});
+    return result;
+  }
+
+  /** A block that `using` frees. `user` is never evicted for it. */
+  async allocate(bytes: number, user?: Resident): Promise<Block & Disposable> {
+    for (;;) {
+      const block = this.pool.allocate(bytes);
+      if (block) return Object.assign(block, { [Symbol.dispose]: () => this.pool.release(block) });
+      const victim = [...this.#residents].find((resident) => resident !== user);
+      if (!victim)
+        throw this.#connection.fail(`its pool has no room for ${formatSize(bytes)}`, "Raise --device-memory");
+      this.spills++;
+      await victim.evict();
+    }
+  }
+
+  /** Records that a table is on the device, and was just used. */
+  touch(resident: Resident): void {
+    this.#residents.delete(resident);
+    this.#residents.add(resident);
+  }
+
+  forget(resident: Resident): void {
+    this.#residents.delete(resident);
+  }
+
+  fail(reason: string): MillraceError {
+    return this.#connection.fail(reason);
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await this.#turn;
+    await this.stream.idle();
+  }
+}

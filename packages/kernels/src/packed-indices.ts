@@ -1,0 +1,149 @@
+import { type Arena, type Dictionary, type DictionaryVector, dictionaryVector, type Scope } from "@millrace/core";
+
+/** Marks a run that repeats one index. */
+export const REPEATED_RUN = 0xffffffff;
+
+/** A batch's dictionary indices as Parquet stores them. Those in packed runs have not been checked. */
+export interface PackedIndices {
+  /** The rows that have an index. */
+  readonly count: number;
+  /** The other rows, which stand for the entry at `limit`. */
+  readonly missing: number;
+  /** Every index must be below it. */
+  readonly limit: number;
+  readonly bitWidth: number;
+  /** For each run: the row that it ends before, its first bit in `bytes` or `REPEATED_RUN`, and the repeated index. */
+  readonly runs: Uint32Array;
+  readonly bytes: Uint8Array;
+}
+
+/** A vector whose `indices` are unpacked when they are first read, if ever. */
+type DeferredVector = DictionaryVector & { readonly packed?: PackedIndices };
+type Decoder<Result> = (scope: Scope, present: number, valid: Uint8Array | null) => Result;
+
+export const packedIndicesOf = (vector: DeferredVector): PackedIndices | undefined => vector.packed;
+
+function deferred(dictionary: Dictionary, packed: PackedIndices, unpack: () => Int32Array): DeferredVector {
+  let indices: Int32Array | undefined;
+  const vector: DictionaryVector = {
+    layout: "dictionary",
+    type: dictionary.entries.type,
+    length: packed.count + packed.missing,
+    dictionary,
+    get indices() {
+      indices ??= unpack();
+      return indices;
+    },
+  };
+  // Not enumerable, so that a copy with other indices does not inherit it.
+  return Object.defineProperty(vector, "packed", { value: packed });
+}
+
+/** The same rows over other entries, still packed if they were. */
+export function withEntries(vector: DeferredVector, entries: Dictionary): DictionaryVector {
+  return vector.packed
+    ? deferred(entries, vector.packed, () => vector.indices)
+    : dictionaryVector(vector.indices, entries);
+}
+
+const requests = new WeakMap<Arena, Set<object>>();
+
+/** Until it is disposed of, pages that are read into this arena keep their indices packed. */
+export function keepIndicesPacked(arena: Arena): Disposable {
+  const open = requests.get(arena) ?? new Set();
+  const request = { [Symbol.dispose]: () => void open.delete(request) };
+  requests.set(arena, open.add(request));
+  return request;
+}
+
+/** Walks the headers of a page's runs, without touching the packed values. */
+class RunWalker {
+  readonly #page: Uint8Array;
+  readonly #limit: number;
+  #next = 1;
+  #left = 0;
+  #bit = REPEATED_RUN;
+  #index = 0;
+
+  constructor(page: Uint8Array, limit: number) {
+    this.#page = page;
+    this.#limit = limit;
+  }
+
+  /** Undefined if anything is amiss, which is then for the real decoder to judge. */
+  take(count: number, missing: number): PackedIndices | undefined {
+    const bitWidth = this.#page[0];
+    const runs: number[] = [];
+    let [firstByte, endByte] = [-1, 0];
+    for (let row = 0; row < count; ) {
+      if (this.#left === 0 && !this.#startRun(bitWidth)) return undefined;
+      const taken = Math.min(this.#left, count - row);
+      this.#left -= taken;
+      row += taken;
+      if (this.#bit === REPEATED_RUN) runs.push(row, REPEATED_RUN, this.#index);
+      else {
+        if (firstByte < 0) firstByte = this.#bit >>> 3;
+        runs.push(row, this.#bit - 8 * firstByte, 0);
+        this.#bit += taken * bitWidth;
+        endByte = Math.ceil(this.#bit / 8);
+        if (endByte > this.#page.length) return undefined;
+      }
+    }
+    const bytes = this.#page.subarray(Math.max(firstByte, 0), endByte);
+    return { count, missing, limit: this.#limit, bitWidth, runs: Uint32Array.from(runs), bytes };
+  }
+
+  #startRun(bitWidth: number): boolean {
+    const page = this.#page;
+    let header = 0;
+    for (let shift = 0, byte = 128; byte >= 128; shift += 7) {
+      if (shift > 21 || this.#next >= page.length) return false;
+      byte = page[this.#next++];
+      header |= (byte & 127) << shift;
+    }
+    const start = this.#next;
+    if (header & 1) {
+      this.#left = 8 * (header >> 1);
+      this.#bit = 8 * start;
+      this.#next += (header >> 1) * bitWidth;
+      return this.#left > 0;
+    }
+    this.#left = header >> 1;
+    this.#bit = REPEATED_RUN;
+    this.#next += Math.ceil(bitWidth / 8);
+    this.#index = page.subarray(start, this.#next).reduceRight((index, byte) => 256 * index + byte, 0);
+    return this.#left > 0 && this.#next <= page.length && this.#index < this.#limit;
+  }
+}
+
+/** Bit positions must fit in 31 bits. */
+const LARGEST_PAGE_BYTES = 2 ** 28 - 1;
+const SKIP_ROWS = 32768;
+
+/** Puts off the work of an index page's decoder, where `keepIndicesPacked` asks for that. */
+export function deferIndices<Result>(
+  page: Uint8Array,
+  dictionary: Dictionary,
+  decode: Decoder<Result>,
+): Decoder<Result | DictionaryVector> {
+  if (!requests.get(dictionary.scope.arena)?.size || page.length > LARGEST_PAGE_BYTES) return decode;
+  const { length, valid: nullable } = dictionary.entries;
+  let walker: RunWalker | undefined = new RunWalker(page, nullable ? length - 1 : length);
+  let [passed, decoded] = [0, 0];
+  return (scope, present, valid) => {
+    const first = passed;
+    passed += present;
+    const catchUp = () => {
+      for (; decoded < first; decoded = Math.min(decoded + SKIP_ROWS, first)) {
+        using skipped = scope.fork();
+        decode(skipped, Math.min(SKIP_ROWS, first - decoded), null);
+      }
+      decoded += present;
+      return decode(scope, present, valid);
+    };
+    const packed = walker?.take(present, (valid?.length ?? present) - present);
+    if (packed) return deferred(dictionary, packed, () => (catchUp() as DictionaryVector).indices);
+    walker = undefined;
+    return catchUp();
+  };
+}
