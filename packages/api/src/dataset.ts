@@ -1,35 +1,43 @@
+import type { Writable } from "node:stream";
 import { type Schema, usageError } from "@millrace/core";
 import {
   bindInput,
   copyWorkflow,
   type Input,
+  type JobOptions,
   type LoadedWorkflow,
   type Report,
   type Runtime,
+  splitInput,
   transformedInput,
   type WriteOptions,
   writeParquet,
 } from "@millrace/engine";
-import { COMPRESSIONS } from "@millrace/formats";
-import { validate } from "@millrace/ops";
+import { type PlainRow, validate } from "@millrace/ops";
 import { resolveUri } from "@millrace/storage";
-import * as z from "zod";
-import { callback, JobOptionsSchema } from "./job-options.ts";
+import type { RecordBatch, Table } from "apache-arrow";
+import { JobOptionsSchema } from "./job-options.ts";
 import { type OpenOptions, openLocations } from "./open.ts";
+import { writeArrowStream } from "./reading/arrow-stream.ts";
+import { arrowInput } from "./reading/from-arrow.ts";
+import { rowsInput } from "./reading/from-rows.ts";
+import {
+  type BatchOptions,
+  batchSettings,
+  type SplitOptions,
+  splitSettings,
+  writeSettings,
+} from "./reading/options.ts";
+import { readBatches, readHead, readTable } from "./reading/read.ts";
 import { type ExecutionOptions, refuseExecutionOptions, runtimeFor, splitExecutionOptions } from "./runtime.ts";
 
-const WriteOptionsSchema = JobOptionsSchema.extend({
-  overwrite: z.boolean().optional(),
-  compression: z.enum(COMPRESSIONS).optional(),
-  beforePublish: callback<WriteOptions["beforePublish"]>().optional(),
-});
-
 interface Transformation {
-  readonly workflow: LoadedWorkflow;
+  /** Absent when the source already is a workflow's output, as a split of one is. */
+  readonly workflow?: LoadedWorkflow;
   readonly runtime: Runtime;
 }
 
-/** A table in storage, or a workflow's output that is yet to be computed. Opening one reads only metadata. */
+/** A table in storage or memory, or a workflow's output that is yet to be computed. Opening one reads only metadata. */
 export class Dataset {
   readonly #source: () => Input;
   readonly #transformation: Transformation | undefined;
@@ -45,18 +53,32 @@ export class Dataset {
     return new Dataset(() => input);
   }
 
+  /** A table of apache-arrow. It is not copied, so leave it unchanged while the Dataset is in use. */
+  static fromArrow(table: Table | RecordBatch): Dataset {
+    const input = arrowInput(table);
+    return new Dataset(() => input);
+  }
+
+  /**
+   * Objects as rows. Each column's type follows from all its values: whole numbers are int64, other numbers
+   * float64, Dates timestamps, arrays lists and objects structs. Null, undefined and an absent key are missing.
+   */
+  static fromRows(rows: readonly object[]): Dataset {
+    const input = rowsInput(rows);
+    return new Dataset(() => input);
+  }
+
   /** @internal */
   static inputOf(dataset: Dataset): Input {
     if (!(dataset instanceof Dataset))
       throw usageError("A Dataset is needed here. Make one with await Dataset.open(path).");
     const input = dataset.#source();
-    return dataset.#transformation
-      ? transformedInput(bindInput(dataset.#transformation.workflow, input), input)
-      : input;
+    const workflow = dataset.#transformation?.workflow;
+    return workflow ? transformedInput(bindInput(workflow, input), input) : input;
   }
 
   /** @internal */
-  static transformed(dataset: Dataset, transformation: Transformation): Dataset {
+  static transformed(dataset: Dataset, transformation: Required<Transformation>): Dataset {
     const source = () => {
       const input = Dataset.inputOf(dataset);
       return input.readAs?.(transformation.workflow.definition.input) ?? input;
@@ -64,34 +86,80 @@ export class Dataset {
     return new Dataset(source, transformation);
   }
 
+  /** @internal */
+  static checkWriteOptions(options: WriteOptions): void {
+    writeSettings(options);
+  }
+
+  /** @internal */
+  static async stream(dataset: Dataset, sink: Writable, options: BatchOptions & ExecutionOptions): Promise<Report> {
+    const { rest, compute } = dataset.#job("batches", options);
+    return writeArrowStream(await compute(), batchSettings(rest), sink);
+  }
+
   get schema(): Schema {
     return Dataset.inputOf(this).schema;
   }
 
-  /** Writes a folder of Parquet files, in row order. It is whole if, and only if, it has a `_SUCCESS` file. */
+  /**
+   * Divides the rows, by a seed, into disjoint Datasets that keep their order.
+   *
+   * @example
+   * const { train, valid } = dataset.split({ train: 0.9, valid: 0.1, by: "user", seed: 7 });
+   */
+  split<Name extends string>(options: SplitOptions<Name>): Record<Exclude<Name, "by" | "seed">, Dataset> {
+    const rule = splitSettings(options);
+    const input = Dataset.inputOf(this);
+    const transformation = this.#transformation && { runtime: this.#transformation.runtime };
+    const parts = rule.parts.map(([name], at) => {
+      const part = splitInput(input, rule, at);
+      return [name, new Dataset(() => part, transformation)];
+    });
+    return Object.fromEntries(parts);
+  }
+
+  /** The first rows, as objects like those of `transformRow`. Only as much is read as they need. */
+  async head(rows = 5, options: JobOptions & ExecutionOptions = {}): Promise<PlainRow[]> {
+    if (!Number.isSafeInteger(rows) || rows < 0) throw usageError(`head needs a number of rows, and got ${rows}.`);
+    const { rest, compute } = this.#job("head", options);
+    return readHead(await compute(), rows, validate(JobOptionsSchema, rest, "The options of head"));
+  }
+
+  /** All the rows in memory. A table too large for the memory limit is refused. */
+  async toArrow(options: JobOptions & ExecutionOptions = {}): Promise<Table> {
+    const { rest, compute } = this.#job("toArrow", options);
+    return readTable(await compute(), validate(JobOptionsSchema, rest, "The options of toArrow"));
+  }
+
+  /**
+   * The rows as Arrow record batches, computed as the loop asks for them. Leaving the loop frees everything.
+   *
+   * @example
+   * for await (const batch of dataset.batches({ size: 4096, shuffle: true, seed: epoch })) train(toTensors(batch));
+   */
+  batches(options: BatchOptions & ExecutionOptions = {}): AsyncGenerator<RecordBatch, void, undefined> {
+    const { rest, compute } = this.#job("batches", options);
+    const settings = batchSettings(rest);
+    return (async function* () {
+      yield* readBatches(await compute(), settings);
+    })();
+  }
+
+  /** Writes a folder of Parquet files, in row order unless shuffled. It is whole if, and only if, it has a `_SUCCESS` file. */
   async toParquet(location: string, options: WriteOptions & ExecutionOptions = {}): Promise<Report> {
-    const { runtime, workflow, input, rest } = await this.#job("toParquet", options);
-    return writeParquet(
-      runtime,
-      workflow,
-      input,
-      resolveUri(location),
-      validate(WriteOptionsSchema, rest, "The options of toParquet"),
-    );
+    const { rest, compute } = this.#job("toParquet", options);
+    const settings = writeSettings(rest);
+    const { runtime, workflow, input } = await compute();
+    return writeParquet(runtime, workflow, input, resolveUri(location), settings);
   }
 
   /** What a method that computes the rows works with. Without a workflow, it takes execution options itself. */
-  async #job<Options extends object>(method: string, options: Options) {
+  #job(method: string, options: object) {
     const input = this.#source();
     const [execution, rest] = splitExecutionOptions(options);
-    if (!this.#transformation)
-      return { input, rest, runtime: runtimeFor(execution), workflow: await copyWorkflow(input) };
-    refuseExecutionOptions(options, `On a transformed Dataset, ${method}`);
-    return {
-      input,
-      rest,
-      runtime: this.#transformation.runtime,
-      workflow: bindInput(this.#transformation.workflow, input),
-    };
+    if (this.#transformation) refuseExecutionOptions(options, `On a transformed Dataset, ${method}`);
+    const { runtime = runtimeFor(execution), workflow } = this.#transformation ?? {};
+    const bound = workflow && bindInput(workflow, input);
+    return { rest, compute: async () => ({ runtime, input, workflow: bound ?? (await copyWorkflow(input)) }) };
   }
 }

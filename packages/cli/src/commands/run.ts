@@ -2,7 +2,7 @@ import { checkDestination, checkSaveFolder, mergeReports } from "@millrace/engin
 import { resolveUri, storage } from "@millrace/storage";
 import type { Command } from "commander";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
-import { addOutputFlags, type OutputFlags, writeDataset } from "../flags/output.ts";
+import { addOutputFlags, checkOutputFlags, isStream, type OutputFlags, writeDataset } from "../flags/output.ts";
 import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
 import { addWorkflowFlags, loadSpecOrSaved, type WorkflowFlags } from "../flags/workflow.ts";
 import { withProgress } from "../progress.ts";
@@ -10,7 +10,6 @@ import { printReport } from "../terminal.ts";
 
 interface Flags extends InputFlags, WorkflowFlags, OutputFlags, ResourceFlags {
   readonly save?: string;
-  readonly json?: boolean;
 }
 
 export function run(program: Command, signal: AbortSignal): Command {
@@ -27,7 +26,9 @@ export function run(program: Command, signal: AbortSignal): Command {
     await using workflow = await loadSpecOrSaved(flags, executionOptions(flags));
     const dataset = await openDataset(inputs, flags);
     // Refused now, not after hours of fitting.
-    await checkDestination(storage, resolveUri(flags.out), { overwrite: flags.overwrite, inputs: [] });
+    checkOutputFlags(flags);
+    if (!isStream(flags))
+      await checkDestination(storage, resolveUri(flags.out), { overwrite: flags.overwrite, inputs: [] });
     if (save !== undefined) await checkSaveFolder(storage, resolveUri(save));
     const fitted = await withProgress(signal, (job) => workflow.fit(dataset, job));
     // Saved only once the output is whole, so that a failure leaves an earlier workflow and its output together.

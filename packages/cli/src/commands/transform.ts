@@ -5,9 +5,7 @@ import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags
 import { addWorkflowFlags, loadSaved, type WorkflowFlags } from "../flags/workflow.ts";
 import { printReport } from "../terminal.ts";
 
-interface Flags extends InputFlags, WorkflowFlags, OutputFlags, ResourceFlags {
-  readonly json?: boolean;
-}
+type Flags = InputFlags & WorkflowFlags & OutputFlags & ResourceFlags;
 
 export function transform(program: Command, signal: AbortSignal): Command {
   const command = program.command("transform").description("apply a saved workflow to data");

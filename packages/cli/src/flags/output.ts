@@ -1,25 +1,91 @@
-import type { Dataset, Report, WriteOptions } from "@millrace/api";
+import { Dataset, type ExecutionOptions, type Report, type WriteOptions } from "@millrace/api";
+import { usageError } from "@millrace/core";
 import { COMPRESSIONS } from "@millrace/formats";
-import { type Command, Option } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { withProgress } from "../progress.ts";
 
-export interface OutputFlags extends Pick<WriteOptions, "overwrite" | "compression"> {
+const FILE_FLAGS = ["overwrite", "compression", "files", "partitionBy", "split", "splitBy"] as const;
+
+export interface OutputFlags extends Pick<WriteOptions, (typeof FILE_FLAGS)[number] | "shuffle" | "seed"> {
   readonly out: string;
+  readonly json?: boolean;
 }
 
+function wholeNumber(text: string): number {
+  if (!/^-?\d+$/.test(text) || !Number.isSafeInteger(Number(text)))
+    throw new InvalidArgumentError("Give a whole number.");
+  return Number(text);
+}
+
+function shares(text: string): Record<string, number> {
+  const parts = text.split(",").map((part) => /^\s*([^=]+?)\s*=\s*(\d*\.?\d+)\s*$/.exec(part));
+  const parsed = Object.fromEntries(parts.flatMap((part) => (part ? [[part[1], Number(part[2])]] : [])));
+  if (Object.keys(parsed).length < parts.length)
+    throw new InvalidArgumentError("Give each part a name of its own and a share, as in train=0.9,valid=0.1.");
+  return parsed;
+}
+
+const columns = (text: string, earlier: readonly string[] = []) => [...earlier, text];
+
 export function addOutputFlags(command: Command): Command {
-  return command
-    .requiredOption("--out <dir>", "the folder to write")
-    .addOption(new Option("--overwrite", "replace what Millrace wrote there before").helpGroup("Output:"))
-    .addOption(new Option("--compression <codec>", "(default: snappy)").choices(COMPRESSIONS).helpGroup("Output:"));
+  command.requiredOption("--out <dir>", "the folder to write, or - for an Arrow IPC stream on stdout");
+  const options = [
+    new Option("--overwrite", "replace what Millrace wrote there before"),
+    new Option("--shuffle <seed>", "shuffle all the rows").argParser(wholeNumber),
+    new Option("--files <count>", "the number of files to write").argParser(wholeNumber),
+    new Option("--partition-by <column>", "write a column=value folder for each value (repeatable)").argParser(columns),
+    new Option("--split <shares>", "write a folder for each part, as in train=0.9,valid=0.1").argParser(shares),
+    new Option("--split-by <column>", "keep rows with the same value in one part (repeatable)").argParser(columns),
+    new Option("--seed <seed>", "the seed of --split (default: 0)").argParser(wholeNumber),
+    new Option("--compression <codec>", "(default: snappy)").choices(COMPRESSIONS),
+  ];
+  for (const option of options) command.addOption(option.helpGroup("Output:"));
+  return command;
+}
+
+export const isStream = ({ out }: OutputFlags): boolean => out === "-";
+
+/** `--partition-by a,b` names two columns, unless one has that very name. */
+function namedColumns(given: OutputFlags["partitionBy"], names: readonly string[]): string[] | undefined {
+  return given === undefined
+    ? undefined
+    : [given].flat().flatMap((name) => (names.includes(name) ? name : name.split(",")));
+}
+
+function writeOptions(flags: OutputFlags, names: readonly string[]): WriteOptions {
+  const { overwrite, compression, shuffle, seed, files, split } = flags;
+  const [partitionBy, splitBy] = [flags.partitionBy, flags.splitBy].map((given) => namedColumns(given, names));
+  return { overwrite, compression, shuffle, seed, files, split, partitionBy, splitBy };
+}
+
+/** Refuses flags that contradict each other, which needs no data. */
+export function checkOutputFlags(flags: OutputFlags): void {
+  Dataset.checkWriteOptions(writeOptions(flags, []));
+  if (!isStream(flags)) return;
+  const flag = [...FILE_FLAGS, "json" as const].find((name) => flags[name] !== undefined);
+  if (flag) {
+    const spelt = `--${flag.replace("By", "-by")}`;
+    throw usageError(
+      `--out - writes one Arrow stream to stdout, so it cannot take ${spelt}. Leave that out, or name a folder.`,
+    );
+  }
+  if (process.stdout.isTTY)
+    throw usageError("--out - writes binary data. Pipe it to a program, or redirect it to a file.");
 }
 
 export function writeDataset(
   dataset: Dataset,
   flags: OutputFlags,
   signal: AbortSignal,
-  more: Parameters<Dataset["toParquet"]>[1] = {},
+  more: ExecutionOptions & Pick<WriteOptions, "beforePublish"> = {},
 ): Promise<Report> {
-  const { out, overwrite, compression } = flags;
-  return withProgress(signal, (job) => dataset.toParquet(out, { ...job, overwrite, compression, ...more }));
+  checkOutputFlags(flags);
+  const names = dataset.schema.map(({ name }) => name);
+  return withProgress(signal, async (job) => {
+    if (!isStream(flags)) return dataset.toParquet(flags.out, { ...job, ...writeOptions(flags, names), ...more });
+    const { beforePublish, ...execution } = more;
+    const report = await Dataset.stream(dataset, process.stdout, { ...job, ...execution, shuffle: flags.shuffle });
+    await beforePublish?.();
+    return report;
+  });
 }

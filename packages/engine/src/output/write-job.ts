@@ -1,3 +1,4 @@
+import { posix } from "node:path";
 import { throwIfAborted } from "@millrace/core";
 import type { Compression } from "@millrace/formats";
 import { pathWithin, writeJson } from "@millrace/storage";
@@ -8,15 +9,35 @@ import type { Report } from "../job/report.ts";
 import type { LoadedWorkflow } from "../tasks/workflow-cache.ts";
 import { writeParts } from "../transform/transform.ts";
 import { Destination } from "./destination.ts";
+import { partitionPrefix } from "./hive.ts";
 import { MERLIN_SCHEMA_PATH, toMerlinSchema } from "./merlin-schema.ts";
+import { checkLayout, type Layout } from "./plan-arrangement.ts";
+import { writeArranged } from "./write-arranged.ts";
 
-export interface WriteOptions extends JobOptions {
-  /** Replace what Millrace wrote there before. */
+export interface WriteSettings extends JobOptions {
+  readonly layout: Layout;
   readonly overwrite?: boolean;
-  /** Snappy by default. */
   readonly compression?: Compression;
-  /** Called when the output is whole but not yet visible. If it fails, nothing is published. */
   readonly beforePublish?: () => Promise<void>;
+}
+
+/** Partitions that this job does not write stay. Files laid out in another way would not read as one table with them. */
+function replacedBy(added: readonly string[], { partitionBy = [], split }: Layout): (path: string) => boolean {
+  const partitionOf = (path: string) =>
+    posix
+      .dirname(path)
+      .split("/")
+      .slice(split ? 1 : 0);
+  const written = new Set(added.map((path) => partitionOf(path).join("/")));
+  const prefixes = [...new Set(partitionBy)].map(partitionPrefix);
+  return (path) => {
+    const folders = partitionOf(path);
+    const isPartition =
+      prefixes.length > 0 &&
+      folders.length === prefixes.length &&
+      folders.every((folder, at) => folder.startsWith(prefixes[at]));
+    return !isPartition || written.has(folders.join("/"));
+  };
 }
 
 /** Transforms an input into a folder of Parquet files. The workflow must already be bound to the input. */
@@ -25,35 +46,42 @@ export async function writeParquet(
   workflow: LoadedWorkflow,
   input: Input,
   folder: string,
-  options: WriteOptions,
+  options: WriteSettings,
 ): Promise<Report> {
-  const { compression = "snappy", overwrite } = options;
-  return Job.run(
-    runtime,
-    ["write", workflow.definition, input.identity, folder, compression],
-    inputBytes(input),
-    options,
-    async (job) => {
-      const destination = await Destination.open(job.store, folder, job.id, { overwrite, inputs: input.files });
-      try {
-        let rows = destination.publishedRows;
-        if (rows === undefined) {
-          const { staging } = destination;
-          const files = await writeParts(job, workflow, await input.stage(job), staging, compression);
-          await writeJson(job.store, `${staging}/${MERLIN_SCHEMA_PATH}`, toMerlinSchema(workflow.program.outputSchema));
-          throwIfAborted(job.signal);
-          await options.beforePublish?.();
-          rows = tableRows({ files, rowBytes: new Map() });
-          await destination.publish(
-            [...files.map(({ ref }) => pathWithin(staging, ref.uri)!), MERLIN_SCHEMA_PATH],
-            rows,
-          );
-        } else await destination.abandon(false);
-        return job.report(rows, [...input.warnings, ...destination.warnings]);
-      } catch (error) {
-        await destination.abandon(mayBeResumed(error)).catch(() => {});
-        throw error;
-      }
-    },
-  );
+  const { compression = "snappy", overwrite, layout } = options;
+  const schema = workflow.program.outputSchema;
+  checkLayout(schema, layout);
+
+  async function writeAndPublish(job: Job, destination: Destination): Promise<number> {
+    const { staging } = destination;
+    const table = await input.stage(job);
+    const files = Object.values(layout).some((option) => option !== undefined)
+      ? await writeArranged(job, { workflow, table }, layout, staging, compression)
+      : await writeParts(job, workflow, table, staging, compression);
+    // A trainer is pointed at one split's folder, and looks for the schema there.
+    const schemas = [
+      MERLIN_SCHEMA_PATH,
+      ...(layout.split?.parts ?? []).map(([name]) => `${name}/${MERLIN_SCHEMA_PATH}`),
+    ];
+    for (const path of schemas) await writeJson(job.store, `${staging}/${path}`, toMerlinSchema(schema));
+    throwIfAborted(job.signal);
+    await options.beforePublish?.();
+    const rows = tableRows({ files, rowBytes: new Map() });
+    const parts = files.map(({ ref }) => pathWithin(staging, ref.uri)!).sort();
+    await destination.publish([...parts, ...schemas], rows, replacedBy(parts, layout));
+    return rows;
+  }
+
+  const identity = ["write", workflow.definition, input.identity, folder, compression, layout];
+  return Job.run(runtime, identity, inputBytes(input), options, async (job) => {
+    const destination = await Destination.open(job.store, folder, job.id, { overwrite, inputs: input.files });
+    try {
+      if (destination.publishedRows !== undefined) await destination.abandon(false);
+      const rows = destination.publishedRows ?? (await writeAndPublish(job, destination));
+      return job.report(rows, [...input.warnings, ...destination.warnings]);
+    } catch (error) {
+      await destination.abandon(mayBeResumed(error)).catch(() => {});
+      throw error;
+    }
+  });
 }

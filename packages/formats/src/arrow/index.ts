@@ -1,1 +1,6 @@
-export {};
+export { fromHalf } from "../float16.ts";
+export { batchesFromArrow } from "./from-arrow.ts";
+export * from "./ipc-reader.ts";
+export { ARROW, type ArrowLibrary, loadArrow } from "./library.ts";
+export * from "./to-arrow.ts";
+export { fieldsFromArrow, schemaToArrow } from "./types.ts";

@@ -1,0 +1,56 @@
+import { createHash, randomUUID } from "node:crypto";
+import { type Field, GiB, MiB, plainColumn, quote, type Scope, throwIfAborted, usageError } from "@millrace/core";
+import { type Batch, CODEC, loadCodec, ParquetFileWriter, RowsWriter } from "@millrace/formats";
+import { createArena } from "@millrace/kernels";
+import { writeObject } from "@millrace/storage";
+import { encodeBlock } from "../exchange/blocks.ts";
+import type { Input } from "../input/input.ts";
+import { openParquet } from "../input/parquet-input.ts";
+
+/** The caller's thread has no share of the memory limit, so it holds little at a time. */
+const GROUP_BYTES = 16 * MiB;
+
+type Batches = (scope: Scope) => Iterable<Batch>;
+
+function digest(fields: readonly Field[], batches: Batches): string {
+  const hash = createHash("sha256").update(JSON.stringify(fields));
+  const scope = createArena(GiB).open("reading rows from memory");
+  for (const { columns } of batches(scope.fork())) {
+    hash.update(encodeBlock(scope, columns));
+    scope.reset();
+  }
+  return hash.digest("hex");
+}
+
+/** Rows that the caller holds. A job writes them to its scratch, where threads and other machines can read them. */
+export function memoryInput(fields: readonly Field[], batches: Batches): Input {
+  if (fields.length === 0) throw usageError("The data has no columns.");
+  const names = new Set<string>();
+  const twice = fields.find(({ name }) => names.size === names.add(name).size);
+  if (twice) throw usageError(`The data has two columns named ${quote(twice.name)}. Rename one.`);
+  let identity: string | undefined;
+  return {
+    schema: fields.map(plainColumn),
+    files: [],
+    warnings: [],
+    get identity() {
+      identity ??= digest(fields, batches);
+      return identity;
+    },
+    async stage(job) {
+      const arena = createArena(job.capacity.arenaBytes);
+      const codec = await loadCodec(CODEC.snappy);
+      const ref = await writeObject(job.store, `${job.scratch.folder}/spill/${randomUUID()}.parquet`, async (sink) => {
+        const file = new ParquetFileWriter(sink, fields);
+        const writer = new RowsWriter(arena, file, codec, GROUP_BYTES);
+        for (const { columns } of batches(arena.open("reading rows from memory"))) {
+          throwIfAborted(job.signal);
+          await writer.append(columns);
+        }
+        await writer.endGroup();
+        await file.finish();
+      });
+      return (await openParquet(job.store, [ref])).table;
+    },
+  };
+}

@@ -1,0 +1,171 @@
+// Tasks leave their rows in scratch as blocks, which need no parsing, and the caller's thread reads them in order.
+// So a stream works on a cluster as it does on threads, and a slow reader holds no worker up.
+import { randomUUID } from "node:crypto";
+import { clamp, MiB, throwIfAborted } from "@millrace/core";
+import type { Batch } from "@millrace/formats";
+import { createArena } from "@millrace/kernels";
+import { type Run, readRun, type SpillContext, SpillWriter } from "../exchange/runs.ts";
+import { type Input, inputBytes } from "../input/input.ts";
+import { rowsOf, tableRows } from "../input/table.ts";
+import { Job, type JobOptions, type Runtime } from "../job/job.ts";
+import type { Report } from "../job/report.ts";
+import type { TaskType } from "../tasks/task.ts";
+import type { LoadedWorkflow } from "../tasks/workflow-cache.ts";
+import { stretchStart } from "./arrangement.ts";
+import { BUCKET_COLUMN, type Bucket, dealRows, sortBucket, type Window } from "./buckets.ts";
+import { guessRowBytes, prepareRows, type RowSource, readRows, SliceCursor, type SourceRows } from "./row-source.ts";
+
+export interface StreamOptions extends JobOptions {
+  /** The seed of a shuffle of all the rows. */
+  readonly shuffle?: number;
+  readonly shard?: { readonly index: number; readonly count: number };
+  /** About the most that waits in scratch for the reader. */
+  readonly prefetchBytes?: number;
+  /** Says that the reader will stop after about this many rows. */
+  readonly wantedRows?: number;
+}
+
+const STREAM_BLOCK_BYTES = 2 * MiB;
+const PREFETCH_BYTES = 512 * MiB;
+/** The first task is small, so that the first batch comes soon. */
+const FIRST_TASK_BYTES = 4 * MiB;
+/** More workers than this would only wait for the one reader. */
+const MOST_TASKS_AHEAD = 8;
+
+type BlocksInput = SourceRows | { readonly workflow: string; readonly bucket: Bucket };
+
+export const blocksTask: TaskType<BlocksInput, Run> = {
+  kind: "blocks",
+  async run(input, context) {
+    await using writer = await SpillWriter.open({ ...context, addSpilled() {} });
+    if ("slices" in input) {
+      for await (const { columns } of readRows(context, input)) await writer.append(0, columns, STREAM_BLOCK_BYTES);
+    } else {
+      const types = (await context.workflow(input.workflow)).program.outputs.map(({ type }) => type);
+      for await (const { columns } of sortBucket(context, input.bucket, types, []))
+        await writer.append(0, columns.slice(BUCKET_COLUMN.first), STREAM_BLOCK_BYTES);
+    }
+    return (await writer.finish(1))[0];
+  },
+};
+
+function shardWindow(rows: number, { index, count } = { index: 0, count: 1 }): Window {
+  const start = stretchStart(index, count, rows);
+  return { start, rows: stretchStart(index + 1, count, rows) - start };
+}
+
+/** Each step of `tasks` starts one. They have no weight, since progress is the reader's. */
+async function startInOrder(job: Job, given: RowSource, options: StreamOptions, taskBytes: number) {
+  const source = await prepareRows(job, given, options.wantedRows === undefined ? "streamed" : "partial");
+  const workflow = await job.share(source.workflow);
+  const window = shardWindow(tableRows(source.table), options.shard);
+  const cursor = new SliceCursor(source.table, window.start, window.rows);
+  let rowBytes = guessRowBytes(source);
+  return {
+    rows: window.rows,
+    tasks: (function* () {
+      for (let most = options.wantedRows ?? FIRST_TASK_BYTES / rowBytes; ; most *= 8) {
+        const slices = cursor.take(
+          job.capacity.tuning.taskRows ?? Math.ceil(Math.min(most, taskBytes / rowBytes)),
+          true,
+        );
+        if (slices.length === 0) return;
+        yield job.run(blocksTask, { workflow, slices }, 0).then((run) => {
+          rowBytes = Math.max(rowBytes, run.object.size / rowsOf(slices));
+          return { run, inputRows: rowsOf(slices) };
+        });
+      }
+    })(),
+  };
+}
+
+async function startShuffled(job: Job, given: RowSource, { shuffle, shard }: StreamOptions, taskBytes: number) {
+  const source = await prepareRows(job, given, "numbered");
+  const workflow = await job.share(source.workflow);
+  const totalRows = tableRows(source.table);
+  const window = shardWindow(totalRows, shard);
+  const buckets = (
+    await dealRows(job, source, { totalRows, shuffle, partitionBy: [], files: 1 }, window, taskBytes)
+  ).flat();
+  return {
+    rows: window.rows,
+    tasks: (function* () {
+      for (const bucket of buckets.filter((runs) => runs.length > 0))
+        yield job.run(blocksTask, { workflow, bucket }, 0).then((run) => ({ run, inputRows: run.rows }));
+    })(),
+  };
+}
+
+/** A job that lasts until it is closed, for work that its caller drives. Its scratch always goes with it. */
+function openJob(runtime: Runtime, bytes: number, options: JobOptions) {
+  const stop = new AbortController();
+  const signal = AbortSignal.any([stop.signal, ...(options.signal ? [options.signal] : [])]);
+  return new Promise<{ job: Job; close(running: readonly Promise<unknown>[]): Promise<void> }>((resolve, reject) => {
+    const ended = Job.run(runtime, ["stream", randomUUID()], bytes, { ...options, signal }, (job) => {
+      job.scratch.holdUntilExit();
+      return new Promise<void>((end) => {
+        const close = async (running: readonly Promise<unknown>[]) => {
+          stop.abort();
+          await Promise.allSettled(running);
+          end();
+          await ended;
+        };
+        resolve({ job, close });
+      });
+    });
+    ended.catch(reject);
+  });
+}
+
+/**
+ * A workflow's output rows, with no dictionaries. A batch lasts until the next is asked for. `next(true)` ends the
+ * job early, as `return` does, but with its report.
+ */
+export async function* streamRows(
+  runtime: Runtime,
+  workflow: LoadedWorkflow,
+  input: Input,
+  options: StreamOptions,
+): AsyncGenerator<Batch, Report, true | undefined> {
+  let isStreaming = false;
+  const onProgress: JobOptions["onProgress"] = (progress) => isStreaming || options.onProgress?.(progress);
+  const bytes = options.wantedRows === undefined ? inputBytes(input) : 1;
+  const { job, close } = await openJob(runtime, bytes, { signal: options.signal, onProgress });
+  const running: Promise<{ run: Run; inputRows: number }>[] = [];
+  try {
+    const ahead = options.wantedRows === undefined ? clamp(job.capacity.parallelism, 1, MOST_TASKS_AHEAD) : 0;
+    const taskBytes = (options.prefetchBytes ?? PREFETCH_BYTES) / (ahead + 1);
+    const start = options.shuffle === undefined ? startInOrder : startShuffled;
+    const { tasks, rows: totalRows } = await start(
+      job,
+      { workflow, table: await input.stage(job) },
+      options,
+      taskBytes,
+    );
+    isStreaming = true;
+    const types = workflow.program.outputs.map(({ type }) => type);
+    const reading = { store: job.store, arena: createArena(job.capacity.arenaBytes) } as SpillContext;
+    for (let rows = 0, done = 0; ; ) {
+      while (running.length <= ahead) {
+        const task = tasks.next().value;
+        if (!task) break;
+        // A failure is reported when the reader reaches it, or the task that it cancelled.
+        task.catch(() => {});
+        running.push(task);
+      }
+      if (running.length === 0) return job.report(rows, input.warnings);
+      const [{ run, inputRows }] = await job.all([running[0]]);
+      for await (const batch of readRun(reading, run, types)) {
+        throwIfAborted(options.signal);
+        rows += batch.rows;
+        if (yield batch) return job.report(rows, input.warnings);
+      }
+      done += inputRows;
+      options.onProgress?.({ stage: "stream", fraction: done / totalRows, rows: done, totalRows });
+      await running.shift();
+      await job.store.remove(run.object.uri);
+    }
+  } finally {
+    await close(running);
+  }
+}

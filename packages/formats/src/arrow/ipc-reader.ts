@@ -1,0 +1,151 @@
+// The library decodes the metadata and lays out the arrays. The bytes are read here, into the arena: its own
+// readers allocate whatever a file claims, outside the memory budget.
+import { type Arena, dataError, type Field, locate, MiB, MillraceError, messageOf, type Scope } from "@millrace/core";
+import type { ObjectReader } from "@millrace/storage";
+import type * as Arrow from "apache-arrow";
+import type { RecordBatch as BatchHeader, DictionaryBatch } from "apache-arrow/ipc/metadata/message";
+import type { Batch } from "../batches.ts";
+import { decompressLz4Frame } from "../lz4.ts";
+import { loadZstd } from "../parquet/zstd.ts";
+import { batchesFromArrow, invalidArrow } from "./from-arrow.ts";
+import { type ArrowLibrary, loadArrow } from "./library.ts";
+import { fieldsFromArrow } from "./types.ts";
+
+const MAGIC = "ARROW1";
+const MOST_METADATA_BYTES = 64 * MiB;
+const CONTINUATION = -1;
+
+interface Located {
+  readonly message: Arrow.Message;
+  readonly bodyOffset: number;
+}
+
+async function readRange(reader: ObjectReader, offset: number, length: number): Promise<Buffer> {
+  if (!(offset >= 0 && length >= 0 && length <= MOST_METADATA_BYTES && offset + length <= reader.info.size))
+    throw invalidArrow("it ends early");
+  const bytes = Buffer.alloc(length);
+  await reader.read(bytes, offset);
+  return bytes;
+}
+
+/** Undefined at the end of a stream. */
+async function messageAt(arrow: ArrowLibrary, reader: ObjectReader, offset: number): Promise<Located | undefined> {
+  if (offset === reader.info.size) return undefined;
+  const word = async (at: number) => (await readRange(reader, at, 4)).readInt32LE();
+  const start = offset + ((await word(offset)) === CONTINUATION ? 8 : 4);
+  const length = await word(start - 4);
+  if (length === 0) return undefined;
+  const message = arrow.Message.decode(await readRange(reader, start, length));
+  if (!(message.bodyLength >= 0 && start + length + message.bodyLength <= reader.info.size))
+    throw invalidArrow("it ends early");
+  return { message, bodyOffset: start + length };
+}
+
+/** The schema and the other messages of a file, by its footer, or of a stream that was saved as a file. */
+async function openMessages(arrow: ArrowLibrary, reader: ObjectReader) {
+  const { size } = reader.info;
+  if ((await readRange(reader, 0, MAGIC.length)).toString("latin1") !== MAGIC) {
+    const first = await messageAt(arrow, reader, 0);
+    if (!first?.message.isSchema()) throw dataError("It is neither an Arrow IPC file nor a stream.");
+    async function* following(last: Located | undefined): AsyncGenerator<Located> {
+      while (last) {
+        last = await messageAt(arrow, reader, last.bodyOffset + last.message.bodyLength);
+        if (last) yield last;
+      }
+    }
+    return { schema: first.message.header() as Arrow.Schema, messages: following(first) };
+  }
+  const tail = await readRange(reader, size - 10, 10);
+  if (tail.toString("latin1", 4) !== MAGIC) throw invalidArrow("it ends early");
+  const { Footer } = await import("apache-arrow/ipc/metadata/file");
+  const footer = Footer.decode(await readRange(reader, size - 10 - tail.readInt32LE(), tail.readInt32LE()));
+  async function* listed(): AsyncGenerator<Located> {
+    for (const blocks of [footer.dictionaryBatches(), footer.recordBatches()]) {
+      for (const { offset } of blocks) {
+        const found = await messageAt(arrow, reader, offset);
+        if (!found) throw invalidArrow("its footer lists a batch that is not there");
+        yield found;
+      }
+    }
+  }
+  return { schema: footer.schema, messages: listed() };
+}
+
+async function readBuffers(scope: Scope, reader: ObjectReader, { message, bodyOffset }: Located, header: BatchHeader) {
+  const body = scope.allocate(Uint8Array, message.bodyLength);
+  await reader.read(body, bodyOffset);
+  const zstd = header.compression?.type ? await loadZstd() : undefined;
+  return header.buffers.map(({ offset, length }) => {
+    if (!(offset >= 0 && length >= 0 && offset + length <= body.length)) throw invalidArrow("a buffer is out of place");
+    const stored = body.subarray(offset, offset + length);
+    if (!header.compression || length === 0) return stored;
+    const size = Number(new DataView(stored.buffer, stored.byteOffset, length).getBigInt64(0, true));
+    const packed = stored.subarray(8);
+    if (size === -1) return packed;
+    // Neither codec shrinks anything by more than this.
+    if (!(size >= 0 && size <= 2 ** 16 * length)) throw invalidArrow("a buffer claims an impossible size");
+    const out = scope.allocate(Uint8Array, size);
+    if (size > 0 && !(zstd ? zstd.decompress(packed, out) === size : decompressLz4Frame(scope, packed, out)))
+      throw invalidArrow("a buffer does not decompress");
+    return out;
+  });
+}
+
+/** The library reports damage with plain errors. */
+const described = (error: unknown, { info }: ObjectReader) =>
+  locate(error instanceof MillraceError ? error : invalidArrow(messageOf(error).replace(/\.$/, "")), info.uri);
+
+export async function readArrowFields(reader: ObjectReader): Promise<Field[]> {
+  const arrow = await loadArrow();
+  try {
+    return fieldsFromArrow((await openMessages(arrow, reader)).schema);
+  } catch (error) {
+    throw described(error, reader);
+  }
+}
+
+/** The rows of an IPC file or stream. One record batch at a time is in memory, with the dictionaries. */
+export async function* readArrowBatches(arena: Arena, reader: ObjectReader): AsyncGenerator<Batch> {
+  const arrow = await loadArrow();
+  const { CompressedVectorLoader } = await import("apache-arrow/visitor/vectorloader");
+  using scope = arena.open("an Arrow record batch");
+  const dictionaries = new Map<number, Arrow.Vector>();
+  const dictionaryScopes = new Map<number, Scope>();
+  try {
+    const { schema, messages } = await openMessages(arrow, reader);
+    const fields = fieldsFromArrow(schema);
+    const load = async (owner: Scope, at: Located, header: BatchHeader, types: Arrow.DataType[]) => {
+      const { nodes, buffers, variadicBufferCounts: counts } = header;
+      const bytes = await readBuffers(owner, reader, at, header);
+      const loader = new CompressedVectorLoader(bytes, nodes, buffers, dictionaries, schema.metadataVersion, counts);
+      return loader.visitMany(types);
+    };
+    for await (const at of messages) {
+      if (at.message.isDictionaryBatch()) {
+        const { id, isDelta, data } = at.message.header() as DictionaryBatch;
+        const owner = dictionaryScopes.get(id) ?? arena.open("Arrow dictionaries");
+        dictionaryScopes.set(id, owner);
+        if (!isDelta) owner.reset();
+        const earlier = (isDelta && dictionaries.get(id)?.data) || [];
+        dictionaries.set(
+          id,
+          new arrow.Vector([...earlier, ...(await load(owner, at, data, [schema.dictionaries.get(id)!]))]),
+        );
+      } else if (at.message.isRecordBatch()) {
+        const header = at.message.header() as BatchHeader;
+        const children = await load(
+          scope,
+          at,
+          header,
+          schema.fields.map(({ type }) => type),
+        );
+        yield* batchesFromArrow(scope, fields, { length: header.length, children });
+        scope.reset();
+      } else throw invalidArrow("it has a second schema");
+    }
+  } catch (error) {
+    throw described(error, reader);
+  } finally {
+    for (const owner of dictionaryScopes.values()) owner[Symbol.dispose]();
+  }
+}
