@@ -1,1 +1,13 @@
-export {};
+export * from "./byte-source.ts";
+export * from "./choose-reading.ts";
+export type { ColumnProfile } from "./column-profile.ts";
+export { DATE_ORDERS, type DateOrder } from "./dates.ts";
+export * from "./delimited.ts";
+export * from "./encoding.ts";
+export * from "./json-lines.ts";
+export { JsonShape, NO_TYPE } from "./json-values.ts";
+export * from "./layout.ts";
+export * from "./records.ts";
+export { type Notation, type Reading, spell } from "./spellings.ts";
+export { TextFault, TextWindow } from "./text-window.ts";
+export type { Dialect } from "./tokenizer.ts";

@@ -1,0 +1,102 @@
+import { BOOL, type DataType, FLOAT64, INT64, isFloat, isInteger, type Scope, STRING } from "@millrace/core";
+import { countValid, kernelsOf } from "@millrace/kernels";
+import { DATE_ORDERS } from "./dates.ts";
+import { parseColumn } from "./parse-column.ts";
+import type { Reading } from "./spellings.ts";
+import type { Tokenizer } from "./tokenizer.ts";
+
+const TIMES: readonly DataType[] = [
+  { kind: "date" },
+  ...(["us", "ns"] as const).flatMap((unit) => [false, true].map((utc) => ({ kind: "timestamp", unit, utc }) as const)),
+];
+const PLAIN_FLOAT: Reading = { type: FLOAT64 };
+const BOOLEAN: Reading = { type: BOOL };
+
+/** In order of preference. */
+const CANDIDATES: readonly Reading[] = [
+  { type: INT64 },
+  { type: { kind: "uint64" } },
+  PLAIN_FLOAT,
+  { type: FLOAT64, notation: { decimalComma: true } },
+  ...[INT64, FLOAT64].flatMap((type): Reading[] => [
+    { type, notation: { grouped: true } },
+    { type, notation: { grouped: true, decimalComma: true } },
+  ]),
+  BOOLEAN,
+  ...TIMES.map((type) => ({ type })),
+  ...DATE_ORDERS.flatMap((dateOrder) => TIMES.map((type) => ({ type, notation: { dateOrder } }))),
+];
+
+/** A cell, and where it is. */
+export interface Example {
+  readonly text: string;
+  readonly place: string;
+}
+
+/** Whether a candidate's success says that `type` can read the column too. */
+function vouchesFor(candidate: DataType, type: DataType): boolean {
+  if (isInteger(type)) return candidate.kind === (type.kind === "uint64" ? "uint64" : "int64");
+  if (isFloat(type) || type.kind === "decimal") return isFloat(candidate);
+  return candidate.kind === type.kind;
+}
+
+/** The readings that every sampled cell of a column allows. A guess is checked by the very code that will parse. */
+export class ColumnProfile {
+  /** Whether any cell has something in it, and whether any holds more than a marker such as "NA". */
+  hasText = false;
+  hasValues = false;
+  /** The one of few cells that keeps a column of numbers from being read as such. */
+  spoiler: Example | undefined;
+  /** For each candidate that cannot be guessed, the first cell that showed it. */
+  readonly #doubted = new Map<Reading, Example>();
+  readonly #refuted = new Map<Reading, Example>();
+  readonly #booleans = new Set<string>();
+
+  /** `placeOf` names a row's file and line. */
+  add(scope: Scope, cells: Tokenizer, column: number, placeOf: (row: number) => string): void {
+    if (kernelsOf(scope).cellBytes(cells.column(column)[1], cells.rows) === 0) return;
+    const hadValues = this.hasValues;
+    this.hasText = true;
+    for (const reading of CANDIDATES) {
+      while (!this.#refuted.has(reading)) {
+        using trial = scope.fork();
+        const isGuessed = !this.#doubted.has(reading);
+        const result = parseColumn(trial, cells, column, reading, isGuessed);
+        if (!("row" in result)) {
+          this.hasValues ||= !result.valid || countValid(trial, result.valid) > 0;
+          break;
+        }
+        this.hasValues = true;
+        const example = { text: cells.cell(column, result.row), place: placeOf(result.row) };
+        (isGuessed ? this.#doubted : this.#refuted).set(reading, example);
+        const isRare = result.plainCells >= 2 * result.oddCells || (hadValues && result.oddCells < cells.rows / 3);
+        if (reading === PLAIN_FLOAT && !isGuessed && isRare) this.spoiler = example;
+      }
+    }
+    if (this.#doubted.has(BOOLEAN)) return;
+    for (let row = 0; row < cells.rows; row++) this.#booleans.add(cells.cell(column, row).trim().toLowerCase());
+  }
+
+  /** The readings worth guessing, best first. The last is text, which takes anything. */
+  guesses(): Reading[] {
+    // Single letters are booleans only in their pairs: a column of "F" may be of sexes, and one of "T" and "N" of bases.
+    const letters = [...this.#booleans].filter((text) => text.length === 1).sort().join("");
+    const isWorthy = (reading: Reading) => reading !== BOOLEAN || ["", "ft", "ny"].includes(letters);
+    const fitting = CANDIDATES.filter((reading) => !this.#doubted.has(reading) && isWorthy(reading));
+    return [...(this.hasValues ? fitting : []), { type: STRING }];
+  }
+
+  /** The ways to read the column as a given type, best first. */
+  readingsAs(type: DataType): Reading[] {
+    if (type.kind === "string" || type.kind === "binary") return [{ type }];
+    return CANDIDATES.filter((reading) => vouchesFor(reading.type, type) && !this.#refuted.has(reading))
+      .sort((a, b) => Number(this.#doubted.has(a)) - Number(this.#doubted.has(b)))
+      .map((reading) => ({ ...reading, type }));
+  }
+
+  /** A cell that is not a plain value of the type. */
+  counterexample(type: DataType): Example | undefined {
+    const plain = CANDIDATES.find((reading) => vouchesFor(reading.type, type));
+    return plain && (this.#refuted.get(plain) ?? this.#doubted.get(plain));
+  }
+}

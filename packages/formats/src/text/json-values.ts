@@ -1,0 +1,102 @@
+import { BOOL, type DataType, FLOAT64, INT64, isFloat, isInteger, STRING, type Value } from "@millrace/core";
+import { type Notation, spell } from "./spellings.ts";
+
+/** A number that keeps its spelling is wrapped in an object with this key, which valid Unicode cannot contain. */
+const SPELLING = "\ud800";
+const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?|-?Infinity|NaN/g;
+/** What `JSON.parse` would round or refuse. Python writes NaN and Infinity. */
+const NEEDS_CARE = /[:,[]\s*-?(?:\d{16}|NaN|Infinity)/;
+const MOST_DEPTH = 32;
+export const NO_TYPE: DataType = { kind: "null" };
+
+type JsonObject = Readonly<Record<string, unknown>>;
+
+/** As `JSON.parse`, but numbers keep their spelling if they need it, or if `keepSpelling` is set. */
+export function parseJson(line: string, keepSpelling: boolean): unknown {
+  if (!keepSpelling && !NEEDS_CARE.test(line)) return JSON.parse(line);
+  try {
+    return JSON.parse(line.replace(TOKEN, (token) => (token[0] === '"' ? token : `{"${SPELLING}":"${token}"}`)));
+  } catch {
+    // For the message to be about the user's own text.
+    return JSON.parse(line);
+  }
+}
+
+const spellingOf = (value: unknown) => (value as Record<string, string | undefined>)[SPELLING];
+
+export const isJsonObject = (value: unknown): value is JsonObject =>
+  typeof value === "object" && value !== null && !Array.isArray(value) && spellingOf(value) === undefined;
+
+export const showJson = (value: unknown): string =>
+  JSON.stringify(value).replace(/\{"\\ud800":"([^"]*)"\}/g, (_, spelling: string) => spelling);
+
+/** The narrowest type that holds every value seen at one place in the records. */
+export class JsonShape {
+  readonly fields = new Map<string, JsonShape>();
+  #element: JsonShape | undefined;
+  readonly #seen = new Set<"bool" | "string" | "float" | "negative" | "small" | "large" | "unsigned" | "list" | "struct">();
+
+  /** The value must have been parsed with its spelling kept. */
+  add(value: unknown, depth = 0): void {
+    if (value === null) return;
+    if (typeof value !== "object" || depth > MOST_DEPTH) this.#seen.add(typeof value === "boolean" ? "bool" : "string");
+    else if (Array.isArray(value)) {
+      this.#seen.add("list");
+      this.#element ??= new JsonShape();
+      for (const item of value) this.#element.add(item, depth + 1);
+    } else if (isJsonObject(value)) {
+      this.#seen.add("struct");
+      for (const [name, item] of Object.entries(value)) {
+        if (!this.fields.has(name)) this.fields.set(name, new JsonShape());
+        this.fields.get(name)!.add(item, depth + 1);
+      }
+    } else this.#addNumber(spellingOf(value)!);
+  }
+
+  /** Values of several kinds are kept as text. `unknown` is the type of what was only ever null. */
+  type(unknown: DataType): DataType {
+    const seen = this.#seen;
+    const only = (...kinds: string[]) => [...seen].every((kind) => kinds.includes(kind));
+    if (seen.size === 0) return unknown;
+    if (only("bool")) return BOOL;
+    if (only("list")) return { kind: "list", element: this.#element!.type(unknown) };
+    if (only("struct") && this.fields.size > 0)
+      return { kind: "struct", fields: [...this.fields].map(([name, shape]) => ({ name, type: shape.type(unknown) })) };
+    if (only("small", "negative", "large")) return INT64;
+    if (only("small", "large", "unsigned")) return { kind: "uint64" };
+    return only("small", "negative", "float") ? FLOAT64 : STRING;
+  }
+
+  #addNumber(spelling: string): void {
+    if (spelling === "NaN") return;
+    if (!/^-?\d+$/.test(spelling)) return void this.#seen.add("float");
+    if (spelling[0] === "-") this.#seen.add("negative");
+    if (Number.isSafeInteger(Number(spelling))) this.#seen.add("small");
+    else if (spell(spelling, { type: INT64 })) this.#seen.add("large");
+    else this.#seen.add(spell(spelling, { type: { kind: "uint64" } }) ? "unsigned" : "string");
+  }
+}
+
+/** A parsed value as one of `type`, or undefined if the type cannot hold it. */
+export function toValue(given: unknown, type: DataType, notation: Notation | undefined, isGuessed: boolean): Value | undefined {
+  if (given === null || given === undefined) return null;
+  if (typeof given === "number" && (isFloat(type) || (type.kind === "int64" && Number.isSafeInteger(given))) && !notation) return given;
+  const spelling = typeof given === "number" ? String(given) : spellingOf(given);
+  const text = spelling ?? (typeof given === "object" ? undefined : String(given));
+  if (spelling === "NaN" || (text !== undefined && notation?.nulls?.includes(text))) return null;
+  if (type.kind === "string") return text ?? showJson(given);
+  if (type.kind === "list") {
+    const items = Array.isArray(given) ? given.map((item) => toValue(item, type.element, notation, isGuessed)) : [undefined];
+    return items.includes(undefined) || (type.size ?? items.length) !== items.length ? undefined : (items as Value[]);
+  }
+  if (type.kind === "struct") {
+    if (!isJsonObject(given)) return undefined;
+    const present = type.fields.filter(({ name }) => Object.hasOwn(given, name));
+    const entries = present.map((field) => [field.name, toValue(given[field.name], field.type, notation, isGuessed)]);
+    const fits = present.length === Object.keys(given).length && entries.every(([, value]) => value !== undefined);
+    return fits ? Object.setPrototypeOf(Object.fromEntries(entries), null) : undefined;
+  }
+  if (text === undefined || (isGuessed && typeof given === "string")) return undefined;
+  const spelt = spell(text, { type, notation: spelling === undefined ? notation : undefined });
+  return spelt?.isLoose && isGuessed && !isInteger(type) ? undefined : spelt?.value;
+}

@@ -1,0 +1,188 @@
+// Parses the plain spellings of values in cells (see ./delimited.ts), and leaves the rest to the caller. Each kernel
+// writes 8 bytes and a status for every cell, and returns how many cells are odd or loose.
+
+// `parseColumn` in the formats package uses the same numbers.
+const EMPTY: u32 = 0;
+const PARSED: u32 = 1;
+/** Not parsed. */
+const ODD: u32 = 2;
+/** Parsed, but no ground for guessing the type: "007", or "3.0" as an integer. */
+const LOOSE: u32 = 3;
+
+const MINUS: u32 = 45;
+const PLUS: u32 = 43;
+const POWERS_OF_TEN = memory.data<f64>([
+  1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20,
+  1e21, 1e22,
+]);
+
+/** Above 9 for any other byte. */
+function digitAt(at: usize): u32 {
+  return u32(load<u8>(at)) - 48;
+}
+
+function parseInteger(at: usize, end: usize, isSigned: bool, point: u32, out: usize): u32 {
+  const isNegative = u32(load<u8>(at)) === MINUS;
+  at += usize(isNegative);
+  const first = at;
+  let value: u64 = 0;
+  for (; at < end && digitAt(at) <= 9; at++) value = value * 10 + digitAt(at);
+  const digits = at - first;
+  if (digits === 0 || digits > 20 || (isNegative && !isSigned)) return ODD;
+  // Of the numbers with 20 digits, those that fit start with 1, and those that wrapped round have a clear top bit.
+  if (digits === 20 && (isSigned || digitAt(first) !== 1 || i64(value) >= 0)) return ODD;
+  if (isSigned && i64(value) < 0) return ODD;
+  store<u64>(out, isNegative ? 0 - value : value);
+  if (at === end) return digits > 1 && digitAt(first) === 0 ? LOOSE : PARSED;
+  if (u32(load<u8>(at)) !== point) return ODD;
+  for (at++; at < end; at++) if (digitAt(at) !== 0) return ODD;
+  return LOOSE;
+}
+
+export function parseIntegers(
+  text: usize,
+  cells: usize,
+  count: u32,
+  isSigned: bool,
+  point: u32,
+  values: usize,
+  statuses: usize,
+): u32 {
+  let left: u32 = 0;
+  for (let row: u32 = 0; row < count; row++) {
+    const at = text + load<u32>(cells + (row << 3));
+    const size = load<i32>(cells + (row << 3), 4);
+    let status = size < 0 ? ODD : EMPTY;
+    if (size > 0) status = inline.always(parseInteger(at, at + size, isSigned, point, values + (row << 3)));
+    store<u8>(statuses + row, status);
+    left += status >> 1;
+  }
+  return left;
+}
+
+/** `digits / 10^places`, correctly rounded, for more digits than a float holds: long division by 5^places. */
+function divideExactly(digits: u64, places: i32): f64 {
+  let divisor: u64 = 1;
+  for (let done = 0; done < places; done++) divisor *= 5;
+  let quotient = digits / divisor;
+  let remainder = digits % divisor;
+  let shifted = 0;
+  // With 55 bits or more and a sticky last one, the conversion below is the only rounding.
+  while (clz(quotient) > 9) {
+    const step = min(clz(quotient), clz(divisor));
+    remainder <<= step;
+    quotient = (quotient << step) | (remainder / divisor);
+    remainder %= divisor;
+    shifted += i32(step);
+  }
+  return f64(quotient | u64(remainder !== 0)) * reinterpret<f64>(u64(1023 - shifted - places) << 52);
+}
+
+function parseDecimal(at: usize, end: usize, point: u32, out: usize): u32 {
+  const isNegative = u32(load<u8>(at)) === MINUS;
+  at += usize(isNegative);
+  const first = at;
+  let digits: u64 = 0;
+  for (; at < end && digitAt(at) <= 9; at++) digits = digits * 10 + digitAt(at);
+  let significant = i32(at - first);
+  if (significant === 0 || (significant > 1 && digitAt(first) === 0)) return ODD;
+  let exponent = 0;
+  if (at < end && u32(load<u8>(at)) === point) {
+    for (at++; at < end && digitAt(at) <= 9 && significant <= 19; at++) {
+      significant = digits === 0 ? 1 : significant + 1;
+      digits = digits * 10 + digitAt(at);
+      exponent--;
+    }
+  } else if (at < end) return ODD;
+  if (significant > 19) return ODD;
+  if (at < end) {
+    const sign: u32 = load<u8>(at + 1);
+    if ((load<u8>(at) | 32) !== 101 || (sign !== MINUS && sign !== PLUS) || end - at !== 4) return ODD;
+    if (digitAt(at + 2) > 9 || digitAt(at + 3) > 9) return ODD;
+    exponent += i32(digitAt(at + 2) * 10 + digitAt(at + 3)) * (sign === MINUS ? -1 : 1);
+  }
+  if (abs(exponent) > 22) return ODD;
+  const power = load<f64>(POWERS_OF_TEN + (abs(exponent) << 3));
+  let value = exponent < 0 ? f64(digits) / power : f64(digits) * power;
+  if (digits >> 53 !== 0) {
+    if (exponent >= 0) return ODD;
+    value = divideExactly(digits, -exponent);
+  }
+  store<f64>(out, isNegative ? -value : value);
+  return PARSED;
+}
+
+export function parseFloats(text: usize, cells: usize, count: u32, point: u32, values: usize, statuses: usize): u32 {
+  let left: u32 = 0;
+  for (let row: u32 = 0; row < count; row++) {
+    const at = text + load<u32>(cells + (row << 3));
+    const size = load<i32>(cells + (row << 3), 4);
+    let status = size < 0 ? ODD : EMPTY;
+    if (size > 0) status = inline.always(parseDecimal(at, at + size, point, values + (row << 3)));
+    store<u8>(statuses + row, status);
+    left += status >> 1;
+  }
+  return left;
+}
+
+/** Out of any field's range unless both bytes are digits. */
+function twoDigits(at: usize): u32 {
+  return digitAt(at) > 9 || digitAt(at + 1) > 9 ? 1000000 : digitAt(at) * 10 + digitAt(at + 1);
+}
+
+function parseIsoTime(at: usize, size: u32, ticksPerSecond: i64, isUtc: bool, out: usize): u32 {
+  if (size < 10 || load<u8>(at + 4) !== 45 || load<u8>(at + 7) !== 45) return ODD;
+  const year = twoDigits(at) * 100 + twoDigits(at + 2);
+  const month = twoDigits(at + 5);
+  const day = twoDigits(at + 8);
+  // Leap days, and years that nanoseconds cannot hold, are rare enough to leave.
+  const lastDay: u32 = month === 2 ? 28 : 30 + ((month ^ (month >> 3)) & 1);
+  if (year < 1700 || year > 2200 || month - 1 > 11 || day - 1 >= lastDay) return ODD;
+  const years = year - u32(month <= 2);
+  const dayOfYear = (153 * ((month + 9) % 12) + 2) / 5 + day - 1;
+  const days = i64(years * 365 + years / 4 - years / 100 + years / 400 + dayOfYear) - 719468;
+  if (size === 10) {
+    store<i64>(out, ticksPerSecond === 0 ? days : days * 86400 * ticksPerSecond);
+    return isUtc ? LOOSE : PARSED;
+  }
+  const between = load<u8>(at + 10);
+  if (ticksPerSecond === 0 || size < 19 || (between !== 32 && between !== 84)) return ODD;
+  const hour = twoDigits(at + 11);
+  const minute = twoDigits(at + 14);
+  const second = twoDigits(at + 17);
+  if (hour > 23 || minute > 59 || second > 59 || load<u8>(at + 13) !== 58 || load<u8>(at + 16) !== 58) return ODD;
+  let ticks = (days * 86400 + hour * 3600 + minute * 60 + second) * ticksPerSecond;
+  const hasZone = load<u8>(at + size - 1) === 90;
+  const end = at + size - usize(hasZone);
+  if (end > at + 19 && (load<u8>(at + 19) !== 46 || end === at + 20)) return ODD;
+  let worth = ticksPerSecond;
+  for (at += 20; at < end; at++) {
+    worth /= 10;
+    if (digitAt(at) > 9 || (worth === 0 && digitAt(at) !== 0)) return ODD;
+    ticks += worth * digitAt(at);
+  }
+  store<i64>(out, ticks);
+  return hasZone === isUtc ? PARSED : LOOSE;
+}
+
+/** Parses ISO 8601 timestamps or, if `ticksPerSecond` is 0, dates. */
+export function parseIsoTimes(
+  text: usize,
+  cells: usize,
+  count: u32,
+  ticksPerSecond: u32,
+  isUtc: bool,
+  values: usize,
+  statuses: usize,
+): u32 {
+  let left: u32 = 0;
+  for (let row: u32 = 0; row < count; row++) {
+    const at = text + load<u32>(cells + (row << 3));
+    const size = load<i32>(cells + (row << 3), 4);
+    let status = size < 0 ? ODD : EMPTY;
+    if (size > 0) status = parseIsoTime(at, size, ticksPerSecond, isUtc, values + (row << 3));
+    store<u8>(statuses + row, status);
+    left += status >> 1;
+  }
+  return left;
+}
