@@ -1,17 +1,17 @@
 import { usageError } from "@millrace/core";
-import { type Input, openInput } from "@millrace/engine";
+import { type Input, InputOptions, openInput } from "@millrace/engine";
 import { validate } from "@millrace/ops";
 import { storage } from "@millrace/storage";
-import * as z from "zod";
+import type * as z from "zod";
 import { refuseExecutionOptions } from "./runtime.ts";
 
-const OpenOptions = z.strictObject({});
-export type OpenOptions = z.input<typeof OpenOptions>;
+/** How to read the files, where that cannot be detected or is detected wrongly. */
+export type OpenOptions = z.input<typeof InputOptions>;
 
 export async function openLocations(locations: string | readonly string[], options: OpenOptions): Promise<Input> {
   refuseExecutionOptions(options, "Dataset.open");
-  validate(OpenOptions, options, "The options of Dataset.open");
+  const checked = validate(InputOptions, options, "The options of Dataset.open");
   const list = [locations].flat();
   if (list.length === 0) throw usageError("Dataset.open needs at least one path or URI.");
-  return openInput(storage, list);
+  return openInput(storage, list, checked);
 }

@@ -136,7 +136,8 @@ export function blankCells(text: usize, cells: usize, count: u32, marker: usize,
   for (const end = cells + (count << 3); cells < end; cells += 8) {
     if (load<u32>(cells, 4) !== markerLength) continue;
     const cell = text + load<u32>(cells);
-    if (load<u8>(cell) === load<u8>(marker) && memory.compare(cell, marker, markerLength) === 0) store<u32>(cells, 0, 4);
+    if (load<u8>(cell) === load<u8>(marker) && memory.compare(cell, marker, markerLength) === 0)
+      store<u32>(cells, 0, 4);
   }
 }
 

@@ -1,12 +1,41 @@
-import { Dataset } from "@millrace/api";
-import type { Command } from "commander";
+import { Dataset, type OpenOptions } from "@millrace/api";
+import { INPUT_FORMATS } from "@millrace/engine";
+import { DATE_ORDERS } from "@millrace/formats";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { collect, wholeNumber } from "./resources.ts";
 
-export type InputFlags = Record<never, never>;
+export interface InputFlags extends Omit<OpenOptions, "nulls" | "types"> {
+  readonly null?: readonly string[];
+  readonly type?: OpenOptions["types"];
+}
+
+function addType(text: string, earlier: OpenOptions["types"]): OpenOptions["types"] {
+  const at = text.lastIndexOf("=");
+  if (at < 1) throw new InvalidArgumentError("It must be COLUMN=TYPE, such as zip=string.");
+  return { ...earlier, [text.slice(0, at)]: text.slice(at + 1) };
+}
 
 export function addInputFlags(command: Command): Command {
+  const options = [
+    new Option("--format <format>", "(default: from each file's name and first bytes)").choices(INPUT_FORMATS),
+    new Option("--delimiter <character>", 'what separates cells: a character, "tab" or "space"'),
+    new Option("--names <names>", "the columns of a file with no header, such as label,I1..I13"),
+    new Option("--null <text>", "one more spelling of a missing value; may be repeated").argParser(collect),
+    new Option("--type <column=type>", "a type in place of the guess; may be repeated").argParser(addType),
+    new Option("--header", "the first row names the columns"),
+    new Option("--no-header", "the first row is data"),
+    new Option("--skip-rows <n>", "how many lines come before the table").argParser(wholeNumber),
+    new Option("--quote <character>", 'what quotes cells, or "none"'),
+    new Option("--decimal <mark>", "the decimal mark").choices([".", ","]),
+    new Option("--date-order <order>", "how to read 01/02/2024").choices(DATE_ORDERS),
+    new Option("--encoding <name>", "such as windows-1252 or shift_jis"),
+  ];
+  for (const option of options) command.addOption(option.helpGroup("Text input (detected unless given):"));
   return command.argument("<input...>", "files, folders, globs or URIs");
 }
 
-export function openDataset(inputs: readonly string[], _flags: InputFlags): Promise<Dataset> {
-  return Dataset.open(inputs);
+export function openDataset(inputs: readonly string[], flags: InputFlags): Promise<Dataset> {
+  const { format, delimiter, names, header, skipRows, quote, decimal, dateOrder, encoding } = flags;
+  const options = { format, delimiter, names, header, skipRows, quote, decimal, dateOrder, encoding };
+  return Dataset.open(inputs, { ...options, nulls: flags.null, types: flags.type });
 }

@@ -1,4 +1,4 @@
-import { type Schema, sumOf } from "@millrace/core";
+import { type DataType, type Schema, sumOf } from "@millrace/core";
 import type { ObjectInfo } from "@millrace/storage";
 import type { Job } from "../job/job.ts";
 import type { StoredTable } from "./table.ts";
@@ -15,6 +15,10 @@ export interface Input {
   readonly table?: StoredTable;
   /** For formats whose types are guessed: the same input, read with the types that a workflow was fitted on. */
   readAs?(fitted: Schema): Input;
+  /** For formats whose types are guessed: the cell that keeps a column from having this type, and where it is. */
+  counterexample?(column: string, type: DataType): string | undefined;
+  /** The same input without some of its files. */
+  only?(keep: (file: ObjectInfo) => boolean): Input;
   stage(job: Job): Promise<StoredTable>;
 }
 

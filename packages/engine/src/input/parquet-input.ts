@@ -1,54 +1,13 @@
-import {
-  commonType,
-  type DataType,
-  type Field,
-  locate,
-  plainColumn,
-  quote,
-  sumOf,
-  typeName,
-  usageError,
-} from "@millrace/core";
+import { locate, sumOf } from "@millrace/core";
 import { type Footer, readFooter } from "@millrace/formats";
 import { type ObjectInfo, type ObjectStore, withReader } from "@millrace/storage";
 import type { Input } from "./input.ts";
+import { SchemaMerger } from "./schema-merger.ts";
 import type { StoredFile, StoredTable } from "./table.ts";
 
 const FOOTERS_AT_ONCE = 16;
 /** Column sizes are estimated from the largest row group of about this many files. */
 const SAMPLED_FILES = 16;
-
-/** Matches columns by name across files, widening their types where that loses nothing. */
-class SchemaMerger {
-  readonly #columns = new Map<string, { type: DataType; uri: string; files: number }>();
-
-  add(uri: string, fields: readonly Field[]): void {
-    const seen = new Set<string>();
-    for (const { name, type } of fields) {
-      if (seen.has(name)) throw usageError(`${uri} has two columns named ${quote(name)}. Rename one.`);
-      seen.add(name);
-      const known = this.#columns.get(name) ?? { type, uri, files: 0 };
-      const common = commonType(known.type, type);
-      if (!common) {
-        throw usageError(
-          `Column ${quote(name)} is ${typeName(known.type)} in ${known.uri}, but ${typeName(type)} in ${uri}. Write the files with one type.`,
-        );
-      }
-      this.#columns.set(name, { type: common, uri: common === known.type ? known.uri : uri, files: known.files + 1 });
-    }
-  }
-
-  finish(fileCount: number) {
-    const columns = [...this.#columns];
-    const warnings = columns
-      .filter(([, { files }]) => files < fileCount)
-      .map(
-        ([name, { files }]) =>
-          `Column ${quote(name)} is absent from ${fileCount - files} of ${fileCount} files, and is null there.`,
-      );
-    return { schema: columns.map(([name, { type }]) => plainColumn({ name, type })), warnings };
-  }
-}
 
 function sampleRowBytes(footer: Footer, rowBytes: Map<string, number>): void {
   const rows = footer.groupRows.reduce((a, b) => Math.max(a, b), 0);
@@ -85,6 +44,17 @@ export async function openParquet(
       files.push({ ref, groupRows: footer.groupRows });
     }
   }
-  const table = { files, rowBytes };
-  return { ...merger.finish(files.length), files: refs, identity: refs, table, stage: async () => table };
+  return parquetInput(merger.finish(files.length), { files, rowBytes });
+}
+
+function parquetInput(merged: Pick<Input, "schema" | "warnings">, table: StoredTable): Input & { table: StoredTable } {
+  const refs = table.files.map(({ ref }) => ref);
+  return {
+    ...merged,
+    files: refs,
+    identity: refs,
+    table,
+    only: (keep) => parquetInput(merged, { ...table, files: table.files.filter(({ ref }) => keep(ref)) }),
+    stage: async () => table,
+  };
 }

@@ -1,10 +1,13 @@
-import { type Arena, clamp, type Field, KiB, locate, MiB, quote, sameType } from "@millrace/core";
+import { type Arena, clamp, type Field, KiB, locate, MiB, quote, sameType, sumOf, type Value } from "@millrace/core";
 import {
   type Batch,
   type Footer,
+  GENOTYPES,
   type ParquetFile,
   readColumn,
   readFooter,
+  readGenotypes,
+  spell,
   type VectorStream,
   zipStreams,
 } from "@millrace/formats";
@@ -80,7 +83,7 @@ export class Scanner implements AsyncDisposable {
       let next = 0;
       for await (const batch of zipStreams(
         scope,
-        streams.length > 0 ? streams : [this.#nulls({ name: "", type: { kind: "null" } }, whole)],
+        streams.length > 0 ? streams : [this.#constant({ name: "", type: { kind: "null" } }, null, whole)],
       )) {
         for (let done = 0; done < batch.rows; ) {
           const left = stretch[next].ordinal + stretch[next].rows - ordinal;
@@ -129,7 +132,7 @@ export class Scanner implements AsyncDisposable {
 
   #stream(file: ParquetFile, column: Field, rows: Slice, batchBytes: number): VectorStream {
     const field = file.footer.field(column.name);
-    if (!field) return this.#nulls(column, rows);
+    if (!field) return this.#beside(file, column, rows);
     const stream = readColumn(this.#arena, file, field, rows, batchBytes);
     return sameType(field.type, column.type) ? stream : this.#converted(stream, column, rows);
   }
@@ -147,11 +150,22 @@ export class Scanner implements AsyncDisposable {
     }
   }
 
-  async *#nulls({ name, type }: Field, { rows }: Slice): VectorStream {
-    using scope = this.#arena.open(`the reader of ${quote(name)}`);
-    for (let done = 0; done < rows; done += FILLER_ROWS) {
-      scope.reset();
-      yield repeat(scope, type, null, Math.min(FILLER_ROWS, rows - done));
+  /** A column that the file itself lacks. */
+  #beside({ footer }: ParquetFile, column: Field, rows: Slice): VectorStream {
+    const { genotypes, partition } = rows.file;
+    if (genotypes && column.name === GENOTYPES) {
+      const first = sumOf(footer.groupRows.slice(0, rows.group), Number) + rows.start;
+      return this.#converted(readGenotypes(this.#store, this.#arena, genotypes, first, rows.rows), column, rows);
     }
+    const text = partition?.find(([name]) => name === column.name)?.[1] ?? null;
+    return this.#constant(column, text === null ? null : (spell(text, column)?.value ?? null), rows);
+  }
+
+  async *#constant({ name, type }: Field, value: Value, { rows }: Slice): VectorStream {
+    using scope = this.#arena.open(`the reader of ${quote(name)}`);
+    const length = Math.min(FILLER_ROWS, rows);
+    const filler = repeat(scope, type, value, length);
+    for (let done = 0; done < rows; done += length)
+      yield rows - done < length ? slice(scope, filler, 0, rows - done) : filler;
   }
 }

@@ -1,12 +1,20 @@
 import { sumOf } from "@millrace/core";
+import type { GenotypeMatrix } from "@millrace/formats";
 import type { ObjectInfo } from "@millrace/storage";
 
 /** A Parquet file, pinned to the version that was planned for. */
-export type FileRef = ObjectInfo;
+export interface FileRef extends ObjectInfo {
+  /** Columns that come from the names of its folders, as they are spelt there. */
+  readonly partition?: readonly (readonly [name: string, text: string | null])[];
+  /** A column that lies beside it: its rows are the samples of this matrix. */
+  readonly genotypes?: GenotypeMatrix;
+}
 
 export interface StoredFile {
   readonly ref: FileRef;
   readonly groupRows: readonly number[];
+  /** The URI of the input file that it was staged from. */
+  readonly source?: string;
 }
 
 /** Rows in storage, in order, which tasks can read in any slices. */
@@ -14,6 +22,8 @@ export interface StoredTable {
   readonly files: readonly StoredFile[];
   /** For each column, about its uncompressed bytes a row. Used only to size tasks. */
   readonly rowBytes: ReadonlyMap<string, number>;
+  /** For staged files: the rows that each of the input's files gave, in order. */
+  readonly sourceRows?: readonly number[];
 }
 
 /** Consecutive rows of one row group. */

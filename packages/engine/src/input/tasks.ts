@@ -1,3 +1,5 @@
 import type { TaskType } from "../tasks/task.ts";
+import { samplesTask, turnTask } from "./plink-tasks.ts";
+import { parseTask } from "./text/parse-task.ts";
 
-export const INPUT_TASKS: readonly TaskType<never, unknown>[] = [];
+export const INPUT_TASKS: readonly TaskType<never, unknown>[] = [parseTask, samplesTask, turnTask];

@@ -25,7 +25,7 @@ function readingType(fitted: DataType, given: DataType): DataType | undefined {
 /** Fits a workflow's inputs to a dataset, refusing one that lacks a column or has one of an unsuitable type. */
 export function bindInput(
   workflow: LoadedWorkflow,
-  { schema, files }: Pick<Input, "schema" | "files">,
+  { schema, files, counterexample }: Pick<Input, "schema" | "files" | "counterexample">,
 ): LoadedWorkflow {
   const given = new Map(schema.map(({ name, type }) => [name, type]));
   const place =
@@ -40,10 +40,13 @@ export function bindInput(
       );
     }
     const type = readingType(fitted, found);
-    if (!type)
+    if (!type) {
+      const cell = counterexample?.(name, fitted);
+      const remedy = cell ? `See ${cell}. Mend it, name it with --null, or fit again.` : "Convert it, or fit again.";
       throw usageError(
-        `${place}: column ${quote(name)} is ${typeName(found)}, but the workflow was fitted on ${typeName(fitted)}. Convert it, or fit again.`,
+        `${place}: column ${quote(name)} is ${typeName(found)}, but the workflow was fitted on ${typeName(fitted)}. ${remedy}`,
       );
+    }
     if (!sameType(type, fitted)) widened.set(name, type);
   }
   if (widened.size === 0) return workflow;

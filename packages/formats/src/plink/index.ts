@@ -1,1 +1,2 @@
-export {};
+export * from "./genotypes.ts";
+export * from "./sidecars.ts";

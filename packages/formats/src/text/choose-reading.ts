@@ -56,7 +56,9 @@ function chooseDecimal(name: string, profile: ColumnProfile, readings: readonly 
   const [ours, theirs] = [best, rival].map((reading) => spell(example.text, reading)?.value);
   if (String(ours) === String(theirs)) return best;
   if (likely !== undefined) return likely === hasComma(best) ? best : rival;
-  return best.notation ? doubtful("may have a decimal comma or a thousands separator. Pass --decimal , or --decimal .") : best;
+  return best.notation
+    ? doubtful("may have a decimal comma or a thousands separator. Pass --decimal , or --decimal .")
+    : best;
 }
 
 function choose(name: string, profile: ColumnProfile, all: readonly Reading[], hints: Hints): Choice | undefined {

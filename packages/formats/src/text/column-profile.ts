@@ -80,7 +80,10 @@ export class ColumnProfile {
   /** The readings worth guessing, best first. The last is text, which takes anything. */
   guesses(): Reading[] {
     // Single letters are booleans only in their pairs: a column of "F" may be of sexes, and one of "T" and "N" of bases.
-    const letters = [...this.#booleans].filter((text) => text.length === 1).sort().join("");
+    const letters = [...this.#booleans]
+      .filter((text) => text.length === 1)
+      .sort()
+      .join("");
     const isWorthy = (reading: Reading) => reading !== BOOLEAN || ["", "ft", "ny"].includes(letters);
     const fitting = CANDIDATES.filter((reading) => !this.#doubted.has(reading) && isWorthy(reading));
     return [...(this.hasValues ? fitting : []), { type: STRING }];

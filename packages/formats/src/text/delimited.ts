@@ -39,6 +39,7 @@ export function delimitedParser(scope: Scope, dialect: Dialect, columns: readonl
       if (status !== SPLIT.done && cells.consumed === 0) throw cells.fault(window, status);
       window.checkEncoding(cells.consumed);
       emptyRows += cells.emptyRows;
+      if (cells.rows === 0) return { rows: 0, columns: [], consumed: cells.consumed };
       const results = columns.map((column, at) => {
         cells.blank(batch, at, markers[at]);
         return parseColumn(batch, cells, at, column, column.isGuessed);

@@ -25,10 +25,16 @@ function eachRecord(window: TextWindow, stopAt: number, keepSpelling: boolean, v
       try {
         record = parseJson(line, keepSpelling);
       } catch (error) {
-        throw window.faultAt(at, `this is not valid JSON (${messageOf(error)}). JSON Lines has one whole object on each line.`);
+        throw window.faultAt(
+          at,
+          `this is not valid JSON (${messageOf(error)}). JSON Lines has one whole object on each line.`,
+        );
       }
       if (!isJsonObject(record))
-        throw window.faultAt(at, "this is not an object. JSON Lines has one object on each line, with no array around them.");
+        throw window.faultAt(
+          at,
+          "this is not an object. JSON Lines has one object on each line, with no array around them.",
+        );
       goesOn = visit(record, at, line) !== false;
     }
     at = end;

@@ -34,7 +34,9 @@ export const showJson = (value: unknown): string =>
 export class JsonShape {
   readonly fields = new Map<string, JsonShape>();
   #element: JsonShape | undefined;
-  readonly #seen = new Set<"bool" | "string" | "float" | "negative" | "small" | "large" | "unsigned" | "list" | "struct">();
+  readonly #seen = new Set<
+    "bool" | "string" | "float" | "negative" | "small" | "large" | "unsigned" | "list" | "struct"
+  >();
 
   /** The value must have been parsed with its spelling kept. */
   add(value: unknown, depth = 0): void {
@@ -78,15 +80,27 @@ export class JsonShape {
 }
 
 /** A parsed value as one of `type`, or undefined if the type cannot hold it. */
-export function toValue(given: unknown, type: DataType, notation: Notation | undefined, isGuessed: boolean): Value | undefined {
+export function toValue(
+  given: unknown,
+  type: DataType,
+  notation: Notation | undefined,
+  isGuessed: boolean,
+): Value | undefined {
   if (given === null || given === undefined) return null;
-  if (typeof given === "number" && (isFloat(type) || (type.kind === "int64" && Number.isSafeInteger(given))) && !notation) return given;
+  if (
+    typeof given === "number" &&
+    (isFloat(type) || (type.kind === "int64" && Number.isSafeInteger(given))) &&
+    !notation
+  )
+    return given;
   const spelling = typeof given === "number" ? String(given) : spellingOf(given);
   const text = spelling ?? (typeof given === "object" ? undefined : String(given));
   if (spelling === "NaN" || (text !== undefined && notation?.nulls?.includes(text))) return null;
   if (type.kind === "string") return text ?? showJson(given);
   if (type.kind === "list") {
-    const items = Array.isArray(given) ? given.map((item) => toValue(item, type.element, notation, isGuessed)) : [undefined];
+    const items = Array.isArray(given)
+      ? given.map((item) => toValue(item, type.element, notation, isGuessed))
+      : [undefined];
     return items.includes(undefined) || (type.size ?? items.length) !== items.length ? undefined : (items as Value[]);
   }
   if (type.kind === "struct") {

@@ -55,7 +55,11 @@ function firstRows(scope: Scope, window: TextWindow, dialect: Dialect) {
     using single = scope.fork();
     const row = new Tokenizer(single, dialect, tokenizer.lastWidth, 1);
     row.split(bytes.subarray(start), isFinal);
-    rows.push({ cells: Array.from({ length: row.width }, (_, at) => row.cell(at, 0)), start, end: start + row.consumed });
+    rows.push({
+      cells: Array.from({ length: row.width }, (_, at) => row.cell(at, 0)),
+      start,
+      end: start + row.consumed,
+    });
     start += row.consumed;
     cells += row.width;
   }
@@ -77,7 +81,8 @@ function chooseDialect(scope: Scope, window: TextWindow, options: LayoutOptions,
     return bare.agreement === 1 ? bare : quoted;
   };
   const trials = delimiters.map(read);
-  const score = ({ width, agreement }: (typeof trials)[number]) => agreement + (width === options.names?.length ? 1 : 0);
+  const score = ({ width, agreement }: (typeof trials)[number]) =>
+    agreement + (width === options.names?.length ? 1 : 0);
   const [best] = trials.filter(({ width }) => width > 1).sort((a, b) => score(b) - score(a));
   return best ?? trials.find(({ rows }) => rows[0]?.cells.length > 1) ?? read(options.delimiter ?? usual);
 }
@@ -116,12 +121,16 @@ function countTitleRows(rows: readonly Row[], width: number, options: LayoutOpti
   if (options.skipRows !== undefined || width < 2) return 0;
   const isComment = (row: Row) => row.cells[0].startsWith("#") && row.cells.length !== width;
   const isLone = (row: Row) => filled(row) === 1 && row.cells[0] !== "";
-  const count = rows.findIndex((row) => !isComment(row) && !isLone(row) && filled(row) > 0 && row.cells.length >= width && (width < 6 || filled(row) > 2));
+  const count = rows.findIndex(
+    (row) =>
+      !isComment(row) && !isLone(row) && filled(row) > 0 && row.cells.length >= width && (width < 6 || filled(row) > 2),
+  );
   if (count <= 0) return 0;
   const titles = rows.slice(0, count);
   const { values, words } = compareWithBody(rows.slice(count), options.nulls ?? []);
   if (words > 0 && words >= values) return count;
-  const isPlainly = (row: Row) => isComment(row) || (isLone(row) && !options.names && (values === 0 || row.cells.length === 1));
+  const isPlainly = (row: Row) =>
+    isComment(row) || (isLone(row) && !options.names && (values === 0 || row.cells.length === 1));
   return titles.every(isPlainly) ? count : 0;
 }
 
@@ -166,9 +175,14 @@ export async function sniffLayout(
   }
   const names = given ?? (isHeader ? namesIn(first, rows.slice(1)) : first.cells.map((_, at) => `column${at + 1}`));
   const notes: string[] = [];
-  if (titles > 0) notes.push(`what is above the table was skipped, from ${quote(found.rows[0].cells[0].slice(0, 40))} on. Set --skip-rows to choose.`);
+  if (titles > 0)
+    notes.push(
+      `what is above the table was skipped, from ${quote(found.rows[0].cells[0].slice(0, 40))} on. Set --skip-rows to choose.`,
+    );
   if (!isHeader && !given && options.header === undefined)
-    notes.push(`the first row looks like data, so the columns are column1..column${names.length}. Name them with --names, or pass --header if it is a header.`);
+    notes.push(
+      `the first row looks like data, so the columns are column1..column${names.length}. Name them with --names, or pass --header if it is a header.`,
+    );
   const startsLow = titles > 0 || names.length > 1;
   return { dialect, names, headBytes: isHeader ? first.end : startsLow ? first.start : 0, notes };
 }

@@ -1,8 +1,8 @@
 import {
   allocateFixed,
   arrayTypeOf,
-  FLOAT64,
   type FixedVector,
+  FLOAT64,
   type FlatVector,
   INT64,
   integerRange,

@@ -46,6 +46,6 @@ export async function eachBlock(
   while (window.offset < end && !window.isDone) {
     const consumed = await step(end - window.offset);
     window.consume(consumed);
-    if (consumed === 0 || window.offset < end) await window.fill();
+    if (consumed === 0) await window.fill();
   }
 }

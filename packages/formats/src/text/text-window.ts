@@ -96,8 +96,8 @@ export class TextWindow implements AsyncDisposable {
     return this.lines + kernelsOf(this.#scope).countLines(this.#buffer.byteOffset + this.#start, position);
   }
 
-  faultAt(position: number, message: string): TextFault {
-    return new TextFault(message, this.linesBefore(Math.max(0, position)));
+  faultAt(position: number, message: string, linesBelow = 0): TextFault {
+    return new TextFault(message, this.linesBefore(Math.max(0, position)) + linesBelow);
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

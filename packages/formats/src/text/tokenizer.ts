@@ -45,10 +45,6 @@ export class Tokenizer {
     this.#results = scope.allocate(Uint32Array, 4);
   }
 
-  get isFull(): boolean {
-    return this.rows === this.#capacity;
-  }
-
   /** Takes the whole rows that start before `stopAt`, and returns one of `SPLIT`. The text must be in the arena. */
   split(text: Buffer, isFinal: boolean, stopAt = text.length): number {
     this.#text = text;
@@ -111,7 +107,15 @@ export class Tokenizer {
     const bytes = scope.allocate(Uint8Array, kernels.cellBytes(cells, rows));
     const offsets = scope.allocate(Int32Array, rows + 1);
     const valid = scope.allocate(Uint8Array, rows);
-    const empty = kernels.copyCells(text, cells, rows, this.#quote, offsets.byteOffset, bytes.byteOffset, valid.byteOffset);
+    const empty = kernels.copyCells(
+      text,
+      cells,
+      rows,
+      this.#quote,
+      offsets.byteOffset,
+      bytes.byteOffset,
+      valid.byteOffset,
+    );
     return bytesVector(type, offsets, bytes.subarray(0, offsets[rows]), empty > 0 ? valid : null);
   }
 }

@@ -1,1 +1,1 @@
-export {};
+export { convert } from "./convert.ts";

@@ -1,0 +1,98 @@
+import { type DataType, FLOAT_KINDS, INTEGER_KINDS, quote, suggest, usageError } from "@millrace/core";
+import { DATE_ORDERS } from "@millrace/formats";
+import { expandRange } from "@millrace/ops";
+import * as z from "zod";
+
+export const INPUT_FORMATS = ["parquet", "csv", "tsv", "jsonl", "arrow", "plink"] as const;
+export type InputFormat = (typeof INPUT_FORMATS)[number];
+
+const MARK_NAMES = new Map([
+  ["tab", "\t"],
+  ["\\t", "\t"],
+  ["space", " "],
+  ["none", ""],
+]);
+const Mark = z.string().transform((text) => MARK_NAMES.get(text) ?? text);
+const isMark = (text: string) => /^[^\n\r\x80-\uffff]$/.test(text);
+
+function encodingNamed(label: string): string | undefined {
+  try {
+    return new TextDecoder(label.replace(/^(latin)-|-sig$/i, "$1")).encoding;
+  } catch {
+    return undefined;
+  }
+}
+
+export const InputOptions = z.strictObject({
+  /** By default, from each file's name and first bytes. */
+  format: z.enum(INPUT_FORMATS).optional(),
+  /** One character, `"tab"` or `"space"`. */
+  delimiter: Mark.refine(
+    (text) => isMark(text) && text !== '"',
+    'expected one ASCII character, "tab" or "space"',
+  ).optional(),
+  /** One character, or `"none"`. */
+  quote: Mark.refine((text) => text === "" || isMark(text), 'expected one ASCII character, or "none"').optional(),
+  /** Whether the first row names the columns. */
+  header: z.boolean().optional(),
+  /** The columns of a file with no header. Ranges such as `"I1..I13"` are expanded. */
+  names: z
+    .union([z.string().transform((text) => text.split(",").map((name) => name.trim())), z.array(z.string()).readonly()])
+    .transform((names) => names.flatMap((name) => expandRange(name) ?? name))
+    .refine((names) => names.length > 0 && !names.includes(""), "expected names that are not empty")
+    .refine((names) => new Set(names).size === names.length, "expected names that all differ")
+    .optional(),
+  /** How many lines come before the table. */
+  skipRows: z.int().min(0).optional(),
+  /** More spellings of a missing value. */
+  nulls: z.union([z.string().transform((text) => [text]), z.array(z.string()).readonly()]).optional(),
+  /** Types in place of guesses, by column or range: `{ zip: "string", "I1..I13": "int32" }`. */
+  types: z.record(z.string(), z.string()).optional(),
+  decimal: z.enum([".", ","]).optional(),
+  /** How to read 01/02/2024. */
+  dateOrder: z.enum(DATE_ORDERS).optional(),
+  /** Such as `"windows-1252"` or `"shift_jis"`. */
+  encoding: z
+    .string()
+    .refine(encodingNamed, "expected an encoding such as utf-8, utf-16le or windows-1252")
+    .transform((label) => encodingNamed(label)!)
+    .optional(),
+});
+export type InputOptions = z.output<typeof InputOptions>;
+
+const SIMPLE_TYPES = [...INTEGER_KINDS, ...FLOAT_KINDS, "bool", "string", "binary", "date"] as const;
+const ALIASES = new Map(
+  Object.entries({ int: "int64", float: "float64", double: "float64", boolean: "bool", str: "string", text: "string" }),
+);
+
+function parseType(given: string): DataType {
+  const name = ALIASES.get(given.toLowerCase()) ?? given.toLowerCase().replaceAll(" ", "");
+  const kind = SIMPLE_TYPES.find((simple) => simple === name);
+  if (kind) return { kind };
+  const time = /^timestamp(?:\[(ms|us|ns)(,utc)?\])?$/.exec(name);
+  if (time) return { kind: "timestamp", unit: (time[1] ?? "us") as "us", utc: time[2] !== undefined };
+  const [precision, scale] = /^decimal\((\d+),(\d+)\)$/.exec(name)?.slice(1).map(Number) ?? [];
+  if (precision >= 1 && precision <= 38 && scale <= precision) return { kind: "decimal", precision, scale };
+  const valid = [...SIMPLE_TYPES.toReversed(), "timestamp", "timestamp[ms, UTC]", "decimal(18, 2)"];
+  throw usageError(`There is no type ${quote(given)}. ${suggest(given, valid)}`);
+}
+
+/** The `types` option for each single column. A key is one of `names` if it can be, and otherwise may be a range. */
+export function declaredTypes({ types = {} }: InputOptions, names: readonly string[]): Map<string, DataType> {
+  return new Map(
+    Object.entries(types).flatMap(([key, type]) =>
+      (names.includes(key) ? [key] : (expandRange(key) ?? [key])).map((name) => [name, parseType(type)] as const),
+    ),
+  );
+}
+
+/** An option that the format has no use for is an error, never ignored. */
+export function refuseUnused(options: InputOptions, used: readonly (keyof InputOptions)[], why: string): void {
+  const [key] =
+    Object.entries(options).find(
+      ([name, value]) => value !== undefined && name !== "format" && !used.includes(name as "types"),
+    ) ?? [];
+  if (key === undefined) return;
+  const flag = key.replace(/^(null|type)s$/, "$1").replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+  throw usageError(`--${flag} does not apply here: ${why}. Leave it out.`);
+}

@@ -1,0 +1,140 @@
+import { unescape as decodePercents } from "node:querystring";
+import {
+  BOOL,
+  type DataType,
+  FLOAT64,
+  INT64,
+  plainColumn,
+  quote,
+  type Schema,
+  STRING,
+  typeName,
+  usageError,
+} from "@millrace/core";
+import { spell } from "@millrace/formats";
+import { type FoundObject, parentOf, pathWithin } from "@millrace/storage";
+import type { Input } from "./input.ts";
+import type { DescribedColumn, MerlinColumns } from "./merlin-columns.ts";
+import { declaredTypes } from "./options.ts";
+import { absenceWarning } from "./schema-merger.ts";
+import type { FileRef, StoredTable } from "./table.ts";
+
+const NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__";
+const UINT64: DataType = { kind: "uint64" };
+const TIMES: readonly DataType[] = [
+  { kind: "date" },
+  ...[false, true].flatMap((utc) => (["us", "ns"] as const).map((unit) => ({ kind: "timestamp", unit, utc }) as const)),
+];
+
+/** The `name=value` folders that files lie in. */
+export interface Partitions {
+  readonly names: readonly string[];
+  readonly byFile: ReadonlyMap<string, NonNullable<FileRef["partition"]>>;
+  /** The folders above the partitions. */
+  readonly roots: readonly string[];
+}
+
+/** Only folders below what the inputs have in common count: opening `day=3` by itself gives no `day`. */
+export function findPartitions(files: readonly FoundObject[]): Partitions {
+  let common = files[0].root;
+  for (const { uri } of files)
+    while (pathWithin(common, uri) === undefined && common.length > 1) common = parentOf(common);
+  const byFile = new Map(
+    files.map(({ uri }) => {
+      const folders = (pathWithin(common, uri) ?? uri).split("/").slice(0, -1);
+      const matches = folders.map((folder) => /^([^=]+)=(.*)$/s.exec(folder)).filter((match) => match !== null);
+      const values = matches.map(
+        ([, name, text]) => [decodePercents(name), text === NULL_PARTITION ? null : decodePercents(text)] as const,
+      );
+      return [uri, values.reverse()] as const;
+    }),
+  );
+  const names = new Set([...byFile.values()].flatMap((values) => values.map(([name]) => name).reverse()));
+  const roots = new Set(files.map(({ root }) => root.replace(/(\/[^/=]+=[^/]*)+$/, "")));
+  return { names: [...names], byFile, roots: [...roots] };
+}
+
+function holds(type: DataType, text: string, isGuessed: boolean): boolean {
+  const spelt = spell(text, { type });
+  if (!spelt || spelt.value === null) return false;
+  return (
+    !isGuessed || (!spelt.isLoose && (type.kind !== "bool" || /^(true|false)$/i.test(text)) && !/^[+\s]|\s$/.test(text))
+  );
+}
+
+/** `known` are types that the column is said to have, best first. */
+function partitionType(
+  texts: readonly string[],
+  known: readonly (DataType | undefined)[],
+  described?: DescribedColumn,
+) {
+  // A schema file names the types of numbers only, so a column that it leaves untyped is not one.
+  const numbers = described && !described.type ? [] : [INT64, UINT64, FLOAT64];
+  const fits = (isGuessed: boolean) => (type: DataType | undefined) =>
+    type && texts.every((text) => holds(type, text, isGuessed));
+  return (
+    [...known, described?.type].find(fits(false)) ??
+    [...(texts.length > 0 ? [...numbers, BOOL, ...TIMES] : [])].find(fits(true)) ??
+    STRING
+  );
+}
+
+/** Adds what the folders say: partition columns, and the tags and properties of a schema file. */
+export function inFolders(
+  input: Input,
+  partitions: Partitions,
+  described: MerlinColumns,
+  types: Readonly<Record<string, string>>,
+  fitted: Schema = [],
+): Input {
+  if (partitions.names.length + described.columns.size + described.warnings.length === 0) return input;
+  const { byFile } = partitions;
+  const declared = declaredTypes({ types }, partitions.names);
+  const warnings: string[] = [...described.warnings];
+  const added = partitions.names.flatMap((name) => {
+    if (input.schema.some((column) => column.name === name)) {
+      if (declared.has(name))
+        throw usageError(`--type cannot set ${quote(name)}, which is both a folder and a column of the files.`);
+      return [];
+    }
+    const found = [...byFile.values()].flatMap((values) => values.filter(([key]) => key === name).slice(0, 1));
+    if (found.length < byFile.size) warnings.push(absenceWarning(name, found.length, byFile.size));
+    const texts = [...new Set(found.map(([, text]) => text))].filter((text) => text !== null);
+    const wanted = declared.get(name);
+    const misfit = wanted && texts.find((text) => !holds(wanted, text, false));
+    if (wanted && misfit !== undefined)
+      throw usageError(
+        `The folder ${quote(`${name}=${misfit}`)} is not ${typeName(wanted)}. Give the column another --type.`,
+      );
+    const saved = fitted.find((column) => column.name === name)?.type;
+    return plainColumn({ name, type: partitionType(texts, [wanted, saved], described.columns.get(name)) });
+  });
+  const schema = [...input.schema, ...added].map((column) => {
+    const { tags, properties } = described.columns.get(column.name) ?? column;
+    return { ...column, tags, properties };
+  });
+  const place = (table: StoredTable): StoredTable =>
+    added.length === 0
+      ? table
+      : {
+          ...table,
+          files: table.files.map((file) => ({
+            ...file,
+            ref: { ...file.ref, partition: byFile.get(file.source ?? file.ref.uri) },
+          })),
+        };
+  const { only } = input;
+  return {
+    schema,
+    files: input.files,
+    identity: added.length > 0 ? [input.identity, added] : input.identity,
+    get warnings() {
+      return [...input.warnings, ...warnings];
+    },
+    table: input.table && place(input.table),
+    counterexample: input.counterexample,
+    readAs: (next) => inFolders(input.readAs?.(next) ?? input, partitions, described, types, next),
+    only: only && ((keep) => inFolders(only(keep), partitions, described, types, fitted)),
+    stage: async (job) => place(await input.stage(job)),
+  };
+}

@@ -1,0 +1,101 @@
+import {
+  commonType,
+  type DataType,
+  INT64,
+  quote,
+  STRING,
+  sameType,
+  suggest,
+  typeName,
+  usageError,
+} from "@millrace/core";
+import {
+  type Choice,
+  guessReading,
+  type Hints,
+  likelyNotation,
+  NO_TYPE,
+  type Notation,
+  readingAs,
+  type TextColumn,
+} from "@millrace/formats";
+import { declaredTypes, type InputOptions } from "../options.ts";
+import type { TextSample } from "./sample.ts";
+
+export interface ChosenColumn extends TextColumn, Pick<Choice, "doubt"> {
+  readonly warning?: string;
+}
+
+/** The columns of a fitted workflow's input, by name. */
+export type Fitted = ReadonlyMap<string, { readonly type: DataType; readonly notation?: Notation }>;
+
+function withNulls(notation: Notation | undefined, nulls: readonly string[] | undefined) {
+  const merged = { ...notation, ...(nulls?.length && { nulls }) };
+  return Object.keys(merged).length > 0 ? { notation: merged as Notation } : {};
+}
+
+function delimitedColumns(sample: TextSample, options: InputOptions, fitted: Fitted): ChosenColumn[] {
+  const { profiles } = sample.delimited;
+  const declared = declaredTypes(options, [...profiles.keys()]);
+  const unknown = [...declared.keys()].find((name) => !profiles.has(name));
+  if (unknown !== undefined)
+    throw usageError(
+      `--type names ${quote(unknown)}, which is not a column. ${suggest(unknown, [...profiles.keys()])}`,
+    );
+  const { delimiter } = sample.files[0].table!.dialect;
+  const { decimal, dateOrder } = options;
+  const likely = likelyNotation([...profiles.values()], delimiter);
+  const hints: Hints = { decimal, dateOrder, likely, isCommaSeparated: delimiter === "," };
+  return [...profiles].map(([name, profile]) => {
+    const saved = fitted.get(name);
+    const wanted = declared.get(name) ?? saved?.type;
+    const nulls = options.nulls ?? saved?.notation?.nulls;
+    const found = wanted && readingAs(name, profile, hints, wanted, saved && (saved.notation ?? {}));
+    // What the sample shows not to fit is still tried if the user or the fit named markers that the sample knew nothing of.
+    const isTried =
+      declared.has(name) || (nulls !== options.nulls && nulls?.includes(profile.counterexample(wanted!)?.text ?? ""));
+    const known = found ?? (wanted && isTried ? { type: wanted, notation: saved?.notation } : undefined);
+    if (known) {
+      const preset = {
+        ...known.notation,
+        ...(decimal === "," && { decimalComma: true as const }),
+        ...(dateOrder && { dateOrder }),
+      };
+      return { name, type: known.type, doubt: found?.doubt, isGuessed: false, ...withNulls(preset, nulls) };
+    }
+    const { type, notation, doubt } = guessReading(name, profile, hints);
+    const { spoiler } = profile;
+    const warning =
+      type.kind === "string" && spoiler
+        ? `${spoiler.place}: ${quote(spoiler.text.slice(0, 60))} makes column ${quote(name)} text, though most of it is numbers. If that stands for a missing value, pass it with --null.`
+        : undefined;
+    return { name, type, doubt, warning, isGuessed: true, ...withNulls(notation, nulls) };
+  });
+}
+
+function jsonColumns({ json, isWhole }: TextSample, options: InputOptions, fitted: Fitted): ChosenColumn[] {
+  const declared = declaredTypes(options, [...json.fields.keys()]);
+  return [...new Set([...json.fields.keys(), ...declared.keys()])].map((name) => {
+    const shape = json.fields.get(name);
+    const saved = fitted.get(name)?.type;
+    const seen = shape?.type(NO_TYPE) ?? NO_TYPE;
+    const common = saved && commonType(saved, seen);
+    const isSpelt =
+      saved && (saved.kind === "string" || (seen.kind === "string" && ["date", "timestamp"].includes(saved.kind)));
+    const isNarrowed =
+      saved &&
+      (sameType(seen, INT64) ? /int|float|decimal/ : /float|decimal/).test(saved.kind) &&
+      /int64|float/.test(seen.kind);
+    const fits =
+      isSpelt || isNarrowed || (saved && common && typeName(common) === typeName(saved) && saved.kind !== "null");
+    const known = declared.get(name) ?? (fits ? saved : undefined);
+    const nulls = options.nulls ?? fitted.get(name)?.notation?.nulls;
+    const { dateOrder } = options;
+    const type = known ?? shape!.type(isWhole && seen.kind !== "null" ? NO_TYPE : STRING);
+    return { name, type, isGuessed: !known, ...withNulls(dateOrder ? { dateOrder } : undefined, nulls) };
+  });
+}
+
+/** Each column's type: the one declared, else the one fitted on if the sample allows it, else a guess. */
+export const chooseColumns = (sample: TextSample, options: InputOptions, fitted: Fitted): ChosenColumn[] =>
+  (sample.files[0].table ? delimitedColumns : jsonColumns)(sample, options, fitted);

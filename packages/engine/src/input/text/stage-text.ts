@@ -1,0 +1,89 @@
+import { clamp, KiB, MiB, sumOf } from "@millrace/core";
+import { isSplittable, type TextColumn } from "@millrace/formats";
+import type { Capacity, Job } from "../../job/job.ts";
+import { type StoredFile, type StoredTable, stretchesOf } from "../table.ts";
+import { type Piece, parseTask } from "./parse-task.ts";
+import type { TextFile } from "./sample.ts";
+import { faultError } from "./wrapped-file.ts";
+
+const LEAST_PIECE_BYTES = 4 * MiB;
+const MOST_PIECE_BYTES = 128 * MiB;
+/** What opening one more file costs, in bytes of text. */
+const FILE_COST = 256 * KiB;
+const TUNED_ROW_BYTES = 16;
+
+const sizeOf = ({ file, start, end }: Piece) => (end ?? file.ref.size) - (isSplittable(file.wrapping) ? start : 0);
+
+function planPieces(files: readonly TextFile[], { parallelism, tuning }: Capacity): Piece[][] {
+  const total = sumOf(files, ({ ref }) => ref.size);
+  // Whole rounds of tasks, so that no thread idles through the last.
+  const even = total / parallelism / Math.ceil(total / parallelism / MOST_PIECE_BYTES) || 0;
+  const most = tuning.taskRows
+    ? tuning.taskRows * TUNED_ROW_BYTES
+    : clamp(Math.ceil(even), LEAST_PIECE_BYTES, MOST_PIECE_BYTES);
+  const pieces = files.flatMap((file) => {
+    if (file.table?.names.length === 0) return [];
+    const length = file.ref.size - file.dataOffset;
+    const count = isSplittable(file.wrapping) ? Math.max(1, Math.ceil(length / most)) : 1;
+    const startOf = (at: number) => file.dataOffset + Math.floor((length * at) / count);
+    return Array.from({ length: count }, (_, at) => ({
+      file,
+      start: startOf(at),
+      end: at + 1 < count ? startOf(at + 1) : undefined,
+      isAligned: at === 0,
+    }));
+  });
+  return stretchesOf(pieces, (piece) => sizeOf(piece) + FILE_COST, most);
+}
+
+/**
+ * Parses text into Parquet in scratch. Each piece guesses where its first row starts, so that all can run at once. The
+ * guess is then checked against where the piece before it ended, and a piece that began inside a quoted cell is redone.
+ */
+export async function stageText(
+  job: Job,
+  files: readonly TextFile[],
+  columns: readonly TextColumn[],
+  warn: (finding: string) => void,
+): Promise<StoredTable> {
+  job.beginStage("parse text");
+  const tasks = planPieces(files, job.capacity);
+  const parse = (pieces: readonly Piece[]) => job.run(parseTask, { pieces, columns }, sumOf(pieces, sizeOf));
+  const running = tasks.map(parse);
+  const staged: StoredFile[] = [];
+  const bytes = columns.map(() => 0);
+  const rows = new Map(files.map((file) => [file, 0]));
+  const skipped = { rows: 0, uri: "" };
+
+  async function collect(): Promise<void> {
+    let [next, line] = [0, 0];
+    for (const [task, pieces] of tasks.entries()) {
+      const output = await running[task];
+      for (const [at, size] of output.columnBytes.entries()) bytes[at] += size;
+      for (const [at, piece] of pieces.entries()) {
+        const { file } = piece;
+        if (piece.isAligned) [next, line] = [file.dataOffset, file.dataLine];
+        if (next >= (piece.end ?? Number.MAX_SAFE_INTEGER)) continue;
+        const guessed = output.pieces[at];
+        const parsed =
+          guessed.first === next ? guessed : (await parse([{ ...piece, start: next, isAligned: true }])).pieces[0];
+        if (parsed.fault) throw faultError(file.ref.uri, line + parsed.fault.linesBefore, parsed.fault.message);
+        staged.push({ ...parsed.staged!, source: file.ref.uri });
+        rows.set(file, rows.get(file)! + sumOf(parsed.staged!.groupRows, Number));
+        if (parsed.emptyRows > 0) skipped.uri ||= file.ref.uri;
+        skipped.rows += parsed.emptyRows;
+        [next, line] = [parsed.next, line + parsed.lines];
+      }
+    }
+  }
+
+  await job.all<unknown>([...running, collect()]);
+  if (skipped.rows > 0)
+    warn(`Rows with delimiters but no values were skipped: ${skipped.rows}, the first in ${skipped.uri}.`);
+  const total = Math.max(1, sumOf([...rows.values()], Number));
+  return {
+    files: staged,
+    rowBytes: new Map(columns.map(({ name }, at) => [name, bytes[at] / total])),
+    sourceRows: files.map((file) => rows.get(file)!),
+  };
+}

@@ -1,0 +1,79 @@
+import { plainColumn, quote, usageError } from "@millrace/core";
+import type { ObjectInfo, ObjectStore } from "@millrace/storage";
+import type { Input } from "../input.ts";
+import { type InputOptions, refuseUnused } from "../options.ts";
+import { absenceWarning } from "../schema-merger.ts";
+import { StagedTables } from "../staging.ts";
+import { chooseColumns, type Fitted } from "./columns.ts";
+import { type TextFile, TextSample } from "./sample.ts";
+import { stageText } from "./stage-text.ts";
+
+/** What the variants of one opened input share. */
+interface Opened {
+  readonly sample: TextSample;
+  readonly options: InputOptions;
+  readonly staged: StagedTables;
+  /** What parsing has come across. */
+  readonly findings: Set<string>;
+}
+
+function layoutWarnings({ notes, delimited }: TextSample, files: readonly TextFile[]): string[] {
+  const warnings = [...notes].map(
+    ([note, [uri, ...more]]) => `${uri}${more.length > 0 ? ` (and ${more.length} more)` : ""}: ${note}`,
+  );
+  const headed = files.flatMap(({ table }) => (table?.names.length ? [new Set(table.names)] : []));
+  for (const name of delimited.profiles.keys()) {
+    const present = headed.filter((names) => names.has(name)).length;
+    if (present < headed.length) warnings.push(absenceWarning(name, present, headed.length));
+  }
+  return warnings;
+}
+
+function textInput(opened: Opened, files: readonly TextFile[], fitted: Fitted): Input {
+  const { sample, options, staged, findings } = opened;
+  const chosen = chooseColumns(sample, options, fitted);
+  const columns = chosen.map(({ name, type, notation, isGuessed }) => ({ name, type, notation, isGuessed }));
+  const identity = [files, columns.map(({ name, type, notation }) => [name, type, notation])];
+  const warnings = [...layoutWarnings(sample, files), ...chosen.flatMap(({ warning }) => warning ?? [])];
+  return {
+    // The notation is saved with the workflow's input schema, and comes back through `readAs`.
+    schema: columns.map(({ notation, ...field }) => ({ ...plainColumn(field), ...(notation && { notation }) })),
+    files: files.map(({ ref }) => ref),
+    identity,
+    get warnings() {
+      return [...warnings, ...findings];
+    },
+    readAs: (schema) => textInput(opened, files, new Map(schema.map((column) => [column.name, column]))),
+    only: (keep) =>
+      textInput(
+        opened,
+        files.filter(({ ref }) => keep(ref)),
+        fitted,
+      ),
+    counterexample(name, type) {
+      const cell = sample.delimited.profiles.get(name)?.counterexample(type);
+      return cell && `${quote(cell.text.slice(0, 60))} at ${cell.place}`;
+    },
+    async stage(job) {
+      // Not raised at open, since a fitted workflow may yet settle it.
+      const doubt = chosen.find((column) => column.doubt)?.doubt;
+      if (doubt) throw usageError(doubt);
+      return staged.get(job, identity, () => stageText(job, files, columns, (finding) => findings.add(finding)));
+    },
+  };
+}
+
+/** CSV, TSV or JSON Lines. It guesses the layout and the types now, from a sample, and parses when a job stages it. */
+export async function openText(store: ObjectStore, refs: readonly ObjectInfo[], options: InputOptions): Promise<Input> {
+  const sample = await TextSample.take(store, refs, options);
+  if (!sample.files[0].table)
+    refuseUnused(options, ["nulls", "types", "dateOrder", "encoding", "skipRows"], `${refs[0].uri} is JSON Lines`);
+  const input = textInput(
+    { sample, options, staged: new StagedTables(), findings: new Set() },
+    sample.files,
+    new Map(),
+  );
+  if (input.schema.length === 0)
+    throw usageError(`${refs[0].uri} is empty: it has no header and no rows. Check the path.`);
+  return input;
+}
