@@ -11,6 +11,7 @@ async function openFiles(store: ObjectStore, files: readonly ObjectInfo[], optio
   if (format === "parquet" || format === "arrow" || format === "plink") {
     refuseUnused(options, [], `it is for text, and ${files[0].uri} is ${format}`);
     if (format === "parquet") return openParquet(store, files);
+    if (format === "arrow") return (await import("./arrow-input.ts")).openArrow(store, files);
     return (await import("./plink-input.ts")).openPlink(store, files);
   }
   return (await import("./text/text-input.ts")).openText(store, files, options);
