@@ -1,0 +1,110 @@
+// Peak resident size against the limit, measured from outside, with every output checked.
+// Usage: npm run bench:memory -- [--scale 0.1] [CASE...]      The case "huge" runs only when it is named.
+import { rmSync, writeFileSync } from "node:fs";
+import { parseArgs } from "node:util";
+import { CRITEO_SPEC, cachedFile, criteoFile, peerScript } from "./support/criteo-data.js";
+import {
+  benchPath,
+  figures,
+  freshPath,
+  measure,
+  mebibytes,
+  millrace,
+  printMachine,
+  printTable,
+  verdict,
+} from "./support/measure.js";
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { scale: { type: "string", default: "1" } },
+});
+const scaled = (size) => Math.round(size * Number(values.scale));
+const table = [];
+const notes = [];
+
+function specOf(name, branches) {
+  writeFileSync(benchPath(name), JSON.stringify({ branches }));
+  return benchPath(name);
+}
+
+function run(input, spec, out, ...flags) {
+  return measure(
+    millrace(
+      "run",
+      input,
+      "--workflow",
+      spec,
+      "--out",
+      freshPath(out),
+      "--save",
+      freshPath("memory-workflow"),
+      "--json",
+      ...flags,
+    ),
+  );
+}
+
+/** `reference` writes what the output must equal. By default that is Millrace with its default, ample limit. */
+async function limited(about, input, spec, limit, reference = (out) => run(input, spec, out)) {
+  const result = await run(input, spec, "memory-limited", "--memory", `${limit}MiB`);
+  const other = await reference("memory-reference");
+  await measure(peerScript("compare.py", benchPath("memory-limited"), benchPath("memory-reference")));
+  for (const name of ["memory-limited", "memory-reference"]) rmSync(benchPath(name), { recursive: true });
+  const { spilledBytes } = JSON.parse(result.stdout);
+  table.push([
+    about,
+    `${limit} MiB`,
+    ...figures(result),
+    mebibytes(spilledBytes),
+    verdict(result.peakBytes <= limit * 2 ** 20),
+  ]);
+  return { result, other };
+}
+
+async function inProportion(shape, extension) {
+  const spec = specOf("wide.json", [
+    { columns: ["C*"], ops: [{ op: "Categorify" }] },
+    { columns: ["I*"], ops: [{ op: "Normalize" }] },
+  ]);
+  const seconds = [];
+  for (const size of [scaled(1000), scaled(10_000)]) {
+    const input = cachedFile(`${shape}-${size}${extension}`, "shapes.py", shape, size);
+    seconds.push((await limited(`${size} ${shape}`, input, spec, 256)).result.seconds);
+  }
+  const growth = seconds[1] / seconds[0];
+  notes.push(`Ten times the ${shape} take ${growth.toFixed(1)} times as long, target 13: ${verdict(growth <= 13)}.`);
+}
+
+const CASES = {
+  group: () =>
+    limited("Criteo, 4M rows in one row group", criteoFile(scaled(4e6), "int", scaled(4e6)), CRITEO_SPEC, 256),
+  strings() {
+    const input = cachedFile(`strings-${scaled(3e7)}.parquet`, "shapes.py", "strings", scaled(3e7));
+    return limited(
+      "30M rows, 20M distinct strings",
+      input,
+      specOf("strings.json", [{ columns: ["key"], ops: [{ op: "Categorify" }] }]),
+      256,
+    );
+  },
+  async large() {
+    const { result: small } = await limited("Criteo, 4M rows", criteoFile(scaled(4e6)), CRITEO_SPEC, 512);
+    const input = criteoFile(scaled(4e7));
+    const duckdb = (out) => measure(peerScript("criteo_duckdb.py", input, freshPath(out), "512MB"));
+    const { result, other } = await limited("Criteo, 40M rows", input, CRITEO_SPEC, 512, duckdb);
+    const [growth, share] = [result.seconds / small.seconds, result.seconds / other.seconds];
+    notes.push(`40M rows take ${growth.toFixed(1)} times as long as 4M, target 13: ${verdict(growth <= 13)}.`);
+    notes.push(
+      `DuckDB at 512 MB takes ${figures(other)[0]} and ${figures(other)[2]}. Ours is ${share.toFixed(2)} of that time, target 0.5: ${verdict(share <= 0.5)}.`,
+    );
+  },
+  files: () => inProportion("files", ""),
+  columns: () => inProportion("columns", ".parquet"),
+  huge: () => limited("Criteo, 200M rows in one file", criteoFile(scaled(2e8)), CRITEO_SPEC, 1024),
+};
+
+printMachine();
+for (const name of positionals.length > 0 ? positionals : Object.keys(CASES).slice(0, -1)) await CASES[name]();
+printTable(["Input", "Limit", "Wall", "CPU", "Peak RSS", "Spilled", "Limit held"], table);
+console.log(notes.join("\n"));
