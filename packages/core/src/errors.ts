@@ -40,7 +40,7 @@ export class MillraceError extends Error {
 
 /** An allocation that an arena refused. */
 export class MemoryError extends MillraceError {
-  /** The arena size that would have served it. */
+  /** About the arena size that would have served it. */
   readonly neededBytes: number;
 
   constructor(message: string, neededBytes: number) {

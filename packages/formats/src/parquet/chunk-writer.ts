@@ -1,4 +1,4 @@
-import { type Arena, KiB, MiB, quote, type Scope } from "@millrace/core";
+import { type Arena, KiB, MiB, quote, type Scope, vectorBytes } from "@millrace/core";
 import { dropMissing, flatten, take } from "@millrace/kernels";
 import { StatisticsBuilder } from "./chunk-statistics.ts";
 import type { Codec } from "./codecs.ts";
@@ -42,6 +42,8 @@ export class ChunkWriter implements Disposable {
   /** For a nested leaf, `values` holds only those that are present. */
   append(scope: Scope, values: LeafVector, levels?: LeafLevels): void {
     const pending = this.#pending;
+    // Values this large would fill the dictionary at once, after being copied into it.
+    if (this.#encoder && values.layout === "bytes" && vectorBytes(values) > 2 * DICTIONARY_BYTES) this.#closeDictionary();
     const [present, valid] = this.#encoder
       ? this.#appendIndices(scope, this.#encoder, values)
       : this.#appendPlain(scope, values);
