@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { MillraceError, throwIfAborted } from "@millrace/core";
-import { jsonBytes, listAll, type ObjectStore, readJson } from "@millrace/storage";
+import { jsonBytes, listAll, type ObjectStore, readJson, writeJson } from "@millrace/storage";
 import { type StoredTable, tableRows } from "../input/table.ts";
 import type { Settings, Tuning } from "../settings.ts";
 import { type Executor, manifestUri, type Task, type TaskOutcome, type TaskType } from "../tasks/task.ts";
@@ -23,9 +23,20 @@ export interface JobOptions {
   readonly onProgress?: (progress: Progress) => void;
 }
 
+type Size = Pick<Executor, "parallelism" | "arenaBytes">;
+
 /** What plans are sized for. */
-export interface Capacity extends Pick<Executor, "parallelism" | "arenaBytes"> {
+export interface Capacity extends Size {
   readonly tuning: Tuning;
+}
+
+/** A resumed job plans as it did before, so that its finished tasks still count, unless it now has less memory. */
+async function plannedSize(store: ObjectStore, scratch: Scratch, { parallelism, arenaBytes }: Size): Promise<Size> {
+  const uri = `${scratch.folder}/shared/size.json`;
+  const earlier = scratch.isResumed ? await readJson<Size>(store, uri).catch(() => undefined) : undefined;
+  if (earlier && earlier.arenaBytes <= arenaBytes) return earlier;
+  await writeJson(store, uri, { parallelism, arenaBytes });
+  return { parallelism, arenaBytes };
 }
 
 /** Whether finished tasks are worth keeping after this failure, because the same command may yet succeed. */
@@ -67,7 +78,8 @@ export class Job {
     try {
       scratch = await Scratch.open(store, settings.scratch, id);
       const manifests = scratch.isResumed ? await listAll(store, `${scratch.folder}/tasks`) : [];
-      const job = new Job(runtime, id, scratch, executor, new Set(manifests.map(({ uri }) => uri)), options);
+      const size = await plannedSize(store, scratch, executor);
+      const job = new Job(runtime, id, scratch, executor, size, new Set(manifests.map(({ uri }) => uri)), options);
       const result = await work(job);
       if (!job.#holdsScratch) await scratch.remove();
       return result;
@@ -86,6 +98,7 @@ export class Job {
     id: string,
     scratch: Scratch,
     executor: Executor,
+    size: Size,
     manifests: ReadonlySet<string>,
     options: JobOptions,
   ) {
@@ -93,11 +106,7 @@ export class Job {
     this.runtime = runtime;
     this.store = runtime.store;
     this.scratch = scratch;
-    this.capacity = {
-      parallelism: executor.parallelism,
-      arenaBytes: executor.arenaBytes,
-      tuning: runtime.settings.tuning,
-    };
+    this.capacity = { ...size, tuning: runtime.settings.tuning };
     this.signal = AbortSignal.any([this.#failure.signal, ...(options.signal ? [options.signal] : [])]);
     setMaxListeners(0, this.signal);
     this.#executor = executor;
