@@ -1,5 +1,5 @@
 import { type FlatVector, type Json, locate, quote, type Scope, type Vector } from "@millrace/core";
-import { flatten } from "@millrace/kernels";
+import { type Awaitable, flatten } from "@millrace/kernels";
 import { independentSets, type KeyedRequest, type Request, type SummaryRequest } from "@millrace/ops";
 import type { Slice } from "../input/table.ts";
 import { LaneReader } from "../tasks/lane-reader.ts";
@@ -24,6 +24,8 @@ interface Collector {
   readonly request: Request;
   readonly feeds: readonly ValueFeed[];
   add(scope: Scope, columns: readonly Vector[]): Promise<void>;
+  /** Fetches what is still on the device, after the last slice. */
+  finish?(): Awaitable<void>;
 }
 
 function feeding(context: TaskContext, request: Request, consume: WeightedConsumer): Collector {
@@ -66,9 +68,10 @@ function summaryCollector(
 function keyedCollector(context: TaskContext, request: KeyedRequest, counters: KeyCounters): Collector {
   const counter = counters.open(request);
   if (request.statistic.measures.length === 0) {
-    return feeding(context, request, async (scope, keys) =>
-      counters.add(counter, scope, await context.device.countKeys(scope, keys)),
+    const folder = context.device.foldKeys(context.arena, request.statistic.keyType, (scope, keys) =>
+      counters.add(counter, scope, keys),
     );
+    return { ...feeding(context, request, (scope, keys) => folder.add(scope, keys)), finish: () => folder.finish() };
   }
   return {
     request,
@@ -146,6 +149,7 @@ export const scanTask: TaskType<ScanInput, Partial[]> = {
     );
     const lanes = independentSets(collectors, ({ request }) => request.inputs);
     for (const slice of slices) for (const lane of lanes) await collect(context, reader, lane, slice);
+    for (const collector of collectors) await collector.finish?.();
     for (const feed of collectors.flatMap(({ feeds }) => feeds)) feed[Symbol.dispose]();
 
     const partials = new Map<string, Partial>(
