@@ -6,6 +6,7 @@ export * from "./input/index.ts";
 export * from "./job/index.ts";
 export * from "./output/index.ts";
 export * from "./plugins.ts";
+export * from "./profile/index.ts";
 export * from "./saved/index.ts";
 export * from "./settings.ts";
 export * from "./stages/index.ts";

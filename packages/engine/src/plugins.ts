@@ -10,6 +10,13 @@ import {
   type WorkflowSpec,
   withPlugins,
 } from "@millrace/ops";
+import { probe } from "./profile/probe.ts";
+
+/** The built-in operators, and the one that the engine adds to a workflow to profile data. */
+const engineOperators: Registry = {
+  ...builtInOperators,
+  operators: new Map(builtInOperators.operators).set(probe.operator.name, probe.operator),
+};
 
 async function importPlugin(file: string): Promise<Plugin> {
   try {
@@ -21,7 +28,7 @@ async function importPlugin(file: string): Promise<Plugin> {
 
 /** The built-in operators and those of these modules. Only the user names modules: a saved workflow or a task never does. */
 export async function loadRegistry(files: readonly string[]): Promise<Registry> {
-  return withPlugins(builtInOperators, await Promise.all(files.map(importPlugin)));
+  return withPlugins(engineOperators, await Promise.all(files.map(importPlugin)));
 }
 
 /** The plugins that a spec takes an operator from, or names another export of, as `Kernel` does. */
