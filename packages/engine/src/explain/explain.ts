@@ -1,6 +1,14 @@
 import { MiB, type Schema, sumOf } from "@millrace/core";
 import { KeyTable } from "@millrace/kernels";
-import { type KeyedRequest, nodesBehind, type Program, type Request, type WorkflowSpec } from "@millrace/ops";
+import {
+  type KeyedRequest,
+  nodesBehind,
+  type Program,
+  type Request,
+  type StepNode,
+  type WorkflowSpec,
+} from "@millrace/ops";
+import { placeOf } from "../devices/index.ts";
 import { countBudget } from "../fit/keyed-result.ts";
 import { planPass } from "../fit/plan-pass.ts";
 import { type Input, inputBytes } from "../input/input.ts";
@@ -8,7 +16,7 @@ import { type StoredTable, tableRows } from "../input/table.ts";
 import type { Capacity, Runtime } from "../job/job.ts";
 import { lookupBudget, residentBytes } from "../lookup/table-cache.ts";
 import { loadRegistry } from "../plugins.ts";
-import { arenaBytes, residentFor } from "../settings.ts";
+import { arenaBytes, type DeviceSettings, residentFor } from "../settings.ts";
 import { type LoadedWorkflow, loadWorkflow } from "../tasks/workflow-cache.ts";
 import { bindInput } from "../transform/bind-input.ts";
 import { planTransform } from "../transform/plan-transform.ts";
@@ -50,7 +58,13 @@ export interface Explained {
   readonly fitted?: LoadedWorkflow;
 }
 
-function passesOf(program: Program, table: StoredTable | undefined, capacity: Capacity): PlannedPass[] {
+function passesOf(
+  program: Program,
+  table: StoredTable | undefined,
+  capacity: Capacity,
+  device: DeviceSettings,
+): PlannedPass[] {
+  const placed = (step: Request | StepNode) => ({ label: step.label, device: placeOf(step, device) });
   const byPass: Request[][] = [];
   for (const request of program.requests.values()) {
     byPass[request.pass] ??= [];
@@ -59,17 +73,13 @@ function passesOf(program: Program, table: StoredTable | undefined, capacity: Ca
   const fits = byPass.slice(1).map((requests, at) => ({
     name: at === 0 ? "fit" : `fit, pass ${at + 1}`,
     tasks: table && sumOf(planPass(requests, table, capacity), ({ tasks }) => tasks.length),
-    steps: requests.map(({ label }) => ({ label, device: "cpu" as const })),
+    steps: requests.map(placed),
   }));
   const plan = table && planTransform(program, table, capacity);
   const steps = nodesBehind(program.outputs.map(({ slot }) => slot)).filter((node) => node.kind === "step");
   const tasks = plan && plan.tasks.length + (plan.byColumns ? plan.parts.length : 0);
   const convert = table ? [] : [{ name: "convert to Parquet", steps: [] }];
-  return [
-    ...convert,
-    ...fits,
-    { name: "transform", tasks, steps: steps.map(({ label }) => ({ label, device: "cpu" as const })) },
-  ];
+  return [...convert, ...fits, { name: "transform", tasks, steps: steps.map(placed) }];
 }
 
 interface Needs {
@@ -138,7 +148,7 @@ export async function explainWorkflow(
   return {
     input: { files: input.files.length, bytes, rows: table && tableRows(table) },
     spec,
-    passes: passesOf(program, table, capacity),
+    passes: passesOf(program, table, capacity, runtime.settings.device),
     outputSchema: program.outputSchema,
     threads,
     memoryLimitBytes: memoryBytes,

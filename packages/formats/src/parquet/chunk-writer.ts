@@ -43,7 +43,8 @@ export class ChunkWriter implements Disposable {
   append(scope: Scope, values: LeafVector, levels?: LeafLevels): void {
     const pending = this.#pending;
     // Values this large would fill the dictionary at once, after being copied into it.
-    if (this.#encoder && values.layout === "bytes" && vectorBytes(values) > 2 * DICTIONARY_BYTES) this.#closeDictionary();
+    if (this.#encoder && values.layout === "bytes" && vectorBytes(values) > 2 * DICTIONARY_BYTES)
+      this.#closeDictionary();
     const [present, valid] = this.#encoder
       ? this.#appendIndices(scope, this.#encoder, values)
       : this.#appendPlain(scope, values);
