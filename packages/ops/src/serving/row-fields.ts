@@ -57,21 +57,17 @@ function asciiStore(offsets: Int32Array, bytes: Uint8Array): Store {
   };
 }
 
-/** `held` keeps the prebuilt vectors. They always have validity, so that null takes the same path as a value. */
+/** `held` keeps the prebuilt vectors. */
 export function fieldWriter(held: Scope, { name, type }: Field): FieldWriter {
   const general: FieldWriter = (scope, given) => vectorOf(scope, type, [fromPlainValue(name, type, given)]);
   if (type.kind !== "string" && !isInteger(type) && !isFloat(type)) return general;
-  const valid = held.allocate(Uint8Array, 1);
+  const missing = vectorOf(held, type, [null]);
   const vector =
     type.kind === "string"
-      ? bytesVector(type, held.zeros(Int32Array, 2), held.allocate(Uint8Array, TEXT_BYTES), valid)
-      : allocateFixed(held, type, 1, valid);
+      ? bytesVector(type, held.zeros(Int32Array, 2), held.allocate(Uint8Array, TEXT_BYTES))
+      : allocateFixed(held, type, 1);
   const store = vector.layout === "bytes" ? asciiStore(vector.offsets, vector.bytes) : numberStore(vector);
-  const blank = vector.layout === "bytes" ? "" : 0;
-  return (scope, given) => {
-    valid[0] = given === null ? 0 : 1;
-    return store(given === null ? blank : given) ? vector : general(scope, given);
-  };
+  return (scope, given) => (given === null ? missing : store(given) ? vector : general(scope, given));
 }
 
 export type FieldReader = (vector: Vector, row: number) => PlainValue;

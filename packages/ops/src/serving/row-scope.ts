@@ -1,46 +1,47 @@
 import { type Arena, type ArrayType, Scope } from "@millrace/core";
 
-/** A cell is an array's bytes, and the slack that kernels may write into after it. */
-const ARRAY_BYTES = 32;
-const CELL_BYTES = 64;
+const MOST_POOLED_BYTES = 16;
+
+/** Views of one type and length, the first `used` of which this row has taken. */
+interface Pool {
+  readonly type: unknown;
+  readonly length: number;
+  readonly views: ArrayBufferView[];
+  used: number;
+}
 
 /**
- * The scope of a single row. Every row makes the same small allocations in the same order, so the nth of them
- * gets the nth cell of one block, and the very view that it got last time. Larger arrays come from the arena.
+ * The scope of a single row. Making a view costs more than a kernel does on one value, and every row needs much the
+ * same tiny arrays, so those are kept and handed out again. Larger ones come from the arena as usual.
  */
 export class RowScope extends Scope {
-  readonly #base: number;
-  readonly #cells: number;
-  readonly #views: ArrayBufferView[] = [];
-  readonly #types: unknown[] = [];
-  readonly #lengths: number[] = [];
-  #next = 0;
+  readonly #kept: Scope;
+  readonly #pools: Pool[] = [];
 
-  constructor(arena: Arena, cells: number) {
+  constructor(arena: Arena) {
     super(arena, "a row", () => {});
-    this.#cells = cells;
-    this.#base = arena.open(this.owner).allocate(Uint8Array, cells * CELL_BYTES).byteOffset;
+    this.#kept = arena.open(this.owner);
   }
 
   override allocate<T extends ArrayBufferView>(type: ArrayType<T>, length: number): T {
-    const cell = this.#next;
-    if (this.#types[cell] !== type || this.#lengths[cell] !== length) {
-      if (cell === this.#cells || length * type.BYTES_PER_ELEMENT > ARRAY_BYTES) return super.allocate(type, length);
-      this.#views[cell] = new type(this.arena.buffer, this.#base + cell * CELL_BYTES, length);
-      this.#types[cell] = type;
-      this.#lengths[cell] = length;
+    const pools = this.#pools;
+    for (let at = 0; at < pools.length; at++) {
+      const pool = pools[at];
+      if (pool.type !== type || pool.length !== length) continue;
+      if (pool.used === pool.views.length) pool.views.push(this.#kept.allocate(type, length));
+      return pool.views[pool.used++] as T;
     }
-    this.#next++;
-    return this.#views[cell] as T;
+    if (length * type.BYTES_PER_ELEMENT > MOST_POOLED_BYTES) return super.allocate(type, length);
+    pools.push({ type, length, views: [], used: 0 });
+    return this.allocate(type, length);
   }
 
   override free(array: ArrayBufferView): void {
-    const offset = array.byteOffset - this.#base;
-    if (offset < 0 || offset >= this.#cells * CELL_BYTES) super.free(array);
+    if (array.byteLength > MOST_POOLED_BYTES) super.free(array);
   }
 
   override reset(): void {
-    this.#next = 0;
+    for (const pool of this.#pools) pool.used = 0;
     super.reset();
   }
 }

@@ -18,7 +18,6 @@ import { type FieldReader, type FieldWriter, fieldReader, fieldWriter } from "./
 import { RowScope } from "./row-scope.ts";
 
 const ONE_ROW = { rows: 1, ordinal: 0 };
-const CELLS_PER_STEP = 16;
 
 const keyOf = ({ table, values }: TableUse): string => JSON.stringify([table.file, ...values]);
 const stepsOf = ({ outputs }: Program) =>
@@ -93,7 +92,7 @@ export class RowTransformer {
     this.#readers = outputs.map(({ type }) => fieldReader(type));
     this.#outputNames = outputs.map(({ name }) => name);
     this.#blankRow = Object.fromEntries(outputs.map(({ name }) => [name, null]));
-    this.#rowScope = new RowScope(arena, CELLS_PER_STEP * (steps.length + this.inputs.length));
+    this.#rowScope = new RowScope(arena);
     this.#acrossRows = steps.find(({ label }) => /^(Groupby|DifferenceLag) /.test(label))?.label;
   }
 
