@@ -1,1 +1,2 @@
 export { importCommand } from "./import.ts";
+export { serve } from "./serve.ts";

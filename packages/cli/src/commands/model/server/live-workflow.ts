@@ -1,0 +1,65 @@
+import { createHash } from "node:crypto";
+import { Workflow } from "@millrace/api";
+import { preparedBytes, prepareWorkflow } from "@millrace/engine";
+import type { RowTransformer } from "@millrace/ops";
+import { storage } from "@millrace/storage";
+
+export interface Served {
+  /** Follows from the workflow's contents, so replicas that serve the same one agree. */
+  readonly version: string;
+  readonly transformer: RowTransformer;
+  readonly bytes: number;
+}
+
+/**
+ * The workflow that a server answers with. A newer save is loaded beside it, and takes its place only once it is
+ * ready, so that no request waits or fails, and a save that cannot be loaded changes nothing.
+ */
+export class LiveWorkflow {
+  current!: Served;
+  /** Why the save that is there now is not the one being served. */
+  failure: unknown;
+  readonly #document: string;
+  readonly #load: () => Promise<Workflow>;
+  #seen: string | undefined;
+  #queue: Promise<unknown> = Promise.resolve();
+
+  static async open(folder: string, load: () => Promise<Workflow>): Promise<LiveWorkflow> {
+    const live = new LiveWorkflow(folder, load);
+    await live.reload();
+    return live;
+  }
+
+  private constructor(folder: string, load: () => Promise<Workflow>) {
+    this.#document = `${folder}/workflow.json`;
+    this.#load = load;
+  }
+
+  /** Whether the save has changed since it was last served. */
+  async isStale(): Promise<boolean> {
+    return (await storage.stat(this.#document))?.version !== this.#seen;
+  }
+
+  /** Resolves to whether another workflow is now served. Reloads take turns, so at most two are in memory. */
+  reload(): Promise<boolean> {
+    const reloading = this.#queue.then(() => this.#replace());
+    this.#queue = reloading.then(
+      () => (this.failure = undefined),
+      (error) => (this.failure = error),
+    );
+    return reloading;
+  }
+
+  async #replace(): Promise<boolean> {
+    const seen = (await storage.stat(this.#document))?.version;
+    const { fitted, runtime } = Workflow.internalsOf(await this.#load());
+    const version = createHash("sha256").update(JSON.stringify(fitted.definition)).digest("hex").slice(0, 16);
+    const isNew = version !== this.current?.version;
+    if (isNew) {
+      const transformer = await prepareWorkflow(runtime, fitted, this.current?.bytes);
+      this.current = { version, transformer, bytes: preparedBytes(fitted) };
+    }
+    this.#seen = seen;
+    return isNew;
+  }
+}

@@ -1,0 +1,123 @@
+import { writeFileSync } from "node:fs";
+import { get } from "node:http";
+import { tableFromArrays, tableFromIPC, tableToIPC } from "apache-arrow";
+import { categorify, normalize, select } from "millrace";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { cli, startCli } from "../support/cli.js";
+import { workspace } from "../support/files.js";
+import { datasetOf, fitted } from "./helpers.js";
+
+const ARROW = "application/vnd.apache.arrow.stream";
+const PATIENCE = { timeout: 30_000 };
+
+async function serve(...flags) {
+  const saved = workspace();
+  const workflow = await fitted(
+    [select("user").pipe(categorify()), select("price").pipe(normalize()), select("id")],
+    "SELECT unnest(['ada', 'ada', 'bo']) AS user, unnest([1, 2, 3]::DOUBLE[]) AS price, 1::BIGINT AS id",
+  );
+  await workflow.save(saved());
+  const server = startCli(["serve", "--workflow", saved(), "--port", "0", ...flags]);
+  onTestFinished(() => void server.child.kill("SIGKILL"));
+  const origin = await vi.waitFor(() => server.output.stderr.match(/http:\/\/127\.0\.0\.1:\d+/)[0], PATIENCE);
+  const send = (path, body, headers) =>
+    fetch(origin + path, { method: body === undefined ? "GET" : "POST", body, headers, duplex: "half" });
+  async function json(...request) {
+    const response = await send(...request);
+    return [response.status, await response.json()];
+  }
+  return {
+    ...server,
+    workflow,
+    saved,
+    origin,
+    send,
+    json,
+    transform: (rows) => json("/transform", JSON.stringify(rows)),
+  };
+}
+
+test("answers JSON and Arrow, names what is wrong, and counts nulls and unseen values", async () => {
+  const { transform, json, send, origin } = await serve("--body-limit", "8KiB");
+  expect(await transform({ user: "bo", price: 3, id: "9007199254740993" })).toEqual([
+    200,
+    { user: 4, price: 1, id: "9007199254740993" },
+  ]);
+  expect(await transform([{ user: null, price: "Infinity", id: 1 }])).toEqual([
+    200,
+    [{ user: 1, price: "Infinity", id: 1 }],
+  ]);
+  const table = tableFromArrays({ id: Int32Array.of(7, 8), price: Float64Array.of(1, 2), user: ["ada", "cy"] });
+  const answer = await send("/transform", tableToIPC(table), { "content-type": ARROW });
+  expect(
+    tableFromIPC(await answer.arrayBuffer())
+      .toArray()
+      .map((row) => row.toJSON()),
+  ).toEqual([
+    { user: 3n, price: -1, id: 7n },
+    { user: 2n, price: 0, id: 8n },
+  ]);
+
+  const metrics = await (await send("/metrics")).text();
+  expect(metrics).toContain('millrace_null_rate{column="user"} 0.25');
+  expect(metrics).toContain('millrace_unseen_rate{column="user"} 0.25');
+  expect(metrics).toContain('millrace_requests_total{status="200"} 3');
+  expect((await json("/schema"))[1]).toMatchObject({
+    inputs: [{ name: "user", type: "string" }, { name: "price" }, { name: "id" }],
+    outputs: [{ name: "user", properties: { embedding_sizes: { cardinality: 5 } } }, { type: "float64" }, {}],
+  });
+
+  const good = { user: "ada", price: 1, id: 1 };
+  expect(await transform([])).toEqual([200, []]);
+  expect(await transform([good, { ...good, price: "1,5" }])).toMatchObject([422, { field: "price", row: 1 }]);
+  expect(await transform({ user: "ada", id: 1 })).toMatchObject([422, { field: "price" }]);
+  expect(await transform([[good]])).toMatchObject([422, { error: expect.stringMatching(/Row 0 must be an object/) }]);
+  expect(await json("/transform", tableToIPC(table.select(["id"])), { "content-type": ARROW })).toMatchObject([
+    422,
+    { field: "user" },
+  ]);
+  expect((await json("/transform", '{"user":'))[0]).toBe(400);
+  expect((await json("/transform", Buffer.from(JSON.stringify({ ...good, user: "zoë" }), "latin1")))[0]).toBe(400);
+  expect((await json("/transform", tableToIPC(table).subarray(0, 500), { "content-type": ARROW }))[0]).toBe(400);
+  expect((await transform(Array(1000).fill(good)))[0]).toBe(413);
+  expect((await json("/transform", new Blob([" ".repeat(9000)]).stream()))[0]).toBe(413);
+  const rebound = await new Promise((resolve) =>
+    get(`${origin}/schema`, { headers: { host: "example.com" } }, resolve),
+  );
+  expect(rebound.resume().statusCode).toBe(403);
+});
+
+test("takes up a newer save with no request dropped, outlives a damaged one, and stops cleanly", async () => {
+  const { transform, json, workflow, saved, child, finished } = await serve("--reload-interval", "0.05");
+  const answers = [];
+  const client = async () => {
+    while (answers.at(-1) !== "200 5") {
+      const [status, row] = await transform({ user: "cy", price: 1, id: 1 });
+      answers.push(`${status} ${row.user}`);
+    }
+  };
+  const clients = [client(), client()];
+  await vi.waitFor(() => expect(answers).not.toEqual([]), PATIENCE);
+  await workflow.update(await datasetOf("SELECT 'cy' AS user, 2::DOUBLE AS price"));
+  await workflow.save(saved());
+  await Promise.all(clients);
+  expect([...new Set(answers)]).toEqual(["200 2", "200 5"]);
+
+  writeFileSync(saved("workflow.json"), "{");
+  expect(await json("/reload", "")).toMatchObject([409, { error: expect.stringMatching(/not valid JSON/) }]);
+  expect(await json("/health")).toMatchObject([200, { status: "ok", stale: true }]);
+  expect(await transform({ user: "cy", price: 1, id: 1 })).toMatchObject([200, { user: 5 }]);
+  child.kill("SIGTERM");
+  expect((await finished).status).toBe(0);
+});
+
+test("asks for its token, and leaves loopback only with one", async () => {
+  const { send, saved } = await serve("--token", "s3cret");
+  const statusOf = async (path, token) =>
+    (await send(path, undefined, token && { authorization: `Bearer ${token}` })).status;
+  expect([await statusOf("/schema"), await statusOf("/metrics", "wrong")]).toEqual([401, 401]);
+  expect([await statusOf("/schema", "s3cret"), await statusOf("/health")]).toEqual([200, 200]);
+  // The folder is not there, so nothing could start listening even if the check failed.
+  const refused = await cli(["serve", "--workflow", saved("absent"), "--host", "0.0.0.0"]);
+  expect(refused).toMatchObject({ status: 2, stderr: expect.stringMatching(/MILLRACE_TOKEN/) });
+});
