@@ -1,6 +1,7 @@
 import { locate, quote, type Schema, suggest, usageError } from "@millrace/core";
-import { commonRows, Graph, GraphState } from "./graph/graph.ts";
-import { type Column, type Request, schemaOf, sourcesBehind } from "./graph/nodes.ts";
+import { Graph } from "./graph/graph.ts";
+import { commonRows, type FitRows, GraphState } from "./graph/graph-state.ts";
+import { type Column, type Request, type StoreRequest, schemaOf, sourcesBehind } from "./graph/nodes.ts";
 import type { OperatorSpec, Registry } from "./operator.ts";
 import { ColumnSet } from "./spec/selectors.ts";
 import { type BranchSpec, parseStep, type WorkflowSpec } from "./spec/spec.ts";
@@ -19,6 +20,10 @@ export interface Definition {
   readonly plugins?: readonly string[];
   /** Set for a plain copy of a dataset, which has no operator to read NaN as missing. */
   readonly keepNaN?: boolean;
+  /** The columns of each file that an option names, by its path. */
+  readonly sides?: Readonly<Record<string, Schema>>;
+  /** Which rows of the dataset at hand the fit saw. It is set for one job, and never saved. */
+  readonly fitRows?: readonly FitRows[];
 }
 
 /** A definition as a graph of columns. */
@@ -26,6 +31,10 @@ export interface Program {
   readonly outputs: readonly Column[];
   readonly outputSchema: Schema;
   readonly requests: ReadonlyMap<string, Request>;
+  /** The tables that are still to be made from side files and options. */
+  readonly stores: ReadonlyMap<string, StoreRequest>;
+  /** Whether any operator asked where its rows stood in the fit's dataset. */
+  readonly usesPositions: boolean;
   readonly warnings: readonly string[];
 }
 
@@ -49,10 +58,10 @@ class Compiler {
   readonly #branches: readonly BranchSpec[];
   readonly #flows = new Map<BranchSpec, Flow | "in progress">();
 
-  constructor(registry: Registry, { spec, fitted }: Definition) {
-    this.state = new GraphState(fitted);
+  constructor(registry: Registry, definition: Definition) {
+    this.state = new GraphState(definition);
     this.#registry = registry;
-    this.#branches = spec.branches;
+    this.#branches = definition.spec.branches;
   }
 
   /** Steps of `before` or `after`: each acts on the columns that it names, and the rest pass through. */
@@ -155,6 +164,8 @@ export function compile(registry: Registry, definition: Definition): Program {
     outputs,
     outputSchema: outputs.map(schemaOf),
     requests: compiler.state.requests,
+    stores: compiler.state.stores,
+    usesPositions: compiler.state.usesPositions,
     warnings: [...compiler.state.warnings],
   };
 }

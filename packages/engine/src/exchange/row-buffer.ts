@@ -1,6 +1,7 @@
 import type { Arena, FlatVector, Scope, Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
-import { concat, SORT_BYTES_PER_ROW, sortOrder, take } from "@millrace/kernels";
+import { concat, SORT_BYTES_PER_ROW, take } from "@millrace/kernels";
+import { orderOf } from "@millrace/ops";
 import { BLOCK_BYTES, rowsPerBytes } from "./runs.ts";
 
 /** A sort key: the position of a scalar column, and its direction. Missing values come last. */
@@ -23,7 +24,7 @@ export function* inOrder(owner: Scope, columns: readonly Vector[], order: Int32A
 /** Sorts rows that are in memory, stably. */
 export function* sortedBatches(owner: Scope, columns: readonly Vector[], keys: readonly OrderBy[]): Generator<Batch> {
   using scope = owner.fork();
-  const order = sortOrder(
+  const order = orderOf(
     scope,
     keys.map(({ column, descending }) => ({ values: columns[column] as FlatVector, descending })),
   );
@@ -38,6 +39,10 @@ export class RowBuffer implements Disposable {
 
   constructor(arena: Arena, owner: string) {
     this.#pieces = arena.open(owner);
+  }
+
+  get bytes(): number {
+    return this.#pieces.bytes;
   }
 
   /** The memory that sorting the rows will take. The pieces are freed before the sort needs its own. */

@@ -39,6 +39,11 @@ export class SpillWriter implements AsyncDisposable {
     this.#scope = context.arena.open("spilling");
   }
 
+  /** The bytes written so far. */
+  get position(): number {
+    return this.#position;
+  }
+
   async append(index: number, columns: readonly Vector[], blockBytes = BLOCK_BYTES): Promise<void> {
     this.#runs[index] ??= { ranges: [], rows: 0 };
     const run = this.#runs[index];

@@ -14,13 +14,40 @@ export async function* mergeSorted(
   for await (const { columns } of mergeRounds(context, runs, layout)) yield* sortedBatches(scope, columns, layout.keys);
 }
 
+/** Merges any number of sorted runs, in levels if need be, in this many quarters of the arena. The runs are left as they are. */
+export async function* mergeAll(
+  context: SpillContext,
+  given: readonly Run[],
+  layout: RunLayout,
+  quarters = 1,
+): AsyncGenerator<Batch> {
+  const most = fanIn(quarters * context.arena.capacity, context.tuning);
+  const runs = [...given];
+  const made = new Set<Run>();
+  try {
+    for (let at = 0; runs.length > most; at = at + 2 < runs.length ? at + 1 : 0) {
+      const neighbours = runs.slice(at, at + Math.min(most, runs.length - most + 1));
+      const merged = await writeRun(context, mergeSorted(context, neighbours, layout));
+      made.add(merged);
+      runs.splice(at, neighbours.length, merged);
+      await removeRuns(
+        context,
+        neighbours.filter((run) => made.delete(run)),
+      );
+    }
+    yield* mergeSorted(context, runs, layout);
+  } finally {
+    await removeRuns(context, [...made]);
+  }
+}
+
 /** A stable sort of any number of rows within a budget. */
 export class Sorter implements AsyncDisposable {
   readonly #context: SpillContext;
   readonly #layout: RunLayout;
   readonly #budget: number;
   readonly #buffer: RowBuffer;
-  #runs: Run[] = [];
+  readonly #runs: Run[] = [];
 
   constructor(context: SpillContext, owner: string, layout: RunLayout, budget: number) {
     this.#context = context;
@@ -37,14 +64,7 @@ export class Sorter implements AsyncDisposable {
   async *sorted(): AsyncGenerator<Batch> {
     if (this.#runs.length === 0) return yield* this.#buffer.drainSorted(this.#layout.keys);
     await this.#spill();
-    const context = this.#context;
-    const most = fanIn(context.arena.capacity, context.tuning);
-    for (let at = 0; this.#runs.length > most; at = at + 2 < this.#runs.length ? at + 1 : 0) {
-      const neighbours = this.#runs.slice(at, at + Math.min(most, this.#runs.length - most + 1));
-      this.#runs.splice(at, neighbours.length, await writeRun(context, mergeSorted(context, neighbours, this.#layout)));
-      await removeRuns(context, neighbours);
-    }
-    yield* mergeSorted(context, this.#runs, this.#layout);
+    yield* mergeAll(this.#context, this.#runs, this.#layout);
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

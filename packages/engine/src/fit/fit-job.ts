@@ -8,6 +8,8 @@ import { type Report, reusedReport } from "../job/report.ts";
 import type { Scratch } from "../job/scratch.ts";
 import { loadRegistry, pluginsUsed } from "../plugins.ts";
 import type { FittedWorkflow } from "../saved/saved-workflow.ts";
+import { stageInput } from "../stages/fit-rows.ts";
+import { openSides, type SideInputs, sideSchemas } from "../stages/side-tables.ts";
 import { type LoadedWorkflow, loadWorkflow, type StoredWorkflow } from "../tasks/workflow-cache.ts";
 import { fitStatistics } from "./fit.ts";
 
@@ -28,6 +30,7 @@ async function fitOnce(
   job: Job,
   start: LoadedWorkflow,
   input: Input,
+  sides: SideInputs,
 ): Promise<{ workflow: LoadedWorkflow; rows: number }> {
   const { store, scratch } = job;
   const uri = `${scratch.folder}/shared/fit.json`;
@@ -42,8 +45,8 @@ async function fitOnce(
       rows: earlier.rows,
     };
   }
-  const table = await input.stage(job);
-  const workflow = await fitStatistics(job, start, table);
+  const table = await stageInput(job, input);
+  const workflow = await fitStatistics(job, start, table, sides);
   const rows = tableRows(table);
   const finished: FinishedFit = {
     definition: workflow.definition,
@@ -64,10 +67,18 @@ export async function fitWorkflow(
 ): Promise<FitResult> {
   const registry = await loadRegistry(runtime.settings.plugins);
   const plugins = pluginsUsed(registry, definition.spec);
-  const unfitted = { ...definition, ...(plugins.length > 0 && { plugins }), input: input.schema, fitted: {} };
+  const sides = await openSides(runtime.store, registry, definition.spec);
+  const unfitted = {
+    ...definition,
+    ...sideSchemas(sides),
+    ...(plugins.length > 0 && { plugins }),
+    input: input.schema,
+    fitted: {},
+  };
   const start = await loadWorkflow({ definition: unfitted, tables: {} }, registry);
-  return Job.run(runtime, ["fit", start.definition, input.identity], inputBytes(input), options, async (job) => {
-    const { workflow, rows } = await fitOnce(job, start, input);
+  const identity = ["fit", start.definition, input.identity, ...[...sides.values()].map((side) => side.identity)];
+  return Job.run(runtime, identity, inputBytes(input), options, async (job) => {
+    const { workflow, rows } = await fitOnce(job, start, input, sides);
     throwIfAborted(job.signal);
     const report = job.report(rows, [...input.warnings, ...workflow.program.warnings]);
     return { workflow: { ...workflow, fit: { rows, inputs: input.files } }, report, scratch: job.holdScratch() };

@@ -3,9 +3,13 @@ import type { FittedState, KeyedRequest, Request } from "@millrace/ops";
 import type { ObjectInfo } from "@millrace/storage";
 import { fanIn } from "../exchange/merge.ts";
 import type { Run } from "../exchange/runs.ts";
-import { rowsOf, type StoredTable, stretchesOf } from "../input/table.ts";
+import { rowsOf, slicesOf, stretchesOf } from "../input/table.ts";
 import type { Job } from "../job/job.ts";
-import { type LoadedWorkflow, loadWorkflow, type StoredWorkflow } from "../tasks/workflow-cache.ts";
+import { recordInputs, type TracedTable } from "../stages/fit-rows.ts";
+import type { SideInputs } from "../stages/side-tables.ts";
+import { Stages } from "../stages/stages.ts";
+import { type StoreInput, storeTask } from "../stages/store-task.ts";
+import { type LoadedWorkflow, loadWorkflow, redefine } from "../tasks/workflow-cache.ts";
 import type { KeyedPartial } from "./key-counter.ts";
 import { planPass, type ScanPlan } from "./plan-pass.ts";
 import { combineTask, finishTask } from "./reduce-tasks.ts";
@@ -79,29 +83,82 @@ async function runScans(job: Job, workflow: string, { requests, tasks }: ScanPla
 export const requestsOfPass = ({ program }: LoadedWorkflow, pass: number): Request[] =>
   [...program.requests.values()].filter((request) => request.pass === pass);
 
+function withResults(
+  { definition, tables, registry }: LoadedWorkflow,
+  results: readonly Result[],
+): Promise<LoadedWorkflow> {
+  const added = results.flatMap(({ state, object }) =>
+    object && "table" in state ? [[state.table!.file, object] as const] : [],
+  );
+  const fitted = { ...definition.fitted, ...Object.fromEntries(results.map(({ id, state }) => [id, state])) };
+  return loadWorkflow(
+    { definition: { ...definition, fitted }, tables: { ...tables, ...Object.fromEntries(added) } },
+    registry,
+  );
+}
+
+/** Makes each operator's next table of side rows or given entries. */
+async function runStores(job: Job, stages: Stages, workflow: LoadedWorkflow): Promise<Result[]> {
+  const stores = [...workflow.program.stores.values()].filter(
+    ({ path, vocabulary }, at, all) => vocabulary || all[at - 1]?.path !== path,
+  );
+  const inputs: StoreInput[] = [];
+  for (const { id, columns } of stores) {
+    const scan =
+      columns.length > 0
+        ? await stages.scanFor(
+            workflow,
+            columns.map(({ slot }) => slot),
+          )
+        : undefined;
+    inputs.push({
+      store: id,
+      workflow: await job.share(scan?.workflow ?? workflow),
+      slices: scan ? slicesOf(scan.table) : [],
+    });
+  }
+  job.beginStage("side tables");
+  return job.all(
+    inputs.map(async (input) => ({ id: input.store, ...(await job.run(storeTask, input, rowsOf(input.slices))) })),
+  );
+}
+
+/** One pass. Requests that read different stages each have a scan of their own. */
+async function runPass(job: Job, stages: Stages, workflow: LoadedWorkflow, name: string): Promise<Result[]> {
+  const all = requestsOfPass(workflow, 1);
+  const byId = new Map<string, Result>();
+  for (const origin of new Set(all.map(({ inputs }) => inputs[0].rows.origin))) {
+    const requests = all.filter(({ inputs }) => inputs[0].rows.origin === origin);
+    const scan = await stages.scanFor(
+      workflow,
+      requests.flatMap(({ inputs }) => inputs),
+    );
+    job.beginStage(name, scan.table);
+    const uri = await job.share(scan.workflow);
+    const results = await job.all(planPass(requests, scan.table, job.capacity).map((plan) => runScans(job, uri, plan)));
+    for (const result of results.flat()) byId.set(result.id, result);
+  }
+  return all.map(({ id }) => byId.get(id)!);
+}
+
 /** Computes every statistic that the workflow still lacks, in as few passes over the table as its graph allows. */
-export async function fitStatistics(job: Job, start: LoadedWorkflow, table: StoredTable): Promise<LoadedWorkflow> {
+export async function fitStatistics(
+  job: Job,
+  start: LoadedWorkflow,
+  table: TracedTable,
+  sides?: SideInputs,
+): Promise<LoadedWorkflow> {
+  const stages = new Stages(job, table, { sides });
   let workflow = start;
   for (let pass = 1; ; pass++) {
-    const requests = requestsOfPass(workflow, 1);
-    if (requests.length === 0) return workflow;
-    job.beginStage(pass === 1 ? "fit" : `fit, pass ${pass}`, table);
-    const uri = await job.share(workflow);
-    const plans = planPass(requests, table, job.capacity);
-    const byId = new Map(
-      (await job.all(plans.map((plan) => runScans(job, uri, plan)))).flat().map((result) => [result.id, result]),
+    while (workflow.program.stores.size > 0)
+      workflow = await withResults(workflow, await runStores(job, stages, workflow));
+    if (requestsOfPass(workflow, 1).length === 0) break;
+    workflow = await withResults(
+      workflow,
+      await runPass(job, stages, workflow, pass === 1 ? "fit" : `fit, pass ${pass}`),
     );
-    const results = requests.map(({ id }) => byId.get(id)!);
-    const tables = results.flatMap(({ state, object }) =>
-      object && "table" in state ? [[state.table!.file, object] as const] : [],
-    );
-    const next: StoredWorkflow = {
-      definition: {
-        ...workflow.definition,
-        fitted: { ...workflow.definition.fitted, ...Object.fromEntries(results.map(({ id, state }) => [id, state])) },
-      },
-      tables: { ...workflow.tables, ...Object.fromEntries(tables) },
-    };
-    workflow = await loadWorkflow(next, workflow.registry);
   }
+  if (!workflow.program.usesPositions) return workflow;
+  return redefine(workflow, { fitted: { ...recordInputs(table), ...workflow.definition.fitted } });
 }

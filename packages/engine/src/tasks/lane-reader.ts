@@ -1,9 +1,19 @@
-import type { Scope, Vector } from "@millrace/core";
-import { type Finder, type Interceptor, nodesBehind, Pipeline, type Slot, type StepNode } from "@millrace/ops";
+import { type Scope, sumOf, type Vector } from "@millrace/core";
+import { slice } from "@millrace/kernels";
+import {
+  type Finder,
+  type Interceptor,
+  nodesBehind,
+  Pipeline,
+  type Slot,
+  type StepNode,
+  valueBytes,
+} from "@millrace/ops";
 import { deviceInterceptor } from "../devices/index.ts";
 import type { Slice } from "../input/table.ts";
 import { resolveByParts, type SpilledLookup } from "../lookup/spilled-lookup.ts";
 import { chooseResident } from "../lookup/table-cache.ts";
+import { ReplayedStep } from "../stages/neighbours.ts";
 import type { TaskContext } from "./task.ts";
 import type { LoadedWorkflow } from "./workflow-cache.ts";
 
@@ -22,7 +32,8 @@ export class LaneReader implements AsyncDisposable {
   readonly #context: TaskContext;
   readonly #workflow: LoadedWorkflow;
   readonly #finders = new Map<StepNode, Finder>();
-  readonly #spilled = new Map<StepNode, SpilledLookup>();
+  /** The steps that were worked out ahead, and are read back from scratch. */
+  readonly #spilled = new Map<StepNode, Pick<SpilledLookup, "answer" | "rewind" | "remove">>();
 
   /** Each slot must then be read over `slices` once, in order. Tables get up to `tableBytes` of memory. */
   static async open(
@@ -49,14 +60,24 @@ export class LaneReader implements AsyncDisposable {
       keepNaN: this.#workflow.definition.keepNaN,
     });
     const fields = pipeline.sources.map(({ name, outputs }) => ({ name, type: outputs[0].type }));
-    const intercept = this.#interceptor(nodesBehind(slots).filter((node) => node.kind === "step"));
+    const steps = nodesBehind(slots).filter((node) => node.kind === "step");
+    const intercept = this.#interceptor(steps);
+    // A narrow key may fetch a wide row.
+    const fetchedBytes = sumOf(steps, ({ lookup }) =>
+      lookup?.table.rows ? valueBytes(lookup) / lookup.table.rows : 0,
+    );
+    const mostRows = Math.ceil(arena.capacity / 64 / fetchedBytes);
     using scope = arena.open("the current batch");
-    for await (const batch of scanner.scan(fields, slices)) {
-      const columns = intercept
-        ? await pipeline.runWith(scope, batch.columns, batch, intercept)
-        : pipeline.run(scope, batch.columns, batch);
-      yield { inputRows: batch.rows, columns, scope };
-      scope.reset();
+    for await (const scanned of scanner.scan(fields, slices)) {
+      for (let start = 0; start < scanned.rows; start += mostRows) {
+        const batch = { rows: Math.min(mostRows, scanned.rows - start), ordinal: scanned.ordinal + start };
+        const inputs = scanned.columns.map((column) => slice(scope, column, start, start + batch.rows));
+        const columns = intercept
+          ? await pipeline.runWith(scope, inputs, batch, intercept)
+          : pipeline.run(scope, inputs, batch);
+        yield { inputRows: batch.rows, columns, scope };
+        scope.reset();
+      }
     }
   }
 
@@ -73,9 +94,16 @@ export class LaneReader implements AsyncDisposable {
 
   async #prepare(slots: readonly Slot[], slices: readonly Slice[], tableBytes: number): Promise<void> {
     const context = this.#context;
-    const steps = nodesBehind(slots).filter(
-      (node): node is StepNode => node.kind === "step" && node.lookup !== undefined,
-    );
+    const workflow = this.#workflow;
+    const allSteps = nodesBehind(slots).filter((node) => node.kind === "step");
+    for (const step of allSteps.filter(({ reach }) => reach)) {
+      const read = async function* (some: readonly Slice[]): LaneBatches {
+        await using reader = await LaneReader.open(context, workflow, step.inputs, some, tableBytes);
+        yield* reader.read(step.inputs, some);
+      };
+      this.#spilled.set(step, await ReplayedStep.compute(context, workflow, step, slices, read));
+    }
+    const steps = allSteps.filter(({ lookup }) => lookup);
     const { resident, spareBytes } = chooseResident(
       steps.map((step) => step.lookup!),
       tableBytes,

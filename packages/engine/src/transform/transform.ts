@@ -1,8 +1,10 @@
 import { sumOf } from "@millrace/core";
 import type { Compression } from "@millrace/formats";
 import type { ObjectInfo } from "@millrace/storage";
-import { rowsOf, type StoredFile, type StoredTable } from "../input/table.ts";
+import { rowsOf, type StoredFile } from "../input/table.ts";
 import type { Job } from "../job/job.ts";
+import type { TracedTable } from "../stages/fit-rows.ts";
+import { Stages } from "../stages/stages.ts";
 import type { LoadedWorkflow } from "../tasks/workflow-cache.ts";
 import { assembleTask } from "./assemble-task.ts";
 import { encodeTask } from "./encode-task.ts";
@@ -15,11 +17,17 @@ export const partName = (part: number, count: number): string =>
 /** Transforms a table into Parquet files in `folder`, in row order. */
 export async function writeParts(
   job: Job,
-  loaded: LoadedWorkflow,
-  table: StoredTable,
+  fitted: LoadedWorkflow,
+  input: TracedTable,
   folder: string,
   compression: Compression,
 ): Promise<StoredFile[]> {
+  const stages = Stages.forOutputs(job, fitted, input);
+  const slots = fitted.program.outputs.map(({ slot }) => slot);
+  const fields = slots.flatMap(({ node }) => (node.kind === "source" && node.made ? node : []));
+  if (fields.length === slots.length)
+    return stages.write(fitted, fields, { compression, uriOf: (part, count) => `${folder}/${partName(part, count)}` });
+  const { workflow: loaded, table } = await stages.scanFor(fitted, slots);
   const { parts, byColumns, tasks } = planTransform(loaded.program, table, job.capacity);
   const uriOf = (part: number) => `${folder}/${partName(part, parts.length)}`;
   const workflow = await job.share(loaded);

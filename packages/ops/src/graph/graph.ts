@@ -4,51 +4,32 @@ import {
   dataError,
   elementType,
   type FixedVector,
+  FLOAT64,
   type FlatVector,
   fixedVector,
   INT32,
+  isNested,
   listNames,
   MillraceError,
+  plainColumn,
   quote,
   type Scope,
+  suggest,
   usageError,
+  type Value,
   type Vector,
   withElementType,
 } from "@millrace/core";
-import { caster, type ElementFunction, mapElements, take } from "@millrace/kernels";
+import { caster, type ElementFunction, flatten, mapElements, take } from "@millrace/kernels";
 import type { FittedState, KeyedState, KeyedStatistic, Statistic, SummaryState } from "../statistics/statistic.ts";
-import type { Column, Match, Request, RowSet, Slot, SourceNode, StepFunction, StepNode } from "./nodes.ts";
+import { commonRows, type GraphState, latest } from "./graph-state.ts";
+import type { Column, Match, Reach, Request, RowSet, Slot, StepFunction, StepNode, StoreRequest } from "./nodes.ts";
+import { type StageOptions, StageOutput } from "./stage.ts";
 
 /** A statistic's result, which exists once the pass that computes it has run. */
 export interface Fitted<Result> {
   readonly result: Result | undefined;
   readonly pass: number;
-}
-
-/** What the graphs of all the operators in one workflow share. */
-export class GraphState {
-  readonly fitted: ReadonlyMap<string, FittedState>;
-  readonly requests = new Map<string, Request>();
-  readonly warnings = new Set<string>();
-  readonly inputRows: RowSet = { madeBy: "the input" };
-  nextNode = 0;
-
-  constructor(fitted: Readonly<Record<string, FittedState>>) {
-    this.fitted = new Map(Object.entries(fitted));
-  }
-
-  source(schema: ColumnSchema): Column {
-    const node: SourceNode = {
-      kind: "source",
-      id: this.nextNode++,
-      name: schema.name,
-      inputs: [],
-      outputs: [],
-      waits: 0,
-    };
-    node.outputs.push({ node, type: schema.type, rows: this.inputRows });
-    return { ...schema, slot: node.outputs[0] };
-  }
 }
 
 interface StepOptions {
@@ -57,7 +38,9 @@ interface StepOptions {
   readonly kernel?: StepNode["kernel"];
 }
 
-const latest = (passes: readonly number[]): number => passes.reduce((a, b) => Math.max(a, b), 0);
+/** A vocabulary's entries, in order: given in the spec, or a column of a file. */
+export type VocabularySource =
+  { readonly values: readonly Value[] } | { readonly path: string; readonly column?: string };
 
 /**
  * What an operator plans with: it adds steps and asks for statistics. The graph is built again after each pass
@@ -94,17 +77,54 @@ export class Graph {
     return this.#request(name, columns, { kind: "keyed", statistic }, (saved) => saved as KeyedState);
   }
 
+  /** The columns of a file that `mapPaths` names. They lead nowhere but to `storeRows`. */
+  sideTable(path: string): Column[] {
+    return this.#state.sideColumns(path);
+  }
+
+  /** Keeps rows of a side table with the workflow, for `lookUp` and `fetch`. The first column is a key that never repeats. */
+  storeRows(name: string, columns: readonly Column[]): Fitted<KeyedState> {
+    return this.#store(name, { columns });
+  }
+
+  /** Keeps given entries, in order, as the table that `countKeys` would make. A missing or repeated one is an error. */
+  storeVocabulary(name: string, type: DataType, source: VocabularySource): Fitted<KeyedState> {
+    if ("values" in source) return this.#store(name, { columns: [], vocabulary: { type, values: source.values } });
+    const all = this.sideTable(source.path);
+    const names = all.map((column) => column.name);
+    const wanted = source.column ?? (all.length === 1 ? names[0] : names.includes(name) ? name : "value");
+    const column = all.find((column) => column.name === wanted);
+    if (!column) throw usageError(`${source.path} has no column ${quote(wanted)}. ${suggest(wanted, names)}`);
+    if (isNested(column.type))
+      throw usageError(`${quote(wanted)} in ${source.path} must hold one entry a row, not lists or structs.`);
+    return this.#store(name, { columns: [this.cast(column, type)], vocabulary: { type } });
+  }
+
+  /**
+   * For each row of the column, the place in the fit's dataset of the row that it came from, as float64. A row
+   * that the fit did not see has `-1 - place`, by its place in the dataset at hand.
+   */
+  positions({ slot }: Column): Column {
+    return { ...plainColumn({ name: "position", type: FLOAT64 }), slot: slot.rows.positions() };
+  }
+
+  /** Sorts, groups or repeats the rows of the whole dataset. Later steps read the columns that it is asked for. */
+  stage(name: string, options: StageOptions): StageOutput {
+    const label = `${this.#operator} (${this.#path})`;
+    return new StageOutput(this.#state, `${this.#path}/${name}`, label, options);
+  }
+
   /** A step that sees whole rows of several columns, and gives as many rows back. */
   mapRows(
     columns: readonly Column[],
     outputs: readonly ColumnSchema[],
     run: StepFunction,
-    { needs, kernel }: StepOptions = {},
+    { needs, kernel, reach }: StepOptions & { readonly reach?: Reach } = {},
   ): Column[] {
     const slots = this.#step(
       columns,
       outputs.map(({ type }) => type),
-      { bind: () => run, kernel },
+      { bind: () => run, kernel, reach },
       needs,
     );
     return outputs.map((schema, at) => ({ ...schema, slot: slots[at] }));
@@ -154,28 +174,54 @@ export class Graph {
     return slots.map((slot) => ({ ...column, type: slot.type, slot }));
   }
 
+  /** The fields, of any type, in the table's row for each scalar key. Missing where there is none. */
+  fetch(key: Column, table: Fitted<Pick<KeyedState, "table">>, fields: readonly ColumnSchema[]): Column[] {
+    const step: Pick<StepNode, "bind" | "lookup"> = {
+      lookup: table.result?.table && { table: table.result.table, values: fields.map(({ name }) => name) },
+      bind:
+        (find) =>
+        (scope, [keys]) =>
+          find(scope, flatten(scope, keys) as FlatVector).values,
+    };
+    const types = fields.map(({ type }) => type);
+    return this.#step([key], types, step, [table]).map((slot, at) => ({ ...fields[at], slot }));
+  }
+
   /** Drops or repeats rows: `choose` lists those to keep. Returns the function that carries a column over. */
   chooseRows(
     columns: readonly Column[],
     choose: (scope: Scope, vectors: readonly Vector[]) => Int32Array,
   ): (column: Column) => Column {
-    const rows: RowSet = { madeBy: `${this.#operator} (${this.#path})` };
     const [chosen] = this.#step(columns, [INT32], {
       bind: () => (scope, vectors) => [fixedVector(INT32, choose(scope, vectors))],
     });
     const keep: StepFunction = (scope, [vector, kept]) => [
       take(scope, vector, (kept as FixedVector<Int32Array>).values),
     ];
-    return (column) => {
+    const carry = (column: Column): Column => {
       const [slot] = this.#step([column, { ...column, slot: chosen }], [column.type], { bind: () => keep }, [], rows);
       return { ...column, slot };
     };
+    const rows: RowSet = {
+      madeBy: `${this.#operator} (${this.#path})`,
+      origin: chosen.rows.origin,
+      positions: () => carry(this.positions({ ...columns[0], slot: chosen })).slot,
+    };
+    return carry;
+  }
+
+  #store(name: string, what: Pick<StoreRequest, "columns" | "vocabulary">): Fitted<KeyedState> {
+    const id = `${this.#path}/${name}`;
+    const result = this.#state.fitted.get(id) as KeyedState | undefined;
+    const label = `${this.#operator} of ${quote(name)}`;
+    if (!result) this.#state.stores.set(id, { ...what, id, name, label, path: this.#path });
+    return { pass: 0, result };
   }
 
   #step(
     columns: readonly Column[],
     types: readonly DataType[],
-    step: Pick<StepNode, "bind" | "lookup" | "kernel">,
+    step: Pick<StepNode, "bind" | "lookup" | "kernel" | "reach">,
     needs: readonly Fitted<unknown>[] = [],
     rows?: RowSet,
   ): Slot[] {
@@ -220,16 +266,4 @@ export class Graph {
   #label(columns: readonly Column[]): string {
     return `${this.#operator} of ${listNames([...new Set(columns.map(({ name }) => name))], 3)}`;
   }
-}
-
-/** The rows that the columns share. It is an error if they do not. */
-export function commonRows(columns: readonly Column[]): RowSet {
-  const [first] = columns;
-  const other = columns.find(({ slot }) => slot.rows !== first.slot.rows);
-  if (!other) return first.slot.rows;
-  const describe = ({ name, slot }: Column) => `${quote(name)} has the rows of ${slot.rows.madeBy}`;
-  throw usageError(
-    `Columns with different rows cannot stand side by side: ${describe(first)}, but ${describe(other)}. ` +
-      'Move operators that change the rows to "before" or "after".',
-  );
 }

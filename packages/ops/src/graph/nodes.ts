@@ -1,11 +1,18 @@
-import type { ColumnSchema, DataType, FlatVector, Scope, Vector } from "@millrace/core";
+import type { ColumnSchema, DataType, FlatVector, Scope, Value, Vector } from "@millrace/core";
 import type { ElementKernel } from "@millrace/kernels";
 import type { KeyedStatistic, SavedTable, Statistic } from "../statistics/statistic.ts";
+import type { Stage, StageField } from "./stage.ts";
+
+/** Where rows are read from: the dataset, a file that an option names, or the output of a stage. */
+export type Origin = { readonly kind: "input" } | { readonly kind: "side"; readonly path: string } | Stage;
 
 /** A set of rows in an order. Columns can stand side by side only if they share one. */
 export interface RowSet {
   /** The operator that made it, for messages. */
   readonly madeBy: string;
+  readonly origin: Origin;
+  /** The place in the dataset of the row that each came from: see `Graph.positions`. */
+  positions(): Slot;
 }
 
 /** One column's data at one point in the graph. */
@@ -45,6 +52,11 @@ export interface BatchInfo {
 
 export type StepFunction = (scope: Scope, inputs: readonly Vector[], batch: BatchInfo) => readonly Vector[];
 
+export interface Reach {
+  readonly before: number;
+  readonly after: number;
+}
+
 interface NodeBase {
   /** Nodes are numbered as they are made, so inputs come first. */
   readonly id: number;
@@ -57,6 +69,8 @@ interface NodeBase {
 export interface SourceNode extends NodeBase {
   readonly kind: "source";
   readonly name: string;
+  /** Set when it is read from a stage's output: how the stage makes it. */
+  readonly made?: StageField;
 }
 
 export interface StepNode extends NodeBase {
@@ -67,6 +81,8 @@ export interface StepNode extends NodeBase {
   readonly lookup?: TableUse;
   /** Describes the step, once its statistics are fitted, if a device might run it. */
   readonly kernel?: () => ElementKernel;
+  /** Set when each result depends on this many rows before and after its own, which it must be given too. */
+  readonly reach?: Reach;
   /** Called once for each pipeline. `find` searches the table of `lookup`. */
   bind(find: Finder): StepFunction;
 }
@@ -97,14 +113,36 @@ export interface KeyedRequest extends RequestBase {
 
 export type Request = SummaryRequest | KeyedRequest;
 
-/** Every node that the slots are computed from, inputs first. */
-export function nodesBehind(slots: readonly Slot[]): Node[] {
+/** Rows that do not depend on the dataset, to be kept as a table of the workflow before any pass. */
+export interface StoreRequest {
+  readonly id: string;
+  readonly name: string;
+  readonly label: string;
+  /** Its operator's place in the spec. An operator's stores are made in order, since one may read another. */
+  readonly path: string;
+  /** The first is the key. */
+  readonly columns: readonly Column[];
+  /** Set for a vocabulary, whose entries must be checked. With `values`, there are no columns. */
+  readonly vocabulary?: { readonly type: DataType; readonly values?: readonly Value[] };
+}
+
+function reached(slots: readonly Slot[], inputsOf: (node: Node) => readonly Slot[]): Node[] {
   const nodes = new Set(slots.map((slot) => slot.node));
-  for (const node of nodes) for (const input of node.inputs) nodes.add(input.node);
+  for (const node of nodes) for (const input of inputsOf(node)) nodes.add(input.node);
   return [...nodes].sort((a, b) => a.id - b.id);
 }
 
+/** Every node that one scan computes the slots from, inputs first. It stops at the output of a stage. */
+export const nodesBehind = (slots: readonly Slot[]): Node[] => reached(slots, ({ inputs }) => inputs);
+
+/** As `nodesBehind`, but on through every stage. */
+export const allNodesBehind = (slots: readonly Slot[]): Node[] =>
+  reached(slots, (node) => (node.kind === "source" && node.made ? node.made.needs : node.inputs));
+
+/** The columns of the dataset that the slots need. */
 export const sourcesBehind = (slots: readonly Slot[]): SourceNode[] =>
-  nodesBehind(slots).filter((node) => node.kind === "source");
+  allNodesBehind(slots).filter(
+    (node): node is SourceNode => node.kind === "source" && node.outputs[0].rows.origin.kind === "input",
+  );
 
 export const schemaOf = ({ name, type, tags, properties }: Column): ColumnSchema => ({ name, type, tags, properties });

@@ -1,4 +1,13 @@
-import { type Arena, type FlatVector, quote, type Scope, type Vector, vectorOf } from "@millrace/core";
+import {
+  type Arena,
+  type Field,
+  type FlatVector,
+  quote,
+  type Scope,
+  sumOf,
+  type Vector,
+  vectorOf,
+} from "@millrace/core";
 import { canonicalKeys, castOrMissing, concat, flatten, KeyTable, takeOrMissing } from "@millrace/kernels";
 import type { Match, TableUse } from "./nodes.ts";
 
@@ -7,6 +16,15 @@ export const keysFor = (scope: Scope, { table }: TableUse, keys: FlatVector): Fl
   const converted = castOrMissing(scope, keys, table.fields[0].type);
   return canonicalKeys(scope, converted);
 };
+
+/** A field of a saved table. Those whose values vary in size record their total. */
+export interface SizedField extends Field {
+  readonly bytes?: number;
+}
+
+/** About the size of the use's value columns. */
+export const valueBytes = ({ table, values }: TableUse): number =>
+  sumOf(table.fields, ({ name, bytes }: SizedField) => (values.includes(name) ? (bytes ?? 8 * table.rows) : 0));
 
 /** A saved table, or some of its rows, held in memory for lookups. */
 export class ResidentTable implements Disposable {
@@ -20,7 +38,10 @@ export class ResidentTable implements Disposable {
   /** About the memory that this share of the table's rows takes, at its peak. */
   static bytesFor({ table, values }: TableUse, share = 1): number {
     const rows = Math.ceil(table.rows * share);
-    return KeyTable.bytesFor(table.fields[0].type, rows, table.keyBytes * share) + rows * values.length * 18;
+    return (
+      KeyTable.bytesFor(table.fields[0].type, rows, table.keyBytes * share) +
+      2.25 * share * valueBytes({ table, values })
+    );
   }
 
   constructor(arena: Arena, use: TableUse, share = 1) {

@@ -1,0 +1,113 @@
+import { MiB, type Vector } from "@millrace/core";
+import { CODEC, type Compression, loadCodec, ParquetFileWriter, RowsWriter } from "@millrace/formats";
+import { slice } from "@millrace/kernels";
+import type { StagePlan } from "@millrace/ops";
+import { writeObject } from "@millrace/storage";
+import { type Bound, cutRun, keyTypes, loadRun, type MarkedRun, rowsBefore } from "../exchange/marked-runs.ts";
+import { type Run, rowsPerBytes } from "../exchange/runs.ts";
+import { mergeAll } from "../exchange/sorter.ts";
+import type { Slice, StoredFile } from "../input/table.ts";
+import type { TaskContext, TaskType } from "../tasks/task.ts";
+import { aggregateGroups } from "./grouping.ts";
+import { rangeLayout } from "./sort-tasks.ts";
+import { planOf, readSlots, type StageRef } from "./stage-input.ts";
+
+type Rows = AsyncIterable<readonly Vector[]>;
+
+/** Set when a stage's fields are the workflow's outputs, and are written as those. */
+export interface FinalFile {
+  readonly uri: string;
+  readonly compression: Compression;
+}
+
+interface OutputInput extends StageRef {
+  readonly final?: FinalFile;
+}
+
+async function writeFile(
+  context: TaskContext,
+  { workflow, final }: OutputInput,
+  plan: StagePlan,
+  rows: Rows,
+): Promise<StoredFile> {
+  const { store, arena } = context;
+  const fields = final ? (await context.workflow(workflow)).program.outputs : plan.fields;
+  const codec = await loadCodec(CODEC[final?.compression ?? "snappy"]);
+  let groupRows: readonly number[] = [];
+  const ref = await writeObject(store, final?.uri ?? context.newUri(), async (sink) => {
+    const file = new ParquetFileWriter(sink, fields);
+    using writer = new RowsWriter(arena, file, codec, arena.capacity / 6);
+    for await (const columns of rows) await writer.append(columns);
+    await writer.endGroup();
+    await file.finish();
+    groupRows = file.groupRows;
+  });
+  context.keep(ref);
+  if (!final) context.addSpilled(ref.size);
+  return { ref, groupRows };
+}
+
+export interface MergeInput extends OutputInput {
+  readonly runs: readonly MarkedRun[];
+  /** The keys between ranges, if there are several, and which range this is. */
+  readonly bounds?: Run;
+  readonly range: number;
+}
+
+async function* rowsInRange(context: TaskContext, { runs, bounds, range }: MergeInput, plan: StagePlan): Rows {
+  using held = context.arena.open("merging");
+  using scope = held.fork();
+  const layout = rangeLayout(plan);
+  const keys = bounds?.rows ? await loadRun(context, held, bounds, keyTypes(layout)) : [];
+  const [from, to] = [range - 1, range].map((at): Bound | undefined =>
+    at >= 0 && at < (bounds?.rows ?? 0) ? keys.map((key) => slice(held, key, at, at + 1)) : undefined,
+  );
+  const parts: Run[] = [];
+  for (const run of runs) parts.push(await cutRun(context, run, layout, from, to));
+  const filled = parts.filter(({ rows }) => rows > 0);
+  for await (const { rows, columns } of mergeAll(context, filled, { types: layout.types, keys: plan.keys }, 2)) {
+    const start = from ? rowsBefore(columns, layout.keys, from) : 0;
+    const end = to ? rowsBefore(columns, layout.keys, to) : rows;
+    if (start < end) yield columns.map((column) => slice(scope, column, start, end));
+    if (end < rows) return;
+    scope.reset();
+    context.advance(end - start);
+  }
+}
+
+/** Merges one key range of all the runs, and writes the stage's fields for it. */
+export const mergeTask: TaskType<MergeInput, StoredFile> = {
+  kind: "merge",
+  async run(input, context) {
+    context.tables.clear();
+    const plan = await planOf(input, context);
+    const sorted = rowsInRange(context, input, plan);
+    async function* selected(): Rows {
+      for await (const columns of sorted) yield plan.select(columns);
+    }
+    return writeFile(
+      context,
+      input,
+      plan,
+      plan.stage.groupKeys > 0 ? aggregateGroups(context, plan, sorted) : selected(),
+    );
+  },
+};
+
+/** Writes the fields of a stage that repeats rows, for some of them. */
+export const repeatTask: TaskType<OutputInput & { readonly slices: readonly Slice[] }, StoredFile> = {
+  kind: "repeat",
+  async run(input, context) {
+    const plan = await planOf(input, context);
+    async function* repeated(): Rows {
+      using scope = context.arena.open(plan.stage.label);
+      for await (const { columns } of readSlots(context, input.workflow, plan.inputs, input.slices)) {
+        for (const fields of plan.repeated(scope, columns, rowsPerBytes(columns, MiB / 4))) {
+          yield fields;
+          scope.reset();
+        }
+      }
+    }
+    return writeFile(context, input, plan, repeated());
+  },
+};

@@ -1,0 +1,29 @@
+import { locate, type Schema } from "@millrace/core";
+import { mapSpecPaths, type Registry, type WorkflowSpec } from "@millrace/ops";
+import { type ObjectStore, resolveUri } from "@millrace/storage";
+import type { Input } from "../input/input.ts";
+import { openInput } from "../input/open-input.ts";
+
+/** The files that a spec's options name, by their paths as written. */
+export type SideInputs = ReadonlyMap<string, Input>;
+
+/** Reads only their metadata. */
+export async function openSides(store: ObjectStore, registry: Registry, spec: WorkflowSpec): Promise<SideInputs> {
+  const paths = new Set<string>();
+  mapSpecPaths(registry, spec, (path) => {
+    paths.add(path);
+    return path;
+  });
+  const sides = new Map<string, Input>();
+  for (const path of paths) {
+    const input = await openInput(store, [resolveUri(path)]).catch((error) =>
+      Promise.reject(locate(error, "A table that the workflow names")),
+    );
+    sides.set(path, input);
+  }
+  return sides;
+}
+
+/** The part of a definition that describes them. */
+export const sideSchemas = (sides: SideInputs): { sides?: Record<string, Schema> } =>
+  sides.size > 0 ? { sides: Object.fromEntries([...sides].map(([path, { schema }]) => [path, schema])) } : {};

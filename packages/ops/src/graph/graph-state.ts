@@ -1,0 +1,117 @@
+import { allocateFixed, type ColumnSchema, FLOAT64, quote, type Schema, usageError } from "@millrace/core";
+import type { FittedState } from "../statistics/statistic.ts";
+import type {
+  Column,
+  Origin,
+  Request,
+  RowSet,
+  Slot,
+  SourceNode,
+  StepFunction,
+  StepNode,
+  StoreRequest,
+} from "./nodes.ts";
+import type { StageField } from "./stage.ts";
+
+/** Consecutive rows of the dataset at hand that the fit saw, from `fitStart` on. */
+export interface FitRows {
+  readonly start: number;
+  readonly rows: number;
+  readonly fitStart: number;
+}
+
+interface Known {
+  readonly fitted: Readonly<Record<string, FittedState>>;
+  readonly sides?: Readonly<Record<string, Schema>>;
+  readonly fitRows?: readonly FitRows[];
+}
+
+export const latest = (passes: readonly number[]): number => passes.reduce((a, b) => Math.max(a, b), 0);
+
+const positionsIn =
+  (seen: readonly FitRows[]): StepFunction =>
+  (scope, _inputs, { rows, ordinal }) => {
+    const positions = allocateFixed<Float64Array>(scope, FLOAT64, rows);
+    const { values } = positions;
+    for (let row = 0; row < rows; row++) values[row] = -1 - ordinal - row;
+    for (const { start, rows: length, fitStart } of seen) {
+      const [end, shift] = [Math.min(rows, start + length - ordinal), fitStart + ordinal - start];
+      for (let row = Math.max(0, start - ordinal); row < end; row++) values[row] = row + shift;
+    }
+    return [positions];
+  };
+
+/** What the graphs of all the operators in one workflow share. */
+export class GraphState {
+  readonly fitted: ReadonlyMap<string, FittedState>;
+  readonly requests = new Map<string, Request>();
+  readonly stores = new Map<string, StoreRequest>();
+  readonly warnings = new Set<string>();
+  readonly inputRows: RowSet;
+  usesPositions = false;
+  nextNode = 0;
+  readonly #sides: ReadonlyMap<string, Schema>;
+
+  constructor({ fitted, sides = {}, fitRows = [] }: Known) {
+    this.fitted = new Map(Object.entries(fitted));
+    this.#sides = new Map(Object.entries(sides));
+    this.inputRows = this.#storedRows("the input", { kind: "input" }, fitRows);
+  }
+
+  source(schema: ColumnSchema, rows = this.inputRows, made?: StageField): Column {
+    const waits = latest(made?.needs.map(({ node }) => node.waits) ?? []);
+    const node: SourceNode = {
+      kind: "source",
+      id: this.nextNode++,
+      name: schema.name,
+      inputs: [],
+      outputs: [],
+      waits,
+      made,
+    };
+    node.outputs.push({ node, type: schema.type, rows });
+    return { ...schema, slot: node.outputs[0] };
+  }
+
+  sideColumns(path: string): Column[] {
+    const schema = this.#sides.get(path);
+    if (!schema) throw usageError(`${path} has not been opened. An operator must list its files with mapPaths.`);
+    const rows = this.#storedRows(path, { kind: "side", path }, [
+      { start: 0, rows: Number.MAX_SAFE_INTEGER, fitStart: 0 },
+    ]);
+    return schema.map((column) => this.source(column, rows));
+  }
+
+  #storedRows(madeBy: string, origin: Origin, seen: readonly FitRows[]): RowSet {
+    // Each caller gets a node of its own, so that positions do not tie independent columns together.
+    const positions = (): Slot => {
+      this.usesPositions ||= origin.kind === "input";
+      const bind = () => positionsIn(seen);
+      const node: StepNode = {
+        kind: "step",
+        id: this.nextNode++,
+        label: "Row positions",
+        inputs: [],
+        outputs: [],
+        waits: 0,
+        bind,
+      };
+      node.outputs.push({ node, type: FLOAT64, rows });
+      return node.outputs[0];
+    };
+    const rows: RowSet = { madeBy, origin, positions };
+    return rows;
+  }
+}
+
+/** The rows that the columns share. It is an error if they do not. */
+export function commonRows(columns: readonly Column[]): RowSet {
+  const [first] = columns;
+  const other = columns.find(({ slot }) => slot.rows !== first.slot.rows);
+  if (!other) return first.slot.rows;
+  const describe = ({ name, slot }: Column) => `${quote(name)} has the rows of ${slot.rows.madeBy}`;
+  throw usageError(
+    `Columns with different rows cannot stand side by side: ${describe(first)}, but ${describe(other)}. ` +
+      'Move operators that change the rows to "before" or "after".',
+  );
+}

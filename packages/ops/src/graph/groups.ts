@@ -1,0 +1,63 @@
+// Putting rows in order, and finding the groups among them.
+import type { FixedVector, FlatVector, Scope } from "@millrace/core";
+import {
+  address,
+  canonicalKeys,
+  kernelsOf,
+  nonZeroRows,
+  type SortKey,
+  sequence,
+  sortOrder,
+  storageCode,
+} from "@millrace/kernels";
+
+/** As `sortOrder`. Fixed-width keys whose ranges fit one word together, as ids and times do, are sorted in one go. */
+export function orderOf(scope: Scope, keys: readonly SortKey[]): Int32Array {
+  const { length } = keys[0].values;
+  if (keys.length === 1 || keys.some(({ values }) => values.layout !== "fixed")) return sortOrder(scope, keys);
+  const kernels = kernelsOf(scope);
+  const order = sequence(scope, length);
+  {
+    using temporary = scope.fork();
+    const packed = temporary.zeros(Float64Array, length);
+    const spare = temporary.allocate(Int32Array, 3 * length);
+    let bits = 0;
+    for (const { values: key, descending = false } of keys) {
+      const { values, valid } = key as FixedVector;
+      kernels.orderWords(
+        address(temporary, values),
+        storageCode(values),
+        order.byteOffset,
+        length,
+        +descending,
+        spare.byteOffset,
+      );
+      bits += kernels.packWords(spare.byteOffset, address(temporary, valid), length, packed.byteOffset);
+      if (bits > 64) break;
+    }
+    if (bits <= 64) {
+      kernels.sortWords(packed.byteOffset, order.byteOffset, length, spare.byteOffset);
+      return order;
+    }
+  }
+  scope.free(order);
+  return sortOrder(scope, keys);
+}
+
+/** A byte for each row, and one past the last: 1 where any key differs from the row before. Missing equals missing. */
+export function keyChanges(scope: Scope, keys: readonly FlatVector[]): Uint8Array {
+  const kernels = kernelsOf(scope);
+  const { length } = keys[0];
+  const changes = scope.zeros(Uint8Array, length + 1);
+  for (const key of keys.map((given) => canonicalKeys(scope, given))) {
+    const rows = [address(scope, key.valid), length, changes.byteOffset] as const;
+    if (key.layout === "fixed") kernels.markChanges(address(scope, key.values), key.values.BYTES_PER_ELEMENT, ...rows);
+    else kernels.markByteChanges(address(scope, key.offsets), address(scope, key.bytes), ...rows);
+  }
+  changes[0] = changes[length] = 1;
+  return changes;
+}
+
+/** Where each stretch of equal keys starts, and where the last ends. */
+export const groupBounds = (scope: Scope, keys: readonly FlatVector[]): Int32Array =>
+  nonZeroRows(scope, keyChanges(scope, keys));
