@@ -23,23 +23,41 @@ interface Result {
 
 const runRows = (runs: readonly Run[]) => sumOf(runs, ({ rows }) => rows);
 
-/** Merges in a tree of tasks, so that none has more runs open than its memory allows. */
-async function reduceKeys(
+/** Merges runs of partial counts down to `most`, in a tree of tasks, so that none has more open than its memory allows. */
+export async function combineRuns(
   job: Job,
   workflow: string,
-  { id: request }: KeyedRequest,
-  partials: readonly KeyedPartial[],
-): Promise<Result> {
-  const most = fanIn(job.capacity.arenaBytes, job.capacity.tuning);
-  let runs = partials.flatMap((partial) => partial.runs);
+  request: string,
+  given: readonly Run[],
+  most: number,
+): Promise<readonly Run[]> {
+  const width = fanIn(job.capacity.arenaBytes, job.capacity.tuning);
+  let runs = given;
   while (runs.length > most) {
-    const sets = stretchesOf(runs, () => 1, Math.ceil(runs.length / Math.ceil(runs.length / most)));
+    const sets = stretchesOf(runs, () => 1, Math.ceil(runs.length / Math.ceil(runs.length / width)));
     runs = await job.all(
       sets.map(async (set) =>
         set.length > 1 ? job.run(combineTask, { workflow, request, runs: set }, runRows(set)) : set[0],
       ),
     );
   }
+  return runs;
+}
+
+export async function reduceKeys(
+  job: Job,
+  workflow: string,
+  { id: request }: KeyedRequest,
+  partials: readonly KeyedPartial[],
+): Promise<Result> {
+  const most = fanIn(job.capacity.arenaBytes, job.capacity.tuning);
+  const runs = await combineRuns(
+    job,
+    workflow,
+    request,
+    partials.flatMap((partial) => partial.runs),
+    most,
+  );
   const totals = {
     valueCount: sumOf(partials, (partial) => partial.valueCount),
     missingCount: sumOf(partials, (partial) => partial.missingCount),

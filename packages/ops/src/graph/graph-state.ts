@@ -2,9 +2,9 @@ import { allocateFixed, type ColumnSchema, FLOAT64, quote, type Schema, usageErr
 import type { FittedState } from "../statistics/statistic.ts";
 import type {
   Column,
-  Origin,
   Request,
   RowSet,
+  RowSource,
   Slot,
   SourceNode,
   StepFunction,
@@ -82,7 +82,7 @@ export class GraphState {
     return schema.map((column) => this.source(column, rows));
   }
 
-  #storedRows(madeBy: string, origin: Origin, seen: readonly FitRows[]): RowSet {
+  #storedRows(madeBy: string, origin: RowSource, seen: readonly FitRows[]): RowSet {
     // Each caller gets a node of its own, so that positions do not tie independent columns together.
     const positions = (): Slot => {
       this.usesPositions ||= origin.kind === "input";

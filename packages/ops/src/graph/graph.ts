@@ -21,6 +21,7 @@ import {
   withElementType,
 } from "@millrace/core";
 import { caster, type ElementFunction, flatten, mapElements, take } from "@millrace/kernels";
+import { withOrigin } from "../serving/origin.ts";
 import type { FittedState, KeyedState, KeyedStatistic, Statistic, SummaryState } from "../statistics/statistic.ts";
 import { commonRows, type GraphState, latest } from "./graph-state.ts";
 import type { Column, Match, Reach, Request, RowSet, Slot, StepFunction, StepNode, StoreRequest } from "./nodes.ts";
@@ -147,7 +148,8 @@ export class Graph {
     if (elementType(column.type) === type) return column;
     const output = { ...column, type: withElementType(column.type, type) };
     const convert = caster(output.type);
-    return this.mapRows([column], [output], (scope, [vector]) => [convert(scope, vector)])[0];
+    const [converted] = this.mapRows([column], [output], (scope, [vector]) => [convert(scope, vector)]);
+    return withOrigin(converted, { kind: "same", source: column });
   }
 
   /** Looks each scalar or list element up in a fitted table, however large, and makes outputs of the matches. */
@@ -200,7 +202,7 @@ export class Graph {
     ];
     const carry = (column: Column): Column => {
       const [slot] = this.#step([column, { ...column, slot: chosen }], [column.type], { bind: () => keep }, [], rows);
-      return { ...column, slot };
+      return withOrigin({ ...column, slot }, { kind: "same", source: column });
     };
     const rows: RowSet = {
       madeBy: `${this.#operator} (${this.#path})`,

@@ -4,13 +4,13 @@ import type { KeyedStatistic, SavedTable, Statistic } from "../statistics/statis
 import type { Stage, StageField } from "./stage.ts";
 
 /** Where rows are read from: the dataset, a file that an option names, or the output of a stage. */
-export type Origin = { readonly kind: "input" } | { readonly kind: "side"; readonly path: string } | Stage;
+export type RowSource = { readonly kind: "input" } | { readonly kind: "side"; readonly path: string } | Stage;
 
 /** A set of rows in an order. Columns can stand side by side only if they share one. */
 export interface RowSet {
   /** The operator that made it, for messages. */
   readonly madeBy: string;
-  readonly origin: Origin;
+  readonly origin: RowSource;
   /** The place in the dataset of the row that each came from: see `Graph.positions`. */
   positions(): Slot;
 }

@@ -58,6 +58,11 @@ export class ResidentTable implements Disposable {
     return this.#keys.size;
   }
 
+  /** The keys, in table order. */
+  keys(): FlatVector {
+    return this.#keys.keys();
+  }
+
   /** Adds the next rows: the key column, then the values of the use. */
   append(scope: Scope, [keys, ...values]: readonly Vector[]): void {
     this.#keys.intern(scope, flatten(scope, keys) as FlatVector);

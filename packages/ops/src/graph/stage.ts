@@ -2,6 +2,7 @@
 // they would a file, so only the columns that they use are ever computed.
 import { type ColumnSchema, type DataType, FLOAT64, plainColumn, type Scope, type Vector } from "@millrace/core";
 import { take } from "@millrace/kernels";
+import { withOrigin } from "../serving/origin.ts";
 import { commonRows, type GraphState } from "./graph-state.ts";
 import type { Column, RowSet, Slot } from "./nodes.ts";
 
@@ -89,7 +90,7 @@ export class StageOutput {
     const aggregate = this.#stage.groupKeys > 0 ? firstOf(column.type) : undefined;
     const slot = this.#carried.get(column.slot) ?? this.#field(column, [column], aggregate);
     this.#carried.set(column.slot, slot);
-    return { ...column, slot };
+    return withOrigin({ ...column, slot }, { kind: "same", source: column });
   };
 
   aggregate(schema: Omit<ColumnSchema, "type">, inputs: readonly Column[], aggregate: Aggregate): Column {
