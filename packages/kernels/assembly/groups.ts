@@ -21,17 +21,21 @@ export function packWords(words: usize, valid: usize, count: u32, packed: usize)
   return u32(bits);
 }
 
-function markChange(valid: usize, row: u32, differs: bool, changes: usize): void {
-  if (valid) differs = load<u8>(valid + row) !== load<u8>(valid + row - 1) || (differs && load<u8>(valid + row) !== 0);
+function markChange(valid: usize, row: u32, distance: u32, differs: bool, changes: usize): void {
+  if (valid)
+    differs = load<u8>(valid + row) !== load<u8>(valid + row - distance) || (differs && load<u8>(valid + row) !== 0);
   store<u8>(changes + row, load<u8>(changes + row) | u8(differs));
 }
 
-/** Sets the byte of each row that differs from the one before. */
-export function markChanges(values: usize, width: u32, valid: usize, count: u32, changes: usize): void {
-  for (let row: u32 = 1; row < count; row++) {
+/** Sets the byte of each row that differs from the one `distance` before. */
+export function markChanges(values: usize, width: u32, valid: usize, count: u32, distance: u32, changes: usize): void {
+  for (let row = distance; row < count; row++) {
     const value = values + row * width;
-    const differs = width === 4 ? load<u32>(value) !== load<u32>(value - 4) : load<u64>(value) !== load<u64>(value - 8);
-    inline.always(markChange(valid, row, differs, changes));
+    const differs =
+      width === 4
+        ? load<u32>(value) !== load<u32>(value - 4 * distance)
+        : load<u64>(value) !== load<u64>(value - 8 * distance);
+    inline.always(markChange(valid, row, distance, differs, changes));
   }
 }
 
@@ -41,9 +45,16 @@ function compareRows(offsets: usize, bytes: usize, a: u32, b: u32): i32 {
   return compareBytes(bytes + aStart, at32(offsets, a + 1) - aStart, bytes + bStart, at32(offsets, b + 1) - bStart);
 }
 
-export function markByteChanges(offsets: usize, bytes: usize, valid: usize, count: u32, changes: usize): void {
-  for (let row: u32 = 1; row < count; row++)
-    inline.always(markChange(valid, row, compareRows(offsets, bytes, row, row - 1) !== 0, changes));
+export function markByteChanges(
+  offsets: usize,
+  bytes: usize,
+  valid: usize,
+  count: u32,
+  distance: u32,
+  changes: usize,
+): void {
+  for (let row = distance; row < count; row++)
+    inline.always(markChange(valid, row, distance, compareRows(offsets, bytes, row, row - distance) !== 0, changes));
 }
 
 /** `value - pivot`, rounded only after the subtraction. */
@@ -96,7 +107,7 @@ function sumAs<T>(
       if (!isFloat<T>()) whole += i64(value);
     }
     if (!isFloat<T>() && abs(sum) < 4e18) sum = f64(whole);
-    else if (isFinite(sum)) sum += lost;
+    else if (abs(sum) <= f64.MAX_VALUE) sum += lost;
     store<f64>(counts + (group << 3), f64(count));
     store<f64>(sums + (group << 3), sum);
     store<i64>(wrapped + (group << 3), whole);

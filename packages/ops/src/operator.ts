@@ -17,6 +17,8 @@ export interface Planning<Options> {
   readonly columns: readonly Column[];
   /** A column that an option names. It need not have been selected. */
   column(name: string): Column;
+  /** Set in `before` when the step names no columns: one that only adds a column should pass the others on. */
+  readonly keepsInput: boolean;
   readonly plugins: readonly Plugin[];
 }
 

@@ -104,6 +104,7 @@ class Compiler {
     return located(`${operator.name} at ${path}`, () => {
       const current = new ColumnSet(flow.columns);
       const columns = selectors ? current.select(selectors) : flow.columns;
+      if (columns.length === 0) return flow;
       const column = (name: string) =>
         ([current, ...flow.others].find((set) => set.find(name)) ?? flow.others[0] ?? current).named(name);
       const planned = operator.plan({
@@ -111,6 +112,7 @@ class Compiler {
         options,
         columns,
         column,
+        keepsInput: path.startsWith("before") && !selectors,
         plugins: this.#registry.plugins,
       });
       const { columns: outputs, carry } = "columns" in planned ? planned : { columns: planned, carry: undefined };

@@ -11,7 +11,7 @@ import {
   vectorOf,
 } from "@millrace/core";
 import { compareValues, concat, dropMissing, slice } from "@millrace/kernels";
-import type { Aggregate, PlannedField, StagePlan } from "@millrace/ops";
+import { type Aggregate, oneGroup, type PlannedField, type StagePlan } from "@millrace/ops";
 import { RowBuffer } from "../exchange/row-buffer.ts";
 import type { SpillContext } from "../exchange/runs.ts";
 import { Sorter } from "../exchange/sorter.ts";
@@ -22,7 +22,7 @@ const CELL_SHARE = 1 / 16;
 type InPieces = NonNullable<Aggregate["inPieces"]>;
 
 const asOneGroup = (scope: Scope, { compute }: Aggregate, inputs: readonly Vector[]): Vector =>
-  compute(scope, inputs, scope.copy(Int32Array, Int32Array.of(0, inputs[0].length)));
+  compute(scope, inputs, oneGroup(scope, inputs[0]));
 
 const piecesOf = (aggregate: Aggregate): InPieces =>
   aggregate.inPieces ?? {

@@ -61,7 +61,7 @@ export class LaneReader implements AsyncDisposable {
     });
     const fields = pipeline.sources.map(({ name, outputs }) => ({ name, type: outputs[0].type }));
     const steps = nodesBehind(slots).filter((node) => node.kind === "step");
-    const intercept = this.#interceptor(steps);
+    const intercept = this.#interceptor(steps, slots);
     // A narrow key may fetch a wide row.
     const fetchedBytes = sumOf(steps, ({ lookup }) =>
       lookup?.table.rows ? valueBytes(lookup) / lookup.table.rows : 0,
@@ -85,8 +85,8 @@ export class LaneReader implements AsyncDisposable {
     for (const lookup of this.#spilled.values()) await lookup.remove();
   }
 
-  #interceptor(steps: readonly StepNode[]): Interceptor | undefined {
-    const onDevice = deviceInterceptor(this.#context, steps);
+  #interceptor(steps: readonly StepNode[], slots: readonly Slot[]): Interceptor | undefined {
+    const onDevice = deviceInterceptor(this.#context, steps, slots);
     if (this.#spilled.size === 0) return onDevice;
     return (scope, step, inputs, run) =>
       this.#spilled.get(step)?.answer(scope, inputs[0], run) ?? onDevice?.(scope, step, inputs, run) ?? run(inputs);

@@ -1,0 +1,98 @@
+import { addTags, type ColumnSchema, quote, suggest, usageError } from "@millrace/core";
+import * as z from "zod";
+import type { Column } from "../../graph/nodes.ts";
+import { type Aggregate, firstOf } from "../../graph/stage.ts";
+import { defineOperator } from "../../operator.ts";
+import { withOrigin } from "../../serving/origin.ts";
+import { requireScalars } from "../../statistics/tuples.ts";
+import { countOfGroups, distinctOfGroups, extremeOf, lastOf, listOfGroups, medianOfGroups } from "./aggregates.ts";
+import {
+  Directions,
+  derivedSchema,
+  descendingKeys,
+  listOf,
+  Names,
+  oneOrMore,
+  requireScalarNumbers,
+  sortKey,
+} from "./shared.ts";
+import { momentOfGroups, sumOfGroups } from "./sums.ts";
+
+const Kind = z.enum(["list", "first", "last", "count", "nunique", "sum", "mean", "median", "var", "std", "min", "max"]);
+type Kind = z.output<typeof Kind>;
+const Kinds = oneOrMore(Kind);
+
+const Options = z.strictObject({
+  groupbyCols: Names,
+  sortCols: z.union([z.string(), z.array(z.string())]).default([]),
+  ascending: Directions,
+  aggs: z.union([...Kinds.options, z.record(z.string(), Kinds)]).default("list"),
+  nameSep: z.string().default("_"),
+});
+
+/** Aggregates whose results are among the column's own values, and so keep its metadata. */
+const PICKING: readonly Kind[] = ["list", "first", "last", "min", "max"];
+
+function aggregateOf(kind: Kind, column: Column, listOrder: readonly boolean[]): Aggregate {
+  const { type } = column;
+  if (kind === "list") return listOfGroups(type, listOrder);
+  if (kind === "first" || kind === "last") return (kind === "first" ? firstOf : lastOf)(type);
+  if (kind === "count") return countOfGroups;
+  requireScalars(column);
+  if (kind === "nunique") return distinctOfGroups;
+  if (kind === "min" || kind === "max") return extremeOf(type, kind === "max");
+  requireScalarNumbers(column);
+  if (kind === "median") return medianOfGroups;
+  return kind === "sum" ? sumOfGroups(type) : momentOfGroups(kind);
+}
+
+function schemaOf(name: string, kind: Kind, column: Column): Omit<ColumnSchema, "type"> {
+  if (!PICKING.includes(kind)) return derivedSchema(name, column.type, column);
+  const { tags, properties } = column;
+  if (kind !== "list") return { name, tags, properties };
+  const { value_count: _ofEachRow, ...kept } = properties;
+  return { name, tags: addTags(tags, ["list"]), properties: kept };
+}
+
+/** One row for each key, in key order, with aggregates of the other columns. Rows with a missing key are dropped. */
+export const groupby = defineOperator({
+  name: "Groupby",
+  options: Options,
+  plan({ graph, columns, column, options }) {
+    const { aggs, nameSep } = options;
+    const names = columns.map(({ name }) => name);
+    const selected = (option: string) => (name: string) => {
+      if (names.includes(name)) return column(name);
+      throw usageError(`${option} names ${quote(name)}, which is not selected. ${suggest(name, names)}`);
+    };
+    const keyNames = listOf(options.groupbyCols);
+    const wanted: [string, Kind | Kind[]][] =
+      typeof aggs === "string" || Array.isArray(aggs)
+        ? names.filter((name) => !keyNames.includes(name)).map((name) => [name, aggs])
+        : Object.entries(aggs);
+
+    // Rows are always staged in ascending order, which is what first and last go by. A list reorders its own.
+    const order = listOf(options.sortCols)
+      .map(selected("sortCols"))
+      .map((key) => sortKey(graph, key));
+    const descending = descendingKeys(options.ascending, order.length);
+    const stage = graph.stage("groups", {
+      groupBy: keyNames.map((name) => sortKey(graph, column(name))),
+      orderBy: order.map((key) => ({ column: key })),
+    });
+    const keys = columns.filter(({ name }) => keyNames.includes(name)).map(stage.carry);
+    const aggregates = wanted.flatMap(([name, kinds]) =>
+      listOf(kinds).map((kind) => {
+        const source = selected("aggs")(name);
+        const inputs = kind === "list" && descending.includes(true) ? [source, ...order] : [source];
+        const result = stage.aggregate(
+          schemaOf(`${name}${nameSep}${kind}`, kind, source),
+          inputs,
+          aggregateOf(kind, source, descending),
+        );
+        return PICKING.includes(kind) ? withOrigin(result, { kind: "same", source }) : result;
+      }),
+    );
+    return { columns: [...keys.map((key) => ({ ...key, places: undefined })), ...aggregates] };
+  },
+});

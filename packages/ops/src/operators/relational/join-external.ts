@@ -1,0 +1,121 @@
+// The side table is kept as two tables: its rows, numbered in key order, and for each key its first row and how many
+// it has. So no cell grows with the number of matches, and both are looked up as any table is, whatever their size.
+import { allocateFixed, FLOAT64, type FlatVector, locate, plainColumn, quote, usageError } from "@millrace/core";
+import { nonZeroRows, sequence, validityOf } from "@millrace/kernels";
+import * as z from "zod";
+import type { Graph } from "../../graph/graph.ts";
+import { type Column, schemaOf } from "../../graph/nodes.ts";
+import { defineOperator } from "../../operator.ts";
+import { ColumnSet } from "../../spec/selectors.ts";
+import { countOfGroups } from "./aggregates.ts";
+import { joinKeys, wholeRowKey } from "./join-keys.ts";
+import { fixedOf, listOf, Names, pathOptions } from "./shared.ts";
+
+const Options = z.strictObject({
+  table: z.string().min(1),
+  on: Names,
+  how: z.enum(["left", "inner"]).default("left"),
+  onExt: Names.optional(),
+  columnsExt: Names.optional(),
+  dropDuplicatesExt: z.boolean().default(false),
+});
+type Options = z.output<typeof Options>;
+
+const numbers = (name: string) => plainColumn({ name, type: FLOAT64 });
+
+/** The side table's key columns, and those that the join adds. */
+function chooseColumns(side: ColumnSet, selected: readonly Column[], { table, on, onExt = on, columnsExt }: Options) {
+  const named = (name: string) => {
+    try {
+      return side.named(name);
+    } catch (error) {
+      throw locate(error, table);
+    }
+  };
+  const keys = listOf(onExt).map(named);
+  if (keys.length !== listOf(on).length) throw usageError("on and onExt must name the same number of columns.");
+  const chosen = columnsExt === undefined ? side.all : listOf(columnsExt).map(named);
+  const omitted = keys.find((key) => !chosen.includes(key));
+  if (omitted) throw usageError(`columnsExt must include the key ${quote(omitted.name)}.`);
+  const added = chosen.filter((column) => listOf(on)[keys.indexOf(column)] !== column.name);
+  const clash = added.find(({ name }) => selected.some((column) => column.name === name));
+  if (clash)
+    throw usageError(
+      `${quote(clash.name)} is both selected and a column of ${table}. Rename it, or leave it out with columnsExt.`,
+    );
+  return { keys, added };
+}
+
+function storeSide(graph: Graph, givenKey: Column, added: readonly Column[], dropDuplicates: boolean) {
+  let columns = [givenKey, graph.positions(givenKey), ...added];
+  if (dropDuplicates)
+    columns = columns.map(graph.stage("distinct", { groupBy: [wholeRowKey(graph, [givenKey, ...added])] }).carry);
+  const sorted = graph.stage("sorted", { orderBy: columns.slice(0, 2).map((column) => ({ column })) });
+  const [key, , ...values] = columns.map(sorted.carry);
+  const [row] = graph.mapRows([key], [numbers("row")], (scope, [{ length }], { ordinal }) => {
+    const rows = allocateFixed<Float64Array>(scope, FLOAT64, length);
+    for (let at = 0; at < length; at++) rows.values[at] = ordinal + at;
+    return [rows];
+  });
+  // Fields are named by position, since the side table may itself have a column called "row".
+  const fields = values.map((column, at) => ({ ...column, name: `${at}_${column.name}` }));
+  const rows = graph.storeRows("rows", [row, ...fields]);
+  const byKey = graph.stage("keys", { groupBy: [key] });
+  const count = graph.cast(byKey.aggregate(numbers("count"), [row], countOfGroups), FLOAT64);
+  const index = graph.storeRows("index", [byKey.carry(key), byKey.carry(row), count]);
+  const repeats = index.result !== undefined && index.result.table!.rows < rows.result!.table!.rows;
+  return { rows, index, fields: fields.map(schemaOf), repeats };
+}
+
+/** Repeats each row for its matches. Returns the way there for other columns, and the side row of each. */
+function repeatRows(graph: Graph, first: Column, count: Column, unmatched: 0 | 1) {
+  const [repeat] = graph.mapRows([count], [numbers("copies")], (scope, [vector]) => {
+    const { values, valid, length } = fixedOf(scope, vector);
+    const copies = allocateFixed<Float64Array>(scope, FLOAT64, length);
+    for (let row = 0; row < length; row++) copies.values[row] = valid?.[row] === 0 ? unmatched : values[row];
+    return [copies];
+  });
+  const stage = graph.stage("matches", { repeat });
+  const [row] = graph.mapRows([stage.carry(first), stage.copyNumbers()], [numbers("row")], (scope, vectors) => {
+    const [starts, copies] = vectors.map((vector) => fixedOf(scope, vector));
+    const rows = allocateFixed<Float64Array>(scope, FLOAT64, starts.length, starts.valid);
+    for (let at = 0; at < starts.length; at++) rows.values[at] = starts.values[at] + copies.values[at];
+    return [rows];
+  });
+  return { carry: stage.carry, row };
+}
+
+function dropUnmatched(graph: Graph, first: Column) {
+  const carry = graph.chooseRows([first], (scope, [vector]) => {
+    const valid = validityOf(scope, vector);
+    return valid ? nonZeroRows(scope, valid) : sequence(scope, vector.length);
+  });
+  return { carry, row: carry(first) };
+}
+
+/** Adds the columns of a side table, which is saved with the workflow. Rows keep their order, once for each match. */
+export const joinExternal = defineOperator({
+  name: "JoinExternal",
+  options: Options,
+  mapPaths: pathOptions("table"),
+  plan({ graph, columns, column, options }) {
+    const { keys, added } = chooseColumns(new ColumnSet(graph.sideTable(options.table)), columns, options);
+    const [key, sideKey] = joinKeys(graph, listOf(options.on).map(column), keys);
+    const { rows, index, fields, repeats } = storeSide(graph, sideKey, added, options.dropDuplicatesExt);
+    const wanted = repeats ? ["row", "count"] : ["row"];
+    const [first, count] = graph.lookUp(
+      key,
+      index,
+      { values: wanted, types: wanted.map(() => FLOAT64) },
+      (_scope, _keys, { values }) => values as FlatVector[],
+    );
+    const fetch = (row: Column) =>
+      graph.fetch(row, rows, fields).map((field, at) => ({ ...field, name: added[at].name }));
+    // Until the table has been read, its keys are taken to be distinct.
+    if (!repeats && options.how === "left") return [...columns, ...fetch(first)];
+    const { carry, row } = repeats
+      ? repeatRows(graph, first, count, options.how === "left" ? 1 : 0)
+      : dropUnmatched(graph, first);
+    return { columns: [...columns.map(carry), ...fetch(row)], carry };
+  },
+});

@@ -1,0 +1,57 @@
+import {
+  BINARY,
+  commonType,
+  type DataType,
+  isInteger,
+  isNested,
+  plainColumn,
+  quote,
+  STRING,
+  typeName,
+  usageError,
+  type Value,
+  valuesOf,
+  vectorOf,
+} from "@millrace/core";
+import type { Graph } from "../../graph/graph.ts";
+import type { Column } from "../../graph/nodes.ts";
+import { encodeTuples, requireScalars, tupleKey } from "../../statistics/tuples.ts";
+
+/** The type in which two columns are compared. Integers of any widths encode alike, and need none. */
+function sharedType(left: Column, right: Column): DataType | undefined {
+  requireScalars(left);
+  requireScalars(right);
+  if ([left, right].every(({ type }) => isInteger(type)) || [left, right].some(({ type }) => type.kind === "null"))
+    return undefined;
+  const type = commonType(left.type, right.type);
+  if (type) return type;
+  throw usageError(
+    `${quote(left.name)} is ${typeName(left.type)}, but ${quote(right.name)} in the table is ${typeName(right.type)}, so they can never match. Convert one of them.`,
+  );
+}
+
+/** One key for each side, equal where all the parts are. Missing parts match each other. */
+export function joinKeys(graph: Graph, left: readonly Column[], right: readonly Column[]): Column[] {
+  const types = left.map((part, at) => sharedType(part, right[at]));
+  return [left, right].map((parts) => {
+    const converted = parts.map((part, at) => (types[at] ? graph.cast(part, types[at]) : part));
+    if (converted.length > 1) return tupleKey(graph, converted, "key");
+    const key = graph.mapElements(converted[0], BINARY, (scope, values) => encodeTuples(scope, [values]));
+    return { ...plainColumn({ name: "key", type: BINARY }), slot: key.slot };
+  });
+}
+
+const asText = (value: Value): string =>
+  JSON.stringify(value, (_key, part) => (typeof part === "bigint" || typeof part === "number" ? String(part) : part));
+
+/** A key that is equal where all the columns are, whatever their types. */
+export function wholeRowKey(graph: Graph, columns: readonly Column[]): Column {
+  const scalars = columns.map((column) =>
+    isNested(column.type)
+      ? graph.mapRows([column], [plainColumn({ name: column.name, type: STRING })], (scope, [vector]) => [
+          vectorOf(scope, STRING, valuesOf(vector).map(asText)),
+        ])[0]
+      : column,
+  );
+  return tupleKey(graph, scalars, "row");
+}

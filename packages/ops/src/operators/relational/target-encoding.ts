@@ -1,0 +1,166 @@
+import {
+  addTags,
+  allocateFixed,
+  type DataType,
+  type FixedVector,
+  FLOAT64,
+  type NumberArray,
+  plainColumn,
+  type Scope,
+  usageError,
+} from "@millrace/core";
+import { address, kernelsOf } from "@millrace/kernels";
+import * as z from "zod";
+import type { Graph } from "../../graph/graph.ts";
+import type { Column } from "../../graph/nodes.ts";
+import { defineOperator } from "../../operator.ts";
+import { FloatDtype, settingsFor } from "../../options.ts";
+import { groupsOf } from "../../spec/selectors.ts";
+import { fitMoments } from "../../statistics/column-statistics.ts";
+import type { Measure } from "../../statistics/statistic.ts";
+import { measurePerKey } from "./per-key.ts";
+import { fixedOf, listOf, Names, requireScalarNumbers } from "./shared.ts";
+
+const UINT8: DataType = { kind: "uint8" };
+
+const Options = z.strictObject({
+  target: Names,
+  pSmooth: z.number().min(0).default(20),
+  kfold: z.int().min(1).max(255).default(3),
+  foldSeed: z.int().default(42),
+  dropFolds: z.boolean().default(true),
+  outDtype: FloatDtype.default("float32"),
+  nameSep: z.string().default("_"),
+  targetMean: z.union([z.number(), z.array(z.number()), z.record(z.string(), z.number())]).optional(),
+  outCol: Names.optional(),
+});
+type Options = z.output<typeof Options>;
+
+/** Each row's fold, and the fold that it must leave out: its own, or none (`kfold`) if the fit did not see it. */
+function planFolds(graph: Graph, rows: Column, { kfold, foldSeed }: Options): Column[] {
+  const outputs = ["__fold__", "own fold"].map((name) => plainColumn({ name, type: UINT8 }));
+  return graph.mapRows([graph.positions(rows)], outputs, (scope, [vector]) => {
+    const { values, length } = fixedOf(scope, vector);
+    const [folds, own] = outputs.map(() => allocateFixed(scope, UINT8, length));
+    kernelsOf(scope).drawFolds(
+      address(scope, values),
+      length,
+      BigInt(foldSeed),
+      kfold,
+      folds.values.byteOffset,
+      own.values.byteOffset,
+    );
+    return [folds, own];
+  });
+}
+
+/** The sum and the count of input `target` in each fold. With several folds, the last input says which. */
+function foldSums(target: number, kfold: number): Measure {
+  const names = Array.from({ length: kfold }, (_, fold) => [`sum_${target}_${fold}`, `count_${target}_${fold}`]).flat();
+  return {
+    cells: names.map((name) => ({ name, type: FLOAT64 })),
+    add(cells, keys, inputs) {
+      const { values, valid } = inputs[target] as FixedVector<Float64Array>;
+      const folds = kfold > 1 ? (inputs.at(-1) as FixedVector<Int32Array>).values : null;
+      const totals = cells as readonly Float64Array[];
+      for (let row = 0; row < keys.length; row++) {
+        const key = keys[row];
+        if (key < 0 || (valid !== null && valid[row] === 0)) continue;
+        const cell = folds === null ? 0 : 2 * folds[row];
+        totals[cell][key] += values[row];
+        totals[cell + 1][key]++;
+      }
+    },
+    merge(cells, keys, partial) {
+      for (const [at, cell] of (cells as readonly Float64Array[]).entries()) {
+        const added = partial[at] as Float64Array;
+        for (let row = 0; row < keys.length; row++) cell[keys[row]] += added[row];
+      }
+    },
+  };
+}
+
+/** The other folds are added up, rather than a row's own subtracted, so that not even rounding leaks its target. */
+function encode(
+  scope: Scope,
+  cells: readonly FixedVector<Float64Array>[],
+  own: Int32Array | null,
+  mean: number,
+  { pSmooth, outDtype }: Options,
+) {
+  const { length, valid } = cells[0];
+  const [sums, counts] = [scope.zeros(Float64Array, length), scope.zeros(Float64Array, length)];
+  for (const [at, { values }] of cells.entries())
+    kernelsOf(scope).addOtherFolds(
+      address(scope, values),
+      address(scope, own),
+      at >> 1,
+      length,
+      (at & 1 ? counts : sums).byteOffset,
+    );
+  const encoded = allocateFixed<NumberArray>(scope, { kind: outDtype }, length);
+  const out = encoded.values;
+  for (let row = 0; row < length; row++) {
+    const isKnown = (valid === null || valid[row] === 1) && counts[row] > 0;
+    out[row] = isKnown ? (sums[row] + pSmooth * mean) / (counts[row] + pSmooth) : mean;
+  }
+  return encoded;
+}
+
+function givenMeans({ targetMean }: Options, names: readonly string[]): readonly number[] {
+  if (!Array.isArray(targetMean))
+    return targetMean === undefined ? [] : settingsFor<number>("targetMean", targetMean, names);
+  if (targetMean.length === names.length) return targetMean;
+  throw usageError(`targetMean has ${targetMean.length} values for ${names.length} targets. Give one for each.`);
+}
+
+/** The smoothed mean of each target for each key. Rows of the fit's own files never see the targets of their fold. */
+export const targetEncoding = defineOperator({
+  name: "TargetEncoding",
+  options: Options,
+  plan({ graph, columns, column, options }) {
+    const { kfold, nameSep, dropFolds } = options;
+    const targets = listOf(options.target).map(column);
+    const groups = groupsOf(columns);
+    const outNames = listOf(options.outCol ?? []);
+    if (options.outCol !== undefined && outNames.length !== groups.length * targets.length)
+      throw usageError(
+        `outCol has ${outNames.length} names for ${groups.length * targets.length} outputs. Give one for each key and target.`,
+      );
+    if (kfold === 1 && !dropFolds)
+      throw usageError("dropFolds is false, but with a kfold of 1 there are no folds. Raise kfold.");
+    targets.forEach(requireScalarNumbers);
+    const given = givenMeans(options, listOf(options.target));
+    const moments = targets.map((target) => fitMoments(graph, target));
+    const numbers = targets.map((target) => graph.cast(target, FLOAT64));
+    const measures = targets.map((_, at) => foldSums(at, kfold));
+    const cellNames = measures.flatMap(({ cells }) => cells.map(({ name }) => name));
+
+    const outputs = groups.flatMap(({ columns: parts }, group) => {
+      // Folds are drawn for each key anew, which lets keys be transformed apart from each other.
+      const folds = kfold > 1 ? planFolds(graph, parts[0], options) : [];
+      const cells = measurePerKey(graph, parts, [...numbers, ...folds.slice(0, 1)], measures, cellNames);
+      return targets.flatMap((target, at) => {
+        const name =
+          outNames[group * targets.length + at] ?? `TE_${parts.map((part) => part.name).join(nameSep)}_${target.name}`;
+        const schema = {
+          name,
+          type: { kind: options.outDtype },
+          tags: addTags(target.tags, ["continuous"]),
+          properties: {},
+        };
+        return graph.mapRows(
+          [...cells.slice(2 * kfold * at, 2 * kfold * (at + 1)), ...folds.slice(1)],
+          [schema],
+          (scope, vectors) => {
+            const own = kfold > 1 ? fixedOf<Int32Array>(scope, vectors.at(-1)!).values : null;
+            const found = vectors.slice(0, 2 * kfold).map((vector) => fixedOf(scope, vector));
+            return [encode(scope, found, own, given[at] ?? moments[at].result!.mean.value, options)];
+          },
+          { needs: [moments[at]] },
+        );
+      });
+    });
+    return dropFolds ? outputs : [...outputs, planFolds(graph, columns[0], options)[0]];
+  },
+});
