@@ -1,4 +1,5 @@
-import { checkDestination, checkSaveFolder, mergeReports } from "@millrace/engine";
+import { Workflow } from "@millrace/api";
+import { checkDestination, checkSaveFolder, mayBeResumed, mergeReports } from "@millrace/engine";
 import { resolveUri, storage } from "@millrace/storage";
 import type { Command } from "commander";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
@@ -33,7 +34,13 @@ export function run(program: Command, signal: AbortSignal): Command {
     const fitted = await withProgress(signal, (job) => workflow.fit(dataset, job));
     // Saved only once the output is whole, so that a failure leaves an earlier workflow and its output together.
     const beforePublish = save === undefined ? undefined : () => workflow.save(save);
-    const written = await writeDataset(workflow.transform(dataset), flags, signal, { beforePublish });
+    const written = await writeDataset(workflow.transform(dataset), flags, signal, { beforePublish }).catch(
+      async (error) => {
+        // The same command, run again, then finds the fit's tasks done.
+        if (mayBeResumed(error)) await Workflow.leaveForRerun(workflow);
+        throw error;
+      },
+    );
     printReport(mergeReports(fitted, written), "Fitted and wrote", flags.json);
   });
 }

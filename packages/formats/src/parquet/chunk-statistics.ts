@@ -1,16 +1,25 @@
-import { bytesOf, type FlatVector, isFloat, type Scope } from "@millrace/core";
-import { concat, extremes } from "@millrace/kernels";
+import { type BytesVector, type FlatVector, isFloat, type Scope } from "@millrace/core";
+import { address, concat, extremes, kernelsOf, slice } from "@millrace/kernels";
 import type { ChunkStatistics } from "./footer.ts";
+import { toRecords } from "./stored-values.ts";
 
-/** Longer bounds would bloat the footer, so a chunk with one has none. */
+/** Longer bounds would bloat the footer, so a chunk with a longer value has none. */
 const LONGEST_BOUND = 256;
 
-function boundBytes(bounds: FlatVector, row: 0 | 1): Uint8Array {
-  if (bounds.layout === "bytes") return bounds.bytes.slice(bounds.offsets[row], bounds.offsets[row + 1]);
-  const value = bounds.values.slice(row, row + 1);
+/** Flipping a decimal's sign bit makes the order of its bytes that of its values, and flipping it again undoes that. */
+function flipDecimalSigns(scope: Scope, values: FlatVector): FlatVector {
+  if (values.type.kind !== "decimal") return values;
+  const copy = concat(scope, [values]) as BytesVector;
+  for (let row = 0; row < copy.length; row++) copy.bytes[copy.offsets[row]] ^= 128;
+  return copy;
+}
+
+function boundBytes(scope: Scope, bounds: FlatVector, row: 0 | 1): Uint8Array {
+  const bound = flipDecimalSigns(scope, slice(scope, bounds, row, row + 1));
+  if (bound.layout === "bytes") return bound.bytes.slice(bound.offsets[0], bound.offsets[1]);
   // The format asks for -0 as a minimum and +0 as a maximum, so that both zeros are covered.
-  if (isFloat(bounds.type) && value[0] === 0) value[0] = row === 0 ? -0 : 0;
-  return bytesOf(value).subarray(0, bounds.type.kind === "bool" ? 1 : undefined);
+  if (isFloat(bound.type) && bound.values[0] === 0) bound.values[0] = row === 0 ? -0 : 0;
+  return toRecords(scope, bound)!.slice(0, bound.type.kind === "bool" ? 1 : undefined);
 }
 
 /** The least and greatest value and the null count of a chunk that is being written. */
@@ -18,13 +27,18 @@ export class StatisticsBuilder implements Disposable {
   nullCount = 0;
   #scope: Scope;
   #bounds: FlatVector | undefined;
+  #isUnbounded = false;
 
   constructor(scope: Scope) {
     this.#scope = scope.fork();
   }
 
   add(scope: Scope, values: FlatVector): void {
-    const found = extremes(scope, values);
+    if (values.layout === "bytes")
+      this.#isUnbounded ||=
+        kernelsOf(scope).longestByteArray(address(scope, values.offsets), values.length) > LONGEST_BOUND;
+    if (this.#isUnbounded) return;
+    const found = extremes(scope, flipDecimalSigns(scope, values));
     if (!found) return;
     const candidates = concat(scope, this.#bounds ? [this.#bounds, found] : [found]) as FlatVector;
     this.#scope.reset();
@@ -33,9 +47,9 @@ export class StatisticsBuilder implements Disposable {
 
   finish(): ChunkStatistics {
     const { nullCount } = this;
-    if (!this.#bounds) return { nullCount };
-    const [min, max] = [boundBytes(this.#bounds, 0), boundBytes(this.#bounds, 1)];
-    return Math.max(min.length, max.length) > LONGEST_BOUND ? { nullCount } : { nullCount, min, max };
+    if (!this.#bounds || this.#isUnbounded) return { nullCount };
+    const [min, max] = [boundBytes(this.#scope, this.#bounds, 0), boundBytes(this.#scope, this.#bounds, 1)];
+    return { nullCount, min, max };
   }
 
   [Symbol.dispose](): void {

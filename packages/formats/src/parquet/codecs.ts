@@ -1,6 +1,7 @@
-import { gunzipSync, gzipSync } from "node:zlib";
+import { brotliDecompressSync, gunzipSync, gzipSync } from "node:zlib";
 import { dataError, type Scope } from "@millrace/core";
 import { kernelsOf } from "@millrace/kernels";
+import { decompressHadoopLz4, decompressLz4Block, decompressLz4Frame } from "../lz4.ts";
 import { CODEC, nameIn } from "./constants.ts";
 import { loadZstd } from "./zstd.ts";
 
@@ -38,17 +39,32 @@ const snappy: Codec = {
   },
 };
 
-const gzip: Codec = {
-  id: CODEC.gzip,
-  decompress(_scope, input, out) {
+const throughZlib =
+  (inflate: typeof gunzipSync): Codec["decompress"] =>
+  (_scope, input, out) => {
     try {
-      return fills(out, gunzipSync(input, { maxOutputLength: out.length + 1, chunkSize: out.length + 64 }));
+      return fills(out, inflate(input, { maxOutputLength: out.length + 1, chunkSize: out.length + 64 }));
     } catch {
       return false;
     }
-  },
+  };
+
+const gzip: Codec = {
+  id: CODEC.gzip,
+  decompress: throughZlib(gunzipSync),
   compress: (_scope, input) => gzipSync(input),
 };
+
+/** Codecs that are read but not written. */
+const OTHER_DECOMPRESSORS = new Map<number, Codec["decompress"]>([
+  [CODEC.brotli, throughZlib(brotliDecompressSync)],
+  [CODEC.lz4, decompressLz4Block],
+  // Early versions of pyarrow put a bare block, or a frame, under Hadoop's number.
+  [
+    CODEC.hadoopLz4,
+    (...page) => decompressHadoopLz4(...page) || decompressLz4Block(...page) || decompressLz4Frame(...page),
+  ],
+]);
 
 async function zstdCodec(): Promise<Codec> {
   const zstd = await loadZstd();
@@ -69,4 +85,11 @@ export async function loadCodec(id: number): Promise<Codec> {
       `It is compressed with ${nameIn(CODEC, id)}, which Millrace cannot read. Write it with snappy or zstd.`,
     );
   return codec;
+}
+
+export type Decompressor = Pick<Codec, "decompress">;
+
+export async function loadDecompressor(id: number): Promise<Decompressor> {
+  const decompress = OTHER_DECOMPRESSORS.get(id);
+  return decompress ? { decompress } : loadCodec(id);
 }

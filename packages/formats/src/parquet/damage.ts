@@ -6,7 +6,10 @@ export const LIMITS = {
   pageBytes: 1024 * MiB,
   pageHeaderBytes: 16 * MiB,
   nesting: 64,
+  decimalDigits: 1000,
 } as const;
 
 export const damaged = (finding: string): MillraceError =>
   dataError(`The file is corrupt: ${finding}. Copy or write it again.`);
+
+export const endsEarly = (): MillraceError => damaged("a page ends before its values do");

@@ -1,11 +1,12 @@
-import { clamp, type Dictionary, dataError, KiB, type Scope } from "@millrace/core";
+import { clamp, type Dictionary, KiB, type Scope } from "@millrace/core";
 import { kernelsOf } from "@millrace/kernels";
 import type { ObjectReader } from "@millrace/storage";
-import { loadCodec } from "./codecs.ts";
+import { loadDecompressor } from "./codecs.ts";
 import { ENCODING, PAGE } from "./constants.ts";
 import { damaged } from "./damage.ts";
+import { longestPrefix } from "./delta-decoders.ts";
 import type { Chunk } from "./footer.ts";
-import { bitWidth, HybridDecoder, splitPrefixed } from "./hybrid-decoder.ts";
+import { bitWidth, HybridDecoder, splitBitPacked, splitPrefixed } from "./hybrid-decoder.ts";
 import { type PageHeader, PageReader } from "./page-reader.ts";
 import type { Leaf } from "./schema.ts";
 import { readDictionary, type ValueDecoder, valueDecoder } from "./value-decoders.ts";
@@ -43,11 +44,9 @@ function splitLevels(scope: Scope, leaf: Leaf, header: PageHeader, body: Uint8Ar
   const levels = (largest: number, size: number, encoding: number) => {
     let section = rest.subarray(0, size);
     if (header.type === PAGE.dataV2) rest = rest.subarray(size);
-    else if (largest > 0) {
-      if (encoding !== ENCODING.rle)
-        throw dataError("Its levels use the retired BIT_PACKED encoding. Write it again with a current tool.");
-      [section, rest] = splitPrefixed(rest);
-    }
+    else if (largest > 0 && encoding === ENCODING.bitPacked)
+      [section, rest] = splitBitPacked(scope, rest, header.count, bitWidth(largest));
+    else if (largest > 0) [section, rest] = splitPrefixed(rest);
     return largest > 0 ? new HybridDecoder(scope, section, bitWidth(largest)) : undefined;
   };
   const repetitions = levels(leaf.maxRepetition, header.repetitionSize, header.repetitionEncoding);
@@ -64,13 +63,13 @@ export async function* dataPages(
     scope,
     reader,
     chunk,
-    await loadCodec(chunk.codec),
+    await loadDecompressor(chunk.codec),
     clamp(batchBytes, 4 * KiB, 256 * KiB),
   );
   using dictionaryScope = scope.fork();
   using pageScope = scope.fork();
   let dictionary: Dictionary | undefined;
-  let rowBytes = 16;
+  let rowBytes = Math.max(16, leaf.width);
   for (let start = 0; start < chunk.valueCount; ) {
     const header = await pages.header();
     const { count } = header;
@@ -90,7 +89,8 @@ export async function* dataPages(
         header,
         await pages.body(pageScope, header),
       );
-      const step = clamp(Math.floor(batchBytes / Math.max(rowBytes, rest.length / count)), 1, MOST_BATCH_ROWS);
+      const shared = header.encoding === ENCODING.deltaByteArray ? longestPrefix(pageScope, rest, count) : 0;
+      const step = clamp(Math.floor(batchBytes / Math.max(rowBytes, shared + rest.length / count)), 1, MOST_BATCH_ROWS);
       yield {
         start,
         count,

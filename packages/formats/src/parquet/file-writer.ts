@@ -3,6 +3,7 @@ import type { ObjectWriter } from "@millrace/storage";
 import { MAGIC } from "./constants.ts";
 import type { ChunkSummary } from "./footer.ts";
 import { leafTypeFields } from "./leaf-types.ts";
+import { noteListSizes } from "./list-sizes.ts";
 import { layOutField, type WrittenField, type WrittenLeaf } from "./schema.ts";
 import { encodeThrift } from "./thrift-writer.ts";
 
@@ -80,7 +81,10 @@ export class ParquetFileWriter {
   }
 
   async finish(metadata: Readonly<Record<string, string>> = {}): Promise<void> {
-    const entries = Object.entries(metadata).map(([key, value]) => ({ 1: key, 2: value }));
+    const entries = Object.entries({ ...noteListSizes(this.fields), ...metadata }).map(([key, value]) => ({
+      1: key,
+      2: value,
+    }));
     const footer = encodeThrift({
       1: 1,
       2: [{ 4: "schema", 5: this.layout.length }, ...this.layout.flatMap(({ elements }) => elements)],

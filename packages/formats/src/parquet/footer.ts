@@ -1,6 +1,7 @@
 import { dataError, formatSize, KiB, locate } from "@millrace/core";
 import type { ObjectReader } from "@millrace/storage";
 import { damaged, LIMITS } from "./damage.ts";
+import { withListSizes } from "./list-sizes.ts";
 import { type ParquetField, readSchema } from "./schema.ts";
 import { EndOfBytes, THRIFT, ThriftReader, type ThriftStruct } from "./thrift-reader.ts";
 
@@ -75,7 +76,9 @@ export class Footer {
       else if (id === 5 && type === THRIFT.list) thrift.eachItem(() => this.#addMetadata(thrift.struct()));
       else thrift.skip(type);
     });
-    this.fields = readSchema(elements);
+    // Spark's timestamps have microseconds, and it writes years that nanoseconds cannot reach, such as 9999.
+    const isSpark = [...this.metadata.keys()].some((key) => key.startsWith("org.apache.spark"));
+    this.fields = withListSizes(readSchema(elements, isSpark ? "us" : "ns"), this.metadata);
     this.#byName = new Map(this.fields.map((field) => [field.name, field]));
     this.groupRows = this.#groups.map((group) => group.rows);
     const leafCount = this.fields.reduce((count, field) => count + field.leaves.length, 0);

@@ -39,3 +39,23 @@ export function splitPrefixed(bytes: Uint8Array): readonly [section: Uint8Array,
   if (!(length <= bytes.length - 4)) throw damaged("part of a page is larger than the page");
   return [bytes.subarray(4, 4 + length), bytes.subarray(4 + length)];
 }
+
+/** Splits off levels in the retired BIT_PACKED encoding, which starts at each byte's high bit, as one run of ours. */
+export function splitBitPacked(
+  scope: Scope,
+  bytes: Uint8Array,
+  count: number,
+  width: number,
+): readonly [run: Uint8Array, rest: Uint8Array] {
+  const length = Math.ceil((count * width) / 8);
+  if (length > bytes.length) throw damaged("part of a page is larger than the page");
+  const groups = Math.ceil(count / 8);
+  const run = scope.zeros(Uint8Array, 5 + groups * width);
+  // The run's header, as a varint of five bytes.
+  for (let at = 0; at < 5; at++) run[at] = (((2 * groups + 1) >>> (7 * at)) & 127) | (at < 4 ? 128 : 0);
+  for (let bit = 0; bit < count * width; bit++) {
+    const mirrored = bit + width - 1 - 2 * (bit % width);
+    run[5 + (mirrored >>> 3)] |= ((bytes[bit >>> 3] >> (7 - (bit & 7))) & 1) << (mirrored & 7);
+  }
+  return [run, bytes.subarray(length)];
+}

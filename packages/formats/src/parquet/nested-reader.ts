@@ -8,7 +8,7 @@ import {
   structVector,
   type Vector,
 } from "@millrace/core";
-import { concat, slice } from "@millrace/kernels";
+import { concat, kernelsOf, slice } from "@millrace/kernels";
 import type { VectorStream } from "../batches.ts";
 import { damaged } from "./damage.ts";
 import { type ChunkSource, type DataPage, dataPages } from "./data-pages.ts";
@@ -24,34 +24,24 @@ interface Levels {
 /** The definition level from which the leaf has a slot, null or not. */
 const slotLevel = (leaf: Leaf): number => (leaf.containers.findLast(({ kind }) => kind === "list")?.present ?? -1) + 1;
 
-function countFrom(levels: Int32Array, least: number): number {
-  let count = 0;
-  for (let at = 0; at < levels.length; at++) count += +(levels[at] >= least);
-  return count;
-}
+const countFrom = (scope: Scope, levels: Int32Array, least: number): number =>
+  kernelsOf(scope).countLevelsFrom(levels.byteOffset, levels.length, least);
 
 function decodeLevels(scope: Scope, leaf: Leaf, page: DataPage, count: number): Levels {
   const repetitions = page.repetitions?.read(scope, count, leaf.maxRepetition + 1) ?? scope.zeros(Int32Array, count);
   const definitions = page.definitions?.read(scope, count, leaf.maxDefinition + 1) ?? scope.zeros(Int32Array, count);
-  const valid = scope.allocate(Uint8Array, count);
-  let slots = 0;
-  let present = 0;
-  for (let at = 0, least = slotLevel(leaf); at < count; at++) {
-    valid[slots] = +(definitions[at] === leaf.maxDefinition);
-    present += valid[slots];
-    slots += +(definitions[at] >= least);
-  }
-  return {
-    repetitions,
-    definitions,
-    values: page.values(scope, present, present === slots ? null : valid.subarray(0, slots)),
-  };
+  const slots = countFrom(scope, definitions, slotLevel(leaf));
+  const present = countFrom(scope, definitions, leaf.maxDefinition);
+  const valid = present === slots ? null : scope.allocate(Uint8Array, slots);
+  if (valid)
+    kernelsOf(scope).leafValidity(definitions.byteOffset, count, slotLevel(leaf), leaf.maxDefinition, valid.byteOffset);
+  return { repetitions, definitions, values: page.values(scope, present, valid) };
 }
 
 function sliceLevels(scope: Scope, leaf: Leaf, levels: Levels, start: number, end: number): Levels {
   const definitions = levels.definitions.subarray(start, end);
-  const first = countFrom(levels.definitions.subarray(0, start), slotLevel(leaf));
-  const values = slice(scope, levels.values, first, first + countFrom(definitions, slotLevel(leaf)));
+  const first = countFrom(scope, levels.definitions.subarray(0, start), slotLevel(leaf));
+  const values = slice(scope, levels.values, first, first + countFrom(scope, definitions, slotLevel(leaf)));
   return { repetitions: levels.repetitions.subarray(start, end), definitions, values };
 }
 
@@ -78,21 +68,20 @@ function assemble(scope: Scope, leaf: Leaf, levels: Levels, depth = 0, repetitio
   if (depth === leaf.containers.length) return levels.values;
   const { repetitions, definitions } = levels;
   const { kind, present } = leaf.containers[depth];
-  const valid = scope.allocate(Uint8Array, definitions.length);
-  const offsets = scope.allocate(Int32Array, definitions.length + 1);
-  let slots = 0;
-  let missing = 0;
-  let elements = 0;
-  for (let at = 0; at < definitions.length; at++) {
-    if (repetitions[at] <= repetition && definitions[at] >= least) {
-      offsets[slots] = elements;
-      valid[slots] = +(definitions[at] >= present);
-      missing += 1 - valid[slots++];
-    }
-    if (repetitions[at] <= repetition + 1 && definitions[at] > present) elements++;
-  }
-  offsets[slots] = elements;
-  const mask = missing > 0 ? valid.subarray(0, slots) : null;
+  const most = definitions.length - countFrom(scope, repetitions, repetition + 1);
+  const valid = scope.allocate(Uint8Array, most);
+  const offsets = scope.allocate(Int32Array, most + 1);
+  const from = [repetitions.byteOffset, definitions.byteOffset, definitions.length] as const;
+  const slots = kernelsOf(scope).findContainers(
+    ...from,
+    repetition,
+    least,
+    present,
+    valid.byteOffset,
+    offsets.byteOffset,
+  );
+  const elements = offsets[slots];
+  const mask = valid.subarray(0, slots).includes(0) ? valid.subarray(0, slots) : null;
   const isList = kind === "list";
   const inner = assemble(
     scope,
@@ -120,8 +109,10 @@ export async function* nestedLeafStream(source: ChunkSource): VectorStream {
       scope.reset();
       const levels = decodeLevels(scope, leaf, page, Math.min(page.step, page.count - done));
       const part = (start: number, end: number) => sliceLevels(scope, leaf, levels, start, end);
-      const firstRow = levels.repetitions.indexOf(0);
-      const lastRow = Math.max(0, levels.repetitions.lastIndexOf(0));
+      const rowStart = (last: boolean) =>
+        kernelsOf(scope).findRowStart(levels.repetitions.byteOffset, levels.repetitions.length, +last);
+      const firstRow = rowStart(false);
+      const lastRow = firstRow < 0 ? 0 : rowStart(true);
       if (firstRow !== 0 && held.length === 0) throw damaged("a nested column starts in the middle of a row");
       if (firstRow >= 0) {
         if (held.length > 0) yield assemble(scope, leaf, concatLevels(scope, [...held, part(0, firstRow)]));
@@ -149,8 +140,13 @@ export function mergeLeaves(type: DataType, leaves: readonly Vector[]): Vector {
   const inner = leaves.map((leaf) =>
     leaf.layout === "list" ? leaf.elements : leaf.layout === "struct" ? leaf.fields[0] : leaf,
   );
-  if (type.kind === "list" && first.layout === "list")
+  if (type.kind === "list" && first.layout === "list") {
+    const { offsets, valid } = first;
+    for (let row = 0; type.size !== undefined && row < first.length; row++)
+      if (offsets[row + 1] - offsets[row] !== type.size && valid?.[row] !== 0)
+        throw damaged("a list is not of its column's fixed size");
     return { ...first, type, elements: mergeLeaves(type.element, inner) };
+  }
   if (type.kind !== "struct" || first.layout !== "struct") return first;
   return {
     ...first,

@@ -1,5 +1,5 @@
 import { crc32 } from "node:zlib";
-import type { FlatVector, Scope } from "@millrace/core";
+import { type BytesVector, type FlatVector, MiB, type Scope } from "@millrace/core";
 import { address, kernelsOf } from "@millrace/kernels";
 import { ByteBuffer } from "../byte-buffer.ts";
 import type { Codec } from "./codecs.ts";
@@ -7,6 +7,7 @@ import { ENCODING, PAGE } from "./constants.ts";
 import { bitWidth } from "./hybrid-decoder.ts";
 import type { WrittenLeaf } from "./schema.ts";
 import type { LeafLevels } from "./shredder.ts";
+import { toRecords } from "./stored-values.ts";
 import { encodeThrift, type ThriftFields } from "./thrift-writer.ts";
 
 export interface Page {
@@ -17,18 +18,14 @@ export interface Page {
 
 /** Appends values that are all present. Booleans stay four bytes each until their page is built. */
 export function appendPlain(scope: Scope, buffer: ByteBuffer, values: FlatVector): void {
-  if (values.layout === "fixed") {
-    buffer.append(values.values);
+  const records = toRecords(scope, values);
+  if (records) {
+    buffer.append(records);
     return;
   }
-  const { offsets, length } = values;
+  const { offsets, bytes, length } = values as BytesVector;
   const end = buffer.reserve(offsets[length] - offsets[0] + 4 * length);
-  buffer.length += kernelsOf(scope).encodeByteArrays(
-    address(scope, offsets),
-    address(scope, values.bytes),
-    length,
-    end,
-  );
+  buffer.length += kernelsOf(scope).encodeByteArrays(address(scope, offsets), address(scope, bytes), length, end);
 }
 
 function sealPage(owner: Scope, codec: Codec, type: number, details: ThriftFields, body: Uint8Array): Page {
@@ -54,6 +51,9 @@ export function dictionaryPage(owner: Scope, codec: Codec, entries: FlatVector):
   return sealPage(owner, codec, PAGE.dictionary, { 1: entries.length, 2: ENCODING.plain }, body.bytes());
 }
 
+/** A buffer that a huge value made larger than this is not kept for the next page. */
+const MOST_KEPT_BYTES = 2 * MiB;
+
 const hybridRoom = (count: number, width: number) => Math.ceil((count * (width + 1)) / 8) + 64;
 
 /** Gathers levels and values until there are enough for a data page. */
@@ -61,7 +61,8 @@ export class DataPageBuilder {
   /** The number of levels. */
   count = 0;
   /** Dictionary indices as int32, or PLAIN values. */
-  readonly values: ByteBuffer;
+  values: ByteBuffer;
+  readonly #scope: Scope;
   readonly #leaf: WrittenLeaf;
   readonly #repetitions: ByteBuffer;
   /** Int32 levels for a nested leaf. For a flat one, validity bytes up to the last batch that had any. */
@@ -69,6 +70,7 @@ export class DataPageBuilder {
 
   constructor(scope: Scope, leaf: WrittenLeaf) {
     this.#leaf = leaf;
+    this.#scope = scope;
     this.values = new ByteBuffer(scope);
     this.#repetitions = new ByteBuffer(scope);
     this.#definitions = new ByteBuffer(scope);
@@ -103,6 +105,10 @@ export class DataPageBuilder {
       const end = body.reserve(hybridRoom(values.length / 4, 1));
       body.length += (kernelsOf(scope).pack(values.address, values.length / 4, 1, end) - end) >>> 0;
     } else body.append(values.bytes());
+    if (values.length > MOST_KEPT_BYTES) {
+      this.#scope.free(values.bytes());
+      this.values = new ByteBuffer(this.#scope);
+    }
     const encoding = dictionarySize === undefined ? ENCODING.plain : ENCODING.rleDictionary;
     const page = sealPage(
       owner,

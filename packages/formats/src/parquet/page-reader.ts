@@ -1,8 +1,8 @@
 import { crc32 } from "node:zlib";
 import { dataError, formatSize, KiB, type Scope } from "@millrace/core";
 import type { ObjectReader } from "@millrace/storage";
-import type { Codec } from "./codecs.ts";
-import { ENCODING, PAGE } from "./constants.ts";
+import type { Decompressor } from "./codecs.ts";
+import { CODEC, ENCODING, PAGE } from "./constants.ts";
 import { damaged, LIMITS } from "./damage.ts";
 import type { Chunk } from "./footer.ts";
 import { EndOfBytes, ThriftReader, type ThriftStruct } from "./thrift-reader.ts";
@@ -49,7 +49,7 @@ function parseHeader(header: ThriftStruct): PageHeader {
 export class PageReader implements Disposable {
   readonly #source: ObjectReader;
   readonly #chunk: Chunk;
-  readonly #codec: Codec;
+  readonly #codec: Decompressor;
   readonly #scope: Scope;
   #window: Uint8Array;
   /** The unread part of the window. */
@@ -60,7 +60,7 @@ export class PageReader implements Disposable {
   /** While pages are being passed over, only their headers are worth fetching. */
   #skipping = false;
 
-  constructor(scope: Scope, source: ObjectReader, chunk: Chunk, codec: Codec, windowBytes: number) {
+  constructor(scope: Scope, source: ObjectReader, chunk: Chunk, codec: Decompressor, windowBytes: number) {
     this.#source = source;
     this.#chunk = chunk;
     this.#codec = codec;
@@ -99,16 +99,18 @@ export class PageReader implements Disposable {
   /** The page's contents, verified and decompressed into `scope`. */
   async body(scope: Scope, header: PageHeader): Promise<Uint8Array> {
     this.#skipping = false;
-    await this.#fill(header.size);
-    const stored = this.#window.subarray(this.#start, this.#start + header.size);
-    this.#start += header.size;
+    const levels = header.repetitionSize + header.definitionSize;
+    const isPlain = !header.compressed || header.size === levels || this.#chunk.codec === CODEC.none;
+    const isLarge = header.size > this.#window.length;
+    using temporary = isLarge && !isPlain ? scope.fork() : undefined;
+    const body = scope.allocate(Uint8Array, isPlain ? header.size : header.uncompressedSize);
+    const stored = await (isLarge
+      ? this.#readInto(temporary?.allocate(Uint8Array, header.size) ?? body)
+      : this.#take(header.size));
     if (header.checksum !== undefined && crc32(stored) !== header.checksum >>> 0)
       throw damaged("a page does not match its checksum");
-    const levels = header.repetitionSize + header.definitionSize;
-    if (!header.compressed || header.size === levels) return scope.copy(Uint8Array, stored);
-    const body = scope.allocate(Uint8Array, header.uncompressedSize);
-    body.set(stored.subarray(0, levels));
-    if (!this.#codec.decompress(scope, stored.subarray(levels), body.subarray(levels)))
+    if (stored !== body) body.set(isPlain ? stored : stored.subarray(0, levels));
+    if (!isPlain && !this.#codec.decompress(scope, stored.subarray(levels), body.subarray(levels)))
       throw damaged("a page does not decompress");
     return body;
   }
@@ -131,6 +133,22 @@ export class PageReader implements Disposable {
       );
     }
     return header;
+  }
+
+  async #take(size: number): Promise<Uint8Array> {
+    await this.#fill(size);
+    this.#start += size;
+    return this.#window.subarray(this.#start - size, this.#start);
+  }
+
+  /** A page larger than the window goes past it, so that its compressed bytes are held only while it is opened. */
+  async #readInto(target: Uint8Array): Promise<Uint8Array> {
+    const buffered = this.#end - this.#start;
+    target.set(this.#window.subarray(this.#start, this.#end));
+    await this.#source.read(target.subarray(buffered), this.#chunk.offset + this.#fetched);
+    this.#fetched += target.length - buffered;
+    this.#start = this.#end;
+    return target;
   }
 
   async #fill(bytes: number): Promise<void> {

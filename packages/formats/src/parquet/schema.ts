@@ -1,7 +1,7 @@
-import { type DataType, dataError, type Field } from "@millrace/core";
+import { type DataType, dataError, type Field, type TimeUnit } from "@millrace/core";
 import { CONVERTED, LOGICAL, REPETITION } from "./constants.ts";
 import { damaged, LIMITS } from "./damage.ts";
-import { leafTypeFields, readLeafType } from "./leaf-types.ts";
+import { leafTypeFields, readLeafType, storedWidth } from "./leaf-types.ts";
 import type { ThriftStruct } from "./thrift-reader.ts";
 import type { ThriftFields } from "./thrift-writer.ts";
 
@@ -17,7 +17,7 @@ export interface Leaf {
   readonly index: number;
   readonly type: DataType;
   readonly physical: number;
-  /** The size of a fixed-length byte array. */
+  /** The bytes of a stored value, if they are all of one size. */
   readonly width: number;
   readonly containers: readonly Container[];
   readonly maxDefinition: number;
@@ -61,7 +61,7 @@ function annotatedItems({ element, children }: Node): { items: Node; map: boolea
 }
 
 /** Turns a footer's flat list of SchemaElements into fields, by the format's rules for old and new list shapes. */
-export function readSchema(elements: readonly ThriftStruct[]): ParquetField[] {
+export function readSchema(elements: readonly ThriftStruct[], int96Unit: TimeUnit): ParquetField[] {
   const leaves: Leaf[] = [];
 
   const listOf = (containers: Container[], present: number, element: (inner: Container[]) => DataType) =>
@@ -76,9 +76,9 @@ export function readSchema(elements: readonly ThriftStruct[]): ParquetField[] {
   function contentType(node: Node, containers: Container[], level: number): DataType {
     const { element, children } = node;
     if (children.length === 0) {
-      const type = readLeafType(element);
+      const type = readLeafType(element, int96Unit);
       const maxRepetition = containers.filter(({ kind }) => kind === "list").length;
-      const [physical, width] = [element.count(1, "a column's type"), element.number(2) ?? 0];
+      const [physical, width] = [element.count(1, "a column's type"), storedWidth(element)];
       leaves.push({ index: leaves.length, type, physical, width, containers, maxDefinition: level, maxRepetition });
       return type;
     }
@@ -90,9 +90,14 @@ export function readSchema(elements: readonly ThriftStruct[]): ParquetField[] {
         fields: children.map((child) => ({ name: child.name, type: fieldType(child, inner, level) })),
       };
     }
-    const wraps = items.children.length === 1 && items.name !== "array" && items.name !== `${node.name}_tuple`;
+    const [only] = items.children.length === 1 ? items.children : [];
+    const wraps =
+      only &&
+      repetitionOf(only) !== REPETITION.repeated &&
+      items.name !== "array" &&
+      items.name !== `${node.name}_tuple`;
     const list = listOf(containers, level, (inner) =>
-      wraps ? fieldType(items.children[0], inner, level + 1) : contentType(items, inner, level + 1),
+      wraps ? fieldType(only, inner, level + 1) : contentType(items, inner, level + 1),
     );
     return map && items.children.length === 2 ? { ...list, map } : list;
   }

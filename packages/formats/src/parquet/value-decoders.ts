@@ -1,33 +1,34 @@
 import {
   allocateFixed,
-  arrayTypeOf,
-  bytesOf,
   bytesVector,
   Dictionary,
   type DictionaryVector,
   dataError,
   dictionaryVector,
-  type FixedVector,
   type FlatVector,
   fixedVector,
   type Scope,
-  typeName,
 } from "@millrace/core";
-import { kernelsOf } from "@millrace/kernels";
+import { deferIndices, kernelsOf } from "@millrace/kernels";
 import { ENCODING, nameIn, PHYSICAL } from "./constants.ts";
-import { damaged } from "./damage.ts";
+import { damaged, endsEarly } from "./damage.ts";
+import { type ByteArrayReader, DeltaDecoder, deltaLengthReader, deltaPrefixReader } from "./delta-decoders.ts";
 import { HybridDecoder, splitPrefixed } from "./hybrid-decoder.ts";
 import type { Leaf } from "./schema.ts";
+import { fromByteArrays, fromRecords } from "./stored-values.ts";
 
 export type LeafVector = FlatVector | DictionaryVector;
 
 /** Decodes a page's next `present` values, and spreads them over the valid rows if there is a mask. */
 export type ValueDecoder = (scope: Scope, present: number, valid: Uint8Array | null) => LeafVector;
 
-const endsEarly = () => damaged("a page ends before its values do");
-
-function spread(scope: Scope, dense: FixedVector, valid: Uint8Array | null): FixedVector {
+function spread(scope: Scope, dense: FlatVector, valid: Uint8Array | null): FlatVector {
   if (!valid) return dense;
+  if (dense.layout === "bytes") {
+    const offsets = scope.allocate(Int32Array, valid.length + 1);
+    kernelsOf(scope).expandOffsets(dense.offsets.byteOffset, valid.byteOffset, valid.length, offsets.byteOffset);
+    return bytesVector(dense.type, offsets, dense.bytes, valid);
+  }
   const vector = allocateFixed(scope, dense.type, valid.length, valid);
   const [from, to] = [dense.values.byteOffset, vector.values.byteOffset];
   if (dense.values.BYTES_PER_ELEMENT === 4) kernelsOf(scope).expand32(from, valid.byteOffset, valid.length, 0, to);
@@ -35,10 +36,15 @@ function spread(scope: Scope, dense: FixedVector, valid: Uint8Array | null): Fix
   return vector;
 }
 
-function plainDecoder({ type, physical }: Leaf, page: Uint8Array): ValueDecoder {
+function byteArrayDecoder(leaf: Leaf, read: ByteArrayReader): ValueDecoder {
+  return (scope, present, valid) => spread(scope, fromByteArrays(scope, leaf, read(scope, present)), valid);
+}
+
+function plainDecoder(leaf: Leaf, page: Uint8Array): ValueDecoder {
+  const { type, physical, width } = leaf;
   let used = 0;
   if (physical === PHYSICAL.byteArray) {
-    return (scope, present, valid) => {
+    const decode = (scope: Scope, present: number, valid: Uint8Array | null = null) => {
       const offsets = scope.allocate(Int32Array, (valid?.length ?? present) + 1);
       const bytes = page.subarray(used);
       const consumed = kernelsOf(scope).decodeByteArrays(
@@ -52,6 +58,7 @@ function plainDecoder({ type, physical }: Leaf, page: Uint8Array): ValueDecoder 
       used += consumed;
       return bytesVector(type, offsets, bytes, valid);
     };
+    return type.kind === "decimal" ? byteArrayDecoder(leaf, decode) : decode;
   }
   if (physical === PHYSICAL.boolean) {
     return (scope, present, valid) => {
@@ -62,15 +69,24 @@ function plainDecoder({ type, physical }: Leaf, page: Uint8Array): ValueDecoder 
       return spread(scope, dense, valid);
     };
   }
-  const width = arrayTypeOf(type)?.BYTES_PER_ELEMENT;
-  if (!width || physical === PHYSICAL.int96)
-    throw dataError(`Millrace cannot read ${typeName(type)} stored as ${nameIn(PHYSICAL, physical)}.`);
   return (scope, present, valid) => {
-    if (used + present * width > page.length) throw endsEarly();
-    const dense = allocateFixed(scope, type, present);
-    bytesOf(dense.values).set(page.subarray(used, used + present * width));
+    const start = used;
     used += present * width;
-    return spread(scope, dense, valid);
+    if (used > page.length) throw endsEarly();
+    return spread(scope, fromRecords(scope, leaf, page.subarray(start, used)), valid);
+  };
+}
+
+function streamSplitDecoder(leaf: Leaf, page: Uint8Array): ValueDecoder {
+  const total = page.length / leaf.width;
+  if (!Number.isInteger(total)) throw endsEarly();
+  let used = 0;
+  return (scope, present, valid) => {
+    if (used + present > total) throw endsEarly();
+    const records = scope.allocate(Uint8Array, present * leaf.width);
+    kernelsOf(scope).joinStreams(page.byteOffset + used, total, leaf.width, present, records.byteOffset);
+    used += present;
+    return spread(scope, fromRecords(scope, leaf, records, true), valid);
   };
 }
 
@@ -110,11 +126,24 @@ export function valueDecoder(
   if (encoding === ENCODING.plain) return plainDecoder(leaf, page);
   if (encoding === ENCODING.rleDictionary || encoding === ENCODING.plainDictionary) {
     if (!dictionary) throw damaged("a page refers to a dictionary that is not there");
-    return indexDecoder(pageScope, page, dictionary);
+    return deferIndices(page, dictionary, indexDecoder(pageScope, page, dictionary));
   }
   if (encoding === ENCODING.rle && leaf.physical === PHYSICAL.boolean) {
     const runs = new HybridDecoder(pageScope, page.length > 0 ? splitPrefixed(page)[0] : page, 1);
     return (scope, present, valid) => spread(scope, fixedVector(leaf.type, runs.read(scope, present, 2)), valid);
   }
-  throw dataError(`Millrace cannot read the encoding ${nameIn(ENCODING, encoding)}.`);
+  const { physical, width } = leaf;
+  if (encoding === ENCODING.deltaBinaryPacked && (physical === PHYSICAL.int32 || physical === PHYSICAL.int64)) {
+    const numbers = new DeltaDecoder(pageScope, page);
+    return (scope, present, valid) =>
+      spread(scope, fromRecords(scope, leaf, numbers.read(scope, present, width), true), valid);
+  }
+  if (physical === PHYSICAL.byteArray || physical === PHYSICAL.fixedByteArray) {
+    if (encoding === ENCODING.deltaLengthByteArray) return byteArrayDecoder(leaf, deltaLengthReader(pageScope, page));
+    if (encoding === ENCODING.deltaByteArray) return byteArrayDecoder(leaf, deltaPrefixReader(pageScope, page));
+  }
+  if (encoding === ENCODING.byteStreamSplit && width > 0) return streamSplitDecoder(leaf, page);
+  throw dataError(
+    `Millrace cannot read ${nameIn(PHYSICAL, physical)} values in the encoding ${nameIn(ENCODING, encoding)}. Write the file with another.`,
+  );
 }
