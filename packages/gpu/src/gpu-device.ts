@@ -105,8 +105,6 @@ export class GpuDevice implements Device {
     return new GpuKeyFolder(this.#workspace, arena, type, consume);
   }
 
-  countKeys = cpuDevice.countKeys;
-
   moments(scope: Scope, numbers: Weighted<FixedVector>): Promise<ExactSums> {
     return this.#workspace.exclusively(() => sumExactly(this.#workspace, scope, numbers));
   }

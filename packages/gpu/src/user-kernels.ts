@@ -49,6 +49,14 @@ async function loadGpuJs(connection: Connection): Promise<GpuJs> {
   return library;
 }
 
+/** gpu.js reads only the `function` form. */
+function declarationOf(apply: UserKernel["apply"]): string {
+  const arrow = /^\(?\s*([\w$]+)\s*\)?\s*=>\s*(.*)$/s.exec(String(apply));
+  if (!arrow) return String(apply);
+  const [, argument, body] = arrow;
+  return `function apply(${argument}) ${body.startsWith("{") ? body : `{ return (${body}); }`}`;
+}
+
 /** Runs users' functions through gpu.js, and keeps the latest compiled as far as its allowance goes. */
 export class UserKernels {
   dispatches = 0;
@@ -90,7 +98,7 @@ export class UserKernels {
         "function (values) { return apply(values[this.thread.x]); }",
         {
           output: [ROWS],
-          functions: [{ name: "apply", source: String(apply), argumentTypes: ["Number"], returnType: "Number" }],
+          functions: [{ name: "apply", source: declarationOf(apply), argumentTypes: ["Number"], returnType: "Number" }],
         },
       );
       await compiled(this.#input.fill(1));

@@ -1,4 +1,4 @@
-import { formatSize, MiB, type MillraceError } from "@millrace/core";
+import { formatSize, MiB, MillraceError } from "@millrace/core";
 import { type Connection, USAGE } from "./connection.ts";
 import { type Block, Pool } from "./pool.ts";
 import { Stream } from "./stream.ts";
@@ -41,7 +41,7 @@ export class Workspace {
   /** Runs one operation at a time, since each assumes that no other moves its blocks. */
   exclusively<T>(operation: () => Promise<T>): Promise<T> {
     if (this.#closed) return Promise.reject(this.fail("it was used after it was closed"));
-    const result = this.#turn.then(operation);
+    const result = this.#turn.then(operation).catch((error) => this.#explain(error));
     this.#turn = result.catch(() => {});
     return result;
   }
@@ -77,5 +77,12 @@ export class Workspace {
     this.#closed = true;
     await this.#turn;
     await this.stream.idle();
+  }
+
+  /** Losing the device detaches its mapped memory, and so shows first as an error of JavaScript's own. */
+  async #explain(error: unknown): Promise<never> {
+    if (!(error instanceof MillraceError))
+      await this.#connection.wait(this.#connection.device.queue.onSubmittedWorkDone());
+    throw error;
   }
 }

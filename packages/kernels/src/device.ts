@@ -51,7 +51,6 @@ export interface Device {
   histogram(scope: Scope, size: number): Histogram;
   /** `consume` may be called during any later use of the device, and must not use the device itself. */
   foldKeys(arena: Arena, type: DataType, consume: WeightedConsumer): KeyFolder;
-  countKeys(scope: Scope, keys: Weighted): Awaitable<Weighted>;
   moments(scope: Scope, numbers: Weighted<FixedVector>): Awaitable<ExactSums>;
   /** The least and the greatest value as two rows, or undefined if there is no value. */
   extremes(scope: Scope, values: FlatVector): Awaitable<FlatVector | undefined>;
@@ -70,7 +69,6 @@ export const cpuDevice: Device = {
   },
   // The keys go straight into the caller's table, which is the same hash count.
   foldKeys: (_arena, _type, consume) => ({ add: consume, finish() {} }),
-  countKeys: (_scope, keys) => keys,
   moments: (scope, { values, weights }) => exactSums(scope, values, weights),
   extremes,
   close() {},

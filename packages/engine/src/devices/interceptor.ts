@@ -80,7 +80,7 @@ class TaskTables {
     await this.#dropped;
     if (!this.#tables.has(table))
       this.#tables.set(table, {
-        keys: (table as unknown as HostTable).keys,
+        keys: table.keys(),
         find: (scope, keys) => table.find(scope, keys).rows,
       });
     return this.#tables.get(table)!;
@@ -91,7 +91,7 @@ class TaskTables {
 function lookupStep(context: TaskContext, gpu: GpuDevice, step: StepNode): DeviceStep | undefined {
   const use = step.lookup!;
   const table = context.tables.get(use);
-  if (!table || !("keys" in table)) return undefined;
+  if (!table) return undefined;
   const tables = TaskTables.of(context, gpu);
   const answers = new WeakMap<FlatVector, Int32Array>();
   const run = step.bind((scope, keys) => {
@@ -112,12 +112,12 @@ function lookupStep(context: TaskContext, gpu: GpuDevice, step: StepNode): Devic
 
 /**
  * What runs some of a pipeline's steps on the task's device, or undefined if they all stay on the CPU. `outputs` are
- * the slots that are read from the pipeline; by default, any may be.
+ * the slots that are read from the pipeline.
  */
 export function deviceInterceptor(
   context: TaskContext,
   steps: readonly StepNode[],
-  outputs: readonly Slot[] = steps.flatMap((step) => step.outputs),
+  outputs: readonly Slot[],
 ): Interceptor | undefined {
   const { device } = context;
   if (!isGpu(device)) return undefined;
