@@ -1,1 +1,1 @@
-export {};
+export { doctor } from "./doctor.ts";
