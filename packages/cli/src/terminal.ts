@@ -46,5 +46,11 @@ export function printReport(report: Report, done: string, json: boolean | undefi
     ...(device.kind === "gpu" ? [`on ${device.name}`] : []),
   ];
   printMessage(`${done} ${formatCount(rows)} rows in ${seconds.toFixed(2)} s (${notes.join(", ")}).`);
+  if (report.targetEncoding) {
+    const { outOfFoldRows, allFoldsRows } = report.targetEncoding;
+    printMessage(
+      `TargetEncoding: ${formatCount(outOfFoldRows)} rows of the fit's files out of fold, ${formatCount(allFoldsRows)} other rows with all folds.`,
+    );
+  }
   if (json) printJson(report);
 }

@@ -21,6 +21,12 @@ export interface Report {
   /** The GPU if any task ran on one. With several, the largest cap and peak, and all their dispatches. */
   readonly device: DeviceReport;
   readonly warnings: readonly string[];
+  /** For a transform with folds: rows of the fit's files leave out their own fold, and other rows use all folds. */
+  readonly targetEncoding?: {
+    readonly rule: "out of fold" | "all folds" | "both";
+    readonly outOfFoldRows: number;
+    readonly allFoldsRows: number;
+  };
 }
 
 export interface Progress {
