@@ -1,5 +1,6 @@
 import {
   allocateFixed,
+  arrayTypeOf,
   type DataType,
   type FixedVector,
   type FlatVector,
@@ -12,8 +13,15 @@ import {
 import { concat, take } from "./rows.ts";
 import { address, kernelsOf, storageCode } from "./runtime.ts";
 
-const constants = (scope: Scope, type: DataType, values: readonly Value[]): number =>
-  (vectorOf(scope, type, values) as FixedVector).values.byteOffset;
+/** The address of two values that are not missing. Serving comes here for every row, so it skips `vectorOf`. */
+function constants(scope: Scope, type: DataType, first: Value, second = first): number {
+  const arrayType = arrayTypeOf(type)!;
+  const pair = scope.allocate(arrayType, 2);
+  const isBig = arrayType === BigInt64Array || arrayType === BigUint64Array;
+  pair[0] = isBig ? BigInt(first as number) : Number(first);
+  pair[1] = isBig ? BigInt(second as number) : Number(second);
+  return pair.byteOffset;
+}
 
 /** Puts `value` in every missing row. */
 export function fillValues(scope: Scope, vector: FlatVector, value: Value): FlatVector {
@@ -26,7 +34,7 @@ export function fillValues(scope: Scope, vector: FlatVector, value: Value): Flat
   }
   const filled = allocateFixed(scope, type, length);
   const { values } = vector;
-  const fill = constants(scope, type, [value]);
+  const fill = constants(scope, type, value);
   kernelsOf(scope).fillInvalid(
     address(scope, values),
     values.BYTES_PER_ELEMENT,
@@ -42,7 +50,7 @@ export function fillValues(scope: Scope, vector: FlatVector, value: Value): Flat
 export function clipValues(scope: Scope, vector: FixedVector, low: Value, high: Value): FixedVector {
   const { values, length, type } = vector;
   const clipped = allocateFixed(scope, type, length, vector.valid);
-  const bounds = constants(scope, type, [low, high]);
+  const bounds = constants(scope, type, low, high);
   kernelsOf(scope).clip(address(scope, values), storageCode(values), length, bounds, clipped.values.byteOffset);
   return clipped;
 }
