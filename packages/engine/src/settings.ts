@@ -4,6 +4,7 @@ import { MAX_ARENA_BYTES } from "@millrace/kernels";
 import { validate } from "@millrace/ops";
 import { resolveUri } from "@millrace/storage";
 import * as z from "zod";
+import { restrainNursery } from "./heap.ts";
 
 const Size = z.union([z.number().positive(), z.string()]);
 
@@ -89,6 +90,7 @@ export function resolveSettings(given: unknown): Settings {
       `memory is ${formatSize(memoryBytes)}, below what any job needs. The smallest limit is --memory 256MiB.`,
     );
   }
+  restrainNursery(memoryBytes);
   let threads = Math.min(options.threads ?? availableParallelism(), 1024);
   while (threads > 1 && arenaBytes(memoryBytes, threads) < LEAST_ARENA_BYTES) threads--;
   return {

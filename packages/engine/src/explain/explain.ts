@@ -1,8 +1,8 @@
 import { MiB, type Schema, sumOf } from "@millrace/core";
 import { KeyTable } from "@millrace/kernels";
 import {
+  allNodesBehind,
   type KeyedRequest,
-  nodesBehind,
   type Program,
   type Request,
   type StepNode,
@@ -17,6 +17,8 @@ import type { Capacity, Runtime } from "../job/job.ts";
 import { lookupBudget, residentBytes } from "../lookup/table-cache.ts";
 import { loadRegistry } from "../plugins.ts";
 import { arenaBytes, type DeviceSettings, residentFor } from "../settings.ts";
+import { describeWork } from "../stages/describe.ts";
+import { openSides, sideSchemas } from "../stages/side-tables.ts";
 import { type LoadedWorkflow, loadWorkflow } from "../tasks/workflow-cache.ts";
 import { bindInput } from "../transform/bind-input.ts";
 import { planTransform } from "../transform/plan-transform.ts";
@@ -33,7 +35,7 @@ export interface PlannedStep {
 
 export interface PlannedPass {
   readonly name: string;
-  /** Not counting merges, whose number depends on the data. Absent for input that is converted first. */
+  /** Not counting sorts and merges, whose number depends on the data. Absent for input that is converted first. */
   readonly tasks?: number;
   readonly steps: readonly PlannedStep[];
 }
@@ -70,16 +72,25 @@ function passesOf(
     byPass[request.pass] ??= [];
     byPass[request.pass].push(request);
   }
+  const work = describeWork(program);
+  const onCpu = (labels: readonly string[]) => labels.map((label) => ({ label, device: "cpu" as const }));
   const fits = byPass.slice(1).map((requests, at) => ({
     name: at === 0 ? "fit" : `fit, pass ${at + 1}`,
     tasks: table && sumOf(planPass(requests, table, capacity), ({ tasks }) => tasks.length),
-    steps: requests.map(placed),
+    steps: [...onCpu(work.passes[at].stages), ...requests.map(placed)],
   }));
   const plan = table && planTransform(program, table, capacity);
-  const steps = nodesBehind(program.outputs.map(({ slot }) => slot)).filter((node) => node.kind === "step");
+  const steps = allNodesBehind(program.outputs.map(({ slot }) => slot)).filter((node) => node.kind === "step");
   const tasks = plan && plan.tasks.length + (plan.byColumns ? plan.parts.length : 0);
   const convert = table ? [] : [{ name: "convert to Parquet", steps: [] }];
-  return [...convert, ...fits, { name: "transform", tasks, steps: steps.map(placed) }];
+  const sides =
+    work.sideTables.length > 0 && fits.length > 0 ? [{ name: "store side tables", steps: onCpu(work.sideTables) }] : [];
+  return [
+    ...convert,
+    ...sides,
+    ...fits,
+    { name: "transform", tasks, steps: [...onCpu(work.transformStages), ...steps.map(placed)] },
+  ];
 }
 
 interface Needs {
@@ -105,7 +116,7 @@ async function needsOf(
     (request): request is KeyedRequest => request.kind === "keyed" && request.pass > 0,
   );
   const estimates = pending.map((request) => estimator.estimate(request));
-  const uses = nodesBehind(program.outputs.map(({ slot }) => slot)).flatMap(
+  const uses = allNodesBehind(program.outputs.map(({ slot }) => slot)).flatMap(
     (node) => (node.kind === "step" && node.lookup) || [],
   );
   const lookupBytes =
@@ -117,13 +128,30 @@ async function needsOf(
     estimates,
     (estimate) => (estimate.countBytes > spillsAbove ? 2.5 * estimate.runBytes : 0) + estimate.keyBytes,
   );
+  const { passes, transformStages } = describeWork(program);
+  // A sort fills its buffers, and writes its rows twice: as runs, and merged.
+  const sorts = new Set([...transformStages, ...passes.flatMap(({ stages }) => stages)]).size;
   const joinsColumns =
     lookupBytes > lookupBudget(capacity.arenaBytes, capacity.tuning) ||
     planTransform(program, table, capacity).byColumns;
   return {
-    threadBytes: Math.min(WORKING_BYTES, MiB + 4 * bytes) + Math.max(2.5 * countBytes, lookupBytes),
-    scratchBytes: runBytes + (joinsColumns ? bytes : 0),
+    threadBytes:
+      Math.min(WORKING_BYTES, MiB + 4 * bytes) + Math.max(2.5 * countBytes, lookupBytes, sorts > 0 ? 4 * bytes : 0),
+    scratchBytes: runBytes + (4 * sorts + Number(joinsColumns)) * bytes,
   };
+}
+
+async function startWorkflow(
+  { store, settings }: Runtime,
+  { spec, without }: Explained,
+  input: Input,
+): Promise<LoadedWorkflow> {
+  const registry = await loadRegistry(settings.plugins);
+  const sides = sideSchemas(await openSides(store, registry, spec));
+  return loadWorkflow(
+    { definition: { spec, without, ...sides, input: input.schema, fitted: {} }, tables: {} },
+    registry,
+  );
 }
 
 /** Plans a job from metadata alone. It raises every error that planning the real job would. */
@@ -132,13 +160,8 @@ export async function explainWorkflow(
   { spec, without, fitted }: Explained,
   input: Input,
 ): Promise<Plan> {
-  const { memoryBytes, threads, tuning, plugins } = runtime.settings;
-  const { program } = fitted
-    ? bindInput(fitted, input)
-    : await loadWorkflow(
-        { definition: { spec, without, input: input.schema, fitted: {} }, tables: {} },
-        await loadRegistry(plugins),
-      );
+  const { memoryBytes, threads, tuning } = runtime.settings;
+  const { program } = fitted ? bindInput(fitted, input) : await startWorkflow(runtime, { spec, without }, input);
   const capacity = { parallelism: threads, arenaBytes: arenaBytes(memoryBytes, threads), tuning };
   const { table } = input;
   const bytes = inputBytes(input);

@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { MillraceError, throwIfAborted } from "@millrace/core";
 import { jsonBytes, listAll, type ObjectStore, readJson, writeJson } from "@millrace/storage";
+import { HeapKeeper } from "../heap.ts";
 import { type StoredTable, tableRows } from "../input/table.ts";
 import type { Settings, Tuning } from "../settings.ts";
 import { type Executor, manifestUri, type Task, type TaskOutcome, type TaskType } from "../tasks/task.ts";
@@ -59,6 +60,7 @@ export class Job {
   readonly #failure = new AbortController();
   readonly #manifests: ReadonlySet<string>;
   readonly #startedAt = performance.now();
+  readonly #heap: HeapKeeper;
   #report = emptyReport();
   #stage = { name: "", rows: 0, weight: 0, done: 0, fraction: 0 };
 
@@ -109,6 +111,7 @@ export class Job {
     this.capacity = { ...size, tuning: runtime.settings.tuning };
     this.signal = AbortSignal.any([this.#failure.signal, ...(options.signal ? [options.signal] : [])]);
     setMaxListeners(0, this.signal);
+    this.#heap = new HeapKeeper(runtime.settings.memoryBytes / 2);
     this.#executor = executor;
     this.#manifests = manifests;
     this.#options = options;
@@ -194,6 +197,7 @@ export class Job {
   }
 
   #advance(amount: number): void {
+    this.#heap.check();
     const stage = this.#stage;
     stage.done += amount;
     // Merges join the stage as they become known, which must not turn the bar back.

@@ -1,0 +1,56 @@
+// Data lives in arenas, but plans, footers and libraries' buffers live on the JavaScript heap. V8 sizes that for
+// the machine, not for our limit, and would let hundreds of megabytes of garbage stay resident.
+import { getHeapStatistics, setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
+import { GiB, MiB } from "@millrace/core";
+
+const CHECK_MILLISECONDS = 20;
+const LEAST_GARBAGE_BYTES = 8 * MiB;
+
+let collect: (() => void) | undefined;
+
+function collectGarbage(): void {
+  // Threads share the flag, so one may turn it off just before another reads it.
+  while (!collect) {
+    setFlagsFromString("--expose-gc");
+    collect = runInNewContext("globalThis.gc") as (() => void) | undefined;
+    setFlagsFromString("--no-expose-gc");
+  }
+  collect();
+}
+
+/** Under a tight limit, stops the main thread's nursery from growing: by itself it reaches 48 MiB. */
+export function restrainNursery(memoryBytes: number): void {
+  if (memoryBytes < GiB) setFlagsFromString("--semi-space-growth-factor=1");
+}
+
+function heapBytes(): number {
+  const { used_heap_size, external_memory } = getHeapStatistics();
+  return used_heap_size + external_memory;
+}
+
+/** Collects one thread's garbage whenever it passes a share of the limit. Under an ample limit it never does. */
+export class HeapKeeper {
+  readonly #allowance: number;
+  #floor = heapBytes();
+  #checkedAt = 0;
+
+  /** `bytes` is the memory that this thread's share of the job has. */
+  constructor(bytes: number) {
+    this.#allowance = Math.max(LEAST_GARBAGE_BYTES, bytes / 16);
+  }
+
+  /** Cheap enough to call for every batch. */
+  check(): void {
+    const now = performance.now();
+    if (now - this.#checkedAt < CHECK_MILLISECONDS) return;
+    this.#checkedAt = now;
+    const bytes = heapBytes();
+    this.#floor = Math.min(this.#floor, bytes);
+    if (bytes - this.#floor < this.#allowance) return;
+    collectGarbage();
+    this.#floor = heapBytes();
+    // A large host program makes collections slow, and then they must not take over.
+    this.#checkedAt = performance.now() + 2 * (performance.now() - now);
+  }
+}
