@@ -161,7 +161,6 @@ describe.skipIf(!hasRedis)("the coordinator", () => {
       expect(await failed.getByRole("heading").textContent()).toBe(MARKUP);
       expect(await failed.locator(".error").textContent()).toContain(MARKUP);
       expect(await page.locator("img").count()).toBe(0);
-      await page.screenshot({ path: "/tmp/cluster-page.png" });
 
       page.once("dialog", (dialog) => dialog.accept());
       await running.getByRole("button", { name: "Cancel" }).click();

@@ -1,13 +1,17 @@
-import { resolveSettings, type Settings } from "@millrace/engine";
+import { MiB } from "@millrace/core";
+import type { PoolSettings } from "@millrace/engine";
 import type { Limits } from "./protocol.ts";
 
-type Share = Pick<Settings, "memoryBytes" | "threads">;
+/** Resident in a worker beyond what a local job has: the queue's client, the logger and the metrics. */
+const SERVICE_BYTES = 24 * MiB;
 
-/** What a worker gives a job: the lower of their limits, and no more threads than that memory feeds. */
-export function shareOf(worker: Share, job: Limits): Share {
-  const { memoryBytes, threads } = resolveSettings({
-    memory: Math.min(worker.memoryBytes, job.memoryBytes ?? worker.memoryBytes),
+/** What a worker gives a job: the lower of their limits. */
+export function shareOf(worker: PoolSettings, job: Limits): PoolSettings {
+  return {
+    ...worker,
+    memoryBytes: Math.min(worker.memoryBytes, job.memoryBytes ?? worker.memoryBytes),
     threads: Math.min(worker.threads, job.threads ?? worker.threads),
-  });
-  return { memoryBytes, threads };
+    device: worker.device.kind === "gpu" ? { ...worker.device, jobMemory: job.deviceMemory } : worker.device,
+    reservedBytes: SERVICE_BYTES,
+  };
 }

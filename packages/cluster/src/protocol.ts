@@ -32,7 +32,7 @@ export interface Ticket {
 export type Reply = { readonly ticket: string; readonly worker: string } & (
   | { readonly state: "started" }
   | { readonly state: "running"; readonly progress: number }
-  | { readonly state: "done"; readonly device: WorkerIdentity["device"] }
+  | { readonly state: "done"; readonly device: WorkerIdentity["device"]; readonly retries: number }
   | { readonly state: "failed"; readonly error: ErrorData }
 );
 

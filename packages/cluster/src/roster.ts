@@ -1,4 +1,4 @@
-import type { WorkerIdentity } from "@millrace/engine";
+import type { DeviceSettings, WorkerIdentity } from "@millrace/engine";
 import type { Redis } from "ioredis";
 import { PREFIX } from "./protocol.ts";
 
@@ -7,6 +7,7 @@ export interface WorkerStatus extends WorkerIdentity {
   readonly version: string;
   readonly threads: number;
   readonly memoryBytes: number;
+  readonly deviceSettings: DeviceSettings;
   readonly residentBytes: number;
   readonly running: number;
   readonly completed: number;

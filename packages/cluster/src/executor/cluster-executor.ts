@@ -3,7 +3,6 @@ import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { MillraceError, sumOf, throwIfAborted } from "@millrace/core";
 import {
-  arenaBytes,
   type Executor,
   fingerprint,
   inputUri,
@@ -11,6 +10,7 @@ import {
   type RunOptions,
   type Task,
   type TaskOutcome,
+  ThreadPool,
 } from "@millrace/engine";
 import { jsonBytes, type ObjectStore, readJson } from "@millrace/storage";
 import type { Redis } from "ioredis";
@@ -120,7 +120,11 @@ export class ClusterExecutor implements Executor {
           ending.state === "done"
             ? { id: ending.worker, device: ending.device }
             : { ...outcome.worker, id: outcome.worker.id.replace(/\/[^/]*$/, "") };
-        return { ...outcome, worker, retries: Math.max(0, startedOn.length - 1) };
+        return {
+          ...outcome,
+          worker,
+          retries: Math.max(0, startedOn.length - 1) + (ending.state === "done" ? ending.retries : 0),
+        };
       }
       if (ending.state === "lost") continue;
       const error =
@@ -146,10 +150,14 @@ export class ClusterExecutor implements Executor {
   }
 
   #planFor(workers: readonly WorkerStatus[]): void {
-    const shares = workers.map((worker) => shareOf(worker, this.#request.limits));
+    // A pool starts no thread until it has a task, so these only work out what each worker's would be.
+    const pools = workers.map(
+      ({ memoryBytes, threads, deviceSettings: device }) =>
+        new ThreadPool(shareOf({ memoryBytes, threads, device, plugins: [] }, this.#request.limits)),
+    );
     // Rounded up, so that there are tasks for workers that join, and a rerun with a worker fewer has the same plan.
-    this.parallelism = Math.max(LEAST_PARALLELISM, 2 ** Math.ceil(Math.log2(sumOf(shares, ({ threads }) => threads))));
-    this.arenaBytes = Math.min(...shares.map(({ memoryBytes, threads }) => arenaBytes(memoryBytes, threads)));
+    this.parallelism = Math.max(LEAST_PARALLELISM, 2 ** Math.ceil(Math.log2(sumOf(pools, (pool) => pool.parallelism))));
+    this.arenaBytes = Math.min(...pools.map((pool) => pool.arenaBytes));
   }
 
   async #watch(): Promise<never> {

@@ -67,7 +67,8 @@ export class QueueWorker {
       id,
       version: ENGINE_VERSION,
       device: this.#device,
-      threads: settings.threads,
+      threads: this.#seats.most,
+      deviceSettings: settings.device,
       memoryBytes: settings.memoryBytes,
       residentBytes: process.memoryUsage.rss(),
       running: this.#claims.size,
@@ -156,7 +157,7 @@ export class QueueWorker {
       this.#counts.completed++;
       this.#device = outcome.worker.id.startsWith(`${this.#setup.id}/`) ? outcome.worker.device : this.#device;
       log.info(finish("done", outcome), "task done");
-      await claim.release({ state: "done", device: this.#device });
+      await claim.release({ state: "done", device: this.#device, retries: outcome.retries ?? 0 });
     } catch (thrown) {
       const error = errorToData(thrown);
       if (error.code === "aborted") log.info(finish("stopped"), "task stopped");

@@ -35,7 +35,7 @@ export async function openLocalExecutor(
     arenaBytes: pool.arenaBytes,
     run: (task, options) => pool.run(task, options),
     async close() {
-      if (lingering || pool.parallelism < threads) return pool.close();
+      if (lingering || pool.hasShrunk || device.kind === "gpu") return pool.close();
       lingering = { key, pool, timer: setTimeout(stopIdleThreads, LINGER_MILLISECONDS).unref() };
     },
   };

@@ -1,10 +1,14 @@
-import { MemoryError, MiB, throwIfAborted } from "@millrace/core";
+import { MemoryError, MiB, MillraceError, throwIfAborted } from "@millrace/core";
 import { MAX_ARENA_BYTES } from "@millrace/kernels";
-import { arenaBytes, memoryForArena, type Settings } from "../settings.ts";
+import { type GpuSettings, shareDevice } from "../devices/cards.ts";
+import { arenaBytes, MEMORY_FLOOR, memoryForArena, type Settings } from "../settings.ts";
 import type { Executor, RunOptions, Task, TaskOutcome } from "../tasks/task.ts";
 import { Thread } from "./thread.ts";
 
-export interface PoolSettings extends Pick<Settings, "memoryBytes" | "threads" | "device" | "plugins"> {
+export interface PoolSettings extends Pick<Settings, "memoryBytes" | "threads" | "plugins"> {
+  readonly device: GpuSettings;
+  /** The part of the limit that the process needs for something else. */
+  readonly reservedBytes?: number;
   /** The only folders and prefixes that tasks may touch. By default, any. */
   readonly allow?: readonly string[];
   /** Put before each thread's name in reports. */
@@ -15,6 +19,17 @@ interface Seat {
   readonly thread: Thread;
   /** The number of threads that its arena was sized for. */
   readonly among: number;
+}
+
+const DEVICE_RETRIES = 2;
+
+/** The memory that is left for threads, and as many of them as it gives a useful arena. */
+function leftForThreads(given: PoolSettings): PoolSettings {
+  const shared = shareDevice(given);
+  const memoryBytes = shared.memoryBytes - (given.reservedBytes ?? 0);
+  let { threads } = shared;
+  while (threads > 1 && arenaBytes(memoryBytes, threads) < arenaBytes(MEMORY_FLOOR, 2)) threads--;
+  return { ...shared, memoryBytes, threads };
 }
 
 function withRemedy({ message, neededBytes }: MemoryError): MemoryError {
@@ -37,8 +52,13 @@ export class ThreadPool implements Executor {
   #started = 0;
 
   constructor(settings: PoolSettings) {
-    this.#settings = settings;
-    this.parallelism = settings.threads;
+    this.#settings = leftForThreads(settings);
+    this.parallelism = this.#settings.threads;
+  }
+
+  /** Whether it has given up threads for a task that needed their memory. */
+  get hasShrunk(): boolean {
+    return this.parallelism < this.#settings.threads;
   }
 
   get arenaBytes(): number {
@@ -51,7 +71,7 @@ export class ThreadPool implements Executor {
   }
 
   async run(task: Task, options: RunOptions): Promise<TaskOutcome> {
-    for (let retries = 0; ; retries++) {
+    for (let retries = 0, deviceFailures = 0; ; retries++) {
       const seat = await this.#acquire(options.signal);
       try {
         const outcome = await seat.thread.run(task, options);
@@ -61,6 +81,8 @@ export class ThreadPool implements Executor {
         const canGrow = error instanceof MemoryError && seat.among > 1 && error.neededBytes < MAX_ARENA_BYTES;
         if (canGrow) this.parallelism = Math.min(this.parallelism, seat.among >> 1);
         await this.#release(seat, false);
+        // The next thread opens the device afresh.
+        if (error instanceof MillraceError && error.code === "device" && deviceFailures++ < DEVICE_RETRIES) continue;
         if (!canGrow) throw error instanceof MemoryError ? withRemedy(error) : error;
       }
     }

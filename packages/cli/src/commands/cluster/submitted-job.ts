@@ -13,6 +13,7 @@ import {
   allowedBy,
   checkDestination,
   checkSaveFolder,
+  mayBeResumed,
   mergeReports,
   ExecutionOptions as Resources,
   resolveSettings,
@@ -82,7 +83,12 @@ async function runJob(
       inputs: [],
     });
   const fitted = await workflow.fit(dataset, job);
-  return mergeReports(fitted, await write(save && { beforePublish: () => workflow.save(save) }));
+  try {
+    return mergeReports(fitted, await write(save && { beforePublish: () => workflow.save(save) }));
+  } catch (error) {
+    if (mayBeResumed(error)) await Workflow.leaveForRerun(workflow);
+    throw error;
+  }
 }
 
 /** Carries out `fit`, `transform` and `run` as the coordinator's API asks for them. */

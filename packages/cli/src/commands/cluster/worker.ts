@@ -1,20 +1,56 @@
 import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import { usageError } from "@millrace/core";
-import { resolveSettings } from "@millrace/engine";
-import { cpuDevice } from "@millrace/kernels";
+import {
+  checkDevice,
+  type GpuSettings,
+  gpuWorkerDevices,
+  MEMORY_FLOOR,
+  resolveSettings,
+  type Settings,
+  shareDevice,
+} from "@millrace/engine";
 import type { Command } from "commander";
-import { addMachineFlags, executionOptions, type ResourceFlags, seconds } from "../../flags/resources.ts";
+import { addMachineFlags, executionOptions, type ResourceFlags, seconds, wholeNumber } from "../../flags/resources.ts";
+import { runCopies, untilParentLeaves } from "./copies.ts";
 import { addServiceFlags, allowedPrefixes, type ServiceFlags, serviceOption } from "./service-flags.ts";
 
 interface Flags extends Omit<ResourceFlags, "redis">, ServiceFlags {
   readonly name?: string;
+  readonly gpu?: number | "all";
   readonly lockDuration: number;
+}
+
+const cardSelection = (text: string) => (text === "all" ? text : wholeNumber(text));
+
+/** One for each worker to start. */
+async function devicesFor({ gpu, deviceMemory }: Flags, device: Settings["device"]): Promise<GpuSettings[]> {
+  if (gpu !== undefined && device.kind === "cpu")
+    throw usageError("--gpu and --device cpu contradict each other. Give one.");
+  if (gpu !== undefined || device.kind === "gpu") return gpuWorkerDevices(gpu ?? 0, device);
+  if (deviceMemory !== undefined)
+    throw usageError("--device-memory is for a GPU worker. Add --gpu 0, or leave it out.");
+  return [{ ...device, kind: "cpu" }];
+}
+
+/** What sets one card's worker apart. Limits that were left to their defaults are the machine's, and so are divided. */
+function flagsForCard(flags: Flags, settings: Settings, name: string, index: number, cards: number): string[] {
+  const changes = {
+    gpu: index,
+    name: `${name}-gpu${index}`,
+    port: flags.port && flags.port + index,
+    memory: flags.memory ?? `${Math.max(MEMORY_FLOOR, Math.floor(settings.memoryBytes / cards))}B`,
+    threads: flags.threads ?? Math.ceil(settings.threads / cards),
+  };
+  return Object.entries(changes).flatMap(([flag, value]) => (value === undefined ? [] : `--${flag}=${value}`));
 }
 
 export function worker(program: Command, signal: AbortSignal): Command {
   const command = program.command("worker").description("run a cluster's tasks, until stopped");
   addServiceFlags(command, "serve /healthz and /metrics on this port")
+    .addOption(
+      serviceOption("--gpu <index|all>", "work on this card, or start one worker for each").argParser(cardSelection),
+    )
     .addOption(serviceOption("--name <name>", "its name in reports (default: the host's, with a random suffix)"))
     .addOption(
       serviceOption("--lock-duration <seconds>", "how long it keeps its tasks if it falls silent")
@@ -26,19 +62,21 @@ export function worker(program: Command, signal: AbortSignal): Command {
     const { redis, host, port, lockDuration, name = `${hostname()}-${randomBytes(3).toString("hex")}` } = flags;
     const allow = allowedPrefixes(command);
     if (lockDuration < 1) throw usageError("--lock-duration must be at least 1 second.");
-    const settings = resolveSettings(executionOptions({ ...flags, redis: undefined }));
+    const machine = resolveSettings(executionOptions({ ...flags, redis: undefined }));
+    const devices = await devicesFor(flags, machine.device);
+    if (devices.length > 1)
+      return runCopies(
+        devices.map((_, index) => flagsForCard(flags, machine, name, index, devices.length)),
+        signal,
+      );
+    const settings = { ...machine, device: devices[0], allow };
+    // Refuses a limit that leaves no room for the driver, before the driver is loaded.
+    shareDevice(settings);
+    const device = await checkDevice(settings.device);
     const { runWorker } = await (await import("@millrace/cluster")).loadWorker();
     await runWorker(
-      {
-        id: name,
-        device: cpuDevice.report(),
-        settings: { ...settings, allow },
-        redis,
-        host,
-        port,
-        lockSeconds: lockDuration,
-      },
-      signal,
+      { id: name, device, settings, redis, host, port, lockSeconds: lockDuration },
+      untilParentLeaves(signal),
     );
   });
 }
