@@ -69,6 +69,8 @@ test("answers JSON and Arrow, names what is wrong, and counts nulls and unseen v
 
   const good = { user: "ada", price: 1, id: 1 };
   expect(await transform([])).toEqual([200, []]);
+  const fromPython = '[{"user": "NaN", "price": NaN, "id": 1}, {"user": "bo", "price": -Infinity, "id": 1}]';
+  expect(await json("/transform", fromPython)).toMatchObject([200, [{ user: 2, price: null }, { price: "-Infinity" }]]);
   expect(await transform([good, { ...good, price: "1,5" }])).toMatchObject([422, { field: "price", row: 1 }]);
   expect(await transform({ user: "ada", id: 1 })).toMatchObject([422, { field: "price" }]);
   expect(await transform([[good]])).toMatchObject([422, { error: expect.stringMatching(/Row 0 must be an object/) }]);

@@ -7,6 +7,7 @@ import { Job, type JobOptions, type Runtime } from "../job/job.ts";
 import { type Report, reusedReport } from "../job/report.ts";
 import type { Scratch } from "../job/scratch.ts";
 import { loadRegistry, pluginsUsed } from "../plugins.ts";
+import { loadSuppliedVocabularies } from "../saved/nvtabular/vocabularies.ts";
 import type { FittedWorkflow } from "../saved/saved-workflow.ts";
 import { stageInput } from "../stages/fit-rows.ts";
 import { openSides, type SideInputs, sideSchemas } from "../stages/side-tables.ts";
@@ -46,7 +47,7 @@ async function fitOnce(
     };
   }
   const table = await stageInput(job, input);
-  const workflow = await fitStatistics(job, start, table, sides);
+  const workflow = await fitStatistics(job, await loadSuppliedVocabularies(job, start), table, sides);
   const rows = tableRows(table);
   const finished: FinishedFit = {
     definition: workflow.definition,

@@ -2,10 +2,11 @@ import { sumOf } from "@millrace/core";
 import type { KeyedRequest, KeyedState, Request, SummaryState } from "@millrace/ops";
 import { fanIn } from "../exchange/merge.ts";
 import type { Run } from "../exchange/runs.ts";
+import { combineRuns } from "../fit/fit.ts";
 import { planPass } from "../fit/plan-pass.ts";
-import { combineTask, finishTask } from "../fit/reduce-tasks.ts";
+import { finishTask } from "../fit/reduce-tasks.ts";
 import { type Partial, scanTask } from "../fit/scan-task.ts";
-import { rowsOf, type StoredTable, stretchesOf } from "../input/table.ts";
+import { rowsOf, type StoredTable } from "../input/table.ts";
 import type { Job } from "../job/job.ts";
 import type { LoadedWorkflow } from "../tasks/workflow-cache.ts";
 import { appendVocabularyTask } from "./append-vocabulary.ts";
@@ -30,20 +31,6 @@ async function scan(job: Job, workflow: string, requests: readonly Request[], ta
     }),
   );
   return partials;
-}
-
-const rowsIn = (runs: readonly Run[]) => sumOf(runs, ({ rows }) => rows);
-
-/** Combines runs until one merge can take them along with the two of a vocabulary. */
-async function fewRuns(job: Job, target: { workflow: string; request: string }, runs: Run[]): Promise<Run[]> {
-  const most = Math.max(2, fanIn(job.capacity.arenaBytes, job.capacity.tuning) - 2);
-  if (runs.length <= most) return runs;
-  const sets = stretchesOf(runs, () => 1, most);
-  return fewRuns(
-    job,
-    target,
-    await job.all(sets.map((set) => job.run(combineTask, { ...target, runs: set }, rowsIn(set)))),
-  );
 }
 
 /** Adds the rows of `table` to statistics that are fitted, none of which may depend on another. */
@@ -72,13 +59,20 @@ export async function mergeStatistics(
     const added = counted(request);
     const old = fitted[request.id] as KeyedState;
     const all = [...(earlier ? [await saved(earlier)] : []), ...added.flatMap((partial) => partial.runs)];
-    const target = { workflow, request: request.id };
-    const runs = await fewRuns(job, target, all);
+    const most = Math.max(2, fanIn(job.capacity.arenaBytes, job.capacity.tuning) - (isVocabulary ? 2 : 0));
+    const runs = await combineRuns(job, workflow, request.id, all, most);
     const total = (key: "valueCount" | "missingCount") => sumOf([old, ...added], (partial) => partial[key]);
-    const input = { ...target, runs, valueCount: total("valueCount"), missingCount: total("missingCount") };
+    const input = {
+      workflow,
+      request: request.id,
+      runs,
+      valueCount: total("valueCount"),
+      missingCount: total("missingCount"),
+    };
+    const weight = sumOf(runs, ({ rows }) => rows);
     const finished = isVocabulary
-      ? job.run(appendVocabularyTask, { ...input, hasAllCounts: earlier !== undefined }, rowsIn(runs))
-      : job.run(finishTask, input, rowsIn(runs));
+      ? job.run(appendVocabularyTask, { ...input, hasAllCounts: earlier !== undefined }, weight)
+      : job.run(finishTask, input, weight);
     return { id: request.id, ...(await finished) };
   }
 

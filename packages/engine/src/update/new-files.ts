@@ -3,10 +3,7 @@ import type { ObjectInfo } from "@millrace/storage";
 import type { Input } from "../input/input.ts";
 import { type FitInput, UPDATE_PARTS, type UpdatePart } from "../saved/saved-workflow.ts";
 
-function inputOver(
-  input: Input & { only?(keep: (file: ObjectInfo) => boolean): Input | Promise<Input> },
-  files: readonly ObjectInfo[],
-): Input | Promise<Input> {
+function inputOver(input: Input, files: readonly ObjectInfo[]): Input {
   const uris = new Set(files.map(({ uri }) => uri));
   if (input.only) return input.only(({ uri }) => uris.has(uri));
   const table = input.table && { ...input.table, files: input.table.files.filter(({ ref }) => uris.has(ref.uri)) };
@@ -18,7 +15,7 @@ function inputOver(
 }
 
 /** Leaves out the files that the statistics already hold. The input is undefined if that is all of them. */
-export async function skipFitted(input: Input, fitted: readonly FitInput[], only: UpdatePart | undefined) {
+export function skipFitted(input: Input, fitted: readonly FitInput[], only: UpdatePart | undefined) {
   const records = new Map<string, FitInput[]>();
   for (const record of fitted) records.set(record.uri, [...(records.get(record.uri) ?? []), record]);
   const wanted = only ? [only] : UPDATE_PARTS;
@@ -40,5 +37,5 @@ export async function skipFitted(input: Input, fitted: readonly FitInput[], only
     warn(rewritten, "changed since it was fitted, so all its rows are counted as new."),
   ].flat();
   if (skipped.length === 0) return { input, warnings };
-  return { input: fresh.length > 0 ? await inputOver(input, fresh) : undefined, warnings };
+  return { input: fresh.length > 0 ? inputOver(input, fresh) : undefined, warnings };
 }

@@ -28,7 +28,10 @@ export function chooseRequests({ program, definition, fit }: FittedWorkflow, onl
       .filter((request) => resultOf(request)?.kind === "ranked")
       .flatMap((request) => [request, allCountsOf(request, all)]),
   );
-  let requests = all.filter((request) => !only || vocabularies.has(request) === (only === "vocabularies"));
+  let requests = all
+    // Those of side tables read no input.
+    .filter(({ inputs }) => sourcesBehind(inputs).length > 0)
+    .filter((request) => !only || vocabularies.has(request) === (only === "vocabularies"));
   const warnings: string[] = [];
   const setAside = (reason: string, test: (request: Request) => boolean) => {
     warnings.push(...warningAbout(requests.filter(test), `left as it was, since ${reason}.`));

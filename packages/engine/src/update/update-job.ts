@@ -1,17 +1,19 @@
-import { throwIfAborted } from "@millrace/core";
-import type { FittedState, KeyedState, Program, Request } from "@millrace/ops";
+import { sumOf, throwIfAborted } from "@millrace/core";
+import type { FittedState, KeyedState, Program, Request, SummaryState } from "@millrace/ops";
 import { type Input, inputBytes } from "../input/input.ts";
-import { type StoredTable, tableRows } from "../input/table.ts";
+import { tableRows } from "../input/table.ts";
 import { Job, type JobOptions, type Runtime } from "../job/job.ts";
 import { emptyReport, type Report } from "../job/report.ts";
 import type { Scratch } from "../job/scratch.ts";
 import type { FittedWorkflow, UpdatePart } from "../saved/saved-workflow.ts";
+import { recordInputs, stageInput, type TracedTable } from "../stages/fit-rows.ts";
+import { Stages } from "../stages/stages.ts";
 import { type LoadedWorkflow, redefine } from "../tasks/workflow-cache.ts";
 import { bindInput } from "../transform/bind-input.ts";
 import { mergeStatistics } from "./merge-statistics.ts";
 import { skipFitted } from "./new-files.ts";
 import { allCountsOf, chooseRequests, compareOutputs, independentRequests, warningAbout } from "./plan-update.ts";
-import { withStatistics } from "./with-statistics.ts";
+import { type Merged, withStatistics } from "./with-statistics.ts";
 
 export interface UpdateOptions extends JobOptions {
   /** Updates only the vocabularies, or only everything else. */
@@ -57,7 +59,7 @@ function forgetful({ definition }: LoadedWorkflow, requests: readonly Request[])
 }
 
 /** Merges in passes. A statistic waits for those before it, and is merged only if they turn out not to change. */
-async function mergeInPasses(job: Job, start: LoadedWorkflow, chosen: readonly Request[], table: StoredTable) {
+async function mergeInPasses(job: Job, start: LoadedWorkflow, chosen: readonly Request[], stages: Stages) {
   let workflow = start;
   let pending = chosen.map(({ id }) => id);
   const changed: string[] = [];
@@ -65,10 +67,22 @@ async function mergeInPasses(job: Job, start: LoadedWorkflow, chosen: readonly R
   for (let pass = 1; pending.length > 0; pass++) {
     const requests = independentRequests(workflow, pending, changed);
     if (requests.length === 0) break;
-    job.beginStage(pass === 1 ? "update" : `update, pass ${pass}`, table);
-    const merged = await mergeStatistics(job, workflow, requests, table);
-    const { fitted } = workflow.definition;
-    changed.push(...merged.flatMap(({ id, state }, at) => (changesOutput(requests[at], fitted[id], state) ? id : [])));
+    const merged: Merged[] = [];
+    for (const origin of new Set(requests.map(({ inputs }) => inputs[0].rows.origin))) {
+      const alike = requests.filter(({ inputs }) => inputs[0].rows.origin === origin);
+      const scan = await stages.scanFor(
+        workflow,
+        alike.flatMap(({ inputs }) => inputs),
+      );
+      job.beginStage(pass === 1 ? "update" : `update, pass ${pass}`, scan.table);
+      merged.push(...(await mergeStatistics(job, scan.workflow, alike, scan.table)));
+    }
+    const { definition, program } = workflow;
+    changed.push(
+      ...merged.flatMap(({ id, state }) =>
+        changesOutput(program.requests.get(id)!, definition.fitted[id], state) ? id : [],
+      ),
+    );
     restarted.push(...forgetful(workflow, requests));
     const done = new Set(merged.map(({ id }) => id));
     pending = pending.filter((id) => !done.has(id));
@@ -95,6 +109,18 @@ function bindStatistics(workflow: LoadedWorkflow, requests: readonly Request[], 
   return redefine(workflow, definition);
 }
 
+/** TargetEncoding's folds follow from a row's place among all the fit's rows, and new rows come after the old. */
+function continueFolds({ definition, program }: LoadedWorkflow, table: TracedTable) {
+  if (!program.usesPositions) return { fitRows: undefined, records: [] };
+  const [[id, added]] = Object.entries(recordInputs(table));
+  const filesIn = (state: FittedState) => (state as SummaryState).summary as readonly { rows: number }[];
+  const earlier = filesIn(definition.fitted[id]);
+  return {
+    fitRows: [{ start: 0, rows: tableRows(table), fitStart: sumOf(earlier, ({ rows }) => rows) }],
+    records: [{ id, state: { summary: [...earlier, ...filesIn(added)] } }],
+  };
+}
+
 /** Adds new rows to a fitted workflow, reading only them and its own tables. */
 export async function updateWorkflow(
   runtime: Runtime,
@@ -104,11 +130,7 @@ export async function updateWorkflow(
 ): Promise<UpdateResult> {
   throwIfAborted(options.signal);
   const { requests, warnings: unmergeable } = chooseRequests(old, only);
-  const { input, warnings: skipped } = await skipFitted(
-    given.readAs?.(old.definition.input) ?? given,
-    old.fit.inputs,
-    only,
-  );
+  const { input, warnings: skipped } = skipFitted(given.readAs?.(old.definition.input) ?? given, old.fit.inputs, only);
   if (!input) {
     const report = { ...emptyReport(), warnings: skipped, cardinalities: cardinalities(old.program, old.program) };
     return { workflow: old, report };
@@ -116,8 +138,11 @@ export async function updateWorkflow(
   const start = bindStatistics(old, requests, input);
   const identity = ["update", start.definition, input.identity, only];
   return Job.run(runtime, identity, inputBytes(input), options, async (job) => {
-    const table = await input.stage(job);
-    const { workflow, warnings } = await mergeInPasses(job, start, requests, table);
+    const table = await stageInput(job, input);
+    const folds = continueFolds(start, table);
+    const merged = await mergeInPasses(job, start, requests, new Stages(job, table, { fitRows: folds.fitRows }));
+    const { warnings } = merged;
+    const workflow = only === "vocabularies" ? merged.workflow : withStatistics(merged.workflow, folds.records);
     const retyped = compareOutputs(old.program, workflow.program);
     await job.store.removeFolder(`${job.scratch.folder}/spill`);
     throwIfAborted(job.signal);

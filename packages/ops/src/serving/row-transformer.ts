@@ -8,9 +8,9 @@ import {
   type Vector,
   vectorOf,
 } from "@millrace/core";
-import { nodesBehind, type TableUse } from "../graph/nodes.ts";
-import { Pipeline } from "../graph/pipeline.ts";
+import { allNodesBehind, type Node, type TableUse } from "../graph/nodes.ts";
 import { ResidentTable } from "../graph/resident-table.ts";
+import { WholePipeline } from "../graph/whole-pipeline.ts";
 import type { Program } from "../program.ts";
 import { invert, outputNamed } from "./inverse.ts";
 import { atRow, fromPlainValue, isRecord, type PlainRow, type PlainValue } from "./plain-values.ts";
@@ -20,8 +20,15 @@ import { RowScope } from "./row-scope.ts";
 const ONE_ROW = { rows: 1, ordinal: 0 };
 
 const keyOf = ({ table, values }: TableUse): string => JSON.stringify([table.file, ...values]);
-const stepsOf = ({ outputs }: Program) =>
-  nodesBehind(outputs.map(({ slot }) => slot)).filter((node) => node.kind === "step");
+const nodesOf = ({ outputs }: Program) => allNodesBehind(outputs.map(({ slot }) => slot));
+const stepsOf = (program: Program) => nodesOf(program).filter((node) => node.kind === "step");
+
+/** The operator's label, if the node's result for a row depends on other rows. */
+function acrossRows(node: Node): string | undefined {
+  if (node.kind === "step" && node.reach) return node.label;
+  const { origin } = node.outputs[0].rows;
+  return origin.kind === "stage" && origin.groupKeys > 0 ? origin.label : undefined;
+}
 
 /** The tables that the outputs look keys up in, each once. */
 const tableUses = (program: Program): TableUse[] => [
@@ -43,7 +50,7 @@ export class RowTransformer {
   readonly inputs: readonly Field[];
   readonly program: Program;
   readonly #tables: ReadonlyMap<TableUse, ResidentTable>;
-  readonly #pipeline: Pipeline;
+  readonly #pipeline: WholePipeline;
   readonly #arena: Arena;
   readonly #rowScope: RowScope;
   readonly #writers: readonly FieldWriter[];
@@ -72,12 +79,11 @@ export class RowTransformer {
 
   private constructor(arena: Arena, program: Program, tables: ReadonlyMap<TableUse, ResidentTable>) {
     const { outputs } = program;
-    const steps = stepsOf(program);
     const byKey = new Map([...tables].map(([use, table]) => [keyOf(use), table]));
     this.program = program;
     this.#arena = arena;
     this.#tables = tables;
-    this.#pipeline = new Pipeline(
+    this.#pipeline = new WholePipeline(
       outputs.map(({ slot }) => slot),
       {
         finderFor({ lookup }) {
@@ -93,7 +99,7 @@ export class RowTransformer {
     this.#outputNames = outputs.map(({ name }) => name);
     this.#blankRow = Object.fromEntries(outputs.map(({ name }) => [name, null]));
     this.#rowScope = new RowScope(arena);
-    this.#acrossRows = steps.find(({ label }) => /^(Groupby|DifferenceLag) /.test(label))?.label;
+    this.#acrossRows = nodesOf(program).map(acrossRows).find(Boolean);
   }
 
   transformRow(row: object): PlainRow | null {
@@ -112,7 +118,7 @@ export class RowTransformer {
 
   inverse(column: string, value: unknown): PlainValue {
     return invert(outputNamed(this.program, column), value, ({ file }) =>
-      ([...this.#tables].find(([use]) => use.table.file === file)![1] as unknown as { keys(): never }).keys(),
+      [...this.#tables].find(([use]) => use.table.file === file)![1].keys(),
     );
   }
 

@@ -113,6 +113,8 @@ export function compileSaved(registry: Registry, definition: Definition, uri: st
         request.kind === "summary" ? "summary" : request.statistic.result.kind === "fold" ? "folded" : "table";
       if (!(part in state)) throw dataError(`It is damaged: it lacks the statistics of ${request.label}. ${RESTORE}`);
     }
+    for (const { label } of program.stores.values())
+      throw dataError(`It is damaged: it lacks the table of ${label}. ${RESTORE}`);
     return program;
   } catch (error) {
     throw locate(error instanceof MillraceError ? error : dataError(`It is damaged. ${RESTORE}`), uri);

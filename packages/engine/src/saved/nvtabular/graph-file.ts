@@ -10,6 +10,7 @@ import {
 import { validate } from "@millrace/ops";
 import { type ObjectStore, readBytes } from "@millrace/storage";
 import * as z from "zod";
+import { parsePythonJson } from "../python-json.ts";
 
 const GRAPH_VERSION = 1;
 
@@ -37,18 +38,6 @@ export type GraphNode = z.output<typeof Node>;
 const GraphFile = z.object({ output_node_id: z.int(), nodes: z.array(Node).min(1) });
 export type GraphFile = z.output<typeof GraphFile>;
 
-/** Python writes NaN and infinities bare, and integers of any length. Those past 2^53 become text, to keep their digits. */
-function parsePythonJson(text: string): unknown {
-  const token = /"[^"\\]*(?:\\.[^"\\]*)*"|NaN|Infinity|-?\d[\d.eE+-]*/g;
-  return JSON.parse(
-    text.replace(token, (found) => {
-      if (found === "NaN") return "null";
-      if (found === "Infinity") return "1e999";
-      return /^-?\d+$/.test(found) && !Number.isSafeInteger(Number(found)) ? `"${found}"` : found;
-    }),
-  );
-}
-
 async function explainAbsence(store: ObjectStore, folder: string): Promise<Error> {
   if (await store.stat(`${folder}/workflow.pkl`)) {
     return usageError(
@@ -65,7 +54,7 @@ export async function readGraph(store: ObjectStore, folder: string): Promise<Gra
   if (!bytes) throw await explainAbsence(store, folder);
   let document: unknown;
   try {
-    document = parsePythonJson(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
+    document = parsePythonJson(bytes, { longIntegersAsText: true });
   } catch (error) {
     throw dataError(`${uri} is not JSON in UTF-8: ${messageOf(error)}. Copy it again.`);
   }

@@ -9,6 +9,7 @@ import {
   valuesOf,
   vectorOf,
 } from "@millrace/core";
+import { parsePythonJson } from "@millrace/engine";
 import { loadArrow, RecordBatchBuilder, readArrowBatches, readArrowFields } from "@millrace/formats";
 import { concat } from "@millrace/kernels";
 import { atRow, FieldError, fromPlainValue, toPlainValue } from "@millrace/ops";
@@ -19,7 +20,7 @@ export class MalformedBody extends Error {}
 
 export function parseJson(body: Uint8Array): unknown {
   try {
-    return JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(body));
+    return parsePythonJson(body);
   } catch (error) {
     throw new MalformedBody(
       `The body is not JSON in UTF-8: ${messageOf(error)}. Send an object, or a list of objects.`,

@@ -1,1 +1,0 @@
-export { loadSuppliedVocabularies } from "../saved/nvtabular/vocabularies.ts";
