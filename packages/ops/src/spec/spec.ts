@@ -82,7 +82,10 @@ export function parseSpec(registry: Registry | undefined, given: unknown): Workf
     steps.map((step, at) => registry && parseStep(registry, step, `${path}[${at}]`));
   check(spec.before, "before");
   check(spec.after, "after");
+  const names = new Set<string>();
   for (const [at, branch] of spec.branches.entries()) {
+    if (branch.name !== undefined && names.size === names.add(branch.name).size)
+      throw usageError(`Two branches are named ${quote(branch.name)}. Rename one.`);
     if (!branch.columns && !branch.from)
       throw usageError(`branches[${at}] needs "columns", or "from" to read other branches.`);
     check(branch.ops, `branches[${at}].ops`);

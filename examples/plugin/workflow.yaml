@@ -1,0 +1,5 @@
+branches:
+  - columns: [hour]
+    ops: [{ op: Cyclical, period: 24 }]
+  - columns: [change]
+    ops: [{ op: FillMissing }, { op: MaxAbsScale }]

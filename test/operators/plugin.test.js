@@ -1,0 +1,39 @@
+import { join } from "node:path";
+import { Workflow } from "millrace";
+import { expect, test } from "vitest";
+import { cyclical, maxAbsScale } from "../../examples/plugin/operators.js";
+import { cli } from "../support/cli.js";
+import { readRows } from "../support/duckdb.js";
+import { repository, workspace } from "../support/files.js";
+import { SPILL_EVERYTHING, tune } from "../support/jobs.js";
+import { expectRefusal, runSpec, table } from "./support.js";
+
+const folder = join(repository, "examples/plugin");
+const plugins = [join(folder, "operators.js")];
+const FIT =
+  "SELECT i % 24 AS hour, CASE WHEN i > 0 THEN i - 400 END AS change FROM range(401) t(i) WHERE i <> 1 UNION ALL SELECT 0, -400";
+
+test("a plugin's operators are fitted in parts, saved, loaded and served", async () => {
+  tune(SPILL_EVERYTHING);
+  const branches = [
+    { columns: ["hour"], ops: [cyclical({ period: 24 })] },
+    { columns: ["change"], ops: [maxAbsScale()] },
+  ];
+  const apply = { hour: "[2, NULL]::BIGINT[]", change: "[100, NULL]::BIGINT[]" };
+  const { output, workflow, saved } = await runSpec({ branches }, FIT, apply, { plugins });
+  expect(output).toEqual({ hour_sin: [0.5, null], hour_cos: [0.866025, null], change: [0.25, null] });
+  await workflow.prepare();
+  expect(workflow.transformRow({ hour: 0, change: -200 })).toEqual({ hour_sin: 0, hour_cos: 1, change: -0.5 });
+  await expectRefusal(() => Workflow.load(saved), "usage", /operators\.js/);
+});
+
+test("the example runs from the command line", async () => {
+  const out = workspace()("out");
+  const args = ["run", await table(FIT), "--workflow", "workflow.yaml", "--plugin", "operators.js", "--out", out];
+  expect(await cli(args, { cwd: folder })).toMatchObject({ status: 0 });
+  expect((await readRows(out)).at(-1)).toEqual({ hour_sin: 0, hour_cos: 1, change: -1 });
+});
+
+test("a plugin's options are checked", () => {
+  expect(() => cyclical({ peroid: 24 })).toThrow(/Did you mean "period"/);
+});
