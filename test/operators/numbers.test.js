@@ -83,7 +83,7 @@ test("LogOp keeps small values, and is missing below -1", async () => {
 });
 
 test("FillMedian does not round, and leaves lists alone", async () => {
-  const data = { k: "[1, 2, NULL]", f: "[1, NULL, 'inf']::FLOAT[]", list: "[[NULL], [1], NULL]" };
+  const data = { k: "[1, 2, NULL]", f: "['1', NULL, 'inf']::FLOAT[]", list: "[[NULL], [1], NULL]" };
   const { output, schema } = await run(fillMedian({ addBinaryCols: true }), data);
   expect(output).toMatchObject({ k: [1, 2, 1.5], k_filled: [false, false, true], list: [[null], [1], null] });
   expect(Object.values(schema).map(({ type }) => type.kind)).toEqual([

@@ -1,5 +1,4 @@
 import type { FixedVector } from "@millrace/core";
-import { extremes } from "@millrace/kernels";
 import * as z from "zod";
 import { type Numeric, SavedNumber, saveNumber } from "./numbers.ts";
 import type { ValueStatistic } from "./statistic.ts";
@@ -18,8 +17,8 @@ const SavedRange = z.object({ min: SavedNumber, max: SavedNumber }).nullable();
 export const range: ValueStatistic<Range, Range> = {
   over: "values",
   empty: () => null,
-  add(state, { values }, { scope }) {
-    const pair = extremes(scope, values) as FixedVector | undefined;
+  async add(state, { values }, { scope, device }) {
+    const pair = (await device.extremes(scope, values)) as FixedVector | undefined;
     return pair ? merge(state, { min: pair.values[0], max: pair.values[1] }) : state;
   },
   merge,
