@@ -4,8 +4,6 @@ import { parquet, query, writeQuery } from "./support/duckdb.js";
 import { workspace } from "./support/files.js";
 import { runWorkflow, SPILL_EVERYTHING, tune } from "./support/jobs.js";
 
-const SUPPORTED = /^(?!derive|filter|difference|groupby|join|list-slice-pad|pipeline-[ms]|target)/;
-
 /** Each row group as a file of its own. */
 async function splitIntoFiles(path, at, prefix) {
   const groups = await query(
@@ -22,14 +20,16 @@ async function splitIntoFiles(path, at, prefix) {
   return files;
 }
 
-describe.each(CASE_NAMES.filter((name) => SUPPORTED.test(name)))("%s", (name) => {
+describe.each(CASE_NAMES)("%s", (name) => {
   const details = loadCase(name);
 
   test("on one thread", async () => {
     const { rows, workflow } = await runWorkflow(details.spec, details.fit, details.apply, { threads: 1 });
     await expectCaseOutput(details, rows);
-    for (const { name: column, properties } of details.nvtabularSchema) {
+    for (const { name: column, tags, properties } of details.nvtabularSchema) {
       if (properties.embedding_sizes) expect(workflow.embeddingSizes()[column]).toEqual(properties.embedding_sizes);
+      const found = workflow.outputSchema.find((output) => output.name === column);
+      expect(found.tags.toSorted(), `the tags of ${column}`).toEqual(tags.toSorted());
     }
   });
 

@@ -1,5 +1,9 @@
+import { existsSync } from "node:fs";
 import { categorify, dropLowCardinality, hashBucket, hashedCross } from "millrace";
 import { describe, expect, test } from "vitest";
+import { parquet, query } from "../support/duckdb.js";
+import { publicData } from "../support/files.js";
+import { runWorkflow } from "../support/jobs.js";
 import { expectRefusal, run, runSpec, table } from "./support.js";
 
 const PAIRS = { a: "['x', 'x', 'y', 'x', NULL, NULL]", b: "[1, 1, 2, NULL, 2, NULL]" };
@@ -142,3 +146,16 @@ test("DropLowCardinality keeps what is not categorical, and a branch may lose ev
     x: [0.5, 0.5],
   });
 });
+
+test.skipIf(!existsSync(publicData("../nvtabular-saved")))(
+  "NVTabular's own vocabulary files give its ids",
+  async () => {
+    const saved = (...path) => publicData("../nvtabular-saved", ...path);
+    const vocabs = Object.fromEntries(
+      ["C1", "C2"].map((name) => [name, saved(`stats/categories/unique.${name}.parquet`)]),
+    );
+    const spec = { branches: [{ columns: ["C1", "C2"], ops: [categorify({ vocabs })] }] };
+    const { rows } = await runWorkflow(spec, saved("apply.parquet"));
+    expect(rows).toEqual(await query(`SELECT C1, C2 FROM ${parquet(saved("expected.parquet"))}`));
+  },
+);

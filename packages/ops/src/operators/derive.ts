@@ -41,7 +41,7 @@ function deriveFrom(graph: Graph, column: Column, text: string, find: (name: str
 
 /**
  * Evaluates the SQL expression `expr` for each selected column, which it calls `x`. With `name`, it is evaluated
- * once, refers to columns by their names, and gives that one column.
+ * once, refers to columns by their names, and gives that one column: in `before`, beside the input's.
  */
 export const derive = defineOperator({
   name: "Derive",
@@ -51,6 +51,9 @@ export const derive = defineOperator({
     const { expr, name } = options;
     const find = columnFinder(planning);
     if (name === undefined) return columns.map((column) => deriveFrom(graph, column, expr, find));
-    return [planExpression(graph, checkExpression(expr, find), columns[0], { name, tags: [], properties: {} })];
+    const derived = planExpression(graph, checkExpression(expr, find), columns[0], { name, tags: [], properties: {} });
+    if (!planning.keepsInput) return [derived];
+    const replaces = columns.some((column) => column.name === name);
+    return replaces ? columns.map((column) => (column.name === name ? derived : column)) : [...columns, derived];
   },
 });

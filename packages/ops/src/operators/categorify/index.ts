@@ -15,18 +15,17 @@ import { defineOperator } from "../../operator.ts";
 import { asCategorical } from "../../options.ts";
 import { withOrigin } from "../../serving/origin.ts";
 import { wordsOf } from "../../statistics/numbers.ts";
-import { ListedValues } from "./listed-values.ts";
 import { FIRST_BUCKET, MISSING_ID, Options, type Settings, settingsOf } from "./options.ts";
-import { type Keys, keysOf, sizeOf, type Vocabulary, vocabularyOf } from "./vocabulary.ts";
+import { type Keys, keysOf, type Vocabulary, vocabularyOf } from "./vocabulary.ts";
 
 type ToIds = (scope: Scope, keys: FlatVector, ranks: Int32Array) => FlatVector;
 
 /** Planning has checked that the largest id fits the type. */
 function numbering(type: DataType, firstId: number, buckets: number, hash: Keys["hash"]): ToIds {
+  const wide = type.kind.endsWith("64");
   return (scope, keys, ranks) => {
     const ids = allocateFixed(scope, type, ranks.length);
-    const words = wordsOf(ids.values);
-    const wide = ids.values.BYTES_PER_ELEMENT === 8;
+    const words = wide ? wordsOf(ids.values) : (ids.values as Int32Array);
     const hashes = buckets > 1 ? hash(scope, keys) : null;
     const { valid } = keys;
     for (let row = 0; row < ranks.length; row++) {
@@ -48,11 +47,12 @@ function encode(
   vocabulary: Vocabulary,
   { type, needs, toIds }: { type: DataType; needs: readonly Fitted<unknown>[]; toIds: ToIds },
 ): Column {
-  const searching = (find: (scope: Scope, keys: FlatVector) => Int32Array) =>
-    graph.mapElements(column, type, (scope, keys) => toIds(scope, keys, find(scope, keys)), { needs });
-  if (vocabulary instanceof ListedValues) return searching((scope, keys) => vocabulary.find(scope, keys));
   // A column that was all null may have had no type at the fit, and may have any now.
-  if (sizeOf(vocabulary) === 0) return searching((scope, { length }) => scope.allocate(Int32Array, length).fill(-1));
+  if (vocabulary.result?.table?.rows === 0) {
+    const noneKnown = (scope: Scope, keys: FlatVector) =>
+      toIds(scope, keys, scope.allocate(Int32Array, keys.length).fill(-1));
+    return graph.mapElements(column, type, noneKnown, { needs });
+  }
   return graph.lookUp(column, vocabulary, { types: [type], needs }, (scope, keys, { rows }) => [
     toIds(scope, keys, rows),
   ])[0];
@@ -60,14 +60,16 @@ function encode(
 
 function propertiesOf(settings: Settings, vocabulary: Vocabulary, firstId: number): Properties {
   const { name, reserved, numBuckets, freqThreshold, maxSize } = settings;
-  const size = sizeOf(vocabulary);
-  const table = vocabulary instanceof ListedValues ? undefined : vocabulary.result?.table;
+  const table = vocabulary.result?.table;
   return {
     num_buckets: numBuckets ?? null,
     freq_threshold: freqThreshold,
     max_size: maxSize,
-    ...(table && { cat_path: `vocabularies/${table.file}` }),
-    ...(size !== undefined && { ...idProperties(reserved + size), domain: { min: 0, max: firstId + size - 1, name } }),
+    ...(table && {
+      cat_path: `vocabularies/${table.file}`,
+      ...idProperties(reserved + table.rows),
+      domain: { min: 0, max: firstId + table.rows - 1, name },
+    }),
   };
 }
 
@@ -93,21 +95,20 @@ export const categorify = defineOperator({
       const keys = keysOf(graph, settings);
       const vocabulary = vocabularyOf(graph, settings, keys, options.keepCounts);
       const firstId = options.singleTable ? nextId : settings.reserved;
-      nextId = firstId + (sizeOf(vocabulary) ?? 0);
+      nextId = firstId + (vocabulary.result?.table?.rows ?? 0);
       if (nextId - 1 > integerRange(type.kind)[1]) {
         throw usageError(
           `The ids of ${quote(settings.name)} reach ${nextId - 1}, which dtype ${type.kind} cannot hold. Choose a wider dtype, or set maxSize.`,
         );
       }
-      const listed = vocabulary instanceof ListedValues;
-      if (options.singleTable && !listed && !vocabulary.result) needs.push(vocabulary);
+      if (options.singleTable && !vocabulary.result) needs.push(vocabulary);
       const toIds = numbering(type, firstId, settings.reserved - FIRST_BUCKET, keys.hash);
       return keys.columns.map((column) => {
         const ids = withOrigin(encode(graph, column, vocabulary, { type, needs, toIds }), {
           kind: "ids",
           firstId,
           reservedIds: settings.reserved,
-          vocabulary: listed ? vocabulary.values : vocabulary,
+          vocabulary,
           decodeKey: keys.decodeKey,
         });
         return asCategorical(ids, propertiesOf(settings, vocabulary, firstId));

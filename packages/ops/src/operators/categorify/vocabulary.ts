@@ -1,13 +1,19 @@
 import {
   Arena,
   BINARY,
+  BOOL,
   commonType,
   type DataType,
   elementType,
+  FLOAT64,
   type FlatVector,
+  INT64,
+  isInteger,
   KiB,
+  parseValue,
   quote,
   type Scope,
+  STRING,
   typeName,
   usageError,
   type Value,
@@ -20,7 +26,6 @@ import type { Column } from "../../graph/nodes.ts";
 import { requireKeys } from "../../options.ts";
 import type { KeyedState } from "../../statistics/statistic.ts";
 import { decodeTuples, tupleKey } from "../../statistics/tuples.ts";
-import { ListedValues } from "./listed-values.ts";
 import type { Settings } from "./options.ts";
 
 const MOST_IDS = 2 ** 31 - 1;
@@ -68,12 +73,29 @@ function comboKeys(graph: Graph, { name, columns }: Settings): Keys {
 export const keysOf = (graph: Graph, settings: Settings): Keys =>
   (settings.combined ? comboKeys : jointKeys)(graph, settings);
 
-export type Vocabulary = Fitted<KeyedState> | ListedValues;
+export type Vocabulary = Fitted<KeyedState>;
+
+/** NVTabular's files have a layout of their own, and record the id that they start at. */
+const NVTABULAR_FILE = /(^|[/\\])unique\.[^/\\]+\.parquet\/?$/;
+
+function listed(graph: Graph, name: string, own: DataType, entries: readonly unknown[]): Vocabulary {
+  // An entry may be meant for later data, which can have wider integers than the fit's, or a type where it had none.
+  const candidates = isInteger(own) ? [own, INT64] : own.kind === "null" ? [INT64, FLOAT64, STRING, BOOL] : [own];
+  const misfit = (type: DataType) => entries.find((entry) => parseValue(type, entry) === undefined);
+  const type = candidates.find((candidate) => misfit(candidate) === undefined);
+  if (type) return graph.storeVocabulary(name, type, { values: entries.map((entry) => parseValue(type, entry)!) });
+  const entry = JSON.stringify(misfit(candidates.at(-1)!));
+  throw usageError(
+    `vocabs for ${quote(name)} has ${entry}, which is not a value of type ${typeName(own)}. Correct or remove it.`,
+  );
+}
 
 export function vocabularyOf(graph: Graph, settings: Settings, { columns }: Keys, keepCounts: boolean): Vocabulary {
   const { name, supplied, maxSize, freqThreshold, reserved } = settings;
   const keyType = elementType(columns[0].type);
-  if (typeof supplied === "object") return new ListedValues(name, keyType, supplied);
+  if (typeof supplied === "object") return listed(graph, name, keyType, supplied);
+  if (supplied !== undefined && !NVTABULAR_FILE.test(supplied))
+    return graph.storeVocabulary(name, keyType, { path: supplied });
   const counting = { keyType, measures: [] };
   if (supplied !== undefined) {
     const result = { kind: "ranked", limit: MOST_IDS - reserved, minCount: 0, suppliedBy: supplied } as const;
@@ -88,7 +110,3 @@ export function vocabularyOf(graph: Graph, settings: Settings, { columns }: Keys
     result: { kind: "ranked", limit, minCount: freqThreshold, allCounts },
   });
 }
-
-/** Undefined until it is fitted. */
-export const sizeOf = (vocabulary: Vocabulary): number | undefined =>
-  vocabulary instanceof ListedValues ? vocabulary.values.length : vocabulary.result?.table?.rows;
