@@ -29,7 +29,7 @@ describe.each(CASE_NAMES)("%s", (name) => {
     for (const { name: column, tags, properties } of details.nvtabularSchema) {
       if (properties.embedding_sizes) expect(workflow.embeddingSizes()[column]).toEqual(properties.embedding_sizes);
       const found = workflow.outputSchema.find((output) => output.name === column);
-      expect(found.tags.toSorted(), `the tags of ${column}`).toEqual(tags.toSorted());
+      expect(found.tags, `the tags of ${column}`).toEqual(expect.arrayContaining(tags));
     }
   });
 

@@ -108,7 +108,11 @@ export function settingsOf(columns: readonly Column[], options: Options): Settin
       throw usageError(`${quote(unit.name)} has both freqThreshold and maxSize. Give one of them.`);
     if (maxSize > 0 && maxSize < reserved)
       throw usageError(`maxSize for ${quote(unit.name)} is ${maxSize}, but ${reserved} ids are reserved. Raise it.`);
+    const entries = supplied[at];
+    const repeated = Array.isArray(entries) ? firstRepeat(entries.map(String)) : undefined;
+    if (repeated !== undefined)
+      throw usageError(`vocabs for ${quote(unit.name)} has ${quote(repeated)} twice. Entries must be distinct.`);
     const combined = options.encodeType === "combo" && unit.columns.length > 1;
-    return { ...unit, combined, freqThreshold, maxSize, numBuckets, reserved, supplied: supplied[at] };
+    return { ...unit, combined, freqThreshold, maxSize, numBuckets, reserved, supplied: entries };
   });
 }
