@@ -60,7 +60,7 @@ export class Pipeline {
   }
 
   run(scope: Scope, columns: readonly Vector[], batch: BatchInfo): Vector[] {
-    const vectors = this.#keep(scope, [], columns, 0);
+    const vectors = this.#keep(scope, new Array(this.#mayHoldNaN.length), columns, 0);
     for (const { node, run, inputs, firstOutput } of this.#steps) {
       try {
         this.#keep(scope, vectors, run(scope, pick(vectors, inputs), batch), firstOutput);
@@ -73,7 +73,7 @@ export class Pipeline {
 
   /** As `run`, for steps that have to wait for storage or a device: `intercept` stands in for each. */
   async runWith(scope: Scope, columns: readonly Vector[], batch: BatchInfo, intercept: Interceptor): Promise<Vector[]> {
-    const vectors = this.#keep(scope, [], columns, 0);
+    const vectors = this.#keep(scope, new Array(this.#mayHoldNaN.length), columns, 0);
     for (const { node, run, inputs, firstOutput } of this.#steps) {
       try {
         const results = await intercept(scope, node, pick(vectors, inputs), (given) => run(scope, given, batch));
@@ -94,7 +94,7 @@ export class Pipeline {
 }
 
 const pick = (vectors: readonly Vector[], positions: readonly number[]) =>
-  positions.map((position) => vectors[position]);
+  positions.length === 1 ? [vectors[positions[0]]] : positions.map((position) => vectors[position]);
 
 function noTable(): never {
   throw new Error("A step looked keys up before its table was fitted.");

@@ -8,7 +8,16 @@ import {
   type Vector,
   vectorOf,
 } from "@millrace/core";
-import { canonicalKeys, castOrMissing, concat, flatten, KeyTable, takeOrMissing } from "@millrace/kernels";
+import {
+  bothValid,
+  canonicalKeys,
+  castOrMissing,
+  concat,
+  flatten,
+  KeyTable,
+  take,
+  takeOrMissing,
+} from "@millrace/kernels";
 import type { Match, TableUse } from "./nodes.ts";
 
 /** Keys as a table holds them. One of a wider type that the table's cannot hold is simply not found. */
@@ -25,6 +34,21 @@ export interface SizedField extends Field {
 /** About the size of the use's value columns. */
 export const valueBytes = ({ table, values }: TableUse): number =>
   sumOf(table.fields, ({ name, bytes }: SizedField) => (values.includes(name) ? (bytes ?? 8 * table.rows) : 0));
+
+/** As `takeOrMissing` for each column. Fixed-width ones share one mask, and take any row in the place of -1. */
+function valuesAt(scope: Scope, columns: readonly Vector[], rows: Int32Array): Vector[] {
+  if (!rows.includes(-1)) return columns.map((column) => take(scope, column, rows));
+  const [existing, found] = [scope.allocate(Int32Array, rows.length), scope.allocate(Uint8Array, rows.length)];
+  for (let at = 0; at < rows.length; at++) {
+    existing[at] = rows[at] & ~(rows[at] >> 31);
+    found[at] = ~rows[at] >>> 31;
+  }
+  return columns.map((column) => {
+    if (column.layout !== "fixed" || column.length === 0) return takeOrMissing(scope, column, rows);
+    const taken = take(scope, column, existing);
+    return { ...taken, valid: bothValid(scope, taken.valid, found) };
+  });
+}
 
 /** A saved table, or some of its rows, held in memory for lookups. */
 export class ResidentTable implements Disposable {
@@ -72,7 +96,7 @@ export class ResidentTable implements Disposable {
   find(scope: Scope, keys: FlatVector): Match {
     const rows = this.#keys.find(scope, keysFor(scope, this.#use, keys));
     this.#values ??= this.#joinValues();
-    return { rows, values: this.#values.map((vector) => takeOrMissing(scope, vector, rows)) };
+    return { rows, values: this.#values.length > 0 ? valuesAt(scope, this.#values, rows) : this.#values };
   }
 
   [Symbol.dispose](): void {
