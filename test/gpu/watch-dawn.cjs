@@ -1,0 +1,39 @@
+// Preloaded into every thread of a command. It logs the size of each real buffer as it is created and destroyed, and
+// can lose the device once, or hide packages as if they were not installed.
+const { appendFileSync, writeFileSync } = require("node:fs");
+const { register } = require("node:module");
+const { dirname, join } = require("node:path");
+const { isMainThread } = require("node:worker_threads");
+
+const { BUFFER_LOG, LOSE_ONCE, HIDE_PACKAGE } = process.env;
+
+if (HIDE_PACKAGE) {
+  const hook = `export const resolve = (name, context, next) =>
+    next(name === ${JSON.stringify(HIDE_PACKAGE)} ? "absent-" + name : name, context);`;
+  register(`data:text/javascript,${encodeURIComponent(hook)}`);
+} else if (!isMainThread) {
+  const folder = join(dirname(require.resolve("webgpu")), "dist", `${process.platform}-${process.arch}`);
+  const { GPUDevice, GPUBuffer } = require(join(folder, "dawn.node")).globals;
+  const afterEach = ({ prototype }, method, watch) => {
+    const original = prototype[method];
+    prototype[method] = function (...args) {
+      const result = original.apply(this, args);
+      watch(this, ...args);
+      return result;
+    };
+  };
+  if (BUFFER_LOG) {
+    afterEach(GPUDevice, "createBuffer", (_device, { size }) => appendFileSync(BUFFER_LOG, `${size}\n`));
+    afterEach(GPUBuffer, "destroy", ({ size }) => appendFileSync(BUFFER_LOG, `${-size}\n`));
+  }
+  let dispatches = 0;
+  afterEach(GPUDevice, "createBindGroup", (device) => {
+    if (!LOSE_ONCE || ++dispatches !== 12) return;
+    try {
+      writeFileSync(LOSE_ONCE, "", { flag: "wx" });
+    } catch {
+      return;
+    }
+    device.destroy();
+  });
+}

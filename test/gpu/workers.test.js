@@ -1,0 +1,33 @@
+import { expect, test } from "vitest";
+import { clicksSpec, clusterForTest, shutGate, startRun, WITH_GATE, writeClicks } from "../cluster/support.js";
+import { readRows } from "../support/duckdb.js";
+import { SWIFTSHADER } from "../support/gpu.js";
+import { runWorkflow } from "../support/jobs.js";
+import { hasRedis } from "../support/servers.js";
+
+const MiB = 2 ** 20;
+
+test.skipIf(!hasRedis || SWIFTSHADER.missing)(
+  "two GPU workers finish a job within their caps, though one is killed",
+  async () => {
+    const cluster = await clusterForTest();
+    const flags = [...WITH_GATE, "--gpu", "0", "--allow-software-gpu", "--device-memory", "16MiB"];
+    const onGpus = await cluster.addWorkers(["a", "b"], flags, { env: SWIFTSHADER.env });
+    await cluster.addWorker("no-gpu", WITH_GATE);
+    const input = await writeClicks(cluster.at("clicks.parquet"));
+    const gate = shutGate(cluster.at("gate"));
+    const run = startRun(cluster, input, clicksSpec({ transform: gate }), { flags: ["--device", "gpu"] });
+    await (await gate.holder(onGpus)).kill();
+    gate.open();
+
+    const { tasks, workers } = await run.report();
+    expect(await readRows(cluster.at("out"))).toEqual((await runWorkflow(clicksSpec(), input)).rows);
+    expect(tasks.retried).toBeGreaterThanOrEqual(1);
+    expect(workers.map(({ id }) => id).sort()).toEqual(["a", "b"]);
+    for (const { device } of workers) {
+      expect(device).toMatchObject({ kind: "gpu", name: expect.stringContaining("SwiftShader"), capBytes: 16 * MiB });
+      expect(device.peakBytes).toBeGreaterThan(0);
+      expect(device.peakBytes).toBeLessThanOrEqual(16 * MiB);
+    }
+  },
+);
