@@ -1,1 +1,2 @@
 export { convert } from "./convert.ts";
+export { init } from "./init.ts";
