@@ -19,7 +19,8 @@ export interface Input {
   counterexample?(column: string, type: DataType): string | undefined;
   /** The same input without some of its files. */
   only?(keep: (file: ObjectInfo) => boolean): Input;
-  stage(job: Job): Promise<StoredTable>;
+  /** Given `wantedRows`, it may leave out whatever follows that many rows. */
+  stage(job: Job, wantedRows?: number): Promise<StoredTable>;
 }
 
 export const inputBytes = ({ files }: Input): number => sumOf(files, ({ size }) => size);

@@ -135,6 +135,6 @@ export function inFolders(
     counterexample: input.counterexample,
     readAs: (next) => inFolders(input.readAs?.(next) ?? input, partitions, described, types, next),
     only: only && ((keep) => inFolders(only(keep), partitions, described, types, fitted)),
-    stage: async (job) => place(await input.stage(job)),
+    stage: async (job, wantedRows) => place(await input.stage(job, wantedRows)),
   };
 }

@@ -9,14 +9,13 @@ const TIMES: readonly DataType[] = [
   { kind: "date" },
   ...(["us", "ns"] as const).flatMap((unit) => [false, true].map((utc) => ({ kind: "timestamp", unit, utc }) as const)),
 ];
-const PLAIN_FLOAT: Reading = { type: FLOAT64 };
 const BOOLEAN: Reading = { type: BOOL };
 
 /** In order of preference. */
 const CANDIDATES: readonly Reading[] = [
   { type: INT64 },
   { type: { kind: "uint64" } },
-  PLAIN_FLOAT,
+  { type: FLOAT64 },
   { type: FLOAT64, notation: { decimalComma: true } },
   ...[INT64, FLOAT64].flatMap((type): Reading[] => [
     { type, notation: { grouped: true } },
@@ -45,7 +44,7 @@ export class ColumnProfile {
   /** Whether any cell has something in it, and whether any holds more than a marker such as "NA". */
   hasText = false;
   hasValues = false;
-  /** The one of few cells that keeps a column of numbers from being read as such. */
+  /** The one of few cells that keeps a column of numbers or dates from being read as such. */
   spoiler: Example | undefined;
   /** For each candidate that cannot be guessed, the first cell that showed it. */
   readonly #doubted = new Map<Reading, Example>();
@@ -70,7 +69,7 @@ export class ColumnProfile {
         const example = { text: cells.cell(column, result.row), place: placeOf(result.row) };
         (isGuessed ? this.#doubted : this.#refuted).set(reading, example);
         const isRare = result.plainCells >= 2 * result.oddCells || (hadValues && result.oddCells < cells.rows / 3);
-        if (reading === PLAIN_FLOAT && !isGuessed && isRare) this.spoiler = example;
+        if (!isGuessed && isRare && /^(float64|timestamp)$/.test(reading.type.kind)) this.spoiler ??= example;
       }
     }
     if (this.#doubted.has(BOOLEAN)) return;

@@ -17,7 +17,8 @@ export function detectEncoding(head: Buffer, isWhole: boolean): string | undefin
   if (other) throw usageError(`It is ${other[1]}.`);
   if (/^(\xff\xfe|([^\0]\0){2})/.test(start)) return "utf-16le";
   if (/^(\xfe\xff|(\0[^\0]){2})/.test(start)) return "utf-16be";
-  if (start.includes("\0"))
+  // A stray NUL in a cell does not make a file binary.
+  if (start.split("\0").length > 2 + start.length / 100)
     throw usageError("It is neither text nor a format that Millrace reads (Parquet, Arrow IPC, PLINK). Leave it out.");
   // The last character may have been cut.
   const whole = isWhole ? head : head.subarray(0, head.findLastIndex((byte) => byte < 128) + 1);

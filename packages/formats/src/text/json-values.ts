@@ -38,18 +38,29 @@ export class JsonShape {
     "bool" | "string" | "float" | "negative" | "small" | "large" | "unsigned" | "list" | "struct"
   >();
 
+  readonly #nulls: readonly string[];
+
+  constructor(nulls: readonly string[] = []) {
+    this.#nulls = nulls;
+  }
+
+  /** Whether it is kept as text because its values are of several kinds. */
+  get isMixed(): boolean {
+    return this.type(NO_TYPE).kind === "string" && this.#seen.size > 1;
+  }
+
   /** The value must have been parsed with its spelling kept. */
   add(value: unknown, depth = 0): void {
-    if (value === null) return;
+    if (value === null || this.#nulls.includes(value as string)) return;
     if (typeof value !== "object" || depth > MOST_DEPTH) this.#seen.add(typeof value === "boolean" ? "bool" : "string");
     else if (Array.isArray(value)) {
       this.#seen.add("list");
-      this.#element ??= new JsonShape();
+      this.#element ??= new JsonShape(this.#nulls);
       for (const item of value) this.#element.add(item, depth + 1);
     } else if (isJsonObject(value)) {
       this.#seen.add("struct");
       for (const [name, item] of Object.entries(value)) {
-        if (!this.fields.has(name)) this.fields.set(name, new JsonShape());
+        if (!this.fields.has(name)) this.fields.set(name, new JsonShape(this.#nulls));
         this.fields.get(name)!.add(item, depth + 1);
       }
     } else this.#addNumber(spellingOf(value)!);

@@ -37,14 +37,15 @@ export async function guessRowStart(window: TextWindow, parser: Pick<RecordParse
   window.lines = 0;
 }
 
-/** Calls `step` on the window until the rows that start before `end` are consumed. It returns the bytes that it used. */
+/** Calls `step` on the window until the rows that start before `end` are consumed. It returns the bytes used, or nothing to stop. */
 export async function eachBlock(
   window: TextWindow,
   end: number,
-  step: (stopAt: number) => number | Promise<number>,
+  step: (stopAt: number) => number | Promise<number | undefined>,
 ): Promise<void> {
   while (window.offset < end && !window.isDone) {
     const consumed = await step(end - window.offset);
+    if (consumed === undefined) return;
     window.consume(consumed);
     if (consumed === 0) await window.fill();
   }

@@ -64,10 +64,12 @@ function delimitedColumns(sample: TextSample, options: InputOptions, fitted: Fit
       return { name, type: known.type, doubt: found?.doubt, isGuessed: false, ...withNulls(preset, nulls) };
     }
     const { type, notation, doubt } = guessReading(name, profile, hints);
+    if (sample.isWhole && !profile.hasText)
+      return { name, type: NO_TYPE, isGuessed: true, ...withNulls(undefined, nulls) };
     const { spoiler } = profile;
     const warning =
       type.kind === "string" && spoiler
-        ? `${spoiler.place}: ${quote(spoiler.text.slice(0, 60))} makes column ${quote(name)} text, though most of it is numbers. If that stands for a missing value, pass it with --null.`
+        ? `${spoiler.place}: ${quote(spoiler.text.slice(0, 60))} makes column ${quote(name)} text, though most of it is numbers or dates. If that stands for a missing value, pass it with --null.`
         : undefined;
     return { name, type, doubt, warning, isGuessed: true, ...withNulls(notation, nulls) };
   });
@@ -91,8 +93,12 @@ function jsonColumns({ json, isWhole }: TextSample, options: InputOptions, fitte
     const known = declared.get(name) ?? (fits ? saved : undefined);
     const nulls = options.nulls ?? fitted.get(name)?.notation?.nulls;
     const { dateOrder } = options;
-    const type = known ?? shape!.type(isWhole && seen.kind !== "null" ? NO_TYPE : STRING);
-    return { name, type, isGuessed: !known, ...withNulls(dateOrder ? { dateOrder } : undefined, nulls) };
+    const type = known ?? shape!.type(isWhole ? NO_TYPE : STRING);
+    const warning =
+      !known && shape?.isMixed
+        ? `Column ${quote(name)} has values of several kinds, and is read as text. If some stand for a missing value, pass them with --null.`
+        : undefined;
+    return { name, type, warning, isGuessed: !known, ...withNulls(dateOrder ? { dateOrder } : undefined, nulls) };
   });
 }
 

@@ -20,6 +20,8 @@ export interface Piece {
   readonly end?: number;
   /** Whether a row is known to start at `start`. */
   readonly isAligned: boolean;
+  /** Parsing may stop once it has this many rows. */
+  readonly wantedRows?: number;
 }
 
 export interface ParsedPiece {
@@ -41,6 +43,7 @@ export interface ParseOutput {
 
 async function parsePiece(context: TaskContext, piece: Piece, all: readonly TextColumn[], columnBytes: number[]) {
   const { file, start, end = Number.POSITIVE_INFINITY, isAligned } = piece;
+  let { wantedRows = Number.POSITIVE_INFINITY } = piece;
   const { store, arena } = context;
   const positionOf = new Map(all.map(({ name }, at) => [name, at]));
   const positions = file.table?.names.map((name) => positionOf.get(name)!) ?? [...all.keys()];
@@ -69,7 +72,8 @@ async function parsePiece(context: TaskContext, piece: Piece, all: readonly Text
           if (rows.rows === 0) return rows.consumed;
           for (const [at, vector] of rows.columns.entries()) columnBytes[positions[at]] += vectorBytes(vector);
           await writer.append(rows);
-          return rows.consumed;
+          wantedRows -= rows.rows;
+          return wantedRows > 0 ? rows.consumed : undefined;
         }),
       );
       Object.assign(parsed, {

@@ -34,7 +34,7 @@ export class TextSample {
   readonly files: TextFile[] = [];
   readonly notes = new Map<string, string[]>();
   readonly delimited: DelimitedSampler;
-  readonly json = new JsonShape();
+  readonly json: JsonShape;
   /** Whether every row was seen. */
   isWhole = true;
   readonly #store: ObjectStore;
@@ -51,6 +51,7 @@ export class TextSample {
   private constructor(store: ObjectStore, options: InputOptions) {
     this.#store = store;
     this.#options = options;
+    this.json = new JsonShape(options.nulls);
     this.delimited = new DelimitedSampler(options.nulls);
   }
 

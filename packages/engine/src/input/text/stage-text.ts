@@ -2,7 +2,7 @@ import { clamp, KiB, MiB, sumOf } from "@millrace/core";
 import { isSplittable, type TextColumn } from "@millrace/formats";
 import type { Capacity, Job } from "../../job/job.ts";
 import { type StoredFile, type StoredTable, stretchesOf } from "../table.ts";
-import { type Piece, parseTask } from "./parse-task.ts";
+import { type ParsedPiece, type Piece, parseTask } from "./parse-task.ts";
 import type { TextFile } from "./sample.ts";
 import { faultError } from "./wrapped-file.ts";
 
@@ -36,6 +36,12 @@ function planPieces(files: readonly TextFile[], { parallelism, tuning }: Capacit
   return stretchesOf(pieces, (piece) => sizeOf(piece) + FILE_COST, most);
 }
 
+/** `line` is where the piece starts. */
+function stagedFrom({ ref }: TextFile, { staged, fault }: ParsedPiece, line: number): StoredFile {
+  if (fault) throw faultError(ref.uri, line + fault.linesBefore, fault.message);
+  return { ...staged!, source: ref.uri };
+}
+
 /**
  * Parses text into Parquet in scratch. Each piece guesses where its first row starts, so that all can run at once. The
  * guess is then checked against where the piece before it ended, and a piece that began inside a quoted cell is redone.
@@ -67,8 +73,7 @@ export async function stageText(
         const guessed = output.pieces[at];
         const parsed =
           guessed.first === next ? guessed : (await parse([{ ...piece, start: next, isAligned: true }])).pieces[0];
-        if (parsed.fault) throw faultError(file.ref.uri, line + parsed.fault.linesBefore, parsed.fault.message);
-        staged.push({ ...parsed.staged!, source: file.ref.uri });
+        staged.push(stagedFrom(file, parsed, line));
         rows.set(file, rows.get(file)! + sumOf(parsed.staged!.groupRows, Number));
         if (parsed.emptyRows > 0) skipped.uri ||= file.ref.uri;
         skipped.rows += parsed.emptyRows;
@@ -86,4 +91,22 @@ export async function stageText(
     rowBytes: new Map(columns.map(({ name }, at) => [name, bytes[at] / total])),
     sourceRows: files.map((file) => rows.get(file)!),
   };
+}
+
+/** As `stageText`, but it stops soon after `wantedRows`. */
+export async function stageHead(
+  job: Job,
+  files: readonly TextFile[],
+  columns: readonly TextColumn[],
+  wantedRows: number,
+): Promise<StoredTable> {
+  const staged: StoredFile[] = [];
+  for (const file of files) {
+    if (wantedRows <= 0 || file.table?.names.length === 0) continue;
+    const piece = { file, start: file.dataOffset, isAligned: true, wantedRows };
+    const [parsed] = (await job.run(parseTask, { pieces: [piece], columns }, 0)).pieces;
+    staged.push(stagedFrom(file, parsed, file.dataLine));
+    wantedRows -= sumOf(parsed.staged!.groupRows, Number);
+  }
+  return { files: staged, rowBytes: new Map() };
 }

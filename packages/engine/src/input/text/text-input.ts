@@ -6,7 +6,10 @@ import { absenceWarning } from "../schema-merger.ts";
 import { StagedTables } from "../staging.ts";
 import { chooseColumns, type Fitted } from "./columns.ts";
 import { type TextFile, TextSample } from "./sample.ts";
-import { stageText } from "./stage-text.ts";
+import { stageHead, stageText } from "./stage-text.ts";
+
+/** More rows than this are better parsed in parallel. */
+const MOST_HEAD_ROWS = 1_000_000;
 
 /** What the variants of one opened input share. */
 interface Opened {
@@ -54,10 +57,11 @@ function textInput(opened: Opened, files: readonly TextFile[], fitted: Fitted): 
       const cell = sample.delimited.profiles.get(name)?.counterexample(type);
       return cell && `${quote(cell.text.slice(0, 60))} at ${cell.place}`;
     },
-    async stage(job) {
+    async stage(job, wantedRows) {
       // Not raised at open, since a fitted workflow may yet settle it.
       const doubt = chosen.find((column) => column.doubt)?.doubt;
       if (doubt) throw usageError(doubt);
+      if (wantedRows !== undefined && wantedRows <= MOST_HEAD_ROWS) return stageHead(job, files, columns, wantedRows);
       return staged.get(job, identity, () => stageText(job, files, columns, (finding) => findings.add(finding)));
     },
   };

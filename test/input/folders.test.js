@@ -1,0 +1,96 @@
+import { mkdirSync } from "node:fs";
+import { Field, Int64, makeVector, Schema, Table, tableFromArrays, tableToIPC } from "apache-arrow";
+import { categorify, Dataset, select } from "millrace";
+import { expect, test } from "vitest";
+import { literal, query, readRows, writeQuery } from "../support/duckdb.js";
+import { workspace, writeArrow } from "../support/files.js";
+import { convert, kindsOf, workflowOf, writeFiles } from "./support.js";
+
+test("partitioned output reads back with its rows, types, nulls and awkward values", async () => {
+  const at = workspace();
+  const source = "SELECT * FROM (VALUES (1, 1, '12'), (2, 1, '12'), (3, 2, '7'), (4, NULL, NULL)) AS t(n, day, code)";
+  const dataset = await Dataset.open(await writeQuery(at("in.parquet"), source));
+  await dataset.toParquet(at("out"), { partitionBy: ["day", "code"], threads: 1 });
+  const { kinds, rows } = await convert(at("out"));
+  expect(kinds).toEqual({ n: "int32", day: "int32", code: "string" });
+  expect(rows).toEqual(await query(source));
+});
+
+test("partitions written by DuckDB are typed, unescaped, and in natural order", async () => {
+  const at = workspace();
+  const source =
+    "SELECT * FROM (VALUES (1, 2::bigint, 'a/b é=%', DATE '2024-01-31'), (2, 10, 'c', DATE '2024-02-01')) AS t(n, day, s, d)";
+  await query(`COPY (${source}) TO ${literal(at("lake"))} (FORMAT parquet, PARTITION_BY (day, s, d))`);
+  const expected = await query(source);
+  expect((await convert(at("lake"))).rows).toEqual(expected);
+  expect((await convert([at("lake/day=2"), at("lake/day=10")])).rows).toEqual(expected);
+  expect(kindsOf(await Dataset.open(at("lake"), { types: { day: "string" } })).day).toBe("string");
+});
+
+test("text and Arrow files may be partitioned too, and markers are skipped", async () => {
+  const arrow = tableToIPC(tableFromArrays({ n: BigInt64Array.of(1n) }), "file");
+  const at = writeFiles({
+    "csv/m=01/a.csv": "n\n1\n",
+    "csv/m=02/empty.csv": "",
+    "csv/_SUCCESS": "",
+    "csv/.a.crc": "\0",
+    "ipc/m=01/a.arrow": arrow,
+  });
+  for (const folder of ["csv", "ipc"]) expect((await convert(at(folder))).rows).toEqual([{ n: 1n, m: "01" }]);
+});
+
+test("drifting Parquet files are matched by name, widened and filled with nulls", async () => {
+  const at = workspace();
+  mkdirSync(at("in"));
+  const required = new Schema([new Field("x", new Int64(), false)]);
+  writeArrow(
+    at("in/0.parquet"),
+    new Table(
+      required,
+      new Table({ x: makeVector(BigInt64Array.of(2n ** 40n)) }).batches.map((batch) =>
+        Object.assign(batch, { schema: required }),
+      ),
+    ),
+  );
+  await writeQuery(at("in/1.parquet"), "SELECT 'a' AS y, NULL::int AS x");
+  await writeQuery(at("in/2.parquet"), "SELECT 1 AS x, 'b' AS y LIMIT 0");
+  const { rows, warnings } = await convert(at("in"));
+  expect(rows).toEqual([
+    { x: 2n ** 40n, y: null },
+    { x: null, y: "a" },
+  ]);
+  expect(warnings).toEqual(['Column "y" is absent from 1 of 3 files, and is null there.']);
+  await writeQuery(at("in/3.parquet"), "SELECT 'text' AS x");
+  await expect(Dataset.open(at("in"))).rejects.toThrow(/"x" is int64 in .*0\.parquet, but string in .*3\.parquet/);
+});
+
+test("drifting text files are read as one", async () => {
+  const { rows, warnings } = await convert(
+    writeFiles({ "in/a.csv": "x,y\n1,a\n", "in/b.tsv": "y\tx\tz\nb\t1.5\t2\n", "in/c.csv": "x,y,z\n" })("in"),
+  );
+  expect(rows).toEqual([
+    { x: 1, y: "a", z: null },
+    { x: 1.5, y: "b", z: 2n },
+  ]);
+  expect(warnings.join()).toContain('"z" is absent');
+});
+
+test("a folder of mixed formats is refused", async () => {
+  await expect(Dataset.open(writeFiles({ "in/a.csv": "x\n1\n", "in/b.parquet": "" })("in"))).rejects.toThrow(
+    "mixes formats",
+  );
+});
+
+test("the tags and properties of an output select and describe its columns", async () => {
+  const at = writeFiles({ "in.csv": "c,x\na,1\nb,2\n" });
+  const first = workflowOf([select("c").pipe(categorify()), select("x")]);
+  const dataset = await Dataset.open(at("in.csv"));
+  await first.fit(dataset);
+  await first.transform(dataset).toParquet(at("out"));
+  const output = await Dataset.open(at("out"));
+  expect(output.schema).toEqual(first.outputSchema);
+  const second = workflowOf([select({ tag: "categorical" })]);
+  await second.fit(output);
+  await second.transform(output).toParquet(at("again"));
+  expect(await readRows(at("again"))).toEqual([{ c: 3n }, { c: 4n }]);
+});
