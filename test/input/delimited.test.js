@@ -210,6 +210,6 @@ test("init writes a spec that runs, and never replaces a file", async () => {
     label: 0,
     user_id: 3n,
     "odd: [name]": 4n,
-    x3: expect.closeTo(0.707, 2),
+    x3: expect.closeTo(Math.SQRT1_2, 2),
   });
 });

@@ -1,4 +1,13 @@
-import { commonType, type DataType, type Field, plainColumn, quote, typeName, usageError } from "@millrace/core";
+import {
+  commonType,
+  type DataType,
+  type Field,
+  plainColumn,
+  quote,
+  sameType,
+  typeName,
+  usageError,
+} from "@millrace/core";
 
 export const absenceWarning = (name: string, present: number, total: number): string =>
   `Column ${quote(name)} is absent from ${total - present} of ${total} files, and is null there.`;
@@ -19,7 +28,11 @@ export class SchemaMerger {
           `Column ${quote(name)} is ${typeName(known.type)} in ${known.uri}, but ${typeName(type)} in ${uri}. Write the files with one type.`,
         );
       }
-      this.#columns.set(name, { type: common, uri: common === known.type ? known.uri : uri, files: known.files + 1 });
+      this.#columns.set(name, {
+        type: common,
+        uri: sameType(common, known.type) ? known.uri : uri,
+        files: known.files + 1,
+      });
     }
   }
 

@@ -61,7 +61,13 @@ function delimitedColumns(sample: TextSample, options: InputOptions, fitted: Fit
         ...(decimal === "," && { decimalComma: true as const }),
         ...(dateOrder && { dateOrder }),
       };
-      return { name, type: known.type, doubt: found?.doubt, isGuessed: false, ...withNulls(preset, nulls) };
+      return {
+        name,
+        type: known.type,
+        doubt: found?.doubt,
+        isGuessed: false,
+        ...withNulls(found ? found.notation : preset, nulls),
+      };
     }
     const { type, notation, doubt } = guessReading(name, profile, hints);
     if (sample.isWhole && !profile.hasText)
