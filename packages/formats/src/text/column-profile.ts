@@ -39,6 +39,13 @@ function vouchesFor(candidate: DataType, type: DataType): boolean {
   return candidate.kind === type.kind;
 }
 
+/** Cells that can be read without grouped digits can be read with them allowed, and need not be parsed again. */
+const implies = (narrower: Reading, { type, notation }: Reading): boolean =>
+  notation?.grouped === true &&
+  narrower.type === type &&
+  !narrower.notation?.grouped &&
+  (type === INT64 || narrower.notation?.decimalComma === notation.decimalComma);
+
 /** The readings that every sampled cell of a column allows. A guess is checked by the very code that will parse. */
 export class ColumnProfile {
   /** Whether any cell has something in it, and whether any holds more than a marker such as "NA". */
@@ -56,13 +63,16 @@ export class ColumnProfile {
     if (kernelsOf(scope).cellBytes(cells.column(column)[1], cells.rows) === 0) return;
     const hadValues = this.hasValues;
     this.hasText = true;
+    const passed: Reading[] = [];
     for (const reading of CANDIDATES) {
+      if (passed.some((narrower) => implies(narrower, reading))) continue;
       while (!this.#refuted.has(reading)) {
         using trial = scope.fork();
         const isGuessed = !this.#doubted.has(reading);
         const result = parseColumn(trial, cells, column, reading, isGuessed);
         if (!("row" in result)) {
           this.hasValues ||= !result.valid || countValid(trial, result.valid) > 0;
+          if (isGuessed) passed.push(reading);
           break;
         }
         this.hasValues = true;

@@ -63,9 +63,9 @@ export class TextSample {
       if (found.table?.names.length === 0) return found;
       const budget = Math.max(LEAST_FILE_SAMPLE_BYTES, share * SAMPLE_BYTES[found.table ? "delimited" : "json"]);
       const isProbed = isSplittable(wrapping) && ref.size > budget;
-      const end = Math.ceil(window.offset + (isProbed ? budget / 4 : budget));
+      const end = Math.ceil(window.offset + (isProbed ? budget / 8 : budget));
       await this.#takeRows(scope, found, window, end, (lines) => `${ref.uri}, line ${lines + 1}`);
-      if (isProbed) probeBytes = Math.floor(budget / 2);
+      if (isProbed) probeBytes = Math.floor(budget / 4);
       this.isWhole &&= window.isDone;
       return found;
     });
