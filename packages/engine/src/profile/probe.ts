@@ -5,7 +5,7 @@ import { distribution } from "./distribution.ts";
 import { idUsage } from "./id-usage.ts";
 
 /** What a node is computed from, looking through the stages that sort or group rows. */
-const feedsOf = (node: Node): readonly Slot[] => (node as { made?: { needs: Slot[] } }).made?.needs ?? node.inputs;
+const feedsOf = (node: Node): readonly Slot[] => (node.kind === "source" ? (node.made?.needs ?? []) : node.inputs);
 
 /** Every slot that these are computed from, and themselves, inputs first. */
 export function slotsBehind(slots: readonly Slot[]): Slot[] {

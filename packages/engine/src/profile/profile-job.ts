@@ -4,6 +4,7 @@ import { type Input, inputBytes } from "../input/input.ts";
 import { tableRows } from "../input/table.ts";
 import { Job, type JobOptions, type Runtime } from "../job/job.ts";
 import type { Report } from "../job/report.ts";
+import { stageInput } from "../stages/index.ts";
 import { type LoadedWorkflow, redefine } from "../tasks/workflow-cache.ts";
 import { bindInput } from "../transform/bind-input.ts";
 import type { Distribution } from "./distribution.ts";
@@ -37,7 +38,7 @@ export function profileDataset(
   const addresses = subjects.flatMap(({ slots }) => slots.map(addressOf));
   const probed = redefine(bound, { spec: { ...spec, after: [...earlier, probe({ addresses })] } });
   return Job.run(runtime, ["profile", probed.definition, input.identity], inputBytes(input), options, async (job) => {
-    const table = await input.stage(job);
+    const table = await stageInput(job, input);
     const { fitted } = (await fitStatistics(job, probed, table)).definition;
     const saved = (slot: Slot, part: string) =>
       (fitted[`after[${earlier.length}]/${addressOf(slot)}/${part}`] as SummaryState | undefined)?.summary;

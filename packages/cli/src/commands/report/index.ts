@@ -1,1 +1,1 @@
-export {};
+export { report } from "./report.ts";

@@ -1,0 +1,53 @@
+import { usageError } from "@millrace/core";
+import { type Command, InvalidArgumentError } from "commander";
+import { addInputFlags, type InputFlags } from "../../flags/input.ts";
+import { addResourceFlags, type ResourceFlags } from "../../flags/resources.ts";
+import { addWorkflowFlags, type WorkflowFlags } from "../../flags/workflow.ts";
+
+export interface ReportFlags extends InputFlags, WorkflowFlags, ResourceFlags {
+  readonly out?: string;
+  readonly json?: boolean;
+  readonly baseline?: string | false;
+  readonly failOnDrift?: boolean;
+  readonly maxUnseen: number;
+  readonly maxNullChange: number;
+  readonly maxMeanShift: number;
+}
+
+const EXAMPLES = `
+Examples:
+  millrace report --workflow model/workflow --out report.html
+  millrace report --workflow model/workflow day_24/ --out report.html --fail-on-drift --json`;
+
+const numberUpTo = (most: number) => (text: string) => {
+  if (text.trim() !== "" && Number(text) >= 0 && Number(text) <= most) return Number(text);
+  throw new InvalidArgumentError(`It must be a number from 0 to ${most}.`);
+};
+
+export function report(program: Command, signal: AbortSignal): Command {
+  const command = program.command("report").description("describe a saved workflow, and check new data for drift");
+  addWorkflowFlags(addInputFlags(command), "the folder of a saved workflow")
+    .option("--out <file>", "the HTML page to write")
+    .option("--json", "print every check to stdout")
+    .option("--fail-on-drift", "exit with status 1 if the input has drifted")
+    .option(
+      "--baseline <input>",
+      "data like the fit's, for histograms and null shares (default: its files, if at hand)",
+    )
+    .option("--no-baseline", "compare with the saved statistics alone")
+    .option("--max-unseen <share>", "the rise in a column's unseen share to allow", numberUpTo(1), 0.1)
+    .option("--max-null-change <share>", "the change in a column's null share to allow", numberUpTo(1), 0.05)
+    .option("--max-mean-shift <deviations>", "the shift in a column's mean to allow", numberUpTo(1000), 0.5)
+    .addHelpText("after", EXAMPLES);
+  command.registeredArguments[0].argOptional();
+  return addResourceFlags(command).action(async (inputs: string[], flags: ReportFlags) => {
+    if (!flags.out && !flags.json && !flags.failOnDrift)
+      throw usageError("Say what to make: --out report.html, --json or --fail-on-drift.");
+    if (flags.out !== undefined && !/\.html?$/i.test(flags.out))
+      throw usageError(`--out names the page to write, so it must end in .html, unlike ${flags.out}.`);
+    if (flags.failOnDrift && inputs.length === 0)
+      throw usageError("--fail-on-drift needs new data to check. Name an input.");
+    const { makeReport } = await import("../../report/make-report.ts");
+    if ((await makeReport(inputs, flags, signal)) && flags.failOnDrift) process.exitCode = 1;
+  });
+}
