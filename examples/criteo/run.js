@@ -7,7 +7,7 @@ import { categorify, clip, Dataset, fillMissing, normalize, select, Workflow } f
 const folder = process.env.EXAMPLE_DIR ?? ".cache/criteo";
 
 function generate(name, rows, seed) {
-  const command = fileURLToPath(new URL("../../bin/millrace.js", import.meta.url));
+  const command = fileURLToPath(new URL("bin/millrace.js", import.meta.resolve("millrace/package.json")));
   const flags = ["--rows", rows, "--seed", seed, "--out", `${folder}/${name}`, "--overwrite"];
   execFileSync(process.execPath, [command, "generate", ...flags], { stdio: "inherit" });
   return `${folder}/${name}`;
