@@ -11,7 +11,7 @@ const isPlain = (value: unknown): boolean => value !== null && !Number.isNaN(val
 /** A step that needs float64 arithmetic, as Normalize does, has none: WGSL could not give the CPU's bits. */
 export function deviceWorkOf(step: StepNode): DeviceWork | undefined {
   if (step.inputs.length !== 1) return undefined;
-  if (step.lookup) return step.lookup.values.length === 0 ? "lookup" : undefined;
+  if (step.findsRows) return "lookup";
   // A step's description may read statistics, which only a step that waits for more than its input does.
   if (step.waits > step.inputs[0].node.waits) return undefined;
   const kernel = step.kernel?.();
@@ -23,7 +23,7 @@ export function deviceWorkOf(step: StepNode): DeviceWork | undefined {
 
 export const exactKernelOf = (step: StepNode): ExactKernel => step.kernel!() as ExactKernel;
 
-/** Where a step's or a statistic's work on each row runs. A lookup is known once its table is fitted. */
+/** Where a step's or a statistic's work on each row runs. */
 export function placeOf(work: StepNode | Request, { kind }: DeviceSettings): "cpu" | "gpu" {
   if (kind !== "gpu") return "cpu";
   if (work.kind === "step") return deviceWorkOf(work) ? "gpu" : "cpu";

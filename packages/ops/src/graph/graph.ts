@@ -160,8 +160,9 @@ export class Graph {
     apply: (scope: Scope, keys: FlatVector, match: Match) => readonly FlatVector[],
   ): Column[] {
     const { values = [], types, needs = [] } = options;
-    const step: Pick<StepNode, "bind" | "lookup"> = {
+    const step: Pick<StepNode, "bind" | "lookup" | "findsRows"> = {
       lookup: table.result?.table && { table: table.result.table, values },
+      findsRows: values.length === 0,
       bind(find) {
         const each: ElementFunction = (scope, keys) => apply(scope, keys, find(scope, keys));
         return (scope, [vector]) => mapElements(scope, vector, each);

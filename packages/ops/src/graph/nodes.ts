@@ -79,6 +79,8 @@ export interface StepNode extends NodeBase {
   readonly label: string;
   /** The table that it looks keys up in, once that is fitted. */
   readonly lookup?: TableUse;
+  /** Set, fitted or not, when it wants only the row numbers of its keys in that table. */
+  readonly findsRows?: boolean;
   /** Describes the step, once its statistics are fitted, if a device might run it. */
   readonly kernel?: () => ElementKernel;
   /** Set when each result depends on this many rows before and after its own, which it must be given too. */
