@@ -3,11 +3,11 @@ import {
   allocateFixed,
   type Field,
   type FixedVector,
-  type FlatVector,
   INT64,
   KiB,
   MiB,
   type Scope,
+  sumOf,
   type Vector,
 } from "@millrace/core";
 import { CODEC, loadCodec, ParquetFileWriter, RowsWriter } from "@millrace/formats";
@@ -19,6 +19,7 @@ import type { TaskContext } from "../tasks/task.ts";
 
 const STEP_ROWS = 28 * KiB;
 const STEP_KEY_BYTES = 512 * KiB;
+const STEP_BYTES = 2 * MiB;
 const GROUP_BYTES = 8 * MiB;
 
 export const CHECKSUM_DIGITS = 16;
@@ -28,15 +29,28 @@ export interface WrittenTable {
   readonly object: ObjectInfo;
 }
 
-const keyBytesOf = (keys: FlatVector, start: number, end: number): number =>
-  keys.layout === "bytes" ? keys.offsets[end] - keys.offsets[start] : (end - start) * keys.values.BYTES_PER_ELEMENT;
+/** The size of some rows' values. The vector has no dictionaries. */
+function bytesIn(vector: Vector, start: number, end: number): number {
+  if (vector.layout === "list") return bytesIn(vector.elements, vector.offsets[start], vector.offsets[end]);
+  if (vector.layout === "struct") return sumOf(vector.fields, (field) => bytesIn(field, start, end));
+  if (vector.layout === "bytes") return vector.offsets[end] - vector.offsets[start];
+  return (end - start) * (vector as FixedVector).values.BYTES_PER_ELEMENT;
+}
 
 /** Where the step that begins at `start` ends, or undefined if that depends on rows still to come. */
-function stepEnd(keys: FlatVector, start: number): number | undefined {
-  if (keys.length - start < STEP_ROWS && keyBytesOf(keys, start, keys.length) < STEP_KEY_BYTES) return undefined;
-  let end = Math.min(keys.length, start + STEP_ROWS);
-  while (keyBytesOf(keys, start, end - 1) >= STEP_KEY_BYTES) end--;
-  return end;
+function stepEnd(columns: readonly Vector[], start: number): number | undefined {
+  const isFull = (end: number) =>
+    end - start >= STEP_ROWS ||
+    bytesIn(columns[0], start, end) >= STEP_KEY_BYTES ||
+    sumOf(columns, (column) => bytesIn(column, start, end)) >= STEP_BYTES;
+  let [low, high] = [start, columns[0].length];
+  if (!isFull(high)) return undefined;
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (isFull(middle)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
 }
 
 /** Cuts rows at places that follow from the rows alone, so that a table's bytes never depend on how it was computed. */
@@ -51,11 +65,7 @@ async function* evenSteps(owner: Scope, batches: Batches): AsyncGenerator<readon
     spare.reset();
     const part = (start: number, end: number) => columns.map((column) => slice(scope, column, start, end));
     let start = 0;
-    for (
-      let end = stepEnd(columns[0] as FlatVector, 0);
-      end !== undefined;
-      end = stepEnd(columns[0] as FlatVector, start)
-    ) {
+    for (let end = stepEnd(columns, 0); end !== undefined; end = stepEnd(columns, start)) {
       yield part(start, end);
       start = end;
     }
@@ -98,7 +108,7 @@ export async function writeTable(
     for await (const columns of evenSteps(scope, batches)) {
       await writer.append(columns);
       rows += columns[0].length;
-      keyBytes += keyBytesOf(columns[0] as FlatVector, 0, columns[0].length);
+      keyBytes += bytesIn(columns[0], 0, columns[0].length);
     }
     await writer.endGroup();
     await file.finish();
