@@ -131,6 +131,12 @@ describe("vocabulary and inverse", () => {
     });
   });
 
+  test("give the entries of vocabs in their own order", async () => {
+    const workflow = await prepared(encoded({ vocabs: { x: ["z", "a"] } }), column(["a"]));
+    expect(await workflow.vocabulary("x")).toMatchObject({ values: ["z", "a"], counts: [0, 0], ids: [3, 4] });
+    expect(workflow.inverse("x", 3)).toBe("z");
+  });
+
   test("agree with the encoded data under a size cap", async () => {
     const workflow = await prepared(encoded({ maxSize: 5 }), column(repeated({ A: 5, B: 4, C: 2, D: 1, E: 1 })));
     expect(await workflow.vocabulary("x")).toMatchObject({

@@ -12,12 +12,14 @@ import {
   targetEncoding,
   Workflow,
 } from "millrace";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { column, datasetOf, disposed, fileOf, fitted } from "../serving/helpers.js";
 import { cli } from "../support/cli.js";
+import { startCluster } from "../support/cluster.js";
 import { readRows } from "../support/duckdb.js";
 import { workspace } from "../support/files.js";
 import { SPILL_EVERYTHING, tune } from "../support/jobs.js";
+import { hasRedis } from "../support/servers.js";
 
 const encoded = (options) => select("x").pipe(categorify(options));
 const letters = (text) => column([...text]);
@@ -122,6 +124,16 @@ test.each([
   });
   expect(report.spilledBytes).toBeGreaterThan(0);
   expect(/counted from zero/.test(report.warnings.join())).toBe(Object.keys(options).length === 1);
+});
+
+test.skipIf(!hasRedis)("an update runs on a cluster's workers", async () => {
+  const cluster = await startCluster();
+  onTestFinished(() => cluster.close());
+  await cluster.addWorkers(["a"]);
+  const workflow = await fitted(encoded(), letters("aab"), cluster.options);
+  const { workers } = await workflow.update(await datasetOf(letters("cccb")));
+  expect(workers.map(({ id }) => id)).toEqual(["a"]);
+  expect(await workflow.vocabulary("x")).toMatchObject({ values: [..."abc"], counts: [2, 2, 3] });
 });
 
 test("keys widen with the data", async () => {

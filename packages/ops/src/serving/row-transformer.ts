@@ -107,7 +107,8 @@ export class RowTransformer {
     const scope = this.#rowScope;
     const { inputs } = this;
     scope.reset();
-    const columns = this.#writers.map((write, at) => write(scope, row[inputs[at].name]));
+    const columns = new Array<Vector>(inputs.length);
+    for (let at = 0; at < inputs.length; at++) columns[at] = this.#writers[at](scope, row[inputs[at].name]);
     return this.toRow(this.#pipeline.run(scope, columns, ONE_ROW));
   }
 
