@@ -1,4 +1,13 @@
-import { formatSize, MiB, MillraceError, type Schema, sumOf, valueAt, vectorBytes } from "@millrace/core";
+import {
+  formatSize,
+  MiB,
+  MillraceError,
+  type Schema,
+  sumOf,
+  throwIfAborted,
+  valueAt,
+  vectorBytes,
+} from "@millrace/core";
 import {
   type Input,
   type JobOptions,
@@ -59,6 +68,7 @@ export async function* readBatches(
         builder.append(columns, start, end, expectedRows);
         if (builder.rows < size && bytes < mostBytes) continue;
         if (yield builder.finish()) return (await stream.next(true)).value as Report;
+        throwIfAborted(settings.signal);
         bytes = 0;
       }
     }

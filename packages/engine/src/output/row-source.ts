@@ -3,6 +3,7 @@ import { nodesBehind, type Program, sourcesBehind } from "@millrace/ops";
 import { type Slice, type StoredTable, slicesOf } from "../input/table.ts";
 import type { Job } from "../job/job.ts";
 import { lookupBudget, residentBytes } from "../lookup/table-cache.ts";
+import { outputScan } from "../stages/stages.ts";
 import { LaneReader } from "../tasks/lane-reader.ts";
 import type { TaskContext } from "../tasks/task.ts";
 import type { LoadedWorkflow } from "../tasks/workflow-cache.ts";
@@ -48,7 +49,7 @@ export async function prepareRows(
   const { workflow, table } = source;
   const { program } = workflow;
   const isDirect = keepsRows(program) ? use === "partial" || tablesFit(program, job) : use !== "numbered";
-  if (isDirect) return { workflow, table };
+  if (isDirect) return outputScan(job, workflow, table);
   const folder = `${job.scratch.folder}/spill/${fingerprint([workflow.definition, table.files])}`;
   const files = await writeParts(job, workflow, table, folder, "snappy");
   return { workflow: await copyWorkflow({ schema: program.outputSchema }), table: { files, rowBytes: table.rowBytes } };

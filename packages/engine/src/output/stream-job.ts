@@ -9,6 +9,7 @@ import { type Input, inputBytes } from "../input/input.ts";
 import { rowsOf, tableRows } from "../input/table.ts";
 import { Job, type JobOptions, type Runtime } from "../job/job.ts";
 import type { Report } from "../job/report.ts";
+import { stageInput } from "../stages/fit-rows.ts";
 import type { TaskType } from "../tasks/task.ts";
 import type { LoadedWorkflow } from "../tasks/workflow-cache.ts";
 import { stretchStart } from "./arrangement.ts";
@@ -138,7 +139,7 @@ export async function* streamRows(
     const start = options.shuffle === undefined ? startInOrder : startShuffled;
     const { tasks, rows: totalRows } = await start(
       job,
-      { workflow, table: await input.stage(job) },
+      { workflow, table: await stageInput(job, input) },
       options,
       taskBytes,
     );

@@ -3,6 +3,7 @@ import type { Compression } from "@millrace/formats";
 import type { Input } from "../input/input.ts";
 import { rowsOf, type StoredFile, tableRows } from "../input/table.ts";
 import type { Job } from "../job/job.ts";
+import { stageInput } from "../stages/fit-rows.ts";
 import { copyWorkflow } from "../transform/transformed-input.ts";
 import { fingerprint } from "../version.ts";
 import { type Arrangement, type SplitRule, stretchStart } from "./arrangement.ts";
@@ -82,7 +83,7 @@ export function splitInput(input: Input, split: SplitRule, part: number): Input 
     identity,
     readAs: (fitted) => splitInput(input.readAs?.(fitted) ?? input, split, part),
     async stage(job) {
-      const source = { workflow: await copyWorkflow(input), table: await input.stage(job) };
+      const source = { workflow: await copyWorkflow(input), table: await stageInput(job, input) };
       const folder = `${job.scratch.folder}/spill/${identity}`;
       return {
         files: await writeArranged(job, source, { split }, folder, "snappy", [part]),

@@ -6,6 +6,7 @@ import { type Input, inputBytes } from "../input/input.ts";
 import { tableRows } from "../input/table.ts";
 import { Job, type JobOptions, mayBeResumed, type Runtime } from "../job/job.ts";
 import type { Report } from "../job/report.ts";
+import { stageInput } from "../stages/fit-rows.ts";
 import type { LoadedWorkflow } from "../tasks/workflow-cache.ts";
 import { writeParts } from "../transform/transform.ts";
 import { Destination } from "./destination.ts";
@@ -54,7 +55,7 @@ export async function writeParquet(
 
   async function writeAndPublish(job: Job, destination: Destination): Promise<number> {
     const { staging } = destination;
-    const table = await input.stage(job);
+    const table = await stageInput(job, input);
     const files = Object.values(layout).some((option) => option !== undefined)
       ? await writeArranged(job, { workflow, table }, layout, staging, compression)
       : await writeParts(job, workflow, table, staging, compression);

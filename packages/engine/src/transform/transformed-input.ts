@@ -1,5 +1,6 @@
 import { builtInOperators } from "@millrace/ops";
 import type { Input } from "../input/input.ts";
+import { stageInput } from "../stages/fit-rows.ts";
 import { type LoadedWorkflow, loadWorkflow } from "../tasks/workflow-cache.ts";
 import { fingerprint } from "../version.ts";
 import { writeParts } from "./transform.ts";
@@ -16,7 +17,7 @@ export function transformedInput(workflow: LoadedWorkflow, input: Input): Input 
       const files = await writeParts(
         job,
         workflow,
-        await input.stage(job),
+        await stageInput(job, input),
         `${job.scratch.folder}/spill/${identity}`,
         "snappy",
       );
