@@ -128,7 +128,7 @@ class Converter {
     const { data, start, length } = rows;
     check(start + length <= data.length, "an array is shorter than its rows need");
     if (type.kind === "null") return repeat(scope, type, null, length);
-    const hasNulls = data.nullBitmap?.length > 0 && data.nullCount !== 0;
+    const hasNulls = data.nullBitmap?.length > 0;
     const valid = hasNulls ? unpackBits(data.nullBitmap, rows, scope.allocate(Uint8Array, length)) : null;
     const id: number = data.typeId;
     if (id === ARROW.dictionary) return this.#spellOut(scope, type, rows, valid);

@@ -7,6 +7,7 @@ import type { RecordBatch as BatchHeader, DictionaryBatch } from "apache-arrow/i
 import type { Batch } from "../batches.ts";
 import { decompressLz4Frame } from "../lz4.ts";
 import { loadZstd } from "../parquet/zstd.ts";
+import { checkFooter, checkMessage } from "./flat-table.ts";
 import { batchesFromArrow, invalidArrow } from "./from-arrow.ts";
 import { type ArrowLibrary, loadArrow } from "./library.ts";
 import { fieldsFromArrow } from "./types.ts";
@@ -35,7 +36,7 @@ async function messageAt(arrow: ArrowLibrary, reader: ObjectReader, offset: numb
   const start = offset + ((await word(offset)) === CONTINUATION ? 8 : 4);
   const length = await word(start - 4);
   if (length === 0) return undefined;
-  const message = arrow.Message.decode(await readRange(reader, start, length));
+  const message = arrow.Message.decode(checkMessage(await readRange(reader, start, length)));
   if (!(message.bodyLength >= 0 && start + length + message.bodyLength <= reader.info.size))
     throw invalidArrow("it ends early");
   return { message, bodyOffset: start + length };
@@ -58,7 +59,9 @@ async function openMessages(arrow: ArrowLibrary, reader: ObjectReader) {
   const tail = await readRange(reader, size - 10, 10);
   if (tail.toString("latin1", 4) !== MAGIC) throw invalidArrow("it ends early");
   const { Footer } = await import("apache-arrow/ipc/metadata/file");
-  const footer = Footer.decode(await readRange(reader, size - 10 - tail.readInt32LE(), tail.readInt32LE()));
+  const footer = Footer.decode(
+    checkFooter(await readRange(reader, size - 10 - tail.readInt32LE(), tail.readInt32LE())),
+  );
   async function* listed(): AsyncGenerator<Located> {
     for (const blocks of [footer.dictionaryBatches(), footer.recordBatches()]) {
       for (const { offset } of blocks) {
@@ -116,6 +119,7 @@ export async function* readArrowBatches(arena: Arena, reader: ObjectReader): Asy
     const fields = fieldsFromArrow(schema);
     const load = async (owner: Scope, at: Located, header: BatchHeader, types: Arrow.DataType[]) => {
       const { nodes, buffers, variadicBufferCounts: counts } = header;
+      if (counts?.some((count) => count > buffers.length)) throw invalidArrow("a view has more buffers than its batch");
       const bytes = await readBuffers(owner, reader, at, header);
       const loader = new CompressedVectorLoader(bytes, nodes, buffers, dictionaries, schema.metadataVersion, counts);
       return loader.visitMany(types);

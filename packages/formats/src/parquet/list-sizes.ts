@@ -1,10 +1,11 @@
 // Parquet has no list of a fixed size, so writers note such sizes in the footer's metadata.
 import type { DataType, Field } from "@millrace/core";
+import { FlatTable } from "../arrow/flat-table.ts";
+import { ARROW } from "../arrow/library.ts";
 
 /** Ours is not ARROW:schema, because pyarrow cannot read a missing row of a list that it knows to be fixed. */
 const OUR_KEY = "millrace.listSizes";
 const ARROW_KEY = "ARROW:schema";
-const ARROW_FIXED_LIST = 16;
 
 /** What is noted of a type and of those inside it. */
 interface Sizes {
@@ -33,22 +34,15 @@ const ourSizes = (noted: Noted | undefined): Sizes | undefined =>
 /** Three fields of a FlatBuffer are not worth the 0.2 s that Arrow's library takes to load on every thread. */
 function arrowSizes(base64: string): Sizes {
   const bytes = Buffer.from(base64, "base64");
-  const follow = (at: number) => at + bytes.readUInt32LE(at);
-  const slot = (table: number, id: number) => {
-    const layout = table - bytes.readInt32LE(table);
-    const offset = 4 + 2 * id < bytes.readUInt16LE(layout) ? bytes.readUInt16LE(layout + 4 + 2 * id) : 0;
-    return offset ? table + offset : Number.NaN;
-  };
-  const childrenIn = (table: number, id: number) => (at: number) => {
-    const list = follow(slot(table, id));
-    return at < bytes.readUInt32LE(list) ? field(follow(list + 4 + 4 * at)) : undefined;
-  };
-  const field = (table: number): Sizes => ({
-    size: bytes[slot(table, 2)] === ARROW_FIXED_LIST ? bytes.readInt32LE(slot(follow(slot(table, 3)), 0)) : undefined,
-    child: childrenIn(table, 5),
+  const holding = (children: readonly FlatTable[], size?: number): Sizes => ({
+    size,
+    child(at) {
+      const field = children[at];
+      const isFixed = field?.integer(2, 1) === ARROW.fixedList;
+      return field && holding(field.tables(5), isFixed ? field.table(3)?.integer(0, 4) : undefined);
+    },
   });
-  const message = follow(bytes.readInt32LE(0) === -1 ? 8 : 4);
-  return { child: childrenIn(follow(slot(message, 2)), 1) };
+  return holding(new FlatTable(bytes, bytes.readInt32LE(0) === -1 ? 8 : 4).table(2)?.tables(1) ?? []);
 }
 
 function sized(type: DataType, sizes: Sizes | undefined): DataType {
