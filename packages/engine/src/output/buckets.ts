@@ -14,13 +14,13 @@ import {
 } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import { canonicalKeys, flatten, gather, maskNaN, nonZeroRows, take } from "@millrace/kernels";
-import { Partitioner } from "../exchange/partitioner.ts";
-import { type Run, readRun } from "../exchange/runs.ts";
-import { Sorter } from "../exchange/sorter.ts";
+import { RowBuffer } from "../exchange/row-buffer.ts";
+import { type Run, SpillWriter } from "../exchange/runs.ts";
 import { rowsOf } from "../input/table.ts";
 import type { Job } from "../job/job.ts";
 import type { TaskContext, TaskType } from "../tasks/task.ts";
 import { type Arrangement, hashRows, positionsOf, splitsOf, stretchOf } from "./arrangement.ts";
+import { holdWithBuckets, sortRuns, spillBuckets } from "./reordering.ts";
 import { guessRowBytes, type RowSource, readRows, SliceCursor, type SourceRows } from "./row-source.ts";
 
 /** In a bucket, a row's position and split come before its own columns. */
@@ -28,6 +28,7 @@ export const BUCKET_COLUMN = { position: 0, split: 1, first: 2 } as const;
 
 /** Smaller pieces cost more to keep track of than a bucket that has to spill while it is sorted. */
 const LEAST_PIECE_BYTES = 64 * KiB;
+const MOST_PIECE_BYTES = 2048 * KiB;
 const MOST_BUCKETS = 2048;
 
 /** The positions that are wanted: all of them, or a shard's. */
@@ -87,21 +88,20 @@ function deal(scope: Scope, input: DealInput, ordinal: number, given: readonly V
 export const dealTask: TaskType<DealInput, Run[]> = {
   kind: "deal",
   async run(input, context) {
-    let partitioner: Partitioner | undefined;
-    try {
-      for await (const { ordinal, columns: outputs, scope } of readRows(context, input)) {
-        // Opened late, when the tables and the first pages have taken their share of the memory.
-        const budget = context.tuning.tableBytes ?? context.arena.freeBytes / 2;
-        partitioner ??= await Partitioner.open(context, input.lanes * input.stretches, budget);
-        const { buckets, columns } = deal(scope, input, ordinal, outputs);
-        if (buckets.length > 0) await partitioner.append(buckets, columns);
-      }
-      const runs = (await partitioner?.finish()) ?? [];
-      if (runs.length > 0) context.keep(runs[0].object);
-      return runs;
-    } finally {
-      await partitioner?.[Symbol.asyncDispose]();
+    await using writer = await SpillWriter.open(context);
+    using buffer = new RowBuffer(context.arena, "dealing rows");
+    let budget = context.tuning.tableBytes;
+    for await (const { ordinal, columns: outputs, scope } of readRows(context, input)) {
+      // Measured late, when the tables and the first pages have taken their share of the memory.
+      budget ??= Math.min(context.arena.freeBytes / 2, MOST_PIECE_BYTES * input.lanes * input.stretches);
+      const { buckets, columns } = deal(scope, input, ordinal, outputs);
+      if (buckets.length > 0) holdWithBuckets(buffer, buckets, columns);
+      if (buffer.peakBytes >= budget) await spillBuckets(context, buffer, writer);
     }
+    await spillBuckets(context, buffer, writer);
+    const runs = await writer.finish(input.lanes * input.stretches);
+    context.keep(runs[0].object);
+    return runs;
   },
 };
 
@@ -162,10 +162,7 @@ export async function* sortBucket(
   const folder =
     partitionBy.length > 0 ? [BUCKET_COLUMN.split, ...partitionBy.map((at) => BUCKET_COLUMN.first + at)] : [];
   const keys = [...folder, BUCKET_COLUMN.position].map((column) => ({ column }));
-  const budget = context.tuning.tableBytes ?? 0.6 * context.arena.freeBytes;
-  await using sorter = new Sorter(context, "ordering rows", { types, keys }, budget);
-  for (const run of bucket) for await (const { columns } of readRun(context, run, types)) await sorter.append(columns);
-  for await (const batch of sorter.sorted()) {
+  for await (const batch of sortRuns(context, bucket, { types, keys })) {
     yield batch;
     context.advance(batch.rows);
   }
