@@ -56,12 +56,14 @@ export function mapPositions<Result>(
   keepUnfitted = false,
 ): Column {
   const type = withElementType(column.type, element);
-  const work = fitted.result ? functionOf(fitted.result) : undefined;
+  // Made on first use, since most plans are never run.
+  let work: PositionFunction | undefined;
   const convert = caster(type);
   return graph.mapRows(
     [column],
     [{ ...column, type }],
     (scope, [vector]) => {
+      work ??= fitted.result ? functionOf(fitted.result) : undefined;
       if (!work && keepUnfitted) return [convert(scope, vector)];
       const lists = vector as ListVector;
       const grid = work && gridOf(scope, lists);

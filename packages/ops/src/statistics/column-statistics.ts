@@ -45,7 +45,12 @@ export function fitPositionMoments(graph: Graph, column: Column, consequence?: s
   const { result } = fitted;
   if (result === null) warnOfNoValues(graph, column, consequence);
   if (result?.infinite) throw infiniteValue(column, "mean");
-  if (result) warnOfEmptyPositions(graph, column, result.means.filter(Number.isNaN).length);
+  if (result)
+    warnOfEmptyPositions(
+      graph,
+      column,
+      result.means.reduce((count, mean) => count + +Number.isNaN(mean), 0),
+    );
   return fitted;
 }
 
@@ -56,6 +61,11 @@ export function fitPositionRanges(graph: Graph, column: Column): Fitted<Position
   if (result === null) warnOfNoValues(graph, column);
   if (result?.mins.includes(Number.NEGATIVE_INFINITY) || result?.maxes.includes(Number.POSITIVE_INFINITY))
     throw infiniteValue(column, "range");
-  if (result) warnOfEmptyPositions(graph, column, result.mins.filter((min, at) => min > result.maxes[at]).length);
+  if (result)
+    warnOfEmptyPositions(
+      graph,
+      column,
+      result.mins.reduce((count, min, at) => count + +(min > result.maxes[at]), 0),
+    );
   return fitted;
 }

@@ -4,7 +4,7 @@
 //   one other value and its count, such as the mean that FillMean put in the gaps
 //   once it has two different other values, all of those in big-integer sums
 // Where a value ends up depends only on the data, so neither the saved state nor the result depends on the order.
-import { type FixedVector, fixedVector, isBigArray, type Scope } from "@millrace/core";
+import { type FixedVector, fixedVector, isBigArray, type Json, type Scope } from "@millrace/core";
 import { type ExactSums, exactSums, mergeSums, NO_SUMS, take } from "@millrace/kernels";
 import * as z from "zod";
 import { moments, momentsOf } from "./moments.ts";
@@ -141,24 +141,37 @@ const SavedSums = z
   .refine((state) => areAligned(LINES.map((line) => state[line])))
   .nullable();
 
-/** Null until a list has been seen. */
-export const positionMoments: RowStatistic<Sums | null, PositionMoments | null> = {
+/** A saved state stays packed until its sums are needed. Null until a list has been seen. */
+type State = Sums | { readonly packed: Json & object } | null;
+
+const unpack = (state: State): Sums | null => (state && "packed" in state ? SavedSums.parse(state.packed) : state);
+
+/** A workflow is planned many times over, and each unpacking leaves megabytes for the garbage collector. */
+const finished = new WeakMap<object, PositionMoments | null>();
+
+export const positionMoments: RowStatistic<State, PositionMoments | null> = {
   over: "rows",
   empty: () => null,
   add(given, [lists], { scope }) {
     const grid = gridOf(scope, lists);
     if (!grid) return given;
-    const state = given ?? noSums(grid.size);
+    const state = unpack(given) ?? noSums(grid.size);
     requireSameSize(grid.size, state.counts.length);
     addGrid(scope, state, grid);
     return state;
   },
-  merge,
-  finish,
-  save: (state) =>
-    state && {
+  merge: (left, right) => merge(unpack(left), unpack(right)),
+  finish(state) {
+    if (!state || !("packed" in state)) return finish(state);
+    if (!finished.has(state.packed)) finished.set(state.packed, finish(unpack(state)));
+    return finished.get(state.packed)!;
+  },
+  save(state) {
+    if (!state || "packed" in state) return state?.packed ?? null;
+    return {
       ...Object.fromEntries(LINES.map((line) => [line, saveLine(state[line])])),
       spread: [...state.spread].sort(([a], [b]) => a - b).map(([position, sums]) => [position, moments.save(sums)]),
-    },
-  load: (saved) => SavedSums.parse(saved),
+    };
+  },
+  load: (saved) => (saved === null ? null : { packed: saved as Json & object }),
 };

@@ -1,5 +1,5 @@
 // Statistics with one value for each position of lists that all have one length.
-import { dataError, type FlatVector, type ListVector, type Scope, type Vector } from "@millrace/core";
+import { bytesOf, dataError, type FlatVector, type ListVector, type Scope, type Vector } from "@millrace/core";
 import { flatten } from "@millrace/kernels";
 import * as z from "zod";
 import { numbersOf } from "./numbers.ts";
@@ -30,20 +30,38 @@ export function gridOf(scope: Scope, vector: Vector): Grid | undefined {
   return size === undefined ? undefined : { size, elements: flatten(scope, elements) as FlatVector };
 }
 
-/** One line of text, not a JSON array: there may be hundreds of thousands of positions. */
-export const saveLine = (values: Float64Array): string => values.join(" ");
+const PACKINGS = { uint8: Uint8Array, int16: Int16Array, float32: Float32Array, float64: Float64Array };
+/** A whole number of base64's groups, and few enough to pass as arguments. */
+const CHUNK_BYTES = 3 * 1024;
 
-export const SavedLine = z.string().transform((text) => {
-  let count = text === "" ? 0 : 1;
-  for (let at = text.indexOf(" "); at >= 0; at = text.indexOf(" ", at + 1)) count++;
-  const values = new Float64Array(count);
-  for (let index = 0, start = 0; index < count; index++) {
-    const end = index === count - 1 ? text.length : text.indexOf(" ", start);
-    values[index] = Number(text.slice(start, end));
-    start = end + 1;
-  }
-  return values;
-});
+/** The narrowest type that is exact, then the values in base64: there may be hundreds of thousands of positions. */
+export function saveLine(values: Float64Array): string {
+  const [name, Packed] = Object.entries(PACKINGS).find(([, Type]) => {
+    const cell = new Type(1);
+    for (let at = 0; at < values.length; at++) {
+      cell[0] = values[at];
+      if (cell[0] !== values[at]) return false;
+    }
+    return true;
+  })!;
+  const bytes = bytesOf(new Packed(values));
+  const pieces = [`${name}:`];
+  for (let at = 0; at < bytes.length; at += CHUNK_BYTES)
+    pieces.push(btoa(Reflect.apply(String.fromCharCode, null, bytes.subarray(at, at + CHUNK_BYTES))));
+  return pieces.join("");
+}
+
+export const SavedLine = z
+  .string()
+  .regex(/^(uint8|int16|float32|float64):/)
+  .transform((text) => {
+    const colon = text.indexOf(":");
+    const characters = atob(text.slice(colon + 1));
+    const bytes = new Uint8Array(characters.length);
+    for (let at = 0; at < bytes.length; at++) bytes[at] = characters.charCodeAt(at);
+    const packed = new PACKINGS[text.slice(0, colon) as keyof typeof PACKINGS](bytes.buffer);
+    return packed instanceof Float64Array ? packed : new Float64Array(packed);
+  });
 
 /** Whether the lines of a saved state have one length, and hold only numbers. */
 export const areAligned = (lines: readonly Float64Array[]): boolean =>
@@ -73,8 +91,9 @@ export const positionRanges: RowStatistic<PositionRanges, PositionRanges> = {
     for (let at = 0, { valid } = elements; at < numbers.length; ) {
       for (let position = 0; position < size; position++, at++) {
         if (valid && valid[at] === 0) continue;
-        if (numbers[at] < mins[position]) mins[position] = numbers[at];
-        if (numbers[at] > maxes[position]) maxes[position] = numbers[at];
+        // Adding zero turns -0 into 0, so that it does not matter which came first.
+        if (numbers[at] < mins[position]) mins[position] = numbers[at] + 0;
+        if (numbers[at] > maxes[position]) maxes[position] = numbers[at] + 0;
       }
     }
     return { mins, maxes };
