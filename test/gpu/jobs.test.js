@@ -150,6 +150,7 @@ describe.skipIf(SWIFTSHADER.missing)("a GPU job", () => {
     ["a software driver", ["--device", "gpu"], {}, /No hardware GPU.*--allow-software-gpu/],
     ["no driver", ON_GPU, { VK_DRIVER_FILES: "/absent.json" }, /No GPU was found.*Vulkan driver/],
     ["no Dawn", ON_GPU, { ...WATCHED, HIDE_PACKAGE: "webgpu" }, /npm install webgpu/],
+    ["a malformed cap", ["--device-memory", "plenty"], {}, /deviceMemory is "plenty"/],
     ["a tiny pool", [...ON_GPU, "--device-memory", "1MiB"], {}, /--device-memory 4MiB/],
     ["no memory for the driver", [...ON_GPU, "--memory", "256MiB"], {}, /smallest limit is --memory 512MiB/],
   ])("is refused with %s", async (_case, flags, more, message) => {

@@ -93,6 +93,8 @@ export async function gpuWorkerDevices(selection: number | "all", settings: Devi
  */
 export function shareDevice<Given extends Pick<Settings, "memoryBytes" | "threads" | "device">>(given: Given): Given {
   const { device } = given;
+  // A malformed limit is a mistake even where no GPU will use it.
+  if (typeof device.memory === "string") parseSize(device.memory, "deviceMemory");
   if (device.kind !== "gpu") return given;
   const cap = capFor(device, device.allowSoftware ? ASSUMED_SOFTWARE_BYTES : ASSUMED_CARD_BYTES);
   const fixedBytes = DRIVER_BYTES + (device.allowSoftware ? cap : 0);
