@@ -121,3 +121,16 @@ test("wrong plans and impossible sums are refused by name", async () => {
   await refuses(branch(["s"], groupby({ groupbyCols: "k", aggs: "mean" })), /"s" is string, but this needs numbers/);
   await refuses(branch(["x"], groupby({ groupbyCols: "k", aggs: "sum" })), /"x_sum" of Groupby.*does not fit int64/);
 });
+
+test("served rows equal the batch output, with a join that repeats rows, folds and a sort", async () => {
+  const table = await values("k, v", "(7, 'a'), (1, 'b'), (7, 'c')");
+  const spec = {
+    before: [joinExternal({ table, on: "k" }), sort({ by: "v", ascending: false })],
+    branches: [{ columns: ["v"], ops: [targetEncoding({ target: "x" })] }, { columns: ["k", "v"] }],
+  };
+  const fit = await writeEvents(workspace()("events.parquet"), 1, 50);
+  const { workflow, rows } = await runWorkflow(spec, fit, await values("k", "(1), (NULL), (7)"));
+  await workflow.prepare();
+  expect(rows.map(({ v }) => v)).toEqual(["c", "b", "a", null]);
+  expect(workflow.transformRows([{ k: 1 }, { k: null }, { k: 7 }])).toEqual(rows);
+});
