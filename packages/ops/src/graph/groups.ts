@@ -11,10 +11,13 @@ import {
   storageCode,
 } from "@millrace/kernels";
 
+/** With fewer rows, clearing the narrow sort's buckets costs more than it saves. */
+const LEAST_NARROW_ROWS = 1024;
+
 /** As `sortOrder`. Fixed-width keys whose ranges fit one word together, as ids and times do, are sorted in one go. */
 export function orderOf(scope: Scope, keys: readonly SortKey[]): Int32Array {
   const { length } = keys[0].values;
-  if (keys.length === 1 || keys.some(({ values }) => values.layout !== "fixed")) return sortOrder(scope, keys);
+  if (keys.some(({ values }) => values.layout !== "fixed")) return sortOrder(scope, keys);
   const kernels = kernelsOf(scope);
   const order = sequence(scope, length);
   {
@@ -36,7 +39,9 @@ export function orderOf(scope: Scope, keys: readonly SortKey[]): Int32Array {
       if (bits > 64) break;
     }
     if (bits <= 64) {
-      kernels.sortWords(packed.byteOffset, order.byteOffset, length, spare.byteOffset);
+      if (bits <= 32 && length >= LEAST_NARROW_ROWS)
+        kernels.sortNarrowWords(packed.byteOffset, bits, length, spare.byteOffset, order.byteOffset);
+      else kernels.sortWords(packed.byteOffset, order.byteOffset, length, spare.byteOffset);
       return order;
     }
   }

@@ -1,0 +1,32 @@
+import { INT64, vectorOf } from "@millrace/core";
+import { createArena } from "@millrace/kernels";
+import { orderOf } from "@millrace/ops";
+import { expect, test } from "vitest";
+
+const ROWS = 3000;
+
+function compare(a, b, descending) {
+  if (a === null || b === null) return Number(a === null) - Number(b === null);
+  return (descending ? -1 : 1) * (Number(a > b) - Number(a < b));
+}
+
+test.each([[[0]], [[5]], [[23]], [[31]], [[32]], [[64]], [[3, 19]], [[2, 50]], [[4, 63]]])(
+  "keys that span %j bits sort stably, with missing values last",
+  (spans) => {
+    const scope = createArena(2 ** 22).open("the test");
+    const columns = spans.map((bits, key) =>
+      Array.from({ length: ROWS }, (_, row) =>
+        row % (11 + key) === 0 ? null : BigInt.asIntN(bits, (BigInt((row % 700) + key) * 0x9e3779b97f4a7c15n) >> 7n),
+      ),
+    );
+    const isDescending = (key) => (spans[0] + key) % 2 === 1;
+    const keys = columns.map((values, key) => ({
+      values: vectorOf(scope, INT64, values),
+      descending: isDescending(key),
+    }));
+    const expected = [...columns[0].keys()].sort((a, b) =>
+      columns.reduce((order, values, key) => order || compare(values[a], values[b], isDescending(key)), 0),
+    );
+    expect([...orderOf(scope, keys)]).toEqual(expected);
+  },
+);
