@@ -1,5 +1,4 @@
-// Parses the plain spellings of values in cells (see ./delimited.ts), and leaves the rest to the caller. Each kernel
-// writes 8 bytes and a status for every cell, and returns how many cells are odd or loose.
+// Parses the plain spellings of values in cells (see ./delimited.ts), and leaves the rest to the caller.
 
 // `parseColumn` in the formats package uses the same numbers.
 const EMPTY: u32 = 0;
@@ -8,6 +7,11 @@ const PARSED: u32 = 1;
 const ODD: u32 = 2;
 /** Parsed, but no ground for guessing the type: "007", or "3.0" as an integer. */
 const LOOSE: u32 = 3;
+
+const SIGNED: u32 = 0;
+const UNSIGNED: u32 = 1;
+const FLOAT: u32 = 2;
+const UTC_TIME: u32 = 4;
 
 const MINUS: u32 = 45;
 const PLUS: u32 = 43;
@@ -37,27 +41,6 @@ function parseInteger(at: usize, end: usize, isSigned: bool, point: u32, out: us
   if (u32(load<u8>(at)) !== point) return ODD;
   for (at++; at < end; at++) if (digitAt(at) !== 0) return ODD;
   return LOOSE;
-}
-
-export function parseIntegers(
-  text: usize,
-  cells: usize,
-  count: u32,
-  isSigned: bool,
-  point: u32,
-  values: usize,
-  statuses: usize,
-): u32 {
-  let left: u32 = 0;
-  for (let row: u32 = 0; row < count; row++) {
-    const at = text + load<u32>(cells + (row << 3));
-    const size = load<i32>(cells + (row << 3), 4);
-    let status = size < 0 ? ODD : EMPTY;
-    if (size > 0) status = inline.always(parseInteger(at, at + size, isSigned, point, values + (row << 3)));
-    store<u8>(statuses + row, status);
-    left += status >> 1;
-  }
-  return left;
 }
 
 /** `digits / 10^places`, correctly rounded, for more digits than a float holds: long division by 5^places. */
@@ -112,19 +95,6 @@ function parseDecimal(at: usize, end: usize, point: u32, out: usize): u32 {
   return PARSED;
 }
 
-export function parseFloats(text: usize, cells: usize, count: u32, point: u32, values: usize, statuses: usize): u32 {
-  let left: u32 = 0;
-  for (let row: u32 = 0; row < count; row++) {
-    const at = text + load<u32>(cells + (row << 3));
-    const size = load<i32>(cells + (row << 3), 4);
-    let status = size < 0 ? ODD : EMPTY;
-    if (size > 0) status = inline.always(parseDecimal(at, at + size, point, values + (row << 3)));
-    store<u8>(statuses + row, status);
-    left += status >> 1;
-  }
-  return left;
-}
-
 /** Out of any field's range unless both bytes are digits. */
 function twoDigits(at: usize): u32 {
   return digitAt(at) > 9 || digitAt(at + 1) > 9 ? 1000000 : digitAt(at) * 10 + digitAt(at + 1);
@@ -165,13 +135,16 @@ function parseIsoTime(at: usize, size: u32, ticksPerSecond: i64, isUtc: bool, ou
   return hasZone === isUtc ? PARSED : LOOSE;
 }
 
-/** Parses ISO 8601 timestamps or, if `ticksPerSecond` is 0, dates. */
-export function parseIsoTimes(
+/**
+ * Writes 8 bytes and a status for every cell, and returns how many are odd or loose. For numbers, `detail` is the decimal
+ * mark. Any other `kind` is an ISO 8601 time, and `detail` its ticks in a second: 0 for a date.
+ */
+export function parseCells(
   text: usize,
   cells: usize,
   count: u32,
-  ticksPerSecond: u32,
-  isUtc: bool,
+  kind: u32,
+  detail: u32,
   values: usize,
   statuses: usize,
 ): u32 {
@@ -179,8 +152,12 @@ export function parseIsoTimes(
   for (let row: u32 = 0; row < count; row++) {
     const at = text + load<u32>(cells + (row << 3));
     const size = load<i32>(cells + (row << 3), 4);
-    let status = size < 0 ? ODD : EMPTY;
-    if (size > 0) status = parseIsoTime(at, size, ticksPerSecond, isUtc, values + (row << 3));
+    const out = values + (row << 3);
+    let status = EMPTY;
+    if (size <= 0) status = size < 0 ? ODD : EMPTY;
+    else if (kind <= UNSIGNED) status = inline.always(parseInteger(at, at + size, kind === SIGNED, detail, out));
+    else if (kind === FLOAT) status = inline.always(parseDecimal(at, at + size, detail, out));
+    else status = parseIsoTime(at, size, detail, kind === UTC_TIME, out);
     store<u8>(statuses + row, status);
     left += status >> 1;
   }

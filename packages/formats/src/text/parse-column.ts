@@ -18,8 +18,9 @@ import { countValid, kernelsOf } from "@millrace/kernels";
 import { type Reading, type Spelt, spell } from "./spellings.ts";
 import type { Tokenizer } from "./tokenizer.ts";
 
-/** The numbers of the kernels that parse cells. */
+/** The numbers of the `parseCells` kernel. */
 const [PARSED, ODD, LOOSE] = [1, 2, 3];
+const KIND = { signed: 0, unsigned: 1, float: 2, time: 3, utcTime: 4 } as const;
 
 /** The first cell that a reading cannot take. */
 export interface Misfit {
@@ -41,14 +42,13 @@ function spellOnce(reading: Reading): (text: string) => Spelt | undefined {
 /** Parses the plain cells into 8 bytes each, and returns how many are left. */
 function parsePlain(scope: Scope, cells: Tokenizer, column: number, reading: Reading, wide: FixedVector): number {
   const { type, notation } = reading;
-  const kernels = kernelsOf(scope);
-  const from = cells.column(column);
-  const to = [wide.values.byteOffset, wide.valid!.byteOffset] as const;
+  const parse = (kind: number, detail: number) =>
+    kernelsOf(scope).parseCells(...cells.column(column), kind, detail, wide.values.byteOffset, wide.valid!.byteOffset);
   const point = (notation?.decimalComma ? "," : ".").charCodeAt(0);
-  if (isFloat(type)) return kernels.parseFloats(...from, point, ...to);
-  if (isInteger(type)) return kernels.parseIntegers(...from, Number(type.kind !== "uint64"), point, ...to);
-  if (type.kind === "date") return kernels.parseIsoTimes(...from, 0, 0, ...to);
-  if (type.kind === "timestamp") return kernels.parseIsoTimes(...from, UNITS_PER_SECOND[type.unit], +type.utc, ...to);
+  if (isFloat(type)) return parse(KIND.float, point);
+  if (isInteger(type)) return parse(type.kind === "uint64" ? KIND.unsigned : KIND.signed, point);
+  if (type.kind === "date") return parse(KIND.time, 0);
+  if (type.kind === "timestamp") return parse(type.utc ? KIND.utcTime : KIND.time, UNITS_PER_SECOND[type.unit]);
   wide.valid!.fill(ODD);
   return cells.rows;
 }
