@@ -137,12 +137,10 @@ export async function* streamRows(
     const ahead = options.wantedRows === undefined ? clamp(job.capacity.parallelism, 1, MOST_TASKS_AHEAD) : 0;
     const taskBytes = (options.prefetchBytes ?? PREFETCH_BYTES) / (ahead + 1);
     const start = options.shuffle === undefined ? startInOrder : startShuffled;
-    const { tasks, rows: totalRows } = await start(
-      job,
-      { workflow, table: await stageInput(job, input) },
-      options,
-      taskBytes,
-    );
+    // Only a plain copy's first rows are sure to come from the input's first rows.
+    const isHead = options.wantedRows !== undefined && workflow.definition.keepNaN;
+    const table = await (isHead ? input.stage(job, options.wantedRows) : stageInput(job, input));
+    const { tasks, rows: totalRows } = await start(job, { workflow, table }, options, taskBytes);
     isStreaming = true;
     const types = workflow.program.outputs.map(({ type }) => type);
     const reading = { store: job.store, arena: createArena(job.capacity.arenaBytes) } as SpillContext;
