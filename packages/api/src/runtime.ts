@@ -41,7 +41,7 @@ export function runtimeFor(options: ExecutionOptions): Runtime {
   return {
     settings,
     store: storage,
-    async openExecutor(_inputBytes: number, signal?: AbortSignal) {
+    async openExecutor(_size, signal) {
       const { ClusterExecutor } = await import("@millrace/cluster");
       const request = { redis, device: settings.device.kind, limits, waitSeconds: waitForWorkers };
       return ClusterExecutor.open(storage, request, signal);

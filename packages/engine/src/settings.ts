@@ -63,7 +63,7 @@ const USABLE_SHARE = 0.9;
 
 /** The size of each thread's arena when the limit is shared among this many. */
 export function arenaBytes(memoryBytes: number, threads: number): number {
-  const usable = MEMORY_FLOOR + (memoryBytes - MEMORY_FLOOR) * USABLE_SHARE;
+  const usable = Math.min(memoryBytes, MEMORY_FLOOR + (memoryBytes - MEMORY_FLOOR) * USABLE_SHARE);
   return Math.min(MAX_ARENA_BYTES, Math.floor((usable - PROCESS_BYTES) / threads - THREAD_BYTES));
 }
 
@@ -73,7 +73,7 @@ export const residentFor = (bytes: number, threads: number): number => PROCESS_B
 /** The limit under which each of this many threads gets an arena of this size. */
 export function memoryForArena(bytes: number, threads = 1): number {
   const usable = residentFor(bytes, threads);
-  return MEMORY_FLOOR + Math.max(0, usable - MEMORY_FLOOR) / USABLE_SHARE;
+  return Math.max(usable, MEMORY_FLOOR + (usable - MEMORY_FLOOR) / USABLE_SHARE);
 }
 
 function defaultMemory(): number {

@@ -8,6 +8,8 @@ import {
   type StepNode,
   type WorkflowSpec,
 } from "@millrace/ops";
+import { leftForThreads } from "../threads/thread-pool.ts";
+import { sizeOf } from "../job/job-size.ts";
 import { placeOf } from "../devices/index.ts";
 import { countBudget } from "../fit/keyed-result.ts";
 import { planPass } from "../fit/plan-pass.ts";
@@ -160,7 +162,10 @@ export async function explainWorkflow(
   { spec, without, fitted }: Explained,
   input: Input,
 ): Promise<Plan> {
-  const { memoryBytes, threads, tuning } = runtime.settings;
+  const { settings } = runtime;
+  const { tuning } = settings;
+  // A plan can be made on a machine that has no GPU.
+  const { memoryBytes, threads } = leftForThreads({ ...settings, device: { ...settings.device, kind: "cpu" }, overhead: sizeOf(input, [settings.scratch]) });
   const { program } = fitted ? bindInput(fitted, input) : await startWorkflow(runtime, { spec, without }, input);
   const capacity = { parallelism: threads, arenaBytes: arenaBytes(memoryBytes, threads), tuning };
   const { table } = input;
@@ -174,8 +179,8 @@ export async function explainWorkflow(
     passes: passesOf(program, table, capacity, runtime.settings.device),
     outputSchema: program.outputSchema,
     threads,
-    memoryLimitBytes: memoryBytes,
-    expectedPeakMemoryBytes: Math.round(residentFor(Math.min(needs.threadBytes, capacity.arenaBytes), threads)),
+    memoryLimitBytes: settings.memoryBytes,
+    expectedPeakMemoryBytes: Math.round(settings.memoryBytes - memoryBytes + residentFor(Math.min(needs.threadBytes, capacity.arenaBytes), threads)),
     expectedScratchBytes: Math.round(needs.scratchBytes),
     warnings: [...input.warnings, ...program.warnings],
   };

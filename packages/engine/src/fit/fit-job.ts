@@ -1,7 +1,8 @@
 import { throwIfAborted } from "@millrace/core";
 import type { Definition } from "@millrace/ops";
 import { readJson, writeJson } from "@millrace/storage";
-import { type Input, inputBytes } from "../input/input.ts";
+import { sizeOf, } from "../job/job-size.ts";
+import { type Input, } from "../input/input.ts";
 import { tableRows } from "../input/table.ts";
 import { Job, type JobOptions, type Runtime } from "../job/job.ts";
 import { type Report, reusedReport } from "../job/report.ts";
@@ -78,7 +79,7 @@ export async function fitWorkflow(
   };
   const start = await loadWorkflow({ definition: unfitted, tables: {} }, registry);
   const identity = ["fit", start.definition, input.identity, ...[...sides.values()].map((side) => side.identity)];
-  return Job.run(runtime, identity, inputBytes(input), options, async (job) => {
+  return Job.run(runtime, identity, sizeOf(input, [runtime.settings.scratch, ...sides.keys()]), options, async (job) => {
     const { workflow, rows } = await fitOnce(job, start, input, sides);
     throwIfAborted(job.signal);
     const report = job.report(rows, [...input.warnings, ...workflow.program.warnings]);

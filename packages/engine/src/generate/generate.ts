@@ -1,6 +1,7 @@
 import { clamp, KiB, usageError } from "@millrace/core";
 import { CODEC, ColumnsWriter, loadCodec, ParquetFileWriter } from "@millrace/formats";
 import { writeObject } from "@millrace/storage";
+import { SMALL_JOB } from "../job/job-size.ts";
 import { Job, type JobOptions, type Runtime } from "../job/job.ts";
 import type { Report } from "../job/report.ts";
 import { Destination } from "../output/destination.ts";
@@ -79,7 +80,7 @@ async function generateFolder(
 /** Writes Criteo-shaped data: one file if `uri` ends in `.parquet`, and otherwise a folder of them. */
 export function generateCriteo(runtime: Runtime, uri: string, options: GenerateOptions): Promise<Report> {
   const { rows, keys, seed, overwrite } = options;
-  return Job.run(runtime, ["generate", uri, rows, keys, seed], 0, options, async (job) => {
+  return Job.run(runtime, ["generate", uri, rows, keys, seed], SMALL_JOB, options, async (job) => {
     job.beginStage("generate", {
       files: [{ ref: { uri, size: 0, version: "" }, groupRows: [rows] }],
       rowBytes: new Map(),

@@ -2,3 +2,4 @@ export * from "./job.ts";
 export * from "./lease.ts";
 export * from "./report.ts";
 export * from "./scratch.ts";
+export * from "./job-size.ts";

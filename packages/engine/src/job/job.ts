@@ -7,6 +7,7 @@ import type { Settings, Tuning } from "../settings.ts";
 import { type Executor, manifestUri, type Task, type TaskOutcome, type TaskType } from "../tasks/task.ts";
 import type { StoredWorkflow } from "../tasks/workflow-cache.ts";
 import { fingerprint } from "../version.ts";
+import type { JobSize } from "./job-size.ts";
 import { emptyReport, mergeReports, type Progress, type Report, reusedReport, taskReport } from "./report.ts";
 import { Scratch } from "./scratch.ts";
 
@@ -14,8 +15,7 @@ import { Scratch } from "./scratch.ts";
 export interface Runtime {
   readonly settings: Settings;
   readonly store: ObjectStore;
-  /** `inputBytes` is a hint of how much work is coming. */
-  openExecutor(inputBytes: number, signal?: AbortSignal): Promise<Executor>;
+  openExecutor(size: JobSize, signal?: AbortSignal): Promise<Executor>;
 }
 
 export interface JobOptions {
@@ -68,20 +68,20 @@ export class Job {
   static async run<T>(
     runtime: Runtime,
     identity: unknown,
-    inputBytes: number,
+    size: JobSize,
     options: JobOptions,
     work: (job: Job) => Promise<T>,
   ): Promise<T> {
     throwIfAborted(options.signal);
     const { store, settings } = runtime;
     const id = fingerprint(identity);
-    const executor = await runtime.openExecutor(inputBytes, options.signal);
+    const executor = await runtime.openExecutor(size, options.signal);
     let scratch: Scratch | undefined;
     try {
       scratch = await Scratch.open(store, settings.scratch, id);
       const manifests = scratch.isResumed ? await listAll(store, `${scratch.folder}/tasks`) : [];
-      const size = await plannedSize(store, scratch, executor);
-      const job = new Job(runtime, id, scratch, executor, size, new Set(manifests.map(({ uri }) => uri)), options);
+      const planned = await plannedSize(store, scratch, executor);
+      const job = new Job(runtime, id, scratch, executor, planned, new Set(manifests.map(({ uri }) => uri)), options);
       const result = await work(job);
       if (!job.#holdsScratch) await scratch.remove();
       return result;

@@ -4,8 +4,9 @@ import { randomUUID } from "node:crypto";
 import { clamp, MiB, throwIfAborted } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import { createArena } from "@millrace/kernels";
+import { type JobSize, sizeOf, tableUris } from "../job/job-size.ts";
 import { type Run, readRun, type SpillContext, SpillWriter } from "../exchange/runs.ts";
-import { type Input, inputBytes } from "../input/input.ts";
+import { type Input, } from "../input/input.ts";
 import { rowsOf, tableRows } from "../input/table.ts";
 import { Job, type JobOptions, type Runtime } from "../job/job.ts";
 import type { Report } from "../job/report.ts";
@@ -98,11 +99,11 @@ async function startShuffled(job: Job, given: RowSource, { shuffle, shard }: Str
 }
 
 /** A job that lasts until it is closed, for work that its caller drives. Its scratch always goes with it. */
-function openJob(runtime: Runtime, bytes: number, options: JobOptions) {
+function openJob(runtime: Runtime, size: JobSize, options: JobOptions) {
   const stop = new AbortController();
   const signal = AbortSignal.any([stop.signal, ...(options.signal ? [options.signal] : [])]);
   return new Promise<{ job: Job; close(running: readonly Promise<unknown>[]): Promise<void> }>((resolve, reject) => {
-    const ended = Job.run(runtime, ["stream", randomUUID()], bytes, { ...options, signal }, (job) => {
+    const ended = Job.run(runtime, ["stream", randomUUID()], size, { ...options, signal }, (job) => {
       job.scratch.holdUntilExit();
       return new Promise<void>((end) => {
         const close = async (running: readonly Promise<unknown>[]) => {
@@ -130,8 +131,9 @@ export async function* streamRows(
 ): AsyncGenerator<Batch, Report, true | undefined> {
   let isStreaming = false;
   const onProgress: JobOptions["onProgress"] = (progress) => isStreaming || options.onProgress?.(progress);
-  const bytes = options.wantedRows === undefined ? inputBytes(input) : 1;
-  const { job, close } = await openJob(runtime, bytes, { signal: options.signal, onProgress });
+  const whole = sizeOf(input, [runtime.settings.scratch, ...tableUris(workflow)]);
+  const size = options.wantedRows === undefined ? whole : { ...whole, inputBytes: 1 };
+  const { job, close } = await openJob(runtime, size, { signal: options.signal, onProgress });
   const running: Promise<{ run: Run; inputRows: number }>[] = [];
   try {
     const ahead = options.wantedRows === undefined ? clamp(job.capacity.parallelism, 1, MOST_TASKS_AHEAD) : 0;

@@ -2,7 +2,8 @@ import { posix } from "node:path";
 import { throwIfAborted } from "@millrace/core";
 import type { Compression } from "@millrace/formats";
 import { pathWithin, writeJson } from "@millrace/storage";
-import { type Input, inputBytes } from "../input/input.ts";
+import { sizeOf, tableUris } from "../job/job-size.ts";
+import { type Input, } from "../input/input.ts";
 import { tableRows } from "../input/table.ts";
 import { Job, type JobOptions, mayBeResumed, type Runtime } from "../job/job.ts";
 import type { Report } from "../job/report.ts";
@@ -74,7 +75,7 @@ export async function writeParquet(
   }
 
   const identity = ["write", workflow.definition, input.identity, folder, compression, layout];
-  return Job.run(runtime, identity, inputBytes(input), options, async (job) => {
+  return Job.run(runtime, identity, sizeOf(input, [runtime.settings.scratch, folder, ...tableUris(workflow)]), options, async (job) => {
     const destination = await Destination.open(job.store, folder, job.id, { overwrite, inputs: input.files });
     try {
       if (destination.publishedRows !== undefined) await destination.abandon(false);

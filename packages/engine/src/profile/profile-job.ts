@@ -1,6 +1,7 @@
 import { type Moments, moments, type Slot, type SummaryState } from "@millrace/ops";
+import { sizeOf, tableUris } from "../job/job-size.ts";
 import { fitStatistics } from "../fit/fit.ts";
-import { type Input, inputBytes } from "../input/input.ts";
+import { type Input, } from "../input/input.ts";
 import { tableRows } from "../input/table.ts";
 import { Job, type JobOptions, type Runtime } from "../job/job.ts";
 import type { Report } from "../job/report.ts";
@@ -37,7 +38,7 @@ export function profileDataset(
   const earlier = spec.after ?? [];
   const addresses = subjects.flatMap(({ slots }) => slots.map(addressOf));
   const probed = redefine(bound, { spec: { ...spec, after: [...earlier, probe({ addresses })] } });
-  return Job.run(runtime, ["profile", probed.definition, input.identity], inputBytes(input), options, async (job) => {
+  return Job.run(runtime, ["profile", probed.definition, input.identity], sizeOf(input, [runtime.settings.scratch, ...tableUris(probed)]), options, async (job) => {
     const table = await stageInput(job, input);
     const { fitted } = (await fitStatistics(job, probed, table)).definition;
     const saved = (slot: Slot, part: string) =>

@@ -11,6 +11,6 @@ export function localRuntime(settings: Settings): Runtime {
   return {
     settings,
     store: storage,
-    openExecutor: (inputBytes) => openLocalExecutor(settings, Math.ceil(inputBytes / BYTES_PER_THREAD)),
+    openExecutor: ({ inputBytes, ...overhead }) => openLocalExecutor({ ...settings, overhead }, Math.ceil(inputBytes / BYTES_PER_THREAD)),
   };
 }

@@ -1,5 +1,7 @@
-import { MemoryError, MiB, MillraceError, throwIfAborted } from "@millrace/core";
+import { formatSize, MemoryError, MiB, MillraceError, throwIfAborted } from "@millrace/core";
 import { MAX_ARENA_BYTES } from "@millrace/kernels";
+import { schemeOf } from "@millrace/storage";
+import { CLOUD_OVERHEAD, type Overhead } from "../job/job-size.ts";
 import { type GpuSettings, shareDevice } from "../devices/cards.ts";
 import { arenaBytes, MEMORY_FLOOR, memoryForArena, type Settings } from "../settings.ts";
 import type { Executor, RunOptions, Task, TaskOutcome } from "../tasks/task.ts";
@@ -9,6 +11,7 @@ export interface PoolSettings extends Pick<Settings, "memoryBytes" | "threads" |
   readonly device: GpuSettings;
   /** The part of the limit that the process needs for something else. */
   readonly reservedBytes?: number;
+  readonly overhead?: Overhead;
   /** The only folders and prefixes that tasks may touch. By default, any. */
   readonly allow?: readonly string[];
   /** Put before each thread's name in reports. */
@@ -23,22 +26,34 @@ interface Seat {
 
 const DEVICE_RETRIES = 2;
 
+const LEAST_ARENA_BYTES = 32 * MiB;
+
+/** The flag for a limit that leaves one thread an arena of this size, when `takenBytes` go elsewhere. */
+const flagFor = (bytes: number, takenBytes: number): string =>
+  `--memory ${Math.ceil((memoryForArena(bytes) + takenBytes) / (32 * MiB)) * 32}MiB`;
+
 /** The memory that is left for threads, and as many of them as it gives a useful arena. */
-function leftForThreads(given: PoolSettings): PoolSettings {
+export function leftForThreads(given: PoolSettings): PoolSettings {
   const shared = shareDevice(given);
-  const memoryBytes = shared.memoryBytes - (given.reservedBytes ?? 0);
+  const { processBytes = 0, threadBytes = 0 } = given.overhead ?? (given.allow?.some(schemeOf) ? CLOUD_OVERHEAD : {});
+  const leftFor = (threads: number) => shared.memoryBytes - (given.reservedBytes ?? 0) - processBytes - threads * threadBytes;
   let { threads } = shared;
-  while (threads > 1 && arenaBytes(memoryBytes, threads) < arenaBytes(MEMORY_FLOOR, 2)) threads--;
-  return { ...shared, memoryBytes, threads };
+  while (threads > 1 && arenaBytes(leftFor(threads), threads) < arenaBytes(MEMORY_FLOOR, 2)) threads--;
+  if (arenaBytes(leftFor(threads), threads) < LEAST_ARENA_BYTES) {
+    const taken = given.memoryBytes - leftFor(1);
+    const cause = `its columns, files, storage clients and device take about ${formatSize(taken)} before any row is read`;
+    const remedy = `Run it with ${flagFor(LEAST_ARENA_BYTES, taken)} or more.`;
+    throw new MemoryError(`The job does not fit in ${formatSize(given.memoryBytes)}: ${cause}. ${remedy}`, LEAST_ARENA_BYTES);
+  }
+  return { ...shared, memoryBytes: leftFor(threads), threads };
 }
 
-function withRemedy({ message, neededBytes }: MemoryError): MemoryError {
+function withRemedy({ message, neededBytes }: MemoryError, takenBytes: number): MemoryError {
   // What was refused is seldom the task's last allocation: a page read is followed by a page written.
-  const wanted = 2 * neededBytes;
   const remedy =
     neededBytes > MAX_ARENA_BYTES
       ? "That is more than one thread can address. Write the input with smaller pages or values."
-      : `Run it with --memory ${Math.ceil(memoryForArena(wanted) / (64 * MiB)) * 64}MiB or more.`;
+      : `Run it with ${flagFor(2 * neededBytes, takenBytes)} or more.`;
   return new MemoryError(`${message} ${remedy}`, neededBytes);
 }
 
@@ -49,10 +64,12 @@ export class ThreadPool implements Executor {
   readonly #seats = new Set<Seat>();
   readonly #idle: Seat[] = [];
   readonly #waiting: { readonly signal: AbortSignal; readonly resolve: (seat: Seat | undefined) => void }[] = [];
+  readonly #takenBytes: number;
   #started = 0;
 
   constructor(settings: PoolSettings) {
     this.#settings = leftForThreads(settings);
+    this.#takenBytes = settings.memoryBytes - this.#settings.memoryBytes;
     this.parallelism = this.#settings.threads;
   }
 
@@ -83,7 +100,7 @@ export class ThreadPool implements Executor {
         await this.#release(seat, false);
         // The next thread opens the device afresh.
         if (error instanceof MillraceError && error.code === "device" && deviceFailures++ < DEVICE_RETRIES) continue;
-        if (!canGrow) throw error instanceof MemoryError ? withRemedy(error) : error;
+        if (!canGrow) throw error instanceof MemoryError ? withRemedy(error, this.#takenBytes) : error;
       }
     }
   }

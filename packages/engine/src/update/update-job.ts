@@ -1,6 +1,7 @@
 import { sumOf, throwIfAborted } from "@millrace/core";
 import type { FittedState, KeyedState, Program, Request, SummaryState } from "@millrace/ops";
-import { type Input, inputBytes } from "../input/input.ts";
+import { sizeOf, tableUris } from "../job/job-size.ts";
+import { type Input, } from "../input/input.ts";
 import { tableRows } from "../input/table.ts";
 import { Job, type JobOptions, type Runtime } from "../job/job.ts";
 import { emptyReport, type Report } from "../job/report.ts";
@@ -137,7 +138,7 @@ export async function updateWorkflow(
   }
   const start = bindStatistics(old, requests, input);
   const identity = ["update", start.definition, input.identity, only];
-  return Job.run(runtime, identity, inputBytes(input), options, async (job) => {
+  return Job.run(runtime, identity, sizeOf(input, [runtime.settings.scratch, ...tableUris(old)]), options, async (job) => {
     const table = await stageInput(job, input);
     const folds = continueFolds(start, table);
     const merged = await mergeInPasses(job, start, requests, new Stages(job, table, { fitRows: folds.fitRows }));

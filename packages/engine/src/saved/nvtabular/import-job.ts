@@ -2,6 +2,7 @@ import { dataError, listNames, locate, MiB, quote, type Schema, sumOf } from "@m
 import { createArena } from "@millrace/kernels";
 import { builtInOperators, type KeyedRequest, type Program, parseSpec, tablesOf, validate } from "@millrace/ops";
 import * as z from "zod";
+import { SMALL_JOB } from "../../job/job-size.ts";
 import type { FitResult } from "../../fit/fit-job.ts";
 import { Job, type JobOptions, type Runtime } from "../../job/job.ts";
 import { loadWorkflow } from "../../tasks/workflow-cache.ts";
@@ -81,7 +82,7 @@ export async function importWorkflow(
   const { start, vocabularies, summaries, output, warnings } = await plan(folder, graph, like).catch((error) =>
     Promise.reject(inGraph(error)),
   );
-  return Job.run(runtime, ["import", folder, start.definition], 0, options, async (job) => {
+  return Job.run(runtime, ["import", folder, start.definition], SMALL_JOB, options, async (job) => {
     const workflow = await importVocabularies(job, start, vocabularies, summaries);
     try {
       checkOutputs(workflow.program, output);
