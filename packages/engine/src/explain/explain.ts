@@ -8,20 +8,20 @@ import {
   type StepNode,
   type WorkflowSpec,
 } from "@millrace/ops";
-import { leftForThreads } from "../threads/thread-pool.ts";
-import { sizeOf } from "../job/job-size.ts";
 import { placeOf } from "../devices/index.ts";
 import { countBudget } from "../fit/keyed-result.ts";
 import { planPass } from "../fit/plan-pass.ts";
 import { type Input, inputBytes } from "../input/input.ts";
 import { type StoredTable, tableRows } from "../input/table.ts";
 import type { Capacity, Runtime } from "../job/job.ts";
+import { sizeOf } from "../job/job-size.ts";
 import { lookupBudget, residentBytes } from "../lookup/table-cache.ts";
 import { loadRegistry } from "../plugins.ts";
 import { arenaBytes, type DeviceSettings, residentFor } from "../settings.ts";
 import { describeWork } from "../stages/describe.ts";
 import { openSides, sideSchemas } from "../stages/side-tables.ts";
 import { type LoadedWorkflow, loadWorkflow } from "../tasks/workflow-cache.ts";
+import { leftForThreads } from "../threads/thread-pool.ts";
 import { bindInput } from "../transform/bind-input.ts";
 import { planTransform } from "../transform/plan-transform.ts";
 import { type KeyEstimate, KeyEstimator } from "./estimates.ts";
@@ -165,7 +165,11 @@ export async function explainWorkflow(
   const { settings } = runtime;
   const { tuning } = settings;
   // A plan can be made on a machine that has no GPU.
-  const { memoryBytes, threads } = leftForThreads({ ...settings, device: { ...settings.device, kind: "cpu" }, overhead: sizeOf(input, [settings.scratch]) });
+  const { memoryBytes, threads } = leftForThreads({
+    ...settings,
+    device: { ...settings.device, kind: "cpu" },
+    overhead: sizeOf(input, [settings.scratch]),
+  });
   const { program } = fitted ? bindInput(fitted, input) : await startWorkflow(runtime, { spec, without }, input);
   const capacity = { parallelism: threads, arenaBytes: arenaBytes(memoryBytes, threads), tuning };
   const { table } = input;
@@ -180,7 +184,9 @@ export async function explainWorkflow(
     outputSchema: program.outputSchema,
     threads,
     memoryLimitBytes: settings.memoryBytes,
-    expectedPeakMemoryBytes: Math.round(settings.memoryBytes - memoryBytes + residentFor(Math.min(needs.threadBytes, capacity.arenaBytes), threads)),
+    expectedPeakMemoryBytes: Math.round(
+      settings.memoryBytes - memoryBytes + residentFor(Math.min(needs.threadBytes, capacity.arenaBytes), threads),
+    ),
     expectedScratchBytes: Math.round(needs.scratchBytes),
     warnings: [...input.warnings, ...program.warnings],
   };

@@ -1,10 +1,10 @@
 import { throwIfAborted } from "@millrace/core";
 import type { Definition } from "@millrace/ops";
 import { readJson, writeJson } from "@millrace/storage";
-import { sizeOf, } from "../job/job-size.ts";
-import { type Input, } from "../input/input.ts";
+import type { Input } from "../input/input.ts";
 import { tableRows } from "../input/table.ts";
 import { Job, type JobOptions, type Runtime } from "../job/job.ts";
+import { sizeOf } from "../job/job-size.ts";
 import { type Report, reusedReport } from "../job/report.ts";
 import type { Scratch } from "../job/scratch.ts";
 import { loadRegistry, pluginsUsed } from "../plugins.ts";
@@ -79,10 +79,16 @@ export async function fitWorkflow(
   };
   const start = await loadWorkflow({ definition: unfitted, tables: {} }, registry);
   const identity = ["fit", start.definition, input.identity, ...[...sides.values()].map((side) => side.identity)];
-  return Job.run(runtime, identity, sizeOf(input, [runtime.settings.scratch, ...sides.keys()]), options, async (job) => {
-    const { workflow, rows } = await fitOnce(job, start, input, sides);
-    throwIfAborted(job.signal);
-    const report = job.report(rows, [...input.warnings, ...workflow.program.warnings]);
-    return { workflow: { ...workflow, fit: { rows, inputs: input.files } }, report, scratch: job.holdScratch() };
-  });
+  return Job.run(
+    runtime,
+    identity,
+    sizeOf(input, [runtime.settings.scratch, ...sides.keys()]),
+    options,
+    async (job) => {
+      const { workflow, rows } = await fitOnce(job, start, input, sides);
+      throwIfAborted(job.signal);
+      const report = job.report(rows, [...input.warnings, ...workflow.program.warnings]);
+      return { workflow: { ...workflow, fit: { rows, inputs: input.files } }, report, scratch: job.holdScratch() };
+    },
+  );
 }

@@ -1,8 +1,8 @@
 import { clamp, KiB, usageError } from "@millrace/core";
 import { CODEC, ColumnsWriter, loadCodec, ParquetFileWriter } from "@millrace/formats";
 import { writeObject } from "@millrace/storage";
-import { SMALL_JOB } from "../job/job-size.ts";
 import { Job, type JobOptions, type Runtime } from "../job/job.ts";
+import { SMALL_JOB } from "../job/job-size.ts";
 import type { Report } from "../job/report.ts";
 import { Destination } from "../output/destination.ts";
 import type { TaskType } from "../tasks/task.ts";

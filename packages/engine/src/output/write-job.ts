@@ -2,10 +2,10 @@ import { posix } from "node:path";
 import { throwIfAborted } from "@millrace/core";
 import type { Compression } from "@millrace/formats";
 import { pathWithin, writeJson } from "@millrace/storage";
-import { sizeOf, tableUris } from "../job/job-size.ts";
-import { type Input, } from "../input/input.ts";
+import type { Input } from "../input/input.ts";
 import { tableRows } from "../input/table.ts";
 import { Job, type JobOptions, mayBeResumed, type Runtime } from "../job/job.ts";
+import { sizeOf, tableUris } from "../job/job-size.ts";
 import type { Report } from "../job/report.ts";
 import { stageInput } from "../stages/fit-rows.ts";
 import type { LoadedWorkflow } from "../tasks/workflow-cache.ts";
@@ -75,15 +75,21 @@ export async function writeParquet(
   }
 
   const identity = ["write", workflow.definition, input.identity, folder, compression, layout];
-  return Job.run(runtime, identity, sizeOf(input, [runtime.settings.scratch, folder, ...tableUris(workflow)]), options, async (job) => {
-    const destination = await Destination.open(job.store, folder, job.id, { overwrite, inputs: input.files });
-    try {
-      if (destination.publishedRows !== undefined) await destination.abandon(false);
-      const rows = destination.publishedRows ?? (await writeAndPublish(job, destination));
-      return job.report(rows, [...input.warnings, ...destination.warnings]);
-    } catch (error) {
-      await destination.abandon(mayBeResumed(error)).catch(() => {});
-      throw error;
-    }
-  });
+  return Job.run(
+    runtime,
+    identity,
+    sizeOf(input, [runtime.settings.scratch, folder, ...tableUris(workflow)]),
+    options,
+    async (job) => {
+      const destination = await Destination.open(job.store, folder, job.id, { overwrite, inputs: input.files });
+      try {
+        if (destination.publishedRows !== undefined) await destination.abandon(false);
+        const rows = destination.publishedRows ?? (await writeAndPublish(job, destination));
+        return job.report(rows, [...input.warnings, ...destination.warnings]);
+      } catch (error) {
+        await destination.abandon(mayBeResumed(error)).catch(() => {});
+        throw error;
+      }
+    },
+  );
 }

@@ -1,9 +1,9 @@
 import { type Moments, moments, type Slot, type SummaryState } from "@millrace/ops";
-import { sizeOf, tableUris } from "../job/job-size.ts";
 import { fitStatistics } from "../fit/fit.ts";
-import { type Input, } from "../input/input.ts";
+import type { Input } from "../input/input.ts";
 import { tableRows } from "../input/table.ts";
 import { Job, type JobOptions, type Runtime } from "../job/job.ts";
+import { sizeOf, tableUris } from "../job/job-size.ts";
 import type { Report } from "../job/report.ts";
 import { stageInput } from "../stages/index.ts";
 import { type LoadedWorkflow, redefine } from "../tasks/workflow-cache.ts";
@@ -38,19 +38,26 @@ export function profileDataset(
   const earlier = spec.after ?? [];
   const addresses = subjects.flatMap(({ slots }) => slots.map(addressOf));
   const probed = redefine(bound, { spec: { ...spec, after: [...earlier, probe({ addresses })] } });
-  return Job.run(runtime, ["profile", probed.definition, input.identity], sizeOf(input, [runtime.settings.scratch, ...tableUris(probed)]), options, async (job) => {
-    const table = await stageInput(job, input);
-    const { fitted } = (await fitStatistics(job, probed, table)).definition;
-    const saved = (slot: Slot, part: string) =>
-      (fitted[`after[${earlier.length}]/${addressOf(slot)}/${part}`] as SummaryState | undefined)?.summary;
-    const measurements = subjects.map(({ kind, slots }): Measurement => {
-      if (kind === "vocabulary") return { ids: slots.map((slot) => saved(slot, "ids") as IdUsage).reduce(mergeUsage) };
-      const sums = saved(slots[0], "moments");
-      return {
-        distribution: saved(slots[0], "distribution") as Distribution | undefined,
-        moments: sums ? moments.finish(moments.load(sums)) : undefined,
-      };
-    });
-    return { measurements, report: job.report(tableRows(table), input.warnings) };
-  });
+  return Job.run(
+    runtime,
+    ["profile", probed.definition, input.identity],
+    sizeOf(input, [runtime.settings.scratch, ...tableUris(probed)]),
+    options,
+    async (job) => {
+      const table = await stageInput(job, input);
+      const { fitted } = (await fitStatistics(job, probed, table)).definition;
+      const saved = (slot: Slot, part: string) =>
+        (fitted[`after[${earlier.length}]/${addressOf(slot)}/${part}`] as SummaryState | undefined)?.summary;
+      const measurements = subjects.map(({ kind, slots }): Measurement => {
+        if (kind === "vocabulary")
+          return { ids: slots.map((slot) => saved(slot, "ids") as IdUsage).reduce(mergeUsage) };
+        const sums = saved(slots[0], "moments");
+        return {
+          distribution: saved(slots[0], "distribution") as Distribution | undefined,
+          moments: sums ? moments.finish(moments.load(sums)) : undefined,
+        };
+      });
+      return { measurements, report: job.report(tableRows(table), input.warnings) };
+    },
+  );
 }

@@ -39,7 +39,7 @@ export function subjectsOf({ program, definition }: LoadedWorkflow): Subject[] {
   for (const slot of slots) {
     const origin = originOf(slot);
     if (origin?.kind !== "ids") continue;
-    const request = "pass" in origin.vocabulary ? requestOf.get(origin.vocabulary.result) : undefined;
+    const request = requestOf.get(origin.vocabulary.result);
     const sharing = vocabularies.get(origin.vocabulary);
     const names = [...new Set([...(sharing?.inputs ?? []), ...inputsOf(slot)])];
     const name = request?.name ?? names.join(", ");

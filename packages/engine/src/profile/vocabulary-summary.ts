@@ -1,6 +1,6 @@
 import { type FlatVector, MiB } from "@millrace/core";
 import { createArena, flatten } from "@millrace/kernels";
-import { entryOf, type IdOrigin, numbersOf, type PlainValue, untypedValue } from "@millrace/ops";
+import { entryOf, type IdOrigin, numbersOf, type PlainValue } from "@millrace/ops";
 import type { ObjectStore } from "@millrace/storage";
 import { Scanner } from "../input/scanner.ts";
 import { readTable } from "../lookup/table-cache.ts";
@@ -22,7 +22,6 @@ export function vocabularySummariser(store: ObjectStore, { tables }: LoadedWorkf
   const arena = createArena(48 * MiB);
   return async (origin: IdOrigin): Promise<VocabularySummary> => {
     const { vocabulary } = origin;
-    if (!("pass" in vocabulary)) return { values: vocabulary.slice(0, COUNTED_RANKS).map(untypedValue), singletons: 0 };
     const { table, valueCount, missingCount: missing, leftOutCount: unseen } = vocabulary.result!;
     const usage: IdUsage = { count: valueCount + missing, missing, unseen, ranks: {}, bySize: {} };
     const values: PlainValue[] = [];

@@ -7,7 +7,6 @@ import {
   type PlainValue,
   RowTransformer,
   servingBytes,
-  untypedValue,
   vocabularySize,
 } from "@millrace/ops";
 import { Scanner } from "../input/scanner.ts";
@@ -74,11 +73,6 @@ export async function readVocabulary(
   const { vocabulary, firstId } = origin;
   const size = vocabularySize(origin);
   const wanted = Math.min(size, limit);
-  const idsOf = (values: readonly unknown[]) => values.map((_, rank) => firstId + rank);
-  if (!("pass" in vocabulary)) {
-    const values = vocabulary.slice(0, wanted).map(untypedValue);
-    return { size, values, counts: values.map(() => 0), ids: idsOf(values), nullCount: 0, outOfVocabularyCount: 0 };
-  }
   const { table, missingCount, leftOutCount } = vocabulary.result!;
   const most = Math.floor(settings.memoryBytes / 4 / (ENTRY_BYTES + (2 * table!.keyBytes) / Math.max(1, size)));
   if (wanted > most) {
@@ -100,5 +94,12 @@ export async function readVocabulary(
     if (values.length === wanted) break;
     scope.reset();
   }
-  return { size, values, counts, ids: idsOf(values), nullCount: missingCount, outOfVocabularyCount: leftOutCount };
+  return {
+    size,
+    values,
+    counts,
+    ids: values.map((_, rank) => firstId + rank),
+    nullCount: missingCount,
+    outOfVocabularyCount: leftOutCount,
+  };
 }

@@ -1,8 +1,8 @@
 import { formatSize, MemoryError, MiB, MillraceError, throwIfAborted } from "@millrace/core";
 import { MAX_ARENA_BYTES } from "@millrace/kernels";
 import { schemeOf } from "@millrace/storage";
-import { CLOUD_OVERHEAD, type Overhead } from "../job/job-size.ts";
 import { type GpuSettings, shareDevice } from "../devices/cards.ts";
+import { CLOUD_OVERHEAD, type Overhead } from "../job/job-size.ts";
 import { arenaBytes, MEMORY_FLOOR, memoryForArena, type Settings } from "../settings.ts";
 import type { Executor, RunOptions, Task, TaskOutcome } from "../tasks/task.ts";
 import { Thread } from "./thread.ts";
@@ -36,14 +36,18 @@ const flagFor = (bytes: number, takenBytes: number): string =>
 export function leftForThreads(given: PoolSettings): PoolSettings {
   const shared = shareDevice(given);
   const { processBytes = 0, threadBytes = 0 } = given.overhead ?? (given.allow?.some(schemeOf) ? CLOUD_OVERHEAD : {});
-  const leftFor = (threads: number) => shared.memoryBytes - (given.reservedBytes ?? 0) - processBytes - threads * threadBytes;
+  const leftFor = (threads: number) =>
+    shared.memoryBytes - (given.reservedBytes ?? 0) - processBytes - threads * threadBytes;
   let { threads } = shared;
   while (threads > 1 && arenaBytes(leftFor(threads), threads) < arenaBytes(MEMORY_FLOOR, 2)) threads--;
   if (arenaBytes(leftFor(threads), threads) < LEAST_ARENA_BYTES) {
     const taken = given.memoryBytes - leftFor(1);
     const cause = `its columns, files, storage clients and device take about ${formatSize(taken)} before any row is read`;
     const remedy = `Run it with ${flagFor(LEAST_ARENA_BYTES, taken)} or more.`;
-    throw new MemoryError(`The job does not fit in ${formatSize(given.memoryBytes)}: ${cause}. ${remedy}`, LEAST_ARENA_BYTES);
+    throw new MemoryError(
+      `The job does not fit in ${formatSize(given.memoryBytes)}: ${cause}. ${remedy}`,
+      LEAST_ARENA_BYTES,
+    );
   }
   return { ...shared, memoryBytes: leftFor(threads), threads };
 }

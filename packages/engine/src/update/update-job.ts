@@ -1,9 +1,9 @@
 import { sumOf, throwIfAborted } from "@millrace/core";
 import type { FittedState, KeyedState, Program, Request, SummaryState } from "@millrace/ops";
-import { sizeOf, tableUris } from "../job/job-size.ts";
-import { type Input, } from "../input/input.ts";
+import type { Input } from "../input/input.ts";
 import { tableRows } from "../input/table.ts";
 import { Job, type JobOptions, type Runtime } from "../job/job.ts";
+import { sizeOf, tableUris } from "../job/job-size.ts";
 import { emptyReport, type Report } from "../job/report.ts";
 import type { Scratch } from "../job/scratch.ts";
 import type { FittedWorkflow, UpdatePart } from "../saved/saved-workflow.ts";
@@ -138,22 +138,35 @@ export async function updateWorkflow(
   }
   const start = bindStatistics(old, requests, input);
   const identity = ["update", start.definition, input.identity, only];
-  return Job.run(runtime, identity, sizeOf(input, [runtime.settings.scratch, ...tableUris(old)]), options, async (job) => {
-    const table = await stageInput(job, input);
-    const folds = continueFolds(start, table);
-    const merged = await mergeInPasses(job, start, requests, new Stages(job, table, { fitRows: folds.fitRows }));
-    const { warnings } = merged;
-    const workflow = only === "vocabularies" ? merged.workflow : withStatistics(merged.workflow, folds.records);
-    const retyped = compareOutputs(old.program, workflow.program);
-    await job.store.removeFolder(`${job.scratch.folder}/spill`);
-    throwIfAborted(job.signal);
-    const rows = tableRows(table);
-    const inputs = [...old.fit.inputs, ...input.files.map((file) => ({ ...file, ...(only && { only }) }))];
-    const all = [...input.warnings, ...skipped, ...unmergeable, ...warnings, ...retyped, ...workflow.program.warnings];
-    return {
-      workflow: { ...workflow, fit: { ...old.fit, rows: old.fit.rows + rows, inputs } },
-      report: { ...job.report(rows, all), cardinalities: cardinalities(old.program, workflow.program) },
-      scratch: job.holdScratch(),
-    };
-  });
+  return Job.run(
+    runtime,
+    identity,
+    sizeOf(input, [runtime.settings.scratch, ...tableUris(old)]),
+    options,
+    async (job) => {
+      const table = await stageInput(job, input);
+      const folds = continueFolds(start, table);
+      const merged = await mergeInPasses(job, start, requests, new Stages(job, table, { fitRows: folds.fitRows }));
+      const { warnings } = merged;
+      const workflow = only === "vocabularies" ? merged.workflow : withStatistics(merged.workflow, folds.records);
+      const retyped = compareOutputs(old.program, workflow.program);
+      await job.store.removeFolder(`${job.scratch.folder}/spill`);
+      throwIfAborted(job.signal);
+      const rows = tableRows(table);
+      const inputs = [...old.fit.inputs, ...input.files.map((file) => ({ ...file, ...(only && { only }) }))];
+      const all = [
+        ...input.warnings,
+        ...skipped,
+        ...unmergeable,
+        ...warnings,
+        ...retyped,
+        ...workflow.program.warnings,
+      ];
+      return {
+        workflow: { ...workflow, fit: { ...old.fit, rows: old.fit.rows + rows, inputs } },
+        report: { ...job.report(rows, all), cardinalities: cardinalities(old.program, workflow.program) },
+        scratch: job.holdScratch(),
+      };
+    },
+  );
 }

@@ -12,8 +12,8 @@ export function outputNamed({ outputs }: Program, name: string): Column {
   return column;
 }
 
-/** A value whose type is not known any more: one that the user listed, or part of a tuple. */
-export const untypedValue = (value: Value): PlainValue =>
+/** A tuple, whose parts come without their types. */
+const untypedValue = (value: Value): PlainValue =>
   Array.isArray(value)
     ? value.map(untypedValue)
     : typeof value === "bigint"
@@ -24,8 +24,7 @@ export const untypedValue = (value: Value): PlainValue =>
 export const entryOf = ({ decodeKey }: IdOrigin, keys: FlatVector, row: number): PlainValue =>
   decodeKey ? untypedValue(decodeKey(valueAt(keys, row))) : toPlainValue(keys.type, valueAt(keys, row));
 
-export const vocabularySize = ({ vocabulary }: IdOrigin): number =>
-  "pass" in vocabulary ? vocabulary.result!.table!.rows : vocabulary.length;
+export const vocabularySize = ({ vocabulary }: IdOrigin): number => vocabulary.result!.table!.rows;
 
 type KeysOf = (table: SavedTable) => FlatVector;
 
@@ -36,7 +35,6 @@ function valueOfId(name: string, origin: IdOrigin, id: number, keysOf: KeysOf): 
   if (!Number.isInteger(id) || !(isReserved || (id >= firstId && id < firstId + size)))
     throw dataError(`${id} is not an id of ${quote(name)}, whose ${size} values have the ids from ${firstId}.`);
   if (isReserved) return null;
-  if (!("pass" in vocabulary)) return untypedValue(vocabulary[id - firstId]);
   return entryOf(origin, keysOf(vocabulary.result!.table!), id - firstId);
 }
 

@@ -10,8 +10,7 @@ export interface IdOrigin {
   readonly firstId: number;
   /** The number of ids, from 0, that stand for padding, a missing value or an unknown one. */
   readonly reservedIds: number;
-  /** The fitted counts, or the values that the user listed. */
-  readonly vocabulary: Fitted<KeyedState> | readonly Value[];
+  readonly vocabulary: Fitted<KeyedState>;
   /** Turns a key of the table into what users see: for a tuple, its parts in a list. */
   readonly decodeKey?: (key: Value) => Value;
 }

@@ -2,9 +2,9 @@ import { dataError, listNames, locate, MiB, quote, type Schema, sumOf } from "@m
 import { createArena } from "@millrace/kernels";
 import { builtInOperators, type KeyedRequest, type Program, parseSpec, tablesOf, validate } from "@millrace/ops";
 import * as z from "zod";
-import { SMALL_JOB } from "../../job/job-size.ts";
 import type { FitResult } from "../../fit/fit-job.ts";
 import { Job, type JobOptions, type Runtime } from "../../job/job.ts";
+import { SMALL_JOB } from "../../job/job-size.ts";
 import { loadWorkflow } from "../../tasks/workflow-cache.ts";
 import type { Merged } from "../../update/with-statistics.ts";
 import { type GraphFile, type GraphNode, readGraph } from "./graph-file.ts";

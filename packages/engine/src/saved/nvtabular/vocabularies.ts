@@ -35,7 +35,7 @@ export async function importVocabularies<Workflow extends LoadedWorkflow>(
   );
   for (const { name, slot } of workflow.program.outputs) {
     const origin = idOriginOf(slot);
-    const file = origin && "pass" in origin.vocabulary ? byState.get(origin.vocabulary.result!) : undefined;
+    const file = origin && byState.get(origin.vocabulary.result!);
     if (!file || file.firstId === origin!.firstId) continue;
     if (file.firstId === undefined)
       throw dataError(`${file.uri} does not record its first id, so its ids cannot be kept.`);
