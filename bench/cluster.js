@@ -1,5 +1,5 @@
 // Times the Criteo job on workers against local threads, on shared disk, and measures the queue and the tasks.
-// Usage: node bench/cluster.js [--rows N] [--rounds N] [--input FILE] [--memory SIZE]
+// Usage: node bench/cluster.js [--rows N] [--rounds N] [--input FILE] [--memory-mib N]
 import { randomUUID } from "node:crypto";
 import { rmSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
@@ -23,11 +23,12 @@ const { values } = parseArgs({
     rows: { type: "string", default: "40000000" },
     rounds: { type: "string", default: "2" },
     input: { type: "string" },
-    memory: { type: "string", default: "2GiB" },
+    "memory-mib": { type: "string", default: "2048" },
   },
 });
 const input = resolve(values.input ?? criteoFile(Number(values.rows)));
-const QUEUE_TASKS = 2000;
+const memoryMiB = Number(values["memory-mib"]);
+const QUEUE_TASKS = 1000;
 
 const sum = (items, pick) => items.reduce((total, item) => total + pick(item), 0);
 
@@ -37,16 +38,17 @@ async function withWorkers(count, work) {
     const names = Array.from({ length: count }, (_, at) => `worker-${at}`);
     return await work(
       cluster,
-      await cluster.addWorkers(names, ["--memory", values.memory, "--lock-duration", "15", "--port", "0"]),
+      await cluster.addWorkers(names, ["--memory", `${memoryMiB}MiB`, "--lock-duration", "15", "--port", "0"]),
     );
   } finally {
     await cluster.close();
   }
 }
 
-async function runJob(...flags) {
+async function runJob(flags, env) {
   const result = await measure(
     millrace("run", input, "--workflow", CRITEO_SPEC, "--out", freshPath("cluster-out"), "--json", ...flags),
+    { env },
   );
   freshPath("cluster-out");
   return { ...result, report: JSON.parse(result.stdout) };
@@ -57,13 +59,31 @@ const metric = async ({ url }, name) =>
 
 const onWorkers = (count) => () =>
   withWorkers(count, async (cluster, workers) => {
-    const result = await runJob(...cluster.flags);
+    const result = await runJob(cluster.flags);
     const used = await Promise.all(workers.map((worker) => metric(worker, "process_cpu_seconds_total")));
     return {
       ...result,
       cpuSeconds: result.cpuSeconds + sum(used, Number),
-      tasks: workers.flatMap((worker) => worker.logs("task done")),
     };
+  });
+
+/** With columns split by rows, as they are in a table far larger than this, so that counts have to be merged. */
+const measureTasks = () =>
+  withWorkers(1, async (cluster, [worker]) => {
+    await runJob(cluster.flags, { MILLRACE_TUNING: '{"taskRows":1000000}' });
+    const done = worker.logs("task done");
+    return [...new Set(done.map(({ kind }) => kind))].map((kind) => {
+      const tasks = done.filter((task) => task.kind === kind);
+      const seconds = tasks.map(({ processCpuSeconds }) => processCpuSeconds);
+      const read = sum(tasks, ({ bytesRead }) => bytesRead) / 1e6;
+      return [
+        kind,
+        tasks.length,
+        `${sum(seconds, Number).toFixed(2)} s`,
+        `${Math.max(...seconds).toFixed(2)} s`,
+        `${read.toFixed(0)} MB`,
+      ];
+    });
   });
 
 /** Tasks of one row each, so that their time is all overhead: the ticket, and the input and manifest in scratch. */
@@ -95,13 +115,7 @@ const measureQueue = () =>
 printMachine();
 const best = await bestInTurn(
   {
-    "two local threads": () =>
-      runJob(
-        "--threads",
-        "2",
-        "--memory",
-        `${2 * Number.parseFloat(values.memory)}${values.memory.replace(/^[\d.]+/, "")}`,
-      ),
+    "two local threads": () => runJob(["--threads", "2", "--memory", `${2 * memoryMiB}MiB`]),
     "one worker": onWorkers(1),
     "two workers": onWorkers(2),
   },
@@ -109,7 +123,7 @@ const best = await bestInTurn(
 );
 const { "two local threads": local, "one worker": one, "two workers": two } = best;
 console.log(
-  `${local.report.rows} rows, ${(statSync(input).size / 1e9).toFixed(2)} GB. Each worker has one thread and ${values.memory}.\n`,
+  `${local.report.rows} rows, ${(statSync(input).size / 1e9).toFixed(2)} GB. Each worker has one thread and ${memoryMiB} MiB.\n`,
 );
 printTable(
   ["", "Time", "CPU", "Tasks"],
@@ -128,18 +142,5 @@ printTable(
     ["time, against two local threads", overhead.toFixed(2), "at most 1.3", verdict(overhead <= 1.3)],
   ],
 );
-printTable(
-  ["Task, on one worker", "Count", "Total", "Longest", "Read"],
-  [...new Set(one.tasks.map(({ kind }) => kind))].map((kind) => {
-    const tasks = one.tasks.filter((task) => task.kind === kind);
-    const longest = Math.max(...tasks.map(({ seconds }) => seconds));
-    return [
-      kind,
-      tasks.length,
-      `${sum(tasks, ({ seconds }) => seconds).toFixed(2)} s`,
-      `${longest.toFixed(2)} s`,
-      `${(sum(tasks, ({ bytesRead }) => bytesRead) / 1e9).toFixed(2)} GB`,
-    ];
-  }),
-);
+printTable(["Task", "Count", "CPU in all", "Longest", "Read"], await measureTasks());
 printTable(["Empty tasks", "A second", "Coordinator's CPU each", "Redis's CPU each"], [await measureQueue()]);

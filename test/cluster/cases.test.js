@@ -1,13 +1,27 @@
+import { writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
+import { Dataset } from "millrace";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { expectCaseOutput, loadCase } from "../support/cases.js";
 import { startCluster } from "../support/cluster.js";
+import { readRows } from "../support/duckdb.js";
 import { fixture } from "../support/files.js";
 import { runWorkflow, SPILL_EVERYTHING, tune } from "../support/jobs.js";
 import { hasRedis } from "../support/servers.js";
 import { filesUnder } from "./support.js";
 
-const SAMPLE = ["pipeline-criteo"];
+const SAMPLE = [
+  "pipeline-criteo",
+  "pipeline-movielens",
+  "pipeline-session",
+  "groupby-lists",
+  "join-external-left",
+  "join-groupby",
+  "target-encoding",
+  "fill-median",
+  "categorify-vocabs",
+  "difference-lag",
+];
 
 describe.skipIf(!hasRedis)("on two workers", () => {
   let cluster;
@@ -33,6 +47,26 @@ describe.skipIf(!hasRedis)("on two workers", () => {
     expect(fitReport.workers.map(({ id, device }) => `${id} ${device.kind}`).sort()).toEqual(["a cpu", "b cpu"]);
     expect(await cluster.leftovers()).toEqual([]);
     expect(filesUnder(cluster.scratch)).toEqual([]);
+  });
+
+  test("CSV that is sorted and shuffled comes out as it does locally", async () => {
+    tune(SPILL_EVERYTHING);
+    const lines = Array.from({ length: 300 }, (_, row) => `u${(row * row) % 31},${(row * 37) % 300}`);
+    writeFileSync(cluster.at("clicks.csv"), ["user,price", ...lines].join("\n"));
+    const spec = {
+      before: [{ op: "Sort", by: ["price"] }],
+      branches: [{ columns: ["user"], ops: [{ op: "Categorify" }] }, { columns: ["price"] }],
+    };
+    async function write(name, options) {
+      const { workflow, rows } = await runWorkflow(spec, cluster.at("clicks.csv"), undefined, options);
+      await workflow
+        .transform(await Dataset.open(cluster.at("clicks.csv")))
+        .toParquet(cluster.at(name), { shuffle: 7 });
+      return { rows, shuffled: await readRows(cluster.at(name)) };
+    }
+    const local = await write("local", { threads: 1 });
+    expect(local.rows.map(({ price }) => Number(price))).toEqual([...lines.keys()]);
+    expect(await write("remote", cluster.options)).toEqual(local);
   });
 
   test("several jobs share them", async () => {

@@ -41,7 +41,11 @@ async function s3() {
 async function gcs() {
   const double = await startGcsDouble();
   onTestFinished(() => double.close());
-  return { bucket: await double.makeBucket(), env: double.env, faults: double.faults };
+  return {
+    bucket: await double.makeBucket(),
+    env: { ...double.env, MILLRACE_STORAGE_TIMEOUT: "2" },
+    faults: double.faults,
+  };
 }
 
 describe.skipIf(!hasRedis)("the Criteo job on three workers equals the local result", () => {

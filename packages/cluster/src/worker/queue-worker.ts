@@ -141,11 +141,13 @@ export class QueueWorker {
 
   async #serve(claim: Claim, id: string): Promise<void> {
     const { job, task, limits } = claim.ticket;
-    const startedAt = performance.now();
+    const [startedAt, cpuAtStart] = [performance.now(), process.cpuUsage()];
     const finish = (outcome: string, usage?: { bytesRead: number; spilledBytes: number }) => {
       const seconds = Math.round(performance.now() - startedAt) / 1000;
       this.telemetry.record(task.kind, outcome, seconds, usage);
-      return { job, task: task.id, kind: task.kind, seconds, bytesRead: usage?.bytesRead };
+      const { user, system } = process.cpuUsage(cpuAtStart);
+      const processCpuSeconds = (user + system) / 1e6;
+      return { job, task: task.id, kind: task.kind, seconds, processCpuSeconds, bytesRead: usage?.bytesRead };
     };
     const { log } = this.#setup;
     this.#claims.set(claim, id);
