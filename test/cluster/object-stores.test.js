@@ -56,7 +56,7 @@ describe.skipIf(!hasRedis)("the Criteo job on three workers equals the local res
     writeFileSync(at("spec.json"), JSON.stringify(criteoSpec()));
     const generate = (out) => succeed(["generate", "--rows", "3000", "--out", out], env);
     const [workers] = await Promise.all([
-      cluster.addWorkers(["a", "b", "c"], WITH_GATE),
+      cluster.addWorkers(["a", "b", "c"], [...WITH_GATE, "--lock-duration", "5"]),
       generate(`${bucket}/clicks`),
       generate(at("clicks")).then(() =>
         succeed(["run", at("clicks"), "--workflow", at("spec.json"), "--out", at("local")]),

@@ -58,12 +58,7 @@ describe.skipIf(!hasRedis)("a worker", () => {
     }
     const refusal = { code: "memory", message: expect.stringMatching(/on worker w1: .*--memory/s) };
     await expect(fit(200, "256MiB")).rejects.toMatchObject(refusal);
-    await expect(
-      fit(1000, "64GiB").catch((e) => {
-        console.log(e.message);
-        throw e;
-      }),
-    ).rejects.toMatchObject(refusal);
+    await expect(fit(900, "64GiB")).rejects.toMatchObject(refusal);
     expect((await fit(200, "64GiB")).rows).toBe(600);
   });
 

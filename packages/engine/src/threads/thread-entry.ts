@@ -3,6 +3,7 @@ import { errorToData } from "@millrace/core";
 import { createArena } from "@millrace/kernels";
 import { storage } from "@millrace/storage";
 import { openDevice } from "../devices/index.ts";
+import { HeapKeeper } from "../heap.ts";
 import { loadRegistry } from "../plugins.ts";
 import { confineStorage } from "../tasks/guarded-store.ts";
 import type { Task } from "../tasks/task.ts";
@@ -13,17 +14,22 @@ const PROGRESS_MILLISECONDS = 200;
 
 const post = (message: ThreadMessage) => parentPort!.postMessage(message);
 
+let runner: TaskRunner | undefined;
+let heap: HeapKeeper | undefined;
+
 async function start({ id, arenaBytes, device, plugins, allow }: ThreadSetup): Promise<TaskRunner> {
   if (allow) confineStorage(allow);
-  return new TaskRunner(id, storage, createArena(arenaBytes), await openDevice(device), await loadRegistry(plugins));
+  const arena = createArena(arenaBytes);
+  // Made after the arena, which it would otherwise count as garbage.
+  heap = new HeapKeeper(arenaBytes);
+  return new TaskRunner(id, storage, arena, await openDevice(device), await loadRegistry(plugins));
 }
-
-let runner: TaskRunner | undefined;
 
 parentPort!.on("message", async (task: Task) => {
   let progress = 0;
   let reportedAt = Date.now();
   const advance = (amount: number) => {
+    heap?.check();
     progress += amount;
     if (Date.now() - reportedAt < PROGRESS_MILLISECONDS) return;
     reportedAt = Date.now();
@@ -32,6 +38,7 @@ parentPort!.on("message", async (task: Task) => {
   try {
     runner ??= await start(workerData);
     post({ outcome: await runner.run(task, advance) });
+    heap?.check();
   } catch (error) {
     post({ error: errorToData(error) });
   }
