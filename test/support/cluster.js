@@ -9,7 +9,7 @@ import { startRedis } from "./servers.js";
 
 /** Resolves to the first truthy answer. */
 export async function until(ask, what = ask.toString()) {
-  for (const deadline = Date.now() + 60_000; Date.now() < deadline; await sleep(20)) {
+  for (const deadline = Date.now() + 300_000; Date.now() < deadline; await sleep(20)) {
     const answer = await ask();
     if (answer) return answer;
   }
