@@ -21,8 +21,8 @@ export interface TracedTable extends StoredTable {
 }
 
 /** As `input.stage`, noting where the rows came from. */
-export async function stageInput(job: Job, input: Input, wantedRows?: number): Promise<TracedTable> {
-  const table = await input.stage(job, wantedRows);
+export async function stageInput(job: Job, input: Input): Promise<TracedTable> {
+  const table = await input.stage(job);
   const { sourceRows } = table;
   if (sourceRows?.length === input.files.length && input.files.length > 0)
     return {
