@@ -25,7 +25,7 @@ describe("a file as people save it", () => {
       "UTF-16 with tabs": Buffer.from(`\ufeff${CLEAN.replaceAll(",", "\t")}`, "utf16le"),
       "windows-1252": Buffer.from(CLEAN, "latin1"),
       "padding and quotes": CLEAN.replace(/[^,\n]+/g, ' "$&"  '),
-      "blank rows": `\n${CLEAN.replaceAll("\n", "\n\n,,,\n")}`,
+      "blank rows": `\n${CLEAN.replaceAll("\n", "\n\n \n,\n")}`,
       "a title": `Sales report,,,\nExported on Jan 5, 2024\n\n${CLEAN}`,
       "trailing delimiters": CLEAN.replaceAll("\n", ",\n"),
       German: "sep=;\nname;price;day;ok\nZoë;1.234,50;05.01.2024;TRUE\nBo;;17.02.2024;FALSE\n",
@@ -67,6 +67,7 @@ describe("nothing is misread", () => {
     ["ids past 2^64", ["18446744073709551616", "1"], ["18446744073709551616", "1"]],
     ["large ids beside floats", ["9007199254740993", "0.5"], ["9007199254740993", "0.5"]],
     ["leading zeros", ["10", "007"], ["10", "007"]],
+    ["phone numbers", ["+15551234567", "+4915112345678"], ["+15551234567", "+4915112345678"]],
     ["hex keys", ["12e45678", "12345678"], ["12e45678", "12345678"]],
     ["hex keys that are valid floats", ["12345e12", "12345678"], ["12345e12", "12345678"]],
     ["integers with blanks", ["1", "", "3"], [1n, null, 3n]],
@@ -99,6 +100,29 @@ describe("nothing is misread", () => {
     expect(rows.map(({ x, t }) => [x, t.getTime()])).toEqual(cases.map(([x, t]) => [Number(x), t.getTime()]));
   });
 
+  test("a row of only delimiters is a row of nulls, unless it is to be skipped", async () => {
+    const [full, empty] = [
+      { a: 1n, b: 2n },
+      { a: null, b: null },
+    ];
+    const kept = await convertText(",\n1,2\n\n,\n", { names: "a,b" });
+    expect(kept.rows).toEqual([empty, full, empty]);
+    expect(kept.warnings.join()).toMatch(/nulls: 2.*--empty-rows skip/);
+    expect(await convertText("a,b\n,\n1,2\n", { emptyRows: "keep" })).toMatchObject({
+      rows: [empty, full],
+      warnings: [],
+    });
+    expect(await convertText("a,b\n,\n1,2\n", { emptyRows: "skip" })).toMatchObject({ rows: [full], warnings: [] });
+  });
+
+  test.each([
+    ["d\n01.02.2024\n", { dateOrder: "mdy" }, [new Date("2024-01-02")]],
+    ["price\n1,5\n2,25\n", { delimiter: "tab" }, [1.5, 2.25]],
+    ["bo,\nal,x\n", { header: false }, ["bo", "al"]],
+  ])("%j obeys %j", async (text, options, values) => {
+    expect((await convertText(text, options)).rows.map((row) => Object.values(row)[0])).toEqual(values);
+  });
+
   test("declared types and nulls", async () => {
     const types = { a: "int8", b: "decimal(5,2)", c: "string", d: "float32" };
     const { kinds, rows } = await convertText("a,b,c,d\n007,1.5,1,0.5\n?,?,2,?\n", { types, nulls: "?" });
@@ -124,6 +148,9 @@ describe("a message names the cause and the remedy", () => {
     ['a,n\nx,"1,234"\n', {}, /line 2: "1,234".*--decimal/],
     ["a,b\n1,2\n3\n4,5\n", {}, /line 3: the row has 1 cell, but the table has 2/],
     ['a,b\n1,2\n3,"x\n4,5\n', {}, /line 3: a quote is never closed/],
+    ["a;n\nx;1.234\ny;12.500\n", {}, /line 2: "1.234".*--decimal/],
+    ["a\tn\nx\t1.234\n", { types: { n: "int64" } }, /"1.234" in column "n" is not int64/],
+    ["price\n1,5\n2,25\n", {}, /"price", may be a title.*--delimiter tab/],
     ["a,a\n1,2\n", {}, /two columns named "a"/],
     ["1,2\n", { names: "a,b,c" }, /--names gives 3 names/],
     ["a\n300\n", { types: { a: "int8" } }, /line 2: "300" in column "a" is not int8/],
@@ -178,6 +205,15 @@ describe("a fitted workflow", () => {
       .transform(await Dataset.open(at("new.csv")))
       .toParquet(at("out"));
     expect(await readRows(at("out"))).toEqual([{ zip: 4n, day: new Date("2024-04-03"), n: 1234 }]);
+  });
+
+  test("never takes floats for the integers that it was fitted on", async () => {
+    const at = writeFiles({ "fit.tsv": "a\tn\nx\t1\n", "new.tsv": "a\tn\nx\t1.234\n" });
+    const workflow = workflowOf([select("n")]);
+    await workflow.fit(await Dataset.open(at("fit.tsv")));
+    await expect(workflow.transform(await Dataset.open(at("new.tsv"))).toParquet(at("out"))).rejects.toThrow(
+      '"n" is float64',
+    );
   });
 
   test("refuses a column that cannot have its type, and does not parse its own data again", async () => {

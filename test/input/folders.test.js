@@ -27,6 +27,29 @@ test("partitions written by DuckDB are typed, unescaped, and in natural order", 
   expect(kindsOf(await Dataset.open(at("lake"), { types: { day: "string" } })).day).toBe("string");
 });
 
+test("partitions that name versions stay text", async () => {
+  const at = writeFiles({ "in/v=1.1/w=10.11.12/a.csv": "n\n1\n", "in/v=1.10/w=10.11.13/a.csv": "n\n2\n" });
+  expect(kindsOf(await Dataset.open(at("in")))).toEqual({ n: "int64", v: "string", w: "string" });
+});
+
+test("ids that drift to floats come with a warning", async () => {
+  const at = workspace();
+  const files = [
+    await writeQuery(at("a.parquet"), "SELECT 9007199254740993 AS id"),
+    await writeQuery(at("b.parquet"), "SELECT 1::double AS id"),
+  ];
+  expect((await convert(files)).warnings.join()).toMatch(/"id" has 64-bit integers in .*a\.parquet.*2\^53/);
+});
+
+test("overwriting with a split removes the files of another partitioning", async () => {
+  const at = workspace();
+  const dataset = await Dataset.open(await writeQuery(at("in.parquet"), "SELECT 1 AS n, 2 AS a, 3 AS day"));
+  await dataset.toParquet(at("out"), { partitionBy: ["a", "day"], threads: 1 });
+  const next = await Dataset.open(await writeQuery(at("next.parquet"), "SELECT 5 AS n, 4 AS day"));
+  await next.toParquet(at("out"), { partitionBy: "day", split: { x: 0.9, y: 0.1 }, overwrite: true, threads: 1 });
+  expect((await convert(at("out"))).rows).toEqual([{ n: 5, day: 4 }]);
+});
+
 test("text and Arrow files may be partitioned too, and markers are skipped", async () => {
   const arrow = tableToIPC(tableFromArrays({ n: BigInt64Array.of(1n) }), "file");
   const at = writeFiles({

@@ -30,8 +30,9 @@ function isPadding(byte: u32, delimiter: u32): bool {
 
 /**
  * Splits the whole rows that start before `stopAt`, up to `capacity` of them, into cells stored column by column.
- * Rows with nothing in them are skipped, unless `width` is 1. A `quote` above 255 means none. Returns why it stopped,
- * and writes to `out`: the rows, the bytes consumed, the cells of the last row seen, and the skipped rows that had delimiters.
+ * Rows with nothing in them are skipped, unless `width` is 1, or they have all their cells and `keepsEmptyRows` is set.
+ * A `quote` above 255 means none. Returns why it stopped, and writes to `out`: the rows, the bytes consumed, the cells
+ * of the last row seen, and the rows, kept or not, that had all their cells and nothing in them.
  */
 export function splitRows(
   text: usize,
@@ -40,6 +41,7 @@ export function splitRows(
   stopAt: u32,
   delimiter: u32,
   quote: u32,
+  keepsEmptyRows: bool,
   width: u32,
   capacity: u32,
   cells: usize,
@@ -107,7 +109,10 @@ export function splitRows(
         break;
       }
       store<u32>(rowStarts + (rows++ << 2), consumed);
-    } else if (count > 1) emptyRows++;
+    } else if (count >= width) {
+      emptyRows++;
+      if (keepsEmptyRows) store<u32>(rowStarts + (rows++ << 2), consumed);
+    }
     consumed = min(length, at + (load<u16>(text + at) === 0x0a0d ? 2 : 1));
   }
   store<u32>(out, rows);

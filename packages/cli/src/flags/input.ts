@@ -1,5 +1,5 @@
 import { Dataset, type OpenOptions } from "@millrace/api";
-import { INPUT_FORMATS } from "@millrace/engine";
+import { EMPTY_ROWS, INPUT_FORMATS } from "@millrace/engine";
 import { DATE_ORDERS } from "@millrace/formats";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { collect, wholeNumber } from "./resources.ts";
@@ -25,6 +25,7 @@ export function addInputFlags(command: Command): Command {
     new Option("--header", "the first row names the columns"),
     new Option("--no-header", "the first row is data"),
     new Option("--skip-rows <n>", "how many lines come before the table").argParser(wholeNumber),
+    new Option("--empty-rows <action>", "what to do with rows of nothing but delimiters").choices(EMPTY_ROWS),
     new Option("--quote <character>", 'what quotes cells, or "none"'),
     new Option("--decimal <mark>", "the decimal mark").choices([".", ","]),
     new Option("--date-order <order>", "how to read 01/02/2024").choices(DATE_ORDERS),
@@ -35,7 +36,7 @@ export function addInputFlags(command: Command): Command {
 }
 
 export function openDataset(inputs: readonly string[], flags: InputFlags): Promise<Dataset> {
-  const { format, delimiter, names, header, skipRows, quote, decimal, dateOrder, encoding } = flags;
-  const options = { format, delimiter, names, header, skipRows, quote, decimal, dateOrder, encoding };
+  const { format, delimiter, names, header, skipRows, emptyRows, quote, decimal, dateOrder, encoding } = flags;
+  const options = { format, delimiter, names, header, skipRows, emptyRows, quote, decimal, dateOrder, encoding };
   return Dataset.open(inputs, { ...options, nulls: flags.null, types: flags.type });
 }

@@ -1,5 +1,5 @@
 export * from "./input.ts";
 export * from "./open-input.ts";
-export { INPUT_FORMATS, InputOptions } from "./options.ts";
+export { EMPTY_ROWS, INPUT_FORMATS, InputOptions } from "./options.ts";
 export * from "./scanner.ts";
 export * from "./table.ts";

@@ -6,6 +6,8 @@ import * as z from "zod";
 export const INPUT_FORMATS = ["parquet", "csv", "tsv", "jsonl", "arrow", "plink"] as const;
 export type InputFormat = (typeof INPUT_FORMATS)[number];
 
+export const EMPTY_ROWS = ["keep", "skip"] as const;
+
 const MARK_NAMES = new Map([
   ["tab", "\t"],
   ["\\t", "\t"],
@@ -44,6 +46,8 @@ export const InputOptions = z.strictObject({
     .optional(),
   /** How many lines come before the table. */
   skipRows: z.int().min(0).optional(),
+  /** Whether a row of nothing but delimiters is kept as a row of nulls, which is the default, or skipped. */
+  emptyRows: z.enum(EMPTY_ROWS).optional(),
   /** More spellings of a missing value. */
   nulls: z.union([z.string().transform((text) => [text]), z.array(z.string()).readonly()]).optional(),
   /** Types in place of guesses, by column or range: `{ zip: "string", "I1..I13": "int32" }`. */

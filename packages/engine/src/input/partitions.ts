@@ -26,6 +26,13 @@ const TIMES: readonly DataType[] = [
   ...[false, true].flatMap((utc) => (["us", "ns"] as const).map((unit) => ({ kind: "timestamp", unit, utc }) as const)),
 ];
 
+/** As programs name folders. `10.11.12` is a version, whatever it might be in a spreadsheet. */
+const USUAL_SPELLINGS: Partial<Record<DataType["kind"], RegExp>> = {
+  bool: /^(true|false)$/i,
+  date: /^\d{4}-\d\d?-\d\d?$/,
+  timestamp: /^\d{4}-.*\S$/,
+};
+
 /** The `name=value` folders that files lie in. */
 export interface Partitions {
   readonly names: readonly string[];
@@ -57,10 +64,12 @@ export function findPartitions(files: readonly FoundObject[]): Partitions {
 function holds(type: DataType, text: string, isGuessed: boolean): boolean {
   const spelt = spell(text, { type });
   if (!spelt || spelt.value === null) return false;
-  return (
-    !isGuessed || (!spelt.isLoose && (type.kind !== "bool" || /^(true|false)$/i.test(text)) && !/^[+\s]|\s$/.test(text))
-  );
+  return !isGuessed || (!spelt.isLoose && (USUAL_SPELLINGS[type.kind] ?? /^[^+\s]\S*$/).test(text));
 }
+
+/** Folders that differ must stay different values: `version=1.1` is not `version=1.10`. */
+const keepsApart = (type: DataType, texts: readonly string[]): boolean =>
+  new Set(texts.map((text) => spell(text, { type })?.value)).size === texts.length;
 
 /** `known` are types that the column is said to have, best first. */
 function partitionType(
@@ -71,7 +80,9 @@ function partitionType(
   // A schema file names the types of numbers only, so a column that it leaves untyped is not one.
   const numbers = described && !described.type ? [] : [INT64, UINT64, FLOAT64];
   const fits = (isGuessed: boolean) => (type: DataType | undefined) =>
-    type && texts.every((text) => holds(type, text, isGuessed));
+    type &&
+    texts.every((text) => holds(type, text, isGuessed)) &&
+    (!isGuessed || type !== FLOAT64 || keepsApart(type, texts));
   return (
     [...known, described?.type].find(fits(false)) ??
     [...(texts.length > 0 ? [...numbers, BOOL, ...TIMES] : [])].find(fits(true)) ??

@@ -34,7 +34,9 @@ function replacedBy(added: readonly string[], { partitionBy = [], split }: Layou
   const prefixes = [...new Set(partitionBy)].map(partitionPrefix);
   return (path) => {
     const folders = partitionOf(path);
+    // A folder of an earlier partitioning is not a split's.
     const isPartition =
+      !(split && path.split("/")[0].includes("=")) &&
       prefixes.length > 0 &&
       folders.length === prefixes.length &&
       folders.every((folder, at) => folder.startsWith(prefixes[at]));

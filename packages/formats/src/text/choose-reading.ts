@@ -1,4 +1,4 @@
-import { type DataType, INT64, isNumeric, quote, STRING } from "@millrace/core";
+import { type DataType, INT64, isFloat, isNumeric, quote, STRING } from "@millrace/core";
 import type { ColumnProfile } from "./column-profile.ts";
 import type { DateOrder } from "./dates.ts";
 import { type Notation, type Reading, spell } from "./spellings.ts";
@@ -10,7 +10,7 @@ export interface Hints {
   readonly dateOrder?: DateOrder;
   /** Shown by other columns, or by the delimiter, and so used only to break ties. */
   readonly likely?: { readonly decimalComma?: boolean; readonly dateOrder?: DateOrder };
-  readonly isCommaSeparated?: boolean;
+  readonly delimiter?: string;
 }
 
 export interface Choice extends Reading {
@@ -49,14 +49,15 @@ function chooseDecimal(name: string, profile: ColumnProfile, readings: readonly 
   });
   if (!rival) {
     // Where commas separate cells, "1,2" is as likely a list as a number.
-    if (!hasComma(best) || likely || !hints.isCommaSeparated) return best;
+    if (!hasComma(best) || likely || hints.delimiter !== ",") return best;
     if (!example.text.includes(",")) return { type: STRING };
     return doubtful("may be a number with a decimal comma. Pass --decimal , if it is");
   }
   const [ours, theirs] = [best, rival].map((reading) => spell(example.text, reading)?.value);
   if (String(ours) === String(theirs)) return best;
   if (likely !== undefined) return likely === hasComma(best) ? best : rival;
-  return best.notation
+  // Semicolons are the delimiter of those who write a thousand as 1.000.
+  return best.notation || hints.delimiter === ";"
     ? doubtful("may have a decimal comma or a thousands separator. Pass --decimal , or --decimal .")
     : best;
 }
@@ -64,6 +65,9 @@ function chooseDecimal(name: string, profile: ColumnProfile, readings: readonly 
 function choose(name: string, profile: ColumnProfile, all: readonly Reading[], hints: Hints): Choice | undefined {
   const readings = all.filter((reading) => isAllowed(reading, hints));
   const [best] = readings;
+  // 01.02.2024 can be read with no order, but one that was given comes first.
+  const ordered = hints.dateOrder && readings.find(({ notation }) => notation?.dateOrder);
+  if (ordered && ordered.type.kind === best.type.kind) return ordered;
   if (best?.notation?.dateOrder) return chooseDateOrder(name, profile, readings, hints);
   const isNumber = best && (isNumeric(best.type) || best.type.kind === "decimal");
   return isNumber ? chooseDecimal(name, profile, readings, hints) : best;
@@ -83,7 +87,13 @@ export function readingAs(
   const readings = profile.readingsAs(type);
   const key = (notation?: Notation) => `${notation?.decimalComma} ${notation?.grouped} ${notation?.dateOrder}`;
   const same = saved && readings.find((reading) => key(reading.notation) === key(saved) && isAllowed(reading, hints));
-  return same ?? choose(name, profile, readings, hints);
+  if (same) return same;
+  const keepsComma = saved?.decimalComma && hints.delimiter !== ",";
+  const known = keepsComma ? { ...hints, likely: { ...hints.likely, decimalComma: true } } : hints;
+  // A wish for integers is no reason to take the float 1.234 for 1234.
+  const guess = guessReading(name, profile, known);
+  const hasPoint = isFloat(guess.type) && !hasComma(guess) && !guess.doubt;
+  return choose(name, profile, hasPoint ? readings.filter((reading) => !hasComma(reading)) : readings, known);
 }
 
 /** The notation that the columns which can be read in only one way agree on. */

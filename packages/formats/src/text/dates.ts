@@ -22,14 +22,17 @@ function toIsoDay(text: string, order: DateOrder | undefined): string | undefine
   let match = YEAR_FIRST.exec(text);
   if (match) return isoDay(match[1], match[3], match[4]);
   match = YEAR_LAST.exec(text);
-  // No country writes the month first with dots.
-  if (match && (order === "dmy" || match[2] === ".")) return isoDay(match[4], match[3], match[1]);
+  // Dots mean that the day is first, unless the order is known.
+  if (match && (order ? order === "dmy" : match[2] === ".")) return isoDay(match[4], match[3], match[1]);
   if (match) return order && isoDay(match[4], match[1], match[3]);
   match = DAY_THEN_NAME.exec(text);
   if (match) return isoDay(match[3], monthNamed(match[2]), match[1]);
   match = NAME_THEN_DAY.exec(text);
   return match ? isoDay(match[3], monthNamed(match[1]), match[2]) : undefined;
 }
+
+/** Whether the date is three numbers of at most two digits, any of which may be the year. */
+export const hasShortYear = (text: string): boolean => /^\d\d([-/.])\d\d?\1\d\d(?!\d)/.test(text);
 
 /** Respells a date or time as ISO 8601, without checking that the day exists. 01/02/2024 needs an `order`. */
 export function toIsoTime(text: string, order: DateOrder | undefined) {

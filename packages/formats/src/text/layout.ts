@@ -3,7 +3,8 @@ import { isMissing, type Reading, spell } from "./spellings.ts";
 import type { TextWindow } from "./text-window.ts";
 import { type Dialect, SPLIT, Tokenizer } from "./tokenizer.ts";
 
-export interface LayoutOptions extends Partial<Dialect> {
+export interface LayoutOptions extends Partial<Pick<Dialect, "delimiter" | "quote">> {
+  readonly emptyRows?: "keep" | "skip";
   /** Whether the first row names the columns. */
   readonly header?: boolean;
   readonly names?: readonly string[];
@@ -130,8 +131,22 @@ function countTitleRows(rows: readonly Row[], width: number, options: LayoutOpti
   const { values, words } = compareWithBody(rows.slice(count), options.nulls ?? []);
   if (words > 0 && words >= values) return count;
   const isPlainly = (row: Row) =>
-    isComment(row) || (isLone(row) && !options.names && (values === 0 || row.cells.length === 1));
+    isComment(row) ||
+    (isLone(row) && !options.names && (row.cells.length === 1 || (values === 0 && options.header !== false)));
   return titles.every(isPlainly) ? count : 0;
+}
+
+/** A word right above rows with no clear header may as well head a single column, such as one of "1,5" and "2,5". */
+function refuseLoneHeader(all: readonly Row[], titles: number, delimiter: string, options: LayoutOptions): void {
+  const [word] = all[0].cells;
+  const isSettled = options.delimiter !== undefined || options.names !== undefined || options.header === false;
+  const isSetOff = all.slice(0, titles).some(({ cells, end }, at) => cells.length > 1 || end < all[at + 1].start);
+  if (isSettled || isSetOff || /^(#|sep=)/.test(word)) return;
+  const { values, words } = compareWithBody(all.slice(titles), options.nulls ?? []);
+  if (words > 0 || (values === 0 && word.includes(" "))) return;
+  throw usageError(
+    `Its first line, ${quote(word.slice(0, 40))}, may be a title, or the header of one column whose values hold ${quote(delimiter)}. Pass --skip-rows ${titles} for a title, or --delimiter ${delimiter === "\t" ? "," : "tab"} for one column.`,
+  );
 }
 
 function namesIn(header: Row, body: readonly Row[]): string[] {
@@ -157,15 +172,18 @@ export async function sniffLayout(
     await window.fill();
     found = chooseDialect(scope, window, options, usual);
   }
-  const { dialect, width } = found;
+  const { width } = found;
+  const dialect = { ...found.dialect, keepsEmptyRows: options.emptyRows !== "skip" };
   if (found.rows.length === 0 && found.isBroken) {
     const tokenizer = new Tokenizer(scope, dialect, 1, 1);
     throw tokenizer.fault(window, tokenizer.split(window.bytes, window.isFinal));
   }
   const titles = countTitleRows(found.rows, width, options);
+  if (titles > 0) refuseLoneHeader(found.rows, titles, dialect.delimiter, options);
   const rows = found.rows.slice(titles);
   const [first] = rows;
-  if (!first) return { dialect, names: options.names ?? [], headBytes: window.bytes.length, notes: [] };
+  if (!first)
+    return { dialect, names: options.names ?? [], headBytes: options.names ? 0 : window.bytes.length, notes: [] };
   const isHeader = hasHeader(rows, options);
   const { names: given } = options;
   if (given && (first.cells.length < given.length || first.cells.slice(given.length).some(Boolean))) {
@@ -183,6 +201,5 @@ export async function sniffLayout(
     notes.push(
       `the first row looks like data, so the columns are column1..column${names.length}. Name them with --names, or pass --header if it is a header.`,
     );
-  const startsLow = titles > 0 || names.length > 1;
-  return { dialect, names, headBytes: isHeader ? first.end : startsLow ? first.start : 0, notes };
+  return { dialect, names, headBytes: isHeader ? first.end : titles > 0 ? first.start : 0, notes };
 }

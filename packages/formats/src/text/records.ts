@@ -10,7 +10,7 @@ export interface TextColumn extends Field, Reading {
 
 /** Turns the rows at the start of a window into columns. */
 export interface RecordParser {
-  /** Rows that were skipped because they hold only delimiters. */
+  /** Rows that hold only delimiters, whether kept or skipped. */
   readonly emptyRows: number;
   /** Whether the window, which starts at a line, seems to start at a row. */
   seemsAligned(window: TextWindow): boolean;

@@ -30,12 +30,15 @@ const NUMBER = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?$/i;
 const LEADING_ZERO = /^[+-]?0\d/;
 /** Such as 1234e567. */
 const HEX_KEY = /^(?=.{6})\d+e\d+$/i;
+const PHONE_NUMBER = /^\+\d{7,}$/;
 const GROUPED = {
   point: /^[+-]?[1-9]\d{0,2}(?:[,'’\u00a0\u202f]\d{3})+(?:\.\d*)?$/,
   comma: /^[+-]?[1-9]\d{0,2}(?:[.\u00a0\u202f]\d{3})+(?:,\d*)?$/,
 };
 
 export const isMissing = (text: string): boolean => MISSING.test(text);
+
+const isCode = (plain: string): boolean => LEADING_ZERO.test(plain) || PHONE_NUMBER.test(plain);
 
 /** A number as JavaScript spells it. */
 function plainNumber(given: string, { decimalComma, grouped }: Notation): string | undefined {
@@ -53,7 +56,7 @@ function spellFloat(text: string, notation: Notation): Spelt | undefined {
   const value = Number(plain);
   if (plain === undefined || !Number.isFinite(value)) return undefined;
   const losesDigits = /^[+-]?\d+$/.test(plain) && !Number.isSafeInteger(value);
-  return { value, isLoose: losesDigits || LEADING_ZERO.test(plain) || HEX_KEY.test(plain) };
+  return { value, isLoose: losesDigits || isCode(plain) || HEX_KEY.test(plain) };
 }
 
 function exactly(type: DataType, text: string | undefined, isLoose: boolean): Spelt | undefined {
@@ -71,7 +74,7 @@ export function spell(cell: string, { type, notation = {} }: Reading): Spelt | u
   if (isFloat(type)) return spellFloat(text, notation);
   if (isInteger(type) || type.kind === "decimal") {
     const plain = plainNumber(text, notation) ?? "";
-    return exactly(type, plain.replace(/\.0*$/, ""), LEADING_ZERO.test(plain) || plain.includes("."));
+    return exactly(type, plain.replace(/\.0*$/, ""), isCode(plain) || plain.includes("."));
   }
   if (type.kind === "bool") {
     const match = BOOLEAN.exec(text);

@@ -6,6 +6,8 @@ export interface Dialect {
   readonly delimiter: string;
   /** Empty if quotes are ordinary characters. */
   readonly quote: string;
+  /** Whether a row of nothing but delimiters is a row of nulls, and not a blank line. */
+  readonly keepsEmptyRows?: boolean;
 }
 
 /** The numbers of the `splitRows` kernel. */
@@ -21,7 +23,7 @@ export class Tokenizer {
   consumed = 0;
   /** How many cells the last row that was looked at has. */
   lastWidth = 0;
-  /** Rows that were skipped because they hold only delimiters. */
+  /** Rows that hold only delimiters, whether kept or skipped. */
   emptyRows = 0;
   readonly width: number;
   readonly #scope: Scope;
@@ -55,6 +57,7 @@ export class Tokenizer {
       Math.min(stopAt, text.length),
       this.#dialect.delimiter.charCodeAt(0),
       this.#quote,
+      Number(this.#dialect.keepsEmptyRows === true),
       this.width,
       this.#capacity,
       this.#cells.byteOffset,

@@ -11,8 +11,10 @@ import {
 } from "@millrace/core";
 import {
   type Choice,
+  type ColumnProfile,
   guessReading,
   type Hints,
+  hasShortYear,
   likelyNotation,
   NO_TYPE,
   type Notation,
@@ -34,6 +36,20 @@ function withNulls(notation: Notation | undefined, nulls: readonly string[] | un
   return Object.keys(merged).length > 0 ? { notation: merged as Notation } : {};
 }
 
+/** What the user should know of a guess that may not be what they meant. */
+function guessWarning(name: string, type: DataType, profile: ColumnProfile, { dateOrder }: InputOptions) {
+  const { spoiler } = profile;
+  if (!profile.hasText)
+    return `Column ${quote(name)} is empty in the sampled rows, and is read as text. Give it a --type if it is not.`;
+  if (type.kind === "string" && spoiler)
+    return `${spoiler.place}: ${quote(spoiler.text.slice(0, 60))} makes column ${quote(name)} text, though most of it is numbers or dates. If that stands for a missing value, pass it with --null.`;
+  const isTime = type.kind === "date" || type.kind === "timestamp";
+  const example = isTime && !dateOrder ? profile.counterexample(INT64) : undefined;
+  return example && hasShortYear(example.text)
+    ? `${example.place}: ${quote(example.text)} in column ${quote(name)} is read as a date with its year last. Confirm that with --date-order, or pass --type ${quote(`${name}=string`)}.`
+    : undefined;
+}
+
 function delimitedColumns(sample: TextSample, options: InputOptions, fitted: Fitted): ChosenColumn[] {
   const { profiles } = sample.delimited;
   const declared = declaredTypes(options, [...profiles.keys()]);
@@ -45,7 +61,7 @@ function delimitedColumns(sample: TextSample, options: InputOptions, fitted: Fit
   const { delimiter } = sample.files[0].table!.dialect;
   const { decimal, dateOrder } = options;
   const likely = likelyNotation([...profiles.values()], delimiter);
-  const hints: Hints = { decimal, dateOrder, likely, isCommaSeparated: delimiter === "," };
+  const hints: Hints = { decimal, dateOrder, likely, delimiter };
   return [...profiles].map(([name, profile]) => {
     const saved = fitted.get(name);
     const wanted = declared.get(name) ?? saved?.type;
@@ -72,11 +88,7 @@ function delimitedColumns(sample: TextSample, options: InputOptions, fitted: Fit
     const { type, notation, doubt } = guessReading(name, profile, hints);
     if (sample.isWhole && !profile.hasText)
       return { name, type: NO_TYPE, isGuessed: true, ...withNulls(undefined, nulls) };
-    const { spoiler } = profile;
-    const warning =
-      type.kind === "string" && spoiler
-        ? `${spoiler.place}: ${quote(spoiler.text.slice(0, 60))} makes column ${quote(name)} text, though most of it is numbers or dates. If that stands for a missing value, pass it with --null.`
-        : undefined;
+    const warning = guessWarning(name, type, profile, options);
     return { name, type, doubt, warning, isGuessed: true, ...withNulls(notation, nulls) };
   });
 }

@@ -50,7 +50,7 @@ export async function stageText(
   job: Job,
   files: readonly TextFile[],
   columns: readonly TextColumn[],
-  warn: (finding: string) => void,
+  onEmptyRows: (count: number, firstUri: string) => void,
 ): Promise<StoredTable> {
   job.beginStage("parse text");
   const tasks = planPieces(files, job.capacity);
@@ -59,7 +59,7 @@ export async function stageText(
   const staged: StoredFile[] = [];
   const bytes = columns.map(() => 0);
   const rows = new Map(files.map((file) => [file, 0]));
-  const skipped = { rows: 0, uri: "" };
+  const empty = { rows: 0, uri: "" };
 
   async function collect(): Promise<void> {
     let [next, line] = [0, 0];
@@ -75,16 +75,15 @@ export async function stageText(
           guessed.first === next ? guessed : (await parse([{ ...piece, start: next, isAligned: true }])).pieces[0];
         staged.push(stagedFrom(file, parsed, line));
         rows.set(file, rows.get(file)! + sumOf(parsed.staged!.groupRows, Number));
-        if (parsed.emptyRows > 0) skipped.uri ||= file.ref.uri;
-        skipped.rows += parsed.emptyRows;
+        if (parsed.emptyRows > 0) empty.uri ||= file.ref.uri;
+        empty.rows += parsed.emptyRows;
         [next, line] = [parsed.next, line + parsed.lines];
       }
     }
   }
 
   await job.all<unknown>([...running, collect()]);
-  if (skipped.rows > 0)
-    warn(`Rows with delimiters but no values were skipped: ${skipped.rows}, the first in ${skipped.uri}.`);
+  if (empty.rows > 0) onEmptyRows(empty.rows, empty.uri);
   const total = Math.max(1, sumOf([...rows.values()], Number));
   return {
     files: staged,

@@ -38,6 +38,12 @@ function textInput(opened: Opened, files: readonly TextFile[], fitted: Fitted): 
   const columns = chosen.map(({ name, type, notation, isGuessed }) => ({ name, type, notation, isGuessed }));
   const identity = [files, columns.map(({ name, type, notation }) => [name, type, notation])];
   const warnings = [...layoutWarnings(sample, files), ...chosen.flatMap(({ warning }) => warning ?? [])];
+  const noteEmptyRows = (count: number, uri: string) => {
+    if (options.emptyRows) return;
+    findings.add(
+      `Rows of nothing but delimiters were read as rows of nulls: ${count}, the first in ${uri}. Pass --empty-rows skip if they are a spreadsheet's blank rows, or --empty-rows keep.`,
+    );
+  };
   return {
     // The notation is saved with the workflow's input schema, and comes back through `readAs`.
     schema: columns.map(({ notation, ...field }) => ({ ...plainColumn(field), ...(notation && { notation }) })),
@@ -62,7 +68,7 @@ function textInput(opened: Opened, files: readonly TextFile[], fitted: Fitted): 
       const doubt = chosen.find((column) => column.doubt)?.doubt;
       if (doubt) throw usageError(doubt);
       if (wantedRows !== undefined && wantedRows <= MOST_HEAD_ROWS) return stageHead(job, files, columns, wantedRows);
-      return staged.get(job, identity, () => stageText(job, files, columns, (finding) => findings.add(finding)));
+      return staged.get(job, identity, () => stageText(job, files, columns, noteEmptyRows));
     },
   };
 }
