@@ -1,5 +1,15 @@
 import { mkdirSync } from "node:fs";
-import { Field, Int64, makeVector, Schema, Table, tableFromArrays, tableToIPC } from "apache-arrow";
+import {
+  Field,
+  Int64,
+  makeVector,
+  Null,
+  Schema,
+  Table,
+  tableFromArrays,
+  tableToIPC,
+  vectorFromArray,
+} from "apache-arrow";
 import { categorify, Dataset, select } from "millrace";
 import { expect, test } from "vitest";
 import { literal, query, readRows, writeQuery } from "../support/duckdb.js";
@@ -48,6 +58,16 @@ test("overwriting with a split removes the files of another partitioning", async
   const next = await Dataset.open(await writeQuery(at("next.parquet"), "SELECT 5 AS n, 4 AS day"));
   await next.toParquet(at("out"), { partitionBy: "day", split: { x: 0.9, y: 0.1 }, overwrite: true, threads: 1 });
   expect((await convert(at("out"))).rows).toEqual([{ n: 5, day: 4 }]);
+});
+
+test("a required column of the null type is missing throughout", async () => {
+  const at = workspace();
+  writeArrow(at("in.parquet"), new Table({ n: vectorFromArray([null, null], new Null()) }));
+  const dataset = await Dataset.open(at("in.parquet"));
+  const workflow = workflowOf([select("n").pipe(categorify())]);
+  await workflow.fit(dataset);
+  await workflow.transform(dataset).toParquet(at("out"));
+  expect(await readRows(at("out"))).toEqual([{ n: 1n }, { n: 1n }]);
 });
 
 test("text and Arrow files may be partitioned too, and markers are skipped", async () => {

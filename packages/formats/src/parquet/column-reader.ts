@@ -1,5 +1,5 @@
 import { type Arena, isNested, locate, quote } from "@millrace/core";
-import { slice } from "@millrace/kernels";
+import { repeat, slice } from "@millrace/kernels";
 import type { ObjectReader } from "@millrace/storage";
 import { type VectorStream, zipStreams } from "../batches.ts";
 import { damaged } from "./damage.ts";
@@ -28,7 +28,8 @@ async function* flatStream(source: ChunkSource, start: number, end: number): Vec
       const count = Math.min(page.step, page.start + page.count - row, (row < start ? start : end) - row);
       const [valid, present] = page.definitions?.readValidity(scope, count) ?? [null, count];
       const vector = page.values(scope, present, valid);
-      if (row >= start) yield vector;
+      // Some writers store a column of the null type as required, with values that mean nothing.
+      if (row >= start) yield vector.type.kind === "null" ? repeat(scope, vector.type, null, count) : vector;
       row += count;
       if (row === end) return;
     }
