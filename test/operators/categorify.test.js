@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
-import { categorify, dropLowCardinality, hashBucket, hashedCross } from "millrace";
+import { categorify, Dataset, dropLowCardinality, hashBucket, hashedCross, select, Workflow } from "millrace";
 import { describe, expect, test } from "vitest";
 import { parquet, query } from "../support/duckdb.js";
-import { publicData } from "../support/files.js";
+import { publicData, workspace } from "../support/files.js";
 import { runWorkflow } from "../support/jobs.js";
 import { expectRefusal, run, runSpec, table } from "./support.js";
 
@@ -65,6 +65,49 @@ describe("vocabs", () => {
   test("come from a file", async () => {
     const { output } = await run(categorify({ vocabs: { a: await table({ word: "['z', 'y']" }) } }), PAIRS, apply);
     expect(output).toEqual({ a: [4, 3, 2, 1], b: [2, 2, 2, 3] });
+  });
+
+  test("a file may have wider integers than the column, as a list may", async () => {
+    const vocabs = { b: await table({ b: "[1000, 9007199254740993]" }) };
+    expect((await run(categorify({ vocabs }), PAIRS, apply, ["b"])).output).toEqual({ b: [4, 2, 3, 2] });
+  });
+
+  test("a file of another kind of value is refused at planning", async () => {
+    const vocabs = { b: await table({ day: "[DATE '1970-01-02']" }) };
+    await expectRefusal(() => run(categorify({ vocabs }), PAIRS), "usage", /type int32, but "day" in .* is date/);
+  });
+});
+
+describe("keepCounts", () => {
+  const days = [
+    { a: "['p', 'p', 'q', 'r']", b: "['x', 'x', NULL, 's']", list: "[['t'], [NULL], NULL, []]" },
+    { a: "['q']", b: "[NULL]::VARCHAR[]", list: "[['r']]" },
+    { a: "['t']", b: "['u']", list: "[['u']]" },
+  ];
+
+  test.each([
+    ["a joint group with lists", ["a", "list"], {}, ["p", "q", "r", "t"]],
+    [
+      "a combo",
+      ["a", "b"],
+      { encodeType: "combo" },
+      [
+        ["p", "x"],
+        ["q", null],
+      ],
+    ],
+  ])("the counts of %s add up over saves and updates", async (_name, group, options, values) => {
+    const at = workspace();
+    let workflow = new Workflow(select(group).pipe(categorify({ freqThreshold: 2, keepCounts: true, ...options })));
+    for (const [day, rows] of days.entries()) {
+      await workflow[day === 0 ? "fit" : "update"](await Dataset.open(await table(rows)));
+      await workflow.save(at(`day-${day}`));
+      await workflow.dispose();
+      workflow = await Workflow.load(at(`day-${day}`));
+    }
+    const vocabulary = await workflow.vocabulary(workflow.outputSchema[0].name);
+    await workflow.dispose();
+    expect(vocabulary).toMatchObject({ values, counts: values.map(() => 2) });
   });
 });
 

@@ -8,14 +8,11 @@ import {
   type FlatVector,
   fixedVector,
   INT32,
-  isNested,
   listNames,
   MillraceError,
   plainColumn,
   quote,
   type Scope,
-  suggest,
-  usageError,
   type Value,
   type Vector,
   withElementType,
@@ -37,11 +34,11 @@ interface StepOptions {
   /** The statistics that the function reads. It is not called until they are fitted. */
   readonly needs?: readonly Fitted<unknown>[];
   readonly kernel?: StepNode["kernel"];
+  readonly readsKeys?: boolean;
 }
 
-/** A vocabulary's entries, in order: given in the spec, or a column of a file. */
-export type VocabularySource =
-  { readonly values: readonly Value[] } | { readonly path: string; readonly column?: string };
+/** A vocabulary's entries, in order: given in the spec, or a column of a side table. */
+export type VocabularySource = { readonly values: readonly Value[] } | { readonly column: Column };
 
 /**
  * What an operator plans with: it adds steps and asks for statistics. The graph is built again after each pass
@@ -91,14 +88,7 @@ export class Graph {
   /** Keeps given entries, in order, as the table that `countKeys` would make. A missing or repeated one is an error. */
   storeVocabulary(name: string, type: DataType, source: VocabularySource): Fitted<KeyedState> {
     if ("values" in source) return this.#store(name, { columns: [], vocabulary: { type, values: source.values } });
-    const all = this.sideTable(source.path);
-    const names = all.map((column) => column.name);
-    const wanted = source.column ?? (all.length === 1 ? names[0] : names.includes(name) ? name : "value");
-    const column = all.find((column) => column.name === wanted);
-    if (!column) throw usageError(`${source.path} has no column ${quote(wanted)}. ${suggest(wanted, names)}`);
-    if (isNested(column.type))
-      throw usageError(`${quote(wanted)} in ${source.path} must hold one entry a row, not lists or structs.`);
-    return this.#store(name, { columns: [this.cast(column, type)], vocabulary: { type } });
+    return this.#store(name, { columns: [this.cast(source.column, type)], vocabulary: { type } });
   }
 
   /**
@@ -120,12 +110,12 @@ export class Graph {
     columns: readonly Column[],
     outputs: readonly ColumnSchema[],
     run: StepFunction,
-    { needs, kernel, reach }: StepOptions & { readonly reach?: Reach } = {},
+    { needs, kernel, reach, readsKeys }: StepOptions & { readonly reach?: Reach } = {},
   ): Column[] {
     const slots = this.#step(
       columns,
       outputs.map(({ type }) => type),
-      { bind: () => run, kernel, reach },
+      { bind: () => run, kernel, reach, readsKeys },
       needs,
     );
     return outputs.map((schema, at) => ({ ...schema, slot: slots[at] }));
@@ -224,7 +214,7 @@ export class Graph {
   #step(
     columns: readonly Column[],
     types: readonly DataType[],
-    step: Pick<StepNode, "bind" | "lookup" | "kernel" | "reach">,
+    step: Pick<StepNode, "bind" | "lookup" | "kernel" | "reach" | "readsKeys">,
     needs: readonly Fitted<unknown>[] = [],
     rows?: RowSet,
   ): Slot[] {

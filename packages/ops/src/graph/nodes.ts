@@ -81,6 +81,8 @@ export interface StepNode extends NodeBase {
   readonly lookup?: TableUse;
   /** Set, fitted or not, when it wants only the row numbers of its keys in that table. */
   readonly findsRows?: boolean;
+  /** Set when it hashes its inputs or makes keys of them, so that later data must be read as precisely as the fit's. */
+  readonly readsKeys?: boolean;
   /** Describes the step, once its statistics are fitted, if a device might run it. */
   readonly kernel?: () => ElementKernel;
   /** Set when each result depends on this many rows before and after its own, which it must be given too. */

@@ -15,6 +15,7 @@ import {
   concat,
   flatten,
   KeyTable,
+  repeat,
   take,
   takeOrMissing,
 } from "@millrace/kernels";
@@ -22,7 +23,10 @@ import type { Match, TableUse } from "./nodes.ts";
 
 /** Keys as a table holds them. One of a wider type that the table's cannot hold is simply not found. */
 export const keysFor = (scope: Scope, { table }: TableUse, keys: FlatVector): FlatVector => {
-  const converted = castOrMissing(scope, keys, table.fields[0].type);
+  const [{ type }] = table.fields;
+  // A column that was all null at the fit had no type, and may have any now.
+  const converted =
+    type.kind === "null" ? (repeat(scope, type, null, keys.length) as FlatVector) : castOrMissing(scope, keys, type);
   return canonicalKeys(scope, converted);
 };
 

@@ -37,7 +37,9 @@ function toBuckets(scope: Scope, hashes: Uint32Array, count: number): FlatVector
 export function tupleHash(graph: Graph, columns: readonly Column[], name: string): Column {
   const parts = columns.map((column) => {
     requireScalars(column);
-    return graph.mapElements(column, UINT32, (scope, values) => fixedVector(UINT32, hashValues(scope, values)));
+    return graph.mapElements(column, UINT32, (scope, values) => fixedVector(UINT32, hashValues(scope, values)), {
+      readsKeys: true,
+    });
   });
   return graph.mapRows(parts, [plainColumn({ name, type: UINT32 })], (scope, vectors) => {
     const hashes = vectors.map((vector) => (flatten(scope, vector) as FixedVector<Uint32Array>).values);
@@ -53,8 +55,11 @@ export const hashBucket = defineOperator({
     const names = columns.map(({ name }) => name);
     return settingsFor<number>("numBuckets", options.numBuckets, names).map((count, at) => {
       requireKeys(columns[at]);
-      const buckets = graph.mapElements(columns[at], INT32, (scope, values) =>
-        toBuckets(scope, hashValues(scope, values), count),
+      const buckets = graph.mapElements(
+        columns[at],
+        INT32,
+        (scope, values) => toBuckets(scope, hashValues(scope, values), count),
+        { readsKeys: true },
       );
       return asCategorical(buckets, idProperties(count));
     });

@@ -2,6 +2,7 @@ import {
   addTags,
   clamp,
   type DataType,
+  elementType,
   isNested,
   type ListVector,
   listVector,
@@ -76,7 +77,16 @@ const Options = z
     `pad needs a start and an end that fix the width, at no more than ${MOST_PADDED} elements`,
   );
 
-function slice(graph: Graph, column: Column, options: z.output<typeof Options>): Column {
+/** Lists that are all empty or null have no element type of their own, and take the padding's. */
+function typed(graph: Graph, column: Column, { pad, padValue }: z.output<typeof Options>): Column {
+  if (!pad || padValue === null || elementType(column.type).kind !== "null") return column;
+  const kind = typeof padValue === "string" ? "string" : typeof padValue === "boolean" ? "bool" : "float64";
+  return graph.cast(column, { kind: Number.isInteger(padValue) ? "int64" : kind });
+}
+
+function slice(graph: Graph, given: Column, options: z.output<typeof Options>): Column {
+  if (given.type.kind === "null") return given;
+  const column = typed(graph, given, options);
   if (column.type.kind !== "list")
     throw usageError(`${quote(column.name)} is ${typeName(column.type)}, but this needs lists. Leave it out.`);
   const { size: _before, ...type } = column.type;

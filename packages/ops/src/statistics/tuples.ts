@@ -194,7 +194,10 @@ export function requireScalars({ name, type }: Column): void {
 /** A step that makes one binary key column, with the given name, out of scalar columns. */
 export function tupleKey(graph: Graph, columns: readonly Column[], name: string, options?: TupleOptions): Column {
   columns.forEach(requireScalars);
-  return graph.mapRows(columns, [plainColumn({ name, type: BINARY })], (scope, vectors) => [
-    encodeTuples(scope, vectors, options),
-  ])[0];
+  return graph.mapRows(
+    columns,
+    [plainColumn({ name, type: BINARY })],
+    (scope, vectors) => [encodeTuples(scope, vectors, options)],
+    { readsKeys: true },
+  )[0];
 }

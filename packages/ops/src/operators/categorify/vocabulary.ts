@@ -8,12 +8,15 @@ import {
   FLOAT64,
   type FlatVector,
   INT64,
+  isFloat,
   isInteger,
+  isNested,
   KiB,
   parseValue,
   quote,
   type Scope,
   STRING,
+  suggest,
   typeName,
   usageError,
   type Value,
@@ -90,12 +93,33 @@ function listed(graph: Graph, name: string, own: DataType, entries: readonly unk
   );
 }
 
+/** The type that holds a file's entries, and finds the column's values among them. */
+function entryType(own: DataType, given: DataType): DataType | undefined {
+  if (isInteger(own) && isInteger(given)) return commonType(own, given) ?? given;
+  // Pandas writes integers as floats. One with a fraction is refused when it is read.
+  if (isInteger(own) && isFloat(given)) return own.kind === "uint64" ? own : INT64;
+  return own.kind === "null" ? given : commonType(own, given) && own;
+}
+
+/** The entries are the file's only column, or else the one named as the vocabulary is, or else `value`. */
+function filed(graph: Graph, name: string, own: DataType, path: string): Vocabulary {
+  const all = graph.sideTable(path);
+  const names = all.map((column) => column.name);
+  const wanted = all.length === 1 ? names[0] : names.includes(name) ? name : "value";
+  const column = all[names.indexOf(wanted)];
+  if (!column) throw usageError(`${path} has no column ${quote(name)} or "value". ${suggest(name, names)}`);
+  const type = isNested(column.type) ? undefined : entryType(own, column.type);
+  if (type) return graph.storeVocabulary(name, type, { column });
+  throw usageError(
+    `vocabs for ${quote(name)} needs entries of type ${typeName(own)}, but ${quote(wanted)} in ${path} is ${typeName(column.type)}. Convert it to a Parquet file of that type, or list the entries in the spec.`,
+  );
+}
+
 export function vocabularyOf(graph: Graph, settings: Settings, { columns }: Keys, keepCounts: boolean): Vocabulary {
   const { name, supplied, maxSize, freqThreshold, reserved } = settings;
   const keyType = elementType(columns[0].type);
   if (typeof supplied === "object") return listed(graph, name, keyType, supplied);
-  if (supplied !== undefined && !NVTABULAR_FILE.test(supplied))
-    return graph.storeVocabulary(name, keyType, { path: supplied });
+  if (supplied !== undefined && !NVTABULAR_FILE.test(supplied)) return filed(graph, name, keyType, supplied);
   const counting = { keyType, measures: [] };
   if (supplied !== undefined) {
     const result = { kind: "ranked", limit: MOST_IDS - reserved, minCount: 0, suppliedBy: supplied } as const;

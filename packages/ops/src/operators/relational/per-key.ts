@@ -13,7 +13,7 @@ import {
   plainColumn,
   type Scope,
 } from "@millrace/core";
-import { flatten, validityOf } from "@millrace/kernels";
+import { castValues, flatten, validityOf } from "@millrace/kernels";
 import * as z from "zod";
 import type { Graph } from "../../graph/graph.ts";
 import type { Column } from "../../graph/nodes.ts";
@@ -101,8 +101,12 @@ export function measurePerKey(
   const options = { values: wanted, types: positions.map((at) => cells[at].type), needs: [missing] };
   const found = graph.lookUp(key, table, options, (scope, { valid }, { values }) => {
     const ofMissing = missing.result!;
-    if (!valid || ofMissing[0][0] === 0n) return values as FixedVector[];
-    return values.map((vector, at) => withMissingKey(scope, vector as FixedVector, valid, ofMissing[positions[at]]));
+    // The table has the types of the fit, and the inputs may since have widened.
+    const typed = values.map(
+      (vector, at) => castValues(scope, vector as FixedVector, options.types[at]) as FixedVector,
+    );
+    if (!valid || ofMissing[0][0] === 0n) return typed;
+    return typed.map((vector, at) => withMissingKey(scope, vector, valid, ofMissing[positions[at]]));
   });
   return found.map(({ slot }, at) => ({ ...plainColumn(cells[positions[at]]), slot }));
 }
