@@ -102,7 +102,7 @@ async function collect(
     }
     context.advance(inputRows * lane.length);
   }
-  for (const feed of lane.flatMap(({ feeds }) => feeds)) await feed.flush();
+  for (const feed of lane.flatMap(({ feeds }) => feeds)) await feed.flush(slice.file.uri);
 }
 
 async function finishCounters(

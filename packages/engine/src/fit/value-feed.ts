@@ -60,12 +60,12 @@ export class ValueFeed implements Disposable {
     await (packed && histogram.addPacked ? histogram.addPacked(packed) : histogram.add(vector.indices));
   }
 
-  /** Call it after the last batch. */
-  async flush(): Promise<void> {
+  /** Call it after the last batch. A GPU finds damage to the `source` file only now. */
+  async flush(source?: string): Promise<void> {
     if (!this.#open) return;
     const { entries, histogram } = this.#open;
     const counts = await Promise.resolve(histogram.finish()).catch((error) =>
-      Promise.reject(locate(error, `Computing ${this.#scope.owner}`)),
+      Promise.reject(locate(error, `Computing ${this.#scope.owner}${source ? ` from ${source}` : ""}`)),
     );
     const used = nonZeroRows(this.#scope, counts);
     using scope = this.#scope.fork();

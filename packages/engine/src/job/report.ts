@@ -18,7 +18,7 @@ export interface Report {
   readonly peakMemoryBytes: number;
   readonly tasks: { readonly total: number; readonly reused: number; readonly retried: number };
   readonly workers: readonly WorkerReport[];
-  /** The GPU if any task ran on one. With several, the largest cap and peak, and all their dispatches. */
+  /** The GPU if any task ran on one. With several, the largest cap and peak, and all their dispatches and spills. */
   readonly device: DeviceReport;
   readonly warnings: readonly string[];
   /** For a transform with folds: rows of the fit's files leave out their own fold, and other rows use all folds. */
@@ -54,27 +54,26 @@ export function emptyReport(): Report {
   };
 }
 
+/** Tasks report the dispatches and spills that they added. A GPU comes before the CPU. */
+function mergeDevices(a: DeviceReport, b: DeviceReport): DeviceReport {
+  if (a.kind !== "gpu" || b.kind !== "gpu") return a.kind === "gpu" ? a : b;
+  return {
+    ...a,
+    capBytes: Math.max(a.capBytes, b.capBytes),
+    peakBytes: Math.max(a.peakBytes, b.peakBytes),
+    dispatches: a.dispatches + b.dispatches,
+    spills: (a.spills ?? 0) + (b.spills ?? 0),
+  };
+}
+
 function mergeWorkers(workers: readonly WorkerReport[]): WorkerReport[] {
   const byId = new Map<string, WorkerReport>();
   for (const worker of workers) {
     const known = byId.get(worker.id);
-    // A device's figures only grow, so the larger are the later.
-    const device = known && known.device.dispatches > worker.device.dispatches ? known.device : worker.device;
+    const device = known ? mergeDevices(known.device, worker.device) : worker.device;
     byId.set(worker.id, { id: worker.id, tasks: worker.tasks + (known?.tasks ?? 0), device });
   }
   return [...byId.values()];
-}
-
-function overallDevice(workers: readonly WorkerReport[]): DeviceReport {
-  const gpus = workers.map(({ device }) => device).filter(({ kind }) => kind === "gpu");
-  if (gpus.length === 0) return cpuDevice.report();
-  return gpus.reduce((a, b) => ({
-    kind: a.kind,
-    name: a.name,
-    capBytes: Math.max(a.capBytes, b.capBytes),
-    peakBytes: Math.max(a.peakBytes, b.peakBytes),
-    dispatches: a.dispatches + b.dispatches,
-  }));
 }
 
 /** Two pieces of work, one after the other. The rows are those of the second. */
@@ -90,7 +89,7 @@ export function mergeReports(first: Report, second: Report): Report {
     peakMemoryBytes: Math.max(first.peakMemoryBytes, second.peakMemoryBytes),
     tasks: { total: both("total"), reused: both("reused"), retried: both("retried") },
     workers,
-    device: overallDevice(workers),
+    device: workers.map(({ device }) => device).reduce(mergeDevices, cpuDevice.report()),
     warnings: [...new Set([...first.warnings, ...second.warnings])],
   };
 }
