@@ -14,6 +14,13 @@ Examples:
 Exit status: 0 for success, 1 for a failed job, 2 for a wrong call, spec or schema.
 Run "millrace COMMAND --help" for a command's flags.`;
 
+/** A reader that has seen enough, such as `head`, is no fault. Jobs that stream rows notice it by themselves. */
+function onStdoutError(error: NodeJS.ErrnoException): void {
+  if (error.code === "EPIPE") return;
+  process.exitCode = 1;
+  printMessage(`millrace: Cannot write to stdout: ${error.message}`);
+}
+
 /** Runs a command line, and resolves to its exit status. */
 export async function main(args: readonly string[]): Promise<number> {
   const program = new Command("millrace")
@@ -21,6 +28,9 @@ export async function main(args: readonly string[]): Promise<number> {
     .version(ENGINE_VERSION)
     .addHelpText("after", EXAMPLES)
     .exitOverride();
+  process.stdout.on("error", onStdoutError);
+  // A job goes on when nobody reads its progress any more.
+  process.stderr.on("error", () => {});
   using interruption = new Interruption();
   for (const addCommand of Object.values(commands))
     addCommand(program, interruption.signal).option("--verbose", "show stack traces");

@@ -25,8 +25,10 @@ class ProgressDisplay implements Disposable {
     if (stage !== this.#stage.name) this.#stage = { name: stage, startedAt: now };
     const seconds = (now - this.#stage.startedAt) / 1000;
     if (now - this.#startedAt < QUIET_MILLISECONDS || fraction === 0 || seconds === 0) return;
-    const rate = rows > 0 ? `${formatCount(rows / seconds)} rows/s, ` : "";
-    const status = `${Math.floor(100 * fraction)}%, ${rate}${formatDuration((seconds * (1 - fraction)) / fraction)} left`;
+    const rate = rows > 0 && fraction < 1 ? `${formatCount(rows / seconds)} rows/s, ` : "";
+    // Merges may go on after the last row has been read.
+    const left = fraction < 1 ? `${formatDuration((seconds * (1 - fraction)) / fraction)} left` : "finishing";
+    const status = `${Math.floor(100 * fraction)}%, ${rate}${left}`;
     if (process.stderr.isTTY) this.#showBar().update(fraction, { stage, status });
     else if (now >= this.#nextLineAt) {
       printMessage(`${stage}: ${status}`);

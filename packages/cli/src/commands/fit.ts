@@ -1,4 +1,4 @@
-import type { UpdateReport } from "@millrace/api";
+import { type UpdateReport, Workflow } from "@millrace/api";
 import { usageError } from "@millrace/core";
 import { checkSaveFolder, UPDATE_PARTS, type UpdatePart } from "@millrace/engine";
 import { resolveUri, storage } from "@millrace/storage";
@@ -6,6 +6,7 @@ import { type Command, Option } from "commander";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
 import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
 import { addWorkflowFlags, loadSaved, loadSpecOrSaved, type WorkflowFlags } from "../flags/workflow.ts";
+import { whileReading } from "../interruption.ts";
 import { withProgress } from "../progress.ts";
 import { formatCount, formatTable, printMessage, printReport } from "../terminal.ts";
 
@@ -40,13 +41,19 @@ export function fit(program: Command, signal: AbortSignal): Command {
     const isUpdate = flags.update || flags.updateOnly !== undefined;
     if (isUpdate && (await storage.stat(resolveUri(flags.workflow))))
       throw usageError(`--update needs the folder of a saved workflow, but ${flags.workflow} is a file. Fit it first.`);
-    await using workflow = await (isUpdate ? loadSaved : loadSpecOrSaved)(flags, executionOptions(flags));
+    await using workflow = await whileReading(signal, () =>
+      (isUpdate ? loadSaved : loadSpecOrSaved)(flags, executionOptions(flags)),
+    );
     await checkSaveFolder(storage, resolveUri(flags.save));
-    const dataset = await openDataset(inputs, flags);
+    const dataset = await whileReading(signal, () => openDataset(inputs, flags));
     const report = await withProgress(signal, (job) =>
       isUpdate ? workflow.update(dataset, { ...job, only: flags.updateOnly }) : workflow.fit(dataset, job),
     );
-    await workflow.save(flags.save);
+    await workflow.save(flags.save).catch(async (error) => {
+      // The fit may have taken hours, and a rerun finds it done, even with another --save.
+      await Workflow.leaveForRerun(workflow);
+      throw error;
+    });
     if (isUpdate) printGrowth(report as UpdateReport);
     printReport(report, isUpdate ? "Updated with" : "Fitted on", flags.json);
   });

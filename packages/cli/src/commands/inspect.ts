@@ -6,6 +6,7 @@ import type { Command } from "commander";
 import { describeSchema, describeSpec } from "../describe.ts";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
 import { collect } from "../flags/resources.ts";
+import { whileReading } from "../interruption.ts";
 import { formatCount, printJson, printMessage, printResult } from "../terminal.ts";
 
 interface Flags extends InputFlags {
@@ -50,7 +51,7 @@ async function inspectDataset(inputs: readonly string[], flags: Flags): Promise<
   printResult(`\n${describeSchema(schema)}`);
 }
 
-export function inspect(program: Command): Command {
+export function inspect(program: Command, signal: AbortSignal): Command {
   return addInputFlags(program.command("inspect").description("describe a dataset or a saved workflow"))
     .option("--plugin <file>", "a module that the workflow needs; may be repeated", collect)
     .option("--json", "print JSON")
@@ -58,6 +59,6 @@ export function inspect(program: Command): Command {
     .action(async (inputs: string[], flags: Flags) => {
       const first = resolveUri(inputs[0]);
       const isWorkflow = inputs.length === 1 && (await storage.stat(`${first}/workflow.json`));
-      await (isWorkflow ? inspectWorkflow(first, flags) : inspectDataset(inputs, flags));
+      await whileReading(signal, () => (isWorkflow ? inspectWorkflow(first, flags) : inspectDataset(inputs, flags)));
     });
 }

@@ -5,6 +5,7 @@ import { describeSpec, indent } from "../describe.ts";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
 import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
 import { addWorkflowFlags, loadSpecOrSaved, type WorkflowFlags } from "../flags/workflow.ts";
+import { whileReading } from "../interruption.ts";
 import { formatCount, printJson, printMessage, printResult } from "../terminal.ts";
 
 interface Flags extends InputFlags, WorkflowFlags, ResourceFlags {
@@ -41,7 +42,7 @@ function describePlan(plan: Plan): string {
   ].join("\n\n");
 }
 
-export function plan(program: Command): Command {
+export function plan(program: Command, signal: AbortSignal): Command {
   const command = program
     .command("plan")
     .description("show a job's graph, passes, tasks, memory and scratch space, and run nothing");
@@ -49,8 +50,8 @@ export function plan(program: Command): Command {
     .option("--json", "print JSON")
     .addHelpText("after", "\nExample:\n  millrace plan clicks/ --workflow criteo.yaml --memory 512MiB");
   return addResourceFlags(command).action(async (inputs: string[], flags: Flags) => {
-    const workflow = await loadSpecOrSaved(flags, executionOptions(flags));
-    const planned = await workflow.explain(await openDataset(inputs, flags));
+    const workflow = await whileReading(signal, () => loadSpecOrSaved(flags, executionOptions(flags)));
+    const planned = await whileReading(signal, async () => workflow.explain(await openDataset(inputs, flags)));
     for (const warning of planned.warnings) printMessage(`warning: ${warning}`);
     if (flags.json) printJson(planned);
     else printResult(describePlan(planned));

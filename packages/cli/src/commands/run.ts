@@ -1,16 +1,27 @@
-import { Workflow } from "@millrace/api";
+import { Dataset, Workflow } from "@millrace/api";
+import { usageError } from "@millrace/core";
 import { checkDestination, checkSaveFolder, mayBeResumed, mergeReports } from "@millrace/engine";
-import { resolveUri, storage } from "@millrace/storage";
+import { pathWithin, resolveUri, storage } from "@millrace/storage";
 import type { Command } from "commander";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
 import { addOutputFlags, checkOutputFlags, isStream, type OutputFlags, writeDataset } from "../flags/output.ts";
 import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
 import { addWorkflowFlags, loadSpecOrSaved, type WorkflowFlags } from "../flags/workflow.ts";
+import { whileReading } from "../interruption.ts";
 import { withProgress } from "../progress.ts";
 import { printReport } from "../terminal.ts";
 
 interface Flags extends InputFlags, WorkflowFlags, OutputFlags, ResourceFlags {
   readonly save?: string;
+}
+
+/** Readers of the output would take a workflow's tables for rows, unless its folder has a name that they pass over. */
+function checkApart(out: string, save: string): void {
+  const inside = pathWithin(resolveUri(out), `${resolveUri(save)}/`);
+  if (inside !== undefined && !/(^|\/)[_.]/.test(inside))
+    throw usageError(
+      `--save ${save} is within --out ${out}, where its tables would be read as data. Save it elsewhere.`,
+    );
 }
 
 export function run(program: Command, signal: AbortSignal): Command {
@@ -24,12 +35,16 @@ export function run(program: Command, signal: AbortSignal): Command {
     );
   return addResourceFlags(command).action(async (inputs: string[], flags: Flags) => {
     const { save } = flags;
-    await using workflow = await loadSpecOrSaved(flags, executionOptions(flags));
-    const dataset = await openDataset(inputs, flags);
+    await using workflow = await whileReading(signal, () => loadSpecOrSaved(flags, executionOptions(flags)));
+    const dataset = await whileReading(signal, () => openDataset(inputs, flags));
     // Refused now, not after hours of fitting.
     checkOutputFlags(flags);
     if (!isStream(flags))
-      await checkDestination(storage, resolveUri(flags.out), { overwrite: flags.overwrite, inputs: [] });
+      await checkDestination(storage, resolveUri(flags.out), {
+        overwrite: flags.overwrite,
+        inputs: Dataset.inputOf(dataset).files,
+      });
+    if (save !== undefined && !isStream(flags)) checkApart(flags.out, save);
     if (save !== undefined) await checkSaveFolder(storage, resolveUri(save));
     const fitted = await withProgress(signal, (job) => workflow.fit(dataset, job));
     // Saved only once the output is whole, so that a failure leaves an earlier workflow and its output together.

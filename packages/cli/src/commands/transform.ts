@@ -3,6 +3,7 @@ import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
 import { addOutputFlags, type OutputFlags, writeDataset } from "../flags/output.ts";
 import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
 import { addWorkflowFlags, loadSaved, type WorkflowFlags } from "../flags/workflow.ts";
+import { whileReading } from "../interruption.ts";
 import { printReport } from "../terminal.ts";
 
 type Flags = InputFlags & WorkflowFlags & OutputFlags & ResourceFlags;
@@ -16,8 +17,8 @@ export function transform(program: Command, signal: AbortSignal): Command {
       "\nExample:\n  millrace transform unlabelled/ --workflow model/workflow --without label --out features",
     );
   return addResourceFlags(command).action(async (inputs: string[], flags: Flags) => {
-    const workflow = await loadSaved(flags, executionOptions(flags));
-    const dataset = await openDataset(inputs, flags);
+    const workflow = await whileReading(signal, () => loadSaved(flags, executionOptions(flags)));
+    const dataset = await whileReading(signal, () => openDataset(inputs, flags));
     printReport(await writeDataset(workflow.transform(dataset), flags, signal), "Wrote", flags.json);
   });
 }

@@ -2,6 +2,7 @@ import { MiB, type Schema, sumOf } from "@millrace/core";
 import { KeyTable } from "@millrace/kernels";
 import {
   allNodesBehind,
+  droppedInputs,
   type KeyedRequest,
   type Program,
   type Request,
@@ -150,10 +151,9 @@ async function startWorkflow(
 ): Promise<LoadedWorkflow> {
   const registry = await loadRegistry(settings.plugins);
   const sides = sideSchemas(await openSides(store, registry, spec));
-  return loadWorkflow(
-    { definition: { spec, without, ...sides, input: input.schema, fitted: {} }, tables: {} },
-    registry,
-  );
+  const definition = { spec, without, ...sides, input: input.schema, fitted: {} };
+  droppedInputs(definition, without ?? []);
+  return loadWorkflow({ definition, tables: {} }, registry);
 }
 
 /** Plans a job from metadata alone. It raises every error that planning the real job would. */

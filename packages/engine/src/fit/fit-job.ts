@@ -1,5 +1,5 @@
 import { throwIfAborted } from "@millrace/core";
-import type { Definition } from "@millrace/ops";
+import { type Definition, droppedInputs } from "@millrace/ops";
 import { readJson, writeJson } from "@millrace/storage";
 import type { Input } from "../input/input.ts";
 import { tableRows } from "../input/table.ts";
@@ -13,6 +13,7 @@ import type { FittedWorkflow } from "../saved/saved-workflow.ts";
 import { stageInput } from "../stages/fit-rows.ts";
 import { openSides, type SideInputs, sideSchemas } from "../stages/side-tables.ts";
 import { type LoadedWorkflow, loadWorkflow, type StoredWorkflow } from "../tasks/workflow-cache.ts";
+import { fingerprint } from "../version.ts";
 import { fitStatistics } from "./fit.ts";
 
 export interface FitResult {
@@ -25,6 +26,8 @@ export interface FitResult {
 interface FinishedFit extends StoredWorkflow {
   readonly rows: number;
   readonly tasks: number;
+  /** Changes with the vocabularies that are given as files. */
+  readonly startedFrom: string;
 }
 
 /** A finished fit is recorded, so that a rerun of a command that was killed after it starts from there. */
@@ -35,25 +38,28 @@ async function fitOnce(
   sides: SideInputs,
 ): Promise<{ workflow: LoadedWorkflow; rows: number }> {
   const { store, scratch } = job;
+  const supplied = await loadSuppliedVocabularies(job, start);
+  const startedFrom = fingerprint(supplied.definition);
   const uri = `${scratch.folder}/shared/fit.json`;
   const earlier = scratch.isResumed ? await readJson<FinishedFit>(store, uri).catch(() => undefined) : undefined;
   const objects = await Promise.all(
     Object.values(earlier?.tables ?? {}).map(async (table) => (await store.stat(table.uri))?.version === table.version),
   );
-  if (earlier && objects.every(Boolean)) {
-    job.record(reusedReport(earlier.tasks));
+  if (earlier?.startedFrom === startedFrom && objects.every(Boolean)) {
+    job.record(reusedReport(earlier.tasks - job.report(0, []).tasks.total));
     return {
       workflow: await loadWorkflow({ definition: earlier.definition, tables: earlier.tables }, start.registry),
       rows: earlier.rows,
     };
   }
   const table = await stageInput(job, input);
-  const workflow = await fitStatistics(job, await loadSuppliedVocabularies(job, start), table, sides);
+  const workflow = await fitStatistics(job, supplied, table, sides);
   const rows = tableRows(table);
   const finished: FinishedFit = {
     definition: workflow.definition,
     tables: workflow.tables,
     rows,
+    startedFrom,
     tasks: job.report(0, []).tasks.total,
   };
   await writeJson(store, uri, finished);
@@ -77,6 +83,8 @@ export async function fitWorkflow(
     input: input.schema,
     fitted: {},
   };
+  // A misspelt name would leave the column in.
+  droppedInputs(unfitted, definition.without ?? []);
   const start = await loadWorkflow({ definition: unfitted, tables: {} }, registry);
   const identity = ["fit", start.definition, input.identity, ...[...sides.values()].map((side) => side.identity)];
   return Job.run(

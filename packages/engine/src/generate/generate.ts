@@ -1,14 +1,16 @@
 import { clamp, KiB, usageError } from "@millrace/core";
 import { CODEC, ColumnsWriter, loadCodec, ParquetFileWriter } from "@millrace/formats";
-import { writeObject } from "@millrace/storage";
+import { joinUri, nameOf, parentOf, schemeOf, writeObject } from "@millrace/storage";
 import { Job, type JobOptions, type Runtime } from "../job/job.ts";
 import { SMALL_JOB } from "../job/job-size.ts";
 import type { Report } from "../job/report.ts";
+import { checkWritable } from "../job/writable.ts";
 import { Destination } from "../output/destination.ts";
 import type { TaskType } from "../tasks/task.ts";
 import { partName } from "../transform/transform.ts";
 import { criteoColumns, type KeyKind } from "./criteo-columns.ts";
 
+const MOST_ROWS = 1e12;
 const GROUP_ROWS = 500_000;
 const BATCH_ROWS = 16 * KiB;
 
@@ -57,7 +59,7 @@ async function generateFolder(
   folder: string,
   { rows, keys, seed, overwrite }: GenerateOptions,
 ): Promise<void> {
-  const destination = await Destination.open(job.store, folder, job.id, { overwrite, inputs: [] });
+  const destination = await Destination.open(job.store, folder, job.id, { overwrite, inputs: [], signal: job.signal });
   const partRows = GROUP_ROWS * clamp(Math.floor(rows / 64 / GROUP_ROWS), 1, 32);
   const count = Math.max(1, Math.ceil(rows / partRows));
   const names = Array.from({ length: count }, (_, part) => partName(part, count));
@@ -77,9 +79,24 @@ async function generateFolder(
   }
 }
 
+/** A thread that is stopped cannot remove its unfinished file, so that goes in a folder which the job can. */
+async function generateFile(job: Job, uri: string, { rows, keys, seed }: GenerateOptions): Promise<void> {
+  const write = (target: string) => job.run(generateTask, { uri: target, firstRow: 0, rows, keys, seed }, rows);
+  if (schemeOf(uri)) return void (await write(uri));
+  checkWritable(parentOf(uri));
+  const staging = joinUri(parentOf(uri), `.${nameOf(job.scratch.folder)}`);
+  try {
+    await write(`${staging}/part`);
+    await job.store.move(`${staging}/part`, uri);
+  } finally {
+    await job.store.removeFolder(staging);
+  }
+}
+
 /** Writes Criteo-shaped data: one file if `uri` ends in `.parquet`, and otherwise a folder of them. */
 export function generateCriteo(runtime: Runtime, uri: string, options: GenerateOptions): Promise<Report> {
   const { rows, keys, seed, overwrite } = options;
+  if (rows > MOST_ROWS) throw usageError(`--rows is ${rows}, past the limit of ${MOST_ROWS}. Ask for fewer.`);
   return Job.run(runtime, ["generate", uri, rows, keys, seed], SMALL_JOB, options, async (job) => {
     job.beginStage("generate", {
       files: [{ ref: { uri, size: 0, version: "" }, groupRows: [rows] }],
@@ -88,7 +105,7 @@ export function generateCriteo(runtime: Runtime, uri: string, options: GenerateO
     if (!uri.endsWith(".parquet")) await generateFolder(job, uri, options);
     else if (!overwrite && (await job.store.stat(uri)))
       throw usageError(`${uri} exists. Choose another name, or pass --overwrite.`);
-    else await job.run(generateTask, { uri, firstRow: 0, rows, keys, seed }, rows);
+    else await generateFile(job, uri, options);
     return job.report(rows, []);
   });
 }

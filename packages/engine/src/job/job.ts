@@ -74,15 +74,21 @@ export class Job {
   ): Promise<T> {
     throwIfAborted(options.signal);
     const { store, settings } = runtime;
-    const id = fingerprint(identity);
+    // What an earlier version of a plugin computed must not be reused.
+    const plugins = await Promise.all(settings.plugins.map((uri) => store.stat(uri)));
+    const id = fingerprint([identity, plugins]);
     const executor = await runtime.openExecutor(size, options.signal);
     let scratch: Scratch | undefined;
     try {
-      scratch = await Scratch.open(store, settings.scratch, id);
+      scratch = await Scratch.open(store, settings.scratch, id, options.signal);
       const manifests = scratch.isResumed ? await listAll(store, `${scratch.folder}/tasks`) : [];
       const planned = await plannedSize(store, scratch, executor);
       const job = new Job(runtime, id, scratch, executor, planned, new Set(manifests.map(({ uri }) => uri)), options);
-      const result = await work(job);
+      const result = await work(job).catch((error) => {
+        // A stage that finds the job stopped knows only that, and not why.
+        const { aborted, reason } = job.#failure.signal;
+        throw aborted && error instanceof MillraceError && error.code === "aborted" ? reason : error;
+      });
       if (!job.#holdsScratch) await scratch.remove();
       return result;
     } catch (error) {

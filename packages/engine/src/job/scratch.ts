@@ -24,7 +24,8 @@ function removeTransientRemote(): void {
 function makePrivateFolder(base: string, folder: string): boolean {
   try {
     mkdirSync(base, { recursive: true });
-    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    // Some network and container mounts show another owner for everything, even what we have just made.
+    if (mkdirSync(folder, { recursive: true, mode: 0o700 }) !== undefined) return true;
     const stats = lstatSync(folder);
     return stats.isDirectory() && (!process.getuid || stats.uid === process.getuid());
   } catch (cause) {
@@ -58,12 +59,18 @@ export class Scratch {
   readonly #store: ObjectStore;
   readonly #lease: Lease;
 
-  static async open(store: ObjectStore, given: string | undefined, jobId: string): Promise<Scratch> {
+  static async open(
+    store: ObjectStore,
+    given: string | undefined,
+    jobId: string,
+    signal?: AbortSignal,
+  ): Promise<Scratch> {
     const base = given ?? resolveUri(tmpdir());
     const isLocal = !schemeOf(base);
     for (let twin = 0; ; twin++) {
       const folder = `${base}/millrace-${process.getuid?.() ?? "user"}-${jobId}-${twin}`;
-      const lease = !isLocal || makePrivateFolder(base, folder) ? await Lease.acquire(store, folder) : undefined;
+      if (isLocal && !makePrivateFolder(base, folder)) continue;
+      const lease = await Lease.acquireUnlessRenewed(store, folder, signal);
       if (!lease) continue;
       // Tidying up is a courtesy, and must not fail the job.
       if (isLocal) await sweepAbandoned(store, base).catch(() => {});

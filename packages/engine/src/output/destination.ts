@@ -10,6 +10,8 @@ import {
   writeJson,
 } from "@millrace/storage";
 import { Lease } from "../job/lease.ts";
+import { checkWritable } from "../job/writable.ts";
+import { MERLIN_SCHEMA_PATH } from "./merlin-schema.ts";
 
 /** Readers of datasets pass over names that start with an underscore. */
 const WORK = "_millrace";
@@ -29,6 +31,7 @@ export interface DestinationOptions {
   readonly overwrite?: boolean;
   /** Files that must survive. */
   readonly inputs: readonly ObjectInfo[];
+  readonly signal?: AbortSignal;
 }
 
 /** Lists in the folder are data like any other, and must not lead out of it. */
@@ -42,9 +45,13 @@ const safePaths = (paths: unknown): string[] =>
 /** Links could hide that an input is in the destination. */
 const realUri = (uri: string): string => (schemeOf(uri) ? uri : realpathSync(uri));
 
+const notOurs = (uri: string) =>
+  usageError(`${uri} was not written by Millrace, so it is not overwritten. Remove it, or choose another destination.`);
+
 async function survey(store: ObjectStore, folder: string, { overwrite, inputs }: DestinationOptions) {
   if (await store.stat(folder))
     throw usageError(`${folder} is a file, but the output is a folder of files. Choose another destination.`);
+  checkWritable(folder);
   const present = (await listAll(store, folder))
     .map(({ uri }) => pathWithin(folder, uri)!)
     .filter((path) => !path.startsWith(`${WORK}/`));
@@ -62,7 +69,12 @@ async function survey(store: ObjectStore, folder: string, { overwrite, inputs }:
     throw usageError(
       `${folder}/${input} is an input of this job, so it cannot be overwritten. Choose another destination.`,
     );
-  return { ours, foreign: present.filter((path) => path !== SUCCESS && !listed.has(path)) };
+  const foreign = present.filter((path) => path !== SUCCESS && !listed.has(path));
+  // Other clashes show only once the names of the new files are known.
+  const clash =
+    foreign.find((path) => /^part-0{5,}\.parquet$/.test(path)) ?? foreign.find((path) => path === MERLIN_SCHEMA_PATH);
+  if (clash) throw notOurs(`${folder}/${clash}`);
+  return { ours, foreign };
 }
 
 /** Refuses a destination now that `Destination.open` would refuse later. */
@@ -83,6 +95,7 @@ export class Destination {
   readonly #lease: Lease;
   #ours: readonly string[] = [];
   #foreign: readonly string[] = [];
+  #isAbandoned = false;
 
   static async open(
     store: ObjectStore,
@@ -91,7 +104,7 @@ export class Destination {
     options: DestinationOptions,
   ): Promise<Destination> {
     await checkDestination(store, folder, options);
-    const lease = await Lease.acquire(store, `${folder}/${WORK}`);
+    const lease = await Lease.acquireUnlessRenewed(store, `${folder}/${WORK}`, options.signal);
     if (!lease) throw usageError(`Another job is writing to ${folder}. Wait for it, or choose another destination.`);
     const destination = new Destination(store, folder, job, lease);
     try {
@@ -119,10 +132,7 @@ export class Destination {
   ): Promise<void> {
     const added = new Set(add);
     const clash = this.#foreign.find((path) => added.has(path));
-    if (clash)
-      throw usageError(
-        `${this.folder}/${clash} was not written by Millrace, so it is not overwritten. Remove it, or choose another destination.`,
-      );
+    if (clash) throw notOurs(`${this.folder}/${clash}`);
     const strays = this.#foreign.filter((path) => path.endsWith(".parquet"));
     if (strays.length > 0)
       this.warnings.push(`${this.folder} still holds ${listNames(strays, 3)}, which Millrace did not write.`);
@@ -136,8 +146,16 @@ export class Destination {
 
   /** Ends the use of the folder. What is staged is removed, unless it is to be resumed or is half published. */
   async abandon(resumable: boolean): Promise<void> {
-    if (resumable || (await this.#store.stat(this.#publicationUri))) return this.#lease.release();
-    await this.#store.removeFolder(`${this.folder}/${WORK}/staged`);
+    // By a second call, the folder may be another job's.
+    if (this.#isAbandoned) return;
+    this.#isAbandoned = true;
+    try {
+      if (resumable || (await this.#store.stat(this.#publicationUri))) return await this.#lease.release();
+      await this.#store.removeFolder(`${this.folder}/${WORK}/staged`);
+    } catch (error) {
+      await this.#lease.release();
+      throw error;
+    }
     await this.#lease.stop();
     await this.#store.removeFolder(`${this.folder}/${WORK}`);
   }

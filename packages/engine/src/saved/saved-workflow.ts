@@ -22,6 +22,8 @@ import {
   writeJson,
   writeObject,
 } from "@millrace/storage";
+import { Lease } from "../job/lease.ts";
+import { checkWritable } from "../job/writable.ts";
 import type { LoadedWorkflow } from "../tasks/workflow-cache.ts";
 import { ENGINE_VERSION } from "../version.ts";
 
@@ -69,6 +71,7 @@ function readVerified(
 export async function checkSaveFolder(store: ObjectStore, folder: string): Promise<void> {
   if (await store.stat(folder))
     throw usageError(`${folder} is a file, but a workflow is saved as a folder. Choose another place.`);
+  checkWritable(folder);
   // One that is not even JSON is a damaged save, which may be replaced.
   const existing = await readJson(store, `${folder}/workflow.json`).catch(() => undefined);
   if (existing !== undefined && !(existing instanceof Object && "formatVersion" in existing)) {
@@ -78,13 +81,26 @@ export async function checkSaveFolder(store: ObjectStore, folder: string): Promi
   }
 }
 
+/** One save at a time, since each removes the tables that it does not name. */
+export async function saveWorkflow(store: ObjectStore, workflow: FittedWorkflow, folder: string): Promise<void> {
+  await checkSaveFolder(store, folder);
+  const lock = `${folder}/_saving`;
+  const lease = await Lease.acquireUnlessRenewed(store, lock);
+  if (!lease) throw usageError(`Another job is saving to ${folder}. Wait for it, or save to another folder.`);
+  try {
+    await replaceWorkflow(store, workflow, folder);
+  } finally {
+    await lease.stop();
+    await store.removeFolder(lock).catch(() => lease.release());
+  }
+}
+
 /** Writes the tables, swaps `workflow.json` in one step, and then removes the tables that it no longer names. */
-export async function saveWorkflow(
+async function replaceWorkflow(
   store: ObjectStore,
   { definition, tables, program, fit }: FittedWorkflow,
   folder: string,
 ): Promise<void> {
-  await checkSaveFolder(store, folder);
   const buffer = new Uint8Array(MiB / 2);
   const saved = tablesOf(definition);
   for (const table of saved) {

@@ -64,10 +64,16 @@ export function parseStep(registry: Registry, step: OperatorSpec, path: string) 
 
 /** As JSON holds it: bigints and dates become text, which options that take them also accept. */
 export function toJson(value: unknown): Json {
+  const ancestors: unknown[] = [];
   return JSON.parse(
-    JSON.stringify(value ?? null, (key, item: unknown) => {
+    JSON.stringify(value ?? null, function (this: unknown, key, item: unknown) {
+      ancestors.length = ancestors.lastIndexOf(this) + 1;
+      if (ancestors.includes(item)) throw usageError(`${quote(key)} contains itself. Remove the circular reference.`);
+      if (typeof item === "object") ancestors.push(item);
       if (typeof item === "function")
-        throw usageError(`${quote(key)} is a function, but a workflow is data. Call it, or use an expression.`);
+        throw usageError(
+          `${Array.isArray(this) ? `Item ${key} of a list` : quote(key)} is a function, but a workflow is data. Call it, or use an expression.`,
+        );
       if (typeof item === "number" && !Number.isFinite(item))
         throw usageError(`${quote(key)} must be a finite number, not ${item}.`);
       return typeof item === "bigint" ? (Number.isSafeInteger(Number(item)) ? Number(item) : String(item)) : item;
