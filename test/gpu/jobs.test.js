@@ -6,7 +6,7 @@ import { describe, expect, test } from "vitest";
 import { loadCase } from "../support/cases.js";
 import { cli, startCli } from "../support/cli.js";
 import { until } from "../support/cluster.js";
-import { readRows, writeQuery } from "../support/duckdb.js";
+import { query, readRows, writeQuery } from "../support/duckdb.js";
 import { repository, workspace } from "../support/files.js";
 import { DRIVERS, ON_GPU, SWIFTSHADER } from "../support/gpu.js";
 
@@ -134,6 +134,19 @@ describe.skipIf(SWIFTSHADER.missing)("a GPU job", () => {
     );
     reportOf(await run("cpu", ["--threads", "1"]));
     expect([existsSync(at("lost")), tasks.retried, sameOutput(at)]).toEqual([true, 1, true]);
+  });
+
+  test("names the file whose packed indices are out of range", async () => {
+    const at = workspace();
+    const input = await writeQuery(
+      at("in.parquet"),
+      "SELECT 'k' || i % 5 AS C1 FROM range(3000) t(i)",
+      "CODEC uncompressed",
+    );
+    const [{ page }] = await query(`SELECT data_page_offset::INT AS page FROM parquet_metadata('${input}')`);
+    writeFileSync(input, readFileSync(input).fill(255, page + 60, page + 63));
+    const result = await jobOn(at, input, [CRITEO[1]])("gpu", ON_GPU, env);
+    expect(result.stderr).toContain(`from ${input}: The file is damaged: a dictionary index is out of range`);
   });
 
   test("stops cleanly when it is interrupted during GPU work", async () => {

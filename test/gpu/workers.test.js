@@ -1,3 +1,4 @@
+import { Dataset, Workflow } from "millrace";
 import { expect, test } from "vitest";
 import { clicksSpec, clusterForTest, shutGate, startRun, WITH_GATE, writeClicks } from "../cluster/support.js";
 import { readRows } from "../support/duckdb.js";
@@ -31,3 +32,21 @@ test.skipIf(!hasRedis || SWIFTSHADER.missing)(
     }
   },
 );
+
+test.skipIf(!hasRedis || SWIFTSHADER.missing)("a report counts the dispatches of its own job alone", async () => {
+  const cluster = await clusterForTest();
+  await cluster.addWorker("a", ["--gpu", "0", "--allow-software-gpu"], { env: SWIFTSHADER.env });
+  const input = await writeClicks(cluster.at("clicks.parquet"));
+  const dataset = await Dataset.open(input);
+  const reports = [];
+  for (const out of ["first", "second"]) {
+    const workflow = new Workflow(clicksSpec(), cluster.options);
+    reports.push(await workflow.fit(dataset), await workflow.transform(dataset).toParquet(cluster.at(out)));
+    await workflow.dispose();
+  }
+  const [fit, transform, ...again] = reports.map(({ device }) => device.dispatches);
+  expect(Math.min(fit, transform)).toBeGreaterThan(0);
+  expect(again).toEqual([fit, transform]);
+  const both = await startRun(cluster, input, clicksSpec(), { env: { MILLRACE_TUNING: "{}" } }).report();
+  expect(both.device.dispatches).toBe(fit + transform);
+});

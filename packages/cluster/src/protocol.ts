@@ -1,5 +1,5 @@
 import type { ErrorData } from "@millrace/core";
-import { type DeviceSettings, ENGINE_VERSION, type Task, type WorkerIdentity } from "@millrace/engine";
+import { type DeviceSettings, ENGINE_VERSION, type Task } from "@millrace/engine";
 
 export type DeviceKind = DeviceSettings["kind"];
 
@@ -32,7 +32,7 @@ export interface Ticket {
 export type Reply = { readonly ticket: string; readonly worker: string } & (
   | { readonly state: "started" }
   | { readonly state: "running"; readonly progress: number }
-  | { readonly state: "done"; readonly device: WorkerIdentity["device"]; readonly retries: number }
+  | { readonly state: "done"; readonly retries: number }
   | { readonly state: "failed"; readonly error: ErrorData }
 );
 

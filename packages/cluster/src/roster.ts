@@ -8,6 +8,8 @@ export interface WorkerStatus extends WorkerIdentity {
   readonly threads: number;
   readonly memoryBytes: number;
   readonly deviceSettings: DeviceSettings;
+  /** With a bucket among them, part of its memory goes to storage clients. */
+  readonly allow: readonly string[] | undefined;
   readonly residentBytes: number;
   readonly running: number;
   readonly completed: number;

@@ -116,10 +116,8 @@ export class ClusterExecutor implements Executor {
       const outcome =
         ending.state === "failed" ? undefined : await readJson<TaskOutcome>(this.#store, manifestUri(task));
       if (outcome) {
-        const worker =
-          ending.state === "done"
-            ? { id: ending.worker, device: ending.device }
-            : { ...outcome.worker, id: outcome.worker.id.replace(/\/[^/]*$/, "") };
+        // The manifest names a thread, and the report its worker.
+        const worker = { ...outcome.worker, id: outcome.worker.id.replace(/\/[^/]*$/, "") };
         return {
           ...outcome,
           worker,
@@ -152,8 +150,8 @@ export class ClusterExecutor implements Executor {
   #planFor(workers: readonly WorkerStatus[]): void {
     // A pool starts no thread until it has a task, so these only work out what each worker's would be.
     const pools = workers.map(
-      ({ memoryBytes, threads, deviceSettings: device }) =>
-        new ThreadPool(shareOf({ memoryBytes, threads, device, plugins: [] }, this.#request.limits)),
+      ({ memoryBytes, threads, deviceSettings: device, allow }) =>
+        new ThreadPool(shareOf({ memoryBytes, threads, device, allow, plugins: [] }, this.#request.limits)),
     );
     // Rounded up, so that there are tasks for workers that join, and a rerun with a worker fewer has the same plan.
     this.parallelism = Math.max(LEAST_PARALLELISM, 2 ** Math.ceil(Math.log2(sumOf(pools, (pool) => pool.parallelism))));

@@ -69,6 +69,7 @@ export class QueueWorker {
       device: this.#device,
       threads: this.#seats.most,
       deviceSettings: settings.device,
+      allow: settings.allow,
       memoryBytes: settings.memoryBytes,
       residentBytes: process.memoryUsage.rss(),
       running: this.#claims.size,
@@ -157,9 +158,12 @@ export class QueueWorker {
       const options = { signal: claim.signal, onProgress: (amount: number) => (claim.progress = amount) };
       const outcome = await this.#seats.run({ ...task, input: undefined, claimedUntil: claim.until }, limits, options);
       this.#counts.completed++;
-      this.#device = outcome.worker.id.startsWith(`${this.#setup.id}/`) ? outcome.worker.device : this.#device;
+      if (outcome.worker.id.startsWith(`${this.#setup.id}/`)) {
+        const { capBytes, peakBytes } = outcome.worker.device;
+        this.#device = { ...this.#device, capBytes, peakBytes };
+      }
       log.info(finish("done", outcome), "task done");
-      await claim.release({ state: "done", device: this.#device, retries: outcome.retries ?? 0 });
+      await claim.release({ state: "done", retries: outcome.retries ?? 0 });
     } catch (thrown) {
       const error = errorToData(thrown);
       if (error.code === "aborted") log.info(finish("stopped"), "task stopped");

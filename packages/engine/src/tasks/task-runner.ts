@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { type Arena, MillraceError, quote } from "@millrace/core";
-import type { Device } from "@millrace/kernels";
+import type { Device, DeviceReport } from "@millrace/kernels";
 import type { Registry } from "@millrace/ops";
 import { jsonBytes, type ObjectInfo, type ObjectStore, readJson } from "@millrace/storage";
 import { FooterCache, Scanner } from "../input/scanner.ts";
@@ -26,6 +26,12 @@ function metered(store: ObjectStore, count: (bytes: number) => void): ObjectStor
       };
     },
   };
+}
+
+/** A device counts from its opening, and may serve many jobs. */
+function usedSince(earlier: DeviceReport, now: DeviceReport): DeviceReport {
+  if (now.kind !== "gpu") return now;
+  return { ...now, dispatches: now.dispatches - earlier.dispatches, spills: (now.spills ?? 0) - (earlier.spills ?? 0) };
 }
 
 /** The first attempt to finish decides the outcome, so that everything downstream sees the same one. */
@@ -74,6 +80,7 @@ export class TaskRunner {
     const usage = { objects: [] as ObjectInfo[], bytesRead: 0, spilledBytes: 0 };
     const store = metered(unmetered, (bytes) => (usage.bytesRead += bytes));
     const scanner = new Scanner(store, this.#arena, this.#footers);
+    const before = this.#device.report();
     let output: unknown;
     try {
       output = await type.run(task.input as never, {
@@ -92,6 +99,7 @@ export class TaskRunner {
     } finally {
       await scanner.close();
     }
-    return commit(store, task, { ...usage, output, worker: { id: this.#id, device: this.#device.report() } });
+    const worker = { id: this.#id, device: usedSince(before, this.#device.report()) };
+    return commit(store, task, { ...usage, output, worker });
   }
 }

@@ -34,6 +34,7 @@ export interface TaskOutcome<Output = unknown> {
   readonly objects: readonly ObjectInfo[];
   readonly bytesRead: number;
   readonly spilledBytes: number;
+  /** The device's dispatches and spills are this task's alone. */
   readonly worker: WorkerIdentity;
   /** Earlier attempts that failed. */
   readonly retries?: number;
