@@ -72,6 +72,9 @@ describe.skipIf(!hasRedis)("the coordinator", () => {
     [{ out: "s3://elsewhere/out" }, /outside the coordinator's --allow/],
     [{ inputs: ["clicks.parquet"] }, /absolute path/],
     [{ limits: { plugins: ["/a.js"] } }, /plugins/],
+    [{ write: { compression: "rar" } }, /compression/],
+    [{ write: { plugins: ["/a.js"] } }, /plugins/],
+    [{ read: { formt: "csv" } }, /formt/],
     [{ limits: { memory: "1MiB" } }, /256MiB/],
     [{ workflow: { branches: [{ columns: ["user"], ops: [{ op: "Categorfy" }] }] } }, /Did you mean "Categorify"/],
   ])("refuses %j", async (changes, message) => {

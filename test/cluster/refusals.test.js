@@ -32,6 +32,15 @@ describe("before any task", () => {
     expect(existsSync(at("scratch"))).toBe(false);
   });
 
+  test.each(["redis://127.0.0.1:1#hunter2@127.0.0.1:1", "redis://:100%@127.0.0.1:1"])(
+    "a password that would be misread is refused: %s",
+    async (redis) => {
+      const at = workspace();
+      const job = fit(await writeClicks(at("in.parquet")), { cluster: { redis, scratch: at("scratch") } });
+      await expect(job).rejects.toThrow(/^In the Redis URL's password, write # as %23/);
+    },
+  );
+
   test("a worker needs --allow", async () => {
     expect(await cli(["worker", "--redis", "redis://127.0.0.1:1"])).toMatchObject({
       status: 2,

@@ -1,8 +1,10 @@
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { gzipSync } from "node:zlib";
 import { listAll, readBytes, storage, writeObject } from "@millrace/storage";
 import { Dataset, Workflow } from "millrace";
 import { describe, expect, test, vi } from "vitest";
+import { convert, writeFiles } from "../input/support.js";
 import { expectCaseOutput, loadCase } from "../support/cases.js";
 import { cli } from "../support/cli.js";
 import { query, readRows, writeQuery } from "../support/duckdb.js";
@@ -65,6 +67,31 @@ for (const kind of [S3, GCS]) {
           stderr: expect.not.stringMatching(/SDK/),
         });
       await expectCaseOutput(criteo, await downloadRows(at("out")));
+    });
+
+    test("text, Arrow and PLINK are read as from disk, and doctor checks the bucket", async () => {
+      const local = writeFiles({
+        "a.csv": 'id,name\n1,"x\ny"\n2,\n',
+        "b.tsv.gz": gzipSync("id\tname\n3\tz\n"),
+        "c.jsonl": '{"id":4,"tags":["p"]}\n',
+        "d.arrow": readFileSync(fixture("arrow/pyarrow-zstd.arrow")),
+        "g.bed": Buffer.of(0x6c, 0x1b, 1, 0b1000, 0b0111),
+        "g.bim": "1\trs1\t0\t1\tA\tG\n1\trs2\t0\t2\tA\tG\n",
+        "g.fam": "f s1 0 0 1 -9\nf s2 0 0 2 -9\n",
+      });
+      const names = readdirSync(local());
+      await Promise.all(names.map((name) => upload(local(name), at(`in/${name}`))));
+      for (const name of names.filter((each) => !/\.(bim|fam)$/.test(each)))
+        expect((await convert(at(`in/${name}`))).rows, name).toEqual((await convert(local(name))).rows);
+
+      const places = [at("in"), at("in/*.jsonl"), at("absent")];
+      const { stdout } = await cli(["doctor", ...places, "--scratch", at("scratch"), "--device", "cpu", "--json"]);
+      expect(
+        JSON.parse(stdout)
+          .slice(2)
+          .map(({ status }) => status),
+      ).toEqual(["ok", "ok", "ok", "failed"]);
+      expect(await listAll(storage, at("scratch"))).toEqual([]);
     });
 
     test("reading 1 column of 40 fetches little more than that column and the footer", async () => {

@@ -9,9 +9,10 @@ export interface DeviceLink {
 
 async function openGpu(settings: GpuSettings): Promise<Device> {
   const { GpuDevice, listAdapters } = await import("@millrace/gpu");
-  const cards = usableCards(await listAdapters(), settings);
-  const adapter = settings.adapter ?? cards[0].name;
-  const card = cards.find(({ name }) => name === adapter) ?? { ...cards[0], name: adapter };
+  const adapters = await listAdapters();
+  // A worker's card that has gone is a failure of the device, so that the task passes to another worker.
+  const adapter = settings.adapter ?? usableCards(adapters, settings)[0].name;
+  const card = adapters.find(({ name }) => name === adapter) ?? { name: adapter, driver: "", software: false };
   return GpuDevice.open({ adapter, capBytes: capFor(settings, await cardBytesOf(card)), ...settings.sharing });
 }
 

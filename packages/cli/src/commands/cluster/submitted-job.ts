@@ -13,6 +13,7 @@ import {
   allowedBy,
   checkDestination,
   checkSaveFolder,
+  InputOptions,
   mayBeResumed,
   mergeReports,
   ExecutionOptions as Resources,
@@ -114,9 +115,13 @@ export function jobRunner(
       if (typeof workflow === "string") check(workflow);
       else mapSpecPaths(registry, parseSpec(registry, workflow), check);
       resolveSettings(request.limits);
+      // Refused now, not after hours of fitting.
+      validate(InputOptions, request.read ?? {}, "The job's read");
+      if (request.command !== "fit") Dataset.checkWriteOptions(request.write ?? {});
       const more = inputs.length > 1 ? ` and ${inputs.length - 1} more` : "";
       return { request, title: name ?? `${command} ${inputs[0]}${more} → ${targets[0]}` };
     },
-    run: (request, { isRerun, ...job }) => runJob(request, shared, job, isRerun),
+    // A record may have come from scratch, which others can write to.
+    run: async (request, { isRerun, ...job }) => runJob(validate(JobRequest, request, "The job"), shared, job, isRerun),
   };
 }

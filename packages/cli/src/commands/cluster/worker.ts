@@ -27,7 +27,13 @@ const cardSelection = (text: string) => (text === "all" ? text : wholeNumber(tex
 async function devicesFor({ gpu, deviceMemory }: Flags, device: Settings["device"]): Promise<GpuSettings[]> {
   if (gpu !== undefined && device.kind === "cpu")
     throw usageError("--gpu and --device cpu contradict each other. Give one.");
-  if (gpu !== undefined || device.kind === "gpu") return gpuWorkerDevices(gpu ?? 0, device);
+  if (gpu !== undefined || device.kind === "gpu") {
+    const cards = await gpuWorkerDevices(gpu ?? "all", device);
+    // Every worker that was started this way would take the first.
+    if (gpu === undefined && cards.length > 1)
+      throw usageError(`This machine has ${cards.length} GPUs. Choose with --gpu INDEX, or --gpu all.`);
+    return cards;
+  }
   if (deviceMemory !== undefined)
     throw usageError("--device-memory is for a GPU worker. Add --gpu 0, or leave it out.");
   return [{ ...device, kind: "cpu" }];

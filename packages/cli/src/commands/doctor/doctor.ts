@@ -27,7 +27,7 @@ async function* findingsFor(locations: readonly string[], { redis, ...flags }: F
     );
   if (redis !== undefined) yield examine("Redis", () => checkRedis(redis, settings.device));
   for (const location of locations)
-    yield examine("Storage", () => checkStorage(resolveUri(location)), "Check the location and the credentials.");
+    yield examine("Storage", () => checkStorage(resolveUri(location)), "Check that it exists, and the credentials.");
 }
 
 function printFinding({ status, subject, detail, remedy }: Finding): void {
@@ -39,7 +39,7 @@ export function doctor(program: Command): Command {
   const command = program
     .command("doctor")
     .description("check this machine, its GPUs, and the Redis and storage that are given")
-    .argument("[location...]", "files, folders or URIs that jobs will read")
+    .argument("[location...]", "files, folders, globs or URIs that jobs will read")
     .option("--json", "print the findings as JSON")
     .addHelpText("after", "\nExample:\n  millrace doctor s3://clicks/train --device gpu --redis redis://queue:6379");
   return addMachineFlags(command)

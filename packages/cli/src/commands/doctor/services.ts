@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { statfs } from "node:fs/promises";
 import { formatSize, GiB } from "@millrace/core";
 import { type DeviceSettings, ENGINE_VERSION } from "@millrace/engine";
-import { joinUri, parentOf, readBytes, schemeOf, storage } from "@millrace/storage";
+import { findObjects, joinUri, parentOf, readBytes, schemeOf, storage } from "@millrace/storage";
 import { failed, ok, type Verdict, warning } from "./finding.ts";
 
 const TMPFS_TYPE = 0x01021994;
@@ -40,7 +40,8 @@ export async function checkStorage(uri: string): Promise<Verdict> {
       break;
     }
   }
-  if (!object) return failed(`there is nothing at ${uri}`, "Give a file or a folder that exists, not a glob.");
+  // Only a glob needs the whole listing.
+  object ??= (await findObjects(storage, [uri]))[0];
   const reader = await storage.open(object);
   await reader.read(new Uint8Array(Math.min(1, object.size)), 0).finally(() => reader.close());
   return ok(`${object.uri} can be read`);
