@@ -78,3 +78,27 @@ test("a spec that contains itself is refused, and one that repeats a part is not
   ops.push(spec);
   expect(() => Workflow.fromSpec(spec)).toThrow(/contains itself/);
 });
+
+test("a fit outlives a failed save, unless a vocabulary that it was given has changed", async () => {
+  const { at } = await setUp();
+  writeFileSync(at("spec.yaml"), "branches: [{ columns: [a], ops: [{ op: Categorify, vocabs: { a: ids.parquet } }] }]");
+  writeFileSync(at("vocabularies"), "in the way");
+  const fit = (save) =>
+    cli(["fit", "data.parquet", "--workflow", "spec.yaml", "--scratch", "scratch", "--json", "--save", save], {
+      cwd: at(),
+    });
+  await writeQuery(at("ids.parquet"), "SELECT i AS a FROM range(2) t(i)");
+  expect((await fit(".")).status).toBe(1);
+  expect(JSON.parse((await fit("first")).stdout).tasks).toMatchObject({ total: 1, reused: 1 });
+
+  expect((await fit(".")).status).toBe(1);
+  await writeQuery(at("ids.parquet"), "SELECT i AS a FROM range(7) t(i)");
+  await fit("second");
+  const [first, second] = await Promise.all(["first", "second"].map((name) => Workflow.load(at(name))));
+  expect(second.embeddingSizes().a.cardinality - first.embeddingSizes().a.cardinality).toBe(5);
+});
+
+test("doing without a column that every output needs is refused by name", async () => {
+  const { run } = await setUp();
+  expect((await run("--out", "new", "--without", "a")).stderr).toMatch(/no column left to output without "a"/);
+});

@@ -1,4 +1,4 @@
-import { locate, quote, type Schema, suggest, usageError } from "@millrace/core";
+import { listNames, locate, quote, type Schema, suggest, usageError } from "@millrace/core";
 import { Graph } from "./graph/graph.ts";
 import { commonRows, type FitRows, GraphState } from "./graph/graph-state.ts";
 import { type Column, type Request, type StoreRequest, schemaOf, sourcesBehind } from "./graph/nodes.ts";
@@ -161,7 +161,14 @@ export function compile(registry: Registry, definition: Definition): Program {
   );
   const needsDropped = ({ slot }: Column) =>
     without.length > 0 && sourcesBehind([slot]).some(({ name }) => without.includes(name));
-  const outputs = sideBySide([{ columns: joined.columns.filter((column) => !needsDropped(column)), others: [] }]).all;
+  const kept = joined.columns.filter((column) => !needsDropped(column));
+  if (kept.length === 0 && joined.columns.length > 0) {
+    throw usageError(
+      `There is no column left to output without ${listNames(without)}. Each is computed from it, or has its rows ` +
+        "chosen or ordered by it, as in a Filter, Dropna or Sort. Fit a workflow that does not read it.",
+    );
+  }
+  const outputs = sideBySide([{ columns: kept, others: [] }]).all;
   return {
     outputs,
     outputSchema: outputs.map(schemaOf),

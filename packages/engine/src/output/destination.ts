@@ -190,7 +190,11 @@ export class Destination {
       );
     }
     for (const path of safePaths(remove)) await store.remove(`${this.folder}/${path}`);
-    await writeJson(store, `${this.folder}/${SUCCESS}`, { writtenBy: "millrace", rows, files });
+    // A local write has a temporary file beside it, which a kill must not leave in the output.
+    const marker = `${this.folder}/${SUCCESS}`;
+    const draft = schemeOf(marker) ? marker : `${this.folder}/${WORK}/${SUCCESS}`;
+    await writeJson(store, draft, { writtenBy: "millrace", rows, files });
+    if (draft !== marker) await store.move(draft, marker);
     await store.remove(this.#publicationUri);
   }
 }
