@@ -49,6 +49,8 @@ export function fillValues(scope: Scope, vector: FlatVector, value: Value): Flat
 /** Both bounds must be values of the vector's type. */
 export function clipValues(scope: Scope, vector: FixedVector, low: Value, high: Value): FixedVector {
   const { values, length, type } = vector;
+  // A served row seldom needs clipping. Floats go to the kernel, which settles the sign of a zero.
+  if (length === 1 && !isFloat(type) && values[0] >= (low as number) && values[0] <= (high as number)) return vector;
   const clipped = allocateFixed(scope, type, length, vector.valid);
   const bounds = constants(scope, type, low, high);
   kernelsOf(scope).clip(address(scope, values), storageCode(values), length, bounds, clipped.values.byteOffset);
@@ -71,24 +73,24 @@ export function rescaleValues(
   type: DataType,
 ): FixedVector {
   const { values, length } = vector;
-  const { values: out } = allocateFixed(scope, type, length);
+  const rescaled = allocateFixed(scope, type, length, vector.valid);
+  const out = rescaled.values;
   const pivoted =
     isBigArray(values) &&
     (centre.pivot >= 0n
       ? centre.pivot < 2n ** 63n || values instanceof BigUint64Array
       : values instanceof BigInt64Array);
-  const [pivot, offset] = pivoted ? [centre.pivot, centre.remainder] : [0n, centre.value];
   kernelsOf(scope).rescale(
     address(scope, values),
     storageCode(values),
     length,
-    pivot,
-    offset,
+    pivoted ? centre.pivot : 0n,
+    pivoted ? centre.remainder : centre.value,
     divisor,
     out.BYTES_PER_ELEMENT,
     out.byteOffset,
   );
-  return { ...vector, type, values: out };
+  return rescaled;
 }
 
 /** The least and the greatest value as two rows, or undefined if there is no value. NaN is passed over. */

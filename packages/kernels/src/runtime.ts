@@ -5,10 +5,15 @@ const PAGE_BYTES = 64 * KiB;
 /** WebAssembly addresses have 32 bits. The margin keeps sums of an address and a length from wrapping. */
 export const MAX_ARENA_BYTES = 3.5 * GiB;
 
+/** A power of two, and more than the arrays of a wide row. */
+const RECENT_VIEWS = 1024;
+
 let compiled: WebAssembly.Module | undefined;
 
 class KernelArena extends Arena {
   readonly kernels: Kernels;
+  /** Views known to be of this arena, by address. Serving reuses its views, and `buffer` is a slow getter. */
+  readonly recentViews = new Array<ArrayBufferView | null>(RECENT_VIEWS).fill(null);
 
   constructor(bytes: number) {
     const pages = Math.floor(Math.min(Math.max(bytes, MiB), MAX_ARENA_BYTES) / PAGE_BYTES);
@@ -44,7 +49,13 @@ export const kernelsOf = (scope: Scope): Kernels => (scope.arena as KernelArena)
 /** Where a kernel finds an input: 0 for none. An array from outside the arena is copied in. */
 export function address(scope: Scope, array: ArrayBufferView | null): number {
   if (array === null) return 0;
-  return (array.buffer === scope.arena.buffer ? array : scope.copy(Uint8Array, array)).byteOffset;
+  const { buffer, recentViews } = scope.arena as KernelArena;
+  const { byteOffset } = array;
+  const slot = (byteOffset >>> 6) & (RECENT_VIEWS - 1);
+  if (recentViews[slot] === array) return byteOffset;
+  if (array.buffer !== buffer) return scope.copy(Uint8Array, array).byteOffset;
+  recentViews[slot] = array;
+  return byteOffset;
 }
 
 /** The numbers of ../assembly/shared.ts. */

@@ -43,6 +43,7 @@ export function dropMissing(scope: Scope, vector: FlatVector): FlatVector {
 /** Marks NaN as missing, so that nothing downstream has to tell the two apart. */
 export function maskNaN(scope: Scope, vector: FlatVector): FlatVector {
   if (vector.layout !== "fixed" || !isFloat(vector.type)) return vector;
+  if (vector.length === 1 && !Number.isNaN(vector.values[0])) return vector;
   const values = address(scope, vector.values);
   const width = vector.values.BYTES_PER_ELEMENT;
   if (!kernelsOf(scope).hasNaN(values, width, vector.length)) return vector;

@@ -14,6 +14,7 @@ import {
   valueAt,
   vectorOf,
 } from "@millrace/core";
+import { wordsOf } from "../statistics/numbers.ts";
 import { fromPlainValue, type PlainValue, toPlainValue } from "./plain-values.ts";
 
 const TEXT_BYTES = 256;
@@ -33,12 +34,12 @@ function numberStore({ type, values }: FixedVector): Store {
     };
   }
   const [min, max] = integerRange(type.kind).map(Number);
-  const words = new Int32Array(values.buffer, values.byteOffset, 2);
+  const words = wordsOf(values);
+  const isWide = words.length > 1;
   return (given) => {
     if (!Number.isSafeInteger(given) || (given as number) < min || (given as number) > max) return false;
-    // After a narrow value, the second word falls in the array's slack.
     words[0] = given as number;
-    words[1] = Math.floor((given as number) / WORD);
+    if (isWide) words[1] = Math.floor((given as number) / WORD);
     return true;
   };
 }

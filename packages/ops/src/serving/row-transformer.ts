@@ -12,6 +12,7 @@ import { allNodesBehind, type Node, type TableUse } from "../graph/nodes.ts";
 import { ResidentTable } from "../graph/resident-table.ts";
 import { WholePipeline } from "../graph/whole-pipeline.ts";
 import type { Program } from "../program.ts";
+import { FieldPicker } from "./field-picker.ts";
 import { invert, outputNamed } from "./inverse.ts";
 import { atRow, fromPlainValue, isRecord, type PlainRow, type PlainValue } from "./plain-values.ts";
 import { type FieldReader, type FieldWriter, fieldReader, fieldWriter } from "./row-fields.ts";
@@ -53,6 +54,7 @@ export class RowTransformer {
   readonly #pipeline: WholePipeline;
   readonly #arena: Arena;
   readonly #rowScope: RowScope;
+  readonly #fields: FieldPicker;
   readonly #writers: readonly FieldWriter[];
   readonly #readers: readonly FieldReader[];
   readonly #outputNames: readonly string[];
@@ -94,6 +96,7 @@ export class RowTransformer {
     );
     this.inputs = this.#pipeline.sources.map(({ name, outputs: [{ type }] }) => ({ name, type }));
     const held = arena.open("a row");
+    this.#fields = new FieldPicker(this.inputs.map(({ name }) => name));
     this.#writers = this.inputs.map((field) => fieldWriter(held, field));
     this.#readers = outputs.map(({ type }) => fieldReader(type));
     this.#outputNames = outputs.map(({ name }) => name);
@@ -105,10 +108,10 @@ export class RowTransformer {
   transformRow(row: object): PlainRow | null {
     if (!isRecord(row)) throw notARow("A row");
     const scope = this.#rowScope;
-    const { inputs } = this;
     scope.reset();
-    const columns = new Array<Vector>(inputs.length);
-    for (let at = 0; at < inputs.length; at++) columns[at] = this.#writers[at](scope, row[inputs[at].name]);
+    const values = this.#fields.pick(row);
+    const columns = new Array<Vector>(values.length);
+    for (let at = 0; at < values.length; at++) columns[at] = this.#writers[at](scope, values[at]);
     return this.toRow(this.#pipeline.run(scope, columns, ONE_ROW));
   }
 
