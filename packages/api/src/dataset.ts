@@ -37,6 +37,11 @@ interface Transformation {
   readonly runtime: Runtime;
 }
 
+function requireDataset(given: unknown): void {
+  if (!(given instanceof Dataset))
+    throw usageError("A Dataset is needed here. Make one with await Dataset.open(path).");
+}
+
 /** A table in storage or memory, or a workflow's output that is yet to be computed. Opening one reads only metadata. */
 export class Dataset {
   readonly #source: () => Input;
@@ -70,8 +75,7 @@ export class Dataset {
 
   /** @internal */
   static inputOf(dataset: Dataset): Input {
-    if (!(dataset instanceof Dataset))
-      throw usageError("A Dataset is needed here. Make one with await Dataset.open(path).");
+    requireDataset(dataset);
     const input = dataset.#source();
     const workflow = dataset.#transformation?.workflow;
     return workflow ? transformedInput(bindInput(workflow, input), input) : input;
@@ -79,6 +83,7 @@ export class Dataset {
 
   /** @internal */
   static transformed(dataset: Dataset, transformation: Required<Transformation>): Dataset {
+    requireDataset(dataset);
     const source = () => {
       const input = Dataset.inputOf(dataset);
       return input.readAs?.(transformation.workflow.definition.input) ?? input;

@@ -52,6 +52,14 @@ export interface EmbeddingSize {
 
 const UpdateOptionsSchema = JobOptionsSchema.extend({ only: z.enum(UPDATE_PARTS).optional() });
 const VocabularyOptions = z.strictObject({ limit: z.int().min(0).optional() });
+const Columns = z.union([z.string(), z.array(z.string())]);
+
+/** Plain JavaScript would drop options that a method does not have, and the caller would think them applied. */
+function refuseOptions([options]: readonly unknown[], method: string): void {
+  if (typeof options !== "object" || options === null) return;
+  refuseExecutionOptions(options, method);
+  if (Object.keys(options).length > 0) throw usageError(`${method} takes no options.`);
+}
 
 function toSpec(steps: Branch | readonly Branch[] | WorkflowSteps): unknown {
   const given = (
@@ -74,7 +82,7 @@ export class Workflow extends RowServer implements AsyncDisposable {
   constructor(steps: Branch | readonly Branch[] | WorkflowSteps, options: ExecutionOptions = {}) {
     super();
     this.#runtime = runtimeFor(options);
-    this.#options = options;
+    this.#options = { ...options };
     // The operators of plugins are checked once their modules have loaded.
     this.#spec = parseSpec(options.plugins?.length ? undefined : builtInOperators, toSpec(steps));
   }
@@ -87,7 +95,8 @@ export class Workflow extends RowServer implements AsyncDisposable {
   /** Opens a saved workflow. Its tables are read from there when they are needed. */
   static async load(location: string, options: ExecutionOptions = {}): Promise<Workflow> {
     const { store, settings } = runtimeFor(options);
-    const fitted = await openSavedWorkflow(store, resolveUri(location), await loadRegistry(settings.plugins));
+    const registry = await loadRegistry(settings.plugins);
+    const fitted = await openSavedWorkflow(store, resolveUri(location), registry, settings.memoryBytes);
     const workflow = Workflow.fromSpec(fitted.definition.spec, options);
     workflow.#fitted = fitted;
     workflow.#without = fitted.definition.without ?? [];
@@ -139,17 +148,21 @@ export class Workflow extends RowServer implements AsyncDisposable {
   }
 
   /** Writes a folder that can be moved, and loaded anywhere. An earlier workflow there is replaced in one step. */
-  async save(location: string): Promise<void> {
-    await saveWorkflow(this.#runtime.store, this.#requireFit("save"), resolveUri(location));
+  async save(location: string, ...none: never[]): Promise<void> {
+    refuseOptions(none, "save");
+    await saveWorkflow(this.#runtime, this.#requireFit("save"), resolveUri(location));
   }
 
   /** The transformed rows. Nothing is computed until they are written or read. */
-  transform(dataset: Dataset): Dataset {
+  transform(dataset: Dataset, ...none: never[]): Dataset {
+    refuseOptions(none, "transform");
     return Dataset.transformed(dataset, { workflow: this.#requireFit("transform"), runtime: this.#runtime });
   }
 
   /** A workflow with no such inputs, nor the outputs that need them: for data with no label. It shares this one's tables. */
-  without(columns: string | readonly string[]): Workflow {
+  without(columns: string | readonly string[], ...none: never[]): Workflow {
+    if (none.length > 0 || !Columns.safeParse(columns).success)
+      throw usageError('without takes one name or one list of names, such as ["label", "weight"].');
     const copy = Workflow.fromSpec(this.#spec, this.#options);
     copy.#without = [...new Set([this.#without, columns].flat())];
     if (!this.#fitted) return copy;
@@ -164,7 +177,8 @@ export class Workflow extends RowServer implements AsyncDisposable {
   }
 
   /** What fitting or, once fitted, transforming this dataset would do. It reads no rows. */
-  async explain(dataset: Dataset): Promise<Plan> {
+  async explain(dataset: Dataset, ...none: never[]): Promise<Plan> {
+    refuseOptions(none, "explain");
     const workflow = { spec: this.#spec, without: this.#without, fitted: this.#fitted };
     return explainWorkflow(this.#runtime, workflow, Dataset.inputOf(dataset));
   }
@@ -176,7 +190,9 @@ export class Workflow extends RowServer implements AsyncDisposable {
   /** The size of the embedding table for each output that holds ids. */
   embeddingSizes(): Record<string, EmbeddingSize> {
     return Object.fromEntries(
-      this.outputSchema.flatMap(({ name, properties: { embedding_sizes: size } }) => (size ? [[name, size]] : [])),
+      this.outputSchema.flatMap(({ name, properties: { embedding_sizes: size } }) =>
+        size ? [[name, { ...size }]] : [],
+      ),
     );
   }
 

@@ -9,6 +9,7 @@ import {
   servingBytes,
   vocabularySize,
 } from "@millrace/ops";
+import { HeapKeeper } from "../heap.ts";
 import { Scanner } from "../input/scanner.ts";
 import type { Runtime } from "../job/job.ts";
 import { readTable } from "../lookup/table-cache.ts";
@@ -44,9 +45,13 @@ export async function prepareWorkflow(
   }
   const arena = createArena(room);
   await using scanner = new Scanner(store, arena);
-  return await RowTransformer.load(arena, workflow.program, (use) =>
-    readTable(scanner, use, workflow.tables[use.table.file]),
-  );
+  const heap = new HeapKeeper(settings.memoryBytes / 2);
+  return await RowTransformer.load(arena, workflow.program, async function* (use) {
+    for await (const batch of readTable(scanner, use, workflow.tables[use.table.file])) {
+      heap.check();
+      yield batch;
+    }
+  });
 }
 
 /** The values that have ids, in id order. */

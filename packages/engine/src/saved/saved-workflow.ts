@@ -22,6 +22,8 @@ import {
   writeJson,
   writeObject,
 } from "@millrace/storage";
+import { HeapKeeper } from "../heap.ts";
+import type { Runtime } from "../job/job.ts";
 import { Lease } from "../job/lease.ts";
 import { checkWritable } from "../job/writable.ts";
 import type { LoadedWorkflow } from "../tasks/workflow-cache.ts";
@@ -41,6 +43,7 @@ export interface FitInput extends ObjectInfo {
 
 export interface FittedWorkflow extends LoadedWorkflow {
   readonly fit: {
+    /** The rows that the statistics hold, from which their null shares follow. Vocabularies may hold others. */
     readonly rows: number;
     readonly inputs: readonly FitInput[];
     /** The ids of statistics that were imported without their counts, so that nothing can be added to them. */
@@ -48,23 +51,22 @@ export interface FittedWorkflow extends LoadedWorkflow {
   };
 }
 
-/** Reads a table through `consume`, and fails if its bytes are not those that its name promises. */
-function readVerified(
-  store: ObjectStore,
-  object: ObjectInfo,
-  table: SavedTable,
-  buffer: Uint8Array,
-  consume?: (bytes: Uint8Array) => unknown,
-) {
-  return withReader(store, object, async (reader) => {
-    const hash = createHash("sha256");
-    reader.expect?.([{ offset: 0, length: object.size }]);
-    await streamRange(reader, 0, object.size, buffer, (bytes) => {
-      hash.update(bytes);
-      return consume?.(bytes);
+/** Gives a function that reads a table through `consume`, and fails if its bytes are not those that its name promises. */
+function verifyingReader(store: ObjectStore, memoryBytes: number) {
+  const buffer = new Uint8Array(MiB / 2);
+  // A cloud client leaves a buffer behind for every piece.
+  const heap = new HeapKeeper(memoryBytes / 2);
+  return (object: ObjectInfo, table: SavedTable, consume?: (bytes: Uint8Array) => unknown) =>
+    withReader(store, object, async (reader) => {
+      const hash = createHash("sha256");
+      reader.expect?.([{ offset: 0, length: object.size }]);
+      await streamRange(reader, 0, object.size, buffer, (bytes) => {
+        heap.check();
+        hash.update(bytes);
+        return consume?.(bytes);
+      });
+      checkChecksum(table, hash.digest("hex"), object.uri);
     });
-    checkChecksum(table, hash.digest("hex"), object.uri);
-  });
 }
 
 /** Refuses a folder in which saving would destroy something other than an earlier saved workflow. */
@@ -82,13 +84,14 @@ export async function checkSaveFolder(store: ObjectStore, folder: string): Promi
 }
 
 /** One save at a time, since each removes the tables that it does not name. */
-export async function saveWorkflow(store: ObjectStore, workflow: FittedWorkflow, folder: string): Promise<void> {
+export async function saveWorkflow(runtime: Runtime, workflow: FittedWorkflow, folder: string): Promise<void> {
+  const { store } = runtime;
   await checkSaveFolder(store, folder);
   const lock = `${folder}/_saving`;
   const lease = await Lease.acquireUnlessRenewed(store, lock);
   if (!lease) throw usageError(`Another job is saving to ${folder}. Wait for it, or save to another folder.`);
   try {
-    await replaceWorkflow(store, workflow, folder);
+    await replaceWorkflow(runtime, workflow, folder);
   } finally {
     await lease.stop();
     await store.removeFolder(lock).catch(() => lease.release());
@@ -97,11 +100,11 @@ export async function saveWorkflow(store: ObjectStore, workflow: FittedWorkflow,
 
 /** Writes the tables, swaps `workflow.json` in one step, and then removes the tables that it no longer names. */
 async function replaceWorkflow(
-  store: ObjectStore,
+  { store, settings }: Runtime,
   { definition, tables, program, fit }: FittedWorkflow,
   folder: string,
 ): Promise<void> {
-  const buffer = new Uint8Array(MiB / 2);
+  const readVerified = verifyingReader(store, settings.memoryBytes);
   const saved = tablesOf(definition);
   for (const table of saved) {
     const uri = `${folder}/vocabularies/${table.file}`;
@@ -109,15 +112,13 @@ async function replaceWorkflow(
     // An intact copy stays, since another process may be reading it.
     if (
       present &&
-      (await readVerified(store, present, table, buffer).then(
+      (await readVerified(present, table).then(
         () => true,
         () => false,
       ))
     )
       continue;
-    await writeObject(store, uri, (sink) =>
-      readVerified(store, tables[table.file], table, buffer, (bytes) => sink.write([bytes])),
-    );
+    await writeObject(store, uri, (sink) => readVerified(tables[table.file], table, (bytes) => sink.write([bytes])));
   }
   const { spec, input, fitted, ...rest } = definition;
   const header = { formatVersion: FORMAT_VERSION, writtenBy: `millrace ${ENGINE_VERSION}` };
@@ -139,18 +140,19 @@ export async function openSavedWorkflow(
   store: ObjectStore,
   folder: string,
   registry: Registry,
+  memoryBytes = Number.POSITIVE_INFINITY,
 ): Promise<FittedWorkflow> {
   const uri = `${folder}/workflow.json`;
   const document = await readJson(store, uri);
   if (document === undefined)
     throw usageError(`There is no saved workflow at ${folder}. Give the folder that a fit was saved to.`);
   const { definition, fit } = parseSavedDocument(document, uri);
-  const buffer = new Uint8Array(MiB / 2);
+  const readVerified = verifyingReader(store, memoryBytes);
   const tables: Record<string, ObjectInfo> = {};
   for (const table of tablesOf(definition)) {
     const object = await store.stat(`${folder}/vocabularies/${table.file}`);
     if (!object) throw missingTable(`${folder}/vocabularies/${table.file}`);
-    await readVerified(store, object, table, buffer);
+    await readVerified(object, table);
     tables[table.file] = object;
   }
   return { definition, tables, registry, program: compileSaved(registry, definition, uri), fit };

@@ -31,7 +31,7 @@ export function importCommand(program: Command, signal: AbortSignal): Command {
       const types = like === undefined ? undefined : (await Dataset.open(like)).schema;
       const imported = await withProgress(signal, (job) => importWorkflow(runtime, resolveUri(folder), types, job));
       const { workflow, report } = imported;
-      await saveWorkflow(storage, workflow, resolveUri(save)).finally(() => imported.scratch.remove());
+      await saveWorkflow(runtime, workflow, resolveUri(save)).finally(() => imported.scratch.remove());
       for (const warning of report.warnings) printMessage(`warning: ${warning}`);
       const outputs = workflow.program.outputs.length;
       printMessage(`Imported ${formatCount(outputs)} outputs and ${formatCount(report.rows)} vocabulary entries.`);
