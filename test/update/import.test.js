@@ -10,13 +10,13 @@ import { fixture, workspace } from "../support/files.js";
 const nvtabular = (...path) => fixture("nvtabular", ...path);
 const unique = (name) => nvtabular(`workflow/artifacts/node_6/categories/unique.${name}.parquet`);
 
-/** Imports the fixture after a change to its graph. Quoted NaN and Infinity are written bare, as Python does. */
+/** Imports the fixture after a change to its graph. Quoted NaN, Infinity and 2^63 - 1 are written bare, as Python does. */
 async function importChanged(change, ...flags) {
   const at = workspace();
   cpSync(nvtabular("workflow"), at("theirs"), { recursive: true });
   const graph = JSON.parse(readFileSync(at("theirs/graph.json"), "utf8"));
   change(graph.nodes, graph);
-  writeFileSync(at("theirs/graph.json"), JSON.stringify(graph).replace(/"(NaN|Infinity)"/g, "$1"));
+  writeFileSync(at("theirs/graph.json"), JSON.stringify(graph).replace(/"(NaN|Infinity|9223372036854775807)"/g, "$1"));
   const result = await cli(["import", at("theirs"), "--save", at("ours"), ...flags]);
   return { ...result, at, load: () => Workflow.load(at("ours"), { threads: 1 }) };
 }
@@ -108,4 +108,88 @@ test("a pickled save is not loaded, but its vocabulary files can be used", async
 
   const shifted = new Workflow(select("C1", "C2").pipe(categorify({ vocabs, numBuckets: 4 })), { threads: 1 });
   await expect(shifted.fit(apply)).rejects.toThrow(/start at 3, but those of "C1" would start at 6/);
+});
+
+/** Imports a graph of `[operator, params, sources, inputs, outputs, state]` nodes, whose last is the output. */
+async function importNodes(types, ...steps) {
+  const schema = (names) =>
+    names.map((name) => ({ name, dtype: { name: types[name] ?? "float64" }, is_list: name === "items" }));
+  const { load, status, stderr } = await importChanged((nodes, graph) => {
+    // The last node takes the id of the fixture's Categorify, and so finds its vocabularies.
+    const first = 7 - steps.length;
+    const made = steps.map(([op, op_params, [parent, ...others], inputs, outputs = inputs, op_state = {}], at) => ({
+      id: first + at,
+      op_class: `nvtabular.ops.${op}`,
+      op_params,
+      op_state,
+      parent_ids: parent === undefined ? [] : [first + parent],
+      dependency_ids: others.map((other) => first + other),
+      input_schema: schema(inputs),
+      output_schema: schema(outputs),
+    }));
+    nodes.splice(0, nodes.length, ...made);
+    graph.output_node_id = 6;
+  });
+  expect([status, stderr]).toEqual([0, expect.stringContaining("Imported")]);
+  const workflow = await load();
+  await workflow.prepare();
+  return workflow;
+}
+
+test("the columns of a joint group share the imported vocabulary", async () => {
+  const state = {
+    categories: [
+      { key: ["to-from"], path: "categories/unique.C1.parquet" },
+      { key: ["C2"], path: "categories/unique.C2.parquet" },
+    ],
+    storage_name: { to: "to-from", from: "to-from" },
+  };
+  const columns = ["C2", "to", "from"];
+  const workflow = await importNodes(
+    {},
+    ["SelectionOp", {}, [], columns],
+    ["Categorify", { encode_type: "joint", name_sep: "-" }, [0], columns, columns, state],
+  );
+  const [shared, own] = [await readRows(unique("C1")), await readRows(unique("C2"))];
+  const row = { C2: Number(own[1].C2), to: shared[2].C1, from: shared[0].C1 };
+  expect(workflow.transformRow(row)).toEqual({ C2: 4, to: 5, from: 3 });
+  expect(workflow.transformRow({ ...row, to: null, from: 0.5 })).toEqual({ C2: 4, to: 1, from: 2 });
+});
+
+test("Bucketize, LogOp, Rename and Dropna carry over, on branches that part and join", async () => {
+  const outputs = ["x_bin", "y_bin", "log"];
+  const workflow = await importNodes(
+    {},
+    ["SelectionOp", {}, [], ["x", "y"]],
+    ["Bucketize", { boundaries: { x: [1, 5], y: [0] } }, [0], ["x", "y"]],
+    ["Rename", { f: null, postfix: "_bin", name: null }, [1], ["x", "y"], ["x_bin", "y_bin"]],
+    ["LogOp", {}, [0], ["x"]],
+    ["Rename", { f: null, postfix: null, name: "log" }, [3], ["x"], ["log"]],
+    ["ConcatColumns", {}, [2, 4], outputs],
+    ["Dropna", {}, [5], outputs],
+  );
+  const rows = [
+    { x: 5, y: -1 },
+    { x: null, y: 1 },
+    { x: 0, y: null },
+  ];
+  expect(workflow.transformRows(rows)).toEqual([
+    { x_bin: 2, y_bin: 0, log: Math.fround(Math.log(6)) },
+    { x_bin: 0, y_bin: 1, log: 0 },
+  ]);
+});
+
+const NO_END = "9223372036854775807";
+
+test.each([
+  [{ start: 0, end: 2 }, [1, 2]],
+  [{ start: 1, end: NO_END }, [2, 3]],
+  [{ start: -4, end: NO_END, pad: true, pad_value: 9 }, [1, 2, 3, 9]],
+])("ListSlice %j carries over", async (params, items) => {
+  const workflow = await importNodes(
+    { items: "int64" },
+    ["SelectionOp", {}, [], ["items"]],
+    ["ListSlice", { pad: false, pad_value: 0, ...params }, [0], ["items"]],
+  );
+  expect(workflow.transformRow({ items: [1, 2, 3] })).toEqual({ items });
 });

@@ -22,7 +22,7 @@ async function filesOfFit({ fit: { inputs } }: FittedWorkflow): Promise<string[]
   if (inputs.length === 0 || sumOf(inputs, ({ size }) => size) > MOST_BASELINE_BYTES) return undefined;
   for (const { uri, version } of inputs)
     if (schemeOf(uri) || (await storage.stat(uri))?.version !== version) return undefined;
-  return inputs.map(({ uri }) => uri);
+  return [...new Set(inputs.map(({ uri }) => uri))];
 }
 
 /** Writes the page and the JSON that the flags ask for, and resolves to whether the data has drifted. */

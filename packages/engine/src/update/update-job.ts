@@ -153,6 +153,7 @@ export async function updateWorkflow(
       await job.store.removeFolder(`${job.scratch.folder}/spill`);
       throwIfAborted(job.signal);
       const rows = tableRows(table);
+      const fitRows = old.fit.rows + (only === "vocabularies" ? 0 : rows);
       const inputs = [...old.fit.inputs, ...input.files.map((file) => ({ ...file, ...(only && { only }) }))];
       const all = [
         ...input.warnings,
@@ -163,7 +164,7 @@ export async function updateWorkflow(
         ...workflow.program.warnings,
       ];
       return {
-        workflow: { ...workflow, fit: { ...old.fit, rows: old.fit.rows + rows, inputs } },
+        workflow: { ...workflow, fit: { ...old.fit, rows: fitRows, inputs } },
         report: { ...job.report(rows, all), cardinalities: cardinalities(old.program, workflow.program) },
         scratch: job.holdScratch(),
       };

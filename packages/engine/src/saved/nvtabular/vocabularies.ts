@@ -38,7 +38,9 @@ export async function importVocabularies<Workflow extends LoadedWorkflow>(
     const file = origin && byState.get(origin.vocabulary.result!);
     if (!file || file.firstId === origin!.firstId) continue;
     if (file.firstId === undefined)
-      throw dataError(`${file.uri} does not record its first id, so its ids cannot be kept.`);
+      throw dataError(
+        `${file.uri} does not record its first id, so its ids cannot be kept. To use it as a plain list in vocabs, give it a name that does not start with "unique.".`,
+      );
     throw usageError(
       `The ids in ${file.uri} start at ${file.firstId}, but those of ${quote(name)} would start at ${origin!.firstId}. ` +
         "Use the numBuckets and singleTable that it was fitted with.",
