@@ -70,6 +70,12 @@ describe("nothing is misread", () => {
     ["phone numbers", ["+15551234567", "+4915112345678"], ["+15551234567", "+4915112345678"]],
     ["hex keys", ["12e45678", "12345678"], ["12e45678", "12345678"]],
     ["hex keys that are valid floats", ["12345e12", "12345678"], ["12345e12", "12345678"]],
+    ["short hex keys", ["12e4", "1234", "7E10"], ["12e4", "1234", "7E10"]],
+    ["short hex keys beside a plain one", ["12e4", "12e5", "ab12"], ["12e4", "12e5", "ab12"]],
+    ["exponents beside a point", ["12e4", "0.5"], [120000, 0.5]],
+    ["exponents beside a sign", ["12e4", "1e-2"], [120000, 0.01]],
+    ["Norway and Namibia", ["NO", "NA"], ["NO", "NA"]],
+    ["yes and no", ["NO", "NA", "YES"], [false, null, true]],
     ["integers with blanks", ["1", "", "3"], [1n, null, 3n]],
     ["NA among words", ["NA", "FR"], ["NA", "FR"]],
     ["a lone letter", ["F", "F"], ["F", "F"]],
@@ -121,6 +127,23 @@ describe("nothing is misread", () => {
     ["bo,\nal,x\n", { header: false }, ["bo", "al"]],
   ])("%j obeys %j", async (text, options, values) => {
     expect((await convertText(text, options)).rows.map((row) => Object.values(row)[0])).toEqual(values);
+  });
+
+  test("a bare exponent is a number if declared so", async () => {
+    expect((await convertText("x\n12e4\n")).warnings.join()).toContain("x=float64");
+    expect((await convertText("x\n12e4\n", { types: { x: "float64" } })).rows).toEqual([{ x: 120000 }]);
+  });
+
+  test.each([
+    ["a,b\n1,2\na,b\n3,4\n", 3],
+    ["a,b\nx,b\nx,y\n\ufeffa,b\n", 4],
+  ])("the repeated header in %j is refused", async (text, line) => {
+    await expect(convertText(text)).rejects.toThrow(`line ${line}: the row repeats the header`);
+  });
+
+  test("a header above only text is doubted if its cells recur", async () => {
+    expect((await convertText("al,red\nbo,blue\ncy,red\n")).warnings.join()).toMatch(/"red" occurs again.*--no-header/);
+    expect((await convertText("name,colour\nbo,blue\ncy,blue\n")).warnings).toEqual([]);
   });
 
   test("declared types and nulls", async () => {

@@ -42,13 +42,37 @@ test("partitions that name versions stay text", async () => {
   expect(kindsOf(await Dataset.open(at("in")))).toEqual({ n: "int64", v: "string", w: "string" });
 });
 
-test("ids that drift to floats come with a warning", async () => {
+async function drifting(...values) {
   const at = workspace();
-  const files = [
-    await writeQuery(at("a.parquet"), "SELECT 9007199254740993 AS id"),
-    await writeQuery(at("b.parquet"), "SELECT 1::double AS id"),
-  ];
-  expect((await convert(files)).warnings.join()).toMatch(/"id" has 64-bit integers in .*a\.parquet.*2\^53/);
+  const files = [];
+  for (const value of values) files.push(await writeQuery(at(`${files.length}.parquet`), `SELECT ${value} AS x`));
+  return (await convert(files)).rows.map(({ x }) => x);
+}
+
+test("integers beside floats are never rounded", async () => {
+  expect(await drifting("9007199254740994", "0.5::double")).toEqual([9007199254740994, 0.5]);
+  await expect(drifting("9007199254740993", "1::double")).rejects.toThrow(/0\.parquet, column "x".*9007199254740993/);
+  await expect(drifting("[{a: 1::float}]", "[{a: 18446744073709551615::ubigint}]")).rejects.toThrow(
+    /1\.parquet, column "x".*18446744073709551615/,
+  );
+});
+
+test("decimals widen, and structs gain fields", async () => {
+  expect(
+    await drifting("(-1.25)::decimal(5,2)", "12345678.5::decimal(10,2)", "0.125::decimal(4,3)", "NULL::decimal(5,2)"),
+  ).toEqual([-1.25, 12345678.5, 0.125, null]);
+  expect(await drifting("[{a: 1}, NULL]", "[{b: 'x', a: 0.5::double}]")).toEqual([
+    [{ a: 1, b: null }, null],
+    [{ a: 0.5, b: "x" }],
+  ]);
+});
+
+test("a NULL folder is null, except among text", async () => {
+  const at = writeFiles({ "in/d=1/s=NULL/a.csv": "x\n1\n", "in/d=NULL/s=b/a.csv": "x\n2\n" });
+  expect((await convert(at("in"))).rows).toEqual([
+    { x: 1n, d: 1n, s: "NULL" },
+    { x: 2n, d: null, s: "b" },
+  ]);
 });
 
 test("overwriting with a split removes the files of another partitioning", async () => {

@@ -18,6 +18,8 @@ import {
   UNITS_PER_SECOND,
   type Vector,
   valueAt,
+  valuesOf,
+  vectorOf,
 } from "@millrace/core";
 import { type ElementFunction, mapElements } from "./elementwise.ts";
 import { repeat } from "./rows.ts";
@@ -78,6 +80,15 @@ export function castOrMissing(scope: Scope, vector: FlatVector, type: DataType):
       const ticks = ((value as bigint) * to) / by;
       return ticks * by === (value as bigint) * to && BigInt.asIntN(64, ticks) === ticks ? ticks : undefined;
     });
+  }
+  if (from.kind === "decimal" && type.kind === "decimal") {
+    const [to, by, limit] = [type.scale, from.scale, type.precision].map((digits) => 10n ** BigInt(digits));
+    const rescaled = (valuesOf(vector) as (bigint | null)[]).map((value) => {
+      if (value === null) return null;
+      const units = (value * to) / by;
+      return units * by === value * to && -limit < units && units < limit ? units : null;
+    });
+    return vectorOf(scope, type, rescaled) as FlatVector;
   }
   throw dataError(`${typeName(from)} cannot be converted to ${typeName(type)}.`);
 }

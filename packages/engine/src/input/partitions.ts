@@ -110,7 +110,9 @@ export function inFolders(
     }
     const found = [...byFile.values()].flatMap((values) => values.filter(([key]) => key === name).slice(0, 1));
     if (found.length < byFile.size) warnings.push(absenceWarning(name, found.length, byFile.size));
-    const texts = [...new Set(found.map(([, text]) => text))].filter((text) => text !== null);
+    const spellings = [...new Set(found.map(([, text]) => text))].filter((text) => text !== null);
+    // DuckDB's null has no say in the type. As in a cell, it is missing in any column but one of text.
+    const texts = spellings.filter((text) => text !== "NULL" || described.columns.has(name));
     const wanted = declared.get(name);
     const misfit = wanted && texts.find((text) => !holds(wanted, text, false));
     if (wanted && misfit !== undefined)

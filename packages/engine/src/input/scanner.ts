@@ -11,8 +11,9 @@ import {
   type VectorStream,
   zipStreams,
 } from "@millrace/formats";
-import { caster, repeat, slice } from "@millrace/kernels";
+import { repeat, slice } from "@millrace/kernels";
 import type { ObjectStore } from "@millrace/storage";
+import { conformer } from "./drift.ts";
 import { type FileRef, rowsOf, type Slice } from "./table.ts";
 
 export interface ScannedBatch extends Batch {
@@ -139,7 +140,7 @@ export class Scanner implements AsyncDisposable {
 
   async *#converted(stream: VectorStream, { name, type }: Field, { file }: Slice): VectorStream {
     using scope = this.#arena.open(`the reader of ${quote(name)}`);
-    const convert = caster(type);
+    const convert = conformer(type);
     for await (const vector of stream) {
       scope.reset();
       try {

@@ -1,8 +1,8 @@
-import { BOOL, type DataType, FLOAT64, INT64, isFloat, isInteger, type Scope, STRING } from "@millrace/core";
+import { BOOL, type DataType, FLOAT64, INT64, isFloat, isInteger, isNumeric, type Scope, STRING } from "@millrace/core";
 import { countValid, kernelsOf } from "@millrace/kernels";
 import { DATE_ORDERS } from "./dates.ts";
 import { parseColumn } from "./parse-column.ts";
-import type { Reading } from "./spellings.ts";
+import { isMissing, type Reading } from "./spellings.ts";
 import type { Tokenizer } from "./tokenizer.ts";
 
 const TIMES: readonly DataType[] = [
@@ -10,12 +10,14 @@ const TIMES: readonly DataType[] = [
   ...(["us", "ns"] as const).flatMap((unit) => [false, true].map((utc) => ({ kind: "timestamp", unit, utc }) as const)),
 ];
 const BOOLEAN: Reading = { type: BOOL };
+const INTEGER: Reading = { type: INT64 };
+const FLOAT: Reading = { type: FLOAT64 };
 
 /** In order of preference. */
 const CANDIDATES: readonly Reading[] = [
-  { type: INT64 },
+  INTEGER,
   { type: { kind: "uint64" } },
-  { type: FLOAT64 },
+  FLOAT,
   { type: FLOAT64, notation: { decimalComma: true } },
   ...[INT64, FLOAT64].flatMap((type): Reading[] => [
     { type, notation: { grouped: true } },
@@ -57,6 +59,14 @@ export class ColumnProfile {
   readonly #doubted = new Map<Reading, Example>();
   readonly #refuted = new Map<Reading, Example>();
   readonly #booleans = new Set<string>();
+  #bareExponent: Example | undefined;
+  /** Whether a cell has what no hex key has, such as a point or a sign. */
+  #isPlainlyNumeric = false;
+
+  /** A cell such as 12e4, if nothing else suggests that the column holds floats and not hex keys. */
+  get hexKey(): Example | undefined {
+    return this.#isPlainlyNumeric || this.#doubted.has(FLOAT) ? undefined : this.#bareExponent;
+  }
 
   /** `placeOf` names a row's file and line. */
   add(scope: Scope, cells: Tokenizer, column: number, placeOf: (row: number) => string): void {
@@ -82,18 +92,28 @@ export class ColumnProfile {
         if (!isGuessed && isRare && /^(float64|timestamp)$/.test(reading.type.kind)) this.spoiler ??= example;
       }
     }
+    if (this.#doubted.has(INTEGER) && !this.#doubted.has(FLOAT)) this.#seekHexKeys(cells, column, placeOf);
     if (this.#doubted.has(BOOLEAN)) return;
     for (let row = 0; row < cells.rows; row++) this.#booleans.add(cells.cell(column, row).trim().toLowerCase());
+  }
+
+  #seekHexKeys(cells: Tokenizer, column: number, placeOf: (row: number) => string): void {
+    for (let row = 0; row < cells.rows && !this.#isPlainlyNumeric; row++) {
+      const text = cells.cell(column, row).trim();
+      if (/^\d+e\d+$/i.test(text)) this.#bareExponent ??= { text, place: placeOf(row) };
+      else this.#isPlainlyNumeric = /\D/.test(text) && !isMissing(text);
+    }
   }
 
   /** The readings worth guessing, best first. The last is text, which takes anything. */
   guesses(): Reading[] {
     // Single letters are booleans only in their pairs: a column of "F" may be of sexes, and one of "T" and "N" of bases.
-    const letters = [...this.#booleans]
-      .filter((text) => text.length === 1)
-      .sort()
-      .join("");
-    const isWorthy = (reading: Reading) => reading !== BOOLEAN || ["", "ft", "ny"].includes(letters);
+    const words = [...this.#booleans].filter((text) => !isMissing(text)).sort();
+    const letters = words.filter((text) => text.length === 1).join("");
+    // A lone "NO" may be Norway.
+    const isBoolean = ["", "ft", "ny"].includes(letters) && words.join() !== "no";
+    const isWorthy = (reading: Reading) =>
+      reading === BOOLEAN ? isBoolean : !(this.hexKey && isNumeric(reading.type));
     const fitting = CANDIDATES.filter((reading) => !this.#doubted.has(reading) && isWorthy(reading));
     return [...(this.hasValues ? fitting : []), { type: STRING }];
   }

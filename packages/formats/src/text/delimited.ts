@@ -9,6 +9,9 @@ import { type Dialect, SPLIT, Tokenizer } from "./tokenizer.ts";
 /** Databases dump nulls this way, and no text is spelt so by chance. */
 const nullMarkers = (nulls: readonly string[] = []) => ["\\N", ...nulls].map((text) => Buffer.from(text.trim()));
 
+const REPEATED_HEADER =
+  "the row repeats the header. Remove it, or pass the files that were joined as separate inputs. If the first row is data, pass --no-header.";
+
 function widerType({ type, notation }: TextColumn, text: string): string {
   const fits = (wider: TextColumn["type"]) => spell(text, { type: wider, notation })?.isLoose === false;
   if (isInteger(type)) {
@@ -40,6 +43,7 @@ export function delimitedParser(scope: Scope, dialect: Dialect, columns: readonl
       window.checkEncoding(cells.consumed);
       emptyRows += cells.emptyRows;
       if (cells.rows === 0) return { rows: 0, columns: [], consumed: cells.consumed };
+      const repeated = cells.repeatedHeader();
       const results = columns.map((column, at) => {
         cells.blank(batch, at, markers[at]);
         return parseColumn(batch, cells, at, column, column.isGuessed);
@@ -47,6 +51,8 @@ export function delimitedParser(scope: Scope, dialect: Dialect, columns: readonl
       const [misfit] = results
         .flatMap((result, at) => ("row" in result ? [{ row: result.row, at }] : []))
         .sort((a, b) => a.row - b.row);
+      if (repeated >= 0 && repeated <= (misfit?.row ?? repeated))
+        throw window.faultAt(cells.rowStart(repeated), REPEATED_HEADER);
       if (misfit) {
         const [column, text] = [columns[misfit.at], cells.cell(misfit.at, misfit.row)];
         throw window.faultAt(cells.rowStart(misfit.row), misfitMessage(column, quote(text), widerType(column, text)));
@@ -81,6 +87,8 @@ export class DelimitedSampler {
       using batch = scope.fork();
       const status = cells.split(window.bytes, window.isFinal, stopAt);
       if (status !== SPLIT.done) throw cells.fault(window, status);
+      const repeated = cells.repeatedHeader();
+      if (repeated >= 0) throw window.faultAt(cells.rowStart(repeated), REPEATED_HEADER);
       const places = new Map<number, string>();
       const placeOfRow = (row: number) => {
         if (!places.has(row)) places.set(row, placeOf(window.linesBefore(cells.rowStart(row))));

@@ -117,6 +117,13 @@ function hasHeader(rows: readonly Row[], { header, names, nulls = [] }: LayoutOp
   );
 }
 
+/** A cell of a guessed header that occurs again below it, where nothing else shows that it is a header. */
+function recurringName(rows: readonly Row[], { header, names, nulls = [] }: LayoutOptions): string | undefined {
+  if (header !== undefined || names || compareWithBody(rows, nulls).words > 0) return undefined;
+  const [first, ...body] = rows;
+  return first.cells.find((name, at) => name !== "" && body.some(({ cells }) => cells[at] === name));
+}
+
 /** The rows of a title or comments: narrower than the table, or with only their first cell filled, and above a header. */
 function countTitleRows(rows: readonly Row[], width: number, options: LayoutOptions): number {
   if (options.skipRows !== undefined || width < 2) return 0;
@@ -201,5 +208,11 @@ export async function sniffLayout(
     notes.push(
       `the first row looks like data, so the columns are column1..column${names.length}. Name them with --names, or pass --header if it is a header.`,
     );
-  return { dialect, names, headBytes: isHeader ? first.end : titles > 0 ? first.start : 0, notes };
+  if (!isHeader) return { dialect, names, headBytes: titles > 0 ? first.start : 0, notes };
+  const recurring = recurringName(rows, options);
+  if (recurring !== undefined)
+    notes.push(
+      `the first row was taken for a header, but its ${quote(recurring.slice(0, 40))} occurs again below. Pass --no-header or --names if it is data, or --header.`,
+    );
+  return { dialect: { ...dialect, header: first.cells.slice(0, names.length) }, names, headBytes: first.end, notes };
 }

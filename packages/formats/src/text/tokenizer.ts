@@ -8,6 +8,8 @@ export interface Dialect {
   readonly quote: string;
   /** Whether a row of nothing but delimiters is a row of nulls, and not a blank line. */
   readonly keepsEmptyRows?: boolean;
+  /** The cells of the file's header, which no row may repeat. */
+  readonly header?: readonly string[];
 }
 
 /** The numbers of the `splitRows` kernel. */
@@ -95,6 +97,22 @@ export class Tokenizer {
     const text = this.#text.toString("utf8", start, start + (size & 0x7fff_ffff));
     const mark = this.#dialect.quote;
     return size >>> 31 ? text.replaceAll(mark + mark, () => mark) : text;
+  }
+
+  /** The first row that repeats the header, as in files joined with `cat`, or -1. Call it before `blank`. */
+  repeatedHeader(): number {
+    const { header = [] } = this.#dialect;
+    // Not the first cell, which may follow a byte order mark.
+    const column = header.findLastIndex((cell) => cell !== "");
+    if (column < 1) return -1;
+    const [name, text, cells] = [Buffer.from(header[column]), this.#text, this.#cells];
+    for (let row = 0, at = 2 * column * this.#capacity; row < this.rows; row++, at += 2) {
+      if (cells[at + 1] !== name.length) continue;
+      let same = 0;
+      while (same < name.length && text[cells[at] + same] === name[same]) same++;
+      if (same === name.length && header.every((cell, each) => this.cell(each, row).trim() === cell.trim())) return row;
+    }
+    return -1;
   }
 
   /** Empties the column's cells that hold one of the markers. */
