@@ -83,7 +83,11 @@ export async function writeParquet(
     sizeOf(input, [runtime.settings.scratch, folder, ...tableUris(workflow)]),
     options,
     async (job) => {
-      const destination = await Destination.open(job.store, folder, job.id, { overwrite, inputs: input.files });
+      const destination = await Destination.open(job.store, folder, job.id, {
+        overwrite,
+        inputs: input.files,
+        signal: job.signal,
+      });
       try {
         if (destination.publishedRows !== undefined) await destination.abandon(false);
         const rows = destination.publishedRows ?? (await writeAndPublish(job, destination));
