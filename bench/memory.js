@@ -1,6 +1,6 @@
 // Peak resident size against the limit, measured from outside, with every output checked.
 // Usage: npm run bench:memory -- [--scale 0.1] [CASE...]      The case "huge" runs only when it is named.
-import { rmSync, writeFileSync } from "node:fs";
+import { rmSync, statSync, writeFileSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { CRITEO_SPEC, cachedFile, criteoFile, peerScript } from "./support/criteo-data.js";
 import {
@@ -14,6 +14,7 @@ import {
   printTable,
   verdict,
 } from "./support/measure.js";
+import { repeatGroups } from "./support/repeat-groups.js";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -101,7 +102,10 @@ const CASES = {
   },
   files: () => inProportion("files", ""),
   columns: () => inProportion("columns", ".parquet"),
-  huge: () => limited("Criteo, 200M rows in one file", criteoFile(scaled(2e8)), CRITEO_SPEC, 1024),
+  async huge() {
+    const input = await repeatGroups(criteoFile(scaled(4e7)), 5, benchPath(`criteo-${scaled(4e7)}-five-times.parquet`));
+    return limited(`Criteo, one file of ${(statSync(input).size / 1e9).toFixed(1)} GB`, input, CRITEO_SPEC, 1024);
+  },
 };
 
 printMachine();

@@ -1,13 +1,17 @@
 """Checks that two outputs agree row by row: ids exactly, floats to float32's precision. Usage: compare.py <dir> <dir>"""
+import filecmp
 import glob
 import sys
 
 import duckdb
 
+outputs = [sorted(glob.glob(f"{glob.escape(folder)}/part-*.parquet")) or [f"{folder}/out.parquet"] for folder in sys.argv[1:]]
+if len(outputs[0]) == len(outputs[1]) and all(filecmp.cmp(*pair, shallow=False) for pair in zip(*outputs)):
+    sys.exit()
+
 db = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
 db.execute("SET enable_progress_bar = false")
-for name, folder in zip("ab", sys.argv[1:]):
-    files = sorted(glob.glob(f"{glob.escape(folder)}/part-*.parquet")) or [f"{folder}/out.parquet"]
+for name, files in zip("ab", outputs):
     db.read_parquet(files).create_view(name)
 
 columns = {name: kind for name, kind, *_ in db.execute("DESCRIBE a").fetchall()}

@@ -4,7 +4,7 @@ import { execFileSync } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { categorify, clip, Dataset, fillMissing, normalize, select, Workflow } from "millrace";
 
-const folder = process.env.EXAMPLE_DIR ?? ".cache/criteo";
+const folder = ".cache/criteo";
 
 function generate(name, rows, seed) {
   const command = fileURLToPath(new URL("bin/millrace.js", import.meta.resolve("millrace/package.json")));

@@ -11,6 +11,9 @@ import {
 import { dropMissing, gather, KeyTable, kernelsOf, take, validityOf } from "@millrace/kernels";
 import type { LeafVector } from "./value-decoders.ts";
 
+const STEP_KEYS = 4096;
+const MOST_RESERVED_KEYS = 2 ** 18;
+
 /** What each entry of an incoming dictionary is numbered here: -1 until a row uses it. */
 interface Renumbering {
   readonly numbers: Int32Array;
@@ -66,6 +69,8 @@ export class DictionaryEncoder implements Disposable {
   }
 
   #start({ entries, scope }: Dictionary): Renumbering {
+    // Most entries get used, and growing to them step by step would cost as much as hashing them.
+    if (entries.length > STEP_KEYS) this.table.reserve(Math.min(entries.length + STEP_KEYS, MOST_RESERVED_KEYS));
     return { numbers: scope.allocate(Int32Array, entries.length).fill(-1), usesMissing: false };
   }
 }
