@@ -8,8 +8,11 @@ import type { OrderBy } from "./row-buffer.ts";
 import { BLOCK_BYTES, type Run, readRun, type SpillContext } from "./runs.ts";
 
 /** How many runs fit in a quarter of an arena, at about ten blocks' worth of buffers each. */
-export const fanIn = (arenaBytes: number, tuning: Tuning): number =>
-  tuning.fanIn ?? clamp(Math.floor(arenaBytes / (40 * BLOCK_BYTES)), 2, 96);
+export function fanIn(arenaBytes: number, tuning: Tuning, runs: readonly Run[] = []): number {
+  // Ordinary blocks vary by up to a factor of two, which is allowed for.
+  const block = runs.reduce((most, { blockBytes = 0 }) => Math.max(most, blockBytes / 2), BLOCK_BYTES);
+  return tuning.fanIn ?? clamp(Math.floor(arenaBytes / (40 * block)), 2, 96);
+}
 
 export interface RunLayout {
   readonly types: readonly DataType[];

@@ -15,6 +15,8 @@ export interface Run {
   readonly object: ObjectInfo;
   readonly ranges: readonly ByteRange[];
   readonly rows: number;
+  /** The size of its largest block, which long values take far past the usual. */
+  readonly blockBytes?: number;
 }
 
 /** How many of these rows make about `bytes`. */
@@ -26,7 +28,7 @@ export class SpillWriter implements AsyncDisposable {
   readonly #context: SpillContext;
   readonly #writer: ObjectWriter;
   readonly #scope: Scope;
-  readonly #runs: { ranges: { offset: number; length: number }[]; rows: number }[] = [];
+  readonly #runs: { ranges: { offset: number; length: number }[]; rows: number; blockBytes: number }[] = [];
   #position = 0;
 
   static async open(context: SpillContext): Promise<SpillWriter> {
@@ -45,7 +47,7 @@ export class SpillWriter implements AsyncDisposable {
   }
 
   async append(index: number, columns: readonly Vector[], blockBytes = BLOCK_BYTES): Promise<void> {
-    this.#runs[index] ??= { ranges: [], rows: 0 };
+    this.#runs[index] ??= { ranges: [], rows: 0, blockBytes: 0 };
     const run = this.#runs[index];
     const scope = this.#scope;
     const rows = columns[0].length;
@@ -59,6 +61,7 @@ export class SpillWriter implements AsyncDisposable {
       const last = run.ranges.at(-1);
       if (last && last.offset + last.length === this.#position) last.length += block.length;
       else run.ranges.push({ offset: this.#position, length: block.length });
+      run.blockBytes = Math.max(run.blockBytes, block.length);
       this.#position += block.length;
       scope.reset();
     }

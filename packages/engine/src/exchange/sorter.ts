@@ -21,7 +21,7 @@ export async function* mergeAll(
   layout: RunLayout,
   quarters = 1,
 ): AsyncGenerator<Batch> {
-  const most = fanIn(quarters * context.arena.capacity, context.tuning);
+  const most = fanIn(quarters * context.arena.capacity, context.tuning, given);
   const runs = [...given];
   const made = new Set<Run>();
   try {

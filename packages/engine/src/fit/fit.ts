@@ -31,9 +31,9 @@ export async function combineRuns(
   given: readonly Run[],
   most: number,
 ): Promise<readonly Run[]> {
-  const width = fanIn(job.capacity.arenaBytes, job.capacity.tuning);
+  const width = fanIn(job.capacity.arenaBytes, job.capacity.tuning, given);
   let runs = given;
-  while (runs.length > most) {
+  while (runs.length > Math.min(most, width)) {
     const sets = stretchesOf(runs, () => 1, Math.ceil(runs.length / Math.ceil(runs.length / width)));
     runs = await job.all(
       sets.map(async (set) =>
