@@ -63,7 +63,7 @@ async function limited(about, input, spec, limit, reference = (out) => run(input
   return { result, other };
 }
 
-async function inProportion(shape, extension) {
+async function inProportion(shape, extension, limit) {
   const spec = specOf("wide.json", [
     { columns: ["C*"], ops: [{ op: "Categorify" }] },
     { columns: ["I*"], ops: [{ op: "Normalize" }] },
@@ -71,7 +71,7 @@ async function inProportion(shape, extension) {
   const seconds = [];
   for (const size of [scaled(1000), scaled(10_000)]) {
     const input = cachedFile(`${shape}-${size}${extension}`, "shapes.py", shape, size);
-    seconds.push((await limited(`${size} ${shape}`, input, spec, 256)).result.seconds);
+    seconds.push((await limited(`${size} ${shape}`, input, spec, limit)).result.seconds);
   }
   const growth = seconds[1] / seconds[0];
   notes.push(`Ten times the ${shape} take ${growth.toFixed(1)} times as long, target 13: ${verdict(growth <= 13)}.`);
@@ -100,8 +100,8 @@ const CASES = {
       `DuckDB at 512 MB takes ${figures(other)[0]} and ${figures(other)[2]}. Ours is ${share.toFixed(2)} of that time, target 0.5: ${verdict(share <= 0.5)}.`,
     );
   },
-  files: () => inProportion("files", ""),
-  columns: () => inProportion("columns", ".parquet"),
+  files: () => inProportion("files", "", 256),
+  columns: () => inProportion("columns", ".parquet", 512),
   async huge() {
     const input = await repeatGroups(criteoFile(scaled(4e7)), 5, benchPath(`criteo-${scaled(4e7)}-five-times.parquet`));
     return limited(`Criteo, one file of ${(statSync(input).size / 1e9).toFixed(1)} GB`, input, CRITEO_SPEC, 1024);

@@ -6,6 +6,8 @@ import { GiB, MiB } from "@millrace/core";
 
 const CHECK_MILLISECONDS = 20;
 const LEAST_GARBAGE_BYTES = 8 * MiB;
+/** Beyond this, what is alive is a host program's. */
+const MOST_ALIVE_BYTES = 96 * MiB;
 
 let collect: (() => void) | undefined;
 
@@ -33,6 +35,8 @@ function heapBytes(): number {
 export class HeapKeeper {
   readonly #allowance: number;
   #floor = heapBytes();
+  /** Collecting takes time in proportion to what is alive, so a large heap is allowed more garbage. */
+  #aliveBytes = 0;
   #checkedAt = 0;
 
   /** `bytes` is the memory that this thread's share of the job has. */
@@ -47,9 +51,10 @@ export class HeapKeeper {
     this.#checkedAt = now;
     const bytes = heapBytes();
     this.#floor = Math.min(this.#floor, bytes);
-    if (bytes - this.#floor < this.#allowance) return;
+    if (bytes - this.#floor < Math.max(this.#allowance, this.#aliveBytes / 3)) return;
     collectGarbage();
     this.#floor = heapBytes();
+    this.#aliveBytes = Math.min(MOST_ALIVE_BYTES, getHeapStatistics().used_heap_size);
     // A large host program makes collections slow, and then they must not take over.
     this.#checkedAt = performance.now() + 2 * (performance.now() - now);
   }

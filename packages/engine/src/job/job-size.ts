@@ -18,7 +18,7 @@ export const SMALL_JOB: JobSize = { inputBytes: 0, processBytes: 0, threadBytes:
 export const CLOUD_OVERHEAD: Overhead = { processBytes: 24 * MiB, threadBytes: 56 * MiB };
 
 /** Measured: what graphs, plans and footers take on the heap. */
-const COLUMN_BYTES = { process: 11 * KiB, thread: 8 * KiB };
+const COLUMN_BYTES = { process: 18 * KiB, thread: 12 * KiB };
 const FILE_BYTES = 3 * KiB;
 const CHUNK_BYTES = 256;
 
