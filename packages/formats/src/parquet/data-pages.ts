@@ -30,6 +30,8 @@ export interface DataPage {
   readonly count: number;
   /** How many levels to decode at a time. */
   readonly step: number;
+  /** How many dictionary indices, of this page and others, one batch may have. */
+  readonly joinedRows: number;
   readonly repetitions: HybridDecoder | undefined;
   readonly definitions: HybridDecoder | undefined;
   readonly values: ValueDecoder;
@@ -95,6 +97,7 @@ export async function* dataPages(
         start,
         count,
         step,
+        joinedRows: Math.floor(batchBytes / rowBytes),
         repetitions,
         definitions,
         values: valueDecoder(pageScope, leaf, header.encoding, rest, dictionary),
