@@ -44,6 +44,8 @@ export class KeyTable implements Disposable {
   /** Where byte arrays start in `#store`; null for fixed-width keys. */
   #offsets: Int32Array | null;
   #store: FixedArray | Uint8Array;
+  /** Kept until an array moves, since serving probes one key at a time. */
+  #addresses: Record<"buckets" | "count" | "offsets" | "store", number> | undefined;
 
   /** The memory of a table reserved for this many keys. `keyBytes` is the total length of byte arrays. */
   static bytesFor(type: DataType, keys: number, keyBytes: number): number {
@@ -80,6 +82,7 @@ export class KeyTable implements Disposable {
   /** Makes room for this many keys in all, and for byte arrays of this total length. */
   reserve(keys: number, keyBytes = 0): void {
     const scope = this.#scope;
+    this.#addresses = undefined;
     if (this.#offsets && keyBytes > this.#store.length) this.#store = scope.resize(this.#store, checkOffset(keyBytes));
     if (keys <= this.capacity) return;
     const old = this.#buckets;
@@ -88,6 +91,7 @@ export class KeyTable implements Disposable {
     scope.free(old);
     if (this.#offsets) this.#offsets = scope.resize(this.#offsets, keys + 1);
     else this.#store = scope.resize(this.#store, keys);
+    this.#addresses = undefined;
     this.capacity = keys;
   }
 
@@ -128,14 +132,14 @@ export class KeyTable implements Disposable {
 
   #use() {
     const kernels = kernelsOf(this.#scope);
-    const count = this.#buckets.length / BUCKET_BYTES - 1;
-    kernels.useKeyTable(
-      firstBucket(this.#buckets),
-      count,
-      this.size,
-      this.#offsets?.byteOffset ?? 0,
-      this.#store.byteOffset,
-    );
+    this.#addresses ??= {
+      buckets: firstBucket(this.#buckets),
+      count: this.#buckets.length / BUCKET_BYTES - 1,
+      offsets: this.#offsets?.byteOffset ?? 0,
+      store: this.#store.byteOffset,
+    };
+    const { buckets, count, offsets, store } = this.#addresses;
+    kernels.useKeyTable(buckets, count, this.size, offsets, store);
     return kernels;
   }
 

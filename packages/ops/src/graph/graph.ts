@@ -130,7 +130,7 @@ export class Graph {
   ): Column {
     const each: ElementFunction = (scope, values) => [apply(scope, values)];
     const output = { ...column, type: withElementType(column.type, type) };
-    return this.mapRows([column], [output], (scope, [vector]) => mapElements(scope, vector, each), options)[0];
+    return this.mapRows([column], [output], (scope, vectors) => mapElements(scope, vectors[0], each), options)[0];
   }
 
   /** Converts a column's scalars or elements. A value that does not fit is an error. */
@@ -155,7 +155,7 @@ export class Graph {
       findsRows: values.length === 0,
       bind(find) {
         const each: ElementFunction = (scope, keys) => apply(scope, keys, find(scope, keys));
-        return (scope, [vector]) => mapElements(scope, vector, each);
+        return (scope, vectors) => mapElements(scope, vectors[0], each);
       },
     };
     const slots = this.#step(

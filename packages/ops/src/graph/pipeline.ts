@@ -61,12 +61,15 @@ export class Pipeline {
 
   run(scope: Scope, columns: readonly Vector[], batch: BatchInfo): Vector[] {
     const vectors = this.#keep(scope, new Array(this.#mayHoldNaN.length), columns, 0);
-    for (const { node, run, inputs, firstOutput } of this.#steps) {
-      try {
+    const steps = this.#steps;
+    let at = 0;
+    try {
+      for (; at < steps.length; at++) {
+        const { run, inputs, firstOutput } = steps[at];
         this.#keep(scope, vectors, run(scope, pick(vectors, inputs), batch), firstOutput);
-      } catch (error) {
-        throw locate(error, node.label);
       }
+    } catch (error) {
+      throw locate(error, steps[at].node.label);
     }
     return pick(vectors, this.#outputs);
   }

@@ -1,9 +1,11 @@
 import {
   type Arena,
+  type DataType,
   type Field,
   type FlatVector,
   quote,
   type Scope,
+  sameType,
   sumOf,
   type Vector,
   vectorOf,
@@ -62,6 +64,8 @@ export class ResidentTable implements Disposable {
   readonly #pieces: Scope;
   #valuePieces: Vector[][];
   #values: Vector[] | undefined;
+  /** A type whose keys have proved to need no conversion. */
+  #readyType: DataType | undefined;
 
   /** About the memory that this share of the table's rows takes, at its peak. */
   static bytesFor({ table, values }: TableUse, share = 1): number {
@@ -98,7 +102,10 @@ export class ResidentTable implements Disposable {
   }
 
   find(scope: Scope, keys: FlatVector): Match {
-    const rows = this.#keys.find(scope, keysFor(scope, this.#use, keys));
+    const held = keys.type === this.#readyType ? keys : keysFor(scope, this.#use, keys);
+    if (held === keys && keys.type !== this.#readyType && sameType(keys.type, this.#keys.type))
+      this.#readyType = keys.type;
+    const rows = this.#keys.find(scope, held);
     this.#values ??= this.#joinValues();
     return { rows, values: this.#values.length > 0 ? valuesAt(scope, this.#values, rows) : this.#values };
   }
