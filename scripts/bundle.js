@@ -13,6 +13,15 @@ function licenceOf(root, name) {
   return `${name}\n\n${readFileSync(join(folder, file), "utf8")}`;
 }
 
+/** Plugins get all of zod, which would keep the two thirds that we never use in every thread's start-up. */
+const wholeZodForPlugins = {
+  name: "whole zod for plugins",
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /^zod$/ }, ({ importer }) =>
+      /entry.plugin\.js$/.test(importer) ? { external: true } : undefined,
+    ),
+};
+
 export async function bundle(root) {
   const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
   const libraries = Object.keys({
@@ -40,6 +49,7 @@ export async function bundle(root) {
     banner: {
       js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
     },
+    plugins: [wholeZodForPlugins],
     logLevel: "warning",
   });
   writeFileSync(join(root, "dist/THIRD-PARTY-LICENCES.txt"), INLINED.map((name) => licenceOf(root, name)).join("\n\n"));

@@ -92,6 +92,8 @@ test("an option in the wrong place is refused, never ignored", async () => {
   const dataset = await Dataset.open(at("data.parquet"));
   const workflow = new Workflow([select("key").pipe(categorify())]);
   await expect(workflow.fit(dataset, { threads: 1 })).rejects.toThrow(/does not take "threads"/);
+  await expect(workflow.fit(dataset, null)).rejects.toThrow(/Options must be an object/);
+  await expect(Dataset.open("file://host/data.parquet")).rejects.toThrow(/names a host/);
   await workflow.fit(dataset);
   await expect(workflow.transform(dataset).toParquet(at("out"), { memory: "1GiB" })).rejects.toThrow(
     /does not take "memory"/,

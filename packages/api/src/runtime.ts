@@ -53,6 +53,8 @@ export function runtimeFor(options: ExecutionOptions): Runtime {
 export function splitExecutionOptions<Options extends object>(
   options: Options,
 ): [ExecutionOptions, Omit<Options, keyof ExecutionOptions>] {
+  if (typeof options !== "object" || options === null)
+    throw usageError(`Options must be an object, not ${String(options)}.`);
   const entries = Object.entries(options).filter(([, value]) => value !== undefined);
   const part = (execution: boolean) =>
     Object.fromEntries(entries.filter(([key]) => EXECUTION_KEYS.has(key) === execution));

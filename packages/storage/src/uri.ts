@@ -14,6 +14,8 @@ export function resolveUri(location: string, base = ""): string {
   if (scheme && scheme !== "file") return scheme + location.slice(scheme.length).replace(/\/+$/, "");
   const [, bucket, path] = /^([^/]+:\/\/[^/]*)(.*)$/s.exec(base) ?? [];
   if (!scheme && bucket && !location.startsWith("/")) return resolveUri(bucket + posix.join("/", path, location));
+  if (scheme && !/^file:\/\/(localhost)?\//i.test(location))
+    throw usageError(`${location} names a host. Write a file URL as file:///path.`);
   return resolve(base, scheme ? fileURLToPath(location) : location).replaceAll(sep, "/");
 }
 
