@@ -49,7 +49,7 @@ async function batches(input) {
        const { Dataset, Workflow, toTensors } = await import(entry);
        const output = (await Workflow.load(saved, { memory: "2GiB" })).transform(await Dataset.open(input));
        ${use}`,
-      ...[join(repository, "entry/index.js"), saved, input, out],
+      ...[join(repository, "dist/index.js"), saved, input, out],
     ]);
   const best = await bestInTurn({
     parquet: program("await output.toParquet(out, { overwrite: true });"),

@@ -1,6 +1,8 @@
 // The time that transformRow takes for a Criteo row: node bench/serving.js [--rows N] [--calls N]
 
+import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { asyncBufferFromFile, parquetReadObjects } from "hyparquet";
 import { Dataset, Workflow } from "millrace";
@@ -12,7 +14,11 @@ const SAMPLE_ROWS = 20_000;
 const ROUNDS = 5;
 
 const { values: flags } = parseArgs({
-  options: { rows: { type: "string", default: "4000000" }, calls: { type: "string", default: "200000" } },
+  options: {
+    rows: { type: "string", default: "4000000" },
+    calls: { type: "string", default: "60000" },
+    keys: { type: "string" },
+  },
 });
 const [rows, calls] = [Number(flags.rows), Number(flags.calls)];
 
@@ -34,8 +40,7 @@ function timed(round) {
   return rounds.sort((a, b) => a.cpu - b.cpu)[ROUNDS >> 1];
 }
 
-const results = [];
-for (const keys of ["int", "str"]) {
+async function timeRows(keys) {
   const path = criteoFile(rows, keys);
   const workflow = Workflow.fromSpec(JSON.parse(readFileSync(CRITEO_SPEC, "utf8")));
   await workflow.fit(await Dataset.open(path));
@@ -50,11 +55,22 @@ for (const keys of ["int", "str"]) {
   });
   const figures = [single.clock, single.cpu, batched.clock].map((figure) => `${figure.toFixed(1)} µs`);
   await workflow.dispose();
-  results.push([keys, ...figures, verdict(single.clock < TARGET_MICROSECONDS)]);
+  return { figures, microseconds: single.clock };
 }
-printMachine();
-console.log(`Vocabularies from ${rows} rows; each figure is for one row of 40 columns.\n`);
-printTable(
-  ["Keys", "transformRow", "its CPU time", "transformRows, 100 at once", `Under ${TARGET_MICROSECONDS} µs`],
-  results,
-);
+
+/** Each kind of key has a process of its own, as a server has one workflow: V8 compiles for the types that it has seen. */
+function inOwnProcess(keys) {
+  const command = [fileURLToPath(import.meta.url), ...process.argv.slice(2), "--keys", keys];
+  const { figures, microseconds } = JSON.parse(execFileSync(process.execPath, command, { encoding: "utf8" }));
+  return [keys, ...figures, verdict(microseconds < TARGET_MICROSECONDS)];
+}
+
+if (flags.keys) console.log(JSON.stringify(await timeRows(flags.keys)));
+else {
+  printMachine();
+  console.log(`Vocabularies from ${rows} rows; each figure is for one row of 40 columns.\n`);
+  printTable(
+    ["Keys", "transformRow", "its CPU time", "transformRows, 100 at once", `Under ${TARGET_MICROSECONDS} µs`],
+    ["int", "str"].map(inOwnProcess),
+  );
+}

@@ -205,7 +205,7 @@ export function probeWide(offsets: usize, keys: usize, count: u32, adding: bool,
     if (offsets) longest = mixByteArrays(blockOffsets, keys, taken);
     else mixWords(blockKeys, taken);
     locate(taken, 8);
-    if (longest > 8 && size > 8192) touchStoredKeys(taken);
+    if (longest > 8 && size > 8192 && taken > 1) touchStoredKeys(taken);
     probeWideBlock(blockOffsets, blockKeys, taken, adding, out + (first << 2));
   }
   return size;
