@@ -14,7 +14,7 @@ import {
   type Vector,
 } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
-import { concat } from "@millrace/kernels";
+import { concat, flatten } from "@millrace/kernels";
 
 const padded = (bytes: number): number => Math.ceil(bytes / 8) * 8;
 
@@ -27,7 +27,8 @@ function arraysOf(scope: Scope, vector: Vector): (ArrayBufferView | null)[] {
     case "struct":
       return [vector.valid, ...vector.fields.flatMap((field) => arraysOf(scope, field))];
     default:
-      if (vector.layout === "dictionary" || vector.offsets[0] !== 0) return arraysOf(scope, concat(scope, [vector]));
+      if (vector.layout === "dictionary") return arraysOf(scope, flatten(scope, vector));
+      if (vector.offsets[0] !== 0) return arraysOf(scope, concat(scope, [vector]));
       return [vector.valid, vector.offsets, vector.bytes.subarray(0, vector.offsets[vector.length])];
   }
 }
@@ -35,7 +36,7 @@ function arraysOf(scope: Scope, vector: Vector): (ArrayBufferView | null)[] {
 export function encodeBlock(scope: Scope, columns: readonly Vector[]): Uint8Array {
   const arrays = columns.flatMap((column) => arraysOf(scope, column));
   let at = padded(4 * (3 + arrays.length));
-  const block = scope.zeros(
+  const block = scope.allocate(
     Uint8Array,
     arrays.reduce((size, array) => size + padded(array?.byteLength ?? 0), at),
   );
