@@ -1,3 +1,4 @@
+import { statSync } from "node:fs";
 import { basename } from "node:path";
 import { pathToFileURL } from "node:url";
 import { messageOf, usageError } from "@millrace/core";
@@ -29,6 +30,12 @@ async function importPlugin(file: string): Promise<Plugin> {
 /** The built-in operators and those of these modules. Only the user names modules: a saved workflow or a task never does. */
 export async function loadRegistry(files: readonly string[]): Promise<Registry> {
   return withPlugins(engineOperators, await Promise.all(files.map(importPlugin)));
+}
+
+/** Changes when the module does. A plugin is the user's own code, so `--allow` does not apply to it. */
+export function pluginVersion(file: string): string {
+  const stats = statSync(file, { throwIfNoEntry: false });
+  return `${file} ${stats?.size} ${stats?.mtimeMs}`;
 }
 
 /** The plugins that a spec takes an operator from, or names another export of, as `Kernel` does. */

@@ -3,6 +3,7 @@ import { MillraceError, throwIfAborted } from "@millrace/core";
 import { jsonBytes, listAll, type ObjectStore, readJson, writeJson } from "@millrace/storage";
 import { HeapKeeper } from "../heap.ts";
 import { type StoredTable, tableRows } from "../input/table.ts";
+import { pluginVersion } from "../plugins.ts";
 import type { Settings, Tuning } from "../settings.ts";
 import { type Executor, manifestUri, type Task, type TaskOutcome, type TaskType } from "../tasks/task.ts";
 import type { StoredWorkflow } from "../tasks/workflow-cache.ts";
@@ -75,7 +76,7 @@ export class Job {
     throwIfAborted(options.signal);
     const { store, settings } = runtime;
     // What an earlier version of a plugin computed must not be reused.
-    const plugins = await Promise.all(settings.plugins.map((uri) => store.stat(uri)));
+    const plugins = settings.plugins.map(pluginVersion);
     const id = fingerprint([identity, plugins]);
     const executor = await runtime.openExecutor(size, options.signal);
     let scratch: Scratch | undefined;
