@@ -43,3 +43,26 @@ export function sortNarrowWords(words: usize, bits: u32, count: u32, spare: usiz
   }
   for (let row: u32 = 0; row < count; row++) store<u32>(order + (row << 2), load<u32>(words + (row << 3), 4));
 }
+
+/** `packWords` for ascending int64 with nothing missing, which needs no words made first. */
+export function packIntegers(values: usize, count: u32, packed: usize): u32 {
+  if (count === 0) return 0;
+  const size = count << 3;
+  let least = load<i64>(values);
+  let greatest = least;
+  for (let at: usize = 0; at < size; at += 8) {
+    const value = load<i64>(values + at);
+    if (value < least) least = value;
+    if (value > greatest) greatest = value;
+  }
+  const bits = 64 - u32(clz(greatest - least));
+  if (bits === 64) return 65;
+  const origin = i64x2.splat(least);
+  for (let at: usize = 0; at < size; at += 16) {
+    v128.store(
+      packed + at,
+      v128.or(i64x2.shl(v128.load(packed + at), bits), i64x2.sub(v128.load(values + at), origin)),
+    );
+  }
+  return bits;
+}

@@ -10,23 +10,29 @@ function compare(a, b, descending) {
   return (descending ? -1 : 1) * (Number(a > b) - Number(a < b));
 }
 
-test.each([[[0]], [[5]], [[23]], [[31]], [[32]], [[64]], [[3, 19]], [[2, 50]], [[4, 63]]])(
-  "keys that span %j bits sort stably, with missing values last",
-  (spans) => {
-    const scope = createArena(2 ** 22).open("the test");
-    const columns = spans.map((bits, key) =>
-      Array.from({ length: ROWS }, (_, row) =>
-        row % (11 + key) === 0 ? null : BigInt.asIntN(bits, (BigInt((row % 700) + key) * 0x9e3779b97f4a7c15n) >> 7n),
-      ),
-    );
-    const isDescending = (key) => (spans[0] + key) % 2 === 1;
-    const keys = columns.map((values, key) => ({
-      values: vectorOf(scope, INT64, values),
-      descending: isDescending(key),
-    }));
-    const expected = [...columns[0].keys()].sort((a, b) =>
-      columns.reduce((order, values, key) => order || compare(values[a], values[b], isDescending(key)), 0),
-    );
-    expect([...orderOf(scope, keys)]).toEqual(expected);
-  },
-);
+const SPANS = [[0], [5], [22], [23], [31], [32], [64], [3, 19], [2, 50], [4, 63], [6, 3, 20]];
+
+test.each(
+  SPANS.flatMap((spans) => [
+    [spans, true],
+    [spans, false],
+  ]),
+)("keys that span %j bits sort stably (with missing values, which come last: %s)", (spans, hasMissing) => {
+  const scope = createArena(2 ** 22).open("the test");
+  const columns = spans.map((bits, key) =>
+    Array.from({ length: ROWS }, (_, row) =>
+      hasMissing && row % (11 + key) === 0
+        ? null
+        : BigInt.asIntN(bits, (BigInt((row % 700) + key) * 0x9e3779b97f4a7c15n) >> 7n),
+    ),
+  );
+  const isDescending = (key) => (spans[0] + key) % 2 === 1;
+  const keys = columns.map((values, key) => ({
+    values: vectorOf(scope, INT64, values),
+    descending: isDescending(key),
+  }));
+  const expected = [...columns[0].keys()].sort((a, b) =>
+    columns.reduce((order, values, key) => order || compare(values[a], values[b], isDescending(key)), 0),
+  );
+  expect([...orderOf(scope, keys)]).toEqual(expected);
+});

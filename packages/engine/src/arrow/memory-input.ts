@@ -16,7 +16,7 @@ function digest(fields: readonly Field[], batches: Batches): string {
   const hash = createHash("sha256").update(JSON.stringify(fields));
   const scope = createArena(GiB).open("reading rows from memory");
   for (const { columns } of batches(scope.fork())) {
-    hash.update(encodeBlock(scope, columns));
+    for (const piece of encodeBlock(scope, columns)) hash.update(piece);
     scope.reset();
   }
   return hash.digest("hex");

@@ -33,20 +33,21 @@ function arraysOf(scope: Scope, vector: Vector): (ArrayBufferView | null)[] {
   }
 }
 
-export function encodeBlock(scope: Scope, columns: readonly Vector[]): Uint8Array {
+const PADDING = new Uint8Array(8);
+
+/** The pieces of a block, in order. Most are views of the vectors, so nothing is copied. */
+export function encodeBlock(scope: Scope, columns: readonly Vector[]): Uint8Array[] {
   const arrays = columns.flatMap((column) => arraysOf(scope, column));
-  let at = padded(4 * (3 + arrays.length));
-  const block = scope.allocate(
-    Uint8Array,
-    arrays.reduce((size, array) => size + padded(array?.byteLength ?? 0), at),
-  );
-  const header = [block.length, columns[0].length, arrays.length, ...arrays.map((array) => array?.byteLength ?? -1)];
-  new Int32Array(block.buffer, block.byteOffset, header.length).set(header);
+  const header = new Int32Array(padded(4 * (3 + arrays.length)) / 4);
+  const size = arrays.reduce((total, array) => total + padded(array?.byteLength ?? 0), header.byteLength);
+  header.set([size, columns[0].length, arrays.length, ...arrays.map((array) => array?.byteLength ?? -1)]);
+  const pieces = [bytesOf(header)];
   for (const array of arrays) {
-    if (array) block.set(bytesOf(array), at);
-    at += padded(array?.byteLength ?? 0);
+    if (!array?.byteLength) continue;
+    pieces.push(bytesOf(array));
+    if (array.byteLength % 8 !== 0) pieces.push(PADDING.subarray(array.byteLength % 8));
   }
-  return block;
+  return pieces;
 }
 
 /** The vectors are views of `block`. */

@@ -53,16 +53,17 @@ export class SpillWriter implements AsyncDisposable {
     const rows = columns[0].length;
     const step = Math.ceil(rows / Math.max(1, Math.round(rows / rowsPerBytes(columns, blockBytes))));
     for (let start = 0; start < rows; start += step) {
-      const block = encodeBlock(
+      const pieces = encodeBlock(
         scope,
         columns.map((column) => slice(scope, column, start, Math.min(rows, start + step))),
       );
-      await this.#writer.write([block]);
+      const size = sumOf(pieces, (piece) => piece.length);
+      await this.#writer.write(pieces);
       const last = run.ranges.at(-1);
-      if (last && last.offset + last.length === this.#position) last.length += block.length;
-      else run.ranges.push({ offset: this.#position, length: block.length });
-      run.blockBytes = Math.max(run.blockBytes, block.length);
-      this.#position += block.length;
+      if (last && last.offset + last.length === this.#position) last.length += size;
+      else run.ranges.push({ offset: this.#position, length: size });
+      run.blockBytes = Math.max(run.blockBytes, size);
+      this.#position += size;
       scope.reset();
     }
     run.rows += rows;

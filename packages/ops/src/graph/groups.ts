@@ -27,15 +27,13 @@ export function orderOf(scope: Scope, keys: readonly SortKey[]): Int32Array {
     let bits = 0;
     for (const { values: key, descending = false } of keys) {
       const { values, valid } = key as FixedVector;
-      kernels.orderWords(
-        address(temporary, values),
-        storageCode(values),
-        order.byteOffset,
-        length,
-        +descending,
-        spare.byteOffset,
-      );
-      bits += kernels.packWords(spare.byteOffset, address(temporary, valid), length, packed.byteOffset);
+      const source = address(temporary, values);
+      if (values instanceof BigInt64Array && !valid && !descending)
+        bits += kernels.packIntegers(source, length, packed.byteOffset);
+      else {
+        kernels.orderWords(source, storageCode(values), order.byteOffset, length, +descending, spare.byteOffset);
+        bits += kernels.packWords(spare.byteOffset, address(temporary, valid), length, packed.byteOffset);
+      }
       if (bits > 64) break;
     }
     if (bits <= 64) {
