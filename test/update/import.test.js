@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { disposed, plain } from "../serving/helpers.js";
 import { expectCaseOutput, loadCase } from "../support/cases.js";
 import { cli } from "../support/cli.js";
-import { readRows } from "../support/duckdb.js";
+import { readRows, writeQuery } from "../support/duckdb.js";
 import { fixture, workspace } from "../support/files.js";
 
 const nvtabular = (...path) => fixture("nvtabular", ...path);
@@ -108,6 +108,12 @@ test("a pickled save is not loaded, but its vocabulary files can be used", async
 
   const shifted = new Workflow(select("C1", "C2").pipe(categorify({ vocabs, numBuckets: 4 })), { threads: 1 });
   await expect(shifted.fit(apply)).rejects.toThrow(/start at 3, but those of "C1" would start at 6/);
+});
+
+test.each(["unique.x.parquet", "entries.parquet"])("an entry that %s has twice is refused", async (name) => {
+  const file = await writeQuery(workspace()(name), "SELECT unnest(['a', 'b', 'a']) AS x");
+  const workflow = new Workflow(select("x").pipe(categorify({ vocabs: { x: file } })), { threads: 1 });
+  await expect(workflow.fit(Dataset.fromRows([{ x: "a" }]))).rejects.toThrow(/has "a" twice/);
 });
 
 /** Imports a graph of `[operator, params, sources, inputs, outputs, state]` nodes, whose last is the output. */

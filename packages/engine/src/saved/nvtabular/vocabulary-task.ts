@@ -12,12 +12,13 @@ import {
   valuesOf,
 } from "@millrace/core";
 import type { Batch, Footer } from "@millrace/formats";
-import { countValid, fillValues, flatten, maskNaN, repeat } from "@millrace/kernels";
+import { countValid, flatten, maskNaN } from "@millrace/kernels";
 import type { ObjectInfo } from "@millrace/storage";
 import type { FinishedKeys } from "../../fit/keyed-result.ts";
 import { writeTable } from "../../fit/table-writer.ts";
 import { type StoredFile, slicesOf } from "../../input/table.ts";
 import type { TaskContext, TaskType } from "../../tasks/task.ts";
+import { asVocabulary } from "../given-vocabulary.ts";
 
 export interface VocabularyFiles {
   readonly name: string;
@@ -82,11 +83,8 @@ async function convert(context: TaskContext, scope: Scope, { name, keyType, file
       const keys = maskNaN(scope, flatten(scope, columns[0]) as FlatVector);
       if (keys.valid && countValid(scope, keys.valid) < rows)
         throw dataError("It has a row for null, as files from before NVTabular 23.06 do. Their ids cannot be kept.");
-      const counts = columns[1]
-        ? fillValues(scope, flatten(scope, columns[1]) as FlatVector, 0n)
-        : repeat(scope, INT64, 0n, rows);
-      for (const each of valuesOf(counts)) valueCount += Number(each);
-      yield { rows, columns: [keys, counts] };
+      for (const each of columns[1] ? valuesOf(columns[1]) : []) valueCount += Number(each);
+      yield { rows, columns: [keys, ...columns.slice(1)] };
       scope.reset();
     }
   }
@@ -94,7 +92,7 @@ async function convert(context: TaskContext, scope: Scope, { name, keyType, file
     { name: "value", type },
     { name: "count", type: INT64 },
   ];
-  const { table, object } = await writeTable(context, name, fields, entries());
+  const { table, object } = await writeTable(context, name, fields, asVocabulary(context, type, entries()));
   const firstId = starts.every((start) => start === starts[0]) ? starts[0] : undefined;
   return { object, firstId, state: { valueCount, missingCount: 0, leftOutCount: 0, table } };
 }
