@@ -1,7 +1,7 @@
 import { gzipSync } from "node:zlib";
 import { parse } from "csv-parse/sync";
 import fc from "fast-check";
-import { categorify, Dataset, select, Workflow } from "millrace";
+import { categorify, Dataset, derive, select, Workflow } from "millrace";
 import { describe, expect, test } from "vitest";
 import { cli } from "../support/cli.js";
 import { literal, query, readRows } from "../support/duckdb.js";
@@ -270,5 +270,36 @@ test("init writes a spec that runs, and never replaces a file", async () => {
     user_id: 3n,
     "odd: [name]": 4n,
     x3: expect.closeTo(Math.SQRT1_2, 2),
+  });
+});
+
+describe("numbers with a currency or unit", () => {
+  const saved = (cells) => `id\tprice\n${cells.map((cell, row) => `${row}\t${cell}\n`).join("")}`;
+
+  test.each([
+    ["$", ["$7.25", "", "$1,200.00", "-$3"]],
+    ["€", ["7,25 €", "NA", "1.200,00 €"]],
+    ["%", ["7%", "12.5%", "0"]],
+    ["kg", ["7 kg", "12.5 kg"]],
+    ["USD", ["USD 7", "USD 12.5"]],
+  ])("stay text, with a warning that names the %s", async (unit, cells) => {
+    const { kinds, warnings } = await convertText(saved(cells));
+    expect(kinds.price).toBe("string");
+    expect(warnings).toEqual([
+      expect.stringContaining(`line 2: the "${unit}" in "${cells[0]}" makes column "price" text`),
+    ]);
+    expect((await convertText(saved(cells), { types: { price: "string" } })).warnings).toEqual([]);
+  });
+
+  test.each([[["12 Main", "7 Elm", "9 Oak"]], [["12ab", "34ab", "5f"]]])("are not seen in %j", async (cells) => {
+    expect((await convertText(saved(cells))).warnings).toEqual([]);
+  });
+
+  test("become numbers as the warning says", async () => {
+    const dataset = await Dataset.open(writeFiles({ "a.tsv": saved(["$7.25", "-$3"]) })("a.tsv"));
+    const { warnings } = await dataset.toParquet(workspace()("out"), { threads: 1 });
+    const workflow = workflowOf(select("price").pipe(derive({ expr: /CAST.*DOUBLE\)/.exec(warnings[0])[0] })));
+    await workflow.fit(dataset);
+    expect(await workflow.transform(dataset).head()).toEqual([{ price: 7.25 }, { price: -3 }]);
   });
 });

@@ -71,6 +71,7 @@ describe("agrees with DuckDB", () => {
     f IN (0.1, 2) ; s IN ('', '12') ; i BETWEEN -1 AND 7 ; s NOT BETWEEN 'a' AND 'b' ; i = '7' ; s < 'É'
     s LIKE '%,_' ; s LIKE '__,%' ; s NOT LIKE '' ; s LIKE 'a!%%' ESCAPE '!' ; s ILIKE '%é%' ; s || i ; concat(s, '-', d, p, NULL)
     upper(s) ; lower(s) ; trim(s) ; trim(s, 'a語,') ; length(s) ; string_split(s, ',') ; string_split(s, '') ; length(string_split(s, ','))
+    replace(s, ',', '') ; replace(s, 'a', '語語') ; replace(s, '', 'x') ; replace(s, s, NULL) ; replace('aaa', 'aa', s)
     substring(s, 2) ; substring(s, 0, 2) ; substring(s, -2, 1) ; substring(s, 3, -2) ; substring(s FROM 2 FOR 2) ; substring(s, b, 3)
     CAST(d AS BIGINT) ; CAST(f AS INTEGER) ; d::VARCHAR ; f::VARCHAR ; l::DOUBLE ; p::INT ; i::BOOLEAN ; TRY_CAST(s AS INT) ; TRY_CAST(l AS SMALLINT)
     t::VARCHAR ; e::VARCHAR ; t::DATE::VARCHAR ; year(t) ; month(t) ; day(t) ; hour(t) ; dayofweek(t) ; epoch(t) ; dayofweek(e) ; epoch(e)
@@ -106,7 +107,7 @@ describe("agrees with DuckDB", () => {
       text: nested(
         pick("s", "'a'", "'%'"),
         form(
-          "($1 || $2) ; concat($1, $2) ; upper($1) ; trim($1, $2) ; coalesce($1, $2) ; substring($1, 2, 3)",
+          "($1 || $2) ; concat($1, $2) ; upper($1) ; trim($1, $2) ; replace($1, $2, 'é') ; coalesce($1, $2) ; substring($1, 2, 3)",
           tie("text"),
           tie("text"),
         ),

@@ -2,13 +2,15 @@ import { BOOL, type DataType, FLOAT64, INT64, isFloat, isInteger, isNumeric, typ
 import { countValid, kernelsOf } from "@millrace/kernels";
 import { DATE_ORDERS } from "./dates.ts";
 import { parseColumn } from "./parse-column.ts";
-import { isMissing, type Reading } from "./spellings.ts";
+import { isMissing, type Reading, unitOf } from "./spellings.ts";
 import type { Tokenizer } from "./tokenizer.ts";
 
 const TIMES: readonly DataType[] = [
   { kind: "date" },
   ...(["us", "ns"] as const).flatMap((unit) => [false, true].map((utc) => ({ kind: "timestamp", unit, utc }) as const)),
 ];
+/** How many of a column's cells are looked at for a currency or unit. */
+const UNIT_CELLS = 64;
 const BOOLEAN: Reading = { type: BOOL };
 const INTEGER: Reading = { type: INT64 };
 const FLOAT: Reading = { type: FLOAT64 };
@@ -62,6 +64,14 @@ export class ColumnProfile {
   #bareExponent: Example | undefined;
   /** Whether a cell has what no hex key has, such as a point or a sign. */
   #isPlainlyNumeric = false;
+  #cellsSeenForUnit = 0;
+  #amount: { example: Example; unit: string; count: number } | undefined;
+
+  /** A cell such as $7.25, if most of the first cells have its currency or unit. */
+  get amount(): (Example & { readonly unit: string }) | undefined {
+    const { example, unit, count = 0 } = this.#amount ?? {};
+    return example && unit && 2 * count > this.#cellsSeenForUnit ? { ...example, unit } : undefined;
+  }
 
   /** A cell such as 12e4, if nothing else suggests that the column holds floats and not hex keys. */
   get hexKey(): Example | undefined {
@@ -93,8 +103,20 @@ export class ColumnProfile {
       }
     }
     if (this.#doubted.has(INTEGER) && !this.#doubted.has(FLOAT)) this.#seekHexKeys(cells, column, placeOf);
+    if (this.#refuted.has(FLOAT)) this.#seekUnit(cells, column, placeOf);
     if (this.#doubted.has(BOOLEAN)) return;
     for (let row = 0; row < cells.rows; row++) this.#booleans.add(cells.cell(column, row).trim().toLowerCase());
+  }
+
+  #seekUnit(cells: Tokenizer, column: number, placeOf: (row: number) => string): void {
+    for (let row = 0; row < cells.rows && this.#cellsSeenForUnit < UNIT_CELLS; row++) {
+      const text = cells.cell(column, row).trim();
+      if (isMissing(text)) continue;
+      this.#cellsSeenForUnit++;
+      const unit = unitOf(text);
+      if (unit) this.#amount ??= { example: { text, place: placeOf(row) }, unit, count: 0 };
+      if (unit && unit === this.#amount?.unit) this.#amount.count++;
+    }
   }
 
   #seekHexKeys(cells: Tokenizer, column: number, placeOf: (row: number) => string): void {

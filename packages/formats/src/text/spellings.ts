@@ -38,6 +38,15 @@ const GROUPED = {
 
 export const isMissing = (text: string): boolean => MISSING.test(text);
 
+const AMOUNT =
+  /^[-+(]?((?:[A-Z]{0,2}\p{Sc}|[A-Z]{3} )?) ?[-+]?\d(?:[\d.,'\s]{0,24}\d)?(\s?[\p{Sc}%]|\s[\p{L}°][\p{L}/²³]{0,3}|)\)?$/u;
+
+/** The currency, percent sign or unit of a cell such as `$7.25`, `7%` or `12 kg`. */
+export function unitOf(text: string): string | undefined {
+  const [, before = "", after = ""] = AMOUNT.exec(text) ?? [];
+  return (before || after).trim() || undefined;
+}
+
 const isCode = (plain: string): boolean => LEADING_ZERO.test(plain) || PHONE_NUMBER.test(plain);
 
 /** A number as JavaScript spells it. */

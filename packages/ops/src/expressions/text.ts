@@ -119,6 +119,39 @@ function trim([subject, characters = constant(STRING, SPACES)]: readonly Term[],
   });
 }
 
+/** Calls `add` with each piece of a string in which `sought` has given way to `replacement`. */
+function replaceIn(
+  [bytes, sought, replacement]: readonly Uint8Array[],
+  add: (source: Uint8Array, start: number, end: number) => void,
+): void {
+  let start = 0;
+  for (let at = 0; sought.length > 0 && at < bytes.length; ) {
+    if (!startsAt(bytes, at, sought)) at++;
+    else {
+      add(bytes, start, at);
+      add(replacement, 0, replacement.length);
+      start = at += sought.length;
+    }
+  }
+  add(bytes, start, bytes.length);
+}
+
+function replace(given: readonly Term[], name: string): Term {
+  const terms = given.map((term) => text(term, name));
+  return strict<BytesVector>(STRING, terms, (scope, vectors) => {
+    const [{ length }] = vectors;
+    const partsAt = (row: number) => vectors.map((vector) => bytesAt(vector, row));
+    let size = 0;
+    for (let row = 0; row < length; row++) replaceIn(partsAt(row), (_source, start, end) => (size += end - start));
+    const out = new Builder(scope, length, size);
+    for (let row = 0; row < length; row++) {
+      replaceIn(partsAt(row), (source, start, end) => out.add(source, start, end));
+      out.endString();
+    }
+    return out.finish();
+  });
+}
+
 function split(terms: readonly Term[], name: string): Term {
   const [subject, separator] = terms.map((term) => text(term, name));
   return {
@@ -192,6 +225,7 @@ export const TEXT: Rules = {
   lower: rule(1, 1, ([term], name) => recase(text(term, name), false)),
   upper: rule(1, 1, ([term], name) => recase(text(term, name), true)),
   trim: rule(1, 2, trim),
+  replace: rule(3, 3, replace),
   length,
   len: length,
   substring: rule(2, 3, substring),
