@@ -4,6 +4,7 @@ import { expectRefusal, run } from "./support.js";
 
 const { addMetadata, addTags, dataStats, derive, dropna, filter, listSlice, rename, tagAsItemID, valueCount } =
   millrace;
+const { categorify, dropLowCardinality, normalizeMinMax } = millrace;
 
 describe("ListSlice", () => {
   const data = { v: "[[1, 2, 3, 4, NULL], [1], [], NULL]" };
@@ -107,3 +108,15 @@ test.each([
   [{ op: "Dropna", how: "all" }, /"how" is not an option/],
   [{ op: "AddProperties", properties: { domain: 3 } }, /properties.domain/],
 ])("refuses %j", (op, message) => expectRefusal(() => run(op, { n: "[1]", s: "['a']" }), "usage", message));
+
+describe("Rename to one name, after DropLowCardinality", () => {
+  const data = { flat: "['a', 'a', 'a']", item: "['x', 'y', 'y']", user: "[7, 8, 9]" };
+  const ops = [categorify(), dropLowCardinality(), rename({ name: "id" }), normalizeMinMax()];
+
+  test("names whichever column is left, and fits later operators on it", async () => {
+    expect((await run(ops, data, data, ["flat", "item"])).output).toEqual({ id: [1, 0, 0] });
+  });
+
+  test("is refused if several are left", () =>
+    expectRefusal(() => run(ops, data), "usage", /single column, but "item", "user" are selected/));
+});

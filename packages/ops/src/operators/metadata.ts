@@ -1,6 +1,7 @@
 // Operators that change only the schema.
 import { listNames, addTags as mergeTags, type Properties, usageError } from "@millrace/core";
 import * as z from "zod";
+import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import { defineOperator } from "../operator.ts";
 import { NoOptions } from "../options.ts";
@@ -56,18 +57,26 @@ export const tagAsUserFeatures = tagging("TagAsUserFeatures", ["user"]);
 /** Adds the tag `item`. */
 export const tagAsItemFeatures = tagging("TagAsItemFeatures", ["item"]);
 
+/** A column that DropLowCardinality keeps for now, since its ids are not yet fitted. */
+type Undecided = Column & { readonly mayBeDropped?: true };
+
+/** Takes the place of whichever column will be left. It waits for them all, so nothing is fitted on the wrong one. */
+const standIn = (graph: Graph, columns: readonly Column[], likeliest: Column): Column =>
+  graph.mapRows(columns, [likeliest], (_scope, vectors) => [vectors[columns.indexOf(likeliest)]])[0];
+
 /** Appends `postfix` to every name or, without one, gives a single column the `name`. */
 export const rename = defineOperator({
   name: "Rename",
   options: z
     .strictObject({ postfix: z.string().optional(), name: z.string().min(1).optional() })
     .refine(({ postfix, name }) => Boolean(postfix || name), "give postfix or name"),
-  plan({ columns, options: { postfix, name } }) {
-    if (!postfix && columns.length > 1) {
-      const names = listNames(columns.map((column) => column.name));
-      throw usageError(`name is for a single column, but ${names} are selected. Use postfix.`);
-    }
-    return columns.map((column) => ({ ...column, name: postfix ? column.name + postfix : name! }));
+  plan({ graph, columns, options: { postfix, name } }) {
+    if (postfix) return columns.map((column) => ({ ...column, name: column.name + postfix }));
+    if (columns.length === 1) return [{ ...columns[0], name: name! }];
+    const certain = columns.filter((column: Undecided) => !column.mayBeDropped);
+    if (certain.length <= 1) return [{ ...standIn(graph, columns, certain[0] ?? columns[0]), name: name! }];
+    const names = listNames(certain.map((column) => column.name));
+    throw usageError(`name is for a single column, but ${names} are selected. Use postfix.`);
   },
 });
 
@@ -76,8 +85,10 @@ export const dropLowCardinality = defineOperator({
   name: "DropLowCardinality",
   options: z.strictObject({ minCardinality: z.int().min(0).default(4) }),
   plan: ({ columns, options }) =>
-    columns.filter(
-      ({ tags, properties: { domain } }) =>
-        !tags.includes("categorical") || !domain || domain.max >= options.minCardinality,
-    ),
+    columns.flatMap((column): Undecided[] => {
+      const { tags, properties, slot } = column;
+      if (!tags.includes("categorical")) return [column];
+      if (properties.domain) return properties.domain.max >= options.minCardinality ? [column] : [];
+      return [slot.node.waits > 0 ? { ...column, mayBeDropped: true } : column];
+    }),
 });
