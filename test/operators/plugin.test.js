@@ -1,7 +1,11 @@
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Workflow } from "millrace";
+import { pathToFileURL } from "node:url";
+import { Dataset, Workflow } from "millrace";
+import { Workflow as PortableWorkflow } from "millrace/runtime";
 import { expect, test } from "vitest";
 import { cyclical, maxAbsScale } from "../../examples/plugin/operators.js";
+import { savedFiles } from "../serving/helpers.js";
 import { cli } from "../support/cli.js";
 import { readRows } from "../support/duckdb.js";
 import { repository, workspace } from "../support/files.js";
@@ -25,6 +29,21 @@ test("a plugin's operators are fitted in parts, saved, loaded and served", async
   await workflow.prepare();
   expect(workflow.transformRow({ hour: 0, change: -200 })).toEqual({ hour_sin: 0, hour_cos: 1, change: -0.5 });
   await expectRefusal(() => Workflow.load(saved), "usage", /operators\.js/);
+});
+
+test("a saved workflow takes its operators from a module of any name, and names the one that it lacks", async () => {
+  const { saved } = await runSpec({ branches: [{ columns: ["change"], ops: [maxAbsScale()] }] }, FIT, FIT, { plugins });
+  const at = workspace();
+  const [row, expected] = [{ change: -200 }, { change: -0.5 }];
+  writeFileSync(at("bundle.mjs"), `export * from "${pathToFileURL(plugins[0])}";`);
+  const renamed = await Workflow.load(saved, { plugins: [at("bundle.mjs")], threads: 1 });
+  expect(await renamed.transform(Dataset.fromRows([row])).head()).toEqual([expected]);
+  const portable = await PortableWorkflow.load(savedFiles(saved), { plugins: [{ maxAbsScale }] });
+  await portable.prepare();
+  expect(portable.transformRow(row)).toEqual(expected);
+  await expect(PortableWorkflow.load(savedFiles(saved), { plugins: [{ cyclical }] })).rejects.toThrow(
+    /needs the plugin operators\.js.*"MaxAbsScale"/,
+  );
 });
 
 test("the example runs from the command line", async () => {

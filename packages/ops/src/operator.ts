@@ -57,7 +57,7 @@ export function defineOperator<Options extends z.ZodType>(operator: Operator<Opt
 
 /** A user's module of operators. */
 export interface Plugin {
-  /** Its file's name, by which a saved workflow asks for it. */
+  /** Its file's name, for messages. */
   readonly name: string;
   readonly exports: Readonly<Record<string, unknown>>;
 }

@@ -1,4 +1,4 @@
-import { listNames, locate, quote, type Schema, suggest, usageError } from "@millrace/core";
+import { listNames, locate, MillraceError, quote, type Schema, suggest, usageError } from "@millrace/core";
 import { Graph } from "./graph/graph.ts";
 import { commonRows, type FitRows, GraphState } from "./graph/graph-state.ts";
 import { type Column, type Request, type StoreRequest, schemaOf, sourcesBehind } from "./graph/nodes.ts";
@@ -16,7 +16,7 @@ export interface Definition {
   readonly fitted: Readonly<Record<string, FittedState>>;
   /** Inputs that were dropped, along with the outputs that need them. */
   readonly without?: readonly string[];
-  /** The names of the plugin modules that its operators come from. */
+  /** The file names of the plugins that it was fitted with, to tell whoever lacks one. */
   readonly plugins?: readonly string[];
   /** Set for a plain copy of a dataset, which has no operator to read NaN as missing. */
   readonly keepNaN?: boolean;
@@ -145,8 +145,7 @@ function sideBySide(flows: readonly Flow[]): ColumnSet {
   return new ColumnSet(flows.length > 1 ? ungrouped(columns) : columns);
 }
 
-/** Plans every operator against the input's schema and the statistics so far. It reads no data. */
-export function compile(registry: Registry, definition: Definition): Program {
+function plan(registry: Registry, definition: Definition): Program {
   const { spec, without = [] } = definition;
   const compiler = new Compiler(registry, definition);
   const sources = definition.input.map((column) => compiler.state.source(column));
@@ -177,4 +176,18 @@ export function compile(registry: Registry, definition: Definition): Program {
     usesPositions: compiler.state.usesPositions,
     warnings: [...compiler.state.warnings],
   };
+}
+
+/** Plans every operator against the input's schema and the statistics so far. It reads no data. */
+export function compile(registry: Registry, definition: Definition): Program {
+  try {
+    return plan(registry, definition);
+  } catch (error) {
+    // Any module that has the operators will do, whatever it is called. Its name matters only to say what is missing.
+    const absent = definition.plugins?.filter((name) => !registry.plugins.some((plugin) => plugin.name === name));
+    if (!absent?.length || !(error instanceof MillraceError) || error.code !== "usage") throw error;
+    throw usageError(
+      `The workflow needs the plugin ${absent.join(" and ")}. Give it with --plugin or the plugins option, to workers too. ${error.message}`,
+    );
+  }
 }

@@ -1,4 +1,4 @@
-import { MillraceError, usageError } from "@millrace/core";
+import { MillraceError } from "@millrace/core";
 import { compile, type Definition, type Program, type Registry } from "@millrace/ops";
 import { type ObjectInfo, type ObjectStore, readJson } from "@millrace/storage";
 
@@ -14,11 +14,6 @@ export interface LoadedWorkflow extends StoredWorkflow {
 }
 
 export async function loadWorkflow(stored: StoredWorkflow, registry: Registry): Promise<LoadedWorkflow> {
-  const absent = stored.definition.plugins?.find((name) => !registry.plugins.some((plugin) => plugin.name === name));
-  if (absent)
-    throw usageError(
-      `The workflow needs the plugin ${absent}. Give its path with --plugin or the plugins option, to workers too.`,
-    );
   return { ...stored, registry, program: compile(registry, stored.definition) };
 }
 

@@ -27,16 +27,12 @@ export type { PlainRow, PlainValue } from "./plain-values.ts";
 
 const WORKING_BYTES = 32 * MiB;
 
+const Module = z.custom<object>((exports) => typeof exports === "object");
 const Options = z.strictObject({
   /** The most memory for the tables and the rows, such as `"256MiB"`. By default 1 GiB. */
   memory: z.union([z.number().positive(), z.string()]).optional(),
-  /** The modules that the workflow's own operators come from, by the file names that it was fitted with. */
-  plugins: z
-    .record(
-      z.string(),
-      z.custom<object>((exports) => typeof exports === "object"),
-    )
-    .optional(),
+  /** The modules that the workflow's own operators come from: a list, or a map from any names. */
+  plugins: z.union([z.array(Module), z.record(z.string(), Module)]).optional(),
   /** Options for every request, such as headers or credentials. */
   requestInit: z.custom<RequestInit>((init) => typeof init === "object").optional(),
 });

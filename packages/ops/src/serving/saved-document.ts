@@ -103,9 +103,6 @@ export const missingTable = (uri: string): MillraceError =>
 /** Plans a saved definition, refusing one that needs an absent plugin or whose statistics do not suit its spec. */
 export function compileSaved(registry: Registry, definition: Definition, uri: string): Program {
   try {
-    const absent = definition.plugins?.find((name) => !registry.plugins.some((plugin) => plugin.name === name));
-    if (absent)
-      throw usageError(`The workflow needs the plugin ${absent}. Give it with --plugin or the plugins option.`);
     const program = compile(registry, definition);
     for (const request of program.requests.values()) {
       const state = definition.fitted[request.id] ?? {};
