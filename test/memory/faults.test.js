@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { existsSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { setTimeout } from "node:timers/promises";
 import { promisify } from "node:util";
 import { categorify, Dataset, select, Workflow } from "millrace";
@@ -82,6 +82,22 @@ test("Ctrl-C stops a job, and leaves nothing behind", async () => {
   const result = await stopWhen(startCli(args("out"), options), "SIGINT", at("out"), /\/part-\d+\.parquet$/);
   expect(result).toMatchObject({ status: 130, stderr: expect.stringContaining("cancelled") });
   expect([...filesUnder(at("out")), ...filesUnder(at("scratch"))]).toEqual([]);
+});
+
+test("Ctrl-C stops a save, even one that waits for another machine's", async () => {
+  const { at, options } = await setUp();
+  mkdirSync(at("saved/_saving/leases"), { recursive: true });
+  writeFileSync(
+    at("saved/_saving/leases/1"),
+    JSON.stringify({ host: "elsewhere", pid: 1, renewedAt: Date.now() + 1e6 }),
+  );
+  const fit = startCli("fit data.parquet --workflow spec.yaml --save saved --scratch scratch".split(" "), options);
+  while (fit.child.exitCode === null && !filesUnder(at("scratch")).some((name) => name.endsWith("fit.json")))
+    await setTimeout(20);
+  await setTimeout(500);
+  fit.child.kill("SIGINT");
+  expect(await fit.finished).toMatchObject({ status: 130, stderr: expect.stringContaining("cancelled") });
+  expect([readdirSync(at("saved")), readdirSync(at("scratch"))]).toEqual([["_saving"], []]);
 });
 
 test("the same job twice at once gives two whole outputs", async () => {

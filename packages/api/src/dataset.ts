@@ -35,6 +35,8 @@ interface Transformation {
   /** Absent when the source already is a workflow's output, as a split of one is. */
   readonly workflow?: LoadedWorkflow;
   readonly runtime: Runtime;
+  /** Fails if a table that the rows are computed with has been removed. */
+  readonly checkTables?: () => void;
 }
 
 function requireDataset(given: unknown): void {
@@ -76,19 +78,22 @@ export class Dataset {
   /** @internal */
   static inputOf(dataset: Dataset): Input {
     requireDataset(dataset);
-    const input = dataset.#source();
-    const workflow = dataset.#transformation?.workflow;
-    return workflow ? transformedInput(bindInput(workflow, input), input) : input;
+    dataset.#transformation?.checkTables?.();
+    return dataset.#input();
   }
 
   /** @internal */
-  static transformed(dataset: Dataset, transformation: Required<Transformation>): Dataset {
+  static transformed(dataset: Dataset, transformation: Transformation & { workflow: LoadedWorkflow }): Dataset {
     requireDataset(dataset);
     const source = () => {
-      const input = Dataset.inputOf(dataset);
+      const input = dataset.#input();
       return input.readAs?.(transformation.workflow.definition.input) ?? input;
     };
-    return new Dataset(source, transformation);
+    const checkTables = () => {
+      dataset.#transformation?.checkTables?.();
+      transformation.checkTables?.();
+    };
+    return new Dataset(source, { ...transformation, checkTables });
   }
 
   /** @internal */
@@ -103,7 +108,7 @@ export class Dataset {
   }
 
   get schema(): Schema {
-    return Dataset.inputOf(this).schema;
+    return this.#input().schema;
   }
 
   /**
@@ -114,8 +119,8 @@ export class Dataset {
    */
   split<Name extends string>(options: SplitOptions<Name>): Record<Exclude<Name, "by" | "seed">, Dataset> {
     const rule = splitSettings(options);
-    const input = Dataset.inputOf(this);
-    const transformation = this.#transformation && { runtime: this.#transformation.runtime };
+    const input = this.#input();
+    const transformation = this.#transformation && { ...this.#transformation, workflow: undefined };
     const parts = rule.parts.map(([name], at) => {
       const part = splitInput(input, rule, at);
       return [name, new Dataset(() => part, transformation)];
@@ -158,6 +163,12 @@ export class Dataset {
     return writeParquet(runtime, workflow, input, resolveUri(location), settings);
   }
 
+  #input(): Input {
+    const input = this.#source();
+    const workflow = this.#transformation?.workflow;
+    return workflow ? transformedInput(bindInput(workflow, input), input) : input;
+  }
+
   /** What a method that computes the rows works with. Without a workflow, it takes execution options itself. */
   #job(method: string, options: object) {
     const input = this.#source();
@@ -165,6 +176,10 @@ export class Dataset {
     if (this.#transformation) refuseExecutionOptions(options, `On a transformed Dataset, ${method}`);
     const { runtime = runtimeFor(execution), workflow } = this.#transformation ?? {};
     const bound = workflow && bindInput(workflow, input);
-    return { rest, compute: async () => ({ runtime, input, workflow: bound ?? (await copyWorkflow(input)) }) };
+    const compute = async () => {
+      this.#transformation?.checkTables?.();
+      return { runtime, input, workflow: bound ?? (await copyWorkflow(input)) };
+    };
+    return { rest, compute };
   }
 }

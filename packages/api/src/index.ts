@@ -1,11 +1,20 @@
 export { type ColumnSchema, type DataType, type ErrorCode, MillraceError, type Schema } from "@millrace/core";
-export type { JobOptions, Plan, Progress, Report, WriteOptions } from "@millrace/engine";
-export type { OperatorSpec, Selector, WorkflowSpec } from "@millrace/ops";
+export type {
+  JobOptions,
+  Plan,
+  Progress,
+  Report,
+  UpdateOptions,
+  UpdateReport,
+  Vocabulary,
+  WriteOptions,
+} from "@millrace/engine";
+export type { OperatorSpec, PlainRow, PlainValue, Selector, WorkflowSpec } from "@millrace/ops";
 export * from "@millrace/ops/operators";
 export { type Branch, concat, select } from "./branch.ts";
 export { Dataset } from "./dataset.ts";
 export type { OpenOptions } from "./open.ts";
-export * from "./reading/index.ts";
+export type { BatchOptions, SplitOptions } from "./reading/options.ts";
+export { type Tensor, type TensorOptions, toTensors } from "./reading/tensors.ts";
 export type { ExecutionOptions } from "./runtime.ts";
-export * from "./serving/index.ts";
 export { type EmbeddingSize, Workflow, type WorkflowSteps } from "./workflow.ts";

@@ -12,7 +12,6 @@ import {
   type Runtime,
   readVocabulary,
   redefine,
-  type Scratch,
   saveWorkflow,
   UPDATE_PARTS,
   type UpdateOptions,
@@ -27,6 +26,7 @@ import {
   parseSpec,
   RowServer,
   type RowTransformer,
+  tableUses,
   validate,
   type WorkflowSpec,
 } from "@millrace/ops";
@@ -34,6 +34,7 @@ import { resolveUri } from "@millrace/storage";
 import * as z from "zod";
 import { Branch } from "./branch.ts";
 import { Dataset } from "./dataset.ts";
+import { FitFolders } from "./fit-folders.ts";
 import { JobOptionsSchema } from "./job-options.ts";
 import { type ExecutionOptions, refuseExecutionOptions, runtimeFor } from "./runtime.ts";
 
@@ -51,6 +52,7 @@ export interface EmbeddingSize {
 }
 
 const UpdateOptionsSchema = JobOptionsSchema.extend({ only: z.enum(UPDATE_PARTS).optional() });
+const SaveOptions = JobOptionsSchema.pick({ signal: true });
 const VocabularyOptions = z.strictObject({ limit: z.int().min(0).optional() });
 const Columns = z.union([z.string(), z.array(z.string())]);
 
@@ -60,6 +62,8 @@ function refuseOptions([options]: readonly unknown[], method: string): void {
   refuseExecutionOptions(options, method);
   if (Object.keys(options).length > 0) throw usageError(`${method} takes no options.`);
 }
+
+const filesLookedUp = ({ program }: FittedWorkflow) => tableUses(program).map(({ table }) => table.file);
 
 function toSpec(steps: Branch | readonly Branch[] | WorkflowSteps): unknown {
   const given = (
@@ -76,8 +80,7 @@ export class Workflow extends RowServer implements AsyncDisposable {
   readonly #runtime: Runtime;
   #without: readonly string[] = [];
   #fitted: FittedWorkflow | undefined;
-  /** The folders that hold the tables of its fits. Datasets made from an earlier fit still read theirs. */
-  readonly #scratches: Scratch[] = [];
+  #folders = new FitFolders();
 
   constructor(steps: Branch | readonly Branch[] | WorkflowSteps, options: ExecutionOptions = {}) {
     super();
@@ -110,7 +113,7 @@ export class Workflow extends RowServer implements AsyncDisposable {
 
   /** @internal Leaves the scratch of its fits for a rerun of the same command, where `dispose` would remove it. */
   static async leaveForRerun(workflow: Workflow): Promise<void> {
-    for (const scratch of workflow.#scratches.splice(0)) await scratch.release().catch(() => {});
+    await workflow.#folders.close("release").catch(() => {});
   }
 
   /** Computes every operator's statistics afresh. If it fails, the workflow stays as it was. */
@@ -125,7 +128,7 @@ export class Workflow extends RowServer implements AsyncDisposable {
       checked,
     );
     this.#replaceFit(workflow);
-    this.#scratches.push(scratch);
+    this.#folders.add(scratch);
     return report;
   }
 
@@ -137,26 +140,34 @@ export class Workflow extends RowServer implements AsyncDisposable {
     refuseExecutionOptions(options, "update");
     const checked = validate(UpdateOptionsSchema, options, "The options of update");
     const from = this.#requireFit("update");
+    this.#folders.watch(from)();
     const { workflow, report, scratch } = await updateWorkflow(this.#runtime, from, Dataset.inputOf(dataset), checked);
     if (this.#fitted !== from) {
       await scratch?.remove();
       throw usageError("The workflow changed while it was being updated. Await each fit or update before the next.");
     }
     if (workflow !== from) this.#replaceFit(workflow);
-    if (scratch) this.#scratches.push(scratch);
+    if (scratch) this.#folders.add(scratch);
     return report;
   }
 
-  /** Writes a folder that can be moved, and loaded anywhere. An earlier workflow there is replaced in one step. */
-  async save(location: string, ...none: never[]): Promise<void> {
-    refuseOptions(none, "save");
-    await saveWorkflow(this.#runtime, this.#requireFit("save"), resolveUri(location));
+  /** Writes a folder that can be moved, and loaded anywhere. An earlier workflow there is replaced in one step, or not at all. */
+  async save(location: string, options: Pick<JobOptions, "signal"> = {}): Promise<void> {
+    // Array methods such as map pass an index here.
+    const given = typeof options === "object" ? (options ?? {}) : {};
+    refuseExecutionOptions(given, "save");
+    const { signal } = validate(SaveOptions, given, "The options of save");
+    const fitted = this.#requireFit("save");
+    this.#folders.watch(fitted)();
+    await saveWorkflow(this.#runtime, fitted, resolveUri(location), signal);
   }
 
   /** The transformed rows. Nothing is computed until they are written or read. */
   transform(dataset: Dataset, ...none: never[]): Dataset {
     refuseOptions(none, "transform");
-    return Dataset.transformed(dataset, { workflow: this.#requireFit("transform"), runtime: this.#runtime });
+    const workflow = this.#requireFit("transform");
+    const checkTables = this.#folders.watch(workflow, filesLookedUp(workflow));
+    return Dataset.transformed(dataset, { workflow, runtime: this.#runtime, checkTables });
   }
 
   /** A workflow with no such inputs, nor the outputs that need them: for data with no label. It shares this one's tables. */
@@ -166,6 +177,7 @@ export class Workflow extends RowServer implements AsyncDisposable {
     const copy = Workflow.fromSpec(this.#spec, this.#options);
     copy.#without = [...new Set([this.#without, columns].flat())];
     if (!this.#fitted) return copy;
+    copy.#folders = new FitFolders(this.#folders);
     copy.#fitted = redefine(this.#fitted, { without: droppedInputs(this.#fitted.definition, columns) });
     return copy;
   }
@@ -173,7 +185,9 @@ export class Workflow extends RowServer implements AsyncDisposable {
   /** The values behind an output's ids, with their counts. `limit` keeps to the first so many. */
   async vocabulary(column: string, options: { readonly limit?: number } = {}): Promise<Vocabulary> {
     const { limit } = validate(VocabularyOptions, options, "The options of vocabulary");
-    return readVocabulary(this.#runtime, this.#requireFit("vocabulary"), column, limit);
+    const fitted = this.#requireFit("vocabulary");
+    this.#folders.watch(fitted, filesLookedUp(fitted))();
+    return readVocabulary(this.#runtime, fitted, column, limit);
   }
 
   /** What fitting or, once fitted, transforming this dataset would do. It reads no rows. */
@@ -196,10 +210,13 @@ export class Workflow extends RowServer implements AsyncDisposable {
     );
   }
 
-  /** Removes the scratch files of its fits now, not when the process ends. A saved copy is not affected. */
+  /**
+   * Removes the scratch files of its fits now, not when the process ends. Its `without` copies and transformed
+   * Datasets read those files, and so end with it. A saved workflow, or a copy that is already prepared, does not.
+   */
   async dispose(): Promise<void> {
     this.#replaceFit(undefined);
-    for (const scratch of this.#scratches.splice(0)) await scratch.remove();
+    await this.#folders.close("remove");
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -207,7 +224,9 @@ export class Workflow extends RowServer implements AsyncDisposable {
   }
 
   protected async loadTransformer(): Promise<RowTransformer> {
-    return prepareWorkflow(this.#runtime, this.#requireFit("prepare"));
+    const fitted = this.#requireFit("prepare");
+    this.#folders.watch(fitted, filesLookedUp(fitted))();
+    return prepareWorkflow(this.#runtime, fitted);
   }
 
   #replaceFit(fitted: FittedWorkflow | undefined): void {

@@ -108,3 +108,5 @@ export function commonType(a: DataType, b: DataType): DataType | undefined {
   }
   return undefined;
 }
+
+export const MILLISECONDS_PER_DAY = 86_400_000;

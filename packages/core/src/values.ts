@@ -103,3 +103,10 @@ export function vectorOf(scope: Scope, type: DataType, values: readonly Value[])
   for (let row = 0; row < values.length; row++) bytes.set(encoded[row], offsets[row]);
   return bytesVector(type, offsets, bytes, valid);
 }
+
+/** A decimal's digits, with the point in its place. */
+export function decimalText(unscaled: bigint, scale: number): string {
+  if (scale === 0) return String(unscaled);
+  const digits = String(unscaled < 0n ? -unscaled : unscaled).padStart(scale + 1, "0");
+  return `${unscaled < 0n ? "-" : ""}${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
+}

@@ -3,7 +3,9 @@ import * as operators from "./operators/index.ts";
 
 export * from "./graph/index.ts";
 export * from "./operator.ts";
+export { MISSING_ID } from "./operators/categorify/options.ts";
 export * from "./options.ts";
+export * from "./origin.ts";
 export * from "./program.ts";
 export * from "./serving/index.ts";
 export * from "./spec/selectors.ts";

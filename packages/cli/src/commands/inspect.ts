@@ -1,11 +1,12 @@
 import { Dataset } from "@millrace/api";
-import { formatSize } from "@millrace/core";
-import { inputBytes, loadRegistry, openSavedWorkflow, tableRows, tablesOf } from "@millrace/engine";
+import { formatSize, sumOf } from "@millrace/core";
+import { inputBytes, loadRegistry, openSavedWorkflow, tableRows } from "@millrace/engine";
+import { tablesOf } from "@millrace/ops";
 import { resolveUri, storage } from "@millrace/storage";
 import type { Command } from "commander";
 import { describeSchema, describeSpec } from "../describe.ts";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
-import { collect } from "../flags/resources.ts";
+import { pluginOption } from "../flags/resources.ts";
 import { whileReading } from "../interruption.ts";
 import { formatCount, printJson, printMessage, printResult } from "../terminal.ts";
 
@@ -19,7 +20,7 @@ async function inspectWorkflow(folder: string, { plugin = [], json }: Flags): Pr
   const tables = tablesOf(definition);
   const { spec, input: inputSchema } = definition;
   if (json) return printJson({ kind: "workflow", spec, fit, inputSchema, outputSchema: program.outputSchema, tables });
-  const bytes = formatSize(tables.reduce((sum, { size }) => sum + size, 0));
+  const bytes = formatSize(sumOf(tables, ({ size }) => size));
   printResult(
     `A workflow fitted on ${formatCount(fit.rows)} rows of ${fit.inputs.length} files, with ${tables.length} tables (${bytes}).`,
   );
@@ -30,9 +31,7 @@ async function inspectDataset(inputs: readonly string[], flags: Flags): Promise<
   const input = Dataset.inputOf(await openDataset(inputs, flags));
   const { table, schema, files, warnings } = input;
   // Text has no row count until it is parsed.
-  const [rows, rowGroups] = table
-    ? [tableRows(table), table.files.reduce((sum, file) => sum + file.groupRows.length, 0)]
-    : [];
+  const [rows, rowGroups] = table ? [tableRows(table), sumOf(table.files, (file) => file.groupRows.length)] : [];
   for (const warning of warnings) printMessage(`warning: ${warning}`);
   if (flags.json)
     return printJson({
@@ -53,7 +52,7 @@ async function inspectDataset(inputs: readonly string[], flags: Flags): Promise<
 
 export function inspect(program: Command, signal: AbortSignal): Command {
   return addInputFlags(program.command("inspect").description("describe a dataset or a saved workflow"))
-    .option("--plugin <file>", "a module that the workflow needs; may be repeated", collect)
+    .addOption(pluginOption())
     .option("--json", "print JSON")
     .addHelpText("after", "\nExamples:\n  millrace inspect clicks/\n  millrace inspect model/workflow --json")
     .action(async (inputs: string[], flags: Flags) => {

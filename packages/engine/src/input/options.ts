@@ -4,7 +4,6 @@ import { expandRange } from "@millrace/ops";
 import * as z from "zod";
 
 export const INPUT_FORMATS = ["parquet", "csv", "tsv", "jsonl", "arrow", "plink"] as const;
-export type InputFormat = (typeof INPUT_FORMATS)[number];
 
 export const EMPTY_ROWS = ["keep", "skip"] as const;
 

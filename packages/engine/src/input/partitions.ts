@@ -19,7 +19,7 @@ import { declaredTypes } from "./options.ts";
 import { absenceWarning } from "./schema-merger.ts";
 import type { FileRef, StoredTable } from "./table.ts";
 
-const NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__";
+export const NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__";
 const UINT64: DataType = { kind: "uint64" };
 const TIMES: readonly DataType[] = [
   { kind: "date" },

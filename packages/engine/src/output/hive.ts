@@ -1,11 +1,18 @@
 // Folder names of the form column=value, as Hive, Spark, pyarrow and DuckDB read them.
-import { type DataType, dataError, isNumeric, quote, UNITS_PER_SECOND, type Value } from "@millrace/core";
+import {
+  type DataType,
+  dataError,
+  isNumeric,
+  MILLISECONDS_PER_DAY,
+  quote,
+  UNITS_PER_SECOND,
+  type Value,
+} from "@millrace/core";
 import { toPlainValue } from "@millrace/ops";
+import { NULL_PARTITION } from "../input/partitions.ts";
 
-const NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__";
 /** The limit of most file systems. */
 const LONGEST_NAME = 255;
-const MILLISECONDS_PER_DAY = 86_400_000;
 
 export const canNameFolder = (type: DataType): boolean =>
   isNumeric(type) || ["string", "bool", "date", "timestamp", "decimal", "null"].includes(type.kind);

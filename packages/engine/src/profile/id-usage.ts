@@ -1,7 +1,6 @@
-import { type IdOrigin, numbersOf, type ValueStatistic } from "@millrace/ops";
+import { type IdOrigin, MISSING_ID, numbersOf, type ValueStatistic } from "@millrace/ops";
 import { addCount, addCounts, type Counts } from "./distribution.ts";
 
-const MISSING_ID = 1;
 /** How many of a vocabulary's first entries are counted one by one. */
 export const COUNTED_RANKS = 32;
 

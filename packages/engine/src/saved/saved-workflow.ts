@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
-import { MiB, usageError } from "@millrace/core";
+import { setImmediate } from "node:timers/promises";
+import { MiB, throwIfAborted, usageError } from "@millrace/core";
 import {
   checkChecksum,
   compileSaved,
@@ -29,8 +30,6 @@ import { checkWritable } from "../job/writable.ts";
 import type { LoadedWorkflow } from "../tasks/workflow-cache.ts";
 import { ENGINE_VERSION } from "../version.ts";
 
-export { tablesOf };
-
 export const UPDATE_PARTS = ["vocabularies", "statistics"] as const;
 export type UpdatePart = (typeof UPDATE_PARTS)[number];
 
@@ -52,7 +51,7 @@ export interface FittedWorkflow extends LoadedWorkflow {
 }
 
 /** Gives a function that reads a table through `consume`, and fails if its bytes are not those that its name promises. */
-function verifyingReader(store: ObjectStore, memoryBytes: number) {
+function verifyingReader(store: ObjectStore, memoryBytes: number, signal?: AbortSignal) {
   const buffer = new Uint8Array(MiB / 2);
   // A cloud client leaves a buffer behind for every piece.
   const heap = new HeapKeeper(memoryBytes / 2);
@@ -60,7 +59,10 @@ function verifyingReader(store: ObjectStore, memoryBytes: number) {
     withReader(store, object, async (reader) => {
       const hash = createHash("sha256");
       reader.expect?.([{ offset: 0, length: object.size }]);
-      await streamRange(reader, 0, object.size, buffer, (bytes) => {
+      await streamRange(reader, 0, object.size, buffer, async (bytes) => {
+        // Local reads never wait, so nothing else would let Ctrl-C be heard.
+        if (signal) await setImmediate();
+        throwIfAborted(signal);
         heap.check();
         hash.update(bytes);
         return consume?.(bytes);
@@ -83,43 +85,67 @@ export async function checkSaveFolder(store: ObjectStore, folder: string): Promi
   }
 }
 
-/** One save at a time, since each removes the tables that it does not name. */
-export async function saveWorkflow(runtime: Runtime, workflow: FittedWorkflow, folder: string): Promise<void> {
+/** One save at a time, since each removes the tables that it does not name. One that stops leaves the earlier save. */
+export async function saveWorkflow(
+  runtime: Runtime,
+  workflow: FittedWorkflow,
+  folder: string,
+  signal?: AbortSignal,
+): Promise<void> {
   const { store } = runtime;
   await checkSaveFolder(store, folder);
   const lock = `${folder}/_saving`;
-  const lease = await Lease.acquireUnlessRenewed(store, lock);
+  const lease = await Lease.acquireUnlessRenewed(store, lock, signal);
   if (!lease) throw usageError(`Another job is saving to ${folder}. Wait for it, or save to another folder.`);
   try {
-    await replaceWorkflow(runtime, workflow, folder);
+    await replaceWorkflow(runtime, workflow, folder, signal);
   } finally {
     await lease.stop();
     await store.removeFolder(lock).catch(() => lease.release());
   }
 }
 
+/** Copies the tables that the folder lacks. If it cannot copy them all, it takes back those that it added. */
+async function copyTables(
+  { store, settings }: Runtime,
+  { definition, tables }: FittedWorkflow,
+  folder: string,
+  signal: AbortSignal | undefined,
+): Promise<void> {
+  const readVerified = verifyingReader(store, settings.memoryBytes, signal);
+  const added: string[] = [];
+  try {
+    for (const table of tablesOf(definition)) {
+      const uri = `${folder}/vocabularies/${table.file}`;
+      const present = await store.stat(uri);
+      const isIntact =
+        present &&
+        (await readVerified(present, table).then(
+          () => true,
+          () => false,
+        ));
+      // An intact copy stays, since another process may be reading it.
+      if (isIntact) continue;
+      await writeObject(store, uri, (sink) => readVerified(tables[table.file], table, (bytes) => sink.write([bytes])));
+      if (!present) added.push(uri);
+    }
+    throwIfAborted(signal);
+  } catch (error) {
+    await Promise.allSettled(added.map((uri) => store.remove(uri)));
+    throw error;
+  }
+}
+
 /** Writes the tables, swaps `workflow.json` in one step, and then removes the tables that it no longer names. */
 async function replaceWorkflow(
-  { store, settings }: Runtime,
-  { definition, tables, program, fit }: FittedWorkflow,
+  runtime: Runtime,
+  workflow: FittedWorkflow,
   folder: string,
+  signal: AbortSignal | undefined,
 ): Promise<void> {
-  const readVerified = verifyingReader(store, settings.memoryBytes);
-  const saved = tablesOf(definition);
-  for (const table of saved) {
-    const uri = `${folder}/vocabularies/${table.file}`;
-    const present = await store.stat(uri);
-    // An intact copy stays, since another process may be reading it.
-    if (
-      present &&
-      (await readVerified(present, table).then(
-        () => true,
-        () => false,
-      ))
-    )
-      continue;
-    await writeObject(store, uri, (sink) => readVerified(tables[table.file], table, (bytes) => sink.write([bytes])));
-  }
+  const { store } = runtime;
+  const { definition, program, fit } = workflow;
+  await copyTables(runtime, workflow, folder, signal);
   const { spec, input, fitted, ...rest } = definition;
   const header = { formatVersion: FORMAT_VERSION, writtenBy: `millrace ${ENGINE_VERSION}` };
   await writeJson(
@@ -128,7 +154,7 @@ async function replaceWorkflow(
     { ...header, spec, ...rest, inputSchema: input, outputSchema: program.outputSchema, fit, statistics: fitted },
     1,
   );
-  const named = new Set(saved.map(({ file }) => file));
+  const named = new Set(tablesOf(definition).map(({ file }) => file));
   for (const { uri } of await listAll(store, `${folder}/vocabularies`)) {
     if (uri === `${folder}/vocabularies/${nameOf(uri)}` && TABLE_FILE.test(nameOf(uri)) && !named.has(nameOf(uri)))
       await store.remove(uri);

@@ -12,6 +12,7 @@ import {
   KiB,
   listVector,
   locate,
+  MILLISECONDS_PER_DAY,
   MiB,
   type NumberArray,
   type PlainVector,
@@ -26,7 +27,6 @@ import type { Batch } from "../batches.ts";
 import { fromHalf } from "../float16.ts";
 import { ARROW } from "./library.ts";
 
-const MILLISECONDS_PER_DAY = 86_400_000;
 const VIEW_BYTES = 16;
 const LONGEST_INLINE_VIEW = 12;
 

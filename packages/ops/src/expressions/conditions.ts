@@ -6,7 +6,7 @@ import { ANY_NUMBER, type Frame, type Rules, rule, strict, type Term, wrongType 
 
 type Flags = FixedVector<Int32Array>;
 
-export function condition(term: Term, name: string): Term {
+function condition(term: Term, name: string): Term {
   if (term.type.kind !== "bool" && term.type.kind !== "null") throw wrongType(name, "a condition", term);
   return cast(term, BOOL);
 }

@@ -1,9 +1,11 @@
 // CAST of one value at a time, to and from text and between dates and times, as DuckDB does it.
 import {
   type DataType,
+  decimalText,
   integerRange,
   isFloat,
   isInteger,
+  MILLISECONDS_PER_DAY,
   parseValue,
   type TimeUnit,
   UNITS_PER_SECOND,
@@ -45,17 +47,12 @@ function floatText(value: number, single: boolean): string {
 function timeText(type: DataType, value: bigint): string | undefined {
   const perDay = BigInt(ticksPerDay(type));
   const days = floorDivide(value, perDay);
-  const day = new Date(Number(days) * 86_400_000).toJSON()?.split("T")[0];
+  const day = new Date(Number(days) * MILLISECONDS_PER_DAY).toJSON()?.split("T")[0];
   if (type.kind !== "timestamp" || !day) return day;
   const [ticks, perSecond] = [value - days * perDay, perDay / 86_400n];
   const clock = new Date(Number(ticks / perSecond) * 1000).toISOString().slice(11, 19);
   const fraction = `.${String(perSecond + (ticks % perSecond)).slice(1)}`.replace(/\.?0*$/, "");
   return `${day} ${clock}${fraction}${type.utc ? "+00" : ""}`;
-}
-
-function decimalText(unscaled: bigint, scale: number): string {
-  const digits = String(unscaled < 0n ? -unscaled : unscaled).padStart(scale + 1, "0");
-  return `${unscaled < 0n ? "-" : ""}${scale > 0 ? `${digits.slice(0, -scale)}.${digits.slice(-scale)}` : digits}`;
 }
 
 function toText(from: DataType): Conversion | undefined {

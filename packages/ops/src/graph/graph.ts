@@ -18,7 +18,7 @@ import {
   withElementType,
 } from "@millrace/core";
 import { caster, type ElementFunction, flatten, mapElements, take } from "@millrace/kernels";
-import { withOrigin } from "../serving/origin.ts";
+import { withOrigin } from "../origin.ts";
 import type { FittedState, KeyedState, KeyedStatistic, Statistic, SummaryState } from "../statistics/statistic.ts";
 import { commonRows, type GraphState, latest } from "./graph-state.ts";
 import type { Column, Match, Reach, Request, RowSet, Slot, StepFunction, StepNode, StoreRequest } from "./nodes.ts";

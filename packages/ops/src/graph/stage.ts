@@ -2,7 +2,7 @@
 // they would a file, so only the columns that they use are ever computed.
 import { type ColumnSchema, type DataType, FLOAT64, plainColumn, type Scope, type Vector } from "@millrace/core";
 import { take } from "@millrace/kernels";
-import { withOrigin } from "../serving/origin.ts";
+import { withOrigin } from "../origin.ts";
 import { commonRows, type GraphState } from "./graph-state.ts";
 import type { Column, RowSet, Slot } from "./nodes.ts";
 

@@ -2,7 +2,7 @@ import type { DataType } from "@millrace/core";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import { defineOperator } from "../operator.ts";
-import { withOrigin } from "../serving/origin.ts";
+import { withOrigin } from "../origin.ts";
 import { fitMoments, fitPositionMoments } from "../statistics/column-statistics.ts";
 import { NOTHING_FILLED } from "./fill-median.ts";
 import { AddBinaryCols, type Filling, fillWith, withFlags } from "./fill-missing.ts";

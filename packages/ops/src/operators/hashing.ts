@@ -34,7 +34,7 @@ function toBuckets(scope: Scope, hashes: Uint32Array, count: number): FlatVector
 }
 
 /** A step that gives the hash of each row's tuple. A dictionary's entries are hashed once. */
-export function tupleHash(graph: Graph, columns: readonly Column[], name: string): Column {
+function tupleHash(graph: Graph, columns: readonly Column[], name: string): Column {
   const parts = columns.map((column) => {
     requireScalars(column);
     return graph.mapElements(column, UINT32, (scope, values) => fixedVector(UINT32, hashValues(scope, values)), {

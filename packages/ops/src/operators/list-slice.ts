@@ -19,7 +19,7 @@ import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import { defineOperator } from "../operator.ts";
 import { Constant, constantFor } from "../options.ts";
-import { withOrigin } from "../serving/origin.ts";
+import { withOrigin } from "../origin.ts";
 
 const MOST_PADDED = 2 ** 24;
 

@@ -1,7 +1,7 @@
 import { FLOAT32 } from "@millrace/core";
 import { defineOperator } from "../operator.ts";
 import { NoOptions, requireNumbers } from "../options.ts";
-import { withOrigin } from "../serving/origin.ts";
+import { withOrigin } from "../origin.ts";
 import { mapNumbers } from "../statistics/numbers.ts";
 import { asContinuous } from "./normalize.ts";
 

@@ -2,7 +2,7 @@ import type { DataType } from "@millrace/core";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import { defineOperator } from "../operator.ts";
-import { withOrigin } from "../serving/origin.ts";
+import { withOrigin } from "../origin.ts";
 import { fitPositionRanges, fitRange } from "../statistics/column-statistics.ts";
 import { isWhole, mapNumbers } from "../statistics/numbers.ts";
 import { asContinuous, rescale, ScalingOptions } from "./normalize.ts";

@@ -16,7 +16,7 @@ import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import { defineOperator } from "../operator.ts";
 import { FloatDtype } from "../options.ts";
-import { withOrigin } from "../serving/origin.ts";
+import { withOrigin } from "../origin.ts";
 import { warnOfNoValues } from "../statistics/column-statistics.ts";
 import { type Numeric, wordsOf } from "../statistics/numbers.ts";
 import { range } from "../statistics/range.ts";

@@ -1,5 +1,4 @@
 export * from "./inverse.ts";
-export * from "./origin.ts";
 export * from "./plain-values.ts";
 export * from "./row-server.ts";
 export * from "./row-transformer.ts";

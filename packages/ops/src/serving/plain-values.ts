@@ -1,10 +1,12 @@
 import {
   arrayTypeOf,
   type DataType,
+  decimalText,
   integerRange,
   isFloat,
   isInteger,
   locate,
+  MILLISECONDS_PER_DAY,
   MillraceError,
   parseValue,
   quote,
@@ -20,7 +22,6 @@ export interface PlainRow {
   [column: string]: PlainValue;
 }
 
-const DAY_MILLISECONDS = 86_400_000;
 const SHOWN_CHARACTERS = 40;
 
 export const plainInteger = (value: bigint): number | bigint =>
@@ -35,12 +36,6 @@ function plainInstant(ticks: bigint, ticksPerSecond: number): PlainValue {
   return rest === 0n ? date : date.toISOString().replace("Z", `${String(perMillisecond + rest).slice(1)}Z`);
 }
 
-function decimalText(unscaled: bigint, scale: number): string {
-  if (scale === 0) return String(unscaled);
-  const digits = String(unscaled < 0n ? -unscaled : unscaled).padStart(scale + 1, "0");
-  return `${unscaled < 0n ? "-" : ""}${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
-}
-
 export function toPlainValue(type: DataType, value: Value): PlainValue {
   if (value === null) return null;
   switch (type.kind) {
@@ -51,7 +46,7 @@ export function toPlainValue(type: DataType, value: Value): PlainValue {
         type.fields.map((field) => [field.name, toPlainValue(field.type, (value as ValueRecord)[field.name])]),
       );
     case "date":
-      return new Date((value as number) * DAY_MILLISECONDS);
+      return new Date((value as number) * MILLISECONDS_PER_DAY);
     case "timestamp":
       return plainInstant(value as bigint, UNITS_PER_SECOND[type.unit]);
     case "decimal":

@@ -32,7 +32,7 @@ function acrossRows(node: Node): string | undefined {
 }
 
 /** The tables that the outputs look keys up in, each once. */
-const tableUses = (program: Program): TableUse[] => [
+export const tableUses = (program: Program): TableUse[] => [
   ...new Map(stepsOf(program).flatMap(({ lookup }) => (lookup ? [[keyOf(lookup), lookup] as const] : []))).values(),
 ];
 

@@ -13,7 +13,7 @@ import type { Fitted, Graph } from "../../graph/graph.ts";
 import type { Column } from "../../graph/nodes.ts";
 import { defineOperator } from "../../operator.ts";
 import { asCategorical } from "../../options.ts";
-import { withOrigin } from "../../serving/origin.ts";
+import { withOrigin } from "../../origin.ts";
 import { wordsOf } from "../../statistics/numbers.ts";
 import { FIRST_BUCKET, MISSING_ID, Options, type Settings, settingsOf } from "./options.ts";
 import { type Keys, keysOf, type Vocabulary, vocabularyOf } from "./vocabulary.ts";

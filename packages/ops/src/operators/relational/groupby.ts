@@ -3,7 +3,7 @@ import * as z from "zod";
 import type { Column } from "../../graph/nodes.ts";
 import { type Aggregate, firstOf } from "../../graph/stage.ts";
 import { defineOperator } from "../../operator.ts";
-import { withOrigin } from "../../serving/origin.ts";
+import { withOrigin } from "../../origin.ts";
 import { requireScalars } from "../../statistics/tuples.ts";
 import { countOfGroups, distinctOfGroups, extremeOf, lastOf, listOfGroups, medianOfGroups } from "./aggregates.ts";
 import {

@@ -1,7 +1,7 @@
 import type { Value } from "@millrace/core";
-import type { Fitted } from "../graph/graph.ts";
-import type { Column, Slot } from "../graph/nodes.ts";
-import type { KeyedState } from "../statistics/statistic.ts";
+import type { Fitted } from "./graph/graph.ts";
+import type { Column, Slot } from "./graph/nodes.ts";
+import type { KeyedState } from "./statistics/statistic.ts";
 
 /** Ids that stand for the entries of a vocabulary. */
 export interface IdOrigin {
