@@ -1,6 +1,6 @@
-import { type UpdateReport, Workflow } from "@millrace/api";
+import type { UpdateReport } from "@millrace/api";
 import { usageError } from "@millrace/core";
-import { checkSaveFolder, UPDATE_PARTS, type UpdatePart } from "@millrace/engine";
+import { UPDATE_PARTS, type UpdatePart } from "@millrace/engine";
 import { resolveUri, storage } from "@millrace/storage";
 import { type Command, Option } from "commander";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
@@ -8,6 +8,7 @@ import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags
 import { addWorkflowFlags, loadSaved, loadSpecOrSaved, type WorkflowFlags } from "../flags/workflow.ts";
 import { whileReading } from "../interruption.ts";
 import { withProgress } from "../progress.ts";
+import { checkSave, saveFit } from "../saving.ts";
 import { formatCount, formatTable, printMessage, printReport } from "../terminal.ts";
 
 interface Flags extends InputFlags, WorkflowFlags, ResourceFlags {
@@ -44,16 +45,12 @@ export function fit(program: Command, signal: AbortSignal): Command {
     await using workflow = await whileReading(signal, () =>
       (isUpdate ? loadSaved : loadSpecOrSaved)(flags, executionOptions(flags)),
     );
-    await checkSaveFolder(storage, resolveUri(flags.save));
+    await checkSave(flags.save);
     const dataset = await whileReading(signal, () => openDataset(inputs, flags));
     const report = await withProgress(signal, (job) =>
       isUpdate ? workflow.update(dataset, { ...job, only: flags.updateOnly }) : workflow.fit(dataset, job),
     );
-    await workflow.save(flags.save).catch(async (error) => {
-      // The fit may have taken hours, and a rerun finds it done, even with another --save.
-      await Workflow.leaveForRerun(workflow);
-      throw error;
-    });
+    await saveFit(workflow, flags.save, signal);
     if (isUpdate) printGrowth(report as UpdateReport);
     printReport(report, isUpdate ? "Updated with" : "Fitted on", flags.json);
   });

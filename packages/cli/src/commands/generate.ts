@@ -1,7 +1,8 @@
 import { generateCriteo, localRuntime, resolveSettings } from "@millrace/engine";
 import { resolveUri } from "@millrace/storage";
 import { type Command, Option } from "commander";
-import { resourceOption, wholeNumber } from "../flags/resources.ts";
+import { memoryOption, threadsOption } from "../flags/resources.ts";
+import { wholeNumber } from "../flags/values.ts";
 import { withProgress } from "../progress.ts";
 import { printReport } from "../terminal.ts";
 
@@ -26,8 +27,8 @@ export function generate(program: Command, signal: AbortSignal): Command {
     .option("--seed <n>", "the same seed gives the same rows", wholeNumber, 0)
     .option("--overwrite", "replace what is there")
     .option("--json", "print the report to stdout")
-    .addOption(resourceOption("--memory <size>", "the most memory to use"))
-    .addOption(resourceOption("--threads <n>", "the most threads to use").argParser(wholeNumber))
+    .addOption(memoryOption())
+    .addOption(threadsOption())
     .addHelpText("after", "\nExample:\n  millrace generate --rows 40_000_000 --keys string --out clicks")
     .action(async ({ out, json, memory, threads, ...options }: Flags) => {
       const runtime = localRuntime(resolveSettings({ memory, threads }));

@@ -1,13 +1,16 @@
 // Every export here adds one command.
 
-export * from "./cluster/index.ts";
-export * from "./data/index.ts";
-export * from "./doctor/index.ts";
+export { convert } from "./convert.ts";
+export { coordinator } from "./coordinator.ts";
+export { doctor } from "./doctor.ts";
 export { fit } from "./fit.ts";
 export { generate } from "./generate.ts";
+export { importCommand } from "./import.ts";
+export { init } from "./init.ts";
 export { inspect } from "./inspect.ts";
-export * from "./model/index.ts";
 export { plan } from "./plan.ts";
-export * from "./report/index.ts";
+export { report } from "./report.ts";
 export { run } from "./run.ts";
+export { serve } from "./serve.ts";
 export { transform } from "./transform.ts";
+export { worker } from "./worker.ts";

@@ -2,7 +2,7 @@ import { Dataset, type OpenOptions } from "@millrace/api";
 import { EMPTY_ROWS, INPUT_FORMATS } from "@millrace/engine";
 import { DATE_ORDERS } from "@millrace/formats";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { collect, wholeNumber } from "./resources.ts";
+import { collect, wholeNumber } from "./values.ts";
 
 export interface InputFlags extends Omit<OpenOptions, "nulls" | "types"> {
   readonly null?: readonly string[];

@@ -3,18 +3,13 @@ import { usageError } from "@millrace/core";
 import { COMPRESSIONS } from "@millrace/formats";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { withProgress } from "../progress.ts";
+import { collect, integer } from "./values.ts";
 
 const FILE_FLAGS = ["overwrite", "compression", "files", "partitionBy", "split", "splitBy"] as const;
 
 export interface OutputFlags extends Pick<WriteOptions, (typeof FILE_FLAGS)[number] | "shuffle" | "seed"> {
   readonly out: string;
   readonly json?: boolean;
-}
-
-function wholeNumber(text: string): number {
-  if (!/^-?\d+$/.test(text) || !Number.isSafeInteger(Number(text)))
-    throw new InvalidArgumentError("Give a whole number.");
-  return Number(text);
 }
 
 function shares(text: string): Record<string, number> {
@@ -25,18 +20,16 @@ function shares(text: string): Record<string, number> {
   return parsed;
 }
 
-const columns = (text: string, earlier: readonly string[] = []) => [...earlier, text];
-
 export function addOutputFlags(command: Command): Command {
   command.requiredOption("--out <dir>", "the folder to write, or - for an Arrow IPC stream on stdout");
   const options = [
     new Option("--overwrite", "replace what Millrace wrote there before"),
-    new Option("--shuffle <seed>", "shuffle all the rows").argParser(wholeNumber),
-    new Option("--files <count>", "the number of files to write").argParser(wholeNumber),
-    new Option("--partition-by <column>", "write a column=value folder for each value (repeatable)").argParser(columns),
+    new Option("--shuffle <seed>", "shuffle all the rows").argParser(integer),
+    new Option("--files <count>", "the number of files to write").argParser(integer),
+    new Option("--partition-by <column>", "write a column=value folder for each value (repeatable)").argParser(collect),
     new Option("--split <shares>", "write a folder for each part, as in train=0.9,valid=0.1").argParser(shares),
-    new Option("--split-by <column>", "keep rows with the same value in one part (repeatable)").argParser(columns),
-    new Option("--seed <seed>", "the seed of --split (default: 0)").argParser(wholeNumber),
+    new Option("--split-by <column>", "keep rows with the same value in one part (repeatable)").argParser(collect),
+    new Option("--seed <seed>", "the seed of --split (default: 0)").argParser(integer),
     new Option("--compression <codec>", "(default: snappy)").choices(COMPRESSIONS),
   ];
   for (const option of options) command.addOption(option.helpGroup("Output:"));

@@ -1,6 +1,7 @@
 import type { ExecutionOptions } from "@millrace/api";
 import { usageError } from "@millrace/core";
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
+import { collect, seconds, wholeNumber } from "./values.ts";
 
 export interface ResourceFlags {
   readonly memory?: string;
@@ -14,32 +15,25 @@ export interface ResourceFlags {
   readonly plugin?: string[];
 }
 
-export const collect = (value: string, earlier: readonly string[] = []): string[] => [...earlier, value];
-
-export function wholeNumber(text: string): number {
-  if (!/^\d[\d_]*$/.test(text)) throw new InvalidArgumentError("It must be a whole number.");
-  return Number(text.replaceAll("_", ""));
-}
-
-export function seconds(text: string): number {
-  if (!(Number(text) > 0 && Number(text) <= 1e6)) throw new InvalidArgumentError("It must be a number of seconds.");
-  return Number(text);
-}
-
 /** A flag that can also be set as `MILLRACE_<FLAG>`. */
 export function resourceOption(flags: string, description: string): Option {
   const option = new Option(flags, description).helpGroup("Resources:");
   return option.env(`MILLRACE_${option.name().toUpperCase().replaceAll("-", "_")}`);
 }
 
+export const memoryOption = () =>
+  resourceOption("--memory <size>", "the most memory to use, such as 2GiB (default: half the machine's)");
+export const threadsOption = () =>
+  resourceOption("--threads <n>", "the most threads to use (default: one for each core)").argParser(wholeNumber);
+export const pluginOption = () =>
+  new Option("--plugin <file>", "a module that exports operators; may be repeated").argParser(collect);
+
 /** What one process may use. */
 export function addMachineFlags(command: Command): Command {
   return command
-    .option("--plugin <file>", "a module that exports operators; may be repeated", collect)
-    .addOption(resourceOption("--memory <size>", "the most memory to use, such as 2GiB (default: half the machine's)"))
-    .addOption(
-      resourceOption("--threads <n>", "the most threads to use (default: one for each core)").argParser(wholeNumber),
-    )
+    .addOption(pluginOption())
+    .addOption(memoryOption())
+    .addOption(threadsOption())
     .addOption(resourceOption("--device <kind>", "where statistics are computed").choices(["auto", "cpu", "gpu"]))
     .addOption(
       resourceOption("--device-memory <size>", "the most GPU memory to use: a size, or a fraction of the card"),

@@ -5,7 +5,7 @@ import { mapSpecPaths, parseSpec } from "@millrace/ops";
 import { parentOf, resolveUri, storage } from "@millrace/storage";
 import type { Command } from "commander";
 import { readSpecFile } from "../spec-file.ts";
-import { collect } from "./resources.ts";
+import { collect } from "./values.ts";
 
 export interface WorkflowFlags {
   readonly workflow: string;

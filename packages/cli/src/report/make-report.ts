@@ -2,7 +2,7 @@ import { Dataset, Workflow } from "@millrace/api";
 import { GiB, MillraceError, sumOf } from "@millrace/core";
 import { type FittedWorkflow, type Profile, profileDataset } from "@millrace/engine";
 import { nameOf, resolveUri, schemeOf, storage, writeObject } from "@millrace/storage";
-import type { ReportFlags } from "../commands/report/report.ts";
+import type { ReportFlags } from "../commands/report.ts";
 import { openDataset } from "../flags/input.ts";
 import { executionOptions } from "../flags/resources.ts";
 import { loadSaved } from "../flags/workflow.ts";

@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import { usageError } from "@millrace/core";
 import { storage } from "@millrace/storage";
-import { listen } from "../http.ts";
+import { isLoopback, listen } from "../http.ts";
 import { createLog } from "../log.ts";
 import { connectRedis, redisAddress } from "../redis.ts";
 import { JobBoard, type JobRunner } from "./job-board.ts";
-import { coordinatorRoutes, isLoopback } from "./routes.ts";
+import { coordinatorRoutes } from "./routes.ts";
 
 export interface CoordinatorOptions {
   readonly redis: string;

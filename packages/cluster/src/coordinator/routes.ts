@@ -1,12 +1,11 @@
-import { isIPv4 } from "node:net";
 import { formatSize, MiB, MillraceError, messageOf, usageError } from "@millrace/core";
 import { type Context, Hono, type MiddlewareHandler } from "hono";
-import { bearerAuth } from "hono/bearer-auth";
 import { bodyLimit } from "hono/body-limit";
 import { HTTPException } from "hono/http-exception";
 import { secureHeaders } from "hono/secure-headers";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import type { Redis } from "ioredis";
+import { accessGuard } from "../http.ts";
 import { listWorkers } from "../roster.ts";
 import type { JobBoard } from "./job-board.ts";
 import { PAGE_HTML, PAGE_STYLE } from "./page.ts";
@@ -15,9 +14,6 @@ import { PAGE_SCRIPT } from "./page-script.ts";
 const MOST_BODY_BYTES = 4 * MiB;
 const SELF = ["'self'"];
 const NONE = ["'none'"];
-
-export const isLoopback = (host: string): boolean =>
-  ["localhost", "::1", "[::1]"].includes(host) || (isIPv4(host) && host.startsWith("127."));
 
 const refuse = (context: Context, status: ContentfulStatusCode, error: string) => context.json({ error }, status);
 
@@ -29,22 +25,6 @@ const sameOriginOnly: MiddlewareHandler = async (context, next) => {
     : origin === undefined || (URL.canParse(origin) && new URL(origin).host === new URL(context.req.url).host);
   return isOwn ? next() : refuse(context, 403, "Requests from other sites are refused.");
 };
-
-/** A site can point its own name at 127.0.0.1, and so count as the same origin. Its name still shows in Host. */
-const loopbackNamesOnly: MiddlewareHandler = async (context, next) =>
-  isLoopback(new URL(context.req.url).hostname)
-    ? next()
-    : refuse(context, 403, "Without --token, the coordinator answers only to localhost and 127.0.0.1.");
-
-function needingToken(token: string): MiddlewareHandler {
-  const problem = { message: { error: "Send the coordinator's token as Authorization: Bearer TOKEN." } };
-  return bearerAuth({
-    token,
-    noAuthenticationHeader: problem,
-    invalidAuthenticationHeader: problem,
-    invalidToken: problem,
-  });
-}
 
 async function jsonBody({ req }: Context): Promise<unknown> {
   if (!/^application\/json\b/i.test(req.header("content-type") ?? ""))
@@ -78,7 +58,7 @@ export function coordinatorRoutes<Request>(board: JobBoard<Request>, redis: Redi
     .get("/", (context) => context.html(PAGE_HTML))
     .get("/page.css", (context) => context.body(PAGE_STYLE, 200, { "content-type": "text/css" }))
     .get("/page.js", (context) => context.body(PAGE_SCRIPT, 200, { "content-type": "text/javascript; charset=utf-8" }))
-    .use("/api/*", sameOriginOnly, token === undefined ? loopbackNamesOnly : needingToken(token))
+    .use("/api/*", sameOriginOnly, accessGuard(token))
     .get("/api/workers", (context) =>
       listWorkers(redis).then(
         (workers) => context.json(workers),

@@ -12,9 +12,7 @@ import { usageError } from "@millrace/core";
 import {
   allowedBy,
   checkDestination,
-  checkSaveFolder,
   InputOptions,
-  mayBeResumed,
   mergeReports,
   ExecutionOptions as Resources,
   resolveSettings,
@@ -22,7 +20,8 @@ import {
 import { mapSpecPaths, parseSpec, type Registry, validate } from "@millrace/ops";
 import { resolveUri, schemeOf, storage } from "@millrace/storage";
 import * as z from "zod";
-import { loadSaved, loadSpecOrSaved } from "../../flags/workflow.ts";
+import { loadSaved, loadSpecOrSaved } from "../flags/workflow.ts";
+import { checkSave, saveFit, writeThenSave } from "../saving.ts";
 
 const Location = z
   .string()
@@ -68,10 +67,10 @@ async function runJob(
   await using workflow = await openWorkflow(request, { ...shared, ...request.limits });
   const dataset = await Dataset.open(request.inputs, request.read as OpenOptions);
   const save = request.command === "transform" ? undefined : request.save;
-  if (save !== undefined) await checkSaveFolder(storage, resolveUri(save));
+  if (save !== undefined) await checkSave(save, "out" in request ? request.out : undefined);
   if (request.command === "fit") {
     const report = await workflow.fit(dataset, job);
-    await workflow.save(request.save);
+    await saveFit(workflow, request.save, job.signal);
     return report;
   }
   const write = (more = {}) =>
@@ -84,12 +83,7 @@ async function runJob(
       inputs: [],
     });
   const fitted = await workflow.fit(dataset, job);
-  try {
-    return mergeReports(fitted, await write(save && { beforePublish: () => workflow.save(save) }));
-  } catch (error) {
-    if (mayBeResumed(error)) await Workflow.leaveForRerun(workflow);
-    throw error;
-  }
+  return mergeReports(fitted, await writeThenSave(workflow, save, job.signal, write));
 }
 
 /** Carries out `fit`, `transform` and `run` as the coordinator's API asks for them. */

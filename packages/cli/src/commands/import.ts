@@ -2,9 +2,9 @@ import { Dataset } from "@millrace/api";
 import { checkSaveFolder, importWorkflow, localRuntime, resolveSettings, saveWorkflow } from "@millrace/engine";
 import { resolveUri, storage } from "@millrace/storage";
 import type { Command } from "commander";
-import { resourceOption } from "../../flags/resources.ts";
-import { withProgress } from "../../progress.ts";
-import { formatCount, printJson, printMessage } from "../../terminal.ts";
+import { memoryOption, resourceOption } from "../flags/resources.ts";
+import { withProgress } from "../progress.ts";
+import { formatCount, printJson, printMessage } from "../terminal.ts";
 
 interface Flags {
   readonly save: string;
@@ -22,7 +22,7 @@ export function importCommand(program: Command, signal: AbortSignal): Command {
     .requiredOption("--save <dir>", "the folder to save the workflow in")
     .option("--like <input>", "data to take the input types from, where NVTabular recorded integers as floats")
     .option("--json", "print the report to stdout")
-    .addOption(resourceOption("--memory <size>", "the most memory to use, such as 2GiB (default: half the machine's)"))
+    .addOption(memoryOption())
     .addOption(resourceOption("--scratch <dir>", "where tables are staged (default: the temporary folder)"))
     .addHelpText("after", "\nExample:\n  millrace import old_model/workflow --save model/workflow")
     .action(async (folder: string, { save, like, memory, scratch, json }: Flags) => {
@@ -31,7 +31,7 @@ export function importCommand(program: Command, signal: AbortSignal): Command {
       const types = like === undefined ? undefined : (await Dataset.open(like)).schema;
       const imported = await withProgress(signal, (job) => importWorkflow(runtime, resolveUri(folder), types, job));
       const { workflow, report } = imported;
-      await saveWorkflow(runtime, workflow, resolveUri(save)).finally(() => imported.scratch.remove());
+      await saveWorkflow(runtime, workflow, resolveUri(save), signal).finally(() => imported.scratch.remove());
       for (const warning of report.warnings) printMessage(`warning: ${warning}`);
       const outputs = workflow.program.outputs.length;
       printMessage(`Imported ${formatCount(outputs)} outputs and ${formatCount(report.rows)} vocabulary entries.`);

@@ -11,9 +11,10 @@ import {
   shareDevice,
 } from "@millrace/engine";
 import type { Command } from "commander";
-import { addMachineFlags, executionOptions, type ResourceFlags, seconds, wholeNumber } from "../../flags/resources.ts";
-import { runCopies, untilParentLeaves } from "./copies.ts";
-import { addServiceFlags, allowedPrefixes, type ServiceFlags, serviceOption } from "./service-flags.ts";
+import { runCopies, untilParentLeaves } from "../cluster/copies.ts";
+import { addMachineFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
+import { addServiceFlags, allowedPrefixes, type ServiceFlags, serviceOption } from "../flags/service.ts";
+import { seconds, wholeNumber } from "../flags/values.ts";
 
 interface Flags extends Omit<ResourceFlags, "redis">, ServiceFlags {
   readonly name?: string;

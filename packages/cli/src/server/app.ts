@@ -1,10 +1,9 @@
+import { accessGuard } from "@millrace/cluster/http";
 import { formatSize, MillraceError, messageOf, typeName } from "@millrace/core";
 import { FieldError } from "@millrace/ops";
 import { type Context, Hono } from "hono";
-import { bearerAuth } from "hono/bearer-auth";
 import { bodyLimit } from "hono/body-limit";
 import { HTTPException } from "hono/http-exception";
-import { isLoopback } from "../loopback.ts";
 import { MalformedBody, parseArrow, parseJson, toArrowStream, toJson } from "./bodies.ts";
 import type { LiveWorkflow } from "./live-workflow.ts";
 import type { Metrics } from "./metrics.ts";
@@ -65,26 +64,7 @@ export function createApp(options: AppOptions): Hono {
   app.get("/health", (c) =>
     c.json({ status: "ok", workflow: live.current.version, stale: live.failure !== undefined }),
   );
-
-  if (token === undefined) {
-    // Otherwise any web page could reach the server, through a name of its own that resolves to loopback.
-    app.use(async (c, next) =>
-      isLoopback(new URL(c.req.url).hostname)
-        ? next()
-        : c.json({ error: "Without a token, the server answers only to a loopback name." }, 403),
-    );
-  } else {
-    const refusal = { message: { error: "Send the server's token, as Authorization: Bearer TOKEN." } };
-    app.use(
-      bearerAuth({
-        token,
-        noAuthenticationHeader: refusal,
-        invalidAuthenticationHeader: refusal,
-        invalidToken: refusal,
-      }),
-    );
-  }
-
+  app.use(accessGuard(token));
   app.get("/schema", (c) => {
     const { transformer, version } = live.current;
     const described = <Column extends (typeof transformer.inputs)[number]>(columns: readonly Column[]) =>

@@ -2,11 +2,11 @@ import { tmpdir } from "node:os";
 import { loadRegistry, resolveSettings } from "@millrace/engine";
 import { resolveUri } from "@millrace/storage";
 import type { Command } from "commander";
-import { addMachineFlags, executionOptions, type ResourceFlags, resourceOption } from "../../flags/resources.ts";
-import { printJson, printResult } from "../../terminal.ts";
-import { examine, type Finding, ok } from "./finding.ts";
-import { checkGpus, checkMemory, checkNode } from "./machine.ts";
-import { checkRedis, checkScratch, checkStorage } from "./services.ts";
+import { examine, type Finding, ok } from "../doctor/finding.ts";
+import { checkGpus, checkMemory, checkNode } from "../doctor/machine.ts";
+import { checkRedis, checkScratch, checkStorage } from "../doctor/services.ts";
+import { addMachineFlags, executionOptions, type ResourceFlags, resourceOption } from "../flags/resources.ts";
+import { printJson, printResult } from "../terminal.ts";
 
 interface Flags extends ResourceFlags {
   readonly json?: boolean;

@@ -1,8 +1,9 @@
 import { usageError } from "@millrace/core";
-import { type Command, InvalidArgumentError } from "commander";
-import { addInputFlags, type InputFlags } from "../../flags/input.ts";
-import { addResourceFlags, type ResourceFlags } from "../../flags/resources.ts";
-import { addWorkflowFlags, type WorkflowFlags } from "../../flags/workflow.ts";
+import type { Command } from "commander";
+import { addInputFlags, type InputFlags } from "../flags/input.ts";
+import { addResourceFlags, type ResourceFlags } from "../flags/resources.ts";
+import { numberUpTo } from "../flags/values.ts";
+import { addWorkflowFlags, type WorkflowFlags } from "../flags/workflow.ts";
 
 export interface ReportFlags extends InputFlags, WorkflowFlags, ResourceFlags {
   readonly out?: string;
@@ -18,11 +19,6 @@ const EXAMPLES = `
 Examples:
   millrace report --workflow model/workflow --out report.html
   millrace report --workflow model/workflow day_24/ --out report.html --fail-on-drift --json`;
-
-const numberUpTo = (most: number) => (text: string) => {
-  if (text.trim() !== "" && Number(text) >= 0 && Number(text) <= most) return Number(text);
-  throw new InvalidArgumentError(`It must be a number from 0 to ${most}.`);
-};
 
 export function report(program: Command, signal: AbortSignal): Command {
   const command = program.command("report").description("describe a saved workflow, and check new data for drift");
@@ -47,7 +43,7 @@ export function report(program: Command, signal: AbortSignal): Command {
       throw usageError(`--out names the page to write, so it must end in .html, unlike ${flags.out}.`);
     if (flags.failOnDrift && inputs.length === 0)
       throw usageError("--fail-on-drift needs new data to check. Name an input.");
-    const { makeReport } = await import("../../report/make-report.ts");
+    const { makeReport } = await import("../report/make-report.ts");
     if ((await makeReport(inputs, flags, signal)) && flags.failOnDrift) process.exitCode = 1;
   });
 }

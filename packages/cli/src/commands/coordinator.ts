@@ -2,8 +2,9 @@ import { usageError } from "@millrace/core";
 import { allowedBy, confineStorage, loadRegistry } from "@millrace/engine";
 import { resolveUri } from "@millrace/storage";
 import type { Command } from "commander";
-import { collect, seconds, wholeNumber } from "../../flags/resources.ts";
-import { addServiceFlags, allowedPrefixes, type ServiceFlags, serviceOption } from "./service-flags.ts";
+import { pluginOption } from "../flags/resources.ts";
+import { addServiceFlags, allowedPrefixes, type ServiceFlags, serviceOption } from "../flags/service.ts";
+import { seconds, wholeNumber } from "../flags/values.ts";
 
 const DEFAULT_PORT = 8420;
 
@@ -31,7 +32,7 @@ export function coordinator(program: Command, signal: AbortSignal): Command {
         "fail a job after this long with no worker (default: 30)",
       ).argParser(seconds),
     )
-    .option("--plugin <file>", "a module that exports operators; may be repeated", collect)
+    .addOption(pluginOption())
     .addHelpText(
       "after",
       "\nExample:\n  millrace coordinator --redis redis://queue:6379 --scratch s3://clicks/scratch --allow s3://clicks",
@@ -45,7 +46,7 @@ export function coordinator(program: Command, signal: AbortSignal): Command {
       const plugins = (flags.plugin ?? []).map((file) => resolveUri(file));
       const registry = await loadRegistry(plugins);
       confineStorage(allow);
-      const { jobRunner } = await import("./submitted-job.ts");
+      const { jobRunner } = await import("../cluster/submitted-job.ts");
       const { runCoordinator } = await (await import("@millrace/cluster")).loadCoordinator();
       const runner = jobRunner({ cluster: { redis, scratch, waitForWorkers }, plugins }, registry, allow);
       await runCoordinator({ redis, scratch, host, port, token, maxJobs }, runner, signal);

@@ -1,7 +1,8 @@
 import { usageError } from "@millrace/core";
 import { resolveUri } from "@millrace/storage";
 import type { Command } from "commander";
-import { resourceOption, wholeNumber } from "../../flags/resources.ts";
+import { resourceOption } from "./resources.ts";
+import { wholeNumber } from "./values.ts";
 
 export interface ServiceFlags {
   readonly redis: string;

@@ -1,2 +1,0 @@
-export { coordinator } from "./coordinator.ts";
-export { worker } from "./worker.ts";

@@ -1,2 +1,0 @@
-export { convert } from "./convert.ts";
-export { init } from "./init.ts";

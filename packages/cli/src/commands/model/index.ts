@@ -1,2 +1,0 @@
-export { importCommand } from "./import.ts";
-export { serve } from "./serve.ts";
