@@ -104,7 +104,7 @@ export class Dataset {
   /** @internal */
   static async stream(dataset: Dataset, sink: Writable, options: BatchOptions & ExecutionOptions): Promise<Report> {
     const { rest, compute } = dataset.#job("batches", options);
-    return writeArrowStream(await compute(), batchSettings(rest), sink);
+    return writeArrowStream(compute(), batchSettings(rest), sink);
   }
 
   get schema(): Schema {
@@ -132,13 +132,13 @@ export class Dataset {
   async head(rows = 5, options: JobOptions & ExecutionOptions = {}): Promise<PlainRow[]> {
     if (!Number.isSafeInteger(rows) || rows < 0) throw usageError(`head needs a number of rows, and got ${rows}.`);
     const { rest, compute } = this.#job("head", options);
-    return readHead(await compute(), rows, validate(JobOptionsSchema, rest, "The options of head"));
+    return readHead(compute(), rows, validate(JobOptionsSchema, rest, "The options of head"));
   }
 
   /** All the rows in memory. A table too large for the memory limit is refused. */
   async toArrow(options: JobOptions & ExecutionOptions = {}): Promise<Table> {
     const { rest, compute } = this.#job("toArrow", options);
-    return readTable(await compute(), validate(JobOptionsSchema, rest, "The options of toArrow"));
+    return readTable(compute(), validate(JobOptionsSchema, rest, "The options of toArrow"));
   }
 
   /**
@@ -151,7 +151,7 @@ export class Dataset {
     const { rest, compute } = this.#job("batches", options);
     const settings = batchSettings(rest);
     return (async function* () {
-      yield* readBatches(await compute(), settings);
+      yield* readBatches(compute(), settings);
     })();
   }
 
@@ -159,7 +159,7 @@ export class Dataset {
   async toParquet(location: string, options: WriteOptions & ExecutionOptions = {}): Promise<Report> {
     const { rest, compute } = this.#job("toParquet", options);
     const settings = writeSettings(rest);
-    const { runtime, workflow, input } = await compute();
+    const { runtime, workflow, input } = compute();
     return writeParquet(runtime, workflow, input, resolveUri(location), settings);
   }
 
@@ -176,9 +176,9 @@ export class Dataset {
     if (this.#transformation) refuseExecutionOptions(options, `On a transformed Dataset, ${method}`);
     const { runtime = runtimeFor(execution), workflow } = this.#transformation ?? {};
     const bound = workflow && bindInput(workflow, input);
-    const compute = async () => {
+    const compute = () => {
       this.#transformation?.checkTables?.();
-      return { runtime, input, workflow: bound ?? (await copyWorkflow(input)) };
+      return { runtime, input, workflow: bound ?? copyWorkflow(input) };
     };
     return { rest, compute };
   }

@@ -64,6 +64,15 @@ export function locate(error: unknown, place: string): unknown {
   return error;
 }
 
+/** Runs `work`, and names the place if it fails. */
+export function located<T>(place: string, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw locate(error, place);
+  }
+}
+
 /** An error as plain data, to cross a thread or a queue. */
 export interface ErrorData {
   readonly code: ErrorCode;

@@ -1,4 +1,4 @@
-import { listNames, locate, MillraceError, quote, type Schema, suggest, usageError } from "@millrace/core";
+import { listNames, located, MillraceError, quote, type Schema, suggest, usageError } from "@millrace/core";
 import { Graph } from "./graph/graph.ts";
 import { commonRows, type FitRows, GraphState } from "./graph/graph-state.ts";
 import { type Column, type Request, type StoreRequest, schemaOf, sourcesBehind } from "./graph/nodes.ts";
@@ -42,14 +42,6 @@ export interface Program {
 interface Flow {
   readonly columns: readonly Column[];
   readonly others: readonly ColumnSet[];
-}
-
-function located<T>(place: string, work: () => T): T {
-  try {
-    return work();
-  } catch (error) {
-    throw locate(error, place);
-  }
 }
 
 class Compiler {

@@ -1,5 +1,5 @@
-import { type ExecutionOptions, Workflow, type WorkflowSpec } from "@millrace/api";
-import { locate } from "@millrace/core";
+import { type ExecutionOptions, Workflow } from "@millrace/api";
+import { located } from "@millrace/core";
 import { loadRegistry } from "@millrace/engine";
 import { mapSpecPaths, parseSpec } from "@millrace/ops";
 import { parentOf, resolveUri, storage } from "@millrace/storage";
@@ -30,11 +30,8 @@ export async function loadSpecOrSaved(flags: WorkflowFlags, options: ExecutionOp
   if (await storage.stat(`${uri}/workflow.json`)) return loadSaved(flags, options);
   const written = await readSpecFile(uri);
   const registry = await loadRegistry(options.plugins ?? []);
-  let spec: WorkflowSpec;
-  try {
-    spec = mapSpecPaths(registry, parseSpec(registry, written), (path) => resolveUri(path, parentOf(uri)));
-  } catch (error) {
-    throw locate(error, flags.workflow);
-  }
+  const spec = located(flags.workflow, () =>
+    mapSpecPaths(registry, parseSpec(registry, written), (path) => resolveUri(path, parentOf(uri))),
+  );
   return narrowed(Workflow.fromSpec(spec, options), flags);
 }

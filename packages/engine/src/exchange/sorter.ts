@@ -5,11 +5,7 @@ import { RowBuffer, sortedBatches } from "./row-buffer.ts";
 import { type Run, removeRuns, type SpillContext, writeRun } from "./runs.ts";
 
 /** Merges up to `fanIn` sorted runs. Equal keys keep the order of the runs. */
-export async function* mergeSorted(
-  context: SpillContext,
-  runs: readonly Run[],
-  layout: RunLayout,
-): AsyncGenerator<Batch> {
+async function* mergeSorted(context: SpillContext, runs: readonly Run[], layout: RunLayout): AsyncGenerator<Batch> {
   using scope = context.arena.open("merging");
   for await (const { columns } of mergeRounds(context, runs, layout)) yield* sortedBatches(scope, columns, layout.keys);
 }

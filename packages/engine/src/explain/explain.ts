@@ -2,7 +2,6 @@ import { MiB, type Schema, sumOf } from "@millrace/core";
 import { KeyTable } from "@millrace/kernels";
 import {
   allNodesBehind,
-  droppedInputs,
   type KeyedRequest,
   type Program,
   type Request,
@@ -12,16 +11,15 @@ import {
 import { placeOf } from "../devices/index.ts";
 import { countBudget } from "../fit/keyed-result.ts";
 import { planPass } from "../fit/plan-pass.ts";
+import { startWorkflow } from "../fit/start.ts";
 import { type Input, inputBytes } from "../input/input.ts";
 import { type StoredTable, tableRows } from "../input/table.ts";
 import type { Capacity, Runtime } from "../job/job.ts";
 import { sizeOf } from "../job/job-size.ts";
 import { lookupBudget, residentBytes } from "../lookup/table-cache.ts";
-import { loadRegistry } from "../plugins.ts";
 import { arenaBytes, type DeviceSettings, residentFor } from "../settings.ts";
 import { describeWork } from "../stages/describe.ts";
-import { openSides, sideSchemas } from "../stages/side-tables.ts";
-import { type LoadedWorkflow, loadWorkflow } from "../tasks/workflow-cache.ts";
+import type { LoadedWorkflow } from "../tasks/workflow-cache.ts";
 import { leftForThreads } from "../threads/thread-pool.ts";
 import { bindInput } from "../transform/bind-input.ts";
 import { planTransform } from "../transform/plan-transform.ts";
@@ -144,18 +142,6 @@ async function needsOf(
   };
 }
 
-async function startWorkflow(
-  { store, settings }: Runtime,
-  { spec, without }: Explained,
-  input: Input,
-): Promise<LoadedWorkflow> {
-  const registry = await loadRegistry(settings.plugins);
-  const sides = sideSchemas(await openSides(store, registry, spec));
-  const definition = { spec, without, ...sides, input: input.schema, fitted: {} };
-  droppedInputs(definition, without ?? []);
-  return loadWorkflow({ definition, tables: {} }, registry);
-}
-
 /** Plans a job from metadata alone. It raises every error that planning the real job would. */
 export async function explainWorkflow(
   runtime: Runtime,
@@ -170,7 +156,9 @@ export async function explainWorkflow(
     device: { ...settings.device, kind: "cpu" },
     overhead: sizeOf(input, [settings.scratch]),
   });
-  const { program } = fitted ? bindInput(fitted, input) : await startWorkflow(runtime, { spec, without }, input);
+  const { program } = fitted
+    ? bindInput(fitted, input)
+    : (await startWorkflow(runtime, { spec, without }, input)).start;
   const capacity = { parallelism: threads, arenaBytes: arenaBytes(memoryBytes, threads), tuning };
   const { table } = input;
   const bytes = inputBytes(input);

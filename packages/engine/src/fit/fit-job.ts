@@ -1,5 +1,4 @@
 import { throwIfAborted } from "@millrace/core";
-import { type Definition, droppedInputs } from "@millrace/ops";
 import { readJson, writeJson } from "@millrace/storage";
 import type { Input } from "../input/input.ts";
 import { tableRows } from "../input/table.ts";
@@ -7,14 +6,14 @@ import { Job, type JobOptions, type Runtime } from "../job/job.ts";
 import { sizeOf } from "../job/job-size.ts";
 import { type Report, reusedReport } from "../job/report.ts";
 import type { Scratch } from "../job/scratch.ts";
-import { loadRegistry, pluginsUsed } from "../plugins.ts";
 import { loadSuppliedVocabularies } from "../saved/nvtabular/vocabularies.ts";
 import type { FittedWorkflow } from "../saved/saved-workflow.ts";
 import { stageInput } from "../stages/fit-rows.ts";
-import { openSides, type SideInputs, sideSchemas } from "../stages/side-tables.ts";
+import type { SideInputs } from "../stages/side-tables.ts";
 import { type LoadedWorkflow, loadWorkflow, type StoredWorkflow } from "../tasks/workflow-cache.ts";
 import { fingerprint } from "../version.ts";
 import { fitStatistics } from "./fit.ts";
+import { startWorkflow, type Unfitted } from "./start.ts";
 
 export interface FitResult {
   readonly workflow: FittedWorkflow;
@@ -48,7 +47,7 @@ async function fitOnce(
   if (earlier?.startedFrom === startedFrom && objects.every(Boolean)) {
     job.record(reusedReport(earlier.tasks - job.report(0, []).tasks.total));
     return {
-      workflow: await loadWorkflow({ definition: earlier.definition, tables: earlier.tables }, start.registry),
+      workflow: loadWorkflow({ definition: earlier.definition, tables: earlier.tables }, start.registry),
       rows: earlier.rows,
     };
   }
@@ -69,23 +68,11 @@ async function fitOnce(
 
 export async function fitWorkflow(
   runtime: Runtime,
-  definition: Omit<Definition, "input" | "fitted">,
+  unfitted: Unfitted,
   input: Input,
   options: JobOptions,
 ): Promise<FitResult> {
-  const registry = await loadRegistry(runtime.settings.plugins);
-  const plugins = pluginsUsed(registry, definition.spec);
-  const sides = await openSides(runtime.store, registry, definition.spec);
-  const unfitted = {
-    ...definition,
-    ...sideSchemas(sides),
-    ...(plugins.length > 0 && { plugins }),
-    input: input.schema,
-    fitted: {},
-  };
-  // A misspelt name would leave the column in.
-  droppedInputs(unfitted, definition.without ?? []);
-  const start = await loadWorkflow({ definition: unfitted, tables: {} }, registry);
+  const { start, sides } = await startWorkflow(runtime, unfitted, input);
   const identity = ["fit", start.definition, input.identity, ...[...sides.values()].map((side) => side.identity)];
   return Job.run(
     runtime,

@@ -44,7 +44,7 @@ export async function combineRuns(
   return runs;
 }
 
-export async function reduceKeys(
+async function reduceKeys(
   job: Job,
   workflow: string,
   { id: request }: KeyedRequest,
@@ -98,13 +98,10 @@ async function runScans(job: Job, workflow: string, { requests, tasks }: ScanPla
 }
 
 /** The requests that the given one of the remaining passes computes. */
-export const requestsOfPass = ({ program }: LoadedWorkflow, pass: number): Request[] =>
+const requestsOfPass = ({ program }: LoadedWorkflow, pass: number): Request[] =>
   [...program.requests.values()].filter((request) => request.pass === pass);
 
-function withResults(
-  { definition, tables, registry }: LoadedWorkflow,
-  results: readonly Result[],
-): Promise<LoadedWorkflow> {
+function withResults({ definition, tables, registry }: LoadedWorkflow, results: readonly Result[]): LoadedWorkflow {
   const added = results.flatMap(({ state, object }) =>
     object && "table" in state ? [[state.table!.file, object] as const] : [],
   );
@@ -169,13 +166,9 @@ export async function fitStatistics(
   const stages = new Stages(job, table, { sides });
   let workflow = start;
   for (let pass = 1; ; pass++) {
-    while (workflow.program.stores.size > 0)
-      workflow = await withResults(workflow, await runStores(job, stages, workflow));
+    while (workflow.program.stores.size > 0) workflow = withResults(workflow, await runStores(job, stages, workflow));
     if (requestsOfPass(workflow, 1).length === 0) break;
-    workflow = await withResults(
-      workflow,
-      await runPass(job, stages, workflow, pass === 1 ? "fit" : `fit, pass ${pass}`),
-    );
+    workflow = withResults(workflow, await runPass(job, stages, workflow, pass === 1 ? "fit" : `fit, pass ${pass}`));
   }
   if (!workflow.program.usesPositions) return workflow;
   return redefine(workflow, { fitted: { ...recordInputs(table), ...workflow.definition.fitted } });

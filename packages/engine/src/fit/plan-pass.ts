@@ -1,6 +1,6 @@
 import { clamp, GiB, KiB, MiB, sumOf } from "@millrace/core";
 import { independentSets, type Request, sourcesBehind } from "@millrace/ops";
-import { type Slice, type StoredTable, slicesOf, stretchesOf, tableRows } from "../input/table.ts";
+import { type Slice, type StoredTable, slicesOf, stretchesOf, tableRows, tasksOf } from "../input/table.ts";
 import type { Capacity } from "../job/job.ts";
 
 /** Costs are in bytes of input, with a little added for each value. */
@@ -10,7 +10,6 @@ const LEAST_TASK_COST = 4 * MiB;
 const MOST_TASK_COST = 2 * GiB;
 /** Below this for each row group, opening files would take longer than reading them. */
 const LEAST_READ_COST = 256 * KiB;
-const MOST_SLICES = 2048;
 
 /** Requests that are computed together, and how their rows are split among tasks. */
 export interface ScanPlan {
@@ -44,13 +43,7 @@ export function planPass(
       const cost = sumOf(bundle, (lane) => lane.cost);
       const forBalance = Math.min(Math.round((cost / total) * parallelism), Math.floor(cost / LEAST_TASK_COST));
       const taskRows = tuning.taskRows ?? Math.ceil(rows / Math.max(1, forBalance, Math.ceil(cost / MOST_TASK_COST)));
-      // The margin keeps uneven row groups from leaving a last task with next to nothing.
-      const tasks = stretchesOf(
-        slicesOf(table, taskRows),
-        (slice) => Math.max(slice.rows, taskRows / MOST_SLICES),
-        1.1 * taskRows,
-      );
-      return { requests: bundle.flatMap(({ lane }) => lane), tasks: tasks.length > 0 ? tasks : [[]], cost };
+      return { requests: bundle.flatMap(({ lane }) => lane), tasks: tasksOf(table, taskRows), cost };
     })
     .sort((a, b) => b.cost - a.cost);
 }

@@ -22,7 +22,7 @@ const STEP_KEY_BYTES = 512 * KiB;
 const STEP_BYTES = 2 * MiB;
 const GROUP_BYTES = 8 * MiB;
 
-export const CHECKSUM_DIGITS = 16;
+const CHECKSUM_DIGITS = 16;
 
 export interface WrittenTable {
   readonly table: SavedTable;

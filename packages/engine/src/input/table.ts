@@ -2,6 +2,9 @@ import { sumOf } from "@millrace/core";
 import type { GenotypeMatrix } from "@millrace/formats";
 import type { ObjectInfo } from "@millrace/storage";
 
+/** Bounds the size of a task's description. */
+const MOST_SLICES = 2048;
+
 /** A Parquet file, pinned to the version that was planned for. */
 export interface FileRef extends ObjectInfo {
   /** Columns that come from the names of its folders, as they are spelt there. */
@@ -68,4 +71,15 @@ export function stretchesOf<Item>(items: readonly Item[], sizeOf: (item: Item) =
     size += sizeOf(item);
   }
   return stretches;
+}
+
+/** The slices of each task, which has about `taskRows` rows. There is always one, so that an empty table has a result. */
+export function tasksOf(table: StoredTable, taskRows: number): Slice[][] {
+  // The margin keeps uneven row groups from leaving a last task with next to nothing.
+  const tasks = stretchesOf(
+    slicesOf(table, taskRows),
+    ({ rows }) => Math.max(rows, taskRows / MOST_SLICES),
+    1.1 * taskRows,
+  );
+  return tasks.length > 0 ? tasks : [[]];
 }

@@ -52,7 +52,7 @@ export async function prepareRows(
   if (isDirect) return outputScan(job, workflow, table);
   const folder = `${job.scratch.folder}/spill/${fingerprint([workflow.definition, table.files])}`;
   const files = await writeParts(job, workflow, table, folder, "snappy");
-  return { workflow: await copyWorkflow({ schema: program.outputSchema }), table: { files, rowBytes: table.rowBytes } };
+  return { workflow: copyWorkflow({ schema: program.outputSchema }), table: { files, rowBytes: table.rowBytes } };
 }
 
 function typeBytes(type: DataType, items: number): number {

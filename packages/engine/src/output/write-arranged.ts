@@ -83,7 +83,7 @@ export function splitInput(input: Input, split: SplitRule, part: number): Input 
     identity,
     readAs: (fitted) => splitInput(input.readAs?.(fitted) ?? input, split, part),
     async stage(job) {
-      const source = { workflow: await copyWorkflow(input), table: await stageInput(job, input) };
+      const source = { workflow: copyWorkflow(input), table: await stageInput(job, input) };
       const folder = `${job.scratch.folder}/spill/${identity}`;
       return {
         files: await writeArranged(job, source, { split }, folder, "snappy", [part]),

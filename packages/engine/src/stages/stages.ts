@@ -3,15 +3,7 @@ import type { Compression } from "@millrace/formats";
 import { type FitRows, nodesBehind, type Slot, type SourceNode, type Stage, StagePlan } from "@millrace/ops";
 import { jsonBytes } from "@millrace/storage";
 import { fanIn } from "../exchange/merge.ts";
-import {
-  rowsOf,
-  type Slice,
-  type StoredFile,
-  type StoredTable,
-  slicesOf,
-  stretchesOf,
-  tableRows,
-} from "../input/table.ts";
+import { rowsOf, type Slice, type StoredFile, type StoredTable, tableRows, tasksOf } from "../input/table.ts";
 import type { Job } from "../job/job.ts";
 import { emptyReport } from "../job/report.ts";
 import { type LoadedWorkflow, redefine } from "../tasks/workflow-cache.ts";
@@ -26,7 +18,6 @@ import { fieldsBehind, pendingSlots } from "./stage-input.ts";
 const LEAST_TASK_ROWS = 128 * KiB;
 /** Bounds the work that a crash loses. */
 const MOST_TASK_ROWS = 32 * MiB;
-const MOST_SLICES = 2048;
 
 /** What tasks need to compute some slots: the workflow to share with them, and the table to slice. */
 export interface Scan {
@@ -149,12 +140,7 @@ export class Stages {
     const { parallelism, tuning } = this.#job.capacity;
     const taskRows =
       tuning.taskRows ?? clamp(Math.ceil(tableRows(table) / parallelism), LEAST_TASK_ROWS, MOST_TASK_ROWS);
-    const tasks = stretchesOf(
-      slicesOf(table, taskRows),
-      ({ rows }) => Math.max(rows, taskRows / MOST_SLICES),
-      1.1 * taskRows,
-    );
-    return tasks.length > 0 ? tasks : [[]];
+    return tasksOf(table, taskRows);
   }
 }
 

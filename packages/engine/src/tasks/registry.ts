@@ -1,24 +1,48 @@
+import { stageArrowTask } from "../arrow/arrow-files.ts";
 import { combineTask, finishTask } from "../fit/reduce-tasks.ts";
 import { scanTask } from "../fit/scan-task.ts";
 import { generateTask } from "../generate/generate.ts";
-import { INPUT_TASKS } from "../input/tasks.ts";
-import { OUTPUT_TASKS } from "../output/tasks.ts";
-import { STAGE_TASKS } from "../stages/tasks.ts";
+import { samplesTask, turnTask } from "../input/plink-tasks.ts";
+import { parseTask } from "../input/text/parse-task.ts";
+import { dealTask } from "../output/buckets.ts";
+import { bucketsTask, stretchTask } from "../output/file-tasks.ts";
+import { blocksTask } from "../output/stream-job.ts";
+import { importVocabularyTask } from "../saved/nvtabular/vocabulary-task.ts";
+import { mergeTask, repeatTask } from "../stages/output-tasks.ts";
+import { sortTask, splitTask } from "../stages/sort-tasks.ts";
+import { storeTask } from "../stages/store-task.ts";
 import { assembleTask } from "../transform/assemble-task.ts";
 import { encodeTask } from "../transform/encode-task.ts";
-import { UPDATE_TASKS } from "../update/tasks.ts";
+import { appendVocabularyTask } from "../update/append-vocabulary.ts";
+import { reopenTableTask } from "../update/saved-counts.ts";
 import type { TaskType } from "./task.ts";
 
 /** All that a worker can be asked to do. */
 export const TASK_TYPES: readonly TaskType<never, unknown>[] = [
+  // Reading
+  parseTask,
+  stageArrowTask,
+  samplesTask,
+  turnTask,
+  generateTask,
+  // Fitting and updating
   scanTask,
   combineTask,
   finishTask,
+  storeTask,
+  importVocabularyTask,
+  appendVocabularyTask,
+  reopenTableTask,
+  // Sorting, grouping and joining
+  sortTask,
+  splitTask,
+  mergeTask,
+  repeatTask,
+  // Writing
   encodeTask,
   assembleTask,
-  generateTask,
-  ...INPUT_TASKS,
-  ...OUTPUT_TASKS,
-  ...STAGE_TASKS,
-  ...UPDATE_TASKS,
+  dealTask,
+  bucketsTask,
+  stretchTask,
+  blocksTask,
 ];

@@ -13,7 +13,7 @@ export interface LoadedWorkflow extends StoredWorkflow {
   readonly program: Program;
 }
 
-export async function loadWorkflow(stored: StoredWorkflow, registry: Registry): Promise<LoadedWorkflow> {
+export function loadWorkflow(stored: StoredWorkflow, registry: Registry): LoadedWorkflow {
   return { ...stored, registry, program: compile(registry, stored.definition) };
 }
 
@@ -41,7 +41,7 @@ export class WorkflowCache {
         "storage",
         `${uri} is not there. Every worker must be able to reach the job's scratch folder.`,
       );
-    this.#last = { uri, workflow: await loadWorkflow(stored, this.#registry) };
+    this.#last = { uri, workflow: loadWorkflow(stored, this.#registry) };
     return this.#last.workflow;
   }
 }

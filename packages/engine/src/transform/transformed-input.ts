@@ -27,7 +27,7 @@ export function transformedInput(workflow: LoadedWorkflow, input: Input): Input 
 }
 
 /** The workflow that passes every column through as it is. */
-export function copyWorkflow({ schema }: Pick<Input, "schema">): Promise<LoadedWorkflow> {
+export function copyWorkflow({ schema }: Pick<Input, "schema">): LoadedWorkflow {
   const spec = { branches: [{ columns: schema.map(({ name }) => name) }] };
   return loadWorkflow({ definition: { spec, input: schema, fitted: {}, keepNaN: true }, tables: {} }, builtInOperators);
 }

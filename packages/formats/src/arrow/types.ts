@@ -4,7 +4,7 @@ import {
   type IntegerKind,
   integerBits,
   isInteger,
-  locate,
+  located,
   quote,
   type TimeUnit,
   usageError,
@@ -80,11 +80,7 @@ const fieldFromArrow = ({ name, type, metadata }: Arrow.Field): Field => ({
 /** The columns of an Arrow schema. Dictionaries, views and 64-bit offsets are layouts, and make no difference. */
 export function fieldsFromArrow(schema: Arrow.Schema): Field[] {
   return schema.fields.map((field) => {
-    try {
-      return fieldFromArrow(field);
-    } catch (error) {
-      throw locate(error, `Column ${quote(field.name)}`);
-    }
+    return located(`Column ${quote(field.name)}`, () => fieldFromArrow(field));
   });
 }
 

@@ -1,4 +1,4 @@
-import { dataError, listNames, locate, MiB, quote, type Schema, sumOf } from "@millrace/core";
+import { dataError, listNames, located, MiB, quote, type Schema, sumOf } from "@millrace/core";
 import { createArena } from "@millrace/kernels";
 import { builtInOperators, type KeyedRequest, type Program, parseSpec, tablesOf, validate } from "@millrace/ops";
 import * as z from "zod";
@@ -54,10 +54,10 @@ function departures({ requests }: Program, nodes: Iterable<GraphNode>): string[]
   ];
 }
 
-async function plan(folder: string, graph: GraphFile, like: Schema | undefined) {
+function plan(folder: string, graph: GraphFile, like: Schema | undefined) {
   const { spec, input, nodes, output } = translateGraph(graph, like);
   const definition = { spec: parseSpec(builtInOperators, spec), input, fitted: {} };
-  const start = await loadWorkflow({ definition, tables: {} }, builtInOperators);
+  const start = loadWorkflow({ definition, tables: {} }, builtInOperators);
   using scope = createArena(MiB).open("importing statistics");
   const vocabularies = new Map<KeyedRequest, string>();
   const summaries: Merged[] = [];
@@ -78,17 +78,11 @@ export async function importWorkflow(
   options: JobOptions,
 ): Promise<FitResult> {
   const graph = await readGraph(runtime.store, folder);
-  const inGraph = (error: unknown) => locate(error, `${folder}/graph.json`);
-  const { start, vocabularies, summaries, output, warnings } = await plan(folder, graph, like).catch((error) =>
-    Promise.reject(inGraph(error)),
-  );
+  const place = `${folder}/graph.json`;
+  const { start, vocabularies, summaries, output, warnings } = located(place, () => plan(folder, graph, like));
   return Job.run(runtime, ["import", folder, start.definition], SMALL_JOB, options, async (job) => {
     const workflow = await importVocabularies(job, start, vocabularies, summaries);
-    try {
-      checkOutputs(workflow.program, output);
-    } catch (error) {
-      throw inGraph(error);
-    }
+    located(place, () => checkOutputs(workflow.program, output));
     const entries = sumOf(tablesOf(workflow.definition), ({ rows }) => rows);
     return {
       workflow: { ...workflow, fit: { rows: 0, inputs: [], fixed: summaries.map(({ id }) => id) } },

@@ -1,6 +1,6 @@
 // The side table is kept as two tables: its rows, numbered in key order, and for each key its first row and how many
 // it has. So no cell grows with the number of matches, and both are looked up as any table is, whatever their size.
-import { allocateFixed, FLOAT64, type FlatVector, locate, plainColumn, quote, usageError } from "@millrace/core";
+import { allocateFixed, FLOAT64, type FlatVector, located, plainColumn, quote, usageError } from "@millrace/core";
 import { nonZeroRows, sequence, validityOf } from "@millrace/kernels";
 import * as z from "zod";
 import type { Graph } from "../../graph/graph.ts";
@@ -26,11 +26,7 @@ const numbers = (name: string) => plainColumn({ name, type: FLOAT64 });
 /** The side table's key columns, and those that the join adds. */
 function chooseColumns(side: ColumnSet, selected: readonly Column[], { table, on, onExt = on, columnsExt }: Options) {
   const named = (name: string) => {
-    try {
-      return side.named(name);
-    } catch (error) {
-      throw locate(error, table);
-    }
+    return located(table, () => side.named(name));
   };
   const keys = listOf(onExt).map(named);
   if (keys.length !== listOf(on).length) throw usageError("on and onExt must name the same number of columns.");
