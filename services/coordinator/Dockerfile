@@ -1,18 +1,11 @@
 # From the repository's root: docker build -f services/coordinator/Dockerfile -t millrace-coordinator .
 FROM node:22-bookworm-slim AS build
-WORKDIR /app
-COPY . .
-RUN npm ci --ignore-scripts
-RUN npm run build
-RUN npm prune --omit=dev --ignore-scripts
+COPY . /checkout
+RUN bash /checkout/services/assemble.sh /app
 
 FROM node:22-bookworm-slim AS coordinator
 WORKDIR /app
-COPY --from=build /app/package.json package.json
-COPY --from=build /app/node_modules node_modules
-COPY --from=build /app/dist dist
-COPY --from=build /app/entry entry
-COPY --from=build /app/services/coordinator/main.js services/coordinator/main.js
+COPY --from=build /app .
 ENV NODE_ENV=production MILLRACE_HOST=0.0.0.0 MILLRACE_PORT=8420
 EXPOSE 8420
 # The image's "node" user, by number so that Kubernetes can tell that it is not root.

@@ -27,8 +27,8 @@ test.skipIf(!canRun(compose))("the Compose file is valid, and so is what Compose
     const text = read(dockerfile);
     if (target) expect(text).toContain(` AS ${target}\n`);
     expect(text.match(/^USER .*/gm).at(-1)).toBe("USER 1000:1000");
-    for (const [, path] of text.matchAll(/^COPY --from=build \/app\/(\S+)/gm))
-      expect(existsSync(join(repository, path)), path).toBe(true);
+    const paths = text.match(/services\/[\w/]+\.(js|sh)/g);
+    expect(paths.map((path) => existsSync(join(repository, path)))).toEqual([true, true]);
   }
   const cards = services.flatMap(({ deploy }) => deploy?.resources?.reservations?.devices ?? []);
   expect(cards).toMatchObject(
