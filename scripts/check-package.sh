@@ -1,31 +1,57 @@
 #!/usr/bin/env bash
-# Installs the package outside the checkout, and runs the Criteo job there through the command and the API.
-# Usage: check-package.sh [tarball] [git]      A git install takes what is committed.
+# Installs the package outside the checkout as a user would, and runs test/package there.
+# Usage: check-package.sh [tarball] [git] [tarball@newest] [git@newest]      With no arguments, all four.
+# "@newest" takes Node from install-node.sh, or from the folder that NEWEST_NODE names.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
+[ $# -gt 0 ] || set -- tarball git tarball@newest git@newest
 
-for source in "${@:-tarball}"; do
-  case $source in
-    tarball) package=$work/$(cd "$root" && npm pack --silent --pack-destination "$work") ;;
-    git) package=git+file://$root ;;
-    *) echo "Choose tarball or git, not $source." >&2 && exit 2 ;;
+# Both are made from the working tree, so that changes can be checked before they are committed.
+make_tarball() {
+  (cd "$root" && npm pack --silent --pack-destination "$work" >/dev/null)
+  mv "$work"/millrace-*.tgz "$work/package.tgz"
+}
+make_repository() {
+  git init --quiet --bare "$work/package.git"
+  local git=(git -C "$root" --git-dir "$work/package.git" --work-tree "$root")
+  "${git[@]}" add --all
+  "${git[@]}" -c user.name=millrace -c user.email=millrace@localhost commit --quiet --message "The working tree"
+}
+
+check() {
+  local package
+  case ${1%@newest} in
+    tarball) package=$work/package.tgz; [ -f "$package" ] || make_tarball ;;
+    git) package=git+file://$work/package.git; [ -d "$work/package.git" ] || make_repository ;;
+    *) echo "Choose tarball or git, with or without @newest, not $1." >&2; exit 2 ;;
   esac
-  mkdir "$work/$source" && cd "$work/$source"
-  echo '{ "type": "module" }' > package.json
-  # Without the optional GPU library, which nothing else may need.
-  npm install --silent --prefer-offline --omit=optional "$package"
-  cp "$root"/examples/criteo/{criteo.yaml,run.js} .
-  npx millrace generate --rows 20000 --out clicks
-  npx millrace run clicks --workflow criteo.yaml --out features --compression zstd
-  node run.js clicks clicks
-  node -e 'require("millrace").Dataset.open("features").then((data) => data.head(1)).then(() => console.log("require works"))'
-  node -e 'Promise.all([import("millrace/runtime"), import("millrace/plugin")])'
-  echo 'import { clip, select, Workflow } from "millrace"; new Workflow([select("a").pipe(clip({ minValue: 0 }))]);
-// @ts-expect-error
-clip({ minimum: 0 });' > typed.ts
+  if [[ $1 == *@newest ]]; then
+    local bin=${NEWEST_NODE:-$root/.cache/node}/bin
+    [ -x "$bin/node" ] || { echo "There is no Node in $bin. Run scripts/install-node.sh." >&2; exit 2; }
+    PATH=$bin:$PATH
+  fi
+
+  mkdir "$work/$1"
+  cd "$work/$1"
+  cp "$root"/test/package/* "$root/examples/criteo/criteo.yaml" "$root/examples/plugin/operators.js" .
+  echo '{ "type": "module" }' >package.json
+  npm install --loglevel error --no-audit --no-fund --prefer-offline "$package"
+
+  npx --no millrace generate --rows 20000 --out clicks
+  npx --no millrace run clicks --workflow criteo.yaml --out features --save workflow --threads 2 --compression zstd
+  npx --no millrace report clicks --workflow workflow --out report.html --fail-on-drift
+  node imported.js
+  node required.cjs
   "$root/node_modules/.bin/tsc" --noEmit --strict --skipLibCheck --module nodenext --lib esnext,dom typed.ts
-  test -f features/_SUCCESS -a -f .cache/criteo/features/_SUCCESS
-  echo "The package works from $source on Node $(node --version)."
+  # Nothing but a GPU job may need the optional library.
+  rm -r node_modules/webgpu
+  npx --no millrace transform clicks --workflow workflow --out again
+  echo "The package works from ${1%@newest} on Node $(node --version), checked in $((SECONDS - started)) s."
+}
+
+for target in "$@"; do
+  started=$SECONDS
+  (check "$target")
 done
