@@ -105,18 +105,28 @@ export function sumWeights(weights: usize, count: u32): f64 {
   return f64(total);
 }
 
+function signsOf(numbers: usize): u64 {
+  const low = i16x8.narrow_i32x4_s(v128.load(numbers), v128.load(numbers, 16));
+  return i8x16.bitmask(i8x16.narrow_i16x8_s(low, i16x8.narrow_i32x4_s(v128.load(numbers, 32), v128.load(numbers, 48))));
+}
+
 /** Lists the rows whose i32 is negative, and returns their number. */
 export function negativeRows(numbers: usize, count: u32, out: usize): u32 {
   const start = out;
-  for (let row: u32 = 0; row < count; row += 16) {
-    const at = numbers + (row << 2);
-    const low = i16x8.narrow_i32x4_s(v128.load(at), v128.load(at, 16));
-    let signs = i8x16.bitmask(i8x16.narrow_i16x8_s(low, i16x8.narrow_i32x4_s(v128.load(at, 32), v128.load(at, 48))));
-    if (count - row < 16) signs &= (1 << (count - row)) - 1;
+  for (let row: u32 = 0; row < count; row += 64) {
+    let signs = inline.always(signsOf(numbers));
+    if (row + 64 <= count) {
+      signs |= (inline.always(signsOf(numbers + 64)) << 16) | (inline.always(signsOf(numbers + 128)) << 32);
+      signs |= inline.always(signsOf(numbers + 192)) << 48;
+    } else {
+      for (let at: u32 = 16; row + at < count; at += 16) signs |= signsOf(numbers + (at << 2)) << at;
+      signs &= (u64(1) << (count - row)) - 1;
+    }
     for (; signs !== 0; signs &= signs - 1) {
-      store<u32>(out, row + ctz(signs));
+      store<u32>(out, row + u32(ctz(signs)));
       out += 4;
     }
+    numbers += 256;
   }
   return u32(out - start) >> 2;
 }

@@ -105,21 +105,6 @@ export function unpack(packed: usize, first: u32, count: u32, width: u32, out: u
   return max(max(inHead, inGroups), unpackSlowly(packed, first + done, count - done, width, out + (done << 2)));
 }
 
-/** Spreads bits to bytes, and returns how many are set. */
-function unpackFlags(packed: usize, first: u32, count: u32, out: usize): u32 {
-  const bits = i8x16(1, 2, 4, 8, 16, 32, 64, -128, 1, 2, 4, 8, 16, 32, 64, -128);
-  const spread = i8x16(0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1);
-  const one = i8x16.splat(1);
-  let set: u32 = 0;
-  for (let at: u32 = 0; at < count; at += 16) {
-    const bit = first + at;
-    const word = (load<u32>(packed + (bit >> 3)) >> (bit & 7)) & ((1 << min<u32>(16, count - at)) - 1);
-    v128.store(out + at, i8x16.min_u(v128.and(i8x16.swizzle(i32x4.splat(word), spread), bits), one));
-    set += popcnt(word);
-  }
-  return set;
-}
-
 function advance(state: usize, count: u32): void {
   store<u32>(state, load<u32>(state, LEFT) - count, LEFT);
   store<u32>(state, load<u32>(state, TAKEN) + count, TAKEN);
@@ -145,18 +130,64 @@ export function decodeHybrid(state: usize, count: u32, limit: u32, out: usize): 
   return 0;
 }
 
+/** Each byte's own bit, in memory because V8 would rebuild a constant on every turn of a loop. */
+const OWN_BITS = memory.data<u8>([1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128], 16);
+
+/** Spreads 32 bits to bytes. */
+function storeFlags(word: u32, ownBits: v128, out: usize): void {
+  const bytes = i32x4.splat(word);
+  const pairs = i8x16.shuffle(bytes, bytes, 0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7, 7);
+  const quads = i8x16.shuffle(pairs, pairs, 0, 1, 0, 1, 2, 3, 2, 3, 4, 5, 4, 5, 6, 7, 6, 7);
+  v128.store(out, i8x16.abs(i8x16.eq(v128.and(v128.shuffle<u32>(quads, quads, 0, 0, 1, 1), ownBits), ownBits)));
+  v128.store(out, i8x16.abs(i8x16.eq(v128.and(v128.shuffle<u32>(quads, quads, 2, 2, 3, 3), ownBits), ownBits)), 16);
+}
+
+/** Writes up to 64 levels as bytes, and returns how many are 1. */
+function spreadLevels(word: u64, count: u32, ownBits: v128, out: usize): u32 {
+  inline.always(storeFlags(u32(word), ownBits, out));
+  inline.always(storeFlags(u32(word >> 32), ownBits, out + 32));
+  return u32(popcnt(word << (64 - count)));
+}
+
 /** Decodes `count` one-bit levels as bytes. Returns how many are 1, or -1 if the data is damaged. */
 export function decodeValidity(state: usize, count: u32, out: usize): i32 {
+  const ownBits = v128.load(OWN_BITS);
+  const end = load<u32>(state, END);
   let present: u32 = 0;
   while (count > 0) {
-    if (load<u32>(state, LEFT) === 0 && !nextRun(state)) return -1;
+    if (load<u32>(state, LEFT) === 0) {
+      // Scattered nulls make short runs of both kinds, in no order that a branch could foresee.
+      let at = load<u32>(state, NEXT);
+      while (count >= 64 && at + 9 <= end) {
+        const header = u32(load<u8>(at));
+        const packed = header & 1;
+        const length = (header >> 1) << (3 * packed);
+        const word = load<u64>(at, 1);
+        if (u32(length - 1 >= 64) | u32(header >= 128) | (u32(u8(word) > 1) & ~packed)) break;
+        present += inline.always(spreadLevels(select<u64>(word, -(word & 1), packed), length, ownBits, out));
+        at += 1 + select<u32>(header >> 1, 1, packed);
+        out += length;
+        count -= length;
+      }
+      store<u32>(state, at, NEXT);
+      if (count === 0) break;
+      if (!nextRun(state)) return -1;
+    }
     const taken = min(count, load<u32>(state, LEFT));
     const run = load<u32>(state, RUN);
-    if (load<u32>(state, PACKED)) present += unpackFlags(run, load<u32>(state, TAKEN), taken, out);
-    else {
+    if (load<u32>(state, PACKED)) {
+      const first = load<u32>(state, TAKEN);
+      for (let at: u32 = 0; at < taken; at += 56) {
+        const word = load<u64>(run + ((first + at) >> 3)) >> (first & 7);
+        present += inline.always(spreadLevels(word, min<u32>(56, taken - at), ownBits, out + at));
+      }
+    } else {
       if (run > 1) return -1;
       const lanes = i8x16.splat(i8(run));
-      for (let at: u32 = 0; at < taken; at += 16) v128.store(out + at, lanes);
+      for (let at: u32 = 0; at < taken; at += 32) {
+        v128.store(out + at, lanes);
+        v128.store(out + at, lanes, 16);
+      }
       present += run * taken;
     }
     advance(state, taken);

@@ -1,92 +1,31 @@
 // Open-addressing tables from a key to its number, in order of arrival. They hold each key mixed by a bijection,
 // so keys of up to 8 bytes are compared without leaving the table, which is an array of 32-byte buckets:
 //   narrow (4-byte keys): four mixed keys, then their four numbers + 1
-//   wide: two mixed u64, then for each its length and its number + 1
-// A bucket is searched with one SIMD comparison, so that probing has no branch to mispredict. Its position follows
-// the top bits of the mixed key, so growing a table reads and writes it in order.
-import { at32, compareBytes, copyWide, loadPrefix } from "./shared";
+//   wide: two mixed u64, then for each its marked length and its number + 1
+// A bucket's position follows the top bits of the mixed key, so growing a table reads and writes it in order.
+//
+// A block of keys is first matched against its home buckets, with no branch. That settles most keys and, since
+// WebAssembly cannot prefetch, is also what overlaps the cache misses. Only the rest are searched for one by one.
+import { negativeRows } from "./gather";
+import { at32, copyWide, equalBytes, loadPrefix } from "./shared";
 
-/** WebAssembly cannot prefetch. Instead a block's buckets are first all loaded, which overlaps their cache misses. */
 const BLOCK: u32 = 512;
-const MIXED = memory.data(BLOCK * 8 + 16, 16);
+const MIXED = memory.data(BLOCK * 8 + 32, 16);
 const BUCKETS = memory.data(BLOCK * 4 + 16, 16);
+const LENGTHS = memory.data(BLOCK * 4 + 16, 16);
+const UNSETTLED = memory.data(BLOCK * 4 + 16, 16);
+const TOUCHED = memory.data(4);
+/** In memory, because V8 would rebuild a constant on every turn of a loop. */
+const MULTIPLIERS = memory.data<u32>([0x9e3779b1, 0x85ebca6b]);
+/** Set in a stored length, so that the sum of two, from keys that share their mix, equals none. */
+const MARK: u32 = 1 << 31;
+
 /** The table being probed. In memory, these leave the registers to the inner loops. */
 let table: usize = 0;
 let tableEnd: usize = 0;
 let size: u32 = 0;
 let keyStore: usize = 0;
 let offsetStore: usize = 0;
-const TOUCHED = memory.data(4);
-
-function mix64(key: u64): u64 {
-  key = (key ^ (key >> 32)) * 0x9e3779b97f4a7c15;
-  return (key ^ (key >> 29)) * 0xbf58476d1ce4e5b9;
-}
-
-function bucketOf(topBits: u32, buckets: usize, count: u64): usize {
-  return buckets + (usize((u64(topBits) * count) >> 32) << 5);
-}
-
-function nextBucket(bucket: usize): usize {
-  return bucket + 32 === tableEnd ? table : bucket + 32;
-}
-
-/** Finds the buckets of a block whose mixed keys are `width` bytes apart. */
-function locate(count: u32, width: u32): void {
-  const buckets = table;
-  const bucketCount = u64(tableEnd - buckets) >> 5;
-  let touched: u32 = 0;
-  let topBits = MIXED + width - 4;
-  for (let at: usize = 0; at < count << 2; at += 4) {
-    const bucket = inline.always(bucketOf(load<u32>(topBits), buckets, bucketCount));
-    store<u32>(BUCKETS + at, bucket);
-    touched |= load<u32>(bucket);
-    topBits += width;
-  }
-  store<u32>(TOUCHED, touched);
-}
-
-function mixNarrow(keys: usize, count: u32): void {
-  for (let at: usize = 0; at < count << 2; at += 16) {
-    const lanes = i32x4.mul(v128.load(keys + at), i32x4.splat(0x9e3779b1));
-    v128.store(MIXED + at, i32x4.mul(v128.xor(lanes, i32x4.shr_u(lanes, 15)), i32x4.splat(0x85ebca6b)));
-  }
-}
-
-/** The address of a mixed key in a narrow table, or of the empty place for it. */
-function searchNarrow(bucket: usize, mixed: u32): usize {
-  const wanted = i32x4.splat(mixed);
-  while (true) {
-    const stops = i32x4.bitmask(
-      v128.or(i32x4.eq(v128.load(bucket), wanted), i32x4.eq(v128.load(bucket, 16), i32x4.splat(0))),
-    );
-    if (stops !== 0) return bucket + (ctz(stops) << 2);
-    bucket = inline.always(nextBucket(bucket));
-  }
-}
-
-function findNarrow(count: u32, out: usize): void {
-  for (let at: usize = 0; at < count << 2; at += 4) {
-    store<u32>(
-      out + at,
-      load<u32>(inline.always(searchNarrow(load<u32>(BUCKETS + at), load<u32>(MIXED + at))), 16) - 1,
-    );
-  }
-}
-
-function internNarrow(keys: usize, count: u32, out: usize): void {
-  for (let at: usize = 0; at < count << 2; at += 4) {
-    const slot = inline.always(searchNarrow(load<u32>(BUCKETS + at), load<u32>(MIXED + at)));
-    let found = load<u32>(slot, 16);
-    if (found === 0) {
-      store<u32>(keyStore + (size << 2), load<u32>(keys + at));
-      found = ++size;
-      store<u32>(slot, load<u32>(MIXED + at));
-      store<u32>(slot, found, 16);
-    }
-    store<u32>(out + at, found - 1);
-  }
-}
 
 /** Chooses the table that the probes act on: `count` buckets that hold `keys` keys. */
 export function useKeyTable(buckets: usize, count: u32, keys: u32, offsets: usize, bytes: usize): void {
@@ -97,6 +36,79 @@ export function useKeyTable(buckets: usize, count: u32, keys: u32, offsets: usiz
   keyStore = bytes;
 }
 
+function nextBucket(bucket: usize): usize {
+  return bucket + 32 === tableEnd ? table : bucket + 32;
+}
+
+function oddLanes(low: v128, high: v128): v128 {
+  return v128.shuffle<u32>(low, high, 1, 3, 5, 7);
+}
+
+/** The home buckets of four keys. */
+function bucketsOf(topBits: v128, buckets: v128, count: v128): v128 {
+  const scaled = oddLanes(i64x2.extmul_low_i32x4_u(topBits, count), i64x2.extmul_high_i32x4_u(topBits, count));
+  return i32x4.add(buckets, i32x4.shl(scaled, 5));
+}
+
+/** Adds up the halves of each of two vectors. */
+function sumHalves(first: v128, second: v128): v128 {
+  return i32x4.add(v128.shuffle<u64>(first, second, 0, 2), v128.shuffle<u64>(first, second, 1, 3));
+}
+
+function locateNarrow(keys: usize, count: u32): void {
+  const first = v128.load32_splat(MULTIPLIERS);
+  const second = v128.load32_splat(MULTIPLIERS, 4);
+  const buckets = i32x4.splat(i32(table));
+  const bucketCount = i32x4.splat(i32((tableEnd - table) >> 5));
+  for (let at: usize = 0; at < count << 2; at += 16) {
+    const lanes = i32x4.mul(v128.load(keys + at), first);
+    const mixed = i32x4.mul(v128.xor(lanes, i32x4.shr_u(lanes, 15)), second);
+    v128.store(at, mixed, MIXED);
+    v128.store(at, inline.always(bucketsOf(mixed, buckets, bucketCount)), BUCKETS);
+  }
+}
+
+/** The number + 1 of the block's key at `at`, in one lane, if it is in its home bucket. */
+function matchNarrow(at: usize): v128 {
+  const bucket = load<usize>(at, BUCKETS);
+  return v128.and(i32x4.eq(v128.load(bucket), v128.load32_splat(at, MIXED)), v128.load(bucket, 16));
+}
+
+function settleNarrow(count: u32, out: usize): void {
+  for (let at: usize = 0; at < count << 2; at += 16) {
+    const low = inline.always(sumHalves(inline.always(matchNarrow(at)), inline.always(matchNarrow(at + 4))));
+    const high = inline.always(sumHalves(inline.always(matchNarrow(at + 8)), inline.always(matchNarrow(at + 12))));
+    const found = i32x4.add(v128.shuffle<u32>(low, high, 0, 2, 4, 6), inline.always(oddLanes(low, high)));
+    v128.store(out + at, i32x4.add(found, i32x4.splat(-1)));
+  }
+}
+
+function searchNarrow(keys: usize, unsettled: u32, adding: bool, out: usize): void {
+  const zero = i32x4.splat(0);
+  const keysKept = keyStore;
+  let total = size;
+  for (let next: usize = 0; next < unsettled << 2; next += 4) {
+    const at = load<u32>(next, UNSETTLED) << 2;
+    const wanted = v128.load32_splat(at, MIXED);
+    let bucket = load<usize>(at, BUCKETS);
+    let stops = i32x4.bitmask(v128.or(i32x4.eq(v128.load(bucket), wanted), i32x4.eq(v128.load(bucket, 16), zero)));
+    while (stops === 0) {
+      bucket = inline.always(nextBucket(bucket));
+      stops = i32x4.bitmask(v128.or(i32x4.eq(v128.load(bucket), wanted), i32x4.eq(v128.load(bucket, 16), zero)));
+    }
+    const slot = bucket + (ctz(stops) << 2);
+    let found = load<u32>(slot, 16);
+    if (found === 0 && adding) {
+      store<u32>(keysKept + (total << 2), load<u32>(keys + at));
+      found = ++total;
+      store<u32>(slot, load<u32>(at, MIXED));
+      store<u32>(slot, found, 16);
+    }
+    store<u32>(out + at, found - 1);
+  }
+  size = total;
+}
+
 /**
  * Writes the number of each 4-byte key, or -1 if it is unknown. When `adding`, unknown keys join the table, which
  * must have room. Returns its size.
@@ -104,40 +116,88 @@ export function useKeyTable(buckets: usize, count: u32, keys: u32, offsets: usiz
 export function probeNarrow(keys: usize, count: u32, adding: bool, out: usize): u32 {
   for (let first: u32 = 0; first < count; first += BLOCK) {
     const taken = min(count - first, BLOCK);
-    mixNarrow(keys + (first << 2), taken);
-    locate(taken, 4);
-    if (adding) internNarrow(keys + (first << 2), taken, out + (first << 2));
-    else findNarrow(taken, out + (first << 2));
+    locateNarrow(keys, taken);
+    settleNarrow(taken, out);
+    searchNarrow(keys, negativeRows(out, taken, UNSETTLED), adding, out);
+    keys += 4 * BLOCK;
+    out += 4 * BLOCK;
   }
   return size;
 }
 
-function mixWords(keys: usize, count: u32): void {
-  for (let at: usize = 0; at < count << 3; at += 8) store<u64>(MIXED + at, inline.always(mix64(load<u64>(keys + at))));
+function mix64(key: u64): u64 {
+  key = (key ^ (key >> 32)) * 0x9e3779b97f4a7c15;
+  return (key ^ (key >> 29)) * 0xbf58476d1ce4e5b9;
 }
 
-/** Returns the longest length. */
-function mixByteArrays(offsets: usize, bytes: usize, count: u32): u32 {
-  let longest: u32 = 0;
-  for (let at: usize = 0; at < count << 2; at += 4) {
-    let key = bytes + load<u32>(offsets + at);
-    let left = load<u32>(offsets + at, 4) - load<u32>(offsets + at);
+function mixWords(keys: usize, count: u32): void {
+  for (let at: usize = 0; at < count << 3; at += 8) store<u64>(at, inline.always(mix64(load<u64>(keys + at))), MIXED);
+  for (let at: usize = 0; at < count << 2; at += 16) v128.store(at, i32x4.splat(MARK | 8), LENGTHS);
+}
+
+/** Returns whether any is longer than 8 bytes. */
+function mixByteArrays(offsets: usize, bytes: usize, count: u32): bool {
+  let anyLong = false;
+  for (let at: usize = 0, start = load<u32>(offsets); at < count << 2; at += 4) {
+    const end = load<u32>(offsets + at, 4);
+    let key = bytes + start;
+    let left = end - start;
     let state: u64 = left;
-    longest = max(longest, left);
+    store<u32>(at, left | MARK, LENGTHS);
     for (; left > 8; left -= 8) {
       state = rotl<u64>((state ^ load<u64>(key)) * 0x9fb21c651e98df25, 29);
       key += 8;
+      anyLong = true;
     }
-    store<u64>(
-      MIXED + (at << 1),
-      inline.always(mix64(state * 0x2545f4914f6cdd1d + inline.always(loadPrefix(key, left)))),
-    );
+    store<u64>(at << 1, inline.always(mix64(state * 0x2545f4914f6cdd1d + inline.always(loadPrefix(key, left)))), MIXED);
+    start = end;
   }
-  return longest;
+  return anyLong;
 }
 
-/** As `searchNarrow`, from any slot on. The caller checks the length, and the bytes of a long key. */
-function searchWide(slot: usize, mixed: u64): usize {
+function locateWide(count: u32): void {
+  const buckets = i32x4.splat(i32(table));
+  const bucketCount = i32x4.splat(i32((tableEnd - table) >> 5));
+  for (let at: usize = 0; at < count << 2; at += 16) {
+    const topBits = inline.always(oddLanes(v128.load(at << 1, MIXED), v128.load((at << 1) + 16, MIXED)));
+    v128.store(at, inline.always(bucketsOf(topBits, buckets, bucketCount)), BUCKETS);
+  }
+}
+
+function matchWide(at: usize): v128 {
+  const bucket = load<usize>(at, BUCKETS);
+  return v128.and(i64x2.eq(v128.load(bucket), v128.load64_splat(at << 1, MIXED)), v128.load(bucket, 16));
+}
+
+function settleWide(count: u32, out: usize): void {
+  for (let at: usize = 0; at < count << 2; at += 16) {
+    const low = inline.always(sumHalves(inline.always(matchWide(at)), inline.always(matchWide(at + 4))));
+    const high = inline.always(sumHalves(inline.always(matchWide(at + 8)), inline.always(matchWide(at + 12))));
+    const sameLength = i32x4.eq(v128.shuffle<u32>(low, high, 0, 2, 4, 6), v128.load(at, LENGTHS));
+    v128.store(out + at, i32x4.add(v128.and(inline.always(oddLanes(low, high)), sameLength), i32x4.splat(-1)));
+  }
+}
+
+/** Long keys may share their mix, so their bytes decide. Those are all loaded first, to overlap the cache misses. */
+function confirmLongKeys(offsets: usize, bytes: usize, count: u32, out: usize): void {
+  let touched: u32 = 0;
+  for (let row: u32 = 0; row < count; row++) {
+    const start = keyStore + at32(offsetStore, max<i32>(0, at32(out, row)));
+    touched |= load<u8>(start) | load<u8>(start, 32);
+  }
+  store<u32>(TOUCHED, touched);
+  for (let row: u32 = 0; row < count; row++) {
+    const found = i32(at32(out, row));
+    if (found < 0) continue;
+    const start = at32(offsets, row);
+    const length = at32(offsets, row + 1) - start;
+    if (!inline.always(equalBytes(bytes + start, keyStore + at32(offsetStore, found), length)))
+      store<i32>(out + (row << 2), -1);
+  }
+}
+
+/** The first slot, from this one on, that is empty or has the mixed key. */
+function nextCandidate(slot: usize, mixed: u64): usize {
   const wanted = i64x2.splat(mixed);
   let bucket = slot & ~31;
   let allowed = 3 << (u32(slot & 8) >> 3);
@@ -151,16 +211,6 @@ function searchWide(slot: usize, mixed: u64): usize {
   }
 }
 
-/** Loads the stored bytes that a block's long keys will be compared with. */
-function touchStoredKeys(count: u32): void {
-  let touched: u32 = 0;
-  for (let at: usize = 0; at < count << 2; at += 4) {
-    const found = load<u32>(inline.always(searchWide(load<u32>(BUCKETS + at), load<u64>(MIXED + (at << 1)))), 20);
-    touched |= load<u8>(keyStore + at32(offsetStore, found - u32(found !== 0)));
-  }
-  store<u32>(TOUCHED, touched);
-}
-
 function addWide(slot: usize, mixed: u64, key: usize, length: u32): u32 {
   if (offsetStore) {
     const start = at32(offsetStore, size);
@@ -168,28 +218,28 @@ function addWide(slot: usize, mixed: u64, key: usize, length: u32): u32 {
     store<u32>(offsetStore + (size << 2), start + length, 4);
   } else store<u64>(keyStore + (size << 3), load<u64>(key));
   store<u64>(slot, mixed);
-  store<u32>(slot, length, 16);
+  store<u32>(slot, length | MARK, 16);
   store<u32>(slot, ++size, 20);
   return size;
 }
 
-function probeWideBlock(offsets: usize, keys: usize, count: u32, adding: bool, out: usize): void {
-  for (let at: usize = 0; at < count << 2; at += 4) {
-    const mixed = load<u64>(MIXED + (at << 1));
-    const key = keys + (offsets ? load<u32>(offsets + at) : u32(at) << 1);
-    const length: u32 = offsets ? load<u32>(offsets + at, 4) - load<u32>(offsets + at) : 8;
-    let slot = load<usize>(BUCKETS + at);
+function searchWide(offsets: usize, keys: usize, unsettled: u32, adding: bool, out: usize): void {
+  for (let next: usize = 0; next < unsettled << 2; next += 4) {
+    const at = load<u32>(next, UNSETTLED) << 2;
+    const mixed = load<u64>(at << 1, MIXED);
+    const key = keys + (offsets ? load<u32>(offsets + at) : at << 1);
+    const length = load<u32>(at, LENGTHS) ^ MARK;
+    let slot = load<usize>(at, BUCKETS);
     let found: u32;
-    for (; ; slot = slot & 8 ? nextBucket(slot - 8) : slot + 8) {
-      slot = inline.always(searchWide(slot, mixed));
+    for (; ; slot = slot & 8 ? inline.always(nextBucket(slot - 8)) : slot + 8) {
+      slot = inline.always(nextCandidate(slot, mixed));
       found = load<u32>(slot, 20);
       if (found === 0) {
-        if (adding) found = addWide(slot, mixed, key, length);
+        if (adding) found = inline.always(addWide(slot, mixed, key, length));
         break;
       }
-      if (load<u32>(slot, 16) !== length) continue;
-      if (length <= 8) break;
-      if (compareBytes(key, length, keyStore + at32(offsetStore, found - 1), length) === 0) break;
+      if (load<u32>(slot, 16) !== (length | MARK)) continue;
+      if (length <= 8 || equalBytes(key, keyStore + at32(offsetStore, found - 1), length)) break;
     }
     store<u32>(out + at, found - 1);
   }
@@ -199,14 +249,16 @@ function probeWideBlock(offsets: usize, keys: usize, count: u32, adding: bool, o
 export function probeWide(offsets: usize, keys: usize, count: u32, adding: bool, out: usize): u32 {
   for (let first: u32 = 0; first < count; first += BLOCK) {
     const taken = min(count - first, BLOCK);
-    const blockOffsets = offsets ? offsets + (first << 2) : 0;
-    const blockKeys = offsets ? keys : keys + (first << 3);
-    let longest: u32 = 8;
-    if (offsets) longest = mixByteArrays(blockOffsets, keys, taken);
-    else mixWords(blockKeys, taken);
-    locate(taken, 8);
-    if (longest > 8 && size > 8192 && taken > 1) touchStoredKeys(taken);
-    probeWideBlock(blockOffsets, blockKeys, taken, adding, out + (first << 2));
+    let anyLong = false;
+    if (offsets) anyLong = mixByteArrays(offsets, keys, taken);
+    else mixWords(keys, taken);
+    locateWide(taken);
+    settleWide(taken, out);
+    if (anyLong) confirmLongKeys(offsets, keys, taken, out);
+    searchWide(offsets, keys, negativeRows(out, taken, UNSETTLED), adding, out);
+    if (offsets) offsets += 4 * BLOCK;
+    else keys += 8 * BLOCK;
+    out += 4 * BLOCK;
   }
   return size;
 }
@@ -217,7 +269,7 @@ function rehashAs<T>(old: usize, oldEnd: usize): void {
   for (; old < oldEnd; old += 32) {
     for (let slot = old; slot < old + 16; slot += sizeof<T>()) {
       if (load<T>(slot, 16) === 0) break;
-      let target = inline.always(bucketOf(load<u32>(slot + sizeof<T>() - 4), buckets, count));
+      let target = buckets + (usize((u64(load<u32>(slot + sizeof<T>() - 4)) * count) >> 32) << 5);
       while (load<T>(target + 32 - sizeof<T>()) !== 0) target = inline.always(nextBucket(target));
       const numbers = v128.load(target, 16);
       const empty =

@@ -40,6 +40,12 @@ export function compareBytes(a: usize, aLength: u32, b: usize, bLength: u32): i3
   return i32(aLength) - i32(bLength);
 }
 
+export function equalBytes(a: usize, b: usize, length: u32): bool {
+  let at: u32 = 0;
+  for (; at + 16 < length; at += 16) if (v128.any_true(v128.xor(v128.load(a + at), v128.load(b + at)))) return false;
+  return (i8x16.bitmask(i8x16.ne(v128.load(a + at), v128.load(b + at))) & ((1 << (length - at)) - 1)) === 0;
+}
+
 /** Writes a ULEB128 number, and returns the address after it. */
 export function writeVarint(out: usize, value: u32): usize {
   for (; value >= 128; value >>= 7) store<u8>(out++, value | 128);

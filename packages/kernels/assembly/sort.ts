@@ -12,6 +12,18 @@ function floatWord(bits: i64): u64 {
   return bits ^ ((bits >> 63) | i64.MIN_VALUE);
 }
 
+function wordOf<T>(value: usize): u64 {
+  if (isFloat<T>())
+    return sizeof<T>() === 4 ? floatWord(i64(load<u32>(value)) << 32) >> 32 : floatWord(load<i64>(value));
+  if (sizeof<T>() === 4) return load<u32>(value) ^ (isSigned<T>() ? 0x80000000 : 0);
+  return load<u64>(value) ^ (isSigned<T>() ? u64(1) << 63 : 0);
+}
+
+function orderWordsAs<T>(values: usize, order: usize, count: u32, flip: u64, words: usize): void {
+  for (const end = order + (count << 2); order < end; order += 4, words += 8)
+    store<u64>(words, inline.always(wordOf<T>(values + load<u32>(order) * sizeof<T>())) ^ flip);
+}
+
 /** Writes the word of each row in `order`, inverted when `descending`. */
 export function orderWords(
   values: usize,
@@ -22,17 +34,12 @@ export function orderWords(
   words: usize,
 ): void {
   const flip: u64 = descending ? u64.MAX_VALUE : 0;
-  for (let at: u32 = 0; at < count; at++) {
-    const row = at32(order, at);
-    let word: u64;
-    if (storage === I32) word = at32(values, row) ^ 0x80000000;
-    else if (storage === U32) word = at32(values, row);
-    else if (storage === F32) word = floatWord(i64(at32(values, row)) << 32) >> 32;
-    else if (storage === I64) word = load<i64>(values + (row << 3)) ^ i64.MIN_VALUE;
-    else if (storage === U64) word = load<u64>(values + (row << 3));
-    else word = floatWord(load<i64>(values + (row << 3)));
-    store<u64>(words + (at << 3), word ^ flip);
-  }
+  if (storage === I32) orderWordsAs<i32>(values, order, count, flip, words);
+  else if (storage === U32) orderWordsAs<u32>(values, order, count, flip, words);
+  else if (storage === F32) orderWordsAs<f32>(values, order, count, flip, words);
+  else if (storage === I64) orderWordsAs<i64>(values, order, count, flip, words);
+  else if (storage === U64) orderWordsAs<u64>(values, order, count, flip, words);
+  else orderWordsAs<f64>(values, order, count, flip, words);
 }
 
 function insertionSort(words: usize, order: usize, count: u32): void {

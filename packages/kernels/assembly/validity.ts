@@ -17,22 +17,41 @@ function expandRows<T>(dense: usize, valid: usize, count: u32, fill: T, out: usi
   }
 }
 
+/** For each pattern of four flags: the shuffle that moves values to the valid lanes, then the fill of the others. */
+const SPREADS = memory.data(16 * 32, 32);
+let spreadsFill: i64 = -1;
+
+function prepareSpreads(fill: u32): void {
+  for (let flags: u32 = 0, lane = SPREADS; flags < 16; flags++, lane += 16) {
+    for (let bit: u32 = 1; bit < 16; bit <<= 1, lane += 4) {
+      store<u32>(lane, flags & bit ? 0x03020100 + 0x04040404 * popcnt(flags & (bit - 1)) : 0x80808080);
+      store<u32>(lane, flags & bit ? 0 : fill, 16);
+    }
+  }
+  spreadsFill = fill;
+}
+
+/** `pattern` is four flags times 32. Returns the address of the next value. */
+function spreadFour(dense: usize, pattern: u32, out: usize): usize {
+  v128.store(
+    out,
+    v128.or(i8x16.swizzle(v128.load(dense), v128.load(pattern, SPREADS)), v128.load(pattern + 16, SPREADS)),
+  );
+  return dense + (popcnt(pattern) << 2);
+}
+
 /** Spreads values out to the valid rows, and puts `fill` in the others. */
 export function expand32(dense: usize, valid: usize, count: u32, fill: u32, out: usize): void {
-  const fills = i32x4.splat(fill);
-  const toLanes = i8x16(0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3);
-  const withinLane = i32x4.splat(0x03020100);
-  const zero = i32x4.splat(0);
-  for (const end = valid + (count & ~3); valid < end; valid += 4) {
-    // The multiplications give each flag the bytes taken before it, and their total.
-    const flags = load<u32>(valid);
-    const sources = i8x16.add(i8x16.swizzle(i32x4.splat(flags * 0x04040400), toLanes), withinLane);
-    const missing = i32x4.eq(i8x16.swizzle(i32x4.splat(flags), toLanes), zero);
-    v128.store(out, v128.bitselect(fills, i8x16.swizzle(v128.load(dense), sources), missing));
-    dense += (flags * 0x04040404) >> 24;
-    out += 16;
+  if (count >= 16 && spreadsFill !== i64(fill)) prepareSpreads(fill);
+  for (const end = valid + (count & ~15); valid < end; valid += 16) {
+    const flags = u32(i8x16.bitmask(i16x8.shl(v128.load(valid), 7)));
+    dense = inline.always(spreadFour(dense, (flags << 5) & 480, out));
+    dense = inline.always(spreadFour(dense, (flags << 1) & 480, out + 16));
+    dense = inline.always(spreadFour(dense, (flags >> 3) & 480, out + 32));
+    dense = inline.always(spreadFour(dense, (flags >> 7) & 480, out + 48));
+    out += 64;
   }
-  expandRows<u32>(dense, valid, count & 3, fill, out);
+  expandRows<u32>(dense, valid, count & 15, fill, out);
 }
 
 export function expand64(dense: usize, valid: usize, count: u32, out: usize): void {

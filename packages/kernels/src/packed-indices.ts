@@ -56,6 +56,8 @@ export function keepIndicesPacked(arena: Arena): Disposable {
   return request;
 }
 
+export const keepsIndicesPacked = (arena: Arena): boolean => Boolean(requests.get(arena)?.size);
+
 /** Walks the headers of a page's runs, without touching the packed values. */
 class RunWalker {
   readonly #page: Uint8Array;
@@ -126,7 +128,7 @@ export function deferIndices<Result>(
   dictionary: Dictionary,
   decode: Decoder<Result>,
 ): Decoder<Result | DictionaryVector> {
-  if (!requests.get(dictionary.scope.arena)?.size || page.length > LARGEST_PAGE_BYTES) return decode;
+  if (!keepsIndicesPacked(dictionary.scope.arena) || page.length > LARGEST_PAGE_BYTES) return decode;
   const { length, valid: nullable } = dictionary.entries;
   let walker: RunWalker | undefined = new RunWalker(page, nullable ? length - 1 : length);
   let [passed, decoded] = [0, 0];

@@ -51,6 +51,19 @@ export function sortOrder(scope: Scope, keys: readonly SortKey[]): Int32Array {
   return order;
 }
 
+/** The rows by descending count, and ties by key. Counts are whole, and no key is missing. */
+export function rankOrder(scope: Scope, keys: FlatVector, counts: Float64Array): Int32Array {
+  const order = scope.allocate(Int32Array, keys.length);
+  using temporary = scope.fork();
+  const [words, spare] = [8, 12].map((bytes) => temporary.allocate(Uint8Array, bytes * keys.length).byteOffset);
+  const source: readonly [offsets: number, keys: number, storage: number] =
+    keys.layout === "bytes"
+      ? [address(temporary, keys.offsets), address(temporary, keys.bytes), 0]
+      : [0, address(temporary, keys.values), storageCode(keys.values)];
+  kernelsOf(scope).rankKeys(address(temporary, counts), ...source, keys.length, words, spare, order.byteOffset);
+  return order;
+}
+
 /** Negative, zero or positive as `sortOrder` would place row `i` of `a` against row `j` of `b`. */
 export function compareValues(a: FlatVector, i: number, b: FlatVector, j: number, descending = false): number {
   const aMissing = a.valid?.[i] === 0;

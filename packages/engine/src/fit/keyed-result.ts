@@ -1,9 +1,9 @@
 import { type FixedVector, type FlatVector, INT64, type Scope, type Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
-import { slice } from "@millrace/kernels";
+import { address, kernelsOf, rankOrder, slice } from "@millrace/kernels";
 import type { KeyedRequest, KeyedState } from "@millrace/ops";
 import type { ObjectInfo } from "@millrace/storage";
-import { type OrderBy, sortedBatches } from "../exchange/row-buffer.ts";
+import { inOrder, type OrderBy, sortedBatches } from "../exchange/row-buffer.ts";
 import type { Batches } from "../exchange/runs.ts";
 import { Sorter } from "../exchange/sorter.ts";
 import type { Tuning } from "../settings.ts";
@@ -28,11 +28,10 @@ export const countBudget = (arenaBytes: number, tuning: Tuning): number => tunin
 const countsOf = (columns: readonly Vector[]) => (columns[1] as FixedVector<Float64Array>).values;
 
 /** How many of the first `most` counts reach `least`, and their total. They are in descending order. */
-function leadingCounts(counts: Float64Array, most: number, least: number) {
-  let rows = 0;
-  let total = 0;
-  for (const end = Math.min(counts.length, most); rows < end && counts[rows] >= least; rows++) total += counts[rows];
-  return { rows, total };
+function leadingCounts(scope: Scope, counts: Float64Array, most: number, least: number) {
+  let rows = Math.min(counts.length, most);
+  while (rows > 0 && counts[rows - 1] < least) rows--;
+  return { rows, total: kernelsOf(scope).sumCounts(address(scope, counts), rows) };
 }
 
 /** `batches` are in their final order. */
@@ -58,7 +57,7 @@ async function finish(
   async function* kept(batchScope: Scope): AsyncGenerator<Batch> {
     let room = limit;
     for await (const batch of batches) {
-      const { rows, total } = leadingCounts(countsOf(batch.columns), room, minCount);
+      const { rows, total } = leadingCounts(batchScope, countsOf(batch.columns), room, minCount);
       leftOutCount -= total;
       const columns = batch.columns.map((column) => slice(batchScope, column, 0, rows));
       yield { rows, columns: columns.with(1, countsAsIntegers(batchScope, columns[1])) };
@@ -84,8 +83,11 @@ export async function finishInMemory(
   columns: readonly Vector[],
 ): Promise<FinishedKeys> {
   using scope = context.arena.open("ranking");
-  const keys = request.statistic.result.kind === "ranked" ? [BY_COUNT, BY_KEY] : [BY_KEY];
-  return await finish(context, request, totals, sortedBatches(scope, columns, keys));
+  const batches =
+    request.statistic.result.kind === "ranked"
+      ? inOrder(scope, columns, rankOrder(scope, columns[0] as FlatVector, countsOf(columns)))
+      : sortedBatches(scope, columns, [BY_KEY]);
+  return await finish(context, request, totals, batches);
 }
 
 /** Finishes a statistic from its counts in key order. A stable sort by count then leaves ties in that order. */

@@ -11,7 +11,7 @@ import {
   type Vector,
 } from "@millrace/core";
 import { CODEC, loadCodec, ParquetFileWriter, RowsWriter } from "@millrace/formats";
-import { concat, slice } from "@millrace/kernels";
+import { address, concat, kernelsOf, slice } from "@millrace/kernels";
 import type { SavedTable } from "@millrace/ops";
 import { type ObjectInfo, writeObject } from "@millrace/storage";
 import type { Batches } from "../exchange/runs.ts";
@@ -78,11 +78,7 @@ async function* evenSteps(owner: Scope, batches: Batches): AsyncGenerator<readon
 export function countsAsIntegers(scope: Scope, counts: Vector): Vector {
   const { values, length } = counts as FixedVector<Float64Array>;
   const integers = allocateFixed(scope, INT64, length);
-  const halves = new Uint32Array(scope.arena.buffer, integers.values.byteOffset, 2 * length);
-  for (let row = 0; row < length; row++) {
-    halves[2 * row] = values[row];
-    halves[2 * row + 1] = values[row] / 2 ** 32;
-  }
+  kernelsOf(scope).wholeNumbers(address(scope, values), length, integers.values.byteOffset);
   return integers;
 }
 

@@ -80,9 +80,10 @@ export class ChunkWriter implements Disposable {
   }
 
   #appendIndices(scope: Scope, encoder: DictionaryEncoder, values: LeafVector) {
-    const { indices, valid } = encoder.encode(scope, values);
-    this.#pending.values.append(indices);
-    return [indices.length, valid] as const;
+    const indices = this.#pending.values;
+    const before = indices.length;
+    const valid = encoder.encode(scope, values, indices);
+    return [(indices.length - before) / 4, valid] as const;
   }
 
   #appendPlain(scope: Scope, values: LeafVector) {

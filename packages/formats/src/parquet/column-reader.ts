@@ -1,12 +1,12 @@
 import { type Arena, isNested, locate, quote } from "@millrace/core";
-import { packedIndicesOf, repeat, slice } from "@millrace/kernels";
+import { repeat, slice } from "@millrace/kernels";
 import type { ObjectReader } from "@millrace/storage";
 import { type VectorStream, zipStreams } from "../batches.ts";
 import { damaged } from "./damage.ts";
-import { type ChunkSource, dataPages } from "./data-pages.ts";
+import { type ChunkSource, dataPages, decodersOf } from "./data-pages.ts";
 import type { Footer } from "./footer.ts";
-import { IndexJoiner } from "./index-joiner.ts";
 import { mergeLeaves, nestedLeafStream } from "./nested-reader.ts";
+import { PageBatcher } from "./page-batcher.ts";
 import type { ParquetField } from "./schema.ts";
 
 export interface ParquetFile {
@@ -23,26 +23,26 @@ export interface GroupRows {
 
 async function* flatStream(source: ChunkSource, start: number, end: number): VectorStream {
   using scope = source.scope.fork();
-  using joiner = new IndexJoiner(source.scope);
+  using batcher = new PageBatcher(source, end - start);
   for await (const page of dataPages(source, start)) {
-    const capacity = Math.min(page.joinedRows, end - start);
-    for (let row = page.start; row < page.start + page.count; ) {
-      scope.reset();
-      const count = Math.min(page.step, page.start + page.count - row, (row < start ? start : end) - row);
-      const [valid, present] = page.definitions?.readValidity(scope, count) ?? [null, count];
-      const vector = page.values(scope, present, valid);
-      if (row >= start) {
-        const isNull = vector.type.kind === "null";
-        const joins = vector.layout === "dictionary" && !isNull && !packedIndicesOf(vector) && count < capacity;
-        if (joiner.rows > 0 && (!joins || joiner.rows + count > capacity)) yield joiner.take();
-        if (joins) joiner.add(vector, capacity);
+    const pageEnd = page.start + page.header.count;
+    const isBatched = page.start >= start && pageEnd <= end && batcher.takes(page);
+    if (batcher.rows > 0 && !(isBatched && batcher.hasRoomFor(page))) yield batcher.take();
+    if (isBatched) batcher.add(page);
+    else {
+      const { step, definitions, values } = decodersOf(source, page);
+      for (let row = page.start, count = 0; row < Math.min(pageEnd, end); row += count) {
+        scope.reset();
+        count = Math.min(step, pageEnd - row, (row < start ? start : end) - row);
+        const [valid, present] = definitions?.readValidity(scope, count) ?? [null, count];
+        const vector = values(scope, present, valid);
         // Some writers store a column of the null type as required, with values that mean nothing.
-        else yield isNull ? repeat(scope, vector.type, null, count) : vector;
+        if (row >= start) yield vector.type.kind === "null" ? repeat(scope, vector.type, null, count) : vector;
       }
-      row += count;
-      if (row === end && joiner.rows > 0) yield joiner.take();
-      if (row === end) return;
     }
+    if (pageEnd < end) continue;
+    if (batcher.rows > 0) yield batcher.take();
+    return;
   }
 }
 

@@ -7,12 +7,14 @@ import { damaged } from "./damage.ts";
 import { longestPrefix } from "./delta-decoders.ts";
 import type { Chunk } from "./footer.ts";
 import { bitWidth, HybridDecoder, splitBitPacked, splitPrefixed } from "./hybrid-decoder.ts";
-import { type PageHeader, PageReader } from "./page-reader.ts";
+import type { PageHeader } from "./page-header.ts";
+import { PageReader } from "./page-reader.ts";
 import type { Leaf } from "./schema.ts";
 import { readDictionary, type ValueDecoder, valueDecoder } from "./value-decoders.ts";
 
-/** Small enough that a batch's arrays stay in the processor's cache. */
-const MOST_BATCH_ROWS = 32 * KiB;
+/** Every step has a cost for each batch. Larger ones would save little more, and fall out of the processor's cache. */
+const MOST_BATCH_ROWS = 64 * KiB;
+const MOST_INDEX_ROWS = 256 * KiB;
 
 export interface ChunkSource {
   readonly scope: Scope;
@@ -23,15 +25,22 @@ export interface ChunkSource {
   readonly batchBytes: number;
 }
 
-/** A page that is ready to decode. It lasts until the next is asked for. */
+/** A page that is decompressed. It lasts until the next is asked for. */
 export interface DataPage {
   /** The position of its first level in the chunk. */
   readonly start: number;
-  readonly count: number;
+  readonly header: PageHeader;
+  readonly body: Uint8Array;
+  readonly scope: Scope;
+  /** Set if the page holds indices into it. */
+  readonly dictionary: Dictionary | undefined;
+  /** The most levels, of this page and others like it, that one batch may have. */
+  readonly batchRows: number;
+}
+
+export interface PageDecoders {
   /** How many levels to decode at a time. */
   readonly step: number;
-  /** How many dictionary indices, of this page and others, one batch may have. */
-  readonly joinedRows: number;
   readonly repetitions: HybridDecoder | undefined;
   readonly definitions: HybridDecoder | undefined;
   readonly values: ValueDecoder;
@@ -56,6 +65,15 @@ function splitLevels(scope: Scope, leaf: Leaf, header: PageHeader, body: Uint8Ar
   return { repetitions, definitions, rest };
 }
 
+/** For a page of any kind, a step at a time. */
+export function decodersOf({ leaf, batchBytes }: ChunkSource, page: DataPage): PageDecoders {
+  const { scope, header, body, dictionary, batchRows } = page;
+  const { repetitions, definitions, rest } = splitLevels(scope, leaf, header, body);
+  const shared = header.encoding === ENCODING.deltaByteArray ? longestPrefix(scope, rest, header.count) : 0;
+  const step = clamp(Math.floor(batchBytes / (shared + rest.length / header.count)), 1, batchRows);
+  return { step, repetitions, definitions, values: valueDecoder(scope, leaf, header.encoding, rest, dictionary) };
+}
+
 /** A chunk's data pages, from the one that holds level `from`. Earlier ones are not even decompressed. */
 export async function* dataPages(
   { scope, reader, leaf, chunk, batchBytes }: ChunkSource,
@@ -66,7 +84,7 @@ export async function* dataPages(
     reader,
     chunk,
     await loadDecompressor(chunk.codec),
-    clamp(batchBytes, 4 * KiB, 256 * KiB),
+    clamp(batchBytes, 4 * KiB, 512 * KiB),
   );
   using dictionaryScope = scope.fork();
   using pageScope = scope.fork();
@@ -85,23 +103,10 @@ export async function* dataPages(
     if (count === 0 || start + count <= from) pages.skip(header);
     else {
       pageScope.reset();
-      const { repetitions, definitions, rest } = splitLevels(
-        pageScope,
-        leaf,
-        header,
-        await pages.body(pageScope, header),
-      );
-      const shared = header.encoding === ENCODING.deltaByteArray ? longestPrefix(pageScope, rest, count) : 0;
-      const step = clamp(Math.floor(batchBytes / Math.max(rowBytes, shared + rest.length / count)), 1, MOST_BATCH_ROWS);
-      yield {
-        start,
-        count,
-        step,
-        joinedRows: Math.floor(batchBytes / rowBytes),
-        repetitions,
-        definitions,
-        values: valueDecoder(pageScope, leaf, header.encoding, rest, dictionary),
-      };
+      const body = await pages.body(pageScope, header);
+      const hasIndices = header.encoding === ENCODING.rleDictionary || header.encoding === ENCODING.plainDictionary;
+      const batchRows = clamp(Math.floor(batchBytes / rowBytes), 1, hasIndices ? MOST_INDEX_ROWS : MOST_BATCH_ROWS);
+      yield { start, header, body, scope: pageScope, dictionary: hasIndices ? dictionary : undefined, batchRows };
     }
     start += count;
   }

@@ -1,14 +1,6 @@
-import {
-  type Arena,
-  type DataType,
-  type Dictionary,
-  type DictionaryVector,
-  type FixedVector,
-  fixedVector,
-  INT32,
-  type Scope,
-} from "@millrace/core";
-import { dropMissing, gather, KeyTable, kernelsOf, take, validityOf } from "@millrace/kernels";
+import type { Arena, DataType, Dictionary, DictionaryVector, Scope } from "@millrace/core";
+import { address, dropMissing, KeyTable, kernelsOf, take, validityOf } from "@millrace/kernels";
+import type { ByteBuffer } from "../byte-buffer.ts";
 import type { LeafVector } from "./value-decoders.ts";
 
 const STEP_KEYS = 4096;
@@ -20,12 +12,6 @@ interface Renumbering {
   usesMissing: boolean;
 }
 
-export interface Encoded {
-  /** For the rows that are present. */
-  readonly indices: Int32Array;
-  readonly valid: Uint8Array | null;
-}
-
 /** Builds a chunk's dictionary: exactly the distinct values used, in order of first use. */
 export class DictionaryEncoder implements Disposable {
   readonly table: KeyTable;
@@ -34,9 +20,11 @@ export class DictionaryEncoder implements Disposable {
     this.table = new KeyTable(arena, owner, type);
   }
 
-  encode(scope: Scope, vector: LeafVector): Encoded {
-    if (vector.layout === "dictionary") return this.#renumber(scope, vector);
-    return { indices: this.table.intern(scope, dropMissing(scope, vector)), valid: vector.valid };
+  /** Appends the int32 index of each row that is present, and returns the rows' validity. */
+  encode(scope: Scope, vector: LeafVector, indices: ByteBuffer): Uint8Array | null {
+    if (vector.layout === "dictionary") return this.#renumber(scope, vector, indices);
+    indices.append(this.table.intern(scope, dropMissing(scope, vector)));
+    return vector.valid;
   }
 
   [Symbol.dispose](): void {
@@ -44,28 +32,33 @@ export class DictionaryEncoder implements Disposable {
   }
 
   /** Hashes each entry once, when a row first uses it. Every other row costs one array lookup. */
-  #renumber(scope: Scope, vector: DictionaryVector): Encoded {
+  #renumber(scope: Scope, vector: DictionaryVector, indices: ByteBuffer): Uint8Array | null {
     const { dictionary, length } = vector;
     const kernels = kernelsOf(scope);
     const state = dictionary.derive(this, () => this.#start(dictionary));
-    const indices = gather(scope, state.numbers, vector.indices);
-    const unknown = scope.allocate(Int32Array, length);
-    const count = kernels.negativeRows(indices.byteOffset, length, unknown.byteOffset);
+    const [rows, numbers, out] = [
+      address(scope, vector.indices),
+      state.numbers.byteOffset,
+      indices.reserve(4 * length),
+    ];
+    const added = scope.allocate(Int32Array, Math.min(length, state.numbers.length));
+    const { size } = this.table;
+    const count = kernels.renumber(rows, length, numbers, size, added.byteOffset, out);
     if (count > 0) {
-      const entries = gather(scope, vector.indices, unknown.subarray(0, count));
-      const numbers = this.table.intern(scope, take(scope, dictionary.entries, entries));
-      for (let at = dictionary.entries.valid ? numbers.indexOf(-1) : -1; at >= 0; at = numbers.indexOf(-1, at)) {
-        numbers[at] = 0;
-        state.usesMissing = true;
+      const interned = this.table.intern(scope, take(scope, dictionary.entries, added.subarray(0, count)));
+      // The kernel took each entry for a new value. Where some were equal or missing, the table's numbers hold.
+      if (this.table.size < size + count) {
+        for (let at = interned.indexOf(-1); at >= 0; at = interned.indexOf(-1, at)) {
+          interned[at] = 0;
+          state.usesMissing = true;
+        }
+        kernels.scatter(interned.byteOffset, added.byteOffset, count, numbers);
+        kernels.gather(numbers, 4, rows, length, out);
       }
-      kernels.scatter(numbers.byteOffset, entries.byteOffset, count, state.numbers.byteOffset);
-      kernels.scatter(numbers.byteOffset, unknown.byteOffset, count, indices.byteOffset);
     }
     const valid = state.usesMissing ? validityOf(scope, vector) : null;
-    return {
-      indices: (dropMissing(scope, fixedVector(INT32, indices, valid)) as FixedVector<Int32Array>).values,
-      valid,
-    };
+    indices.length += 4 * (valid ? kernels.compact(out, 4, valid.byteOffset, length, out) : length);
+    return valid;
   }
 
   #start({ entries, scope }: Dictionary): Renumbering {

@@ -11,7 +11,7 @@ import {
 import { concat, kernelsOf, slice } from "@millrace/kernels";
 import type { VectorStream } from "../batches.ts";
 import { damaged } from "./damage.ts";
-import { type ChunkSource, type DataPage, dataPages } from "./data-pages.ts";
+import { type ChunkSource, dataPages, decodersOf, type PageDecoders } from "./data-pages.ts";
 import type { Leaf } from "./schema.ts";
 
 /** A stretch of a leaf's levels. `values` has a row for each level that reaches the innermost list. */
@@ -27,7 +27,7 @@ const slotLevel = (leaf: Leaf): number => (leaf.containers.findLast(({ kind }) =
 const countFrom = (scope: Scope, levels: Int32Array, least: number): number =>
   kernelsOf(scope).countLevelsFrom(levels.byteOffset, levels.length, least);
 
-function decodeLevels(scope: Scope, leaf: Leaf, page: DataPage, count: number): Levels {
+function decodeLevels(scope: Scope, leaf: Leaf, page: PageDecoders, count: number): Levels {
   const repetitions = page.repetitions?.read(scope, count, leaf.maxRepetition + 1) ?? scope.zeros(Int32Array, count);
   const definitions = page.definitions?.read(scope, count, leaf.maxDefinition + 1) ?? scope.zeros(Int32Array, count);
   const slots = countFrom(scope, definitions, slotLevel(leaf));
@@ -105,9 +105,11 @@ export async function* nestedLeafStream(source: ChunkSource): VectorStream {
   using heldScope = source.scope.fork();
   let held: Levels[] = [];
   for await (const page of dataPages(source)) {
-    for (let done = 0; done < page.count; done += page.step) {
+    const { count } = page.header;
+    const decoders = decodersOf(source, page);
+    for (let done = 0; done < count; done += decoders.step) {
       scope.reset();
-      const levels = decodeLevels(scope, leaf, page, Math.min(page.step, page.count - done));
+      const levels = decodeLevels(scope, leaf, decoders, Math.min(decoders.step, count - done));
       const part = (start: number, end: number) => sliceLevels(scope, leaf, levels, start, end);
       const rowStart = (last: boolean) =>
         kernelsOf(scope).findRowStart(levels.repetitions.byteOffset, levels.repetitions.length, +last);

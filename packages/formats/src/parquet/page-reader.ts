@@ -1,49 +1,12 @@
 import { crc32 } from "node:zlib";
 import { dataError, formatSize, KiB, type Scope } from "@millrace/core";
+import type { Awaitable } from "@millrace/kernels";
 import type { ObjectReader } from "@millrace/storage";
 import type { Decompressor } from "./codecs.ts";
-import { CODEC, ENCODING, PAGE } from "./constants.ts";
+import { CODEC } from "./constants.ts";
 import { damaged, LIMITS } from "./damage.ts";
 import type { Chunk } from "./footer.ts";
-import { EndOfBytes, ThriftReader, type ThriftStruct } from "./thrift-reader.ts";
-
-export interface PageHeader {
-  readonly type: number;
-  readonly size: number;
-  readonly uncompressedSize: number;
-  readonly checksum: number | undefined;
-  /** Levels in a data page, entries in a dictionary, and 0 in a page of another kind. */
-  readonly count: number;
-  readonly encoding: number;
-  /** The sizes of a v2 page's levels, which precede its values and are never compressed. */
-  readonly repetitionSize: number;
-  readonly definitionSize: number;
-  readonly compressed: boolean;
-  /** How a v1 page's levels are encoded. */
-  readonly definitionEncoding: number;
-  readonly repetitionEncoding: number;
-}
-
-function parseHeader(header: ThriftStruct): PageHeader {
-  const type = header.count(1, "a page's type");
-  const v1 = type === PAGE.data ? header.struct(5) : undefined;
-  const v2 = type === PAGE.dataV2 ? header.struct(8) : undefined;
-  const details = type === PAGE.dictionary ? header.struct(7) : (v1 ?? v2);
-  if (!details && type !== 1) throw damaged("a page header is incomplete");
-  return {
-    type,
-    size: header.count(3, "a page's size"),
-    uncompressedSize: header.count(2, "a page's size"),
-    checksum: header.number(4),
-    count: details?.count(1, "a page's number of values") ?? 0,
-    encoding: details?.count(v2 ? 4 : 2, "a page's encoding") ?? 0,
-    definitionSize: v2?.count(5, "the size of a page's levels") ?? 0,
-    repetitionSize: v2?.count(6, "the size of a page's levels") ?? 0,
-    compressed: v2?.flag(7) ?? true,
-    definitionEncoding: v1?.number(3) ?? ENCODING.rle,
-    repetitionEncoding: v1?.number(4) ?? ENCODING.rle,
-  };
-}
+import { type PageHeader, PageHeaderParser } from "./page-header.ts";
 
 /** Reads a column chunk's pages through a sliding window, so that memory follows the page and not the chunk. */
 export class PageReader implements Disposable {
@@ -51,6 +14,7 @@ export class PageReader implements Disposable {
   readonly #chunk: Chunk;
   readonly #codec: Decompressor;
   readonly #scope: Scope;
+  readonly #headers: PageHeaderParser;
   #window: Uint8Array;
   /** The unread part of the window. */
   #start = 0;
@@ -65,6 +29,7 @@ export class PageReader implements Disposable {
     this.#chunk = chunk;
     this.#codec = codec;
     this.#scope = scope.fork();
+    this.#headers = new PageHeaderParser(this.#scope);
     this.#window = this.#scope.allocate(Uint8Array, Math.min(chunk.size, windowBytes));
   }
 
@@ -72,21 +37,9 @@ export class PageReader implements Disposable {
     return this.#chunk.size - this.#fetched + this.#end - this.#start;
   }
 
-  /** Follow it with `body` or `skip`. */
-  async header(): Promise<PageHeader> {
-    for (let wanted = KiB; ; wanted *= 16) {
-      await this.#fill(Math.min(wanted, this.#remaining));
-      const thrift = new ThriftReader(this.#window.subarray(this.#start, this.#end));
-      try {
-        const header = parseHeader(thrift.struct());
-        this.#start += thrift.position;
-        return this.#checked(header);
-      } catch (error) {
-        if (!(error instanceof EndOfBytes)) throw error;
-        if (wanted >= Math.min(this.#remaining, LIMITS.pageHeaderBytes))
-          throw damaged("a column chunk ends before its rows do");
-      }
-    }
+  /** Follow it with `body` or `skip`. Most pages are in the window already, and are given without a wait. */
+  header(): Awaitable<PageHeader> {
+    return this.#bufferedHeader() ?? this.#fetchHeader();
   }
 
   skip({ size }: PageHeader): void {
@@ -97,26 +50,31 @@ export class PageReader implements Disposable {
   }
 
   /** The page's contents, verified and decompressed into `scope`. */
-  async body(scope: Scope, header: PageHeader): Promise<Uint8Array> {
+  body(scope: Scope, header: PageHeader): Awaitable<Uint8Array> {
     this.#skipping = false;
-    const levels = header.repetitionSize + header.definitionSize;
-    const isPlain = !header.compressed || header.size === levels || this.#chunk.codec === CODEC.none;
-    const isLarge = header.size > this.#window.length;
-    using temporary = isLarge && !isPlain ? scope.fork() : undefined;
-    const body = scope.allocate(Uint8Array, isPlain ? header.size : header.uncompressedSize);
-    const stored = await (isLarge
-      ? this.#readInto(temporary?.allocate(Uint8Array, header.size) ?? body)
-      : this.#take(header.size));
-    if (header.checksum !== undefined && crc32(stored) !== header.checksum >>> 0)
-      throw damaged("a page does not match its checksum");
-    if (stored !== body) body.set(isPlain ? stored : stored.subarray(0, levels));
-    if (!isPlain && !this.#codec.decompress(scope, stored.subarray(levels), body.subarray(levels)))
-      throw damaged("a page does not decompress");
-    return body;
+    if (header.size > this.#window.length) return this.#largeBody(scope, header);
+    if (header.size <= this.#end - this.#start) return this.#bufferedBody(scope, header);
+    return this.#fill(header.size).then(() => this.#bufferedBody(scope, header));
   }
 
   [Symbol.dispose](): void {
     this.#scope[Symbol.dispose]();
+  }
+
+  #bufferedHeader(): PageHeader | undefined {
+    const header = this.#headers.parse(this.#window.byteOffset + this.#start, this.#end - this.#start);
+    this.#start += header?.length ?? 0;
+    return header && this.#checked(header);
+  }
+
+  async #fetchHeader(): Promise<PageHeader> {
+    for (let wanted = KiB; ; wanted *= 16) {
+      await this.#fill(Math.min(wanted, this.#remaining));
+      const header = this.#bufferedHeader();
+      if (header) return header;
+      if (wanted >= Math.min(this.#remaining, LIMITS.pageHeaderBytes))
+        throw damaged("a column chunk ends before its rows do");
+    }
   }
 
   #checked(header: PageHeader): PageHeader {
@@ -135,20 +93,44 @@ export class PageReader implements Disposable {
     return header;
   }
 
-  async #take(size: number): Promise<Uint8Array> {
-    await this.#fill(size);
-    this.#start += size;
-    return this.#window.subarray(this.#start - size, this.#start);
+  #isPlain({ compressed, size, repetitionSize, definitionSize }: PageHeader): boolean {
+    return !compressed || size === repetitionSize + definitionSize || this.#chunk.codec === CODEC.none;
+  }
+
+  #bufferedBody(scope: Scope, header: PageHeader): Uint8Array {
+    const body = scope.allocate(Uint8Array, this.#isPlain(header) ? header.size : header.uncompressedSize);
+    this.#start += header.size;
+    return this.#open(scope, header, this.#window.subarray(this.#start - header.size, this.#start), body);
   }
 
   /** A page larger than the window goes past it, so that its compressed bytes are held only while it is opened. */
-  async #readInto(target: Uint8Array): Promise<Uint8Array> {
+  async #largeBody(scope: Scope, header: PageHeader): Promise<Uint8Array> {
+    using temporary = scope.fork();
+    const body = scope.allocate(Uint8Array, this.#isPlain(header) ? header.size : header.uncompressedSize);
+    const stored = this.#isPlain(header) ? body : temporary.allocate(Uint8Array, header.size);
     const buffered = this.#end - this.#start;
-    target.set(this.#window.subarray(this.#start, this.#end));
-    await this.#source.read(target.subarray(buffered), this.#chunk.offset + this.#fetched);
-    this.#fetched += target.length - buffered;
+    stored.set(this.#window.subarray(this.#start, this.#end));
+    await this.#source.read(stored.subarray(buffered), this.#chunk.offset + this.#fetched);
+    this.#fetched += stored.length - buffered;
     this.#start = this.#end;
-    return target;
+    return this.#open(scope, header, stored, body);
+  }
+
+  #open(scope: Scope, header: PageHeader, stored: Uint8Array, body: Uint8Array): Uint8Array {
+    if (header.checksum !== undefined && crc32(stored) !== header.checksum >>> 0)
+      throw damaged("a page does not match its checksum");
+    if (this.#isPlain(header)) {
+      if (stored !== body) body.set(stored);
+      return body;
+    }
+    const levels = header.repetitionSize + header.definitionSize;
+    if (levels > 0) body.set(stored.subarray(0, levels));
+    const isWhole =
+      levels > 0
+        ? this.#codec.decompress(scope, stored.subarray(levels), body.subarray(levels))
+        : this.#codec.decompress(scope, stored, body);
+    if (!isWhole) throw damaged("a page does not decompress");
+    return body;
   }
 
   async #fill(bytes: number): Promise<void> {

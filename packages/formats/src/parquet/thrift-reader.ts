@@ -17,7 +17,7 @@ export const THRIFT = {
 
 type ThriftValue = number | boolean | Uint8Array | ThriftStruct | ThriftValue[] | undefined;
 
-/** The bytes ran out. For a page header that means "read more"; for a footer, damage. */
+/** The bytes ran out. */
 export class EndOfBytes extends Error {}
 
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });

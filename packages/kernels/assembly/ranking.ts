@@ -1,0 +1,74 @@
+import { at32, F64 } from "./shared";
+import { orderWords, sortByteArrays, sortWords } from "./sort";
+
+/** Most keys are rare, so counts below this have a bin each, and only the others need sorting. */
+const BINS: u32 = 256;
+const STARTS = memory.data((BINS + 1) * 4, 16);
+
+function startOf(counts: usize, row: u32): usize {
+  const count = load<f64>(counts + (row << 3));
+  const bin: u32 = count < f64(BINS) ? BINS - i32(count) : 0;
+  return STARTS + (bin << 2);
+}
+
+/** Writes the rows by descending bin. */
+function distribute(counts: usize, count: u32, order: usize): void {
+  memory.fill(STARTS, 0, (BINS + 1) * 4);
+  for (let row: u32 = 0; row < count; row++) {
+    const start = inline.always(startOf(counts, row));
+    store<u32>(start, load<u32>(start) + 1);
+  }
+  for (let start = STARTS, next: u32 = 0; start <= STARTS + 4 * BINS; start += 4) {
+    const size = load<u32>(start);
+    store<u32>(start, next);
+    next += size;
+  }
+  for (let row: u32 = 0; row < count; row++) {
+    const start = inline.always(startOf(counts, row));
+    const place = load<u32>(start);
+    store<u32>(order + (place << 2), row);
+    store<u32>(start, place + 1);
+  }
+}
+
+/**
+ * Writes the rows by descending f64 count, and ties by key: byte arrays if there are `offsets`, else values in
+ * `storage`. `words` has 8 bytes a row, and `spare` 12.
+ */
+export function rankKeys(
+  counts: usize,
+  offsets: usize,
+  keys: usize,
+  storage: u32,
+  count: u32,
+  words: usize,
+  spare: usize,
+  order: usize,
+): void {
+  distribute(counts, count, order);
+  const frequent = load<u32>(STARTS);
+  orderWords(counts, F64, order, frequent, true, words);
+  sortWords(words, order, frequent, spare);
+  for (let start: u32 = 0, end: u32 = 0; start < count; start = end) {
+    const tied = load<f64>(counts + (at32(order, start) << 3));
+    if (start >= frequent) end = load<u32>(startOf(counts, at32(order, start)));
+    else while (end < frequent && load<f64>(counts + (at32(order, end) << 3)) === tied) end++;
+    const rows = order + (start << 2);
+    if (offsets) sortByteArrays(offsets, keys, 0, false, words, rows, end - start, spare);
+    else {
+      orderWords(keys, storage, rows, end - start, false, words);
+      sortWords(words, rows, end - start, spare);
+    }
+  }
+}
+
+/** Turns whole f64 into i64. */
+export function wholeNumbers(values: usize, count: u32, out: usize): void {
+  for (let at: usize = 0; at < count << 3; at += 8) store<i64>(out + at, i64(load<f64>(values + at)));
+}
+
+export function sumCounts(counts: usize, count: u32): f64 {
+  let total: f64 = 0;
+  for (let at: usize = 0; at < count << 3; at += 8) total += load<f64>(counts + at);
+  return total;
+}
