@@ -11,7 +11,7 @@ export interface OrderBy {
 }
 
 /** The rows at `order`, a few blocks' worth at a time. */
-function* inOrder(owner: Scope, columns: readonly Vector[], order: Int32Array): Generator<Batch> {
+export function* inOrder(owner: Scope, columns: readonly Vector[], order: Int32Array): Generator<Batch> {
   using scope = owner.fork();
   const step = rowsPerBytes(columns, 4 * BLOCK_BYTES);
   for (let start = 0; start < order.length; start += step) {

@@ -14,7 +14,6 @@ const PROGRESS_MILLISECONDS = 200;
 
 const post = (message: ThreadMessage) => parentPort!.postMessage(message);
 
-let runner: TaskRunner | undefined;
 let heap: HeapKeeper | undefined;
 
 async function start({ id, arenaBytes, device, plugins, allow }: ThreadSetup): Promise<TaskRunner> {
@@ -24,6 +23,10 @@ async function start({ id, arenaBytes, device, plugins, allow }: ThreadSetup): P
   heap = new HeapKeeper(arenaBytes);
   return new TaskRunner(id, storage, arena, await openDevice(device), await loadRegistry(plugins));
 }
+
+// It gets ready while the job is being planned. A failure is reported as that of the first task.
+const starting = start(workerData);
+starting.catch(() => {});
 
 parentPort!.on("message", async (task: Task) => {
   let progress = 0;
@@ -36,7 +39,7 @@ parentPort!.on("message", async (task: Task) => {
     post({ progress });
   };
   try {
-    runner ??= await start(workerData);
+    const runner = await starting;
     post({ outcome: await runner.run(task, advance) });
     heap?.check();
   } catch (error) {

@@ -1,0 +1,5 @@
+// The bundle's doors. A part's modules run only when it is asked for.
+exports.api = () => require("../../entry/index.js");
+exports.plugin = () => require("../../entry/plugin.js");
+exports.cli = () => require("../../packages/cli/dist/index.js");
+exports.thread = () => require("../../packages/engine/dist/threads/thread-entry.js");

@@ -1,0 +1,15 @@
+// Preloaded into a job, to save what V8 has compiled of the bundle on the main thread and on a worker.
+const { writeFileSync } = require("node:fs");
+const { parentPort } = require("node:worker_threads");
+const { script, cacheFile } = require("../../dist/load.cjs");
+
+const save = () => writeFileSync(cacheFile, script.createCachedData());
+
+if (parentPort) {
+  // A worker is ended without notice, so it saves before each answer.
+  const post = parentPort.postMessage.bind(parentPort);
+  parentPort.postMessage = (message) => {
+    save();
+    post(message);
+  };
+} else process.on("exit", save);
