@@ -1,5 +1,5 @@
 // Times each kernel and the whole Criteo job on the GPU device and on the CPU, transfers included, and compares their
-// results. Usage: node bench/gpu.js [--rows N] [--device-memory SIZE] [--allow-software-gpu]
+// results. Usage: node bench/gpu.js [--rows N] [--job-rows N] [--device-memory SIZE] [--allow-software-gpu]
 import { deepStrictEqual } from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
@@ -8,113 +8,34 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { categorify, clip, Dataset, fillMissing, normalize, select, Workflow } from "@millrace/api";
 import { main } from "@millrace/cli";
-import { GiB, INT32, INT64, STRING, valuesOf, vectorOf } from "@millrace/core";
+import { bytesOf, GiB, MiB } from "@millrace/core";
 import { openDevice, usableCards } from "@millrace/engine";
 import { listAdapters } from "@millrace/gpu";
-import * as cpu from "@millrace/kernels";
+import { cpuDevice, createArena } from "@millrace/kernels";
+import { STATISTICS, TRANSFORMS } from "./support/gpu-kernels.js";
 import { printMachine, printTable, verdict } from "./support/measure.js";
 
 const { values: flags } = parseArgs({
   options: {
     rows: { type: "string", default: "4000000" },
+    "job-rows": { type: "string" },
     "device-memory": { type: "string" },
     "allow-software-gpu": { type: "boolean", default: false },
   },
 });
 const { "device-memory": deviceMemory, "allow-software-gpu": allowSoftwareGpu } = flags;
-/** As the Parquet reader makes them. */
-const BATCH_ROWS = 32_768;
-const DISTINCT = 50_000;
+const jobRows = flags["job-rows"] ?? flags.rows;
 const STATISTICS_TARGET = 5;
-
-const arena = cpu.createArena(2 * GiB);
-const scope = arena.open("the benchmark");
-const batches = Math.ceil(Number(flags.rows) / BATCH_ROWS);
-const skewed = Array.from({ length: BATCH_ROWS }, (_, row) => Math.floor(DISTINCT ** ((row * 0.6180339887) % 1)) - 1);
-const numbers = vectorOf(
-  scope,
-  INT32,
-  skewed.map((number, row) => (row % 9 === 0 ? null : number)),
-);
-const indices = vectorOf(scope, INT32, skewed).values;
-const KEYS = {
-  int32: numbers,
-  int64: vectorOf(
-    scope,
-    INT64,
-    skewed.map((number) => BigInt(number) << 30n),
-  ),
-  string: vectorOf(
-    scope,
-    STRING,
-    skewed.map((number) => number.toString(16).padStart(8, "0")),
-  ),
-};
-
-/** Runs `work` on every batch, and returns its last answer. */
-async function eachBatch(work) {
-  const batchScope = scope.fork();
-  let answer;
-  for (let batch = 0; batch < batches; batch++) {
-    batchScope.reset();
-    answer = await work(batchScope);
-  }
-  return answer;
-}
-
-async function histogram(device) {
-  const counts = device.histogram(scope, DISTINCT);
-  await eachBatch(() => counts.add(indices));
-  return counts.finish();
-}
-
-const hashCount = (keys) => async (device) => {
-  const table = new cpu.KeyTable(arena, "counts", keys.type);
-  // Numbering the keys first gives both devices' counts one order.
-  table.intern(scope, keys);
-  const counts = scope.zeros(Float64Array, DISTINCT);
-  const folder = device.foldKeys(arena, keys.type, (within, { values, weights }) => {
-    const [found, weighing, valid] = [table.intern(within, values), weights, values.valid].map((array) =>
-      cpu.address(within, array),
-    );
-    cpu.kernelsOf(within).addWeights(found, weighing, valid, values.length, counts.byteOffset);
-  });
-  await eachBatch((within) => folder.add(within, { values: keys, weights: null }));
-  await folder.finish();
-  return counts;
-};
-
-function lookup(device) {
-  const table = new cpu.KeyTable(arena, "vocabulary", STRING);
-  table.intern(scope, KEYS.string);
-  const host = { keys: table.keys(), find: (within, keys) => table.find(within, keys) };
-  return eachBatch((within) => (device.find ? device.find(within, host, KEYS.string) : host.find(within, KEYS.string)));
-}
-
-async function chain(device) {
-  const steps = [
-    { kind: "fill", value: 0 },
-    { kind: "clip", low: 0, high: 100 },
-  ];
-  const onCpu = (within) => cpu.clipValues(within, cpu.fillValues(within, numbers, 0), 0, 100);
-  return (await eachBatch((within) => device.chain?.(within, numbers, steps) ?? onCpu(within))).values;
-}
-
-const STATISTICS = {
-  histogram,
-  ...Object.fromEntries(Object.entries(KEYS).map(([name, keys]) => [`hash count, ${name}`, hashCount(keys)])),
-  moments: (device) => eachBatch((within) => device.moments(within, { values: numbers, weights: null })),
-  range: async (device) => valuesOf(await eachBatch((within) => device.extremes(within, numbers))),
-};
+const KERNEL_ROUNDS = 5;
 
 /** The checksum of the job's output. */
-async function wholeJob(folder, device) {
+async function wholeJob(folder, device, threads) {
   const branches = [
     select("C1..C26").pipe(categorify({ maxSize: 10_000_000 })),
     select("I1..I13").pipe(fillMissing(), clip({ minValue: 0 }), normalize()),
   ];
   // The same threads and memory give the same files, so that they can be compared by their bytes.
-  const workflow = new Workflow(branches, { device, deviceMemory, allowSoftwareGpu, threads: 1 });
+  const workflow = new Workflow(branches, { device, deviceMemory, allowSoftwareGpu, threads });
   const dataset = await Dataset.open(join(folder, "clicks"));
   await workflow.fit(dataset);
   await workflow.transform(dataset).toParquet(join(folder, device), { overwrite: true });
@@ -122,9 +43,10 @@ async function wholeJob(folder, device) {
   const parts = readdirSync(join(folder, device))
     .filter((name) => name.endsWith(".parquet"))
     .sort();
-  return parts
-    .reduce((hash, name) => hash.update(readFileSync(join(folder, device, name))), createHash("sha256"))
-    .digest("hex");
+  return () =>
+    parts
+      .reduce((hash, name) => hash.update(readFileSync(join(folder, device, name))), createHash("sha256"))
+      .digest("hex");
 }
 
 /** The best of several runs on each device, whose results must be equal. */
@@ -133,12 +55,50 @@ async function compare(name, work, devices, rounds) {
   for (let round = 0; round < rounds; round++) {
     for (const [at, device] of devices.entries()) {
       const start = performance.now();
-      results[at] = await work(device);
+      const result = await work(device);
       seconds[at] = Math.min(seconds[at], (performance.now() - start) / 1000);
+      results[at] = result();
     }
   }
   deepStrictEqual(results[1], results[0], `The devices disagree on: ${name}`);
   return { name, seconds, ratio: seconds[0] / seconds[1] };
+}
+
+/** The time to copy the arrays once within the host's memory, which no upload can beat. */
+function copySeconds(arrays) {
+  const target = new Uint8Array(8 * MiB);
+  const times = Array.from({ length: KERNEL_ROUNDS }, () => {
+    const start = performance.now();
+    let at = 0;
+    for (const array of arrays) {
+      if (at + array.byteLength > target.length) at = 0;
+      target.set(bytesOf(array), at);
+      at += array.byteLength;
+    }
+    return performance.now() - start;
+  });
+  return Math.min(...times) / 1000;
+}
+
+async function compareKernel(name, prepare, gpu) {
+  const arena = createArena(3 * GiB);
+  const { arrays, run } = prepare(arena.open("the input"), Number(flags.rows));
+  const scope = arena.open("a round");
+  const round = (device) => {
+    scope.reset();
+    return run(device, scope);
+  };
+  return { ...(await compare(name, round, [cpuDevice, gpu], KERNEL_ROUNDS)), copy: copySeconds(arrays) };
+}
+
+async function compareJobs(folder) {
+  if ((await main(["generate", "--rows", jobRows, "--out", join(folder, "clicks")])) !== 0)
+    throw new Error("The job's input could not be written.");
+  const jobs = { "Whole job, one thread": 1, "Whole job, four threads": 4 };
+  const results = [];
+  for (const [name, threads] of Object.entries(jobs))
+    results.push(await compare(name, (device) => wholeJob(folder, device, threads), ["cpu", "gpu"], 1));
+  return results;
 }
 
 async function run(folder) {
@@ -146,24 +106,19 @@ async function run(folder) {
   const [card] = usableCards(await listAdapters(), settings);
   const gpu = await openDevice(settings);
   const results = [];
-  for (const [name, work] of Object.entries({ ...STATISTICS, "lookup, string": lookup, "fill and clip": chain }))
-    results.push(await compare(name, work, [cpu.cpuDevice, gpu], 3));
+  for (const [name, prepare] of Object.entries({ ...STATISTICS, ...TRANSFORMS }))
+    results.push(await compareKernel(name, prepare, gpu));
   await gpu.close();
-  if ((await main(["generate", "--rows", flags.rows, "--out", join(folder, "clicks")])) !== 0) return;
-  results.push(await compare("whole job, one thread", (device) => wholeJob(folder, device), ["cpu", "gpu"], 1));
+  if (Number(jobRows) !== 0) results.push(...(await compareJobs(folder)));
 
   printMachine();
-  console.log(`${flags.rows} rows on ${card.name} (${card.driver}). All results are equal.`);
+  console.log(`${flags.rows} rows on ${card.name} (${card.driver}), and ${jobRows} in a job. All results are equal.`);
   if (card.software) console.log("This is a software driver running on the CPU. Its times say nothing of any GPU.");
   const judge = ({ name, ratio }) => (card.software || !STATISTICS[name] ? "" : verdict(ratio >= STATISTICS_TARGET));
+  const milliseconds = (seconds) => (seconds === undefined ? "" : `${(1000 * seconds).toFixed(1)} ms`);
   printTable(
-    ["Work", "One CPU thread", card.software ? "Software driver" : "GPU", "Speed-up", `${STATISTICS_TARGET} times`],
-    results.map((row) => [
-      row.name,
-      ...row.seconds.map((time) => `${time.toFixed(4)} s`),
-      row.ratio.toFixed(2),
-      judge(row),
-    ]),
+    ["Work", "CPU", card.software ? "Software driver" : "GPU", "One copy", "Speed-up", `${STATISTICS_TARGET} times`],
+    results.map((row) => [row.name, ...[...row.seconds, row.copy].map(milliseconds), row.ratio.toFixed(2), judge(row)]),
   );
 }
 

@@ -17,7 +17,7 @@ function random(below = 2 ** 32) {
   return (state >>> 0) % below;
 }
 
-const open = async () => GpuDevice.open({ adapter: (await listAdapters())[0].name, capBytes: 4 * MiB });
+const open = async (capBytes = 4 * MiB) => GpuDevice.open({ adapter: (await listAdapters())[0].name, capBytes });
 let shared;
 after(async () => (await shared)?.close());
 
@@ -53,20 +53,35 @@ function tally(counts, values, weights) {
   for (const [row, key] of values.entries()) counts.set(key, (counts.get(key) ?? 0) + (weights?.[row] ?? 1));
 }
 
+function rangeOf(scope, values) {
+  const pair = cpu.extremes(scope, values);
+  if (!pair) return null;
+  const [min, max] = [...pair.values].map((number) => (number === 0 ? 0 : number));
+  return { min, max };
+}
+
 for (const type of FIXED_TYPES) {
   check(`moments of ${type.kind}`, async (gpu, scope) => {
-    const heavy = Uint32Array.of(2 ** 30, 2 ** 29, 2 ** 29 - 1);
-    for (const [rows, weights] of [[0], [1], [20_000], [3, heavy], [999, new Uint32Array(999).fill(2_000_003)]]) {
-      const numbers = { values: anyBits(scope, type, rows), weights: weights ?? null };
-      deepStrictEqual(await gpu.moments(scope, numbers), cpu.cpuDevice.moments(scope, numbers));
+    const heavy = [3, Uint32Array.of(2 ** 30, 2 ** 29, 2 ** 29 - 1)];
+    const even = [999, new Uint32Array(999).fill(2_000_003)];
+    for (const batches of [[], [[0]], [[1]], [[20_000], [5], [3000]], [heavy, even, heavy, heavy]]) {
+      const sums = gpu.accumulateMoments();
+      let expected = cpu.NO_SUMS;
+      for (const [rows, weights = null] of batches) {
+        const values = anyBits(scope, type, rows);
+        await sums.add(scope, { values, weights });
+        expected = cpu.mergeSums(expected, cpu.exactSums(scope, values, weights));
+      }
+      deepStrictEqual(await sums.finish(), expected);
     }
   });
 
   check(`range of ${type.kind}`, async (gpu, scope) => {
-    for (const rows of [0, 1, 2, 3, 5, 300, 20_000]) {
-      const values = anyBits(scope, type, rows);
-      const [found, expected] = [await gpu.extremes(scope, values), cpu.extremes(scope, values)];
-      deepStrictEqual(found && valuesOf(found), expected && valuesOf(expected));
+    for (const sizes of [[], [0], ...new Array(20).fill([1]), [2], [3, 5], [300], [20_000, 1, 9000]]) {
+      const batches = sizes.map((rows) => anyBits(scope, type, rows));
+      const range = gpu.accumulateRange();
+      for (const values of batches) await range.add(scope, { values, weights: null });
+      deepStrictEqual(await range.finish(), sizes.length > 0 ? rangeOf(scope, cpu.concat(scope, batches)) : null);
     }
   });
 
@@ -109,6 +124,23 @@ for (const type of KEY_TYPES) {
     ok(gpu.report().spills > spills);
   });
 
+  check(`a table of ${type.kind} grows on the device, so that the host gets each key once`, async (gpu, scope) => {
+    const { spills } = gpu.report();
+    const [found, expected] = [new Map(), new Map()];
+    let passed = 0;
+    const folder = gpu.foldKeys(arena, type, (_, { values, weights }) => {
+      passed += values.length;
+      tally(found, valuesOf(values), weights);
+    });
+    for (const rows of [1, 7, 30, 200, 200, 1500, ...new Array(40).fill(1000)]) {
+      const keys = someKeys(type, rows, 3000);
+      tally(expected, keys, null);
+      await folder.add(scope, { values: vectorOf(scope, type, keys), weights: null });
+    }
+    await folder.finish();
+    deepStrictEqual([found, passed, gpu.report().spills], [expected, expected.size, spills]);
+  });
+
   check(`lookup of ${type.kind}, in a table that fits and one that does not`, async (gpu, scope) => {
     for (const size of [0, 500, 60_000]) {
       const table = new cpu.KeyTable(arena, "table", type);
@@ -137,6 +169,36 @@ check("a key's count past 2^32", async (gpu, scope) => {
   deepStrictEqual([...found], [[7, 5 * 2 ** 30]]);
 });
 
+check("keys of every length, after short ones", async (gpu, scope) => {
+  const type = { kind: "string" };
+  const [found, expected] = [new Map(), new Map()];
+  const folder = gpu.foldKeys(arena, type, (_, { values, weights }) => tally(found, valuesOf(values), weights));
+  const lengths = Array.from({ length: 1025 }, (_, length) => "x".repeat(length));
+  for (const keys of [someKeys(type, 500, 100), lengths, lengths, ["a", "x".repeat(1025)]]) {
+    tally(expected, keys, null);
+    await folder.add(scope, { values: vectorOf(scope, type, keys), weights: null });
+  }
+  await folder.finish();
+  deepStrictEqual(found, expected);
+});
+
+check("sums and ranges that push each other out of the pool", async (gpu, scope) => {
+  const { spills } = gpu.report();
+  const columns = Array.from({ length: 20 }, () => ({
+    batches: [0, 1].map(() => anyBits(scope, { kind: "float64" }, 9)),
+    accumulators: [gpu.accumulateMoments(), gpu.accumulateRange()],
+  }));
+  for (const at of [0, 1])
+    for (const { batches, accumulators } of columns)
+      for (const accumulator of accumulators) await accumulator.add(scope, { values: batches[at], weights: null });
+  for (const { batches, accumulators } of columns) {
+    const whole = cpu.concat(scope, batches);
+    deepStrictEqual(await accumulators[0].finish(), cpu.exactSums(scope, whole, null));
+    deepStrictEqual(await accumulators[1].finish(), rangeOf(scope, whole));
+  }
+  ok(gpu.report().spills > spills);
+});
+
 check("histograms that push each other out of the pool", async (gpu, scope) => {
   const sizes = [1, 200_000, 250_000, 250_000, 250_000, 1_000_000];
   const pairs = sizes.map((size) => [gpu, cpu.cpuDevice].map((device) => device.histogram(scope, size)));
@@ -150,11 +212,11 @@ check("histograms that push each other out of the pool", async (gpu, scope) => {
 });
 
 /** An index page as Parquet's specification lays it out: packed and repeated runs in turn. */
-function indexPage(width, limit) {
+function indexPage(width, limit, runs = 12) {
   const [bytes, indices] = [[width], []];
   const append = (bits, length) =>
     bytes.push(...Array.from({ length }, (_, at) => Number((bits >> BigInt(8 * at)) & 255n)));
-  for (let run = 0; run < 12; run++) {
+  for (let run = 0; run < runs; run++) {
     const groups = 1 + random(20);
     const packed = Array.from({ length: 8 * groups }, () => random(limit));
     bytes.push(2 * groups + 1);
@@ -170,14 +232,14 @@ function indexPage(width, limit) {
   return { page: Uint8Array.from(bytes), indices };
 }
 
-async function countPacked(gpu, scope, page, rows, size) {
+async function countPacked(gpu, scope, page, rows, size, batchRows = 333) {
   const packing = cpu.keepIndicesPacked(arena);
   const dictionary = new Dictionary(allocateFixed(scope, FIXED_TYPES[0], size), scope);
   const decode = cpu.deferIndices(page, dictionary, () => ok(false, "The CPU was asked to unpack."));
   packing[Symbol.dispose]();
   const histogram = gpu.histogram(scope, size);
-  for (let done = 0; done < rows; done += 333)
-    await histogram.addPacked(cpu.packedIndicesOf(decode(scope, Math.min(333, rows - done), null)));
+  for (let done = 0; done < rows; done += batchRows)
+    await histogram.addPacked(cpu.packedIndicesOf(decode(scope, Math.min(batchRows, rows - done), null)));
   return histogram.finish();
 }
 
@@ -191,13 +253,20 @@ check("packed indices of every width", async (gpu, scope) => {
   }
 });
 
+check("a page of more runs than one transfer holds", async (gpu, scope) => {
+  const { page, indices } = indexPage(13, 5000, 2000);
+  const expected = new Uint32Array(5000);
+  for (const index of indices) expected[index]++;
+  deepStrictEqual(await countPacked(gpu, scope, page, indices.length, 5000, indices.length), expected);
+});
+
 check("a packed index past the dictionary is an error", async (gpu, scope) => {
   await rejects(countPacked(gpu, scope, Uint8Array.of(2, 3, 0b11100100, 0), 8, 3), { code: "data" });
 });
 
 /** Runs `body` with one of Dawn's methods replaced, on a device of its own. */
-async function withFault(owner, method, replace, body) {
-  const gpu = await open();
+async function withFault(owner, method, replace, body, capBytes) {
+  const gpu = await open(capBytes);
   const { prototype } = (await import("webgpu")).globals[owner];
   const original = prototype[method];
   prototype[method] = function (...args) {
@@ -210,6 +279,25 @@ async function withFault(owner, method, replace, body) {
     await gpu.close();
   }
 }
+
+check("many batches share one submit, even more than a dispatch takes", async (_gpu, scope) => {
+  let submits = 0;
+  const counting = (_queue, call, commands) => [call(commands), submits++][0];
+  const [type] = KEY_TYPES;
+  const body = async (gpu) => {
+    const [sums, found] = [gpu.accumulateMoments(), new Map()];
+    const folder = gpu.foldKeys(arena, type, (_, { values, weights }) => tally(found, valuesOf(values), weights));
+    for (let batch = 0; batch < 1100; batch++) {
+      const numbers = { values: vectorOf(scope, type, [batch % 550]), weights: null };
+      await sums.add(scope, numbers);
+      await folder.add(scope, numbers);
+    }
+    deepStrictEqual([(await sums.finish()).sum, submits], [549n * 550n, 1]);
+    await folder.finish();
+    deepStrictEqual(found, new Map(Array.from({ length: 550 }, (_, key) => [key, 2])));
+  };
+  await withFault("GPUQueue", "submit", counting, body, 16 * MiB);
+});
 
 const FAULTS = {
   "a rejected dispatch": ["GPUComputePassEncoder", "dispatchWorkgroups", (_pass, call) => call(2 ** 30)],

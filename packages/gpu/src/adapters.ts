@@ -12,6 +12,9 @@ interface Dawn {
   readonly globals: object;
 }
 
+/** Without it Dawn clears workgroup memory in a loop. With it, SwiftShader takes a second to compile each kernel. */
+const SLOW_TO_COMPILE = "use_vulkan_zero_initialize_workgroup_memory_extension";
+
 /** Dawn crashes if an instance is collected while anything made from it lives. */
 const instances = new Map<string, GPU>();
 
@@ -31,7 +34,8 @@ export async function loadDawn(): Promise<Dawn> {
 /** The first adapter whose name contains `name`. */
 export async function requestAdapter(name: string): Promise<GPUAdapter | null> {
   const { create } = await loadDawn();
-  if (!instances.has(name)) instances.set(name, create([`adapter=${name}`]));
+  if (!instances.has(name))
+    instances.set(name, create([`adapter=${name}`, `disable-dawn-features=${SLOW_TO_COMPILE}`]));
   return instances.get(name)!.requestAdapter();
 }
 

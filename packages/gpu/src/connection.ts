@@ -1,6 +1,7 @@
 import { formatSize, MillraceError, messageOf } from "@millrace/core";
 
-export const USAGE = { mapRead: 1, mapWrite: 2, copySource: 4, copyTarget: 8, uniform: 64, storage: 128 } as const;
+export const USAGE = { mapRead: 1, mapWrite: 2, copySource: 4, copyTarget: 8, storage: 128 } as const;
+export const MAP = { read: 1, write: 2 } as const;
 /** In the order of causes: a refused allocation makes all that uses the buffer invalid. */
 const ERROR_FILTERS = ["validation", "internal", "out-of-memory"] as const;
 

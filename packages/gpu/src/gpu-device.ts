@@ -10,26 +10,26 @@ import {
   sumOf,
 } from "@millrace/core";
 import {
+  type Accumulator,
   cpuDevice,
   type Device,
   type DeviceReport,
   type ExactKernel,
   type ExactSums,
-  extremes,
   type Histogram,
   type KeyFolder,
+  type NumberRange,
   type UserKernel,
-  type Weighted,
   type WeightedConsumer,
 } from "@millrace/kernels";
 import { requestAdapter } from "./adapters.ts";
 import { Connection, type Ledger } from "./connection.ts";
 import { runChain } from "./kernels/chain.ts";
-import { findExtremes } from "./kernels/extremes.ts";
+import { GpuRange } from "./kernels/extremes.ts";
 import { GpuHistogram } from "./kernels/histogram.ts";
 import { GpuKeyFolder } from "./kernels/key-folder.ts";
 import { GpuLookup, type HostTable } from "./kernels/lookup.ts";
-import { sumExactly } from "./kernels/moments.ts";
+import { GpuMoments } from "./kernels/moments.ts";
 import { selfTest } from "./self-test.ts";
 import { UserKernels } from "./user-kernels.ts";
 import { Workspace } from "./workspace.ts";
@@ -50,6 +50,9 @@ const LOOKUP_SHARE = 0.6;
 /** One thread's use of a GPU, through WebGPU. */
 export class GpuDevice implements Device {
   readonly unpacks = true;
+  // A card cannot answer for one batch as soon as the CPU can, so it only accumulates.
+  readonly moments = cpuDevice.moments;
+  readonly extremes = cpuDevice.extremes;
   readonly #options: Required<GpuOptions>;
   readonly #connection: Connection;
   readonly #workspace: Workspace;
@@ -105,13 +108,12 @@ export class GpuDevice implements Device {
     return new GpuKeyFolder(this.#workspace, arena, type, consume);
   }
 
-  moments(scope: Scope, numbers: Weighted<FixedVector>): Promise<ExactSums> {
-    return this.#workspace.exclusively(() => sumExactly(this.#workspace, scope, numbers));
+  accumulateMoments(): Accumulator<ExactSums> {
+    return new GpuMoments(this.#workspace);
   }
 
-  async extremes(scope: Scope, values: FlatVector): Promise<FlatVector | undefined> {
-    if (values.layout === "bytes") return extremes(scope, values);
-    return this.#workspace.exclusively(() => findExtremes(this.#workspace, scope, values));
+  accumulateRange(): Accumulator<NumberRange> {
+    return new GpuRange(this.#workspace);
   }
 
   chain(scope: Scope, values: FixedVector, steps: readonly ExactKernel[]): Promise<FixedVector> {

@@ -24,10 +24,13 @@ async function answersOf(device: Device, scope: Scope): Promise<Record<string, u
   });
   await folder.add(scope, { values: keys, weights: null });
   await folder.finish();
+  const summed = { values: numbers, weights: null };
+  const sums = device.accumulateMoments?.();
+  await sums?.add(scope, summed);
   return {
     histogram: [...(await histogram.finish())],
     "hash count": counts,
-    sum: await device.moments(scope, { values: numbers, weights: null }),
+    sum: await (sums?.finish() ?? device.moments(scope, summed)),
   };
 }
 

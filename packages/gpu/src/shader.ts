@@ -1,44 +1,81 @@
-export const WORKGROUP_SIZE = 64;
+export const WORKGROUP_SIZE = 256;
 const COMPUTE_STAGE = 4;
 
-/** A WGSL kernel. Its code defines `fn run(id: u32)`, and finds its parameters, all u32, in `p`. */
+/**
+ * A WGSL kernel, which one dispatch runs over many batches. Each workgroup works on rows of one batch. It finds that
+ * batch's parameters, all u32, in `p`, and its arrays in `batch`: the array `values` starts at the word `p.valuesAt`.
+ */
 export interface Shader<Parameter extends string = string> {
   readonly name: string;
+  readonly arrays: readonly string[];
   readonly parameters: readonly Parameter[];
   /** The name and element type of each block, in binding order. */
   readonly blocks: Readonly<Record<string, "u32" | "atomic<u32>">>;
-  readonly code: string;
+  readonly rowsPerThread: number;
+  /**
+   * One runs over all the batches before the next starts. Each defines `fn run(row: u32)`, and may define
+   * `fn finish(thread: u32, group: u32)`, which all of a workgroup's threads call together after their rows.
+   */
+  readonly passes: readonly string[];
 }
 
 export const defineShader = <const Parameter extends string>(shader: Shader<Parameter>) => shader;
 
+/** What the host writes for each batch of a dispatch. `endGroup` is the workgroup that the next batch starts at. */
+const fieldsOf = ({ arrays, parameters }: Shader) => [
+  "endGroup",
+  "rows",
+  ...arrays.map((array) => `${array}At`),
+  ...parameters,
+];
+
 export interface Compiled {
   readonly layout: GPUBindGroupLayout;
-  readonly pipeline: GPUComputePipeline;
+  readonly pipelines: readonly GPUComputePipeline[];
 }
 
-export function compile(device: GPUDevice, { name, parameters, blocks, code }: Shader): Compiled {
+function sourceOf(shader: Shader, code: string): string {
   // Every block is writable, since WebGPU refuses to bind one slab both for reading and for writing.
-  const bindings = Object.entries(blocks).map(
-    ([block, element], at) => `@group(0) @binding(${at + 1}) var<storage, read_write> ${block}: array<${element}>;`,
+  const blocks = Object.entries(shader.blocks).map(
+    ([block, element], at) => `@group(0) @binding(${at + 2}) var<storage, read_write> ${block}: array<${element}>;`,
   );
-  const source = `
-    struct Parameters { threads: u32, ${parameters.map((parameter) => `${parameter}: u32`).join(", ")} }
-    @group(0) @binding(0) var<uniform> p: Parameters;
-    ${bindings.join("\n")}
+  const fields = fieldsOf(shader).map((field) => `${field}: u32`);
+  const groupRows = WORKGROUP_SIZE * shader.rowsPerThread;
+  return /* wgsl */ `
+    struct Parameters { ${fields.join(", ")} }
+    @group(0) @binding(0) var<storage> batches: array<Parameters>;
+    @group(0) @binding(1) var<storage> batch: array<u32>;
+    ${blocks.join("\n")}
+    var<private> p: Parameters;
+    var<private> batchNumber: u32;
     ${code}
     @compute @workgroup_size(${WORKGROUP_SIZE})
-    fn main(@builtin(global_invocation_id) id: vec3u) {
-      if (id.x < p.threads) { run(id.x); }
+    fn main(@builtin(local_invocation_index) thread: u32, @builtin(workgroup_id) group: vec3u) {
+      var last = arrayLength(&batches) - 1;
+      while (batchNumber < last) {
+        let middle = (batchNumber + last) / 2;
+        if (batches[middle].endGroup <= group.x) { batchNumber = middle + 1; } else { last = middle; }
+      }
+      p = batches[batchNumber];
+      // Neighbouring threads take neighbouring rows, so that their reads are joined.
+      let first = (p.endGroup - 1 - group.x) * ${groupRows};
+      for (var row = first + thread; row < min(first + ${groupRows}, p.rows); row += ${WORKGROUP_SIZE}) { run(row); }
+      ${code.includes("fn finish(") ? "finish(thread, group.x);" : ""}
     }`;
-  const types: GPUBufferBindingType[] = ["uniform", ...bindings.map(() => "storage" as const)];
+}
+
+export function compile(device: GPUDevice, shader: Shader): Compiled {
+  const types: GPUBufferBindingType[] = ["read-only-storage", "read-only-storage"];
+  types.push(...Object.keys(shader.blocks).map(() => "storage" as const));
   const layout = device.createBindGroupLayout({
     entries: types.map((type, binding) => ({ binding, visibility: COMPUTE_STAGE, buffer: { type } })),
   });
-  const pipeline = device.createComputePipeline({
-    label: name,
-    layout: device.createPipelineLayout({ bindGroupLayouts: [layout] }),
-    compute: { module: device.createShaderModule({ label: name, code: source }) },
-  });
-  return { layout, pipeline };
+  const pipelines = shader.passes.map((code) =>
+    device.createComputePipeline({
+      label: shader.name,
+      layout: device.createPipelineLayout({ bindGroupLayouts: [layout] }),
+      compute: { module: device.createShaderModule({ label: shader.name, code: sourceOf(shader, code) }) },
+    }),
+  );
+  return { layout, pipelines };
 }

@@ -1,126 +1,156 @@
-import { bytesOf } from "@millrace/core";
-import { type Connection, USAGE } from "./connection.ts";
-import type { Block } from "./pool.ts";
+import { bytesOf, KiB } from "@millrace/core";
+import { type Connection, MAP, USAGE } from "./connection.ts";
+import { ALIGNMENT, type Block } from "./pool.ts";
 import { type Compiled, compile, type Shader, WORKGROUP_SIZE } from "./shader.ts";
+import { STAGING_BUFFERS, Staging } from "./staging.ts";
 
-const PARAMETER_BYTES = 256;
+/** Batches join a dispatch until it has this many workgroups. */
+export const MOST_GROUPS = 1024;
 /** Each command holds some of the driver's memory until it has run. */
-const MOST_DISPATCHES_AT_ONCE = 32;
-const MAP = { read: 1, write: 2 } as const;
+const MOST_COMMANDS = 32;
+/** Arrays start on a cache line, which the host copies to fastest. */
+const ARRAY_ALIGNMENT = 64;
+/** Staged for a batch beside its arrays, at the most: their padding, and its parameters with theirs. */
+const BATCH_OVERHEAD_BYTES = KiB;
 
-export const wordsFor = (bytes: number): number => Math.ceil(bytes / 4);
-
-interface Staging {
-  readonly buffer: GPUBuffer;
-  /** Settles when the device is done with it, and it is mapped again. */
-  ready: Promise<unknown>;
+export interface Batch<Parameter extends string = string> {
+  readonly rows: number;
+  /** In the shader's order. One that is absent is at word 0, where no other is. */
+  readonly arrays: readonly (ArrayBufferView | null | undefined)[];
+  readonly parameters: Readonly<Record<Parameter, number>>;
 }
 
+/** One shader's run over the batches that have joined it. */
+interface Dispatch {
+  readonly shader: Shader;
+  readonly blocks: readonly Block[];
+  /** The `Parameters` of each batch. */
+  readonly fields: number[];
+  groups: number;
+}
+
+type Command = (encoder: GPUCommandEncoder) => void;
+
 /**
- * Commands that run in order, so a block may be reused as soon as its last command is recorded. Uploads go through
- * two staging buffers: the host decodes into one while the device works from the other. That also bounds the
- * uploads in flight, which `queue.writeBuffer` would keep outside the cap.
+ * Commands that run in order, so a block may be reused as soon as its last command is recorded. A call into the driver
+ * costs more than copying a batch, so batches gather in the staging buffer, and share a copy, a dispatch and a submit.
  */
 export class Stream {
+  /** One for each batch and pass. */
   dispatches = 0;
+  /** The most that the arrays of one batch may take. */
+  readonly batchBytes: number;
   readonly #connection: Connection;
   readonly #transferBytes: number;
-  readonly #staging: Staging[];
+  readonly #staging: Staging;
   readonly #readback: GPUBuffer;
-  readonly #parameters: Block;
   readonly #compiled = new Map<Shader, Compiled>();
-  #encoder: GPUCommandEncoder;
-  #mapped: Uint8Array | undefined;
-  #stagedBytes = 0;
+  readonly #commands: (Command | Dispatch)[] = [];
+  /** The latest dispatch on each first block. */
+  readonly #joinable = new Map<Block, Dispatch>();
+  /** For parameters, which are staged last. */
+  #reservedBytes = 0;
 
   static bytesFor(transferBytes: number): number {
-    return 3 * transferBytes + PARAMETER_BYTES;
+    return (STAGING_BUFFERS + 2) * transferBytes;
   }
 
   constructor(connection: Connection, transferBytes: number) {
-    const create = (size: number, usage: number) => connection.createBuffer({ size, usage });
+    this.batchBytes = transferBytes - BATCH_OVERHEAD_BYTES;
     this.#connection = connection;
     this.#transferBytes = transferBytes;
-    this.#staging = [0, 1].map(() => remapped(create(transferBytes, USAGE.mapWrite | USAGE.copySource)));
-    this.#readback = create(transferBytes, USAGE.mapRead | USAGE.copyTarget);
-    const buffer = create(PARAMETER_BYTES, USAGE.uniform | USAGE.copyTarget);
-    this.#parameters = { buffer, offset: 0, size: PARAMETER_BYTES };
-    this.#encoder = connection.device.createCommandEncoder();
+    this.#staging = new Staging(connection, transferBytes);
+    this.#readback = connection.createBuffer({ size: transferBytes, usage: USAGE.mapRead | USAGE.copyTarget });
   }
 
-  /** Copies an array to a position in words. The caller may reuse the array once this resolves. */
-  async write(block: Block, word: number, array: ArrayBufferView): Promise<void> {
-    const bytes = bytesOf(array);
-    for (let done = 0; done < bytes.length; ) {
-      if (this.#stagedBytes === this.#transferBytes) this.#submit();
-      const [{ buffer, ready }] = this.#staging;
-      this.#mapped ??= await this.#connection.wait(ready).then(() => new Uint8Array(buffer.getMappedRange()));
-      const piece = bytes.subarray(done, done + this.#transferBytes - this.#stagedBytes);
-      const size = 4 * wordsFor(piece.length);
-      this.#mapped!.set(piece, this.#stagedBytes);
-      this.#encoder.copyBufferToBuffer(buffer, this.#stagedBytes, block.buffer, block.offset + 4 * word + done, size);
-      this.#stagedBytes += size;
-      done += piece.length;
-    }
+  clear({ buffer, offset, size }: Block): void {
+    this.#commands.push((encoder) => encoder.clearBuffer(buffer, offset, size));
   }
 
-  clear(block: Block, words = block.size / 4): void {
-    this.#encoder.clearBuffer(block.buffer, block.offset, 4 * words);
-  }
-
-  async dispatch<Parameter extends string>(
+  /**
+   * The caller may reuse the batch's arrays once this resolves. It joins earlier batches of the same shader and first
+   * block, and so must not depend on what other commands have done since.
+   */
+  async run<Parameter extends string>(
     shader: Shader<Parameter>,
-    threads: number,
     blocks: readonly Block[],
-    parameters: Readonly<Record<NoInfer<Parameter>, number>>,
+    { rows, arrays, parameters }: Batch<NoInfer<Parameter>>,
   ): Promise<void> {
-    const { device } = this.#connection;
-    if (!this.#compiled.has(shader)) this.#compiled.set(shader, compile(device, shader));
-    const { layout, pipeline } = this.#compiled.get(shader)!;
-    await this.write(this.#parameters, 0, Uint32Array.of(threads, ...shader.parameters.map((key) => parameters[key])));
-    const entries = [this.#parameters, ...blocks].map((resource, binding) => ({ binding, resource }));
-    const pass = this.#encoder.beginComputePass();
-    pass.setPipeline(pipeline);
-    pass.setBindGroup(0, device.createBindGroup({ layout, entries }));
-    pass.dispatchWorkgroups(Math.ceil(threads / WORKGROUP_SIZE));
-    pass.end();
-    if (++this.dispatches % MOST_DISPATCHES_AT_ONCE === 0) this.#submit();
+    if (rows === 0) return;
+    const staging = this.#staging;
+    let bytes = staging.usedBytes + this.#reservedBytes + BATCH_OVERHEAD_BYTES;
+    for (const array of arrays) bytes += array?.byteLength ?? 0;
+    if (bytes > this.#transferBytes || this.#commands.length >= MOST_COMMANDS) this.#submit();
+    if (!staging.isOpen) await staging.open();
+    staging.usedBytes ||= ARRAY_ALIGNMENT;
+
+    const groups = Math.ceil(rows / (WORKGROUP_SIZE * shader.rowsPerThread));
+    const dispatch = this.#dispatchWithRoom(shader, blocks, groups);
+    const { fields } = dispatch;
+    dispatch.groups += groups;
+    fields.push(dispatch.groups, rows);
+    for (const array of arrays) fields.push(array ? staging.append(array, ARRAY_ALIGNMENT) / 4 : 0);
+    for (const name of shader.parameters) fields.push(parameters[name]);
+    this.#reservedBytes += 4 * (2 + arrays.length + shader.parameters.length);
+    this.dispatches += shader.passes.length;
   }
 
   /** Fills an array from a position in words, once all earlier commands have run without error. */
   async read<T extends ArrayBufferView>(block: Block, word: number, array: T): Promise<T> {
     const bytes = bytesOf(array);
+    const readback = this.#readback;
     for (let done = 0; done < bytes.length; done += this.#transferBytes) {
       const size = Math.min(this.#transferBytes, bytes.length - done);
-      this.#encoder.copyBufferToBuffer(block.buffer, block.offset + 4 * word + done, this.#readback, 0, size);
+      const start = block.offset + 4 * word + done;
+      this.#commands.push((encoder) => encoder.copyBufferToBuffer(block.buffer, start, readback, 0, size));
       this.#submit();
-      await this.#connection.wait(this.#readback.mapAsync(MAP.read, 0, size));
-      bytes.set(new Uint8Array(this.#readback.getMappedRange(0, size)), done);
-      this.#readback.unmap();
+      await this.#connection.wait(readback.mapAsync(MAP.read, 0, size));
+      bytes.set(new Uint8Array(readback.getMappedRange(0, size)), done);
+      readback.unmap();
     }
     return array;
   }
 
-  /** Resolves when no request to the device is outstanding. */
-  async idle(): Promise<void> {
-    await Promise.allSettled(this.#staging.map(({ ready }) => ready));
+  idle(): Promise<void> {
+    return this.#staging.idle();
+  }
+
+  #dispatchWithRoom(shader: Shader, blocks: readonly Block[], groups: number): Dispatch {
+    const latest = this.#joinable.get(blocks[0]);
+    if (latest?.shader === shader && latest.groups + groups <= MOST_GROUPS) return latest;
+    const dispatch = { shader, blocks, fields: [], groups: 0 };
+    this.#commands.push(dispatch);
+    this.#joinable.set(blocks[0], dispatch);
+    this.#reservedBytes += ALIGNMENT;
+    return dispatch;
+  }
+
+  /** Stages its parameters, now that no more batches can join it. */
+  #seal({ shader, blocks, fields, groups }: Dispatch): Command {
+    const { device } = this.#connection;
+    const { inbox: buffer } = this.#staging;
+    if (!this.#compiled.has(shader)) this.#compiled.set(shader, compile(device, shader));
+    const { layout, pipelines } = this.#compiled.get(shader)!;
+    const offset = this.#staging.append(new Uint32Array(fields), ALIGNMENT);
+    const resources = [{ buffer, offset, size: 4 * fields.length }, { buffer }, ...blocks];
+    const entries = resources.map((resource, binding) => ({ binding, resource }));
+    return (encoder) => {
+      const pass = encoder.beginComputePass();
+      pass.setBindGroup(0, device.createBindGroup({ layout, entries }));
+      for (const pipeline of pipelines) {
+        pass.setPipeline(pipeline);
+        pass.dispatchWorkgroups(groups);
+      }
+      pass.end();
+    };
   }
 
   #submit(): void {
-    const { device } = this.#connection;
-    const used = this.#mapped && this.#staging.shift()!.buffer;
-    used?.unmap();
-    device.queue.submit([this.#encoder.finish()]);
-    if (used) this.#staging.push(remapped(used));
-    this.#encoder = device.createCommandEncoder();
-    this.#mapped = undefined;
-    this.#stagedBytes = 0;
+    const commands = this.#commands.splice(0).map((command) => ("shader" in command ? this.#seal(command) : command));
+    this.#joinable.clear();
+    this.#reservedBytes = 0;
+    this.#staging.submit((encoder) => {
+      for (const command of commands) command(encoder);
+    });
   }
-}
-
-function remapped(buffer: GPUBuffer): Staging {
-  const ready = buffer.mapAsync(MAP.write);
-  // A failure is reported by whoever next needs the buffer.
-  ready.catch(() => {});
-  return { buffer, ready };
 }

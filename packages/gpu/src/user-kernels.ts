@@ -29,7 +29,7 @@ async function loadGpuJs(connection: Connection): Promise<GpuJs> {
   const name = "gpu.js";
   const { default: library } = (await import(name).catch(() => {
     throw usageError(
-      'Kernel needs the optional package gpu.js on a GPU. Run "npm install gpu.js", or use --device cpu.',
+      'Kernel needs the optional package gpu.js on a GPU. Run "npm install gpu.js --ignore-scripts", or use --device cpu.',
     );
   })) as { default: GpuJs };
   // gpu.js finds its device through these globals. It gets ours, behind the cap.

@@ -5,6 +5,7 @@ import { Stream } from "./stream.ts";
 
 /** Every WebGPU implementation binds this much. */
 const LARGEST_SLAB_BYTES = 128 * MiB;
+const LARGEST_TRANSFER_BYTES = 4 * MiB;
 
 /** A table that stays on the device between batches, for as long as there is room. */
 export interface Resident {
@@ -18,7 +19,7 @@ export class Workspace {
   readonly pool: Pool;
   /** The largest table. */
   readonly tableBytes: number;
-  /** The largest batch. A kernel may hold a few blocks of this size beside one table. */
+  /** The largest batch. A kernel may hold its results beside one table. */
   readonly batchBytes: number;
   spills = 0;
   readonly #connection: Connection;
@@ -28,14 +29,14 @@ export class Workspace {
   #closed = false;
 
   constructor(connection: Connection, bytes: number) {
-    const transferBytes = Math.min(4 * MiB, 2 ** Math.floor(Math.log2(bytes / 24)));
+    const transferBytes = Math.min(LARGEST_TRANSFER_BYTES, 2 ** Math.floor(Math.log2(bytes / 20)));
     this.#connection = connection;
     this.stream = new Stream(connection, transferBytes);
     this.pool = new Pool(bytes - Stream.bytesFor(transferBytes), LARGEST_SLAB_BYTES, (size) =>
       connection.createBuffer({ size, usage: USAGE.storage | USAGE.copySource | USAGE.copyTarget }),
     );
     this.tableBytes = Math.floor(this.pool.slabBytes * 0.75);
-    this.batchBytes = Math.min(4 * MiB, Math.floor(this.pool.slabBytes / 8));
+    this.batchBytes = this.stream.batchBytes;
   }
 
   /** Runs one operation at a time, since each assumes that no other moves its blocks. */
@@ -49,14 +50,19 @@ export class Workspace {
   /** A block that `using` frees. `user` is never evicted for it. */
   async allocate(bytes: number, user?: Resident): Promise<Block & Disposable> {
     for (;;) {
-      const block = this.pool.allocate(bytes);
-      if (block) return Object.assign(block, { [Symbol.dispose]: () => this.pool.release(block) });
+      const block = this.allocateIfFree(bytes);
+      if (block) return block;
       const victim = [...this.#residents].find((resident) => resident !== user);
       if (!victim)
         throw this.#connection.fail(`its pool has no room for ${formatSize(bytes)}`, "Raise --device-memory");
       this.spills++;
       await victim.evict();
     }
+  }
+
+  allocateIfFree(bytes: number): (Block & Disposable) | undefined {
+    const block = this.pool.allocate(bytes);
+    return block && Object.assign(block, { [Symbol.dispose]: () => this.pool.release(block) });
   }
 
   /** Records that a table is on the device, and was just used. */

@@ -43,6 +43,15 @@ export interface KeyFolder {
   finish(): Awaitable<void>;
 }
 
+/** Summarises numbers of one type over many batches, with no answer to wait for until the last. */
+export interface Accumulator<Summary> {
+  add(scope: Scope, numbers: Weighted<FixedVector>): Awaitable<void>;
+  finish(): Awaitable<Summary>;
+}
+
+/** Null where there were no values. */
+export type NumberRange = { readonly min: number | bigint; readonly max: number | bigint } | null;
+
 /** Where the per-row work of a fit runs. Every device gives the same results. */
 export interface Device {
   /** Whether its histograms would rather have indices as the file packs them. */
@@ -54,6 +63,10 @@ export interface Device {
   moments(scope: Scope, numbers: Weighted<FixedVector>): Awaitable<ExactSums>;
   /** The least and the greatest value as two rows, or undefined if there is no value. */
   extremes(scope: Scope, values: FlatVector): Awaitable<FlatVector | undefined>;
+  /** Present on a device for which these are faster than `moments` and `extremes` on every batch. */
+  accumulateMoments?(): Accumulator<ExactSums>;
+  /** As in a saved range, -0 is given as 0. */
+  accumulateRange?(): Accumulator<NumberRange>;
   close(): Awaitable<void>;
 }
 

@@ -17,6 +17,54 @@ export interface PackedIndices {
   readonly bytes: Uint8Array;
 }
 
+/** The rows from `start` to `end` among those that have an index. */
+function sliceIndices(indices: PackedIndices, start: number, end: number): PackedIndices {
+  const { runs, bitWidth } = indices;
+  const taken = new RunList(bitWidth);
+  for (let at = 0, first = 0; first < end; first = runs[at], at += 3) {
+    const [from, to, bit] = [Math.max(first, start), Math.min(runs[at], end), runs[at + 1]];
+    if (from < to) taken.add(to - from, bit === REPEATED_RUN ? bit : bit + (from - first) * bitWidth, runs[at + 2]);
+  }
+  return taken.over(indices.bytes, 0, indices.limit);
+}
+
+/** The indices before a row and those from it on, without the missing rows. */
+export const splitIndices = (indices: PackedIndices, row: number): PackedIndices[] => [
+  sliceIndices(indices, 0, row),
+  sliceIndices(indices, row, indices.count),
+];
+
+/** Collects consecutive runs, and the span of bytes that they use. */
+class RunList {
+  rows = 0;
+  endByte = 0;
+  readonly #bitWidth: number;
+  readonly #runs: number[] = [];
+  #firstByte = -1;
+
+  constructor(bitWidth: number) {
+    this.#bitWidth = bitWidth;
+  }
+
+  add(rows: number, bit: number, index: number): void {
+    this.rows += rows;
+    if (bit === REPEATED_RUN) this.#runs.push(this.rows, bit, index);
+    else {
+      if (this.#firstByte < 0) this.#firstByte = Math.floor(bit / 8);
+      this.#runs.push(this.rows, bit - 8 * this.#firstByte, 0);
+      this.endByte = Math.ceil((bit + rows * this.#bitWidth) / 8);
+    }
+  }
+
+  /** A scope spares the garbage collector, which would cost more than the batch's upload. */
+  over(page: Uint8Array, missing: number, limit: number, scope?: Scope): PackedIndices {
+    const runs = scope?.allocate(Uint32Array, this.#runs.length) ?? new Uint32Array(this.#runs.length);
+    for (let at = 0; at < runs.length; at++) runs[at] = this.#runs[at];
+    const bytes = page.subarray(Math.max(this.#firstByte, 0), this.endByte);
+    return { count: this.rows, missing, limit, bitWidth: this.#bitWidth, runs, bytes };
+  }
+}
+
 /** A vector whose `indices` are unpacked when they are first read, if ever. */
 type DeferredVector = DictionaryVector & { readonly packed?: PackedIndices };
 type Decoder<Result> = (scope: Scope, present: number, valid: Uint8Array | null) => Result;
@@ -73,26 +121,17 @@ class RunWalker {
   }
 
   /** Undefined if anything is amiss, which is then for the real decoder to judge. */
-  take(count: number, missing: number): PackedIndices | undefined {
+  take(scope: Scope, count: number, missing: number): PackedIndices | undefined {
     const bitWidth = this.#page[0];
-    const runs: number[] = [];
-    let [firstByte, endByte] = [-1, 0];
-    for (let row = 0; row < count; ) {
+    const runs = new RunList(bitWidth);
+    while (runs.rows < count) {
       if (this.#left === 0 && !this.#startRun(bitWidth)) return undefined;
-      const taken = Math.min(this.#left, count - row);
+      const taken = Math.min(this.#left, count - runs.rows);
+      runs.add(taken, this.#bit, this.#index);
       this.#left -= taken;
-      row += taken;
-      if (this.#bit === REPEATED_RUN) runs.push(row, REPEATED_RUN, this.#index);
-      else {
-        if (firstByte < 0) firstByte = this.#bit >>> 3;
-        runs.push(row, this.#bit - 8 * firstByte, 0);
-        this.#bit += taken * bitWidth;
-        endByte = Math.ceil(this.#bit / 8);
-        if (endByte > this.#page.length) return undefined;
-      }
+      if (this.#bit !== REPEATED_RUN) this.#bit += taken * bitWidth;
     }
-    const bytes = this.#page.subarray(Math.max(firstByte, 0), endByte);
-    return { count, missing, limit: this.#limit, bitWidth, runs: Uint32Array.from(runs), bytes };
+    return runs.endByte > this.#page.length ? undefined : runs.over(this.#page, missing, this.#limit, scope);
   }
 
   #startRun(bitWidth: number): boolean {
@@ -113,7 +152,8 @@ class RunWalker {
     this.#left = header >> 1;
     this.#bit = REPEATED_RUN;
     this.#next += Math.ceil(bitWidth / 8);
-    this.#index = page.subarray(start, this.#next).reduceRight((index, byte) => 256 * index + byte, 0);
+    this.#index = 0;
+    for (let at = this.#next - 1; at >= start; at--) this.#index = 256 * this.#index + page[at];
     return this.#left > 0 && this.#next <= page.length && this.#index < this.#limit;
   }
 }
@@ -143,7 +183,7 @@ export function deferIndices<Result>(
       decoded += present;
       return decode(scope, present, valid);
     };
-    const packed = walker?.take(present, (valid?.length ?? present) - present);
+    const packed = walker?.take(scope, present, (valid?.length ?? present) - present);
     if (packed) return deferred(dictionary, packed, () => (catchUp() as DictionaryVector).indices);
     walker = undefined;
     return catchUp();

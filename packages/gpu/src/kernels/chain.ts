@@ -2,27 +2,25 @@ import { allocateFixed, type FixedVector, type Scope, vectorOf } from "@millrace
 import type { ExactKernel } from "@millrace/kernels";
 import { defineShader } from "../shader.ts";
 import type { Workspace } from "../workspace.ts";
-import { BATCH_CODE, BATCH_PARAMETERS, piecesOf, uploadArrays, uploadBatch } from "./batch.ts";
-import { formatOf, NUMBER_CODE } from "./numbers.ts";
+import { VECTOR_ARRAYS, VECTOR_CODE } from "./batch.ts";
+import { NUMBER_CODE, numberBatches } from "./numbers.ts";
 
 /** One kernel interprets every chain, so that a new one costs no compilation. */
 const CHAIN = defineShader({
   name: "elementwise chain",
-  parameters: [...BATCH_PARAMETERS, "format", "steps", "fillsAt", "constantsAt"],
-  blocks: { batch: "u32", program: "u32", results: "u32" },
-  code: /* wgsl */ `${BATCH_CODE} ${NUMBER_CODE}
-    fn constant(number: u32) -> vec2u {
-      if (p.width == 4) { return vec2u(program[p.constantsAt + number], 0); }
-      return vec2u(program[p.constantsAt + 2 * number], program[p.constantsAt + 2 * number + 1]);
-    }
-
+  arrays: [...VECTOR_ARRAYS, "fills", "constants"],
+  parameters: ["width", "format", "steps"],
+  blocks: { results: "u32" },
+  rowsPerThread: 1,
+  passes: [
+    /* wgsl */ `${VECTOR_CODE} ${NUMBER_CODE}
     fn run(row: u32) {
-      var bits = bitsOf(row);
+      var bits = bitsAt(p.valuesAt, row);
       var valid = isValid(row);
       for (var at = 0u; at < p.steps; at++) {
-        let first = constant(2 * at);
-        let second = constant(2 * at + 1);
-        if (program[p.fillsAt + at] != 0) {
+        let first = bitsAt(p.constantsAt, 2 * at);
+        let second = bitsAt(p.constantsAt, 2 * at + 1);
+        if (batch[p.fillsAt + at] != 0) {
           bits = select(first, bits, valid);
           valid = true;
         } else if (!isNaN(bits)) {
@@ -33,6 +31,7 @@ const CHAIN = defineShader({
       results[row * p.width / 4] = bits.x;
       if (p.width == 8) { results[2 * row + 1] = bits.y; }
     }`,
+  ],
 });
 
 /** Runs several steps in one pass over the values. */
@@ -46,16 +45,18 @@ export async function runChain(
   const pairs = steps.flatMap((step) => (step.kind === "fill" ? [step.value, step.value] : [step.low, step.high]));
   const constants = vectorOf(scope, values.type, pairs) as FixedVector;
   const mapped = allocateFixed(scope, values.type, values.length, fills.includes(1) ? null : values.valid);
-  using program = await uploadArrays(workspace, [fills, constants.values]);
-  const [fillsAt, constantsAt] = program.starts;
-  const chain = { format: formatOf(values.values), steps: steps.length, fillsAt, constantsAt };
-  for (const piece of piecesOf(values, workspace.batchBytes)) {
-    const target = mapped.values.subarray(piece.start, piece.end);
-    using batch = await uploadBatch(workspace, { values, weights: null }, piece);
+  const room = workspace.batchBytes - fills.byteLength - constants.values.byteLength;
+  let done = 0;
+  for (const { rows, arrays, parameters } of numberBatches({ values, weights: null }, room)) {
+    const target = mapped.values.subarray(done, done + rows);
     using results = await workspace.allocate(target.byteLength);
-    const blocks = [batch.block, program.block, results];
-    await workspace.stream.dispatch(CHAIN, target.length, blocks, { ...batch.parameters, ...chain });
+    await workspace.stream.run(CHAIN, [results], {
+      rows,
+      arrays: [...arrays, fills, constants.values],
+      parameters: { ...parameters, steps: steps.length },
+    });
     await workspace.stream.read(results, 0, target);
+    done += rows;
   }
   return mapped;
 }

@@ -1,52 +1,78 @@
-import type { FixedVector, FlatVector, Scope } from "@millrace/core";
-import { extremes, take } from "@millrace/kernels";
-import { defineShader } from "../shader.ts";
+import type { FixedArray, FixedVector, Scope } from "@millrace/core";
+import type { Accumulator, NumberRange, Weighted } from "@millrace/kernels";
+import type { Block } from "../pool.ts";
+import { defineShader, WORKGROUP_SIZE } from "../shader.ts";
+import { MOST_GROUPS } from "../stream.ts";
 import type { Workspace } from "../workspace.ts";
-import { BATCH_CODE, BATCH_PARAMETERS, piecesOf, uploadBatch } from "./batch.ts";
-import { formatOf, NUMBER_CODE } from "./numbers.ts";
+import { VECTOR_ARRAYS, VECTOR_CODE } from "./batch.ts";
+import { NUMBER_CODE, numberBatches, numberOfRank } from "./numbers.ts";
+import { Totals } from "./totals.ts";
 
-const ROWS_PER_THREAD = 256;
+const CELL_WORDS = 4;
 
-/** Each thread names the rows of its least and greatest value, or its first row if it has no value. */
-const NOMINATE = defineShader({
-  name: "extremes",
-  parameters: [...BATCH_PARAMETERS, "format", "firstRow"],
-  blocks: { batch: "u32", nominees: "u32" },
-  code: /* wgsl */ `${BATCH_CODE} ${NUMBER_CODE}
-    fn run(id: u32) {
-      let first = id * ${ROWS_PER_THREAD};
-      var rows = vec2u(first);
-      var least = vec2u();
-      var greatest = vec2u();
-      var found = false;
-      for (var row = first; row < min(first + ${ROWS_PER_THREAD}, p.rows); row++) {
-        if (!isValid(row) || isNaN(bitsOf(row))) { continue; }
-        let rank = rankOf(bitsOf(row));
-        if (!found || isLess(rank, least)) { least = rank; rows.x = row; }
-        if (!found || isLess(greatest, rank)) { greatest = rank; rows.y = row; }
-        found = true;
-      }
-      nominees[2 * id] = p.firstRow + rows.x;
-      nominees[2 * id + 1] = p.firstRow + rows.y;
+/**
+ * WGSL has no atomics of 64 bits, so each workgroup of a dispatch keeps a cell of its own: the complement of the least
+ * rank, and the greatest rank. Both only grow, and zeros stand for no value.
+ */
+const WIDEN = defineShader({
+  name: "range",
+  arrays: VECTOR_ARRAYS,
+  parameters: ["width", "format"],
+  blocks: { cells: "u32" },
+  rowsPerThread: 16,
+  passes: [
+    /* wgsl */ `${VECTOR_CODE} ${NUMBER_CODE}
+    var<private> own: vec4u;
+    var<workgroup> ranges: array<vec4u, ${WORKGROUP_SIZE}>;
+
+    fn widest(a: vec4u, b: vec4u) -> vec4u {
+      return vec4u(select(a.xy, b.xy, isLess(a.xy, b.xy)), select(a.zw, b.zw, isLess(a.zw, b.zw)));
+    }
+
+    fn run(row: u32) {
+      let bits = bitsAt(p.valuesAt, row);
+      if (isValid(row) && !isNaN(bits)) { own = widest(own, vec4u(~rankOf(bits), rankOf(bits))); }
+    }
+
+    fn finish(thread: u32, group: u32) {
+      ranges[thread] = own;
+      workgroupBarrier();
+      if (thread != 0) { return; }
+      let at = ${CELL_WORDS} * group;
+      var range = vec4u(cells[at], cells[at + 1], cells[at + 2], cells[at + 3]);
+      for (var other = 0u; other < ${WORKGROUP_SIZE}; other++) { range = widest(range, ranges[other]); }
+      for (var word = 0u; word < ${CELL_WORDS}; word++) { cells[at + word] = range[word]; }
     }`,
+  ],
 });
 
-export async function findExtremes(
-  workspace: Workspace,
-  scope: Scope,
-  values: FixedVector,
-): Promise<FlatVector | undefined> {
-  const pieces = [...piecesOf(values, workspace.batchBytes)];
-  const rows = scope.allocate(Int32Array, 2 * (Math.ceil(values.length / ROWS_PER_THREAD) + pieces.length));
-  let named = 0;
-  for (const piece of pieces) {
-    using batch = await uploadBatch(workspace, { values, weights: null }, piece);
-    const threads = Math.ceil(batch.parameters.rows / ROWS_PER_THREAD);
-    using nominees = await workspace.allocate(8 * threads);
-    const parameters = { ...batch.parameters, format: formatOf(values.values), firstRow: piece.start };
-    await workspace.stream.dispatch(NOMINATE, threads, [batch.block, nominees], parameters);
-    await workspace.stream.read(nominees, 0, rows.subarray(named, named + 2 * threads));
-    named += 2 * threads;
+/** The least and the greatest of numbers of one type. */
+export class GpuRange implements Accumulator<NumberRange> {
+  readonly #workspace: Workspace;
+  readonly #totals: Totals;
+  readonly #widest = new BigUint64Array(2);
+  #sample: FixedArray | undefined;
+
+  constructor(workspace: Workspace) {
+    this.#workspace = workspace;
+    this.#totals = new Totals(workspace, 4 * CELL_WORDS * MOST_GROUPS, (block) => this.#collect(block));
   }
-  return extremes(scope, take(scope, values, rows.subarray(0, named)));
+
+  add(_scope: Scope, { values }: Weighted<FixedVector>): Promise<void> {
+    this.#sample = values.values;
+    return this.#totals.add(WIDEN, numberBatches({ values, weights: null }, this.#workspace.batchBytes));
+  }
+
+  async finish(): Promise<NumberRange> {
+    await this.#totals.finish();
+    const [least, greatest] = [BigInt.asUintN(64, ~this.#widest[0]), this.#widest[1]];
+    if (least > greatest) return null;
+    return { min: numberOfRank(least, this.#sample!), max: numberOfRank(greatest, this.#sample!) };
+  }
+
+  async #collect(block: Block): Promise<void> {
+    const cells = await this.#workspace.stream.read(block, 0, new BigUint64Array(2 * MOST_GROUPS));
+    const widest = this.#widest;
+    for (let at = 0; at < cells.length; at++) if (cells[at] > widest[at % 2]) widest[at % 2] = cells[at];
+  }
 }

@@ -1,130 +1,197 @@
-// One table serves keys of 4 bytes, of 8 bytes and of any length. Its block holds, in words:
-//   a header: the keys, the words of their records, and the weight of missing keys
-//   slots: 0 if empty, else where the key's record starts
-//   records: a total weight, a length in bytes, and the key, padded with zeros
+// One table serves keys of 4 bytes, of 8 bytes and of any length. It is two blocks of words:
+//   table: a header (the keys, the words of their records, the weight of missing keys), and then the slots. A slot is
+//     0 or one more than where its key's record starts, and the key's total weight.
+//   records: room for the weight, a length in bytes, and the key, padded with zeros
 // WGSL has no 64-bit atomics, and one thread cannot wait for another's key to be written. So a new key first claims
-// its slot with its row number, by which others find it in the batch, and a second pass makes its record.
+// its slot with its batch and row, by which others find it in the upload, and a second pass makes its record.
 import { defineShader } from "../shader.ts";
-import { BATCH_CODE, BATCH_PARAMETERS } from "./batch.ts";
+import { MOST_GROUPS } from "../stream.ts";
+import { BITS_CODE, VECTOR_ARRAYS, VECTOR_CODE } from "./batch.ts";
+import { tallyCode } from "./tally.ts";
 
-export const HEADER_WORDS = 3;
+export const HEADER_WORDS = 4;
+export const SLOT_WORDS = 2;
 export const RECORD_HEADER_WORDS = 2;
 
-const parameters = [...BATCH_PARAMETERS, "slots"] as const;
-const blocks = { batch: "u32", table: "atomic<u32>", perRow: "atomic<u32>" } as const;
+const blocks = { table: "atomic<u32>", records: "u32" } as const;
 
-const KEY_CODE = /* wgsl */ `${BATCH_CODE}
+const SLOT_CODE = /* wgsl */ `
+  fn wordCount(length: u32) -> u32 { return (length + 3) / 4; }
+  fn mixed(hash: u32, word: u32) -> u32 {
+    let product = (hash ^ word) * 0x9e3779b1;
+    return product ^ (product >> 15);
+  }
+  fn slotNumbered(number: u32) -> u32 { return ${HEADER_WORDS} + ${SLOT_WORDS} * number; }
+  fn slotOfHash(hash: u32) -> u32 {
+    let product = hash * 0x85ebca6b;
+    return slotNumbered((product ^ (product >> 13)) % p.slots);
+  }
+  fn nextSlot(slot: u32) -> u32 {
+    return select(slot + ${SLOT_WORDS}, slotNumbered(0), slot == slotNumbered(p.slots - 1));
+  }
+  // False if the slot is taken. An exchange may fail for no reason, and is then tried again.
+  fn take(slot: u32, holder: u32) -> bool {
+    while (atomicLoad(&table[slot]) == 0) {
+      if (atomicCompareExchangeWeak(&table[slot], 0, holder).exchanged) { return true; }
+    }
+    return false;
+  }`;
+
+const KEY_CODE = /* wgsl */ `${BITS_CODE} ${VECTOR_CODE} ${SLOT_CODE}
   const CLAIMED = 0x80000000u;
+  // A dispatch has no more batches than workgroups.
+  const MOST_BATCHES = ${MOST_GROUPS}u;
+  // Its first byte in the whole upload.
   struct Key { start: u32, length: u32 }
 
-  fn keyOf(row: u32) -> Key {
-    if (p.width != 0) { return Key(row * p.width, p.width); }
-    let start = batch[p.offsetsAt + row];
-    return Key(start - batch[p.offsetsAt], batch[p.offsetsAt + row + 1] - start);
+  fn keyIn(valuesAt: u32, offsetsAt: u32, row: u32) -> Key {
+    if (p.width != 0) { return Key(4 * valuesAt + row * p.width, p.width); }
+    let start = batch[offsetsAt + row];
+    return Key(4 * valuesAt + start - batch[offsetsAt], batch[offsetsAt + row + 1] - start);
   }
-  fn wordCount(key: Key) -> u32 { return (key.length + 3) / 4; }
+  fn keyOf(row: u32) -> Key { return keyIn(p.valuesAt, p.offsetsAt, row); }
+  fn claimOf(row: u32) -> u32 { return CLAIMED + row * MOST_BATCHES + batchNumber; }
+  fn claimant(claim: u32) -> Key {
+    let number = claim % MOST_BATCHES;
+    return keyIn(batches[number].valuesAt, batches[number].offsetsAt, (claim - CLAIMED) / MOST_BATCHES);
+  }
   fn keyWord(key: Key, at: u32) -> u32 {
-    return extractBits(wordAtBit(p.valuesAt + at, 8 * key.start), 0, 8 * min(4, key.length - 4 * at));
+    return extractBits(wordAtBit(at, 8 * key.start), 0, 8 * min(4, key.length - 4 * at));
   }
 
   fn firstSlot(key: Key) -> u32 {
     var hash = key.length;
-    for (var at = 0u; at < wordCount(key); at++) {
-      hash = (hash ^ keyWord(key, at)) * 0x9e3779b1;
-      hash ^= hash >> 15;
-    }
-    hash *= 0x85ebca6b;
-    return ${HEADER_WORDS} + (hash ^ (hash >> 13)) % p.slots;
-  }
-  fn nextSlot(slot: u32) -> u32 {
-    return select(slot + 1, ${HEADER_WORDS}, slot + 1 == ${HEADER_WORDS} + p.slots);
+    for (var at = 0u; at < wordCount(key.length); at++) { hash = mixed(hash, keyWord(key, at)); }
+    return slotOfHash(hash);
   }
 
   fn equalsRecord(key: Key, record: u32) -> bool {
-    var equal = atomicLoad(&table[record + 1]) == key.length;
-    for (var at = 0u; equal && at < wordCount(key); at++) {
-      equal = atomicLoad(&table[record + ${RECORD_HEADER_WORDS} + at]) == keyWord(key, at);
+    var equal = records[record + 1] == key.length;
+    for (var at = 0u; equal && at < wordCount(key.length); at++) {
+      equal = records[record + ${RECORD_HEADER_WORDS} + at] == keyWord(key, at);
     }
     return equal;
   }
   fn equalsKey(key: Key, other: Key) -> bool {
     var equal = key.length == other.length;
-    for (var at = 0u; equal && at < wordCount(key); at++) { equal = keyWord(key, at) == keyWord(other, at); }
+    for (var at = 0u; equal && at < wordCount(key.length); at++) { equal = keyWord(key, at) == keyWord(other, at); }
     return equal;
   }`;
 
-/** `perRow` starts as zeros, and gets the slot that each row claimed and the weight gathered under it. */
 export const COUNT = defineShader({
   name: "hash count",
-  parameters,
+  arrays: VECTOR_ARRAYS,
+  parameters: ["width", "slots"],
   blocks,
-  code: /* wgsl */ `${KEY_CODE}
-    fn run(row: u32) {
-      let weight = weightOf(row);
-      if (!isValid(row)) {
-        atomicAdd(&table[2], weight);
-        return;
-      }
+  rowsPerThread: 4,
+  passes: [
+    /* wgsl */ `${KEY_CODE} ${tallyCode("table")}
+    fn slotOf(row: u32) -> u32 {
       let key = keyOf(row);
       var slot = firstSlot(key);
       loop {
         var held = atomicLoad(&table[slot]);
         if (held == 0) {
-          // The exchange may fail for no reason, so the slot is looked at again.
-          if (!atomicCompareExchangeWeak(&table[slot], 0, CLAIMED | row).exchanged) { continue; }
-          atomicStore(&perRow[2 * row], slot);
-          held = CLAIMED | row;
+          if (take(slot, claimOf(row))) { break; }
+          held = atomicLoad(&table[slot]);
         }
         if (held >= CLAIMED) {
-          if (equalsKey(key, keyOf(held - CLAIMED))) {
-            atomicAdd(&perRow[2 * (held - CLAIMED) + 1], weight);
-            return;
-          }
-        } else if (equalsRecord(key, held)) {
-          atomicAdd(&table[held], weight);
-          return;
-        }
+          if (equalsKey(key, claimant(held))) { break; }
+        } else if (equalsRecord(key, held - 1)) { break; }
         slot = nextSlot(slot);
       }
-    }`,
-});
+      return slot;
+    }
 
-export const RECORD = defineShader({
-  name: "record new keys",
-  parameters,
-  blocks,
-  code: /* wgsl */ `${KEY_CODE}
     fn run(row: u32) {
-      let slot = atomicLoad(&perRow[2 * row]);
-      if (slot == 0) { return; }
+      var total = 2u;
+      if (isValid(row)) { total = slotOf(row) + 1; }
+      tally(total, weightOf(row));
+    }`,
+    /* wgsl */ `${KEY_CODE}
+    fn run(row: u32) {
+      if (!isValid(row)) { return; }
       let key = keyOf(row);
-      let record = ${HEADER_WORDS} + p.slots + atomicAdd(&table[1], ${RECORD_HEADER_WORDS} + wordCount(key));
+      var slot = firstSlot(key);
+      loop {
+        let held = atomicLoad(&table[slot]);
+        if (held == 0) { return; }
+        if (held == claimOf(row)) { break; }
+        slot = nextSlot(slot);
+      }
+      let record = atomicAdd(&table[1], ${RECORD_HEADER_WORDS} + wordCount(key.length));
       atomicAdd(&table[0], 1);
-      atomicStore(&table[slot], record);
-      atomicStore(&table[record], atomicLoad(&perRow[2 * row + 1]));
-      atomicStore(&table[record + 1], key.length);
-      for (var at = 0u; at < wordCount(key); at++) {
-        atomicStore(&table[record + ${RECORD_HEADER_WORDS} + at], keyWord(key, at));
+      atomicStore(&table[slot], record + 1);
+      records[record + 1] = key.length;
+      for (var at = 0u; at < wordCount(key.length); at++) {
+        records[record + ${RECORD_HEADER_WORDS} + at] = keyWord(key, at);
       }
     }`,
+  ],
 });
 
-/** `perRow` gets each key's weight less one, which is -1 for a key that is missing or unknown. */
+/** `found` gets each key's weight less one, which is -1 for a key that is missing or unknown. */
 export const FIND = defineShader({
   name: "lookup",
-  parameters,
-  blocks,
-  code: /* wgsl */ `${KEY_CODE}
+  arrays: VECTOR_ARRAYS,
+  parameters: ["width", "slots"],
+  blocks: { found: "u32", ...blocks },
+  rowsPerThread: 1,
+  passes: [
+    /* wgsl */ `${KEY_CODE}
     fn run(row: u32) {
       var weight = 0u;
       if (isValid(row)) {
         let key = keyOf(row);
         for (var slot = firstSlot(key); weight == 0; slot = nextSlot(slot)) {
-          let record = atomicLoad(&table[slot]);
-          if (record == 0) { break; }
-          if (equalsRecord(key, record)) { weight = atomicLoad(&table[record]); }
+          let held = atomicLoad(&table[slot]);
+          if (held == 0) { break; }
+          if (equalsRecord(key, held - 1)) { weight = atomicLoad(&table[slot + 1]); }
         }
       }
-      atomicStore(&perRow[row], weight - 1);
+      found[row] = weight - 1;
     }`,
+  ],
+});
+
+const overSlots = { arrays: [], parameters: ["slots"], rowsPerThread: 4 } as const;
+
+/** Writes each key's weight into its record, so that the host need not read the slots. */
+export const SETTLE = defineShader({
+  name: "settle weights",
+  ...overSlots,
+  blocks,
+  passes: [
+    /* wgsl */ `${SLOT_CODE}
+    fn run(number: u32) {
+      let held = atomicLoad(&table[slotNumbered(number)]);
+      if (held != 0) { records[held - 1] = atomicLoad(&table[slotNumbered(number) + 1]); }
+    }`,
+  ],
+});
+
+/** Fills an empty table from a smaller one, a row for each of its slots. Records keep their places. */
+export const MOVE = defineShader({
+  name: "move keys",
+  ...overSlots,
+  blocks: { ...blocks, oldTable: "u32", oldRecords: "u32" },
+  passes: [
+    /* wgsl */ `${SLOT_CODE}
+    fn run(number: u32) {
+      for (var at = 0u; number == 0 && at < ${HEADER_WORDS}; at++) { atomicStore(&table[at], oldTable[at]); }
+      let held = oldTable[slotNumbered(number)];
+      if (held == 0) { return; }
+      let record = held - 1;
+      let length = oldRecords[record + 1];
+      var hash = length;
+      records[record + 1] = length;
+      for (var at = record + ${RECORD_HEADER_WORDS}; at < record + ${RECORD_HEADER_WORDS} + wordCount(length); at++) {
+        records[at] = oldRecords[at];
+        hash = mixed(hash, oldRecords[at]);
+      }
+      var slot = slotOfHash(hash);
+      while (!take(slot, held)) { slot = nextSlot(slot); }
+      atomicStore(&table[slot + 1], oldTable[slotNumbered(number) + 1]);
+    }`,
+  ],
 });

@@ -1,17 +1,23 @@
 import { dataError, type Scope } from "@millrace/core";
-import { type Histogram, type PackedIndices, REPEATED_RUN } from "@millrace/kernels";
+import { type Histogram, type PackedIndices, REPEATED_RUN, splitIndices } from "@millrace/kernels";
 import type { Block } from "../pool.ts";
 import { defineShader } from "../shader.ts";
-import type { Resident, Workspace } from "../workspace.ts";
-import { uploadArrays } from "./batch.ts";
+import type { Workspace } from "../workspace.ts";
+import { BITS_CODE } from "./batch.ts";
+import { tallyCode } from "./tally.ts";
+import { Totals } from "./totals.ts";
 
-const ROWS_PER_THREAD = 16;
+/** Well within the 65,535 workgroups of a dispatch. */
+const MOST_ROWS = 2 ** 24;
 
 const COUNT = defineShader({
   name: "histogram",
-  parameters: ["rows", "runCount", "runsAt", "bytesAt", "bitWidth", "limit", "strayAt"],
-  blocks: { batch: "u32", counts: "atomic<u32>" },
-  code: /* wgsl */ `
+  arrays: ["runs", "bytes"],
+  parameters: ["runCount", "bitWidth", "limit", "strayAt"],
+  blocks: { counts: "atomic<u32>" },
+  rowsPerThread: 8,
+  passes: [
+    /* wgsl */ `${BITS_CODE} ${tallyCode("counts")}
     fn runEnd(number: u32) -> u32 { return batch[p.runsAt + 3 * number]; }
 
     fn runHolding(row: u32) -> u32 {
@@ -24,44 +30,32 @@ const COUNT = defineShader({
       return low;
     }
 
-    fn indexAt(row: u32, number: u32) -> u32 {
+    fn indexAt(row: u32) -> u32 {
+      let number = runHolding(row);
       let firstBit = batch[p.runsAt + 3 * number + 1];
       if (firstBit == ${REPEATED_RUN}u) { return batch[p.runsAt + 3 * number + 2]; }
       var position = row;
       if (number > 0) { position -= runEnd(number - 1); }
-      let bit = firstBit + position * p.bitWidth;
-      let at = p.bytesAt + bit / 32;
-      return extractBits((batch[at] >> (bit % 32)) | ((batch[at + 1] << 1) << (31 - bit % 32)), 0, p.bitWidth);
+      return extractBits(wordAtBit(p.bytesAt, firstBit + position * p.bitWidth), 0, p.bitWidth);
     }
 
-    // Equal neighbours are added together, which spares the counters of frequent indices.
-    fn run(id: u32) {
-      let first = id * ${ROWS_PER_THREAD};
-      var number = runHolding(first);
-      var held = 0u;
-      var repeats = 0u;
-      for (var row = first; row < min(first + ${ROWS_PER_THREAD}, p.rows); row++) {
-        if (row == runEnd(number)) { number++; }
-        let found = indexAt(row, number);
-        let index = select(p.strayAt, found, found < p.limit);
-        if (index != held && repeats > 0) {
-          atomicAdd(&counts[held], repeats);
-          repeats = 0;
-        }
-        held = index;
-        repeats++;
-      }
-      atomicAdd(&counts[held], repeats);
+    fn run(row: u32) {
+      let index = indexAt(row);
+      tally(select(p.strayAt, index, index < p.limit), 1);
     }`,
+  ],
 });
 
-/** Counts on the device, with one more counter for indices that are out of range. Eviction adds them to the host's. */
-export class GpuHistogram implements Histogram, Resident {
+/** Counts on the device, with one more counter for indices that are out of range. */
+export class GpuHistogram implements Histogram {
   readonly #workspace: Workspace;
   readonly #scope: Scope;
+  readonly #size: number;
   readonly #counts: Uint32Array;
-  #block: (Block & Disposable) | undefined;
-  #strays = 0;
+  readonly #totals: Totals;
+  /** The rows with no index, by the entry that they stand for. */
+  readonly #missing = new Map<number, number>();
+  #isEmpty = true;
 
   static bytesFor(size: number): number {
     return 4 * (size + 1);
@@ -70,57 +64,50 @@ export class GpuHistogram implements Histogram, Resident {
   constructor(workspace: Workspace, scope: Scope, size: number) {
     this.#workspace = workspace;
     this.#scope = scope;
-    this.#counts = scope.zeros(Uint32Array, size);
+    this.#size = size;
+    this.#counts = scope.zeros(Uint32Array, size + 1);
+    this.#totals = new Totals(workspace, GpuHistogram.bytesFor(size), (block) => this.#collect(block));
   }
 
   /** Plain indices are one run of 32 bits each. */
-  async add(indices: Int32Array): Promise<void> {
-    const step = this.#workspace.batchBytes >> 2;
-    for (let start = 0; start < indices.length; start += step) {
-      const count = Math.min(step, indices.length - start);
-      const bytes = new Uint8Array(indices.buffer, indices.byteOffset + 4 * start, 4 * count);
-      const runs = Uint32Array.of(count, 0, 0);
-      await this.addPacked({ count, missing: 0, limit: this.#counts.length, bitWidth: 32, runs, bytes });
-    }
+  add({ buffer, byteOffset, length: count }: Int32Array): Promise<void> {
+    const [runs, bytes] = [Uint32Array.of(count, 0, 0), new Uint8Array(buffer, byteOffset, 4 * count)];
+    return this.addPacked({ count, missing: 0, limit: this.#size, bitWidth: 32, runs, bytes });
   }
 
-  addPacked({ count, missing, limit, bitWidth, runs, bytes }: PackedIndices): Promise<void> {
-    const workspace = this.#workspace;
-    return workspace.exclusively(async () => {
-      if (missing > 0) this.#counts[limit] += missing;
-      if (count === 0) return;
-      if (!this.#block) {
-        this.#block = await workspace.allocate(GpuHistogram.bytesFor(this.#counts.length));
-        workspace.stream.clear(this.#block);
-      }
-      workspace.touch(this);
-      using batch = await uploadArrays(workspace, [runs, bytes], this);
-      const [runsAt, bytesAt] = batch.starts;
-      const layout = { rows: count, runCount: runs.length / 3, runsAt, bytesAt, bitWidth };
-      await workspace.stream.dispatch(COUNT, Math.ceil(count / ROWS_PER_THREAD), [batch.block, this.#block], {
-        ...layout,
-        limit,
-        strayAt: this.#counts.length,
-      });
-    });
+  addPacked(indices: PackedIndices): Promise<void> {
+    const { missing, limit, bitWidth } = indices;
+    if (missing > 0) this.#missing.set(limit, missing + (this.#missing.get(limit) ?? 0));
+    const batches = this.#piecesOf(indices).map(({ count, runs, bytes }) => ({
+      rows: count,
+      arrays: [runs, bytes],
+      parameters: { runCount: runs.length / 3, bitWidth, limit, strayAt: this.#size },
+    }));
+    return this.#totals.add(COUNT, batches);
   }
 
   async finish(): Promise<Uint32Array> {
-    await this.#workspace.exclusively(() => this.evict());
-    if (this.#strays > 0)
+    await this.#totals.finish();
+    if (this.#counts[this.#size] > 0)
       throw dataError("The file is damaged: a dictionary index is out of range. Replace it, or write it again.");
-    return this.#counts;
+    for (const [entry, rows] of this.#missing) this.#counts[entry] += rows;
+    this.#missing.clear();
+    this.#isEmpty = false;
+    return this.#counts.subarray(0, this.#size);
   }
 
-  async evict(): Promise<void> {
-    using block = this.#block;
-    this.#block = undefined;
-    this.#workspace.forget(this);
-    if (!block) return;
-    using scope = this.#scope.fork();
+  #piecesOf(indices: PackedIndices): PackedIndices[] {
+    const { count, runs, bytes } = indices;
+    if (count <= MOST_ROWS && runs.byteLength + bytes.length <= this.#workspace.batchBytes) return [indices];
+    return splitIndices(indices, count >> 1).flatMap((half) => this.#piecesOf(half));
+  }
+
+  async #collect(block: Block): Promise<void> {
     const counts = this.#counts;
-    const added = await this.#workspace.stream.read(block, 0, scope.allocate(Uint32Array, counts.length + 1));
-    for (let index = 0; index < counts.length; index++) counts[index] += added[index];
-    this.#strays += added[counts.length];
+    using scope = this.#scope.fork();
+    const added = this.#isEmpty ? counts : scope.allocate(Uint32Array, counts.length);
+    this.#isEmpty = false;
+    await this.#workspace.stream.read(block, 0, added);
+    if (added !== counts) for (let index = 0; index < counts.length; index++) counts[index] += added[index];
   }
 }

@@ -53,7 +53,8 @@ export class GpuLookup implements Resident {
   /** A lookup table is a count table in which each key weighs its row number plus one. */
   async #upload(scope: Scope): Promise<HashTable> {
     const head = this.#head;
-    this.#table = await HashTable.create(this.#workspace, this, loadOf(head, { start: 0, end: head.length }));
+    const block = await this.#workspace.allocate(this.bytes, this);
+    this.#table = new HashTable(this.#workspace, this, loadOf(head, { start: 0, end: head.length }), block);
     for (const { start, end } of piecesOf(head, this.#workspace.batchBytes)) {
       using temporary = scope.fork();
       const { buffer, byteOffset, length } = sequence(temporary, end - start, start + 1);

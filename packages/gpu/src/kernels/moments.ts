@@ -1,25 +1,36 @@
-import type { FixedVector, Scope } from "@millrace/core";
-import { type ExactSums, mergeSums, NO_SUMS, type Weighted } from "@millrace/kernels";
-import { defineShader } from "../shader.ts";
+import type { FixedArray, FixedVector, Scope } from "@millrace/core";
+import { type Accumulator, type ExactSums, mergeSums, NO_SUMS, type Weighted } from "@millrace/kernels";
+import type { Block } from "../pool.ts";
+import { defineShader, WORKGROUP_SIZE } from "../shader.ts";
 import type { Workspace } from "../workspace.ts";
-import { BATCH_CODE, BATCH_PARAMETERS, piecesOf, uploadBatch } from "./batch.ts";
-import { formatOf, NUMBER_CODE } from "./numbers.ts";
+import { VECTOR_ARRAYS, VECTOR_CODE } from "./batch.ts";
+import { NUMBER_CODE, numberBatches } from "./numbers.ts";
+import { Totals } from "./totals.ts";
 
-const ROWS_PER_THREAD = 32;
-/** A square has 128 bits, and the weights total less than 2^31. */
-const WIDE_WORDS = 5;
-/** Each exponent has a bin of three wide numbers: the positive values, the negative values, and the squares. */
-const BIN_WORDS = 3 * WIDE_WORDS;
-/** The total weight, and the exponents that were seen as the greatest and as the complement of the least. */
-const HEADER_WORDS = 3;
+/** A square has 128 bits, which leaves 64 for the number of rows. */
+const WIDE_WORDS = 6;
+/** Each exponent has a bin of wide numbers: the weight, the positive values, the negative values, and the squares. */
+const BIN_PARTS = 4;
+const BIN_WORDS = BIN_PARTS * WIDE_WORDS;
+/** A workgroup gathers this many exponents in its own memory. */
+const NEAR_BINS = 64;
 
 const SUM = defineShader({
   name: "moments",
-  parameters: [...BATCH_PARAMETERS, "format"],
-  blocks: { batch: "u32", sums: "atomic<u32>" },
-  code: /* wgsl */ `${BATCH_CODE} ${NUMBER_CODE}
+  arrays: VECTOR_ARRAYS,
+  parameters: ["width", "format"],
+  blocks: { sums: "atomic<u32>" },
+  rowsPerThread: 8,
+  passes: [
+    /* wgsl */ `${VECTOR_CODE} ${NUMBER_CODE}
     alias Wide = array<u32, ${WIDE_WORDS}>;
     struct Parts { magnitude: vec2u, exponent: u32, negative: bool }
+    // One more than the exponent that has each near bin.
+    var<workgroup> owners: array<atomic<u32>, ${NEAR_BINS}>;
+    var<workgroup> near: array<atomic<u32>, ${NEAR_BINS * BIN_WORDS}>;
+    // What the thread has summed since its exponent last changed.
+    var<private> own: array<Wide, ${BIN_PARTS}>;
+    var<private> ownExponent: u32;
 
     fn partsOf(bits: vec2u) -> Parts {
       let negative = p.format != UNSIGNED && leftAligned(bits).y >= SIGN;
@@ -56,88 +67,90 @@ const SUM = defineShader({
     }
 
     // Whoever makes a word wrap carries into the next, so the total is exact in any order.
-    fn addTo(start: u32, amount: Wide) {
-      var words = amount;
-      var carry = 0u;
-      for (var at = 0u; at < ${WIDE_WORDS}; at++) {
-        let word = words[at] + carry;
-        carry = u32(word < carry);
-        if (word != 0) { carry += u32(atomicAdd(&sums[start + at], word) > ~word); }
+    fn addWord(isNear: bool, start: u32, amount: u32) {
+      var word = amount;
+      for (var at = start; word != 0; at++) {
+        var before: u32;
+        if (isNear) { before = atomicAdd(&near[at], word); } else { before = atomicAdd(&sums[at], word); }
+        word = u32(before > ~word);
       }
     }
 
-    fn addBin(exponent: u32, positive: Wide, negative: Wide, squares: Wide) {
-      let bin = ${HEADER_WORDS} + exponent * ${BIN_WORDS};
-      addTo(bin, positive);
-      addTo(bin + ${WIDE_WORDS}, negative);
-      addTo(bin + ${2 * WIDE_WORDS}, squares);
-      atomicMax(&sums[1], exponent);
-      atomicMax(&sums[2], ~exponent);
+    fn handOver() {
+      if (own[0][0] == 0) { return; }
+      let bin = ownExponent % ${NEAR_BINS};
+      if (atomicLoad(&owners[bin]) == 0) { atomicCompareExchangeWeak(&owners[bin], 0, ownExponent + 1); }
+      let isNear = atomicLoad(&owners[bin]) == ownExponent + 1;
+      let start = select(ownExponent, bin, isNear) * ${BIN_WORDS};
+      for (var at = 0u; at < ${BIN_WORDS}; at++) { addWord(isNear, start + at, own[at / ${WIDE_WORDS}][at % ${WIDE_WORDS}]); }
+      own = array<Wide, ${BIN_PARTS}>();
     }
 
-    fn run(id: u32) {
-      var positive = Wide();
-      var negative = Wide();
-      var squares = Wide();
-      var exponent = 0u;
-      var count = 0u;
-      for (var row = id * ${ROWS_PER_THREAD}; row < min((id + 1) * ${ROWS_PER_THREAD}, p.rows); row++) {
-        if (!isValid(row)) { continue; }
-        let parts = partsOf(bitsOf(row));
-        if (parts.exponent != exponent && count > 0) {
-          addBin(exponent, positive, negative, squares);
-          positive = Wide();
-          negative = Wide();
-          squares = Wide();
-        }
-        exponent = parts.exponent;
-        count += weightOf(row);
-        let weighted = plusProduct(Wide(), Wide(parts.magnitude.x, parts.magnitude.y, 0, 0, 0), weightOf(row), 0);
-        if (parts.negative) { negative = plusProduct(negative, weighted, 1, 0); }
-        else { positive = plusProduct(positive, weighted, 1, 0); }
-        squares = plusProduct(squares, weighted, parts.magnitude.x, 0);
-        if (parts.magnitude.y != 0) { squares = plusProduct(squares, weighted, parts.magnitude.y, 1); }
-      }
-      if (count > 0) {
-        addBin(exponent, positive, negative, squares);
-        atomicAdd(&sums[0], count);
+    fn run(row: u32) {
+      if (!isValid(row)) { return; }
+      let parts = partsOf(bitsAt(p.valuesAt, row));
+      if (parts.exponent != ownExponent) { handOver(); }
+      ownExponent = parts.exponent;
+      let weighted = plusProduct(Wide(), Wide(parts.magnitude.x, parts.magnitude.y, 0, 0, 0, 0), weightOf(row), 0);
+      own[0][0] += weightOf(row);
+      if (parts.negative) { own[2] = plusProduct(own[2], weighted, 1, 0); }
+      else { own[1] = plusProduct(own[1], weighted, 1, 0); }
+      own[3] = plusProduct(own[3], weighted, parts.magnitude.x, 0);
+      if (parts.magnitude.y != 0) { own[3] = plusProduct(own[3], weighted, parts.magnitude.y, 1); }
+    }
+
+    fn finish(thread: u32, group: u32) {
+      handOver();
+      workgroupBarrier();
+      for (var at = thread; at < ${NEAR_BINS * BIN_WORDS}; at += ${WORKGROUP_SIZE}) {
+        let exponent = atomicLoad(&owners[at / ${BIN_WORDS}]) - 1;
+        addWord(false, exponent * ${BIN_WORDS} + at % ${BIN_WORDS}, atomicLoad(&near[at]));
       }
     }`,
+  ],
 });
 
-function exponentsOf({ values }: FixedVector) {
+function exponentsOf(values: FixedArray) {
   if (values instanceof Float32Array) return { bins: 256, bias: 150, infinity: 255 };
   if (values instanceof Float64Array) return { bins: 2048, bias: 1075, infinity: 2047 };
   return { bins: 1, bias: 1, infinity: -1 };
 }
 
-/** Sums in integer limbs, so that they equal the CPU's to the last bit. */
-export async function sumExactly(
-  workspace: Workspace,
-  scope: Scope,
-  numbers: Weighted<FixedVector>,
-): Promise<ExactSums> {
-  const { stream } = workspace;
-  const { bins, bias, infinity } = exponentsOf(numbers.values);
-  using totals = await workspace.allocate(4 * (HEADER_WORDS + bins * BIN_WORDS));
-  stream.clear(totals);
-  for (const piece of piecesOf(numbers.values, workspace.batchBytes)) {
-    using batch = await uploadBatch(workspace, numbers, piece);
-    const parameters = { ...batch.parameters, format: formatOf(numbers.values.values) };
-    await stream.dispatch(SUM, Math.ceil(parameters.rows / ROWS_PER_THREAD), [batch.block, totals], parameters);
+/** Sums numbers of one type in integer limbs, so that the sums equal the CPU's to the last bit. */
+export class GpuMoments implements Accumulator<ExactSums> {
+  readonly #workspace: Workspace;
+  #totals: Totals | undefined;
+  #sums = NO_SUMS;
+
+  constructor(workspace: Workspace) {
+    this.#workspace = workspace;
   }
 
-  using temporary = scope.fork();
-  const words = await stream.read(totals, 0, temporary.allocate(Uint32Array, HEADER_WORDS + bins * BIN_WORDS));
-  const [count, last, complement] = words;
-  let sums: ExactSums = { ...NO_SUMS, count, infinite: last === infinity };
-  for (let bin = ~complement >>> 0; bin <= last && bin !== infinity; bin++) {
-    const [positive, negative, squares] = [0, 1, 2].map((part) => {
-      const start = HEADER_WORDS + bin * BIN_WORDS + part * WIDE_WORDS;
-      return words.subarray(start, start + WIDE_WORDS).reduceRight((wide, word) => (wide << 32n) | BigInt(word), 0n);
-    });
-    const exponent = Math.max(bin, 1) - bias;
-    if (squares > 0n) sums = mergeSums(sums, { ...NO_SUMS, exponent, sum: positive - negative, squares });
+  add(_scope: Scope, numbers: Weighted<FixedVector>): Promise<void> {
+    const exponents = exponentsOf(numbers.values.values);
+    const bytes = 4 * BIN_WORDS * exponents.bins;
+    this.#totals ??= new Totals(this.#workspace, bytes, (block) => this.#collect(block, exponents));
+    return this.#totals.add(SUM, numberBatches(numbers, this.#workspace.batchBytes));
   }
-  return sums;
+
+  async finish(): Promise<ExactSums> {
+    await this.#totals?.finish();
+    return this.#sums;
+  }
+
+  async #collect(block: Block, { bins, bias, infinity }: ReturnType<typeof exponentsOf>): Promise<void> {
+    const words = await this.#workspace.stream.read(block, 0, new Uint32Array(bins * BIN_WORDS));
+    for (let bin = 0, start = 0; bin < bins; bin++, start += BIN_WORDS) {
+      const count = words[start] + 2 ** 32 * words[start + 1];
+      if (count === 0) continue;
+      const [positive, negative, squares] = [1, 2, 3].map((part) =>
+        words
+          .subarray(start + part * WIDE_WORDS, start + (part + 1) * WIDE_WORDS)
+          .reduceRight((wide, word) => (wide << 32n) | BigInt(word), 0n),
+      );
+      const infinite = bin === infinity;
+      const sums = { exponent: Math.max(bin, 1) - bias, sum: positive - negative, squares };
+      this.#sums = mergeSums(this.#sums, { ...(infinite || squares === 0n ? NO_SUMS : sums), count, infinite });
+    }
+  }
 }

@@ -1,4 +1,7 @@
-import type { FixedArray } from "@millrace/core";
+import type { FixedArray, FixedVector } from "@millrace/core";
+import type { Weighted } from "@millrace/kernels";
+import type { Batch } from "../stream.ts";
+import { batchOf, piecesOf, widthOf } from "./batch.ts";
 
 const [UNSIGNED, SIGNED, FLOAT] = [0, 1, 2];
 
@@ -6,6 +9,23 @@ const [UNSIGNED, SIGNED, FLOAT] = [0, 1, 2];
 export function formatOf(values: FixedArray): number {
   if (values instanceof Float32Array || values instanceof Float64Array) return FLOAT;
   return values instanceof Int32Array || values instanceof BigInt64Array ? SIGNED : UNSIGNED;
+}
+
+export function numberBatches(numbers: Weighted<FixedVector>, batchBytes: number): Batch<"width" | "format">[] {
+  const { values } = numbers;
+  const parameters = { width: widthOf(values), format: formatOf(values.values) };
+  return piecesOf(values, batchBytes).map((piece) => batchOf(numbers, piece, parameters));
+}
+
+/** Undoes `rankOf`, for a number of the same type as those of `sample`. */
+export function numberOfRank(rank: bigint, sample: FixedArray): number | bigint {
+  const format = formatOf(sample);
+  const isNarrow = sample.BYTES_PER_ELEMENT === 4;
+  const aligned = format === UNSIGNED ? rank : rank - 2n ** 63n;
+  if (format !== FLOAT) return isNarrow ? Number(aligned >> 32n) : aligned;
+  const view = new DataView(new ArrayBuffer(8));
+  view.setBigUint64(0, aligned < 0n ? 2n ** 63n - aligned : aligned);
+  return isNarrow ? view.getFloat32(0) : view.getFloat64(0);
 }
 
 /** Numbers are handled as bits. WGSL has nothing of 64 bits, and drivers may flush small floats to zero. */

@@ -10,7 +10,7 @@ export { fillMedian } from "./fill-median.ts";
 export { fillMissing } from "./fill-missing.ts";
 export { filter } from "./filter.ts";
 export { hashBucket, hashedCross } from "./hashing.ts";
-export * from "./kernel/index.ts";
+export { kernel } from "./kernel.ts";
 export { listSlice } from "./list-slice.ts";
 export { logOp } from "./log-op.ts";
 export * from "./metadata.ts";

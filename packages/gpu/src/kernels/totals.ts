@@ -1,0 +1,43 @@
+import type { Block } from "../pool.ts";
+import type { Shader } from "../shader.ts";
+import type { Batch } from "../stream.ts";
+import type { Resident, Workspace } from "../workspace.ts";
+
+/** A block that starts as zeros, and that batch after batch adds to. `collect` merges it into the host's totals. */
+export class Totals implements Resident {
+  readonly #workspace: Workspace;
+  readonly #bytes: number;
+  readonly #collect: (block: Block) => Promise<void>;
+  #block: (Block & Disposable) | undefined;
+
+  constructor(workspace: Workspace, bytes: number, collect: (block: Block) => Promise<void>) {
+    this.#workspace = workspace;
+    this.#bytes = bytes;
+    this.#collect = collect;
+  }
+
+  add<Parameter extends string>(shader: Shader<Parameter>, batches: readonly Batch<Parameter>[]): Promise<void> {
+    const workspace = this.#workspace;
+    return workspace.exclusively(async () => {
+      for (const batch of batches) {
+        if (!this.#block) {
+          this.#block = await workspace.allocate(this.#bytes);
+          workspace.stream.clear(this.#block);
+        }
+        workspace.touch(this);
+        await workspace.stream.run(shader, [this.#block], batch);
+      }
+    });
+  }
+
+  finish(): Promise<void> {
+    return this.#workspace.exclusively(() => this.evict());
+  }
+
+  async evict(): Promise<void> {
+    using block = this.#block;
+    this.#block = undefined;
+    this.#workspace.forget(this);
+    if (block) await this.#collect(block);
+  }
+}

@@ -1,0 +1,79 @@
+import { bytesOf } from "@millrace/core";
+import { type Connection, MAP, USAGE } from "./connection.ts";
+
+export const STAGING_BUFFERS = 2;
+
+export const wordsFor = (bytes: number): number => Math.ceil(bytes / 4);
+
+interface Mapping {
+  readonly buffer: GPUBuffer;
+  /** Settles when the device is done with it, and it is mapped again. */
+  readonly ready: Promise<unknown>;
+}
+
+function remapped(buffer: GPUBuffer): Mapping {
+  const ready = buffer.mapAsync(MAP.write);
+  // A failure is reported by whoever next needs the buffer.
+  ready.catch(() => {});
+  return { buffer, ready };
+}
+
+/**
+ * The way to the device. The host fills one buffer while the device copies another into `inbox`, where kernels read it.
+ * That also bounds the uploads in flight, which `queue.writeBuffer` would keep outside the cap.
+ */
+export class Staging {
+  readonly inbox: GPUBuffer;
+  usedBytes = 0;
+  readonly #connection: Connection;
+  readonly #ring: Mapping[];
+  #mapped: Uint8Array | undefined;
+
+  constructor(connection: Connection, size: number) {
+    this.#connection = connection;
+    this.#ring = Array.from({ length: STAGING_BUFFERS }, () =>
+      remapped(connection.createBuffer({ size, usage: USAGE.mapWrite | USAGE.copySource })),
+    );
+    this.inbox = connection.createBuffer({ size, usage: USAGE.storage | USAGE.copyTarget });
+  }
+
+  get isOpen(): boolean {
+    return this.#mapped !== undefined;
+  }
+
+  async open(): Promise<void> {
+    const [{ buffer, ready }] = this.#ring;
+    // Nothing is believed on the strength of an upload, so only one that fails is worth a check.
+    await ready.catch(() => this.#connection.wait(ready));
+    this.#mapped = new Uint8Array(buffer.getMappedRange());
+  }
+
+  /** Returns the byte of the inbox at which the array will lie. */
+  append(array: ArrayBufferView, alignment: number): number {
+    const start = Math.ceil(this.usedBytes / alignment) * alignment;
+    this.#mapped!.set(bytesOf(array), start);
+    this.usedBytes = start + 4 * wordsFor(array.byteLength);
+    return start;
+  }
+
+  /** Submits the copy of what was appended, followed by the commands that `record` adds. */
+  submit(record: (encoder: GPUCommandEncoder) => void): void {
+    const { device } = this.#connection;
+    const encoder = device.createCommandEncoder();
+    const used = this.#mapped && this.#ring.shift()!.buffer;
+    this.#mapped = undefined;
+    if (used) {
+      used.unmap();
+      encoder.copyBufferToBuffer(used, 0, this.inbox, 0, this.usedBytes);
+    }
+    this.usedBytes = 0;
+    record(encoder);
+    device.queue.submit([encoder.finish()]);
+    if (used) this.#ring.push(remapped(used));
+  }
+
+  /** Resolves when no request to the device is outstanding. */
+  async idle(): Promise<void> {
+    await Promise.allSettled(this.#ring.map(({ ready }) => ready));
+  }
+}

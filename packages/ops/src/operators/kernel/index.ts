@@ -1,1 +1,0 @@
-export { kernel } from "./kernel.ts";
