@@ -303,3 +303,13 @@ describe("numbers with a currency or unit", () => {
     expect(await workflow.transform(dataset).head()).toEqual([{ price: 7.25 }, { price: -3 }]);
   });
 });
+
+test("a last row of totals is kept, with a warning, unless other rows have its label", async () => {
+  const { rows, warnings } = await convertText("user,price\nada,1\nbob,2\nGrand Total,3\n\n");
+  expect([rows.length, warnings]).toEqual([
+    3,
+    [expect.stringContaining('line 4: the last row is marked "Grand Total"')],
+  ]);
+  expect((await convertText("kind,price\ntotal,1\npartial,2\ntotal,3\n")).warnings).toEqual([]);
+  expect((await convertText("brand,price\nTotal,1\nShell,2\n")).warnings).toEqual([]);
+});

@@ -1,5 +1,5 @@
 import { FLOAT64, isInteger, isNumeric, quote, type Scope } from "@millrace/core";
-import { ColumnProfile } from "./column-profile.ts";
+import { ColumnProfile, type Example } from "./column-profile.ts";
 import { parseColumn } from "./parse-column.ts";
 import { eachBlock, misfitMessage, type RecordParser, type TextColumn } from "./records.ts";
 import { spell } from "./spellings.ts";
@@ -11,6 +11,22 @@ const nullMarkers = (nulls: readonly string[] = []) => ["\\N", ...nulls].map((te
 
 const REPEATED_HEADER =
   "the row repeats the header. Remove it, or pass the files that were joined as separate inputs. If the first row is data, pass --no-header.";
+
+const TOTALS = /^((grand|overall) )?totals?:?$/i;
+
+/** The label in the last row, if that row seems to add up the others. */
+function totalsLabel(cells: Tokenizer): string | undefined {
+  const last = cells.rows - 1;
+  if (last < 1) return undefined;
+  for (let column = 0; column < Math.min(2, cells.width - 1); column++) {
+    const label = cells.cell(column, last).trim();
+    if (!TOTALS.test(label)) continue;
+    // A word that other rows have too is a category.
+    const rows = Array.from({ length: last }, (_, row) => cells.cell(column, row).trim());
+    if (!rows.includes(label)) return label;
+  }
+  return undefined;
+}
 
 function widerType({ type, notation }: TextColumn, text: string): string {
   const fits = (wider: TextColumn["type"]) => spell(text, { type: wider, notation })?.isLoose === false;
@@ -66,6 +82,8 @@ export function delimitedParser(scope: Scope, dialect: Dialect, columns: readonl
 /** Learns the types of a table's columns from stretches of its files. */
 export class DelimitedSampler {
   readonly profiles = new Map<string, ColumnProfile>();
+  /** The first row that was seen to end a file with its totals. */
+  totals: Example | undefined;
   readonly #markers: readonly Uint8Array[];
 
   constructor(nulls: readonly string[] | undefined) {
@@ -94,6 +112,8 @@ export class DelimitedSampler {
         if (!places.has(row)) places.set(row, placeOf(window.linesBefore(cells.rowStart(row))));
         return places.get(row)!;
       };
+      const label = window.isFinal && cells.consumed === window.bytes.length ? totalsLabel(cells) : undefined;
+      if (label) this.totals ??= { text: label, place: placeOfRow(cells.rows - 1) };
       for (const [at, name] of names.entries()) {
         cells.blank(batch, at, this.#markers);
         this.profiles.get(name)!.add(batch, cells, at, placeOfRow);

@@ -44,7 +44,7 @@ function guessWarning(name: string, type: DataType, profile: ColumnProfile, { da
   if (hexKey)
     return `${hexKey.place}: ${quote(hexKey.text)} may be a hex key, so column ${quote(name)} is read as text. Pass --type ${quote(`${name}=float64`)} if it is a number.`;
   if (type.kind === "string" && amount)
-    return `${amount.place}: the ${quote(amount.unit)} in ${quote(amount.text)} makes column ${quote(name)} text. To get numbers, use Derive with CAST(replace(x, '${amount.unit}', '') AS DOUBLE). To keep the text, pass --type ${quote(`${name}=string`)}.`;
+    return `${amount.place}: the ${quote(amount.unit)} in ${quote(amount.text)} makes column ${quote(name)} text. To get numbers, use Derive with CAST(replace(x, '${amount.unit}', '') AS DOUBLE), replacing any separators too. To keep the text, pass --type ${quote(`${name}=string`)}.`;
   if (type.kind === "string" && spoiler)
     return `${spoiler.place}: ${quote(spoiler.text.slice(0, 60))} makes column ${quote(name)} text, though most of it is numbers or dates. If that stands for a missing value, pass it with --null.`;
   const isTime = type.kind === "date" || type.kind === "timestamp";

@@ -24,6 +24,11 @@ function layoutWarnings({ notes, delimited }: TextSample, files: readonly TextFi
   const warnings = [...notes].map(
     ([note, [uri, ...more]]) => `${uri}${more.length > 0 ? ` (and ${more.length} more)` : ""}: ${note}`,
   );
+  const { totals } = delimited;
+  if (totals)
+    warnings.push(
+      `${totals.place}: the last row is marked ${quote(totals.text)}, and is read as data. If it adds up the others, remove it, or drop it with a Filter in "before".`,
+    );
   const headed = files.flatMap(({ table }) => (table?.names.length ? [new Set(table.names)] : []));
   for (const name of delimited.profiles.keys()) {
     const present = headed.filter((names) => names.has(name)).length;
