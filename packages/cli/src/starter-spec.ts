@@ -91,7 +91,7 @@ export function starterSpec(schema: readonly ColumnSchema[], rows: readonly Row[
     ];
   });
   return [
-    `# A starting point, guessed from the columns' names and types and from ${rows.length} rows. Check each column's branch:`,
+    `# A starting point, guessed from the columns' names and types${rows.length > 0 ? ` and from ${rows.length} rows` : ""}. Check each column's branch:`,
     "# whole numbers may be categories, and a label may have been taken for a feature. Then:",
     "#   millrace run INPUT --workflow THIS_FILE --out features --save workflow",
     "branches:",

@@ -7,6 +7,9 @@ export const printable = (text: string): string =>
 
 export const formatCount = (count: number): string => String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ",");
 
+export const counted = (count: number, noun: string): string =>
+  `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+
 /** Progress and messages go to stderr, which leaves stdout for results. */
 export function printMessage(text: string): void {
   process.stderr.write(`${printable(text)}\n`);
@@ -45,7 +48,7 @@ export function printReport(report: Report, done: string, json: boolean | undefi
     ...(tasks.reused > 0 ? [`${tasks.reused} of ${tasks.total} tasks reused`] : []),
     ...(device.kind === "gpu" ? [`on ${device.name}`] : []),
   ];
-  printMessage(`${done} ${formatCount(rows)} rows in ${seconds.toFixed(2)} s (${notes.join(", ")}).`);
+  printMessage(`${done} ${counted(rows, "row")} in ${seconds.toFixed(2)} s (${notes.join(", ")}).`);
   if (report.targetEncoding) {
     const { outOfFoldRows, allFoldsRows } = report.targetEncoding;
     printMessage(

@@ -7,6 +7,7 @@ export { MISSING_ID } from "./operators/categorify/options.ts";
 export * from "./options.ts";
 export * from "./origin.ts";
 export * from "./program.ts";
+export * from "./saved-document.ts";
 export * from "./serving/index.ts";
 export * from "./spec/selectors.ts";
 export * from "./spec/spec.ts";

@@ -71,6 +71,8 @@ export function constantFor(column: Column, option: string, given: unknown): Val
 export const requireKeys = (column: Column): void =>
   requireType(column, "scalars, or lists of them", (type) => !isNested(type));
 
+export const asContinuous = (column: Column): Column => ({ ...column, tags: addTags(column.tags, ["continuous"]) });
+
 const ID_PROPERTIES = ["domain", "embedding_sizes", "cat_path", "num_buckets", "freq_threshold", "max_size"];
 
 /** Tags a column of new ids. What its source's properties said about ids no longer holds, and is replaced. */

@@ -179,7 +179,7 @@ export function compile(registry: Registry, definition: Definition): Program {
     const absent = definition.plugins?.filter((name) => !registry.plugins.some((plugin) => plugin.name === name));
     if (!absent?.length || !(error instanceof MillraceError) || error.code !== "usage") throw error;
     throw usageError(
-      `The workflow needs the plugin ${absent.join(" and ")}. Give it with --plugin or the plugins option, to workers too. ${error.message}`,
+      `The workflow needs the plugin ${absent.join(" and ")}. Give it with --plugin or the plugins option, to workers too. ${error.message.replace(/ Choose from .*/s, "")}`,
     );
   }
 }

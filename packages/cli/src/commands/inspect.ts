@@ -8,7 +8,7 @@ import { describeSchema, describeSpec } from "../describe.ts";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
 import { pluginOption } from "../flags/resources.ts";
 import { whileReading } from "../interruption.ts";
-import { formatCount, printJson, printMessage, printResult } from "../terminal.ts";
+import { counted, printJson, printMessage, printResult } from "../terminal.ts";
 
 interface Flags extends InputFlags {
   readonly plugin?: string[];
@@ -22,7 +22,7 @@ async function inspectWorkflow(folder: string, { plugin = [], json }: Flags): Pr
   if (json) return printJson({ kind: "workflow", spec, fit, inputSchema, outputSchema: program.outputSchema, tables });
   const bytes = formatSize(sumOf(tables, ({ size }) => size));
   printResult(
-    `A workflow fitted on ${formatCount(fit.rows)} rows of ${fit.inputs.length} files, with ${tables.length} tables (${bytes}).`,
+    `A workflow fitted on ${counted(fit.rows, "row")} of ${counted(fit.inputs.length, "file")}, with ${counted(tables.length, "table")} (${bytes}).`,
   );
   printResult(`\nGraph\n${describeSpec(spec)}\n\nOutput\n${describeSchema(program.outputSchema)}`);
 }
@@ -43,9 +43,9 @@ async function inspectDataset(inputs: readonly string[], flags: Flags): Promise<
       schema,
       warnings,
     });
-  const extent = rows === undefined ? "" : `, ${formatCount(rows)} rows in ${formatCount(rowGroups!)} row groups`;
+  const extent = rows === undefined ? "" : `, ${counted(rows, "row")} in ${counted(rowGroups!, "row group")}`;
   printResult(
-    `${formatCount(files.length)} ${files.length === 1 ? "file" : "files"} (${formatSize(inputBytes(input))}), ${schema.length} columns${extent}.`,
+    `${counted(files.length, "file")} (${formatSize(inputBytes(input))}), ${counted(schema.length, "column")}${extent}.`,
   );
   printResult(`\n${describeSchema(schema)}`);
 }

@@ -6,7 +6,7 @@ import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
 import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
 import { addWorkflowFlags, loadSpecOrSaved, type WorkflowFlags } from "../flags/workflow.ts";
 import { whileReading } from "../interruption.ts";
-import { formatCount, printJson, printMessage, printResult } from "../terminal.ts";
+import { counted, formatCount, printJson, printMessage, printResult } from "../terminal.ts";
 
 interface Flags extends InputFlags, WorkflowFlags, ResourceFlags {
   readonly json?: boolean;
@@ -14,26 +14,23 @@ interface Flags extends InputFlags, WorkflowFlags, ResourceFlags {
 
 /** A line for each operator and device, however many columns it has. */
 function describePass({ name, tasks, steps }: PlannedPass, position: number): string {
-  const kinds = new Map<string, string[]>();
+  const kinds = new Map<string, Set<string>>();
   for (const { label, device } of steps) {
     const kind = `${label.split(" ")[0]} on the ${device.toUpperCase()}`;
-    if (!kinds.has(kind)) kinds.set(kind, []);
-    kinds.get(kind)!.push(label.replace(/^\S+( of )?/, ""));
+    if (!kinds.has(kind)) kinds.set(kind, new Set());
+    kinds.get(kind)!.add(label.replace(/^\S+( of )?/, ""));
   }
   const lines = [...kinds].map(
-    ([kind, of]) =>
+    ([kind, [...of]]) =>
       `   ${kind}: ${of.length > 4 ? `${of[0]}, ${of[1]} and ${formatCount(of.length - 2)} more` : of.join(", ")}`,
   );
-  return [
-    `${position + 1}. ${name}${tasks === undefined ? "" : `, ${formatCount(tasks)} ${tasks === 1 ? "task" : "tasks"}`}`,
-    ...lines,
-  ].join("\n");
+  return [`${position + 1}. ${name}${tasks === undefined ? "" : `, ${counted(tasks, "task")}`}`, ...lines].join("\n");
 }
 
 function describePlan(plan: Plan): string {
   const { files, bytes, rows } = plan.input;
   return [
-    `Input\n  ${formatCount(files)} ${files === 1 ? "file" : "files"}, ${formatSize(bytes)}${rows === undefined ? "" : `, ${formatCount(rows)} rows`}`,
+    `Input\n  ${counted(files, "file")}, ${formatSize(bytes)}${rows === undefined ? "" : `, ${counted(rows, "row")}`}`,
     `Graph\n${describeSpec(plan.spec)}`,
     `Passes\n${indent(plan.passes.map(describePass).join("\n"))}`,
     `Resources\n  threads: ${plan.threads}

@@ -1,7 +1,7 @@
 import { sumOf } from "@millrace/core";
 import { readArrowFields } from "@millrace/formats";
 import { type ObjectInfo, type ObjectStore, withReader } from "@millrace/storage";
-import { stageArrowFiles } from "../arrow/arrow-files.ts";
+import { stageArrowFiles } from "./arrow-task.ts";
 import type { Input } from "./input.ts";
 import { SchemaMerger } from "./schema-merger.ts";
 

@@ -1,4 +1,3 @@
-export * from "../arrow/memory-input.ts";
 export type { SplitRule } from "./arrangement.ts";
 export * from "./destination.ts";
 export { toMerlinSchema } from "./merlin-schema.ts";

@@ -2,3 +2,4 @@ export { importWorkflow } from "./nvtabular/import-job.ts";
 export * from "./python-json.ts";
 export * from "./resident.ts";
 export * from "./saved-workflow.ts";
+export * from "./vocabulary.ts";

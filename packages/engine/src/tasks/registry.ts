@@ -1,7 +1,7 @@
-import { stageArrowTask } from "../arrow/arrow-files.ts";
 import { combineTask, finishTask } from "../fit/reduce-tasks.ts";
 import { scanTask } from "../fit/scan-task.ts";
 import { generateTask } from "../generate/generate.ts";
+import { stageArrowTask } from "../input/arrow-task.ts";
 import { samplesTask, turnTask } from "../input/plink-tasks.ts";
 import { parseTask } from "../input/text/parse-task.ts";
 import { dealTask } from "../output/buckets.ts";

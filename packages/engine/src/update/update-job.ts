@@ -133,7 +133,12 @@ export async function updateWorkflow(
   const { requests, warnings: unmergeable } = chooseRequests(old, only);
   const { input, warnings: skipped } = skipFitted(given.readAs?.(old.definition.input) ?? given, old.fit.inputs, only);
   if (!input) {
-    const report = { ...emptyReport(), warnings: skipped, cardinalities: cardinalities(old.program, old.program) };
+    const report = {
+      ...emptyReport(),
+      peakMemoryBytes: process.resourceUsage().maxRSS * 1024,
+      warnings: skipped,
+      cardinalities: cardinalities(old.program, old.program),
+    };
     return { workflow: old, report };
   }
   const start = bindStatistics(old, requests, input);

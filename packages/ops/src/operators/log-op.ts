@@ -1,9 +1,8 @@
 import { FLOAT32 } from "@millrace/core";
 import { defineOperator } from "../operator.ts";
-import { NoOptions, requireNumbers } from "../options.ts";
+import { asContinuous, NoOptions, requireNumbers } from "../options.ts";
 import { withOrigin } from "../origin.ts";
 import { mapNumbers } from "../statistics/numbers.ts";
-import { asContinuous } from "./normalize.ts";
 
 /** `ln(1 + x)` as float32. -1 gives negative infinity; anything lower, or missing, gives missing. */
 export const logOp = defineOperator({

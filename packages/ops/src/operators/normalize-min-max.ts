@@ -2,10 +2,11 @@ import type { DataType } from "@millrace/core";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import { defineOperator } from "../operator.ts";
+import { asContinuous } from "../options.ts";
 import { withOrigin } from "../origin.ts";
 import { fitPositionRanges, fitRange } from "../statistics/column-statistics.ts";
 import { isWhole, mapNumbers } from "../statistics/numbers.ts";
-import { asContinuous, rescale, ScalingOptions } from "./normalize.ts";
+import { rescale, ScalingOptions } from "./normalize.ts";
 import { hasPositions, mapPositions, scaling } from "./per-position.ts";
 
 const CONSTANT_RESULT = 0.5;

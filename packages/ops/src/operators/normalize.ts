@@ -1,10 +1,10 @@
-import { addTags, type DataType, type FixedVector } from "@millrace/core";
+import type { DataType, FixedVector } from "@millrace/core";
 import { type Centre, rescaleValues } from "@millrace/kernels";
 import * as z from "zod";
 import type { Fitted, Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import { defineOperator } from "../operator.ts";
-import { FloatDtype } from "../options.ts";
+import { asContinuous, FloatDtype } from "../options.ts";
 import { fitMoments, fitPositionMoments } from "../statistics/column-statistics.ts";
 import { hasPositions, mapPositions, scaling } from "./per-position.ts";
 
@@ -12,8 +12,6 @@ export const ScalingOptions = z.strictObject({
   outDtype: FloatDtype.default("float64"),
   perPosition: z.boolean().default(false),
 });
-
-export const asContinuous = (column: Column): Column => ({ ...column, tags: addTags(column.tags, ["continuous"]) });
 
 /** A step that gives `(x - centre) / divisor`. The scale is undefined until `fitted` is. */
 export function rescale(

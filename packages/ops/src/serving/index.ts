@@ -2,4 +2,3 @@ export * from "./inverse.ts";
 export * from "./plain-values.ts";
 export * from "./row-server.ts";
 export * from "./row-transformer.ts";
-export * from "./saved-document.ts";

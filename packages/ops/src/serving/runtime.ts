@@ -15,12 +15,12 @@ import * as z from "zod";
 import { builtInOperators } from "../index.ts";
 import { type Registry, withPlugins } from "../operator.ts";
 import type { Definition, Program } from "../program.ts";
+import { checkChecksum, compileSaved, droppedInputs, missingTable, parseSavedDocument } from "../saved-document.ts";
 import { validate } from "../spec/validate.ts";
 import type { SavedTable } from "../statistics/statistic.ts";
 import { readPortableTable } from "./portable-tables.ts";
 import { RowServer } from "./row-server.ts";
 import { RowTransformer, servingBytes } from "./row-transformer.ts";
-import { checkChecksum, compileSaved, droppedInputs, missingTable, parseSavedDocument } from "./saved-document.ts";
 
 export { type ColumnSchema, type DataType, type ErrorCode, MillraceError, type Schema } from "@millrace/core";
 export type { PlainRow, PlainValue } from "./plain-values.ts";

@@ -1,9 +1,9 @@
 import { readArrowBatches, readArrowFields } from "@millrace/formats";
 import { type ObjectInfo, withReader } from "@millrace/storage";
-import type { StoredFile } from "../input/table.ts";
 import type { Job } from "../job/job.ts";
 import { FileSeries } from "../output/file-tasks.ts";
 import type { TaskType } from "../tasks/task.ts";
+import type { StoredFile } from "./table.ts";
 
 export const stageArrowTask: TaskType<ObjectInfo, StoredFile> = {
   kind: "stage-arrow",

@@ -10,10 +10,10 @@ import {
   usageError,
 } from "@millrace/core";
 import * as z from "zod";
-import type { Registry } from "../operator.ts";
-import { compile, type Definition, type Program } from "../program.ts";
-import { validate } from "../spec/validate.ts";
-import type { SavedTable } from "../statistics/statistic.ts";
+import type { Registry } from "./operator.ts";
+import { compile, type Definition, type Program } from "./program.ts";
+import { validate } from "./spec/validate.ts";
+import type { SavedTable } from "./statistics/statistic.ts";
 
 export const FORMAT_VERSION = 1;
 export const TABLE_FILE = /^\w*-[0-9a-f]{16}\.parquet$/;

@@ -4,8 +4,8 @@ import { type Batch, CODEC, loadCodec, ParquetFileWriter, RowsWriter } from "@mi
 import { createArena } from "@millrace/kernels";
 import { writeObject } from "@millrace/storage";
 import { encodeBlock } from "../exchange/blocks.ts";
-import type { Input } from "../input/input.ts";
-import { openParquet } from "../input/parquet-input.ts";
+import type { Input } from "./input.ts";
+import { openParquet } from "./parquet-input.ts";
 
 /** The caller's thread has no share of the memory limit, so it holds little at a time. */
 const GROUP_BYTES = 16 * MiB;
