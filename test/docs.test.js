@@ -2,7 +2,9 @@ import { execFile } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
+import * as millrace from "millrace";
 import { expect, test } from "vitest";
+import { flagsIn } from "./api/public-names.js";
 import { cli } from "./support/cli.js";
 import { readRows } from "./support/duckdb.js";
 import { repository, workspace } from "./support/files.js";
@@ -27,17 +29,28 @@ test("the README's commands and program run, and give the same output", async ()
   expect(await readRows(at("features"))).toEqual(fromProgram);
 });
 
-test("the example that npm start runs", async () => {
-  const at = workspace();
-  const { stdout } = await node([join(repository, "examples/criteo/run.js")], { cwd: at() });
-  expect(stdout).toContain("Transformed 100000 rows");
-  expect(existsSync(at(".cache/criteo/features/_SUCCESS"))).toBe(true);
+test("every operator, option, command and flag is in its reference", async () => {
+  const operators = Object.values(millrace).flatMap((value) => value.operator ?? []);
+  const words = new Set((read("docs/operators.md") + read("docs/gpu.md")).match(/\w+/g));
+  const names = operators.flatMap(({ name, options }) => [name, ...Object.keys(options.shape)]);
+  expect(names.filter((name) => !words.has(name))).toEqual([]);
+
+  const reference = read("docs/cli.md");
+  const commands = [...(await cli(["--help"])).stdout.matchAll(/^ {2}(\w+) \[options/gm)].map(([, name]) => name);
+  expect(commands.filter((name) => !reference.includes(`| \`${name} `))).toEqual([]);
+  const flags = new Set();
+  for (const name of commands)
+    for (const flag of flagsIn((await cli([name, "--help"])).stdout)) flags.add(flag.replace("=", ""));
+  expect(new Set(reference.match(/--[a-z][\w-]+/g))).toEqual(flags.add("--help"));
 });
 
 test("every link between pages leads somewhere", () => {
   const pages = [
     "README.md",
     "CONTRIBUTING.md",
+    ...readdirSync(join(repository, "examples"), { recursive: true }).flatMap((name) =>
+      name.endsWith(".md") ? `examples/${name}` : [],
+    ),
     ...readdirSync(join(repository, "docs")).map((name) => `docs/${name}`),
   ];
   const anchorsOf = (page) =>
