@@ -67,6 +67,11 @@ describe.skipIf(!hasRedis)("the coordinator", () => {
     expect(await readRows(cluster.at("out"))).toEqual((await runWorkflow(clicksSpec(), input)).rows);
   });
 
+  test("warns of a workflow that is saved among the output", async () => {
+    const { state, report } = await ended(await submit(runRequest("mixed", { save: cluster.at("mixed/workflow") })));
+    expect([state, report.warnings]).toEqual(["succeeded", [expect.stringContaining("would be read as data")]]);
+  });
+
   test.each([
     [{ inputs: ["/elsewhere/clicks.parquet"] }, /outside the coordinator's --allow/],
     [{ out: "s3://elsewhere/out" }, /outside the coordinator's --allow/],

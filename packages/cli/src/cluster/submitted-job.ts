@@ -21,7 +21,7 @@ import { mapSpecPaths, parseSpec, type Registry, validate } from "@millrace/ops"
 import { resolveUri, schemeOf, storage } from "@millrace/storage";
 import * as z from "zod";
 import { loadSaved, loadSpecOrSaved } from "../flags/workflow.ts";
-import { checkSave, saveFit, writeThenSave } from "../saving.ts";
+import { checkSave, overlapOf, saveFit, writeThenSave } from "../saving.ts";
 
 const Location = z
   .string()
@@ -67,7 +67,7 @@ async function runJob(
   await using workflow = await openWorkflow(request, { ...shared, ...request.limits });
   const dataset = await Dataset.open(request.inputs, request.read as OpenOptions);
   const save = request.command === "transform" ? undefined : request.save;
-  if (save !== undefined) await checkSave(save, "out" in request ? request.out : undefined);
+  if (save !== undefined) await checkSave(save);
   if (request.command === "fit") {
     const report = await workflow.fit(dataset, job);
     await saveFit(workflow, request.save, job.signal);
@@ -83,7 +83,10 @@ async function runJob(
       inputs: [],
     });
   const fitted = await workflow.fit(dataset, job);
-  return mergeReports(fitted, await writeThenSave(workflow, save, job.signal, write));
+  const report = mergeReports(fitted, await writeThenSave(workflow, save, job.signal, write));
+  // The command refuses this. Released clients may rely on the route taking it.
+  const overlap = save && overlapOf(save, request.out);
+  return overlap ? { ...report, warnings: [...report.warnings, overlap] } : report;
 }
 
 /** Carries out `fit`, `transform` and `run` as the coordinator's API asks for them. */

@@ -1,9 +1,10 @@
 import { Dataset } from "@millrace/api";
-import { checkSaveFolder, importWorkflow, localRuntime, resolveSettings, saveWorkflow } from "@millrace/engine";
-import { resolveUri, storage } from "@millrace/storage";
+import { importWorkflow, localRuntime, resolveSettings, saveWorkflow } from "@millrace/engine";
+import { resolveUri } from "@millrace/storage";
 import type { Command } from "commander";
 import { memoryOption, resourceOption } from "../flags/resources.ts";
 import { withProgress } from "../progress.ts";
+import { checkSave } from "../saving.ts";
 import { formatCount, printJson, printMessage } from "../terminal.ts";
 
 interface Flags {
@@ -27,7 +28,7 @@ export function importCommand(program: Command, signal: AbortSignal): Command {
     .addHelpText("after", "\nExample:\n  millrace import old_model/workflow --save model/workflow")
     .action(async (folder: string, { save, like, memory, scratch, json }: Flags) => {
       const runtime = localRuntime(resolveSettings({ memory, scratch }));
-      await checkSaveFolder(storage, resolveUri(save));
+      await checkSave(save);
       const types = like === undefined ? undefined : (await Dataset.open(like)).schema;
       const imported = await withProgress(signal, (job) => importWorkflow(runtime, resolveUri(folder), types, job));
       const { workflow, report } = imported;

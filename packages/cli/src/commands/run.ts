@@ -1,4 +1,5 @@
 import { Dataset } from "@millrace/api";
+import { usageError } from "@millrace/core";
 import { checkDestination, mergeReports } from "@millrace/engine";
 import { resolveUri, storage } from "@millrace/storage";
 import type { Command } from "commander";
@@ -8,7 +9,7 @@ import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags
 import { addWorkflowFlags, loadSpecOrSaved, type WorkflowFlags } from "../flags/workflow.ts";
 import { whileReading } from "../interruption.ts";
 import { withProgress } from "../progress.ts";
-import { checkSave, writeThenSave } from "../saving.ts";
+import { checkSave, overlapOf, writeThenSave } from "../saving.ts";
 import { printReport } from "../terminal.ts";
 
 interface Flags extends InputFlags, WorkflowFlags, OutputFlags, ResourceFlags {
@@ -35,7 +36,9 @@ export function run(program: Command, signal: AbortSignal): Command {
         overwrite: flags.overwrite,
         inputs: Dataset.inputOf(dataset).files,
       });
-    if (save !== undefined) await checkSave(save, isStream(flags) ? undefined : flags.out);
+    const overlap = save !== undefined && !isStream(flags) && overlapOf(save, flags.out);
+    if (overlap) throw usageError(overlap);
+    if (save !== undefined) await checkSave(save);
     const fitted = await withProgress(signal, (job) => workflow.fit(dataset, job));
     const written = await writeThenSave(workflow, save, signal, (more) =>
       writeDataset(workflow.transform(dataset), flags, signal, more),
