@@ -313,3 +313,9 @@ test("a last row of totals is kept, with a warning, unless other rows have its l
   expect((await convertText("kind,price\ntotal,1\npartial,2\ntotal,3\n")).warnings).toEqual([]);
   expect((await convertText("brand,price\nTotal,1\nShell,2\n")).warnings).toEqual([]);
 });
+
+test("what parsing finds is reported for a split too", async () => {
+  const dataset = await Dataset.open(writeFiles({ "a.csv": "a,b\n1,2\n,\n3,4\n" })("a.csv"));
+  const { warnings } = await dataset.split({ all: 1 }).all.toParquet(workspace()("out"), { threads: 1 });
+  expect(warnings).toEqual([expect.stringContaining("nothing but delimiters")]);
+});

@@ -1,7 +1,7 @@
 import { readArrowBatches, readArrowFields } from "@millrace/formats";
 import { type ObjectInfo, withReader } from "@millrace/storage";
 import type { Job } from "../job/job.ts";
-import { FileSeries } from "../output/file-tasks.ts";
+import { writeRowsFile } from "../tasks/rows-file.ts";
 import type { TaskType } from "../tasks/task.ts";
 import type { StoredFile } from "./table.ts";
 
@@ -9,10 +9,13 @@ export const stageArrowTask: TaskType<ObjectInfo, StoredFile> = {
   kind: "stage-arrow",
   run: (file, context) =>
     withReader(context.store, file, async (reader) => {
-      await using series = await FileSeries.open(context, await readArrowFields(reader), "snappy");
-      await series.begin(context.newUri());
-      for await (const { columns } of readArrowBatches(context.arena, reader)) await series.append(columns);
-      return (await series.finish())[0];
+      const { arena } = context;
+      const target = { uri: context.newUri(), fields: await readArrowFields(reader), groupBytes: arena.freeBytes / 4 };
+      const staged = await writeRowsFile(context, target, async (rows) => {
+        for await (const { columns } of readArrowBatches(arena, reader)) await rows.append(columns);
+      });
+      context.keep(staged.ref);
+      return staged;
     }),
 };
 

@@ -1,9 +1,9 @@
 import { createHash, randomUUID } from "node:crypto";
 import { type Field, GiB, MiB, plainColumn, quote, type Scope, throwIfAborted, usageError } from "@millrace/core";
-import { type Batch, CODEC, loadCodec, ParquetFileWriter, RowsWriter } from "@millrace/formats";
+import type { Batch } from "@millrace/formats";
 import { createArena } from "@millrace/kernels";
-import { writeObject } from "@millrace/storage";
 import { encodeBlock } from "../exchange/blocks.ts";
+import { writeRowsFile } from "../tasks/rows-file.ts";
 import type { Input } from "./input.ts";
 import { openParquet } from "./parquet-input.ts";
 
@@ -39,16 +39,12 @@ export function memoryInput(fields: readonly Field[], batches: Batches): Input {
     },
     async stage(job) {
       const arena = createArena(job.capacity.arenaBytes);
-      const codec = await loadCodec(CODEC.snappy);
-      const ref = await writeObject(job.store, `${job.scratch.folder}/spill/${randomUUID()}.parquet`, async (sink) => {
-        const file = new ParquetFileWriter(sink, fields);
-        const writer = new RowsWriter(arena, file, codec, GROUP_BYTES);
+      const target = { uri: `${job.scratch.folder}/spill/${randomUUID()}.parquet`, fields, groupBytes: GROUP_BYTES };
+      const { ref } = await writeRowsFile({ store: job.store, arena }, target, async (rows) => {
         for (const { columns } of batches(arena.open("reading rows from memory"))) {
           throwIfAborted(job.signal);
-          await writer.append(columns);
+          await rows.append(columns);
         }
-        await writer.endGroup();
-        await file.finish();
       });
       return (await openParquet(job.store, [ref])).table;
     },

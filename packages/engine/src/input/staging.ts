@@ -1,8 +1,8 @@
 import { type Field, MiB } from "@millrace/core";
-import { type Batch, CODEC, loadCodec, ParquetFileWriter, RowsWriter } from "@millrace/formats";
-import { writeObject } from "@millrace/storage";
+import type { Batch } from "@millrace/formats";
 import type { Job, Runtime } from "../job/job.ts";
 import type { Scratch } from "../job/scratch.ts";
+import { writeRowsFile } from "../tasks/rows-file.ts";
 import type { TaskContext } from "../tasks/task.ts";
 import type { StoredFile, StoredTable } from "./table.ts";
 
@@ -39,17 +39,10 @@ export async function writeStaged(
   fields: readonly Field[],
   write: (writer: StagingWriter) => Promise<void>,
 ): Promise<StoredFile> {
-  const { arena } = context;
-  const codec = await loadCodec(CODEC.snappy);
-  let groupRows: readonly number[] = [];
-  const ref = await writeObject(context.store, context.newUri("tables"), async (sink) => {
-    const file = new ParquetFileWriter(sink, fields);
-    using rows = new RowsWriter(arena, file, codec, Math.min(MOST_GROUP_BYTES, arena.freeBytes / 3));
-    await write({ append: ({ columns }) => rows.append(columns), endGroup: () => rows.endGroup() });
-    await rows.endGroup();
-    await file.finish();
-    groupRows = file.groupRows;
-  });
-  context.keep(ref);
-  return { ref, groupRows };
+  const groupBytes = Math.min(MOST_GROUP_BYTES, context.arena.freeBytes / 3);
+  const file = await writeRowsFile(context, { uri: context.newUri("tables"), fields, groupBytes }, (rows) =>
+    write({ append: ({ columns }) => rows.append(columns), endGroup: () => rows.endGroup() }),
+  );
+  context.keep(file.ref);
+  return file;
 }

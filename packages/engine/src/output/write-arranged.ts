@@ -75,11 +75,14 @@ export async function writeArranged(
 export function splitInput(input: Input, split: SplitRule, part: number): Input {
   checkLayout(input.schema, { split });
   const identity = fingerprint([input.identity, split, part]);
-  const { schema, files, warnings } = input;
+  const { schema, files } = input;
   return {
     schema,
     files,
-    warnings,
+    // Parsing text adds to them.
+    get warnings() {
+      return input.warnings;
+    },
     identity,
     readAs: (fitted) => splitInput(input.readAs?.(fitted) ?? input, split, part),
     async stage(job) {

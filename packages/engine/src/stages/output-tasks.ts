@@ -1,12 +1,12 @@
 import { MiB, type Vector } from "@millrace/core";
-import { CODEC, type Compression, loadCodec, ParquetFileWriter, RowsWriter } from "@millrace/formats";
+import type { Compression } from "@millrace/formats";
 import { slice } from "@millrace/kernels";
 import type { StagePlan } from "@millrace/ops";
-import { writeObject } from "@millrace/storage";
 import { type Bound, cutRun, keyTypes, loadRun, type MarkedRun, rowsBefore } from "../exchange/marked-runs.ts";
 import { type Run, rowsPerBytes } from "../exchange/runs.ts";
 import { mergeAll } from "../exchange/sorter.ts";
 import type { Slice, StoredFile } from "../input/table.ts";
+import { writeRowsFile } from "../tasks/rows-file.ts";
 import type { TaskContext, TaskType } from "../tasks/task.ts";
 import { aggregateGroups } from "./grouping.ts";
 import { rangeLayout } from "./sort-tasks.ts";
@@ -30,21 +30,14 @@ async function writeFile(
   plan: StagePlan,
   rows: Rows,
 ): Promise<StoredFile> {
-  const { store, arena } = context;
   const fields = final ? (await context.workflow(workflow)).program.outputs : plan.fields;
-  const codec = await loadCodec(CODEC[final?.compression ?? "snappy"]);
-  let groupRows: readonly number[] = [];
-  const ref = await writeObject(store, final?.uri ?? context.newUri(), async (sink) => {
-    const file = new ParquetFileWriter(sink, fields);
-    using writer = new RowsWriter(arena, file, codec, arena.capacity / 6);
+  const target = { uri: context.newUri(), fields, groupBytes: context.arena.capacity / 6, ...final };
+  const file = await writeRowsFile(context, target, async (writer) => {
     for await (const columns of rows) await writer.append(columns);
-    await writer.endGroup();
-    await file.finish();
-    groupRows = file.groupRows;
   });
-  context.keep(ref);
-  if (!final) context.addSpilled(ref.size);
-  return { ref, groupRows };
+  context.keep(file.ref);
+  if (!final) context.addSpilled(file.ref.size);
+  return file;
 }
 
 export interface MergeInput extends OutputInput {
