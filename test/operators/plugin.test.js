@@ -56,3 +56,12 @@ test("the example runs from the command line", async () => {
 test("a plugin's options are checked", () => {
   expect(() => cyclical({ peroid: 24 })).toThrow(/Did you mean "period"/);
 });
+
+test("a plugin that cannot find millrace is told where to be", async () => {
+  const stray = workspace()("stray.mjs");
+  writeFileSync(stray, 'import "millrace/plugin";');
+  const refused = await cli(["plan", await table(FIT), "--workflow", "workflow.yaml", "--plugin", stray], {
+    cwd: folder,
+  });
+  expect(refused).toMatchObject({ status: 2, stderr: expect.stringContaining("project that has millrace installed") });
+});

@@ -23,7 +23,10 @@ async function importPlugin(file: string): Promise<Plugin> {
   try {
     return { name: basename(file), exports: await import(pathToFileURL(file).href) };
   } catch (error) {
-    throw usageError(`The plugin ${file} could not be loaded: ${messageOf(error)}`);
+    const remedy = /package 'millrace'/.test(messageOf(error))
+      ? ". Keep it in a project that has millrace installed."
+      : "";
+    throw usageError(`The plugin ${file} could not be loaded: ${messageOf(error)}${remedy}`);
   }
 }
 
