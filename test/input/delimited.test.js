@@ -314,8 +314,13 @@ test("a last row of totals is kept, with a warning, unless other rows have its l
   expect((await convertText("brand,price\nTotal,1\nShell,2\n")).warnings).toEqual([]);
 });
 
-test("what parsing finds is reported for a split too", async () => {
+test("what parsing finds is reported for a split, and for a fit on transformed rows", async () => {
   const dataset = await Dataset.open(writeFiles({ "a.csv": "a,b\n1,2\n,\n3,4\n" })("a.csv"));
   const { warnings } = await dataset.split({ all: 1 }).all.toParquet(workspace()("out"), { threads: 1 });
   expect(warnings).toEqual([expect.stringContaining("nothing but delimiters")]);
+  const first = workflowOf(select("a"));
+  await first.fit(Dataset.fromRows([{ a: 1 }]));
+  const later = await Dataset.open(writeFiles({ "b.csv": "a,b\n1,2\n,\n" })("b.csv"));
+  const report = await workflowOf(select("a").pipe(categorify())).fit(first.transform(later));
+  expect(report.warnings).toEqual([expect.stringContaining("nothing but delimiters")]);
 });

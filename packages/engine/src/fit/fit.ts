@@ -1,6 +1,5 @@
 import { sumOf } from "@millrace/core";
-import type { FittedState, KeyedRequest, Request } from "@millrace/ops";
-import type { ObjectInfo } from "@millrace/storage";
+import type { KeyedRequest, Request } from "@millrace/ops";
 import { fanIn } from "../exchange/merge.ts";
 import type { Run } from "../exchange/runs.ts";
 import { rowsOf, slicesOf, stretchesOf } from "../input/table.ts";
@@ -9,17 +8,12 @@ import { recordInputs, type TracedTable } from "../stages/fit-rows.ts";
 import type { SideInputs } from "../stages/side-tables.ts";
 import { Stages } from "../stages/stages.ts";
 import { type StoreInput, storeTask } from "../stages/store-task.ts";
-import { type LoadedWorkflow, loadWorkflow, redefine } from "../tasks/workflow-cache.ts";
+import { type LoadedWorkflow, redefine } from "../tasks/workflow-cache.ts";
 import type { KeyedPartial } from "./key-counter.ts";
 import { planPass, type ScanPlan } from "./plan-pass.ts";
 import { combineTask, finishTask } from "./reduce-tasks.ts";
 import { type Partial, scanTask } from "./scan-task.ts";
-
-interface Result {
-  readonly id: string;
-  readonly state: FittedState;
-  readonly object?: ObjectInfo;
-}
+import { type Merged, withStatistics } from "./with-statistics.ts";
 
 const runRows = (runs: readonly Run[]) => sumOf(runs, ({ rows }) => rows);
 
@@ -49,7 +43,7 @@ async function reduceKeys(
   workflow: string,
   { id: request }: KeyedRequest,
   partials: readonly KeyedPartial[],
-): Promise<Result> {
+): Promise<Merged> {
   const most = fanIn(job.capacity.arenaBytes, job.capacity.tuning);
   const runs = await combineRuns(
     job,
@@ -65,7 +59,7 @@ async function reduceKeys(
   return { id: request, ...(await job.run(finishTask, { workflow, request, runs, ...totals }, runRows(runs))) };
 }
 
-async function reduce(job: Job, workflow: string, request: Request, partials: readonly Partial[]): Promise<Result> {
+async function reduce(job: Job, workflow: string, request: Request, partials: readonly Partial[]): Promise<Merged> {
   const { id } = request;
   if ("finished" in partials[0]) return { id, ...partials[0].finished };
   if (request.kind === "keyed")
@@ -80,7 +74,7 @@ async function reduce(job: Job, workflow: string, request: Request, partials: re
   return { id, state: { summary: statistic.save(states.reduce((left, right) => statistic.merge(left, right))) } };
 }
 
-async function runScans(job: Job, workflow: string, { requests, tasks }: ScanPlan): Promise<Result[]> {
+async function runScans(job: Job, workflow: string, { requests, tasks }: ScanPlan): Promise<Merged[]> {
   const shared = { workflow, requests: requests.map(({ id }) => id), complete: tasks.length === 1 };
   const outputs = await job.all(
     tasks.map((slices) => job.run(scanTask, { ...shared, slices }, rowsOf(slices) * requests.length)),
@@ -101,19 +95,8 @@ async function runScans(job: Job, workflow: string, { requests, tasks }: ScanPla
 const requestsOfPass = ({ program }: LoadedWorkflow, pass: number): Request[] =>
   [...program.requests.values()].filter((request) => request.pass === pass);
 
-function withResults({ definition, tables, registry }: LoadedWorkflow, results: readonly Result[]): LoadedWorkflow {
-  const added = results.flatMap(({ state, object }) =>
-    object && "table" in state ? [[state.table!.file, object] as const] : [],
-  );
-  const fitted = { ...definition.fitted, ...Object.fromEntries(results.map(({ id, state }) => [id, state])) };
-  return loadWorkflow(
-    { definition: { ...definition, fitted }, tables: { ...tables, ...Object.fromEntries(added) } },
-    registry,
-  );
-}
-
 /** Makes each operator's next table of side rows or given entries. */
-async function runStores(job: Job, stages: Stages, workflow: LoadedWorkflow): Promise<Result[]> {
+async function runStores(job: Job, stages: Stages, workflow: LoadedWorkflow): Promise<Merged[]> {
   const stores = [...workflow.program.stores.values()].filter(
     ({ path, vocabulary }, at, all) => vocabulary || all[at - 1]?.path !== path,
   );
@@ -139,9 +122,9 @@ async function runStores(job: Job, stages: Stages, workflow: LoadedWorkflow): Pr
 }
 
 /** One pass. Requests that read different stages each have a scan of their own. */
-async function runPass(job: Job, stages: Stages, workflow: LoadedWorkflow, name: string): Promise<Result[]> {
+async function runPass(job: Job, stages: Stages, workflow: LoadedWorkflow, name: string): Promise<Merged[]> {
   const all = requestsOfPass(workflow, 1);
-  const byId = new Map<string, Result>();
+  const byId = new Map<string, Merged>();
   for (const origin of new Set(all.map(({ inputs }) => inputs[0].rows.origin))) {
     const requests = all.filter(({ inputs }) => inputs[0].rows.origin === origin);
     const scan = await stages.scanFor(
@@ -166,9 +149,10 @@ export async function fitStatistics(
   const stages = new Stages(job, table, { sides });
   let workflow = start;
   for (let pass = 1; ; pass++) {
-    while (workflow.program.stores.size > 0) workflow = withResults(workflow, await runStores(job, stages, workflow));
+    while (workflow.program.stores.size > 0)
+      workflow = withStatistics(workflow, await runStores(job, stages, workflow));
     if (requestsOfPass(workflow, 1).length === 0) break;
-    workflow = withResults(workflow, await runPass(job, stages, workflow, pass === 1 ? "fit" : `fit, pass ${pass}`));
+    workflow = withStatistics(workflow, await runPass(job, stages, workflow, pass === 1 ? "fit" : `fit, pass ${pass}`));
   }
   if (!workflow.program.usesPositions) return workflow;
   return redefine(workflow, { fitted: { ...recordInputs(table), ...workflow.definition.fitted } });

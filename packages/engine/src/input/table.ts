@@ -40,10 +40,11 @@ export interface Slice {
 }
 
 export const rowsOf = (slices: readonly Slice[]): number => sumOf(slices, (slice) => slice.rows);
-export const tableRows = (table: StoredTable): number => sumOf(table.files, (file) => sumOf(file.groupRows, Number));
+export const tableRows = (table: Pick<StoredTable, "files">): number =>
+  sumOf(table.files, (file) => sumOf(file.groupRows, Number));
 
 /** Each row group that has rows, in equal pieces if it has more than `mostRows`. */
-export function slicesOf(table: StoredTable, mostRows = Number.POSITIVE_INFINITY): Slice[] {
+export function slicesOf(table: Pick<StoredTable, "files">, mostRows = Number.POSITIVE_INFINITY): Slice[] {
   const slices: Slice[] = [];
   let ordinal = 0;
   for (const { ref, groupRows } of table.files) {

@@ -36,7 +36,7 @@ export async function* readTable(
 ): AsyncGenerator<ScannedBatch> {
   const { groupRows } = (await scanner.open(ref)).footer;
   const fields = [table.fields[0], ...values.map((name) => table.fields.find((field) => field.name === name)!)];
-  yield* scanner.scan(fields, slicesOf({ files: [{ ref, groupRows }], rowBytes: new Map() }));
+  yield* scanner.scan(fields, slicesOf({ files: [{ ref, groupRows }] }));
 }
 
 /** The tables in a thread's memory. They stay from one task to the next that wants them. */

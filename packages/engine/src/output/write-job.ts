@@ -70,7 +70,7 @@ export async function writeParquet(
     for (const path of schemas) await writeJson(job.store, `${staging}/${path}`, toMerlinSchema(schema));
     throwIfAborted(job.signal);
     await options.beforePublish?.();
-    const rows = tableRows({ files, rowBytes: new Map() });
+    const rows = tableRows({ files });
     const parts = files.map(({ ref }) => pathWithin(staging, ref.uri)!).sort();
     await destination.publish([...parts, ...schemas], rows, replacedBy(parts, layout));
     return rows;

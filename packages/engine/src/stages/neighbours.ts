@@ -138,7 +138,7 @@ export class ReplayedStep {
     read: Read,
   ): Promise<ReplayedStep> {
     const files = (await readJson<StoredFile[]>(context.store, workflow.tables[WHOLE_TABLE].uri))!;
-    const all = slicesOf({ files, rowBytes: new Map() });
+    const all = slicesOf({ files });
     await using writer = await SpillWriter.open(context);
     for (let first = 0, end = 1; first < slices.length; first = end++) {
       while (slices[end]?.ordinal === slices[end - 1].ordinal + slices[end - 1].rows) end++;

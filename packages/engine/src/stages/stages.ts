@@ -129,7 +129,7 @@ export class Stages {
     // What later passes will read is computed now too, if it can be.
     const fields = fieldsBehind([...slots, ...pendingSlots(workflow.program)], id).filter(({ waits }) => waits === 0);
     const files = await this.write(workflow, fields);
-    const rows = Math.max(1, tableRows({ files, rowBytes: new Map() }));
+    const rows = Math.max(1, tableRows({ files }));
     const fieldBytes = sumOf(files, ({ ref }) => ref.size) / rows / fields.length;
     const table = { files, rowBytes: new Map(fields.map(({ name }) => [name, fieldBytes])) };
     this.#done.set(id, { fields: new Set(fields.map(({ name }) => name)), table });

@@ -12,7 +12,10 @@ export function transformedInput(workflow: LoadedWorkflow, input: Input): Input 
     schema: workflow.program.outputSchema,
     files: input.files,
     identity,
-    warnings: input.warnings,
+    // Parsing text adds to them.
+    get warnings() {
+      return input.warnings;
+    },
     async stage(job) {
       const files = await writeParts(
         job,

@@ -6,13 +6,13 @@ import { combineRuns } from "../fit/fit.ts";
 import { planPass } from "../fit/plan-pass.ts";
 import { finishTask } from "../fit/reduce-tasks.ts";
 import { type Partial, scanTask } from "../fit/scan-task.ts";
+import type { Merged } from "../fit/with-statistics.ts";
 import { rowsOf, type StoredTable } from "../input/table.ts";
 import type { Job } from "../job/job.ts";
 import type { LoadedWorkflow } from "../tasks/workflow-cache.ts";
 import { appendVocabularyTask } from "./append-vocabulary.ts";
 import { allCountsOf } from "./plan-update.ts";
 import { reopenTableTask } from "./saved-counts.ts";
-import type { Merged } from "./with-statistics.ts";
 
 /** Each request's partial results over the new rows. */
 async function scan(job: Job, workflow: string, requests: readonly Request[], table: StoredTable) {

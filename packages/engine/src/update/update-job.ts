@@ -1,5 +1,6 @@
 import { sumOf, throwIfAborted } from "@millrace/core";
 import type { FittedState, KeyedState, Program, Request, SummaryState } from "@millrace/ops";
+import { type Merged, withStatistics } from "../fit/with-statistics.ts";
 import type { Input } from "../input/input.ts";
 import { tableRows } from "../input/table.ts";
 import { Job, type JobOptions, type Runtime } from "../job/job.ts";
@@ -14,7 +15,6 @@ import { bindInput } from "../transform/bind-input.ts";
 import { mergeStatistics } from "./merge-statistics.ts";
 import { skipFitted } from "./new-files.ts";
 import { allCountsOf, chooseRequests, compareOutputs, independentRequests, warningAbout } from "./plan-update.ts";
-import { type Merged, withStatistics } from "./with-statistics.ts";
 
 export interface UpdateOptions extends JobOptions {
   /** Updates only the vocabularies, or only everything else. */

@@ -1,9 +1,9 @@
 import { dataError, quote, usageError } from "@millrace/core";
 import { idOriginOf, type KeyedRequest } from "@millrace/ops";
 import { listAll, nameOf, type ObjectInfo, type ObjectStore, resolveUri } from "@millrace/storage";
+import { type Merged, withStatistics } from "../../fit/with-statistics.ts";
 import type { Job } from "../../job/job.ts";
 import type { LoadedWorkflow } from "../../tasks/workflow-cache.ts";
-import { type Merged, withStatistics } from "../../update/with-statistics.ts";
 import { importVocabularyTask } from "./vocabulary-task.ts";
 
 /** A vocabulary is one file, or a folder of numbered parts. */

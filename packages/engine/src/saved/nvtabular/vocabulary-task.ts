@@ -49,7 +49,7 @@ function columnsOf({ fields }: Footer, name: string): Field[] {
 /** NVTabular turns integers that had nulls among them into floats. They are turned back, if no digit was lost. */
 async function storedType({ scanner }: TaskContext, key: Field, files: readonly StoredFile[], keyType: DataType) {
   if (!isFloat(key.type)) return keyType;
-  for await (const { columns } of scanner.scan([key], slicesOf({ files, rowBytes: new Map() }))) {
+  for await (const { columns } of scanner.scan([key], slicesOf({ files }))) {
     const odd = valuesOf(columns[0]).find(
       (value) => value !== null && !Number.isNaN(value) && !Number.isSafeInteger(value),
     );
@@ -76,10 +76,7 @@ async function convert(context: TaskContext, scope: Scope, { name, keyType, file
   const type = await storedType(context, key, files, keyType);
   let valueCount = 0;
   async function* entries(): AsyncGenerator<Batch> {
-    for await (const { rows, columns } of scanner.scan(
-      [{ ...key, type }, ...count],
-      slicesOf({ files, rowBytes: new Map() }),
-    )) {
+    for await (const { rows, columns } of scanner.scan([{ ...key, type }, ...count], slicesOf({ files }))) {
       const keys = maskNaN(scope, flatten(scope, columns[0]) as FlatVector);
       if (keys.valid && countValid(scope, keys.valid) < rows)
         throw dataError("It has a row for null, as files from before NVTabular 23.06 do. Their ids cannot be kept.");
