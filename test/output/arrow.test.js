@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import * as arrow from "apache-arrow";
 import { Dataset } from "millrace";
-import { describe, expect, it } from "vitest";
+import { describe, expect, test } from "vitest";
 import { readRows, readTypes, writeQuery } from "../support/duckdb.js";
 import { fixture, workspace } from "../support/files.js";
 
@@ -13,7 +13,7 @@ const EVERY_TYPE = `SELECT CASE WHEN i % 3 > 0 THEN COLUMNS(* EXCLUDE i) END FRO
   {a: i, b: ['x']} AS record, MAP {'k': i} AS map, '00000000-0000-4000-8000-000000000001'::UUID AS uuid FROM range(40) t(i))`;
 
 describe("Arrow tables", () => {
-  it("carry every type out and back in, through IPC bytes and slices", async () => {
+  test("carry every type out and back in, through IPC bytes and slices", async () => {
     const at = workspace();
     await writeQuery(at("in.parquet"), EVERY_TYPE);
     const table = await (await Dataset.open(at("in.parquet"))).toArrow();
@@ -23,7 +23,7 @@ describe("Arrow tables", () => {
     expect(await readRows(at("out"))).toEqual((await readRows(at("in.parquet"))).slice(5, 33));
   });
 
-  it("keep half floats and the size of lists, missing ones too", async () => {
+  test("keep half floats and the size of lists, missing ones too", async () => {
     const at = workspace();
     const pairs = [[1, 2], null, [null, 4]];
     const type = new arrow.FixedSizeList(2, new arrow.Field("item", new arrow.Int16(), true));
@@ -39,7 +39,7 @@ describe("Arrow tables", () => {
     expect(await Dataset.fromArrow(await dataset.toArrow()).head()).toEqual(expected);
   });
 
-  it("are refused when they do not fit", async () => {
+  test("are refused when they do not fit", async () => {
     const at = workspace();
     await writeQuery(at("in.parquet"), "SELECT repeat('x', 1000) AS text FROM range(40000)");
     await expect((await Dataset.open(at("in.parquet"))).toArrow({ memory: "256MiB" })).rejects.toThrow(
@@ -57,7 +57,7 @@ describe("Arrow files", () => {
     kind: `k${id % 3}`,
   }));
 
-  it.each(["pyarrow-lz4.arrow", "pyarrow-zstd.arrow", "polars-views.arrow", "pyarrow.parquet"])(
+  test.each(["pyarrow-lz4.arrow", "pyarrow-zstd.arrow", "polars-views.arrow", "pyarrow.parquet"])(
     "reads %s",
     async (name) => {
       const dataset = await Dataset.open(fixture("arrow", name));
@@ -66,7 +66,7 @@ describe("Arrow files", () => {
     },
   );
 
-  it("reads a saved stream, and names a file that is cut short", async () => {
+  test("reads a saved stream, and names a file that is cut short", async () => {
     const at = workspace();
     writeFileSync(at("a.arrow"), arrow.tableToIPC(arrow.tableFromJSON([{ a: "x" }, { a: "y" }]), "stream"));
     expect(await (await Dataset.open(at("a.arrow"))).head()).toEqual([{ a: "x" }, { a: "y" }]);
@@ -76,7 +76,7 @@ describe("Arrow files", () => {
 });
 
 describe("Dataset.fromRows", () => {
-  it("infers types from all the values", async () => {
+  test("infers types from all the values", async () => {
     const first = { n: 1, x: 1, id: 2n ** 63n, at: new Date(5), tags: [], bytes: Uint8Array.of(1), user: { ok: true } };
     const second = { n: null, x: 0.5, id: 1, at: null, tags: ["a", null], bytes: null, user: null };
     const dataset = Dataset.fromRows([first, { ...second, at: undefined }]);
@@ -92,7 +92,7 @@ describe("Dataset.fromRows", () => {
     expect(await dataset.head()).toEqual([first, second]);
   });
 
-  it.each([
+  test.each([
     [[{ a: 1 }, { a: "1" }], /column "a" has both number and string/],
     [[{ a: 0.5 }, { a: 2n ** 53n + 1n }], /9007199254740993 in column "a" does not fit float64/],
     [[{ a: new Set() }], /has a Set/],

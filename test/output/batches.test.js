@@ -4,7 +4,7 @@ import { mkdirSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import * as arrow from "apache-arrow";
 import { categorify, Dataset, normalize, select, toTensors, Workflow } from "millrace";
-import { describe, expect, it } from "vitest";
+import { describe, expect, test } from "vitest";
 import { cli } from "../support/cli.js";
 import { readRows, writeQuery } from "../support/duckdb.js";
 import { repository, workspace } from "../support/files.js";
@@ -36,7 +36,7 @@ async function fitted(dataset, options) {
 }
 
 describe("batches", () => {
-  it.each([{}, { ...SPILL_EVERYTHING, tableBytes: 64, taskRows: 700 }])(
+  test.each([{}, { ...SPILL_EVERYTHING, tableBytes: 64, taskRows: 700 }])(
     "have the given size and the rows of toParquet (%j)",
     async (tuning) => {
       const at = workspace();
@@ -52,7 +52,7 @@ describe("batches", () => {
     },
   );
 
-  it("follow a Groupby, shuffled or not", async () => {
+  test("follow a Groupby, shuffled or not", async () => {
     const dataset = await numbered(workspace()("in.parquet"), 2600);
     const workflow = Workflow.fromSpec({
       branches: [{ columns: ["key", "id"], ops: [{ op: "Groupby", groupbyCols: ["key"], aggs: { id: ["count"] } }] }],
@@ -64,7 +64,7 @@ describe("batches", () => {
     }
   });
 
-  it("come in shards that add up to the whole order, which is that of shuffled files", async () => {
+  test("come in shards that add up to the whole order, which is that of shuffled files", async () => {
     const at = workspace();
     const dataset = await numbered(at("in.parquet"), 5003);
     for (const shuffle of [undefined, 7]) {
@@ -78,7 +78,7 @@ describe("batches", () => {
     expect(() => dataset.batches({ shard: { index: 3, count: 3 } })).toThrow(/less than count/);
   });
 
-  it("compute only as far ahead as prefetch, and free their scratch when the loop is left", async () => {
+  test("compute only as far ahead as prefetch, and free their scratch when the loop is left", async () => {
     const at = workspace();
     mkdirSync(at("scratch"));
     const dataset = await numbered(at("in.parquet"), 60_000);
@@ -100,7 +100,7 @@ describe("batches", () => {
     expect(readdirSync(at("scratch"))).toEqual([]);
   });
 
-  it("carry rows of very long lists in 256 MiB", async () => {
+  test("carry rows of very long lists in 256 MiB", async () => {
     const [rows, size] = [24, 161_240];
     const values = Float32Array.from({ length: rows * size }, (_, at) => at % 3);
     const type = new arrow.FixedSizeList(size, new arrow.Field("item", new arrow.Float32(), true));
@@ -124,7 +124,7 @@ describe("batches", () => {
 });
 
 describe("toTensors", () => {
-  it("gives values, shapes, offsets and validity", async () => {
+  test("gives values, shapes, offsets and validity", async () => {
     const rows = [
       { id: 1, x: 0.5, tags: [7], on: true, big: 2 ** 40, text: "a" },
       { id: null, x: null, tags: null, on: false, big: 0, text: "b" },
@@ -152,7 +152,7 @@ describe("--out -", () => {
   const start = (args) =>
     spawn(process.execPath, [join(repository, "bin/millrace.js"), ...args], { stdio: ["ignore", "pipe", "ignore"] });
 
-  it("streams Arrow with the schema, and ends cleanly if the pipe is closed", async () => {
+  test("streams Arrow with the schema, and ends cleanly if the pipe is closed", async () => {
     const at = workspace();
     const args = await command(at, 50_000);
     const table = arrow.tableFromIPC(Buffer.concat(await start([...args, "--shuffle", "1"]).stdout.toArray()));

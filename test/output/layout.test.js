@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { Dataset, Workflow } from "millrace";
-import { describe, expect, it } from "vitest";
+import { describe, expect, test } from "vitest";
 import { cli } from "../support/cli.js";
 import { literal, query, readRows, writeQuery } from "../support/duckdb.js";
 import { workspace } from "../support/files.js";
@@ -18,7 +18,7 @@ const visible = (folder) =>
 const hive = (folder) => `read_parquet(${literal(`${folder}/**/*.parquet`)}, hive_partitioning = true)`;
 
 describe("shuffle", () => {
-  it("is global, seeded, and the same on 1 and 4 workers and out of core", async () => {
+  test("is global, seeded, and the same on 1 and 4 workers and out of core", async () => {
     const at = workspace();
     const dataset = await Dataset.open(await numbered(at("in.parquet"), 100_000));
     await dataset.toParquet(at("one"), { shuffle: 7, files: 4, threads: 1 });
@@ -38,7 +38,7 @@ describe("shuffle", () => {
     expect(Math.abs(order.filter((id, row) => id > order[row - 1]).length - 50_000)).toBeLessThan(400);
   });
 
-  it("keeps rows whole, after a filter too", async () => {
+  test("keeps rows whole, after a filter too", async () => {
     const at = workspace();
     const more = ", 'v' || i AS text, CASE WHEN i % 5 > 0 THEN range(i % 4) END AS list, {a: i} AS record";
     const dataset = await Dataset.open(await numbered(at("in.parquet"), 3000, more));
@@ -56,7 +56,7 @@ describe("shuffle", () => {
 });
 
 describe("files", () => {
-  it.each([
+  test.each([
     [5000, 3, undefined],
     [2, 5, undefined],
     [2, 5, 1],
@@ -71,7 +71,7 @@ describe("files", () => {
 });
 
 describe("partitionBy", () => {
-  it("writes a folder for each value and for null, which read back as the rows", async () => {
+  test("writes a folder for each value and for null, which read back as the rows", async () => {
     const at = workspace();
     const rows = [1, 1, 2, null].map((day, id) => ({ id, day }));
     await Dataset.fromRows(rows).toParquet(at("out"), { partitionBy: "day" });
@@ -80,7 +80,7 @@ describe("partitionBy", () => {
     expect(await query(`SELECT * FROM ${hive(at("out"))} ORDER BY id`)).toEqual(stored);
   });
 
-  it("escapes values and names", async () => {
+  test("escapes values and names", async () => {
     const at = workspace();
     const values = ["../../up", "a/b=c", "50%", "é *", "..", "a\\b\n"];
     await Dataset.fromRows(values.map((key, id) => ({ id, key }))).toParquet(at("out"), { partitionBy: "key" });
@@ -92,7 +92,7 @@ describe("partitionBy", () => {
     expect(visible(at("odd"))).toEqual(["%5Fa%2F=%5F_HIVE_DEFAULT_PARTITION__"]);
   });
 
-  it("spells dates, times, decimals and floats as people do", async () => {
+  test("spells dates, times, decimals and floats as people do", async () => {
     const at = workspace();
     const more =
       ", DATE '2024-02-29' AS d, TIMESTAMP '1969-12-31 23:59:59.25' AS t, 0.1::FLOAT AS f, true AS b, -0.05::DECIMAL(4,2) AS m";
@@ -102,7 +102,7 @@ describe("partitionBy", () => {
     expect(visible(at("out/d=2024-02-29/t=1969-12-31%2023%3A59%3A59.250000/f=0.1/b=true/m=-0.05"))).toHaveLength(1);
   });
 
-  it("writes many partitions out of core, each in row order", async () => {
+  test("writes many partitions out of core, each in row order", async () => {
     const at = workspace();
     tune({ tableBytes: 4096, taskRows: 2000, fanIn: 3 });
     const dataset = await Dataset.open(await numbered(at("in.parquet"), 6000, ", i % 2 AS a, 'k' || i % 151 AS b"));
@@ -113,7 +113,7 @@ describe("partitionBy", () => {
       expect(ids).toEqual(upTo(6000).filter((id) => id % 2 === Number(a) && `k${id % 151}` === b));
   });
 
-  it("overwrites only the partitions that it writes", async () => {
+  test("overwrites only the partitions that it writes", async () => {
     const at = workspace();
     const write = (days, options) =>
       Dataset.fromRows(days.map((day) => ({ day, of: days.length }))).toParquet(at("out"), {
@@ -136,7 +136,7 @@ describe("partitionBy", () => {
 describe("split", () => {
   const split = { train: 0.9, valid: 0.1 };
 
-  it("gives exact shares, whatever the shuffle, and the same rows as Dataset.split", async () => {
+  test("gives exact shares, whatever the shuffle, and the same rows as Dataset.split", async () => {
     const at = workspace();
     const dataset = await Dataset.open(await numbered(at("in.parquet"), 5000));
     await dataset.toParquet(at("out"), { split, seed: 3 });
@@ -151,7 +151,7 @@ describe("split", () => {
     expect(await validOf(4)).not.toEqual(valid);
   });
 
-  it("keeps a key's rows together, from the command line", async () => {
+  test("keeps a key's rows together, from the command line", async () => {
     const at = workspace();
     await numbered(at("in.parquet"), 6000, ", 'u' || i % 2000 AS who");
     const workflow = Workflow.fromSpec({ branches: [{ columns: ["*"] }] });
@@ -169,7 +169,7 @@ describe("split", () => {
   });
 });
 
-it.each([
+test.each([
   [{ partitionBy: "dya" }, /no column "dya".*"day"/],
   [{ partitionBy: "tags" }, /Cannot partition by "tags"/],
   [{ split: { train: 0.9, valid: 0.2 } }, /add up to 1.1/],

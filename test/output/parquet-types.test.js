@@ -3,7 +3,7 @@ import * as arrow from "apache-arrow";
 import fc from "fast-check";
 import { Dataset } from "millrace";
 import { readParquet } from "parquet-wasm/node";
-import { describe, expect, it } from "vitest";
+import { describe, expect, test } from "vitest";
 import { literal, parquet, query, readRows, writeQuery } from "../support/duckdb.js";
 import { hasPublicData, publicData, workspace, writeArrow } from "../support/files.js";
 
@@ -20,7 +20,7 @@ describe("flat columns", () => {
     sin(i) AS double, sin(i)::FLOAT AS float, repeat('ab', i % 9) || i AS text, ((i - 2000) / 8)::DECIMAL(9, 3) AS small,
     ((i - 2000) * 1e20)::DECIMAL(30, 2) AS large, TIME '01:00:00' + to_seconds(i) AS time FROM range(3000) t(i))`;
 
-  it.each(["brotli", "lz4_raw", "gzip"])(
+  test.each(["brotli", "lz4_raw", "gzip"])(
     "come through delta and split encodings and %s, with right statistics",
     async (codec) => {
       const at = workspace();
@@ -37,7 +37,7 @@ describe("flat columns", () => {
     },
   );
 
-  it("are refused by name when encrypted", async () => {
+  test("are refused by name when encrypted", async () => {
     const at = workspace();
     writeFileSync(at("secret.parquet"), "PARE\0\0\0\0\0\0\0\0PARE");
     await expect(Dataset.open(at("secret.parquet"))).rejects.toThrow(/secret\.parquet: The file is encrypted/);
@@ -67,7 +67,7 @@ describe("nested columns", () => {
   }));
   const plain = (vector) => JSON.parse(JSON.stringify([...vector]));
 
-  it("keep null lists, empty lists and null elements, as DuckDB and parquet-wasm read them", async () => {
+  test("keep null lists, empty lists and null elements, as DuckDB and parquet-wasm read them", async () => {
     const at = workspace();
     const column = shape.chain(({ type, values }) =>
       fc.array(values, { minLength: 40, maxLength: 40 }).map((cells) => arrow.vectorFromArray(cells, type)),
@@ -92,7 +92,7 @@ describe("nested columns", () => {
     await fc.assert(property, { seed: 1, numRuns: 12, endOnFailure: true });
   });
 
-  it("keep rows that are longer than a batch, and maps with any keys", async () => {
+  test("keep rows that are longer than a batch, and maps with any keys", async () => {
     const at = workspace();
     await writeQuery(
       at("in.parquet"),
@@ -103,7 +103,7 @@ describe("nested columns", () => {
   });
 });
 
-it.skipIf(!hasPublicData)(
+test.skipIf(!hasPublicData)(
   "copies every public Parquet file with the values that DuckDB reads in it",
   async () => {
     const at = workspace();
