@@ -38,6 +38,7 @@ test("a saved workflow takes its operators from a module of any name, and names 
   writeFileSync(at("bundle.mjs"), `export * from "${pathToFileURL(plugins[0])}";`);
   const renamed = await Workflow.load(saved, { plugins: [at("bundle.mjs")], threads: 1 });
   expect(await renamed.transform(Dataset.fromRows([row])).head()).toEqual([expected]);
+  expect(() => renamed.without("change")).toThrow(/^There is no column left/);
   const portable = await PortableWorkflow.load(savedFiles(saved), { plugins: [{ maxAbsScale }] });
   await portable.prepare();
   expect(portable.transformRow(row)).toEqual(expected);

@@ -1,10 +1,10 @@
-import { listNames, located, MillraceError, quote, type Schema, suggest, usageError } from "@millrace/core";
+import { listNames, located, quote, type Schema, suggest, usageError } from "@millrace/core";
 import { Graph } from "./graph/graph.ts";
 import { commonRows, type FitRows, GraphState } from "./graph/graph-state.ts";
 import { type Column, type Request, type StoreRequest, schemaOf, sourcesBehind } from "./graph/nodes.ts";
 import type { OperatorSpec, Registry } from "./operator.ts";
 import { ColumnSet } from "./spec/selectors.ts";
-import { type BranchSpec, parseStep, type WorkflowSpec } from "./spec/spec.ts";
+import { type BranchSpec, parseStep, stepsOf, type WorkflowSpec } from "./spec/spec.ts";
 import type { FittedState } from "./statistics/statistic.ts";
 
 /** A workflow as plain data: what is saved, and what workers are sent. */
@@ -137,7 +137,18 @@ function sideBySide(flows: readonly Flow[]): ColumnSet {
   return new ColumnSet(flows.length > 1 ? ungrouped(columns) : columns);
 }
 
-function plan(registry: Registry, definition: Definition): Program {
+/** Any module that has the operators will do. The names that were saved serve only to say what is missing. */
+function requirePlugins({ operators }: Registry, { spec, plugins = [] }: Definition): void {
+  const lacking = plugins.length > 0 && stepsOf(spec).find(({ op }) => !operators.has(op));
+  if (lacking)
+    throw usageError(
+      `The workflow needs the plugin ${plugins.join(" or ")}, for ${quote(lacking.op)}. Give it with --plugin or the plugins option, to workers too.`,
+    );
+}
+
+/** Plans every operator against the input's schema and the statistics so far. It reads no data. */
+export function compile(registry: Registry, definition: Definition): Program {
+  requirePlugins(registry, definition);
   const { spec, without = [] } = definition;
   const compiler = new Compiler(registry, definition);
   const sources = definition.input.map((column) => compiler.state.source(column));
@@ -168,18 +179,4 @@ function plan(registry: Registry, definition: Definition): Program {
     usesPositions: compiler.state.usesPositions,
     warnings: [...compiler.state.warnings],
   };
-}
-
-/** Plans every operator against the input's schema and the statistics so far. It reads no data. */
-export function compile(registry: Registry, definition: Definition): Program {
-  try {
-    return plan(registry, definition);
-  } catch (error) {
-    // Any module that has the operators will do, whatever it is called. Its name matters only to say what is missing.
-    const absent = definition.plugins?.filter((name) => !registry.plugins.some((plugin) => plugin.name === name));
-    if (!absent?.length || !(error instanceof MillraceError) || error.code !== "usage") throw error;
-    throw usageError(
-      `The workflow needs the plugin ${absent.join(" and ")}. Give it with --plugin or the plugins option, to workers too. ${error.message.replace(/ Choose from .*/s, "")}`,
-    );
-  }
 }
