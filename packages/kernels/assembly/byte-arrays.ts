@@ -1,4 +1,4 @@
-import { at32, compareBytes, copyWide, isValid } from "./shared";
+import { at32, compareBytes, copyWide, isValid, loadPrefix } from "./shared";
 
 /**
  * Decodes PLAIN byte arrays in place, closing up the gaps that their length prefixes leave. Writes `count + 1`
@@ -54,11 +54,39 @@ function compareRows(offsets: usize, bytes: usize, a: u32, b: u32): i32 {
 export function extremeByteArrays(offsets: usize, bytes: usize, valid: usize, count: u32, out: usize): void {
   let least = -1;
   let greatest = -1;
+  // Most values are told from both by their first eight bytes.
+  let leastStart = u64.MAX_VALUE;
+  let greatestStart: u64 = 0;
   for (let row: u32 = 0; row < count; row++) {
-    if (!isValid(valid, row)) continue;
-    if (least < 0 || inline.always(compareRows(offsets, bytes, row, least)) < 0) least = row;
-    if (greatest < 0 || inline.always(compareRows(offsets, bytes, row, greatest)) > 0) greatest = row;
+    const first = at32(offsets, row);
+    const start = bswap<u64>(inline.always(loadPrefix(bytes + first, at32(offsets, row + 1) - first)));
+    if ((start > leastStart && start < greatestStart) || !isValid(valid, row)) continue;
+    if (least < 0 || (start <= leastStart && inline.always(compareRows(offsets, bytes, row, least)) < 0)) {
+      least = row;
+      leastStart = start;
+    }
+    if (greatest < 0 || (start >= greatestStart && inline.always(compareRows(offsets, bytes, row, greatest)) > 0)) {
+      greatest = row;
+      greatestStart = start;
+    }
   }
   store<i32>(out, least);
   store<i32>(out, greatest, 4);
+}
+
+/** Writes the offsets of the valid rows, over the same bytes. False if a missing row has bytes, which prevents that. */
+export function compactOffsets(offsets: usize, valid: usize, count: u32, out: usize): bool {
+  let stray: u32 = 0;
+  let start = load<u32>(offsets);
+  store<u32>(out, start);
+  for (const end = valid + count; valid < end; valid++) {
+    offsets += 4;
+    const next = load<u32>(offsets);
+    const present = u32(load<u8>(valid));
+    stray |= (next ^ start) & (present - 1);
+    store<u32>(out, next, 4);
+    out += present << 2;
+    start = next;
+  }
+  return stray === 0;
 }

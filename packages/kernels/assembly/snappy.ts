@@ -1,6 +1,22 @@
 // Snappy's raw format, here so that pages are (de)compressed within the arena, with no copy in or out.
 import { copyWide, loadPrefix, writeVarint } from "./shared";
 
+/** For each tag: the length, the bytes to the next tag, the mask of a distance's low bytes, and its high bits. */
+const TAGS = memory.data(256 * 8, 16);
+const SHORT: u32 = 16;
+
+function describeTags(): void {
+  for (let tag: u32 = 0; tag < 256; tag++) {
+    const kind = tag & 3;
+    const length = kind === 1 ? ((tag >> 2) & 7) + 4 : (tag >> 2) + 1;
+    const entry = TAGS + (tag << 3);
+    store<u8>(entry, kind === 3 ? 255 : length);
+    store<u8>(entry, 1 + (kind === 0 ? length : kind), 1);
+    store<u16>(entry, kind === 0 ? 0 : kind === 1 ? 255 : 65535, 2);
+    store<u16>(entry, kind === 1 ? (tag >> 5) << 8 : kind === 0 ? length : 0, 4);
+  }
+}
+
 /** Decompresses exactly `outSize` bytes. False if the data is damaged. */
 export function snappyDecompress(input: usize, size: u32, out: usize, outSize: u32): bool {
   const inputEnd = input + size;
@@ -15,7 +31,21 @@ export function snappyDecompress(input: usize, size: u32, out: usize, outSize: u
   }
   if (declared !== outSize) return false;
 
+  if (load<u8>(TAGS) === 0) describeTags();
+
   while (input < inputEnd) {
+    // Short literals and copies alternate in no order that a branch could foresee, so one path takes both. A literal
+    // passes the checks as a copy from its own length away would.
+    while (input + SHORT + 1 < inputEnd && out + SHORT <= outEnd) {
+      const entry = u32(load<u8>(input)) << 3;
+      const length = u32(load<u8>(entry, TAGS));
+      const mask = u32(load<u16>(entry, TAGS + 2));
+      const distance = (load<u16>(input, 1) & mask) | load<u16>(entry, TAGS + 4);
+      if (length > SHORT || distance < length || distance > u32(out - outStart)) break;
+      v128.store(out, v128.load(select<usize>(out - distance, input + 1, mask)));
+      out += length;
+      input += load<u8>(entry, TAGS + 1);
+    }
     const tag = u32(load<u8>(input++));
     const kind = tag & 3;
     let length = (tag >> 2) + 1;
@@ -51,7 +81,7 @@ export function snappyDecompress(input: usize, size: u32, out: usize, outSize: u
 }
 
 const FRAGMENT: u32 = 65536;
-/** A fragment whose start shrinks by less than a sixteenth is stored as it is. Packed indices seldom do. */
+/** A fragment whose start shrinks by less than an eighth is stored as it is. Packed indices seldom do. */
 const TRIAL: u32 = 2048;
 const RECENT = memory.data(2 << 14, 16);
 
@@ -100,7 +130,7 @@ function compressFragment(input: usize, size: u32, out: usize): usize {
   let trialEnd = input + TRIAL;
   for (let at = input + 1; at + 4 <= end; ) {
     if (at >= trialEnd) {
-      if (out - outStart + (at - literal) > at - input - TRIAL / 16) break;
+      if (out - outStart + (at - literal) > at - input - TRIAL / 8) break;
       trialEnd = end;
     }
     const word = load<u32>(at);

@@ -1,4 +1,4 @@
-import { allocateFixed, type FlatVector, isFloat, type Scope, type Vector } from "@millrace/core";
+import { allocateFixed, bytesVector, type FlatVector, isFloat, type Scope, type Vector } from "@millrace/core";
 import { gather, nonZeroRows, take } from "./rows.ts";
 import { address, kernelsOf } from "./runtime.ts";
 
@@ -27,7 +27,12 @@ export function dropMissing(scope: Scope, vector: FlatVector): FlatVector {
   if (!valid) return vector;
   const count = countValid(scope, valid);
   if (count === length) return { ...vector, valid: null };
-  if (vector.layout === "bytes") return take(scope, { ...vector, valid: null }, nonZeroRows(scope, valid));
+  if (vector.layout === "bytes") {
+    const offsets = scope.allocate(Int32Array, count + 1);
+    return kernelsOf(scope).compactOffsets(address(scope, vector.offsets), address(scope, valid), length, offsets.byteOffset)
+      ? bytesVector(type, offsets, vector.bytes)
+      : take(scope, { ...vector, valid: null }, nonZeroRows(scope, valid));
+  }
   const dense = allocateFixed(scope, type, count);
   const { values } = vector;
   kernelsOf(scope).compact(

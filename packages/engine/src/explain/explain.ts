@@ -82,7 +82,7 @@ function passesOf(
   }));
   const plan = table && planTransform(program, table, capacity);
   const steps = allNodesBehind(program.outputs.map(({ slot }) => slot)).filter((node) => node.kind === "step");
-  const tasks = plan && plan.tasks.length + (plan.byColumns ? plan.parts.length : 0);
+  const tasks = plan && plan.pieceTasks.length + plan.fileTasks.length;
   const convert = table ? [] : [{ name: "convert to Parquet", steps: [] }];
   const sides =
     work.sideTables.length > 0 && fits.length > 0 ? [{ name: "store side tables", steps: onCpu(work.sideTables) }] : [];
@@ -134,7 +134,7 @@ async function needsOf(
   const sorts = new Set([...transformStages, ...passes.flatMap(({ stages }) => stages)]).size;
   const joinsColumns =
     lookupBytes > lookupBudget(capacity.arenaBytes, capacity.tuning) ||
-    planTransform(program, table, capacity).byColumns;
+    planTransform(program, table, capacity).pieceTasks.length > 0;
   return {
     threadBytes:
       Math.min(WORKING_BYTES, MiB + 4 * bytes) + Math.max(2.5 * countBytes, lookupBytes, sorts > 0 ? 4 * bytes : 0),

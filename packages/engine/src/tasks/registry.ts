@@ -11,7 +11,6 @@ import { importVocabularyTask } from "../saved/nvtabular/vocabulary-task.ts";
 import { mergeTask, repeatTask } from "../stages/output-tasks.ts";
 import { sortTask, splitTask } from "../stages/sort-tasks.ts";
 import { storeTask } from "../stages/store-task.ts";
-import { assembleTask } from "../transform/assemble-task.ts";
 import { encodeTask } from "../transform/encode-task.ts";
 import { appendVocabularyTask } from "../update/append-vocabulary.ts";
 import { reopenTableTask } from "../update/saved-counts.ts";
@@ -40,7 +39,6 @@ export const TASK_TYPES: readonly TaskType<never, unknown>[] = [
   repeatTask,
   // Writing
   encodeTask,
-  assembleTask,
   dealTask,
   bucketsTask,
   stretchTask,

@@ -9,21 +9,29 @@ import {
   RowsWriter,
 } from "@millrace/formats";
 import type { Slot } from "@millrace/ops";
-import { writeObject } from "@millrace/storage";
+import { type ObjectInfo, writeObject } from "@millrace/storage";
 import { rowsOf, type Slice, type StoredFile } from "../input/table.ts";
 import { lookupBudget } from "../lookup/table-cache.ts";
 import { type LaneBatches, LaneReader } from "../tasks/lane-reader.ts";
 import type { TaskContext, TaskType } from "../tasks/task.ts";
+import { copyPieces } from "./pieces.ts";
 
 /** The input rows of one output row group. */
 export type Group = readonly Slice[];
+
+interface EncodedFile {
+  /** With none it is a piece: it goes to scratch, and has only the columns of the task's lanes. */
+  readonly uri?: string;
+  readonly groups: readonly Group[];
+  /** They hold the columns that the task's lanes do not. */
+  readonly pieces?: readonly ObjectInfo[];
+}
 
 export interface EncodeInput {
   readonly workflow: string;
   /** Positions among the workflow's outputs. Each lane's columns are computed together, one lane after another. */
   readonly lanes: readonly (readonly number[])[];
-  /** A file with no URI goes to scratch, to be joined with the other columns. */
-  readonly files: readonly { readonly uri?: string; readonly groups: readonly Group[] }[];
+  readonly files: readonly EncodedFile[];
   readonly compression: Compression;
 }
 
@@ -32,6 +40,8 @@ interface Lane {
   /** Positions among the file's fields. */
   readonly columns: readonly number[];
 }
+
+const slicesIn = (files: readonly EncodedFile[]): Slice[] => files.flatMap(({ groups }) => groups.flat());
 
 class Encoder {
   readonly #context: TaskContext;
@@ -45,18 +55,25 @@ class Encoder {
     context: TaskContext,
     reader: LaneReader,
     lanes: readonly Lane[],
-    slices: readonly Slice[],
+    files: readonly EncodedFile[],
     codec: Codec,
   ) {
     this.#context = context;
     this.#reader = reader;
     this.#lanes = lanes;
     this.#codec = codec;
-    this.#onlyLane = lanes.length === 1 ? reader.read(lanes[0].slots, slices) : undefined;
+    const isAlone = lanes.length === 1 && files.every(({ pieces }) => !pieces?.length);
+    this.#onlyLane = isAlone ? reader.read(lanes[0].slots, slicesIn(files)) : undefined;
+  }
+
+  async write(file: ParquetFileWriter, { uri, groups, pieces = [] }: EncodedFile): Promise<void> {
+    for (const group of groups)
+      await (uri && this.#onlyLane ? this.#writeRows(file, group) : this.#writeGroup(file, group, pieces));
+    await file.finish();
   }
 
   /** Exactly one row group, as joining with other columns requires. */
-  async writeGroup(file: ParquetFileWriter, group: Group): Promise<void> {
+  async #writeGroup(file: ParquetFileWriter, group: Group, pieces: readonly ObjectInfo[]): Promise<void> {
     for (const lane of this.#lanes) {
       using writer = new ColumnsWriter(this.#context.arena, file, lane.columns, this.#codec);
       const batches = this.#onlyLane ?? this.#reader.read(lane.slots, group);
@@ -67,11 +84,13 @@ class Encoder {
       }
       await writer.finish();
     }
+    await copyPieces(this.#context, pieces, file);
+    this.#context.advance(pieces.length > 0 ? rowsOf(group) : 0);
     file.endGroup(rowsOf(group));
   }
 
   /** As many row groups as the rows need. Only whole rows can be filtered or multiplied, and they are one lane. */
-  async writeRows(file: ParquetFileWriter, group: Group): Promise<void> {
+  async #writeRows(file: ParquetFileWriter, group: Group): Promise<void> {
     const { arena } = this.#context;
     using writer = new RowsWriter(arena, file, this.#codec, arena.freeBytes / 3);
     await this.#pour(this.#onlyLane!, group, writer);
@@ -98,7 +117,7 @@ export const encodeTask: TaskType<EncodeInput, StoredFile[]> = {
   async run(input, context) {
     const workflow = await context.workflow(input.workflow);
     const { outputs } = workflow.program;
-    const chosen = input.lanes.flat().sort((a, b) => a - b);
+    const chosen = input.files[0].uri ? [...outputs.keys()] : input.lanes.flat().sort((a, b) => a - b);
     const fields: Field[] = chosen.map((output) => outputs[output]);
     const columnOf = new Map(chosen.map((output, at) => [output, at]));
     const lanes = input.lanes
@@ -107,25 +126,22 @@ export const encodeTask: TaskType<EncodeInput, StoredFile[]> = {
         slots: lane.map((output) => outputs[output].slot),
         columns: lane.map((output) => columnOf.get(output)!),
       }));
-    const slices = input.files.flatMap(({ groups }) => groups.flat());
     const budget = lookupBudget(context.arena.capacity, context.tuning);
     await using reader = await LaneReader.open(
       context,
       workflow,
       lanes.flatMap(({ slots }) => slots),
-      slices,
+      slicesIn(input.files),
       budget,
     );
-    await using encoder = new Encoder(context, reader, lanes, slices, await loadCodec(CODEC[input.compression]));
+    await using encoder = new Encoder(context, reader, lanes, input.files, await loadCodec(CODEC[input.compression]));
 
     const written: StoredFile[] = [];
-    for (const { uri, groups } of input.files) {
+    for (const planned of input.files) {
       let groupRows: readonly number[] = [];
-      const ref = await writeObject(context.store, uri ?? context.newUri(), async (sink) => {
+      const ref = await writeObject(context.store, planned.uri ?? context.newUri(), async (sink) => {
         const file = new ParquetFileWriter(sink, fields);
-        for (const group of groups)
-          await (uri && lanes.length === 1 ? encoder.writeRows(file, group) : encoder.writeGroup(file, group));
-        await file.finish();
+        await encoder.write(file, planned);
         groupRows = file.groupRows;
       });
       context.keep(ref);

@@ -12,6 +12,9 @@ const TINY_GROUP_ROWS = 16 * KiB;
 /** About what a column takes while it is being read and written, besides its encoded pages. */
 const OPEN_COLUMN_BYTES = 4 * MiB;
 const LEAST_TASK_VALUES = 2 * MiB;
+/** Copying a row of a column through scratch takes about as long as building this many bytes of its table. */
+const COPY_COST = 1.5;
+const LEAST_LARGE_TABLE_BYTES = 2 * MiB;
 const MOST_SLICES = 1024;
 
 interface Lane {
@@ -24,15 +27,15 @@ export interface EncodePlan {
   readonly lanes: readonly (readonly number[])[];
   /** Positions among the parts. */
   readonly parts: readonly number[];
-  readonly tableBytes: number;
 }
 
 export interface TransformPlan {
   /** The output files, as their row groups. */
   readonly parts: readonly (readonly Group[])[];
-  /** Whether tasks write a few columns each, which are then joined, or whole files. */
-  readonly byColumns: boolean;
-  readonly tasks: readonly EncodePlan[];
+  /** These write a few columns each, over many parts, to scratch. */
+  readonly pieceTasks: readonly EncodePlan[];
+  /** These then write the files: they compute the other columns, and copy the pieces in. */
+  readonly fileTasks: readonly EncodePlan[];
 }
 
 function lanesOf({ outputs }: Program, table: StoredTable): Lane[] {
@@ -89,9 +92,26 @@ function splitByColumns(lanes: readonly Lane[], parts: TransformPlan["parts"], c
     const taskRows = Math.min(rows / forBalance, worthwhileRows);
     const sizeOf = (part: number) =>
       Math.max(sumOf(parts[part], rowsOf), (taskRows * parts[part].flat().length) / (4 * MOST_SLICES));
-    const shared = { lanes: set.map(({ outputs }) => outputs), tableBytes: residentBytes(tables) };
+    const shared = { lanes: set.map(({ outputs }) => outputs) };
     return stretchesOf([...parts.keys()], sizeOf, 1.1 * taskRows).map((positions) => ({ ...shared, parts: positions }));
   });
+}
+
+/**
+ * The lanes to compute by columns, largest tables first: those that every thread would take longer to build than their
+ * columns take to copy, and as many more as it takes for the rest to fit.
+ */
+function lanesWithLargeTables(lanes: readonly Lane[], rows: number, threads: number, budget: number): Lane[] {
+  const sized = lanes.map((lane) => ({ lane, bytes: residentBytes(lane.tables) })).sort((a, b) => b.bytes - a.bytes);
+  let left = sumOf(sized, ({ bytes }) => bytes);
+  const large: Lane[] = [];
+  for (const { lane, bytes } of sized) {
+    const pays = bytes > LEAST_LARGE_TABLE_BYTES && bytes * (threads - 1) > COPY_COST * rows * lane.outputs.length;
+    if (left <= budget && !pays) continue;
+    large.push(lane);
+    left -= bytes;
+  }
+  return large;
 }
 
 export function planTransform(program: Program, table: StoredTable, capacity: Capacity): TransformPlan {
@@ -111,15 +131,19 @@ export function planTransform(program: Program, table: StoredTable, capacity: Ca
   const isLarge = rows * program.outputs.length >= 2 * LEAST_TASK_VALUES;
   const rowsSplitBadly =
     isLarge && (parts.length < capacity.parallelism || parts.flat(2).some(({ start }) => start > 0));
-  const byColumns =
-    lanes.length > 1 && rows > 0 && (capacity.tuning.byColumns ?? (tableBytes > budget || rowsSplitBadly));
-  if (byColumns) return { parts, byColumns, tasks: splitByColumns(lanes, parts, capacity) };
+  const chooseApart = (): readonly Lane[] => {
+    const allOrNone = lanes.length > 1 && rows > 0 ? (capacity.tuning.byColumns ?? (rowsSplitBadly || undefined)) : false;
+    if (allOrNone !== undefined) return allOrNone ? lanes : [];
+    return lanesWithLargeTables(lanes, rows, Math.min(parts.length, capacity.parallelism), budget);
+  };
+  const apart = new Set(chooseApart());
+  const others = lanes.filter((lane) => !apart.has(lane)).map(({ outputs }) => outputs);
   // Going through a table in parts has a cost for each task, and so has finding one's place in a huge row group.
-  const perTask = tableBytes > budget || rowsSplitBadly ? Math.ceil(parts.length / capacity.parallelism) : 1;
-  const shared = { lanes: lanes.map(({ outputs }) => outputs), tableBytes };
+  const isCostlyToStart = apart.size === 0 && (tableBytes > budget || rowsSplitBadly);
+  const perTask = isCostlyToStart ? Math.ceil(parts.length / capacity.parallelism) : 1;
   return {
     parts,
-    byColumns,
-    tasks: stretchesOf([...parts.keys()], () => 1, perTask).map((positions) => ({ ...shared, parts: positions })),
+    pieceTasks: splitByColumns([...apart], parts, capacity),
+    fileTasks: stretchesOf([...parts.keys()], () => 1, perTask).map((positions) => ({ lanes: others, parts: positions })),
   };
 }

@@ -6,9 +6,8 @@ import type { Job } from "../job/job.ts";
 import type { TracedTable } from "../stages/fit-rows.ts";
 import { Stages } from "../stages/stages.ts";
 import type { LoadedWorkflow } from "../tasks/workflow-cache.ts";
-import { assembleTask } from "./assemble-task.ts";
 import { encodeTask } from "./encode-task.ts";
-import { planTransform } from "./plan-transform.ts";
+import { type EncodePlan, planTransform } from "./plan-transform.ts";
 
 /** Wide enough that the order of the names is the order of the rows. */
 export const partName = (part: number, count: number): string =>
@@ -28,34 +27,24 @@ export async function writeParts(
   if (fields.length === slots.length)
     return stages.write(fitted, fields, { compression, uriOf: (part, count) => `${folder}/${partName(part, count)}` });
   const { workflow: loaded, table } = await stages.scanFor(fitted, slots);
-  const { parts, byColumns, tasks } = planTransform(loaded.program, table, job.capacity);
+  const { parts, pieceTasks, fileTasks } = planTransform(loaded.program, table, job.capacity);
   const uriOf = (part: number) => `${folder}/${partName(part, parts.length)}`;
   const workflow = await job.share(loaded);
-  job.beginStage("transform", table);
-  const outputs = await job.all(
-    tasks.map(({ lanes, parts: positions }) => {
-      const files = positions.map((part) => ({ uri: byColumns ? undefined : uriOf(part), groups: parts[part] }));
-      const values =
-        sumOf(
-          files.flatMap(({ groups }) => groups),
-          rowsOf,
-        ) * lanes.flat().length;
-      return job.run(encodeTask, { workflow, lanes, files, compression }, values);
-    }),
-  );
-  if (!byColumns) return outputs.flat();
-
   const pieces: ObjectInfo[][] = parts.map(() => []);
-  for (const [task, files] of outputs.entries())
-    for (const [at, { ref }] of files.entries()) pieces[tasks[task].parts[at]].push(ref);
-  job.beginStage("join columns", table);
-  return job.all(
-    parts.map((groups, part) =>
-      job.run(
-        assembleTask,
-        { workflow, uri: uriOf(part), pieces: pieces[part], groupRows: groups.map(rowsOf) },
-        sumOf(groups, rowsOf),
-      ),
-    ),
-  );
+  const encode = ({ lanes, parts: positions }: EncodePlan, isWhole: boolean) => {
+    const files = positions.map((part) => ({
+      groups: parts[part],
+      ...(isWhole && { uri: uriOf(part), pieces: pieces[part] }),
+    }));
+    const rows = sumOf(positions, (part) => sumOf(parts[part], rowsOf));
+    const columns = lanes.flat().length + Number(isWhole && pieceTasks.length > 0);
+    return job.run(encodeTask, { workflow, lanes, files, compression }, rows * columns);
+  };
+
+  const onlyJoins = fileTasks[0].lanes.length === 0;
+  if (pieceTasks.length > 0) job.beginStage(onlyJoins ? "transform" : "transform, large tables", table);
+  for (const [task, files] of (await job.all(pieceTasks.map((plan) => encode(plan, false)))).entries())
+    for (const [at, { ref }] of files.entries()) pieces[pieceTasks[task].parts[at]].push(ref);
+  job.beginStage(onlyJoins ? "join columns" : "transform", table);
+  return (await job.all(fileTasks.map((plan) => encode(plan, true)))).flat();
 }
