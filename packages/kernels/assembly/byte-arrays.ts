@@ -1,27 +1,28 @@
 import { at32, compareBytes, copyWide, isValid, loadPrefix } from "./shared";
 
 /**
- * Decodes PLAIN byte arrays in place, closing up the gaps that their length prefixes leave. Writes `count + 1`
- * offsets, and returns the bytes consumed, or -1 if a length runs past the end.
+ * Decodes PLAIN byte arrays into `target`, which may be `bytes` itself, from the first of `offsets` on. Writes `count`
+ * more offsets, and returns the bytes consumed, or -1 if a length runs past the end.
  */
-export function decodeByteArrays(bytes: usize, size: u32, valid: usize, count: u32, offsets: usize): i32 {
-  let read: u32 = 0;
-  let written: u32 = 0;
-  store<u32>(offsets, 0);
+export function decodeByteArrays(bytes: usize, size: u32, valid: usize, count: u32, offsets: usize, target: usize): i32 {
+  const end = bytes + size;
+  let next = bytes;
+  let written = load<u32>(offsets);
   for (let row: u32 = 0; row < count; row++) {
     if (isValid(valid, row)) {
-      if (size - read < 4) return -1;
-      const length = load<u32>(bytes + read);
-      read += 4;
-      if (length > size - read) return -1;
-      if (read - written >= 16) inline.always(copyWide(bytes + written, bytes + read, length));
-      else memory.copy(bytes + written, bytes + read, length);
-      read += length;
+      const length = load<u32>(next);
+      if (u64(length) + 4 > u64(end - next)) return -1;
+      next += 4;
+      const to = target + written;
+      // Closing up in place, a wide copy would overwrite what is still to be read.
+      if (next - to >= 16) inline.always(copyWide(to, next, length));
+      else memory.copy(to, next, length);
+      next += length;
       written += length;
     }
     store<u32>(offsets + (row << 2), written, 4);
   }
-  return read;
+  return i32(next - bytes);
 }
 
 /** Writes byte arrays with their length prefixes, and returns the bytes written. */

@@ -8,6 +8,13 @@ const PACKED: usize = 16;
 const RUN: usize = 20;
 const TAKEN: usize = 24;
 
+export function openHybrid(state: usize, bytes: usize, size: u32, width: u32): void {
+  store<u32>(state, bytes, NEXT);
+  store<u32>(state, bytes + size, END);
+  store<u32>(state, width, WIDTH);
+  store<u32>(state, 0, LEFT);
+}
+
 /** Moves to the next run. False if the data ends first. */
 function nextRun(state: usize): bool {
   let at = load<u32>(state, NEXT);

@@ -2,7 +2,3 @@
 export function firstFreeAddress(): usize {
   return (__heap_base + 15) & ~15;
 }
-
-export function copyBytes(from: usize, size: u32, to: usize): void {
-  memory.copy(to, from, size);
-}

@@ -1,8 +1,6 @@
 import { Arena, type FixedArray, GiB, KiB, MiB, MillraceError, type Scope } from "@millrace/core";
 import { KERNELS_BASE64, type Kernels } from "./generated/binary.ts";
 
-export type { Kernels };
-
 const PAGE_BYTES = 64 * KiB;
 /** WebAssembly addresses have 32 bits. The margin keeps sums of an address and a length from wrapping. */
 export const MAX_ARENA_BYTES = 3.5 * GiB;

@@ -1,9 +1,9 @@
-import { type Arena, isNested, locate, quote } from "@millrace/core";
+import { type Arena, isNested, locate, quote, type Vector } from "@millrace/core";
 import { repeat, slice } from "@millrace/kernels";
 import type { ObjectReader } from "@millrace/storage";
 import { type VectorStream, zipStreams } from "../batches.ts";
 import { damaged } from "./damage.ts";
-import { type ChunkSource, dataPages, decodersOf } from "./data-pages.ts";
+import { type ChunkSource, type DataPage, DataPages, decodersOf } from "./data-pages.ts";
 import type { Footer } from "./footer.ts";
 import { mergeLeaves, nestedLeafStream } from "./nested-reader.ts";
 import { PageBatcher } from "./page-batcher.ts";
@@ -21,29 +21,34 @@ export interface GroupRows {
   readonly rows: number;
 }
 
-async function* flatStream(source: ChunkSource, start: number, end: number): VectorStream {
+/** The rows of a page of any kind that lie from `start` to `end`. */
+function* pageRows(source: ChunkSource, page: DataPage, start: number, end: number): Generator<Vector> {
   using scope = source.scope.fork();
-  using batcher = new PageBatcher(source, end - start);
-  for await (const page of dataPages(source, start)) {
-    const pageEnd = page.start + page.header.count;
-    const isBatched = page.start >= start && pageEnd <= end && batcher.takes(page);
-    if (batcher.rows > 0 && !(isBatched && batcher.hasRoomFor(page))) yield batcher.take();
-    if (isBatched) batcher.add(page);
-    else {
-      const { step, definitions, values } = decodersOf(source, page);
-      for (let row = page.start, count = 0; row < Math.min(pageEnd, end); row += count) {
-        scope.reset();
-        count = Math.min(step, pageEnd - row, (row < start ? start : end) - row);
-        const [valid, present] = definitions?.readValidity(scope, count) ?? [null, count];
-        const vector = values(scope, present, valid);
-        // Some writers store a column of the null type as required, with values that mean nothing.
-        if (row >= start) yield vector.type.kind === "null" ? repeat(scope, vector.type, null, count) : vector;
-      }
-    }
-    if (pageEnd < end) continue;
-    if (batcher.rows > 0) yield batcher.take();
-    return;
+  const { step, definitions, values } = decodersOf(source, page);
+  const last = Math.min(page.start + page.header.count, end);
+  for (let row = page.start, count = 0; row < last; row += count) {
+    scope.reset();
+    count = Math.min(step, (row < start ? start : last) - row);
+    const [valid, present] = definitions?.readValidity(scope, count) ?? [null, count];
+    const vector = values(scope, present, valid);
+    // Some writers store a column of the null type as required, with values that mean nothing.
+    if (row >= start) yield vector.type.kind === "null" ? repeat(scope, vector.type, null, count) : vector;
   }
+}
+
+async function* flatStream(source: ChunkSource, start: number, end: number): VectorStream {
+  using pages = await DataPages.open(source);
+  using batcher = new PageBatcher(source, end - start);
+  while (pages.position < end) {
+    const page = (await pages.next(start))!;
+    const isBatched = page.start >= start && pages.position <= end && batcher.takes(page);
+    if (batcher.rows > 0 && !(isBatched && batcher.hasRoomFor(page))) yield batcher.take();
+    if (isBatched) {
+      batcher.add(page);
+      pages.pour(batcher, end);
+    } else yield* pageRows(source, page, start, end);
+  }
+  if (batcher.rows > 0) yield batcher.take();
 }
 
 async function* nestedStream(

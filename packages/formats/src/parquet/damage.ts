@@ -12,4 +12,17 @@ export const LIMITS = {
 export const damaged = (finding: string): MillraceError =>
   dataError(`The file is corrupt: ${finding}. Copy or write it again.`);
 
-export const endsEarly = (): MillraceError => damaged("a page ends before its values do");
+// The numbers by which kernels report damage to a page.
+const [ENDS_EARLY, OUT_OF_RANGE] = [1, 2];
+export const [BAD_LEVELS, BAD_WIDTH, TOO_LONG] = [3, 4, 5];
+
+const FINDINGS: Readonly<Record<number, string>> = {
+  [ENDS_EARLY]: "a page ends before its values do",
+  [OUT_OF_RANGE]: "a dictionary index or level is out of range",
+  [BAD_LEVELS]: "a page's record of its nulls is incomplete",
+  [BAD_WIDTH]: "a page has an impossible bit width",
+  [TOO_LONG]: "part of a page is larger than the page",
+};
+
+export const pageFailure = (code: number): MillraceError => damaged(FINDINGS[code]);
+export const endsEarly = (): MillraceError => pageFailure(ENDS_EARLY);

@@ -1,19 +1,20 @@
 import { clamp, type Dictionary, KiB, type Scope } from "@millrace/core";
 import { kernelsOf } from "@millrace/kernels";
 import type { ObjectReader } from "@millrace/storage";
-import { loadDecompressor } from "./codecs.ts";
+import { type Decompressor, loadDecompressor } from "./codecs.ts";
 import { ENCODING, PAGE } from "./constants.ts";
 import { damaged } from "./damage.ts";
 import { longestPrefix } from "./delta-decoders.ts";
 import type { Chunk } from "./footer.ts";
 import { bitWidth, HybridDecoder, splitBitPacked, splitPrefixed } from "./hybrid-decoder.ts";
+import type { PageBatcher } from "./page-batcher.ts";
 import type { PageHeader } from "./page-header.ts";
 import { PageReader } from "./page-reader.ts";
 import type { Leaf } from "./schema.ts";
 import { readDictionary, type ValueDecoder, valueDecoder } from "./value-decoders.ts";
 
 /** Every step has a cost for each batch. Larger ones would save little more, and fall out of the processor's cache. */
-const MOST_BATCH_ROWS = 64 * KiB;
+const MOST_BATCH_ROWS = 128 * KiB;
 const MOST_INDEX_ROWS = 256 * KiB;
 
 export interface ChunkSource {
@@ -74,40 +75,72 @@ export function decodersOf({ leaf, batchBytes }: ChunkSource, page: DataPage): P
   return { step, repetitions, definitions, values: valueDecoder(scope, leaf, header.encoding, rest, dictionary) };
 }
 
-/** A chunk's data pages, from the one that holds level `from`. Earlier ones are not even decompressed. */
-export async function* dataPages(
-  { scope, reader, leaf, chunk, batchBytes }: ChunkSource,
-  from = 0,
-): AsyncGenerator<DataPage> {
-  using pages = new PageReader(
-    scope,
-    reader,
-    chunk,
-    await loadDecompressor(chunk.codec),
-    clamp(batchBytes, 4 * KiB, 512 * KiB),
-  );
-  using dictionaryScope = scope.fork();
-  using pageScope = scope.fork();
-  let dictionary: Dictionary | undefined;
-  let rowBytes = Math.max(16, leaf.width);
-  for (let start = 0; start < chunk.valueCount; ) {
-    const header = await pages.header();
-    const { count } = header;
-    if (header.type === PAGE.dictionary) {
-      if (dictionary) throw damaged("a column chunk has two dictionaries");
-      dictionary = readDictionary(dictionaryScope, leaf, await pages.body(dictionaryScope, header), count);
-      rowBytes += longestEntry(dictionary);
-      continue;
+/** A column chunk's data pages, in order. */
+export class DataPages implements Disposable {
+  /** The position in the chunk of the next page's first level. */
+  position = 0;
+  readonly #source: ChunkSource;
+  readonly #pages: PageReader;
+  readonly #dictionaryScope: Scope;
+  readonly #pageScope: Scope;
+  #dictionary: Dictionary | undefined;
+  #rowBytes: number;
+
+  static async open(source: ChunkSource): Promise<DataPages> {
+    return new DataPages(source, await loadDecompressor(source.chunk.codec));
+  }
+
+  private constructor(source: ChunkSource, codec: Decompressor) {
+    const { scope, reader, leaf, chunk, batchBytes } = source;
+    this.#source = source;
+    this.#pages = new PageReader(scope, reader, chunk, codec, clamp(batchBytes, 4 * KiB, 512 * KiB));
+    this.#dictionaryScope = scope.fork();
+    this.#pageScope = scope.fork();
+    this.#rowBytes = Math.max(16, leaf.width);
+  }
+
+  /** The next page that reaches level `from`, if there is one. Earlier ones are not even decompressed. */
+  async next(from = 0): Promise<DataPage | undefined> {
+    const { chunk, batchBytes } = this.#source;
+    while (this.position < chunk.valueCount) {
+      const header = await this.#pages.header();
+      const { count, encoding } = header;
+      if (header.type === PAGE.dictionary) {
+        await this.#readDictionary(header);
+        continue;
+      }
+      const start = this.position;
+      if (count > chunk.valueCount - start) throw damaged("a page has more values than its column chunk");
+      this.position += count;
+      if (count === 0 || this.position <= from) {
+        this.#pages.skip(header);
+        continue;
+      }
+      const scope = this.#pageScope;
+      scope.reset();
+      const body = await this.#pages.body(scope, header);
+      const hasIndices = encoding === ENCODING.rleDictionary || encoding === ENCODING.plainDictionary;
+      const batchRows = clamp(Math.floor(batchBytes / this.#rowBytes), 1, hasIndices ? MOST_INDEX_ROWS : MOST_BATCH_ROWS);
+      return { start, header, body, scope, dictionary: hasIndices ? this.#dictionary : undefined, batchRows };
     }
-    if (count > chunk.valueCount - start) throw damaged("a page has more values than its column chunk");
-    if (count === 0 || start + count <= from) pages.skip(header);
-    else {
-      pageScope.reset();
-      const body = await pages.body(pageScope, header);
-      const hasIndices = header.encoding === ENCODING.rleDictionary || header.encoding === ENCODING.plainDictionary;
-      const batchRows = clamp(Math.floor(batchBytes / rowBytes), 1, hasIndices ? MOST_INDEX_ROWS : MOST_BATCH_ROWS);
-      yield { start, header, body, scope: pageScope, dictionary: hasIndices ? dictionary : undefined, batchRows };
-    }
-    start += count;
+    return undefined;
+  }
+
+  /** Gives a batcher, which has just had a page, those that follow it in the window, as far as level `end`. */
+  pour(batcher: PageBatcher, end: number): void {
+    const { rows } = batcher;
+    this.#pages.pass(batcher.addRun(this.#pages.buffered(), end - this.position));
+    this.position += batcher.rows - rows;
+  }
+
+  [Symbol.dispose](): void {
+    for (const held of [this.#pageScope, this.#dictionaryScope, this.#pages]) held[Symbol.dispose]();
+  }
+
+  async #readDictionary(header: PageHeader): Promise<void> {
+    if (this.#dictionary) throw damaged("a column chunk has two dictionaries");
+    const scope = this.#dictionaryScope;
+    this.#dictionary = readDictionary(scope, this.#source.leaf, await this.#pages.body(scope, header), header.count);
+    this.#rowBytes += longestEntry(this.#dictionary);
   }
 }

@@ -11,7 +11,7 @@ import {
 import { concat, kernelsOf, slice } from "@millrace/kernels";
 import type { VectorStream } from "../batches.ts";
 import { damaged } from "./damage.ts";
-import { type ChunkSource, dataPages, decodersOf, type PageDecoders } from "./data-pages.ts";
+import { type ChunkSource, DataPages, decodersOf, type PageDecoders } from "./data-pages.ts";
 import type { Leaf } from "./schema.ts";
 
 /** A stretch of a leaf's levels. `values` has a row for each level that reaches the innermost list. */
@@ -104,7 +104,8 @@ export async function* nestedLeafStream(source: ChunkSource): VectorStream {
   using scope = source.scope.fork();
   using heldScope = source.scope.fork();
   let held: Levels[] = [];
-  for await (const page of dataPages(source)) {
+  using pages = await DataPages.open(source);
+  for (let page = await pages.next(); page; page = await pages.next()) {
     const { count } = page.header;
     const decoders = decodersOf(source, page);
     for (let done = 0; done < count; done += decoders.step) {

@@ -1,101 +1,124 @@
 import {
   arrayTypeOf,
+  bytesVector,
   type Dictionary,
   dictionaryVector,
   type FixedArray,
   fixedVector,
+  KiB,
+  MiB,
   type Scope,
 } from "@millrace/core";
 import { keepsIndicesPacked, kernelsOf } from "@millrace/kernels";
-import { ENCODING, PAGE } from "./constants.ts";
-import { endsEarly } from "./damage.ts";
+import { CODEC, ENCODING, PAGE, PHYSICAL } from "./constants.ts";
+import { pageFailure } from "./damage.ts";
 import type { ChunkSource, DataPage } from "./data-pages.ts";
-import { HybridDecoder, prefixedLength } from "./hybrid-decoder.ts";
-import type { Leaf } from "./schema.ts";
 import type { LeafVector } from "./value-decoders.ts";
+
+// These follow flat-pages.ts among the kernels.
+const [ROWS, PRESENT] = [1, 2];
+const [INDICES, BYTE_ARRAYS] = [0, 1];
+
+const MOST_BATCH_BYTES = 2 * MiB;
+/** A page this large costs little more when it is read by itself. */
+const MOST_RUN_PAGE_BYTES = 512 * KiB;
 
 interface Batch {
   readonly dictionary: Dictionary | undefined;
   readonly capacity: number;
+  /** Values, indices or offsets. */
   readonly values: FixedArray;
-  readonly valid: Uint8Array;
-  /** The indices of a page that has nulls, before they are spread. */
-  readonly dense: Int32Array;
-  readonly runs: HybridDecoder;
+  readonly valid: Uint8Array | null;
+  readonly bytes: Uint8Array | null;
+  readonly state: Uint32Array;
 }
 
 /**
- * Decodes a flat column's usual pages, those of dictionary indices or plain numbers, straight into one batch.
- * Writers make pages of a few thousand rows, and every step downstream has a cost for each batch.
+ * Decodes a flat column's usual pages, of dictionary indices or plain values, straight into one batch. Writers make
+ * pages of a few thousand rows, and every step downstream has a cost for each batch.
  */
 export class PageBatcher implements Disposable {
-  rows = 0;
+  readonly #source: ChunkSource;
   readonly #scope: Scope;
-  readonly #leaf: Leaf;
   readonly #mostRows: number;
+  /** How many bytes of byte arrays a batch may have; 0 if the column has none, or they need converting. */
+  readonly #mostBytes: number;
   #batch: Batch | undefined;
-  #present = 0;
+  #pageBytes = 0;
 
-  constructor({ scope, leaf }: ChunkSource, mostRows: number) {
+  constructor(source: ChunkSource, mostRows: number) {
+    const { scope, leaf, chunk, batchBytes } = source;
+    this.#source = source;
     this.#scope = scope.fork();
-    this.#leaf = leaf;
     this.#mostRows = mostRows;
+    const hasByteArrays = leaf.physical === PHYSICAL.byteArray && leaf.type.kind !== "decimal";
+    this.#mostBytes = hasByteArrays ? Math.floor(Math.min(batchBytes / 2, MOST_BATCH_BYTES, chunk.uncompressedSize)) : 0;
   }
 
-  takes({ header, dictionary, batchRows }: DataPage): boolean {
-    const { type, width } = this.#leaf;
+  get rows(): number {
+    return this.#batch?.state[ROWS] ?? 0;
+  }
+
+  takes({ header, body, dictionary, batchRows }: DataPage): boolean {
+    const { type, width } = this.#source.leaf;
     if (header.count > batchRows || header.definitionEncoding !== ENCODING.rle || type.kind === "null") return false;
     if (dictionary) return !keepsIndicesPacked(this.#scope.arena);
-    return header.encoding === ENCODING.plain && arrayTypeOf(type)?.BYTES_PER_ELEMENT === width;
+    if (header.encoding !== ENCODING.plain) return false;
+    return this.#mostBytes > 0 ? body.length <= this.#mostBytes : arrayTypeOf(type)?.BYTES_PER_ELEMENT === width;
   }
 
-  hasRoomFor({ header, dictionary }: DataPage): boolean {
+  hasRoomFor({ header, body, dictionary }: DataPage): boolean {
     const batch = this.#batch;
-    return batch !== undefined && batch.dictionary === dictionary && this.rows + header.count <= batch.capacity;
+    if (!batch || batch.dictionary !== dictionary || this.rows + header.count > batch.capacity) return false;
+    return !batch.bytes || (batch.values[this.rows] as number) + body.length <= batch.bytes.length;
   }
 
   /** Unless there is room, the rows so far must have been taken. */
   add(page: DataPage): void {
-    const { values, valid, dense, runs, dictionary } = this.hasRoomFor(page) ? this.#batch! : this.#start(page);
+    const { state } = this.hasRoomFor(page) ? this.#batch! : this.#start(page);
     const { header, body } = page;
-    const { count } = header;
-    const address = body.byteOffset;
-    const mask = valid.byteOffset + this.rows;
-    const out = values.byteOffset + this.rows * values.BYTES_PER_ELEMENT;
-    let start = header.repetitionSize + header.definitionSize;
-    let present = count;
-    if (this.#leaf.maxDefinition > 0) {
-      const first = header.type === PAGE.dataV2 ? header.repetitionSize : 4;
-      if (header.type !== PAGE.dataV2) start = 4 + prefixedLength(body);
-      runs.open(address + first, start - first, 1);
-      present = runs.readValidityInto(mask, count);
-    }
-    const kernels = kernelsOf(this.#scope);
-    if (dictionary) {
-      const size = dictionary.entries.length - (dictionary.entries.valid ? 1 : 0);
-      runs.open(address + start + 1, Math.max(0, body.length - start - 1), body[start] ?? 0);
-      runs.readInto(present < count ? dense.byteOffset : out, present, size);
-      if (present < count) kernels.expand32(dense.byteOffset, mask, count, size, out);
-    } else {
-      const width = values.BYTES_PER_ELEMENT;
-      if (start + present * width > body.length) throw endsEarly();
-      if (present === count) kernels.copyBytes(address + start, count * width, out);
-      else if (width === 4) kernels.expand32(address + start, mask, count, 0, out);
-      else kernels.expand64(address + start, mask, count, out);
-    }
-    this.rows += count;
-    this.#present += present;
+    const levelsEnd = header.type === PAGE.dataV2 ? header.repetitionSize + header.definitionSize : -1;
+    const failure = kernelsOf(this.#scope).addFlatPage(
+      state.byteOffset,
+      body.byteOffset,
+      body.length,
+      header.count,
+      header.repetitionSize,
+      levelsEnd,
+    );
+    if (failure) throw pageFailure(failure);
+    this.#pageBytes = body.length;
+  }
+
+  /** After `add`: adds stored pages like that one, up to `mostRows` more rows, in one call. Returns their bytes. */
+  addRun(stored: Uint8Array, mostRows: number): number {
+    const { codec } = this.#source.chunk;
+    if (codec !== CODEC.snappy && codec !== CODEC.none) return 0;
+    const { state, capacity } = this.#batch!;
+    const room = Math.min(2 * this.#pageBytes, MOST_RUN_PAGE_BYTES);
+    const spare = this.#scope.allocate(Uint8Array, room);
+    const used = kernelsOf(this.#scope).addFlatPages(
+      state.byteOffset,
+      stored.byteOffset,
+      stored.length,
+      Math.min(capacity, this.rows + mostRows),
+      codec === CODEC.snappy ? spare.byteOffset : 0,
+      room,
+    );
+    this.#scope.free(spare);
+    return used;
   }
 
   /** The rows so far. They last until the next `add`. */
   take(): LeafVector {
-    const { values, valid, dictionary } = this.#batch!;
+    const { values, valid, bytes, dictionary, state } = this.#batch!;
+    const { type } = this.#source.leaf;
     const { rows } = this;
-    const isComplete = this.#present === rows;
-    this.rows = this.#present = 0;
-    return dictionary
-      ? dictionaryVector(values.subarray(0, rows) as Int32Array, dictionary)
-      : fixedVector(this.#leaf.type, values.subarray(0, rows), isComplete ? null : valid.subarray(0, rows));
+    const mask = state[PRESENT] < rows ? valid!.subarray(0, rows) : null;
+    state[ROWS] = state[PRESENT] = 0;
+    if (dictionary) return dictionaryVector(values.subarray(0, rows) as Int32Array, dictionary);
+    if (bytes) return bytesVector(type, values.subarray(0, rows + 1) as Int32Array, bytes, mask);
+    return fixedVector(type, values.subarray(0, rows), mask);
   }
 
   [Symbol.dispose](): void {
@@ -104,17 +127,19 @@ export class PageBatcher implements Disposable {
 
   #start({ dictionary, batchRows }: DataPage): Batch {
     const scope = this.#scope;
+    const { type, width, maxDefinition } = this.#source.leaf;
     const capacity = Math.min(batchRows, this.#mostRows);
-    const nullable = this.#leaf.maxDefinition > 0 ? capacity : 0;
     scope.reset();
-    this.#batch = {
-      dictionary,
-      capacity,
-      values: scope.allocate(dictionary ? Int32Array : arrayTypeOf(this.#leaf.type)!, capacity),
-      valid: scope.allocate(Uint8Array, nullable),
-      dense: scope.allocate(Int32Array, dictionary ? nullable : 0),
-      runs: new HybridDecoder(scope),
-    };
+    const bytes = !dictionary && this.#mostBytes > 0 ? scope.allocate(Uint8Array, this.#mostBytes) : null;
+    const values = scope.allocate(dictionary || bytes ? Int32Array : arrayTypeOf(type)!, capacity + 1);
+    if (bytes) values[0] = 0;
+    const valid = maxDefinition > 0 ? scope.allocate(Uint8Array, capacity) : null;
+    const extra = dictionary && valid ? scope.allocate(Int32Array, capacity) : bytes;
+    const entries = dictionary && dictionary.entries.length - (dictionary.entries.valid ? 1 : 0);
+    const state = scope.allocate(Uint32Array, 7);
+    const kind = dictionary ? INDICES : bytes ? BYTE_ARRAYS : width;
+    state.set([kind, 0, 0, entries ?? this.#mostBytes, values.byteOffset, valid?.byteOffset ?? 0, extra?.byteOffset ?? 0]);
+    this.#batch = { dictionary, capacity, values, valid, bytes, state };
     return this.#batch;
   }
 }

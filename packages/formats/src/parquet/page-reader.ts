@@ -1,6 +1,5 @@
 import { crc32 } from "node:zlib";
 import { dataError, formatSize, KiB, type Scope } from "@millrace/core";
-import type { Awaitable } from "@millrace/kernels";
 import type { ObjectReader } from "@millrace/storage";
 import type { Decompressor } from "./codecs.ts";
 import { CODEC } from "./constants.ts";
@@ -37,9 +36,27 @@ export class PageReader implements Disposable {
     return this.#chunk.size - this.#fetched + this.#end - this.#start;
   }
 
-  /** Follow it with `body` or `skip`. Most pages are in the window already, and are given without a wait. */
-  header(): Awaitable<PageHeader> {
-    return this.#bufferedHeader() ?? this.#fetchHeader();
+  /** Follow it with `body` or `skip`. */
+  async header(): Promise<PageHeader> {
+    for (let wanted = KiB; ; wanted *= 16) {
+      const header = this.#headers.parse(this.#window.byteOffset + this.#start, this.#end - this.#start);
+      if (header) {
+        this.#start += header.length;
+        return this.#checked(header);
+      }
+      if (this.#end - this.#start >= Math.min(this.#remaining, LIMITS.pageHeaderBytes))
+        throw damaged("a column chunk ends before its rows do");
+      await this.#fill(Math.min(wanted, this.#remaining));
+    }
+  }
+
+  /** The stored pages that are in the window, the last perhaps in part. `pass` moves past whole ones. */
+  buffered(): Uint8Array {
+    return this.#window.subarray(this.#start, this.#end);
+  }
+
+  pass(bytes: number): void {
+    this.#start += bytes;
   }
 
   skip({ size }: PageHeader): void {
@@ -50,31 +67,18 @@ export class PageReader implements Disposable {
   }
 
   /** The page's contents, verified and decompressed into `scope`. */
-  body(scope: Scope, header: PageHeader): Awaitable<Uint8Array> {
+  async body(scope: Scope, header: PageHeader): Promise<Uint8Array> {
+    const { size } = header;
     this.#skipping = false;
-    if (header.size > this.#window.length) return this.#largeBody(scope, header);
-    if (header.size <= this.#end - this.#start) return this.#bufferedBody(scope, header);
-    return this.#fill(header.size).then(() => this.#bufferedBody(scope, header));
+    const body = scope.allocate(Uint8Array, this.#isPlain(header) ? size : header.uncompressedSize);
+    if (size > this.#window.length) return this.#readLarge(scope, header, body);
+    if (size > this.#end - this.#start) await this.#fill(size);
+    this.#start += size;
+    return this.#open(scope, header, this.#window.subarray(this.#start - size, this.#start), body);
   }
 
   [Symbol.dispose](): void {
     this.#scope[Symbol.dispose]();
-  }
-
-  #bufferedHeader(): PageHeader | undefined {
-    const header = this.#headers.parse(this.#window.byteOffset + this.#start, this.#end - this.#start);
-    this.#start += header?.length ?? 0;
-    return header && this.#checked(header);
-  }
-
-  async #fetchHeader(): Promise<PageHeader> {
-    for (let wanted = KiB; ; wanted *= 16) {
-      await this.#fill(Math.min(wanted, this.#remaining));
-      const header = this.#bufferedHeader();
-      if (header) return header;
-      if (wanted >= Math.min(this.#remaining, LIMITS.pageHeaderBytes))
-        throw damaged("a column chunk ends before its rows do");
-    }
   }
 
   #checked(header: PageHeader): PageHeader {
@@ -97,16 +101,9 @@ export class PageReader implements Disposable {
     return !compressed || size === repetitionSize + definitionSize || this.#chunk.codec === CODEC.none;
   }
 
-  #bufferedBody(scope: Scope, header: PageHeader): Uint8Array {
-    const body = scope.allocate(Uint8Array, this.#isPlain(header) ? header.size : header.uncompressedSize);
-    this.#start += header.size;
-    return this.#open(scope, header, this.#window.subarray(this.#start - header.size, this.#start), body);
-  }
-
   /** A page larger than the window goes past it, so that its compressed bytes are held only while it is opened. */
-  async #largeBody(scope: Scope, header: PageHeader): Promise<Uint8Array> {
+  async #readLarge(scope: Scope, header: PageHeader, body: Uint8Array): Promise<Uint8Array> {
     using temporary = scope.fork();
-    const body = scope.allocate(Uint8Array, this.#isPlain(header) ? header.size : header.uncompressedSize);
     const stored = this.#isPlain(header) ? body : temporary.allocate(Uint8Array, header.size);
     const buffered = this.#end - this.#start;
     stored.set(this.#window.subarray(this.#start, this.#end));

@@ -46,6 +46,7 @@ function plainDecoder(leaf: Leaf, page: Uint8Array): ValueDecoder {
   if (physical === PHYSICAL.byteArray) {
     const decode = (scope: Scope, present: number, valid: Uint8Array | null = null) => {
       const offsets = scope.allocate(Int32Array, (valid?.length ?? present) + 1);
+      offsets[0] = 0;
       const bytes = page.subarray(used);
       const consumed = kernelsOf(scope).decodeByteArrays(
         bytes.byteOffset,
@@ -53,6 +54,7 @@ function plainDecoder(leaf: Leaf, page: Uint8Array): ValueDecoder {
         valid?.byteOffset ?? 0,
         offsets.length - 1,
         offsets.byteOffset,
+        bytes.byteOffset,
       );
       if (consumed < 0) throw endsEarly();
       used += consumed;
