@@ -1,5 +1,5 @@
-import { type FlatVector, type Json, locate, quote, type Scope, type Vector } from "@millrace/core";
-import { type Awaitable, flatten } from "@millrace/kernels";
+import { type FixedVector, type FlatVector, type Json, locate, quote, type Scope, type Vector } from "@millrace/core";
+import { type Awaitable, flatten, type Weighted } from "@millrace/kernels";
 import { independentSets, type KeyedRequest, type Request, type SummaryRequest } from "@millrace/ops";
 import type { Slice } from "../input/table.ts";
 import { LaneReader } from "../tasks/lane-reader.ts";
@@ -50,6 +50,13 @@ function summaryCollector(
   const { device } = context;
   states.set(request, statistic.empty());
   if (statistic.over === "values") {
+    const accumulator = statistic.accumulate?.(device);
+    if (accumulator) {
+      return {
+        ...feeding(context, request, (scope, values) => accumulator.add(scope, values as Weighted<FixedVector>)),
+        finish: async () => void states.set(request, await accumulator.finish()),
+      };
+    }
     return feeding(
       context,
       request,

@@ -67,6 +67,7 @@ export const moments: ValueStatistic<ExactSums, Moments> = {
   empty: () => NO_SUMS,
   add: async (state, values, { scope, device }) =>
     mergeSums(state, await device.moments(scope, values as Weighted<FixedVector>)),
+  accumulate: (device) => device.accumulateMoments?.(),
   merge: mergeSums,
   finish: momentsOf,
   save(state) {

@@ -21,6 +21,7 @@ export const range: ValueStatistic<Range, Range> = {
     const pair = (await device.extremes(scope, values)) as FixedVector | undefined;
     return pair ? merge(state, { min: pair.values[0], max: pair.values[1] }) : state;
   },
+  accumulate: (device) => device.accumulateRange?.(),
   merge,
   finish: (state) => state,
   save: (state) => state && { min: saveNumber(state.min), max: saveNumber(state.max) },

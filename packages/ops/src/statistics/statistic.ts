@@ -1,5 +1,5 @@
 import type { DataType, Field, FixedArray, FlatVector, Json, Scope, Vector } from "@millrace/core";
-import type { Awaitable, Device, Weighted } from "@millrace/kernels";
+import type { Accumulator, Awaitable, Device, Weighted } from "@millrace/kernels";
 
 export interface FitContext {
   /** Freed after the call, so a state must not keep anything from it. */
@@ -20,6 +20,8 @@ interface Mergeable<State, Result> {
 export interface ValueStatistic<State = unknown, Result = unknown> extends Mergeable<State, Result> {
   readonly over: "values";
   add(state: State, values: Weighted, context: FitContext): Awaitable<State>;
+  /** Takes the place of `add`, where the device can keep the state between batches. */
+  accumulate?(device: Device): Accumulator<State> | undefined;
 }
 
 /** A summary that needs whole rows, of one column or several. */
