@@ -4,7 +4,14 @@ import { at32, compareBytes, copyWide, isValid, loadPrefix } from "./shared";
  * Decodes PLAIN byte arrays into `target`, which may be `bytes` itself, from the first of `offsets` on. Writes `count`
  * more offsets, and returns the bytes consumed, or -1 if a length runs past the end.
  */
-export function decodeByteArrays(bytes: usize, size: u32, valid: usize, count: u32, offsets: usize, target: usize): i32 {
+export function decodeByteArrays(
+  bytes: usize,
+  size: u32,
+  valid: usize,
+  count: u32,
+  offsets: usize,
+  target: usize,
+): i32 {
   const end = bytes + size;
   let next = bytes;
   let written = load<u32>(offsets);

@@ -1,4 +1,4 @@
-import { at32, copyWide, isValid } from "./shared";
+import { at32, copyWide } from "./shared";
 
 function gatherAs<T>(values: usize, indices: usize, count: u32, out: usize): void {
   const end = indices + (count << 2);
@@ -86,17 +86,17 @@ export function histogram(indices: usize, count: u32, counts: usize, size: u32):
   }
 }
 
+const LEFT_OUT = memory.data(8, 8);
+
 /** Adds each valid row's u32 weight (1 if there are none) to its group's f64 total. Returns the weight left out. */
 export function addWeights(groups: usize, weights: usize, valid: usize, count: u32, totals: usize): f64 {
-  let missing: u64 = 0;
+  store<f64>(LEFT_OUT, 0);
   for (let row: u32 = 0; row < count; row++) {
-    const weight = weights ? at32(weights, row) : 1;
-    if (isValid(valid, row)) {
-      const cell = totals + (at32(groups, row) << 3);
-      store<f64>(cell, load<f64>(cell) + f64(weight));
-    } else missing += weight;
+    const own = totals + (at32(groups, row) << 3);
+    const cell = valid ? select<usize>(own, LEFT_OUT, load<u8>(valid + row)) : own;
+    store<f64>(cell, load<f64>(cell) + (weights ? f64(at32(weights, row)) : 1));
   }
-  return f64(missing);
+  return load<f64>(LEFT_OUT);
 }
 
 export function sumWeights(weights: usize, count: u32): f64 {

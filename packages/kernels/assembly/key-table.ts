@@ -1,13 +1,14 @@
 // Open-addressing tables from a key to its number, in order of arrival. They hold each key mixed by a bijection,
-// so keys of up to 8 bytes are compared without leaving the table, which is an array of 32-byte buckets:
+// so keys of up to 8 bytes are compared without leaving the table, which is an array of buckets of four slots:
 //   narrow (4-byte keys): four mixed keys, then their four numbers + 1
-//   wide: two mixed u64, then for each its marked length and its number + 1
+//   wide: four mixed u64, then for each its marked length and its number + 1
 // A bucket's position follows the top bits of the mixed key, so growing a table reads and writes it in order.
 //
 // A block of keys is first matched against its home buckets, with no branch. That settles most keys and, since
 // WebAssembly cannot prefetch, is also what overlaps the cache misses. Only the rest are searched for one by one.
 import { negativeRows } from "./gather";
 import { at32, copyWide, equalBytes, loadPrefix } from "./shared";
+import { markMissing } from "./validity";
 
 const BLOCK: u32 = 512;
 const MIXED = memory.data(BLOCK * 8 + 32, 16);
@@ -17,27 +18,45 @@ const UNSETTLED = memory.data(BLOCK * 4 + 16, 16);
 const TOUCHED = memory.data(4);
 /** In memory, because V8 would rebuild a constant on every turn of a loop. */
 const MULTIPLIERS = memory.data<u32>([0x9e3779b1, 0x85ebca6b]);
-/** Set in a stored length, so that the sum of two, from keys that share their mix, equals none. */
-const MARK: u32 = 1 << 31;
+/** Added to a stored length, so that the sum of several, from keys that share their mix, equals none. */
+const MARK: u32 = 1 << 29;
 
 /** The table being probed. In memory, these leave the registers to the inner loops. */
 let table: usize = 0;
 let tableEnd: usize = 0;
 let size: u32 = 0;
+let capacity: u32 = 0;
 let keyStore: usize = 0;
 let offsetStore: usize = 0;
 
-/** Chooses the table that the probes act on: `count` buckets that hold `keys` keys. */
-export function useKeyTable(buckets: usize, count: u32, keys: u32, offsets: usize, bytes: usize): void {
+/** Chooses the table that the probes act on: buckets of `bytes` in all, which hold `keys` keys of `room`. */
+export function useKeyTable(buckets: usize, bytes: u32, keys: u32, room: u32, offsets: usize, store: usize): void {
   table = buckets;
-  tableEnd = buckets + (count << 5);
+  tableEnd = buckets + bytes;
   size = keys;
+  capacity = room;
   offsetStore = offsets;
-  keyStore = bytes;
+  keyStore = store;
 }
 
-function nextBucket(bucket: usize): usize {
-  return bucket + 32 === tableEnd ? table : bucket + 32;
+export function keyTableSize(): u32 {
+  return size;
+}
+
+function nextBucket(bucket: usize, bytes: u32): usize {
+  return bucket + bytes === tableEnd ? table : bucket + bytes;
+}
+
+/** Lists the block's keys that are present, and were not in their home buckets. Returns their number. */
+function listUnsettled(valid: usize, count: u32, out: usize): u32 {
+  if (valid === 0) return negativeRows(out, count, UNSETTLED);
+  for (let row: u32 = 0; row < count; row += 4) {
+    const flags = i32x4.extend_low_i16x8_u(i16x8.extend_low_i8x16_u(v128.load32_zero(valid + row)));
+    v128.store(out + (row << 2), v128.and(v128.load(out + (row << 2)), i32x4.neg(flags)));
+  }
+  const unsettled = negativeRows(out, count, UNSETTLED);
+  markMissing(valid, count, out);
+  return unsettled;
 }
 
 function oddLanes(low: v128, high: v128): v128 {
@@ -45,9 +64,9 @@ function oddLanes(low: v128, high: v128): v128 {
 }
 
 /** The home buckets of four keys. */
-function bucketsOf(topBits: v128, buckets: v128, count: v128): v128 {
+function bucketsOf(topBits: v128, buckets: v128, count: v128, shift: i32): v128 {
   const scaled = oddLanes(i64x2.extmul_low_i32x4_u(topBits, count), i64x2.extmul_high_i32x4_u(topBits, count));
-  return i32x4.add(buckets, i32x4.shl(scaled, 5));
+  return i32x4.add(buckets, i32x4.shl(scaled, shift));
 }
 
 /** Adds up the halves of each of two vectors. */
@@ -64,7 +83,7 @@ function locateNarrow(keys: usize, count: u32): void {
     const lanes = i32x4.mul(v128.load(keys + at), first);
     const mixed = i32x4.mul(v128.xor(lanes, i32x4.shr_u(lanes, 15)), second);
     v128.store(at, mixed, MIXED);
-    v128.store(at, inline.always(bucketsOf(mixed, buckets, bucketCount)), BUCKETS);
+    v128.store(at, inline.always(bucketsOf(mixed, buckets, bucketCount, 5)), BUCKETS);
   }
 }
 
@@ -93,7 +112,7 @@ function searchNarrow(keys: usize, unsettled: u32, adding: bool, out: usize): vo
     let bucket = load<usize>(at, BUCKETS);
     let stops = i32x4.bitmask(v128.or(i32x4.eq(v128.load(bucket), wanted), i32x4.eq(v128.load(bucket, 16), zero)));
     while (stops === 0) {
-      bucket = inline.always(nextBucket(bucket));
+      bucket = inline.always(nextBucket(bucket, 32));
       stops = i32x4.bitmask(v128.or(i32x4.eq(v128.load(bucket), wanted), i32x4.eq(v128.load(bucket, 16), zero)));
     }
     const slot = bucket + (ctz(stops) << 2);
@@ -110,19 +129,20 @@ function searchNarrow(keys: usize, unsettled: u32, adding: bool, out: usize): vo
 }
 
 /**
- * Writes the number of each 4-byte key, or -1 if it is unknown. When `adding`, unknown keys join the table, which
- * must have room. Returns its size.
+ * Writes the number of each 4-byte key, or -1 if it is missing or unknown. When `adding`, unknown keys join the table,
+ * and it stops before a block that there might be no room for. Returns the number of keys done.
  */
-export function probeNarrow(keys: usize, count: u32, adding: bool, out: usize): u32 {
+export function probeNarrow(keys: usize, valid: usize, count: u32, adding: bool, out: usize): u32 {
   for (let first: u32 = 0; first < count; first += BLOCK) {
     const taken = min(count - first, BLOCK);
+    if (adding && size + taken > capacity) return first;
     locateNarrow(keys, taken);
     settleNarrow(taken, out);
-    searchNarrow(keys, negativeRows(out, taken, UNSETTLED), adding, out);
+    searchNarrow(keys, listUnsettled(valid ? valid + first : 0, taken, out), adding, out);
     keys += 4 * BLOCK;
     out += 4 * BLOCK;
   }
-  return size;
+  return count;
 }
 
 function mix64(key: u64): u64 {
@@ -132,7 +152,7 @@ function mix64(key: u64): u64 {
 
 function mixWords(keys: usize, count: u32): void {
   for (let at: usize = 0; at < count << 3; at += 8) store<u64>(at, inline.always(mix64(load<u64>(keys + at))), MIXED);
-  for (let at: usize = 0; at < count << 2; at += 16) v128.store(at, i32x4.splat(MARK | 8), LENGTHS);
+  for (let at: usize = 0; at < count << 2; at += 16) v128.store(at, i32x4.splat(MARK + 8), LENGTHS);
 }
 
 /** Returns whether any is longer than 8 bytes. */
@@ -143,7 +163,7 @@ function mixByteArrays(offsets: usize, bytes: usize, count: u32): bool {
     let key = bytes + start;
     let left = end - start;
     let state: u64 = left;
-    store<u32>(at, left | MARK, LENGTHS);
+    store<u32>(at, left + MARK, LENGTHS);
     for (; left > 8; left -= 8) {
       state = rotl<u64>((state ^ load<u64>(key)) * 0x9fb21c651e98df25, 29);
       key += 8;
@@ -157,16 +177,18 @@ function mixByteArrays(offsets: usize, bytes: usize, count: u32): bool {
 
 function locateWide(count: u32): void {
   const buckets = i32x4.splat(i32(table));
-  const bucketCount = i32x4.splat(i32((tableEnd - table) >> 5));
+  const bucketCount = i32x4.splat(i32((tableEnd - table) >> 6));
   for (let at: usize = 0; at < count << 2; at += 16) {
     const topBits = inline.always(oddLanes(v128.load(at << 1, MIXED), v128.load((at << 1) + 16, MIXED)));
-    v128.store(at, inline.always(bucketsOf(topBits, buckets, bucketCount)), BUCKETS);
+    v128.store(at, inline.always(bucketsOf(topBits, buckets, bucketCount, 6)), BUCKETS);
   }
 }
 
 function matchWide(at: usize): v128 {
   const bucket = load<usize>(at, BUCKETS);
-  return v128.and(i64x2.eq(v128.load(bucket), v128.load64_splat(at << 1, MIXED)), v128.load(bucket, 16));
+  const wanted = v128.load64_splat(at << 1, MIXED);
+  const first = v128.and(i64x2.eq(v128.load(bucket), wanted), v128.load(bucket, 32));
+  return i32x4.add(first, v128.and(i64x2.eq(v128.load(bucket, 16), wanted), v128.load(bucket, 48)));
 }
 
 function settleWide(count: u32, out: usize): void {
@@ -196,19 +218,15 @@ function confirmLongKeys(offsets: usize, bytes: usize, count: u32, out: usize): 
   }
 }
 
-/** The first slot, from this one on, that is empty or has the mixed key. */
-function nextCandidate(slot: usize, mixed: u64): usize {
-  const wanted = i64x2.splat(mixed);
-  let bucket = slot & ~31;
-  let allowed = 3 << (u32(slot & 8) >> 3);
-  while (true) {
-    const stops =
-      allowed &
-      i64x2.bitmask(v128.or(i64x2.eq(v128.load(bucket), wanted), i64x2.eq(v128.load(bucket, 16), i64x2.splat(0))));
-    if (stops !== 0) return bucket + (ctz(stops) << 3);
-    bucket = inline.always(nextBucket(bucket));
-    allowed = 3;
-  }
+/** A bit for each slot of a wide bucket that is empty. */
+function emptySlots(bucket: usize): u32 {
+  return i32x4.bitmask(i32x4.eq(inline.always(oddLanes(v128.load(bucket, 32), v128.load(bucket, 48))), i32x4.splat(0)));
+}
+
+/** A bit for each that is empty, or has the mixed key. */
+function candidates(bucket: usize, wanted: v128): u32 {
+  const same = inline.always(oddLanes(i64x2.eq(v128.load(bucket), wanted), i64x2.eq(v128.load(bucket, 16), wanted)));
+  return i32x4.bitmask(same) | inline.always(emptySlots(bucket));
 }
 
 function addWide(slot: usize, mixed: u64, key: usize, length: u32): u32 {
@@ -218,8 +236,8 @@ function addWide(slot: usize, mixed: u64, key: usize, length: u32): u32 {
     store<u32>(offsetStore + (size << 2), start + length, 4);
   } else store<u64>(keyStore + (size << 3), load<u64>(key));
   store<u64>(slot, mixed);
-  store<u32>(slot, length | MARK, 16);
-  store<u32>(slot, ++size, 20);
+  store<u32>(slot, length + MARK, 32);
+  store<u32>(slot, ++size, 36);
   return size;
 }
 
@@ -228,17 +246,22 @@ function searchWide(offsets: usize, keys: usize, unsettled: u32, adding: bool, o
     const at = load<u32>(next, UNSETTLED) << 2;
     const mixed = load<u64>(at << 1, MIXED);
     const key = keys + (offsets ? load<u32>(offsets + at) : at << 1);
-    const length = load<u32>(at, LENGTHS) ^ MARK;
-    let slot = load<usize>(at, BUCKETS);
+    const length = load<u32>(at, LENGTHS) - MARK;
+    const wanted = i64x2.splat(mixed);
+    let bucket = load<usize>(at, BUCKETS);
     let found: u32;
-    for (; ; slot = slot & 8 ? inline.always(nextBucket(slot - 8)) : slot + 8) {
-      slot = inline.always(nextCandidate(slot, mixed));
-      found = load<u32>(slot, 20);
+    for (let stops = inline.always(candidates(bucket, wanted)); ; stops &= stops - 1) {
+      while (stops === 0) {
+        bucket = inline.always(nextBucket(bucket, 64));
+        stops = inline.always(candidates(bucket, wanted));
+      }
+      const slot = bucket + (ctz(stops) << 3);
+      found = load<u32>(slot, 36);
       if (found === 0) {
         if (adding) found = inline.always(addWide(slot, mixed, key, length));
         break;
       }
-      if (load<u32>(slot, 16) !== (length | MARK)) continue;
+      if (load<u32>(slot, 32) !== length + MARK) continue;
       if (length <= 8 || equalBytes(key, keyStore + at32(offsetStore, found - 1), length)) break;
     }
     store<u32>(out + at, found - 1);
@@ -246,45 +269,46 @@ function searchWide(offsets: usize, keys: usize, unsettled: u32, adding: bool, o
 }
 
 /** As `probeNarrow`, for 8-byte keys or, given `offsets`, byte arrays. */
-export function probeWide(offsets: usize, keys: usize, count: u32, adding: bool, out: usize): u32 {
+export function probeWide(offsets: usize, keys: usize, valid: usize, count: u32, adding: bool, out: usize): u32 {
   for (let first: u32 = 0; first < count; first += BLOCK) {
     const taken = min(count - first, BLOCK);
+    if (adding && size + taken > capacity) return first;
     let anyLong = false;
     if (offsets) anyLong = mixByteArrays(offsets, keys, taken);
     else mixWords(keys, taken);
     locateWide(taken);
     settleWide(taken, out);
     if (anyLong) confirmLongKeys(offsets, keys, taken, out);
-    searchWide(offsets, keys, negativeRows(out, taken, UNSETTLED), adding, out);
+    searchWide(offsets, keys, listUnsettled(valid ? valid + first : 0, taken, out), adding, out);
     if (offsets) offsets += 4 * BLOCK;
     else keys += 8 * BLOCK;
     out += 4 * BLOCK;
   }
-  return size;
+  return count;
 }
 
 function rehashAs<T>(old: usize, oldEnd: usize): void {
+  const half: u32 = 4 * sizeof<T>();
   const buckets = table;
-  const count = u64(tableEnd - buckets) >> 5;
-  for (; old < oldEnd; old += 32) {
-    for (let slot = old; slot < old + 16; slot += sizeof<T>()) {
-      if (load<T>(slot, 16) === 0) break;
-      let target = buckets + (usize((u64(load<u32>(slot + sizeof<T>() - 4)) * count) >> 32) << 5);
-      while (load<T>(target + 32 - sizeof<T>()) !== 0) target = inline.always(nextBucket(target));
-      const numbers = v128.load(target, 16);
-      const empty =
-        sizeof<T>() === 4
-          ? i32x4.bitmask(i32x4.eq(numbers, i32x4.splat(0)))
-          : i64x2.bitmask(i64x2.eq(numbers, i64x2.splat(0)));
-      target += ctz(empty) * sizeof<T>();
-      store<T>(target, load<T>(slot));
-      store<T>(target, load<T>(slot, 16), 16);
+  const count = u64(tableEnd - buckets) / (2 * half);
+  for (; old < oldEnd; old += 2 * half) {
+    for (let slot = old; slot < old + half && load<T>(slot + half) !== 0; slot += sizeof<T>()) {
+      let target = buckets + usize((u64(load<u32>(slot + sizeof<T>() - 4)) * count) >> 32) * 2 * half;
+      // Read one by one, since a vector load would wait for the store just before it.
+      while (load<T>(target + 2 * half - sizeof<T>()) !== 0) target = inline.always(nextBucket(target, 2 * half));
+      const numbers = target + half;
+      const full =
+        u32(load<T>(numbers) !== 0) +
+        u32(load<T>(numbers, sizeof<T>()) !== 0) +
+        u32(load<T>(numbers, 2 * sizeof<T>()) !== 0);
+      store<T>(target + full * sizeof<T>(), load<T>(slot));
+      store<T>(numbers + full * sizeof<T>(), load<T>(slot + half));
     }
   }
 }
 
-/** Moves the keys of an old table into the one in use, which is all zeros. */
-export function rehash(old: usize, count: u32, wide: bool): void {
-  if (wide) rehashAs<u64>(old, old + (count << 5));
-  else rehashAs<u32>(old, old + (count << 5));
+/** Moves the keys of an old table's buckets into the one in use, which is all zeros. */
+export function rehash(old: usize, bytes: u32, wide: bool): void {
+  if (wide) rehashAs<u64>(old, old + bytes);
+  else rehashAs<u32>(old, old + bytes);
 }

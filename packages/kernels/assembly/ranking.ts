@@ -72,3 +72,28 @@ export function sumCounts(counts: usize, count: u32): f64 {
   for (let at: usize = 0; at < count << 3; at += 8) total += load<f64>(counts + at);
   return total;
 }
+
+/** Writes `first + rank` as u32, or for a rank of -1 `unknown`, or `missing` if the row is. */
+export function rankIds(
+  ranks: usize,
+  valid: usize,
+  count: u32,
+  first: u32,
+  unknown: u32,
+  missing: u32,
+  out: usize,
+): void {
+  const firsts = i32x4.splat(first);
+  const unknowns = i32x4.splat(unknown);
+  const missings = i32x4.splat(missing);
+  const zero = i32x4.splat(0);
+  for (let row: u32 = 0; row < count; row += 4) {
+    const lanes = v128.load(ranks + (row << 2));
+    let reserved = unknowns;
+    if (valid) {
+      const flags = i32x4.extend_low_i16x8_u(i16x8.extend_low_i8x16_u(v128.load32_zero(valid + row)));
+      reserved = v128.bitselect(missings, unknowns, i32x4.eq(flags, zero));
+    }
+    v128.store(out + (row << 2), v128.bitselect(reserved, i32x4.add(lanes, firsts), i32x4.shr_s(lanes, 31)));
+  }
+}

@@ -31,3 +31,33 @@ export function renumber(indices: usize, count: u32, numbers: usize, first: u32,
   }
   return next - first;
 }
+
+function anyBits(lanes: v128): u64 {
+  return i64x2.extract_lane(lanes, 0) | i64x2.extract_lane(lanes, 1);
+}
+
+/** The number of bits that the largest of these u32 needs. */
+export function bitsUsed(values: usize, count: u32): u32 {
+  const end = values + (count << 2);
+  let lanes = i32x4.splat(0);
+  for (; values + 32 <= end; values += 32) lanes = v128.or(lanes, v128.or(v128.load(values), v128.load(values, 16)));
+  let bits = u32(anyBits(lanes) | (anyBits(lanes) >> 32));
+  for (; values < end; values += 4) bits |= load<u32>(values);
+  return 32 - clz(bits);
+}
+
+/** As `bitsUsed` for u64, whose low halves it also writes. */
+export function narrowBits(values: usize, count: u32, out: usize): u32 {
+  const end = values + (count << 3);
+  let lanes = i32x4.splat(0);
+  for (; values + 32 <= end; values += 32, out += 16) {
+    lanes = v128.or(lanes, v128.or(v128.load(values), v128.load(values, 16)));
+    v128.store(out, v128.shuffle<u32>(v128.load(values), v128.load(values, 16), 0, 2, 4, 6));
+  }
+  let bits = anyBits(lanes);
+  for (; values < end; values += 8, out += 4) {
+    bits |= load<u64>(values);
+    store<u32>(out, load<u32>(values));
+  }
+  return 64 - u32(clz(bits));
+}

@@ -11,23 +11,25 @@ import {
 } from "@millrace/core";
 import { checkOffset } from "./rows.ts";
 import { address, kernelsOf } from "./runtime.ts";
-import { dropMissing } from "./validity.ts";
 
-/** Keys are added this many at a time, so that a batch of repeats does not make the table grow. */
-const STEP = 4096;
+/** The room for new keys that `internSome` needs to make headway: a block of the kernels. */
+export const KEY_STEP = 512;
 
-const BUCKET_BYTES = 32;
+/** Room is made for the bytes of this many keys at a time, so that a batch of repeats does not make the table grow. */
+const BYTES_STEP = 16384;
+
+const CACHE_LINE = 64;
 
 const isNarrow = (type: DataType): boolean => arrayTypeOf(type)?.BYTES_PER_ELEMENT === 4;
 
-/** Small tables are kept sparse, for fewer probes; large ones dense, for less memory. */
-function bucketsFor(type: DataType, keys: number): number {
-  const slots = keys * (keys <= 2 ** 12 ? 4 : keys <= 2 ** 20 ? 2 : 1.5);
-  return Math.ceil(slots / (isNarrow(type) ? 4 : 2)) + 1;
+/** Small tables are kept sparse, so that keys are in their home buckets; large ones dense, for fewer cache misses. */
+function bucketBytes(type: DataType, keys: number): number {
+  const slots = Math.max(Math.min(keys, 2 ** 12) * 4, Math.min(keys, 2 ** 17) * 2, keys * 1.4);
+  return (Math.ceil(slots / 4) + 1) * (isNarrow(type) ? 32 : 64);
 }
 
 /** Buckets are aligned, so that none straddles two cache lines. */
-const firstBucket = (block: Uint8Array): number => Math.ceil(block.byteOffset / BUCKET_BYTES) * BUCKET_BYTES;
+const firstBucket = (block: Uint8Array): number => Math.ceil(block.byteOffset / CACHE_LINE) * CACHE_LINE;
 
 /**
  * Numbers distinct keys in their order of arrival. Counting, vocabulary lookup, joins and the Parquet writer's
@@ -45,12 +47,12 @@ export class KeyTable implements Disposable {
   #offsets: Int32Array | null;
   #store: FixedArray | Uint8Array;
   /** Kept until an array moves, since serving probes one key at a time. */
-  #addresses: Record<"buckets" | "count" | "offsets" | "store", number> | undefined;
+  #addresses: Record<"buckets" | "bytes" | "offsets" | "store", number> | undefined;
 
   /** The memory of a table reserved for this many keys. `keyBytes` is the total length of byte arrays. */
   static bytesFor(type: DataType, keys: number, keyBytes: number): number {
     const width = arrayTypeOf(type)?.BYTES_PER_ELEMENT;
-    return bucketsFor(type, keys) * BUCKET_BYTES + (width ? keys * width : keys * 4 + keyBytes);
+    return bucketBytes(type, keys) + (width ? keys * width : keys * 4 + keyBytes);
   }
 
   constructor(arena: Arena, owner: string, type: DataType) {
@@ -58,7 +60,7 @@ export class KeyTable implements Disposable {
     this.type = type;
     this.#scope = arena.open(owner);
     this.#isNarrow = isNarrow(type);
-    this.#buckets = this.#scope.zeros(Uint8Array, 2 * BUCKET_BYTES);
+    this.#buckets = this.#scope.zeros(Uint8Array, bucketBytes(type, 0) + CACHE_LINE);
     this.#offsets = arrayType ? null : this.#scope.zeros(Int32Array, 1);
     this.#store = arrayType ? this.#scope.allocate(arrayType, 0) : this.#scope.allocate(Uint8Array, 0);
   }
@@ -86,8 +88,8 @@ export class KeyTable implements Disposable {
     if (this.#offsets && keyBytes > this.#store.length) this.#store = scope.resize(this.#store, checkOffset(keyBytes));
     if (keys <= this.capacity) return;
     const old = this.#buckets;
-    this.#buckets = scope.zeros(Uint8Array, (bucketsFor(this.type, keys) + 1) * BUCKET_BYTES);
-    this.#use().rehash(firstBucket(old), old.length / BUCKET_BYTES - 1, +!this.#isNarrow);
+    this.#buckets = scope.zeros(Uint8Array, bucketBytes(this.type, keys) + CACHE_LINE);
+    this.#use().rehash(firstBucket(old), old.length - CACHE_LINE, +!this.#isNarrow);
     scope.free(old);
     if (this.#offsets) this.#offsets = scope.resize(this.#offsets, keys + 1);
     else this.#store = scope.resize(this.#store, keys);
@@ -97,23 +99,27 @@ export class KeyTable implements Disposable {
 
   /** Each key's number, adding those that are new. A missing key gives -1. */
   intern(scope: Scope, keys: FlatVector): Int32Array {
-    const present = dropMissing(scope, keys);
-    const numbers = scope.allocate(Int32Array, present.length);
-    for (let start = 0, count = 0; start < present.length; start += count) {
-      count = Math.min(Math.max(STEP, this.capacity - this.size), present.length - start);
-      const bytes =
-        present.layout === "bytes" ? this.keyBytes + present.offsets[start + count] - present.offsets[start] : 0;
-      this.reserve(this.#grown(this.size + count, this.capacity), this.#grown(bytes, this.#store.length));
-      this.#probe(scope, present, start, count, numbers, true);
+    const numbers = scope.allocate(Int32Array, keys.length);
+    for (let done = 0; done < keys.length; ) {
+      const end = keys.layout === "bytes" ? Math.min(keys.length, done + BYTES_STEP) : keys.length;
+      const bytes = keys.layout === "bytes" ? this.keyBytes + keys.offsets[end] - keys.offsets[done] : 0;
+      const count = this.size + Math.min(KEY_STEP, end - done);
+      this.reserve(this.#grown(count, this.capacity), this.#grown(bytes, this.#store.length));
+      done += this.#probe(scope, keys, done, end - done, numbers, true);
     }
-    return spreadNumbers(scope, numbers, present.length === keys.length ? null : keys.valid);
+    return numbers;
+  }
+
+  /** As `intern`, for as many of the first keys as fit without growing. The bytes of all must have been reserved. */
+  internSome(scope: Scope, keys: FlatVector): Int32Array {
+    const numbers = scope.allocate(Int32Array, keys.length);
+    return numbers.subarray(0, this.#probe(scope, keys, 0, keys.length, numbers, true));
   }
 
   /** Each key's number, or -1 if it is missing or unknown. */
   find(scope: Scope, keys: FlatVector): Int32Array {
     const numbers = scope.allocate(Int32Array, keys.length);
     this.#probe(scope, keys, 0, keys.length, numbers, false);
-    if (keys.valid) kernelsOf(scope).markMissing(address(scope, keys.valid), keys.length, numbers.byteOffset);
     return numbers;
   }
 
@@ -134,34 +140,28 @@ export class KeyTable implements Disposable {
     const kernels = kernelsOf(this.#scope);
     this.#addresses ??= {
       buckets: firstBucket(this.#buckets),
-      count: this.#buckets.length / BUCKET_BYTES - 1,
+      bytes: this.#buckets.length - CACHE_LINE,
       offsets: this.#offsets?.byteOffset ?? 0,
       store: this.#store.byteOffset,
     };
-    const { buckets, count, offsets, store } = this.#addresses;
-    kernels.useKeyTable(buckets, count, this.size, offsets, store);
+    const { buckets, bytes, offsets, store } = this.#addresses;
+    kernels.useKeyTable(buckets, bytes, this.size, this.capacity, offsets, store);
     return kernels;
   }
 
-  #probe(scope: Scope, keys: FlatVector, start: number, count: number, numbers: Int32Array, adding: boolean): void {
+  /** Returns how many keys it got through. */
+  #probe(scope: Scope, keys: FlatVector, start: number, count: number, numbers: Int32Array, adding: boolean): number {
     const out = numbers.byteOffset + 4 * start;
+    const valid = keys.valid ? address(scope, keys.valid) + start : 0;
+    const kernels = this.#use();
+    let done: number;
     if (keys.layout === "bytes") {
-      this.size = this.#use().probeWide(
-        address(scope, keys.offsets) + 4 * start,
-        address(scope, keys.bytes),
-        count,
-        +adding,
-        out,
-      );
+      const offsets = address(scope, keys.offsets) + 4 * start;
+      done = kernels.probeWide(offsets, address(scope, keys.bytes), valid, count, +adding, out);
     } else if (this.#isNarrow)
-      this.size = this.#use().probeNarrow(address(scope, keys.values) + 4 * start, count, +adding, out);
-    else this.size = this.#use().probeWide(0, address(scope, keys.values) + 8 * start, count, +adding, out);
+      done = kernels.probeNarrow(address(scope, keys.values) + 4 * start, valid, count, +adding, out);
+    else done = kernels.probeWide(0, address(scope, keys.values) + 8 * start, valid, count, +adding, out);
+    if (adding) this.size = kernels.keyTableSize();
+    return done;
   }
-}
-
-function spreadNumbers(scope: Scope, numbers: Int32Array, valid: Uint8Array | null): Int32Array {
-  if (!valid) return numbers;
-  const spread = scope.allocate(Int32Array, valid.length);
-  kernelsOf(scope).expand32(numbers.byteOffset, address(scope, valid), valid.length, -1, spread.byteOffset);
-  return spread;
 }

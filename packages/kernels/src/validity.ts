@@ -29,7 +29,12 @@ export function dropMissing(scope: Scope, vector: FlatVector): FlatVector {
   if (count === length) return { ...vector, valid: null };
   if (vector.layout === "bytes") {
     const offsets = scope.allocate(Int32Array, count + 1);
-    return kernelsOf(scope).compactOffsets(address(scope, vector.offsets), address(scope, valid), length, offsets.byteOffset)
+    return kernelsOf(scope).compactOffsets(
+      address(scope, vector.offsets),
+      address(scope, valid),
+      length,
+      offsets.byteOffset,
+    )
       ? bytesVector(type, offsets, vector.bytes)
       : take(scope, { ...vector, valid: null }, nonZeroRows(scope, valid));
   }

@@ -1,5 +1,5 @@
 import { type FlatVector, quote, type Scope, sumOf } from "@millrace/core";
-import { address, kernelsOf, type Weighted } from "@millrace/kernels";
+import { address, KEY_STEP, kernelsOf, slice, type Weighted } from "@millrace/kernels";
 import type { KeyedRequest } from "@millrace/ops";
 import { sortedBatches } from "../exchange/row-buffer.ts";
 import { type Run, type SpillContext, SpillWriter } from "../exchange/runs.ts";
@@ -44,16 +44,22 @@ export class KeyCounters implements Disposable {
     return counter;
   }
 
-  async add(counter: KeyCounter, scope: Scope, keys: Weighted, inputs?: readonly FlatVector[]): Promise<void> {
-    while (!this.#makeRoom(counter, keys.values)) {
-      await this.spill([
-        this.all.reduce((a, b) => (b.counts.size > 0 && b.counts.bytes > a.counts.bytes ? b : a), counter),
-      ]);
+  async add(counter: KeyCounter, owner: Scope, keys: Weighted, inputs: readonly FlatVector[] = []): Promise<void> {
+    const { values, weights } = keys;
+    using scope = owner.fork();
+    let missing = 0;
+    for (let done = 0; done < values.length; ) {
+      const rest = (vector: FlatVector) => slice(scope, vector, done, values.length);
+      const left = { values: rest(values), weights: weights?.subarray(done) ?? null };
+      // Weighted keys are a dictionary's entries, which are distinct. Plain rows may be mostly repeats.
+      const newKeys = weights ? left.values.length : Math.min(left.values.length, 8 * KEY_STEP);
+      while (!this.#makeRoom(counter, left.values, newKeys)) await this.spill([this.#largest(counter)]);
+      const added = counter.counts.add(scope, left, inputs.map(rest));
+      done += added.rows;
+      missing += added.missing;
+      scope.reset();
     }
-    const missing = counter.counts.add(scope, keys, inputs);
-    const rows = keys.weights
-      ? kernelsOf(scope).sumWeights(address(scope, keys.weights), keys.weights.length)
-      : keys.values.length;
+    const rows = weights ? kernelsOf(scope).sumWeights(address(scope, weights), weights.length) : values.length;
     counter.missingCount += missing;
     counter.valueCount += rows - missing;
   }
@@ -78,9 +84,13 @@ export class KeyCounters implements Disposable {
     for (const { counts } of this.all) counts[Symbol.dispose]();
   }
 
-  #makeRoom({ counts }: KeyCounter, keys: FlatVector): boolean {
+  #largest(wanting: KeyCounter): KeyCounter {
+    return this.all.reduce((a, b) => (b.counts.size > 0 && b.counts.bytes > a.counts.bytes ? b : a), wanting);
+  }
+
+  #makeRoom({ counts }: KeyCounter, keys: FlatVector, newKeys: number): boolean {
     const others = this.#bytes - counts.bytes;
-    const fits = counts.makeRoom(keys, this.#budget - others);
+    const fits = counts.makeRoom(keys, newKeys, this.#budget - others);
     this.#bytes = others + counts.bytes;
     return fits;
   }

@@ -14,7 +14,7 @@ import {
   sumOf,
   type Vector,
 } from "@millrace/core";
-import { address, canonicalKeys, KeyTable, kernelsOf, type Weighted } from "@millrace/kernels";
+import { address, canonicalKeys, KeyTable, kernelsOf, slice, type Weighted } from "@millrace/kernels";
 import type { KeyedStatistic } from "@millrace/ops";
 import type { RunLayout } from "../exchange/merge.ts";
 
@@ -56,10 +56,10 @@ export class KeyCounts implements Disposable {
     return this.#table.bytes + this.#scope.bytes;
   }
 
-  /** Grows, if need be, so that all of `keys` could be new. False if that would take more than `mostBytes`. */
-  makeRoom(keys: FlatVector, mostBytes = Number.POSITIVE_INFINITY): boolean {
+  /** Grows, if need be, so that `newKeys` of these could be added. False if that would take more than `mostBytes`. */
+  makeRoom(keys: FlatVector, newKeys: number, mostBytes: number): boolean {
     const table = this.#table;
-    const count = table.size + keys.length;
+    const count = table.size + newKeys;
     const keyBytes = keys.layout === "bytes" ? table.keyBytes + keys.offsets[keys.length] - keys.offsets[0] : 0;
     if (count <= this.#cells[0].length && keyBytes <= this.#keyRoom) return true;
     const needed =
@@ -71,7 +71,8 @@ export class KeyCounts implements Disposable {
       Math.min(needed < 4 * MiB ? 3 : 2, mostBytes / needed, 2 ** 30 / keyBytes, 2 ** 26 / count),
     );
     try {
-      this.#grow(Math.floor(count * factor), Math.floor(keyBytes * factor));
+      const room = this.#cells[0].length;
+      this.#grow(count > room ? Math.floor(count * factor) : room, Math.floor(keyBytes * factor));
       return true;
     } catch (error) {
       if (error instanceof MemoryError && table.size > 0) return false;
@@ -79,18 +80,18 @@ export class KeyCounts implements Disposable {
     }
   }
 
-  /** Counts rows, after `makeRoom`. Returns the weight of those with no key. */
-  add(scope: Scope, { values, weights }: Weighted, inputs: readonly FlatVector[] = []): number {
-    const numbers = this.#table.intern(scope, canonicalKeys(scope, values));
-    this.#eachMeasure((measure, cells) => measure.add(cells, numbers, inputs));
-    const valid = address(scope, values.valid);
-    return kernelsOf(scope).addWeights(
-      numbers.byteOffset,
+  /** Counts as many of the first rows as there is room for. Returns their number, and the weight of those with no key. */
+  add(scope: Scope, { values, weights }: Weighted, inputs: readonly FlatVector[]): { rows: number; missing: number } {
+    const numbers = this.#table.internSome(scope, canonicalKeys(scope, values));
+    const rows = numbers.length;
+    const counted = inputs.map((input) => slice(scope, input, 0, rows));
+    this.#eachMeasure((measure, cells) => measure.add(cells, numbers, counted));
+    const [weighing, valid, counts] = [
       address(scope, weights),
-      valid,
-      values.length,
+      address(scope, values.valid),
       this.#cells[0].byteOffset,
-    );
+    ];
+    return { rows, missing: kernelsOf(scope).addWeights(numbers.byteOffset, weighing, valid, rows, counts) };
   }
 
   /** Adds rows of partial counts, after `makeRoom`. */

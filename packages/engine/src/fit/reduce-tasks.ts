@@ -31,7 +31,7 @@ async function* mergeCounts(
   using scope = context.arena.open("merging counts");
   for await (const { rows, columns } of mergeRounds(context, runs, layout)) {
     using counts = new KeyCounts(context.arena, scope.owner, statistic);
-    counts.makeRoom(columns[0] as FlatVector, 0);
+    counts.makeRoom(columns[0] as FlatVector, rows, 0);
     counts.merge(scope, columns);
     yield* sortedBatches(scope, counts.seal(), layout.keys);
     scope.reset();

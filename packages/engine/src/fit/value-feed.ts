@@ -7,12 +7,14 @@ import {
   keepIndicesPacked,
   nonZeroRows,
   packedIndicesOf,
+  slice,
   take,
   type WeightedConsumer,
 } from "@millrace/kernels";
 
 /** Keeps a histogram's total, and so every weight, within 31 bits. */
 const MOST_ROWS = 2 ** 30;
+const FLUSH_ROWS = 32768;
 
 export type { WeightedConsumer };
 
@@ -69,9 +71,16 @@ export class ValueFeed implements Disposable {
     );
     const used = nonZeroRows(this.#scope, counts);
     using scope = this.#scope.fork();
-    for (let start = 0; start < used.length; start += 16384) {
-      const rows = used.subarray(start, start + 16384);
-      await this.#consume(scope, { values: take(scope, entries, rows), weights: gather(scope, counts, rows) });
+    for (let start = 0; start < used.length; start += FLUSH_ROWS) {
+      const rows = used.subarray(start, start + FLUSH_ROWS);
+      const [first, end] = [rows[0], rows[rows.length - 1] + 1];
+      // A writer seldom leaves an entry unused.
+      await this.#consume(
+        scope,
+        end - first === rows.length
+          ? { values: slice(scope, entries, first, end), weights: counts.subarray(first, end) }
+          : { values: take(scope, entries, rows), weights: gather(scope, counts, rows) },
+      );
       scope.reset();
     }
     this.#open = undefined;

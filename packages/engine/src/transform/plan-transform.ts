@@ -132,7 +132,8 @@ export function planTransform(program: Program, table: StoredTable, capacity: Ca
   const rowsSplitBadly =
     isLarge && (parts.length < capacity.parallelism || parts.flat(2).some(({ start }) => start > 0));
   const chooseApart = (): readonly Lane[] => {
-    const allOrNone = lanes.length > 1 && rows > 0 ? (capacity.tuning.byColumns ?? (rowsSplitBadly || undefined)) : false;
+    const allOrNone =
+      lanes.length > 1 && rows > 0 ? (capacity.tuning.byColumns ?? (rowsSplitBadly || undefined)) : false;
     if (allOrNone !== undefined) return allOrNone ? lanes : [];
     return lanesWithLargeTables(lanes, rows, Math.min(parts.length, capacity.parallelism), budget);
   };
@@ -144,6 +145,9 @@ export function planTransform(program: Program, table: StoredTable, capacity: Ca
   return {
     parts,
     pieceTasks: splitByColumns([...apart], parts, capacity),
-    fileTasks: stretchesOf([...parts.keys()], () => 1, perTask).map((positions) => ({ lanes: others, parts: positions })),
+    fileTasks: stretchesOf([...parts.keys()], () => 1, perTask).map((positions) => ({
+      lanes: others,
+      parts: positions,
+    })),
   };
 }

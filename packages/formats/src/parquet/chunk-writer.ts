@@ -36,7 +36,7 @@ export class ChunkWriter implements Disposable {
   }
 
   get heldBytes(): number {
-    return this.#scope.bytes + this.#pageScope.bytes + (this.#encoder?.table.bytes ?? 0);
+    return this.#scope.bytes + this.#pageScope.bytes + (this.#encoder?.distinct.heldBytes ?? 0);
   }
 
   /** For a nested leaf, `values` holds only those that are present. */
@@ -51,7 +51,7 @@ export class ChunkWriter implements Disposable {
     if (levels) pending.addLevels(levels);
     else pending.addRows(values.length, present < values.length ? valid : null);
     this.#statistics.nullCount += (levels?.definitions.length ?? values.length) - present;
-    if (this.#encoder && this.#encoder.table.keyBytes > DICTIONARY_BYTES) this.#closeDictionary();
+    if (this.#encoder && this.#encoder.distinct.valueBytes > DICTIONARY_BYTES) this.#closeDictionary();
     else if (pending.count >= PAGE_LEVELS || pending.values.length >= PAGE_BYTES) this.#flushPage();
   }
 
@@ -98,17 +98,17 @@ export class ChunkWriter implements Disposable {
     if (this.#pending.count === 0) return;
     const encoder = this.#encoder;
     const isFirst = this.#totals.valueCount === 0;
-    if (encoder && isFirst && encoder.table.size >= 0.9 * (this.#pending.values.length / 4))
+    if (encoder && isFirst && encoder.distinct.size >= 0.9 * (this.#pending.values.length / 4))
       this.#abandonDictionary(encoder);
     this.#totals.valueCount += this.#pending.count;
-    this.#pages.push(this.#counted(this.#pending.build(this.#pageScope, this.#codec, this.#encoder?.table.size)));
+    this.#pages.push(this.#counted(this.#pending.build(this.#pageScope, this.#codec, this.#encoder?.distinct.size)));
   }
 
   /** For values that hardly repeat, before any page refers to the dictionary. */
   #abandonDictionary(encoder: DictionaryEncoder): void {
     using scope = this.#scope.fork();
     const { values } = this.#pending;
-    const spelt = take(scope, encoder.table.keys(), scope.copy(Int32Array, values.bytes()));
+    const spelt = take(scope, encoder.distinct.values(scope), scope.copy(Int32Array, values.bytes()));
     values.length = 0;
     this.#appendPlain(scope, spelt);
     encoder[Symbol.dispose]();
@@ -121,8 +121,9 @@ export class ChunkWriter implements Disposable {
     this.#encoder = undefined;
     if (!encoder || this.#totals.valueCount === 0) return;
     using scope = this.#scope.fork();
-    this.#statistics.add(scope, encoder.table.keys());
-    this.#pages.unshift(this.#counted(dictionaryPage(this.#pageScope, this.#codec, encoder.table.keys())));
+    const entries = encoder.distinct.values(scope);
+    this.#statistics.add(scope, entries);
+    this.#pages.unshift(this.#counted(dictionaryPage(this.#pageScope, this.#codec, entries)));
     this.#totals.dictionarySize = this.#pages[0].length;
   }
 

@@ -120,7 +120,11 @@ export class DataPages implements Disposable {
       scope.reset();
       const body = await this.#pages.body(scope, header);
       const hasIndices = encoding === ENCODING.rleDictionary || encoding === ENCODING.plainDictionary;
-      const batchRows = clamp(Math.floor(batchBytes / this.#rowBytes), 1, hasIndices ? MOST_INDEX_ROWS : MOST_BATCH_ROWS);
+      const batchRows = clamp(
+        Math.floor(batchBytes / this.#rowBytes),
+        1,
+        hasIndices ? MOST_INDEX_ROWS : MOST_BATCH_ROWS,
+      );
       return { start, header, body, scope, dictionary: hasIndices ? this.#dictionary : undefined, batchRows };
     }
     return undefined;

@@ -52,7 +52,9 @@ export class PageBatcher implements Disposable {
     this.#scope = scope.fork();
     this.#mostRows = mostRows;
     const hasByteArrays = leaf.physical === PHYSICAL.byteArray && leaf.type.kind !== "decimal";
-    this.#mostBytes = hasByteArrays ? Math.floor(Math.min(batchBytes / 2, MOST_BATCH_BYTES, chunk.uncompressedSize)) : 0;
+    this.#mostBytes = hasByteArrays
+      ? Math.floor(Math.min(batchBytes / 2, MOST_BATCH_BYTES, chunk.uncompressedSize))
+      : 0;
   }
 
   get rows(): number {
@@ -138,7 +140,15 @@ export class PageBatcher implements Disposable {
     const entries = dictionary && dictionary.entries.length - (dictionary.entries.valid ? 1 : 0);
     const state = scope.allocate(Uint32Array, 7);
     const kind = dictionary ? INDICES : bytes ? BYTE_ARRAYS : width;
-    state.set([kind, 0, 0, entries ?? this.#mostBytes, values.byteOffset, valid?.byteOffset ?? 0, extra?.byteOffset ?? 0]);
+    state.set([
+      kind,
+      0,
+      0,
+      entries ?? this.#mostBytes,
+      values.byteOffset,
+      valid?.byteOffset ?? 0,
+      extra?.byteOffset ?? 0,
+    ]);
     this.#batch = { dictionary, capacity, values, valid, bytes, state };
     return this.#batch;
   }

@@ -9,6 +9,7 @@ import {
   type Scope,
   usageError,
 } from "@millrace/core";
+import { address, kernelsOf, storageCode } from "@millrace/kernels";
 import type { Fitted, Graph } from "../../graph/graph.ts";
 import type { Column } from "../../graph/nodes.ts";
 import { defineOperator } from "../../operator.ts";
@@ -26,6 +27,14 @@ function numbering(type: DataType, firstId: number, buckets: number, hash: Keys[
   return (scope, keys, ranks) => {
     const ids = allocateFixed(scope, type, ranks.length);
     const words = wide ? wordsOf(ids.values) : (ids.values as Int32Array);
+    // Ranks are below 2^31, so these ids fit 32 bits. A served row is quicker without a call of the kernels.
+    if (buckets === 1 && firstId <= 2 ** 31 && ranks.length > 1) {
+      const narrow = wide ? scope.allocate(Uint32Array, ranks.length) : words;
+      const [source, valid] = [address(scope, ranks), address(scope, keys.valid)];
+      kernelsOf(scope).rankIds(source, valid, ranks.length, firstId, FIRST_BUCKET, MISSING_ID, narrow.byteOffset);
+      if (wide) kernelsOf(scope).widen(narrow.byteOffset, storageCode(narrow), ranks.length, words.byteOffset);
+      return ids;
+    }
     const hashes = buckets > 1 ? hash(scope, keys) : null;
     const { valid } = keys;
     for (let row = 0; row < ranks.length; row++) {

@@ -1,0 +1,115 @@
+import {
+  type Arena,
+  allocateFixed,
+  arrayTypeOf,
+  type DataType,
+  type FixedVector,
+  type FlatVector,
+  isInteger,
+  KiB,
+  type Scope,
+} from "@millrace/core";
+import { address, countValid, KeyTable, kernelsOf } from "@millrace/kernels";
+
+const LEAST_RANGE = 4 * KiB;
+/** An array this many times longer than the values given is still quicker to clear than they are to hash. */
+const RANGE_PER_VALUE = 64;
+const ARENA_SHARE = 1 / 16;
+
+/**
+ * Numbers a chunk's values in order of arrival. While they are small whole numbers, as ids and counts are, an array
+ * indexed by value does that. The first that is not moves them to a hash table.
+ */
+export class DistinctValues implements Disposable {
+  readonly #type: DataType;
+  readonly #scope: Scope;
+  #table: KeyTable | undefined;
+  /** By value, and -1 for those not yet seen. */
+  #numbers: Int32Array;
+  #values: Int32Array;
+  #size = 0;
+  #given = 0;
+
+  constructor(arena: Arena, owner: string, type: DataType) {
+    this.#type = type;
+    this.#scope = arena.open(owner);
+    this.#numbers = this.#scope.allocate(Int32Array, 0);
+    this.#values = this.#scope.allocate(Int32Array, 0);
+  }
+
+  get size(): number {
+    return this.#table?.size ?? this.#size;
+  }
+
+  /** The bytes of the values themselves. */
+  get valueBytes(): number {
+    return this.#table?.keyBytes ?? this.#size * (arrayTypeOf(this.#type)?.BYTES_PER_ELEMENT ?? 0);
+  }
+
+  get heldBytes(): number {
+    return this.#table?.bytes ?? this.#scope.bytes;
+  }
+
+  /** By number. The vector is valid until the next change. */
+  values(scope: Scope): FlatVector {
+    if (this.#table) return this.#table.keys();
+    const narrow = this.#values.subarray(0, this.#size);
+    if (this.#size === 0 && !arrayTypeOf(this.#type)) return this.#hash(0).keys();
+    const vector = allocateFixed(scope, this.#type, narrow.length);
+    if (vector.values.BYTES_PER_ELEMENT === 4) (vector.values as Int32Array).set(narrow);
+    else kernelsOf(scope).widen(narrow.byteOffset, 0, narrow.length, vector.values.byteOffset);
+    return vector;
+  }
+
+  /** Each value's number, or -1 if it is missing. About `expected` values will be distinct in all, if that is known. */
+  intern(scope: Scope, values: FlatVector, expected = 0): Int32Array {
+    const numbers = this.#table ? undefined : this.#internSmall(scope, values, expected);
+    return numbers ?? (this.#table ?? this.#hash(expected)).intern(scope, values);
+  }
+
+  [Symbol.dispose](): void {
+    this.#table?.[Symbol.dispose]();
+    this.#scope[Symbol.dispose]();
+  }
+
+  #internSmall(scope: Scope, vector: FlatVector, expected: number): Int32Array | undefined {
+    const { length, valid } = vector;
+    if (!isInteger(this.#type) || (valid && countValid(scope, valid) < length)) return undefined;
+    const { values } = vector as FixedVector;
+    const kernels = kernelsOf(scope);
+    const numbers = scope.allocate(Int32Array, length);
+    const source = address(scope, values);
+    const isWide = values.BYTES_PER_ELEMENT === 8;
+    const narrow = isWide ? scope.allocate(Int32Array, length).byteOffset : source;
+    const bits = isWide ? kernels.narrowBits(source, length, narrow) : kernels.bitsUsed(source, length);
+    this.#given += length;
+    if (!this.#cover(2 ** bits, Math.max(this.#given, expected))) return undefined;
+    const room = Math.min(this.#size + length, this.#numbers.length) + 1;
+    if (room > this.#values.length) this.#values = this.#scope.resize(this.#values, Math.max(room, 2 * this.#size));
+    const added = this.#values.byteOffset + 4 * this.#size;
+    this.#size += kernels.renumber(narrow, length, this.#numbers.byteOffset, this.#size, added, numbers.byteOffset);
+    return numbers;
+  }
+
+  /** Grows the array to this length, unless that would not pay. */
+  #cover(range: number, given: number): boolean {
+    const covered = this.#numbers.length;
+    if (range <= covered) return true;
+    const affordable = (this.#scope.arena.freeBytes * ARENA_SHARE) / 4;
+    if (range > Math.min(affordable, Math.max(LEAST_RANGE, RANGE_PER_VALUE * given))) return false;
+    this.#numbers = this.#scope.resize(this.#numbers, range);
+    new Uint8Array(this.#numbers.buffer, this.#numbers.byteOffset + 4 * covered, 4 * (range - covered)).fill(255);
+    return true;
+  }
+
+  #hash(expected: number): KeyTable {
+    using scope = this.#scope.fork();
+    const earlier = this.#size > 0 ? this.values(scope) : undefined;
+    this.#scope.reset();
+    this.#table = new KeyTable(scope.arena, scope.owner, this.#type);
+    // Growing to them step by step would cost as much as hashing them.
+    this.#table.reserve(Math.max(expected, this.#size));
+    if (earlier) this.#table.intern(scope, earlier);
+    return this.#table;
+  }
+}
