@@ -52,7 +52,8 @@ async function script(root) {
   const text = outputFiles[0].text.replace(/(await |=> )import\(/g, "$1importModule(");
   const [missed] = text.match(/.*[^\w$]import\(.*/) ?? [];
   if (missed) throw new Error(`An import() must follow "await" or "=>": ${missed.trim()}`);
-  return text;
+  // One character past ASCII would double the memory that each thread holds the text in.
+  return text.replace(/[^\0-\x7f]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
 /** An ES module that exports what one of the bundle's parts does. */

@@ -8,7 +8,7 @@ const { isMainThread } = require("node:worker_threads");
 const filename = join(__dirname, "millrace.cjs");
 const cacheFile = join(__dirname, `${isMainThread ? "main" : "thread"}-${process.version}-${process.arch}.cache`);
 const cachedData = existsSync(cacheFile) ? readFileSync(cacheFile) : undefined;
-const script = new Script(readFileSync(filename, "utf8"), { filename, cachedData });
+const script = new Script(readFileSync(filename, "latin1"), { filename, cachedData });
 
 // Not every Node can require an ES module, so one that has been imported is handed over as it is.
 const imported = new Map();

@@ -97,7 +97,8 @@ function isWithin(value: f64, most: u32): bool {
 function isUsual(batch: usize): bool {
   const encoding = field(1, 2);
   const isSame = load<u32>(batch, KIND) === INDICES ? encoding === 8 || encoding === 2 : encoding === 0;
-  return isSame && field(0, 1) === 0 && isNaN(field(0, 4)) && field(1, 3) !== 4;
+  const hasChecksum = abs(field(0, 4)) >= 0;
+  return isSame && field(0, 1) === 0 && !hasChecksum && field(1, 3) !== 4;
 }
 
 /**

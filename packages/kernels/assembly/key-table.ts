@@ -4,8 +4,8 @@
 //   wide: four mixed u64, then for each its marked length and its number + 1
 // A bucket's position follows the top bits of the mixed key, so growing a table reads and writes it in order.
 //
-// A block of keys is first matched against its home buckets, with no branch. That settles most keys and, since
-// WebAssembly cannot prefetch, is also what overlaps the cache misses. Only the rest are searched for one by one.
+// A block of keys is first matched against its home buckets, with no branch. That settles most keys, and only
+// the rest are searched for one by one.
 import { negativeRows } from "./gather";
 import { at32, copyWide, equalBytes, loadPrefix } from "./shared";
 import { markMissing } from "./validity";
@@ -15,6 +15,7 @@ const MIXED = memory.data(BLOCK * 8 + 32, 16);
 const BUCKETS = memory.data(BLOCK * 4 + 16, 16);
 const LENGTHS = memory.data(BLOCK * 4 + 16, 16);
 const UNSETTLED = memory.data(BLOCK * 4 + 16, 16);
+const CACHED_BYTES: u32 = 1 << 19;
 const TOUCHED = memory.data(4);
 /** In memory, because V8 would rebuild a constant on every turn of a loop. */
 const MULTIPLIERS = memory.data<u32>([0x9e3779b1, 0x85ebca6b]);
@@ -45,6 +46,17 @@ export function keyTableSize(): u32 {
 
 function nextBucket(bucket: usize, bytes: u32): usize {
   return bucket + bytes === tableEnd ? table : bucket + bytes;
+}
+
+/** WebAssembly cannot prefetch. Loading a block's buckets in the tightest of loops overlaps their cache misses. */
+function touchBuckets(count: u32): void {
+  if (tableEnd - table < CACHED_BYTES) return;
+  let touched: u32 = 0;
+  for (let at: usize = 0; at < count << 2; at += 16) {
+    const first = load<u32>(load<usize>(at, BUCKETS)) | load<u32>(load<usize>(at, BUCKETS + 4));
+    touched |= first | load<u32>(load<usize>(at, BUCKETS + 8)) | load<u32>(load<usize>(at, BUCKETS + 12));
+  }
+  store<u32>(TOUCHED, touched);
 }
 
 /** Lists the block's keys that are present, and were not in their home buckets. Returns their number. */
@@ -137,6 +149,7 @@ export function probeNarrow(keys: usize, valid: usize, count: u32, adding: bool,
     const taken = min(count - first, BLOCK);
     if (adding && size + taken > capacity) return first;
     locateNarrow(keys, taken);
+    touchBuckets(taken);
     settleNarrow(taken, out);
     searchNarrow(keys, listUnsettled(valid ? valid + first : 0, taken, out), adding, out);
     keys += 4 * BLOCK;
@@ -277,6 +290,7 @@ export function probeWide(offsets: usize, keys: usize, valid: usize, count: u32,
     if (offsets) anyLong = mixByteArrays(offsets, keys, taken);
     else mixWords(keys, taken);
     locateWide(taken);
+    touchBuckets(taken);
     settleWide(taken, out);
     if (anyLong) confirmLongKeys(offsets, keys, taken, out);
     searchWide(offsets, keys, listUnsettled(valid ? valid + first : 0, taken, out), adding, out);
