@@ -141,12 +141,22 @@ export class Scope implements Disposable {
     return resized;
   }
 
+  /** Gives back the end of one of this scope's arrays. */
+  shorten(array: Uint8Array, length: number): Uint8Array {
+    const blocks = this.#blocks;
+    const at = this.#blockOf(array);
+    const size = blockSize(length);
+    const unused = blocks[at + 1] - size;
+    if (unused > 0) this.arena.release(blocks[at] + size, unused);
+    this.bytes -= unused;
+    blocks[at + 1] = size;
+    return array.subarray(0, length);
+  }
+
   /** Frees one array early. */
   free(array: ArrayBufferView): void {
     const blocks = this.#blocks;
-    let at = blocks.length - 2;
-    while (at >= 0 && blocks[at] !== array.byteOffset) at -= 2;
-    if (at < 0) throw new Error(`${this.owner} does not own the array that it frees.`);
+    const at = this.#blockOf(array);
     this.arena.release(blocks[at], blocks[at + 1]);
     this.bytes -= blocks[at + 1];
     blocks.splice(at, 2);
@@ -168,6 +178,14 @@ export class Scope implements Disposable {
   [Symbol.dispose](): void {
     this.reset();
     this.#onClose();
+  }
+
+  #blockOf({ byteOffset }: ArrayBufferView): number {
+    const blocks = this.#blocks;
+    let at = blocks.length - 2;
+    while (at >= 0 && blocks[at] !== byteOffset) at -= 2;
+    if (at < 0) throw new Error(`${this.owner} does not own the array that it frees.`);
+    return at;
   }
 }
 

@@ -46,6 +46,7 @@ export interface DeviceSettings {
 
 export interface Settings {
   readonly memoryBytes: number;
+  /** The most. A job gets as many as its memory has room for: see `leftForThreads`. */
   readonly threads: number;
   readonly scratch: string | undefined;
   readonly device: DeviceSettings;
@@ -57,7 +58,6 @@ export const MEMORY_FLOOR = 256 * MiB;
 /** Resident outside the arenas: Node with the coordinator, then each thread's isolate, heap and codecs. */
 const PROCESS_BYTES = 96 * MiB;
 const THREAD_BYTES = 32 * MiB;
-const LEAST_ARENA_BYTES = 48 * MiB;
 /** Plans, footers and results grow with the job, and so does the limit that users give it. */
 const USABLE_SHARE = 0.9;
 
@@ -91,11 +91,9 @@ export function resolveSettings(given: unknown): Settings {
     );
   }
   restrainNursery(memoryBytes);
-  let threads = Math.min(options.threads ?? availableParallelism(), 1024);
-  while (threads > 1 && arenaBytes(memoryBytes, threads) < LEAST_ARENA_BYTES) threads--;
   return {
     memoryBytes,
-    threads,
+    threads: Math.min(options.threads ?? availableParallelism(), 1024),
     scratch: options.scratch === undefined ? undefined : resolveUri(options.scratch),
     device: {
       kind: options.device ?? "auto",

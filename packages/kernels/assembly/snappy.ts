@@ -1,8 +1,10 @@
 // Snappy's raw format, here so that pages are (de)compressed within the arena, with no copy in or out.
 import { copyWide, loadPrefix, writeVarint } from "./shared";
 
-/** For each tag: the length, the bytes to the next tag, the mask of a distance's low bytes, and its high bits. */
+/** For each tag: the length, the mask of a distance's low bytes, and its high bits. */
 const TAGS = memory.data(256 * 8, 16);
+/** For each distance below 16: the shuffle that repeats that many bytes. */
+const REPEATS = memory.data(16 * 16, 16);
 const SHORT: u32 = 16;
 
 function describeTags(): void {
@@ -11,7 +13,7 @@ function describeTags(): void {
     const length = kind === 1 ? ((tag >> 2) & 7) + 4 : (tag >> 2) + 1;
     const entry = TAGS + (tag << 3);
     store<u8>(entry, kind === 3 ? 255 : length);
-    store<u8>(entry, 1 + (kind === 0 ? length : kind), 1);
+    store<u8>(REPEATS + tag, (tag & 15) % max<u32>(1, tag >> 4));
     store<u16>(entry, kind === 0 ? 0 : kind === 1 ? 255 : 65535, 2);
     store<u16>(entry, kind === 1 ? (tag >> 5) << 8 : kind === 0 ? length : 0, 4);
   }
@@ -37,14 +39,16 @@ export function snappyDecompress(input: usize, size: u32, out: usize, outSize: u
     // Short literals and copies alternate in no order that a branch could foresee, so one path takes both. A literal
     // passes the checks as a copy from its own length away would.
     while (input + SHORT + 1 < inputEnd && out + SHORT <= outEnd) {
-      const entry = u32(load<u8>(input)) << 3;
+      const tag = u32(load<u8>(input));
+      const entry = tag << 3;
       const length = u32(load<u8>(entry, TAGS));
       const mask = u32(load<u16>(entry, TAGS + 2));
       const distance = (load<u16>(input, 1) & mask) | load<u16>(entry, TAGS + 4);
       if (length > SHORT || distance < length || distance > u32(out - outStart)) break;
       v128.store(out, v128.load(select<usize>(out - distance, input + 1, mask)));
       out += length;
-      input += load<u8>(entry, TAGS + 1);
+      // Worked out, not looked up, since the next turn waits for it.
+      input = select<usize>(input + 1 + (tag & 3), input + 2 + (tag >> 2), tag & 3);
     }
     const tag = u32(load<u8>(input++));
     const kind = tag & 3;
@@ -72,8 +76,12 @@ export function snappyDecompress(input: usize, size: u32, out: usize, outSize: u
       if (distance - 1 >= u32(out - outStart) || length > u32(outEnd - out)) return false;
       const from = out - distance;
       if (distance >= 16) inline.always(copyWide(out, from, length));
-      else if (distance >= 8) for (let at: u32 = 0; at < length; at += 8) store<u64>(out + at, load<u64>(from + at));
-      else for (let at: u32 = 0; at < length; at++) store<u8>(out + at, load<u8>(from + at));
+      else {
+        const pattern = i8x16.swizzle(v128.load(from), v128.load(REPEATS + (distance << 4)));
+        // The whole repeats among 16 bytes.
+        const step = 15 - u32(load<u8>(REPEATS + (distance << 4) + 15));
+        for (let at: u32 = 0; at < length; at += step) v128.store(out + at, pattern);
+      }
     }
     out += length;
   }

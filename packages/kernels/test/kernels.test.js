@@ -6,6 +6,7 @@ import {
   hashValues,
   KeyTable,
   kernelsOf,
+  rankOrder,
   slice,
   sortOrder,
   take,
@@ -81,6 +82,36 @@ describe.each(Object.keys(VALUES))("%s", (kind) => {
     );
   });
 
+  test("ranks by descending count, and ties by key", () => {
+    const count = fc.oneof(fc.nat(3), fc.integer({ min: 254, max: 257 }), fc.constantFrom(1000, 2 ** 40));
+    const counted = fc.uniqueArray(fc.tuple(VALUES[kind], count), {
+      selector: ([key]) => key,
+      maxLength: 700,
+      size: "max",
+    });
+    check(
+      [counted],
+      (scope, pairs) => {
+        const keys = vectorOf(
+          scope,
+          type,
+          pairs.map(([key]) => key),
+        );
+        const expected = [...pairs.keys()].sort(
+          (i, j) => pairs[j][1] - pairs[i][1] || compare(pairs[i][0], pairs[j][0]),
+        );
+        expect([
+          ...rankOrder(
+            scope,
+            keys,
+            Float64Array.from(pairs, ([, times]) => times),
+          ),
+        ]).toEqual(expected);
+      },
+      25,
+    );
+  });
+
   test("lists survive slicing, joining and taking", () => {
     const lists = fc.array(fc.option(fc.array(fc.option(VALUES[kind]))), { minLength: 1 });
     check([lists, fc.nat()], (scope, values, cut) => {
@@ -90,6 +121,50 @@ describe.each(Object.keys(VALUES))("%s", (kind) => {
       expect(valuesOf(take(scope, joined, Int32Array.from(values.keys()).reverse()))).toEqual(values.toReversed());
     });
   });
+});
+
+test.each([
+  ["int32", (number) => number * 7919],
+  ["int64", (number) => BigInt(number) << 32n],
+  ["string", (number) => (number % 3 ? String(number) : PREFIX + number)],
+])("a table of %s keeps its numbers as it grows large and dense", (kind, keyOf) => {
+  const [scope, table] = [arena.open("test"), new KeyTable(arena, "test", { kind })];
+  const keys = (length, pick) =>
+    vectorOf(
+      scope,
+      { kind },
+      Array.from({ length }, (_, at) => keyOf(pick(at))),
+    );
+  const count = 262_000;
+  expect(
+    table
+      .intern(
+        scope,
+        keys(count, (at) => at),
+      )
+      .every((number, at) => number === at),
+  ).toBe(true);
+  const found = table.find(
+    scope,
+    keys(count, (at) => 2 * at),
+  );
+  expect(found.every((number, at) => number === (2 * at < count ? 2 * at : -1))).toBe(true);
+  for (const held of [table, scope]) held[Symbol.dispose]();
+});
+
+test("keys that the table's mix cannot tell apart stay distinct", () => {
+  // A short key is mixed as its bytes plus a multiple of its length, so each of these collides with its twin.
+  const twin = (length) => {
+    const bytes = Buffer.alloc(8);
+    bytes.writeBigUInt64LE(BigInt.asUintN(64, BigInt(length - 8) * 0x2545f4914f6cdd1dn));
+    return bytes;
+  };
+  const keys = [Buffer.alloc(0), twin(0), Buffer.alloc(3), twin(3)];
+  const [scope, table] = [arena.open("test"), new KeyTable(arena, "test", { kind: "binary" })];
+  const vector = vectorOf(scope, { kind: "binary" }, keys);
+  table.intern(scope, slice(scope, vector, 1, 4));
+  expect([...table.find(scope, vector)]).toEqual([-1, 0, 1, 2]);
+  for (const held of [table, scope]) held[Symbol.dispose]();
 });
 
 test("the hash has its published values, at every integer width", () => {

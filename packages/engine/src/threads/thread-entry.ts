@@ -1,4 +1,4 @@
-import { parentPort, workerData } from "node:worker_threads";
+import { parentPort } from "node:worker_threads";
 import { errorToData } from "@millrace/core";
 import { createArena } from "@millrace/kernels";
 import { storage } from "@millrace/storage";
@@ -24,11 +24,7 @@ async function start({ id, arenaBytes, device, plugins, allow }: ThreadSetup): P
   return new TaskRunner(id, storage, arena, await openDevice(device), await loadRegistry(plugins));
 }
 
-// It gets ready while the job is being planned. A failure is reported as that of the first task.
-const starting = start(workerData);
-starting.catch(() => {});
-
-parentPort!.on("message", async (task: Task) => {
+async function perform(starting: Promise<TaskRunner>, task: Task): Promise<void> {
   let progress = 0;
   let reportedAt = Date.now();
   const advance = (amount: number) => {
@@ -45,4 +41,11 @@ parentPort!.on("message", async (task: Task) => {
   } catch (error) {
     post({ error: errorToData(error) });
   }
+}
+
+parentPort!.once("message", (setup: ThreadSetup) => {
+  // It gets ready while the job is being planned. A failure is reported as that of the first task.
+  const starting = start(setup);
+  starting.catch(() => {});
+  parentPort!.on("message", (task: Task) => perform(starting, task));
 });

@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { setTimeout } from "node:timers/promises";
-import { MessageChannel, type MessagePort, Worker } from "node:worker_threads";
+import { MessageChannel, type MessagePort, type Worker } from "node:worker_threads";
 import { errorFromData, MillraceError, messageOf } from "@millrace/core";
-import type { DeviceLink } from "../devices/open.ts";
 import type { RunOptions, Task, TaskOutcome } from "../tasks/task.ts";
 import type { ThreadMessage, ThreadSetup } from "./messages.ts";
+import { openWorker } from "./workers.ts";
 
 /** After this long, a thread that has not closed its GPU never will. */
 const CLOSING_MILLISECONDS = 30_000;
@@ -19,14 +19,8 @@ export class Thread {
   constructor(setup: ThreadSetup) {
     const link = setup.device.kind === "gpu" ? new MessageChannel() : undefined;
     this.#devicePort = link?.port1;
-    this.#worker = new Worker(new URL("./thread-entry.js", import.meta.url), {
-      workerData: { ...setup, devicePort: link?.port2 } satisfies DeviceLink,
-      transferList: link ? [link.port2] : [],
-      // The host's own flags, such as --input-type, may not suit a thread.
-      execArgv: [],
-      // Data lives in the arena, so a small nursery is enough, and the default would add 30 MiB to each thread.
-      resourceLimits: { maxYoungGenerationSizeMb: 6 },
-    });
+    this.#worker = openWorker(link?.port2);
+    this.#worker.postMessage(setup);
     const crashed = (reason: string) => {
       this.#crash ??= { error: { code: "internal", message: `A worker thread stopped: ${reason}` } };
       this.#listener?.(this.#crash);

@@ -4,6 +4,7 @@ import { StatisticsBuilder } from "./chunk-statistics.ts";
 import type { Codec } from "./codecs.ts";
 import { ENCODING } from "./constants.ts";
 import { DictionaryEncoder } from "./dictionary-encoder.ts";
+import { DistinctValues } from "./distinct-values.ts";
 import type { ChunkSummary } from "./footer.ts";
 import { appendPlain, DataPageBuilder, dictionaryPage, type Page } from "./page-builder.ts";
 import type { WrittenLeaf } from "./schema.ts";
@@ -25,14 +26,16 @@ export class ChunkWriter implements Disposable {
   #pages: Uint8Array[] = [];
   readonly #totals = { valueCount: 0, size: 0, uncompressedSize: 0, dictionarySize: 0 };
 
-  constructor(arena: Arena, leaf: WrittenLeaf, codec: Codec) {
+  /** It may use `spareBytes` to go faster. */
+  constructor(arena: Arena, leaf: WrittenLeaf, codec: Codec, spareBytes: number) {
     const owner = `the writer of ${quote(leaf.path[0])}`;
     this.#codec = codec;
     this.#scope = arena.open(owner);
     this.#pageScope = arena.open(owner);
     this.#pending = new DataPageBuilder(this.#scope, leaf);
     this.#statistics = new StatisticsBuilder(this.#scope);
-    if (leaf.type.kind !== "bool") this.#encoder = new DictionaryEncoder(arena, owner, leaf.type);
+    if (leaf.type.kind !== "bool")
+      this.#encoder = new DictionaryEncoder(new DistinctValues(arena, owner, leaf.type, spareBytes));
   }
 
   get heldBytes(): number {
@@ -101,7 +104,7 @@ export class ChunkWriter implements Disposable {
     if (encoder && isFirst && encoder.distinct.size >= 0.9 * (this.#pending.values.length / 4))
       this.#abandonDictionary(encoder);
     this.#totals.valueCount += this.#pending.count;
-    this.#pages.push(this.#counted(this.#pending.build(this.#pageScope, this.#codec, this.#encoder?.distinct.size)));
+    this.#pages.push(...this.#counted(this.#pending.build(this.#pageScope, this.#codec, this.#encoder?.distinct.size)));
   }
 
   /** For values that hardly repeat, before any page refers to the dictionary. */
@@ -123,13 +126,14 @@ export class ChunkWriter implements Disposable {
     using scope = this.#scope.fork();
     const entries = encoder.distinct.values(scope);
     this.#statistics.add(scope, entries);
-    this.#pages.unshift(this.#counted(dictionaryPage(this.#pageScope, this.#codec, entries)));
-    this.#totals.dictionarySize = this.#pages[0].length;
+    const page = dictionaryPage(this.#pageScope, this.#codec, entries);
+    this.#pages.unshift(...this.#counted(page));
+    this.#totals.dictionarySize = page.size;
   }
 
-  #counted({ bytes, uncompressedSize }: Page): Uint8Array {
-    this.#totals.size += bytes.length;
+  #counted({ parts, size, uncompressedSize }: Page): readonly Uint8Array[] {
+    this.#totals.size += size;
     this.#totals.uncompressedSize += uncompressedSize;
-    return bytes;
+    return parts;
   }
 }

@@ -13,6 +13,7 @@ export interface Codec {
   readonly id: number;
   /** Whether the input held exactly `out.length` bytes. */
   decompress(scope: Scope, input: Uint8Array, out: Uint8Array): boolean;
+  /** The result is a new array of the scope's. */
   compress(scope: Scope, input: Uint8Array): Uint8Array;
 }
 
@@ -26,7 +27,7 @@ function fills(out: Uint8Array, bytes: Uint8Array): boolean {
 const none: Codec = {
   id: CODEC.none,
   decompress: (_scope, input, out) => fills(out, input),
-  compress: (_scope, input) => input,
+  compress: (scope, input) => scope.copy(Uint8Array, input),
 };
 
 const snappy: Codec = {
@@ -35,7 +36,7 @@ const snappy: Codec = {
     kernelsOf(scope).snappyDecompress(input.byteOffset, input.length, out.byteOffset, out.length) === 1,
   compress(scope, input) {
     const out = roomFor(scope, input);
-    return out.subarray(0, kernelsOf(scope).snappyCompress(input.byteOffset, input.length, out.byteOffset));
+    return scope.shorten(out, kernelsOf(scope).snappyCompress(input.byteOffset, input.length, out.byteOffset));
   },
 };
 
@@ -52,7 +53,7 @@ const throughZlib =
 const gzip: Codec = {
   id: CODEC.gzip,
   decompress: throughZlib(gunzipSync),
-  compress: (_scope, input) => gzipSync(input),
+  compress: (scope, input) => scope.copy(Uint8Array, gzipSync(input)),
 };
 
 /** Codecs that are read but not written. */
@@ -73,7 +74,7 @@ async function zstdCodec(): Promise<Codec> {
     decompress: (_scope, input, out) => zstd.decompress(input, out) === out.length,
     compress(scope, input) {
       const out = roomFor(scope, input);
-      return out.subarray(0, zstd.compress(input, out));
+      return scope.shorten(out, zstd.compress(input, out));
     },
   };
 }

@@ -17,12 +17,19 @@ export class ColumnsWriter implements Disposable {
   readonly #chunks: readonly (readonly ChunkWriter[])[];
   readonly #scope: Scope;
 
-  /** `columns` are positions among the file's fields. */
-  constructor(arena: Arena, file: ParquetFileWriter, columns: readonly number[], codec: Codec) {
+  /** `columns` are positions among the file's fields. It may use `spareBytes` to go faster. */
+  constructor(
+    arena: Arena,
+    file: ParquetFileWriter,
+    columns: readonly number[],
+    codec: Codec,
+    spareBytes = arena.freeBytes / 12,
+  ) {
+    const leafBytes = spareBytes / sumOf(columns, (column) => file.layout[column].leaves.length);
     this.#file = file;
     this.#columns = columns;
     this.#chunks = columns.map((column) =>
-      file.layout[column].leaves.map((leaf) => new ChunkWriter(arena, leaf, codec)),
+      file.layout[column].leaves.map((leaf) => new ChunkWriter(arena, leaf, codec, leafBytes)),
     );
     this.#scope = arena.open("the Parquet writer");
   }
@@ -78,7 +85,8 @@ export class RowsWriter implements Disposable {
   #group: ColumnsWriter | undefined;
 
   constructor(arena: Arena, file: ParquetFileWriter, codec: Codec, groupBytes: number) {
-    this.#start = () => new ColumnsWriter(arena, file, [...file.fields.keys()], codec);
+    // Where groups end must follow from `groupBytes` alone, and not from the arena: a table's name is its checksum.
+    this.#start = () => new ColumnsWriter(arena, file, [...file.fields.keys()], codec, groupBytes / 4);
     this.#file = file;
     this.#groupBytes = groupBytes;
   }

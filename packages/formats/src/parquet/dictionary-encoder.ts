@@ -1,7 +1,7 @@
-import type { Arena, DataType, Dictionary, DictionaryVector, Scope } from "@millrace/core";
+import type { Dictionary, DictionaryVector, Scope } from "@millrace/core";
 import { address, dropMissing, kernelsOf, take, validityOf } from "@millrace/kernels";
 import type { ByteBuffer } from "../byte-buffer.ts";
-import { DistinctValues } from "./distinct-values.ts";
+import type { DistinctValues } from "./distinct-values.ts";
 import type { LeafVector } from "./value-decoders.ts";
 
 const MOST_EXPECTED = 2 ** 18;
@@ -16,8 +16,8 @@ interface Renumbering {
 export class DictionaryEncoder implements Disposable {
   readonly distinct: DistinctValues;
 
-  constructor(arena: Arena, owner: string, type: DataType) {
-    this.distinct = new DistinctValues(arena, owner, type);
+  constructor(distinct: DistinctValues) {
+    this.distinct = distinct;
   }
 
   /** Appends the int32 index of each row that is present, and returns the rows' validity. */

@@ -14,7 +14,6 @@ import { address, countValid, KeyTable, kernelsOf } from "@millrace/kernels";
 const LEAST_RANGE = 4 * KiB;
 /** An array this many times longer than the values given is still quicker to clear than they are to hash. */
 const RANGE_PER_VALUE = 64;
-const ARENA_SHARE = 1 / 16;
 
 /**
  * Numbers a chunk's values in order of arrival. While they are small whole numbers, as ids and counts are, an array
@@ -23,6 +22,7 @@ const ARENA_SHARE = 1 / 16;
 export class DistinctValues implements Disposable {
   readonly #type: DataType;
   readonly #scope: Scope;
+  readonly #mostRange: number;
   #table: KeyTable | undefined;
   /** By value, and -1 for those not yet seen. */
   #numbers: Int32Array;
@@ -30,7 +30,9 @@ export class DistinctValues implements Disposable {
   #size = 0;
   #given = 0;
 
-  constructor(arena: Arena, owner: string, type: DataType) {
+  /** The array may take up to `mostArrayBytes`. */
+  constructor(arena: Arena, owner: string, type: DataType, mostArrayBytes: number) {
+    this.#mostRange = mostArrayBytes / 4;
     this.#type = type;
     this.#scope = arena.open(owner);
     this.#numbers = this.#scope.allocate(Int32Array, 0);
@@ -95,8 +97,7 @@ export class DistinctValues implements Disposable {
   #cover(range: number, given: number): boolean {
     const covered = this.#numbers.length;
     if (range <= covered) return true;
-    const affordable = (this.#scope.arena.freeBytes * ARENA_SHARE) / 4;
-    if (range > Math.min(affordable, Math.max(LEAST_RANGE, RANGE_PER_VALUE * given))) return false;
+    if (range > Math.min(this.#mostRange, Math.max(LEAST_RANGE, RANGE_PER_VALUE * given))) return false;
     this.#numbers = this.#scope.resize(this.#numbers, range);
     new Uint8Array(this.#numbers.buffer, this.#numbers.byteOffset + 4 * covered, 4 * (range - covered)).fill(255);
     return true;

@@ -12,7 +12,8 @@ import { encodeThrift, type ThriftFields } from "./thrift-writer.ts";
 
 export interface Page {
   /** The header and the compressed contents. */
-  readonly bytes: Uint8Array;
+  readonly parts: readonly Uint8Array[];
+  readonly size: number;
   readonly uncompressedSize: number;
 }
 
@@ -29,8 +30,7 @@ export function appendPlain(scope: Scope, buffer: ByteBuffer, values: FlatVector
 }
 
 function sealPage(owner: Scope, codec: Codec, type: number, details: ThriftFields, body: Uint8Array): Page {
-  using scope = owner.fork();
-  const compressed = codec.compress(scope, body);
+  const compressed = codec.compress(owner, body);
   const header = encodeThrift({
     1: type,
     2: body.length,
@@ -38,10 +38,8 @@ function sealPage(owner: Scope, codec: Codec, type: number, details: ThriftField
     4: crc32(compressed) | 0,
     [type === PAGE.data ? 5 : 7]: details,
   });
-  const bytes = owner.allocate(Uint8Array, header.length + compressed.length);
-  bytes.set(header);
-  bytes.set(compressed, header.length);
-  return { bytes, uncompressedSize: header.length + body.length };
+  const { length } = header;
+  return { parts: [header, compressed], size: length + compressed.length, uncompressedSize: length + body.length };
 }
 
 export function dictionaryPage(owner: Scope, codec: Codec, entries: FlatVector): Page {

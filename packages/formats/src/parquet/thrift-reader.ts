@@ -113,9 +113,20 @@ export class ThriftReader {
     return zigzag % 2 ? -(zigzag + 1) / 2 : zigzag / 2;
   }
 
+  /** Most of a footer is stepped over, by every thread, so this builds no values. */
   skip(type: number): void {
-    if (type === THRIFT.struct) this.eachField((_id, inner) => this.skip(inner));
-    else if (type === THRIFT.list || type === THRIFT.set) this.eachItem((inner) => this.skip(inner));
+    const bytes = this.#bytes;
+    if (type >= THRIFT.i16 && type <= THRIFT.i64) {
+      while (bytes[this.position++] >= 128);
+      if (this.position > bytes.length) throw new EndOfBytes();
+    } else if (type === THRIFT.struct) {
+      this.#enter();
+      for (let header = this.#byte(); header !== 0; header = this.#byte()) {
+        if (header < 16) this.skip(THRIFT.i16);
+        this.skip(header & 15);
+      }
+      this.#depth--;
+    } else if (type === THRIFT.list || type === THRIFT.set) this.eachItem((inner) => this.skip(inner));
     else if (type === THRIFT.binary) this.#advance(this.#varint());
     else this.#value(type);
   }
@@ -161,7 +172,9 @@ export class ThriftReader {
   }
 
   #byte(): number {
-    return this.#bytes[this.#advance(1)];
+    const byte = this.#bytes[this.position++];
+    if (byte === undefined) throw new EndOfBytes();
+    return byte;
   }
 
   #varint(): number {

@@ -81,7 +81,7 @@ class ThriftWriter {
   }
 
   #byte(value: number): void {
-    this.#reserve(1);
+    if (this.length === this.bytes.length) this.#reserve(1);
     this.bytes[this.length++] = value;
   }
 

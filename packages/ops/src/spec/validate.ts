@@ -38,7 +38,8 @@ function explain(schema: Schema, issue: z.core.$ZodIssue, above: Path = []): str
 
 /** Parses options, or raises a usage error that says where they are wrong, and the nearest valid name. */
 export function validate<S extends z.ZodType>(schema: S, given: unknown, subject: string): z.output<S> {
-  const parsed = schema.safeParse(given);
+  // Each schema is used a few times, which would not repay compiling it.
+  const parsed = schema.safeParse(given, { jitless: true });
   if (parsed.success) return parsed.data;
   const { issues } = parsed.error;
   // A misspelt key also makes a required one absent, and is the cause.

@@ -1,0 +1,46 @@
+import { MillraceError, messageOf } from "@millrace/core";
+import { ENGINE_VERSION } from "@millrace/engine";
+import { Command, CommanderError } from "commander";
+import * as commands from "./commands/index.ts";
+import { Interruption } from "./interruption.ts";
+import { printMessage } from "./terminal.ts";
+
+const EXAMPLES = `
+Examples:
+  millrace generate --rows 1000000 --out clicks
+  millrace run clicks --workflow criteo.yaml --out features --save model/workflow
+  millrace transform new_clicks/*.parquet --workflow model/workflow --out new_features
+
+Exit status: 0 for success, 1 for a failed job, 2 for a wrong call, spec or schema.
+Run "millrace COMMAND --help" for a command's flags.`;
+
+/** A reader that has seen enough, such as `head`, is no fault. Jobs that stream rows notice it by themselves. */
+function onStdoutError(error: NodeJS.ErrnoException): void {
+  if (error.code === "EPIPE") return;
+  process.exitCode = 1;
+  printMessage(`millrace: Cannot write to stdout: ${error.message}`);
+}
+
+export async function runProgram(args: readonly string[]): Promise<number> {
+  const program = new Command("millrace")
+    .description("Preprocess tables far larger than memory for machine learning.")
+    .version(ENGINE_VERSION)
+    .addHelpText("after", EXAMPLES)
+    .exitOverride();
+  process.stdout.on("error", onStdoutError);
+  // A job goes on when nobody reads its progress any more.
+  process.stderr.on("error", () => {});
+  using interruption = new Interruption();
+  for (const addCommand of Object.values(commands))
+    addCommand(program, interruption.signal).option("--verbose", "show stack traces");
+  try {
+    await program.parseAsync(args, { from: "user" });
+    return Number(process.exitCode ?? 0);
+  } catch (error) {
+    // Commander has already printed its own message.
+    if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : 2;
+    printMessage(`millrace: ${messageOf(error)}`);
+    if (args.includes("--verbose")) console.error(error);
+    return interruption.exitStatus ?? (error instanceof MillraceError && error.code === "usage" ? 2 : 1);
+  }
+}

@@ -1,0 +1,45 @@
+// This file imports nothing of ours, so that a program can start a worker before it loads the rest.
+import { type MessagePort, Worker } from "node:worker_threads";
+
+/** A spare that no job has wanted by then is one of a job on a cluster, or of a command that failed. */
+const SPARE_MILLISECONDS = 2000;
+
+let spare: { readonly worker: Worker; readonly timer: NodeJS.Timeout } | undefined;
+
+function startWorker(devicePort?: MessagePort): Worker {
+  const worker = new Worker(new URL("./thread-entry.js", import.meta.url), {
+    workerData: { devicePort },
+    transferList: devicePort ? [devicePort] : [],
+    // The host's own flags, such as --input-type, may not suit a thread.
+    execArgv: [],
+    // Data lives in the arena, so a small nursery is enough, and the default would add 30 MiB to each thread.
+    resourceLimits: { maxYoungGenerationSizeMb: 6 },
+  });
+  worker.unref();
+  return worker;
+}
+
+function takeSpare(): Worker | undefined {
+  const taken = spare;
+  spare = undefined;
+  clearTimeout(taken?.timer);
+  return taken?.worker.off("error", dropSpare);
+}
+
+function dropSpare(): void {
+  // Whatever is wrong with it will also be wrong with the next, which has a job to tell.
+  void takeSpare()
+    ?.on("error", () => {})
+    .terminate();
+}
+
+/** Starts a worker for the next job to use. */
+export function startSpareWorker(): void {
+  spare ??= { worker: startWorker().on("error", dropSpare), timer: setTimeout(dropSpare, SPARE_MILLISECONDS).unref() };
+}
+
+/** A worker that waits for its `ThreadSetup`, and does not keep the process alive. */
+export function openWorker(devicePort?: MessagePort): Worker {
+  if (devicePort) dropSpare();
+  return takeSpare() ?? startWorker(devicePort);
+}
