@@ -74,7 +74,7 @@ export class Scanner implements AsyncDisposable {
   /** The columns in the types given, and null where a file lacks one. No batch spans two slices. */
   async *scan(columns: readonly Field[], slices: readonly Slice[]): AsyncGenerator<ScannedBatch, void, undefined> {
     using scope = this.#arena.open("the scan");
-    const batchBytes = clamp(this.#arena.capacity / 32 / columns.length, 2 * KiB, 6 * MiB);
+    const batchBytes = clamp(this.#arena.capacity / 32 / columns.length, 2 * KiB, 16 * MiB);
     for (const stretch of adjoining(slices)) {
       const whole = { ...stretch[0], rows: rowsOf(stretch) };
       const file = await this.open(whole.file);

@@ -7,7 +7,7 @@ import { shred } from "./shredder.ts";
 import type { LeafVector } from "./value-decoders.ts";
 
 export const MOST_GROUP_ROWS = MiB;
-const STEP_ROWS = 256 * KiB;
+const STEP_ROWS = 512 * KiB;
 
 /** Encodes some of a file's columns for one row group. A lone leaf is written as it goes; several are held. */
 export class ColumnsWriter implements Disposable {

@@ -15,7 +15,7 @@ import { readDictionary, type ValueDecoder, valueDecoder } from "./value-decoder
 
 /** Every step has a cost for each batch. Larger ones would save little more, and fall out of the processor's cache. */
 const MOST_BATCH_ROWS = 128 * KiB;
-const MOST_INDEX_ROWS = 256 * KiB;
+const MOST_INDEX_ROWS = 512 * KiB;
 
 export interface ChunkSource {
   readonly scope: Scope;
