@@ -50,7 +50,7 @@ const LOOKUP_SHARE = 0.6;
 /** One thread's use of a GPU, through WebGPU. */
 export class GpuDevice implements Device {
   readonly unpacks = true;
-  // A card cannot answer for one batch as soon as the CPU can, so it only accumulates.
+  // An answer for one batch would cost a round trip to the card, so the card only accumulates.
   readonly moments = cpuDevice.moments;
   readonly extremes = cpuDevice.extremes;
   readonly #options: Required<GpuOptions>;

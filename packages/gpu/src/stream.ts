@@ -32,8 +32,8 @@ interface Dispatch {
 type Command = (encoder: GPUCommandEncoder) => void;
 
 /**
- * Commands that run in order, so a block may be reused as soon as its last command is recorded. A call into the driver
- * costs more than copying a batch, so batches gather in the staging buffer, and share a copy, a dispatch and a submit.
+ * Commands that run in order, so a block may be reused as soon as its last command is recorded. To keep calls into the
+ * driver few, batches gather in the staging buffer, and share a copy, a dispatch and a submit.
  */
 export class Stream {
   /** One for each batch and pass. */

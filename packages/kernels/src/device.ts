@@ -63,7 +63,7 @@ export interface Device {
   moments(scope: Scope, numbers: Weighted<FixedVector>): Awaitable<ExactSums>;
   /** The least and the greatest value as two rows, or undefined if there is no value. */
   extremes(scope: Scope, values: FlatVector): Awaitable<FlatVector | undefined>;
-  /** Present on a device for which these are faster than `moments` and `extremes` on every batch. */
+  /** Present on a device that would have to be waited for in every call of `moments` or `extremes`. */
   accumulateMoments?(): Accumulator<ExactSums>;
   /** As in a saved range, -0 is given as 0. */
   accumulateRange?(): Accumulator<NumberRange>;

@@ -56,7 +56,7 @@ class RunList {
     }
   }
 
-  /** A scope spares the garbage collector, which would cost more than the batch's upload. */
+  /** A scope spares the garbage collector an array for every page. */
   over(page: Uint8Array, missing: number, limit: number, scope?: Scope): PackedIndices {
     const runs = scope?.allocate(Uint32Array, this.#runs.length) ?? new Uint32Array(this.#runs.length);
     for (let at = 0; at < runs.length; at++) runs[at] = this.#runs[at];
