@@ -47,26 +47,29 @@ export class SpillWriter implements AsyncDisposable {
   }
 
   async append(index: number, columns: readonly Vector[], blockBytes = BLOCK_BYTES): Promise<void> {
-    this.#runs[index] ??= { ranges: [], rows: 0, blockBytes: 0 };
-    const run = this.#runs[index];
-    const scope = this.#scope;
     const rows = columns[0].length;
     const step = Math.ceil(rows / Math.max(1, Math.round(rows / rowsPerBytes(columns, blockBytes))));
     for (let start = 0; start < rows; start += step) {
-      const pieces = encodeBlock(
-        scope,
-        columns.map((column) => slice(scope, column, start, Math.min(rows, start + step))),
+      await this.appendBlock(
+        index,
+        columns.map((column) => slice(this.#scope, column, start, Math.min(rows, start + step))),
       );
-      const size = sumOf(pieces, (piece) => piece.length);
-      await this.#writer.write(pieces);
-      const last = run.ranges.at(-1);
-      if (last && last.offset + last.length === this.#position) last.length += size;
-      else run.ranges.push({ offset: this.#position, length: size });
-      run.blockBytes = Math.max(run.blockBytes, size);
-      this.#position += size;
-      scope.reset();
     }
-    run.rows += rows;
+  }
+
+  async appendBlock(index: number, columns: readonly Vector[]): Promise<void> {
+    this.#runs[index] ??= { ranges: [], rows: 0, blockBytes: 0 };
+    const run = this.#runs[index];
+    const pieces = encodeBlock(this.#scope, columns);
+    const size = sumOf(pieces, (piece) => piece.length);
+    await this.#writer.write(pieces);
+    const last = run.ranges.at(-1);
+    if (last && last.offset + last.length === this.#position) last.length += size;
+    else run.ranges.push({ offset: this.#position, length: size });
+    run.blockBytes = Math.max(run.blockBytes, size);
+    run.rows += columns[0].length;
+    this.#position += size;
+    this.#scope.reset();
   }
 
   /** Commits the object, and returns runs 0 to `count - 1`. */

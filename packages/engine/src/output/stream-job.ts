@@ -1,21 +1,21 @@
-// Tasks leave their rows in scratch as blocks, which need no parsing, and the caller's thread reads them in order.
+// Tasks leave their rows in scratch and the caller's thread reads them in order.
 // So a stream works on a cluster as it does on threads, and a slow reader holds no worker up.
 import { randomUUID } from "node:crypto";
-import { clamp, MiB, throwIfAborted } from "@millrace/core";
+import { clamp, MiB, sumOf, throwIfAborted } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import { createArena } from "@millrace/kernels";
-import { type Run, readRun, type SpillContext, SpillWriter } from "../exchange/runs.ts";
+import type { SpillContext } from "../exchange/runs.ts";
 import type { Input } from "../input/input.ts";
 import { rowsOf, tableRows } from "../input/table.ts";
 import { Job, type JobOptions, type Runtime } from "../job/job.ts";
 import { type JobSize, sizeOf, tableUris } from "../job/job-size.ts";
 import type { Report } from "../job/report.ts";
 import { stageInput } from "../stages/fit-rows.ts";
-import type { TaskType } from "../tasks/task.ts";
 import type { LoadedWorkflow } from "../tasks/workflow-cache.ts";
 import { stretchStart } from "./arrangement.ts";
-import { BUCKET_COLUMN, type Bucket, dealRows, sortBucket, type Window } from "./buckets.ts";
-import { guessRowBytes, prepareRows, type RowSource, readRows, SliceCursor, type SourceRows } from "./row-source.ts";
+import { dealRows, type Window } from "./buckets.ts";
+import { guessRowBytes, prepareRows, type RowSource, SliceCursor } from "./row-source.ts";
+import { type Blocks, blocksTask, readLanes } from "./stream-blocks.ts";
 
 export interface StreamOptions extends JobOptions {
   /** The seed of a shuffle of all the rows. */
@@ -27,29 +27,11 @@ export interface StreamOptions extends JobOptions {
   readonly wantedRows?: number;
 }
 
-const STREAM_BLOCK_BYTES = 2 * MiB;
 const PREFETCH_BYTES = 512 * MiB;
 /** The first task is small, so that the first batch comes soon. */
 const FIRST_TASK_BYTES = 4 * MiB;
 /** More workers than this would only wait for the one reader. */
 const MOST_TASKS_AHEAD = 8;
-
-type BlocksInput = SourceRows | { readonly workflow: string; readonly bucket: Bucket };
-
-export const blocksTask: TaskType<BlocksInput, Run> = {
-  kind: "blocks",
-  async run(input, context) {
-    await using writer = await SpillWriter.open({ ...context, addSpilled() {} });
-    if ("slices" in input) {
-      for await (const { columns } of readRows(context, input)) await writer.append(0, columns, STREAM_BLOCK_BYTES);
-    } else {
-      const types = (await context.workflow(input.workflow)).program.outputs.map(({ type }) => type);
-      for await (const { columns } of sortBucket(context, input.bucket, types, []))
-        await writer.append(0, columns.slice(BUCKET_COLUMN.first), STREAM_BLOCK_BYTES);
-    }
-    return (await writer.finish(1))[0];
-  },
-};
 
 function shardWindow(rows: number, { index, count } = { index: 0, count: 1 }): Window {
   const start = stretchStart(index, count, rows);
@@ -72,9 +54,9 @@ async function startInOrder(job: Job, given: RowSource, options: StreamOptions, 
           true,
         );
         if (slices.length === 0) return;
-        yield job.run(blocksTask, { workflow, slices }, 0).then((run) => {
-          rowBytes = Math.max(rowBytes, run.object.size / rowsOf(slices));
-          return { run, inputRows: rowsOf(slices) };
+        yield job.run(blocksTask, { workflow, slices }, 0).then((blocks) => {
+          rowBytes = Math.max(rowBytes, blocks.runs[0].object.size / rowsOf(slices));
+          return { blocks, inputRows: rowsOf(slices) };
         });
       }
     })(),
@@ -93,7 +75,9 @@ async function startShuffled(job: Job, given: RowSource, { shuffle, shard }: Str
     rows: window.rows,
     tasks: (function* () {
       for (const bucket of buckets.filter((runs) => runs.length > 0))
-        yield job.run(blocksTask, { workflow, bucket }, 0).then((run) => ({ run, inputRows: run.rows }));
+        yield job
+          .run(blocksTask, { workflow, bucket }, 0)
+          .then((blocks) => ({ blocks, inputRows: sumOf(bucket, ({ rows }) => rows) }));
     })(),
   };
 }
@@ -134,7 +118,7 @@ export async function* streamRows(
   const whole = sizeOf(input, [runtime.settings.scratch, ...tableUris(workflow)]);
   const size = options.wantedRows === undefined ? whole : { ...whole, inputBytes: 1 };
   const { job, close } = await openJob(runtime, size, { signal: options.signal, onProgress });
-  const running: Promise<{ run: Run; inputRows: number }>[] = [];
+  const running: Promise<{ blocks: Blocks; inputRows: number }>[] = [];
   try {
     const ahead = options.wantedRows === undefined ? clamp(job.capacity.parallelism, 1, MOST_TASKS_AHEAD) : 0;
     const taskBytes = (options.prefetchBytes ?? PREFETCH_BYTES) / (ahead + 1);
@@ -155,8 +139,8 @@ export async function* streamRows(
         running.push(task);
       }
       if (running.length === 0) return job.report(rows, input.warnings);
-      const [{ run, inputRows }] = await job.all([running[0]]);
-      for await (const batch of readRun(reading, run, types)) {
+      const [{ blocks, inputRows }] = await job.all([running[0]]);
+      for await (const batch of readLanes(reading, blocks, types)) {
         throwIfAborted(options.signal);
         rows += batch.rows;
         if (yield batch) return job.report(rows, input.warnings);
@@ -164,7 +148,7 @@ export async function* streamRows(
       done += inputRows;
       options.onProgress?.({ stage: "stream", fraction: done / totalRows, rows: done, totalRows });
       await running.shift();
-      await job.store.remove(run.object.uri);
+      await job.store.remove(blocks.runs[0].object.uri);
     }
   } finally {
     await close(running);

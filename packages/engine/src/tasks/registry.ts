@@ -6,7 +6,7 @@ import { samplesTask, turnTask } from "../input/plink-tasks.ts";
 import { parseTask } from "../input/text/parse-task.ts";
 import { dealTask } from "../output/buckets.ts";
 import { bucketsTask, stretchTask } from "../output/file-tasks.ts";
-import { blocksTask } from "../output/stream-job.ts";
+import { blocksTask } from "../output/stream-blocks.ts";
 import { importVocabularyTask } from "../saved/nvtabular/vocabulary-task.ts";
 import { mergeTask, repeatTask } from "../stages/output-tasks.ts";
 import { sortTask, splitTask } from "../stages/sort-tasks.ts";

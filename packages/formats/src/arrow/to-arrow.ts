@@ -3,6 +3,7 @@ import {
   dataError,
   type Field,
   type FixedVector,
+  isNumeric,
   type ListVector,
   type NumberArray,
   type PlainVector,
@@ -15,36 +16,58 @@ import { toHalf } from "../float16.ts";
 import type { ArrowLibrary } from "./library.ts";
 import { arrowDecimalBytes, schemaToArrow } from "./types.ts";
 
+type HeapArray<Items> = new (source: number | Items) => Items;
+
 /** A typed array on the heap that is appended to. Unwritten items are zero. */
 class Growing<Items extends NumberArray | Uint8Array> {
-  items: Items;
   length = 0;
+  readonly #type: HeapArray<Items>;
+  readonly #expected: number;
+  #items: Items | undefined;
 
-  constructor(items: Items) {
-    this.items = items;
+  constructor(type: HeapArray<Items>, expected = 0) {
+    this.#type = type;
+    this.#expected = expected;
+  }
+
+  get items(): Items {
+    this.#items ??= new this.#type(Math.max(this.#expected, this.length));
+    return this.#items;
   }
 
   /** Makes room for more items, and returns the position of the first. */
   extend(more: number): number {
     const start = this.length;
     this.length += more;
-    if (this.length > this.items.length) {
-      const old = this.items;
-      this.items = new (old.constructor as new (length: number) => Items)(Math.max(this.length, 2 * start));
-      this.items.set(old.subarray(0, start));
+    const old = this.items;
+    if (this.length > old.length) {
+      this.#items = new this.#type(Math.max(this.length, 2 * start));
+      this.#items.set(old.subarray(0, start));
     }
     return start;
   }
 
+  append(source: Items): void {
+    // A copy is not cleared first, as a new array is.
+    if (!this.#items && source.length >= this.#expected) {
+      this.#items = new this.#type(source);
+      this.length = source.length;
+      return;
+    }
+    const at = this.extend(source.length);
+    this.items.set(source, at);
+  }
+
   get used(): Items {
-    return this.items.subarray(0, this.length) as Items;
+    const { items, length } = this;
+    return items.length === length ? items : (items.subarray(0, length) as Items);
   }
 }
 
 /** One bit a row. Only the zeros are recorded, so that a column with none costs nothing. */
 class Bitmap {
   zeros = 0;
-  readonly #inverted = new Growing(new Uint8Array());
+  readonly #inverted = new Growing<Uint8Array>(Uint8Array);
 
   mark(flags: ArrayLike<number>, start: number, end: number, row: number): void {
     const bits = this.#cover(row + end - start);
@@ -69,13 +92,16 @@ class Bitmap {
   }
 }
 
+const NO_BITMAP = new Uint8Array();
+const KINDS_WITHOUT_VALUES = new Set(["list", "struct", "null", "bool"]);
+
 /** Builds one Arrow array from stretches of vectors, copying each value once. */
 class ArrayBuilder {
   #rows = 0;
   readonly #type: DataType;
   readonly #arrowType: Arrow.DataType;
-  readonly #valid = new Bitmap();
-  readonly #truths = new Bitmap();
+  #valid: Bitmap | undefined;
+  readonly #truths: Bitmap | undefined;
   readonly #values: Growing<NumberArray | Uint8Array>;
   /** The bytes of a decimal or fixed binary, the elements of a fixed-size list, or 1 for a number. Else 0. */
   readonly #width: number;
@@ -85,7 +111,9 @@ class ArrayBuilder {
   constructor(type: DataType, arrowType: Arrow.DataType, expectedRows: number) {
     this.#type = type;
     this.#arrowType = arrowType;
-    const varies = ["string", "binary"].includes(type.kind) || (type.kind === "list" && type.size === undefined);
+    this.#truths = type.kind === "bool" ? new Bitmap() : undefined;
+    const varies =
+      type.kind === "string" || type.kind === "binary" || (type.kind === "list" && type.size === undefined);
     this.#width = varies
       ? 0
       : type.kind === "decimal"
@@ -93,10 +121,10 @@ class ArrayBuilder {
         : "size" in type
           ? type.size!
           : 1;
-    const hasValues = !["list", "struct", "null", "bool"].includes(type.kind);
+    const hasValues = !KINDS_WITHOUT_VALUES.has(type.kind);
     const Items = hasValues && type.kind !== "decimal" ? arrowType.ArrayType : Uint8Array;
-    this.#values = new Growing(new Items(hasValues ? expectedRows * this.#width : 0));
-    this.#offsets = varies ? new Growing(new Int32Array(expectedRows + 1)) : undefined;
+    this.#values = new Growing(Items, hasValues ? expectedRows * this.#width : 0);
+    this.#offsets = varies ? new Growing<Int32Array>(Int32Array, expectedRows + 1) : undefined;
     this.#offsets?.extend(1);
     const inner = type.kind === "list" ? [type.element] : type.kind === "struct" ? type.fields.map((f) => f.type) : [];
     this.#children = inner.map(
@@ -105,7 +133,10 @@ class ArrayBuilder {
   }
 
   append(vector: PlainVector, start: number, end: number): void {
-    if (vector.valid) this.#valid.mark(vector.valid, start, end, this.#rows);
+    if (vector.valid) {
+      this.#valid ??= new Bitmap();
+      this.#valid.mark(vector.valid, start, end, this.#rows);
+    }
     if (vector.layout === "fixed") this.#appendFixed(vector, start, end);
     else if (vector.layout === "struct")
       for (const [at, child] of this.#children.entries()) child.append(vector.fields[at] as PlainVector, start, end);
@@ -121,15 +152,18 @@ class ArrayBuilder {
 
   finish(arrow: ArrowLibrary): Arrow.Data {
     const length = this.#rows;
-    const nullCount = this.#type.kind === "null" ? length : this.#valid.zeros;
+    const nullCount = this.#type.kind === "null" ? length : (this.#valid?.zeros ?? 0);
+    // `makeData` comes to the same, but takes longer than copying a small batch does.
+    if (nullCount === 0 && isNumeric(this.#type))
+      return new arrow.Data(this.#arrowType, 0, length, 0, [undefined, this.#values.used, NO_BITMAP]);
     const children = this.#children.map((child) => child.finish(arrow));
     return arrow.makeData({
       type: this.#arrowType,
       length,
       nullCount,
-      nullBitmap: nullCount > 0 ? this.#valid.finish(length) : undefined,
+      nullBitmap: nullCount > 0 ? this.#valid?.finish(length) : undefined,
       valueOffsets: this.#offsets?.used,
-      data: this.#type.kind === "bool" ? this.#truths.finish(length) : this.#values.used,
+      data: this.#truths?.finish(length) ?? this.#values.used,
       child: children[0],
       children,
     } as Parameters<ArrowLibrary["makeData"]>[0]);
@@ -139,16 +173,11 @@ class ArrayBuilder {
     const values = (vector.values as NumberArray).subarray(start, end);
     const { kind } = this.#type;
     if (kind === "null") return;
-    if (kind === "bool") {
-      this.#truths.mark(values, 0, values.length, this.#rows);
-      return;
-    }
-    const at = this.#values.extend(values.length);
-    const out = this.#values.items;
-    if (kind === "float16") for (let row = 0; row < values.length; row++) out[at + row] = toHalf(values[row]);
-    else if (kind === "time" && out.BYTES_PER_ELEMENT === 4)
-      for (let row = 0; row < values.length; row++) out[at + row] = Number(values[row]);
-    else out.set(values, at);
+    if (this.#truths) this.#truths.mark(values, 0, values.length, this.#rows);
+    else if (kind === "float16") this.#values.append(Int32Array.from(values, toHalf));
+    else if (kind === "time" && this.#values.items.BYTES_PER_ELEMENT === 4)
+      this.#values.append(Int32Array.from(values, Number));
+    else this.#values.append(values);
   }
 
   #appendOffsets(target: Growing<Int32Array>, offsets: Int32Array, start: number, end: number): void {
@@ -161,10 +190,7 @@ class ArrayBuilder {
 
   #appendItems(vector: ListVector | Extract<PlainVector, { layout: "bytes" }>, from: number, to: number): void {
     if (vector.layout === "list") this.#children[0].append(vector.elements as PlainVector, from, to);
-    else {
-      const at = this.#values.extend(to - from);
-      this.#values.items.set(vector.bytes.subarray(from, to), at);
-    }
+    else this.#values.append(vector.bytes.subarray(from, to));
   }
 
   #appendDecimal(bigEndian: Uint8Array): void {
@@ -201,18 +227,20 @@ export class RecordBatchBuilder {
   readonly schema: Arrow.Schema;
   readonly #arrow: ArrowLibrary;
   readonly #fields: readonly Field[];
+  readonly #noFields: Arrow.Schema;
   #columns: ArrayBuilder[] | undefined;
 
   constructor(arrow: ArrowLibrary, fields: readonly Field[], metadata?: Map<string, string>) {
     this.#arrow = arrow;
     this.#fields = fields;
+    this.#noFields = new arrow.Schema();
     this.schema = schemaToArrow(arrow, fields, metadata);
   }
 
   /** The vectors must hold no dictionaries: `concat` spells them out. `expectedRows` sizes a new batch. */
   append(columns: readonly Vector[], start = 0, end = columns[0].length, expectedRows = end - start): void {
     this.#columns ??= this.#start(expectedRows);
-    for (const [at, column] of this.#columns.entries()) column.append(columns[at] as PlainVector, start, end);
+    for (let at = 0; at < columns.length; at++) this.#columns[at].append(columns[at] as PlainVector, start, end);
     this.rows += end - start;
   }
 
@@ -223,7 +251,8 @@ export class RecordBatchBuilder {
     const data = arrow.makeData({ type: new arrow.Struct(this.schema.fields), length: this.rows, children });
     this.#columns = undefined;
     this.rows = 0;
-    return new arrow.RecordBatch(this.schema, data);
+    // Given the data, the constructor would match it to the schema again, in time that is quadratic in the columns.
+    return Object.assign(new arrow.RecordBatch(this.#noFields, undefined), { schema: this.schema, data });
   }
 
   #start(rows: number): ArrayBuilder[] {
