@@ -76,7 +76,19 @@ export class Dictionary {
 
 /** The array that holds a type's values, or undefined if they vary in size. */
 export function arrayTypeOf({ kind }: DataType): ArrayType<FixedArray> | undefined {
+  // The cases are tried in order, for every value of a served row, so the usual ones come first.
   switch (kind) {
+    case "int32":
+      return Int32Array;
+    case "float32":
+    case "float16":
+      return Float32Array;
+    case "float64":
+      return Float64Array;
+    case "int64":
+    case "timestamp":
+    case "time":
+      return BigInt64Array;
     case "string":
     case "binary":
     case "fixedBinary":
@@ -84,19 +96,10 @@ export function arrayTypeOf({ kind }: DataType): ArrayType<FixedArray> | undefin
     case "list":
     case "struct":
       return undefined;
-    case "int64":
-    case "timestamp":
-    case "time":
-      return BigInt64Array;
     case "uint64":
       return BigUint64Array;
     case "uint32":
       return Uint32Array;
-    case "float16":
-    case "float32":
-      return Float32Array;
-    case "float64":
-      return Float64Array;
     default:
       return Int32Array;
   }
@@ -153,7 +156,7 @@ export function allocateFixed<Values extends FixedArray = FixedArray>(
   length: number,
   valid: Uint8Array | null = null,
 ): FixedVector<Values> {
-  return fixedVector(type, scope.allocate(arrayTypeOf(type)!, length) as Values, valid);
+  return { layout: "fixed", type, length, valid, values: scope.allocate(arrayTypeOf(type)!, length) as Values };
 }
 
 /** About the bytes that the rows take once any dictionary is spelt out. */

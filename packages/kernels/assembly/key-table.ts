@@ -7,7 +7,7 @@
 // A block of keys is first matched against its home buckets, with no branch. That settles most keys, and only
 // the rest are searched for one by one.
 import { negativeRows } from "./gather";
-import { at32, copyWide, equalBytes, loadPrefix } from "./shared";
+import { at32, copyWide, equalBytes, isValid, loadPrefix } from "./shared";
 import { markMissing } from "./validity";
 
 const BLOCK: u32 = 512;
@@ -57,6 +57,13 @@ function touchBuckets(count: u32): void {
     touched |= first | load<u32>(load<usize>(at, BUCKETS + 8)) | load<u32>(load<usize>(at, BUCKETS + 12));
   }
   store<u32>(TOUCHED, touched);
+}
+
+/** A lone key, as a served row has, goes straight to the search. Returns whether it is there to be searched for. */
+function listAlone(valid: usize, out: usize): u32 {
+  store<u32>(UNSETTLED, 0);
+  store<i32>(out, -1);
+  return u32(isValid(valid, 0));
 }
 
 /** Lists the block's keys that are present, and were not in their home buckets. Returns their number. */
@@ -149,9 +156,12 @@ export function probeNarrow(keys: usize, valid: usize, count: u32, adding: bool,
     const taken = min(count - first, BLOCK);
     if (adding && size + taken > capacity) return first;
     locateNarrow(keys, taken);
-    touchBuckets(taken);
-    settleNarrow(taken, out);
-    searchNarrow(keys, listUnsettled(valid ? valid + first : 0, taken, out), adding, out);
+    if (count > 1) {
+      touchBuckets(taken);
+      settleNarrow(taken, out);
+    }
+    const unsettled = count > 1 ? listUnsettled(valid ? valid + first : 0, taken, out) : listAlone(valid, out);
+    searchNarrow(keys, unsettled, adding, out);
     keys += 4 * BLOCK;
     out += 4 * BLOCK;
   }
@@ -290,10 +300,13 @@ export function probeWide(offsets: usize, keys: usize, valid: usize, count: u32,
     if (offsets) anyLong = mixByteArrays(offsets, keys, taken);
     else mixWords(keys, taken);
     locateWide(taken);
-    touchBuckets(taken);
-    settleWide(taken, out);
-    if (anyLong) confirmLongKeys(offsets, keys, taken, out);
-    searchWide(offsets, keys, listUnsettled(valid ? valid + first : 0, taken, out), adding, out);
+    if (count > 1) {
+      touchBuckets(taken);
+      settleWide(taken, out);
+      if (anyLong) confirmLongKeys(offsets, keys, taken, out);
+    }
+    const unsettled = count > 1 ? listUnsettled(valid ? valid + first : 0, taken, out) : listAlone(valid, out);
+    searchWide(offsets, keys, unsettled, adding, out);
     if (offsets) offsets += 4 * BLOCK;
     else keys += 8 * BLOCK;
     out += 4 * BLOCK;
