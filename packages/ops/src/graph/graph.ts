@@ -17,11 +17,22 @@ import {
   type Vector,
   withElementType,
 } from "@millrace/core";
-import { caster, type ElementFunction, flatten, mapElements, take } from "@millrace/kernels";
+import { caster, type ElementFunction, flatten, take } from "@millrace/kernels";
 import { withOrigin } from "../origin.ts";
 import type { FittedState, KeyedState, KeyedStatistic, Statistic, SummaryState } from "../statistics/statistic.ts";
 import { commonRows, type GraphState, latest } from "./graph-state.ts";
-import type { Column, Match, Reach, Request, RowSet, Slot, StepFunction, StepNode, StoreRequest } from "./nodes.ts";
+import {
+  type Column,
+  elementwiseStep,
+  type Match,
+  type Reach,
+  type Request,
+  type RowSet,
+  type Slot,
+  type StepFunction,
+  type StepNode,
+  type StoreRequest,
+} from "./nodes.ts";
 import { type StageOptions, StageOutput } from "./stage.ts";
 
 /** A statistic's result, which exists once the pass that computes it has run. */
@@ -130,7 +141,7 @@ export class Graph {
   ): Column {
     const each: ElementFunction = (scope, values) => [apply(scope, values)];
     const output = { ...column, type: withElementType(column.type, type) };
-    return this.mapRows([column], [output], (scope, vectors) => mapElements(scope, vectors[0], each), options)[0];
+    return this.mapRows([column], [output], elementwiseStep(each), options)[0];
   }
 
   /** Converts a column's scalars or elements. A value that does not fit is an error. */
@@ -155,7 +166,7 @@ export class Graph {
       findsRows: values.length === 0,
       bind(find) {
         const each: ElementFunction = (scope, keys) => apply(scope, keys, find(scope, keys));
-        return (scope, vectors) => mapElements(scope, vectors[0], each);
+        return elementwiseStep(each);
       },
     };
     const slots = this.#step(

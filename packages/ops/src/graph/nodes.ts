@@ -1,5 +1,5 @@
 import type { ColumnSchema, DataType, FlatVector, Scope, Value, Vector } from "@millrace/core";
-import type { ElementKernel } from "@millrace/kernels";
+import { type ElementFunction, type ElementKernel, mapElements } from "@millrace/kernels";
 import type { KeyedStatistic, SavedTable, Statistic } from "../statistics/statistic.ts";
 import type { Stage, StageField } from "./stage.ts";
 
@@ -50,7 +50,14 @@ export interface BatchInfo {
   readonly ordinal: number;
 }
 
-export type StepFunction = (scope: Scope, inputs: readonly Vector[], batch: BatchInfo) => readonly Vector[];
+export interface StepFunction {
+  (scope: Scope, inputs: readonly Vector[], batch: BatchInfo): readonly Vector[];
+  /** Set if it only maps this over its one input. A served row is mostly calls, so the pipeline saves some. */
+  readonly each?: ElementFunction;
+}
+
+export const elementwiseStep = (each: ElementFunction): StepFunction =>
+  Object.assign((scope: Scope, inputs: readonly Vector[]) => mapElements(scope, inputs[0], each), { each });
 
 export interface Reach {
   readonly before: number;

@@ -1,4 +1,4 @@
-import { elementType, isFloat, locate, type Scope, type Vector } from "@millrace/core";
+import { elementType, isFlat, isFloat, locate, type Scope, type Vector } from "@millrace/core";
 import { type Awaitable, type ElementFunction, mapElements, maskNaN } from "@millrace/kernels";
 import {
   type BatchInfo,
@@ -16,6 +16,7 @@ const withoutNaN: ElementFunction = (scope, values) => [maskNaN(scope, values)];
 interface BoundStep {
   readonly node: StepNode;
   readonly run: StepFunction;
+  readonly each: ElementFunction | undefined;
   readonly inputs: readonly number[];
   readonly firstOutput: number;
 }
@@ -49,12 +50,16 @@ export class Pipeline {
     const slots = [...this.sources, ...steps].flatMap((node: Node) => node.outputs);
     const positions = new Map(slots.map((slot, at) => [slot, at]));
     const positionOf = (slot: Slot) => positions.get(slot)!;
-    this.#steps = steps.map((node) => ({
-      node,
-      run: node.bind(node.lookup ? finderFor(node) : noTable),
-      inputs: node.inputs.map(positionOf),
-      firstOutput: positionOf(node.outputs[0]),
-    }));
+    this.#steps = steps.map((node) => {
+      const run = node.bind(node.lookup ? finderFor(node) : noTable);
+      return {
+        node,
+        run,
+        each: run.each,
+        inputs: node.inputs.map(positionOf),
+        firstOutput: positionOf(node.outputs[0]),
+      };
+    });
     this.#outputs = outputs.map(positionOf);
     this.#mayHoldNaN = slots.map(({ type }) => !keepNaN && isFloat(elementType(type)));
   }
@@ -65,8 +70,10 @@ export class Pipeline {
     let at = 0;
     try {
       for (; at < steps.length; at++) {
-        const { run, inputs, firstOutput } = steps[at];
-        this.#keep(scope, vectors, run(scope, pick(vectors, inputs), batch), firstOutput);
+        const { run, each, inputs, firstOutput } = steps[at];
+        const first = vectors[inputs[0]];
+        const results = each && isFlat(first) ? each(scope, first) : run(scope, pick(vectors, inputs), batch);
+        this.#keep(scope, vectors, results, firstOutput);
       }
     } catch (error) {
       throw locate(error, steps[at].node.label);
@@ -90,7 +97,9 @@ export class Pipeline {
 
   #keep(scope: Scope, vectors: Vector[], results: readonly Vector[], first: number): Vector[] {
     for (let at = 0; at < results.length; at++) {
-      vectors[first + at] = this.#mayHoldNaN[first + at] ? mapElements(scope, results[at], withoutNaN)[0] : results[at];
+      const result = results[at];
+      if (!this.#mayHoldNaN[first + at]) vectors[first + at] = result;
+      else vectors[first + at] = isFlat(result) ? maskNaN(scope, result) : mapElements(scope, result, withoutNaN)[0];
     }
     return vectors;
   }
