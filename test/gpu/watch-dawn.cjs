@@ -2,7 +2,6 @@
 // can lose the device once, or hide packages as if they were not installed.
 const { appendFileSync, writeFileSync } = require("node:fs");
 const { register } = require("node:module");
-const { dirname, join } = require("node:path");
 const { isMainThread } = require("node:worker_threads");
 
 const { BUFFER_LOG, LOSE_ONCE, HIDE_PACKAGE } = process.env;
@@ -12,8 +11,15 @@ if (HIDE_PACKAGE) {
     next(name === ${JSON.stringify(HIDE_PACKAGE)} ? "absent-" + name : name, context);`;
   register(`data:text/javascript,${encodeURIComponent(hook)}`);
 } else if (!isMainThread) {
-  const folder = join(dirname(require.resolve("webgpu")), "dist", `${process.platform}-${process.arch}`);
-  const { GPUDevice, GPUBuffer } = require(join(folder, "dawn.node")).globals;
+  // Dawn is not loaded from here: a thread that is ended while it loads, as a spare one may be, aborts the process.
+  const { dlopen } = process;
+  process.dlopen = (module, file, ...flags) => {
+    dlopen(module, file, ...flags);
+    if (file.endsWith("dawn.node")) watchDawn(module.exports.globals);
+  };
+}
+
+function watchDawn({ GPUDevice, GPUBuffer }) {
   const afterEach = ({ prototype }, method, watch) => {
     const original = prototype[method];
     prototype[method] = function (...args) {
