@@ -1,6 +1,7 @@
 import { createRequire } from "node:module";
 import type { JobOptions, Progress } from "@millrace/engine";
 import type { SingleBar } from "cli-progress";
+import { easeOptimiser } from "./optimiser.ts";
 import { formatCount, printMessage } from "./terminal.ts";
 
 /** Work that ends sooner than this shows no progress. */
@@ -56,5 +57,9 @@ class ProgressDisplay implements Disposable {
 /** Runs a job with its progress on show. */
 export async function withProgress<T>(signal: AbortSignal, job: (options: JobOptions) => Promise<T>): Promise<T> {
   using display = new ProgressDisplay();
-  return await job({ signal, onProgress: display.update });
+  const onProgress = (progress: Progress) => {
+    if (progress.fraction > 0) easeOptimiser();
+    display.update(progress);
+  };
+  return await job({ signal, onProgress });
 }
