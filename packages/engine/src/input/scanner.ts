@@ -16,6 +16,9 @@ import type { ObjectStore } from "@millrace/storage";
 import { conformer } from "./drift.ts";
 import { type FileRef, rowsOf, type Slice } from "./table.ts";
 
+/** Each column that is read has room for this many to be computed from it. More make the batches smaller. */
+const DERIVED_PER_SHARE = 4;
+
 export interface ScannedBatch extends Batch {
   /** The position of its first row in the whole table. */
   readonly ordinal: number;
@@ -71,10 +74,18 @@ export class Scanner implements AsyncDisposable {
     this.#footers = footers;
   }
 
-  /** The columns in the types given, and null where a file lacks one. No batch spans two slices. */
-  async *scan(columns: readonly Field[], slices: readonly Slice[]): AsyncGenerator<ScannedBatch, void, undefined> {
+  /**
+   * The columns in the types given, and null where a file lacks one. No batch spans two slices. Batches leave room for
+   * `derived` more columns to be computed from them.
+   */
+  async *scan(
+    columns: readonly Field[],
+    slices: readonly Slice[],
+    derived = 0,
+  ): AsyncGenerator<ScannedBatch, void, undefined> {
     using scope = this.#arena.open("the scan");
-    const batchBytes = clamp(this.#arena.capacity / 32 / columns.length, 2 * KiB, 16 * MiB);
+    const shares = Math.max(columns.length, derived / DERIVED_PER_SHARE);
+    const batchBytes = clamp(this.#arena.capacity / 32 / shares, 2 * KiB, 16 * MiB);
     for (const stretch of adjoining(slices)) {
       const whole = { ...stretch[0], rows: rowsOf(stretch) };
       const file = await this.open(whole.file);

@@ -67,8 +67,10 @@ export class LaneReader implements AsyncDisposable {
       lookup?.table.rows ? valueBytes(lookup) / lookup.table.rows : 0,
     );
     const mostRows = Math.ceil(arena.capacity / 64 / fetchedBytes);
+    // An output may be an input under another name, but it has a writer of its own.
+    const derived = sumOf(steps, ({ outputs }) => outputs.length) + slots.length;
     using scope = arena.open("the current batch");
-    for await (const scanned of scanner.scan(fields, slices)) {
+    for await (const scanned of scanner.scan(fields, slices, derived)) {
       for (let start = 0; start < scanned.rows; start += mostRows) {
         const batch = { rows: Math.min(mostRows, scanned.rows - start), ordinal: scanned.ordinal + start };
         const inputs = scanned.columns.map((column) => slice(scope, column, start, start + batch.rows));
