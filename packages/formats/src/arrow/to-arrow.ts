@@ -92,7 +92,6 @@ class Bitmap {
   }
 }
 
-const NO_BITMAP = new Uint8Array();
 const KINDS_WITHOUT_VALUES = new Set(["list", "struct", "null", "bool"]);
 
 /** Builds one Arrow array from stretches of vectors, copying each value once. */
@@ -154,8 +153,9 @@ class ArrayBuilder {
     const length = this.#rows;
     const nullCount = this.#type.kind === "null" ? length : (this.#valid?.zeros ?? 0);
     // `makeData` comes to the same, but takes longer than copying a small batch does.
+    // Even an empty bitmap is the batch's own, since a program may transfer every buffer.
     if (nullCount === 0 && isNumeric(this.#type))
-      return new arrow.Data(this.#arrowType, 0, length, 0, [undefined, this.#values.used, NO_BITMAP]);
+      return new arrow.Data(this.#arrowType, 0, length, 0, [undefined, this.#values.used, new Uint8Array()]);
     const children = this.#children.map((child) => child.finish(arrow));
     return arrow.makeData({
       type: this.#arrowType,
