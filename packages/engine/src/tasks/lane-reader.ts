@@ -1,4 +1,4 @@
-import { type Scope, sumOf, type Vector } from "@millrace/core";
+import { arrayTypeOf, type Scope, sumOf, type Vector } from "@millrace/core";
 import { slice } from "@millrace/kernels";
 import {
   type Finder,
@@ -26,6 +26,13 @@ export interface LaneBatch {
 }
 
 export type LaneBatches = AsyncGenerator<LaneBatch, void, undefined>;
+
+/** A text or list that a step makes may be far longer than what it came from, so it counts as this many numbers. */
+const VARYING_COLUMNS = 32;
+
+/** A step that only picks rows makes no value longer. */
+const derivedColumns = ({ inputs, outputs }: StepNode): number =>
+  sumOf(outputs, ({ type, rows }) => (arrayTypeOf(type) || rows !== inputs[0]?.rows ? 1 : VARYING_COLUMNS));
 
 /** Computes slots of a workflow over a task's slices, with every table that they look keys up in made ready. */
 export class LaneReader implements AsyncDisposable {
@@ -68,7 +75,7 @@ export class LaneReader implements AsyncDisposable {
     );
     const mostRows = Math.ceil(arena.capacity / 64 / fetchedBytes);
     // An output may be an input under another name, but it has a writer of its own.
-    const derived = sumOf(steps, ({ outputs }) => outputs.length) + slots.length;
+    const derived = sumOf(steps, derivedColumns) + slots.length;
     using scope = arena.open("the current batch");
     for await (const scanned of scanner.scan(fields, slices, derived)) {
       for (let start = 0; start < scanned.rows; start += mostRows) {
