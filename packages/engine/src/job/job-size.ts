@@ -1,6 +1,7 @@
-import { KiB, MiB, sumOf } from "@millrace/core";
+import { clamp, GiB, KiB, MiB, sumOf } from "@millrace/core";
 import { schemeOf } from "@millrace/storage";
 import { type Input, inputBytes } from "../input/input.ts";
+import { arenaBytes } from "../settings.ts";
 
 /** Memory outside the arenas, beyond what every job needs. */
 export interface Overhead {
@@ -38,6 +39,17 @@ export function sizeOf(input: Input, uris: readonly (string | undefined)[]): Job
     processBytes: cloud.processBytes + rounded(planBytes),
     threadBytes: cloud.threadBytes + rounded(COLUMN_BYTES.thread * columns + footerBytes),
   };
+}
+
+/** Measured: the Arrow library, and the batches that a stream's reader is making or has just had. */
+const READER_BYTES = 56 * MiB;
+const LEAST_STREAMING_ARENA_BYTES = 64 * MiB;
+
+/** Makes room for a stream's reader. From 1 GiB up, the margin that every job has is enough. */
+export function withReader(size: JobSize, memoryBytes: number): JobSize {
+  if (memoryBytes >= GiB) return size;
+  const spare = arenaBytes(memoryBytes - size.processBytes - size.threadBytes, 1) - LEAST_STREAMING_ARENA_BYTES;
+  return { ...size, processBytes: size.processBytes + clamp(spare, 0, READER_BYTES) };
 }
 
 export const tableUris = ({ tables }: { tables: Readonly<Record<string, { uri: string }>> }): string[] =>

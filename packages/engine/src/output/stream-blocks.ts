@@ -41,7 +41,7 @@ async function writeRows(context: TaskContext, writer: SpillWriter, { workflow: 
   const slots = workflow.program.outputs.map(({ slot }) => slot);
   const lanes = lanesOf(workflow.program, slices, !schemeOf(uri));
   const blockBytes =
-    lanes.length > 1 ? Math.min(2 * BLOCK_BYTES, context.arena.capacity / 6 / lanes.length) : BLOCK_BYTES;
+    lanes.length > 1 ? Math.min(2 * BLOCK_BYTES, context.arena.capacity / 24 / lanes.length) : BLOCK_BYTES;
   const budget = lookupBudget(context.arena.capacity, context.tuning);
   await using reader = await LaneReader.open(context, workflow, slots, slices, budget);
   for (const [index, lane] of lanes.entries()) {

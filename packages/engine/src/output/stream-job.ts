@@ -5,10 +5,11 @@ import { clamp, MiB, sumOf, throwIfAborted } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import { createArena } from "@millrace/kernels";
 import type { SpillContext } from "../exchange/runs.ts";
+import { HeapKeeper } from "../heap.ts";
 import type { Input } from "../input/input.ts";
 import { rowsOf, tableRows } from "../input/table.ts";
 import { Job, type JobOptions, type Runtime } from "../job/job.ts";
-import { type JobSize, sizeOf, tableUris } from "../job/job-size.ts";
+import { type JobSize, sizeOf, tableUris, withReader } from "../job/job-size.ts";
 import type { Report } from "../job/report.ts";
 import { stageInput } from "../stages/fit-rows.ts";
 import type { LoadedWorkflow } from "../tasks/workflow-cache.ts";
@@ -116,7 +117,8 @@ export async function* streamRows(
   let isStreaming = false;
   const onProgress: JobOptions["onProgress"] = (progress) => isStreaming || options.onProgress?.(progress);
   const whole = sizeOf(input, [runtime.settings.scratch, ...tableUris(workflow)]);
-  const size = options.wantedRows === undefined ? whole : { ...whole, inputBytes: 1 };
+  const size =
+    options.wantedRows === undefined ? withReader(whole, runtime.settings.memoryBytes) : { ...whole, inputBytes: 1 };
   const { job, close } = await openJob(runtime, size, { signal: options.signal, onProgress });
   const running: Promise<{ blocks: Blocks; inputRows: number }>[] = [];
   try {
@@ -130,6 +132,8 @@ export async function* streamRows(
     isStreaming = true;
     const types = workflow.program.outputs.map(({ type }) => type);
     const reading = { store: job.store, arena: createArena(job.capacity.arenaBytes) } as SpillContext;
+    // The batches that the reader has done with are garbage on this thread.
+    const heap = new HeapKeeper(runtime.settings.memoryBytes);
     for (let rows = 0, done = 0; ; ) {
       while (running.length <= ahead) {
         const task = tasks.next().value;
@@ -142,6 +146,7 @@ export async function* streamRows(
       const [{ blocks, inputRows }] = await job.all([running[0]]);
       for await (const batch of readLanes(reading, blocks, types)) {
         throwIfAborted(options.signal);
+        heap.check();
         rows += batch.rows;
         if (yield batch) return job.report(rows, input.warnings);
       }
