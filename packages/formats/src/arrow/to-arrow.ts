@@ -251,8 +251,9 @@ export class RecordBatchBuilder {
     const data = arrow.makeData({ type: new arrow.Struct(this.schema.fields), length: this.rows, children });
     this.#columns = undefined;
     this.rows = 0;
+    const schema = new arrow.Schema([...this.schema.fields], new Map(this.schema.metadata), new Map());
     // Given the data, the constructor would match it to the schema again, in time that is quadratic in the columns.
-    return Object.assign(new arrow.RecordBatch(this.#noFields, undefined), { schema: this.schema, data });
+    return Object.assign(new arrow.RecordBatch(this.#noFields, undefined), { schema, data });
   }
 
   #start(rows: number): ArrayBuilder[] {
