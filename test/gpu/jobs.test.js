@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { describe, expect, test } from "vitest";
@@ -52,8 +52,15 @@ function peakIn(log) {
   return peak;
 }
 
-const sameOutput = (at) =>
-  readFileSync(at("gpu/part-00000.parquet")).equals(readFileSync(at("cpu/part-00000.parquet")));
+function sameOutput(at) {
+  const [gpu, cpu] = ["gpu", "cpu"].map((name) =>
+    readdirSync(at(name))
+      .filter((file) => file.endsWith(".parquet"))
+      .sort()
+      .map((file) => readFileSync(at(`${name}/${file}`))),
+  );
+  return gpu.length > 0 && Buffer.concat(gpu).equals(Buffer.concat(cpu));
+}
 
 for (const { name, env, missing } of DRIVERS) {
   describe.skipIf(missing)(`on ${name}`, () => {
@@ -71,7 +78,8 @@ for (const { name, env, missing } of DRIVERS) {
       const limits = ["--threads", "1", "--memory", "512MiB"];
       const watched = { ...env, ...WATCHED, BUFFER_LOG: at("buffers") };
       const report = reportOf(await run("gpu", [...ON_GPU, ...limits, "--device-memory", "16MiB"], watched));
-      reportOf(await run("cpu", limits));
+      // Pages follow the arena's size, so the CPU gets what the driver (192 MiB) and its pool left the GPU job.
+      reportOf(await run("cpu", ["--threads", "1", "--memory", "304MiB"]));
       expect(sameOutput(at)).toBe(true);
       expect(report.device).toMatchObject({ kind: "gpu", capBytes: 16 * MiB, peakBytes: peakIn(at("buffers")) });
       expect(report.device.peakBytes).toBeLessThanOrEqual(16 * MiB);
