@@ -3,6 +3,9 @@ const { writeFileSync } = require("node:fs");
 const { parentPort } = require("node:worker_threads");
 const { script, cacheFile } = require("../../dist/load.cjs");
 
+// A cache is stamped with the flags of the moment, and threads start before the job has changed any.
+require("node:v8").setFlagsFromString = () => {};
+
 const save = () => writeFileSync(cacheFile, script.createCachedData());
 
 if (parentPort) {
