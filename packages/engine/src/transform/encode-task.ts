@@ -9,12 +9,12 @@ import {
   RowsWriter,
 } from "@millrace/formats";
 import type { Slot } from "@millrace/ops";
-import { type ObjectInfo, writeObject } from "@millrace/storage";
+import { writeObject } from "@millrace/storage";
 import { rowsOf, type Slice, type StoredFile } from "../input/table.ts";
 import { lookupBudget } from "../lookup/table-cache.ts";
 import { type LaneBatches, LaneReader } from "../tasks/lane-reader.ts";
 import type { TaskContext, TaskType } from "../tasks/task.ts";
-import { copyPieces } from "./pieces.ts";
+import { type Piece, PieceCopier } from "./pieces.ts";
 
 /** The input rows of one output row group. */
 export type Group = readonly Slice[];
@@ -24,12 +24,15 @@ interface EncodedFile {
   readonly uri?: string;
   readonly groups: readonly Group[];
   /** They hold the columns that the task's lanes do not. */
-  readonly pieces?: readonly ObjectInfo[];
+  readonly pieces?: readonly Piece[];
 }
 
 export interface EncodeInput {
   readonly workflow: string;
-  /** Positions among the workflow's outputs. Each lane's columns are computed together, one lane after another. */
+  /**
+   * Positions among the workflow's outputs, ascending. Each lane's columns are computed together, one lane after
+   * another. For a whole file, each lane must end before the next begins.
+   */
   readonly lanes: readonly (readonly number[])[];
   readonly files: readonly EncodedFile[];
   readonly compression: Compression;
@@ -73,8 +76,10 @@ class Encoder {
   }
 
   /** Exactly one row group, as joining with other columns requires. */
-  async #writeGroup(file: ParquetFileWriter, group: Group, pieces: readonly ObjectInfo[]): Promise<void> {
+  async #writeGroup(file: ParquetFileWriter, group: Group, pieces: readonly Piece[]): Promise<void> {
+    const copier = new PieceCopier(this.#context, pieces, file);
     for (const lane of this.#lanes) {
+      await copier.copyUpTo(lane.columns[0]);
       using writer = new ColumnsWriter(this.#context.arena, file, lane.columns, this.#codec);
       const batches = this.#onlyLane ?? this.#reader.read(lane.slots, group);
       try {
@@ -82,9 +87,9 @@ class Encoder {
       } finally {
         if (!this.#onlyLane) await batches.return();
       }
-      await writer.finish();
+      await writer.finish((column) => copier.copyUpTo(column));
     }
-    await copyPieces(this.#context, pieces, file);
+    await copier.copyUpTo(file.fields.length);
     this.#context.advance(pieces.length > 0 ? rowsOf(group) : 0);
     file.endGroup(rowsOf(group));
   }
@@ -117,15 +122,13 @@ export const encodeTask: TaskType<EncodeInput, StoredFile[]> = {
   async run(input, context) {
     const workflow = await context.workflow(input.workflow);
     const { outputs } = workflow.program;
-    const chosen = input.files[0].uri ? [...outputs.keys()] : input.lanes.flat().sort((a, b) => a - b);
+    const chosen = input.files[0].uri ? [...outputs.keys()] : input.lanes.flat();
     const fields: Field[] = chosen.map((output) => outputs[output]);
     const columnOf = new Map(chosen.map((output, at) => [output, at]));
-    const lanes = input.lanes
-      .map((lane) => lane.toSorted((a, b) => a - b))
-      .map((lane) => ({
-        slots: lane.map((output) => outputs[output].slot),
-        columns: lane.map((output) => columnOf.get(output)!),
-      }));
+    const lanes = input.lanes.map((lane) => ({
+      slots: lane.map((output) => outputs[output].slot),
+      columns: lane.map((output) => columnOf.get(output)!),
+    }));
     const budget = lookupBudget(context.arena.capacity, context.tuning);
     await using reader = await LaneReader.open(
       context,

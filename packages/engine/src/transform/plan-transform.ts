@@ -43,7 +43,7 @@ function lanesOf({ outputs }: Program, table: StoredTable): Lane[] {
     const nodes = nodesBehind(lane.map((output) => outputs[output].slot));
     const inputBytes = sumOf(nodes, (node) => (node.kind === "source" ? (table.rowBytes.get(node.name) ?? 0) : 0));
     return {
-      outputs: lane,
+      outputs: lane.toSorted((a, b) => a - b),
       tables: nodes.flatMap((node) => (node.kind === "step" && node.lookup) || []),
       rowBytes: inputBytes + 2 * lane.length,
     };
@@ -51,7 +51,7 @@ function lanesOf({ outputs }: Program, table: StoredTable): Lane[] {
 }
 
 const joinLanes = (lanes: readonly Lane[]): Lane => ({
-  outputs: lanes.flatMap(({ outputs }) => outputs),
+  outputs: lanes.flatMap(({ outputs }) => outputs).sort((a, b) => a - b),
   tables: lanes.flatMap(({ tables }) => tables),
   rowBytes: sumOf(lanes, ({ rowBytes }) => rowBytes),
 });
@@ -114,6 +114,17 @@ function lanesWithLargeTables(lanes: readonly Lane[], rows: number, threads: num
   return large;
 }
 
+/**
+ * As many lanes as can be written one after another with their chunks in schema order. Of lanes whose columns
+ * interleave, all but one must go through scratch.
+ */
+function consecutiveLanes(lanes: readonly Lane[]): Lane[] {
+  const chosen: Lane[] = [];
+  for (const lane of lanes.toSorted((a, b) => a.outputs.at(-1)! - b.outputs.at(-1)!))
+    if (lane.outputs[0] > (chosen.at(-1)?.outputs.at(-1) ?? -1)) chosen.push(lane);
+  return chosen;
+}
+
 export function planTransform(program: Program, table: StoredTable, capacity: Capacity): TransformPlan {
   const rows = tableRows(table);
   const budget = lookupBudget(capacity.arenaBytes, capacity.tuning);
@@ -137,14 +148,16 @@ export function planTransform(program: Program, table: StoredTable, capacity: Ca
     if (allOrNone !== undefined) return allOrNone ? lanes : [];
     return lanesWithLargeTables(lanes, rows, Math.min(parts.length, capacity.parallelism), budget);
   };
-  const apart = new Set(chooseApart());
-  const others = lanes.filter((lane) => !apart.has(lane)).map(({ outputs }) => outputs);
+  const large = new Set(chooseApart());
+  const direct = new Set(consecutiveLanes(lanes.filter((lane) => !large.has(lane))));
+  const apart = rows > 0 ? lanes.filter((lane) => !direct.has(lane)) : [];
+  const others = [...direct].map(({ outputs }) => outputs);
   // Going through a table in parts has a cost for each task, and so has finding one's place in a huge row group.
-  const isCostlyToStart = apart.size === 0 && (tableBytes > budget || rowsSplitBadly);
+  const isCostlyToStart = apart.length === 0 && (tableBytes > budget || rowsSplitBadly);
   const perTask = isCostlyToStart ? Math.ceil(parts.length / capacity.parallelism) : 1;
   return {
     parts,
-    pieceTasks: splitByColumns([...apart], parts, capacity),
+    pieceTasks: splitByColumns(apart, parts, capacity),
     fileTasks: stretchesOf([...parts.keys()], () => 1, perTask).map((positions) => ({
       lanes: others,
       parts: positions,

@@ -1,12 +1,12 @@
 import { sumOf } from "@millrace/core";
 import type { Compression } from "@millrace/formats";
-import type { ObjectInfo } from "@millrace/storage";
 import { rowsOf, type StoredFile } from "../input/table.ts";
 import type { Job } from "../job/job.ts";
 import type { TracedTable } from "../stages/fit-rows.ts";
 import { Stages } from "../stages/stages.ts";
 import type { LoadedWorkflow } from "../tasks/workflow-cache.ts";
 import { encodeTask } from "./encode-task.ts";
+import type { Piece } from "./pieces.ts";
 import { type EncodePlan, planTransform } from "./plan-transform.ts";
 
 /** Wide enough that the order of the names is the order of the rows. */
@@ -30,7 +30,7 @@ export async function writeParts(
   const { parts, pieceTasks, fileTasks } = planTransform(loaded.program, table, job.capacity);
   const uriOf = (part: number) => `${folder}/${partName(part, parts.length)}`;
   const workflow = await job.share(loaded);
-  const pieces: ObjectInfo[][] = parts.map(() => []);
+  const pieces: Piece[][] = parts.map(() => []);
   const encode = ({ lanes, parts: positions }: EncodePlan, isWhole: boolean) => {
     const files = positions.map((part) => ({
       groups: parts[part],
@@ -44,7 +44,8 @@ export async function writeParts(
   const onlyJoins = fileTasks[0].lanes.length === 0;
   if (pieceTasks.length > 0) job.beginStage(onlyJoins ? "transform" : "transform, large tables", table);
   for (const [task, files] of (await job.all(pieceTasks.map((plan) => encode(plan, false)))).entries())
-    for (const [at, { ref }] of files.entries()) pieces[pieceTasks[task].parts[at]].push(ref);
+    for (const [at, { ref }] of files.entries())
+      pieces[pieceTasks[task].parts[at]].push({ ref, columns: pieceTasks[task].lanes.flat() });
   job.beginStage(onlyJoins ? "join columns" : "transform", table);
   return (await job.all(fileTasks.map((plan) => encode(plan, true)))).flat();
 }

@@ -49,9 +49,10 @@ export class ColumnsWriter implements Disposable {
     this.rows += length;
   }
 
-  /** Writes what is left. Some rows must have been appended. */
-  async finish(): Promise<void> {
+  /** Writes what is left. Some rows must have been appended. `before` may write the columns that lie between its own. */
+  async finish(before?: (column: number) => Promise<void>): Promise<void> {
     for (const [at, column] of this.#columns.entries()) {
+      await before?.(column);
       for (const [index, leaf] of this.#file.layout[column].leaves.entries()) {
         using chunk = this.#chunks[at][index];
         const summary = chunk.finish();

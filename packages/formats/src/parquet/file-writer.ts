@@ -28,7 +28,10 @@ function encodeChunk(leaf: WrittenLeaf, offset: number, chunk: ChunkSummary): Ui
   });
 }
 
-/** Lays encoded chunks out as a Parquet file. Within a row group they may come in any order, one at a time. */
+/**
+ * Lays encoded chunks out as a Parquet file. They must come in schema order: Spark places a row group by its first
+ * column's offset, and skips one that this puts outside the file.
+ */
 export class ParquetFileWriter {
   readonly fields: readonly Field[];
   readonly layout: readonly WrittenField[];
@@ -36,7 +39,8 @@ export class ParquetFileWriter {
   readonly groupRows: number[] = [];
   readonly #sink: ByteSink;
   readonly #groups: Uint8Array[] = [];
-  readonly #chunks = new Map<WrittenLeaf, Uint8Array>();
+  readonly #leaves: readonly WrittenLeaf[];
+  #chunks: Uint8Array[] = [];
   #position = 0;
   #groupStart = MAGIC.length;
   #groupBytes = 0;
@@ -45,6 +49,7 @@ export class ParquetFileWriter {
     this.#sink = sink;
     this.fields = fields;
     this.layout = fields.map(layOutField);
+    this.#leaves = this.layout.flatMap(({ leaves }) => leaves);
   }
 
   async write(parts: readonly Uint8Array[]): Promise<void> {
@@ -55,14 +60,14 @@ export class ParquetFileWriter {
 
   /** Records the bytes just written as a leaf's chunk. */
   endChunk(leaf: WrittenLeaf, chunk: ChunkSummary): void {
-    this.#chunks.set(leaf, encodeChunk(leaf, this.#position - chunk.size, chunk));
+    if (leaf !== this.#leaves[this.#chunks.length]) throw new Error(`The chunk of ${leaf.path} is out of order.`);
+    this.#chunks.push(encodeChunk(leaf, this.#position - chunk.size, chunk));
     this.#groupBytes += chunk.uncompressedSize;
   }
 
   endGroup(rows: number): void {
-    const chunks = this.layout.flatMap(({ leaves }) =>
-      leaves.map((leaf) => ({ encodedStruct: this.#chunks.get(leaf)! })),
-    );
+    if (this.#chunks.length < this.#leaves.length) throw new Error("A row group lacks some of its chunks.");
+    const chunks = this.#chunks.map((encodedStruct) => ({ encodedStruct }));
     const size = this.#position - this.#groupStart;
     this.#groups.push(
       encodeThrift({
@@ -73,7 +78,7 @@ export class ParquetFileWriter {
         6: { i64: size },
       }),
     );
-    this.#chunks.clear();
+    this.#chunks = [];
     this.#groupStart = this.#position;
     this.#groupBytes = 0;
     this.rows += rows;
@@ -93,7 +98,7 @@ export class ParquetFileWriter {
       5: entries.length > 0 ? entries : undefined,
       6: "millrace version 1.0.0",
       // Without an order for each column, readers ignore its bounds.
-      7: this.layout.flatMap(({ leaves }) => leaves.map(() => ({ 1: {} }))),
+      7: this.#leaves.map(() => ({ 1: {} })),
     });
     await this.write([footer, new Uint8Array(Uint32Array.of(footer.length).buffer), MAGIC]);
   }
