@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Installs a Python with pyarrow and NumPy into .cache/python, for the test of examples/training/read.py.
+# Installs Python into .cache/python, with the engines that the tests read our output with: pyarrow, and Spark with its JVM.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-.cache/python/bin/python -c "import numpy, pyarrow.dataset" 2>/dev/null ||
-  bash scripts/conda-install.sh python python pyarrow numpy
+{ [ -x .cache/python/lib/jvm/bin/java ] && .cache/python/bin/python -c "import numpy, pyarrow.dataset, pyspark" 2>/dev/null; } ||
+  bash scripts/conda-install.sh python python=3.12 pyarrow numpy pyspark=4.1 openjdk=21

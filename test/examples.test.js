@@ -6,10 +6,9 @@ import { expect, test } from "vitest";
 import { cli } from "./support/cli.js";
 import { literal, parquet, query } from "./support/duckdb.js";
 import { repository, workspace } from "./support/files.js";
-import { canRun, required } from "./support/programs.js";
+import { canRun, python, required } from "./support/programs.js";
 
 const examples = join(repository, "examples");
-const python = [join(repository, ".cache/python/bin/python")].find((path) => existsSync(path));
 const run = promisify(execFile);
 
 test("every example is run, here or beside the tests of plugins", () => {

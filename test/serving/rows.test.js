@@ -1,4 +1,5 @@
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { writeSavedDocument } from "@millrace/ops";
 import { categorify, fillMissing, hashBucket, logOp, normalize, normalizeMinMax, select, Workflow } from "millrace";
 import { Workflow as PortableWorkflow } from "millrace/runtime";
 import { describe, expect, test } from "vitest";
@@ -100,9 +101,9 @@ describe("prepare", () => {
   test("refuses tables beyond the limit before it reads them, and says what would do", async () => {
     const at = workspace();
     await (await fitted(encoded(), column(["a"]))).save(at());
-    const document = JSON.parse(readFileSync(at("workflow.json"), "utf8"));
+    const { checksum: _stale, ...document } = JSON.parse(readFileSync(at("workflow.json"), "utf8"));
     Object.values(document.statistics)[0].table.rows = 20e6;
-    writeFileSync(at("workflow.json"), JSON.stringify(document));
+    writeFileSync(at("workflow.json"), await writeSavedDocument(document));
     const workflow = await Workflow.load(at(), { memory: "256MiB" });
     await expect(workflow.prepare()).rejects.toMatchObject({ code: "memory", message: /--memory \d+MiB/ });
     await expect(workflow.vocabulary("x")).rejects.toThrow(/limit: \d+/);

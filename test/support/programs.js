@@ -9,6 +9,9 @@ const folders = [installed, ...(process.env.PATH ?? "").split(delimiter)];
 export const findProgram = (...names) =>
   names.flatMap((name) => folders.map((folder) => resolve(folder, name))).find((path) => existsSync(path));
 
+/** The Python that scripts/install-python.sh installs, with pyarrow and Spark. */
+export const python = [fileURLToPath(new URL("../../.cache/python/bin/python", import.meta.url))].find(existsSync);
+
 /** Whether to run the tests that need a program. Under CI they always run, so that its absence fails them. */
 export const canRun = (path) => Boolean(path || process.env.CI);
 

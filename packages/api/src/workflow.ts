@@ -9,6 +9,7 @@ import {
   type Plan,
   prepareWorkflow,
   type Report,
+  Revisions,
   type Runtime,
   readVocabulary,
   redefine,
@@ -63,7 +64,8 @@ function refuseOptions([options]: readonly unknown[], method: string): void {
   if (Object.keys(options).length > 0) throw usageError(`${method} takes no options.`);
 }
 
-const filesLookedUp = ({ program }: FittedWorkflow) => tableUses(program).map(({ table }) => table.file);
+const filesLookedUp = ({ program }: FittedWorkflow) =>
+  tableUses(program).flatMap(({ table }) => table.parts.map(({ file }) => file));
 
 function toSpec(steps: Branch | readonly Branch[] | WorkflowSteps): unknown {
   const given = (
@@ -81,6 +83,7 @@ export class Workflow extends RowServer implements AsyncDisposable {
   #without: readonly string[] = [];
   #fitted: FittedWorkflow | undefined;
   #folders = new FitFolders();
+  #revisions = new Revisions();
 
   constructor(steps: Branch | readonly Branch[] | WorkflowSteps, options: ExecutionOptions = {}) {
     super();
@@ -99,9 +102,11 @@ export class Workflow extends RowServer implements AsyncDisposable {
   static async load(location: string, options: ExecutionOptions = {}): Promise<Workflow> {
     const { store, settings } = runtimeFor(options);
     const registry = await loadRegistry(settings.plugins);
-    const fitted = await openSavedWorkflow(store, resolveUri(location), registry, settings.memoryBytes);
+    const folder = resolveUri(location);
+    const { revision, ...fitted } = await openSavedWorkflow(store, folder, registry, settings.memoryBytes);
     const workflow = Workflow.fromSpec(fitted.definition.spec, options);
     workflow.#fitted = fitted;
+    workflow.#revisions.noteLoad(folder, revision);
     workflow.#without = fitted.definition.without ?? [];
     return workflow;
   }
@@ -151,7 +156,10 @@ export class Workflow extends RowServer implements AsyncDisposable {
     return report;
   }
 
-  /** Writes a folder that can be moved, and loaded anywhere. An earlier workflow there is replaced in one step, or not at all. */
+  /**
+   * Writes a folder that can be moved, and loaded anywhere. An earlier workflow there is replaced in one step, or not
+   * at all. It is refused if someone else has saved there since this workflow was loaded from there.
+   */
   async save(location: string, options: Pick<JobOptions, "signal"> = {}): Promise<void> {
     // Array methods such as map pass an index here.
     const given = typeof options === "object" ? (options ?? {}) : {};
@@ -159,7 +167,7 @@ export class Workflow extends RowServer implements AsyncDisposable {
     const { signal } = validate(SaveOptions, given, "The options of save");
     const fitted = this.#requireFit("save");
     this.#folders.watch(fitted)();
-    await saveWorkflow(this.#runtime, fitted, resolveUri(location), signal);
+    await saveWorkflow(this.#runtime, fitted, resolveUri(location), signal, this.#revisions);
   }
 
   /** The transformed rows. Nothing is computed until they are written or read. */
@@ -176,6 +184,7 @@ export class Workflow extends RowServer implements AsyncDisposable {
       throw usageError('without takes one name or one list of names, such as ["label", "weight"].');
     const copy = Workflow.fromSpec(this.#spec, this.#options);
     copy.#without = [...new Set([this.#without, columns].flat())];
+    copy.#revisions = this.#revisions;
     if (!this.#fitted) return copy;
     copy.#folders = new FitFolders(this.#folders);
     copy.#fitted = redefine(this.#fitted, { without: droppedInputs(this.#fitted.definition, columns) });

@@ -31,6 +31,8 @@ const Tuning = z.strictObject({
   tableBytes: z.number().optional(),
   /** The rows of one scan task, output row group or output file. */
   taskRows: z.number().optional(),
+  /** The rows after which a saved table starts another part. */
+  partRows: z.number().optional(),
   /** How many runs are merged at once. */
   fanIn: z.number().optional(),
   /** Whether transform tasks write a few columns each, or whole rows. */

@@ -22,6 +22,8 @@ export interface Definition {
   readonly keepNaN?: boolean;
   /** The columns of each file that an option names, by its path. */
   readonly sides?: Readonly<Record<string, Schema>>;
+  /** Identifies the fit, and then each update that gave out new ids: see `lineage.ts` in the engine. */
+  readonly lineage?: readonly string[];
   /** Which rows of the dataset at hand the fit saw. It is set for one job, and never saved. */
   readonly fitRows?: readonly FitRows[];
 }

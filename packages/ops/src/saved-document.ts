@@ -13,9 +13,9 @@ import * as z from "zod";
 import type { Registry } from "./operator.ts";
 import { compile, type Definition, type Program } from "./program.ts";
 import { validate } from "./spec/validate.ts";
-import type { SavedTable } from "./statistics/statistic.ts";
+import { type SavedTable, type TablePart, tableName } from "./statistics/statistic.ts";
 
-export const FORMAT_VERSION = 1;
+export const FORMAT_VERSION = 2;
 export const TABLE_FILE = /^\w*-[0-9a-f]{16}\.parquet$/;
 
 const RESTORE = "Restore it, or fit the workflow again.";
@@ -33,18 +33,23 @@ const Type: z.ZodType = z.lazy(() =>
   ]),
 );
 const Field = z.looseObject({ name: z.string(), type: Type });
-const Table = z.object({
-  file: z.string().regex(TABLE_FILE),
-  size: Count,
-  rows: Count,
-  keyBytes: Count,
-  fields: z.array(Field).min(1),
-});
+const Part = z.object({ file: z.string().regex(TABLE_FILE), size: Count, rows: Count });
+const Columns = z.object({ keyBytes: Count, fields: z.array(Field).min(1) });
+const Table = z.union([
+  Columns.extend({ rows: Count, parts: z.array(Part).min(1) }),
+  // Format 1 has one file for each table.
+  Columns.extend(Part.shape).transform(({ file, size, rows, ...columns }) => ({
+    ...columns,
+    rows,
+    parts: [{ file, size, rows }],
+  })),
+]);
 
 const Document = z.looseObject({
   spec: z.looseObject({ branches: z.array(z.unknown()) }),
   inputSchema: z.array(Field.extend({ tags: z.array(z.string()), properties: z.looseObject({}) })),
   without: z.array(z.string()).optional(),
+  lineage: z.array(z.string()).min(1).optional(),
   fit: z.looseObject({
     rows: Count,
     inputs: z.array(z.looseObject({ uri: z.string(), size: Count, version: z.string() })),
@@ -59,20 +64,64 @@ const Document = z.looseObject({
   ),
 });
 
+/** The checksum of `workflow.json` is that of its bytes with these in place of the checksum's own digits. */
+const BLANK_CHECKSUM = "0".repeat(64);
+
+export async function sha256Of(bytes: ArrayBuffer | Uint8Array): Promise<string> {
+  if (!crypto.subtle)
+    throw usageError("Checking a workflow's files needs a secure context. Serve the page over HTTPS.");
+  const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", bytes as BufferSource));
+  return Array.from(digest, (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
+/** The bytes of `workflow.json`, in the current format. */
+export async function writeSavedDocument(contents: object): Promise<Uint8Array> {
+  const text = `${JSON.stringify({ formatVersion: FORMAT_VERSION, checksum: BLANK_CHECKSUM, ...contents }, null, 1)}\n`;
+  const encoder = new TextEncoder();
+  const bytes = encoder.encode(text);
+  bytes.set(encoder.encode(await sha256Of(bytes)), text.indexOf(BLANK_CHECKSUM));
+  return bytes;
+}
+
+async function matchesChecksum(bytes: Uint8Array, text: string, checksum: unknown): Promise<boolean> {
+  if (typeof checksum !== "string") return false;
+  // Only ASCII comes before it, so its place in the text is its place in the bytes.
+  const at = text.indexOf(checksum);
+  return checksum === (await sha256Of(Uint8Array.from(bytes).fill(0x30, at, at + BLANK_CHECKSUM.length)));
+}
+
+function parseJson(text: string, uri: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw dataError(`${uri} is not valid JSON: ${messageOf(error)}`);
+  }
+}
+
 /** Reads `workflow.json`, refusing one that is damaged or from a newer release. */
-export function parseSavedDocument(document: unknown, uri: string) {
+export async function readSavedDocument(bytes: Uint8Array, uri: string) {
+  const text = new TextDecoder().decode(bytes);
+  const document = parseJson(text, uri);
   const version = document instanceof Object && "formatVersion" in document ? document.formatVersion : undefined;
   if (version === undefined) throw usageError(`${uri} is not a saved workflow. If it is a spec, fit it first.`);
   if (!Number.isInteger(version) || (version as number) < 1)
     throw dataError(`${uri} is damaged: ${JSON.stringify(version)} is not a format version. ${RESTORE}`);
-  if (version !== FORMAT_VERSION) {
+  if ((version as number) > FORMAT_VERSION) {
     throw usageError(
-      `${uri} has format version ${JSON.stringify(version)}, but this release reads version ${FORMAT_VERSION}. Upgrade Millrace.`,
+      `${uri} has format version ${JSON.stringify(version)}, but this release reads versions up to ${FORMAT_VERSION}. Upgrade Millrace.`,
     );
+  }
+  const { checksum } = document as { checksum?: unknown };
+  if ((version !== 1 || checksum !== undefined) && !(await matchesChecksum(bytes, text, checksum))) {
+    const cause = text.includes("\r\n")
+      ? "its line endings were changed, as Git may do"
+      : "it is damaged or was edited";
+    throw dataError(`${uri} does not match its checksum: ${cause}. ${RESTORE}`);
   }
   try {
     const {
       formatVersion: _version,
+      checksum: _checksum,
       writtenBy: _by,
       outputSchema: _derived,
       inputSchema,
@@ -88,11 +137,16 @@ export function parseSavedDocument(document: unknown, uri: string) {
 
 export function tablesOf({ fitted }: Definition): SavedTable[] {
   const tables = Object.values(fitted).flatMap((state) => ("table" in state && state.table) || []);
-  return [...new Map(tables.map((table) => [table.file, table])).values()];
+  return [...new Map(tables.map((table) => [tableName(table), table])).values()];
 }
 
-/** Fails unless a table's SHA-256, in hexadecimal, starts as its name ends. */
-export function checkChecksum({ file }: SavedTable, sha256: string, uri: string): void {
+/** The files under `vocabularies/`, each once. */
+export const tableParts = (definition: Definition): TablePart[] => [
+  ...new Map(tablesOf(definition).flatMap(({ parts }) => parts.map((part) => [part.file, part]))).values(),
+];
+
+/** Fails unless a part's SHA-256, in hexadecimal, starts as its name ends. */
+export function checkChecksum({ file }: TablePart, sha256: string, uri: string): void {
   if (!file.endsWith(`-${sha256.slice(0, 16)}.parquet`))
     throw dataError(`${uri} does not match its checksum: it is damaged or was changed. ${RESTORE}`);
 }

@@ -1,3 +1,4 @@
+import { existsSync, realpathSync } from "node:fs";
 import { posix, resolve, sep } from "node:path";
 import { fileURLToPath } from "node:url";
 import { usageError } from "@millrace/core";
@@ -28,3 +29,6 @@ export function pathWithin(folder: string, uri: string): string | undefined {
   const prefix = joinUri(folder, "");
   return uri.startsWith(prefix) ? uri.slice(prefix.length) : undefined;
 }
+
+/** The same for every path to one file or folder, through whatever links. */
+export const realUri = (uri: string): string => (schemeOf(uri) || !existsSync(uri) ? uri : realpathSync(uri));

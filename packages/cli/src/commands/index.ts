@@ -9,6 +9,7 @@ export { importCommand } from "./import.ts";
 export { init } from "./init.ts";
 export { inspect } from "./inspect.ts";
 export { plan } from "./plan.ts";
+export { recover } from "./recover.ts";
 export { report } from "./report.ts";
 export { run } from "./run.ts";
 export { serve } from "./serve.ts";

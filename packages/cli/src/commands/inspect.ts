@@ -17,7 +17,11 @@ interface Flags extends InputFlags {
 
 async function inspectWorkflow(folder: string, { plugin = [], json }: Flags): Promise<void> {
   const { definition, program, fit } = await openSavedWorkflow(storage, folder, await loadRegistry(plugin));
-  const tables = tablesOf(definition);
+  const tables = tablesOf(definition).map((table) => ({
+    file: table.parts[0].file,
+    size: sumOf(table.parts, ({ size }) => size),
+    ...table,
+  }));
   const { spec, input: inputSchema } = definition;
   if (json) return printJson({ kind: "workflow", spec, fit, inputSchema, outputSchema: program.outputSchema, tables });
   const bytes = formatSize(sumOf(tables, ({ size }) => size));

@@ -6,6 +6,7 @@ import { Job, type JobOptions, type Runtime } from "../job/job.ts";
 import { sizeOf } from "../job/job-size.ts";
 import { type Report, reusedReport } from "../job/report.ts";
 import type { Scratch } from "../job/scratch.ts";
+import { extendLineage } from "../saved/lineage.ts";
 import { loadSuppliedVocabularies } from "../saved/nvtabular/vocabularies.ts";
 import type { FittedWorkflow } from "../saved/saved-workflow.ts";
 import { stageInput } from "../stages/fit-rows.ts";
@@ -83,7 +84,11 @@ export async function fitWorkflow(
       const { workflow, rows } = await fitOnce(job, start, input, sides);
       throwIfAborted(job.signal);
       const report = job.report(rows, [...input.warnings, ...workflow.program.warnings]);
-      return { workflow: { ...workflow, fit: { rows, inputs: input.files } }, report, scratch: job.holdScratch() };
+      return {
+        workflow: { ...extendLineage(workflow), fit: { rows, inputs: input.files } },
+        report,
+        scratch: job.holdScratch(),
+      };
     },
   );
 }

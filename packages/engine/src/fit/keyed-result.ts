@@ -2,12 +2,12 @@ import { type FixedVector, type FlatVector, INT64, type Scope, type Vector } fro
 import type { Batch } from "@millrace/formats";
 import { address, kernelsOf, rankOrder, slice } from "@millrace/kernels";
 import type { KeyedRequest, KeyedState } from "@millrace/ops";
-import type { ObjectInfo } from "@millrace/storage";
 import { inOrder, type OrderBy, sortedBatches } from "../exchange/row-buffer.ts";
 import type { Batches } from "../exchange/runs.ts";
 import { Sorter } from "../exchange/sorter.ts";
 import type { Tuning } from "../settings.ts";
 import type { TaskContext } from "../tasks/task.ts";
+import type { TableLocations } from "../tasks/workflow-cache.ts";
 import { countTypes } from "./key-counts.ts";
 import { countsAsIntegers, writeTable } from "./table-writer.ts";
 
@@ -17,7 +17,7 @@ const BY_COUNT: OrderBy = { column: 1, descending: true };
 export interface FinishedKeys {
   readonly state: KeyedState;
   /** Where the state's table is, if it has one. */
-  readonly object?: ObjectInfo;
+  readonly locations?: TableLocations;
 }
 
 type Totals = Pick<KeyedState, "valueCount" | "missingCount">;
@@ -71,8 +71,8 @@ async function finish(
     { name: "count", type: INT64 },
     ...measures.flatMap(({ cells }) => cells),
   ];
-  const { table, object } = await writeTable(context, name, fields, kept(scope));
-  return { object, state: { valueCount, missingCount, leftOutCount, table } };
+  const { table, locations } = await writeTable(context, name, fields, kept(scope));
+  return { locations, state: { valueCount, missingCount, leftOutCount, table } };
 }
 
 /** Finishes a statistic whose counts are all in memory. */

@@ -12,21 +12,23 @@ import {
 } from "@millrace/core";
 import { CODEC, loadCodec, ParquetFileWriter, RowsWriter } from "@millrace/formats";
 import { address, concat, kernelsOf, slice } from "@millrace/kernels";
-import type { SavedTable } from "@millrace/ops";
+import type { SavedTable, TablePart } from "@millrace/ops";
 import { type ObjectInfo, writeObject } from "@millrace/storage";
 import type { Batches } from "../exchange/runs.ts";
 import type { TaskContext } from "../tasks/task.ts";
+import type { TableLocations } from "../tasks/workflow-cache.ts";
 
 const STEP_ROWS = 28 * KiB;
 const STEP_KEY_BYTES = 512 * KiB;
 const STEP_BYTES = 2 * MiB;
 const GROUP_BYTES = 8 * MiB;
 
+const PART_ROWS = 16 * MiB;
 const CHECKSUM_DIGITS = 16;
 
 export interface WrittenTable {
   readonly table: SavedTable;
-  readonly object: ObjectInfo;
+  readonly locations: TableLocations;
 }
 
 /** The size of some rows' values. The vector has no dictionaries. */
@@ -54,7 +56,7 @@ function stepEnd(columns: readonly Vector[], start: number): number | undefined 
 }
 
 /** Cuts rows at places that follow from the rows alone, so that a table's bytes never depend on how it was computed. */
-async function* evenSteps(owner: Scope, batches: Batches): AsyncGenerator<readonly Vector[]> {
+async function* evenSteps(owner: Scope, batches: Batches): AsyncGenerator<readonly Vector[], void> {
   using first = owner.fork();
   using second = owner.fork();
   let [scope, spare] = [first, second];
@@ -82,34 +84,61 @@ export function countsAsIntegers(scope: Scope, counts: Vector): Vector {
   return integers;
 }
 
-/** Writes a table into the job's scratch. The name that it will be saved under ends in its checksum. */
+/** Writes one part into the job's scratch. The name that it will be saved under ends in its checksum. */
+async function writePart(
+  context: TaskContext,
+  name: string,
+  fields: readonly Field[],
+  fill: (writer: RowsWriter) => Promise<number>,
+): Promise<{ part: TablePart; object: ObjectInfo }> {
+  const hash = createHash("sha256");
+  let rows = 0;
+  const object = await writeObject(context.store, context.newUri("tables"), async (sink) => {
+    const write = (parts: readonly Uint8Array[]) => {
+      for (const part of parts) hash.update(part);
+      return sink.write(parts);
+    };
+    const file = new ParquetFileWriter({ write }, fields);
+    using writer = new RowsWriter(context.arena, file, await loadCodec(CODEC.snappy), GROUP_BYTES);
+    rows = await fill(writer);
+    await writer.endGroup();
+    await file.finish();
+  });
+  const file = `${name.replace(/[^A-Za-z0-9_]/g, "_").slice(0, 48)}-${hash.digest("hex").slice(0, CHECKSUM_DIGITS)}.parquet`;
+  context.keep(object);
+  return { object, part: { file, size: object.size, rows } };
+}
+
+/** Writes a table into the job's scratch, in parts of a size that any reader can take whole. */
 export async function writeTable(
   context: TaskContext,
   name: string,
   fields: readonly Field[],
   batches: Batches,
 ): Promise<WrittenTable> {
-  const { store, arena } = context;
-  const hash = createHash("sha256");
-  let rows = 0;
+  using scope = context.arena.open("writing a table");
+  const steps = evenSteps(scope, batches);
+  const parts: TablePart[] = [];
+  const locations: Record<string, ObjectInfo> = {};
   let keyBytes = 0;
-  const object = await writeObject(store, context.newUri("tables"), async (sink) => {
-    const write = (parts: readonly Uint8Array[]) => {
-      for (const part of parts) hash.update(part);
-      return sink.write(parts);
-    };
-    const file = new ParquetFileWriter({ write }, fields);
-    using scope = arena.open("writing a table");
-    using writer = new RowsWriter(arena, file, await loadCodec(CODEC.snappy), GROUP_BYTES);
-    for await (const columns of evenSteps(scope, batches)) {
-      await writer.append(columns);
-      rows += columns[0].length;
-      keyBytes += bytesIn(columns[0], 0, columns[0].length);
-    }
-    await writer.endGroup();
-    await file.finish();
-  });
-  const file = `${name.replace(/[^A-Za-z0-9_]/g, "_").slice(0, 48)}-${hash.digest("hex").slice(0, CHECKSUM_DIGITS)}.parquet`;
-  context.keep(object);
-  return { object, table: { file, size: object.size, rows, keyBytes, fields } };
+  try {
+    let step = await steps.next();
+    do {
+      const { part, object } = await writePart(context, name, fields, async (writer) => {
+        let rows = 0;
+        for (; !step.done && rows < (context.tuning.partRows ?? PART_ROWS); step = await steps.next()) {
+          const [keys] = step.value;
+          await writer.append(step.value);
+          rows += keys.length;
+          keyBytes += bytesIn(keys, 0, keys.length);
+        }
+        return rows;
+      });
+      parts.push(part);
+      locations[part.file] = object;
+    } while (!step.done);
+  } finally {
+    await steps.return();
+  }
+  return { locations, table: { parts, rows: sumOf(parts, ({ rows }) => rows), keyBytes, fields } };
 }

@@ -73,7 +73,7 @@ async function generateFolder(
   try {
     if (destination.publishedRows !== undefined) return;
     await job.all(inputs.map((input) => job.run(generateTask, input, input.rows)));
-    await destination.publish(names, rows);
+    await destination.publish({ add: names.map((path) => ({ path, staged: path })), keep: [], rows, fits: [] });
   } finally {
     await destination.abandon(false);
   }

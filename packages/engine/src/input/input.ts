@@ -11,6 +11,8 @@ export interface Input {
   /** Plain data that changes whenever the rows might. */
   readonly identity: unknown;
   readonly warnings: readonly string[];
+  /** For the output of workflows: the lineage of each. */
+  readonly fits?: readonly (readonly string[])[];
   /** Present when it needs no staging. */
   readonly table?: StoredTable;
   /** For formats whose types are guessed: the same input, read with the types that a workflow was fitted on. */

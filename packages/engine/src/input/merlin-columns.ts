@@ -1,10 +1,13 @@
 import type { ColumnSchema, DataType, Properties } from "@millrace/core";
 import { joinUri, type ObjectStore, readJson } from "@millrace/storage";
 import * as z from "zod";
+import { typeNamed } from "./options.ts";
 
 /** What a folder's schema file says of a column. It gives a type only for numbers. */
 export interface DescribedColumn extends Pick<ColumnSchema, "tags" | "properties"> {
   readonly type: DataType | undefined;
+  /** The exact type of a column that Millrace wrote as folders. */
+  readonly partitionType?: DataType;
 }
 
 const MOST_FOLDERS = 16;
@@ -33,6 +36,7 @@ function describe(feature: z.output<ReturnType<typeof merlinSchema>>["feature"][
     is_list: _list,
     is_ragged: _ragged,
     _dims,
+    partition_type: partitionType,
     ...others
   } = feature.annotation?.extraMetadata?.[0] ?? {};
   const { intDomain: domain, valueCount: counts } = feature;
@@ -45,6 +49,7 @@ function describe(feature: z.output<ReturnType<typeof merlinSchema>>["feature"][
   const kind = kinds.find((name) => name.endsWith(`t${bits}`)) ?? kinds.at(-1);
   return {
     type: kind && { kind },
+    partitionType: typeof partitionType === "string" ? typeNamed(partitionType) : undefined,
     tags: feature.annotation?.tag ?? [],
     properties: { ...others, ...(domain && { domain }), ...(counts?.max && { value_count: counts }) } as Properties,
   };

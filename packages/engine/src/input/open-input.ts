@@ -1,5 +1,6 @@
-import { findObjects, type ObjectInfo, type ObjectStore } from "@millrace/storage";
+import type { ObjectInfo, ObjectStore } from "@millrace/storage";
 import { detectFormat } from "./detect-format.ts";
+import { findDataFiles } from "./find-files.ts";
 import type { Input } from "./input.ts";
 import { readMerlinColumns } from "./merlin-columns.ts";
 import { type InputOptions, refuseUnused } from "./options.ts";
@@ -23,7 +24,7 @@ export async function openInput(
   locations: readonly string[],
   options: InputOptions = {},
 ): Promise<Input> {
-  const found = await findObjects(store, locations);
+  const { files: found, warnings } = await findDataFiles(store, locations);
   const partitions = findPartitions(found);
   const types = Object.entries(options.types ?? {});
   const isPartition = (name: string) => partitions.names.includes(name);
@@ -35,5 +36,5 @@ export async function openInput(
   );
   const described = await readMerlinColumns(store, partitions.roots);
   const declared = Object.fromEntries(types.filter(([name]) => isPartition(name)));
-  return inFolders(input, partitions, described, declared);
+  return inFolders(input, partitions, { ...described, warnings: [...warnings, ...described.warnings] }, declared);
 }

@@ -68,14 +68,19 @@ const ALIASES = new Map(
   Object.entries({ int: "int64", float: "float64", double: "float64", boolean: "bool", str: "string", text: "string" }),
 );
 
-function parseType(given: string): DataType {
+export function typeNamed(given: string): DataType | undefined {
   const name = ALIASES.get(given.toLowerCase()) ?? given.toLowerCase().replaceAll(" ", "");
   const kind = SIMPLE_TYPES.find((simple) => simple === name);
   if (kind) return { kind };
   const time = /^timestamp(?:\[(ms|us|ns)(,utc)?\])?$/.exec(name);
   if (time) return { kind: "timestamp", unit: (time[1] ?? "us") as "us", utc: time[2] !== undefined };
   const [precision, scale] = /^decimal\((\d+),(\d+)\)$/.exec(name)?.slice(1).map(Number) ?? [];
-  if (precision >= 1 && precision <= 38 && scale <= precision) return { kind: "decimal", precision, scale };
+  return precision >= 1 && precision <= 38 && scale <= precision ? { kind: "decimal", precision, scale } : undefined;
+}
+
+function parseType(given: string): DataType {
+  const type = typeNamed(given);
+  if (type) return type;
   const valid = [...SIMPLE_TYPES.toReversed(), "timestamp", "timestamp[ms, UTC]", "decimal(18, 2)"];
   throw usageError(`There is no type ${quote(given)}. ${suggest(given, valid)}`);
 }

@@ -13,6 +13,7 @@ import {
 } from "@millrace/core";
 import { spell } from "@millrace/formats";
 import { type FoundObject, parentOf, pathWithin } from "@millrace/storage";
+import { abovePartitions } from "./find-files.ts";
 import type { Input } from "./input.ts";
 import type { DescribedColumn, MerlinColumns } from "./merlin-columns.ts";
 import { declaredTypes } from "./options.ts";
@@ -41,6 +42,12 @@ export interface Partitions {
   readonly roots: readonly string[];
 }
 
+/** The column and the text that a folder's name stands for, if it is a partition's. */
+export function parsePartition(folder: string): readonly [name: string, text: string | null] | undefined {
+  const [, name, text] = /^([^=]+)=(.*)$/s.exec(folder) ?? [];
+  return name === undefined ? undefined : [decodePercents(name), text === NULL_PARTITION ? null : decodePercents(text)];
+}
+
 /** Only folders below what the inputs have in common count: opening `day=3` by itself gives no `day`. */
 export function findPartitions(files: readonly FoundObject[]): Partitions {
   let common = files[0].root;
@@ -49,15 +56,12 @@ export function findPartitions(files: readonly FoundObject[]): Partitions {
   const byFile = new Map(
     files.map(({ uri }) => {
       const folders = (pathWithin(common, uri) ?? uri).split("/").slice(0, -1);
-      const matches = folders.map((folder) => /^([^=]+)=(.*)$/s.exec(folder)).filter((match) => match !== null);
-      const values = matches.map(
-        ([, name, text]) => [decodePercents(name), text === NULL_PARTITION ? null : decodePercents(text)] as const,
-      );
+      const values = folders.map(parsePartition).filter((value) => value !== undefined);
       return [uri, values.reverse()] as const;
     }),
   );
   const names = new Set([...byFile.values()].flatMap((values) => values.map(([name]) => name).reverse()));
-  const roots = new Set(files.map(({ root }) => root.replace(/(\/[^/=]+=[^/]*)+$/, "")));
+  const roots = new Set(files.map(({ root }) => abovePartitions(root)));
   return { names: [...names], byFile, roots: [...roots] };
 }
 
@@ -84,7 +88,7 @@ function partitionType(
     texts.every((text) => holds(type, text, isGuessed)) &&
     (!isGuessed || type !== FLOAT64 || keepsApart(type, texts));
   return (
-    [...known, described?.type].find(fits(false)) ??
+    [...known, described?.partitionType, described?.type].find(fits(false)) ??
     [...(texts.length > 0 ? [...numbers, BOOL, ...TIMES] : [])].find(fits(true)) ??
     STRING
   );

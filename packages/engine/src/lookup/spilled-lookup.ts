@@ -1,6 +1,7 @@
 // Looking keys up in a table that does not fit. The table and the task's keys are split into the same parts by
 // hash. Each part is resolved by itself, in the keys' order, so replaying the rows finds every answer at the
 // head of its part. That costs one more pass over the keys, however many parts there are.
+
 import {
   type FixedVector,
   type FlatVector,
@@ -13,12 +14,12 @@ import {
 } from "@millrace/core";
 import { concat, flatten, gather, hashValues, repeat, sequence, sortOrder, take } from "@millrace/kernels";
 import { type Finder, keysFor, type Match, ResidentTable, type TableUse } from "@millrace/ops";
-import type { ObjectInfo } from "@millrace/storage";
 import { Partitioner } from "../exchange/partitioner.ts";
 import { RunCursor } from "../exchange/run-cursor.ts";
 import { type Run, readRun, removeRuns, SpillWriter } from "../exchange/runs.ts";
 import type { LaneBatches } from "../tasks/lane-reader.ts";
 import type { TaskContext } from "../tasks/task.ts";
+import type { TableLocations } from "../tasks/workflow-cache.ts";
 import { readTable } from "./table-cache.ts";
 
 const MOST_PARTS = 4096;
@@ -108,13 +109,13 @@ const answerTypes = (use: TableUse) => [INT32, ...valueTypes(use)];
 async function splitTable(
   context: TaskContext,
   use: TableUse,
-  ref: ObjectInfo,
+  locations: TableLocations,
   parts: number,
   budget: number,
 ): Promise<Run[]> {
   await using partitioner = await Partitioner.open(context, parts, budget);
   using scope = context.arena.open("splitting a table");
-  for await (const { columns, rows, ordinal } of readTable(context.scanner, use, ref)) {
+  for await (const { columns, rows, ordinal } of readTable(context.scanner, use, locations)) {
     const keys = elementsOf(scope, columns[0]);
     await partitioner.append(partsOf(scope, keys, parts), [
       fixedVector(INT32, sequence(scope, rows, ordinal)),
@@ -175,12 +176,12 @@ async function resolvePart(
 export async function resolveByParts(
   context: TaskContext,
   use: TableUse,
-  ref: ObjectInfo,
+  locations: TableLocations,
   batches: LaneBatches,
   budget: number,
 ): Promise<SpilledLookup> {
   const parts = Math.min(MOST_PARTS, Math.ceil((1.5 * ResidentTable.bytesFor(use) + 4 * use.table.rows) / budget));
-  const entries = await splitTable(context, use, ref, parts, budget);
+  const entries = await splitTable(context, use, locations, parts, budget);
   const keys = await splitKeys(context, use, batches, parts, budget);
   await using writer = await SpillWriter.open(context);
   for (let part = 0; part < parts; part++) {

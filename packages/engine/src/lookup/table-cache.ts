@@ -1,12 +1,11 @@
 import { type Arena, dataError, MiB, sumOf } from "@millrace/core";
-import { ResidentTable, type TableUse } from "@millrace/ops";
-import type { ObjectInfo } from "@millrace/storage";
+import { ResidentTable, type TableUse, tableName, useKey } from "@millrace/ops";
 import type { ScannedBatch, Scanner } from "../input/scanner.ts";
-import { slicesOf } from "../input/table.ts";
+import { type StoredFile, slicesOf } from "../input/table.ts";
 import type { Tuning } from "../settings.ts";
+import type { TableLocations } from "../tasks/workflow-cache.ts";
 
-const keyOf = ({ table, values }: TableUse): string => JSON.stringify([table.file, ...values]);
-const distinct = (uses: readonly TableUse[]) => [...new Map(uses.map((use) => [keyOf(use), use])).values()];
+const distinct = (uses: readonly TableUse[]) => [...new Map(uses.map((use) => [useKey(use), use])).values()];
 
 export const residentBytes = (uses: readonly TableUse[]): number =>
   sumOf(distinct(uses), (use) => ResidentTable.bytesFor(use));
@@ -32,11 +31,13 @@ export function chooseResident(uses: readonly TableUse[], budget: number) {
 export async function* readTable(
   scanner: Scanner,
   { table, values }: TableUse,
-  ref: ObjectInfo,
+  locations: TableLocations,
 ): AsyncGenerator<ScannedBatch> {
-  const { groupRows } = (await scanner.open(ref)).footer;
+  const files: StoredFile[] = [];
+  for (const ref of table.parts.map(({ file }) => locations[file]))
+    files.push({ ref, groupRows: (await scanner.open(ref)).footer.groupRows });
   const fields = [table.fields[0], ...values.map((name) => table.fields.find((field) => field.name === name)!)];
-  yield* scanner.scan(fields, slicesOf({ files: [{ ref, groupRows }] }));
+  yield* scanner.scan(fields, slicesOf({ files }));
 }
 
 /** The tables in a thread's memory. They stay from one task to the next that wants them. */
@@ -49,20 +50,16 @@ export class TableCache {
   }
 
   get(use: TableUse): ResidentTable | undefined {
-    return this.#tables.get(keyOf(use));
+    return this.#tables.get(useKey(use));
   }
 
   /** Holds exactly these tables. */
-  async hold(
-    scanner: Scanner,
-    locations: Readonly<Record<string, ObjectInfo>>,
-    uses: readonly TableUse[],
-  ): Promise<void> {
-    const wanted = new Set(uses.map(keyOf));
+  async hold(scanner: Scanner, locations: TableLocations, uses: readonly TableUse[]): Promise<void> {
+    const wanted = new Set(uses.map(useKey));
     // Keeping only some would leave holes in the arena that a large table could not use.
     if ([...this.#tables.keys()].some((key) => !wanted.has(key))) this.clear();
     for (const use of uses) {
-      if (!this.get(use)) this.#tables.set(keyOf(use), await this.#load(scanner, use, locations[use.table.file]));
+      if (!this.get(use)) this.#tables.set(useKey(use), await this.#load(scanner, use, locations));
     }
   }
 
@@ -71,15 +68,15 @@ export class TableCache {
     this.#tables.clear();
   }
 
-  async #load(scanner: Scanner, use: TableUse, ref: ObjectInfo): Promise<ResidentTable> {
+  async #load(scanner: Scanner, use: TableUse, locations: TableLocations): Promise<ResidentTable> {
     const table = new ResidentTable(this.#arena, use);
     using scope = this.#arena.open("loading a table");
-    for await (const { columns } of readTable(scanner, use, ref)) {
+    for await (const { columns } of readTable(scanner, use, locations)) {
       table.append(scope, columns);
       scope.reset();
     }
     if (table.rows !== use.table.rows)
-      throw dataError(`${ref.uri} does not hold the keys that the workflow lists. Fit it again.`);
+      throw dataError(`${tableName(use.table)} does not hold the keys that the workflow lists. Fit it again.`);
     return table;
   }
 }

@@ -1,16 +1,19 @@
-import { realpathSync } from "node:fs";
-import { listNames, usageError } from "@millrace/core";
+import { dataError, listNames, usageError } from "@millrace/core";
 import {
   listAll,
   type ObjectInfo,
   type ObjectStore,
   pathWithin,
   readJson,
+  realUri,
   schemeOf,
   writeJson,
 } from "@millrace/storage";
+import * as z from "zod";
+import { PUBLICATION } from "../input/find-files.ts";
 import { Lease } from "../job/lease.ts";
 import { checkWritable } from "../job/writable.ts";
+import type { Lineage } from "../saved/lineage.ts";
 import { MERLIN_SCHEMA_PATH } from "./merlin-schema.ts";
 
 /** Readers of datasets pass over names that start with an underscore. */
@@ -22,10 +25,23 @@ interface Publication {
   readonly job: string;
   readonly rows: number;
   readonly add: readonly string[];
+  /** Where each of `add` is staged. By default, at the same path. */
+  readonly staged?: readonly string[];
+  readonly fits?: readonly Lineage[];
   readonly remove: readonly string[];
   /** All that Millrace has written here once it is done. */
   readonly files: readonly string[];
 }
+
+/** What a job does to its folder. Files that Millrace wrote there before are removed, unless they are kept. */
+export interface Changes {
+  readonly add: readonly { readonly path: string; readonly staged: string }[];
+  readonly keep: readonly string[];
+  readonly rows: number;
+  readonly fits: readonly Lineage[];
+}
+
+const Fits = z.array(z.array(z.string())).optional().catch(undefined);
 
 export interface DestinationOptions {
   readonly overwrite?: boolean;
@@ -42,9 +58,6 @@ const safePaths = (paths: unknown): string[] =>
       )
     : [];
 
-/** Links could hide that an input is in the destination. */
-const realUri = (uri: string): string => (schemeOf(uri) ? uri : realpathSync(uri));
-
 const notOurs = (uri: string) =>
   usageError(`${uri} was not written by Millrace, so it is not overwritten. Remove it, or choose another destination.`);
 
@@ -60,7 +73,9 @@ async function survey(store: ObjectStore, folder: string, { overwrite, inputs }:
       `${folder} is not empty: it holds ${listNames(present.sort(), 3)}. Choose another destination, or pass --overwrite.`,
     );
   }
-  const marker = await readJson<{ files?: unknown }>(store, `${folder}/${SUCCESS}`).catch(() => undefined);
+  const marker = await readJson<{ files?: unknown; fits?: unknown }>(store, `${folder}/${SUCCESS}`).catch(
+    () => undefined,
+  );
   const listed = new Set(safePaths(marker?.files));
   const ours = present.filter((path) => listed.has(path));
   const protectedUris = new Set(ours.length > 0 ? inputs.map(({ uri }) => realUri(uri)) : []);
@@ -74,12 +89,12 @@ async function survey(store: ObjectStore, folder: string, { overwrite, inputs }:
   const clash =
     foreign.find((path) => /^part-0{5,}\.parquet$/.test(path)) ?? foreign.find((path) => path === MERLIN_SCHEMA_PATH);
   if (clash) throw notOurs(`${folder}/${clash}`);
-  return { ours, foreign };
+  return { ours, foreign, fits: Fits.parse(marker?.fits) };
 }
 
 /** Refuses a destination now that `Destination.open` would refuse later. */
 export async function checkDestination(store: ObjectStore, folder: string, options: DestinationOptions): Promise<void> {
-  if (!(await store.stat(`${folder}/${WORK}/publication.json`))) await survey(store, folder, options);
+  if (!(await store.stat(`${folder}/${PUBLICATION}`))) await survey(store, folder, options);
 }
 
 /** An output folder. Files are staged whole in it, out of sight, and then published; `_SUCCESS` lists them. */
@@ -90,10 +105,12 @@ export class Destination {
   readonly warnings: string[] = [];
   /** Set if this very job was killed while publishing, which has now been finished. */
   publishedRows: number | undefined;
+  /** The files that Millrace wrote here before, and the fits that they came from if those were recorded. */
+  ours: readonly string[] = [];
+  fits: readonly Lineage[] | undefined;
   readonly #store: ObjectStore;
   readonly #job: string;
   readonly #lease: Lease;
-  #ours: readonly string[] = [];
   #foreign: readonly string[] = [];
   #isAbandoned = false;
 
@@ -104,9 +121,7 @@ export class Destination {
     options: DestinationOptions,
   ): Promise<Destination> {
     await checkDestination(store, folder, options);
-    const lease = await Lease.acquireUnlessRenewed(store, `${folder}/${WORK}`, options.signal);
-    if (!lease) throw usageError(`Another job is writing to ${folder}. Wait for it, or choose another destination.`);
-    const destination = new Destination(store, folder, job, lease);
+    const destination = await Destination.#acquire(store, folder, job, options.signal);
     try {
       await destination.#recover(options);
       return destination;
@@ -114,6 +129,23 @@ export class Destination {
       await destination.abandon(false);
       throw error;
     }
+  }
+
+  /** Finishes a publication that was cut short. Gives its rows, or undefined if there was none. */
+  static async recover(store: ObjectStore, folder: string, signal?: AbortSignal): Promise<number | undefined> {
+    if (!(await store.stat(`${folder}/${PUBLICATION}`))) return undefined;
+    const destination = await Destination.#acquire(store, folder, "", signal);
+    try {
+      return (await destination.#finishPublishing())?.rows;
+    } finally {
+      await destination.abandon(false);
+    }
+  }
+
+  static async #acquire(store: ObjectStore, folder: string, job: string, signal?: AbortSignal): Promise<Destination> {
+    const lease = await Lease.acquireUnlessRenewed(store, `${folder}/${WORK}`, signal);
+    if (!lease) throw usageError(`Another job is writing to ${folder}. Wait for it, or choose another destination.`);
+    return new Destination(store, folder, job, lease);
   }
 
   private constructor(store: ObjectStore, folder: string, job: string, lease: Lease) {
@@ -124,21 +156,25 @@ export class Destination {
     this.#lease = lease;
   }
 
-  /** Swaps in the staged files at these paths. Earlier files go if `isReplaced`, which by default is all of them. */
-  async publish(
-    add: readonly string[],
-    rows: number,
-    isReplaced: (path: string) => boolean = () => true,
-  ): Promise<void> {
-    const added = new Set(add);
+  /** Swaps in the staged files. `beforePublish` is called once nothing is left to refuse. */
+  async publish({ add, keep, rows, fits }: Changes, beforePublish?: () => Promise<void>): Promise<void> {
+    const added = new Set(add.map(({ path }) => path));
     const clash = this.#foreign.find((path) => added.has(path));
     if (clash) throw notOurs(`${this.folder}/${clash}`);
     const strays = this.#foreign.filter((path) => path.endsWith(".parquet"));
     if (strays.length > 0)
       this.warnings.push(`${this.folder} still holds ${listNames(strays, 3)}, which Millrace did not write.`);
-    const earlier = this.#ours.filter((path) => !added.has(path));
-    const files = [...earlier.filter((path) => !isReplaced(path)), ...add];
-    const publication = { job: this.#job, rows, add, remove: earlier.filter(isReplaced), files };
+    await beforePublish?.();
+    const files = new Set([...keep, ...added]);
+    const publication: Publication = {
+      job: this.#job,
+      rows,
+      fits,
+      add: [...added],
+      staged: add.map(({ staged }) => staged),
+      remove: this.ours.filter((path) => !files.has(path)),
+      files: [...files],
+    };
     await writeJson(this.#store, this.#publicationUri, publication);
     await this.#carryOut(publication);
     await this.abandon(false);
@@ -161,31 +197,39 @@ export class Destination {
   }
 
   get #publicationUri(): string {
-    return `${this.folder}/${WORK}/publication.json`;
+    return `${this.folder}/${PUBLICATION}`;
   }
 
   #stagingOf(job: string): string {
     return `${this.folder}/${WORK}/staged/${job}`;
   }
 
-  async #recover(options: DestinationOptions): Promise<void> {
+  async #finishPublishing(): Promise<Publication | undefined> {
     const interrupted = await readJson<Publication>(this.#store, this.#publicationUri);
     if (interrupted) await this.#carryOut(interrupted);
+    return interrupted;
+  }
+
+  async #recover(options: DestinationOptions): Promise<void> {
+    const interrupted = await this.#finishPublishing();
     if (interrupted?.job === this.#job) this.publishedRows = interrupted.rows;
-    else ({ ours: this.#ours, foreign: this.#foreign } = await survey(this.#store, this.folder, options));
+    else
+      ({ ours: this.ours, fits: this.fits, foreign: this.#foreign } = await survey(this.#store, this.folder, options));
   }
 
   /** Every step can be repeated. */
-  async #carryOut({ job, rows, add, remove, files }: Publication): Promise<void> {
+  async #carryOut({ job, rows, add, staged = add, remove, files, fits }: Publication): Promise<void> {
     const store = this.#store;
     const staging = this.#stagingOf(job.replace(/\W/g, ""));
     await store.remove(`${this.folder}/${SUCCESS}`);
-    const paths = safePaths(add);
+    const [paths, sources] = [safePaths(add), safePaths(staged)];
+    if (paths.length !== sources.length) throw dataError(`${this.#publicationUri} is damaged. Remove the folder.`);
     for (let first = 0; first < paths.length; first += 16) {
       await Promise.all(
-        paths.slice(first, first + 16).map(async (path) => {
-          const isMoved = !(await store.stat(`${staging}/${path}`)) && (await store.stat(`${this.folder}/${path}`));
-          if (!isMoved) await store.move(`${staging}/${path}`, `${this.folder}/${path}`);
+        paths.slice(first, first + 16).map(async (path, at) => {
+          const [from, to] = [`${staging}/${sources[first + at]}`, `${this.folder}/${path}`];
+          const isMoved = !(await store.stat(from)) && (await store.stat(to));
+          if (!isMoved) await store.move(from, to);
         }),
       );
     }
@@ -193,7 +237,7 @@ export class Destination {
     // A local write has a temporary file beside it, which a kill must not leave in the output.
     const marker = `${this.folder}/${SUCCESS}`;
     const draft = schemeOf(marker) ? marker : `${this.folder}/${WORK}/${SUCCESS}`;
-    await writeJson(store, draft, { writtenBy: "millrace", rows, files });
+    await writeJson(store, draft, { writtenBy: "millrace", rows, fits, files });
     if (draft !== marker) await store.move(draft, marker);
     await store.remove(this.#publicationUri);
   }

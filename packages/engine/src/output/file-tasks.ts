@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { type Field, type FixedVector, type FlatVector, type Vector, valueAt } from "@millrace/core";
 import { CODEC, type Codec, type Compression, loadCodec, ParquetFileWriter, RowsWriter } from "@millrace/formats";
 import { compareValues, nonZeroRows, slice, take } from "@millrace/kernels";
@@ -7,7 +8,7 @@ import type { TaskContext, TaskType } from "../tasks/task.ts";
 import { partName } from "../transform/transform.ts";
 import { type Arrangement, splitsOf, stretchOf } from "./arrangement.ts";
 import { BUCKET_COLUMN, type Bucket, sortBucket } from "./buckets.ts";
-import { partitionFolder } from "./hive.ts";
+import { folderNames, partitionText } from "./hive.ts";
 import { readRows, type SourceRows } from "./row-source.ts";
 
 type FileContext = Pick<TaskContext, "store" | "arena" | "keep">;
@@ -94,9 +95,22 @@ export const stretchTask: TaskType<FileOutput & SourceRows & { uri: string; spli
   },
 };
 
-/** The path of a split's file, with the folders of any partition between them. */
-export function partPath({ split, files }: Arrangement, part: number, file: number, partition: string[] = []): string {
-  return [...(split ? [split.parts[part][0]] : []), ...partition, partName(file, files)].join("/");
+/** Where a file belongs among the splits and partitions. */
+export interface FilePlace {
+  readonly split: number;
+  /** The text of each partition column. */
+  readonly partition: readonly (string | null)[];
+  readonly file: number;
+}
+
+export interface PlacedFile extends StoredFile {
+  /** Set for the file of a partition, which is staged under a name of no meaning: its path is settled with all others'. */
+  readonly place?: FilePlace;
+}
+
+/** The path of a split's file. */
+export function partPath({ split, files }: Arrangement, part: number, file: number): string {
+  return [...(split ? [split.parts[part][0]] : []), partName(file, files)].join("/");
 }
 
 /** Cuts sorted rows where their file changes. */
@@ -115,15 +129,14 @@ function* byFile(arrangement: Arrangement, fields: readonly Field[], columns: re
       if (isSame(middle)) end = middle + 1;
       else high = middle;
     }
-    const partition = partitionBy.map((at, key) =>
-      partitionFolder(fields[at].name, fields[at].type, valueAt(values[key], start)),
-    );
-    yield { start, end, path: partPath(arrangement, splits.values[start], fileOf(start), partition) };
+    const partition = partitionBy.map((at, key) => partitionText(fields[at].type, valueAt(values[key], start)));
+    const place: FilePlace = { split: splits.values[start], partition, file: fileOf(start) };
+    yield { start, end, place, position: positions[start] };
   }
 }
 
 /** Sorts buckets and writes their files. Partition columns are in the folders' names, and not in the files. */
-export const bucketsTask: TaskType<FileOutput & { folder: string; buckets: readonly Bucket[] }, StoredFile[]> = {
+export const bucketsTask: TaskType<FileOutput & { folder: string; buckets: readonly Bucket[] }, PlacedFile[]> = {
   kind: "write-buckets",
   async run({ workflow, arrangement, compression, folder, buckets }, context) {
     const { outputs } = (await context.workflow(workflow)).program;
@@ -136,15 +149,25 @@ export const bucketsTask: TaskType<FileOutput & { folder: string; buckets: reado
       compression,
     );
     using scope = context.arena.open("writing files");
+    const places: FilePlace[] = [];
+    const begin = async (place: FilePlace, position: number) => {
+      if (isDeepStrictEqual(place, places.at(-1))) return;
+      places.push(place);
+      if (partitionBy.length === 0) return series.begin(`${folder}/${partPath(arrangement, place.split, place.file)}`);
+      // A value that is too long for a name fails the job now, not once everything is written.
+      for (const [key, at] of partitionBy.entries()) folderNames(outputs[at].name, place.partition[key]).next();
+      return series.begin(`${folder}/${position}.parquet`);
+    };
     for (const bucket of buckets) {
       for await (const { columns } of sortBucket(context, bucket, types, partitionBy)) {
-        for (const { start, end, path } of byFile(arrangement, outputs, columns)) {
-          await series.begin(`${folder}/${path}`);
+        for (const { start, end, place, position } of byFile(arrangement, outputs, columns)) {
+          await begin(place, position);
           await series.append(stored.map((at) => slice(scope, columns[BUCKET_COLUMN.first + at], start, end)));
           scope.reset();
         }
       }
     }
-    return await series.finish();
+    const files = await series.finish();
+    return partitionBy.length > 0 ? files.map((file, at) => ({ ...file, place: places[at] })) : files;
   },
 };

@@ -12,15 +12,18 @@ import { toPlainValue } from "@millrace/ops";
 import { NULL_PARTITION } from "../input/partitions.ts";
 
 /** The limit of most file systems. */
-const LONGEST_NAME = 255;
+const LONGEST_NAME_BYTES = 255;
 
 export const canNameFolder = (type: DataType): boolean =>
   isNumeric(type) || ["string", "bool", "date", "timestamp", "decimal", "null"].includes(type.kind);
 
-const percentEncoded = (character: string) => `%${character.charCodeAt(0).toString(16).toUpperCase()}`;
+const percentEncoded = (text: string): string => Buffer.from(text).toString("hex").toUpperCase().replace(/../g, "%$&");
 
-/** Leaves letters, digits, `-`, `_` and `.`, except for a final dot, which Windows drops. */
-const escaped = (text: string): string => encodeURIComponent(text).replace(/[!'()*~]|\.$/g, percentEncoded);
+/**
+ * Of ASCII, it leaves letters, digits, `-`, `_` and `.`, except for a final dot, which Windows drops. Other characters
+ * stay as they are, since Spark reads each `%XX` as a character of its own.
+ */
+const escaped = (text: string): string => text.replace(/[^\w.\x80-\uffff-]|\.$/g, percentEncoded);
 
 function isoTime(milliseconds: number): string {
   const date = new Date(milliseconds);
@@ -47,16 +50,35 @@ function valueText(type: DataType, value: Value): string {
   return type.kind === "float32" ? float32Text(value as number) : String(toPlainValue(type, value));
 }
 
-/** The start of a column's folder names. Readers pass over names that start with a dot or an underscore. */
-export const partitionPrefix = (column: string): string => `${escaped(column).replace(/^[._]/, percentEncoded)}=`;
+/** A value as its folder spells it before escaping. Null for a missing value. */
+export const partitionText = (type: DataType, value: Value): string | null =>
+  value === null ? null : valueText(type, value);
 
-export function partitionFolder(column: string, type: DataType, value: Value): string {
-  const text = value === null ? NULL_PARTITION : escaped(valueText(type, value));
-  const folder = partitionPrefix(column) + (value === NULL_PARTITION ? text.replace("_", percentEncoded) : text);
-  if (folder.length > LONGEST_NAME) {
-    throw dataError(
-      `A value of ${quote(column)} (${quote(valueText(type, value).slice(0, 40))}…) needs a folder name of ${folder.length} characters, past the limit of ${LONGEST_NAME}. Partition by a column with shorter values.`,
-    );
+/** Readers pass over names that start with a dot or an underscore. */
+const partitionPrefix = (column: string): string => `${escaped(column).replace(/^[._]/, percentEncoded)}=`;
+
+function folderName(column: string, spelt: string, text: string): string {
+  const folder = partitionPrefix(column) + spelt;
+  const bytes = Buffer.byteLength(folder);
+  if (bytes <= LONGEST_NAME_BYTES) return folder;
+  throw dataError(
+    `A value of ${quote(column)} (${quote(text.slice(0, 40))}…) needs a folder name of ${bytes} bytes, past the limit of ${LONGEST_NAME_BYTES}. Partition by a column with shorter values.`,
+  );
+}
+
+/**
+ * Names that all read back as the text: the usual one first, and then with more and more of its letters escaped, for
+ * when a disk that ignores case would take the usual one for another value's. Only the last is lost on Spark.
+ */
+export function* folderNames(column: string, text: string | null): Generator<string, void> {
+  if (text === null) return yield partitionPrefix(column) + NULL_PARTITION;
+  // Readers would take these for a missing value.
+  const isReserved = text.toUpperCase() === "NULL" || text.toUpperCase() === NULL_PARTITION;
+  let spelt = isReserved ? percentEncoded(text[0]) + text.slice(1) : escaped(text);
+  for (let before: string | undefined; before !== spelt; ) {
+    yield folderName(column, spelt, text);
+    before = spelt;
+    spelt = spelt.replace(/(?<!%.?)[A-Za-z]/, percentEncoded);
   }
-  return folder;
+  yield folderName(column, spelt.replace(/[\x80-\uffff]+/g, percentEncoded), text);
 }

@@ -6,6 +6,7 @@ import {
   isFloat,
   isInteger,
   type Schema,
+  typeName,
 } from "@millrace/core";
 
 export const MERLIN_SCHEMA_PATH = ".merlin/schema.json";
@@ -18,7 +19,7 @@ function itemBits(type: DataType): number | undefined {
 /** In protobuf's JSON, 64-bit numbers are text and zeros are left out. */
 const int64 = (value: number | undefined) => (value ? String(value) : undefined);
 
-function feature({ name, type, tags, properties }: ColumnSchema) {
+function feature({ name, type, tags, properties }: ColumnSchema, isPartition: boolean) {
   const { domain, value_count: counted, ...others } = properties;
   const item = elementType(type);
   const isList = type.kind === "list";
@@ -40,6 +41,7 @@ function feature({ name, type, tags, properties }: ColumnSchema) {
       extraMetadata: [
         {
           ...others,
+          partition_type: isPartition ? typeName(type) : undefined,
           dtype_item_size: itemBits(item),
           is_list: isList,
           is_ragged: isList && !isFixed,
@@ -50,5 +52,7 @@ function feature({ name, type, tags, properties }: ColumnSchema) {
   };
 }
 
-/** A schema as the Merlin libraries read it. */
-export const toMerlinSchema = (schema: Schema) => ({ feature: schema.map(feature) });
+/** A schema as the Merlin libraries read it. Folder names have no types, so those of partition columns are added. */
+export const toMerlinSchema = (schema: Schema, partitionBy: readonly string[] = []) => ({
+  feature: schema.map((column) => feature(column, partitionBy.includes(column.name))),
+});

@@ -1,14 +1,14 @@
 import { sumOf } from "@millrace/core";
 import type { Compression } from "@millrace/formats";
 import type { Input } from "../input/input.ts";
-import { rowsOf, type StoredFile, tableRows } from "../input/table.ts";
+import { rowsOf, tableRows } from "../input/table.ts";
 import type { Job } from "../job/job.ts";
 import { stageInput } from "../stages/fit-rows.ts";
 import { copyWorkflow } from "../transform/transformed-input.ts";
 import { fingerprint } from "../version.ts";
 import { type Arrangement, type SplitRule, stretchStart } from "./arrangement.ts";
 import { dealRows } from "./buckets.ts";
-import { bucketsTask, partPath, stretchTask } from "./file-tasks.ts";
+import { bucketsTask, type PlacedFile, partPath, stretchTask } from "./file-tasks.ts";
 import { checkLayout, type Layout, planArrangement } from "./plan-arrangement.ts";
 import { prepareRows, type RowSource, SliceCursor } from "./row-source.ts";
 
@@ -62,7 +62,7 @@ export async function writeArranged(
   folder: string,
   compression: Compression,
   splits = [...(layout.split?.parts.keys() ?? [0])],
-): Promise<StoredFile[]> {
+): Promise<PlacedFile[]> {
   const source = await prepareRows(job, given, "numbered");
   const arrangement = planArrangement(source.workflow.program.outputSchema, layout, tableRows(source.table));
   const output = { workflow: await job.share(source.workflow), arrangement, compression };
@@ -75,10 +75,11 @@ export async function writeArranged(
 export function splitInput(input: Input, split: SplitRule, part: number): Input {
   checkLayout(input.schema, { split });
   const identity = fingerprint([input.identity, split, part]);
-  const { schema, files } = input;
+  const { schema, files, fits } = input;
   return {
     schema,
     files,
+    fits,
     // Parsing text adds to them.
     get warnings() {
       return input.warnings;

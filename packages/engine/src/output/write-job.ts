@@ -1,5 +1,4 @@
-import { posix } from "node:path";
-import { throwIfAborted } from "@millrace/core";
+import { type Schema, throwIfAborted } from "@millrace/core";
 import type { Compression } from "@millrace/formats";
 import { pathWithin, writeJson } from "@millrace/storage";
 import type { Input } from "../input/input.ts";
@@ -7,12 +6,16 @@ import { tableRows } from "../input/table.ts";
 import { Job, type JobOptions, mayBeResumed, type Runtime } from "../job/job.ts";
 import { sizeOf, tableUris } from "../job/job-size.ts";
 import type { Report } from "../job/report.ts";
+import type { Lineage } from "../saved/lineage.ts";
 import { stageInput } from "../stages/fit-rows.ts";
 import type { LoadedWorkflow } from "../tasks/workflow-cache.ts";
 import { writeParts } from "../transform/transform.ts";
-import { Destination } from "./destination.ts";
-import { partitionPrefix } from "./hive.ts";
+import { fitsOf } from "../transform/transformed-input.ts";
+import { type Changes, Destination } from "./destination.ts";
+import type { PlacedFile } from "./file-tasks.ts";
 import { MERLIN_SCHEMA_PATH, toMerlinSchema } from "./merlin-schema.ts";
+import { joinFits } from "./one-fit.ts";
+import { partitionKey, partitionPaths } from "./partition-paths.ts";
 import { checkLayout, type Layout } from "./plan-arrangement.ts";
 import { writeArranged } from "./write-arranged.ts";
 
@@ -23,25 +26,36 @@ export interface WriteSettings extends JobOptions {
   readonly beforePublish?: () => Promise<void>;
 }
 
-/** Partitions that this job does not write stay. Files laid out in another way would not read as one table with them. */
-function replacedBy(added: readonly string[], { partitionBy = [], split }: Layout): (path: string) => boolean {
-  const partitionOf = (path: string) =>
-    posix
-      .dirname(path)
-      .split("/")
-      .slice(split ? 1 : 0);
-  const written = new Set(added.map((path) => partitionOf(path).join("/")));
-  const prefixes = [...new Set(partitionBy)].map(partitionPrefix);
-  return (path) => {
-    const folders = partitionOf(path);
-    // A folder of an earlier partitioning is not a split's.
-    const isPartition =
-      !(split && path.split("/")[0].includes("=")) &&
-      prefixes.length > 0 &&
-      folders.length === prefixes.length &&
-      folders.every((folder, at) => folder.startsWith(prefixes[at]));
-    return !isPartition || written.has(folders.join("/"));
-  };
+/** What to publish, once the files are staged. It refuses a result that would mix two fits. */
+async function planPublication(
+  { store }: Job,
+  destination: Destination,
+  files: readonly PlacedFile[],
+  { schema, layout, fits }: { schema: Schema; layout: Layout; fits: readonly Lineage[] },
+): Promise<Changes> {
+  const { staging, ours } = destination;
+  const staged = files.map(({ ref }) => pathWithin(staging, ref.uri)!);
+  const places = files.flatMap(({ place }) => place ?? []);
+  const { paths, warnings } =
+    places.length > 0 ? partitionPaths(schema, layout, places, ours) : { paths: staged, warnings: [] };
+  destination.warnings.push(...warnings);
+  // Partitions that this job does not write stay. Files laid out in another way would not read as one table with them.
+  const written = new Set([undefined, ...paths.map((path) => partitionKey(layout, path))]);
+  const keep = ours.filter((path) => !written.has(partitionKey(layout, path)));
+  const held = keep.length > 0 ? await joinFits(store, destination, keep[0], files[0]?.ref, fits) : fits;
+  const add = paths.map((path, at) => ({ path, staged: staged[at] })).sort((a, b) => (a.path < b.path ? -1 : 1));
+  // A trainer is pointed at one split's folder, and looks for the schema there.
+  const schemas = ["", ...(layout.split?.parts ?? []).map(([name]) => `${name}/`)];
+  // The cardinalities of a later update must stand, since the partitions that stay may hold its ids.
+  const isBehind = held.some((lineage, at) => lineage !== fits[at]);
+  for (const path of schemas.map((folder) => folder + MERLIN_SCHEMA_PATH)) {
+    if (isBehind && ours.includes(path)) keep.push(path);
+    else {
+      await writeJson(store, `${staging}/${path}`, toMerlinSchema(schema, layout.partitionBy));
+      add.push({ path, staged: path });
+    }
+  }
+  return { add, keep, rows: tableRows({ files }), fits: held };
 }
 
 /** Transforms an input into a folder of Parquet files. The workflow must already be bound to the input. */
@@ -62,18 +76,10 @@ export async function writeParquet(
     const files = Object.values(layout).some((option) => option !== undefined)
       ? await writeArranged(job, { workflow, table }, layout, staging, compression)
       : await writeParts(job, workflow, table, staging, compression);
-    // A trainer is pointed at one split's folder, and looks for the schema there.
-    const schemas = [
-      MERLIN_SCHEMA_PATH,
-      ...(layout.split?.parts ?? []).map(([name]) => `${name}/${MERLIN_SCHEMA_PATH}`),
-    ];
-    for (const path of schemas) await writeJson(job.store, `${staging}/${path}`, toMerlinSchema(schema));
+    const changes = await planPublication(job, destination, files, { schema, layout, fits: fitsOf(workflow, input) });
     throwIfAborted(job.signal);
-    await options.beforePublish?.();
-    const rows = tableRows({ files });
-    const parts = files.map(({ ref }) => pathWithin(staging, ref.uri)!).sort();
-    await destination.publish([...parts, ...schemas], rows, replacedBy(parts, layout));
-    return rows;
+    await destination.publish(changes, options.beforePublish);
+    return changes.rows;
   }
 
   const identity = ["write", workflow.definition, input.identity, folder, compression, layout];

@@ -28,7 +28,7 @@ export function vocabularySummariser(store: ObjectStore, { tables }: LoadedWorkf
     let singletons = 0;
     using scope = arena.open("summarising a vocabulary");
     await using scanner = new Scanner(store, arena);
-    for await (const batch of readTable(scanner, { table: table!, values: ["count"] }, tables[table!.file])) {
+    for await (const batch of readTable(scanner, { table: table!, values: ["count"] }, tables)) {
       const [keys, countVector] = batch.columns.map((column) => flatten(scope, column) as FlatVector);
       const counts = numbersOf(scope, countVector);
       for (let row = 0, rank = batch.ordinal; row < batch.rows; row++, rank++) {

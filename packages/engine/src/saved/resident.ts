@@ -37,7 +37,7 @@ export async function prepareWorkflow(
   await using scanner = new Scanner(store, arena);
   const heap = new HeapKeeper(settings.memoryBytes / 2);
   return await RowTransformer.load(arena, workflow.program, async function* (use) {
-    for await (const batch of readTable(scanner, use, workflow.tables[use.table.file])) {
+    for await (const batch of readTable(scanner, use, workflow.tables)) {
       heap.check();
       yield batch;
     }

@@ -4,23 +4,24 @@ import { MiB, throwIfAborted, usageError } from "@millrace/core";
 import {
   checkChecksum,
   compileSaved,
-  FORMAT_VERSION,
   missingTable,
-  parseSavedDocument,
   type Registry,
-  type SavedTable,
+  readSavedDocument,
+  sha256Of,
   TABLE_FILE,
-  tablesOf,
+  type TablePart,
+  tableParts,
+  writeSavedDocument,
 } from "@millrace/ops";
 import {
   listAll,
   nameOf,
   type ObjectInfo,
   type ObjectStore,
+  readBytes,
   readJson,
   streamRange,
   withReader,
-  writeJson,
   writeObject,
 } from "@millrace/storage";
 import { HeapKeeper } from "../heap.ts";
@@ -29,6 +30,8 @@ import { Lease } from "../job/lease.ts";
 import { checkWritable } from "../job/writable.ts";
 import type { LoadedWorkflow } from "../tasks/workflow-cache.ts";
 import { ENGINE_VERSION } from "../version.ts";
+import { nextLineage } from "./lineage.ts";
+import { type Revision, Revisions } from "./revisions.ts";
 
 export const UPDATE_PARTS = ["vocabularies", "statistics"] as const;
 export type UpdatePart = (typeof UPDATE_PARTS)[number];
@@ -55,7 +58,7 @@ function verifyingReader(store: ObjectStore, memoryBytes: number, signal?: Abort
   const buffer = new Uint8Array(MiB / 2);
   // A cloud client leaves a buffer behind for every piece.
   const heap = new HeapKeeper(memoryBytes / 2);
-  return (object: ObjectInfo, table: SavedTable, consume?: (bytes: Uint8Array) => unknown) =>
+  return (object: ObjectInfo, table: TablePart, consume?: (bytes: Uint8Array) => unknown) =>
     withReader(store, object, async (reader) => {
       const hash = createHash("sha256");
       reader.expect?.([{ offset: 0, length: object.size }]);
@@ -85,12 +88,41 @@ export async function checkSaveFolder(store: ObjectStore, folder: string): Promi
   }
 }
 
+function documentOf({ definition, program, fit }: FittedWorkflow): Promise<Uint8Array> {
+  const { spec, input, fitted, lineage, ...rest } = definition;
+  return writeSavedDocument({
+    writtenBy: `millrace ${ENGINE_VERSION}`,
+    lineage,
+    spec,
+    ...rest,
+    inputSchema: input,
+    outputSchema: program.outputSchema,
+    fit,
+    statistics: fitted,
+  });
+}
+
+async function readDocument(bytes: Uint8Array, uri: string) {
+  const { definition, fit } = await readSavedDocument(bytes, uri);
+  // Format 1 has none, and starts one from the statistics as they stand.
+  const lineage = definition.lineage ?? nextLineage(definition);
+  return { definition: { ...definition, lineage }, fit, revision: { digest: await sha256Of(bytes), fit: lineage[0] } };
+}
+
+async function presentRevision(store: ObjectStore, folder: string): Promise<Revision | undefined> {
+  const uri = `${folder}/workflow.json`;
+  const bytes = await readBytes(store, uri);
+  // A damaged one may be replaced.
+  return bytes && (await readDocument(bytes, uri).catch(() => undefined))?.revision;
+}
+
 /** One save at a time, since each removes the tables that it does not name. One that stops leaves the earlier save. */
 export async function saveWorkflow(
   runtime: Runtime,
   workflow: FittedWorkflow,
   folder: string,
   signal?: AbortSignal,
+  revisions = new Revisions(),
 ): Promise<void> {
   const { store } = runtime;
   await checkSaveFolder(store, folder);
@@ -98,7 +130,12 @@ export async function saveWorkflow(
   const lease = await Lease.acquireUnlessRenewed(store, lock, signal);
   if (!lease) throw usageError(`Another job is saving to ${folder}. Wait for it, or save to another folder.`);
   try {
-    await replaceWorkflow(runtime, workflow, folder, signal);
+    const bytes = await documentOf(workflow);
+    const revision = { digest: await sha256Of(bytes), fit: workflow.definition.lineage?.[0] };
+    const present = await presentRevision(store, folder);
+    if (present && present.digest !== revision.digest) revisions.checkReplacing(folder, present);
+    await replaceWorkflow(runtime, workflow, bytes, folder, signal);
+    revisions.noteSave(folder, revision);
   } finally {
     await lease.stop();
     await store.removeFolder(lock).catch(() => lease.release());
@@ -115,7 +152,7 @@ async function copyTables(
   const readVerified = verifyingReader(store, settings.memoryBytes, signal);
   const added: string[] = [];
   try {
-    for (const table of tablesOf(definition)) {
+    for (const table of tableParts(definition)) {
       const uri = `${folder}/vocabularies/${table.file}`;
       const present = await store.stat(uri);
       const isIntact =
@@ -140,21 +177,14 @@ async function copyTables(
 async function replaceWorkflow(
   runtime: Runtime,
   workflow: FittedWorkflow,
+  document: Uint8Array,
   folder: string,
   signal: AbortSignal | undefined,
 ): Promise<void> {
   const { store } = runtime;
-  const { definition, program, fit } = workflow;
   await copyTables(runtime, workflow, folder, signal);
-  const { spec, input, fitted, ...rest } = definition;
-  const header = { formatVersion: FORMAT_VERSION, writtenBy: `millrace ${ENGINE_VERSION}` };
-  await writeJson(
-    store,
-    `${folder}/workflow.json`,
-    { ...header, spec, ...rest, inputSchema: input, outputSchema: program.outputSchema, fit, statistics: fitted },
-    1,
-  );
-  const named = new Set(tablesOf(definition).map(({ file }) => file));
+  await writeObject(store, `${folder}/workflow.json`, (sink) => sink.write([document]));
+  const named = new Set(tableParts(workflow.definition).map(({ file }) => file));
   for (const { uri } of await listAll(store, `${folder}/vocabularies`)) {
     if (uri === `${folder}/vocabularies/${nameOf(uri)}` && TABLE_FILE.test(nameOf(uri)) && !named.has(nameOf(uri)))
       await store.remove(uri);
@@ -167,19 +197,18 @@ export async function openSavedWorkflow(
   folder: string,
   registry: Registry,
   memoryBytes = Number.POSITIVE_INFINITY,
-): Promise<FittedWorkflow> {
+): Promise<FittedWorkflow & { readonly revision: Revision }> {
   const uri = `${folder}/workflow.json`;
-  const document = await readJson(store, uri);
-  if (document === undefined)
-    throw usageError(`There is no saved workflow at ${folder}. Give the folder that a fit was saved to.`);
-  const { definition, fit } = parseSavedDocument(document, uri);
+  const bytes = await readBytes(store, uri);
+  if (!bytes) throw usageError(`There is no saved workflow at ${folder}. Give the folder that a fit was saved to.`);
+  const { definition, fit, revision } = await readDocument(bytes, uri);
   const readVerified = verifyingReader(store, memoryBytes);
   const tables: Record<string, ObjectInfo> = {};
-  for (const table of tablesOf(definition)) {
+  for (const table of tableParts(definition)) {
     const object = await store.stat(`${folder}/vocabularies/${table.file}`);
     if (!object) throw missingTable(`${folder}/vocabularies/${table.file}`);
     await readVerified(object, table);
     tables[table.file] = object;
   }
-  return { definition, tables, registry, program: compileSaved(registry, definition, uri), fit };
+  return { definition, tables, registry, program: compileSaved(registry, definition, uri), fit, revision };
 }

@@ -1,6 +1,6 @@
 import { type FlatVector, MiB, MillraceError, quote, usageError, valueAt } from "@millrace/core";
 import { createArena, flatten } from "@millrace/kernels";
-import { entryOf, idOriginOf, outputNamed, type PlainValue, vocabularySize } from "@millrace/ops";
+import { entryOf, idOriginOf, outputNamed, type PlainValue, tableName, vocabularySize } from "@millrace/ops";
 import { Scanner } from "../input/scanner.ts";
 import type { Runtime } from "../job/job.ts";
 import { readTable } from "../lookup/table-cache.ts";
@@ -39,14 +39,14 @@ export async function readVocabulary(
   if (wanted > most) {
     throw new MillraceError(
       "memory",
-      `The ${size} values of ${quote(column)} do not fit the memory limit as lists. Ask for { limit: ${most} } or fewer, or read vocabularies/${table!.file}.`,
+      `The ${size} values of ${quote(column)} do not fit the memory limit as lists. Ask for { limit: ${most} } or fewer, or read vocabularies/${tableName(table!)}.`,
     );
   }
   const arena = createArena(READING_BYTES);
   using scope = arena.open("reading a vocabulary");
   await using scanner = new Scanner(store, arena);
   const [values, counts]: [PlainValue[], number[]] = [[], []];
-  for await (const { rows, columns } of readTable(scanner, { table: table!, values: ["count"] }, tables[table!.file])) {
+  for await (const { rows, columns } of readTable(scanner, { table: table!, values: ["count"] }, tables)) {
     const keys = flatten(scope, columns[0]) as FlatVector;
     for (let row = 0; row < rows && values.length < wanted; row++) {
       values.push(entryOf(origin, keys, row));

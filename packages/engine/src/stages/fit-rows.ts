@@ -9,7 +9,7 @@ import type { Job } from "../job/job.ts";
 import { fingerprint } from "../version.ts";
 
 /** Its key among a definition's statistics. */
-const INPUTS = "inputs";
+export const FIT_FILES = "inputs";
 
 const Sources = z.array(z.object({ uri: z.string(), size: z.number(), version: z.string(), rows: z.int().min(0) }));
 /** The files that a table's rows came from, in order. */
@@ -39,14 +39,14 @@ const sourcesOf = ({ sources, files }: TracedTable): Sources =>
 
 /** The statistic that records a fit's files. */
 export const recordInputs = (table: TracedTable): Record<string, SummaryState> => ({
-  [INPUTS]: { summary: sourcesOf(table) },
+  [FIT_FILES]: { summary: sourcesOf(table) },
 });
 
 /** The rows of the table that the workflow was fitted on, and the files that have changed since. */
 export function matchFitRows({ fitted }: Definition, table: TracedTable): { fitRows: FitRows[]; changed: string[] } {
   const known = new Map<string, Sources[number] & { fitStart: number }>();
   let fitStart = 0;
-  for (const source of Sources.catch([]).parse((fitted[INPUTS] as SummaryState | undefined)?.summary)) {
+  for (const source of Sources.catch([]).parse((fitted[FIT_FILES] as SummaryState | undefined)?.summary)) {
     known.set(source.uri, { ...source, fitStart });
     fitStart += source.rows;
   }

@@ -1,11 +1,11 @@
 import { INT64, locate, sumOf, type Vector, vectorBytes, vectorOf } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import type { KeyedState, SizedField, StoreRequest } from "@millrace/ops";
-import type { ObjectInfo } from "@millrace/storage";
 import { writeTable } from "../fit/table-writer.ts";
 import type { Slice } from "../input/table.ts";
 import { asVocabulary } from "../saved/given-vocabulary.ts";
 import type { TaskContext, TaskType } from "../tasks/task.ts";
+import type { TableLocations } from "../tasks/workflow-cache.ts";
 import { readSlots } from "./stage-input.ts";
 
 const STEP_VALUES = 4096;
@@ -47,7 +47,7 @@ function contentBytes(vector: Vector): number {
 }
 
 /** Writes the rows of a side table, or the entries of a vocabulary, as a table of the workflow. */
-export const storeTask: TaskType<StoreInput, { readonly state: KeyedState; readonly object: ObjectInfo }> = {
+export const storeTask: TaskType<StoreInput, { readonly state: KeyedState; readonly locations: TableLocations }> = {
   kind: "store",
   async run(input, context) {
     const request = (await context.workflow(input.workflow)).program.stores.get(input.store)!;
@@ -67,14 +67,17 @@ export const storeTask: TaskType<StoreInput, { readonly state: KeyedState; reado
     }
     try {
       const rows = rowsOf(context, input, request);
-      const { table, object } = await writeTable(
+      const { table, locations } = await writeTable(
         context,
         name,
         fields,
         measured(vocabulary ? asVocabulary(context, vocabulary.type, rows) : rows),
       );
       const sized = fields.map((field, at): SizedField => ({ ...field, bytes: sizes[at] }));
-      return { object, state: { valueCount: 0, missingCount: 0, leftOutCount: 0, table: { ...table, fields: sized } } };
+      return {
+        locations,
+        state: { valueCount: 0, missingCount: 0, leftOutCount: 0, table: { ...table, fields: sized } },
+      };
     } catch (error) {
       throw locate(error, label);
     }

@@ -126,7 +126,7 @@ export class LaneReader implements AsyncDisposable {
         const lookup = await resolveByParts(
           context,
           use,
-          this.#workflow.tables[use.table.file],
+          this.#workflow.tables,
           this.read(step.inputs, slices),
           spareBytes,
         );

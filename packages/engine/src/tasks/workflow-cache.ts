@@ -2,10 +2,13 @@ import { MillraceError } from "@millrace/core";
 import { compile, type Definition, type Program, type Registry } from "@millrace/ops";
 import { type ObjectInfo, type ObjectStore, readJson } from "@millrace/storage";
 
+/** Where the parts of tables are, by the names that they are saved under. */
+export type TableLocations = Readonly<Record<string, ObjectInfo>>;
+
 /** A definition, and where the tables that it names are. */
 export interface StoredWorkflow {
   readonly definition: Definition;
-  readonly tables: Readonly<Record<string, ObjectInfo>>;
+  readonly tables: TableLocations;
 }
 
 export interface LoadedWorkflow extends StoredWorkflow {

@@ -1,9 +1,14 @@
 import { builtInOperators } from "@millrace/ops";
 import type { Input } from "../input/input.ts";
+import type { Lineage } from "../saved/lineage.ts";
 import { stageInput } from "../stages/fit-rows.ts";
 import { type LoadedWorkflow, loadWorkflow } from "../tasks/workflow-cache.ts";
 import { fingerprint } from "../version.ts";
 import { writeParts } from "./transform.ts";
+
+/** The fits that a workflow's output comes from, in the order that they were applied. */
+export const fitsOf = ({ definition: { lineage } }: LoadedWorkflow, { fits = [] }: Input): readonly Lineage[] =>
+  lineage ? [...fits, lineage] : fits;
 
 /** A workflow's output as the input of another job, which stages it in scratch. */
 export function transformedInput(workflow: LoadedWorkflow, input: Input): Input {
@@ -12,6 +17,7 @@ export function transformedInput(workflow: LoadedWorkflow, input: Input): Input 
     schema: workflow.program.outputSchema,
     files: input.files,
     identity,
+    fits: fitsOf(workflow, input),
     // Parsing text adds to them.
     get warnings() {
       return input.warnings;

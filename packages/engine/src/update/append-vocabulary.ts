@@ -136,7 +136,7 @@ export const appendVocabularyTask: TaskType<AppendInput, FinishedKeys> = {
     const kept = firstRows(scope, sorter.sorted(), Math.max(result.limit, old.table!.rows), (count) => {
       leftOutCount -= count;
     });
-    const { table, object } = await writeTable(context, request.name, fields, kept);
-    return { object, state: { valueCount, missingCount, leftOutCount, table } };
+    const { table, locations } = await writeTable(context, request.name, fields, kept);
+    return { locations, state: { valueCount, missingCount, leftOutCount, table } };
   },
 };

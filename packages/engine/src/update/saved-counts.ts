@@ -17,7 +17,7 @@ export async function* savedCounts(
   const fields = countTypes(statistic).map((type, at) => ({ name: table.fields[at].name, type }));
   const use = { table: { ...table, fields }, values: fields.slice(1).map(({ name }) => name) };
   using scope = arena.open("reading a saved table");
-  for await (const { rows, columns } of readTable(scanner, use, tables[table.file])) {
+  for await (const { rows, columns } of readTable(scanner, use, tables)) {
     yield { rows, columns: columns.map((column) => flatten(scope, column)) };
     scope.reset();
   }

@@ -7,6 +7,7 @@ import { Job, type JobOptions, type Runtime } from "../job/job.ts";
 import { sizeOf, tableUris } from "../job/job-size.ts";
 import { emptyReport, type Report } from "../job/report.ts";
 import type { Scratch } from "../job/scratch.ts";
+import { extendLineage } from "../saved/lineage.ts";
 import type { FittedWorkflow, UpdatePart } from "../saved/saved-workflow.ts";
 import { recordInputs, stageInput, type TracedTable } from "../stages/fit-rows.ts";
 import { Stages } from "../stages/stages.ts";
@@ -42,10 +43,11 @@ function cardinalities(old: Program, updated: Program): UpdateReport["cardinalit
   );
 }
 
+const isVocabulary = (request: Request) => request.kind === "keyed" && request.statistic.result.kind === "ranked";
+
 /** Whether the operator now computes something else. A vocabulary's counts alone make no difference. */
 function changesOutput(request: Request, before: FittedState, after: FittedState): boolean {
-  if (request.kind === "keyed" && request.statistic.result.kind === "ranked")
-    return (before as KeyedState).table!.rows !== (after as KeyedState).table!.rows;
+  if (isVocabulary(request)) return (before as KeyedState).table!.rows !== (after as KeyedState).table!.rows;
   if (request.kind === "keyed") return true;
   const [was, is] = [before, after].map((state) => JSON.stringify(state));
   return was !== is;
@@ -99,7 +101,8 @@ async function mergeInPasses(job: Job, start: LoadedWorkflow, chosen: readonly R
       "left as it was, since a statistic before it changed. Fit again to renew it.",
     ),
   ];
-  return { workflow, warnings };
+  const hasNewIds = chosen.some((request) => isVocabulary(request) && changed.includes(request.id));
+  return { workflow: hasNewIds ? extendLineage(workflow) : workflow, warnings };
 }
 
 /** Checks and widens the columns that the statistics read, which need not be those that the outputs do. */

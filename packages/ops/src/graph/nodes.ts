@@ -1,6 +1,6 @@
 import type { ColumnSchema, DataType, FlatVector, Scope, Value, Vector } from "@millrace/core";
 import { type ElementFunction, type ElementKernel, mapElements } from "@millrace/kernels";
-import type { KeyedStatistic, SavedTable, Statistic } from "../statistics/statistic.ts";
+import { type KeyedStatistic, type SavedTable, type Statistic, tableName } from "../statistics/statistic.ts";
 import type { Stage, StageField } from "./stage.ts";
 
 /** Where rows are read from: the dataset, a file that an option names, or the output of a stage. */
@@ -43,6 +43,9 @@ export interface TableUse {
   /** The fields wanted besides the row number. */
   readonly values: readonly string[];
 }
+
+/** Equal for uses that one resident table can serve. */
+export const useKey = ({ table, values }: TableUse): string => JSON.stringify([tableName(table), ...values]);
 
 export interface BatchInfo {
   /** The number of input rows, and the position of the first in the whole input. */

@@ -21,6 +21,7 @@ import {
   take,
   takeOrMissing,
 } from "@millrace/kernels";
+import { tableName } from "../statistics/statistic.ts";
 import type { Match, TableUse } from "./nodes.ts";
 
 /** Keys as a table holds them. One of a wider type that the table's cannot hold is simply not found. */
@@ -77,7 +78,7 @@ export class ResidentTable implements Disposable {
   }
 
   constructor(arena: Arena, use: TableUse, share = 1) {
-    const owner = `the table ${quote(use.table.file)}`;
+    const owner = `the table ${quote(tableName(use.table))}`;
     this.#use = use;
     this.#keys = new KeyTable(arena, owner, use.table.fields[0].type);
     this.#keys.reserve(Math.ceil(use.table.rows * share), Math.ceil(use.table.keyBytes * share));

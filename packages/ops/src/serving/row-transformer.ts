@@ -8,10 +8,11 @@ import {
   type Vector,
   vectorOf,
 } from "@millrace/core";
-import { allNodesBehind, type Node, type TableUse } from "../graph/nodes.ts";
+import { allNodesBehind, type Node, type TableUse, useKey } from "../graph/nodes.ts";
 import { ResidentTable } from "../graph/resident-table.ts";
 import { WholePipeline } from "../graph/whole-pipeline.ts";
 import type { Program } from "../program.ts";
+import { tableName } from "../statistics/statistic.ts";
 import { FieldPicker } from "./field-picker.ts";
 import { invert, outputNamed } from "./inverse.ts";
 import { atRow, fromPlainValue, isRecord, type PlainRow, type PlainValue } from "./plain-values.ts";
@@ -20,7 +21,6 @@ import { RowScope } from "./row-scope.ts";
 
 const ONE_ROW = { rows: 1, ordinal: 0 };
 
-const keyOf = ({ table, values }: TableUse): string => JSON.stringify([table.file, ...values]);
 const nodesOf = ({ outputs }: Program) => allNodesBehind(outputs.map(({ slot }) => slot));
 const stepsOf = (program: Program) => nodesOf(program).filter((node) => node.kind === "step");
 
@@ -33,7 +33,7 @@ function acrossRows(node: Node): string | undefined {
 
 /** The tables that the outputs look keys up in, each once. */
 export const tableUses = (program: Program): TableUse[] => [
-  ...new Map(stepsOf(program).flatMap(({ lookup }) => (lookup ? [[keyOf(lookup), lookup] as const] : []))).values(),
+  ...new Map(stepsOf(program).flatMap(({ lookup }) => (lookup ? [[useKey(lookup), lookup] as const] : []))).values(),
 ];
 
 /** The memory that a program's tables take when they are all resident. */
@@ -73,7 +73,7 @@ export class RowTransformer {
         scope.reset();
       }
       if (table.rows !== use.table.rows)
-        throw dataError(`${use.table.file} does not hold the keys that the workflow lists. Fit it again.`);
+        throw dataError(`${tableName(use.table)} does not hold the keys that the workflow lists. Fit it again.`);
       tables.set(use, table);
     }
     return new RowTransformer(arena, program, tables);
@@ -81,7 +81,7 @@ export class RowTransformer {
 
   private constructor(arena: Arena, program: Program, tables: ReadonlyMap<TableUse, ResidentTable>) {
     const { outputs } = program;
-    const byKey = new Map([...tables].map(([use, table]) => [keyOf(use), table]));
+    const byKey = new Map([...tables].map(([use, table]) => [useKey(use), table]));
     this.program = program;
     this.#arena = arena;
     this.#tables = tables;
@@ -89,7 +89,7 @@ export class RowTransformer {
       outputs.map(({ slot }) => slot),
       {
         finderFor({ lookup }) {
-          const table = byKey.get(keyOf(lookup!))!;
+          const table = byKey.get(useKey(lookup!))!;
           return (scope, keys) => table.find(scope, keys);
         },
       },
@@ -121,8 +121,8 @@ export class RowTransformer {
   }
 
   inverse(column: string, value: unknown): PlainValue {
-    return invert(outputNamed(this.program, column), value, ({ file }) =>
-      [...this.#tables].find(([use]) => use.table.file === file)![1].keys(),
+    return invert(outputNamed(this.program, column), value, (table) =>
+      [...this.#tables].find(([use]) => tableName(use.table) === tableName(table))![1].keys(),
     );
   }
 

@@ -1,23 +1,20 @@
 // The entry point `millrace/runtime`. Nothing that it imports may use a Node API.
-import {
-  dataError,
-  formatSize,
-  GiB,
-  MiB,
-  MillraceError,
-  messageOf,
-  parseSize,
-  type Schema,
-  usageError,
-} from "@millrace/core";
+import { formatSize, GiB, MiB, MillraceError, messageOf, parseSize, type Schema, usageError } from "@millrace/core";
 import { createArena, MAX_ARENA_BYTES } from "@millrace/kernels";
 import * as z from "zod";
 import { builtInOperators } from "../index.ts";
 import { type Registry, withPlugins } from "../operator.ts";
 import type { Definition, Program } from "../program.ts";
-import { checkChecksum, compileSaved, droppedInputs, missingTable, parseSavedDocument } from "../saved-document.ts";
+import {
+  checkChecksum,
+  compileSaved,
+  droppedInputs,
+  missingTable,
+  readSavedDocument,
+  sha256Of,
+} from "../saved-document.ts";
 import { validate } from "../spec/validate.ts";
-import type { SavedTable } from "../statistics/statistic.ts";
+import type { TablePart } from "../statistics/statistic.ts";
 import { readPortableTable } from "./portable-tables.ts";
 import { RowServer } from "./row-server.ts";
 import { RowTransformer, servingBytes } from "./row-transformer.ts";
@@ -70,25 +67,19 @@ const filesSource = (files: SavedFiles): Source => ({
   read: async (path) => (files[path] === undefined ? undefined : new Blob([files[path] as BlobPart]).arrayBuffer()),
 });
 
-async function fetchTable(source: Source, table: SavedTable): Promise<ArrayBuffer> {
-  const path = `vocabularies/${table.file}`;
+async function fetchPart(source: Source, part: TablePart): Promise<ArrayBuffer> {
+  const path = `vocabularies/${part.file}`;
   const bytes = await source.read(path);
   if (!bytes) throw missingTable(source.place(path));
-  if (!crypto.subtle)
-    throw usageError("Checking a workflow's files needs a secure context. Serve the page over HTTPS.");
-  const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", bytes));
-  checkChecksum(table, Array.from(digest, (byte) => byte.toString(16).padStart(2, "0")).join(""), source.place(path));
+  checkChecksum(part, await sha256Of(bytes), source.place(path));
   return bytes;
 }
 
-async function fetchDocument(source: Source, uri: string): Promise<unknown> {
+async function fetchDefinition(source: Source): Promise<Definition> {
+  const uri = source.place("workflow.json");
   const bytes = await source.read("workflow.json");
   if (!bytes) throw usageError(`There is no ${uri}. Give the folder that a fit was saved to.`);
-  try {
-    return JSON.parse(new TextDecoder().decode(bytes));
-  } catch (error) {
-    throw dataError(`${uri} is not valid JSON: ${messageOf(error)}`);
-  }
+  return (await readSavedDocument(new Uint8Array(bytes), uri)).definition;
 }
 
 interface Loaded {
@@ -107,8 +98,7 @@ export class Workflow extends RowServer {
   static async load(from: string | URL | SavedFiles, options: RuntimeOptions = {}): Promise<Workflow> {
     const { memory = GiB, plugins = {}, requestInit } = validate(Options, options, "The options of load");
     const source = typeof from === "string" || from instanceof URL ? urlSource(from, requestInit) : filesSource(from);
-    const uri = source.place("workflow.json");
-    const { definition } = parseSavedDocument(await fetchDocument(source, uri), uri);
+    const definition = await fetchDefinition(source);
     const modules = Object.entries(plugins).map(([name, exports]) => ({ name, exports: { ...exports } }));
     const memoryBytes = Math.min(parseSize(memory, "memory"), MAX_ARENA_BYTES);
     return new Workflow({ source, registry: withPlugins(builtInOperators, modules), definition, memoryBytes });
@@ -144,7 +134,7 @@ export class Workflow extends RowServer {
     }
     const arena = createArena(Math.min(memoryBytes, needed + 4 * WORKING_BYTES));
     return RowTransformer.load(arena, this.#program, async function* (use) {
-      yield* readPortableTable(arena, await fetchTable(source, use.table), use);
+      for (const part of use.table.parts) yield* readPortableTable(arena, await fetchPart(source, part), use);
     });
   }
 }

@@ -71,11 +71,18 @@ export interface KeyedStatistic {
   readonly result: KeyedResult;
 }
 
-/** A Parquet file of a fitted workflow. Its first field is the key, and no key repeats. */
-export type SavedTable = {
+/** A Parquet file with consecutive rows of a saved table. */
+export type TablePart = {
   /** Its name under `vocabularies/`, which ends in its checksum. */
   readonly file: string;
   readonly size: number;
+  readonly rows: number;
+};
+
+/** A table of a fitted workflow. Its first field is the key, and no key repeats. */
+export type SavedTable = {
+  /** In row order. There is at least one. */
+  readonly parts: readonly TablePart[];
   readonly rows: number;
   /** The total size of the keys. */
   readonly keyBytes: number;
@@ -95,3 +102,6 @@ export type KeyedState = {
 
 export type SummaryState = { readonly summary: Json };
 export type FittedState = KeyedState | SummaryState;
+
+/** Tells tables apart by their contents, and names them in messages. */
+export const tableName = ({ parts }: SavedTable): string => parts.map(({ file }) => file).join(", ");

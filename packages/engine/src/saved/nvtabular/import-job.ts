@@ -7,6 +7,7 @@ import type { Merged } from "../../fit/with-statistics.ts";
 import { Job, type JobOptions, type Runtime } from "../../job/job.ts";
 import { SMALL_JOB } from "../../job/job-size.ts";
 import { loadWorkflow } from "../../tasks/workflow-cache.ts";
+import { extendLineage } from "../lineage.ts";
 import { type GraphFile, type GraphNode, readGraph } from "./graph-file.ts";
 import { importSummary } from "./summaries.ts";
 import { translateGraph } from "./translate-graph.ts";
@@ -85,7 +86,7 @@ export async function importWorkflow(
     located(place, () => checkOutputs(workflow.program, output));
     const entries = sumOf(tablesOf(workflow.definition), ({ rows }) => rows);
     return {
-      workflow: { ...workflow, fit: { rows: 0, inputs: [], fixed: summaries.map(({ id }) => id) } },
+      workflow: { ...extendLineage(workflow), fit: { rows: 0, inputs: [], fixed: summaries.map(({ id }) => id) } },
       report: job.report(entries, [...warnings, ...workflow.program.warnings]),
       scratch: job.holdScratch(),
     };

@@ -89,9 +89,9 @@ async function convert(context: TaskContext, scope: Scope, { name, keyType, file
     { name: "value", type },
     { name: "count", type: INT64 },
   ];
-  const { table, object } = await writeTable(context, name, fields, asVocabulary(context, type, entries()));
+  const { table, locations } = await writeTable(context, name, fields, asVocabulary(context, type, entries()));
   const firstId = starts.every((start) => start === starts[0]) ? starts[0] : undefined;
-  return { object, firstId, state: { valueCount, missingCount: 0, leftOutCount: 0, table } };
+  return { locations, firstId, state: { valueCount, missingCount: 0, leftOutCount: 0, table } };
 }
 
 /** Rewrites one of NVTabular's `unique.*.parquet` as a table, in the same order. */

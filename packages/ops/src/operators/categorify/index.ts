@@ -70,12 +70,13 @@ function encode(
 function propertiesOf(settings: Settings, vocabulary: Vocabulary, firstId: number): Properties {
   const { name, reserved, numBuckets, freqThreshold, maxSize } = settings;
   const table = vocabulary.result?.table;
+  const paths = table?.parts.map(({ file }) => `vocabularies/${file}`) ?? [];
   return {
     num_buckets: numBuckets ?? null,
     freq_threshold: freqThreshold,
     max_size: maxSize,
     ...(table && {
-      cat_path: `vocabularies/${table.file}`,
+      cat_path: paths.length === 1 ? paths[0] : paths,
       ...idProperties(reserved + table.rows),
       domain: { min: 0, max: firstId + table.rows - 1, name },
     }),

@@ -1,0 +1,50 @@
+// An output folder holds the result of one fit, so partitions that stay must agree with those that are added.
+import { posix } from "node:path";
+import { type Field, quote, sameType, typeName, usageError } from "@millrace/core";
+import { readFooter } from "@millrace/formats";
+import { type ObjectInfo, type ObjectStore, withReader } from "@millrace/storage";
+import { type Lineage, sharesIds } from "../saved/lineage.ts";
+import type { Destination } from "./destination.ts";
+
+const REMEDY = "Write to another folder, or write every partition again.";
+
+function differenceOf(kept: readonly Field[], added: readonly Field[]): string | undefined {
+  const types = new Map(kept.map(({ name, type }) => [name, type]));
+  for (const { name, type } of added) {
+    const earlier = types.get(name);
+    if (!earlier) return `has no column ${quote(name)}`;
+    if (!sameType(earlier, type)) return `has ${quote(name)} as ${typeName(earlier)}, not ${typeName(type)}`;
+    types.delete(name);
+  }
+  return [...types.keys()].map((name) => `has a column ${quote(name)} that this job does not write`)[0];
+}
+
+/**
+ * Refuses to add files like `added` beside the one at `keptPath`, unless both have one schema and come from the same
+ * fits. Gives the fits that the folder then holds: of each, the later update.
+ */
+export async function joinFits(
+  store: ObjectStore,
+  destination: Destination,
+  keptPath: string,
+  added: ObjectInfo | undefined,
+  fits: readonly Lineage[],
+): Promise<readonly Lineage[]> {
+  const { folder, fits: held } = destination;
+  const partition = `${folder}/${posix.dirname(keptPath)}`;
+  if (held && (held.length !== fits.length || held.some((lineage, at) => !sharesIds(lineage, fits[at]))))
+    throw usageError(
+      `${partition} would stay, but was written by another fit, whose ids and scales mean something else. Transform with that saved workflow, or with an update of it. Otherwise write to another folder, or write every partition again.`,
+    );
+  const kept = await store.stat(`${folder}/${keptPath}`);
+  if (kept && added) {
+    const [earlier, later] = await Promise.all([kept, added].map((file) => withReader(store, file, readFooter)));
+    const difference = differenceOf(earlier.fields, later.fields);
+    if (difference) throw usageError(`${partition} would stay, but ${difference}. ${REMEDY}`);
+  }
+  if (!held && fits.length > 0)
+    destination.warnings.push(
+      `${partition} stays, but an earlier release wrote it and did not record its fit. If that was another fit, write every partition again.`,
+    );
+  return fits.map((lineage, at) => (held && held[at].length > lineage.length ? held[at] : lineage));
+}
