@@ -7,7 +7,7 @@ import { build } from "esbuild";
 import { recordCodeCache } from "./warm-up.js";
 
 /** The libraries that every job loads. The rest stay in node_modules, and load on first use. */
-const INLINED = ["commander", "fastest-levenshtein", "yaml", "zod"];
+const INLINED = ["commander", "fastest-levenshtein", "lossless-json", "yaml", "zod"];
 
 function licenceOf(root, name) {
   const folder = join(root, "node_modules", name);

@@ -230,13 +230,12 @@ describe("a fitted workflow", () => {
     expect(await readRows(at("out"))).toEqual([{ zip: 4n, day: new Date("2024-04-03"), n: 1234 }]);
   });
 
-  test("never takes floats for the integers that it was fitted on", async () => {
+  test("never rounds floats into the integers that it was fitted on", async () => {
     const at = writeFiles({ "fit.tsv": "a\tn\nx\t1\n", "new.tsv": "a\tn\nx\t1.234\n" });
     const workflow = workflowOf([select("n")]);
     await workflow.fit(await Dataset.open(at("fit.tsv")));
-    await expect(workflow.transform(await Dataset.open(at("new.tsv"))).toParquet(at("out"))).rejects.toThrow(
-      '"n" is float64',
-    );
+    await workflow.transform(await Dataset.open(at("new.tsv"))).toParquet(at("out"));
+    expect(await readRows(at("out"))).toEqual([{ n: 1.234 }]);
   });
 
   test("refuses a column that cannot have its type, and does not parse its own data again", async () => {

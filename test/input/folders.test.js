@@ -128,7 +128,7 @@ test("drifting Parquet files are matched by name, widened and filled with nulls"
   ]);
   expect(warnings).toEqual(['Column "y" is absent from 1 of 3 files, and is null there.']);
   await writeQuery(at("in/3.parquet"), "SELECT 'text' AS x");
-  await expect(Dataset.open(at("in"))).rejects.toThrow(/"x" is int64 in .*0\.parquet, but string in .*3\.parquet/);
+  await expect(convert(at("in"))).rejects.toThrow(/"x" is int64 in .*0\.parquet, but string in .*3\.parquet/);
 });
 
 test("drifting text files are read as one", async () => {

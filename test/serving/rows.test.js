@@ -28,8 +28,7 @@ describe("transformRow", () => {
     const good = { n: null, s: "é".repeat(300), l: [1, null] };
     for (const [change, message] of [
       [{ n: undefined }, /Field "n" is absent/],
-      [{ n: 128 }, /Field "n" is 128, but must be int8 \(a whole number from -128 to 127\)/],
-      [{ n: 1.5 }, /Field "n" is 1.5/],
+      [{ n: "many" }, /Field "n" is the text "many", but must be/],
       [{ s: 7 }, /Field "s" is 7, but must be string/],
       [{ l: [1, "two"] }, /Field "l\[1\]" is the text "two"/],
     ]) {
@@ -37,6 +36,7 @@ describe("transformRow", () => {
       expect(() => workflow.transformRows([good, { ...good, ...change }])).toThrow(/^Row 1: Field/);
       expect(workflow.transformRow({ ...good, extra: 1 })).toEqual(good);
     }
+    for (const n of [128, 1.5]) expect(workflow.transformRow({ ...good, n })).toEqual({ ...good, n });
     expect(() => workflow.transformRow([good])).toThrow(/must be an object/);
     expect(workflow.transformRows([])).toEqual([]);
   });

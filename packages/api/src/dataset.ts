@@ -8,6 +8,7 @@ import {
   type LoadedWorkflow,
   type Report,
   type Runtime,
+  readFor,
   splitInput,
   transformedInput,
   type WriteOptions,
@@ -85,10 +86,7 @@ export class Dataset {
   /** @internal */
   static transformed(dataset: Dataset, transformation: Transformation & { workflow: LoadedWorkflow }): Dataset {
     requireDataset(dataset);
-    const source = () => {
-      const input = dataset.#input();
-      return input.readAs?.(transformation.workflow.definition.input) ?? input;
-    };
+    const source = () => readFor(transformation.workflow, dataset.#input());
     const checkTables = () => {
       dataset.#transformation?.checkTables?.();
       transformation.checkTables?.();

@@ -38,3 +38,12 @@ export async function writeThenSave<Result>(
     throw error;
   }
 }
+
+/** What to say of a job that fits on all of its rows and then splits them. */
+export function splitWarnings(workflow: Workflow, split: unknown): string[] {
+  const { requests } = Workflow.internalsOf(workflow).fitted.program;
+  if (!split || requests.size === 0) return [];
+  return [
+    "The fit saw the rows of every part of the split, so validation on any of them will look better than it should. Until run takes --fit-on, split first with convert --split, fit on the training part, and transform each part.",
+  ];
+}

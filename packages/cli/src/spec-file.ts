@@ -1,16 +1,13 @@
 import { formatSize, MiB, messageOf, usageError } from "@millrace/core";
+import { encodingOf, UNICODE_ENCODINGS } from "@millrace/formats";
 import { readBytes, storage } from "@millrace/storage";
 
 const MOST_SPEC_BYTES = 16 * MiB;
 
 function decode(bytes: Uint8Array, uri: string): string {
-  const encoding =
-    bytes[0] === 0xff && bytes[1] === 0xfe ? "utf-16le" : bytes[0] === 0xfe && bytes[1] === 0xff ? "utf-16be" : "utf-8";
-  try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
-  } catch {
-    throw usageError(`${uri} is not UTF-8 text. Save the spec as UTF-8.`);
-  }
+  const encoding = encodingOf(bytes, true, UNICODE_ENCODINGS);
+  if (!encoding) throw usageError(`${uri} is not UTF-8 text. Save the spec as UTF-8.`);
+  return new TextDecoder(encoding).decode(bytes);
 }
 
 /** Reads YAML or JSON. Large integers keep every digit, and a key given twice is an error. */

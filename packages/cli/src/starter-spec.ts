@@ -5,6 +5,8 @@ type Row = Readonly<Record<string, unknown>>;
 
 const LABEL_NAME = /^(labels?|targets?|y|class|click(ed)?|is_click|rating|outcome)$/i;
 const KEY_NAME = /(^|[^a-z])(id|key|code|zip|type|category)$|^c\d+$/i;
+/** As pandas and Dask store an index that has no name, and as pandas reads one back from CSV. */
+const ROW_NUMBERS = /^(__index_level_\d+__|__null_dask_index__|Unnamed: 0)$/;
 const CAMEL_KEY_NAME = /[a-z]I[dD]$/;
 /** Text is taken for row ids or prose if a sample of at least this many values has no repeat. */
 const LEAST_UNIQUE_VALUES = 500;
@@ -33,12 +35,13 @@ const ROLES = {
 
 function roleOf({ name, type, tags }: ColumnSchema, rows: readonly Row[]): keyof typeof ROLES {
   const element = elementType(type);
-  const isNumber = isInteger(element) || isFloat(element);
+  const isNumber = isInteger(element) || isFloat(element) || element.kind === "decimal";
   if (tags.includes("target") || LABEL_NAME.test(name)) return "label";
   if (type.kind === "list" && type.size !== undefined && isNumber) return "vector";
   if (type.kind === "list")
     return type.element === element && (isInteger(element) || element.kind === "string") ? "categorical" : "other";
-  if (isFloat(type) || (isNumber && tags.includes("continuous"))) return "continuous";
+  if (isFloat(type) || (type.kind === "decimal" && type.scale > 0) || (isNumber && tags.includes("continuous")))
+    return "continuous";
   if (isNumber && !(tags.includes("categorical") || KEY_NAME.test(name) || CAMEL_KEY_NAME.test(name)))
     return "continuous";
   if (!isNumber && type.kind !== "string") return "other";
@@ -74,7 +77,8 @@ function withRanges(names: readonly string[], all: ReadonlySet<string>): string[
 /** A commented YAML spec that gives each column the usual treatment for its type, tags, name and sampled values. */
 export function starterSpec(schema: readonly ColumnSchema[], rows: readonly Row[]): string {
   const all = new Set(schema.map(({ name }) => name));
-  const roles = schema.map((column) => roleOf(column, rows));
+  const omitted = schema.length > 1 ? schema.map(({ name }) => name).filter((name) => ROW_NUMBERS.test(name)) : [];
+  const roles = schema.map((column) => (omitted.includes(column.name) ? undefined : roleOf(column, rows)));
   const branches = Object.entries(ROLES).flatMap(([role, { note, ops }]) => {
     const columns = schema.filter((_, at) => roles[at] === role);
     if (columns.length === 0) return [];
@@ -94,6 +98,7 @@ export function starterSpec(schema: readonly ColumnSchema[], rows: readonly Row[
     `# A starting point, guessed from the columns' names and types${rows.length > 0 ? ` and from ${rows.length} rows` : ""}. Check each column's branch:`,
     "# whole numbers may be categories, and a label may have been taken for a feature. Then:",
     "#   millrace run INPUT --workflow THIS_FILE --out features --save workflow",
+    ...(omitted.length > 0 ? [`# Left out, as the row numbers of pandas: ${omitted.join(", ")}`] : []),
     "branches:",
     ...branches,
   ].join("\n");

@@ -37,3 +37,19 @@ export function idProperties(cardinality: number, name?: string): Properties {
     embedding_sizes: { cardinality, dimension: Math.min(512, Math.max(16, Math.round(1.6 * cardinality ** 0.56))) },
   };
 }
+
+const ID_PROPERTIES = [
+  "domain",
+  "embedding_sizes",
+  "cat_path",
+  "num_buckets",
+  "freq_threshold",
+  "max_size",
+  "num_boundaries",
+];
+
+/** For a column whose values are no longer the ids that its properties describe. */
+export function withoutIds<Column extends ColumnSchema>(column: Column): Column {
+  const kept = Object.entries(column.properties).filter(([name]) => !ID_PROPERTIES.includes(name));
+  return { ...column, properties: Object.fromEntries(kept) };
+}

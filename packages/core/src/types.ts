@@ -4,6 +4,7 @@ export const FLOAT_KINDS = ["float32", "float64"] as const;
 export type IntegerKind = (typeof INTEGER_KINDS)[number];
 export type FloatKind = (typeof FLOAT_KINDS)[number];
 export type TimeUnit = "ms" | "us" | "ns";
+export type DurationUnit = "s" | TimeUnit;
 
 /** Types that need no parameters. A `date` counts days from 1970; `null` is a column with no values at all. */
 export type SimpleKind = IntegerKind | FloatKind | "float16" | "bool" | "string" | "binary" | "date" | "null";
@@ -18,8 +19,10 @@ export interface ListType {
 }
 
 export type DataType =
-  | { readonly kind: SimpleKind }
-  | { readonly kind: "timestamp" | "time"; readonly unit: TimeUnit; readonly utc: boolean }
+  /** A duration is an int64 that has a unit, so whatever takes integers takes it too. */
+  | { readonly kind: SimpleKind; readonly duration?: DurationUnit }
+  /** A `zone` says only how to show the instants, so types that differ in it alone count as the same. */
+  | { readonly kind: "timestamp" | "time"; readonly unit: TimeUnit; readonly utc: boolean; readonly zone?: string }
   | { readonly kind: "decimal"; readonly precision: number; readonly scale: number }
   | { readonly kind: "fixedBinary"; readonly size: number; readonly uuid?: true }
   | ListType
@@ -43,6 +46,9 @@ export const isInteger = (type: DataType): type is { kind: IntegerKind } =>
   (INTEGER_KINDS as readonly string[]).includes(type.kind);
 export const isFloat = ({ kind }: DataType): boolean => kind === "float32" || kind === "float64" || kind === "float16";
 export const isNumeric = (type: DataType): boolean => isInteger(type) || isFloat(type);
+export const isNumber = (type: DataType): boolean => isNumeric(type) || type.kind === "decimal";
+export const durationUnit = (type: DataType): DurationUnit | undefined =>
+  type.kind === "int64" ? type.duration : undefined;
 export const isNested = ({ kind }: DataType): boolean => kind === "list" || kind === "struct";
 
 /** The type of a list's innermost elements, or a scalar's own. */
@@ -59,7 +65,7 @@ export function integerRange(kind: IntegerKind): readonly [min: bigint, max: big
   return kind.startsWith("u") ? [0n, span - 1n] : [-span / 2n, span / 2n - 1n];
 }
 
-export const UNITS_PER_SECOND: Readonly<Record<TimeUnit, number>> = { ms: 1e3, us: 1e6, ns: 1e9 };
+export const UNITS_PER_SECOND: Readonly<Record<DurationUnit, number>> = { s: 1, ms: 1e3, us: 1e6, ns: 1e9 };
 
 export function typeName(type: DataType): string {
   switch (type.kind) {
@@ -75,7 +81,7 @@ export function typeName(type: DataType): string {
     case "struct":
       return `struct<${type.fields.map((field) => `${field.name}: ${typeName(field.type)}`).join(", ")}>`;
     default:
-      return type.kind;
+      return type.duration ? `duration[${type.duration}]` : type.kind;
   }
 }
 
@@ -91,13 +97,33 @@ function commonInteger(a: IntegerKind, b: IntegerKind): DataType | undefined {
   return kind && { kind };
 }
 
-/** The narrowest type that both convert to, if there is one. Integers beside floats become float64. */
+/** Most readers take no wider decimal. */
+const USUAL_DECIMAL_DIGITS = 38;
+
+function digitsOf(type: DataType): { readonly precision: number; readonly scale: number } {
+  return type.kind === "decimal"
+    ? type
+    : { precision: String(integerRange(type.kind as IntegerKind)[1]).length, scale: 0 };
+}
+
+/** For decimals, and decimals beside integers. */
+function commonDecimal(left: DataType, right: DataType): DataType | undefined {
+  const [a, b] = [digitsOf(left), digitsOf(right)];
+  const scale = Math.max(a.scale, b.scale);
+  const precision = scale + Math.max(a.precision - a.scale, b.precision - b.scale);
+  const isReadable = precision <= Math.max(USUAL_DECIMAL_DIGITS, a.precision, b.precision);
+  return isReadable ? { kind: "decimal", precision, scale } : undefined;
+}
+
+/** The narrowest type that both convert to, if there is one. Other numbers beside floats become float64. */
 export function commonType(a: DataType, b: DataType): DataType | undefined {
   if (sameType(a, b) || b.kind === "null") return a;
   if (a.kind === "null") return b;
+  const [aUnit, bUnit] = [durationUnit(a), durationUnit(b)];
+  if (aUnit && bUnit) return UNITS_PER_SECOND[aUnit] > UNITS_PER_SECOND[bUnit] ? a : b;
   if (isInteger(a) && isInteger(b)) return commonInteger(a.kind, b.kind);
   if (isFloat(a) && isFloat(b)) return a.kind === "float64" || b.kind === "float64" ? FLOAT64 : FLOAT32;
-  if (isNumeric(a) && isNumeric(b)) return FLOAT64;
+  if (isNumber(a) && isNumber(b)) return isFloat(a) || isFloat(b) ? FLOAT64 : commonDecimal(a, b);
   if ([a, b].every(({ kind }) => kind === "string" || kind === "binary")) return BINARY;
   if (a.kind === "timestamp" && b.kind === "timestamp" && a.utc === b.utc) {
     return UNITS_PER_SECOND[a.unit] > UNITS_PER_SECOND[b.unit] ? a : b;

@@ -5,7 +5,7 @@ const LF: u32 = 10;
 const CR: u32 = 13;
 const SPACE: u32 = 32;
 const TAB: u32 = 9;
-/** Set in the length of a cell that holds doubled quotes. */
+/** Set in the length of a cell that holds doubled or escaped quotes. */
 const ESCAPED: u32 = 0x80000000;
 
 // Why splitting stopped. `Tokenizer` in the formats package uses the same numbers.
@@ -28,10 +28,16 @@ function isPadding(byte: u32, delimiter: u32): bool {
   return byte === SPACE || (byte === TAB && delimiter !== TAB);
 }
 
+/** Whether a delimiter of several bytes starts here. */
+function isLongDelimiter(text: usize, at: u32, length: u32, delimiter: usize, size: u32): bool {
+  return size > 1 && at + size <= length && memory.compare(text + at, delimiter, size) === 0;
+}
+
 /**
  * Splits the whole rows that start before `stopAt`, up to `capacity` of them, into cells stored column by column.
  * Rows with nothing in them are skipped, unless `width` is 1, or they have all their cells and `keepsEmptyRows` is set.
- * A `quote` above 255 means none. Returns why it stopped, and writes to `out`: the rows, the bytes consumed, the cells
+ * A `quote` above 255 means none. Within quotes, an `escape` that differs from the quote protects a quote or itself.
+ * Returns why it stopped, and writes to `out`: the rows, the bytes consumed, the cells
  * of the last row seen, and the rows, kept or not, that had all their cells and nothing in them.
  */
 export function splitRows(
@@ -39,8 +45,10 @@ export function splitRows(
   length: u32,
   isFinal: bool,
   stopAt: u32,
-  delimiter: u32,
+  mark: usize,
+  markSize: u32,
   quote: u32,
+  escapeMark: u32,
   keepsEmptyRows: bool,
   width: u32,
   capacity: u32,
@@ -48,7 +56,9 @@ export function splitRows(
   rowStarts: usize,
   out: usize,
 ): u32 {
+  const delimiter: u32 = load<u8>(mark);
   const delimiters = i8x16.splat(i8(delimiter));
+  const escapes = i8x16.splat(i8(escapeMark));
   const quotes = i8x16.splat(i8(quote));
   const feeds = i8x16.splat(i8(LF));
   const returns = i8x16.splat(i8(CR));
@@ -64,17 +74,24 @@ export function splitRows(
     let filled: u32 = 0;
     let excess: u32 = 0;
     count = 0;
-    for (; ; at++) {
+    for (; ; at += markSize) {
       let byte: u32 = load<u8>(text + at);
-      while (byte <= SPACE && at < length && inline.always(isPadding(byte, delimiter))) byte = load<u8>(text + ++at);
+      while (byte <= SPACE && at < length && inline.always(isPadding(byte, delimiter))) {
+        if (isLongDelimiter(text, at, length, mark, markSize)) break;
+        byte = load<u8>(text + ++at);
+      }
       let start = at;
       let size: u32 = 0;
       if (byte === quote && at < length) {
         start++;
         for (at++; ; at += 2) {
-          at = inline.always(findAny(text, at, length, quotes, quotes, quotes));
-          if (at + 1 >= length || u32(load<u8>(text + at + 1)) !== quote) break;
-          size = ESCAPED;
+          at = inline.always(findAny(text, at, length, quotes, escapes, escapes));
+          if (at >= length) break;
+          const next: u32 = at + 1 < length ? load<u8>(text + at + 1) : 0;
+          const isQuote = u32(load<u8>(text + at)) === quote;
+          if (next === quote || (!isQuote && next === escapeMark)) size = ESCAPED;
+          else if (isQuote) break;
+          else at--;
         }
         if (at >= length) {
           if (isFinal) status = UNCLOSED_QUOTE;
@@ -83,13 +100,23 @@ export function splitRows(
         size |= at++ - start;
         filled = 1;
         byte = load<u8>(text + at);
-        while (at < length && byte !== delimiter && isPadding(byte, delimiter)) byte = load<u8>(text + ++at);
-        if (at < length && byte !== delimiter && byte !== LF && byte !== CR) {
-          status = TEXT_AFTER_QUOTE;
+        let isEnded = false;
+        for (; at < length; byte = load<u8>(text + ++at)) {
+          isEnded = markSize === 1 ? byte === delimiter : isLongDelimiter(text, at, length, mark, markSize);
+          if (isEnded || !isPadding(byte, delimiter)) break;
+        }
+        if (at < length && !isEnded && byte !== LF && byte !== CR) {
+          // The rest of the delimiter may be yet to come.
+          if (isFinal || at + markSize <= length) status = TEXT_AFTER_QUOTE;
+          else at = length;
           break;
         }
       } else {
         at = inline.always(findAny(text, at, length, delimiters, feeds, returns));
+        while (markSize > 1 && at < length && u32(load<u8>(text + at)) === delimiter) {
+          if (isLongDelimiter(text, at, length, mark, markSize)) break;
+          at = findAny(text, at + 1, length, delimiters, feeds, returns);
+        }
         size = at - start;
         while (size > 0 && inline.always(isPadding(load<u8>(text + start + size - 1), delimiter))) size--;
         filled |= size;
@@ -152,12 +179,13 @@ export function cellBytes(cells: usize, count: u32): u32 {
   return total;
 }
 
-/** Copies cells end to end, undoing doubled quotes. Returns how many are empty. */
+/** Copies cells end to end, undoing doubled and escaped quotes. Returns how many are empty. */
 export function copyCells(
   text: usize,
   cells: usize,
   count: u32,
   quote: u32,
+  escapeMark: u32,
   offsets: usize,
   bytes: usize,
   valid: usize,
@@ -174,8 +202,9 @@ export function copyCells(
     } else {
       for (const end = from + (size ^ ESCAPED); from < end; from++) {
         const byte: u32 = load<u8>(from);
-        store<u8>(bytes + written++, byte);
-        if (byte === quote) from++;
+        const next: u32 = load<u8>(from + 1);
+        if (byte === quote || (byte === escapeMark && (next === quote || next === escapeMark))) from++;
+        store<u8>(bytes + written++, load<u8>(from));
       }
     }
     store<u32>(offsets + (row << 2), written, 4);

@@ -3,6 +3,8 @@ import {
   type BigArray,
   type DataType,
   dataError,
+  decimalText,
+  durationUnit,
   elementType,
   type FixedVector,
   type FlatVector,
@@ -10,6 +12,7 @@ import {
   isBigArray,
   isFloat,
   isInteger,
+  isNumber,
   isNumeric,
   type NumberArray,
   type Scope,
@@ -18,9 +21,8 @@ import {
   UNITS_PER_SECOND,
   type Vector,
   valueAt,
-  valuesOf,
-  vectorOf,
 } from "@millrace/core";
+import { convertDecimals } from "./decimals.ts";
 import { type ElementFunction, mapElements } from "./elementwise.ts";
 import { repeat } from "./rows.ts";
 import { address, kernelsOf, storageCode } from "./runtime.ts";
@@ -66,6 +68,16 @@ export function castOrMissing(scope: Scope, vector: FlatVector, type: DataType):
   if (from.kind === type.kind && sameType(from, type)) return vector;
   if (from.kind === "null") return repeat(scope, type, null, vector.length) as FlatVector;
   if (vector.layout === "bytes" && (type.kind === "binary" || type.kind === "string")) return { ...vector, type };
+  if (isNumber(from) && isNumber(type) && (from.kind === "decimal" || type.kind === "decimal"))
+    return convertDecimals(scope, vector, type);
+  const [fromUnit, unit] = [from, type].map((each) => ("unit" in each ? each.unit : durationUnit(each)));
+  if (vector.layout === "fixed" && fromUnit && unit) {
+    const [to, by] = [BigInt(UNITS_PER_SECOND[unit]), BigInt(UNITS_PER_SECOND[fromUnit])];
+    return convertEach(scope, vector as FixedVector<BigArray>, type, (value) => {
+      const ticks = ((value as bigint) * to) / by;
+      return ticks * by === (value as bigint) * to && BigInt.asIntN(64, ticks) === ticks ? ticks : undefined;
+    });
+  }
   if (vector.layout === "fixed" && isNumeric(type)) {
     if (isFloat(type) || exactlyHolds(type, from)) return convert(scope, vector, type);
     const [min, max] = isInteger(type) ? integerRange(type.kind) : [0n, 0n];
@@ -74,32 +86,25 @@ export function castOrMissing(scope: Scope, vector: FlatVector, type: DataType):
       whole(value) && value >= min && value <= max ? value : undefined,
     );
   }
-  if (vector.layout === "fixed" && "unit" in from && "unit" in type) {
-    const [to, by] = [BigInt(UNITS_PER_SECOND[type.unit]), BigInt(UNITS_PER_SECOND[from.unit])];
-    return convertEach(scope, vector as FixedVector<BigArray>, type, (value) => {
-      const ticks = ((value as bigint) * to) / by;
-      return ticks * by === (value as bigint) * to && BigInt.asIntN(64, ticks) === ticks ? ticks : undefined;
-    });
-  }
-  if (from.kind === "decimal" && type.kind === "decimal") {
-    const [to, by, limit] = [type.scale, from.scale, type.precision].map((digits) => 10n ** BigInt(digits));
-    const rescaled = (valuesOf(vector) as (bigint | null)[]).map((value) => {
-      if (value === null) return null;
-      const units = (value * to) / by;
-      return units * by === value * to && -limit < units && units < limit ? units : null;
-    });
-    return vectorOf(scope, type, rescaled) as FlatVector;
-  }
   throw dataError(`${typeName(from)} cannot be converted to ${typeName(type)}.`);
 }
 
+/** As `castOrMissing`, but no float is rounded to a narrower one: that value becomes missing too. */
+export function castExactly(scope: Scope, vector: FlatVector, type: DataType): FlatVector {
+  if (vector.layout !== "fixed" || vector.type.kind !== "float64" || !isFloat(type) || type.kind === "float64")
+    return castOrMissing(scope, vector, type);
+  return convertEach(scope, vector, type, (value) => (Math.fround(value as number) === value ? value : undefined));
+}
+
 /** Converts scalars. A value that the type cannot hold is an error. */
-export function castValues(scope: Scope, vector: FlatVector, type: DataType): FlatVector {
-  const converted = castOrMissing(scope, vector, type);
+export function castValues(scope: Scope, vector: FlatVector, type: DataType, cast = castOrMissing): FlatVector {
+  const converted = cast(scope, vector, type);
   if (converted.valid === vector.valid || !converted.valid) return converted;
   for (let row = 0; row < vector.length; row++) {
     if (converted.valid[row] < (vector.valid?.[row] ?? 1)) {
-      throw dataError(`The value ${valueAt(vector, row)} does not fit ${typeName(type)}.`);
+      const value = valueAt(vector, row);
+      const shown = vector.type.kind === "decimal" ? decimalText(value as bigint, vector.type.scale) : value;
+      throw dataError(`The value ${shown} does not fit ${typeName(type)}.`);
     }
   }
   return { ...converted, valid: vector.valid };

@@ -1,6 +1,10 @@
 import { operatorsIn, type Registry } from "./operator.ts";
 import * as operators from "./operators/index.ts";
 
+export * from "./binding/bind.ts";
+export * from "./binding/conform.ts";
+export * from "./binding/input-column.ts";
+export { conversionOf } from "./expressions/conversions.ts";
 export * from "./graph/index.ts";
 export * from "./operator.ts";
 export { MISSING_ID } from "./operators/categorify/options.ts";

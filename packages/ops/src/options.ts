@@ -1,9 +1,12 @@
 // Pieces that several operators' options and checks are made of.
+
 import {
   addTags,
   type DataType,
   elementType,
   FLOAT_KINDS,
+  FLOAT64,
+  isFloat,
   isNested,
   isNumeric,
   type Properties,
@@ -13,8 +16,12 @@ import {
   typeName,
   usageError,
   type Value,
+  withoutIds,
 } from "@millrace/core";
 import * as z from "zod";
+import { isSingle } from "./binding/bind.ts";
+import { changedKind, fittedColumnType, fittedTypeOf, withFittedType } from "./binding/fitted-type.ts";
+import type { Graph } from "./graph/graph.ts";
 import type { Column } from "./graph/nodes.ts";
 
 /** A scalar. Integers past 2^53 are bigints or digits in text; dates and times are Dates or ISO 8601 text. */
@@ -57,10 +64,29 @@ export function requireType(column: Column, wanted: string, accepts: (type: Data
 export const requireNumbers = (column: Column): void =>
   requireType(column, "numbers", (type) => isNumeric(type) || type.kind === "bool" || type.kind === "null");
 
+/** A column of any numbers as one that kernels can work on: decimals become float64. */
+export function asNumbers(graph: Graph, column: Column): Column {
+  const numbers = elementType(column.type).kind === "decimal" ? graph.cast(column, FLOAT64) : column;
+  requireNumbers(numbers);
+  if (isDecimal(fittedTypeOf(column))) return withFittedType(numbers, numbers.type);
+  return withFittedType(numbers, fittedColumnType(column));
+}
+
+export const isDecimal = ({ kind }: DataType): boolean => kind === "decimal";
+
+/** A constant as the fitted type held it, so that it is the same number in a wider column. */
+function asAtFit(column: Column, given: unknown): unknown {
+  const fitted = fittedTypeOf(column);
+  const value = changedKind(column) ? parseValue(fitted, given) : undefined;
+  if (value === undefined || value === null) return given;
+  if (fitted.kind !== "decimal") return isSingle(fitted) ? Math.fround(value as number) : value;
+  return isFloat(elementType(column.type)) ? Number(given) : given;
+}
+
 /** An option's constant as a value of the column's scalars or list elements. */
 export function constantFor(column: Column, option: string, given: unknown): Value {
   const type = elementType(column.type);
-  const value = parseValue(type, given);
+  const value = parseValue(type, asAtFit(column, given));
   if (value !== undefined) return value;
   const shown = typeof given === "string" ? quote(given) : String(given);
   throw usageError(
@@ -73,14 +99,21 @@ export const requireKeys = (column: Column): void =>
 
 export const asContinuous = (column: Column): Column => ({ ...column, tags: addTags(column.tags, ["continuous"]) });
 
-const ID_PROPERTIES = ["domain", "embedding_sizes", "cat_path", "num_buckets", "freq_threshold", "max_size"];
-
 /** Tags a column of new ids. What its source's properties said about ids no longer holds, and is replaced. */
 export function asCategorical(column: Column, properties: Properties = {}): Column {
-  const kept = Object.entries(column.properties).filter(([name]) => !ID_PROPERTIES.includes(name));
   return {
     ...column,
     tags: addTags(column.tags, ["categorical"]),
-    properties: { ...Object.fromEntries(kept), ...properties },
+    properties: { ...withoutIds(column).properties, ...properties },
   };
+}
+
+/** Whether a column's ids still lie within their domain once this value is put among them. */
+export function isId({ properties: { domain } }: Column, value: Value): boolean {
+  const isNumber = typeof value === "number" || typeof value === "bigint";
+  return (
+    value === null ||
+    !domain ||
+    (isNumber && Number.isInteger(Number(value)) && value >= domain.min && value <= domain.max)
+  );
 }

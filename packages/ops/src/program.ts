@@ -1,4 +1,8 @@
-import { listNames, located, quote, type Schema, suggest, usageError } from "@millrace/core";
+import { type DataType, listNames, located, messageOf, quote, type Schema, suggest, usageError } from "@millrace/core";
+import { adapted } from "./binding/adapt.ts";
+import { unbound } from "./binding/bind.ts";
+import { withFittedType } from "./binding/fitted-type.ts";
+import type { InputColumn } from "./binding/input-column.ts";
 import { Graph } from "./graph/graph.ts";
 import { commonRows, type FitRows, GraphState } from "./graph/graph-state.ts";
 import { type Column, type Request, type StoreRequest, schemaOf, sourcesBehind } from "./graph/nodes.ts";
@@ -11,7 +15,7 @@ import type { FittedState } from "./statistics/statistic.ts";
 export interface Definition {
   readonly spec: WorkflowSpec;
   /** The columns that the selectors choose from. */
-  readonly input: Schema;
+  readonly input: readonly InputColumn[];
   /** The statistics so far, by request id. */
   readonly fitted: Readonly<Record<string, FittedState>>;
   /** Inputs that were dropped, along with the outputs that need them. */
@@ -22,6 +26,8 @@ export interface Definition {
   readonly keepNaN?: boolean;
   /** The columns of each file that an option names, by its path. */
   readonly sides?: Readonly<Record<string, Schema>>;
+  /** Set for a workflow from format 1, in which `{ type: numeric }` did not select decimals. */
+  readonly numericOmitsDecimals?: boolean;
   /** Identifies the fit, and then each update that gave out new ids: see `lineage.ts` in the engine. */
   readonly lineage?: readonly string[];
   /** Which rows of the dataset at hand the fit saw. It is set for one job, and never saved. */
@@ -46,21 +52,49 @@ interface Flow {
   readonly others: readonly ColumnSet[];
 }
 
+/** For each step, the types of its flow's columns by name: the selected ones first, and then each set of others. */
+type FlowTypes = Map<string, readonly ReadonlyMap<string, DataType>[]>;
+
 class Compiler {
   readonly state: GraphState;
   readonly #registry: Registry;
   readonly #branches: readonly BranchSpec[];
   readonly #flows = new Map<BranchSpec, Flow | "in progress">();
 
-  constructor(registry: Registry, definition: Definition) {
+  /** For the steps that no operator makes. */
+  readonly #graph: Graph;
+  readonly #fitted: FlowTypes | undefined;
+  readonly #noted: FlowTypes | undefined;
+
+  /** Given the `fitted` types, it marks each column with its own. It adds those that it finds to `noted`. */
+  constructor(
+    registry: Registry,
+    definition: Definition,
+    { fitted, noted }: { fitted?: FlowTypes; noted?: FlowTypes },
+  ) {
     this.state = new GraphState(definition);
+    this.#graph = new Graph(this.state, "input", "Reading");
+    this.#fitted = fitted;
+    this.#noted = noted;
     this.#registry = registry;
     this.#branches = definition.spec.branches;
   }
 
+  sources(input: readonly InputColumn[]): Column[] {
+    const sources = input.map((column) => this.state.source(column));
+    return input.map(({ binding }, at) => (binding ? adapted(this.#graph, sources[at], binding) : sources[at]));
+  }
+
+  setOf(columns: readonly Column[]): ColumnSet {
+    return new ColumnSet(columns, this.#graph);
+  }
+
   /** Steps of `before` or `after`: each acts on the columns that it names, and the rest pass through. */
   wholeRows(start: Flow, steps: readonly OperatorSpec[] | undefined, path: string): Flow {
-    return (steps ?? []).reduce((flow, step, at) => this.#apply(flow, step, `${path}[${at}]`), start);
+    return (steps ?? []).reduce(
+      (flow, step, at) => this.#typed(this.#apply(flow, step, `${path}[${at}]`), flow, `${path}[${at}]`),
+      start,
+    );
   }
 
   branch(branch: BranchSpec, input: ColumnSet): Flow {
@@ -71,13 +105,28 @@ class Compiler {
     this.#flows.set(branch, "in progress");
     const parents = branch.from?.map((name) => this.branch(this.#branchNamed(name, path), input));
     const start = located(path, (): Flow => {
-      const available = parents ? sideBySide(parents) : input;
+      const available = parents ? this.setOf(sideBySide(parents)) : input;
       const columns = branch.columns ? available.select(branch.columns) : available.all;
       return { columns, others: [available, ...(parents?.flatMap(({ others }) => others) ?? [])] };
     });
     const flow = this.wholeRows(start, branch.ops, `${path}.ops`);
     this.#flows.set(branch, flow);
     return flow;
+  }
+
+  #typed(flow: Flow, before: Flow, path: string): Flow {
+    const { columns, others } = flow;
+    // The others are new columns only after a step that changed the rows.
+    const carried = others === before.others ? [] : others.map(({ all }) => all);
+    this.#noted?.set(path, [columns, ...carried].map(typesOf));
+    const types = this.#fitted?.get(path);
+    if (!types) return flow;
+    const marked = (some: readonly Column[], at: number) =>
+      some.map((column) => withFittedType(column, types[at]?.get(column.name)));
+    return {
+      columns: marked(columns, 0),
+      others: others.map((set, at) => (at + 1 < types.length ? this.setOf(marked(set.all, at + 1)) : set)),
+    };
   }
 
   #branchNamed(name: string, path: string): BranchSpec {
@@ -96,35 +145,49 @@ class Compiler {
   #apply(flow: Flow, step: OperatorSpec, path: string): Flow {
     const { operator, options, columns: selectors } = parseStep(this.#registry, step, path);
     return located(`${operator.name} at ${path}`, () => {
-      const current = new ColumnSet(flow.columns);
+      const current = this.setOf(flow.columns);
       const columns = selectors ? current.select(selectors) : flow.columns;
       if (columns.length === 0) return flow;
       const column = (name: string) =>
         ([current, ...flow.others].find((set) => set.find(name)) ?? flow.others[0] ?? current).named(name);
-      const planned = operator.plan({
-        graph: new Graph(this.state, path, operator.name),
-        options,
-        columns,
-        column,
-        keepsInput: path.startsWith("before") && !selectors,
-        plugins: this.#registry.plugins,
-      });
+      const planned = plannedOrConflict(columns, () =>
+        operator.plan({
+          graph: new Graph(this.state, path, operator.name),
+          options,
+          columns,
+          column,
+          keepsInput: path.startsWith("before") && !selectors,
+          plugins: this.#registry.plugins,
+        }),
+      );
       const { columns: outputs, carry } = "columns" in planned ? planned : { columns: planned, carry: undefined };
       if (!("columns" in planned))
         return { columns: selectors ? replace(flow.columns, columns, outputs) : outputs, others: flow.others };
       if (!carry) return { columns: outputs, others: [] };
       const rows = commonRows(flow.columns);
-      const others = flow.others.map(
-        ({ all }) => new ColumnSet(all.filter(({ slot }) => slot.rows === rows).map(carry)),
-      );
+      const others = flow.others.map(({ all }) => this.setOf(all.filter(({ slot }) => slot.rows === rows).map(carry)));
       return { columns: selectors ? replace(flow.columns.map(carry), columns, outputs) : outputs, others };
     });
   }
 }
 
+/** An operator may refuse a column for a type that only some of its files have, and then that is the fault to name. */
+function plannedOrConflict<Planned>(columns: readonly (Column & InputColumn)[], plan: () => Planned): Planned {
+  try {
+    return plan();
+  } catch (error) {
+    const conflicted = columns.find(({ conflict, name }) => conflict && messageOf(error).includes(quote(name)));
+    throw conflicted ? usageError(conflicted.conflict!) : error;
+  }
+}
+
+const typesOf = (columns: readonly Column[]) => new Map(columns.map(({ name, type }) => [name, type]));
+
 /** Puts outputs where the selected columns of the same name stood, and new ones at the end. */
 function replace(all: readonly Column[], selected: readonly Column[], outputs: readonly Column[]): Column[] {
-  const used = new Set(selected.map(({ name }) => name));
+  const present = new Set(all.map(({ name }) => name));
+  // A field of a struct may be selected, and yet stand nowhere.
+  const used = new Set(selected.map(({ name }) => name).filter((name) => present.has(name)));
   const results = new ColumnSet(outputs);
   const kept = all.flatMap((column) => (used.has(column.name) ? (results.find(column.name) ?? []) : column));
   return ungrouped([...kept, ...outputs.filter(({ name }) => !used.has(name))]);
@@ -132,11 +195,11 @@ function replace(all: readonly Column[], selected: readonly Column[], outputs: r
 
 const ungrouped = (columns: readonly Column[]): Column[] => columns.map((column) => ({ ...column, places: undefined }));
 
-function sideBySide(flows: readonly Flow[]): ColumnSet {
+function sideBySide(flows: readonly Flow[]): readonly Column[] {
   const columns = flows.flatMap((flow) => flow.columns);
   if (columns.length === 0) throw usageError("There is no column left to output.");
   commonRows(columns);
-  return new ColumnSet(flows.length > 1 ? ungrouped(columns) : columns);
+  return new ColumnSet(flows.length > 1 ? ungrouped(columns) : columns).all;
 }
 
 /** Any module that has the operators will do. The names that were saved serve only to say what is missing. */
@@ -148,18 +211,30 @@ function requirePlugins({ operators }: Registry, { spec, plugins = [] }: Definit
     );
 }
 
+/** Where later data has other types than the fit's, planning with those too tells each operator what they were. */
+function fittedFlowTypes(registry: Registry, definition: Definition): FlowTypes | undefined {
+  if (!definition.input.some(({ binding }) => binding?.fittedType)) return undefined;
+  const asFitted = { ...definition, input: unbound(definition.input) };
+  const noted: FlowTypes = new Map();
+  plan(new Compiler(registry, asFitted, { noted }), asFitted);
+  return noted;
+}
+
 /** Plans every operator against the input's schema and the statistics so far. It reads no data. */
 export function compile(registry: Registry, definition: Definition): Program {
   requirePlugins(registry, definition);
+  return plan(new Compiler(registry, definition, { fitted: fittedFlowTypes(registry, definition) }), definition);
+}
+
+function plan(compiler: Compiler, definition: Definition): Program {
   const { spec, without = [] } = definition;
-  const compiler = new Compiler(registry, definition);
-  const sources = definition.input.map((column) => compiler.state.source(column));
-  const input = new ColumnSet(compiler.wholeRows({ columns: sources, others: [] }, spec.before, "before").columns);
+  const sources = compiler.sources(definition.input);
+  const input = compiler.setOf(compiler.wholeRows({ columns: sources, others: [] }, spec.before, "before").columns);
   const flows = spec.branches
     .map((branch) => compiler.branch(branch, input))
     .filter((_, at) => spec.branches[at].output !== false);
   const joined = compiler.wholeRows(
-    { columns: sideBySide(flows).all, others: flows.flatMap(({ others }) => others) },
+    { columns: sideBySide(flows), others: flows.flatMap(({ others }) => others) },
     spec.after,
     "after",
   );
@@ -172,7 +247,7 @@ export function compile(registry: Registry, definition: Definition): Program {
         "chosen or ordered by it, as in a Filter, Dropna or Sort. Fit a workflow that does not read it.",
     );
   }
-  const outputs = sideBySide([{ columns: kept, others: [] }]).all;
+  const outputs = sideBySide([{ columns: kept, others: [] }]);
   return {
     outputs,
     outputSchema: outputs.map(schemaOf),

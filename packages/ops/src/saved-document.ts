@@ -129,7 +129,12 @@ export async function readSavedDocument(bytes: Uint8Array, uri: string) {
       fit,
       ...rest
     } = validate(Document, document, uri);
-    return { definition: { ...rest, input: inputSchema, fitted: statistics } as unknown as Definition, fit };
+    const definition = { ...rest, input: inputSchema, fitted: statistics } as unknown as Definition;
+    const hasDecimals = JSON.stringify([definition.input, definition.sides]).includes('"kind":"decimal"');
+    return {
+      definition: version === 1 && hasDecimals ? { ...definition, numericOmitsDecimals: true } : definition,
+      fit,
+    };
   } catch (error) {
     throw dataError(`The saved workflow is damaged. ${messageOf(error)} ${RESTORE}`);
   }

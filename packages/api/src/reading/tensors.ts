@@ -33,7 +33,14 @@ export interface TensorOptions {
   readonly narrow?: boolean;
 }
 
-const NUMBER_TYPES: readonly number[] = [ARROW.int, ARROW.float, ARROW.date, ARROW.time, ARROW.timestamp];
+const NUMBER_TYPES: readonly number[] = [
+  ARROW.int,
+  ARROW.float,
+  ARROW.date,
+  ARROW.time,
+  ARROW.timestamp,
+  ARROW.duration,
+];
 
 function flagsOf(bits: Uint8Array, { offset, length }: Data): Uint8Array {
   const flags = new Uint8Array(length);

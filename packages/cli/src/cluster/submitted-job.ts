@@ -21,7 +21,7 @@ import { mapSpecPaths, parseSpec, type Registry, validate } from "@millrace/ops"
 import { resolveUri, schemeOf, storage } from "@millrace/storage";
 import * as z from "zod";
 import { loadSaved, loadSpecOrSaved } from "../flags/workflow.ts";
-import { checkSave, overlapOf, saveFit, writeThenSave } from "../saving.ts";
+import { checkSave, overlapOf, saveFit, splitWarnings, writeThenSave } from "../saving.ts";
 
 const Location = z
   .string()
@@ -86,7 +86,8 @@ async function runJob(
   const report = mergeReports(fitted, await writeThenSave(workflow, save, job.signal, write));
   // The command refuses this. Released clients may rely on the route taking it.
   const overlap = save && overlapOf(save, request.out);
-  return overlap ? { ...report, warnings: [...report.warnings, overlap] } : report;
+  const leaks = splitWarnings(workflow, request.write?.split);
+  return { ...report, warnings: [...report.warnings, ...leaks, ...(overlap ? [overlap] : [])] };
 }
 
 /** Carries out `fit`, `transform` and `run` as the coordinator's API asks for them. */

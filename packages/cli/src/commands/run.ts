@@ -9,7 +9,7 @@ import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags
 import { addWorkflowFlags, loadSpecOrSaved, type WorkflowFlags } from "../flags/workflow.ts";
 import { whileReading } from "../interruption.ts";
 import { withProgress } from "../progress.ts";
-import { checkSave, overlapOf, writeThenSave } from "../saving.ts";
+import { checkSave, overlapOf, splitWarnings, writeThenSave } from "../saving.ts";
 import { printReport } from "../terminal.ts";
 
 interface Flags extends InputFlags, WorkflowFlags, OutputFlags, ResourceFlags {
@@ -43,6 +43,11 @@ export function run(program: Command, signal: AbortSignal): Command {
     const written = await writeThenSave(workflow, save, signal, (more) =>
       writeDataset(workflow.transform(dataset), flags, signal, more),
     );
-    printReport(mergeReports(fitted, written), "Fitted and wrote", flags.json);
+    const report = mergeReports(fitted, written);
+    printReport(
+      { ...report, warnings: [...report.warnings, ...splitWarnings(workflow, flags.split)] },
+      "Fitted and wrote",
+      flags.json,
+    );
   });
 }

@@ -18,7 +18,7 @@ function addType(text: string, earlier: OpenOptions["types"]): OpenOptions["type
 export function addInputFlags(command: Command): Command {
   const options = [
     new Option("--format <format>", "(default: from each file's name and first bytes)").choices(INPUT_FORMATS),
-    new Option("--delimiter <character>", 'what separates cells: a character, "tab" or "space"'),
+    new Option("--delimiter <text>", 'what separates cells, such as ";", "::", "tab" or "space"'),
     new Option("--names <names>", "the columns of a file with no header, such as label,I1..I13"),
     new Option("--null <text>", "one more spelling of a missing value; may be repeated").argParser(collect),
     new Option("--type <column=type>", "a type in place of the guess; may be repeated").argParser(addType),
@@ -27,6 +27,7 @@ export function addInputFlags(command: Command): Command {
     new Option("--skip-rows <n>", "how many lines come before the table").argParser(wholeNumber),
     new Option("--empty-rows <action>", "what to do with rows of nothing but delimiters").choices(EMPTY_ROWS),
     new Option("--quote <character>", 'what quotes cells, or "none"'),
+    new Option("--escape <character>", "what protects a quote inside a quoted cell, such as a backslash"),
     new Option("--decimal <mark>", "the decimal mark").choices([".", ","]),
     new Option("--date-order <order>", "how to read 01/02/2024").choices(DATE_ORDERS),
     new Option("--encoding <name>", "such as windows-1252 or shift_jis"),
@@ -38,5 +39,5 @@ export function addInputFlags(command: Command): Command {
 export function openDataset(inputs: readonly string[], flags: InputFlags): Promise<Dataset> {
   const { format, delimiter, names, header, skipRows, emptyRows, quote, decimal, dateOrder, encoding } = flags;
   const options = { format, delimiter, names, header, skipRows, emptyRows, quote, decimal, dateOrder, encoding };
-  return Dataset.open(inputs, { ...options, nulls: flags.null, types: flags.type });
+  return Dataset.open(inputs, { ...options, escape: flags.escape, nulls: flags.null, types: flags.type });
 }

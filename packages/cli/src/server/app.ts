@@ -1,5 +1,5 @@
 import { accessGuard } from "@millrace/cluster/http";
-import { formatSize, MillraceError, messageOf, typeName } from "@millrace/core";
+import { formatSize, MillraceError, messageOf, sameType, typeName } from "@millrace/core";
 import { FieldError } from "@millrace/ops";
 import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
@@ -34,13 +34,17 @@ async function transform(c: Context, { live, metrics, bodyBytes }: AppOptions): 
   const json = isArrow ? undefined : parseJson(body);
   const objects = [json].flat();
   const { rows, columns } = isArrow
-    ? await parseArrow(scope, transformer.inputs, body, bodyBytes)
+    ? await parseArrow(scope, transformer, body, bodyBytes)
     : { rows: objects.length, columns: transformer.toColumns(scope, objects) };
   const outputs = transformer.run(scope, columns, rows);
   metrics.observe(scope, transformer, columns, outputs);
   const headers = (type: string) => ({ "content-type": type, "millrace-workflow": version });
+  const fields = transformer.program.outputSchema.map(({ name, type }, at) => ({
+    name,
+    type: sameType(type, outputs[at].type) ? type : outputs[at].type,
+  }));
   if (ARROW.test(accept) || (isArrow && !accept.includes(JSON_TYPE)))
-    return c.body(await toArrowStream(scope, transformer.program.outputSchema, outputs), 200, headers(ARROW_STREAM));
+    return c.body(await toArrowStream(scope, fields, outputs), 200, headers(ARROW_STREAM));
   const result = isArrow || Array.isArray(json) ? transformer.toRows(outputs) : transformer.toRow(outputs);
   return c.body(toJson(result), 200, headers(JSON_TYPE));
 }

@@ -1,18 +1,22 @@
 import {
+  type DataType,
+  durationUnit,
   type Field,
+  isFloat,
+  located,
   MillraceError,
   messageOf,
+  quote,
   type Scope,
-  sameType,
   usageError,
+  type Value,
   type Vector,
   valuesOf,
   vectorOf,
 } from "@millrace/core";
-import { parsePythonJson } from "@millrace/engine";
-import { loadArrow, RecordBatchBuilder, readArrowBatches, readArrowFields } from "@millrace/formats";
-import { concat } from "@millrace/kernels";
-import { atRow, FieldError, fromPlainValue, toPlainValue } from "@millrace/ops";
+import { loadArrow, RecordBatchBuilder, readArrowBatches, readArrowFields, standardJson } from "@millrace/formats";
+import { caster, concat } from "@millrace/kernels";
+import { FieldError, type PlainValue, type RowTransformer, toPlainValue } from "@millrace/ops";
 import type { ObjectReader } from "@millrace/storage";
 
 /** A body that is not in its format at all, as against one whose rows are wrong. */
@@ -20,7 +24,7 @@ export class MalformedBody extends Error {}
 
 export function parseJson(body: Uint8Array): unknown {
   try {
-    return parsePythonJson(body);
+    return JSON.parse(standardJson(new TextDecoder("utf-8", { fatal: true }).decode(body)));
   } catch (error) {
     throw new MalformedBody(
       `The body is not JSON in UTF-8: ${messageOf(error)}. Send an object, or a list of objects.`,
@@ -46,21 +50,32 @@ function readerOf(body: Uint8Array): ObjectReader {
   };
 }
 
-/** A column of another type is held to the same rules as the values of JSON. */
-function asInput(scope: Scope, { name, type }: Field, vector: Vector): Vector {
-  if (sameType(vector.type, type)) return vector;
-  const values = valuesOf(vector).map((value, row) => {
-    try {
-      return fromPlainValue(name, type, toPlainValue(vector.type, value));
-    } catch (error) {
-      throw atRow(error, row);
-    }
-  });
-  return vectorOf(scope, type, values);
+/** A column is held to the same rules as the values of JSON. */
+function asInput(scope: Scope, transformer: RowTransformer, at: number, vector: Vector): Vector {
+  const { name, type } = transformer.inputs[at];
+  if (transformer.takesAsItIs(at, vector.type)) return vector;
+  // Only the Arrow type says what a duration's ticks are.
+  const values =
+    durationUnit(type) && durationUnit(vector.type)
+      ? located(`Field ${quote(name)}`, () => caster(type)(scope, vector))
+      : vector;
+  return transformer.toColumn(
+    scope,
+    at,
+    valuesOf(values).map((value) => plainNumber(type, values.type, value)),
+  );
+}
+
+/** A decimal's plain form is text, which only a decimal or an integer takes. */
+function plainNumber(wanted: DataType, type: DataType, value: Value): PlainValue {
+  const plain = toPlainValue(type, value);
+  const isText = type.kind === "decimal" && plain !== null && wanted.kind !== "decimal";
+  return isText && (type.scale > 0 || isFloat(wanted)) ? Number(plain) : plain;
 }
 
 /** The rows of an Arrow stream or file, as a vector for each input. */
-export async function parseArrow(scope: Scope, inputs: readonly Field[], body: Uint8Array, mostRows: number) {
+export async function parseArrow(scope: Scope, transformer: RowTransformer, body: Uint8Array, mostRows: number) {
+  const { inputs } = transformer;
   const pieces = inputs.map((): Vector[] => []);
   let rows = 0;
   try {
@@ -80,7 +95,7 @@ export async function parseArrow(scope: Scope, inputs: readonly Field[], body: U
     throw new MalformedBody(messageOf(error));
   }
   const columns = inputs.map((field, at) =>
-    rows > 0 ? asInput(scope, field, concat(scope, pieces[at])) : vectorOf(scope, field.type, []),
+    rows > 0 ? asInput(scope, transformer, at, concat(scope, pieces[at])) : vectorOf(scope, field.type, []),
   );
   return { rows, columns };
 }

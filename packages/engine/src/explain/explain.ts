@@ -21,7 +21,7 @@ import { arenaBytes, type DeviceSettings, residentFor } from "../settings.ts";
 import { describeWork } from "../stages/describe.ts";
 import type { LoadedWorkflow } from "../tasks/workflow-cache.ts";
 import { leftForThreads } from "../threads/thread-pool.ts";
-import { bindInput } from "../transform/bind-input.ts";
+import { bindInput, readFor } from "../transform/bind-input.ts";
 import { planTransform } from "../transform/plan-transform.ts";
 import { type KeyEstimate, KeyEstimator } from "./estimates.ts";
 
@@ -146,8 +146,9 @@ async function needsOf(
 export async function explainWorkflow(
   runtime: Runtime,
   { spec, without, fitted }: Explained,
-  input: Input,
+  given: Input,
 ): Promise<Plan> {
+  const input = fitted ? readFor(fitted, given) : given;
   const { settings } = runtime;
   const { tuning } = settings;
   // A plan can be made on a machine that has no GPU.

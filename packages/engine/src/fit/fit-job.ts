@@ -70,10 +70,10 @@ async function fitOnce(
 export async function fitWorkflow(
   runtime: Runtime,
   unfitted: Unfitted,
-  input: Input,
+  given: Input,
   options: JobOptions,
 ): Promise<FitResult> {
-  const { start, sides } = await startWorkflow(runtime, unfitted, input);
+  const { start, input, sides, warnings } = await startWorkflow(runtime, unfitted, given);
   const identity = ["fit", start.definition, input.identity, ...[...sides.values()].map((side) => side.identity)];
   return Job.run(
     runtime,
@@ -83,7 +83,7 @@ export async function fitWorkflow(
     async (job) => {
       const { workflow, rows } = await fitOnce(job, start, input, sides);
       throwIfAborted(job.signal);
-      const report = job.report(rows, [...input.warnings, ...workflow.program.warnings]);
+      const report = job.report(rows, [...input.warnings, ...warnings, ...workflow.program.warnings]);
       return {
         workflow: { ...extendLineage(workflow), fit: { rows, inputs: input.files } },
         report,

@@ -1,4 +1,5 @@
-import { type Definition, droppedInputs } from "@millrace/ops";
+import { listNames, MillraceError, usageError } from "@millrace/core";
+import { allNodesBehind, type Definition, droppedInputs, type InputColumn, sourcesBehind } from "@millrace/ops";
 import type { Input } from "../input/input.ts";
 import type { Runtime } from "../job/job.ts";
 import { loadRegistry, pluginsUsed } from "../plugins.ts";
@@ -8,23 +9,60 @@ import { type LoadedWorkflow, loadWorkflow } from "../tasks/workflow-cache.ts";
 /** What a user says of a workflow. The rest of its definition comes from the data. */
 export type Unfitted = Pick<Definition, "spec" | "without">;
 
+/** Refuses a column that the workflow reads and that cannot be read, and warns of those that have nothing to fit on. */
+function checkColumns({ program, definition }: LoadedWorkflow): string[] {
+  const fitted = [...program.requests.values()].flatMap(({ inputs }) => inputs);
+  const stored = [...program.stores.values()].flatMap(({ columns }) => columns.map(({ slot }) => slot));
+  for (const node of allNodesBehind([...program.outputs.map(({ slot }) => slot), ...fitted, ...stored])) {
+    const { origin } = node.outputs[0].rows;
+    if (node.kind !== "source" || origin.kind === "stage") continue;
+    const columns: readonly InputColumn[] = origin.kind === "side" ? definition.sides![origin.path] : definition.input;
+    const { conflict } = origin.kind === "side" ? columns.find(({ name }) => name === node.name)! : columns[node.id];
+    if (conflict) throw usageError(conflict);
+  }
+  // Operators warn of their own empty summaries, and know what follows from them.
+  const keys = [...program.requests.values()].flatMap((request) =>
+    request.kind === "keyed" && request.statistic.result.kind !== "fold" ? request.inputs[0] : [],
+  );
+  const blank = sourcesBehind(keys).filter(
+    ({ id }) => definition.input[id].isBlank || definition.input[id].type.kind === "null",
+  );
+  const names = listNames(blank.map(({ name }) => name));
+  return blank.length > 0
+    ? [`There are no values to fit on in ${names}, so later values there will all be new to the workflow.`]
+    : [];
+}
+
+/** One partition's folder, opened alone, has the partition's column if the spec cannot do without it. */
+function planOn<Planned>(input: Input, plan: (input: Input) => Planned): Planned {
+  try {
+    return plan(input);
+  } catch (error) {
+    if (!input.withEnclosingPartitions || !(error instanceof MillraceError)) throw error;
+    return plan(input.withEnclosingPartitions());
+  }
+}
+
 /** Plans a workflow that has no statistics yet, against the schemas of its input and side tables. */
 export async function startWorkflow(
   { store, settings }: Runtime,
   unfitted: Unfitted,
-  input: Input,
-): Promise<{ start: LoadedWorkflow; sides: SideInputs }> {
+  given: Input,
+): Promise<{ start: LoadedWorkflow; input: Input; sides: SideInputs; warnings: string[] }> {
   const registry = await loadRegistry(settings.plugins);
   const plugins = pluginsUsed(registry, unfitted.spec);
   const sides = await openSides(store, registry, unfitted.spec);
-  const definition = {
-    ...unfitted,
-    ...sideSchemas(sides),
-    ...(plugins.length > 0 && { plugins }),
-    input: input.schema,
-    fitted: {},
-  };
-  // A misspelt name would leave the column in.
-  droppedInputs(definition, unfitted.without ?? []);
-  return { start: loadWorkflow({ definition, tables: {} }, registry), sides };
+  return planOn(given, (input) => {
+    const definition = {
+      ...unfitted,
+      ...sideSchemas(sides),
+      ...(plugins.length > 0 && { plugins }),
+      input: input.schema,
+      fitted: {},
+    };
+    // A misspelt name would leave the column in.
+    droppedInputs(definition, unfitted.without ?? []);
+    const start = loadWorkflow({ definition, tables: {} }, registry);
+    return { start, input, sides, warnings: checkColumns(start) };
+  });
 }

@@ -1,26 +1,42 @@
 import { sumOf } from "@millrace/core";
-import { readArrowFields } from "@millrace/formats";
+import { blankArrowColumns, readArrowFields } from "@millrace/formats";
 import { type ObjectInfo, type ObjectStore, withReader } from "@millrace/storage";
 import { stageArrowFiles } from "./arrow-task.ts";
 import type { Input } from "./input.ts";
-import { SchemaMerger } from "./schema-merger.ts";
+import type { InputOptions } from "./options.ts";
+import { type MergedSchema, renamed, SchemaMerger } from "./schema-merger.ts";
 
-function arrowInput(merged: Pick<Input, "schema" | "warnings">, refs: readonly ObjectInfo[]): Input {
+function arrowInput(merged: MergedSchema, refs: readonly ObjectInfo[]): Input {
   return {
-    ...merged,
+    schema: merged.schema,
+    warnings: merged.warnings,
     files: refs,
-    identity: refs,
+    identity: [refs, merged.schema],
     only: (keep) => arrowInput(merged, refs.filter(keep)),
     async stage(job) {
-      const files = (await stageArrowFiles(job, refs)).map((file, at) => ({ ...file, source: refs[at].uri }));
+      const files = (await stageArrowFiles(job, refs)).map((file, at) => ({
+        ...renamed(file, merged),
+        source: refs[at].uri,
+      }));
       return { files, rowBytes: new Map(), sourceRows: files.map(({ groupRows }) => sumOf(groupRows, Number)) };
     },
   };
 }
 
 /** Arrow IPC files or streams, with their columns matched as those of Parquet files are. */
-export async function openArrow(store: ObjectStore, refs: readonly ObjectInfo[]): Promise<Input> {
+export async function openArrow(
+  store: ObjectStore,
+  refs: readonly ObjectInfo[],
+  options: InputOptions,
+): Promise<Input> {
   const merger = new SchemaMerger();
-  for (const ref of refs) merger.add(ref.uri, await withReader(store, ref, readArrowFields));
-  return arrowInput(merger.finish(refs.length), refs);
+  for (const ref of refs) {
+    const [fields, blank] = await withReader(
+      store,
+      ref,
+      async (reader) => [await readArrowFields(reader), await blankArrowColumns(reader)] as const,
+    );
+    merger.add(ref.uri, fields, ({ name }) => blank.has(name));
+  }
+  return arrowInput(merger.finish(refs.length, options), refs);
 }

@@ -1,11 +1,12 @@
-import { type DataType, type Schema, sumOf } from "@millrace/core";
+import { type DataType, sumOf } from "@millrace/core";
+import type { InputColumn } from "@millrace/ops";
 import type { ObjectInfo } from "@millrace/storage";
 import type { Job } from "../job/job.ts";
 import type { StoredTable } from "./table.ts";
 
 /** Data as the user has it. Whatever its form, a job first stages it as a table that tasks can slice. */
 export interface Input {
-  readonly schema: Schema;
+  readonly schema: readonly InputColumn[];
   /** The files that it is read from, which no job may remove. */
   readonly files: readonly ObjectInfo[];
   /** Plain data that changes whenever the rows might. */
@@ -16,7 +17,9 @@ export interface Input {
   /** Present when it needs no staging. */
   readonly table?: StoredTable;
   /** For formats whose types are guessed: the same input, read with the types that a workflow was fitted on. */
-  readAs?(fitted: Schema): Input;
+  readAs?(fitted: readonly InputColumn[]): Input;
+  /** Present when it lies within partition folders: the same input, with their columns too. */
+  withEnclosingPartitions?(): Input;
   /** For formats whose types are guessed: the cell that keeps a column from having this type, and where it is. */
   counterexample?(column: string, type: DataType): string | undefined;
   /** The same input without some of its files. */

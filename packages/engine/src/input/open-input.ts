@@ -10,9 +10,9 @@ import { findPartitions, inFolders } from "./partitions.ts";
 async function openFiles(store: ObjectStore, files: readonly ObjectInfo[], options: InputOptions): Promise<Input> {
   const format = options.format ?? (await detectFormat(store, files));
   if (format === "parquet" || format === "arrow" || format === "plink") {
-    refuseUnused(options, [], `it is for text, and ${files[0].uri} is ${format}`);
-    if (format === "parquet") return openParquet(store, files);
-    if (format === "arrow") return (await import("./arrow-input.ts")).openArrow(store, files);
+    refuseUnused(options, format === "plink" ? [] : ["types"], `it is for text, and ${files[0].uri} is ${format}`);
+    if (format === "parquet") return openParquet(store, files, options);
+    if (format === "arrow") return (await import("./arrow-input.ts")).openArrow(store, files, options);
     return (await import("./plink-input.ts")).openPlink(store, files);
   }
   return (await import("./text/text-input.ts")).openText(store, files, options);

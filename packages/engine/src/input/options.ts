@@ -1,4 +1,12 @@
-import { type DataType, FLOAT_KINDS, INTEGER_KINDS, quote, suggest, usageError } from "@millrace/core";
+import {
+  type DataType,
+  type DurationUnit,
+  FLOAT_KINDS,
+  INTEGER_KINDS,
+  quote,
+  suggest,
+  usageError,
+} from "@millrace/core";
 import { DATE_ORDERS } from "@millrace/formats";
 import { expandRange } from "@millrace/ops";
 import * as z from "zod";
@@ -27,13 +35,15 @@ function encodingNamed(label: string): string | undefined {
 export const InputOptions = z.strictObject({
   /** By default, from each file's name and first bytes. */
   format: z.enum(INPUT_FORMATS).optional(),
-  /** One character, `"tab"` or `"space"`. */
+  /** One or more characters, such as `"::"`, or `"tab"` or `"space"`. */
   delimiter: Mark.refine(
-    (text) => isMark(text) && text !== '"',
-    'expected one ASCII character, "tab" or "space"',
+    (text) => /^[^\n\r"]{1,16}$/.test(text),
+    'expected up to 16 characters with no quote or line end, "tab" or "space"',
   ).optional(),
   /** One character, or `"none"`. */
   quote: Mark.refine((text) => text === "" || isMark(text), 'expected one ASCII character, or "none"').optional(),
+  /** What protects a quote inside a quoted cell, such as Spark's backslash. */
+  escape: z.string().refine(isMark, "expected one ASCII character").optional(),
   /** Whether the first row names the columns. */
   header: z.boolean().optional(),
   /** The columns of a file with no header. Ranges such as `"I1..I13"` are expanded. */
@@ -72,6 +82,8 @@ export function typeNamed(given: string): DataType | undefined {
   const name = ALIASES.get(given.toLowerCase()) ?? given.toLowerCase().replaceAll(" ", "");
   const kind = SIMPLE_TYPES.find((simple) => simple === name);
   if (kind) return { kind };
+  const duration = /^duration\[(s|ms|us|ns)\]$/.exec(name)?.[1];
+  if (duration) return { kind: "int64", duration: duration as DurationUnit };
   const time = /^timestamp(?:\[(ms|us|ns)(,utc)?\])?$/.exec(name);
   if (time) return { kind: "timestamp", unit: (time[1] ?? "us") as "us", utc: time[2] !== undefined };
   const [precision, scale] = /^decimal\((\d+),(\d+)\)$/.exec(name)?.slice(1).map(Number) ?? [];

@@ -2,7 +2,8 @@ import { locate, sumOf } from "@millrace/core";
 import { type Footer, readFooter } from "@millrace/formats";
 import { type ObjectInfo, type ObjectStore, withReader } from "@millrace/storage";
 import type { Input } from "./input.ts";
-import { SchemaMerger } from "./schema-merger.ts";
+import type { InputOptions } from "./options.ts";
+import { type MergedSchema, renamed, SchemaMerger } from "./schema-merger.ts";
 import type { StoredFile, StoredTable } from "./table.ts";
 
 const FOOTERS_AT_ONCE = 16;
@@ -22,6 +23,7 @@ function sampleRowBytes(footer: Footer, rowBytes: Map<string, number>): void {
 export async function openParquet(
   store: ObjectStore,
   objects: readonly ObjectInfo[],
+  options?: InputOptions,
 ): Promise<Input & { table: StoredTable }> {
   const refs = objects.map(({ uri, size, version }) => ({ uri, size, version }));
   const merger = new SchemaMerger();
@@ -35,8 +37,8 @@ export async function openParquet(
     );
     for (const footer of footers) {
       const ref = refs[files.length];
-      merger.add(ref.uri, footer.fields);
       try {
+        merger.add(ref.uri, footer.fields, (field) => footer.isBlank(field));
         if (files.length % Math.ceil(refs.length / SAMPLED_FILES) === 0) sampleRowBytes(footer, rowBytes);
       } catch (error) {
         throw locate(error, ref.uri);
@@ -44,17 +46,23 @@ export async function openParquet(
       files.push({ ref, groupRows: footer.groupRows });
     }
   }
-  return parquetInput(merger.finish(files.length), { files, rowBytes });
+  const merged = merger.finish(files.length, options);
+  return parquetInput(merged, { files: files.map((file) => renamed(file, merged)), rowBytes }, options?.types);
 }
 
-function parquetInput(merged: Pick<Input, "schema" | "warnings">, table: StoredTable): Input & { table: StoredTable } {
-  const refs = table.files.map(({ ref }) => ref);
+function parquetInput(
+  merged: MergedSchema,
+  table: StoredTable,
+  types: InputOptions["types"],
+): Input & { table: StoredTable } {
+  const refs = table.files.map(({ ref: { uri, size, version } }) => ({ uri, size, version }));
   return {
-    ...merged,
+    schema: merged.schema,
+    warnings: merged.warnings,
     files: refs,
-    identity: refs,
+    identity: types ? [refs, types] : refs,
     table,
-    only: (keep) => parquetInput(merged, { ...table, files: table.files.filter(({ ref }) => keep(ref)) }),
+    only: (keep) => parquetInput(merged, { ...table, files: table.files.filter(({ ref }) => keep(ref)) }, types),
     stage: async () => table,
   };
 }

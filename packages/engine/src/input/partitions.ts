@@ -1,20 +1,11 @@
 import { unescape as decodePercents } from "node:querystring";
-import {
-  BOOL,
-  type DataType,
-  FLOAT64,
-  INT64,
-  plainColumn,
-  quote,
-  type Schema,
-  STRING,
-  typeName,
-  usageError,
-} from "@millrace/core";
+import { BOOL, type DataType, FLOAT64, INT64, plainColumn, quote, STRING, typeName, usageError } from "@millrace/core";
 import { spell } from "@millrace/formats";
+import type { InputColumn } from "@millrace/ops";
 import { type FoundObject, parentOf, pathWithin } from "@millrace/storage";
 import { abovePartitions } from "./find-files.ts";
 import type { Input } from "./input.ts";
+import { NameMatcher, renameWarnings } from "./match-names.ts";
 import type { DescribedColumn, MerlinColumns } from "./merlin-columns.ts";
 import { declaredTypes } from "./options.ts";
 import { absenceWarning } from "./schema-merger.ts";
@@ -38,6 +29,9 @@ const USUAL_SPELLINGS: Partial<Record<DataType["kind"], RegExp>> = {
 export interface Partitions {
   readonly names: readonly string[];
   readonly byFile: ReadonlyMap<string, NonNullable<FileRef["partition"]>>;
+  /** The columns of the partition folders that every file lies within. */
+  readonly enclosing: readonly string[];
+  readonly warnings: readonly string[];
   /** The folders above the partitions. */
   readonly roots: readonly string[];
 }
@@ -48,21 +42,25 @@ export function parsePartition(folder: string): readonly [name: string, text: st
   return name === undefined ? undefined : [decodePercents(name), text === NULL_PARTITION ? null : decodePercents(text)];
 }
 
-/** Only folders below what the inputs have in common count: opening `day=3` by itself gives no `day`. */
+/** The columns are those of the folders below what the inputs have in common. Opening `day=3` gives `day` only if needed. */
 export function findPartitions(files: readonly FoundObject[]): Partitions {
   let common = files[0].root;
   for (const { uri } of files)
     while (pathWithin(common, uri) === undefined && common.length > 1) common = parentOf(common);
-  const byFile = new Map(
-    files.map(({ uri }) => {
-      const folders = (pathWithin(common, uri) ?? uri).split("/").slice(0, -1);
-      const values = folders.map(parsePartition).filter((value) => value !== undefined);
-      return [uri, values.reverse()] as const;
-    }),
-  );
-  const names = new Set([...byFile.values()].flatMap((values) => values.map(([name]) => name).reverse()));
+  const partitionsIn = (folders: readonly string[]) =>
+    folders.map(parsePartition).filter((value) => value !== undefined);
+  const outer = partitionsIn(common.slice(abovePartitions(common).length).split("/"));
+  const found = files.map(({ uri }) => partitionsIn((pathWithin(common, uri) ?? uri).split("/").slice(0, -1)));
+  const matcher = new NameMatcher();
+  for (const values of found) matcher.add(values.map(([name]) => name));
+  const renames = matcher.renames();
+  const inner = found.map((values) => values.map(([name, text]) => [renames.get(name) ?? name, text] as const));
+  // The innermost folder of a name comes first, and counts.
+  const byFile = new Map(files.map(({ uri }, at) => [uri, [...outer, ...inner[at]].reverse()]));
+  const names = new Set(inner.flat().map(([name]) => name));
+  const enclosing = [...new Set(outer.map(([name]) => name))].filter((name) => !names.has(name));
   const roots = new Set(files.map(({ root }) => abovePartitions(root)));
-  return { names: [...names], byFile, roots: [...roots] };
+  return { names: [...names], byFile, enclosing, warnings: renameWarnings(renames), roots: [...roots] };
 }
 
 function holds(type: DataType, text: string, isGuessed: boolean): boolean {
@@ -100,13 +98,18 @@ export function inFolders(
   partitions: Partitions,
   described: MerlinColumns,
   types: Readonly<Record<string, string>>,
-  fitted: Schema = [],
+  fitted: readonly InputColumn[] = [],
+  enclosing: readonly string[] = [],
 ): Input {
-  if (partitions.names.length + described.columns.size + described.warnings.length === 0) return input;
+  const isWanted = (name: string) =>
+    enclosing.includes(name) || Object.hasOwn(types, name) || fitted.some((column) => column.name === name);
+  const names = [...partitions.enclosing.filter(isWanted), ...partitions.names];
+  if (partitions.names.length + partitions.enclosing.length + described.columns.size + described.warnings.length === 0)
+    return input;
   const { byFile } = partitions;
-  const declared = declaredTypes({ types }, partitions.names);
-  const warnings: string[] = [...described.warnings];
-  const added = partitions.names.flatMap((name) => {
+  const declared = declaredTypes({ types }, names);
+  const warnings: string[] = [...described.warnings, ...partitions.warnings];
+  const added = names.flatMap((name) => {
     if (input.schema.some((column) => column.name === name)) {
       if (declared.has(name))
         throw usageError(`--type cannot set ${quote(name)}, which is both a folder and a column of the files.`);
@@ -150,8 +153,12 @@ export function inFolders(
     },
     table: input.table && place(input.table),
     counterexample: input.counterexample,
-    readAs: (next) => inFolders(input.readAs?.(next) ?? input, partitions, described, types, next),
-    only: only && ((keep) => inFolders(only(keep), partitions, described, types, fitted)),
+    readAs: (next) => inFolders(input.readAs?.(next) ?? input, partitions, described, types, next, enclosing),
+    withEnclosingPartitions:
+      names.length < partitions.names.length + partitions.enclosing.length
+        ? () => inFolders(input, partitions, described, types, fitted, partitions.enclosing)
+        : undefined,
+    only: only && ((keep) => inFolders(only(keep), partitions, described, types, fitted, enclosing)),
     stage: async (job, wantedRows) => place(await input.stage(job, wantedRows)),
   };
 }

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { type Arena, clamp, dataError, GiB, listNames, MiB, plainColumn, usageError } from "@millrace/core";
 import {
   BED_MAGIC,
@@ -20,12 +21,23 @@ import { readText, sniffingArena, unwrap, type WrappedFile } from "./text/wrappe
 const MOST_PASSES = 4;
 const BAND_BYTES = 16 * MiB;
 
-async function countRecords(store: ObjectStore, arena: Arena, uri: string, kind: "fam" | "bim") {
+async function countRecords(
+  store: ObjectStore,
+  arena: Arena,
+  uri: string,
+  kind: "fam" | "bim",
+  visit?: (fields: readonly string[]) => void,
+) {
   const ref = await store.stat(uri);
   if (!ref) throw usageError(`There is no ${uri}. A .bed file needs its .bim and .fam files beside it.`);
   const file = await unwrap(store, ref, undefined);
   let count = 0;
-  await readText(store, arena, file, {}, (window) => readSidecar(window, kind, (records) => (count += records.length)));
+  await readText(store, arena, file, {}, (window) =>
+    readSidecar(window, kind, (records) => {
+      count += records.length;
+      if (visit) records.forEach(visit);
+    }),
+  );
   return { file, count };
 }
 
@@ -91,13 +103,22 @@ export async function openPlink(store: ObjectStore, files: readonly ObjectInfo[]
     throw usageError(`${files[0].uri} is not part of a PLINK fileset, which is NAME.bed, NAME.bim and NAME.fam.`);
   const arena = sniffingArena();
   const fam = await countRecords(store, arena, `${prefixes[0]}.fam`, "fam");
-  const bim = await countRecords(store, arena, `${prefixes[0]}.bim`, "bim");
+  const [ids, alleles] = [createHash("sha256"), createHash("sha256")];
+  const bim = await countRecords(store, arena, `${prefixes[0]}.bim`, "bim", (fields) => {
+    // A variant is known by its id, since positions change between builds of the genome. Some have none.
+    ids.update(`${fields[1] === "." ? `${fields[0]}:${fields.at(-3)}` : fields[1]}\n`);
+    alleles.update(`${fields.at(-2)} ${fields.at(-1)}\n`.toUpperCase());
+  });
+  const variants = { ids: ids.digest("hex"), alleles: alleles.digest("hex") };
   const matrix = { bed, samples: fam.count, variants: bim.count };
   await checkBed(store, matrix);
   const refs = [bed, bim.file.ref, fam.file.ref];
   const staged = new StagedTables();
   return {
-    schema: [...SAMPLE_FIELDS, { name: GENOTYPES, type: genotypesType(bim.count) }].map(plainColumn),
+    schema: [
+      ...SAMPLE_FIELDS.map(plainColumn),
+      { ...plainColumn({ name: GENOTYPES, type: genotypesType(bim.count) }), variants },
+    ],
     files: refs,
     identity: refs,
     warnings: [],

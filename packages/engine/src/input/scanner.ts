@@ -3,17 +3,20 @@ import {
   type Batch,
   type Footer,
   GENOTYPES,
+  type ParquetField,
   type ParquetFile,
   readColumn,
   readFooter,
   readGenotypes,
   spell,
   type VectorStream,
+  withInt96Unit,
   zipStreams,
 } from "@millrace/formats";
 import { repeat, slice } from "@millrace/kernels";
+import { conformer } from "@millrace/ops";
 import type { ObjectStore } from "@millrace/storage";
-import { conformer } from "./drift.ts";
+import { retyping } from "./retype.ts";
 import { type FileRef, rowsOf, type Slice } from "./table.ts";
 
 /** Each column that is read has room for this many to be computed from it. More make the batches smaller. */
@@ -59,6 +62,12 @@ function adjoining(slices: readonly Slice[]): Slice[][] {
     else stretches.push([next]);
   }
   return stretches;
+}
+
+function fieldOf(footer: Footer, { renames }: FileRef, { name, type }: Field): ParquetField | undefined {
+  const [spelling = name] = renames?.find(([alias, column]) => column === name && footer.field(alias)) ?? [];
+  const field = footer.field(spelling);
+  return field && withInt96Unit(field, type);
 }
 
 /** Reads slices of a table as batches, one scan at a time. It keeps the last file open for the next scan. */
@@ -134,16 +143,16 @@ export class Scanner implements AsyncDisposable {
     return this.close();
   }
 
-  #announce({ reader, footer }: ParquetFile, columns: readonly Field[], { group }: Slice): void {
+  #announce({ reader, footer }: ParquetFile, columns: readonly Field[], { group, file }: Slice): void {
     if (!reader.expect) return;
     const chunks = columns
-      .flatMap(({ name }) => footer.field(name)?.leaves ?? [])
+      .flatMap((column) => fieldOf(footer, file, column)?.leaves ?? [])
       .map((leaf) => footer.chunk(group, leaf.index));
     reader.expect(chunks.map(({ offset, size }) => ({ offset, length: size })));
   }
 
   #stream(file: ParquetFile, column: Field, rows: Slice, batchBytes: number): VectorStream {
-    const field = file.footer.field(column.name);
+    const field = fieldOf(file.footer, rows.file, column);
     if (!field) return this.#beside(file, column, rows);
     const stream = readColumn(this.#arena, file, field, rows, batchBytes);
     return sameType(field.type, column.type) ? stream : this.#converted(stream, column, rows);
@@ -151,7 +160,7 @@ export class Scanner implements AsyncDisposable {
 
   async *#converted(stream: VectorStream, { name, type }: Field, { file }: Slice): VectorStream {
     using scope = this.#arena.open(`the reader of ${quote(name)}`);
-    const convert = conformer(type);
+    const convert = conformer(type, retyping);
     for await (const vector of stream) {
       scope.reset();
       try {

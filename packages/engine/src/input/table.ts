@@ -9,6 +9,8 @@ const MOST_SLICES = 2048;
 export interface FileRef extends ObjectInfo {
   /** Columns that come from the names of its folders, as they are spelt there. */
   readonly partition?: readonly (readonly [name: string, text: string | null])[];
+  /** Other spellings under which it may hold a column, each with the table's name for it. */
+  readonly renames?: readonly (readonly [spelling: string, name: string])[];
   /** A column that lies beside it: its rows are the samples of this matrix. */
   readonly genotypes?: GenotypeMatrix;
 }

@@ -75,7 +75,7 @@ export async function writeArranged(
 export function splitInput(input: Input, split: SplitRule, part: number): Input {
   checkLayout(input.schema, { split });
   const identity = fingerprint([input.identity, split, part]);
-  const { schema, files, fits } = input;
+  const { schema, files, fits, withEnclosingPartitions } = input;
   return {
     schema,
     files,
@@ -85,9 +85,12 @@ export function splitInput(input: Input, split: SplitRule, part: number): Input 
       return input.warnings;
     },
     identity,
+    withEnclosingPartitions: withEnclosingPartitions && (() => splitInput(withEnclosingPartitions(), split, part)),
     readAs: (fitted) => splitInput(input.readAs?.(fitted) ?? input, split, part),
     async stage(job) {
-      const source = { workflow: copyWorkflow(input), table: await stageInput(job, input) };
+      // Whatever reads a column with a conflict is refused, so the copy can do without it.
+      const readable = schema.filter(({ name, conflict }) => !conflict || split.by.includes(name));
+      const source = { workflow: copyWorkflow({ schema: readable }), table: await stageInput(job, input) };
       const folder = `${job.scratch.folder}/spill/${identity}`;
       return {
         files: await writeArranged(job, source, { split }, folder, "snappy", [part]),

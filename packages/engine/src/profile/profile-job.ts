@@ -7,7 +7,7 @@ import { sizeOf, tableUris } from "../job/job-size.ts";
 import type { Report } from "../job/report.ts";
 import { stageInput } from "../stages/index.ts";
 import { type LoadedWorkflow, redefine } from "../tasks/workflow-cache.ts";
-import { bindInput } from "../transform/bind-input.ts";
+import { bindInput, readFor } from "../transform/bind-input.ts";
 import type { Distribution } from "./distribution.ts";
 import { type IdUsage, mergeUsage } from "./id-usage.ts";
 import { addressOf, probe } from "./probe.ts";
@@ -29,9 +29,10 @@ export interface Profile {
 export function profileDataset(
   runtime: Runtime,
   workflow: LoadedWorkflow,
-  input: Input,
+  given: Input,
   options: JobOptions,
 ): Promise<Profile> {
+  const input = readFor(workflow, given);
   const bound = bindInput(workflow, input);
   const subjects = subjectsOf(bound);
   const { spec } = bound.definition;

@@ -1,5 +1,4 @@
 export { importWorkflow } from "./nvtabular/import-job.ts";
-export * from "./python-json.ts";
 export * from "./resident.ts";
 export { Revisions } from "./revisions.ts";
 export * from "./saved-workflow.ts";

@@ -36,7 +36,7 @@ export async function prepareWorkflow(
   const arena = createArena(room);
   await using scanner = new Scanner(store, arena);
   const heap = new HeapKeeper(settings.memoryBytes / 2);
-  return await RowTransformer.load(arena, workflow.program, async function* (use) {
+  return await RowTransformer.load(arena, workflow, async function* (use) {
     for await (const batch of readTable(scanner, use, workflow.tables)) {
       heap.check();
       yield batch;

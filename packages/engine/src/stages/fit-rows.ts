@@ -42,8 +42,11 @@ export const recordInputs = (table: TracedTable): Record<string, SummaryState> =
   [FIT_FILES]: { summary: sourcesOf(table) },
 });
 
-/** The rows of the table that the workflow was fitted on, and the files that have changed since. */
-export function matchFitRows({ fitted }: Definition, table: TracedTable): { fitRows: FitRows[]; changed: string[] } {
+/** The rows of the table that the workflow was fitted on, the files that have changed since, and those that look like copies. */
+export function matchFitRows(
+  { fitted }: Definition,
+  table: TracedTable,
+): { fitRows: FitRows[]; changed: string[]; copies: string[] } {
   const known = new Map<string, Sources[number] & { fitStart: number }>();
   let fitStart = 0;
   for (const source of Sources.catch([]).parse((fitted[FIT_FILES] as SummaryState | undefined)?.summary)) {
@@ -51,7 +54,10 @@ export function matchFitRows({ fitted }: Definition, table: TracedTable): { fitR
     fitStart += source.rows;
   }
   const fitRows: FitRows[] = [];
-  const changed: string[] = [];
+  const [changed, copies]: string[][] = [[], []];
+  const sizes = new Set(
+    [...known.values()].flatMap(({ uri, size, rows }) => (uri && rows > 0 ? `${size} ${rows}` : [])),
+  );
   let start = 0;
   for (const { uri, size, version, rows } of sourcesOf(table)) {
     const seen = known.get(uri);
@@ -61,7 +67,10 @@ export function matchFitRows({ fitted }: Definition, table: TracedTable): { fitR
       if (continues) fitRows[fitRows.length - 1] = { ...last, rows: last.rows + rows };
       else fitRows.push({ start, rows, fitStart: seen.fitStart });
     } else if (seen && uri) changed.push(uri);
+    else if (sizes.has(`${size} ${rows}`)) copies.push(uri);
     start += rows;
   }
-  return { fitRows, changed };
+  // The same rows in another format, or cut into other files, have only their number in common with the fit's.
+  const isAsMany = fitRows.length === 0 && changed.length + copies.length === 0 && start === fitStart && start > 0;
+  return { fitRows, changed, copies: isAsMany ? [sourcesOf(table)[0].uri || "The data"] : copies };
 }

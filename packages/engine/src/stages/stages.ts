@@ -55,13 +55,18 @@ export class Stages {
   /** For transforming a table. The job's report says which of its rows are encoded out of fold. */
   static forOutputs(job: Job, { program, definition }: LoadedWorkflow, table: TracedTable): Stages {
     if (!program.usesPositions) return new Stages(job, table);
-    const { fitRows, changed } = matchFitRows(definition, table);
+    const { fitRows, changed, copies } = matchFitRows(definition, table);
     const outOfFoldRows = sumOf(fitRows, ({ rows }) => rows);
     const allFoldsRows = tableRows(table) - outOfFoldRows;
     const rule = outOfFoldRows === 0 ? "all folds" : allFoldsRows === 0 ? "out of fold" : "both";
-    const warning = `TargetEncoding: ${listNames(changed, 3)} changed after the fit, so all folds were used. If it holds training rows, fit again.`;
+    const warnings = [
+      changed.length > 0 &&
+        `TargetEncoding: ${listNames(changed, 3)} changed after the fit, so all folds were used. If it holds training rows, fit again.`,
+      copies.length > 0 &&
+        `TargetEncoding: ${listNames(copies, 3)} has as many rows as the fit's data, but is not those files, so all folds were used. If it is a copy, each row has seen its own target: transform the fitted files themselves.`,
+    ].filter((warning) => warning !== false);
     const folds = { targetEncoding: { rule, outOfFoldRows, allFoldsRows } } as const;
-    job.record({ ...emptyReport(), ...folds, warnings: changed.length > 0 ? [warning] : [] });
+    job.record({ ...emptyReport(), ...folds, warnings });
     return new Stages(job, table, { fitRows });
   }
 

@@ -1,3 +1,4 @@
+import { usageError } from "@millrace/core";
 import { builtInOperators } from "@millrace/ops";
 import type { Input } from "../input/input.ts";
 import type { Lineage } from "../saved/lineage.ts";
@@ -37,6 +38,7 @@ export function transformedInput(workflow: LoadedWorkflow, input: Input): Input 
 
 /** The workflow that passes every column through as it is. */
 export function copyWorkflow({ schema }: Pick<Input, "schema">): LoadedWorkflow {
+  for (const { conflict } of schema) if (conflict) throw usageError(conflict);
   const spec = { branches: [{ columns: schema.map(({ name }) => name) }] };
   return loadWorkflow({ definition: { spec, input: schema, fitted: {}, keepNaN: true }, tables: {} }, builtInOperators);
 }

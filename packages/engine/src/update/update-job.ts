@@ -1,5 +1,12 @@
 import { sumOf, throwIfAborted } from "@millrace/core";
-import type { FittedState, KeyedState, Program, Request, SummaryState } from "@millrace/ops";
+import {
+  type FittedState,
+  type KeyedState,
+  type Program,
+  type Request,
+  type SummaryState,
+  unbound,
+} from "@millrace/ops";
 import { type Merged, withStatistics } from "../fit/with-statistics.ts";
 import type { Input } from "../input/input.ts";
 import { tableRows } from "../input/table.ts";
@@ -105,14 +112,6 @@ async function mergeInPasses(job: Job, start: LoadedWorkflow, chosen: readonly R
   return { workflow: hasNewIds ? extendLineage(workflow) : workflow, warnings };
 }
 
-/** Checks and widens the columns that the statistics read, which need not be those that the outputs do. */
-function bindStatistics(workflow: LoadedWorkflow, requests: readonly Request[], input: Input): LoadedWorkflow {
-  const [template] = workflow.program.outputs;
-  const outputs = requests.flatMap(({ inputs }) => inputs.map((slot) => ({ ...template, slot })));
-  const { definition } = bindInput({ ...workflow, program: { ...workflow.program, outputs } }, input);
-  return redefine(workflow, definition);
-}
-
 /** TargetEncoding's folds follow from a row's place among all the fit's rows, and new rows come after the old. */
 function continueFolds({ definition, program }: LoadedWorkflow, table: TracedTable) {
   if (!program.usesPositions) return { fitRows: undefined, records: [] };
@@ -144,7 +143,7 @@ export async function updateWorkflow(
     };
     return { workflow: old, report };
   }
-  const start = bindStatistics(old, requests, input);
+  const start = bindInput(old, input, requests);
   const identity = ["update", start.definition, input.identity, only];
   return Job.run(
     runtime,
@@ -156,7 +155,8 @@ export async function updateWorkflow(
       const folds = continueFolds(start, table);
       const merged = await mergeInPasses(job, start, requests, new Stages(job, table, { fitRows: folds.fitRows }));
       const { warnings } = merged;
-      const workflow = only === "vocabularies" ? merged.workflow : withStatistics(merged.workflow, folds.records);
+      const updated = only === "vocabularies" ? merged.workflow : withStatistics(merged.workflow, folds.records);
+      const workflow = redefine(updated, { input: unbound(updated.definition.input) });
       const retyped = compareOutputs(old.program, workflow.program);
       await job.store.removeFolder(`${job.scratch.folder}/spill`);
       throwIfAborted(job.signal);

@@ -9,9 +9,16 @@ export class FlatTable {
     this.#start = pointer + bytes.readUInt32LE(pointer);
   }
 
-  integer(id: number, width: number): number {
+  integer(id: number, width: number, absent = 0): number {
     const at = this.#slot(id);
-    return at === undefined ? 0 : this.#bytes.readIntLE(at, width);
+    return at === undefined ? absent : this.#bytes.readIntLE(at, width);
+  }
+
+  text(id: number): string | undefined {
+    const at = this.#slot(id);
+    if (at === undefined) return undefined;
+    const start = at + this.#bytes.readUInt32LE(at) + 4;
+    return this.#bytes.toString("utf8", start, start + this.#bytes.readUInt32LE(start - 4));
   }
 
   table(id: number): FlatTable | undefined {

@@ -1,6 +1,16 @@
 // The library decodes the metadata and lays out the arrays. The bytes are read here, into the arena: its own
 // readers allocate whatever a file claims, outside the memory budget.
-import { type Arena, dataError, type Field, locate, MiB, MillraceError, messageOf, type Scope } from "@millrace/core";
+import {
+  type Arena,
+  dataError,
+  type Field,
+  locate,
+  MiB,
+  MillraceError,
+  messageOf,
+  type Scope,
+  sumOf,
+} from "@millrace/core";
 import type { ObjectReader } from "@millrace/storage";
 import type * as Arrow from "apache-arrow";
 import type { RecordBatch as BatchHeader, DictionaryBatch } from "apache-arrow/ipc/metadata/message";
@@ -9,7 +19,7 @@ import { decompressLz4Frame } from "../lz4.ts";
 import { loadZstd } from "../parquet/zstd.ts";
 import { checkFooter, checkMessage } from "./flat-table.ts";
 import { batchesFromArrow, invalidArrow } from "./from-arrow.ts";
-import { type ArrowLibrary, loadArrow } from "./library.ts";
+import { ARROW, type ArrowLibrary, loadArrow } from "./library.ts";
 import { fieldsFromArrow } from "./types.ts";
 
 const MAGIC = "ARROW1";
@@ -102,6 +112,32 @@ export async function readArrowFields(reader: ObjectReader): Promise<Field[]> {
   const arrow = await loadArrow();
   try {
     return fieldsFromArrow((await openMessages(arrow, reader)).schema);
+  } catch (error) {
+    throw described(error, reader);
+  }
+}
+
+/** A record batch lists a node for each array, depth first. A dictionary's own arrays are in its batch. */
+const nodeCount = ({ type }: Arrow.Field): number =>
+  1 + (type.typeId === ARROW.dictionary ? 0 : sumOf(type.children ?? [], nodeCount));
+
+/** The names of the columns in which every row is missing. It reads the batches' headers for as long as there are any. */
+export async function blankArrowColumns(reader: ObjectReader): Promise<Set<string>> {
+  const arrow = await loadArrow();
+  try {
+    const { schema, messages } = await openMessages(arrow, reader);
+    const blank = new Set(schema.fields.map(({ name }) => name));
+    for await (const { message } of messages) {
+      if (!message.isRecordBatch()) continue;
+      const { nodes } = message.header() as BatchHeader;
+      let node = 0;
+      for (const field of schema.fields) {
+        if (nodes[node]?.nullCount !== nodes[node]?.length) blank.delete(field.name);
+        node += nodeCount(field);
+      }
+      if (blank.size === 0) break;
+    }
+    return blank;
   } catch (error) {
     throw described(error, reader);
   }

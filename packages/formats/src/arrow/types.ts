@@ -1,5 +1,7 @@
 import {
   type DataType,
+  type DurationUnit,
+  durationUnit,
   type Field,
   type IntegerKind,
   integerBits,
@@ -14,8 +16,13 @@ import { ARROW, type ArrowLibrary } from "./library.ts";
 
 /** By Arrow's number for a unit. Parquet has no seconds, so they are read as milliseconds. */
 const UNITS: readonly TimeUnit[] = ["ms", "ms", "us", "ns"];
+export const DURATION_UNITS: readonly DurationUnit[] = ["s", "ms", "us", "ns"];
 const EXTENSION_NAME = "ARROW:extension:name";
 const UUID = "arrow.uuid";
+
+/** A type has a zone only if that says more than that its instants are in UTC. */
+export const zoneOf = (name: string | null | undefined): string | undefined =>
+  name && name !== "UTC" ? name : undefined;
 
 function typeFromArrow(type: Arrow.DataType, metadata?: ReadonlyMap<string, string>): DataType {
   const element = () => fieldFromArrow(type.children[0]).type;
@@ -29,7 +36,7 @@ function typeFromArrow(type: Arrow.DataType, metadata?: ReadonlyMap<string, stri
     case ARROW.int:
       return { kind: `${(type as Arrow.Int).isSigned ? "" : "u"}int${(type as Arrow.Int).bitWidth}` as IntegerKind };
     case ARROW.duration:
-      return { kind: "int64" };
+      return { kind: "int64", duration: DURATION_UNITS[(type as Arrow.Duration).unit] };
     case ARROW.float:
       return { kind: (["float16", "float32", "float64"] as const)[(type as Arrow.Float).precision] };
     case ARROW.utf8:
@@ -56,7 +63,12 @@ function typeFromArrow(type: Arrow.DataType, metadata?: ReadonlyMap<string, stri
       return { kind: "time", unit: UNITS[(type as Arrow.Time).unit], utc: false };
     case ARROW.timestamp: {
       const { unit, timezone } = type as Arrow.Timestamp;
-      return { kind: "timestamp", unit: UNITS[unit], utc: !!timezone };
+      return {
+        kind: "timestamp",
+        unit: UNITS[unit],
+        utc: !!timezone,
+        ...(zoneOf(timezone) && { zone: zoneOf(timezone) }),
+      };
     }
     case ARROW.list:
     case ARROW.largeList:
@@ -88,10 +100,12 @@ export function fieldsFromArrow(schema: Arrow.Schema): Field[] {
 export const arrowDecimalBytes = (precision: number): number => (precision > 38 ? 32 : 16);
 
 function typeToArrow(arrow: ArrowLibrary, type: DataType): Arrow.DataType {
+  const duration = durationUnit(type);
+  if (duration) return new arrow.Duration(DURATION_UNITS.indexOf(duration));
   if (isInteger(type)) return new arrow.Int(type.kind.startsWith("i"), integerBits(type.kind) as 8 | 16 | 32 | 64);
   switch (type.kind) {
     case "timestamp":
-      return new arrow.Timestamp(UNITS.lastIndexOf(type.unit), type.utc ? "UTC" : null);
+      return new arrow.Timestamp(UNITS.lastIndexOf(type.unit), type.utc ? (type.zone ?? "UTC") : null);
     case "time":
       return new arrow.Time(UNITS.lastIndexOf(type.unit), type.unit === "ms" ? 32 : 64);
     case "decimal":

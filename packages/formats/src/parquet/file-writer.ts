@@ -3,9 +3,9 @@ import type { ObjectWriter } from "@millrace/storage";
 import { MAGIC } from "./constants.ts";
 import type { ChunkSummary } from "./footer.ts";
 import { leafTypeFields } from "./leaf-types.ts";
-import { noteListSizes } from "./list-sizes.ts";
 import { layOutField, type WrittenField, type WrittenLeaf } from "./schema.ts";
 import { encodeThrift } from "./thrift-writer.ts";
+import { noteTypes } from "./type-notes.ts";
 
 export type ByteSink = Pick<ObjectWriter, "write">;
 
@@ -86,7 +86,7 @@ export class ParquetFileWriter {
   }
 
   async finish(metadata: Readonly<Record<string, string>> = {}): Promise<void> {
-    const entries = Object.entries({ ...noteListSizes(this.fields), ...metadata }).map(([key, value]) => ({
+    const entries = Object.entries({ ...(await noteTypes(this.fields)), ...metadata }).map(([key, value]) => ({
       1: key,
       2: value,
     }));

@@ -1,9 +1,9 @@
 import { dataError, formatSize, KiB, locate } from "@millrace/core";
 import type { ObjectReader } from "@millrace/storage";
 import { damaged, LIMITS } from "./damage.ts";
-import { withListSizes } from "./list-sizes.ts";
 import { type ParquetField, readSchema } from "./schema.ts";
 import { EndOfBytes, THRIFT, ThriftReader, type ThriftStruct } from "./thrift-reader.ts";
+import { withNotedTypes } from "./type-notes.ts";
 
 export interface ChunkStatistics {
   readonly nullCount?: number;
@@ -50,6 +50,10 @@ function readRowGroup(thrift: ThriftReader): RowGroup {
   return { rows, positions: Uint32Array.from(positions) };
 }
 
+/** Before 1.2.9 it left the header of the dictionary page out of a chunk's size. */
+const OLD_PARQUET_MR = /^parquet-mr$|^parquet-mr version 1\.([01]\.|2\.[0-8]\b)/;
+const DICTIONARY_HEADER_BYTES = 100;
+
 const encrypted = () => dataError("The file is encrypted, which Millrace cannot read. Decrypt it first.");
 
 /** A file's metadata. Chunks are decoded on demand: built all at once, they take thirty times the footer's size. */
@@ -59,6 +63,8 @@ export class Footer {
   readonly metadata = new Map<string, string>();
   readonly #bytes: Uint8Array;
   readonly #dataEnd: number;
+  /** The most by which its writer may have understated a chunk's size. */
+  readonly #sizeSlack: number;
   readonly #groups: RowGroup[] = [];
   readonly #byName: ReadonlyMap<string, ParquetField>;
 
@@ -68,17 +74,20 @@ export class Footer {
     const thrift = new ThriftReader(bytes);
     const elements: ThriftStruct[] = [];
     let rows: number | undefined;
+    let writer = "";
     thrift.eachField((id, type) => {
       if (id === 8) throw encrypted();
       if (id === 3 && type === THRIFT.i64) rows = thrift.integer();
       else if (id === 2 && type === THRIFT.list) thrift.eachItem(() => elements.push(thrift.struct()));
       else if (id === 4 && type === THRIFT.list) thrift.eachItem(() => this.#groups.push(readRowGroup(thrift)));
       else if (id === 5 && type === THRIFT.list) thrift.eachItem(() => this.#addMetadata(thrift.struct()));
+      else if (id === 6 && type === THRIFT.binary) writer = Buffer.from(thrift.binary()).toString();
       else thrift.skip(type);
     });
+    this.#sizeSlack = OLD_PARQUET_MR.test(writer) ? DICTIONARY_HEADER_BYTES : 0;
     // Spark's timestamps have microseconds, and it writes years that nanoseconds cannot reach, such as 9999.
     const isSpark = [...this.metadata.keys()].some((key) => key.startsWith("org.apache.spark"));
-    this.fields = withListSizes(readSchema(elements, isSpark ? "us" : "ns"), this.metadata);
+    this.fields = withNotedTypes(readSchema(elements, isSpark ? "us" : "ns"), this.metadata);
     this.#byName = new Map(this.fields.map((field) => [field.name, field]));
     this.groupRows = this.#groups.map((group) => group.rows);
     const leafCount = this.fields.reduce((count, field) => count + field.leaves.length, 0);
@@ -113,7 +122,7 @@ export class Footer {
     const statistics = meta.struct(12);
     return {
       offset,
-      size,
+      size: Math.min(size + this.#sizeSlack, this.#dataEnd - offset),
       codec: meta.count(4, "a codec"),
       encodings: meta.numbers(2),
       valueCount: meta.count(5, "a number of values"),
@@ -121,6 +130,18 @@ export class Footer {
       dictionarySize: Math.max(0, dataOffset - offset),
       statistics: { nullCount: statistics?.number(3), max: statistics?.bytes(5), min: statistics?.bytes(6) },
     };
+  }
+
+  /** Whether the statistics show that a field has no value in any row. */
+  isBlank({ leaves }: ParquetField): boolean {
+    return this.groupRows.every(
+      (rows, group) =>
+        rows === 0 ||
+        leaves.every((leaf) => {
+          const { valueCount, statistics } = this.chunk(group, leaf.index);
+          return statistics.nullCount === valueCount;
+        }),
+    );
   }
 
   #addMetadata(entry: ThriftStruct): void {

@@ -4,4 +4,4 @@ export * from "./columns-writer.ts";
 export { CODEC } from "./constants.ts";
 export * from "./file-writer.ts";
 export * from "./footer.ts";
-export type { ParquetField } from "./schema.ts";
+export { type ParquetField, withInt96Unit } from "./schema.ts";

@@ -1,5 +1,5 @@
-import { type DataType, dataError, type Field, type TimeUnit } from "@millrace/core";
-import { CONVERTED, LOGICAL, REPETITION } from "./constants.ts";
+import { type DataType, dataError, elementType, type Field, type TimeUnit, withElementType } from "@millrace/core";
+import { CONVERTED, LOGICAL, PHYSICAL, REPETITION } from "./constants.ts";
 import { damaged, LIMITS } from "./damage.ts";
 import { leafTypeFields, readLeafType, storedWidth } from "./leaf-types.ts";
 import type { ThriftStruct } from "./thrift-reader.ts";
@@ -26,6 +26,15 @@ export interface Leaf {
 
 export interface ParquetField extends Field {
   readonly leaves: readonly Leaf[];
+}
+
+/** INT96 has no unit of its own. Where a coarser one than nanoseconds is wanted, that reaches further in time. */
+export function withInt96Unit(field: ParquetField, wanted: DataType): ParquetField {
+  const [leaf, other] = field.leaves;
+  const element = elementType(wanted);
+  if (other || leaf?.physical !== PHYSICAL.int96 || element.kind !== "timestamp" || element.unit === "ns") return field;
+  const type = { kind: "timestamp", unit: "us", utc: false } as const;
+  return { ...field, type: withElementType(field.type, type), leaves: [{ ...leaf, type }] };
 }
 
 interface Node {

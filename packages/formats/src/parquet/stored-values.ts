@@ -64,7 +64,7 @@ export function fromRecords(
     !kernelsOf(scope).decodeInt96(records.byteOffset, count, +("unit" in type && type.unit === "us"), values.byteOffset)
   ) {
     throw dataError(
-      "An INT96 timestamp lies outside 1677 to 2262, the range of nanoseconds. Write the column as INT64 microseconds.",
+      "An INT96 timestamp lies outside 1677 to 2262, the range of nanoseconds. Read the column as microseconds, with --type COLUMN=timestamp[us].",
     );
   }
   return vector;

@@ -98,6 +98,10 @@ export class ThriftReader {
     this.#depth--;
   }
 
+  binary(): Uint8Array {
+    return this.#bytes.subarray(this.#advance(this.#varint()), this.position);
+  }
+
   struct(): ThriftStruct {
     const struct = new ThriftStruct();
     this.eachField((id, type) => {
@@ -146,7 +150,7 @@ export class ThriftReader {
         this.#advance(8);
         return undefined;
       case THRIFT.binary:
-        return this.#bytes.subarray(this.#advance(this.#varint()), this.position);
+        return this.binary();
       case THRIFT.list:
       case THRIFT.set: {
         const items: ThriftValue[] = [];

@@ -1,6 +1,7 @@
 import { pipeline } from "node:stream";
-import { dataError, KiB, MillraceError, messageOf } from "@millrace/core";
+import { dataError, KiB, MillraceError, messageOf, quote } from "@millrace/core";
 import type { ObjectReader } from "@millrace/storage";
+import { UTF8_CHARACTER } from "./encoding.ts";
 
 export type TextCompression = "gzip" | "zstd";
 
@@ -9,6 +10,8 @@ export interface Wrapping {
   readonly compression?: TextCompression;
   /** A WHATWG label. Absent for UTF-8. */
   readonly encoding?: string;
+  /** Set if nobody named the encoding, and the text is in it only because its start is not Unicode. */
+  readonly isAssumed?: boolean;
 }
 
 /** Bytes in order. */
@@ -93,6 +96,21 @@ async function* transcode(chunks: Chunks, encoding: string): Chunks {
   yield decode();
 }
 
+/** A single-byte encoding takes any bytes, and would turn each character of UTF-8 into several wrong ones. */
+async function* refusingUtf8(chunks: Chunks, encoding: string): Chunks {
+  let carried = "";
+  for await (const chunk of chunks) {
+    const bytes = carried + Buffer.from(chunk.buffer, chunk.byteOffset, chunk.length).toString("latin1");
+    const found = UTF8_CHARACTER.exec(bytes)?.[0];
+    if (found)
+      throw dataError(
+        `Some of it is not UTF-8, but some is, such as ${quote(Buffer.from(found, "latin1").toString())}. Save all of it in one encoding, or name its encoding, as in --encoding ${encoding}.`,
+      );
+    carried = bytes.slice(-3);
+    yield chunk;
+  }
+}
+
 function chunkSource(chunks: Chunks, toSkip: number): ByteSource {
   const iterator = chunks[Symbol.asyncIterator]();
   let chunk: Uint8Array = new Uint8Array();
@@ -138,6 +156,7 @@ export function openByteSource(
   }
   let chunks = fileChunks(reader, onRead);
   if (wrapping.compression) chunks = decompress(chunks, wrapping.compression);
+  if (wrapping.isAssumed) chunks = refusingUtf8(chunks, wrapping.encoding!);
   if (wrapping.encoding) chunks = transcode(chunks, wrapping.encoding);
   return chunkSource(chunks, offset);
 }

@@ -62,6 +62,13 @@ function chooseDecimal(name: string, profile: ColumnProfile, readings: readonly 
     : best;
 }
 
+/** A decimal comma is never guessed where it would make two different cells equal. */
+function doubtingTwins(name: string, { twins }: ColumnProfile, choice: Choice, { decimal }: Hints): Choice {
+  if (!twins || decimal || !hasComma(choice)) return choice;
+  const doubt = `${twins.place}: ${quote(twins.text)} and ${quote(twins.other)} in column ${quote(name)} would be one number with a decimal comma, but may be lists. Pass --decimal , if they are numbers, or --type ${quote(`${name}=string`)} to keep them as text.`;
+  return { doubt, ...choice };
+}
+
 function choose(name: string, profile: ColumnProfile, all: readonly Reading[], hints: Hints): Choice | undefined {
   const readings = all.filter((reading) => isAllowed(reading, hints));
   const [best] = readings;
@@ -70,7 +77,7 @@ function choose(name: string, profile: ColumnProfile, all: readonly Reading[], h
   if (ordered && ordered.type.kind === best.type.kind) return ordered;
   if (best?.notation?.dateOrder) return chooseDateOrder(name, profile, readings, hints);
   const isNumber = best && (isNumeric(best.type) || best.type.kind === "decimal");
-  return isNumber ? chooseDecimal(name, profile, readings, hints) : best;
+  return isNumber ? doubtingTwins(name, profile, chooseDecimal(name, profile, readings, hints), hints) : best;
 }
 
 export const guessReading = (name: string, profile: ColumnProfile, hints: Hints): Choice =>

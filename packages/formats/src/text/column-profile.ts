@@ -11,7 +11,9 @@ const TIMES: readonly DataType[] = [
 ];
 /** How many of a column's cells are looked at for a currency or unit. */
 const UNIT_CELLS = 64;
+const MOST_COMMA_CELLS = 4096;
 const BOOLEAN: Reading = { type: BOOL };
+const DECIMAL_COMMA: Reading = { type: FLOAT64, notation: { decimalComma: true } };
 const INTEGER: Reading = { type: INT64 };
 const FLOAT: Reading = { type: FLOAT64 };
 
@@ -20,7 +22,7 @@ const CANDIDATES: readonly Reading[] = [
   INTEGER,
   { type: { kind: "uint64" } },
   FLOAT,
-  { type: FLOAT64, notation: { decimalComma: true } },
+  DECIMAL_COMMA,
   ...[INT64, FLOAT64].flatMap((type): Reading[] => [
     { type, notation: { grouped: true } },
     { type, notation: { grouped: true, decimalComma: true } },
@@ -57,6 +59,10 @@ export class ColumnProfile {
   hasValues = false;
   /** The one of few cells that keeps a column of numbers or dates from being read as such. */
   spoiler: Example | undefined;
+  /** Two cells that a decimal comma would make one number, such as 1,1 and 1,10. */
+  twins: (Example & { readonly other: string }) | undefined;
+  /** The cells that may have a decimal comma, by their digits less trailing zeros. */
+  readonly #commaCells = new Map<string, string>();
   /** For each candidate that cannot be guessed, the first cell that showed it. */
   readonly #doubted = new Map<Reading, Example>();
   readonly #refuted = new Map<Reading, Example>();
@@ -103,9 +109,20 @@ export class ColumnProfile {
       }
     }
     if (this.#doubted.has(INTEGER) && !this.#doubted.has(FLOAT)) this.#seekHexKeys(cells, column, placeOf);
+    if (this.#doubted.has(FLOAT) && !this.#doubted.has(DECIMAL_COMMA)) this.#seekTwins(cells, column, placeOf);
     if (this.#refuted.has(FLOAT)) this.#seekUnit(cells, column, placeOf);
     if (this.#doubted.has(BOOLEAN)) return;
     for (let row = 0; row < cells.rows; row++) this.#booleans.add(cells.cell(column, row).trim().toLowerCase());
+  }
+
+  #seekTwins(cells: Tokenizer, column: number, placeOf: (row: number) => string): void {
+    for (let row = 0; row < cells.rows && !this.twins && this.#commaCells.size < MOST_COMMA_CELLS; row++) {
+      const text = cells.cell(column, row).trim();
+      const digits = text.includes(",") ? text.replace(/,?0*$/, "") : text;
+      const other = this.#commaCells.get(digits) ?? text;
+      if (other === text) this.#commaCells.set(digits, text);
+      else this.twins = { text, other, place: placeOf(row) };
+    }
   }
 
   #seekUnit(cells: Tokenizer, column: number, placeOf: (row: number) => string): void {

@@ -1,5 +1,6 @@
 import { isInteger, KiB, messageOf, quote, type Value, vectorOf } from "@millrace/core";
-import { isJsonObject, type JsonShape, parseJson, showJson, toValue } from "./json-values.ts";
+import { showJson } from "./json.ts";
+import { isJsonObject, type JsonShape, parseJson, toValue } from "./json-values.ts";
 import { eachBlock, misfitMessage, type RecordParser, type TextColumn } from "./records.ts";
 import { isLineEnd, type TextWindow } from "./text-window.ts";
 
@@ -43,10 +44,15 @@ function eachRecord(window: TextWindow, stopAt: number, keepSpelling: boolean, v
 }
 
 /** Adds the records that start before `end` to a shape. */
-export function sampleJsonLines(window: TextWindow, end: number, shape: JsonShape): Promise<void> {
+export function sampleJsonLines(
+  window: TextWindow,
+  end: number,
+  shape: JsonShape,
+  nameOf: (key: string) => string,
+): Promise<void> {
   return eachBlock(window, end, (stopAt) =>
     eachRecord(window, stopAt, true, (record, position) => {
-      shape.add(record);
+      shape.add(Object.fromEntries(Object.entries(record).map(([key, value]) => [nameOf(key), value])));
       if (shape.fields.size > MOST_KEYS)
         throw window.faultAt(position, `the records have more than ${MOST_KEYS} different keys, which is the limit.`);
     }),
@@ -54,7 +60,9 @@ export function sampleJsonLines(window: TextWindow, end: number, shape: JsonShap
 }
 
 export function jsonLinesParser(columns: readonly TextColumn[]): RecordParser {
-  const positions = new Map(columns.map(({ name }, at) => [name, at]));
+  const positions = new Map(
+    columns.flatMap(({ name, aliases = [] }, at) => [name, ...aliases].map((key) => [key, at] as const)),
+  );
   return {
     emptyRows: 0,
     seemsAligned: () => true,

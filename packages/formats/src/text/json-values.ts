@@ -1,11 +1,9 @@
 import { BOOL, type DataType, FLOAT64, INT64, isFloat, isInteger, STRING, type Value } from "@millrace/core";
+import { parseExactJson, SpeltNumber, showJson, standardJson } from "./json.ts";
 import { type Notation, spell } from "./spellings.ts";
 
-/** A number that keeps its spelling is wrapped in an object with this key, which valid Unicode cannot contain. */
-const SPELLING = "\ud800";
-const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?|-?Infinity|NaN/g;
-/** What `JSON.parse` would round or refuse. Python writes NaN and Infinity. */
-const NEEDS_CARE = /[:,[]\s*-?(?:\d{16}|NaN|Infinity)/;
+/** What `JSON.parse` might round. */
+const LONG_INTEGER = /[:,[]\s*-?\d{16}/;
 const MOST_DEPTH = 32;
 export const NO_TYPE: DataType = { kind: "null" };
 
@@ -13,22 +11,14 @@ type JsonObject = Readonly<Record<string, unknown>>;
 
 /** As `JSON.parse`, but numbers keep their spelling if they need it, or if `keepSpelling` is set. */
 export function parseJson(line: string, keepSpelling: boolean): unknown {
-  if (!keepSpelling && !NEEDS_CARE.test(line)) return JSON.parse(line);
-  try {
-    return JSON.parse(line.replace(TOKEN, (token) => (token[0] === '"' ? token : `{"${SPELLING}":"${token}"}`)));
-  } catch {
-    // For the message to be about the user's own text.
-    return JSON.parse(line);
-  }
+  if (keepSpelling || LONG_INTEGER.test(line)) return parseExactJson(line, (spelling) => new SpeltNumber(spelling));
+  return JSON.parse(standardJson(line));
 }
 
-const spellingOf = (value: unknown) => (value as Record<string, string | undefined>)[SPELLING];
+const spellingOf = (value: unknown) => (value instanceof SpeltNumber ? value.spelling : undefined);
 
 export const isJsonObject = (value: unknown): value is JsonObject =>
   typeof value === "object" && value !== null && !Array.isArray(value) && spellingOf(value) === undefined;
-
-export const showJson = (value: unknown): string =>
-  JSON.stringify(value).replace(/\{"\\ud800":"([^"]*)"\}/g, (_, spelling: string) => spelling);
 
 /** The narrowest type that holds every value seen at one place in the records. */
 export class JsonShape {
@@ -81,7 +71,6 @@ export class JsonShape {
   }
 
   #addNumber(spelling: string): void {
-    if (spelling === "NaN") return;
     if (!/^-?\d+$/.test(spelling)) return void this.#seen.add("float");
     if (spelling[0] === "-") this.#seen.add("negative");
     if (Number.isSafeInteger(Number(spelling))) this.#seen.add("small");
@@ -106,7 +95,7 @@ export function toValue(
     return given;
   const spelling = typeof given === "number" ? String(given) : spellingOf(given);
   const text = spelling ?? (typeof given === "object" ? undefined : String(given));
-  if (spelling === "NaN" || (text !== undefined && notation?.nulls?.includes(text))) return null;
+  if (text !== undefined && notation?.nulls?.includes(text)) return null;
   if (type.kind === "string") return text ?? showJson(given);
   if (type.kind === "list") {
     const items = Array.isArray(given)

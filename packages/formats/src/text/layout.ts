@@ -3,7 +3,7 @@ import { isMissing, type Reading, spell } from "./spellings.ts";
 import type { TextWindow } from "./text-window.ts";
 import { type Dialect, SPLIT, Tokenizer } from "./tokenizer.ts";
 
-export interface LayoutOptions extends Partial<Pick<Dialect, "delimiter" | "quote">> {
+export interface LayoutOptions extends Partial<Pick<Dialect, "delimiter" | "quote" | "escape">> {
   readonly emptyRows?: "keep" | "skip";
   /** Whether the first row names the columns. */
   readonly header?: boolean;
@@ -75,7 +75,7 @@ function firstRows(scope: Scope, window: TextWindow, dialect: Dialect) {
 function chooseDialect(scope: Scope, window: TextWindow, options: LayoutOptions, usual: string) {
   const delimiters = options.delimiter ? [options.delimiter] : DELIMITERS.filter((mark) => window.bytes.includes(mark));
   const read = (delimiter: string) => {
-    const quoted = firstRows(scope, window, { delimiter, quote: options.quote ?? '"' });
+    const quoted = firstRows(scope, window, { delimiter, quote: options.quote ?? '"', escape: options.escape });
     // Many writers of TSV do not quote at all.
     if (!quoted.isBroken || delimiter !== "\t" || options.quote !== undefined) return quoted;
     const bare = firstRows(scope, window, { delimiter, quote: "" });

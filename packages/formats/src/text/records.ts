@@ -6,6 +6,8 @@ import type { TextWindow } from "./text-window.ts";
 export interface TextColumn extends Field, Reading {
   /** Whether the type was guessed from a sample, and not given by the user or a fitted workflow. */
   readonly isGuessed: boolean;
+  /** Other spellings of its name, as a key in JSON. */
+  readonly aliases?: readonly string[];
 }
 
 /** Turns the rows at the start of a window into columns. */

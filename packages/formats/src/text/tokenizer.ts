@@ -6,6 +6,8 @@ export interface Dialect {
   readonly delimiter: string;
   /** Empty if quotes are ordinary characters. */
   readonly quote: string;
+  /** What protects a quote within quotes, besides another quote. */
+  readonly escape?: string;
   /** Whether a row of nothing but delimiters is a row of nulls, and not a blank line. */
   readonly keepsEmptyRows?: boolean;
   /** The cells of the file's header, which no row may repeat. */
@@ -30,7 +32,9 @@ export class Tokenizer {
   readonly width: number;
   readonly #scope: Scope;
   readonly #dialect: Dialect;
+  readonly #delimiter: Uint8Array;
   readonly #quote: number;
+  readonly #escape: number;
   readonly #capacity: number;
   readonly #cells: Uint32Array;
   readonly #rowStarts: Uint32Array;
@@ -42,6 +46,8 @@ export class Tokenizer {
     this.#scope = scope;
     this.#dialect = dialect;
     this.#quote = dialect.quote ? dialect.quote.charCodeAt(0) : NO_QUOTE;
+    this.#escape = dialect.escape?.charCodeAt(0) ?? this.#quote;
+    this.#delimiter = scope.copy(Uint8Array, new TextEncoder().encode(dialect.delimiter));
     // Odd, so that the columns do not all fall in the same few cache sets.
     this.#capacity = clamp(Math.floor(CELLS_AT_ONCE / width) | 1, 1, mostRows);
     this.#cells = scope.allocate(Uint32Array, 2 * width * this.#capacity);
@@ -57,8 +63,10 @@ export class Tokenizer {
       text.length,
       Number(isFinal),
       Math.min(stopAt, text.length),
-      this.#dialect.delimiter.charCodeAt(0),
+      this.#delimiter.byteOffset,
+      this.#delimiter.length,
       this.#quote,
+      this.#escape,
       Number(this.#dialect.keepsEmptyRows === true),
       this.width,
       this.#capacity,
@@ -72,7 +80,8 @@ export class Tokenizer {
 
   /** What to tell the user of a split that failed. */
   fault(window: TextWindow, status: number): TextFault {
-    const quoting = "Double the quotes inside a quoted cell or, if the file does not quote cells, pass --quote none.";
+    const quoting =
+      "Double the quotes inside a quoted cell. If the file escapes them, as Spark does, pass --escape '\\'; if it does not quote cells, pass --quote none.";
     const cells = `${this.lastWidth} ${this.lastWidth === 1 ? "cell" : "cells"}`;
     return window.faultAt(
       this.consumed,
@@ -95,8 +104,9 @@ export class Tokenizer {
     const at = 2 * (column * this.#capacity + row);
     const [start, size] = [this.#cells[at], this.#cells[at + 1]];
     const text = this.#text.toString("utf8", start, start + (size & 0x7fff_ffff));
-    const mark = this.#dialect.quote;
-    return size >>> 31 ? text.replaceAll(mark + mark, () => mark) : text;
+    if (size >>> 31 === 0) return text;
+    const [mark, protector] = [this.#quote, this.#escape].map((code) => `\\u{${code.toString(16)}}`);
+    return text.replace(new RegExp(`${protector}([${mark}${protector}])|${mark}(${mark})`, "gu"), "$1$2");
   }
 
   /** The first row that repeats the header, as in files joined with `cat`, or -1. Call it before `blank`. */
@@ -133,6 +143,7 @@ export class Tokenizer {
       cells,
       rows,
       this.#quote,
+      this.#escape,
       offsets.byteOffset,
       bytes.byteOffset,
       valid.byteOffset,

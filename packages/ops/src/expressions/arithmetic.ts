@@ -1,6 +1,7 @@
 // Integers are worked in float64 where that is exact, and as bigints only in the rows where it is not.
 import {
   type DataType,
+  durationUnit,
   type FixedVector,
   FLOAT64,
   INT32,
@@ -94,7 +95,8 @@ function numberType(terms: readonly Term[], name: string): DataType {
   const other = terms.find(({ type }) => !isNumeric(type) && type.kind !== "null" && type.kind !== "decimal");
   if (other) throw wrongType(name, "numbers", other);
   const type = sharedType(terms, name);
-  return type.kind === "null" ? INT32 : type;
+  // The result of arithmetic on a duration need not be one, nor have its unit.
+  return type.kind === "null" ? INT32 : durationUnit(type) ? INT64 : type;
 }
 
 /** Integers are left as they are, since one that the result's type cannot hold may still give a result that it can. */

@@ -48,8 +48,8 @@ function call(name: string, operands: readonly Term[]): Term {
   throw usageError(`${name} takes ${wanted} argument${most === 1 ? "" : "s"}, not ${operands.length}.`);
 }
 
-/** Parses and checks an expression. `find` gives the column that a name stands for. */
-export function checkExpression(text: string, find: (name: string) => Column): Expression {
+/** Parses an expression, and checks it against the types of the columns that `find` gives for its names. */
+export function checkTypes(text: string, find: (name: string) => Column): Expression {
   const columns: Column[] = [];
   let size = 0;
 

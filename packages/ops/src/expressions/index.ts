@@ -16,7 +16,8 @@ import type { Column } from "../graph/nodes.ts";
 import type { Planning } from "../operator.ts";
 import type { Expression } from "./check.ts";
 
-export { checkExpression, type Expression } from "./check.ts";
+export { checkExpression } from "./as-fitted.ts";
+export type { Expression } from "./check.ts";
 
 export const ExpressionText = z.string().min(1).max(1_000_000);
 

@@ -24,6 +24,7 @@ interface Known {
   readonly fitted: Readonly<Record<string, FittedState>>;
   readonly sides?: Readonly<Record<string, Schema>>;
   readonly fitRows?: readonly FitRows[];
+  readonly numericOmitsDecimals?: boolean;
 }
 
 export const latest = (passes: readonly number[]): number => passes.reduce((a, b) => Math.max(a, b), 0);
@@ -48,11 +49,13 @@ export class GraphState {
   readonly stores = new Map<string, StoreRequest>();
   readonly warnings = new Set<string>();
   readonly inputRows: RowSet;
+  readonly numericOmitsDecimals: boolean;
   usesPositions = false;
   nextNode = 0;
   readonly #sides: ReadonlyMap<string, Schema>;
 
-  constructor({ fitted, sides = {}, fitRows = [] }: Known) {
+  constructor({ fitted, sides = {}, fitRows = [], numericOmitsDecimals = false }: Known) {
+    this.numericOmitsDecimals = numericOmitsDecimals;
     this.fitted = new Map(Object.entries(fitted));
     this.#sides = new Map(Object.entries(sides));
     this.inputRows = this.#storedRows("the input", { kind: "input" }, fitRows);

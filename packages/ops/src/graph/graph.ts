@@ -16,6 +16,7 @@ import {
   type Value,
   type Vector,
   withElementType,
+  withoutIds,
 } from "@millrace/core";
 import { caster, type ElementFunction, flatten, take } from "@millrace/kernels";
 import { withOrigin } from "../origin.ts";
@@ -45,6 +46,7 @@ interface StepOptions {
   /** The statistics that the function reads. It is not called until they are fitted. */
   readonly needs?: readonly Fitted<unknown>[];
   readonly kernel?: StepNode["kernel"];
+  /** @deprecated It has no effect: later data is never rounded. */
   readonly readsKeys?: boolean;
 }
 
@@ -64,6 +66,11 @@ export class Graph {
     this.#state = state;
     this.#path = path;
     this.#operator = operator;
+  }
+
+  /** Whether the workflow was fitted when decimals did not count as numbers, and so lacks their statistics. */
+  get numericOmitsDecimals(): boolean {
+    return this.#state.numericOmitsDecimals;
   }
 
   warn(message: string): void {
@@ -121,18 +128,21 @@ export class Graph {
     columns: readonly Column[],
     outputs: readonly ColumnSchema[],
     run: StepFunction,
-    { needs, kernel, reach, readsKeys }: StepOptions & { readonly reach?: Reach } = {},
+    { needs, kernel, reach }: StepOptions & { readonly reach?: Reach } = {},
   ): Column[] {
     const slots = this.#step(
       columns,
       outputs.map(({ type }) => type),
-      { bind: () => run, kernel, reach, readsKeys },
+      { bind: () => run, kernel, reach },
       needs,
     );
     return outputs.map((schema, at) => ({ ...schema, slot: slots[at] }));
   }
 
-  /** A step on each scalar or list element by itself, which gives values of `type`. A dictionary is mapped once. */
+  /**
+   * A step on each scalar or list element by itself, which gives values of `type`. A dictionary is mapped once.
+   * The values change, so what the column's properties said of its ids is dropped.
+   */
   mapElements(
     column: Column,
     type: DataType,
@@ -140,7 +150,7 @@ export class Graph {
     options?: StepOptions,
   ): Column {
     const each: ElementFunction = (scope, values) => [apply(scope, values)];
-    const output = { ...column, type: withElementType(column.type, type) };
+    const output = { ...withoutIds(column), type: withElementType(column.type, type) };
     return this.mapRows([column], [output], elementwiseStep(each), options)[0];
   }
 
@@ -175,7 +185,7 @@ export class Graph {
       step,
       [table, ...needs],
     );
-    return slots.map((slot) => ({ ...column, type: slot.type, slot }));
+    return slots.map((slot) => ({ ...withoutIds(column), type: slot.type, slot }));
   }
 
   /** The fields, of any type, in the table's row for each scalar key. Missing where there is none. */
@@ -225,7 +235,7 @@ export class Graph {
   #step(
     columns: readonly Column[],
     types: readonly DataType[],
-    step: Pick<StepNode, "bind" | "lookup" | "kernel" | "reach" | "readsKeys">,
+    step: Pick<StepNode, "bind" | "lookup" | "kernel" | "reach">,
     needs: readonly Fitted<unknown>[] = [],
     rows?: RowSet,
   ): Slot[] {

@@ -25,6 +25,8 @@ export interface Slot {
 /** A slot under a name. Renaming or tagging is a spread, and computes nothing. */
 export interface Column extends ColumnSchema {
   readonly slot: Slot;
+  /** Read it with `fittedTypeOf`. It names its slot, so that a copy with another slot does not inherit it. */
+  readonly fitted?: { readonly slot: Slot; readonly type: DataType };
   /** Where the selection listed it: see `groupsOf`. */
   readonly places?: readonly { readonly entry: number; readonly position?: number }[];
 }
@@ -91,8 +93,6 @@ export interface StepNode extends NodeBase {
   readonly lookup?: TableUse;
   /** Set, fitted or not, when it wants only the row numbers of its keys in that table. */
   readonly findsRows?: boolean;
-  /** Set when it hashes its inputs or makes keys of them, so that later data must be read as precisely as the fit's. */
-  readonly readsKeys?: boolean;
   /** Describes the step, once its statistics are fitted, if a device might run it. */
   readonly kernel?: () => ElementKernel;
   /** Set when each result depends on this many rows before and after its own, which it must be given too. */

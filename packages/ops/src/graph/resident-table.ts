@@ -10,26 +10,17 @@ import {
   type Vector,
   vectorOf,
 } from "@millrace/core";
-import {
-  bothValid,
-  canonicalKeys,
-  castOrMissing,
-  concat,
-  flatten,
-  KeyTable,
-  repeat,
-  take,
-  takeOrMissing,
-} from "@millrace/kernels";
+import { bothValid, canonicalKeys, concat, flatten, KeyTable, repeat, take, takeOrMissing } from "@millrace/kernels";
+import { exactKeys } from "../binding/keys.ts";
 import { tableName } from "../statistics/statistic.ts";
 import type { Match, TableUse } from "./nodes.ts";
 
 /** Keys as a table holds them. One of a wider type that the table's cannot hold is simply not found. */
 export const keysFor = (scope: Scope, { table }: TableUse, keys: FlatVector): FlatVector => {
   const [{ type }] = table.fields;
-  // A column that was all null at the fit had no type, and may have any now.
+  // A column that was all null at the fit may have any type now.
   const converted =
-    type.kind === "null" ? (repeat(scope, type, null, keys.length) as FlatVector) : castOrMissing(scope, keys, type);
+    table.rows === 0 ? (repeat(scope, type, null, keys.length) as FlatVector) : exactKeys(scope, keys, type);
   return canonicalKeys(scope, converted);
 };
 

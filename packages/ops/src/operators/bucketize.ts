@@ -4,6 +4,7 @@ import {
   type FixedVector,
   type FlatVector,
   INT32,
+  idProperties,
   isFloat,
   isNumeric,
   quote,
@@ -12,10 +13,20 @@ import {
 } from "@millrace/core";
 import { repeat } from "@millrace/kernels";
 import * as z from "zod";
+import { fittedTypeOf } from "../binding/fitted-type.ts";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import { defineOperator } from "../operator.ts";
-import { asCategorical, Bound, constantFor, perColumn, requireType, settingsFor } from "../options.ts";
+import {
+  asCategorical,
+  asNumbers,
+  Bound,
+  constantFor,
+  isDecimal,
+  perColumn,
+  requireType,
+  settingsFor,
+} from "../options.ts";
 import { warnOfNoValues } from "../statistics/column-statistics.ts";
 import { type Numeric, numbersOf } from "../statistics/numbers.ts";
 import { fitQuantiles, interpolate, type Quantile } from "../statistics/quantiles.ts";
@@ -45,6 +56,12 @@ function bucketing(given: readonly Numeric[]): (scope: Scope, vector: FlatVector
   };
 }
 
+function toBuckets(graph: Graph, column: Column, boundaries: readonly Numeric[]): Column {
+  const { length } = boundaries;
+  const properties = { ...idProperties(length + 1), num_boundaries: length };
+  return asCategorical(graph.mapElements(column, INT32, bucketing(boundaries)), properties);
+}
+
 function byBoundaries(graph: Graph, column: Column, given: readonly z.output<typeof Bound>[]): Column {
   const boundaries = given.map((boundary) => {
     if (typeof boundary === "number") return boundary;
@@ -58,16 +75,23 @@ function byBoundaries(graph: Graph, column: Column, given: readonly z.output<typ
       `The boundaries of ${quote(column.name)} must ascend, but ${given[fall]} follows ${given[fall - 1]}. Sort them.`,
     );
   }
-  return graph.mapElements(column, INT32, bucketing(boundaries));
+  return toBuckets(graph, column, boundaries);
 }
 
-/** For each distinct quantile of integers, the first integer that reaches it. Nothing is rounded. */
-function wholeBoundaries(quantiles: readonly Quantile[]): bigint[] {
+/**
+ * For each distinct quantile of integers, the first integer that reaches it. Nothing is rounded. Later data may have
+ * `fractions`, which are compared with the quantile itself.
+ */
+function wholeBoundaries(quantiles: readonly Quantile[], fractions: boolean): Numeric[] {
   const parts = BigInt(quantiles[0].parts);
   const scaled = quantiles.map(
     ({ below, above, steps }) => BigInt(below) * parts + (BigInt(above) - BigInt(below)) * BigInt(steps),
   );
-  return [...new Set(scaled)].map((value) => value / parts + BigInt(value % parts > 0n));
+  return [...new Set(scaled)].map((value) =>
+    fractions
+      ? Number(value / parts) + Number(value % parts) / Number(parts)
+      : value / parts + BigInt(value % parts > 0n),
+  );
 }
 
 function byQuantiles(graph: Graph, column: Column, parts: number): Column {
@@ -76,12 +100,12 @@ function byQuantiles(graph: Graph, column: Column, parts: number): Column {
   if (fitted.result?.length === 0) warnOfNoValues(graph, column);
   if (quantiles.length === 0) {
     const missing = (scope: Scope, { length }: FlatVector) => repeat(scope, INT32, null, length) as FlatVector;
-    return graph.mapElements(column, INT32, missing, { needs: [fitted] });
+    return asCategorical(graph.mapElements(column, INT32, missing, { needs: [fitted] }));
   }
-  const boundaries = isFloat(elementType(column.type))
+  const boundaries = isFloat(fittedTypeOf(column))
     ? [...new Set(quantiles.map(interpolate))].filter((boundary) => !Number.isNaN(boundary))
-    : wholeBoundaries(quantiles);
-  return graph.mapElements(column, INT32, bucketing(boundaries));
+    : wholeBoundaries(quantiles, isFloat(elementType(column.type)));
+  return toBuckets(graph, column, boundaries);
 }
 
 /** The number of boundaries at or below each value, as int32. Missing goes to the last bucket. */
@@ -96,10 +120,11 @@ export const bucketize = defineOperator({
   plan({ graph, columns, options: { boundaries, quantiles } }) {
     const names = columns.map(({ name }) => name);
     const lists = boundaries && settingsFor<z.output<typeof Bound>[]>("boundaries", boundaries, names);
-    return columns.map((column, at) => {
+    return columns.map((given, at) => {
+      const column = [fittedTypeOf(given), elementType(given.type)].some(isDecimal) ? asNumbers(graph, given) : given;
       const accepted = ["bool", "null", "date", "timestamp"];
       requireType(column, "numbers, dates or timestamps", (type) => isNumeric(type) || accepted.includes(type.kind));
-      return asCategorical(lists ? byBoundaries(graph, column, lists[at]) : byQuantiles(graph, column, quantiles!));
+      return lists ? byBoundaries(graph, column, lists[at]) : byQuantiles(graph, column, quantiles!);
     });
   },
 });

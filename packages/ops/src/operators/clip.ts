@@ -3,17 +3,23 @@ import {
   elementType,
   type FixedVector,
   FLOAT64,
+  type FlatVector,
   integerRange,
   isFloat,
   isInteger,
-  isNumeric,
+  isNumber,
+  parseValue,
   usageError,
+  valuesOf,
+  vectorOf,
 } from "@millrace/core";
 import { clipValues } from "@millrace/kernels";
 import * as z from "zod";
+import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import { defineOperator } from "../operator.ts";
-import { Bound, constantFor, requireType } from "../options.ts";
+import { Bound, constantFor, isDecimal, requireType } from "../options.ts";
+import { withOrigin } from "../origin.ts";
 
 type Limit = z.output<typeof Bound> | undefined;
 
@@ -36,6 +42,24 @@ function boundsFor(column: Column, minValue: Limit, maxValue: Limit) {
   return [low, high] as const;
 }
 
+const holdsBounds = ({ type }: Column, bounds: readonly Limit[]): boolean =>
+  bounds.every((bound) => bound === undefined || parseValue(elementType(type), bound) !== undefined);
+
+/** Decimals keep their type and every digit. */
+function clipDecimals(graph: Graph, column: Column, minValue: Limit, maxValue: Limit): Column {
+  const type = elementType(column.type);
+  const [low, high] = [minValue, maxValue].map((bound) => parseValue(type, bound) as bigint | undefined);
+  if (low !== undefined && high !== undefined && low > high) throw usageError("minValue is greater than maxValue.");
+  const clipOne = (value: bigint | null) =>
+    value === null ? null : low !== undefined && value < low ? low : high !== undefined && value > high ? high : value;
+  const clipped = graph.mapElements(
+    column,
+    type,
+    (scope, values) => vectorOf(scope, type, (valuesOf(values) as (bigint | null)[]).map(clipOne)) as FlatVector,
+  );
+  return withOrigin(clipped, { kind: "same", source: column });
+}
+
 /** Limits values to a range. Missing stays missing, and a fractional bound turns integers into float64. */
 export const clip = defineOperator({
   name: "Clip",
@@ -45,13 +69,16 @@ export const clip = defineOperator({
   plan: ({ graph, columns, options: { minValue, maxValue } }) =>
     columns.map((given) => {
       if (elementType(given.type).kind === "null") return given;
+      if (isDecimal(elementType(given.type)) && holdsBounds(given, [minValue, maxValue]))
+        return clipDecimals(graph, given, minValue, maxValue);
       requireType(
         given,
         "numbers, dates or timestamps",
-        (type) => isNumeric(type) || type.kind === "date" || type.kind === "timestamp",
+        (type) => isNumber(type) || type.kind === "date" || type.kind === "timestamp",
       );
       const fractional = [minValue, maxValue].some((bound) => typeof bound === "number" && !Number.isInteger(bound));
-      const column = fractional && isInteger(elementType(given.type)) ? graph.cast(given, FLOAT64) : given;
+      const needsFloats = isDecimal(elementType(given.type)) || (fractional && isInteger(elementType(given.type)));
+      const column = needsFloats ? graph.cast(given, FLOAT64) : given;
       const [low, high] = boundsFor(column, minValue, maxValue);
       return graph.mapElements(
         column,

@@ -1,4 +1,4 @@
-import { elementType, isNested, MillraceError } from "@millrace/core";
+import { elementType, isNested, MillraceError, withoutIds } from "@millrace/core";
 import * as z from "zod";
 import {
   checkExpression,
@@ -22,7 +22,8 @@ function attempt(text: string, find: (name: string) => Column): Expression | Mil
 }
 
 /** For a list, `x` is the list if the expression takes one, as `length(x)` does, and otherwise each element. */
-function deriveFrom(graph: Graph, column: Column, text: string, find: (name: string) => Column): Column {
+function deriveFrom(graph: Graph, given: Column, text: string, find: (name: string) => Column): Column {
+  const column = withoutIds(given);
   const binding = (x: Column) => (name: string) => (name === "x" || name === "X" ? x : find(name));
   const whole = attempt(text, binding(column));
   if (!(whole instanceof MillraceError)) {

@@ -1,4 +1,5 @@
 // Operators that leave the data alone, and record what the fit saw in the schema.
+
 import {
   BOOL,
   type BytesVector,
@@ -12,10 +13,11 @@ import {
   typeName,
 } from "@millrace/core";
 import { flatten, validityOf } from "@millrace/kernels";
+import { fittedColumnType } from "../binding/fitted-type.ts";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import { defineOperator } from "../operator.ts";
-import { NoOptions } from "../options.ts";
+import { asNumbers, NoOptions } from "../options.ts";
 import { fitMoments, warnOfNoValues } from "../statistics/column-statistics.ts";
 import { moments } from "../statistics/moments.ts";
 import { lengthsOf, saveNumber } from "../statistics/numbers.ts";
@@ -34,7 +36,7 @@ export const valueCount = defineOperator({
   options: NoOptions,
   plan: ({ graph, columns }) =>
     columns.map((column) => {
-      if (column.type.kind !== "list") return column;
+      if (fittedColumnType(column).kind !== "list") return column;
       const { result } = graph.summarise(column.name, [lengths(graph, column)], range);
       if (result === null) warnOfNoValues(graph, column, "its lengths are unknown");
       if (!result) return column;
@@ -88,12 +90,13 @@ export const dataStats = defineOperator({
   options: NoOptions,
   plan: ({ graph, columns }) =>
     columns.map((column) => {
-      const { type } = column;
+      const type = fittedColumnType(column);
       const data_stats = {
         type: typeName(type),
         null_share: nullShare(graph, column),
         distinct_count: distinctCount(graph, column),
-        ...((isNumeric(type) || type.kind === "bool") && spread(graph, column)),
+        ...((isNumeric(type) || type.kind === "bool" || (type.kind === "decimal" && !graph.numericOmitsDecimals)) &&
+          spread(graph, asNumbers(graph, column))),
         ...(["string", "binary", "list"].includes(type.kind) && spread(graph, lengths(graph, column))),
       };
       return { ...column, properties: { ...column.properties, data_stats } };

@@ -2,6 +2,7 @@ import type { DataType } from "@millrace/core";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import { defineOperator } from "../operator.ts";
+import { asNumbers } from "../options.ts";
 import { withOrigin } from "../origin.ts";
 import { fitMoments, fitPositionMoments } from "../statistics/column-statistics.ts";
 import { NOTHING_FILLED } from "./fill-median.ts";
@@ -38,7 +39,7 @@ export const fillMean = defineOperator({
   plan({ graph, columns, options }) {
     const fillings = columns.map((column) => {
       const fill = hasPositions(column, options.perPosition) ? fillPositions : fillColumn;
-      return fill(graph, column, { kind: options.outDtype });
+      return fill(graph, asNumbers(graph, column), { kind: options.outDtype });
     });
     return withFlags(graph, fillings, options.addBinaryCols);
   },

@@ -1,9 +1,11 @@
 import { FLOAT64, isFloat, isNested } from "@millrace/core";
 import * as z from "zod";
+import { isSingle } from "../binding/bind.ts";
+import { fittedTypeOf } from "../binding/fitted-type.ts";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import { defineOperator } from "../operator.ts";
-import { requireNumbers } from "../options.ts";
+import { asNumbers } from "../options.ts";
 import { warnOfNoValues } from "../statistics/column-statistics.ts";
 import { isWhole } from "../statistics/numbers.ts";
 import { fitQuantiles, type Quantile } from "../statistics/quantiles.ts";
@@ -16,15 +18,21 @@ function middle({ below, above }: Quantile): number {
   return below === above ? Number(below) : Number(below) / 2 + Number(above) / 2;
 }
 
-function fill(graph: Graph, before: Column): Filling {
-  requireNumbers(before);
-  if (isNested(before.type)) return { before, after: before };
+function fill(graph: Graph, given: Column): Filling {
+  const before = asNumbers(graph, given);
+  if (isNested(before.type)) return { before: given, after: given };
   const fitted = fitQuantiles(graph, before, 2);
   if (fitted.result?.length === 0) warnOfNoValues(graph, before, NOTHING_FILLED);
   const median = fitted.result?.length ? middle(fitted.result[0]) : Number.NaN;
   const floats = isFloat(before.type) ? before : graph.cast(before, FLOAT64);
   const mayFail = Number.isNaN(median);
-  return { before, after: fillWith(graph, floats, mayFail ? null : median, [fitted]), mayFail };
+  return {
+    before,
+    after: fillWith(graph, floats, mayFail ? null : isSingle(fittedTypeOf(before)) ? Math.fround(median) : median, [
+      fitted,
+    ]),
+    mayFail,
+  };
 }
 
 /** Replaces missing scalars with the exact median. It is not rounded, so integers become float64. */

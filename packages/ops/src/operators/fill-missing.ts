@@ -16,7 +16,7 @@ import * as z from "zod";
 import type { Fitted, Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import { defineOperator } from "../operator.ts";
-import { Constant, constantFor } from "../options.ts";
+import { Constant, constantFor, isId } from "../options.ts";
 
 export const AddBinaryCols = z.boolean().default(false);
 
@@ -64,10 +64,16 @@ export const withFlags = (graph: Graph, fillings: readonly Filling[], addBinaryC
 
 /** A step that puts a value in place of each missing scalar or list element. */
 export function fillWith(graph: Graph, column: Column, value: Value, needs: readonly Fitted<unknown>[] = []): Column {
-  return graph.mapElements(column, elementType(column.type), (scope, values) => fillValues(scope, values, value), {
-    needs,
-    kernel: value === null ? undefined : () => ({ kind: "fill", value }),
-  });
+  const filled = graph.mapElements(
+    column,
+    elementType(column.type),
+    (scope, values) => fillValues(scope, values, value),
+    {
+      needs,
+      kernel: value === null ? undefined : () => ({ kind: "fill", value }),
+    },
+  );
+  return isId(column, value) ? { ...filled, properties: column.properties } : filled;
 }
 
 function fill(graph: Graph, column: Column, given: unknown): Column {

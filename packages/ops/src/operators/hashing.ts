@@ -9,8 +9,10 @@ import {
   type Scope,
   UINT32,
 } from "@millrace/core";
-import { flatten, hashTuples, hashValues } from "@millrace/kernels";
+import { flatten, hashTuples } from "@millrace/kernels";
 import * as z from "zod";
+import { fittedTypeOf } from "../binding/fitted-type.ts";
+import { hashKeys } from "../binding/keys.ts";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import { defineOperator } from "../operator.ts";
@@ -37,9 +39,8 @@ function toBuckets(scope: Scope, hashes: Uint32Array, count: number): FlatVector
 function tupleHash(graph: Graph, columns: readonly Column[], name: string): Column {
   const parts = columns.map((column) => {
     requireScalars(column);
-    return graph.mapElements(column, UINT32, (scope, values) => fixedVector(UINT32, hashValues(scope, values)), {
-      readsKeys: true,
-    });
+    const fitted = fittedTypeOf(column);
+    return graph.mapElements(column, UINT32, (scope, values) => fixedVector(UINT32, hashKeys(scope, values, fitted)));
   });
   return graph.mapRows(parts, [plainColumn({ name, type: UINT32 })], (scope, vectors) => {
     const hashes = vectors.map((vector) => (flatten(scope, vector) as FixedVector<Uint32Array>).values);
@@ -55,11 +56,9 @@ export const hashBucket = defineOperator({
     const names = columns.map(({ name }) => name);
     return settingsFor<number>("numBuckets", options.numBuckets, names).map((count, at) => {
       requireKeys(columns[at]);
-      const buckets = graph.mapElements(
-        columns[at],
-        INT32,
-        (scope, values) => toBuckets(scope, hashValues(scope, values), count),
-        { readsKeys: true },
+      const fitted = fittedTypeOf(columns[at]);
+      const buckets = graph.mapElements(columns[at], INT32, (scope, values) =>
+        toBuckets(scope, hashKeys(scope, values, fitted), count),
       );
       return asCategorical(buckets, idProperties(count));
     });

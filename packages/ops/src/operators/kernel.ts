@@ -14,7 +14,7 @@ import {
 import type { UserKernel } from "@millrace/kernels";
 import * as z from "zod";
 import { defineOperator, type Plugin } from "../operator.ts";
-import { requireNumbers } from "../options.ts";
+import { asNumbers } from "../options.ts";
 
 function findKernel(plugins: readonly Plugin[], name: string): UserKernel {
   const functions = plugins.flatMap(({ exports }) =>
@@ -56,9 +56,10 @@ export const kernel = defineOperator({
   plan({ graph, columns, options, plugins }) {
     const user = findKernel(plugins, options.function);
     return columns.map((column) => {
-      requireNumbers(column);
       const each = (scope: Scope, values: FlatVector) => applyEach(scope, values, user);
-      const mapped = graph.mapElements(graph.cast(column, FLOAT32), FLOAT32, each, { kernel: () => user });
+      const mapped = graph.mapElements(graph.cast(asNumbers(graph, column), FLOAT32), FLOAT32, each, {
+        kernel: () => user,
+      });
       return { ...mapped, tags: addTags(column.tags, ["continuous"]) };
     });
   },

@@ -12,13 +12,14 @@ import {
   usageError,
   type Value,
   vectorOf,
+  withoutIds,
 } from "@millrace/core";
 import { checkOffset, concat, take } from "@millrace/kernels";
 import * as z from "zod";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import { defineOperator } from "../operator.ts";
-import { Constant, constantFor } from "../options.ts";
+import { Constant, constantFor, isId } from "../options.ts";
 import { withOrigin } from "../origin.ts";
 
 const MOST_PADDED = 2 ** 24;
@@ -94,7 +95,8 @@ function slice(graph: Graph, given: Column, options: z.output<typeof Options>): 
     throw usageError(`${quote(column.name)} is ${typeName(type)}, so it can be padded only with padValue: null.`);
   const window = windowOf(options);
   const padding = options.pad ? { value: constantFor(column, "padValue", options.padValue) } : undefined;
-  const { value_count: known, ...properties } = column.properties;
+  const { value_count: known, ...properties } = (isId(column, padding?.value ?? null) ? column : withoutIds(column))
+    .properties;
   const max = Number.isFinite(window.width) ? window.width : known?.max;
   const output = {
     ...column,

@@ -1,6 +1,6 @@
 import { FLOAT32 } from "@millrace/core";
 import { defineOperator } from "../operator.ts";
-import { asContinuous, NoOptions, requireNumbers } from "../options.ts";
+import { asContinuous, asNumbers, NoOptions } from "../options.ts";
 import { withOrigin } from "../origin.ts";
 import { mapNumbers } from "../statistics/numbers.ts";
 
@@ -9,8 +9,8 @@ export const logOp = defineOperator({
   name: "LogOp",
   options: NoOptions,
   plan: ({ graph, columns }) =>
-    columns.map((column) => {
-      requireNumbers(column);
+    columns.map((given) => {
+      const column = asNumbers(graph, given);
       const logs = graph.mapElements(column, FLOAT32, (scope, values) =>
         mapNumbers(scope, values, FLOAT32, Math.log1p),
       );

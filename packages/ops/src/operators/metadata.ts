@@ -80,14 +80,14 @@ export const rename = defineOperator({
   },
 });
 
-/** Drops categorical columns whose largest id is below `minCardinality`. Those without a domain are kept. */
+/** Drops categorical columns whose largest id is below `minCardinality`. Buckets, and those without a domain, are kept. */
 export const dropLowCardinality = defineOperator({
   name: "DropLowCardinality",
   options: z.strictObject({ minCardinality: z.int().min(0).default(4) }),
   plan: ({ columns, options }) =>
     columns.flatMap((column): Undecided[] => {
       const { tags, properties, slot } = column;
-      if (!tags.includes("categorical")) return [column];
+      if (!tags.includes("categorical") || properties.num_boundaries !== undefined) return [column];
       if (properties.domain) return properties.domain.max >= options.minCardinality ? [column] : [];
       return [slot.node.waits > 0 ? { ...column, mayBeDropped: true } : column];
     }),

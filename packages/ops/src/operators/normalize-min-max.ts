@@ -2,11 +2,11 @@ import type { DataType } from "@millrace/core";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import { defineOperator } from "../operator.ts";
-import { asContinuous } from "../options.ts";
+import { asContinuous, asNumbers } from "../options.ts";
 import { withOrigin } from "../origin.ts";
 import { fitPositionRanges, fitRange } from "../statistics/column-statistics.ts";
 import { isWhole, mapNumbers } from "../statistics/numbers.ts";
-import { rescale, ScalingOptions } from "./normalize.ts";
+import { isRounding, rescale, ScalingOptions } from "./normalize.ts";
 import { hasPositions, mapPositions, scaling } from "./per-position.ts";
 
 const CONSTANT_RESULT = 0.5;
@@ -15,7 +15,8 @@ function toUnitRange(graph: Graph, column: Column, type: DataType): Column {
   const fitted = fitRange(graph, column);
   const { min, max } = fitted.result ?? { min: Number.NaN, max: Number.NaN };
   const [low, high] = [Number(min), Number(max)];
-  const divisor = isWhole(min) && isWhole(max) ? Number(BigInt(max) - BigInt(min)) : high - low;
+  const span = isWhole(min) && isWhole(max) ? Number(BigInt(max) - BigInt(min)) : high - low;
+  const divisor = isRounding(column, span, high) ? 0 : span;
   if (divisor !== 0 && divisor !== Number.POSITIVE_INFINITY) {
     const centre = isWhole(min)
       ? { value: low, pivot: BigInt(min), remainder: 0 }
@@ -30,7 +31,8 @@ function toUnitRange(graph: Graph, column: Column, type: DataType): Column {
 
 const positionsToUnitRange = (graph: Graph, column: Column, type: DataType): Column =>
   mapPositions(graph, column, type, fitPositionRanges(graph, column), ({ mins, maxes }) => {
-    const isConstant = (position: number) => mins[position] === maxes[position];
+    const isConstant = (position: number) =>
+      mins[position] <= maxes[position] && isRounding(column, maxes[position] - mins[position], maxes[position]);
     // An infinite divisor makes every value of a constant position 0, before the offset.
     const spans = mins.map((min, position) =>
       isConstant(position) ? Number.POSITIVE_INFINITY : maxes[position] - min,
@@ -42,13 +44,13 @@ const positionsToUnitRange = (graph: Graph, column: Column, type: DataType): Col
     );
   });
 
-/** `(x - min) / (max - min)`, not clamped, or 0.5 where the two are equal. Missing stays missing. */
+/** `(x - min) / (max - min)`, not clamped, or 0.5 where the two are equal up to rounding. Missing stays missing. */
 export const normalizeMinMax = defineOperator({
   name: "NormalizeMinMax",
   options: ScalingOptions,
   plan: ({ graph, columns, options }) =>
     columns.map((column) => {
       const scale = hasPositions(column, options.perPosition) ? positionsToUnitRange : toUnitRange;
-      return asContinuous(scale(graph, column, { kind: options.outDtype }));
+      return asContinuous(scale(graph, asNumbers(graph, column), { kind: options.outDtype }));
     }),
 });

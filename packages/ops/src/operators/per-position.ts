@@ -10,6 +10,7 @@ import {
   typeName,
   usageError,
   withElementType,
+  withoutIds,
 } from "@millrace/core";
 import { caster, flatten } from "@millrace/kernels";
 import type { Fitted, Graph } from "../graph/graph.ts";
@@ -61,7 +62,7 @@ export function mapPositions<Result>(
   const convert = caster(type);
   return graph.mapRows(
     [column],
-    [{ ...column, type }],
+    [{ ...withoutIds(column), type }],
     (scope, [vector]) => {
       work ??= fitted.result ? functionOf(fitted.result) : undefined;
       if (!work && keepUnfitted) return [convert(scope, vector)];

@@ -5,6 +5,7 @@ import {
   elementType,
   type FixedVector,
   type FlatVector,
+  INT64,
   type IntegerKind,
   integerRange,
   isFloat,
@@ -12,6 +13,7 @@ import {
 } from "@millrace/core";
 import { castValues, extremes } from "@millrace/kernels";
 import * as z from "zod";
+import { fittedTypeOf } from "../binding/fitted-type.ts";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import { defineOperator } from "../operator.ts";
@@ -47,7 +49,7 @@ function narrowIntegers(graph: Graph, column: Column): Column {
     for (let row = 0, words = wordsOf(values); row < vector.length; row++) narrowed.values[row] = words[2 * row];
     return narrowed;
   };
-  return graph.mapElements(column, type, narrow, { needs: [fitted] });
+  return { ...graph.mapElements(column, type, narrow, { needs: [fitted] }), properties: column.properties };
 }
 
 function convertFloats(scope: Scope, vector: FlatVector, type: DataType): FlatVector {
@@ -68,8 +70,10 @@ export const reduceDtypeSize = defineOperator({
     columns.map((column) => {
       const [from, floats] = [elementType(column.type), { kind: options.floatDtype }];
       let reduced = column;
-      if (SIGNED.includes(from.kind as IntegerKind)) reduced = narrowIntegers(graph, column);
-      else if (isFloat(from) && from.kind !== floats.kind)
+      const fitted = fittedTypeOf(column);
+      if (SIGNED.includes(fitted.kind as IntegerKind))
+        reduced = narrowIntegers(graph, SIGNED.includes(from.kind as IntegerKind) ? column : graph.cast(column, INT64));
+      else if (isFloat(fitted) && from.kind !== floats.kind)
         reduced = graph.mapElements(column, floats, (scope, values) => convertFloats(scope, values, floats));
       return withOrigin(reduced, { kind: "same", source: column });
     }),

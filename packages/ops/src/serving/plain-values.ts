@@ -59,6 +59,9 @@ export function toPlainValue(type: DataType, value: Value): PlainValue {
 export const isRecord = (given: unknown): given is Readonly<Record<string, unknown>> =>
   typeof given === "object" && given !== null && !Array.isArray(given);
 
+export const isList = (given: unknown): given is ArrayLike<unknown> & Iterable<unknown> =>
+  Array.isArray(given) || (ArrayBuffer.isView(given) && "length" in given);
+
 function shown(given: unknown): string {
   if (Array.isArray(given)) return `a list of ${given.length}`;
   if (typeof given === "function") return "a function";
@@ -100,10 +103,8 @@ function refusal(field: string, type: DataType, given: unknown): FieldError {
 export function fromPlainValue(field: string, type: DataType, given: unknown): Value {
   if (given === null) return null;
   if (type.kind === "list") {
-    const isList = Array.isArray(given) || (ArrayBuffer.isView(given) && "length" in given);
-    const items = given as ArrayLike<unknown>;
-    if (!isList || items.length !== (type.size ?? items.length)) throw refusal(field, type, given);
-    return Array.from(items, (item, at) => fromPlainValue(`${field}[${at}]`, type.element, item));
+    if (!isList(given) || given.length !== (type.size ?? given.length)) throw refusal(field, type, given);
+    return Array.from(given, (item, at) => fromPlainValue(`${field}[${at}]`, type.element, item));
   }
   if (type.kind === "struct") {
     if (!isRecord(given)) throw refusal(field, type, given);

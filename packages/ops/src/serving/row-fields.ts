@@ -1,36 +1,40 @@
 // Moves one row between an object and vectors. Usual values skip the general conversions, which take a microsecond.
+
 import {
   allocateFixed,
   bytesVector,
   type DataType,
-  type Field,
   type FixedVector,
   integerRange,
   isFloat,
   isInteger,
   type NumberArray,
   type Scope,
+  spellsFloat32,
   type Vector,
   valueAt,
   vectorOf,
 } from "@millrace/core";
 import { wordsOf } from "../statistics/numbers.ts";
+import { arrivalType } from "./arrival-type.ts";
+import type { LiveInput } from "./live-input.ts";
 import { fromPlainValue, type PlainValue, toPlainValue } from "./plain-values.ts";
 
 const TEXT_BYTES = 256;
 const WORD = 2 ** 32;
 
-/** Gives a vector of one row, which lasts until the next call. */
-export type FieldWriter = (scope: Scope, given: unknown) => Vector;
+/** Gives a vector of one row, which lasts until the next call. Undefined if the value needs a wider type. */
+export type FieldWriter = (scope: Scope, given: unknown) => Vector | undefined;
 
 /** Stores a value in a prebuilt vector, or says that it cannot. */
 type Store = (given: unknown) => boolean;
 
-function numberStore({ type, values }: FixedVector): Store {
+function numberStore({ type, values }: FixedVector, isComputed: boolean): Store {
   if (!isInteger(type)) {
     return (given) => {
-      if (typeof given === "number") (values as NumberArray)[0] = given;
-      return typeof given === "number";
+      if (typeof given !== "number") return false;
+      (values as NumberArray)[0] = given;
+      return values[0] === given || (isComputed && spellsFloat32(given));
     };
   }
   const [min, max] = integerRange(type.kind).map(Number);
@@ -59,30 +63,37 @@ function asciiStore(offsets: Int32Array, bytes: Uint8Array): Store {
 }
 
 /** `held` keeps the prebuilt vectors. */
-export function fieldWriter(held: Scope, { name, type }: Field): FieldWriter {
-  const general: FieldWriter = (scope, given) => vectorOf(scope, type, [fromPlainValue(name, type, given)]);
+export function fieldWriter(held: Scope, { name, type, isComputed }: LiveInput): FieldWriter {
+  const general: FieldWriter = (scope, given) =>
+    arrivalType(type, given, isComputed) === type
+      ? vectorOf(scope, type, [fromPlainValue(name, type, given)])
+      : undefined;
   if (type.kind !== "string" && !isInteger(type) && !isFloat(type)) return general;
   const missing = vectorOf(held, type, [null]);
   const vector =
     type.kind === "string"
       ? bytesVector(type, held.zeros(Int32Array, 2), held.allocate(Uint8Array, TEXT_BYTES))
       : allocateFixed(held, type, 1);
-  const store = vector.layout === "bytes" ? asciiStore(vector.offsets, vector.bytes) : numberStore(vector);
+  const store = vector.layout === "bytes" ? asciiStore(vector.offsets, vector.bytes) : numberStore(vector, isComputed);
   return (scope, given) => (given === null ? missing : store(given) ? vector : general(scope, given));
 }
 
 export type FieldReader = (vector: Vector, row: number) => PlainValue;
 
 export function fieldReader(type: DataType): FieldReader {
-  const general: FieldReader = (vector, row) => toPlainValue(type, valueAt(vector, row));
+  const general: FieldReader = (vector, row) => toPlainValue(vector.type, valueAt(vector, row));
+  // Wider inputs may give an output another type than the fit's.
   if (type.kind === "int64") {
     return (vector, row) => {
-      if (vector.layout !== "fixed" || vector.valid?.[row] === 0) return general(vector, row);
+      if (vector.layout !== "fixed" || vector.valid?.[row] === 0 || vector.type.kind !== "int64")
+        return general(vector, row);
       const value = Number((vector.values as BigInt64Array)[row]);
       return Number.isSafeInteger(value) ? value : vector.values[row];
     };
   }
   if (type.kind === "uint64" || (!isInteger(type) && !isFloat(type))) return general;
   return (vector, row) =>
-    vector.layout === "fixed" && vector.valid?.[row] !== 0 ? (vector.values as NumberArray)[row] : general(vector, row);
+    vector.layout === "fixed" && vector.valid?.[row] !== 0 && vector.type.kind === type.kind
+      ? (vector.values as NumberArray)[row]
+      : general(vector, row);
 }

@@ -1,20 +1,28 @@
 import {
   type Arena,
+  type DataType,
   dataError,
   type Field,
+  FLOAT64,
   type Scope,
+  sameType,
   sumOf,
+  typeName,
   usageError,
   type Vector,
   vectorOf,
 } from "@millrace/core";
+import { bindColumns, computedInputs, isSingle } from "../binding/bind.ts";
+import { conformer } from "../binding/conform.ts";
 import { allNodesBehind, type Node, type TableUse, useKey } from "../graph/nodes.ts";
 import { ResidentTable } from "../graph/resident-table.ts";
 import { WholePipeline } from "../graph/whole-pipeline.ts";
-import type { Program } from "../program.ts";
+import type { Registry } from "../operator.ts";
+import { compile, type Definition, type Program } from "../program.ts";
 import { tableName } from "../statistics/statistic.ts";
 import { FieldPicker } from "./field-picker.ts";
 import { invert, outputNamed } from "./inverse.ts";
+import { LiveInput } from "./live-input.ts";
 import { atRow, fromPlainValue, isRecord, type PlainRow, type PlainValue } from "./plain-values.ts";
 import { type FieldReader, type FieldWriter, fieldReader, fieldWriter } from "./row-fields.ts";
 import { RowScope } from "./row-scope.ts";
@@ -45,13 +53,32 @@ export type TableReader = (use: TableUse) => AsyncIterable<{ readonly columns: r
 
 const notARow = (subject: string) => dataError(`${subject} must be an object with a field for each input.`);
 
+/** A workflow's definition, with its plan. */
+export interface Compiled {
+  readonly registry: Registry;
+  readonly definition: Definition;
+  readonly program: Program;
+}
+
+/** A program that is ready to run, for inputs of some types. */
+interface Variant {
+  readonly program: Program;
+  readonly pipeline: WholePipeline;
+}
+
+/** Planning for wider types takes milliseconds, so this many plans are kept. */
+const MOST_VARIANTS = 32;
+
 /** Applies a fitted workflow to rows in memory, through the pipeline that batch jobs run. */
 export class RowTransformer {
   /** The fields that a row must have. */
   readonly inputs: readonly Field[];
   readonly program: Program;
   readonly #tables: ReadonlyMap<TableUse, ResidentTable>;
+  readonly #workflow: Compiled;
   readonly #pipeline: WholePipeline;
+  readonly #liveInputs: readonly LiveInput[];
+  readonly #variants = new Map<string, Variant>();
   readonly #arena: Arena;
   readonly #rowScope: RowScope;
   readonly #fields: FieldPicker;
@@ -63,10 +90,10 @@ export class RowTransformer {
   /** The step, if any, whose result for a row depends on other rows. */
   readonly #acrossRows: string | undefined;
 
-  static async load(arena: Arena, program: Program, read: TableReader): Promise<RowTransformer> {
+  static async load(arena: Arena, workflow: Compiled, read: TableReader): Promise<RowTransformer> {
     const tables = new Map<TableUse, ResidentTable>();
     using scope = arena.open("loading a table");
-    for (const use of tableUses(program)) {
+    for (const use of tableUses(workflow.program)) {
       const table = new ResidentTable(arena, use);
       for await (const { columns } of read(use)) {
         table.append(scope, columns);
@@ -76,28 +103,25 @@ export class RowTransformer {
         throw dataError(`${tableName(use.table)} does not hold the keys that the workflow lists. Fit it again.`);
       tables.set(use, table);
     }
-    return new RowTransformer(arena, program, tables);
+    return new RowTransformer(arena, workflow, tables);
   }
 
-  private constructor(arena: Arena, program: Program, tables: ReadonlyMap<TableUse, ResidentTable>) {
+  private constructor(arena: Arena, workflow: Compiled, tables: ReadonlyMap<TableUse, ResidentTable>) {
+    const { program, definition } = workflow;
     const { outputs } = program;
-    const byKey = new Map([...tables].map(([use, table]) => [useKey(use), table]));
     this.program = program;
+    this.#workflow = workflow;
     this.#arena = arena;
     this.#tables = tables;
-    this.#pipeline = new WholePipeline(
-      outputs.map(({ slot }) => slot),
-      {
-        finderFor({ lookup }) {
-          const table = byKey.get(useKey(lookup!))!;
-          return (scope, keys) => table.find(scope, keys);
-        },
-      },
+    this.#pipeline = this.#pipelineOf(program);
+    const computed = computedInputs(program);
+    this.#liveInputs = this.#pipeline.sources.map(
+      ({ id, name }) => new LiveInput(definition.input[id], computed.has(name)),
     );
     this.inputs = this.#pipeline.sources.map(({ name, outputs: [{ type }] }) => ({ name, type }));
     const held = arena.open("a row");
     this.#fields = new FieldPicker(this.inputs.map(({ name }) => name));
-    this.#writers = this.inputs.map((field) => fieldWriter(held, field));
+    this.#writers = this.#liveInputs.map((input) => fieldWriter(held, input));
     this.#readers = outputs.map(({ type }) => fieldReader(type));
     this.#outputNames = outputs.map(({ name }) => name);
     this.#blankRow = Object.fromEntries(outputs.map(({ name }) => [name, null]));
@@ -111,7 +135,12 @@ export class RowTransformer {
     scope.reset();
     const values = this.#fields.pick(row);
     const columns = new Array<Vector>(values.length);
-    for (let at = 0; at < values.length; at++) columns[at] = this.#writers[at](scope, values[at]);
+    for (let at = 0; at < values.length; at++) {
+      values[at] = this.#liveInputs[at].withoutSpellings(values[at]);
+      const column = this.#writers[at](scope, values[at]);
+      if (!column) return this.#transformWider(values);
+      columns[at] = column;
+    }
     return this.toRow(this.#pipeline.run(scope, columns, ONE_ROW));
   }
 
@@ -130,26 +159,45 @@ export class RowTransformer {
     return this.#arena.open("the rows");
   }
 
-  /** A vector for each of `inputs`. */
+  /** A vector for each of `inputs`, in a wider type where the values need one. */
   toColumns(scope: Scope, rows: readonly unknown[]): Vector[] {
     if (!Array.isArray(rows)) throw usageError("transformRows takes an array of rows. For one, use transformRow.");
     const odd = rows.findIndex((row) => !isRecord(row));
     if (odd >= 0) throw notARow(`Row ${odd}`);
-    return this.inputs.map(({ name, type }) => {
-      const values = rows.map((row, at) => {
-        try {
-          return fromPlainValue(name, type, row[name]);
-        } catch (error) {
-          throw atRow(error, at);
-        }
-      });
-      return vectorOf(scope, type, values);
+    return this.inputs.map(({ name }, at) =>
+      this.toColumn(
+        scope,
+        at,
+        rows.map((row) => row[name]),
+      ),
+    );
+  }
+
+  /** Whether a vector of this type needs none of the work of `toColumn`. */
+  takesAsItIs(position: number, type: DataType): boolean {
+    return sameType(type, this.inputs[position].type) && !this.#liveInputs[position].hasNullSpellings;
+  }
+
+  /** The vector for one of `inputs`, by its position. */
+  toColumn(scope: Scope, position: number, given: readonly unknown[], place = atRow): Vector {
+    const input = this.#liveInputs[position];
+    const present = given.map((value) => input.withoutSpellings(value));
+    const type = input.typeOf(present);
+    const values = present.map((value, row) => {
+      try {
+        return fromPlainValue(input.name, type, value);
+      } catch (error) {
+        throw place(error, row);
+      }
     });
+    return vectorOf(scope, type, values);
   }
 
   run(scope: Scope, columns: readonly Vector[], rows: number): Vector[] {
-    if (rows === 0) return this.program.outputs.map(({ type }) => vectorOf(scope, type, []));
-    return this.#pipeline.run(scope, columns, { rows, ordinal: 0 });
+    const { program, pipeline } = this.#variantFor(columns);
+    if (rows === 0) return program.outputs.map(({ type }) => vectorOf(scope, type, []));
+    const inputs = columns.map((column, at) => conformer(pipeline.sources[at].outputs[0].type)(scope, column));
+    return pipeline.run(scope, inputs, { rows, ordinal: 0 });
   }
 
   /** The result of one row that was run by itself. */
@@ -163,6 +211,46 @@ export class RowTransformer {
 
   toRows(outputs: readonly Vector[]): PlainRow[] {
     return Array.from({ length: outputs[0].length }, (_, row) => this.#rowAt(outputs, row));
+  }
+
+  #transformWider(values: readonly unknown[]): PlainRow | null {
+    using scope = this.openScope();
+    const columns = values.map((value, at) => this.toColumn(scope, at, [value], (error) => error));
+    return this.toRow(this.run(scope, columns, 1));
+  }
+
+  #variantFor(columns: readonly Vector[]): Variant {
+    if (columns.every(({ type }, at) => sameType(type, this.inputs[at].type)))
+      return { program: this.program, pipeline: this.#pipeline };
+    const { registry, definition } = this.#workflow;
+    const schema = this.#pipeline.sources.map(({ id }, at) => {
+      const { type } = columns[at];
+      // Every float32 is widened at once, or rows would need a plan for each mix of short and long numbers.
+      return { ...definition.input[id], type: isSingle(type) && this.#liveInputs[at].isComputed ? FLOAT64 : type };
+    });
+    const key = schema.map(({ type }) => typeName(type)).join();
+    let variant = this.#variants.get(key);
+    if (!variant) {
+      const input = bindColumns(this.#workflow, { schema, place: "The row" });
+      const program = compile(registry, { ...definition, input });
+      variant = { program, pipeline: this.#pipelineOf(program) };
+      if (this.#variants.size === MOST_VARIANTS) this.#variants.delete(this.#variants.keys().next().value!);
+      this.#variants.set(key, variant);
+    }
+    return variant;
+  }
+
+  #pipelineOf({ outputs }: Program): WholePipeline {
+    const byKey = new Map([...this.#tables].map(([use, table]) => [useKey(use), table]));
+    return new WholePipeline(
+      outputs.map(({ slot }) => slot),
+      {
+        finderFor({ lookup }) {
+          const table = byKey.get(useKey(lookup!))!;
+          return (scope, keys) => table.find(scope, keys);
+        },
+      },
+    );
   }
 
   #rowAt(outputs: readonly Vector[], row: number): PlainRow {

@@ -133,7 +133,7 @@ export class Workflow extends RowServer {
       );
     }
     const arena = createArena(Math.min(memoryBytes, needed + 4 * WORKING_BYTES));
-    return RowTransformer.load(arena, this.#program, async function* (use) {
+    return RowTransformer.load(arena, { ...this.#loaded, program: this.#program }, async function* (use) {
       for (const part of use.table.parts) yield* readPortableTable(arena, await fetchPart(source, part), use);
     });
   }

@@ -1,4 +1,7 @@
-import { isNumeric, listNames, quote, suggest, usageError } from "@millrace/core";
+import { isNumber, isNumeric, listNames, quote, suggest, usageError } from "@millrace/core";
+import { fittedColumnType } from "../binding/fitted-type.ts";
+import { fieldAt, fieldPaths } from "../graph/fields.ts";
+import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import type { Selector, SingleSelector } from "./spec.ts";
 
@@ -28,13 +31,25 @@ function matchesGlob(parts: readonly string[], name: string): boolean {
   return name.startsWith(parts[0]) && name.slice(at).endsWith(parts.at(-1)!);
 }
 
+/** By the type at the fit, so that later data selects the same columns. */
+function hasType(column: Column, wanted: "numeric" | "string" | "list", graph: Graph | undefined): boolean {
+  const type = fittedColumnType(column);
+  if (wanted !== "numeric") return type.kind === wanted;
+  return graph?.numericOmitsDecimals ? isNumeric(type) : isNumber(type);
+}
+
 /** Columns with distinct names, to select from. */
 export class ColumnSet {
   readonly all: readonly Column[];
   readonly #byName = new Map<string, Column>();
 
-  constructor(columns: readonly Column[]) {
+  readonly #graph: Graph | undefined;
+  readonly #fields = new Map<string, Column | undefined>();
+
+  /** With a graph to add steps to, it also finds the fields of structs. */
+  constructor(columns: readonly Column[], graph?: Graph) {
     this.all = columns;
+    this.#graph = graph;
     for (const column of columns) {
       if (this.#byName.has(column.name))
         throw usageError(`Two columns are named ${quote(column.name)}. Rename one, or select it only once.`);
@@ -43,12 +58,12 @@ export class ColumnSet {
   }
 
   find(name: string): Column | undefined {
-    return this.#byName.get(name);
+    return this.#byName.get(name) ?? this.#field(name);
   }
 
   named(name: string): Column {
     const column = this.find(name);
-    if (!column) throw usageError(`There is no column ${quote(name)}. ${suggest(name, [...this.#byName.keys()])}`);
+    if (!column) throw usageError(`There is no column ${quote(name)}. ${suggest(name, this.#names())}`);
     return column;
   }
 
@@ -72,14 +87,27 @@ export class ColumnSet {
     return [...places].map(([column, listed]) => ({ ...column, places: listed }));
   }
 
+  #names(): string[] {
+    return this.all.flatMap(({ name, type }) => [name, ...(this.#graph ? fieldPaths(name, type) : [])]);
+  }
+
+  #field(path: string): Column | undefined {
+    for (let dot = path.lastIndexOf("."); dot > 0 && !this.#fields.get(path); dot = path.lastIndexOf(".", dot - 1)) {
+      const parent = this.#byName.get(path.slice(0, dot));
+      if (parent && this.#graph) this.#fields.set(path, fieldAt(this.#graph, parent, path.slice(dot + 1)));
+    }
+    return this.#fields.get(path);
+  }
+
   #match(selector: SingleSelector): readonly Column[] {
     if (typeof selector === "string" && (this.find(selector) || !selector.includes("*"))) {
       return ((!this.find(selector) && expandRange(selector)) || [selector]).map((name) => this.named(name));
     }
-    const matches = this.all.filter(({ name, tags, type }) => {
+    const matches = this.all.filter((column) => {
+      const { name, tags } = column;
       if (typeof selector === "string") return matchesGlob(selector.split("*"), name);
       if ("tag" in selector) return tags.includes(selector.tag);
-      return selector.type === "numeric" ? isNumeric(type) : type.kind === selector.type;
+      return hasType(column, selector.type, this.#graph);
     });
     if (matches.length > 0) return matches;
     throw usageError(

@@ -4,6 +4,8 @@
 //   float     FLOAT, then the float64's 8 bytes, big-endian, changed so that they sort
 //   bytes     BYTES, then the bytes, with 0 and 1 written as 1 1 and 1 2, then 0
 //   missing   MISSING alone
+//   a number of later data that the fitted type cannot hold: UNKNOWN alone, which no saved key has
+
 import {
   allocateFixed,
   arrayTypeOf,
@@ -23,6 +25,8 @@ import {
   type Vector,
 } from "@millrace/core";
 import { checkOffset, flatten } from "@millrace/kernels";
+import { fittedTypeOf } from "../binding/fitted-type.ts";
+import { keysAsFitted } from "../binding/keys.ts";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import { wordsOf } from "./numbers.ts";
@@ -30,6 +34,7 @@ import { wordsOf } from "./numbers.ts";
 const ZERO = 0x10;
 const FLOAT = 0x20;
 const BYTES = 0x30;
+const UNKNOWN = 0xfe;
 const MISSING = 0xff;
 const SIGN = 1 << 31;
 
@@ -92,11 +97,14 @@ function bytesWriter({ offsets, bytes, type }: BytesVector, out: Uint8Array): Pa
 export interface TupleOptions {
   /** Which tuples are themselves missing: none (the default), those with any part missing, or with all. */
   readonly missingIf?: "never" | "any" | "all";
+  /** The type that each part had at the fit. By default, its own. */
+  readonly fittedTypes?: readonly DataType[];
 }
 
 /** One key for each row of some scalar columns. Missing parts sort last. */
 export function encodeTuples(scope: Scope, vectors: readonly Vector[], options: TupleOptions = {}): BytesVector {
-  const parts = vectors.map((vector) => flatten(scope, vector) as FlatVector);
+  const given = vectors.map((vector) => flatten(scope, vector) as FlatVector);
+  const parts = given.map((part, at) => keysAsFitted(scope, part, options.fittedTypes?.[at] ?? part.type));
   const { length } = parts[0];
   let most = 0;
   for (const part of parts)
@@ -115,8 +123,9 @@ export function encodeTuples(scope: Scope, vectors: readonly Vector[], options: 
     let missing = 0;
     for (let part = 0; part < writers.length; part++) {
       if (masks[part]?.[row] === 0) {
-        out[at++] = MISSING;
-        missing++;
+        const isMissing = given[part].valid?.[row] === 0;
+        out[at++] = isMissing ? MISSING : UNKNOWN;
+        if (isMissing) missing++;
       } else at = writers[part](row, at);
     }
     if (valid) valid[row] = missing < tooMany ? 1 : 0;
@@ -177,7 +186,7 @@ export function decodeTuples(scope: Scope, vector: Vector, types: readonly DataT
       : bytesVector(type, scope.zeros(Int32Array, length + 1), scope.allocate(Uint8Array, room), valid);
     const read = part.layout === "fixed" ? fixedReader(part, keys.bytes) : bytesReader(part, keys.bytes);
     for (let row = 0; row < length; row++) {
-      valid[row] = keys.valid?.[row] === 0 || keys.bytes[cursors[row]] === MISSING ? 0 : 1;
+      valid[row] = keys.valid?.[row] === 0 || keys.bytes[cursors[row]] >= UNKNOWN ? 0 : 1;
       cursors[row] = valid[row] ? read(row, cursors[row]) : cursors[row] + 1;
       if (!valid[row] && part.layout === "bytes") part.offsets[row + 1] = part.offsets[row];
     }
@@ -194,10 +203,8 @@ export function requireScalars({ name, type }: Column): void {
 /** A step that makes one binary key column, with the given name, out of scalar columns. */
 export function tupleKey(graph: Graph, columns: readonly Column[], name: string, options?: TupleOptions): Column {
   columns.forEach(requireScalars);
-  return graph.mapRows(
-    columns,
-    [plainColumn({ name, type: BINARY })],
-    (scope, vectors) => [encodeTuples(scope, vectors, options)],
-    { readsKeys: true },
-  )[0];
+  const encoding = { fittedTypes: columns.map(fittedTypeOf), ...options };
+  return graph.mapRows(columns, [plainColumn({ name, type: BINARY })], (scope, vectors) => [
+    encodeTuples(scope, vectors, encoding),
+  ])[0];
 }

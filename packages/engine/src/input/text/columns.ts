@@ -31,6 +31,11 @@ export interface ChosenColumn extends TextColumn, Pick<Choice, "doubt"> {
 /** The columns of a fitted workflow's input, by name. */
 export type Fitted = ReadonlyMap<string, { readonly type: DataType; readonly notation?: Notation }>;
 
+/** Those of the fit still hold when more are given, as they do for a live row. */
+function allNulls({ nulls }: InputOptions, saved: { readonly notation?: Notation } | undefined) {
+  return saved?.notation?.nulls ? [...new Set([...saved.notation.nulls, ...(nulls ?? [])])] : nulls;
+}
+
 function withNulls(notation: Notation | undefined, nulls: readonly string[] | undefined) {
   const merged = { ...notation, ...(nulls?.length && { nulls }) };
   return Object.keys(merged).length > 0 ? { notation: merged as Notation } : {};
@@ -69,7 +74,7 @@ function delimitedColumns(sample: TextSample, options: InputOptions, fitted: Fit
   return [...profiles].map(([name, profile]) => {
     const saved = fitted.get(name);
     const wanted = declared.get(name) ?? saved?.type;
-    const nulls = options.nulls ?? saved?.notation?.nulls;
+    const nulls = allNulls(options, saved);
     const found = wanted && readingAs(name, profile, hints, wanted, saved && (saved.notation ?? {}));
     // What the sample shows not to fit is still tried if the user or the fit named markers that the sample knew nothing of.
     const isTried =
@@ -113,7 +118,7 @@ function jsonColumns({ json, isWhole }: TextSample, options: InputOptions, fitte
     const fits =
       isSpelt || isNarrowed || (saved && common && typeName(common) === typeName(saved) && saved.kind !== "null");
     const known = declared.get(name) ?? (fits ? saved : undefined);
-    const nulls = options.nulls ?? fitted.get(name)?.notation?.nulls;
+    const nulls = allNulls(options, fitted.get(name));
     const { dateOrder } = options;
     const type = known ?? shape!.type(isWhole ? NO_TYPE : STRING);
     const warning =

@@ -12,6 +12,7 @@ import {
   type TextWindow,
 } from "@millrace/formats";
 import type { ObjectInfo, ObjectStore } from "@millrace/storage";
+import { NameMatcher, type Renames } from "../match-names.ts";
 import type { InputOptions } from "../options.ts";
 import { readText, sniffingArena, unwrap, type WrappedFile } from "./wrapped-file.ts";
 
@@ -35,20 +36,32 @@ export class TextSample {
   readonly notes = new Map<string, string[]>();
   readonly delimited: DelimitedSampler;
   readonly json: JsonShape;
+  readonly renames: Renames;
   /** Whether every row was seen. */
   isWhole = true;
+  readonly #names = new NameMatcher();
+  /** The names that the file being sampled has. */
+  readonly #spellings = new Set<string>();
   readonly #store: ObjectStore;
   readonly #options: InputOptions;
 
-  static async take(store: ObjectStore, refs: readonly ObjectInfo[], options: InputOptions): Promise<TextSample> {
-    const sample = new TextSample(store, options);
+  static async take(
+    store: ObjectStore,
+    refs: readonly ObjectInfo[],
+    options: InputOptions,
+    renames: Renames = new Map(),
+  ): Promise<TextSample> {
+    const sample = new TextSample(store, options, renames);
     using scope = sniffingArena().open("the sample of the text");
     const total = sumOf(refs, ({ size }) => size) || 1;
     for (const ref of refs) await sample.#add(scope, await unwrap(store, ref, options.encoding), ref.size / total);
-    return sample;
+    // Which names are one column is known only once every file has been seen.
+    const found = renames.size > 0 ? undefined : sample.#names.renames();
+    return found?.size ? TextSample.take(store, refs, options, found) : sample;
   }
 
-  private constructor(store: ObjectStore, options: InputOptions) {
+  private constructor(store: ObjectStore, options: InputOptions, renames: Renames) {
+    this.renames = renames;
     this.#store = store;
     this.#options = options;
     this.json = new JsonShape(options.nulls);
@@ -76,20 +89,26 @@ export class TextSample {
       const offset = Math.max(file.dataOffset, Math.floor((ref.size * probe) / probes) - length);
       await readText(this.#store, scope.arena, file, { offset }, (window) => this.#probe(scope, file, window, length));
     }
+    this.#names.add(this.#spellings);
+    this.#spellings.clear();
   }
 
+  readonly #nameOf = (spelling: string): string => {
+    this.#spellings.add(spelling);
+    return this.renames.get(spelling) ?? spelling;
+  };
+
   async #sniff(scope: Scope, wrapped: WrappedFile, window: TextWindow): Promise<TextFile> {
-    const { format, skipRows = 0, encoding } = this.#options;
+    const { format, skipRows = 0 } = this.#options;
     const { uri } = wrapped.ref;
     for (let line = 0; line < skipRows && !window.isDone; line++) await window.skipLine();
     const name = uri.replace(/\.(gz|zst)$/i, "");
     const looksJson =
       !/\.[ct]sv$/i.test(name) &&
       (/\.(jsonl?|ndjson)$/i.test(name) || /^\s*\{\s*"/.test(window.bytes.toString("utf8", 0, 256)));
-    const notes =
-      wrapped.wrapping.encoding === "windows-1252" && !encoding
-        ? ["it is not UTF-8, and was read as windows-1252. Name another with --encoding."]
-        : [];
+    const notes = wrapped.wrapping.isAssumed
+      ? ["it is not UTF-8, and was read as windows-1252. Name another with --encoding."]
+      : [];
     let table: TextFile["table"];
     if (format ? format !== "jsonl" : !looksJson) {
       const usual = format === "tsv" || /\.(tsv|tab)$/i.test(name) ? "\t" : ",";
@@ -97,7 +116,7 @@ export class TextSample {
       const layout = await sniffLayout(scope, window, { ...this.#options, delimiter }, usual);
       window.checkEncoding(layout.headBytes);
       window.consume(layout.headBytes);
-      table = { dialect: layout.dialect, names: layout.names };
+      table = { dialect: layout.dialect, names: layout.names.map(this.#nameOf) };
       notes.push(...layout.notes);
     }
     const [other] = this.files;
@@ -110,7 +129,9 @@ export class TextSample {
   }
 
   #takeRows(scope: Scope, { table }: TextFile, window: TextWindow, end: number, placeOf: (lines: number) => string) {
-    return table ? this.delimited.add(scope, window, end, table, placeOf) : sampleJsonLines(window, end, this.json);
+    return table
+      ? this.delimited.add(scope, window, end, table, placeOf)
+      : sampleJsonLines(window, end, this.json, this.#nameOf);
   }
 
   async #probe(scope: Scope, file: TextFile, window: TextWindow, length: number): Promise<void> {

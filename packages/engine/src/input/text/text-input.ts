@@ -1,6 +1,7 @@
 import { plainColumn, quote, usageError } from "@millrace/core";
 import type { ObjectInfo, ObjectStore } from "@millrace/storage";
 import type { Input } from "../input.ts";
+import { aliasesOf, renameWarnings } from "../match-names.ts";
 import { type InputOptions, refuseUnused } from "../options.ts";
 import { absenceWarning } from "../schema-merger.ts";
 import { StagedTables } from "../staging.ts";
@@ -40,9 +41,19 @@ function layoutWarnings({ notes, delimited }: TextSample, files: readonly TextFi
 function textInput(opened: Opened, files: readonly TextFile[], fitted: Fitted): Input {
   const { sample, options, staged, findings } = opened;
   const chosen = chooseColumns(sample, options, fitted);
-  const columns = chosen.map(({ name, type, notation, isGuessed }) => ({ name, type, notation, isGuessed }));
+  const columns = chosen.map(({ name, type, notation, isGuessed }) => ({
+    name,
+    type,
+    notation,
+    isGuessed,
+    aliases: aliasesOf(sample.renames, name),
+  }));
   const identity = [files, columns.map(({ name, type, notation }) => [name, type, notation])];
-  const warnings = [...layoutWarnings(sample, files), ...chosen.flatMap(({ warning }) => warning ?? [])];
+  const warnings = [
+    ...renameWarnings(sample.renames),
+    ...layoutWarnings(sample, files),
+    ...chosen.flatMap(({ warning }) => warning ?? []),
+  ];
   const noteEmptyRows = (count: number, uri: string) => {
     if (options.emptyRows) return;
     findings.add(
@@ -51,7 +62,11 @@ function textInput(opened: Opened, files: readonly TextFile[], fitted: Fitted): 
   };
   return {
     // The notation is saved with the workflow's input schema, and comes back through `readAs`.
-    schema: columns.map(({ notation, ...field }) => ({ ...plainColumn(field), ...(notation && { notation }) })),
+    schema: columns.map(({ notation, ...field }) => ({
+      ...plainColumn(field),
+      ...(notation && { notation }),
+      ...(files[0]?.table && { isDelimited: true }),
+    })),
     files: files.map(({ ref }) => ref),
     identity,
     get warnings() {

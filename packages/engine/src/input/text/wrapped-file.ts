@@ -1,5 +1,14 @@
 import { type Arena, dataError, KiB, locate, MiB } from "@millrace/core";
-import { compressionOf, detectEncoding, openByteSource, TextFault, TextWindow, type Wrapping } from "@millrace/formats";
+import {
+  compressionOf,
+  encodingOf,
+  openByteSource,
+  TextFault,
+  TextWindow,
+  tableEncoding,
+  WESTERN_ENCODING,
+  type Wrapping,
+} from "@millrace/formats";
 import { createArena } from "@millrace/kernels";
 import { type ObjectInfo, type ObjectStore, withReader } from "@millrace/storage";
 
@@ -37,11 +46,17 @@ export async function unwrap(store: ObjectStore, ref: ObjectInfo, given: string 
       let head = await readHead({});
       const compression = compressionOf(head);
       if (compression) head = await readHead({ compression });
-      const isBigEndian = given === "utf-16le" && head[0] === 0xfe && head[1] === 0xff;
-      const found = isBigEndian ? "utf-16be" : (given ?? detectEncoding(head, head.length < HEAD_BYTES));
+      const isWhole = head.length < HEAD_BYTES;
+      // The label "utf-16" stands for little-endian, but its users mean either.
+      const named = given === "utf-16le" ? (encodingOf(head, isWhole, ["utf-16le", "utf-16be"]) ?? given) : given;
+      const found = named ?? tableEncoding(head, isWhole);
       const encoding = found === "utf-8" ? undefined : found;
       const hasMark = !encoding && head.toString("hex", 0, 3) === "efbbbf";
-      return { ref, wrapping: { compression, encoding }, textOffset: hasMark ? 3 : 0 };
+      return {
+        ref,
+        wrapping: { compression, encoding, ...(!given && found === WESTERN_ENCODING && { isAssumed: true }) },
+        textOffset: hasMark ? 3 : 0,
+      };
     });
   } catch (error) {
     throw locate(error, ref.uri);

@@ -7,10 +7,10 @@ import {
   type Properties,
   usageError,
 } from "@millrace/core";
+import { parseExactJson } from "@millrace/formats";
 import { validate } from "@millrace/ops";
 import { type ObjectStore, readBytes } from "@millrace/storage";
 import * as z from "zod";
-import { parsePythonJson } from "../python-json.ts";
 
 const GRAPH_VERSION = 1;
 
@@ -54,7 +54,9 @@ export async function readGraph(store: ObjectStore, folder: string): Promise<Gra
   if (!bytes) throw await explainAbsence(store, folder);
   let document: unknown;
   try {
-    document = parsePythonJson(bytes, { longIntegersAsText: true });
+    document = parseExactJson(new TextDecoder("utf-8", { fatal: true }).decode(bytes), (spelling) =>
+      /^-?\d+$/.test(spelling) && !Number.isSafeInteger(Number(spelling)) ? spelling : Number(spelling),
+    );
   } catch (error) {
     throw dataError(`${uri} is not JSON in UTF-8: ${messageOf(error)}. Copy it again.`);
   }

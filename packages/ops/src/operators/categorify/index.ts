@@ -60,7 +60,7 @@ function encode(
   if (vocabulary.result?.table?.rows === 0) {
     const noneKnown = (scope: Scope, keys: FlatVector) =>
       toIds(scope, keys, scope.allocate(Int32Array, keys.length).fill(-1));
-    return graph.mapElements(column, type, noneKnown, { needs, readsKeys: true });
+    return graph.mapElements(column, type, noneKnown, { needs });
   }
   return graph.lookUp(column, vocabulary, { types: [type], needs }, (scope, keys, { rows }) => [
     toIds(scope, keys, rows),

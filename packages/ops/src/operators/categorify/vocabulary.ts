@@ -24,6 +24,9 @@ import {
   vectorOf,
 } from "@millrace/core";
 import { hashTuples, hashValues } from "@millrace/kernels";
+import { widestOf } from "../../binding/bind.ts";
+import { changedKind, fittedTypeOf } from "../../binding/fitted-type.ts";
+import { hashKeys } from "../../binding/keys.ts";
 import type { Fitted, Graph } from "../../graph/graph.ts";
 import type { Column } from "../../graph/nodes.ts";
 import { requireKeys } from "../../options.ts";
@@ -36,30 +39,43 @@ const MOST_IDS = 2 ** 31 - 1;
 /** The columns whose values are looked up, all of one type, and how those values are hashed and shown. */
 export interface Keys {
   readonly columns: readonly Column[];
+  /** The type of those values at the fit. */
+  readonly fittedType: DataType;
   readonly hash: (scope: Scope, keys: FlatVector) => Uint32Array;
   readonly decodeKey?: (key: Value) => Value;
 }
 
-function jointKeys(graph: Graph, { name, columns }: Settings): Keys {
-  columns.forEach(requireKeys);
-  const type = columns.reduce((shared: DataType, column) => {
-    const common = commonType(shared, elementType(column.type));
+function sharedType({ name, columns }: Settings, typeOf: (column: Column) => DataType): DataType {
+  return columns.reduce((shared: DataType, column) => {
+    const common = commonType(shared, typeOf(column));
     if (common) return common;
     throw usageError(
       `The columns of ${quote(name)} cannot share a vocabulary: ${quote(column.name)} is ${typeName(column.type)}, but those before it are ${typeName(shared)}. Convert them to one type.`,
     );
-  }, elementType(columns[0].type));
+  }, typeOf(columns[0]));
+}
+
+function jointKeys(graph: Graph, settings: Settings): Keys {
+  const { columns } = settings;
+  columns.forEach(requireKeys);
+  const fittedType = sharedType(settings, fittedTypeOf);
+  // Casting one column to another's wider type could round it, and a lookup converts its keys anyway.
+  const isWider = columns.some(changedKind);
+  const type = isWider ? fittedType : sharedType(settings, (column) => elementType(column.type));
   return {
-    columns: columns.map((column) => (columns.length > 1 ? graph.cast(column, type) : column)),
-    hash: hashValues,
+    columns: columns.map((column) => (columns.length > 1 && !isWider ? graph.cast(column, type) : column)),
+    fittedType,
+    hash: (scope, keys) => hashKeys(scope, keys, fittedType),
   };
 }
 
 function comboKeys(graph: Graph, { name, columns }: Settings): Keys {
-  const types = columns.map(({ type }) => type);
+  // A column that had no type at the fit is encoded in the one that it has now.
+  const types = columns.map((column) => (changedKind(column) ? widestOf(fittedTypeOf(column)) : column.type));
   const tags = columns[0].tags.filter((tag) => columns.every((column) => column.tags.includes(tag)));
   return {
     columns: [{ ...tupleKey(graph, columns, name, { missingIf: "all" }), tags }],
+    fittedType: BINARY,
     hash: (scope, keys) =>
       hashTuples(
         scope,
@@ -115,11 +131,16 @@ function filed(graph: Graph, name: string, own: DataType, path: string): Vocabul
   );
 }
 
-export function vocabularyOf(graph: Graph, settings: Settings, { columns }: Keys, keepCounts: boolean): Vocabulary {
+export function vocabularyOf(
+  graph: Graph,
+  settings: Settings,
+  { columns, fittedType }: Keys,
+  keepCounts: boolean,
+): Vocabulary {
   const { name, supplied, maxSize, freqThreshold, reserved } = settings;
   const keyType = elementType(columns[0].type);
-  if (typeof supplied === "object") return listed(graph, name, keyType, supplied);
-  if (supplied !== undefined && !NVTABULAR_FILE.test(supplied)) return filed(graph, name, keyType, supplied);
+  if (typeof supplied === "object") return listed(graph, name, fittedType, supplied);
+  if (supplied !== undefined && !NVTABULAR_FILE.test(supplied)) return filed(graph, name, fittedType, supplied);
   const counting = { keyType, measures: [] };
   if (supplied !== undefined) {
     const result = { kind: "ranked", limit: MOST_IDS - reserved, minCount: 0, suppliedBy: supplied } as const;

@@ -17,12 +17,13 @@ import {
 } from "@millrace/core";
 import { castValues, repeat } from "@millrace/kernels";
 import * as z from "zod";
+import { fittedColumnType } from "../../binding/fitted-type.ts";
 import type { Graph } from "../../graph/graph.ts";
 import { type Column, schemaOf } from "../../graph/nodes.ts";
 import { defineOperator } from "../../operator.ts";
 import { ColumnSet, groupsOf } from "../../spec/selectors.ts";
 import { countOfGroups, extremeOf, listOfGroups } from "./aggregates.ts";
-import { fixedOf, pathOptions, requireScalarNumbers } from "./shared.ts";
+import { asScalarNumbers, fixedOf, pathOptions } from "./shared.ts";
 import { sumOfGroups } from "./sums.ts";
 
 const Options = z.strictObject({
@@ -39,7 +40,8 @@ interface Entries {
 }
 
 function requireIds(column: Column): Column {
-  if (isInteger(column.type) || column.type.kind === "null") return column;
+  const type = fittedColumnType(column);
+  if (isInteger(type) || type.kind === "null" || (type.kind === "decimal" && type.scale === 0)) return column;
   throw usageError(
     `${quote(column.name)} is ${typeName(column.type)}, but this needs integer ids. Put Categorify before it.`,
   );
@@ -50,8 +52,7 @@ function readEntries(graph: Graph, name: string, path: string): Entries {
   try {
     const side = new ColumnSet(graph.sideTable(path));
     const groupBy = ["row", "col"].map((id) => graph.cast(requireIds(side.named(id)), INT64));
-    requireScalarNumbers(side.named("value"));
-    const value = graph.cast(side.named("value"), FLOAT64);
+    const value = graph.cast(asScalarNumbers(graph, side.named("value")), FLOAT64);
     const stage = graph.stage(`${name} entries`, { groupBy });
     const [row, col] = groupBy.map(stage.carry);
     return { row, col, value: stage.aggregate(schemaOf(value), [value], sumOfGroups(FLOAT64)) };

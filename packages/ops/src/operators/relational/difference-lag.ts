@@ -12,7 +12,7 @@ import * as z from "zod";
 import { markDifferences } from "../../graph/groups.ts";
 import { defineOperator } from "../../operator.ts";
 import { requireScalars } from "../../statistics/tuples.ts";
-import { derivedSchema, fixedOf, listOf, Names, oneOrMore, requireScalarNumbers } from "./shared.ts";
+import { asScalarNumbers, derivedSchema, fixedOf, listOf, Names, oneOrMore } from "./shared.ts";
 
 /** Each task holds this many of its neighbours' rows. */
 const MOST_SHIFT = 65536;
@@ -58,13 +58,14 @@ export const differenceLag = defineOperator({
     const keys = listOf(options.partitionCols).map(column);
     const shifts = listOf(options.shift);
     keys.forEach(requireScalars);
-    for (const source of columns)
-      if (!["date", "time", "timestamp"].includes(source.type.kind)) requireScalarNumbers(source);
+    const numbers = columns.map((source) =>
+      ["date", "time", "timestamp"].includes(source.type.kind) ? source : asScalarNumbers(graph, source),
+    );
     const outputs = columns.flatMap((source) =>
       shifts.map((shift) => derivedSchema(`${source.name}_difference_lag_${shift}`, FLOAT32, source)),
     );
     return graph.mapRows(
-      [...keys, ...columns],
+      [...keys, ...numbers],
       outputs,
       (scope, vectors) => {
         const parts = vectors.slice(0, keys.length).map((key) => flatten(scope, key) as FlatVector);

@@ -7,13 +7,13 @@ import { withOrigin } from "../../origin.ts";
 import { requireScalars } from "../../statistics/tuples.ts";
 import { countOfGroups, distinctOfGroups, extremeOf, lastOf, listOfGroups, medianOfGroups } from "./aggregates.ts";
 import {
+  asScalarNumbers,
   Directions,
   derivedSchema,
   descendingKeys,
   listOf,
   Names,
   oneOrMore,
-  requireScalarNumbers,
   sortKey,
 } from "./shared.ts";
 import { momentOfGroups, sumOfGroups } from "./sums.ts";
@@ -33,6 +33,8 @@ const Options = z.strictObject({
 /** Aggregates whose results are among the column's own values, and so keep its metadata. */
 const PICKING: readonly Kind[] = ["list", "first", "last", "min", "max"];
 
+const ARITHMETIC: readonly Kind[] = ["sum", "mean", "median", "var", "std"];
+
 function aggregateOf(kind: Kind, column: Column, listOrder: readonly boolean[]): Aggregate {
   const { type } = column;
   if (kind === "list") return listOfGroups(type, listOrder);
@@ -41,7 +43,6 @@ function aggregateOf(kind: Kind, column: Column, listOrder: readonly boolean[]):
   requireScalars(column);
   if (kind === "nunique") return distinctOfGroups;
   if (kind === "min" || kind === "max") return extremeOf(type, kind === "max");
-  requireScalarNumbers(column);
   if (kind === "median") return medianOfGroups;
   return kind === "sum" ? sumOfGroups(type) : momentOfGroups(kind);
 }
@@ -83,7 +84,8 @@ export const groupby = defineOperator({
     const keys = columns.filter(({ name }) => keyNames.includes(name)).map(stage.carry);
     const aggregates = wanted.flatMap(([name, kinds]) =>
       listOf(kinds).map((kind) => {
-        const source = selected("aggs")(name);
+        const given = selected("aggs")(name);
+        const source = ARITHMETIC.includes(kind) ? asScalarNumbers(graph, given) : given;
         const inputs = kind === "list" && descending.includes(true) ? [source, ...order] : [source];
         const result = stage.aggregate(
           schemaOf(`${name}${nameSep}${kind}`, kind, source),

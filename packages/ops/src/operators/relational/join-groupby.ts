@@ -14,21 +14,23 @@ import {
   type Vector,
 } from "@millrace/core";
 import * as z from "zod";
+import { changedKind, fittedTypeOf } from "../../binding/fitted-type.ts";
 import type { Graph } from "../../graph/graph.ts";
 import type { Column } from "../../graph/nodes.ts";
 import { defineOperator } from "../../operator.ts";
+import { isDecimal } from "../../options.ts";
 import { groupsOf } from "../../spec/selectors.ts";
 import type { Measure } from "../../statistics/statistic.ts";
 import { integerSumMeasure, momentsMeasure, rangeMeasure } from "./key-measures.ts";
 import { measurePerKey } from "./per-key.ts";
 import {
+  asScalarNumbers,
   checkIntegerSum,
   derivedSchema,
   fixedOf,
   infiniteValue,
   listOf,
   oneOrMore,
-  requireScalarNumbers,
 } from "./shared.ts";
 
 const Stat = z.enum(["count", "sum", "mean", "std", "var", "min", "max"]);
@@ -76,12 +78,15 @@ class Measuring {
   readonly inputs: Column[] = [];
   readonly measures: Measure[] = [];
 
-  recipes(graph: Graph, source: Column, stats: readonly Stat[]): Recipe[] {
+  recipes(graph: Graph, given: Column, stats: readonly Stat[]): Recipe[] {
+    const numbers = arrayTypeOf(given.type) || stats.length === 0 ? given : asScalarNumbers(graph, given);
+    // The saved cells have the fit's kind of number, whatever later data has.
+    const fitted = isDecimal(fittedTypeOf(given)) ? FLOAT64 : fittedTypeOf(given);
+    const source = changedKind(given) ? graph.cast(numbers, fitted) : numbers;
     let moments: string[] | undefined;
     let range: string[] | undefined;
     return stats.map((stat): Recipe => {
       if (stat === "min" || stat === "max") {
-        if (!arrayTypeOf(source.type)) requireScalarNumbers(source);
         range ??= this.#add(source, (input) => rangeMeasure(input, source.type));
         const { type, tags, properties } = source;
         return {
@@ -90,8 +95,7 @@ class Measuring {
           finish: extreme,
         };
       }
-      requireScalarNumbers(source);
-      moments ??= this.#add(graph.cast(source, FLOAT64), momentsMeasure);
+      moments ??= this.#add(graph.cast(asScalarNumbers(graph, numbers), FLOAT64), momentsMeasure);
       const [count, sum, lost, , squares] = moments;
       if (stat === "sum" && !isFloat(source.type)) {
         const [exact] = this.#add(graph.cast(source, INT64), integerSumMeasure);

@@ -2,6 +2,7 @@ import {
   BINARY,
   commonType,
   type DataType,
+  durationUnit,
   isInteger,
   isNested,
   plainColumn,
@@ -13,6 +14,7 @@ import {
   valuesOf,
   vectorOf,
 } from "@millrace/core";
+import { changedKind, fittedTypeOf } from "../../binding/fitted-type.ts";
 import type { Graph } from "../../graph/graph.ts";
 import type { Column } from "../../graph/nodes.ts";
 import { encodeTuples, requireScalars, tupleKey } from "../../statistics/tuples.ts";
@@ -21,9 +23,11 @@ import { encodeTuples, requireScalars, tupleKey } from "../../statistics/tuples.
 function sharedType(left: Column, right: Column): DataType | undefined {
   requireScalars(left);
   requireScalars(right);
-  if ([left, right].every(({ type }) => isInteger(type)) || [left, right].some(({ type }) => type.kind === "null"))
-    return undefined;
-  const type = commonType(left.type, right.type);
+  const types = [fittedTypeOf(left), right.type];
+  if (types.some(({ kind }) => kind === "null")) return undefined;
+  const durations = types.every(durationUnit);
+  if (types.every(isInteger) && !durations) return undefined;
+  const type = commonType(types[0], types[1]);
   if (type) return type;
   throw usageError(
     `${quote(left.name)} is ${typeName(left.type)}, but ${quote(right.name)} in the table is ${typeName(right.type)}, so they can never match. Convert one of them.`,
@@ -34,9 +38,13 @@ function sharedType(left: Column, right: Column): DataType | undefined {
 export function joinKeys(graph: Graph, left: readonly Column[], right: readonly Column[]): Column[] {
   const types = left.map((part, at) => sharedType(part, right[at]));
   return [left, right].map((parts) => {
-    const converted = parts.map((part, at) => (types[at] ? graph.cast(part, types[at]) : part));
-    if (converted.length > 1) return tupleKey(graph, converted, "key");
-    const key = graph.mapElements(converted[0], BINARY, (scope, values) => encodeTuples(scope, [values]));
+    // Later numbers of another kind are converted as they are encoded, so that one which does not fit matches nothing.
+    const fittedTypes = parts.map((part, at) => types[at] ?? fittedTypeOf(part));
+    const converted = parts.map((part, at) => (types[at] && !changedKind(part) ? graph.cast(part, types[at]) : part));
+    if (converted.length > 1) return tupleKey(graph, converted, "key", { fittedTypes });
+    const key = graph.mapElements(converted[0], BINARY, (scope, values) =>
+      encodeTuples(scope, [values], { fittedTypes }),
+    );
     return { ...plainColumn({ name: "key", type: BINARY }), slot: key.slot };
   });
 }

@@ -12,13 +12,14 @@ import {
   type Scope,
   usageError,
   type Vector,
+  withoutIds,
 } from "@millrace/core";
 import { flatten } from "@millrace/kernels";
 import * as z from "zod";
 import type { Graph } from "../../graph/graph.ts";
 import type { Column } from "../../graph/nodes.ts";
 import type { OperatorSpec } from "../../operator.ts";
-import { requireNumbers } from "../../options.ts";
+import { asNumbers } from "../../options.ts";
 import { requireScalars } from "../../statistics/tuples.ts";
 
 /** One item, or a list of distinct ones. */
@@ -51,15 +52,14 @@ export function descendingKeys(ascending: boolean | readonly boolean[], count: n
   throw usageError(`ascending has ${ascending.length} values for ${count} keys. Give one for all, or one for each.`);
 }
 
-export function requireScalarNumbers(column: Column): void {
+export function asScalarNumbers(graph: Graph, column: Column): Column {
   requireScalars(column);
-  requireNumbers(column);
+  return asNumbers(graph, column);
 }
 
 /** A continuous column computed from `source`, whose ids, if it had any, it no longer holds. */
-export function derivedSchema(name: string, type: DataType, { tags, properties }: ColumnSchema): ColumnSchema {
-  const { domain: _domain, embedding_sizes: _sizes, cat_path: _path, ...kept } = properties;
-  return { name, type, tags: addTags(tags, ["continuous"]), properties: kept };
+export function derivedSchema(name: string, type: DataType, source: ColumnSchema): ColumnSchema {
+  return { name, type, tags: addTags(source.tags, ["continuous"]), properties: withoutIds(source).properties };
 }
 
 /** Values that sort as they should. Only decimals need changing: they are bytes in two's complement. */

@@ -19,7 +19,7 @@ import { groupsOf } from "../../spec/selectors.ts";
 import { fitMoments } from "../../statistics/column-statistics.ts";
 import type { Measure } from "../../statistics/statistic.ts";
 import { measurePerKey } from "./per-key.ts";
-import { fixedOf, listOf, Names, requireScalarNumbers } from "./shared.ts";
+import { asScalarNumbers, fixedOf, listOf, Names } from "./shared.ts";
 
 const UINT8: DataType = { kind: "uint8" };
 
@@ -120,7 +120,7 @@ export const targetEncoding = defineOperator({
   options: Options,
   plan({ graph, columns, column, options }) {
     const { kfold, nameSep, dropFolds } = options;
-    const targets = listOf(options.target).map(column);
+    const targets = listOf(options.target).map((name) => asScalarNumbers(graph, column(name)));
     const groups = groupsOf(columns);
     const outNames = listOf(options.outCol ?? []);
     if (options.outCol !== undefined && outNames.length !== groups.length * targets.length)
@@ -129,7 +129,6 @@ export const targetEncoding = defineOperator({
       );
     if (kfold === 1 && !dropFolds)
       throw usageError("dropFolds is false, but with a kfold of 1 there are no folds. Raise kfold.");
-    targets.forEach(requireScalarNumbers);
     const given = givenMeans(options, listOf(options.target));
     const moments = targets.map((target) => fitMoments(graph, target));
     const numbers = targets.map((target) => graph.cast(target, FLOAT64));

@@ -1,0 +1,89 @@
+// The step that a bound column goes through before any operator sees it.
+import {
+  type DataType,
+  type FixedVector,
+  type FlatVector,
+  isNumber,
+  locate,
+  parseValue,
+  type Scope,
+  spellsFloat32,
+  type Vector,
+  vectorOf,
+} from "@millrace/core";
+import { castExactly, castValues, compareValues, type ElementFunction, mapElements } from "@millrace/kernels";
+import type { Graph } from "../graph/graph.ts";
+import type { Column } from "../graph/nodes.ts";
+import { withOrigin } from "../origin.ts";
+import { isSingle } from "./bind.ts";
+import { withFittedType } from "./fitted-type.ts";
+import { type Binding, nullNumbers } from "./input-column.ts";
+import { refuseLostDigits } from "./keys.ts";
+
+function withoutSpellings(scope: Scope, vector: FlatVector, spellings: readonly string[]): FlatVector {
+  const { type, length } = vector;
+  const given = type.kind === "string" ? spellings : isNumber(type) ? nullNumbers(spellings) : [];
+  const values = given.map((spelling) => parseValue(type, spelling)).filter((value) => value !== undefined);
+  if (values.length === 0) return vector;
+  const nulls = vectorOf(scope, type, values) as FlatVector;
+  const valid = vector.valid ? scope.copy(Uint8Array, vector.valid) : scope.allocate(Uint8Array, length).fill(1);
+  for (let at = 0; at < nulls.length; at++)
+    for (let row = 0; row < length; row++)
+      if (valid[row] && compareValues(vector, row, nulls, at) === 0) valid[row] = 0;
+  return { ...vector, valid };
+}
+
+function snapped(scope: Scope, vector: FixedVector<Float64Array>): FlatVector {
+  const values = scope.copy(Float64Array, vector.values);
+  for (let row = 0; row < values.length; row++) if (spellsFloat32(values[row])) values[row] = Math.fround(values[row]);
+  return { ...vector, values };
+}
+
+function narrowed(scope: Scope, vector: FlatVector, type: DataType): FlatVector {
+  try {
+    refuseLostDigits(vector, type);
+    return castValues(scope, vector, type, castExactly);
+  } catch (error) {
+    throw locate(error, "An update cannot add a key that the fitted type does not hold, so fit again");
+  }
+}
+
+type Adapter = (scope: Scope, vector: Vector) => Vector;
+
+function adapter(type: DataType, fitted: DataType, binding: Binding): Adapter {
+  const output = binding.narrows ? fitted : type;
+  if (type.kind === "list") {
+    const inner = adapter(type.element, fitted.kind === "list" ? fitted.element : fitted, binding);
+    return (scope, list) =>
+      list.layout === "list" ? { ...list, type: output, elements: inner(scope, list.elements) } : list;
+  }
+  if (type.kind === "struct") {
+    const inner = type.fields.map((field, at) =>
+      adapter(field.type, fitted.kind === "struct" ? fitted.fields[at].type : fitted, binding),
+    );
+    return (scope, struct) =>
+      struct.layout === "struct"
+        ? { ...struct, type: output, fields: struct.fields.map((field, at) => inner[at](scope, field)) }
+        : struct;
+  }
+  const snaps = binding.snaps && isSingle(fitted) && type.kind === "float64";
+  const each: ElementFunction = (scope, given) => {
+    const present = withoutSpellings(scope, given, binding.nulls ?? []);
+    const values = snaps ? snapped(scope, present as FixedVector<Float64Array>) : present;
+    return [binding.narrows ? narrowed(scope, values, fitted) : values];
+  };
+  return (scope, vector) => mapElements(scope, vector, each)[0];
+}
+
+/** A source column as operators are to see it. */
+export function adapted(graph: Graph, source: Column, binding: Binding): Column {
+  const { fittedType = source.type, snaps, narrows, nulls } = binding;
+  let column = source;
+  if (snaps || narrows || nulls) {
+    const adapt = adapter(source.type, fittedType, binding);
+    const schema = { ...source, type: narrows ? fittedType : source.type };
+    [column] = graph.mapRows([source], [schema], (scope, [vector]) => [adapt(scope, vector)]);
+    withOrigin(column, { kind: "same", source });
+  }
+  return withFittedType(column, fittedType);
+}

@@ -1,0 +1,68 @@
+import {
+  type DataType,
+  dataError,
+  isBigArray,
+  isFloat,
+  listVector,
+  type Scope,
+  sameType,
+  structVector,
+  type Vector,
+  valuesOf,
+} from "@millrace/core";
+import { caster, countValid, type ElementFunction, mapElements, repeat, validityOf } from "@millrace/kernels";
+
+function refuseRounded(value: bigint): void {
+  const float = Number(value);
+  if (Number.isSafeInteger(float) || BigInt(float) === value) return;
+  throw dataError(
+    `The integer ${value} cannot be held exactly as a float, which the column is in other files or was at fit. Write them with one type.`,
+  );
+}
+
+const refuseRounding: ElementFunction = (_, vector) => {
+  if (vector.layout === "fixed" && isBigArray(vector.values)) {
+    for (let row = 0; row < vector.length; row++) if (vector.valid?.[row] !== 0) refuseRounded(vector.values[row]);
+  } else if (vector.type.kind === "decimal" && vector.type.scale === 0)
+    for (const value of valuesOf(vector)) if (value !== null) refuseRounded(value as bigint);
+  return [vector];
+};
+
+function isBlank(scope: Scope, vector: Vector): boolean {
+  const valid = validityOf(scope, vector);
+  return vector.length === 0 || (valid !== null && countValid(scope, valid) === 0);
+}
+
+export type Conformer = (scope: Scope, vector: Vector) => Vector;
+
+/**
+ * A function that converts vectors to the type that they are read in, and refuses to change an integer. `other` may
+ * give the conversion of scalars of some type, in place of a cast.
+ */
+export function conformer(
+  type: DataType,
+  other?: (from: DataType, to: DataType) => ElementFunction | undefined,
+): Conformer {
+  const cast = caster(type);
+  const inner = type.kind === "struct" ? type.fields.map((field) => field.type) : [];
+  const parts = (type.kind === "list" ? [type.element] : inner).map((part) => conformer(part, other));
+  let special: { from: DataType; apply: ElementFunction | undefined } | undefined;
+  return (scope, vector) => {
+    if (sameType(vector.type, type)) return vector;
+    if (isBlank(scope, vector)) return repeat(scope, type, null, vector.length);
+    if (vector.layout === "list" && type.kind === "list")
+      return listVector(type, vector.offsets, parts[0](scope, vector.elements), vector.valid);
+    if (vector.layout === "struct" && vector.type.kind === "struct" && type.kind === "struct") {
+      const given = new Map(vector.type.fields.map(({ name }, at) => [name, vector.fields[at]]));
+      const fields = type.fields.map((field, at) => {
+        const values = given.get(field.name);
+        return values ? parts[at](scope, values) : repeat(scope, field.type, null, vector.length);
+      });
+      return structVector(type, vector.length, fields, vector.valid);
+    }
+    if (special?.from !== vector.type) special = { from: vector.type, apply: other?.(vector.type, type) };
+    if (special.apply) return mapElements(scope, vector, special.apply)[0];
+    if (isFloat(type)) mapElements(scope, vector, refuseRounding);
+    return cast(scope, vector);
+  };
+}

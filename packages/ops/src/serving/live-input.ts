@@ -1,0 +1,45 @@
+import type { DataType } from "@millrace/core";
+import { type InputColumn, nullNumbers, nullSpellings } from "../binding/input-column.ts";
+import { arrivalType, sharedArrival } from "./arrival-type.ts";
+import { isList, isRecord } from "./plain-values.ts";
+
+/** One field of live rows, as the workflow was fitted on it. */
+export class LiveInput {
+  readonly name: string;
+  readonly type: DataType;
+  /** Whether some operator computes on it. */
+  readonly isComputed: boolean;
+  readonly #nulls: ReadonlySet<unknown> | undefined;
+
+  constructor(column: InputColumn, isComputed: boolean) {
+    const spellings = nullSpellings(column);
+    this.name = column.name;
+    this.type = column.type;
+    this.isComputed = isComputed;
+    this.#nulls = spellings.length > 0 ? new Set([...spellings, ...nullNumbers(spellings)]) : undefined;
+  }
+
+  get hasNullSpellings(): boolean {
+    return this.#nulls !== undefined;
+  }
+
+  /** The value with null in place of whatever stood for a missing value at the fit. */
+  withoutSpellings(given: unknown, type = this.type): unknown {
+    if (!this.#nulls) return given;
+    if (typeof given !== "object")
+      return this.#nulls.has(typeof given === "bigint" ? Number(given) : given) ? null : given;
+    if (type.kind === "list" && isList(given))
+      return Array.from(given, (item) => this.withoutSpellings(item, type.element));
+    if (type.kind !== "struct" || !isRecord(given)) return given;
+    return Object.fromEntries(type.fields.map(({ name, type }) => [name, this.withoutSpellings(given[name], type)]));
+  }
+
+  /** The type of a column that holds these values. */
+  typeOf(values: readonly unknown[]): DataType {
+    const { type: fitted, isComputed } = this;
+    return values.reduce(
+      (type: DataType, value) => sharedArrival(type, arrivalType(fitted, value, isComputed), fitted),
+      fitted,
+    );
+  }
+}
