@@ -18,8 +18,8 @@ export function spellsFloat32(value: number): boolean {
   if (single === value) return true;
   if (single === 0 || !Number.isFinite(single)) return false;
   const exponent = Math.floor(Math.log10(Math.abs(single)));
-  // Any number of up to six digits survives float32, and nine are always enough.
-  for (let digits = 6; digits <= 9; digits++) {
+  // Any number of up to six digits survives float32, unless it is subnormal, and nine are always enough.
+  for (let digits = Math.abs(single) < 2 ** -126 ? 1 : 6; digits <= 9; digits++) {
     // Writers differ in how they round a last digit that is followed by exactly 5.
     const isSpelling = rounded(value, digits, exponent) === value;
     const nearest = rounded(single, digits, exponent);

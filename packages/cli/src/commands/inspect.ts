@@ -33,7 +33,8 @@ async function inspectWorkflow(folder: string, { plugin = [], json }: Flags): Pr
 
 async function inspectDataset(inputs: readonly string[], flags: Flags): Promise<void> {
   const input = Dataset.inputOf(await openDataset(inputs, flags));
-  const { table, schema, files, warnings } = input;
+  const { table, schema, files } = input;
+  const warnings = [...input.warnings, ...schema.flatMap(({ conflict }) => conflict ?? [])];
   // Text has no row count until it is parsed.
   const [rows, rowGroups] = table ? [tableRows(table), sumOf(table.files, (file) => file.groupRows.length)] : [];
   for (const warning of warnings) printMessage(`warning: ${warning}`);

@@ -4,6 +4,7 @@ import {
   dataError,
   FLOAT64,
   type FlatVector,
+  INT64,
   isFloat,
   isInteger,
   isNumber,
@@ -43,7 +44,9 @@ export function keysAsFitted(scope: Scope, keys: FlatVector, fitted: DataType): 
 
 /** Each key's hash as at the fit. A number that the fitted type cannot hold is hashed as a float. */
 export function hashKeys(scope: Scope, keys: FlatVector, fitted: DataType): Uint32Array {
-  const converted = keysAsFitted(scope, keys, fitted);
+  // With no fitted type, whether 7 arrives as a float depends on the other rows, which must not change its hash.
+  const isUntyped = fitted.kind === "null" && isNumber(keys.type) && !isInteger(keys.type);
+  const converted = isUntyped ? castExactly(scope, keys, INT64) : keysAsFitted(scope, keys, fitted);
   const hashes = hashValues(scope, converted);
   const { valid } = converted;
   if (!valid || valid === keys.valid) return hashes;
