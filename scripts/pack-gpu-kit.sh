@@ -33,7 +33,7 @@ cp -r node_modules/webgpu/dist/linux-x64 "$kit/node_modules/webgpu/dist"
 sed "s|\.\./dist/cli.js|$root/packages/cli/dist/index.js|" bin/millrace.js >"$work/millrace.js"
 echo '{ "type": "module" }' >"$kit/package.json"
 node_modules/.bin/esbuild millrace="$work/millrace.js" test=test/gpu/kernels.check.js bench=bench/gpu.js \
-  thread-entry=packages/engine/dist/threads/thread-entry.js \
+  thread-entry=packages/api/dist/thread-entry.js \
   --bundle --splitting --platform=node --format=esm --log-level=error --outdir="$kit/app" \
   --external:{webgpu,bullmq,ioredis,pino,'@aws-sdk/*','@google-cloud/*',linkedom,'@observablehq/*'} \
   --banner:js='import { createRequire as kitRequire } from "node:module"; const require = kitRequire(import.meta.url);'

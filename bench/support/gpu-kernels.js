@@ -4,8 +4,8 @@
 import { allocateFixed, Dictionary, FLOAT32, FLOAT64, fixedVector, INT32, INT64 } from "@millrace/core";
 import * as cpu from "@millrace/kernels";
 import { moments, range } from "@millrace/ops";
-import { criteoColumns } from "../../packages/engine/dist/generate/criteo-columns.js";
 import { HybridDecoder } from "../../packages/formats/dist/parquet/hybrid-decoder.js";
+import { criteoColumns } from "../../packages/tools/dist/generate/criteo-columns.js";
 
 /** As the Parquet reader makes them. */
 const BATCH_ROWS = 65_536;

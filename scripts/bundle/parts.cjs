@@ -2,4 +2,4 @@
 exports.api = () => require("../../entry/index.js");
 exports.plugin = () => require("../../entry/plugin.js");
 exports.cli = () => require("../../packages/cli/dist/index.js");
-exports.thread = () => require("../../packages/engine/dist/threads/thread-entry.js");
+exports.thread = () => require("../../packages/api/dist/thread-entry.js");

@@ -3,13 +3,13 @@ import { type Schema, usageError } from "@millrace/core";
 import {
   bindInput,
   copyWorkflow,
-  type Input,
   type JobOptions,
   type LoadedWorkflow,
   type Report,
   type Runtime,
   readFor,
   splitInput,
+  type TableSource,
   transformedInput,
   type WriteOptions,
   writeParquet,
@@ -17,18 +17,18 @@ import {
 import { type PlainRow, validate } from "@millrace/ops";
 import { resolveUri } from "@millrace/storage";
 import type { RecordBatch, Table } from "apache-arrow";
-import { JobOptionsSchema } from "./job-options.ts";
 import { type OpenOptions, openLocations } from "./open.ts";
-import { writeArrowStream } from "./reading/arrow-stream.ts";
-import { arrowInput } from "./reading/from-arrow.ts";
-import { rowsInput } from "./reading/from-rows.ts";
 import {
   type BatchOptions,
   batchSettings,
   type SplitOptions,
   splitSettings,
   writeSettings,
-} from "./reading/options.ts";
+} from "./options/data-options.ts";
+import { JobOptionsSchema } from "./options/job-options.ts";
+import { writeArrowStream } from "./reading/arrow-stream.ts";
+import { arrowInput } from "./reading/from-arrow.ts";
+import { rowsInput } from "./reading/from-rows.ts";
 import { readBatches, readHead, readTable } from "./reading/read.ts";
 import { type ExecutionOptions, refuseExecutionOptions, runtimeFor, splitExecutionOptions } from "./runtime.ts";
 
@@ -47,10 +47,10 @@ function requireDataset(given: unknown): void {
 
 /** A table in storage or memory, or a workflow's output that is yet to be computed. Opening one reads only metadata. */
 export class Dataset {
-  readonly #source: () => Input;
+  readonly #source: () => TableSource;
   readonly #transformation: Transformation | undefined;
 
-  private constructor(source: () => Input, transformation?: Transformation) {
+  private constructor(source: () => TableSource, transformation?: Transformation) {
     this.#source = source;
     this.#transformation = transformation;
   }
@@ -77,7 +77,7 @@ export class Dataset {
   }
 
   /** @internal */
-  static inputOf(dataset: Dataset): Input {
+  static inputOf(dataset: Dataset): TableSource {
     requireDataset(dataset);
     dataset.#transformation?.checkTables?.();
     return dataset.#input();
@@ -161,7 +161,7 @@ export class Dataset {
     return writeParquet(runtime, workflow, input, resolveUri(location), settings);
   }
 
-  #input(): Input {
+  #input(): TableSource {
     const input = this.#source();
     const workflow = this.#transformation?.workflow;
     return workflow ? transformedInput(bindInput(workflow, input), input) : input;

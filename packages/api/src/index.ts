@@ -14,7 +14,7 @@ export * from "@millrace/ops/operators";
 export { type Branch, concat, select } from "./branch.ts";
 export { Dataset } from "./dataset.ts";
 export type { OpenOptions } from "./open.ts";
-export type { BatchOptions, SplitOptions } from "./reading/options.ts";
+export type { BatchOptions, SplitOptions } from "./options/data-options.ts";
 export { type Tensor, type TensorOptions, toTensors } from "./reading/tensors.ts";
 export type { ExecutionOptions } from "./runtime.ts";
 export { type EmbeddingSize, Workflow, type WorkflowSteps } from "./workflow.ts";

@@ -1,6 +1,7 @@
 import { usageError } from "@millrace/core";
-import { type Input, InputOptions, openInput } from "@millrace/engine";
+import type { TableSource } from "@millrace/engine";
 import { validate } from "@millrace/ops";
+import { InputOptions, openInput } from "@millrace/sources";
 import { storage } from "@millrace/storage";
 import type * as z from "zod";
 import { refuseExecutionOptions } from "./runtime.ts";
@@ -8,7 +9,7 @@ import { refuseExecutionOptions } from "./runtime.ts";
 /** How to read the files, where that cannot be detected or is detected wrongly. */
 export type OpenOptions = z.input<typeof InputOptions>;
 
-export async function openLocations(locations: string | readonly string[], options: OpenOptions): Promise<Input> {
+export async function openLocations(locations: string | readonly string[], options: OpenOptions): Promise<TableSource> {
   refuseExecutionOptions(options, "Dataset.open");
   const checked = validate(InputOptions, options, "The options of Dataset.open");
   const list = [locations].flat();

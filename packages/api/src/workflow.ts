@@ -36,7 +36,8 @@ import * as z from "zod";
 import { Branch } from "./branch.ts";
 import { Dataset } from "./dataset.ts";
 import { FitFolders } from "./fit-folders.ts";
-import { JobOptionsSchema } from "./job-options.ts";
+import { openLocations } from "./open.ts";
+import { JobOptionsSchema } from "./options/job-options.ts";
 import { type ExecutionOptions, refuseExecutionOptions, runtimeFor } from "./runtime.ts";
 
 export interface WorkflowSteps {
@@ -63,6 +64,8 @@ function refuseOptions([options]: readonly unknown[], method: string): void {
   refuseExecutionOptions(options, method);
   if (Object.keys(options).length > 0) throw usageError(`${method} takes no options.`);
 }
+
+const openTable = (uri: string) => openLocations(uri, {});
 
 const filesLookedUp = ({ program }: FittedWorkflow) =>
   tableUses(program).flatMap(({ table }) => table.parts.map(({ file }) => file));
@@ -125,7 +128,7 @@ export class Workflow extends RowServer implements AsyncDisposable {
   async fit(dataset: Dataset, options: JobOptions = {}): Promise<Report> {
     refuseExecutionOptions(options, "fit");
     const checked = validate(JobOptionsSchema, options, "The options of fit");
-    const definition = { spec: this.#spec, ...(this.#without.length > 0 && { without: this.#without }) };
+    const definition = { spec: this.#spec, openTable, ...(this.#without.length > 0 && { without: this.#without }) };
     const { workflow, report, scratch } = await fitWorkflow(
       this.#runtime,
       definition,
@@ -202,7 +205,7 @@ export class Workflow extends RowServer implements AsyncDisposable {
   /** What fitting or, once fitted, transforming this dataset would do. It reads no rows. */
   async explain(dataset: Dataset, ...none: never[]): Promise<Plan> {
     refuseOptions(none, "explain");
-    const workflow = { spec: this.#spec, without: this.#without, fitted: this.#fitted };
+    const workflow = { spec: this.#spec, without: this.#without, openTable, fitted: this.#fitted };
     return explainWorkflow(this.#runtime, workflow, Dataset.inputOf(dataset));
   }
 

@@ -2,8 +2,8 @@ import { MillraceError, messageOf } from "@millrace/core";
 import { ENGINE_VERSION } from "@millrace/engine";
 import { Command, CommanderError } from "commander";
 import * as commands from "./commands/index.ts";
-import { Interruption } from "./interruption.ts";
-import { printMessage } from "./terminal.ts";
+import { Interruption } from "./terminal/interruption.ts";
+import { printMessage } from "./terminal/printing.ts";
 
 const EXAMPLES = `
 Examples:

@@ -114,3 +114,7 @@ export function suggest(wrong: string, valid: readonly string[]): string {
     ? `Did you mean ${quote(valid[candidates.indexOf(nearest)])}?`
     : `Choose from ${listNames(valid)}.`;
 }
+
+/** Names and values come from data, and must not be able to drive the terminal. */
+export const printable = (text: string): string =>
+  text.replace(/[^\P{Cc}\n\t]/gu, (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, "0")}`);

@@ -28,3 +28,5 @@ export function sumOf<T>(items: Iterable<T>, amount: (item: T) => number): numbe
   for (const item of items) total += amount(item);
   return total;
 }
+
+export const formatCount = (count: number): string => String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ",");

@@ -1,17 +1,73 @@
-export * from "./devices/index.ts";
-export * from "./explain/index.ts";
-export * from "./fit/index.ts";
-export * from "./generate/index.ts";
-export * from "./input/index.ts";
-export * from "./job/index.ts";
-export * from "./output/index.ts";
-export * from "./plugins.ts";
-export * from "./profile/index.ts";
-export * from "./saved/index.ts";
-export * from "./settings.ts";
-export * from "./stages/index.ts";
-export * from "./tasks/index.ts";
-export * from "./threads/index.ts";
-export * from "./transform/index.ts";
-export * from "./update/index.ts";
-export * from "./version.ts";
+export { encodeBlock } from "./exchange/blocks.ts";
+export type { SplitRule } from "./exec/output/arrangement.ts";
+export { placeOf } from "./exec/pipeline/placement.ts";
+export { serveTasks } from "./exec/serve-tasks.ts";
+export { readTable } from "./exec/table-cache.ts";
+export { bindInput, readFor } from "./jobs/bind-input.ts";
+export { copyWorkflow, transformedInput } from "./jobs/derived-sources.ts";
+export { explainWorkflow, type Plan, type PlannedPass } from "./jobs/explain.ts";
+export { type FitResult, fitWorkflow } from "./jobs/fit-job.ts";
+export { checkDestination, Destination, PUBLICATION } from "./jobs/publishing/destination.ts";
+export { toMerlinSchema } from "./jobs/publishing/merlin-schema.ts";
+export { extendLineage } from "./jobs/saved/lineage.ts";
+export { preparedBytes, prepareWorkflow } from "./jobs/saved/resident.ts";
+export { Revisions } from "./jobs/saved/revisions.ts";
+export {
+  checkSaveFolder,
+  type FittedWorkflow,
+  openSavedWorkflow,
+  saveWorkflow,
+  UPDATE_PARTS,
+  type UpdatePart,
+} from "./jobs/saved/saved-workflow.ts";
+export { readVocabulary, type Vocabulary } from "./jobs/saved/vocabulary.ts";
+export { type StreamOptions, streamRows } from "./jobs/stream-job.ts";
+export { importVocabularies } from "./jobs/supplied-vocabularies.ts";
+export { type UpdateOptions, type UpdateReport, updateWorkflow } from "./jobs/update-job.ts";
+export { type WriteSettings, writeParquet } from "./jobs/write-job.ts";
+export type { ShuffleOptions, WriteOptions } from "./jobs/write-options.ts";
+export { fitStatistics } from "./plan/fit.ts";
+export { stageInput } from "./plan/fit-rows.ts";
+export { partName } from "./plan/transform.ts";
+export type { Merged } from "./plan/with-statistics.ts";
+export { splitInput } from "./plan/write-arranged.ts";
+export { assignCards, type GpuSettings, gpuWorkerDevices, shareDevice, usableCards } from "./runtime/cards.ts";
+export { allowedBy, confineStorage } from "./runtime/guarded-store.ts";
+export { type Capacity, Job, type JobOptions, mayBeResumed, type Runtime } from "./runtime/job.ts";
+export { Lease } from "./runtime/lease.ts";
+export { type LoadedWorkflow, loadWorkflow, redefine } from "./runtime/loaded-workflow.ts";
+export { checkDevice, openDevice } from "./runtime/open-device.ts";
+export { loadRegistry } from "./runtime/plugins.ts";
+export { mergeReports, type Progress, type Report } from "./runtime/report.ts";
+export { Scratch } from "./runtime/scratch.ts";
+export {
+  arenaBytes,
+  type DeviceSettings,
+  ExecutionOptions,
+  MEMORY_FLOOR,
+  resolveSettings,
+  type Settings,
+} from "./runtime/settings.ts";
+export {
+  type Executor,
+  inputUri,
+  manifestUri,
+  type RunOptions,
+  type Task,
+  type TaskContext,
+  type TaskOutcome,
+  type TaskType,
+  type WorkerIdentity,
+} from "./runtime/task.ts";
+export { localRuntime } from "./runtime/threads/local-runtime.ts";
+export { type PoolSettings, ThreadPool } from "./runtime/threads/thread-pool.ts";
+export { ENGINE_VERSION, fingerprint } from "./runtime/version.ts";
+export { checkWritable } from "./runtime/writable.ts";
+export { parsePartition } from "./table/hive.ts";
+export { SMALL_JOB, sizeOf, tableUris } from "./table/job-size.ts";
+export { writeRowsFile } from "./table/parquet-sink.ts";
+export { canRetype } from "./table/retype.ts";
+export { Scanner } from "./table/scanner.ts";
+export { type FileRef, type StoredFile, type StoredTable, stretchesOf, tableRows } from "./table/stored-table.ts";
+export { inputBytes, type TableSource } from "./table/table-source.ts";
+export { ENGINE_TASKS } from "./tasks.ts";

@@ -1,15 +1,14 @@
 import { type DataType, listNames, located, messageOf, quote, type Schema, suggest, usageError } from "@millrace/core";
 import { adapted } from "./binding/adapt.ts";
-import { unbound } from "./binding/bind.ts";
-import { withFittedType } from "./binding/fitted-type.ts";
-import type { InputColumn } from "./binding/input-column.ts";
+import { type InputColumn, unbound } from "./binding/input-column.ts";
+import { withFittedType } from "./graph/fitted-type.ts";
 import { Graph } from "./graph/graph.ts";
 import { commonRows, type FitRows, GraphState } from "./graph/graph-state.ts";
 import { type Column, type Request, type StoreRequest, schemaOf, sourcesBehind } from "./graph/nodes.ts";
-import type { OperatorSpec, Registry } from "./operator.ts";
+import type { FittedState } from "./graph/statistic.ts";
+import type { OperatorSpec, Registry } from "./spec/operator.ts";
 import { ColumnSet } from "./spec/selectors.ts";
 import { type BranchSpec, parseStep, stepsOf, type WorkflowSpec } from "./spec/spec.ts";
-import type { FittedState } from "./statistics/statistic.ts";
 
 /** A workflow as plain data: what is saved, and what workers are sent. */
 export interface Definition {

@@ -10,10 +10,10 @@ import {
   usageError,
 } from "@millrace/core";
 import * as z from "zod";
-import type { Registry } from "./operator.ts";
+import { type SavedTable, type TablePart, tableName } from "./graph/statistic.ts";
 import { compile, type Definition, type Program } from "./program.ts";
+import type { Registry } from "./spec/operator.ts";
 import { validate } from "./spec/validate.ts";
-import { type SavedTable, type TablePart, tableName } from "./statistics/statistic.ts";
 
 export const FORMAT_VERSION = 2;
 export const TABLE_FILE = /^\w*-[0-9a-f]{16}\.parquet$/;

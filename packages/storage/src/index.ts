@@ -1,5 +1,5 @@
 export * from "./find.ts";
 export * from "./object-store.ts";
 export * from "./objects.ts";
-export * from "./storage.ts";
+export * from "./stores/storage.ts";
 export * from "./uri.ts";

@@ -2,7 +2,7 @@ import type { Writable } from "node:stream";
 import { MillraceError, messageOf } from "@millrace/core";
 import type { Report } from "@millrace/engine";
 import { loadArrow } from "@millrace/formats";
-import type { BatchSettings } from "./options.ts";
+import type { BatchSettings } from "../options/data-options.ts";
 import { batchBuilder, type Computation, readBatches } from "./read.ts";
 
 const CLOSED_BY_READER = ["EPIPE", "ECONNRESET", "EOF"];

@@ -10,7 +10,8 @@ import {
   type Value,
   vectorOf,
 } from "@millrace/core";
-import { type Input, memoryInput } from "@millrace/engine";
+import type { TableSource } from "@millrace/engine";
+import { memoryInput } from "@millrace/sources";
 
 const STEP_ROWS = 4096;
 const MOST_NESTING = 30;
@@ -100,7 +101,7 @@ function toValue(type: DataType, cell: unknown, column: string): Value {
 }
 
 /** The rows are copied, so later changes to them have no effect. */
-export function rowsInput(rows: readonly object[]): Input {
+export function rowsInput(rows: readonly object[]): TableSource {
   if (
     !Array.isArray(rows) ||
     rows.length === 0 ||

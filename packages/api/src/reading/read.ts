@@ -9,24 +9,24 @@ import {
   vectorBytes,
 } from "@millrace/core";
 import {
-  type Input,
   type JobOptions,
   type LoadedWorkflow,
   type Report,
   type Runtime,
   streamRows,
+  type TableSource,
   toMerlinSchema,
 } from "@millrace/engine";
 import { loadArrow, RecordBatchBuilder } from "@millrace/formats";
 import { type PlainRow, toPlainValue } from "@millrace/ops";
 import type { RecordBatch, Table } from "apache-arrow";
-import type { BatchSettings } from "./options.ts";
+import type { BatchSettings } from "../options/data-options.ts";
 
 /** Rows to compute, and where to compute them. */
 export interface Computation {
   readonly runtime: Runtime;
   readonly workflow: LoadedWorkflow;
-  readonly input: Input;
+  readonly input: TableSource;
 }
 
 /** Tags and cardinalities travel in the Arrow schema, as they do in `.merlin/schema.json` beside Parquet. */

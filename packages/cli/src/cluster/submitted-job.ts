@@ -12,16 +12,16 @@ import { usageError } from "@millrace/core";
 import {
   allowedBy,
   checkDestination,
-  InputOptions,
   mergeReports,
   ExecutionOptions as Resources,
   resolveSettings,
 } from "@millrace/engine";
 import { mapSpecPaths, parseSpec, type Registry, validate } from "@millrace/ops";
+import { InputOptions } from "@millrace/sources";
 import { resolveUri, schemeOf, storage } from "@millrace/storage";
 import * as z from "zod";
+import { checkSave, overlapOf, saveFit, splitWarnings, writeThenSave } from "../actions/saving.ts";
 import { loadSaved, loadSpecOrSaved } from "../flags/workflow.ts";
-import { checkSave, overlapOf, saveFit, splitWarnings, writeThenSave } from "../saving.ts";
 
 const Location = z
   .string()

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
 import { addOutputFlags, type OutputFlags, writeDataset } from "../flags/output.ts";
 import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
-import { printReport } from "../terminal.ts";
+import { printReport } from "../terminal/printing.ts";
 
 interface Flags extends InputFlags, OutputFlags, ResourceFlags {
   readonly json?: boolean;

@@ -6,7 +6,7 @@ import { examine, type Finding, ok } from "../doctor/finding.ts";
 import { checkGpus, checkMemory, checkNode } from "../doctor/machine.ts";
 import { checkRedis, checkScratch, checkStorage } from "../doctor/services.ts";
 import { addMachineFlags, executionOptions, type ResourceFlags, resourceOption } from "../flags/resources.ts";
-import { printJson, printResult } from "../terminal.ts";
+import { printJson, printResult } from "../terminal/printing.ts";
 
 interface Flags extends ResourceFlags {
   readonly json?: boolean;

@@ -1,15 +1,15 @@
 import type { UpdateReport } from "@millrace/api";
-import { usageError } from "@millrace/core";
+import { formatCount, usageError } from "@millrace/core";
 import { UPDATE_PARTS, type UpdatePart } from "@millrace/engine";
 import { resolveUri, storage } from "@millrace/storage";
 import { type Command, Option } from "commander";
+import { checkSave, saveFit } from "../actions/saving.ts";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
 import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
 import { addWorkflowFlags, loadSaved, loadSpecOrSaved, type WorkflowFlags } from "../flags/workflow.ts";
-import { whileReading } from "../interruption.ts";
-import { withProgress } from "../progress.ts";
-import { checkSave, saveFit } from "../saving.ts";
-import { formatCount, formatTable, printMessage, printReport } from "../terminal.ts";
+import { whileReading } from "../terminal/interruption.ts";
+import { formatTable, printMessage, printReport } from "../terminal/printing.ts";
+import { withProgress } from "../terminal/progress.ts";
 
 interface Flags extends InputFlags, WorkflowFlags, ResourceFlags {
   readonly save: string;

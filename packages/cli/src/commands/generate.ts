@@ -1,10 +1,11 @@
-import { generateCriteo, localRuntime, resolveSettings } from "@millrace/engine";
+import { localRuntime, resolveSettings } from "@millrace/engine";
 import { resolveUri } from "@millrace/storage";
+import { generateCriteo } from "@millrace/tools";
 import { type Command, Option } from "commander";
 import { memoryOption, threadsOption } from "../flags/resources.ts";
 import { wholeNumber } from "../flags/values.ts";
-import { withProgress } from "../progress.ts";
-import { printReport } from "../terminal.ts";
+import { printReport } from "../terminal/printing.ts";
+import { withProgress } from "../terminal/progress.ts";
 
 interface Flags {
   readonly rows: number;

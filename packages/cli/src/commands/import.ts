@@ -1,11 +1,13 @@
 import { Dataset } from "@millrace/api";
-import { importWorkflow, localRuntime, resolveSettings, saveWorkflow } from "@millrace/engine";
+import { formatCount } from "@millrace/core";
+import { localRuntime, resolveSettings, saveWorkflow } from "@millrace/engine";
 import { resolveUri } from "@millrace/storage";
+import { importWorkflow } from "@millrace/tools";
 import type { Command } from "commander";
+import { checkSave } from "../actions/saving.ts";
 import { memoryOption, resourceOption } from "../flags/resources.ts";
-import { withProgress } from "../progress.ts";
-import { checkSave } from "../saving.ts";
-import { formatCount, printJson, printMessage } from "../terminal.ts";
+import { printJson, printMessage } from "../terminal/printing.ts";
+import { withProgress } from "../terminal/progress.ts";
 
 interface Flags {
   readonly save: string;

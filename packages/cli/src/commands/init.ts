@@ -1,9 +1,9 @@
 import { clamp, isNested, usageError } from "@millrace/core";
 import { resolveUri, storage } from "@millrace/storage";
 import type { Command } from "commander";
+import { starterSpec } from "../actions/starter-spec.ts";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
-import { starterSpec } from "../starter-spec.ts";
-import { printMessage } from "../terminal.ts";
+import { printMessage } from "../terminal/printing.ts";
 
 const SAMPLED_VALUES = 200_000;
 const MOST_SAMPLED_ROWS = 5000;

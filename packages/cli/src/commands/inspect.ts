@@ -4,11 +4,11 @@ import { inputBytes, loadRegistry, openSavedWorkflow, tableRows } from "@millrac
 import { tablesOf } from "@millrace/ops";
 import { resolveUri, storage } from "@millrace/storage";
 import type { Command } from "commander";
-import { describeSchema, describeSpec } from "../describe.ts";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
 import { pluginOption } from "../flags/resources.ts";
-import { whileReading } from "../interruption.ts";
-import { counted, printJson, printMessage, printResult } from "../terminal.ts";
+import { describeSchema, describeSpec } from "../terminal/describe.ts";
+import { whileReading } from "../terminal/interruption.ts";
+import { counted, printJson, printMessage, printResult } from "../terminal/printing.ts";
 
 interface Flags extends InputFlags {
   readonly plugin?: string[];

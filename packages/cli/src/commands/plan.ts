@@ -1,12 +1,12 @@
-import { formatSize } from "@millrace/core";
+import { formatCount, formatSize } from "@millrace/core";
 import type { Plan, PlannedPass } from "@millrace/engine";
 import type { Command } from "commander";
-import { describeSpec, indent } from "../describe.ts";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
 import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
 import { addWorkflowFlags, loadSpecOrSaved, type WorkflowFlags } from "../flags/workflow.ts";
-import { whileReading } from "../interruption.ts";
-import { counted, formatCount, printJson, printMessage, printResult } from "../terminal.ts";
+import { describeSpec, indent } from "../terminal/describe.ts";
+import { whileReading } from "../terminal/interruption.ts";
+import { counted, printJson, printMessage, printResult } from "../terminal/printing.ts";
 
 interface Flags extends InputFlags, WorkflowFlags, ResourceFlags {
   readonly json?: boolean;

@@ -2,7 +2,7 @@ import { usageError } from "@millrace/core";
 import { Destination } from "@millrace/engine";
 import { resolveUri, storage } from "@millrace/storage";
 import type { Command } from "commander";
-import { counted, printMessage } from "../terminal.ts";
+import { counted, printMessage } from "../terminal/printing.ts";
 
 export function recover(program: Command, signal: AbortSignal): Command {
   return program

@@ -1,19 +1,10 @@
 import { usageError } from "@millrace/core";
 import type { Command } from "commander";
-import { addInputFlags, type InputFlags } from "../flags/input.ts";
-import { addResourceFlags, type ResourceFlags } from "../flags/resources.ts";
+import type { ReportFlags } from "../actions/make-report.ts";
+import { addInputFlags } from "../flags/input.ts";
+import { addResourceFlags } from "../flags/resources.ts";
 import { numberUpTo } from "../flags/values.ts";
-import { addWorkflowFlags, type WorkflowFlags } from "../flags/workflow.ts";
-
-export interface ReportFlags extends InputFlags, WorkflowFlags, ResourceFlags {
-  readonly out?: string;
-  readonly json?: boolean;
-  readonly baseline?: string | false;
-  readonly failOnDrift?: boolean;
-  readonly maxUnseen: number;
-  readonly maxNullChange: number;
-  readonly maxMeanShift: number;
-}
+import { addWorkflowFlags } from "../flags/workflow.ts";
 
 const EXAMPLES = `
 Examples:
@@ -43,7 +34,7 @@ export function report(program: Command, signal: AbortSignal): Command {
       throw usageError(`--out names the page to write, so it must end in .html, unlike ${flags.out}.`);
     if (flags.failOnDrift && inputs.length === 0)
       throw usageError("--fail-on-drift needs new data to check. Name an input.");
-    const { makeReport } = await import("../report/make-report.ts");
+    const { makeReport } = await import("../actions/make-report.ts");
     if ((await makeReport(inputs, flags, signal)) && flags.failOnDrift) process.exitCode = 1;
   });
 }

@@ -3,14 +3,14 @@ import { usageError } from "@millrace/core";
 import { checkDestination, mergeReports } from "@millrace/engine";
 import { resolveUri, storage } from "@millrace/storage";
 import type { Command } from "commander";
+import { checkSave, overlapOf, splitWarnings, writeThenSave } from "../actions/saving.ts";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
 import { addOutputFlags, checkOutputFlags, isStream, type OutputFlags, writeDataset } from "../flags/output.ts";
 import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
 import { addWorkflowFlags, loadSpecOrSaved, type WorkflowFlags } from "../flags/workflow.ts";
-import { whileReading } from "../interruption.ts";
-import { withProgress } from "../progress.ts";
-import { checkSave, overlapOf, splitWarnings, writeThenSave } from "../saving.ts";
-import { printReport } from "../terminal.ts";
+import { whileReading } from "../terminal/interruption.ts";
+import { printReport } from "../terminal/printing.ts";
+import { withProgress } from "../terminal/progress.ts";
 
 interface Flags extends InputFlags, WorkflowFlags, OutputFlags, ResourceFlags {
   readonly save?: string;

@@ -4,6 +4,7 @@ import { type Command, Option } from "commander";
 import { memoryOption, pluginOption } from "../flags/resources.ts";
 import { numberUpTo, wholeNumber } from "../flags/values.ts";
 import { addWorkflowFlags, loadSaved, type WorkflowFlags } from "../flags/workflow.ts";
+import { printMessage } from "../terminal/printing.ts";
 
 interface Flags extends WorkflowFlags {
   readonly host: string;
@@ -48,7 +49,8 @@ export function serve(program: Command, signal: AbortSignal): Command {
         load: () => loadSaved(flags, { memory, plugins: plugin }),
         bodyBytes: parseSize(flags.bodyLimit, "--body-limit"),
         reloadSeconds: flags.reloadInterval,
+        log: printMessage,
       };
-      await (await import("../server/run-server.ts")).runServer(settings, signal);
+      await (await import("@millrace/server")).runServer(settings, signal);
     });
 }

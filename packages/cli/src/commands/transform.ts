@@ -3,8 +3,8 @@ import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
 import { addOutputFlags, type OutputFlags, writeDataset } from "../flags/output.ts";
 import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
 import { addWorkflowFlags, loadSaved, type WorkflowFlags } from "../flags/workflow.ts";
-import { whileReading } from "../interruption.ts";
-import { printReport } from "../terminal.ts";
+import { whileReading } from "../terminal/interruption.ts";
+import { printReport } from "../terminal/printing.ts";
 
 type Flags = InputFlags & WorkflowFlags & OutputFlags & ResourceFlags;
 

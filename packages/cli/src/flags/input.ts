@@ -1,6 +1,6 @@
 import { Dataset, type OpenOptions } from "@millrace/api";
-import { EMPTY_ROWS, INPUT_FORMATS } from "@millrace/engine";
 import { DATE_ORDERS } from "@millrace/formats";
+import { EMPTY_ROWS, INPUT_FORMATS } from "@millrace/sources";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { collect, wholeNumber } from "./values.ts";
 

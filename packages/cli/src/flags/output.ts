@@ -2,7 +2,7 @@ import { Dataset, type ExecutionOptions, type Report, type WriteOptions } from "
 import { usageError } from "@millrace/core";
 import { COMPRESSIONS } from "@millrace/formats";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { withProgress } from "../progress.ts";
+import { withProgress } from "../terminal/progress.ts";
 import { collect, integer } from "./values.ts";
 
 const FILE_FLAGS = ["overwrite", "compression", "files", "partitionBy", "split", "splitBy"] as const;

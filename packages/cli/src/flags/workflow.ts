@@ -4,7 +4,7 @@ import { loadRegistry } from "@millrace/engine";
 import { mapSpecPaths, parseSpec } from "@millrace/ops";
 import { parentOf, resolveUri, storage } from "@millrace/storage";
 import type { Command } from "commander";
-import { readSpecFile } from "../spec-file.ts";
+import { readSpecFile } from "./spec-file.ts";
 import { collect } from "./values.ts";
 
 export interface WorkflowFlags {

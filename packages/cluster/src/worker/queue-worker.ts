@@ -8,7 +8,7 @@ import { CANCEL_CHANNEL, isTransient, PREFIX, queueName, type Ticket, WAKE_CHANN
 import { ignore } from "../redis.ts";
 import { announceWorker, retireWorker, type WorkerStatus } from "../roster.ts";
 import { Claim, type Claimant } from "./claim.ts";
-import { Seats } from "./seats.ts";
+import { Slots } from "./slots.ts";
 import { Telemetry } from "./telemetry.ts";
 
 type Device = WorkerIdentity["device"];
@@ -28,7 +28,7 @@ const COOL_OFF_MILLISECONDS = 800;
 export class QueueWorker {
   readonly telemetry: Telemetry;
   readonly #setup: WorkerSetup;
-  readonly #seats: Seats;
+  readonly #slots: Slots;
   readonly #consumers: Consumer<Ticket | null>[];
   readonly #claims = new Map<Claim, string>();
   readonly #counts = { completed: 0, failed: 0 };
@@ -41,7 +41,7 @@ export class QueueWorker {
     const { redis, subscriber, settings, device, lockMilliseconds } = setup;
     this.#setup = setup;
     this.#device = device;
-    this.#seats = new Seats({ ...settings, namePrefix: `${setup.id}/` });
+    this.#slots = new Slots({ ...settings, namePrefix: `${setup.id}/` });
     this.telemetry = new Telemetry(this);
     // Tickets are fetched by hand: BullMQ's own loop would take a full load from each of the two queues.
     this.#consumers = [device.kind, "auto" as const].map((kind) =>
@@ -67,7 +67,7 @@ export class QueueWorker {
       id,
       version: ENGINE_VERSION,
       device: this.#device,
-      threads: this.#seats.most,
+      threads: this.#slots.most,
       deviceSettings: settings.device,
       allow: settings.allow,
       memoryBytes: settings.memoryBytes,
@@ -106,17 +106,17 @@ export class QueueWorker {
     } finally {
       clearInterval(heart);
       await retireWorker(redis, id).catch(ignore);
-      await Promise.all([this.#seats.close(), ...this.#consumers.map((consumer) => consumer.close(true))]);
+      await Promise.all([this.#slots.close(), ...this.#consumers.map((consumer) => consumer.close(true))]);
     }
   }
 
   #hasRoom(): boolean {
-    return !this.#isDraining && Date.now() >= this.#pausedUntil && this.#claims.size < this.#seats.count;
+    return !this.#isDraining && Date.now() >= this.#pausedUntil && this.#claims.size < this.#slots.count;
   }
 
   async #beat(): Promise<void> {
     this.#wake();
-    if (this.#claims.size === 0) this.#seats.rest();
+    if (this.#claims.size === 0) this.#slots.rest();
     await Promise.all([
       announceWorker(this.#setup.redis, this.status(), this.#setup.lockMilliseconds),
       ...[...this.#claims.keys()].flatMap((claim) => [
@@ -156,7 +156,7 @@ export class QueueWorker {
       await claim.renew();
       if (!claim.signal.aborted) void claim.tell({ state: "started" });
       const options = { signal: claim.signal, onProgress: (amount: number) => (claim.progress = amount) };
-      const outcome = await this.#seats.run({ ...task, input: undefined, claimedUntil: claim.until }, limits, options);
+      const outcome = await this.#slots.run({ ...task, input: undefined, claimedUntil: claim.until }, limits, options);
       this.#counts.completed++;
       if (outcome.worker.id.startsWith(`${this.#setup.id}/`)) {
         const { capBytes, peakBytes } = outcome.worker.device;

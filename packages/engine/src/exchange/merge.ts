@@ -3,7 +3,7 @@
 import { clamp, type DataType, type FlatVector, type Scope, type Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import { compareValues, concat, slice } from "@millrace/kernels";
-import type { Tuning } from "../settings.ts";
+import type { Tuning } from "../runtime/settings.ts";
 import type { OrderBy } from "./row-buffer.ts";
 import { BLOCK_BYTES, type Run, readRun, type SpillContext } from "./runs.ts";
 

@@ -2,7 +2,7 @@ import { type DataType, KiB, MillraceError, type Scope, sumOf, type Vector, vect
 import type { Batch } from "@millrace/formats";
 import { slice } from "@millrace/kernels";
 import type { ByteRange, ObjectInfo, ObjectReader, ObjectWriter } from "@millrace/storage";
-import type { TaskContext } from "../tasks/task.ts";
+import type { TaskContext } from "../runtime/task.ts";
 import { decodeBlock, encodeBlock } from "./blocks.ts";
 
 export const BLOCK_BYTES = 64 * KiB;

@@ -1,9 +1,9 @@
 import { brotliDecompressSync, gunzipSync, gzipSync } from "node:zlib";
 import { dataError, type Scope } from "@millrace/core";
 import { kernelsOf } from "@millrace/kernels";
-import { decompressHadoopLz4, decompressLz4Block, decompressLz4Frame } from "../lz4.ts";
+import { decompressHadoopLz4, decompressLz4Block, decompressLz4Frame } from "../codecs/lz4.ts";
+import { loadZstd } from "../codecs/zstd.ts";
 import { CODEC, nameIn } from "./constants.ts";
-import { loadZstd } from "./zstd.ts";
 
 export const COMPRESSIONS = ["snappy", "zstd", "gzip", "none"] as const;
 export type Compression = (typeof COMPRESSIONS)[number];

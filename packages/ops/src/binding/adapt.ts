@@ -12,13 +12,12 @@ import {
   vectorOf,
 } from "@millrace/core";
 import { castExactly, castValues, compareValues, type ElementFunction, mapElements } from "@millrace/kernels";
+import { isSingle, withFittedType } from "../graph/fitted-type.ts";
 import type { Graph } from "../graph/graph.ts";
+import { refuseLostDigits } from "../graph/keys.ts";
 import type { Column } from "../graph/nodes.ts";
-import { withOrigin } from "../origin.ts";
-import { isSingle } from "./bind.ts";
-import { withFittedType } from "./fitted-type.ts";
+import { withOrigin } from "../graph/origin.ts";
 import { type Binding, nullNumbers } from "./input-column.ts";
-import { refuseLostDigits } from "./keys.ts";
 
 function withoutSpellings(scope: Scope, vector: FlatVector, spellings: readonly string[]): FlatVector {
   const { type, length } = vector;

@@ -2,8 +2,7 @@
 // and its text is still "7". Only rows with a value that the fitted type cannot hold are worked in the wider one.
 import { type FlatVector, isFlat, isNested, MillraceError, type PlainVector } from "@millrace/core";
 import { castExactly, castValues } from "@millrace/kernels";
-import { widestOf } from "../binding/bind.ts";
-import { changedKind, fittedTypeOf } from "../binding/fitted-type.ts";
+import { changedKind, fittedTypeOf, widestOf } from "../graph/fitted-type.ts";
 import type { Column } from "../graph/nodes.ts";
 import { checkTypes, type Expression } from "./check.ts";
 import { choose } from "./conditions.ts";

@@ -13,7 +13,7 @@ import { concat, flatten, slice } from "@millrace/kernels";
 import * as z from "zod";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
-import type { Planning } from "../operator.ts";
+import type { Planning } from "../spec/operator.ts";
 import type { Expression } from "./check.ts";
 
 export { checkExpression } from "./as-fitted.ts";

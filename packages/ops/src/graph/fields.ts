@@ -1,7 +1,6 @@
-import type { Scope } from "@millrace/core";
-import { type DataType, elementType, type Vector, withElementType } from "@millrace/core";
+import { type DataType, elementType, type Scope, type Vector, withElementType } from "@millrace/core";
 import { bothValid, flatten } from "@millrace/kernels";
-import { fittedTypeOf, withFittedType } from "../binding/fitted-type.ts";
+import { fittedTypeOf, withFittedType } from "./fitted-type.ts";
 import type { Graph } from "./graph.ts";
 import type { Column } from "./nodes.ts";
 

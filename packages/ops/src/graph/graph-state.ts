@@ -1,5 +1,5 @@
 import { allocateFixed, type ColumnSchema, FLOAT64, quote, type Schema, usageError } from "@millrace/core";
-import type { FittedState } from "../statistics/statistic.ts";
+import type { BarrierField } from "./barrier.ts";
 import type {
   Column,
   Request,
@@ -11,7 +11,7 @@ import type {
   StepNode,
   StoreRequest,
 } from "./nodes.ts";
-import type { StageField } from "./stage.ts";
+import type { FittedState } from "./statistic.ts";
 
 /** Consecutive rows of the dataset at hand that the fit saw, from `fitStart` on. */
 export interface FitRows {
@@ -61,7 +61,7 @@ export class GraphState {
     this.inputRows = this.#storedRows("the input", { kind: "input" }, fitRows);
   }
 
-  source(schema: ColumnSchema, rows = this.inputRows, made?: StageField): Column {
+  source(schema: ColumnSchema, rows = this.inputRows, made?: BarrierField): Column {
     const waits = latest(made?.needs.map(({ node }) => node.waits) ?? []);
     const node: SourceNode = {
       kind: "source",

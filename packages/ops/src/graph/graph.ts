@@ -19,14 +19,13 @@ import {
   withoutIds,
 } from "@millrace/core";
 import { caster, type ElementFunction, flatten, take } from "@millrace/kernels";
-import { withOrigin } from "../origin.ts";
-import type { FittedState, KeyedState, KeyedStatistic, Statistic, SummaryState } from "../statistics/statistic.ts";
+import { type BarrierOptions, BarrierOutput } from "./barrier.ts";
 import { commonRows, type GraphState, latest } from "./graph-state.ts";
 import {
   type Column,
   elementwiseStep,
+  type Frame,
   type Match,
-  type Reach,
   type Request,
   type RowSet,
   type Slot,
@@ -34,7 +33,8 @@ import {
   type StepNode,
   type StoreRequest,
 } from "./nodes.ts";
-import { type StageOptions, StageOutput } from "./stage.ts";
+import { withOrigin } from "./origin.ts";
+import type { FittedState, KeyedState, KeyedStatistic, Statistic, SummaryState } from "./statistic.ts";
 
 /** A statistic's result, which exists once the pass that computes it has run. */
 export interface Fitted<Result> {
@@ -48,6 +48,13 @@ interface StepOptions {
   readonly kernel?: StepNode["kernel"];
   /** @deprecated It has no effect: later data is never rounded. */
   readonly readsKeys?: boolean;
+}
+
+interface RowStepOptions extends StepOptions {
+  /** The rows around its own that each result depends on. */
+  readonly frame?: Frame;
+  /** @deprecated The earlier name of `frame`. */
+  readonly reach?: Frame;
 }
 
 /** A vocabulary's entries, in order: given in the spec, or a column of a side table. */
@@ -118,9 +125,14 @@ export class Graph {
   }
 
   /** Sorts, groups or repeats the rows of the whole dataset. Later steps read the columns that it is asked for. */
-  stage(name: string, options: StageOptions): StageOutput {
+  barrier(name: string, options: BarrierOptions): BarrierOutput {
     const label = `${this.#operator} (${this.#path})`;
-    return new StageOutput(this.#state, `${this.#path}/${name}`, label, options);
+    return new BarrierOutput(this.#state, `${this.#path}/${name}`, label, options);
+  }
+
+  /** @deprecated The earlier name of `barrier`. */
+  stage(name: string, options: BarrierOptions): BarrierOutput {
+    return this.barrier(name, options);
   }
 
   /** A step that sees whole rows of several columns, and gives as many rows back. */
@@ -128,12 +140,12 @@ export class Graph {
     columns: readonly Column[],
     outputs: readonly ColumnSchema[],
     run: StepFunction,
-    { needs, kernel, reach }: StepOptions & { readonly reach?: Reach } = {},
+    { needs, kernel, reach, frame = reach }: RowStepOptions = {},
   ): Column[] {
     const slots = this.#step(
       columns,
       outputs.map(({ type }) => type),
-      { bind: () => run, kernel, reach },
+      { bind: () => run, kernel, frame },
       needs,
     );
     return outputs.map((schema, at) => ({ ...schema, slot: slots[at] }));
@@ -235,7 +247,7 @@ export class Graph {
   #step(
     columns: readonly Column[],
     types: readonly DataType[],
-    step: Pick<StepNode, "bind" | "lookup" | "kernel" | "reach">,
+    step: Pick<StepNode, "bind" | "lookup" | "kernel" | "frame">,
     needs: readonly Fitted<unknown>[] = [],
     rows?: RowSet,
   ): Slot[] {

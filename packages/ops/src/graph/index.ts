@@ -1,3 +1,5 @@
+export * from "./barrier.ts";
+export * from "./barrier-plan.ts";
 export * from "./graph.ts";
 export * from "./graph-state.ts";
 export * from "./groups.ts";
@@ -5,6 +7,5 @@ export * from "./lanes.ts";
 export * from "./nodes.ts";
 export * from "./pipeline.ts";
 export * from "./resident-table.ts";
-export * from "./stage.ts";
-export * from "./stage-plan.ts";
+export * from "./statistic.ts";
 export * from "./whole-pipeline.ts";

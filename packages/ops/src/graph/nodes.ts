@@ -1,10 +1,10 @@
 import type { ColumnSchema, DataType, FlatVector, Scope, Value, Vector } from "@millrace/core";
 import { type ElementFunction, type ElementKernel, mapElements } from "@millrace/kernels";
-import { type KeyedStatistic, type SavedTable, type Statistic, tableName } from "../statistics/statistic.ts";
-import type { Stage, StageField } from "./stage.ts";
+import type { Barrier, BarrierField } from "./barrier.ts";
+import { type KeyedStatistic, type SavedTable, type Statistic, tableName } from "./statistic.ts";
 
-/** Where rows are read from: the dataset, a file that an option names, or the output of a stage. */
-export type RowSource = { readonly kind: "input" } | { readonly kind: "side"; readonly path: string } | Stage;
+/** Where rows are read from: the dataset, a file that an option names, or the output of a barrier. */
+export type RowSource = { readonly kind: "input" } | { readonly kind: "side"; readonly path: string } | Barrier;
 
 /** A set of rows in an order. Columns can stand side by side only if they share one. */
 export interface RowSet {
@@ -64,7 +64,7 @@ export interface StepFunction {
 export const elementwiseStep = (each: ElementFunction): StepFunction =>
   Object.assign((scope: Scope, inputs: readonly Vector[]) => mapElements(scope, inputs[0], each), { each });
 
-export interface Reach {
+export interface Frame {
   readonly before: number;
   readonly after: number;
 }
@@ -81,8 +81,8 @@ interface NodeBase {
 export interface SourceNode extends NodeBase {
   readonly kind: "source";
   readonly name: string;
-  /** Set when it is read from a stage's output: how the stage makes it. */
-  readonly made?: StageField;
+  /** Set when it is read from a barrier's output: how the barrier makes it. */
+  readonly made?: BarrierField;
 }
 
 export interface StepNode extends NodeBase {
@@ -96,7 +96,7 @@ export interface StepNode extends NodeBase {
   /** Describes the step, once its statistics are fitted, if a device might run it. */
   readonly kernel?: () => ElementKernel;
   /** Set when each result depends on this many rows before and after its own, which it must be given too. */
-  readonly reach?: Reach;
+  readonly frame?: Frame;
   /** Called once for each pipeline. `find` searches the table of `lookup`. */
   bind(find: Finder): StepFunction;
 }
@@ -146,10 +146,10 @@ function reached(slots: readonly Slot[], inputsOf: (node: Node) => readonly Slot
   return [...nodes].sort((a, b) => a.id - b.id);
 }
 
-/** Every node that one scan computes the slots from, inputs first. It stops at the output of a stage. */
+/** Every node that one scan computes the slots from, inputs first. It stops at the output of a barrier. */
 export const nodesBehind = (slots: readonly Slot[]): Node[] => reached(slots, ({ inputs }) => inputs);
 
-/** As `nodesBehind`, but on through every stage. */
+/** As `nodesBehind`, but on through every barrier. */
 export const allNodesBehind = (slots: readonly Slot[]): Node[] =>
   reached(slots, (node) => (node.kind === "source" && node.made ? node.made.needs : node.inputs));
 

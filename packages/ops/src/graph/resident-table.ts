@@ -11,9 +11,9 @@ import {
   vectorOf,
 } from "@millrace/core";
 import { bothValid, canonicalKeys, concat, flatten, KeyTable, repeat, take, takeOrMissing } from "@millrace/kernels";
-import { exactKeys } from "../binding/keys.ts";
-import { tableName } from "../statistics/statistic.ts";
+import { exactKeys } from "./keys.ts";
 import type { Match, TableUse } from "./nodes.ts";
+import { tableName } from "./statistic.ts";
 
 /** Keys as a table holds them. One of a wider type that the table's cannot hold is simply not found. */
 export const keysFor = (scope: Scope, { table }: TableUse, keys: FlatVector): FlatVector => {

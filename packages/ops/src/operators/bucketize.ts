@@ -13,10 +13,10 @@ import {
 } from "@millrace/core";
 import { repeat } from "@millrace/kernels";
 import * as z from "zod";
-import { fittedTypeOf } from "../binding/fitted-type.ts";
+import { fittedTypeOf } from "../graph/fitted-type.ts";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
-import { defineOperator } from "../operator.ts";
+import { defineOperator } from "../spec/operator.ts";
 import {
   asCategorical,
   asNumbers,
@@ -26,7 +26,7 @@ import {
   perColumn,
   requireType,
   settingsFor,
-} from "../options.ts";
+} from "../spec/options.ts";
 import { warnOfNoValues } from "../statistics/column-statistics.ts";
 import { type Numeric, numbersOf } from "../statistics/numbers.ts";
 import { fitQuantiles, interpolate, type Quantile } from "../statistics/quantiles.ts";

@@ -17,9 +17,9 @@ import { clipValues } from "@millrace/kernels";
 import * as z from "zod";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
-import { defineOperator } from "../operator.ts";
-import { Bound, constantFor, isDecimal, requireType } from "../options.ts";
-import { withOrigin } from "../origin.ts";
+import { withOrigin } from "../graph/origin.ts";
+import { defineOperator } from "../spec/operator.ts";
+import { Bound, constantFor, isDecimal, requireType } from "../spec/options.ts";
 
 type Limit = z.output<typeof Bound> | undefined;
 

@@ -10,7 +10,7 @@ import {
 } from "../expressions/index.ts";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
-import { defineOperator } from "../operator.ts";
+import { defineOperator } from "../spec/operator.ts";
 
 function attempt(text: string, find: (name: string) => Column): Expression | MillraceError {
   try {

@@ -13,16 +13,16 @@ import {
   typeName,
 } from "@millrace/core";
 import { flatten, validityOf } from "@millrace/kernels";
-import { fittedColumnType } from "../binding/fitted-type.ts";
+import { fittedColumnType } from "../graph/fitted-type.ts";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
-import { defineOperator } from "../operator.ts";
-import { asNumbers, NoOptions } from "../options.ts";
+import type { KeyFold } from "../graph/statistic.ts";
+import { defineOperator } from "../spec/operator.ts";
+import { asNumbers, NoOptions } from "../spec/options.ts";
 import { fitMoments, warnOfNoValues } from "../statistics/column-statistics.ts";
 import { moments } from "../statistics/moments.ts";
 import { lengthsOf, saveNumber } from "../statistics/numbers.ts";
 import { range } from "../statistics/range.ts";
-import type { KeyFold } from "../statistics/statistic.ts";
 
 const lengths = (graph: Graph, column: Column): Column =>
   graph.mapRows([column], [{ ...column, type: INT32 }], (scope, [vector]) => {

@@ -1,6 +1,6 @@
 import { bothValid, nonZeroRows, sequence, validityOf } from "@millrace/kernels";
-import { defineOperator } from "../operator.ts";
-import { NoOptions } from "../options.ts";
+import { defineOperator } from "../spec/operator.ts";
+import { NoOptions } from "../spec/options.ts";
 
 /** Drops the rows in which any selected column is missing. A list with missing elements is not itself missing. */
 export const dropna = defineOperator({

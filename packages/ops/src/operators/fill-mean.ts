@@ -1,9 +1,9 @@
 import type { DataType } from "@millrace/core";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
-import { defineOperator } from "../operator.ts";
-import { asNumbers } from "../options.ts";
-import { withOrigin } from "../origin.ts";
+import { withOrigin } from "../graph/origin.ts";
+import { defineOperator } from "../spec/operator.ts";
+import { asNumbers } from "../spec/options.ts";
 import { fitMoments, fitPositionMoments } from "../statistics/column-statistics.ts";
 import { NOTHING_FILLED } from "./fill-median.ts";
 import { AddBinaryCols, type Filling, fillWith, withFlags } from "./fill-missing.ts";

@@ -1,11 +1,10 @@
 import { FLOAT64, isFloat, isNested } from "@millrace/core";
 import * as z from "zod";
-import { isSingle } from "../binding/bind.ts";
-import { fittedTypeOf } from "../binding/fitted-type.ts";
+import { fittedTypeOf, isSingle } from "../graph/fitted-type.ts";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
-import { defineOperator } from "../operator.ts";
-import { asNumbers } from "../options.ts";
+import { defineOperator } from "../spec/operator.ts";
+import { asNumbers } from "../spec/options.ts";
 import { warnOfNoValues } from "../statistics/column-statistics.ts";
 import { isWhole } from "../statistics/numbers.ts";
 import { fitQuantiles, type Quantile } from "../statistics/quantiles.ts";

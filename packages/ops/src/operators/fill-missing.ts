@@ -15,8 +15,8 @@ import { fillValues, flatten, repeat } from "@millrace/kernels";
 import * as z from "zod";
 import type { Fitted, Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
-import { defineOperator } from "../operator.ts";
-import { Constant, constantFor, isId } from "../options.ts";
+import { defineOperator } from "../spec/operator.ts";
+import { Constant, constantFor, isId } from "../spec/options.ts";
 
 export const AddBinaryCols = z.boolean().default(false);
 

@@ -2,7 +2,7 @@ import { type FixedVector, typeName, usageError } from "@millrace/core";
 import { fillValues, flatten, nonZeroRows } from "@millrace/kernels";
 import * as z from "zod";
 import { checkExpression, columnFinder, ExpressionText, planExpression } from "../expressions/index.ts";
-import { defineOperator } from "../operator.ts";
+import { defineOperator } from "../spec/operator.ts";
 
 /** Keeps the rows for which the SQL condition `where` is true, in order. Rows for which it is unknown are dropped. */
 export const filter = defineOperator({

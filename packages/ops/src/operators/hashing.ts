@@ -11,12 +11,12 @@ import {
 } from "@millrace/core";
 import { flatten, hashTuples } from "@millrace/kernels";
 import * as z from "zod";
-import { fittedTypeOf } from "../binding/fitted-type.ts";
-import { hashKeys } from "../binding/keys.ts";
+import { fittedTypeOf } from "../graph/fitted-type.ts";
 import type { Graph } from "../graph/graph.ts";
+import { hashKeys } from "../graph/keys.ts";
 import type { Column } from "../graph/nodes.ts";
-import { defineOperator } from "../operator.ts";
-import { asCategorical, perColumn, requireKeys, settingsFor } from "../options.ts";
+import { defineOperator } from "../spec/operator.ts";
+import { asCategorical, perColumn, requireKeys, settingsFor } from "../spec/options.ts";
 import { groupsOf } from "../spec/selectors.ts";
 import { requireScalars } from "../statistics/tuples.ts";
 

@@ -13,8 +13,8 @@ import {
 } from "@millrace/core";
 import type { UserKernel } from "@millrace/kernels";
 import * as z from "zod";
-import { defineOperator, type Plugin } from "../operator.ts";
-import { asNumbers } from "../options.ts";
+import { defineOperator, type Plugin } from "../spec/operator.ts";
+import { asNumbers } from "../spec/options.ts";
 
 function findKernel(plugins: readonly Plugin[], name: string): UserKernel {
   const functions = plugins.flatMap(({ exports }) =>

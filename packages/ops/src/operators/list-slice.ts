@@ -18,9 +18,9 @@ import { checkOffset, concat, take } from "@millrace/kernels";
 import * as z from "zod";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
-import { defineOperator } from "../operator.ts";
-import { Constant, constantFor, isId } from "../options.ts";
-import { withOrigin } from "../origin.ts";
+import { withOrigin } from "../graph/origin.ts";
+import { defineOperator } from "../spec/operator.ts";
+import { Constant, constantFor, isId } from "../spec/options.ts";
 
 const MOST_PADDED = 2 ** 24;
 

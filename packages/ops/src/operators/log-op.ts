@@ -1,7 +1,7 @@
 import { FLOAT32 } from "@millrace/core";
-import { defineOperator } from "../operator.ts";
-import { asContinuous, asNumbers, NoOptions } from "../options.ts";
-import { withOrigin } from "../origin.ts";
+import { withOrigin } from "../graph/origin.ts";
+import { defineOperator } from "../spec/operator.ts";
+import { asContinuous, asNumbers, NoOptions } from "../spec/options.ts";
 import { mapNumbers } from "../statistics/numbers.ts";
 
 /** `ln(1 + x)` as float32. -1 gives negative infinity; anything lower, or missing, gives missing. */

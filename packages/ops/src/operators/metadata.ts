@@ -3,8 +3,8 @@ import { listNames, addTags as mergeTags, type Properties, usageError } from "@m
 import * as z from "zod";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
-import { defineOperator } from "../operator.ts";
-import { NoOptions } from "../options.ts";
+import { defineOperator } from "../spec/operator.ts";
+import { NoOptions } from "../spec/options.ts";
 
 const Tags = z.union([z.string().transform((tag) => [tag]), z.array(z.string())]);
 const Bounds = z.object({ min: z.number(), max: z.number() }).catchall(z.json());

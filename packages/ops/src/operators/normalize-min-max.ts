@@ -1,9 +1,9 @@
 import type { DataType } from "@millrace/core";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
-import { defineOperator } from "../operator.ts";
-import { asContinuous, asNumbers } from "../options.ts";
-import { withOrigin } from "../origin.ts";
+import { withOrigin } from "../graph/origin.ts";
+import { defineOperator } from "../spec/operator.ts";
+import { asContinuous, asNumbers } from "../spec/options.ts";
 import { fitPositionRanges, fitRange } from "../statistics/column-statistics.ts";
 import { isWhole, mapNumbers } from "../statistics/numbers.ts";
 import { isRounding, rescale, ScalingOptions } from "./normalize.ts";

@@ -1,12 +1,12 @@
 import { type DataType, elementType, type FixedVector, isFloat } from "@millrace/core";
 import { type Centre, rescaleValues } from "@millrace/kernels";
 import * as z from "zod";
-import { fittedTypeOf } from "../binding/fitted-type.ts";
+import { fittedTypeOf } from "../graph/fitted-type.ts";
 import type { Fitted, Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
-import { defineOperator } from "../operator.ts";
-import { asContinuous, asNumbers, FloatDtype } from "../options.ts";
-import { withOrigin } from "../origin.ts";
+import { withOrigin } from "../graph/origin.ts";
+import { defineOperator } from "../spec/operator.ts";
+import { asContinuous, asNumbers, FloatDtype } from "../spec/options.ts";
 import { fitMoments, fitPositionMoments } from "../statistics/column-statistics.ts";
 import { mapNumbers } from "../statistics/numbers.ts";
 import { hasPositions, mapPositions, scaling } from "./per-position.ts";

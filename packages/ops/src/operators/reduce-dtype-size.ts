@@ -13,12 +13,12 @@ import {
 } from "@millrace/core";
 import { castValues, extremes } from "@millrace/kernels";
 import * as z from "zod";
-import { fittedTypeOf } from "../binding/fitted-type.ts";
+import { fittedTypeOf } from "../graph/fitted-type.ts";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
-import { defineOperator } from "../operator.ts";
-import { FloatDtype } from "../options.ts";
-import { withOrigin } from "../origin.ts";
+import { withOrigin } from "../graph/origin.ts";
+import { defineOperator } from "../spec/operator.ts";
+import { FloatDtype } from "../spec/options.ts";
 import { warnOfNoValues } from "../statistics/column-statistics.ts";
 import { type Numeric, wordsOf } from "../statistics/numbers.ts";
 import { range } from "../statistics/range.ts";

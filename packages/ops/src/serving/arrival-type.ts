@@ -11,7 +11,7 @@ import {
   STRING,
   spellsFloat32,
 } from "@millrace/core";
-import { isSingle } from "../binding/bind.ts";
+import { isSingle } from "../graph/fitted-type.ts";
 import { isList, isRecord } from "./plain-values.ts";
 
 const UINT64: DataType = { kind: "uint64" };

@@ -1,8 +1,8 @@
 import { dataError, type FlatVector, quote, suggest, usageError, type Value, valueAt } from "@millrace/core";
 import type { Column, Slot } from "../graph/nodes.ts";
-import { type IdOrigin, type Origin, originOf } from "../origin.ts";
+import { type IdOrigin, type Origin, originOf } from "../graph/origin.ts";
+import type { SavedTable } from "../graph/statistic.ts";
 import type { Program } from "../program.ts";
-import type { SavedTable } from "../statistics/statistic.ts";
 import { type PlainValue, plainInteger, toPlainValue } from "./plain-values.ts";
 
 export function outputNamed({ outputs }: Program, name: string): Column {

@@ -12,14 +12,15 @@ import {
   type Vector,
   vectorOf,
 } from "@millrace/core";
-import { bindColumns, computedInputs, isSingle } from "../binding/bind.ts";
+import { bindColumns, computedInputs } from "../bind.ts";
 import { conformer } from "../binding/conform.ts";
+import { isSingle } from "../graph/fitted-type.ts";
 import { allNodesBehind, type Node, type TableUse, useKey } from "../graph/nodes.ts";
 import { ResidentTable } from "../graph/resident-table.ts";
+import { tableName } from "../graph/statistic.ts";
 import { WholePipeline } from "../graph/whole-pipeline.ts";
-import type { Registry } from "../operator.ts";
 import { compile, type Definition, type Program } from "../program.ts";
-import { tableName } from "../statistics/statistic.ts";
+import type { Registry } from "../spec/operator.ts";
 import { FieldPicker } from "./field-picker.ts";
 import { invert, outputNamed } from "./inverse.ts";
 import { LiveInput } from "./live-input.ts";
@@ -34,9 +35,9 @@ const stepsOf = (program: Program) => nodesOf(program).filter((node) => node.kin
 
 /** The operator's label, if the node's result for a row depends on other rows. */
 function acrossRows(node: Node): string | undefined {
-  if (node.kind === "step" && node.reach) return node.label;
+  if (node.kind === "step" && node.frame) return node.label;
   const { origin } = node.outputs[0].rows;
-  return origin.kind === "stage" && origin.groupKeys > 0 ? origin.label : undefined;
+  return origin.kind === "barrier" && origin.groupKeys > 0 ? origin.label : undefined;
 }
 
 /** The tables that the outputs look keys up in, each once. */

@@ -2,8 +2,8 @@
 import { formatSize, GiB, MiB, MillraceError, messageOf, parseSize, type Schema, usageError } from "@millrace/core";
 import { createArena, MAX_ARENA_BYTES } from "@millrace/kernels";
 import * as z from "zod";
+import type { TablePart } from "../graph/statistic.ts";
 import { builtInOperators } from "../index.ts";
-import { type Registry, withPlugins } from "../operator.ts";
 import type { Definition, Program } from "../program.ts";
 import {
   checkChecksum,
@@ -13,8 +13,8 @@ import {
   readSavedDocument,
   sha256Of,
 } from "../saved-document.ts";
+import { type Registry, withPlugins } from "../spec/operator.ts";
 import { validate } from "../spec/validate.ts";
-import type { TablePart } from "../statistics/statistic.ts";
 import { readPortableTable } from "./portable-tables.ts";
 import { RowServer } from "./row-server.ts";
 import { RowTransformer, servingBytes } from "./row-transformer.ts";

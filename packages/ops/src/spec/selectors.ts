@@ -1,6 +1,6 @@
 import { isNumber, isNumeric, listNames, quote, suggest, usageError } from "@millrace/core";
-import { fittedColumnType } from "../binding/fitted-type.ts";
 import { fieldAt, fieldPaths } from "../graph/fields.ts";
+import { fittedColumnType } from "../graph/fitted-type.ts";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import type { Selector, SingleSelector } from "./spec.ts";

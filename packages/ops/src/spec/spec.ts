@@ -1,6 +1,6 @@
 import { type Json, quote, suggest, usageError } from "@millrace/core";
 import * as z from "zod";
-import type { OperatorSpec, Registry } from "../operator.ts";
+import type { OperatorSpec, Registry } from "./operator.ts";
 import { validate } from "./validate.ts";
 
 const SingleSelector = z.union([

@@ -2,7 +2,7 @@
 import { dataError, quote } from "@millrace/core";
 import type { Fitted, Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
-import { requireNumbers } from "../options.ts";
+import { requireNumbers } from "../spec/options.ts";
 import { type Moments, moments } from "./moments.ts";
 import { type PositionMoments, positionMoments } from "./position-moments.ts";
 import { type PositionRanges, positionRanges } from "./positions.ts";

@@ -1,7 +1,7 @@
 import type { FixedVector } from "@millrace/core";
 import { type Centre, type ExactSums, mergeSums, NO_SUMS, type Weighted } from "@millrace/kernels";
 import * as z from "zod";
-import type { ValueStatistic } from "./statistic.ts";
+import type { ValueStatistic } from "../graph/statistic.ts";
 
 export interface Moments {
   readonly count: number;

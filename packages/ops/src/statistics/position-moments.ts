@@ -7,10 +7,10 @@
 import { type FixedVector, fixedVector, isBigArray, type Json, type Scope } from "@millrace/core";
 import { type ExactSums, exactSums, mergeSums, NO_SUMS, take } from "@millrace/kernels";
 import * as z from "zod";
+import type { RowStatistic } from "../graph/statistic.ts";
 import { moments, momentsOf } from "./moments.ts";
 import { numbersOf } from "./numbers.ts";
 import { areAligned, type Grid, gridOf, requireSameSize, SavedLine, saveLine } from "./positions.ts";
-import type { RowStatistic } from "./statistic.ts";
 
 /** Squares of numbers up to this stay exact in a float64 for 2^37 rows. */
 const SMALL = 255;

@@ -2,8 +2,8 @@
 import { bytesOf, dataError, type FlatVector, type ListVector, type Scope, type Vector } from "@millrace/core";
 import { flatten } from "@millrace/kernels";
 import * as z from "zod";
+import type { RowStatistic } from "../graph/statistic.ts";
 import { numbersOf } from "./numbers.ts";
-import type { RowStatistic } from "./statistic.ts";
 
 /** A batch's elements, list after list. Missing lists have none, so element `i` is at position `i % size`. */
 export interface Grid {

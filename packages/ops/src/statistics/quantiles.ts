@@ -2,8 +2,8 @@ import { dataError, elementType, type FixedVector, quote } from "@millrace/core"
 import * as z from "zod";
 import type { Fitted, Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
+import type { KeyFold } from "../graph/statistic.ts";
 import { type Numeric, SavedNumber, saveNumber } from "./numbers.ts";
-import type { KeyFold } from "./statistic.ts";
 
 /** A quantile lies `steps / parts` of the way between two neighbouring values. */
 export interface Quantile {

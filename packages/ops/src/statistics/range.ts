@@ -1,7 +1,7 @@
 import type { FixedVector } from "@millrace/core";
 import * as z from "zod";
+import type { ValueStatistic } from "../graph/statistic.ts";
 import { type Numeric, SavedNumber, saveNumber } from "./numbers.ts";
-import type { ValueStatistic } from "./statistic.ts";
 
 /** Null where there were no values. */
 export type Range = { readonly min: Numeric; readonly max: Numeric } | null;

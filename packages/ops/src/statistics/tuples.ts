@@ -25,9 +25,9 @@ import {
   type Vector,
 } from "@millrace/core";
 import { checkOffset, flatten } from "@millrace/kernels";
-import { fittedTypeOf } from "../binding/fitted-type.ts";
-import { keysAsFitted } from "../binding/keys.ts";
+import { fittedTypeOf } from "../graph/fitted-type.ts";
 import type { Graph } from "../graph/graph.ts";
+import { keysAsFitted } from "../graph/keys.ts";
 import type { Column } from "../graph/nodes.ts";
 import { wordsOf } from "./numbers.ts";
 

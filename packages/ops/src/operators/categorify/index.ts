@@ -12,9 +12,9 @@ import {
 import { address, kernelsOf, storageCode } from "@millrace/kernels";
 import type { Fitted, Graph } from "../../graph/graph.ts";
 import type { Column } from "../../graph/nodes.ts";
-import { defineOperator } from "../../operator.ts";
-import { asCategorical } from "../../options.ts";
-import { withOrigin } from "../../origin.ts";
+import { withOrigin } from "../../graph/origin.ts";
+import { defineOperator } from "../../spec/operator.ts";
+import { asCategorical } from "../../spec/options.ts";
 import { wordsOf } from "../../statistics/numbers.ts";
 import { FIRST_BUCKET, MISSING_ID, Options, type Settings, settingsOf } from "./options.ts";
 import { type Keys, keysOf, type Vocabulary, vocabularyOf } from "./vocabulary.ts";

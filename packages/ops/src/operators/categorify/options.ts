@@ -1,7 +1,7 @@
 import { INTEGER_KINDS, quote, suggest, usageError } from "@millrace/core";
 import * as z from "zod";
 import type { Column } from "../../graph/nodes.ts";
-import { Constant, perColumn } from "../../options.ts";
+import { Constant, perColumn } from "../../spec/options.ts";
 import { groupsOf } from "../../spec/selectors.ts";
 
 export const Options = z

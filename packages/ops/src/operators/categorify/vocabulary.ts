@@ -24,13 +24,12 @@ import {
   vectorOf,
 } from "@millrace/core";
 import { hashTuples, hashValues } from "@millrace/kernels";
-import { widestOf } from "../../binding/bind.ts";
-import { changedKind, fittedTypeOf } from "../../binding/fitted-type.ts";
-import { hashKeys } from "../../binding/keys.ts";
+import { changedKind, fittedTypeOf, widestOf } from "../../graph/fitted-type.ts";
 import type { Fitted, Graph } from "../../graph/graph.ts";
+import { hashKeys } from "../../graph/keys.ts";
 import type { Column } from "../../graph/nodes.ts";
-import { requireKeys } from "../../options.ts";
-import type { KeyedState } from "../../statistics/statistic.ts";
+import type { KeyedState } from "../../graph/statistic.ts";
+import { requireKeys } from "../../spec/options.ts";
 import { decodeTuples, tupleKey } from "../../statistics/tuples.ts";
 import type { Settings } from "./options.ts";
 

@@ -28,8 +28,8 @@ import {
   take,
   validityOf,
 } from "@millrace/kernels";
+import type { Aggregate } from "../../graph/barrier.ts";
 import { keyChanges, oneGroup, orderOf } from "../../graph/groups.ts";
-import type { Aggregate } from "../../graph/stage.ts";
 import { fixedOf, sortableValues } from "./shared.ts";
 import { sumOfGroups } from "./sums.ts";
 

@@ -17,10 +17,10 @@ import {
 } from "@millrace/core";
 import { castValues, repeat } from "@millrace/kernels";
 import * as z from "zod";
-import { fittedColumnType } from "../../binding/fitted-type.ts";
+import { fittedColumnType } from "../../graph/fitted-type.ts";
 import type { Graph } from "../../graph/graph.ts";
 import { type Column, schemaOf } from "../../graph/nodes.ts";
-import { defineOperator } from "../../operator.ts";
+import { defineOperator } from "../../spec/operator.ts";
 import { ColumnSet, groupsOf } from "../../spec/selectors.ts";
 import { countOfGroups, extremeOf, listOfGroups } from "./aggregates.ts";
 import { asScalarNumbers, fixedOf, pathOptions } from "./shared.ts";
@@ -53,9 +53,9 @@ function readEntries(graph: Graph, name: string, path: string): Entries {
     const side = new ColumnSet(graph.sideTable(path));
     const groupBy = ["row", "col"].map((id) => graph.cast(requireIds(side.named(id)), INT64));
     const value = graph.cast(asScalarNumbers(graph, side.named("value")), FLOAT64);
-    const stage = graph.stage(`${name} entries`, { groupBy });
-    const [row, col] = groupBy.map(stage.carry);
-    return { row, col, value: stage.aggregate(schemaOf(value), [value], sumOfGroups(FLOAT64)) };
+    const barrier = graph.barrier(`${name} entries`, { groupBy });
+    const [row, col] = groupBy.map(barrier.carry);
+    return { row, col, value: barrier.aggregate(schemaOf(value), [value], sumOfGroups(FLOAT64)) };
   } catch (error) {
     throw locate(error, path);
   }
@@ -64,9 +64,9 @@ function readEntries(graph: Graph, name: string, path: string): Entries {
 /** Each value times `ln((largest row + 1) / entries in its column)`. */
 function weighted(graph: Graph, name: string, { row, col, value }: Entries): Column {
   const ofGroup = (key: Column, field: string, aggregate: typeof countOfGroups) => {
-    const stage = graph.stage(`${name} ${field}`, { groupBy: [key] });
-    const result = stage.aggregate(plainColumn({ name: field, type: INT64 }), [row], aggregate);
-    return graph.fetch(key, graph.storeRows(`${name} ${field}`, [stage.carry(key), result]), [schemaOf(result)])[0];
+    const barrier = graph.barrier(`${name} ${field}`, { groupBy: [key] });
+    const result = barrier.aggregate(plainColumn({ name: field, type: INT64 }), [row], aggregate);
+    return graph.fetch(key, graph.storeRows(`${name} ${field}`, [barrier.carry(key), result]), [schemaOf(result)])[0];
   };
   const everything = graph.mapElements(col, INT32, (scope, { length }) =>
     fixedOf(scope, repeat(scope, INT32, 0, length)),
@@ -86,11 +86,11 @@ function weighted(graph: Graph, name: string, { row, col, value }: Entries): Col
 /** Stores a matrix by row. Returns the function that fetches the columns, in order, and the values of each id's row. */
 function storeMatrix(graph: Graph, name: string, path: string, metric: Metric): (ids: Column) => Column[] {
   const entries = readEntries(graph, name, path);
-  const stage = graph.stage(`${name} rows`, { groupBy: [entries.row] });
+  const barrier = graph.barrier(`${name} rows`, { groupBy: [entries.row] });
   const lists = [entries.col, metric === "tfidf" ? weighted(graph, name, entries) : entries.value].map((column) =>
-    stage.aggregate(schemaOf(column), [column], listOfGroups(column.type)),
+    barrier.aggregate(schemaOf(column), [column], listOfGroups(column.type)),
   );
-  const table = graph.storeRows(name, [stage.carry(entries.row), ...lists]);
+  const table = graph.storeRows(name, [barrier.carry(entries.row), ...lists]);
   return (ids) => graph.fetch(requireIds(ids), table, lists.map(schemaOf));
 }
 

@@ -10,7 +10,7 @@ import {
 import { bothValid, flatten } from "@millrace/kernels";
 import * as z from "zod";
 import { markDifferences } from "../../graph/groups.ts";
-import { defineOperator } from "../../operator.ts";
+import { defineOperator } from "../../spec/operator.ts";
 import { requireScalars } from "../../statistics/tuples.ts";
 import { asScalarNumbers, derivedSchema, fixedOf, listOf, Names, oneOrMore } from "./shared.ts";
 
@@ -75,7 +75,7 @@ export const differenceLag = defineOperator({
           .map((vector) => fixedOf<FixedArray>(scope, vector))
           .flatMap((values) => shifts.map((shift, at) => subtract(scope, values, partnered[at], shift)));
       },
-      { reach: { before: Math.max(0, ...shifts), after: Math.max(0, -Math.min(...shifts)) } },
+      { frame: { before: Math.max(0, ...shifts), after: Math.max(0, -Math.min(...shifts)) } },
     );
   },
 });

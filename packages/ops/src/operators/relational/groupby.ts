@@ -1,9 +1,9 @@
 import { addTags, type ColumnSchema, quote, suggest, usageError } from "@millrace/core";
 import * as z from "zod";
+import { type Aggregate, firstOf } from "../../graph/barrier.ts";
 import type { Column } from "../../graph/nodes.ts";
-import { type Aggregate, firstOf } from "../../graph/stage.ts";
-import { defineOperator } from "../../operator.ts";
-import { withOrigin } from "../../origin.ts";
+import { withOrigin } from "../../graph/origin.ts";
+import { defineOperator } from "../../spec/operator.ts";
 import { requireScalars } from "../../statistics/tuples.ts";
 import { countOfGroups, distinctOfGroups, extremeOf, lastOf, listOfGroups, medianOfGroups } from "./aggregates.ts";
 import {
@@ -72,22 +72,22 @@ export const groupby = defineOperator({
         ? names.filter((name) => !keyNames.includes(name)).map((name) => [name, aggs])
         : Object.entries(aggs);
 
-    // Rows are always staged in ascending order, which is what first and last go by. A list reorders its own.
+    // Rows are always sorted in ascending order, which is what first and last go by. A list reorders its own.
     const order = listOf(options.sortCols)
       .map(selected("sortCols"))
       .map((key) => sortKey(graph, key));
     const descending = descendingKeys(options.ascending, order.length);
-    const stage = graph.stage("groups", {
+    const barrier = graph.barrier("groups", {
       groupBy: keyNames.map((name) => sortKey(graph, column(name))),
       orderBy: order.map((key) => ({ column: key })),
     });
-    const keys = columns.filter(({ name }) => keyNames.includes(name)).map(stage.carry);
+    const keys = columns.filter(({ name }) => keyNames.includes(name)).map(barrier.carry);
     const aggregates = wanted.flatMap(([name, kinds]) =>
       listOf(kinds).map((kind) => {
         const given = selected("aggs")(name);
         const source = ARITHMETIC.includes(kind) ? asScalarNumbers(graph, given) : given;
         const inputs = kind === "list" && descending.includes(true) ? [source, ...order] : [source];
-        const result = stage.aggregate(
+        const result = barrier.aggregate(
           schemaOf(`${name}${nameSep}${kind}`, kind, source),
           inputs,
           aggregateOf(kind, source, descending),

@@ -5,7 +5,7 @@ import { nonZeroRows, sequence, validityOf } from "@millrace/kernels";
 import * as z from "zod";
 import type { Graph } from "../../graph/graph.ts";
 import { type Column, schemaOf } from "../../graph/nodes.ts";
-import { defineOperator } from "../../operator.ts";
+import { defineOperator } from "../../spec/operator.ts";
 import { ColumnSet } from "../../spec/selectors.ts";
 import { countOfGroups } from "./aggregates.ts";
 import { joinKeys, wholeRowKey } from "./join-keys.ts";
@@ -45,8 +45,8 @@ function chooseColumns(side: ColumnSet, selected: readonly Column[], { table, on
 function storeSide(graph: Graph, givenKey: Column, added: readonly Column[], dropDuplicates: boolean) {
   let columns = [givenKey, graph.positions(givenKey), ...added];
   if (dropDuplicates)
-    columns = columns.map(graph.stage("distinct", { groupBy: [wholeRowKey(graph, [givenKey, ...added])] }).carry);
-  const sorted = graph.stage("sorted", { orderBy: columns.slice(0, 2).map((column) => ({ column })) });
+    columns = columns.map(graph.barrier("distinct", { groupBy: [wholeRowKey(graph, [givenKey, ...added])] }).carry);
+  const sorted = graph.barrier("sorted", { orderBy: columns.slice(0, 2).map((column) => ({ column })) });
   const [key, , ...values] = columns.map(sorted.carry);
   const [row] = graph.mapRows([key], [numbers("row")], (scope, [{ length }], { ordinal }) => {
     const rows = allocateFixed<Float64Array>(scope, FLOAT64, length);
@@ -56,7 +56,7 @@ function storeSide(graph: Graph, givenKey: Column, added: readonly Column[], dro
   // Fields are named by position, since the side table may itself have a column called "row".
   const fields = values.map((column, at) => ({ ...column, name: `${at}_${column.name}` }));
   const rows = graph.storeRows("rows", [row, ...fields]);
-  const byKey = graph.stage("keys", { groupBy: [key] });
+  const byKey = graph.barrier("keys", { groupBy: [key] });
   const count = graph.cast(byKey.aggregate(numbers("count"), [row], countOfGroups), FLOAT64);
   const index = graph.storeRows("index", [byKey.carry(key), byKey.carry(row), count]);
   const repeats = index.result !== undefined && index.result.table!.rows < rows.result!.table!.rows;
@@ -71,14 +71,14 @@ function repeatRows(graph: Graph, first: Column, count: Column, unmatched: 0 | 1
     for (let row = 0; row < length; row++) copies.values[row] = valid?.[row] === 0 ? unmatched : values[row];
     return [copies];
   });
-  const stage = graph.stage("matches", { repeat });
-  const [row] = graph.mapRows([stage.carry(first), stage.copyNumbers()], [numbers("row")], (scope, vectors) => {
+  const barrier = graph.barrier("matches", { repeat });
+  const [row] = graph.mapRows([barrier.carry(first), barrier.copyNumbers()], [numbers("row")], (scope, vectors) => {
     const [starts, copies] = vectors.map((vector) => fixedOf(scope, vector));
     const rows = allocateFixed<Float64Array>(scope, FLOAT64, starts.length, starts.valid);
     for (let at = 0; at < starts.length; at++) rows.values[at] = starts.values[at] + copies.values[at];
     return [rows];
   });
-  return { carry: stage.carry, row };
+  return { carry: barrier.carry, row };
 }
 
 function dropUnmatched(graph: Graph, first: Column) {

@@ -14,13 +14,13 @@ import {
   type Vector,
 } from "@millrace/core";
 import * as z from "zod";
-import { changedKind, fittedTypeOf } from "../../binding/fitted-type.ts";
+import { changedKind, fittedTypeOf } from "../../graph/fitted-type.ts";
 import type { Graph } from "../../graph/graph.ts";
 import type { Column } from "../../graph/nodes.ts";
-import { defineOperator } from "../../operator.ts";
-import { isDecimal } from "../../options.ts";
+import type { Measure } from "../../graph/statistic.ts";
+import { defineOperator } from "../../spec/operator.ts";
+import { isDecimal } from "../../spec/options.ts";
 import { groupsOf } from "../../spec/selectors.ts";
-import type { Measure } from "../../statistics/statistic.ts";
 import { integerSumMeasure, momentsMeasure, rangeMeasure } from "./key-measures.ts";
 import { measurePerKey } from "./per-key.ts";
 import {

@@ -14,7 +14,7 @@ import {
   valuesOf,
   vectorOf,
 } from "@millrace/core";
-import { changedKind, fittedTypeOf } from "../../binding/fitted-type.ts";
+import { changedKind, fittedTypeOf } from "../../graph/fitted-type.ts";
 import type { Graph } from "../../graph/graph.ts";
 import type { Column } from "../../graph/nodes.ts";
 import { encodeTuples, requireScalars, tupleKey } from "../../statistics/tuples.ts";

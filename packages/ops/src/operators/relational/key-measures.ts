@@ -1,6 +1,6 @@
 // What JoinGroupby keeps for each key. A measure reads one input, and its cells are named after that position.
 import { type DataType, type Field, type FixedArray, type FixedVector, FLOAT64, INT32, INT64 } from "@millrace/core";
-import type { Measure } from "../../statistics/statistic.ts";
+import type { Measure } from "../../graph/statistic.ts";
 
 const cellsFor = (input: number, cells: Record<string, DataType>): Field[] =>
   Object.entries(cells).map(([name, type]) => ({ name: `${name}_${input}`, type }));

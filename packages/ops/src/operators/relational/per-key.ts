@@ -17,7 +17,7 @@ import { castValues, flatten, validityOf } from "@millrace/kernels";
 import * as z from "zod";
 import type { Graph } from "../../graph/graph.ts";
 import type { Column } from "../../graph/nodes.ts";
-import type { Measure, RowStatistic } from "../../statistics/statistic.ts";
+import type { Measure, RowStatistic } from "../../graph/statistic.ts";
 import { requireScalars, tupleKey } from "../../statistics/tuples.ts";
 
 /** The number of rows, then the measures' cells, each an array of one. */

@@ -18,8 +18,8 @@ import { flatten } from "@millrace/kernels";
 import * as z from "zod";
 import type { Graph } from "../../graph/graph.ts";
 import type { Column } from "../../graph/nodes.ts";
-import type { OperatorSpec } from "../../operator.ts";
-import { asNumbers } from "../../options.ts";
+import type { OperatorSpec } from "../../spec/operator.ts";
+import { asNumbers } from "../../spec/options.ts";
 import { requireScalars } from "../../statistics/tuples.ts";
 
 /** One item, or a list of distinct ones. */
@@ -73,7 +73,7 @@ export function sortableValues(scope: Scope, values: FlatVector): FlatVector {
   return bytesVector(BINARY, offsets, bytes, values.valid);
 }
 
-/** A scalar column as a key of a stage. */
+/** A scalar column as a key of a barrier. */
 export function sortKey(graph: Graph, column: Column): Column {
   requireScalars(column);
   return column.type.kind === "decimal" ? graph.mapElements(column, BINARY, sortableValues) : column;

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { defineOperator } from "../../operator.ts";
+import { defineOperator } from "../../spec/operator.ts";
 import { Directions, descendingKeys, listOf, Names, sortKey } from "./shared.ts";
 
 /** A stable sort of the whole dataset, with missing values last in either direction. */
@@ -9,7 +9,7 @@ export const sort = defineOperator({
   plan({ graph, columns, column, options }) {
     const keys = listOf(options.by).map((name) => sortKey(graph, column(name)));
     const descending = descendingKeys(options.ascending, keys.length);
-    const { carry } = graph.stage("rows", {
+    const { carry } = graph.barrier("rows", {
       orderBy: keys.map((key, at) => ({ column: key, descending: descending[at] })),
     });
     return { columns: columns.map(carry), carry };

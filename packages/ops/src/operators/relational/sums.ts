@@ -10,8 +10,8 @@ import {
   type Vector,
 } from "@millrace/core";
 import { address, kernelsOf, maskNaN, storageCode } from "@millrace/kernels";
+import type { Aggregate } from "../../graph/barrier.ts";
 import { oneGroup } from "../../graph/groups.ts";
-import type { Aggregate } from "../../graph/stage.ts";
 import { checkIntegerSum, fixedOf, infiniteValue } from "./shared.ts";
 
 interface Sums {

@@ -13,11 +13,11 @@ import { address, kernelsOf } from "@millrace/kernels";
 import * as z from "zod";
 import type { Graph } from "../../graph/graph.ts";
 import type { Column } from "../../graph/nodes.ts";
-import { defineOperator } from "../../operator.ts";
-import { FloatDtype, settingsFor } from "../../options.ts";
+import type { Measure } from "../../graph/statistic.ts";
+import { defineOperator } from "../../spec/operator.ts";
+import { FloatDtype, settingsFor } from "../../spec/options.ts";
 import { groupsOf } from "../../spec/selectors.ts";
 import { fitMoments } from "../../statistics/column-statistics.ts";
-import type { Measure } from "../../statistics/statistic.ts";
 import { measurePerKey } from "./per-key.ts";
 import { asScalarNumbers, fixedOf, listOf, Names } from "./shared.ts";
 

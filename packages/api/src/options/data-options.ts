@@ -1,0 +1,123 @@
+import { parseSize, quote, sumOf, usageError } from "@millrace/core";
+import type {
+  JobOptions,
+  ShuffleOptions,
+  SplitRule,
+  StreamOptions,
+  WriteOptions,
+  WriteSettings,
+} from "@millrace/engine";
+import { COMPRESSIONS } from "@millrace/formats";
+import { validate } from "@millrace/ops";
+import * as z from "zod";
+import { callback, JobOptionsSchema } from "./job-options.ts";
+
+const MOST_FILES = 100_000;
+const MOST_SPLITS = 100;
+const DEFAULT_BATCH_ROWS = 8192;
+
+export interface BatchOptions extends JobOptions, ShuffleOptions {
+  /** The rows of every batch but the last. 8,192 by default, or fewer if that many would pass 16 MiB. */
+  readonly size?: number;
+  /** Read only one of `count` parts, which are disjoint and together hold every row. */
+  readonly shard?: { readonly index: number; readonly count: number };
+  /** Leave out a last batch that has fewer than `size` rows. */
+  readonly dropLast?: boolean;
+  /** About the most that waits in scratch for the loop: `"512MiB"` by default. */
+  readonly prefetch?: number | string;
+}
+
+/** Names with their shares of the rows, beside `by` and `seed`, which are as `splitBy` and `seed` of `toParquet`. */
+export type SplitOptions<Name extends string> = {
+  readonly [Key in Name]: Key extends "by" ? string | readonly string[] : number;
+};
+
+const Columns = z.union([z.string(), z.array(z.string()).min(1)]).transform((names) => [names].flat());
+const Shares = z.record(z.string(), z.number().positive().max(1));
+const Shuffled = JobOptionsSchema.extend({
+  shuffle: z.union([z.boolean(), z.int()]).optional(),
+  seed: z.int().optional(),
+});
+
+const Write = Shuffled.extend({
+  overwrite: z.boolean().optional(),
+  compression: z.enum(COMPRESSIONS).optional(),
+  files: z.int().min(1).max(MOST_FILES).optional(),
+  partitionBy: Columns.optional(),
+  split: Shares.optional(),
+  splitBy: Columns.optional(),
+  beforePublish: callback<WriteOptions["beforePublish"]>().optional(),
+});
+
+const Batches = Shuffled.extend({
+  size: z
+    .int()
+    .min(1)
+    .max(2 ** 30)
+    .optional(),
+  shard: z
+    .strictObject({ index: z.int().min(0), count: z.int().min(1) })
+    .refine(({ index, count }) => index < count, "index counts from 0, so it must be less than count")
+    .optional(),
+  dropLast: z.boolean().optional(),
+  prefetch: z.union([z.number().positive(), z.string()]).optional(),
+});
+
+const Split = z.object({ by: Columns.optional(), seed: z.int().optional() }).catchall(Shares.valueType);
+
+function splitRule(shares: Readonly<Record<string, number>>, by: readonly string[] = [], seed = 0): SplitRule {
+  const parts = Object.entries(shares);
+  const total = sumOf(parts, ([, share]) => share);
+  if (Math.abs(total - 1) > 1e-6)
+    throw usageError(`The shares of the split add up to ${Number(total.toFixed(6))}. Make them add up to 1.`);
+  if (parts.length > MOST_SPLITS)
+    throw usageError(`There are ${parts.length} splits, past the limit of ${MOST_SPLITS}.`);
+  const unfit = parts.find(([name]) => !/^[\p{L}\d][\p{L}\w.-]{0,63}$/u.test(name));
+  if (unfit)
+    throw usageError(
+      `${quote(unfit[0])} cannot name a split. Start with a letter or digit, and add only those, "_", "-" and ".".`,
+    );
+  return { parts, by, seed };
+}
+
+function shuffleSeed({ shuffle, seed }: ShuffleOptions, seedsSplit = false): number | undefined {
+  if (seed !== undefined && !seedsSplit && typeof shuffle !== "boolean")
+    throw usageError(
+      shuffle === undefined
+        ? "seed has no effect without shuffle or split. Add one, or leave it out."
+        : "shuffle and seed both give a seed. Leave one out.",
+    );
+  return typeof shuffle === "number" ? shuffle : shuffle ? (seed ?? 0) : undefined;
+}
+
+export function writeSettings(given: object): WriteSettings {
+  const options = validate(Write, given, "The options of toParquet");
+  const { shuffle, seed, files, partitionBy, split, splitBy, ...rest } = options;
+  if (splitBy && !split) throw usageError("splitBy needs split, which names the parts and their shares.");
+  const rule = split && splitRule(split, splitBy, seed);
+  return { ...rest, layout: { shuffle: shuffleSeed(options, !!split), files, partitionBy, split: rule } };
+}
+
+export interface BatchSettings extends StreamOptions {
+  readonly size: number;
+  /** A batch also ends when it has about this many bytes. */
+  readonly mostBytes: number;
+  readonly dropLast?: boolean;
+}
+
+export function batchSettings(given: object): BatchSettings {
+  const options = validate(Batches, given, "The options of batches");
+  const { size, seed, prefetch, ...rest } = options;
+  return {
+    ...rest,
+    size: size ?? DEFAULT_BATCH_ROWS,
+    mostBytes: size === undefined && !rest.dropLast ? 16 * 2 ** 20 : Number.POSITIVE_INFINITY,
+    shuffle: shuffleSeed(options),
+    prefetchBytes: prefetch === undefined ? undefined : Math.max(1, parseSize(prefetch, "prefetch")),
+  };
+}
+
+export function splitSettings(given: object): SplitRule {
+  const { by, seed, ...shares } = validate(Split, given, "The options of split");
+  return splitRule(shares, by, seed);
+}

@@ -1,0 +1,53 @@
+import { formatCount, formatSize, printable } from "@millrace/core";
+import type { Report } from "@millrace/engine";
+
+export const counted = (count: number, noun: string): string =>
+  `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/** Progress and messages go to stderr, which leaves stdout for results. */
+export function printMessage(text: string): void {
+  process.stderr.write(`${printable(text)}\n`);
+}
+
+export function printResult(text: string): void {
+  process.stdout.write(`${printable(text)}\n`);
+}
+
+export function printJson(value: unknown): void {
+  process.stdout.write(
+    `${JSON.stringify(value, (_key, item: unknown) => (typeof item === "bigint" ? String(item) : item), 2)}\n`,
+  );
+}
+
+/** Columns of text, padded to line up. */
+export function formatTable(rows: readonly (readonly string[])[]): string {
+  const widths = rows[0].map((_, at) => rows.reduce((widest, row) => Math.max(widest, row[at].length), 0));
+  return rows
+    .map((row) =>
+      row
+        .map((cell, at) => cell.padEnd(widths[at]))
+        .join("  ")
+        .trimEnd(),
+    )
+    .join("\n");
+}
+
+/** Ends a job's output. `done` says what was done, such as "Wrote". */
+export function printReport(report: Report, done: string, json: boolean | undefined): void {
+  for (const warning of report.warnings) printMessage(`warning: ${warning}`);
+  const { rows, seconds, peakMemoryBytes, spilledBytes, tasks, device } = report;
+  const notes = [
+    `peak memory ${formatSize(peakMemoryBytes)}`,
+    ...(spilledBytes > 0 ? [`${formatSize(spilledBytes)} spilled`] : []),
+    ...(tasks.reused > 0 ? [`${tasks.reused} of ${tasks.total} tasks reused`] : []),
+    ...(device.kind === "gpu" ? [`on ${device.name}`] : []),
+  ];
+  printMessage(`${done} ${counted(rows, "row")} in ${seconds.toFixed(2)} s (${notes.join(", ")}).`);
+  if (report.targetEncoding) {
+    const { outOfFoldRows, allFoldsRows } = report.targetEncoding;
+    printMessage(
+      `TargetEncoding: ${formatCount(outOfFoldRows)} rows of the fit's files out of fold, ${formatCount(allFoldsRows)} other rows with all folds.`,
+    );
+  }
+  if (json) printJson(report);
+}

@@ -1,0 +1,214 @@
+import {
+  type FlatVector,
+  formatSize,
+  locate,
+  MemoryError,
+  MiB,
+  type Scope,
+  sumOf,
+  type Vector,
+  vectorBytes,
+  vectorOf,
+} from "@millrace/core";
+import { compareValues, concat, dropMissing, slice } from "@millrace/kernels";
+import { type Aggregate, type BarrierPlan, oneGroup, type PlannedField } from "@millrace/ops";
+import { RowBuffer } from "../../exchange/row-buffer.ts";
+import type { SpillContext } from "../../exchange/runs.ts";
+import { Sorter } from "../../exchange/sorter.ts";
+
+/** A list is held several times over on its way into a file, and again by whatever reads it. */
+const CELL_SHARE = 1 / 16;
+
+type InPieces = NonNullable<Aggregate["inPieces"]>;
+
+const asOneGroup = (scope: Scope, { compute }: Aggregate, inputs: readonly Vector[]): Vector =>
+  compute(scope, inputs, oneGroup(scope, inputs[0]));
+
+const piecesOf = (aggregate: Aggregate): InPieces =>
+  aggregate.inPieces ?? {
+    shrink: (scope, inputs) => [asOneGroup(scope, aggregate, inputs)],
+    finish: (scope, kept) => asOneGroup(scope, aggregate, kept),
+  };
+
+interface Folding {
+  readonly field: PlannedField;
+  readonly pieces: InPieces;
+  readonly kept: RowBuffer;
+}
+
+/** A group that is too large to hold, taken a piece at a time. */
+class LargeGroup {
+  readonly #context: SpillContext;
+  readonly #plan: BarrierPlan;
+  readonly #foldings: readonly Folding[];
+  /** By input, for the aggregates that need its values in order. */
+  readonly #sorted = new Map<number, { sorter: Sorter; total: number }>();
+  #rows = 0;
+
+  constructor(context: SpillContext, plan: BarrierPlan) {
+    const { arena, tuning } = context;
+    this.#context = context;
+    this.#plan = plan;
+    this.#foldings = plan.fields.map((field) => ({
+      field,
+      pieces: piecesOf(field.aggregate!),
+      kept: new RowBuffer(arena, plan.placeOf(field.name)),
+    }));
+    const inputs = new Set(this.#foldings.flatMap(({ field, pieces }) => (pieces.sorted ? field.inputs[0] : [])));
+    for (const input of inputs) {
+      const layout = { types: [plan.inputs[input].type], keys: [{ column: 0 }] };
+      const budget = tuning.tableBytes ?? arena.capacity / 6 / inputs.size;
+      this.#sorted.set(input, { sorter: new Sorter(context, plan.barrier.label, layout, budget), total: 0 });
+    }
+  }
+
+  async add(scope: Scope, columns: readonly Vector[]): Promise<void> {
+    this.#rows += columns[0].length;
+    for (const folding of this.#foldings)
+      if (!folding.pieces.sorted)
+        this.#keep(
+          scope,
+          folding,
+          folding.field.inputs.map((at) => columns[at]),
+        );
+    for (const [input, values] of this.#sorted) {
+      const present = dropMissing(scope, columns[input] as FlatVector);
+      values.total += present.length;
+      await values.sorter.append([present]);
+    }
+  }
+
+  async finish(scope: Scope): Promise<Vector[]> {
+    using pieceScope = scope.fork();
+    for (const [input, { sorter, total }] of this.#sorted) {
+      const foldings = this.#foldings.filter(({ field, pieces }) => pieces.sorted && field.inputs[0] === input);
+      const none = [vectorOf(scope, this.#plan.inputs[input].type, [])];
+      let start = 0;
+      for await (const { columns } of total > 0 ? sorter.sorted() : [{ columns: none }]) {
+        for (const folding of foldings) this.#keep(pieceScope, folding, columns, { start, total });
+        start += columns[0].length;
+        pieceScope.reset();
+      }
+    }
+    return this.#foldings.map(({ field, pieces, kept }) =>
+      this.#located(field, () => pieces.finish(scope, kept.drain(scope))),
+    );
+  }
+
+  async close(): Promise<void> {
+    for (const { kept } of this.#foldings) kept[Symbol.dispose]();
+    for (const { sorter } of this.#sorted.values()) await sorter[Symbol.asyncDispose]();
+  }
+
+  #keep(
+    scope: Scope,
+    { field, pieces, kept }: Folding,
+    inputs: readonly Vector[],
+    place = { start: 0, total: 0 },
+  ): void {
+    kept.append(this.#located(field, () => pieces.shrink(scope, inputs, place)));
+    const most = CELL_SHARE * this.#context.arena.capacity;
+    if (kept.bytes <= most) return;
+    throw new MemoryError(
+      `${this.#plan.placeOf(field.name)}: one group has ${this.#rows} rows or more, and its list passes the ` +
+        `${formatSize(most)} that one cell may take. Filter that key out, or raise the memory limit.`,
+      (2 * kept.bytes) / CELL_SHARE,
+    );
+  }
+
+  #located<T>(field: PlannedField, work: () => T): T {
+    try {
+      return work();
+    } catch (error) {
+      throw locate(error, this.#plan.placeOf(field.name));
+    }
+  }
+}
+
+/** The last group so far, which the next batch may continue. */
+class OpenGroup implements AsyncDisposable {
+  readonly #context: SpillContext;
+  readonly #plan: BarrierPlan;
+  readonly #scope: Scope;
+  readonly #rows: RowBuffer;
+  #key: readonly Vector[] = [];
+  #bytes = 0;
+  #large: LargeGroup | undefined;
+
+  constructor(context: SpillContext, plan: BarrierPlan) {
+    this.#context = context;
+    this.#plan = plan;
+    this.#scope = context.arena.open(plan.barrier.label);
+    this.#rows = new RowBuffer(context.arena, plan.barrier.label);
+  }
+
+  get isEmpty(): boolean {
+    return this.#key.length === 0;
+  }
+
+  isContinuedBy(columns: readonly Vector[]): boolean {
+    const differs = (part: Vector, at: number) =>
+      compareValues(part as FlatVector, 0, columns[this.#plan.keys[at].column] as FlatVector, 0) !== 0;
+    return !this.isEmpty && !this.#key.some(differs);
+  }
+
+  async add(scope: Scope, columns: readonly Vector[]): Promise<void> {
+    const { keys, barrier } = this.#plan;
+    if (this.isEmpty)
+      this.#key = keys
+        .slice(0, barrier.groupKeys)
+        .map(({ column }) => concat(this.#scope, [slice(scope, columns[column], 0, 1)]));
+    if (this.#large) return this.#large.add(scope, columns);
+    this.#rows.append(columns);
+    this.#bytes += sumOf(columns, vectorBytes);
+    if (this.#bytes <= (this.#context.tuning.tableBytes ?? MiB / 2)) return;
+    this.#large = new LargeGroup(this.#context, this.#plan);
+    await this.#large.add(scope, this.#rows.drain(scope));
+  }
+
+  /** The group's one row. It is then empty again. */
+  async finish(scope: Scope): Promise<Vector[]> {
+    const bounds = scope.copy(Int32Array, Int32Array.of(0, this.#rows.rows));
+    const row = this.#large
+      ? await this.#large.finish(scope)
+      : this.#plan.aggregate(scope, this.#rows.drain(scope), bounds);
+    await this.#large?.close();
+    this.#scope.reset();
+    [this.#key, this.#bytes, this.#large] = [[], 0, undefined];
+    return row;
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#scope[Symbol.dispose]();
+    this.#rows[Symbol.dispose]();
+    await this.#large?.close();
+  }
+}
+
+/** Turns sorted rows into one for each group, whatever its size. */
+export async function* aggregateGroups(
+  context: SpillContext,
+  plan: BarrierPlan,
+  sorted: AsyncIterable<readonly Vector[]>,
+): AsyncGenerator<readonly Vector[]> {
+  using scope = context.arena.open(plan.barrier.label);
+  await using open = new OpenGroup(context, plan);
+  for await (const columns of sorted) {
+    const part = (start: number, end: number) => columns.map((column) => slice(scope, column, start, end));
+    let bounds = plan.bounds(scope, columns);
+    if (open.isContinuedBy(columns)) {
+      await open.add(scope, part(0, bounds[1]));
+      bounds = bounds.subarray(1);
+    }
+    if (bounds.length > 1) {
+      const [first, last] = [bounds[0], bounds.at(-2)!];
+      if (!open.isEmpty) yield await open.finish(scope);
+      const whole = bounds.subarray(0, -1);
+      for (let at = 0; at < whole.length; at++) whole[at] -= first;
+      if (last > first) yield plan.aggregate(scope, part(first, last), whole);
+      await open.add(scope, part(last, columns[0].length));
+    }
+    scope.reset();
+  }
+  if (!open.isEmpty) yield await open.finish(scope);
+}

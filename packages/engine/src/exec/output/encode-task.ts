@@ -1,0 +1,155 @@
+import type { Field } from "@millrace/core";
+import {
+  CODEC,
+  type Codec,
+  ColumnsWriter,
+  type Compression,
+  loadCodec,
+  ParquetFileWriter,
+  RowsWriter,
+} from "@millrace/formats";
+import type { Slot } from "@millrace/ops";
+import { writeObject } from "@millrace/storage";
+import type { TaskContext, TaskType } from "../../runtime/task.ts";
+import { rowsOf, type Slice, type StoredFile } from "../../table/stored-table.ts";
+import { type LaneBatches, LaneReader } from "../pipeline/lane-reader.ts";
+import { lookupBudget } from "../table-cache.ts";
+import { type Piece, PieceCopier } from "./pieces.ts";
+
+/** The input rows of one output row group. */
+export type Group = readonly Slice[];
+
+interface EncodedFile {
+  /** With none it is a piece: it goes to scratch, and has only the columns of the task's lanes. */
+  readonly uri?: string;
+  readonly groups: readonly Group[];
+  /** They hold the columns that the task's lanes do not. */
+  readonly pieces?: readonly Piece[];
+}
+
+export interface EncodeInput {
+  readonly workflow: string;
+  /**
+   * Positions among the workflow's outputs, ascending. Each lane's columns are computed together, one lane after
+   * another. For a whole file, each lane must end before the next begins.
+   */
+  readonly lanes: readonly (readonly number[])[];
+  readonly files: readonly EncodedFile[];
+  readonly compression: Compression;
+}
+
+interface Lane {
+  readonly slots: readonly Slot[];
+  /** Positions among the file's fields. */
+  readonly columns: readonly number[];
+}
+
+const slicesIn = (files: readonly EncodedFile[]): Slice[] => files.flatMap(({ groups }) => groups.flat());
+
+class Encoder {
+  readonly #context: TaskContext;
+  readonly #reader: LaneReader;
+  readonly #lanes: readonly Lane[];
+  readonly #codec: Codec;
+  /** A task with one lane reads on from group to group, so that a huge input row group is opened once. */
+  readonly #onlyLane: LaneBatches | undefined;
+
+  constructor(
+    context: TaskContext,
+    reader: LaneReader,
+    lanes: readonly Lane[],
+    files: readonly EncodedFile[],
+    codec: Codec,
+  ) {
+    this.#context = context;
+    this.#reader = reader;
+    this.#lanes = lanes;
+    this.#codec = codec;
+    const isAlone = lanes.length === 1 && files.every(({ pieces }) => !pieces?.length);
+    this.#onlyLane = isAlone ? reader.read(lanes[0].slots, slicesIn(files)) : undefined;
+  }
+
+  async write(file: ParquetFileWriter, { uri, groups, pieces = [] }: EncodedFile): Promise<void> {
+    for (const group of groups)
+      await (uri && this.#onlyLane ? this.#writeRows(file, group) : this.#writeGroup(file, group, pieces));
+    await file.finish();
+  }
+
+  /** Exactly one row group, as joining with other columns requires. */
+  async #writeGroup(file: ParquetFileWriter, group: Group, pieces: readonly Piece[]): Promise<void> {
+    const copier = new PieceCopier(this.#context, pieces, file);
+    for (const lane of this.#lanes) {
+      await copier.copyUpTo(lane.columns[0]);
+      using writer = new ColumnsWriter(this.#context.arena, file, lane.columns, this.#codec);
+      const batches = this.#onlyLane ?? this.#reader.read(lane.slots, group);
+      try {
+        await this.#pour(batches, group, writer);
+      } finally {
+        if (!this.#onlyLane) await batches.return();
+      }
+      await writer.finish((column) => copier.copyUpTo(column));
+    }
+    await copier.copyUpTo(file.fields.length);
+    this.#context.advance(pieces.length > 0 ? rowsOf(group) : 0);
+    file.endGroup(rowsOf(group));
+  }
+
+  /** As many row groups as the rows need. Only whole rows can be filtered or multiplied, and they are one lane. */
+  async #writeRows(file: ParquetFileWriter, group: Group): Promise<void> {
+    const { arena } = this.#context;
+    using writer = new RowsWriter(arena, file, this.#codec, arena.freeBytes / 3);
+    await this.#pour(this.#onlyLane!, group, writer);
+    await writer.endGroup();
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.#onlyLane?.return();
+  }
+
+  async #pour(batches: LaneBatches, group: Group, writer: Pick<RowsWriter, "append">): Promise<void> {
+    for (let left = rowsOf(group); left > 0; ) {
+      const { value } = await batches.next();
+      await writer.append(value!.columns);
+      left -= value!.inputRows;
+      this.#context.advance(value!.inputRows * value!.columns.length);
+    }
+  }
+}
+
+/** Transforms some columns of some rows, and writes them as Parquet. */
+export const encodeTask: TaskType<EncodeInput, StoredFile[]> = {
+  kind: "encode",
+  async run(input, context) {
+    const workflow = await context.workflow(input.workflow);
+    const { outputs } = workflow.program;
+    const chosen = input.files[0].uri ? [...outputs.keys()] : input.lanes.flat();
+    const fields: Field[] = chosen.map((output) => outputs[output]);
+    const columnOf = new Map(chosen.map((output, at) => [output, at]));
+    const lanes = input.lanes.map((lane) => ({
+      slots: lane.map((output) => outputs[output].slot),
+      columns: lane.map((output) => columnOf.get(output)!),
+    }));
+    const budget = lookupBudget(context.arena.capacity, context.tuning);
+    await using reader = await LaneReader.open(
+      context,
+      workflow,
+      lanes.flatMap(({ slots }) => slots),
+      slicesIn(input.files),
+      budget,
+    );
+    await using encoder = new Encoder(context, reader, lanes, input.files, await loadCodec(CODEC[input.compression]));
+
+    const written: StoredFile[] = [];
+    for (const planned of input.files) {
+      let groupRows: readonly number[] = [];
+      const ref = await writeObject(context.store, planned.uri ?? context.newUri(), async (sink) => {
+        const file = new ParquetFileWriter(sink, fields);
+        await encoder.write(file, planned);
+        groupRows = file.groupRows;
+      });
+      context.keep(ref);
+      written.push({ ref, groupRows });
+    }
+    return written;
+  },
+};

@@ -1,0 +1,192 @@
+// Looking keys up in a table that does not fit. The table and the task's keys are split into the same parts by
+// hash. Each part is resolved by itself, in the keys' order, so replaying the rows finds every answer at the
+// head of its part. That costs one more pass over the keys, however many parts there are.
+
+import {
+  type FixedVector,
+  type FlatVector,
+  fixedVector,
+  INT32,
+  KiB,
+  listVector,
+  type Scope,
+  type Vector,
+} from "@millrace/core";
+import { concat, flatten, gather, hashValues, repeat, sequence, sortOrder, take } from "@millrace/kernels";
+import { type Finder, keysFor, type Match, ResidentTable, type TableUse } from "@millrace/ops";
+import { Partitioner } from "../../exchange/partitioner.ts";
+import { RunCursor } from "../../exchange/run-cursor.ts";
+import { type Run, readRun, removeRuns, SpillWriter } from "../../exchange/runs.ts";
+import type { TableLocations } from "../../runtime/loaded-workflow.ts";
+import type { TaskContext } from "../../runtime/task.ts";
+import { readTable } from "../table-cache.ts";
+import type { LaneBatches } from "./lane-reader.ts";
+
+const MOST_PARTS = 4096;
+const ANSWER_BLOCK_BYTES = 16 * KiB;
+
+/** The scalars or list elements, with any dictionary spelt out. */
+const elementsOf = (scope: Scope, vector: Vector): FlatVector =>
+  vector.layout === "list" ? elementsOf(scope, vector.elements) : (flatten(scope, vector) as FlatVector);
+
+const withElements = (vector: Vector, elements: FlatVector): Vector =>
+  vector.layout === "list"
+    ? listVector(vector.type, vector.offsets, withElements(vector.elements, elements), vector.valid)
+    : elements;
+
+function partsOf(scope: Scope, keys: FlatVector, count: number): Int32Array {
+  const hashes = hashValues(scope, keys);
+  const parts = scope.allocate(Int32Array, keys.length);
+  for (let row = 0; row < parts.length; row++) parts[row] = (hashes[row] >>> 1) % count;
+  return parts;
+}
+
+const numbersOf = (vector: Vector): Int32Array => (vector as FixedVector<Int32Array>).values;
+
+export class SpilledLookup {
+  readonly #context: TaskContext;
+  readonly #use: TableUse;
+  readonly #answers: readonly Run[];
+  #cursors: RunCursor[] = [];
+  #current: Match | undefined;
+
+  constructor(context: TaskContext, use: TableUse, answers: readonly Run[]) {
+    this.#context = context;
+    this.#use = use;
+    this.#answers = answers;
+  }
+
+  readonly find: Finder = () => this.#current!;
+
+  /** Fetches the answers for the next batch of keys, then runs the step, which gets them from `find`. */
+  async answer(
+    scope: Scope,
+    vector: Vector,
+    run: (inputs: readonly Vector[]) => readonly Vector[],
+  ): Promise<readonly Vector[]> {
+    const keys = elementsOf(scope, vector);
+    const parts = partsOf(scope, keysFor(scope, this.#use, keys), this.#answers.length);
+    const counts = scope.zeros(Int32Array, this.#answers.length);
+    for (let row = 0; row < parts.length; row++) counts[parts[row]]++;
+    const pieces: (readonly Vector[])[] = [answerTypes(this.#use).map((type) => repeat(scope, type, null, 0))];
+    for (const [part, count] of counts.entries()) pieces.push(...(await this.#cursors[part].take(scope, count)));
+    const byPart = sortOrder(scope, [{ values: fixedVector(INT32, parts) }]);
+    const positions = scope.allocate(Int32Array, parts.length);
+    for (let at = 0; at < byPart.length; at++) positions[byPart[at]] = at;
+    const [rows, ...values] = pieces[0].map((_, at) =>
+      take(
+        scope,
+        concat(
+          scope,
+          pieces.map((piece) => piece[at]),
+        ),
+        positions,
+      ),
+    );
+    this.#current = { rows: numbersOf(rows), values };
+    return run([withElements(vector, keys)]);
+  }
+
+  async rewind(): Promise<void> {
+    await this.#close();
+    this.#cursors = await RunCursor.openAll(this.#context, this.#answers, answerTypes(this.#use));
+  }
+
+  async remove(): Promise<void> {
+    await this.#close();
+    await removeRuns(this.#context, this.#answers);
+  }
+
+  async #close(): Promise<void> {
+    for (const cursor of this.#cursors.splice(0)) await cursor.close();
+  }
+}
+
+const valueTypes = ({ table, values }: TableUse) =>
+  values.map((name) => table.fields.find((field) => field.name === name)!.type);
+const answerTypes = (use: TableUse) => [INT32, ...valueTypes(use)];
+
+async function splitTable(
+  context: TaskContext,
+  use: TableUse,
+  locations: TableLocations,
+  parts: number,
+  budget: number,
+): Promise<Run[]> {
+  await using partitioner = await Partitioner.open(context, parts, budget);
+  using scope = context.arena.open("splitting a table");
+  for await (const { columns, rows, ordinal } of readTable(context.scanner, use, locations)) {
+    const keys = elementsOf(scope, columns[0]);
+    await partitioner.append(partsOf(scope, keys, parts), [
+      fixedVector(INT32, sequence(scope, rows, ordinal)),
+      keys,
+      ...columns.slice(1),
+    ]);
+    scope.reset();
+  }
+  return await partitioner.finish();
+}
+
+async function splitKeys(
+  context: TaskContext,
+  use: TableUse,
+  batches: LaneBatches,
+  parts: number,
+  budget: number,
+): Promise<Run[]> {
+  await using partitioner = await Partitioner.open(context, parts, budget);
+  for await (const { scope, columns } of batches) {
+    const keys = keysFor(scope, use, elementsOf(scope, columns[0]));
+    await partitioner.append(partsOf(scope, keys, parts), [keys]);
+  }
+  return await partitioner.finish();
+}
+
+async function resolvePart(
+  context: TaskContext,
+  use: TableUse,
+  entries: Run,
+  keys: Run,
+  writer: SpillWriter,
+  part: number,
+): Promise<void> {
+  const keyType = use.table.fields[0].type;
+  using table = new ResidentTable(context.arena, use, (1.05 * entries.rows) / use.table.rows);
+  using held = context.arena.open("part of a table");
+  using scope = held.fork();
+  // Each entry's row in the whole table, after a first slot that answers "not found".
+  const rowOf = held.allocate(Int32Array, entries.rows + 1).fill(-1);
+  for await (const { columns } of readRun(context, entries, [INT32, keyType, ...valueTypes(use)])) {
+    rowOf.set(numbersOf(columns[0]), table.rows + 1);
+    table.append(scope, columns.slice(1));
+    scope.reset();
+  }
+  for await (const { columns } of readRun(context, keys, [keyType])) {
+    const { rows, values } = table.find(scope, columns[0] as FlatVector);
+    await writer.append(
+      part,
+      [fixedVector(INT32, gather(scope, rowOf.subarray(1), rows)), ...values],
+      ANSWER_BLOCK_BYTES,
+    );
+    scope.reset();
+  }
+}
+
+/** Resolves every key of `batches`, with about `budget` bytes of the table in memory at a time. */
+export async function resolveByParts(
+  context: TaskContext,
+  use: TableUse,
+  locations: TableLocations,
+  batches: LaneBatches,
+  budget: number,
+): Promise<SpilledLookup> {
+  const parts = Math.min(MOST_PARTS, Math.ceil((1.5 * ResidentTable.bytesFor(use) + 4 * use.table.rows) / budget));
+  const entries = await splitTable(context, use, locations, parts, budget);
+  const keys = await splitKeys(context, use, batches, parts, budget);
+  await using writer = await SpillWriter.open(context);
+  for (let part = 0; part < parts; part++) {
+    if (keys[part].rows > 0) await resolvePart(context, use, entries[part], keys[part], writer, part);
+  }
+  await removeRuns(context, [...entries, ...keys]);
+  return new SpilledLookup(context, use, await writer.finish(parts));
+}

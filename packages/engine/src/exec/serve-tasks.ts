@@ -1,0 +1,72 @@
+import { parentPort } from "node:worker_threads";
+import { errorToData } from "@millrace/core";
+import { createArena } from "@millrace/kernels";
+import type { Registry } from "@millrace/ops";
+import { storage } from "@millrace/storage";
+import { confineStorage } from "../runtime/guarded-store.ts";
+import { HeapKeeper } from "../runtime/heap.ts";
+import { openDevice } from "../runtime/open-device.ts";
+import { loadRegistry } from "../runtime/plugins.ts";
+import type { Task, TaskType } from "../runtime/task.ts";
+import type { ThreadMessage, ThreadSetup } from "../runtime/threads/messages.ts";
+import { TaskRunner } from "./task-runner.ts";
+
+const PROGRESS_MILLISECONDS = 200;
+
+const post = (message: ThreadMessage) => parentPort!.postMessage(message);
+
+let heap: HeapKeeper | undefined;
+
+/** What a thread can do. The packages above the engine add to it. */
+export interface Capabilities {
+  readonly tasks: readonly TaskType<never, unknown>[];
+  /** Adds the operators that jobs put into a workflow by themselves. */
+  extendRegistry(registry: Registry): Registry;
+}
+
+async function start(
+  { id, arenaBytes, device, plugins, allow }: ThreadSetup,
+  { tasks, extendRegistry }: Capabilities,
+): Promise<TaskRunner> {
+  if (allow) confineStorage(allow);
+  const arena = createArena(arenaBytes);
+  // Made after the arena, which it would otherwise count as garbage.
+  heap = new HeapKeeper(arenaBytes);
+  return new TaskRunner(
+    id,
+    storage,
+    arena,
+    await openDevice(device),
+    extendRegistry(await loadRegistry(plugins)),
+    tasks,
+  );
+}
+
+async function perform(starting: Promise<TaskRunner>, task: Task): Promise<void> {
+  let progress = 0;
+  let reportedAt = Date.now();
+  const advance = (amount: number) => {
+    heap?.check();
+    progress += amount;
+    if (Date.now() - reportedAt < PROGRESS_MILLISECONDS) return;
+    reportedAt = Date.now();
+    post({ progress });
+  };
+  try {
+    const runner = await starting;
+    post({ outcome: await runner.run(task, advance) });
+    heap?.check();
+  } catch (error) {
+    post({ error: errorToData(error) });
+  }
+}
+
+/** Runs the tasks that this worker thread is sent. */
+export function serveTasks(capabilities: Capabilities): void {
+  parentPort!.once("message", (setup: ThreadSetup) => {
+    // It gets ready while the job is being planned. A failure is reported as that of the first task.
+    const starting = start(setup, capabilities);
+    starting.catch(() => {});
+    parentPort!.on("message", (task: Task) => perform(starting, task));
+  });
+}

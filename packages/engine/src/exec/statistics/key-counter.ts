@@ -1,0 +1,97 @@
+import { type FlatVector, quote, type Scope, sumOf } from "@millrace/core";
+import { address, KEY_STEP, kernelsOf, slice, type Weighted } from "@millrace/kernels";
+import type { KeyedRequest } from "@millrace/ops";
+import { sortedBatches } from "../../exchange/row-buffer.ts";
+import { type Run, type SpillContext, SpillWriter } from "../../exchange/runs.ts";
+import { KeyCounts } from "./key-counts.ts";
+
+/** One task's share of a keyed statistic: runs of partial counts, each sorted by key. */
+export interface KeyedPartial {
+  readonly runs: readonly Run[];
+  readonly valueCount: number;
+  readonly missingCount: number;
+}
+
+export class KeyCounter {
+  readonly request: KeyedRequest;
+  counts: KeyCounts;
+  readonly runs: Run[] = [];
+  valueCount = 0;
+  missingCount = 0;
+
+  constructor(context: SpillContext, request: KeyedRequest) {
+    this.request = request;
+    this.counts = new KeyCounts(context.arena, `the counts of ${quote(request.name)}`, request.statistic);
+  }
+}
+
+/** A task's counters, which share a budget. When one cannot grow, the largest spills. */
+export class KeyCounters implements Disposable {
+  readonly all: KeyCounter[] = [];
+  readonly #context: SpillContext;
+  readonly #budget: number;
+  #bytes = 0;
+
+  constructor(context: SpillContext, budget: number) {
+    this.#context = context;
+    this.#budget = budget;
+  }
+
+  open(request: KeyedRequest): KeyCounter {
+    const counter = new KeyCounter(this.#context, request);
+    this.all.push(counter);
+    this.#bytes += counter.counts.bytes;
+    return counter;
+  }
+
+  async add(counter: KeyCounter, owner: Scope, keys: Weighted, inputs: readonly FlatVector[] = []): Promise<void> {
+    const { values, weights } = keys;
+    using scope = owner.fork();
+    let missing = 0;
+    for (let done = 0; done < values.length; ) {
+      const rest = (vector: FlatVector) => slice(scope, vector, done, values.length);
+      const left = { values: rest(values), weights: weights?.subarray(done) ?? null };
+      // Weighted keys are a dictionary's entries, which are distinct. Plain rows may be mostly repeats.
+      const newKeys = weights ? left.values.length : Math.min(left.values.length, 8 * KEY_STEP);
+      while (!this.#makeRoom(counter, left.values, newKeys)) await this.spill([this.#largest(counter)]);
+      const added = counter.counts.add(scope, left, inputs.map(rest));
+      done += added.rows;
+      missing += added.missing;
+      scope.reset();
+    }
+    const rows = weights ? kernelsOf(scope).sumWeights(address(scope, weights), weights.length) : values.length;
+    counter.missingCount += missing;
+    counter.valueCount += rows - missing;
+  }
+
+  /** Writes what the counters hold to one object, as a run each, and empties them. */
+  async spill(counters: readonly KeyCounter[]): Promise<void> {
+    const held = counters.filter(({ counts }) => counts.size > 0);
+    if (held.length === 0) return;
+    using scope = this.#context.arena.open("sorting counts");
+    await using writer = await SpillWriter.open(this.#context);
+    for (const [index, counter] of held.entries()) {
+      using counts = counter.counts;
+      for (const { columns } of sortedBatches(scope, counts.seal(), [{ column: 0 }]))
+        await writer.append(index, columns);
+      counter.counts = new KeyCounter(this.#context, counter.request).counts;
+    }
+    for (const [index, run] of (await writer.finish(held.length)).entries()) held[index].runs.push(run);
+    this.#bytes = sumOf(this.all, ({ counts }) => counts.bytes);
+  }
+
+  [Symbol.dispose](): void {
+    for (const { counts } of this.all) counts[Symbol.dispose]();
+  }
+
+  #largest(wanting: KeyCounter): KeyCounter {
+    return this.all.reduce((a, b) => (b.counts.size > 0 && b.counts.bytes > a.counts.bytes ? b : a), wanting);
+  }
+
+  #makeRoom({ counts }: KeyCounter, keys: FlatVector, newKeys: number): boolean {
+    const others = this.#bytes - counts.bytes;
+    const fits = counts.makeRoom(keys, newKeys, this.#budget - others);
+    this.#bytes = others + counts.bytes;
+    return fits;
+  }
+}

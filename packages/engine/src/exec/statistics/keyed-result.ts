@@ -1,0 +1,109 @@
+import { type FixedVector, type FlatVector, INT64, type Scope, type Vector } from "@millrace/core";
+import type { Batch } from "@millrace/formats";
+import { address, kernelsOf, rankOrder, slice } from "@millrace/kernels";
+import type { KeyedRequest, KeyedState } from "@millrace/ops";
+import { inOrder, type OrderBy, sortedBatches } from "../../exchange/row-buffer.ts";
+import type { Batches } from "../../exchange/runs.ts";
+import { Sorter } from "../../exchange/sorter.ts";
+import type { TableLocations } from "../../runtime/loaded-workflow.ts";
+import type { Tuning } from "../../runtime/settings.ts";
+import type { TaskContext } from "../../runtime/task.ts";
+import { countTypes } from "./key-counts.ts";
+import { countsAsIntegers, writeTable } from "./table-writer.ts";
+
+const BY_KEY: OrderBy = { column: 0 };
+const BY_COUNT: OrderBy = { column: 1, descending: true };
+
+export interface FinishedKeys {
+  readonly state: KeyedState;
+  /** Where the state's table is, if it has one. */
+  readonly locations?: TableLocations;
+}
+
+type Totals = Pick<KeyedState, "valueCount" | "missingCount">;
+
+/** The memory for counting or ranking. The rest of the arena covers growing, sorting and merging. */
+export const countBudget = (arenaBytes: number, tuning: Tuning): number => tuning.tableBytes ?? 0.4 * arenaBytes;
+
+const countsOf = (columns: readonly Vector[]) => (columns[1] as FixedVector<Float64Array>).values;
+
+/** How many of the first `most` counts reach `least`, and their total. They are in descending order. */
+function leadingCounts(scope: Scope, counts: Float64Array, most: number, least: number) {
+  let rows = Math.min(counts.length, most);
+  while (rows > 0 && counts[rows - 1] < least) rows--;
+  return { rows, total: kernelsOf(scope).sumCounts(address(scope, counts), rows) };
+}
+
+/** `batches` are in their final order. */
+async function finish(
+  context: TaskContext,
+  { name, statistic }: KeyedRequest,
+  totals: Totals,
+  batches: Batches,
+): Promise<FinishedKeys> {
+  const { result, keyType, measures } = statistic;
+  const { valueCount, missingCount } = totals;
+  using scope = context.arena.open("finishing counts");
+  if (result.kind === "fold") {
+    const fold = result.start(valueCount);
+    for await (const { columns } of batches) {
+      fold.add(scope, columns[0] as FlatVector, countsOf(columns));
+      scope.reset();
+    }
+    return { state: { valueCount, missingCount, leftOutCount: 0, folded: fold.finish() } };
+  }
+  const { limit, minCount } = result.kind === "ranked" ? result : { limit: Number.POSITIVE_INFINITY, minCount: 0 };
+  let leftOutCount = valueCount;
+  async function* kept(batchScope: Scope): AsyncGenerator<Batch> {
+    let room = limit;
+    for await (const batch of batches) {
+      const { rows, total } = leadingCounts(batchScope, countsOf(batch.columns), room, minCount);
+      leftOutCount -= total;
+      const columns = batch.columns.map((column) => slice(batchScope, column, 0, rows));
+      yield { rows, columns: columns.with(1, countsAsIntegers(batchScope, columns[1])) };
+      batchScope.reset();
+      room -= rows;
+      if (rows < batch.rows) return;
+    }
+  }
+  const fields = [
+    { name: "value", type: keyType },
+    { name: "count", type: INT64 },
+    ...measures.flatMap(({ cells }) => cells),
+  ];
+  const { table, locations } = await writeTable(context, name, fields, kept(scope));
+  return { locations, state: { valueCount, missingCount, leftOutCount, table } };
+}
+
+/** Finishes a statistic whose counts are all in memory. */
+export async function finishInMemory(
+  context: TaskContext,
+  request: KeyedRequest,
+  totals: Totals,
+  columns: readonly Vector[],
+): Promise<FinishedKeys> {
+  using scope = context.arena.open("ranking");
+  const batches =
+    request.statistic.result.kind === "ranked"
+      ? inOrder(scope, columns, rankOrder(scope, columns[0] as FlatVector, countsOf(columns)))
+      : sortedBatches(scope, columns, [BY_KEY]);
+  return await finish(context, request, totals, batches);
+}
+
+/** Finishes a statistic from its counts in key order. A stable sort by count then leaves ties in that order. */
+export async function finishMerged(
+  context: TaskContext,
+  request: KeyedRequest,
+  totals: Totals,
+  byKey: Batches,
+): Promise<FinishedKeys> {
+  if (request.statistic.result.kind !== "ranked") return finish(context, request, totals, byKey);
+  await using sorter = new Sorter(
+    context,
+    "ranking",
+    { types: countTypes(request.statistic), keys: [BY_COUNT] },
+    countBudget(context.arena.capacity, context.tuning),
+  );
+  for await (const { columns } of byKey) await sorter.append(columns);
+  return await finish(context, request, totals, sorter.sorted());
+}

@@ -1,0 +1,168 @@
+import { type FixedVector, type FlatVector, type Json, locate, quote, type Scope, type Vector } from "@millrace/core";
+import { type Awaitable, flatten, type Weighted } from "@millrace/kernels";
+import { independentSets, type KeyedRequest, type Request, type SummaryRequest } from "@millrace/ops";
+import type { TaskContext, TaskType } from "../../runtime/task.ts";
+import type { Slice } from "../../table/stored-table.ts";
+import { LaneReader } from "../pipeline/lane-reader.ts";
+import { KeyCounters, type KeyedPartial } from "./key-counter.ts";
+import { countBudget, type FinishedKeys, finishInMemory } from "./keyed-result.ts";
+import { ValueFeed, type WeightedConsumer } from "./value-feed.ts";
+
+export interface ScanInput {
+  readonly workflow: string;
+  readonly requests: readonly string[];
+  readonly slices: readonly Slice[];
+  /** Set when the slices are all the rows, so that counts which fit in memory can be finished here. */
+  readonly complete: boolean;
+}
+
+export type Partial =
+  { readonly summary: Json } | { readonly counted: KeyedPartial } | { readonly finished: FinishedKeys };
+
+/** Takes one request's columns, a batch at a time. */
+interface Collector {
+  readonly request: Request;
+  readonly feeds: readonly ValueFeed[];
+  add(scope: Scope, columns: readonly Vector[]): Promise<void>;
+  /** Fetches what is still on the device, after the last slice. */
+  finish?(): Awaitable<void>;
+}
+
+function feeding(context: TaskContext, request: Request, consume: WeightedConsumer): Collector {
+  const feeds = request.inputs.map(
+    () => new ValueFeed(context.arena, context.device, `the statistics of ${quote(request.name)}`, consume),
+  );
+  return {
+    request,
+    feeds,
+    async add(scope, columns) {
+      for (const [at, feed] of feeds.entries()) await feed.add(scope, columns[at]);
+    },
+  };
+}
+
+function summaryCollector(
+  context: TaskContext,
+  request: SummaryRequest,
+  states: Map<SummaryRequest, unknown>,
+): Collector {
+  const { statistic } = request;
+  const { device } = context;
+  states.set(request, statistic.empty());
+  if (statistic.over === "values") {
+    const accumulator = statistic.accumulate?.(device);
+    if (accumulator) {
+      return {
+        ...feeding(context, request, (scope, values) => accumulator.add(scope, values as Weighted<FixedVector>)),
+        finish: async () => void states.set(request, await accumulator.finish()),
+      };
+    }
+    return feeding(
+      context,
+      request,
+      async (scope, values) =>
+        void states.set(request, await statistic.add(states.get(request), values, { scope, device })),
+    );
+  }
+  return {
+    request,
+    feeds: [],
+    add: async (scope, columns) =>
+      void states.set(request, await statistic.add(states.get(request), columns, { scope, device })),
+  };
+}
+
+function keyedCollector(context: TaskContext, request: KeyedRequest, counters: KeyCounters): Collector {
+  const counter = counters.open(request);
+  if (request.statistic.measures.length === 0) {
+    const folder = context.device.foldKeys(context.arena, request.statistic.keyType, (scope, keys) =>
+      counters.add(counter, scope, keys),
+    );
+    return { ...feeding(context, request, (scope, keys) => folder.add(scope, keys)), finish: () => folder.finish() };
+  }
+  return {
+    request,
+    feeds: [],
+    add(scope, columns) {
+      const [values, ...inputs] = columns.map((column) => flatten(scope, column) as FlatVector);
+      return counters.add(counter, scope, { values, weights: null }, inputs);
+    },
+  };
+}
+
+async function collect(
+  context: TaskContext,
+  reader: LaneReader,
+  lane: readonly Collector[],
+  slice: Slice,
+): Promise<void> {
+  for await (const { scope, columns, inputRows } of reader.read(
+    lane.flatMap(({ request }) => request.inputs),
+    [slice],
+  )) {
+    let first = 0;
+    for (const { request, add } of lane) {
+      await add(scope, columns.slice(first, first + request.inputs.length)).catch((error) =>
+        Promise.reject(locate(error, request.label)),
+      );
+      first += request.inputs.length;
+    }
+    context.advance(inputRows * lane.length);
+  }
+  for (const feed of lane.flatMap(({ feeds }) => feeds)) await feed.flush(slice.file.uri);
+}
+
+async function finishCounters(
+  context: TaskContext,
+  counters: KeyCounters,
+  complete: boolean,
+  partials: Map<string, Partial>,
+): Promise<void> {
+  const unfinished = counters.all.filter(({ runs }) => !complete || runs.length > 0);
+  await counters.spill(unfinished);
+  for (const counter of counters.all) {
+    const { request, runs, valueCount, missingCount } = counter;
+    using counts = counter.counts;
+    for (const { object } of runs) context.keep(object);
+    if (!complete || runs.length > 0) partials.set(request.id, { counted: { runs, valueCount, missingCount } });
+    else partials.set(request.id, { finished: await finishInMemory(context, request, counter, counts.seal()) });
+  }
+}
+
+/** Computes partial statistics over some rows. Its output has one for each request, in order. */
+export const scanTask: TaskType<ScanInput, Partial[]> = {
+  kind: "scan",
+  async run({ workflow: uri, requests: ids, slices, complete }, context) {
+    const workflow = await context.workflow(uri);
+    const requests = ids.map((id) => workflow.program.requests.get(id)!);
+    const slots = requests.flatMap(({ inputs }) => inputs);
+    await using reader = await LaneReader.open(
+      context,
+      workflow,
+      slots,
+      slices,
+      countBudget(context.arena.capacity, context.tuning),
+    );
+    const taken = context.arena.capacity - context.arena.freeBytes;
+    using counters = new KeyCounters(
+      context,
+      countBudget(context.arena.capacity, context.tuning) * (1 - taken / context.arena.capacity),
+    );
+    const states = new Map<SummaryRequest, unknown>();
+    const collectors = requests.map((request) =>
+      request.kind === "summary"
+        ? summaryCollector(context, request, states)
+        : keyedCollector(context, request, counters),
+    );
+    const lanes = independentSets(collectors, ({ request }) => request.inputs);
+    for (const slice of slices) for (const lane of lanes) await collect(context, reader, lane, slice);
+    for (const collector of collectors) await collector.finish?.();
+    for (const feed of collectors.flatMap(({ feeds }) => feeds)) feed[Symbol.dispose]();
+
+    const partials = new Map<string, Partial>(
+      [...states].map(([{ id, statistic }, state]) => [id, { summary: statistic.save(state) }]),
+    );
+    await finishCounters(context, counters, complete, partials);
+    return ids.map((id) => partials.get(id)!);
+  },
+};

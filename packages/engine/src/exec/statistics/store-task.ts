@@ -1,0 +1,85 @@
+import { INT64, locate, sumOf, type Vector, vectorBytes, vectorOf } from "@millrace/core";
+import type { Batch } from "@millrace/formats";
+import type { KeyedState, SizedField, StoreRequest } from "@millrace/ops";
+import type { TableLocations } from "../../runtime/loaded-workflow.ts";
+import type { TaskContext, TaskType } from "../../runtime/task.ts";
+import type { Slice } from "../../table/stored-table.ts";
+import { readSlots } from "../barriers/barrier-input.ts";
+import { asVocabulary } from "./given-vocabulary.ts";
+import { writeTable } from "./table-writer.ts";
+
+const STEP_VALUES = 4096;
+
+export interface StoreInput {
+  readonly workflow: string;
+  readonly store: string;
+  readonly slices: readonly Slice[];
+}
+
+async function* rowsOf(
+  context: TaskContext,
+  input: StoreInput,
+  { columns, vocabulary }: StoreRequest,
+): AsyncGenerator<Batch> {
+  if (!vocabulary?.values) {
+    for await (const batch of readSlots(
+      context,
+      input.workflow,
+      columns.map(({ slot }) => slot),
+      input.slices,
+    ))
+      yield { rows: batch.columns[0].length, columns: batch.columns };
+    return;
+  }
+  using scope = context.arena.open("storing a vocabulary");
+  for (let start = 0; start < vocabulary.values.length; start += STEP_VALUES) {
+    const values = vectorOf(scope, vocabulary.type, vocabulary.values.slice(start, start + STEP_VALUES));
+    yield { rows: values.length, columns: [values] };
+    scope.reset();
+  }
+}
+
+/** The size of the values alone, which does not depend on how they were cut into batches. */
+function contentBytes(vector: Vector): number {
+  if (vector.layout === "fixed") return vectorBytes({ ...vector, valid: null }) + vector.length;
+  if (vector.layout === "list") return contentBytes(vector.elements) + 5 * vector.length;
+  return vector.layout === "struct" ? sumOf(vector.fields, contentBytes) + vector.length : vectorBytes(vector);
+}
+
+/** Writes the rows of a side table, or the entries of a vocabulary, as a table of the workflow. */
+export const storeTask: TaskType<StoreInput, { readonly state: KeyedState; readonly locations: TableLocations }> = {
+  kind: "store",
+  async run(input, context) {
+    const request = (await context.workflow(input.workflow)).program.stores.get(input.store)!;
+    const { vocabulary, columns, name, label } = request;
+    const fields = vocabulary
+      ? [
+          { name: "value", type: vocabulary.type },
+          { name: "count", type: INT64 },
+        ]
+      : columns.map((column) => ({ name: column.name, type: column.type }));
+    const sizes = fields.map(() => 0);
+    async function* measured(batches: AsyncIterable<Batch>): AsyncGenerator<Batch> {
+      for await (const batch of batches) {
+        for (const [at, column] of batch.columns.entries()) sizes[at] += contentBytes(column);
+        if (batch.rows > 0) yield batch;
+      }
+    }
+    try {
+      const rows = rowsOf(context, input, request);
+      const { table, locations } = await writeTable(
+        context,
+        name,
+        fields,
+        measured(vocabulary ? asVocabulary(context, vocabulary.type, rows) : rows),
+      );
+      const sized = fields.map((field, at): SizedField => ({ ...field, bytes: sizes[at] }));
+      return {
+        locations,
+        state: { valueCount: 0, missingCount: 0, leftOutCount: 0, table: { ...table, fields: sized } },
+      };
+    } catch (error) {
+      throw locate(error, label);
+    }
+  },
+};

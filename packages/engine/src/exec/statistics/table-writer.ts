@@ -1,0 +1,144 @@
+import { createHash } from "node:crypto";
+import {
+  allocateFixed,
+  type Field,
+  type FixedVector,
+  INT64,
+  KiB,
+  MiB,
+  type Scope,
+  sumOf,
+  type Vector,
+} from "@millrace/core";
+import { CODEC, loadCodec, ParquetFileWriter, RowsWriter } from "@millrace/formats";
+import { address, concat, kernelsOf, slice } from "@millrace/kernels";
+import type { SavedTable, TablePart } from "@millrace/ops";
+import { type ObjectInfo, writeObject } from "@millrace/storage";
+import type { Batches } from "../../exchange/runs.ts";
+import type { TableLocations } from "../../runtime/loaded-workflow.ts";
+import type { TaskContext } from "../../runtime/task.ts";
+
+const STEP_ROWS = 28 * KiB;
+const STEP_KEY_BYTES = 512 * KiB;
+const STEP_BYTES = 2 * MiB;
+const GROUP_BYTES = 8 * MiB;
+
+const PART_ROWS = 16 * MiB;
+const CHECKSUM_DIGITS = 16;
+
+export interface WrittenTable {
+  readonly table: SavedTable;
+  readonly locations: TableLocations;
+}
+
+/** The size of some rows' values. The vector has no dictionaries. */
+function bytesIn(vector: Vector, start: number, end: number): number {
+  if (vector.layout === "list") return bytesIn(vector.elements, vector.offsets[start], vector.offsets[end]);
+  if (vector.layout === "struct") return sumOf(vector.fields, (field) => bytesIn(field, start, end));
+  if (vector.layout === "bytes") return vector.offsets[end] - vector.offsets[start];
+  return (end - start) * (vector as FixedVector).values.BYTES_PER_ELEMENT;
+}
+
+/** Where the step that begins at `start` ends, or undefined if that depends on rows still to come. */
+function stepEnd(columns: readonly Vector[], start: number): number | undefined {
+  const isFull = (end: number) =>
+    end - start >= STEP_ROWS ||
+    bytesIn(columns[0], start, end) >= STEP_KEY_BYTES ||
+    sumOf(columns, (column) => bytesIn(column, start, end)) >= STEP_BYTES;
+  let [low, high] = [start, columns[0].length];
+  if (!isFull(high)) return undefined;
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (isFull(middle)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+/** Cuts rows at places that follow from the rows alone, so that a table's bytes never depend on how it was computed. */
+async function* evenSteps(owner: Scope, batches: Batches): AsyncGenerator<readonly Vector[], void> {
+  using first = owner.fork();
+  using second = owner.fork();
+  let [scope, spare] = [first, second];
+  let left: readonly Vector[] = [];
+  for await (const batch of batches) {
+    [scope, spare] = [spare, scope];
+    const columns = batch.columns.map((column, at) => concat(scope, left.length > 0 ? [left[at], column] : [column]));
+    spare.reset();
+    const part = (start: number, end: number) => columns.map((column) => slice(scope, column, start, end));
+    let start = 0;
+    for (let end = stepEnd(columns, 0); end !== undefined; end = stepEnd(columns, start)) {
+      yield part(start, end);
+      start = end;
+    }
+    left = part(start, columns[0].length);
+  }
+  if (left.length > 0) yield left;
+}
+
+/** Counts, which are kept as float64, as the int64 that tables hold. */
+export function countsAsIntegers(scope: Scope, counts: Vector): Vector {
+  const { values, length } = counts as FixedVector<Float64Array>;
+  const integers = allocateFixed(scope, INT64, length);
+  kernelsOf(scope).wholeNumbers(address(scope, values), length, integers.values.byteOffset);
+  return integers;
+}
+
+/** Writes one part into the job's scratch. The name that it will be saved under ends in its checksum. */
+async function writePart(
+  context: TaskContext,
+  name: string,
+  fields: readonly Field[],
+  fill: (writer: RowsWriter) => Promise<number>,
+): Promise<{ part: TablePart; object: ObjectInfo }> {
+  const hash = createHash("sha256");
+  let rows = 0;
+  const object = await writeObject(context.store, context.newUri("tables"), async (sink) => {
+    const write = (parts: readonly Uint8Array[]) => {
+      for (const part of parts) hash.update(part);
+      return sink.write(parts);
+    };
+    const file = new ParquetFileWriter({ write }, fields);
+    using writer = new RowsWriter(context.arena, file, await loadCodec(CODEC.snappy), GROUP_BYTES);
+    rows = await fill(writer);
+    await writer.endGroup();
+    await file.finish();
+  });
+  const file = `${name.replace(/[^A-Za-z0-9_]/g, "_").slice(0, 48)}-${hash.digest("hex").slice(0, CHECKSUM_DIGITS)}.parquet`;
+  context.keep(object);
+  return { object, part: { file, size: object.size, rows } };
+}
+
+/** Writes a table into the job's scratch, in parts of a size that any reader can take whole. */
+export async function writeTable(
+  context: TaskContext,
+  name: string,
+  fields: readonly Field[],
+  batches: Batches,
+): Promise<WrittenTable> {
+  using scope = context.arena.open("writing a table");
+  const steps = evenSteps(scope, batches);
+  const parts: TablePart[] = [];
+  const locations: Record<string, ObjectInfo> = {};
+  let keyBytes = 0;
+  try {
+    let step = await steps.next();
+    do {
+      const { part, object } = await writePart(context, name, fields, async (writer) => {
+        let rows = 0;
+        for (; !step.done && rows < (context.tuning.partRows ?? PART_ROWS); step = await steps.next()) {
+          const [keys] = step.value;
+          await writer.append(step.value);
+          rows += keys.length;
+          keyBytes += bytesIn(keys, 0, keys.length);
+        }
+        return rows;
+      });
+      parts.push(part);
+      locations[part.file] = object;
+    } while (!step.done);
+  } finally {
+    await steps.return();
+  }
+  return { locations, table: { parts, rows: sumOf(parts, ({ rows }) => rows), keyBytes, fields } };
+}

@@ -1,0 +1,113 @@
+import { randomBytes } from "node:crypto";
+import { type Arena, MillraceError, quote } from "@millrace/core";
+import type { Device, DeviceReport } from "@millrace/kernels";
+import type { Registry } from "@millrace/ops";
+import { jsonBytes, type ObjectInfo, type ObjectStore, readJson } from "@millrace/storage";
+import { fenced } from "../runtime/guarded-store.ts";
+import { WorkflowCache } from "../runtime/loaded-workflow.ts";
+import { inputUri, manifestUri, type Task, type TaskOutcome, type TaskType } from "../runtime/task.ts";
+import { FooterCache, Scanner } from "../table/scanner.ts";
+import { TableCache } from "./table-cache.ts";
+
+function metered(store: ObjectStore, count: (bytes: number) => void): ObjectStore {
+  return {
+    ...store,
+    async open(info) {
+      const reader = await store.open(info);
+      return {
+        info,
+        expect: reader.expect?.bind(reader),
+        close: () => reader.close(),
+        read(target, offset) {
+          count(target.length);
+          return reader.read(target, offset);
+        },
+      };
+    },
+  };
+}
+
+/** A device counts from its opening, and may serve many jobs. */
+function usedSince(earlier: DeviceReport, now: DeviceReport): DeviceReport {
+  if (now.kind !== "gpu") return now;
+  return { ...now, dispatches: now.dispatches - earlier.dispatches, spills: (now.spills ?? 0) - (earlier.spills ?? 0) };
+}
+
+/** The first attempt to finish decides the outcome, so that everything downstream sees the same one. */
+async function commit(store: ObjectStore, task: Task, outcome: TaskOutcome): Promise<TaskOutcome> {
+  if (await store.createIfAbsent(manifestUri(task), jsonBytes(outcome))) return outcome;
+  return (await readJson<TaskOutcome>(store, manifestUri(task))) ?? outcome;
+}
+
+/** Runs one thread's tasks, one at a time, and keeps what the next is likely to need. Discard it after a failure. */
+export class TaskRunner {
+  readonly #id: string;
+  readonly #types: readonly TaskType<never, unknown>[];
+  readonly #store: ObjectStore;
+  readonly #arena: Arena;
+  readonly #device: Device;
+  readonly #footers = new FooterCache();
+  readonly #workflows: WorkflowCache;
+  readonly #tables: TableCache;
+
+  constructor(
+    id: string,
+    store: ObjectStore,
+    arena: Arena,
+    device: Device,
+    registry: Registry,
+    types: readonly TaskType<never, unknown>[],
+  ) {
+    this.#types = types;
+    this.#workflows = new WorkflowCache(registry);
+    this.#id = id;
+    this.#store = store;
+    this.#arena = arena;
+    this.#device = device;
+    this.#tables = new TableCache(arena);
+  }
+
+  async run(task: Task, advance: (amount: number) => void): Promise<TaskOutcome> {
+    if (!task.claimedUntil) return this.#run(task, this.#store, advance);
+    const [earlier, stored] = await Promise.all([
+      readJson<TaskOutcome>(this.#store, manifestUri(task)),
+      readJson<Pick<Task, "input">>(this.#store, inputUri(task)),
+    ]);
+    if (earlier) return earlier;
+    if (!stored) throw new MillraceError("cluster", `The job's scratch folder ${task.folder} is not there.`);
+    return this.#run({ ...task, input: stored.input }, fenced(this.#store, task.claimedUntil), advance);
+  }
+
+  async #run(task: Task, unmetered: ObjectStore, advance: (amount: number) => void): Promise<TaskOutcome> {
+    const type = this.#types.find(({ kind }) => kind === task.kind);
+    if (!type)
+      throw new MillraceError(
+        "cluster",
+        `This worker knows no task ${quote(task.kind)}. Run one version of Millrace everywhere.`,
+      );
+    const usage = { objects: [] as ObjectInfo[], bytesRead: 0, spilledBytes: 0 };
+    const store = metered(unmetered, (bytes) => (usage.bytesRead += bytes));
+    const scanner = new Scanner(store, this.#arena, this.#footers);
+    const before = this.#device.report();
+    let output: unknown;
+    try {
+      output = await type.run(task.input as never, {
+        store,
+        scanner,
+        advance,
+        arena: this.#arena,
+        device: this.#device,
+        tables: this.#tables,
+        tuning: task.tuning,
+        workflow: (uri) => this.#workflows.get(this.#store, uri),
+        newUri: (area = "spill") => `${task.folder}/${area}/${task.id}-${randomBytes(6).toString("hex")}`,
+        keep: (object) => usage.objects.push(object),
+        addSpilled: (bytes) => (usage.spilledBytes += bytes),
+      });
+    } finally {
+      await scanner.close();
+    }
+    const worker = { id: this.#id, device: usedSince(before, this.#device.report()) };
+    return commit(store, task, { ...usage, output, worker });
+  }
+}

@@ -1,1 +1,0 @@
-export { generateCriteo } from "./generate.ts";

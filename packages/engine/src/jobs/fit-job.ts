@@ -1,0 +1,94 @@
+import { throwIfAborted } from "@millrace/core";
+import { readJson, writeJson } from "@millrace/storage";
+import { fitStatistics } from "../plan/fit.ts";
+import { stageInput } from "../plan/fit-rows.ts";
+import { Job, type JobOptions, type Runtime } from "../runtime/job.ts";
+import { type LoadedWorkflow, loadWorkflow, type StoredWorkflow } from "../runtime/loaded-workflow.ts";
+import { type Report, reusedReport } from "../runtime/report.ts";
+import type { Scratch } from "../runtime/scratch.ts";
+import { fingerprint } from "../runtime/version.ts";
+import { sizeOf } from "../table/job-size.ts";
+import { tableRows } from "../table/stored-table.ts";
+import type { TableSource } from "../table/table-source.ts";
+import { extendLineage } from "./saved/lineage.ts";
+import type { FittedWorkflow } from "./saved/saved-workflow.ts";
+import type { SideInputs } from "./side-tables.ts";
+import { startWorkflow, type Unfitted } from "./start.ts";
+import { loadSuppliedVocabularies } from "./supplied-vocabularies.ts";
+
+export interface FitResult {
+  readonly workflow: FittedWorkflow;
+  readonly report: Report;
+  /** Holds the workflow's tables. Remove it when they are no longer needed. */
+  readonly scratch: Scratch;
+}
+
+interface FinishedFit extends StoredWorkflow {
+  readonly rows: number;
+  readonly tasks: number;
+  /** Changes with the vocabularies that are given as files. */
+  readonly startedFrom: string;
+}
+
+/** A finished fit is recorded, so that a rerun of a command that was killed after it starts from there. */
+async function fitOnce(
+  job: Job,
+  start: LoadedWorkflow,
+  input: TableSource,
+  sides: SideInputs,
+): Promise<{ workflow: LoadedWorkflow; rows: number }> {
+  const { store, scratch } = job;
+  const supplied = await loadSuppliedVocabularies(job, start);
+  const startedFrom = fingerprint(supplied.definition);
+  const uri = `${scratch.folder}/shared/fit.json`;
+  const earlier = scratch.isResumed ? await readJson<FinishedFit>(store, uri).catch(() => undefined) : undefined;
+  const objects = await Promise.all(
+    Object.values(earlier?.tables ?? {}).map(async (table) => (await store.stat(table.uri))?.version === table.version),
+  );
+  if (earlier?.startedFrom === startedFrom && objects.every(Boolean)) {
+    job.record(reusedReport(earlier.tasks - job.report(0, []).tasks.total));
+    return {
+      workflow: loadWorkflow({ definition: earlier.definition, tables: earlier.tables }, start.registry),
+      rows: earlier.rows,
+    };
+  }
+  const table = await stageInput(job, input);
+  const workflow = await fitStatistics(job, supplied, table, sides);
+  const rows = tableRows(table);
+  const finished: FinishedFit = {
+    definition: workflow.definition,
+    tables: workflow.tables,
+    rows,
+    startedFrom,
+    tasks: job.report(0, []).tasks.total,
+  };
+  await writeJson(store, uri, finished);
+  await store.removeFolder(`${scratch.folder}/spill`);
+  return { workflow, rows };
+}
+
+export async function fitWorkflow(
+  runtime: Runtime,
+  unfitted: Unfitted,
+  given: TableSource,
+  options: JobOptions,
+): Promise<FitResult> {
+  const { start, input, sides, warnings } = await startWorkflow(runtime, unfitted, given);
+  const identity = ["fit", start.definition, input.identity, ...[...sides.values()].map((side) => side.identity)];
+  return Job.run(
+    runtime,
+    identity,
+    sizeOf(input, [runtime.settings.scratch, ...sides.keys()]),
+    options,
+    async (job) => {
+      const { workflow, rows } = await fitOnce(job, start, input, sides);
+      throwIfAborted(job.signal);
+      const report = job.report(rows, [...input.warnings, ...warnings, ...workflow.program.warnings]);
+      return {
+        workflow: { ...extendLineage(workflow), fit: { rows, inputs: input.files } },
+        report,
+        scratch: job.holdScratch(),
+      };
+    },
+  );
+}

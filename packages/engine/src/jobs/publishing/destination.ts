@@ -1,0 +1,245 @@
+import { dataError, listNames, usageError } from "@millrace/core";
+import {
+  listAll,
+  type ObjectInfo,
+  type ObjectStore,
+  pathWithin,
+  readJson,
+  realUri,
+  schemeOf,
+  writeJson,
+} from "@millrace/storage";
+import * as z from "zod";
+import { Lease } from "../../runtime/lease.ts";
+import { checkWritable } from "../../runtime/writable.ts";
+import type { Lineage } from "../saved/lineage.ts";
+import { MERLIN_SCHEMA_PATH } from "./merlin-schema.ts";
+
+/** Readers of datasets pass over names that start with an underscore. */
+const WORK = "_millrace";
+const SUCCESS = "_SUCCESS";
+/** It is in an output folder from the first visible change to the last. */
+export const PUBLICATION = `${WORK}/publication.json`;
+
+/** Written before the first visible change, so that whoever comes next can finish what a killed job began. */
+interface Publication {
+  readonly job: string;
+  readonly rows: number;
+  readonly add: readonly string[];
+  /** Where each of `add` is staged. By default, at the same path. */
+  readonly staged?: readonly string[];
+  readonly fits?: readonly Lineage[];
+  readonly remove: readonly string[];
+  /** All that Millrace has written here once it is done. */
+  readonly files: readonly string[];
+}
+
+/** What a job does to its folder. Files that Millrace wrote there before are removed, unless they are kept. */
+export interface Changes {
+  readonly add: readonly { readonly path: string; readonly staged: string }[];
+  readonly keep: readonly string[];
+  readonly rows: number;
+  readonly fits: readonly Lineage[];
+}
+
+const Fits = z.array(z.array(z.string())).optional().catch(undefined);
+
+export interface DestinationOptions {
+  readonly overwrite?: boolean;
+  /** Files that must survive. */
+  readonly inputs: readonly ObjectInfo[];
+  readonly signal?: AbortSignal;
+}
+
+/** Lists in the folder are data like any other, and must not lead out of it. */
+const safePaths = (paths: unknown): string[] =>
+  Array.isArray(paths)
+    ? paths.filter(
+        (path) => typeof path === "string" && !path.split(/[\\/]/).some((name) => name === ".." || name === ""),
+      )
+    : [];
+
+const notOurs = (uri: string) =>
+  usageError(`${uri} was not written by Millrace, so it is not overwritten. Remove it, or choose another destination.`);
+
+async function survey(store: ObjectStore, folder: string, { overwrite, inputs }: DestinationOptions) {
+  if (await store.stat(folder))
+    throw usageError(`${folder} is a file, but the output is a folder of files. Choose another destination.`);
+  checkWritable(folder);
+  const present = (await listAll(store, folder))
+    .map(({ uri }) => pathWithin(folder, uri)!)
+    .filter((path) => !path.startsWith(`${WORK}/`));
+  if (present.length > 0 && !overwrite) {
+    throw usageError(
+      `${folder} is not empty: it holds ${listNames(present.sort(), 3)}. Choose another destination, or pass --overwrite.`,
+    );
+  }
+  const marker = await readJson<{ files?: unknown; fits?: unknown }>(store, `${folder}/${SUCCESS}`).catch(
+    () => undefined,
+  );
+  const listed = new Set(safePaths(marker?.files));
+  const ours = present.filter((path) => listed.has(path));
+  const protectedUris = new Set(ours.length > 0 ? inputs.map(({ uri }) => realUri(uri)) : []);
+  const input = ours.find((path) => protectedUris.has(realUri(`${folder}/${path}`)));
+  if (input)
+    throw usageError(
+      `${folder}/${input} is an input of this job, so it cannot be overwritten. Choose another destination.`,
+    );
+  const foreign = present.filter((path) => path !== SUCCESS && !listed.has(path));
+  // Other clashes show only once the names of the new files are known.
+  const clash =
+    foreign.find((path) => /^part-0{5,}\.parquet$/.test(path)) ?? foreign.find((path) => path === MERLIN_SCHEMA_PATH);
+  if (clash) throw notOurs(`${folder}/${clash}`);
+  return { ours, foreign, fits: Fits.parse(marker?.fits) };
+}
+
+/** Refuses a destination now that `Destination.open` would refuse later. */
+export async function checkDestination(store: ObjectStore, folder: string, options: DestinationOptions): Promise<void> {
+  if (!(await store.stat(`${folder}/${PUBLICATION}`))) await survey(store, folder, options);
+}
+
+/** An output folder. Files are staged whole in it, out of sight, and then published; `_SUCCESS` lists them. */
+export class Destination {
+  readonly folder: string;
+  /** Where tasks write. */
+  readonly staging: string;
+  readonly warnings: string[] = [];
+  /** Set if this very job was killed while publishing, which has now been finished. */
+  publishedRows: number | undefined;
+  /** The files that Millrace wrote here before, and the fits that they came from if those were recorded. */
+  ours: readonly string[] = [];
+  fits: readonly Lineage[] | undefined;
+  readonly #store: ObjectStore;
+  readonly #job: string;
+  readonly #lease: Lease;
+  #foreign: readonly string[] = [];
+  #isAbandoned = false;
+
+  static async open(
+    store: ObjectStore,
+    folder: string,
+    job: string,
+    options: DestinationOptions,
+  ): Promise<Destination> {
+    await checkDestination(store, folder, options);
+    const destination = await Destination.#acquire(store, folder, job, options.signal);
+    try {
+      await destination.#recover(options);
+      return destination;
+    } catch (error) {
+      await destination.abandon(false);
+      throw error;
+    }
+  }
+
+  /** Finishes a publication that was cut short. Gives its rows, or undefined if there was none. */
+  static async recover(store: ObjectStore, folder: string, signal?: AbortSignal): Promise<number | undefined> {
+    if (!(await store.stat(`${folder}/${PUBLICATION}`))) return undefined;
+    const destination = await Destination.#acquire(store, folder, "", signal);
+    try {
+      return (await destination.#finishPublishing())?.rows;
+    } finally {
+      await destination.abandon(false);
+    }
+  }
+
+  static async #acquire(store: ObjectStore, folder: string, job: string, signal?: AbortSignal): Promise<Destination> {
+    const lease = await Lease.acquireUnlessRenewed(store, `${folder}/${WORK}`, signal);
+    if (!lease) throw usageError(`Another job is writing to ${folder}. Wait for it, or choose another destination.`);
+    return new Destination(store, folder, job, lease);
+  }
+
+  private constructor(store: ObjectStore, folder: string, job: string, lease: Lease) {
+    this.folder = folder;
+    this.staging = this.#stagingOf(job);
+    this.#store = store;
+    this.#job = job;
+    this.#lease = lease;
+  }
+
+  /** Swaps in the staged files. `beforePublish` is called once nothing is left to refuse. */
+  async publish({ add, keep, rows, fits }: Changes, beforePublish?: () => Promise<void>): Promise<void> {
+    const added = new Set(add.map(({ path }) => path));
+    const clash = this.#foreign.find((path) => added.has(path));
+    if (clash) throw notOurs(`${this.folder}/${clash}`);
+    const strays = this.#foreign.filter((path) => path.endsWith(".parquet"));
+    if (strays.length > 0)
+      this.warnings.push(`${this.folder} still holds ${listNames(strays, 3)}, which Millrace did not write.`);
+    await beforePublish?.();
+    const files = new Set([...keep, ...added]);
+    const publication: Publication = {
+      job: this.#job,
+      rows,
+      fits,
+      add: [...added],
+      staged: add.map(({ staged }) => staged),
+      remove: this.ours.filter((path) => !files.has(path)),
+      files: [...files],
+    };
+    await writeJson(this.#store, this.#publicationUri, publication);
+    await this.#carryOut(publication);
+    await this.abandon(false);
+  }
+
+  /** Ends the use of the folder. What is staged is removed, unless it is to be resumed or is half published. */
+  async abandon(resumable: boolean): Promise<void> {
+    // By a second call, the folder may be another job's.
+    if (this.#isAbandoned) return;
+    this.#isAbandoned = true;
+    try {
+      if (resumable || (await this.#store.stat(this.#publicationUri))) return await this.#lease.release();
+      await this.#store.removeFolder(`${this.folder}/${WORK}/staged`);
+    } catch (error) {
+      await this.#lease.release();
+      throw error;
+    }
+    await this.#lease.stop();
+    await this.#store.removeFolder(`${this.folder}/${WORK}`);
+  }
+
+  get #publicationUri(): string {
+    return `${this.folder}/${PUBLICATION}`;
+  }
+
+  #stagingOf(job: string): string {
+    return `${this.folder}/${WORK}/staged/${job}`;
+  }
+
+  async #finishPublishing(): Promise<Publication | undefined> {
+    const interrupted = await readJson<Publication>(this.#store, this.#publicationUri);
+    if (interrupted) await this.#carryOut(interrupted);
+    return interrupted;
+  }
+
+  async #recover(options: DestinationOptions): Promise<void> {
+    const interrupted = await this.#finishPublishing();
+    if (interrupted?.job === this.#job) this.publishedRows = interrupted.rows;
+    else
+      ({ ours: this.ours, fits: this.fits, foreign: this.#foreign } = await survey(this.#store, this.folder, options));
+  }
+
+  /** Every step can be repeated. */
+  async #carryOut({ job, rows, add, staged = add, remove, files, fits }: Publication): Promise<void> {
+    const store = this.#store;
+    const staging = this.#stagingOf(job.replace(/\W/g, ""));
+    await store.remove(`${this.folder}/${SUCCESS}`);
+    const [paths, sources] = [safePaths(add), safePaths(staged)];
+    if (paths.length !== sources.length) throw dataError(`${this.#publicationUri} is damaged. Remove the folder.`);
+    for (let first = 0; first < paths.length; first += 16) {
+      await Promise.all(
+        paths.slice(first, first + 16).map(async (path, at) => {
+          const [from, to] = [`${staging}/${sources[first + at]}`, `${this.folder}/${path}`];
+          const isMoved = !(await store.stat(from)) && (await store.stat(to));
+          if (!isMoved) await store.move(from, to);
+        }),
+      );
+    }
+    for (const path of safePaths(remove)) await store.remove(`${this.folder}/${path}`);
+    // A local write has a temporary file beside it, which a kill must not leave in the output.
+    const marker = `${this.folder}/${SUCCESS}`;
+    const draft = schemeOf(marker) ? marker : `${this.folder}/${WORK}/${SUCCESS}`;
+    await writeJson(store, draft, { writtenBy: "millrace", rows, fits, files });
+    if (draft !== marker) await store.move(draft, marker);
+    await store.remove(this.#publicationUri);
+  }
+}

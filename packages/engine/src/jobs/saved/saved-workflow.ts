@@ -1,0 +1,214 @@
+import { createHash } from "node:crypto";
+import { setImmediate } from "node:timers/promises";
+import { MiB, throwIfAborted, usageError } from "@millrace/core";
+import {
+  checkChecksum,
+  compileSaved,
+  missingTable,
+  type Registry,
+  readSavedDocument,
+  sha256Of,
+  TABLE_FILE,
+  type TablePart,
+  tableParts,
+  writeSavedDocument,
+} from "@millrace/ops";
+import {
+  listAll,
+  nameOf,
+  type ObjectInfo,
+  type ObjectStore,
+  readBytes,
+  readJson,
+  streamRange,
+  withReader,
+  writeObject,
+} from "@millrace/storage";
+import { HeapKeeper } from "../../runtime/heap.ts";
+import type { Runtime } from "../../runtime/job.ts";
+import { Lease } from "../../runtime/lease.ts";
+import type { LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
+import { ENGINE_VERSION } from "../../runtime/version.ts";
+import { checkWritable } from "../../runtime/writable.ts";
+import { nextLineage } from "./lineage.ts";
+import { type Revision, Revisions } from "./revisions.ts";
+
+export const UPDATE_PARTS = ["vocabularies", "statistics"] as const;
+export type UpdatePart = (typeof UPDATE_PARTS)[number];
+
+/** A file that a workflow was fitted on. */
+export interface FitInput extends ObjectInfo {
+  readonly rows?: number;
+  /** Set when an update added it to only this part of the workflow. */
+  readonly only?: UpdatePart;
+}
+
+export interface FittedWorkflow extends LoadedWorkflow {
+  readonly fit: {
+    /** The rows that the statistics hold, from which their null shares follow. Vocabularies may hold others. */
+    readonly rows: number;
+    readonly inputs: readonly FitInput[];
+    /** The ids of statistics that were imported without their counts, so that nothing can be added to them. */
+    readonly fixed?: readonly string[];
+  };
+}
+
+/** Gives a function that reads a table through `consume`, and fails if its bytes are not those that its name promises. */
+function verifyingReader(store: ObjectStore, memoryBytes: number, signal?: AbortSignal) {
+  const buffer = new Uint8Array(MiB / 2);
+  // A cloud client leaves a buffer behind for every piece.
+  const heap = new HeapKeeper(memoryBytes / 2);
+  return (object: ObjectInfo, table: TablePart, consume?: (bytes: Uint8Array) => unknown) =>
+    withReader(store, object, async (reader) => {
+      const hash = createHash("sha256");
+      reader.expect?.([{ offset: 0, length: object.size }]);
+      await streamRange(reader, 0, object.size, buffer, async (bytes) => {
+        // Local reads never wait, so nothing else would let Ctrl-C be heard.
+        if (signal) await setImmediate();
+        throwIfAborted(signal);
+        heap.check();
+        hash.update(bytes);
+        return consume?.(bytes);
+      });
+      checkChecksum(table, hash.digest("hex"), object.uri);
+    });
+}
+
+/** Refuses a folder in which saving would destroy something other than an earlier saved workflow. */
+export async function checkSaveFolder(store: ObjectStore, folder: string): Promise<void> {
+  if (await store.stat(folder))
+    throw usageError(`${folder} is a file, but a workflow is saved as a folder. Choose another place.`);
+  checkWritable(folder);
+  // One that is not even JSON is a damaged save, which may be replaced.
+  const existing = await readJson(store, `${folder}/workflow.json`).catch(() => undefined);
+  if (existing !== undefined && !(existing instanceof Object && "formatVersion" in existing)) {
+    throw usageError(
+      `${folder}/workflow.json is not a saved workflow, so it is not overwritten. Save to another folder.`,
+    );
+  }
+}
+
+function documentOf({ definition, program, fit }: FittedWorkflow): Promise<Uint8Array> {
+  const { spec, input, fitted, lineage, ...rest } = definition;
+  return writeSavedDocument({
+    writtenBy: `millrace ${ENGINE_VERSION}`,
+    lineage,
+    spec,
+    ...rest,
+    inputSchema: input,
+    outputSchema: program.outputSchema,
+    fit,
+    statistics: fitted,
+  });
+}
+
+async function readDocument(bytes: Uint8Array, uri: string) {
+  const { definition, fit } = await readSavedDocument(bytes, uri);
+  // Format 1 has none, and starts one from the statistics as they stand.
+  const lineage = definition.lineage ?? nextLineage(definition);
+  return { definition: { ...definition, lineage }, fit, revision: { digest: await sha256Of(bytes), fit: lineage[0] } };
+}
+
+async function presentRevision(store: ObjectStore, folder: string): Promise<Revision | undefined> {
+  const uri = `${folder}/workflow.json`;
+  const bytes = await readBytes(store, uri);
+  // A damaged one may be replaced.
+  return bytes && (await readDocument(bytes, uri).catch(() => undefined))?.revision;
+}
+
+/** One save at a time, since each removes the tables that it does not name. One that stops leaves the earlier save. */
+export async function saveWorkflow(
+  runtime: Runtime,
+  workflow: FittedWorkflow,
+  folder: string,
+  signal?: AbortSignal,
+  revisions = new Revisions(),
+): Promise<void> {
+  const { store } = runtime;
+  await checkSaveFolder(store, folder);
+  const lock = `${folder}/_saving`;
+  const lease = await Lease.acquireUnlessRenewed(store, lock, signal);
+  if (!lease) throw usageError(`Another job is saving to ${folder}. Wait for it, or save to another folder.`);
+  try {
+    const bytes = await documentOf(workflow);
+    const revision = { digest: await sha256Of(bytes), fit: workflow.definition.lineage?.[0] };
+    const present = await presentRevision(store, folder);
+    if (present && present.digest !== revision.digest) revisions.checkReplacing(folder, present);
+    await replaceWorkflow(runtime, workflow, bytes, folder, signal);
+    revisions.noteSave(folder, revision);
+  } finally {
+    await lease.stop();
+    await store.removeFolder(lock).catch(() => lease.release());
+  }
+}
+
+/** Copies the tables that the folder lacks. If it cannot copy them all, it takes back those that it added. */
+async function copyTables(
+  { store, settings }: Runtime,
+  { definition, tables }: FittedWorkflow,
+  folder: string,
+  signal: AbortSignal | undefined,
+): Promise<void> {
+  const readVerified = verifyingReader(store, settings.memoryBytes, signal);
+  const added: string[] = [];
+  try {
+    for (const table of tableParts(definition)) {
+      const uri = `${folder}/vocabularies/${table.file}`;
+      const present = await store.stat(uri);
+      const isIntact =
+        present &&
+        (await readVerified(present, table).then(
+          () => true,
+          () => false,
+        ));
+      // An intact copy stays, since another process may be reading it.
+      if (isIntact) continue;
+      await writeObject(store, uri, (sink) => readVerified(tables[table.file], table, (bytes) => sink.write([bytes])));
+      if (!present) added.push(uri);
+    }
+    throwIfAborted(signal);
+  } catch (error) {
+    await Promise.allSettled(added.map((uri) => store.remove(uri)));
+    throw error;
+  }
+}
+
+/** Writes the tables, swaps `workflow.json` in one step, and then removes the tables that it no longer names. */
+async function replaceWorkflow(
+  runtime: Runtime,
+  workflow: FittedWorkflow,
+  document: Uint8Array,
+  folder: string,
+  signal: AbortSignal | undefined,
+): Promise<void> {
+  const { store } = runtime;
+  await copyTables(runtime, workflow, folder, signal);
+  await writeObject(store, `${folder}/workflow.json`, (sink) => sink.write([document]));
+  const named = new Set(tableParts(workflow.definition).map(({ file }) => file));
+  for (const { uri } of await listAll(store, `${folder}/vocabularies`)) {
+    if (uri === `${folder}/vocabularies/${nameOf(uri)}` && TABLE_FILE.test(nameOf(uri)) && !named.has(nameOf(uri)))
+      await store.remove(uri);
+  }
+}
+
+/** Opens a saved workflow, and checks every table against its checksum. */
+export async function openSavedWorkflow(
+  store: ObjectStore,
+  folder: string,
+  registry: Registry,
+  memoryBytes = Number.POSITIVE_INFINITY,
+): Promise<FittedWorkflow & { readonly revision: Revision }> {
+  const uri = `${folder}/workflow.json`;
+  const bytes = await readBytes(store, uri);
+  if (!bytes) throw usageError(`There is no saved workflow at ${folder}. Give the folder that a fit was saved to.`);
+  const { definition, fit, revision } = await readDocument(bytes, uri);
+  const readVerified = verifyingReader(store, memoryBytes);
+  const tables: Record<string, ObjectInfo> = {};
+  for (const table of tableParts(definition)) {
+    const object = await store.stat(`${folder}/vocabularies/${table.file}`);
+    if (!object) throw missingTable(`${folder}/vocabularies/${table.file}`);
+    await readVerified(object, table);
+    tables[table.file] = object;
+  }
+  return { definition, tables, registry, program: compileSaved(registry, definition, uri), fit, revision };
+}

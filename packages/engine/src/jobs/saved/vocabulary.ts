@@ -1,0 +1,66 @@
+import { type FlatVector, MiB, MillraceError, quote, usageError, valueAt } from "@millrace/core";
+import { createArena, flatten } from "@millrace/kernels";
+import { entryOf, idOriginOf, outputNamed, type PlainValue, tableName, vocabularySize } from "@millrace/ops";
+import { readTable } from "../../exec/table-cache.ts";
+import type { Runtime } from "../../runtime/job.ts";
+import type { LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
+import { Scanner } from "../../table/scanner.ts";
+
+const READING_BYTES = 32 * MiB;
+/** About what an entry of a vocabulary takes on the JavaScript heap, besides its text. */
+const ENTRY_BYTES = 96;
+
+/** The values that have ids, in id order. */
+export interface Vocabulary {
+  /** The number of values, which the lists fall short of if a limit was given. */
+  readonly size: number;
+  readonly values: PlainValue[];
+  /** How often each value occurred in the fit data; 0 for values that were supplied without counts. */
+  readonly counts: number[];
+  readonly ids: number[];
+  /** How many of the fit data's values were missing, and how many were left without an id of their own. */
+  readonly nullCount: number;
+  readonly outOfVocabularyCount: number;
+}
+
+export async function readVocabulary(
+  { store, settings }: Runtime,
+  { program, tables }: LoadedWorkflow,
+  column: string,
+  limit = Number.POSITIVE_INFINITY,
+): Promise<Vocabulary> {
+  const origin = idOriginOf(outputNamed(program, column).slot);
+  if (!origin) throw usageError(`${quote(column)} has no vocabulary. Only the outputs of Categorify have one.`);
+  const { vocabulary, firstId } = origin;
+  const size = vocabularySize(origin);
+  const wanted = Math.min(size, limit);
+  const { table, missingCount, leftOutCount } = vocabulary.result!;
+  const most = Math.floor(settings.memoryBytes / 4 / (ENTRY_BYTES + (2 * table!.keyBytes) / Math.max(1, size)));
+  if (wanted > most) {
+    throw new MillraceError(
+      "memory",
+      `The ${size} values of ${quote(column)} do not fit the memory limit as lists. Ask for { limit: ${most} } or fewer, or read vocabularies/${tableName(table!)}.`,
+    );
+  }
+  const arena = createArena(READING_BYTES);
+  using scope = arena.open("reading a vocabulary");
+  await using scanner = new Scanner(store, arena);
+  const [values, counts]: [PlainValue[], number[]] = [[], []];
+  for await (const { rows, columns } of readTable(scanner, { table: table!, values: ["count"] }, tables)) {
+    const keys = flatten(scope, columns[0]) as FlatVector;
+    for (let row = 0; row < rows && values.length < wanted; row++) {
+      values.push(entryOf(origin, keys, row));
+      counts.push(Number(valueAt(columns[1], row)));
+    }
+    if (values.length === wanted) break;
+    scope.reset();
+  }
+  return {
+    size,
+    values,
+    counts,
+    ids: values.map((_, rank) => firstId + rank),
+    nullCount: missingCount,
+    outOfVocabularyCount: leftOutCount,
+  };
+}

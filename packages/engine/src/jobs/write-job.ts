@@ -1,0 +1,107 @@
+import { type Schema, throwIfAborted } from "@millrace/core";
+import type { Compression } from "@millrace/formats";
+import { pathWithin, writeJson } from "@millrace/storage";
+import type { PlacedFile } from "../exec/output/file-tasks.ts";
+import { stageInput } from "../plan/fit-rows.ts";
+import { checkLayout, type Layout } from "../plan/plan-arrangement.ts";
+import { writeParts } from "../plan/transform.ts";
+import { writeArranged } from "../plan/write-arranged.ts";
+import { Job, type JobOptions, mayBeResumed, type Runtime } from "../runtime/job.ts";
+import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
+import type { Report } from "../runtime/report.ts";
+import { sizeOf, tableUris } from "../table/job-size.ts";
+import { tableRows } from "../table/stored-table.ts";
+import type { TableSource } from "../table/table-source.ts";
+import { fitsOf } from "./derived-sources.ts";
+import { type Changes, Destination } from "./publishing/destination.ts";
+import { MERLIN_SCHEMA_PATH, toMerlinSchema } from "./publishing/merlin-schema.ts";
+import { joinFits } from "./publishing/one-fit.ts";
+import { partitionKey, partitionPaths } from "./publishing/partition-paths.ts";
+import type { Lineage } from "./saved/lineage.ts";
+
+export interface WriteSettings extends JobOptions {
+  readonly layout: Layout;
+  readonly overwrite?: boolean;
+  readonly compression?: Compression;
+  readonly beforePublish?: () => Promise<void>;
+}
+
+/** What to publish, once the files are staged. It refuses a result that would mix two fits. */
+async function planPublication(
+  { store }: Job,
+  destination: Destination,
+  files: readonly PlacedFile[],
+  { schema, layout, fits }: { schema: Schema; layout: Layout; fits: readonly Lineage[] },
+): Promise<Changes> {
+  const { staging, ours } = destination;
+  const staged = files.map(({ ref }) => pathWithin(staging, ref.uri)!);
+  const places = files.flatMap(({ place }) => place ?? []);
+  const { paths, warnings } =
+    places.length > 0 ? partitionPaths(schema, layout, places, ours) : { paths: staged, warnings: [] };
+  destination.warnings.push(...warnings);
+  // Partitions that this job does not write stay. Files laid out in another way would not read as one table with them.
+  const written = new Set([undefined, ...paths.map((path) => partitionKey(layout, path))]);
+  const keep = ours.filter((path) => !written.has(partitionKey(layout, path)));
+  const held = keep.length > 0 ? await joinFits(store, destination, keep[0], files[0]?.ref, fits) : fits;
+  const add = paths.map((path, at) => ({ path, staged: staged[at] })).sort((a, b) => (a.path < b.path ? -1 : 1));
+  // A trainer is pointed at one split's folder, and looks for the schema there.
+  const schemas = ["", ...(layout.split?.parts ?? []).map(([name]) => `${name}/`)];
+  // The cardinalities of a later update must stand, since the partitions that stay may hold its ids.
+  const isBehind = held.some((lineage, at) => lineage !== fits[at]);
+  for (const path of schemas.map((folder) => folder + MERLIN_SCHEMA_PATH)) {
+    if (isBehind && ours.includes(path)) keep.push(path);
+    else {
+      await writeJson(store, `${staging}/${path}`, toMerlinSchema(schema, layout.partitionBy));
+      add.push({ path, staged: path });
+    }
+  }
+  return { add, keep, rows: tableRows({ files }), fits: held };
+}
+
+/** Transforms an input into a folder of Parquet files. The workflow must already be bound to the input. */
+export async function writeParquet(
+  runtime: Runtime,
+  workflow: LoadedWorkflow,
+  input: TableSource,
+  folder: string,
+  options: WriteSettings,
+): Promise<Report> {
+  const { compression = "snappy", overwrite, layout } = options;
+  const schema = workflow.program.outputSchema;
+  checkLayout(schema, layout);
+
+  async function writeAndPublish(job: Job, destination: Destination): Promise<number> {
+    const { staging } = destination;
+    const table = await stageInput(job, input);
+    const files = Object.values(layout).some((option) => option !== undefined)
+      ? await writeArranged(job, { workflow, table }, layout, staging, compression)
+      : await writeParts(job, workflow, table, staging, compression);
+    const changes = await planPublication(job, destination, files, { schema, layout, fits: fitsOf(workflow, input) });
+    throwIfAborted(job.signal);
+    await destination.publish(changes, options.beforePublish);
+    return changes.rows;
+  }
+
+  const identity = ["write", workflow.definition, input.identity, folder, compression, layout];
+  return Job.run(
+    runtime,
+    identity,
+    sizeOf(input, [runtime.settings.scratch, folder, ...tableUris(workflow)]),
+    options,
+    async (job) => {
+      const destination = await Destination.open(job.store, folder, job.id, {
+        overwrite,
+        inputs: input.files,
+        signal: job.signal,
+      });
+      try {
+        if (destination.publishedRows !== undefined) await destination.abandon(false);
+        const rows = destination.publishedRows ?? (await writeAndPublish(job, destination));
+        return job.report(rows, [...input.warnings, ...destination.warnings]);
+      } catch (error) {
+        await destination.abandon(mayBeResumed(error)).catch(() => {});
+        throw error;
+      }
+    },
+  );
+}

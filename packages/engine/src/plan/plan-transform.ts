@@ -1,0 +1,166 @@
+import { clamp, KiB, MiB, sumOf } from "@millrace/core";
+import { MOST_GROUP_ROWS } from "@millrace/formats";
+import { independentSets, nodesBehind, type Program, type TableUse } from "@millrace/ops";
+import type { Group } from "../exec/output/encode-task.ts";
+import { lookupBudget, residentBytes } from "../exec/table-cache.ts";
+import type { Capacity } from "../runtime/job.ts";
+import { rowsOf, type StoredTable, slicesOf, stretchesOf, tableRows } from "../table/stored-table.ts";
+
+/** TableSource row groups below this are joined, and are read several columns at a time. */
+const SMALL_GROUP_ROWS = 128 * KiB;
+const TINY_GROUP_ROWS = 16 * KiB;
+/** About what a column takes while it is being read and written, besides its encoded pages. */
+const OPEN_COLUMN_BYTES = 4 * MiB;
+const LEAST_TASK_VALUES = 2 * MiB;
+/** Copying a row of a column through scratch takes about as long as building this many bytes of its table. */
+const COPY_COST = 1.5;
+const LEAST_LARGE_TABLE_BYTES = 2 * MiB;
+const MOST_SLICES = 1024;
+
+interface Lane {
+  readonly outputs: readonly number[];
+  readonly tables: readonly TableUse[];
+  readonly rowBytes: number;
+}
+
+export interface EncodePlan {
+  readonly lanes: readonly (readonly number[])[];
+  /** Positions among the parts. */
+  readonly parts: readonly number[];
+}
+
+export interface TransformPlan {
+  /** The output files, as their row groups. */
+  readonly parts: readonly (readonly Group[])[];
+  /** These write a few columns each, over many parts, to scratch. */
+  readonly pieceTasks: readonly EncodePlan[];
+  /** These then write the files: they compute the other columns, and copy the pieces in. */
+  readonly fileTasks: readonly EncodePlan[];
+}
+
+function lanesOf({ outputs }: Program, table: StoredTable): Lane[] {
+  return independentSets([...outputs.keys()], (output) => [outputs[output].slot]).map((lane) => {
+    const nodes = nodesBehind(lane.map((output) => outputs[output].slot));
+    const inputBytes = sumOf(nodes, (node) => (node.kind === "source" ? (table.rowBytes.get(node.name) ?? 0) : 0));
+    return {
+      outputs: lane.toSorted((a, b) => a - b),
+      tables: nodes.flatMap((node) => (node.kind === "step" && node.lookup) || []),
+      rowBytes: inputBytes + 2 * lane.length,
+    };
+  });
+}
+
+const joinLanes = (lanes: readonly Lane[]): Lane => ({
+  outputs: lanes.flatMap(({ outputs }) => outputs).sort((a, b) => a - b),
+  tables: lanes.flatMap(({ tables }) => tables),
+  rowBytes: sumOf(lanes, ({ rowBytes }) => rowBytes),
+});
+
+/** Row groups follow the input's, since that keeps each dictionary in one chunk. */
+function cutParts(table: StoredTable, lanes: readonly Lane[], { arenaBytes, tuning }: Capacity): Group[][] {
+  // A lane of several columns is held until its row group ends, unless it is the only one and can end it early.
+  const held = lanes.filter(({ outputs }) => outputs.length > 1 && lanes.length > 1);
+  const heldRowBytes = held.reduce((most, { rowBytes }) => Math.max(most, rowBytes), 0);
+  const groupRows = tuning.taskRows ?? clamp(Math.floor(arenaBytes / 8 / heldRowBytes), 1, MOST_GROUP_ROWS);
+  const joinedRows = Math.min(groupRows, SMALL_GROUP_ROWS);
+  const groups = stretchesOf(
+    slicesOf(table, groupRows),
+    ({ rows }) => Math.max(rows, joinedRows / MOST_SLICES),
+    joinedRows,
+  );
+  const partRows = tuning.taskRows ?? clamp(tableRows(table) / 64, SMALL_GROUP_ROWS, 16 * MiB);
+  const parts = stretchesOf(
+    groups,
+    (group) => Math.max(rowsOf(group), (partRows * group.length) / MOST_SLICES),
+    partRows,
+  );
+  return parts.length > 0 ? parts : [[]];
+}
+
+/** Each set of lanes loads its tables once and goes through many parts, but not so many that threads stand idle. */
+function splitByColumns(lanes: readonly Lane[], parts: TransformPlan["parts"], capacity: Capacity): EncodePlan[] {
+  const rows = sumOf(parts.flat(), rowsOf);
+  const budget = lookupBudget(capacity.arenaBytes, capacity.tuning);
+  const total = sumOf(lanes, ({ rowBytes }) => rowBytes);
+  const hasHugeGroup = parts.flat(2).some(({ start }) => start > 0);
+  const share = (lane: Lane) =>
+    Math.max(residentBytes(lane.tables) / budget, (lane.rowBytes / total) * 8 * capacity.parallelism);
+  return stretchesOf(lanes, (lane) => (hasHugeGroup ? 1 : share(lane)), 1).flatMap((set) => {
+    const { tables, rowBytes } = joinLanes(set);
+    const forBalance = Math.max(1, Math.round((rowBytes / total) * capacity.parallelism));
+    const worthwhileRows = Math.max(64 * MiB, 8 * sumOf(tables, ({ table }) => table.rows));
+    const taskRows = Math.min(rows / forBalance, worthwhileRows);
+    const sizeOf = (part: number) =>
+      Math.max(sumOf(parts[part], rowsOf), (taskRows * parts[part].flat().length) / (4 * MOST_SLICES));
+    const shared = { lanes: set.map(({ outputs }) => outputs) };
+    return stretchesOf([...parts.keys()], sizeOf, 1.1 * taskRows).map((positions) => ({ ...shared, parts: positions }));
+  });
+}
+
+/**
+ * The lanes to compute by columns, largest tables first: those that every thread would take longer to build than their
+ * columns take to copy, and as many more as it takes for the rest to fit.
+ */
+function lanesWithLargeTables(lanes: readonly Lane[], rows: number, threads: number, budget: number): Lane[] {
+  const sized = lanes.map((lane) => ({ lane, bytes: residentBytes(lane.tables) })).sort((a, b) => b.bytes - a.bytes);
+  let left = sumOf(sized, ({ bytes }) => bytes);
+  const large: Lane[] = [];
+  for (const { lane, bytes } of sized) {
+    const pays = bytes > LEAST_LARGE_TABLE_BYTES && bytes * (threads - 1) > COPY_COST * rows * lane.outputs.length;
+    if (left <= budget && !pays) continue;
+    large.push(lane);
+    left -= bytes;
+  }
+  return large;
+}
+
+/**
+ * As many lanes as can be written one after another with their chunks in schema order. Of lanes whose columns
+ * interleave, all but one must go through scratch.
+ */
+function consecutiveLanes(lanes: readonly Lane[]): Lane[] {
+  const chosen: Lane[] = [];
+  for (const lane of lanes.toSorted((a, b) => a.outputs.at(-1)! - b.outputs.at(-1)!))
+    if (lane.outputs[0] > (chosen.at(-1)?.outputs.at(-1) ?? -1)) chosen.push(lane);
+  return chosen;
+}
+
+export function planTransform(program: Program, table: StoredTable, capacity: Capacity): TransformPlan {
+  const rows = tableRows(table);
+  const budget = lookupBudget(capacity.arenaBytes, capacity.tuning);
+  let lanes = lanesOf(program, table);
+  const tableBytes = residentBytes(lanes.flatMap(({ tables }) => tables));
+  if (rows < TINY_GROUP_ROWS * slicesOf(table).length) {
+    const width = clamp((capacity.arenaBytes - Math.min(tableBytes, budget)) / OPEN_COLUMN_BYTES, 1, 64);
+    lanes = stretchesOf(
+      lanes,
+      (lane) => Math.max(lane.outputs.length / width, residentBytes(lane.tables) / budget),
+      1,
+    ).map(joinLanes);
+  }
+  const parts = cutParts(table, lanes, capacity);
+  const isLarge = rows * program.outputs.length >= 2 * LEAST_TASK_VALUES;
+  const rowsSplitBadly =
+    isLarge && (parts.length < capacity.parallelism || parts.flat(2).some(({ start }) => start > 0));
+  const chooseApart = (): readonly Lane[] => {
+    const allOrNone =
+      lanes.length > 1 && rows > 0 ? (capacity.tuning.byColumns ?? (rowsSplitBadly || undefined)) : false;
+    if (allOrNone !== undefined) return allOrNone ? lanes : [];
+    return lanesWithLargeTables(lanes, rows, Math.min(parts.length, capacity.parallelism), budget);
+  };
+  const large = new Set(chooseApart());
+  const direct = new Set(consecutiveLanes(lanes.filter((lane) => !large.has(lane))));
+  const apart = rows > 0 ? lanes.filter((lane) => !direct.has(lane)) : [];
+  const others = [...direct].map(({ outputs }) => outputs);
+  // Going through a table in parts has a cost for each task, and so has finding one's place in a huge row group.
+  const isCostlyToStart = apart.length === 0 && (tableBytes > budget || rowsSplitBadly);
+  const perTask = isCostlyToStart ? Math.ceil(parts.length / capacity.parallelism) : 1;
+  return {
+    parts,
+    pieceTasks: splitByColumns(apart, parts, capacity),
+    fileTasks: stretchesOf([...parts.keys()], () => 1, perTask).map((positions) => ({
+      lanes: others,
+      parts: positions,
+    })),
+  };
+}

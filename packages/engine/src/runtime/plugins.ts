@@ -1,0 +1,42 @@
+import { statSync } from "node:fs";
+import { basename } from "node:path";
+import { pathToFileURL } from "node:url";
+import { messageOf, usageError } from "@millrace/core";
+import {
+  builtInOperators,
+  operatorsIn,
+  type Plugin,
+  type Registry,
+  stepsOf,
+  type WorkflowSpec,
+  withPlugins,
+} from "@millrace/ops";
+
+async function importPlugin(file: string): Promise<Plugin> {
+  try {
+    return { name: basename(file), exports: await import(pathToFileURL(file).href) };
+  } catch (error) {
+    const remedy = /package 'millrace'/.test(messageOf(error))
+      ? ". Keep it in a project that has millrace installed."
+      : "";
+    throw usageError(`The plugin ${file} could not be loaded: ${messageOf(error)}${remedy}`);
+  }
+}
+
+/** The built-in operators and those of these modules. Only the user names modules: a saved workflow or a task never does. */
+export async function loadRegistry(files: readonly string[]): Promise<Registry> {
+  return withPlugins(builtInOperators, await Promise.all(files.map(importPlugin)));
+}
+
+/** Changes when the module does. A plugin is the user's own code, so `--allow` does not apply to it. */
+export function pluginVersion(file: string): string {
+  const stats = statSync(file, { throwIfNoEntry: false });
+  return `${file} ${stats?.size} ${stats?.mtimeMs}`;
+}
+
+/** The plugins that a spec takes an operator from, or names another export of, as `Kernel` does. */
+export function pluginsUsed({ plugins }: Registry, spec: WorkflowSpec): string[] {
+  const mentioned = new Set(stepsOf(spec).flatMap((step) => Object.values(step)));
+  const names = ({ exports }: Plugin) => [...operatorsIn(exports).map(({ name }) => name), ...Object.keys(exports)];
+  return plugins.filter((plugin) => names(plugin).some((name) => mentioned.has(name))).map(({ name }) => name);
+}

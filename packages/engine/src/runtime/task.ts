@@ -1,0 +1,85 @@
+import type { Arena } from "@millrace/core";
+import type { Device, DeviceReport } from "@millrace/kernels";
+import type { ObjectInfo, ObjectStore } from "@millrace/storage";
+import type { TableCache } from "../exec/table-cache.ts";
+import type { Scanner } from "../table/scanner.ts";
+import type { LoadedWorkflow } from "./loaded-workflow.ts";
+import type { Tuning } from "./settings.ts";
+
+/** Work to do, as JSON. Running it twice is harmless. */
+export interface Task {
+  /** Follows from the kind and input, so a rerun recognises it. */
+  readonly id: string;
+  readonly kind: string;
+  readonly input: unknown;
+  /** The job's scratch folder. */
+  readonly folder: string;
+  readonly tuning: Tuning;
+  /**
+   * Marks a task from a queue, whose input is at `inputUri`. It holds the time, as `Date.now()` gives it, until which
+   * this attempt is the only one. The memory is shared with the thread that renews the claim.
+   */
+  readonly claimedUntil?: Float64Array;
+}
+
+export interface WorkerIdentity {
+  readonly id: string;
+  readonly device: DeviceReport;
+}
+
+/** What a finished task leaves behind, in its manifest and in its reply. */
+export interface TaskOutcome<Output = unknown> {
+  readonly output: Output;
+  /** The objects that the output refers to. A manifest is reused only while they exist. */
+  readonly objects: readonly ObjectInfo[];
+  readonly bytesRead: number;
+  readonly spilledBytes: number;
+  /** The device's dispatches and spills are this task's alone. */
+  readonly worker: WorkerIdentity;
+  /** Earlier attempts that failed. */
+  readonly retries?: number;
+}
+
+/** What a running task has to work with. */
+export interface TaskContext {
+  readonly store: ObjectStore;
+  readonly arena: Arena;
+  readonly device: Device;
+  readonly scanner: Scanner;
+  readonly tables: TableCache;
+  readonly tuning: Tuning;
+  /** The workflow that `Job.share` stored at this URI. */
+  workflow(uri: string): Promise<LoadedWorkflow>;
+  /** A URI in scratch that no other attempt uses. Only `tables` outlives the job's tasks. */
+  newUri(area?: "spill" | "tables"): string;
+  /** Declares an object that the output refers to. */
+  keep(object: ObjectInfo): void;
+  addSpilled(bytes: number): void;
+  /** Reports progress, in the units of the weight that the task was submitted with. */
+  advance(amount: number): void;
+}
+
+/** A kind of task. Its input and output must survive JSON. */
+export interface TaskType<Input, Output> {
+  readonly kind: string;
+  run(input: Input, context: TaskContext): Promise<Output>;
+}
+
+export interface RunOptions {
+  readonly signal: AbortSignal;
+  /** The total that this attempt has advanced by. */
+  readonly onProgress: (amount: number) => void;
+}
+
+/** Runs tasks, on threads or on a cluster. */
+export interface Executor {
+  /** How many tasks run at once, and the smallest arena among them. Plans are sized by these. */
+  readonly parallelism: number;
+  readonly arenaBytes: number;
+  /** Settles only when the task has stopped, also after an abort. */
+  run(task: Task, options: RunOptions): Promise<TaskOutcome>;
+  close(): Promise<void>;
+}
+
+export const manifestUri = ({ folder, id }: Pick<Task, "folder" | "id">): string => `${folder}/tasks/${id}.json`;
+export const inputUri = ({ folder, id }: Pick<Task, "folder" | "id">): string => `${folder}/tasks/${id}.input`;

@@ -1,0 +1,31 @@
+import { type DataType, sumOf } from "@millrace/core";
+import type { InputColumn } from "@millrace/ops";
+import type { ObjectInfo } from "@millrace/storage";
+import type { Job } from "../runtime/job.ts";
+import type { StoredTable } from "./stored-table.ts";
+
+/** Data as the user has it. Whatever its form, a job first stages it as a table that tasks can slice. */
+export interface TableSource {
+  readonly schema: readonly InputColumn[];
+  /** The files that it is read from, which no job may remove. */
+  readonly files: readonly ObjectInfo[];
+  /** Plain data that changes whenever the rows might. */
+  readonly identity: unknown;
+  readonly warnings: readonly string[];
+  /** For the output of workflows: the lineage of each. */
+  readonly fits?: readonly (readonly string[])[];
+  /** Present when it needs no staging. */
+  readonly table?: StoredTable;
+  /** For formats whose types are guessed: the same input, read with the types that a workflow was fitted on. */
+  readAs?(fitted: readonly InputColumn[]): TableSource;
+  /** Present when it lies within partition folders: the same input, with their columns too. */
+  withEnclosingPartitions?(): TableSource;
+  /** For formats whose types are guessed: the cell that keeps a column from having this type, and where it is. */
+  counterexample?(column: string, type: DataType): string | undefined;
+  /** The same input without some of its files. */
+  only?(keep: (file: ObjectInfo) => boolean): TableSource;
+  /** Given `wantedRows`, it may leave out whatever follows that many rows. */
+  materialize(job: Job, wantedRows?: number): Promise<StoredTable>;
+}
+
+export const inputBytes = ({ files }: TableSource): number => sumOf(files, ({ size }) => size);

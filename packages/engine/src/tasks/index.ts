@@ -1,2 +1,0 @@
-export * from "./task.ts";
-export * from "./workflow-cache.ts";

@@ -1,2 +1,0 @@
-export * from "./bind-input.ts";
-export * from "./transformed-input.ts";

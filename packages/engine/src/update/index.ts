@@ -1,1 +1,0 @@
-export { type UpdateOptions, type UpdateReport, updateWorkflow } from "./update-job.ts";

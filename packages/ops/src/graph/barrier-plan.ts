@@ -1,0 +1,118 @@
+import {
+  type Field,
+  type FixedVector,
+  FLOAT64,
+  type FlatVector,
+  fixedVector,
+  locate,
+  quote,
+  type Scope,
+  type Vector,
+} from "@millrace/core";
+import { bothValid, flatten, nonZeroRows, take, validityOf } from "@millrace/kernels";
+import type { Aggregate, Barrier } from "./barrier.ts";
+import { groupBounds, orderOf } from "./groups.ts";
+import type { Slot, SourceNode } from "./nodes.ts";
+
+export interface PlannedField extends Field {
+  /** Positions among the plan's inputs. */
+  readonly inputs: readonly number[];
+  readonly aggregate?: Aggregate;
+}
+
+/** A barrier, cut down to the fields that are wanted. Its methods work on rows in memory. */
+export class BarrierPlan {
+  readonly barrier: Barrier;
+  readonly inputs: readonly Slot[];
+  readonly keys: readonly { readonly column: number; readonly descending: boolean }[];
+  readonly fields: readonly PlannedField[];
+
+  /** `wanted` are outputs of one barrier. */
+  constructor(wanted: readonly SourceNode[]) {
+    this.barrier = wanted[0].outputs[0].rows.origin as Barrier;
+    this.inputs = [...new Set(wanted.flatMap(({ made }) => made!.needs))];
+    const positions = new Map(this.inputs.map((slot, at) => [slot, at]));
+    this.keys = this.barrier.keys.map(({ slot, descending }) => ({ column: positions.get(slot)!, descending }));
+    this.fields = wanted.map(({ name, outputs, made }) => ({
+      name,
+      type: outputs[0].type,
+      inputs: made!.inputs.map((slot) => positions.get(slot)!),
+      aggregate: made!.aggregate,
+    }));
+  }
+
+  /** The rows that take part: all but those that belong to no group. */
+  admit(scope: Scope, columns: readonly Vector[]): readonly Vector[] {
+    const valid = this.keys
+      .slice(0, this.barrier.groupKeys)
+      .reduce<Uint8Array | null>((all, { column }) => bothValid(scope, all, validityOf(scope, columns[column])), null);
+    const rows = valid && nonZeroRows(scope, valid);
+    return rows && rows.length < columns[0].length ? columns.map((column) => take(scope, column, rows)) : columns;
+  }
+
+  /** Where each group of sorted rows starts, and where the last ends. */
+  bounds(scope: Scope, columns: readonly Vector[]): Int32Array {
+    const keys = this.keys.slice(0, this.barrier.groupKeys);
+    return groupBounds(
+      scope,
+      keys.map(({ column }) => flatten(scope, columns[column]) as FlatVector),
+    );
+  }
+
+  /** The fields of sorted rows that make up whole groups. */
+  aggregate(scope: Scope, columns: readonly Vector[], bounds: Int32Array): Vector[] {
+    return this.fields.map(({ name, inputs, aggregate }) => {
+      try {
+        return aggregate!.compute(
+          scope,
+          inputs.map((at) => columns[at]),
+          bounds,
+        );
+      } catch (error) {
+        throw locate(error, this.placeOf(name));
+      }
+    });
+  }
+
+  placeOf(field: string): string {
+    return `${quote(field)} of ${this.barrier.label}`;
+  }
+
+  /** The fields of a barrier that only sorts. */
+  select(columns: readonly Vector[]): Vector[] {
+    return this.fields.map(({ inputs }) => columns[inputs[0]]);
+  }
+
+  /** The fields of repeated rows, at most `mostRows` at a time. The caller may reset `scope` between them. */
+  *repeated(scope: Scope, columns: readonly Vector[], mostRows?: number): Generator<Vector[]> {
+    using held = scope.fork();
+    const counts = (flatten(held, columns[0]) as FixedVector<Float64Array>).values;
+    let left = counts.reduce((sum, count) => sum + count, 0);
+    let [row, copy] = [0, 0];
+    do {
+      const rows = scope.allocate(Int32Array, Math.min(left, mostRows ?? left));
+      const copies = scope.allocate(Float64Array, rows.length);
+      for (let at = 0; at < rows.length; at++) {
+        for (; copy === counts[row]; copy = 0) row++;
+        rows[at] = row;
+        copies[at] = copy++;
+      }
+      left -= rows.length;
+      yield this.fields.map(({ inputs }) =>
+        inputs.length > 0 ? take(scope, columns[inputs[0]], rows) : fixedVector(FLOAT64, copies),
+      );
+    } while (left > 0);
+  }
+
+  /** The whole barrier at once. */
+  run(scope: Scope, inputs: readonly Vector[]): Vector[] {
+    if (this.barrier.repeat) return [...this.repeated(scope, inputs)][0];
+    const columns = this.admit(scope, inputs).map((column) => flatten(scope, column));
+    const order = orderOf(
+      scope,
+      this.keys.map(({ column, descending }) => ({ values: columns[column] as FlatVector, descending })),
+    );
+    const sorted = columns.map((column) => take(scope, column, order));
+    return this.barrier.groupKeys > 0 ? this.aggregate(scope, sorted, this.bounds(scope, sorted)) : this.select(sorted);
+  }
+}

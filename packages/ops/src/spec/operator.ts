@@ -1,0 +1,84 @@
+import { quote, usageError } from "@millrace/core";
+import type * as z from "zod";
+import type { Graph } from "../graph/graph.ts";
+import type { Column } from "../graph/nodes.ts";
+import { validate } from "./validate.ts";
+
+/** An operator and its options, as a spec has them. */
+export interface OperatorSpec {
+  readonly op: string;
+  readonly [option: string]: unknown;
+}
+
+export interface Planning<Options> {
+  readonly graph: Graph;
+  readonly options: Options;
+  /** The columns that reach the operator. */
+  readonly columns: readonly Column[];
+  /** A column that an option names. It need not have been selected. */
+  column(name: string): Column;
+  /** Set in `before` when the step names no columns: one that only adds a column should pass the others on. */
+  readonly keepsInput: boolean;
+  readonly plugins: readonly Plugin[];
+}
+
+/** The result of an operator that changes the rows. */
+export interface ChangedRows {
+  readonly columns: readonly Column[];
+  /** Brings a column that was not selected over to the new rows. Without it, such columns end here. */
+  readonly carry?: (column: Column) => Column;
+}
+
+export interface Operator<Options extends z.ZodType = z.ZodType> {
+  readonly name: string;
+  readonly options: Options;
+  /** For an operator whose options name files: its spec with each path replaced. */
+  mapPaths?(step: OperatorSpec, replace: (path: string) => string): OperatorSpec;
+  /** Checks the columns, and returns the outputs. It sees no data: see `Graph`. */
+  plan(planning: Planning<z.output<Options>>): readonly Column[] | ChangedRows;
+}
+
+/** Makes an operator's spec from typed options. */
+export type OperatorFunction<Options extends z.ZodType> = { readonly operator: Operator<Options> } & (Record<
+  never,
+  never
+> extends z.input<Options>
+  ? (options?: z.input<Options>) => OperatorSpec
+  : (options: z.input<Options>) => OperatorSpec);
+
+export function defineOperator<Options extends z.ZodType>(operator: Operator<Options>): OperatorFunction<Options> {
+  const toSpec = (options: object = {}): OperatorSpec => {
+    const { columns: _forBeforeAndAfter, ...own } = options as { columns?: unknown };
+    validate(operator.options, typeof options === "object" ? own : options, operator.name);
+    return { op: operator.name, ...options };
+  };
+  return Object.assign(toSpec, { operator }) as OperatorFunction<Options>;
+}
+
+/** A user's module of operators. */
+export interface Plugin {
+  /** Its file's name, for messages. */
+  readonly name: string;
+  readonly exports: Readonly<Record<string, unknown>>;
+}
+
+export interface Registry {
+  readonly operators: ReadonlyMap<string, Operator>;
+  readonly plugins: readonly Plugin[];
+}
+
+export const operatorsIn = (exports: object): Operator[] =>
+  (Object.values(exports) as { operator?: Operator }[]).flatMap((value) => value?.operator ?? []);
+
+/** Adds the operators that plugins export. None may take the name of another. */
+export function withPlugins(base: Registry, plugins: readonly Plugin[]): Registry {
+  const operators = new Map(base.operators);
+  for (const { name, exports } of plugins) {
+    for (const operator of operatorsIn(exports)) {
+      if ((operators.get(operator.name) ?? operator) !== operator)
+        throw usageError(`The plugin ${name} defines ${quote(operator.name)}, which already exists. Rename it.`);
+      operators.set(operator.name, operator);
+    }
+  }
+  return { operators, plugins: [...base.plugins, ...plugins] };
+}

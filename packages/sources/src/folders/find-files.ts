@@ -1,0 +1,98 @@
+// Which files of a folder are its data, and which folders must not be read as plain files at all.
+
+import { dataError, listNames, usageError } from "@millrace/core";
+import { PUBLICATION } from "@millrace/engine";
+import {
+  type FoundObject,
+  joinUri,
+  listAll,
+  nameOf,
+  nothingFound,
+  type ObjectStore,
+  parentOf,
+  type Search,
+  search,
+} from "@millrace/storage";
+
+/** Table formats keep removed rows and old versions in files beside the current ones. */
+const TABLE_FORMATS = [
+  { name: "a Hudi table", folder: ".hoodie", prefix: "hoodie.properties", marker: /\/\.hoodie\/hoodie\.properties$/ },
+  { name: "a Delta Lake table", folder: "_delta_log", prefix: "", marker: /\/_delta_log\/[^/]+$/ },
+  { name: "an Iceberg table", folder: "metadata", prefix: "", marker: /\/metadata\/[^/]+\.metadata\.json(\.gz)?$/ },
+];
+
+/** What other tools leave beside data, and which is never rows. */
+const SIDE_FILE =
+  /(_\$folder\$|\.(crc|md5|sha\d+|pbtxt|md|rst|html?|pdf|ya?ml|py|ipynb|sql|sh|avsc|manifest|metadata|success|done|lock))$|^(readme|licen[cs]e|changelog|manifest|success|thumbs\.db|desktop\.ini)$|^(readme|licen[cs]e)\.txt$|^(schema|metadata|manifest|dataset_infos?|datapackage|state)\.json$|-manifest\.csv$/i;
+/** These may be rows, but not beside files of a binary format. */
+const NOTE_FILE = /\.(txt|log|json|xml)$/i;
+const BINARY_FILE = /\.(parquet|parq|pq|arrows?|feather|ipc)$/i;
+
+export const abovePartitions = (folder: string): string => folder.replace(/(\/[^/=]+=[^/]*)+$/, "");
+
+const shellWord = (text: string): string => (/^[\w./:=@+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
+
+/** The markers in a folder that was not listed. Readers of single objects may not be allowed to look beside them. */
+async function markersIn(store: ObjectStore, folder: string): Promise<string[]> {
+  const found = await Promise.allSettled([
+    store.stat(joinUri(folder, PUBLICATION)).then((info) => (info ? [info] : [])),
+    ...TABLE_FORMATS.map((format) => listAll(store, joinUri(folder, format.folder), format.prefix)),
+  ]);
+  return found.flatMap((result) => (result.status === "fulfilled" ? result.value.map(({ uri }) => uri) : []));
+}
+
+/** The folders that a search may lie within: its table's, and the one above, of which that may be a split or `data/`. */
+function enclosingFolders({ kind, root }: Search): string[] {
+  const table = abovePartitions(root);
+  const folders = /^[^/]+:\/\/[^/]*$|^\/?$/.test(table) ? [table] : [table, parentOf(table)];
+  return folders.filter((folder) => folder !== "" && (kind !== "folder" || folder !== root));
+}
+
+/** Refuses files that lie in half-published output or in a table. Files of a table that were named one by one get a warning. */
+function checkMarkers({ kind, files, root }: Search, markers: readonly string[]): string[] {
+  const holdsFiles = (folder: string) => folder === root || files.some(({ uri }) => uri.startsWith(`${folder}/`));
+  for (const marker of markers.filter((uri) => uri.endsWith(`/${PUBLICATION}`))) {
+    const folder = parentOf(parentOf(marker));
+    if (holdsFiles(folder))
+      throw dataError(
+        `${folder} is being published, or its job was killed while publishing, so it holds a mix of old and new files. Finish it with: millrace recover ${shellWord(folder)}`,
+      );
+  }
+  return TABLE_FORMATS.flatMap(({ name, marker }) => {
+    const folders = new Set(markers.filter((uri) => marker.test(uri)).map((uri) => parentOf(parentOf(uri))));
+    const folder = [...folders].find(holdsFiles);
+    if (folder === undefined) return [];
+    const finding = `${folder} is ${name}, whose files hold deleted rows and old versions too.`;
+    if (kind === "file") return `${finding} The files that were named are read as they are.`;
+    throw usageError(`${finding} Millrace cannot read such tables yet. Export it as plain Parquet files.`);
+  });
+}
+
+function withoutSideFiles({ kind, files }: Search): { data: readonly FoundObject[]; notes: string[] } {
+  if (kind === "file") return { data: files, notes: [] };
+  const kept = files.filter(({ uri }) => !SIDE_FILE.test(nameOf(uri)));
+  const isNote = ({ uri }: FoundObject) => NOTE_FILE.test(uri) && !nameOf(uri).startsWith("part-");
+  if (!kept.some(({ uri }) => BINARY_FILE.test(uri))) return { data: kept.length > 0 ? kept : files, notes: [] };
+  return { data: kept.filter((file) => !isNote(file)), notes: kept.filter(isNote).map(({ uri }) => uri) };
+}
+
+/** The data files that paths, folders and globs stand for: in the order given, and within each in natural order. */
+export async function findDataFiles(
+  store: ObjectStore,
+  locations: readonly string[],
+): Promise<{ files: FoundObject[]; warnings: string[] }> {
+  const probed = new Map<string, Promise<string[]>>();
+  const probe = (folder: string) => probed.get(folder) ?? probed.set(folder, markersIn(store, folder)).get(folder)!;
+  const files: (readonly FoundObject[])[] = [];
+  const warnings = new Set<string>();
+  for (const location of locations) {
+    const found = await search(store, location);
+    const markers = [found.listed, ...(await Promise.all(enclosingFolders(found).map(probe)))].flat();
+    for (const warning of checkMarkers(found, markers)) warnings.add(warning);
+    const { data, notes } = withoutSideFiles(found);
+    if (data.length === 0) throw nothingFound(location);
+    if (notes.length > 0) warnings.add(`${listNames(notes, 3)}: skipped, as not of the other files' format.`);
+    files.push(data);
+  }
+  return { files: files.flat(), warnings: [...warnings] };
+}

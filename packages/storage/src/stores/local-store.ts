@@ -1,0 +1,187 @@
+import { randomBytes } from "node:crypto";
+import * as fs from "node:fs";
+import { rm } from "node:fs/promises";
+import { MillraceError, messageOf } from "@millrace/core";
+import {
+  ChangedError,
+  type ObjectInfo,
+  type ObjectReader,
+  type ObjectStore,
+  type ObjectWriter,
+} from "../object-store.ts";
+import { joinUri, nameOf, parentOf } from "../uri.ts";
+
+const REASONS: Readonly<Record<string, string>> = {
+  ENOSPC: "the disk is full. Free some space, or choose another location",
+  EDQUOT: "the disk quota is used up. Free some space, or choose another location",
+  EFBIG: "the file would pass the limit on file size",
+  EACCES: "permission is denied",
+  EPERM: "permission is denied",
+  EROFS: "the file system is read-only",
+  ENOENT: "it does not exist",
+  ENOTDIR: "part of the path is a file, not a folder",
+  EEXIST: "part of the path is a file, not a folder",
+  EISDIR: "it is a folder",
+  EMFILE: "too many files are open. Raise the limit with ulimit -n",
+};
+
+const codeOf = (error: unknown): string => (error as NodeJS.ErrnoException).code ?? "";
+
+function attempt<T>(action: string, path: string, work: () => T): T {
+  try {
+    return work();
+  } catch (cause) {
+    if (cause instanceof MillraceError) throw cause;
+    throw new MillraceError("storage", `Cannot ${action} ${path}: ${REASONS[codeOf(cause)] ?? messageOf(cause)}.`, {
+      cause,
+    });
+  }
+}
+
+function infoOf(uri: string, stats: fs.BigIntStats): ObjectInfo {
+  return { uri, size: Number(stats.size), version: `${stats.size}-${stats.mtimeNs}-${stats.ino}` };
+}
+
+function statIfPresent(path: string): fs.BigIntStats | undefined {
+  return attempt("read", path, () => {
+    try {
+      return fs.statSync(path, { bigint: true, throwIfNoEntry: false });
+    } catch (error) {
+      if (["ENOTDIR", "ENAMETOOLONG"].includes(codeOf(error))) return undefined;
+      throw error;
+    }
+  });
+}
+
+function* walk(folder: string, ancestors: readonly bigint[], prefix = ""): Generator<ObjectInfo> {
+  for (const name of attempt("list", folder, () => (fs.existsSync(folder) ? fs.readdirSync(folder) : []))) {
+    if (!name.startsWith(prefix)) continue;
+    const path = joinUri(folder, name);
+    const stats = statIfPresent(path);
+    if (stats?.isFile()) yield infoOf(path, stats);
+    // Links are followed, but not round in a circle.
+    else if (stats?.isDirectory() && !ancestors.includes(stats.ino)) yield* walk(path, [...ancestors, stats.ino]);
+  }
+}
+
+function openReader(info: ObjectInfo): ObjectReader {
+  const { uri } = info;
+  const descriptor = attempt("read", uri, () => fs.openSync(uri, "r"));
+  const closeIfChanged = (alwaysClose: boolean) => {
+    const same = infoOf(uri, fs.fstatSync(descriptor, { bigint: true })).version === info.version;
+    if (alwaysClose || !same) fs.closeSync(descriptor);
+    if (!same) throw new ChangedError(uri);
+  };
+  closeIfChanged(false);
+  return {
+    info,
+    async read(target, offset) {
+      for (let done = 0; done < target.length; ) {
+        const count = attempt("read", uri, () =>
+          fs.readSync(descriptor, target, done, target.length - done, offset + done),
+        );
+        if (count === 0) throw new ChangedError(uri);
+        done += count;
+      }
+    },
+    close: async () => closeIfChanged(true),
+  };
+}
+
+/** Writes under a hidden name beside the target, so that publishing is one rename or link. */
+class PendingFile implements ObjectWriter {
+  readonly #uri: string;
+  readonly #temporary: string;
+  #descriptor: number | undefined;
+
+  constructor(uri: string) {
+    this.#uri = uri;
+    this.#temporary = joinUri(parentOf(uri), `.${nameOf(uri).slice(0, 64)}.${randomBytes(6).toString("hex")}.tmp`);
+    this.#descriptor = attempt("write", uri, () => {
+      fs.mkdirSync(parentOf(uri), { recursive: true });
+      return fs.openSync(this.#temporary, "wx");
+    });
+  }
+
+  async write(parts: readonly Uint8Array[]): Promise<void> {
+    attempt("write", this.#uri, () => {
+      let written = parts.length > 0 ? fs.writevSync(this.#descriptor!, parts) : 0;
+      // A short write is finished part by part, which also brings out its cause.
+      for (const part of parts) {
+        while (written < part.length) written += fs.writeSync(this.#descriptor!, part, written);
+        written -= part.length;
+      }
+    });
+  }
+
+  async commit(): Promise<ObjectInfo> {
+    return attempt("write", this.#uri, () => {
+      this.#close();
+      const info = infoOf(this.#uri, fs.statSync(this.#temporary, { bigint: true }));
+      fs.renameSync(this.#temporary, this.#uri);
+      return info;
+    });
+  }
+
+  commitIfAbsent(): boolean {
+    return attempt("write", this.#uri, () => {
+      this.#close();
+      try {
+        fs.linkSync(this.#temporary, this.#uri);
+      } catch (error) {
+        if (codeOf(error) === "EEXIST") return false;
+        // Some file systems have no hard links. There a reader may briefly see part of the file.
+        fs.copyFileSync(this.#temporary, this.#uri, fs.constants.COPYFILE_EXCL);
+      }
+      return true;
+    });
+  }
+
+  async abort(): Promise<void> {
+    this.#close();
+    fs.rmSync(this.#temporary, { force: true });
+  }
+
+  #close(): void {
+    const descriptor = this.#descriptor;
+    this.#descriptor = undefined;
+    if (descriptor !== undefined) fs.closeSync(descriptor);
+  }
+}
+
+/** Calls are synchronous underneath: bulk I/O happens on worker threads, where that is the fastest way. */
+export const localStore: ObjectStore = {
+  async stat(uri) {
+    const stats = statIfPresent(uri);
+    return stats?.isFile() ? infoOf(uri, stats) : undefined;
+  },
+  async *list(folder, prefix) {
+    const stats = statIfPresent(folder);
+    if (stats?.isDirectory()) yield* walk(folder, [stats.ino], prefix);
+  },
+  open: async (info) => openReader(info),
+  create: async (uri) => new PendingFile(uri),
+  async createIfAbsent(uri, bytes) {
+    const file = new PendingFile(uri);
+    try {
+      await file.write([bytes]);
+      return file.commitIfAbsent();
+    } finally {
+      await file.abort();
+    }
+  },
+  async move(from, to) {
+    attempt("write", to, () => {
+      fs.mkdirSync(parentOf(to), { recursive: true });
+      fs.renameSync(from, to);
+    });
+  },
+  remove: async (uri) => attempt("remove", uri, () => fs.rmSync(uri, { force: true })),
+  async removeFolder(folder) {
+    await rm(folder, { recursive: true, force: true, maxRetries: 2 }).catch((error: unknown) =>
+      attempt("remove", folder, () => {
+        throw error;
+      }),
+    );
+  },
+};

@@ -1,0 +1,45 @@
+import { elementType, isNumeric } from "@millrace/core";
+import { defineOperator, idOriginOf, moments, type Node, type Registry, type Slot } from "@millrace/ops";
+import * as z from "zod";
+import { distribution } from "./distribution.ts";
+import { idUsage } from "./id-usage.ts";
+
+/** What a node is computed from, looking through the stages that sort or group rows. */
+const feedsOf = (node: Node): readonly Slot[] => (node.kind === "source" ? (node.made?.needs ?? []) : node.inputs);
+
+/** Every slot that these are computed from, and themselves, inputs first. */
+export function slotsBehind(slots: readonly Slot[]): Slot[] {
+  const found = new Set(slots);
+  for (const { node } of found) for (const feed of feedsOf(node)) found.add(feed);
+  return [...found].sort((a, b) => a.node.id - b.node.id);
+}
+
+/** Names a slot across threads, which each build the same graph. */
+export const addressOf = (slot: Slot): string => `${slot.node.id}.${slot.node.outputs.indexOf(slot)}`;
+
+/** Measures columns anywhere in the graph before it, and changes nothing. Reports add it to the end of a workflow. */
+export const probe = defineOperator({
+  name: "millrace:probe",
+  options: z.strictObject({ addresses: z.array(z.string()) }),
+  plan({ graph, columns, options }) {
+    const wanted = new Set(options.addresses);
+    for (const slot of slotsBehind(columns.map((column) => column.slot))) {
+      const name = addressOf(slot);
+      if (!wanted.has(name)) continue;
+      const measured = [{ name, type: slot.type, tags: [], properties: {}, slot }];
+      const origin = idOriginOf(slot);
+      if (origin) {
+        graph.summarise(`${name}/ids`, measured, idUsage(origin));
+        continue;
+      }
+      graph.summarise(`${name}/distribution`, measured, distribution);
+      if (isNumeric(elementType(slot.type))) graph.summarise(`${name}/moments`, measured, moments);
+    }
+    return columns;
+  },
+});
+
+export const withProbe = (registry: Registry): Registry => ({
+  ...registry,
+  operators: new Map(registry.operators).set(probe.operator.name, probe.operator),
+});

@@ -1,0 +1,2 @@
+export { gatherFindings } from "./findings.ts";
+export { describeCheck } from "./wording.ts";
