@@ -123,6 +123,21 @@ test("cells give one answer as a file and as live rows, with the fit's spellings
   );
 }, 60_000);
 
+test.each([
+  ["a.csv", "x,k\n-999,1\n-999.0,1\n0,1\n-999.00,1\n", undefined],
+  ["a.csv", "x,k\n-999,1\n-999.0,1\n0,1\n-999.00,1\n", { x: "decimal(9,2)" }],
+  ["a.jsonl", '{"x":-999}\n{"x":-999.0}\n{"x":0}\n{"x":-999.0,"id":12345678901234567}\n', undefined],
+])("a number that stands for null does so however %s spells it, and a code is no number", async (name, text, types) => {
+  const dataset = await Dataset.open(writeFiles({ [name]: text })(name), { nulls: ["-999", "000"], types });
+  const workflow = workflowOf([select("x").pipe(categorify())]);
+  await workflow.fit(dataset);
+  await workflow.prepare();
+  const ids = [1, 1, 3, 1].map((x) => ({ x }));
+  expect(await batchOf(workflow, dataset)).toEqual(ids);
+  expect([-999, -999, 0, -999].map((x) => workflow.transformRow({ x }))).toEqual(ids);
+  expect(plain(await workflow.vocabulary("x")).size).toBe(1);
+});
+
 test("wider numbers than the fit's are served", async () => {
   const spec = [{ columns: ["x"], ops: [{ op: "Bucketize", boundaries: [0.7] }] }];
   expect((await fittedOn(spec, "FLOAT", [0.1, 0.7, 3])).transformRow({ x: 0.7 })).toEqual({ x: 0 });

@@ -1,6 +1,7 @@
 export * from "./arena.ts";
 export * from "./errors.ts";
 export * from "./float32.ts";
+export * from "./null-numbers.ts";
 export * from "./parse-value.ts";
 export * from "./schema.ts";
 export * from "./size.ts";

@@ -8,13 +8,14 @@ import {
   type Field,
   isInteger,
   isNumber,
+  nullNumbers,
   quote,
   sameType,
   suggest,
   typeName,
   usageError,
 } from "@millrace/core";
-import { type Binding, type InputColumn, nullNumbers, nullSpellings } from "./binding/input-column.ts";
+import { type Binding, type InputColumn, nullSpellings } from "./binding/input-column.ts";
 import { isSingle } from "./graph/fitted-type.ts";
 import { allNodesBehind, type Node, type Request, type Slot, sourcesBehind } from "./graph/nodes.ts";
 import type { Definition, Program } from "./program.ts";
@@ -54,7 +55,7 @@ function structType(fitted: readonly Field[], given: readonly Field[], isCompute
 }
 
 /** The type to read a column in, or undefined if the two are of different kinds. */
-function readingType(fitted: DataType, given: DataType, isComputed: boolean): DataType | undefined {
+export function readingType(fitted: DataType, given: DataType, isComputed: boolean): DataType | undefined {
   if (fitted.kind === "null") return given;
   if (given.kind === "null") return fitted;
   if (fitted.kind === "list" && given.kind === "list") {
@@ -71,7 +72,11 @@ function readingType(fitted: DataType, given: DataType, isComputed: boolean): Da
   return durationUnit(given) && !isComputed ? given : common;
 }
 
-function someLeaf(fitted: DataType, type: DataType, test: (fitted: DataType, type: DataType) => boolean): boolean {
+export function someLeaf(
+  fitted: DataType,
+  type: DataType,
+  test: (fitted: DataType, type: DataType) => boolean,
+): boolean {
   if (fitted.kind === "list" && type.kind === "list") return someLeaf(fitted.element, type.element, test);
   if (fitted.kind === "struct" && type.kind === "struct")
     return fitted.fields.some((field, at) => someLeaf(field.type, type.fields[at].type, test));

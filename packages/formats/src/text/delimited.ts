@@ -1,5 +1,6 @@
 import { FLOAT64, isInteger, isNumeric, quote, type Scope } from "@millrace/core";
 import { ColumnProfile, type Example } from "./column-profile.ts";
+import { nullValues, withoutValues } from "./null-values.ts";
 import { parseColumn } from "./parse-column.ts";
 import { eachBlock, misfitMessage, type RecordParser, type TextColumn } from "./records.ts";
 import { spell } from "./spellings.ts";
@@ -46,6 +47,7 @@ export function seemsAligned(scope: Scope, window: TextWindow, dialect: Dialect,
 export function delimitedParser(scope: Scope, dialect: Dialect, columns: readonly TextColumn[]): RecordParser {
   const cells = new Tokenizer(scope, dialect, columns.length);
   const markers = columns.map(({ notation }) => nullMarkers(notation?.nulls));
+  const nulls = columns.map(nullValues);
   let emptyRows = 0;
   return {
     get emptyRows() {
@@ -73,7 +75,9 @@ export function delimitedParser(scope: Scope, dialect: Dialect, columns: readonl
         const [column, text] = [columns[misfit.at], cells.cell(misfit.at, misfit.row)];
         throw window.faultAt(cells.rowStart(misfit.row), misfitMessage(column, quote(text), widerType(column, text)));
       }
-      const vectors = results.filter((result) => "layout" in result);
+      const vectors = results
+        .filter((result) => "layout" in result)
+        .map((vector, at) => withoutValues(batch, vector, nulls[at]));
       return { rows: cells.rows, columns: vectors, consumed: cells.consumed };
     },
   };

@@ -1,4 +1,15 @@
-import { BOOL, type DataType, FLOAT64, INT64, isFloat, isInteger, STRING, type Value } from "@millrace/core";
+import {
+  BOOL,
+  type DataType,
+  FLOAT64,
+  INT64,
+  isFloat,
+  isInteger,
+  isNumber,
+  nullNumbers,
+  STRING,
+  type Value,
+} from "@millrace/core";
 import { parseExactJson, SpeltNumber, showJson, standardJson } from "./json.ts";
 import { type Notation, spell } from "./spellings.ts";
 
@@ -96,6 +107,15 @@ export function toValue(
   const spelling = typeof given === "number" ? String(given) : spellingOf(given);
   const text = spelling ?? (typeof given === "object" ? undefined : String(given));
   if (text !== undefined && notation?.nulls?.includes(text)) return null;
+  // As in delimited text, -999.0 is -999.
+  if (
+    spelling &&
+    notation?.nulls &&
+    isNumber(type) &&
+    nullNumbers(notation.nulls).includes(Number(spelling)) &&
+    Math.abs(Number(spelling)) <= Number.MAX_SAFE_INTEGER
+  )
+    return null;
   if (type.kind === "string") return text ?? showJson(given);
   if (type.kind === "list") {
     const items = Array.isArray(given)

@@ -5,6 +5,7 @@ import {
   type FlatVector,
   isNumber,
   locate,
+  nullNumbers,
   parseValue,
   type Scope,
   spellsFloat32,
@@ -17,7 +18,7 @@ import type { Graph } from "../graph/graph.ts";
 import { refuseLostDigits } from "../graph/keys.ts";
 import type { Column } from "../graph/nodes.ts";
 import { withOrigin } from "../graph/origin.ts";
-import { type Binding, nullNumbers } from "./input-column.ts";
+import type { Binding } from "./input-column.ts";
 
 function withoutSpellings(scope: Scope, vector: FlatVector, spellings: readonly string[]): FlatVector {
   const { type, length } = vector;

@@ -33,10 +33,6 @@ export const nullSpellings = ({ notation, isDelimited }: InputColumn): string[] 
   ...(notation?.nulls ?? []),
 ];
 
-/** The numbers among some spellings, such as -999. */
-export const nullNumbers = (spellings: readonly string[]): number[] =>
-  spellings.filter((text) => /^[+-]?\.?\d/.test(text) && Number.isFinite(Number(text))).map(Number);
-
 /** The columns as a workflow keeps them after an update. */
 export const unbound = (columns: readonly InputColumn[]): InputColumn[] =>
   columns.map(({ binding, ...column }) => ({ ...column, type: binding?.fittedType ?? column.type }));
