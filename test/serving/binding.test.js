@@ -138,6 +138,15 @@ test.each([
   expect(plain(await workflow.vocabulary("x")).size).toBe(1);
 });
 
+test("a blank column that its writer gave a type takes live values of any kind", async () => {
+  const workflow = await fittedOn(KEYED.slice(0, 2), "DOUBLE", [null, null]);
+  const batch = await batchOf(workflow, await datasetOf(rowsOf("VARCHAR", ["u", null])));
+  const rows = [{ x: "u" }, { x: null }];
+  expect(rows.map((row) => workflow.transformRow(row))).toEqual(batch);
+  expect(workflow.transformRows(rows)).toEqual(batch);
+  expect(() => workflow.transformRow({})).toThrow(/absent/);
+});
+
 test("wider numbers than the fit's are served", async () => {
   const spec = [{ columns: ["x"], ops: [{ op: "Bucketize", boundaries: [0.7] }] }];
   expect((await fittedOn(spec, "FLOAT", [0.1, 0.7, 3])).transformRow({ x: 0.7 })).toEqual({ x: 0 });

@@ -1,21 +1,27 @@
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { get } from "node:http";
 import { tableFromArrays, tableFromIPC, tableToIPC } from "apache-arrow";
-import { categorify, normalize, select } from "millrace";
+import { categorify, Dataset, normalize, select } from "millrace";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { workflowOf } from "../input/support.js";
 import { cli, startCli } from "../support/cli.js";
 import { workspace } from "../support/files.js";
+import { pyarrow } from "../support/python.js";
 import { datasetOf, fitted } from "./helpers.js";
 
 const ARROW = "application/vnd.apache.arrow.stream";
 const PATIENCE = { timeout: 30_000 };
 
 async function serve(...flags) {
-  const saved = workspace();
   const workflow = await fitted(
     [select("user").pipe(categorify()), select("price").pipe(normalize()), select("id")],
     "SELECT unnest(['ada', 'ada', 'bo']) AS user, unnest([1, 2, 3]::DOUBLE[]) AS price, 1::BIGINT AS id",
   );
+  return serveWorkflow(workflow, ...flags);
+}
+
+async function serveWorkflow(workflow, ...flags) {
+  const saved = workspace();
   await workflow.save(saved());
   const server = startCli(["serve", "--workflow", saved(), "--port", "0", ...flags]);
   onTestFinished(() => void server.child.kill("SIGKILL"));
@@ -122,4 +128,24 @@ test("asks for its token, and leaves loopback only with one", async () => {
   // The folder is not there, so nothing could start listening even if the check failed.
   const refused = await cli(["serve", "--workflow", saved("absent"), "--host", "0.0.0.0"]);
   expect(refused).toMatchObject({ status: 2, stderr: expect.stringMatching(/MILLRACE_TOKEN/) });
+});
+
+test("Arrow's durations and decimals are read as a batch job reads them, in lists too", async () => {
+  const at = workspace();
+  await pyarrow(
+    at(),
+    `
+    def waits(ticks, unit): return pa.array([[ticks]], pa.list_(pa.duration(unit)))
+    write("fit.parquet", {"waits": waits(1, "s"), "items": [[7]], "x": [7]})
+    for name, ticks in (("whole", 1000), ("fine", 1500)):
+        table = pa.table({"waits": waits(ticks, "ms"), "items": [[Decimal("7.00")]], "x": [Decimal("7.00000000000000000001")]})
+        with pa.ipc.new_stream(name, table.schema) as writer: writer.write_table(table)`,
+  );
+  const workflow = workflowOf([select("waits", "items", "x").pipe(categorify())]);
+  await workflow.fit(await Dataset.open(at("fit.parquet")));
+  const { json } = await serveWorkflow(workflow);
+  const post = (name) =>
+    json("/transform", readFileSync(at(name)), { "content-type": ARROW, accept: "application/json" });
+  expect(await post("whole")).toEqual([200, [{ waits: [3], items: [3], x: 2 }]]);
+  expect(await post("fine")).toEqual([422, { error: expect.stringContaining('Field "waits"') }]);
 });

@@ -1,12 +1,9 @@
 import {
   type DataType,
-  durationUnit,
   type Field,
   isFloat,
-  located,
   MillraceError,
   messageOf,
-  quote,
   type Scope,
   usageError,
   type Value,
@@ -15,7 +12,7 @@ import {
   vectorOf,
 } from "@millrace/core";
 import { loadArrow, RecordBatchBuilder, readArrowBatches, readArrowFields, standardJson } from "@millrace/formats";
-import { caster, concat } from "@millrace/kernels";
+import { concat } from "@millrace/kernels";
 import { FieldError, type PlainValue, type RowTransformer, toPlainValue } from "@millrace/ops";
 import type { ObjectReader } from "@millrace/storage";
 
@@ -52,17 +49,12 @@ function readerOf(body: Uint8Array): ObjectReader {
 
 /** A column is held to the same rules as the values of JSON. */
 function asInput(scope: Scope, transformer: RowTransformer, at: number, vector: Vector): Vector {
-  const { name, type } = transformer.inputs[at];
+  const { type } = transformer.inputs[at];
   if (transformer.takesAsItIs(at, vector.type)) return vector;
-  // Only the Arrow type says what a duration's ticks are.
-  const values =
-    durationUnit(type) && durationUnit(vector.type)
-      ? located(`Field ${quote(name)}`, () => caster(type)(scope, vector))
-      : vector;
   return transformer.toColumn(
     scope,
     at,
-    valuesOf(values).map((value) => plainNumber(type, values.type, value)),
+    valuesOf(vector).map((value) => plainNumber(type, vector.type, value)),
   );
 }
 

@@ -1,5 +1,5 @@
-import type { DataType } from "@millrace/core";
-import { type InputColumn, nullNumbers, nullSpellings } from "../binding/input-column.ts";
+import { type DataType, isFloat, isNested, nullNumbers, parseValue } from "@millrace/core";
+import { type InputColumn, nullSpellings } from "../binding/input-column.ts";
 import { arrivalType, sharedArrival } from "./arrival-type.ts";
 import { isList, isRecord } from "./plain-values.ts";
 
@@ -9,6 +9,8 @@ export class LiveInput {
   readonly type: DataType;
   /** Whether some operator computes on it. */
   readonly isComputed: boolean;
+  /** Whether it had a type but no values, so that the type is only what its writer happened to give it. */
+  readonly #isBlank: boolean;
   readonly #nulls: ReadonlySet<unknown> | undefined;
 
   constructor(column: InputColumn, isComputed: boolean) {
@@ -16,6 +18,7 @@ export class LiveInput {
     this.name = column.name;
     this.type = column.type;
     this.isComputed = isComputed;
+    this.#isBlank = column.isBlank === true && !isNested(column.type);
     this.#nulls = spellings.length > 0 ? new Set([...spellings, ...nullNumbers(spellings)]) : undefined;
   }
 
@@ -36,9 +39,17 @@ export class LiveInput {
 
   /** The type of a column that holds these values. */
   typeOf(values: readonly unknown[]): DataType {
-    const { type: fitted, isComputed } = this;
+    const type = this.#widened(this.type, values);
+    const fits = (value: unknown) =>
+      value === null || (isFloat(type) && /^-?Infinity$/.test(String(value))) || parseValue(type, value) !== undefined;
+    if (!this.#isBlank || values.every(fits)) return type;
+    const own = this.#widened({ kind: "null" }, values);
+    return own.kind === "null" ? type : own;
+  }
+
+  #widened(fitted: DataType, values: readonly unknown[]): DataType {
     return values.reduce(
-      (type: DataType, value) => sharedArrival(type, arrivalType(fitted, value, isComputed), fitted),
+      (type: DataType, value) => sharedArrival(type, arrivalType(fitted, value, this.isComputed), fitted),
       fitted,
     );
   }

@@ -16,7 +16,6 @@ import {
   vectorOf,
 } from "@millrace/core";
 import { wordsOf } from "../statistics/numbers.ts";
-import { arrivalType } from "./arrival-type.ts";
 import type { LiveInput } from "./live-input.ts";
 import { fromPlainValue, type PlainValue, toPlainValue } from "./plain-values.ts";
 
@@ -63,11 +62,10 @@ function asciiStore(offsets: Int32Array, bytes: Uint8Array): Store {
 }
 
 /** `held` keeps the prebuilt vectors. */
-export function fieldWriter(held: Scope, { name, type, isComputed }: LiveInput): FieldWriter {
+export function fieldWriter(held: Scope, input: LiveInput): FieldWriter {
+  const { name, type, isComputed } = input;
   const general: FieldWriter = (scope, given) =>
-    arrivalType(type, given, isComputed) === type
-      ? vectorOf(scope, type, [fromPlainValue(name, type, given)])
-      : undefined;
+    input.typeOf([given]) === type ? vectorOf(scope, type, [fromPlainValue(name, type, given)]) : undefined;
   if (type.kind !== "string" && !isInteger(type) && !isFloat(type)) return general;
   const missing = vectorOf(held, type, [null]);
   const vector =

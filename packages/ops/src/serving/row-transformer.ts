@@ -2,8 +2,11 @@ import {
   type Arena,
   type DataType,
   dataError,
+  durationUnit,
   type Field,
   FLOAT64,
+  located,
+  quote,
   type Scope,
   sameType,
   sumOf,
@@ -12,7 +15,7 @@ import {
   type Vector,
   vectorOf,
 } from "@millrace/core";
-import { bindColumns, computedInputs } from "../bind.ts";
+import { bindColumns, computedInputs, readingType, someLeaf } from "../bind.ts";
 import { conformer } from "../binding/conform.ts";
 import { isSingle } from "../graph/fitted-type.ts";
 import { allNodesBehind, type Node, type TableUse, useKey } from "../graph/nodes.ts";
@@ -51,6 +54,10 @@ export const servingBytes = (program: Program): number =>
 
 /** Gives a table's key column and the value columns of the use, some rows at a time. */
 export type TableReader = (use: TableUse) => AsyncIterable<{ readonly columns: readonly Vector[] }>;
+
+/** As plain values, durations have no unit, and decimals are text. */
+const losesMeaning = (type: DataType): boolean =>
+  someLeaf(type, type, (leaf) => leaf.kind === "decimal" || durationUnit(leaf) !== undefined);
 
 const notARow = (subject: string) => dataError(`${subject} must be an object with a field for each input.`);
 
@@ -174,9 +181,11 @@ export class RowTransformer {
     );
   }
 
-  /** Whether a vector of this type needs none of the work of `toColumn`. */
+  /** Whether a vector of this type goes to `run` without the work of `toColumn`. */
   takesAsItIs(position: number, type: DataType): boolean {
-    return sameType(type, this.inputs[position].type) && !this.#liveInputs[position].hasNullSpellings;
+    const { type: fitted, hasNullSpellings, isComputed } = this.#liveInputs[position];
+    if (hasNullSpellings) return false;
+    return sameType(type, fitted) || (losesMeaning(type) && readingType(fitted, type, isComputed) !== undefined);
   }
 
   /** The vector for one of `inputs`, by its position. */
@@ -197,7 +206,11 @@ export class RowTransformer {
   run(scope: Scope, columns: readonly Vector[], rows: number): Vector[] {
     const { program, pipeline } = this.#variantFor(columns);
     if (rows === 0) return program.outputs.map(({ type }) => vectorOf(scope, type, []));
-    const inputs = columns.map((column, at) => conformer(pipeline.sources[at].outputs[0].type)(scope, column));
+    const inputs = pipeline.sources.map(({ name, outputs: [{ type }] }, at) =>
+      sameType(columns[at].type, type)
+        ? columns[at]
+        : located(`Field ${quote(name)}`, () => conformer(type)(scope, columns[at])),
+    );
     return pipeline.run(scope, inputs, { rows, ordinal: 0 });
   }
 
@@ -227,7 +240,11 @@ export class RowTransformer {
     const schema = this.#pipeline.sources.map(({ id }, at) => {
       const { type } = columns[at];
       // Every float32 is widened at once, or rows would need a plan for each mix of short and long numbers.
-      return { ...definition.input[id], type: isSingle(type) && this.#liveInputs[at].isComputed ? FLOAT64 : type };
+      return {
+        ...definition.input[id],
+        isBlank: undefined,
+        type: isSingle(type) && this.#liveInputs[at].isComputed ? FLOAT64 : type,
+      };
     });
     const key = schema.map(({ type }) => typeName(type)).join();
     let variant = this.#variants.get(key);
