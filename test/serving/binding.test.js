@@ -172,6 +172,18 @@ test("integers that come back as floats keep their ids, and no fraction is round
   expect(plain(await workflow.vocabulary("x"))).toMatchObject({ values: [7, 8, 9], counts: [3, 1, 1] });
 });
 
+test("unsigned columns that share a vocabulary take text, and signed integers", async () => {
+  const pair = (type, a) => datasetOf(`SELECT ${a}::${type} AS a, 9::UBIGINT AS b`);
+  const workflow = workflowOf([select(["a", "b"]).pipe(categorify())]);
+  await workflow.fit(await pair("UTINYINT", 7));
+  const text = await Dataset.open(writeFiles({ "a.csv": "a,b\n9,7\n300,9\n" })("a.csv"));
+  expect(await batchOf(workflow, text)).toEqual([
+    { a: 4, b: 3 },
+    { a: 2, b: 4 },
+  ]);
+  await expect(batchOf(workflow, await pair("BIGINT", "(-1)"))).rejects.toThrow(/-1 does not fit/);
+});
+
 test("durations are scaled in the fitted unit", async () => {
   const at = workspace();
   await pyarrow(

@@ -60,7 +60,11 @@ function jointKeys(graph: Graph, settings: Settings): Keys {
   const fittedType = sharedType(settings, fittedTypeOf);
   // Casting one column to another's wider type could round it, and a lookup converts its keys anyway.
   const isWider = columns.some(changedKind);
-  const type = isWider ? fittedType : sharedType(settings, (column) => elementType(column.type));
+  const ownType = (column: Column) => elementType(column.type);
+  const types = columns.map(ownType);
+  // No integer type holds both uint64 and a signed one, so later data with both is read as the fit's was.
+  const mixesSigns = types.some(({ kind }) => kind === "uint64") && types.some(({ kind }) => kind.startsWith("int"));
+  const type = isWider ? fittedType : mixesSigns ? widestOf(fittedType) : sharedType(settings, ownType);
   return {
     columns: columns.map((column) => (columns.length > 1 && !isWider ? graph.cast(column, type) : column)),
     fittedType,
