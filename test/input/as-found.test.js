@@ -44,6 +44,23 @@ test("other tools' side files are skipped", async () => {
   expect(warnings).toEqual([expect.stringMatching(/notes\.txt": skipped/)]);
 });
 
+test.each([
+  ["city.json", "state.json", '{"x":1}\n'],
+  ["ports.csv", "ship-manifest.csv", "x,y\n1,2\n"],
+  ["sales.de", "sales.md", "x,y\n1,2\n"],
+])("beside %s, %s may hold rows, and is not skipped in silence", async (data, side, text) => {
+  const at = writeFiles({
+    [`d/${data}`]: text,
+    [`d/${side}`]: text,
+    "d/README.md": "# Sales\n",
+    [`d/${data}.crc`]: "1",
+  });
+  expect((await convert(at("d"))).warnings).toEqual([
+    `"${at("d", side)}": skipped as a side file. To read one, name it outright.`,
+  ]);
+  expect((await convert([at("d", data), at("d", side)])).rows).toHaveLength(2);
+});
+
 test("a blank column agrees with any type", async () => {
   const at = await written(`
     write("data/1.parquet", {"coupon": ["a", "b"]})

@@ -1,5 +1,6 @@
 // Which files of a folder are its data, and which folders must not be read as plain files at all.
 
+import { posix } from "node:path";
 import { dataError, listNames, usageError } from "@millrace/core";
 import { PUBLICATION } from "@millrace/engine";
 import {
@@ -21,9 +22,10 @@ const TABLE_FORMATS = [
   { name: "an Iceberg table", folder: "metadata", prefix: "", marker: /\/metadata\/[^/]+\.metadata\.json(\.gz)?$/ },
 ];
 
-/** What other tools leave beside data, and which is never rows. */
+/** What other tools leave beside data. */
 const SIDE_FILE =
   /(_\$folder\$|\.(crc|md5|sha\d+|pbtxt|md|rst|html?|pdf|ya?ml|py|ipynb|sql|sh|avsc|manifest|metadata|success|done|lock))$|^(readme|licen[cs]e|changelog|manifest|success|thumbs\.db|desktop\.ini)$|^(readme|licen[cs]e)\.txt$|^(schema|metadata|manifest|dataset_infos?|datapackage|state)\.json$|-manifest\.csv$/i;
+const CHECKSUM_FILE = /\.(crc|md5|sha\d+)$/i;
 /** These may be rows, but not beside files of a binary format. */
 const NOTE_FILE = /\.(txt|log|json|xml)$/i;
 const BINARY_FILE = /\.(parquet|parq|pq|arrows?|feather|ipc)$/i;
@@ -68,12 +70,27 @@ function checkMarkers({ kind, files, root }: Search, markers: readonly string[])
   });
 }
 
-function withoutSideFiles({ kind, files }: Search): { data: readonly FoundObject[]; notes: string[] } {
-  if (kind === "file") return { data: files, notes: [] };
-  const kept = files.filter(({ uri }) => !SIDE_FILE.test(nameOf(uri)));
+/** Side files that are named as the data is, such as `state.json` beside `city.json`, or `sales.md` beside `sales.de`. */
+function lookalikes(skipped: readonly FoundObject[], data: readonly FoundObject[]): FoundObject[] {
+  if (skipped.length === 0) return [];
+  const parse = ({ uri }: FoundObject) => posix.parse(nameOf(uri).toLowerCase());
+  const names = data.map(parse);
+  const [stems, endings] = [new Set(names.map(({ name }) => name)), new Set(names.map(({ ext }) => ext))];
+  return skipped.filter((file) => {
+    const { name, ext } = parse(file);
+    return file.size > 0 && !CHECKSUM_FILE.test(ext) && (stems.has(name) || endings.has(ext));
+  });
+}
+
+/** `doubtful` are the skipped files that may hold rows after all. */
+function withoutSideFiles({ kind, files }: Search): { data: readonly FoundObject[]; doubtful: FoundObject[] } {
+  const isSide = ({ uri }: FoundObject) => SIDE_FILE.test(nameOf(uri));
+  const kept = files.filter((file) => !isSide(file));
+  if (kind === "file" || kept.length === 0) return { data: files, doubtful: [] };
+  if (!kept.some(({ uri }) => BINARY_FILE.test(uri)))
+    return { data: kept, doubtful: lookalikes(files.filter(isSide), kept) };
   const isNote = ({ uri }: FoundObject) => NOTE_FILE.test(uri) && !nameOf(uri).startsWith("part-");
-  if (!kept.some(({ uri }) => BINARY_FILE.test(uri))) return { data: kept.length > 0 ? kept : files, notes: [] };
-  return { data: kept.filter((file) => !isNote(file)), notes: kept.filter(isNote).map(({ uri }) => uri) };
+  return { data: kept.filter((file) => !isNote(file)), doubtful: kept.filter(isNote) };
 }
 
 /** The data files that paths, folders and globs stand for: in the order given, and within each in natural order. */
@@ -89,9 +106,11 @@ export async function findDataFiles(
     const found = await search(store, location);
     const markers = [found.listed, ...(await Promise.all(enclosingFolders(found).map(probe)))].flat();
     for (const warning of checkMarkers(found, markers)) warnings.add(warning);
-    const { data, notes } = withoutSideFiles(found);
+    const { data, doubtful } = withoutSideFiles(found);
     if (data.length === 0) throw nothingFound(location);
-    if (notes.length > 0) warnings.add(`${listNames(notes, 3)}: skipped, as not of the other files' format.`);
+    const skipped = doubtful.map(({ uri }) => uri);
+    if (skipped.length > 0)
+      warnings.add(`${listNames(skipped, 3)}: skipped as a side file. To read one, name it outright.`);
     files.push(data);
   }
   return { files: files.flat(), warnings: [...warnings] };
