@@ -32,6 +32,16 @@ test("one partition's folder gives its column to a workflow that needs it", asyn
   expect((await convert(at("data/country=jp"))).kinds).toEqual({ x: "int64" });
 });
 
+test("--type gives one partition's folder its column, unless the files have it", async () => {
+  const at = await written(`write("b/zip=007/a.parquet", {"x": [4]})`, {
+    "a/zip=007/a.csv": "x,y\n4,5\n",
+    "c/zip=007/a.csv": "x,zip\n4,8\n",
+  });
+  const zipsOf = async (table) =>
+    columnOf((await convert(at(table, "zip=007"), { types: { zip: "string" } })).rows, "zip");
+  expect([await zipsOf("a"), await zipsOf("b"), await zipsOf("c")]).toEqual([["007"], ["007"], ["8"]]);
+});
+
 test("other tools' side files are skipped", async () => {
   const at = await written(`write("data/day=1/part_0.parquet", {"genre": ["a", "b"]})`, {
     "data/schema.pbtxt": 'feature {\n  name: "genre"\n}\n',

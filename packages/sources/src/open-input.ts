@@ -31,14 +31,18 @@ export async function openInput(
   const { files: found, warnings } = await findDataFiles(store, locations);
   const partitions = findPartitions(found);
   const types = Object.entries(options.types ?? {});
-  const isPartition = (name: string) => partitions.names.includes(name);
-  const ownTypes = types.filter(([name]) => !isPartition(name));
-  const input = await openFiles(
-    store,
-    found.map(({ uri, size, version }) => ({ uri, size, version })),
-    { ...options, types: ownTypes.length > 0 ? Object.fromEntries(ownTypes) : undefined },
-  );
+  const refs = found.map(({ uri, size, version }) => ({ uri, size, version }));
+  const openWithout = (folderColumns: readonly string[]) => {
+    const own = types.filter(([name]) => !folderColumns.includes(name));
+    return openFiles(store, refs, { ...options, types: own.length > 0 ? Object.fromEntries(own) : undefined });
+  };
+  const enclosing = partitions.enclosing.filter((name) => types.some(([typed]) => typed === name));
+  const first = await openWithout([...partitions.names, ...enclosing]);
+  // A column of the files comes before the folder that they lie in, and takes the type in its place.
+  const absent = enclosing.filter((name) => !first.schema.some((column) => column.name === name));
+  const folderColumns = [...partitions.names, ...absent];
+  const input = absent.length === enclosing.length ? first : await openWithout(folderColumns);
   const described = await readMerlinColumns(store, partitions.roots);
-  const declared = Object.fromEntries(types.filter(([name]) => isPartition(name)));
+  const declared = Object.fromEntries(types.filter(([name]) => folderColumns.includes(name)));
   return inFolders(input, partitions, { ...described, warnings: [...warnings, ...described.warnings] }, declared);
 }
