@@ -146,6 +146,12 @@ test("init leaves out pandas' row numbers", async () => {
   expect(Object.keys((await readRows(at("out")))[0])).toEqual(["x"]);
 });
 
+test("init leaves out the unnamed index of pandas' CSV, but no column of a file without a header", async () => {
+  const at = writeFiles({ "a.csv": ",x\n0,1.5\n2,2.5\n", "b.csv": "0,1.5\n2,2.5\n" });
+  expect((await cli(["init", at("a.csv")])).stdout).toContain("columns: [x]");
+  expect((await cli(["init", at("b.csv")])).stdout).toContain("columns: [column1, column2]");
+});
+
 test.each([
   ["Hudi", ".hoodie/hoodie.properties"],
   ["Delta Lake", "_delta_log/00000000000000000000.json"],

@@ -74,10 +74,22 @@ function withRanges(names: readonly string[], all: ReadonlySet<string>): string[
   return selectors;
 }
 
+/** pandas writes its index to CSV as a first column with no name, whose whole numbers never repeat. */
+function hasUnnamedIndex([first, second]: readonly ColumnSchema[], rows: readonly Row[]): boolean {
+  if (first.name !== "column1" || second.name === "column2" || !isInteger(first.type)) return false;
+  return rows.length > 1 && new Set(rows.map(({ column1 }) => column1)).size === rows.length;
+}
+
+function rowNumbers(schema: readonly ColumnSchema[], rows: readonly Row[]): string[] {
+  if (schema.length < 2) return [];
+  const hasIndex = hasUnnamedIndex(schema, rows);
+  return schema.map(({ name }) => name).filter((name, at) => ROW_NUMBERS.test(name) || (at === 0 && hasIndex));
+}
+
 /** A commented YAML spec that gives each column the usual treatment for its type, tags, name and sampled values. */
 export function starterSpec(schema: readonly ColumnSchema[], rows: readonly Row[]): string {
   const all = new Set(schema.map(({ name }) => name));
-  const omitted = schema.length > 1 ? schema.map(({ name }) => name).filter((name) => ROW_NUMBERS.test(name)) : [];
+  const omitted = rowNumbers(schema, rows);
   const roles = schema.map((column) => (omitted.includes(column.name) ? undefined : roleOf(column, rows)));
   const branches = Object.entries(ROLES).flatMap(([role, { note, ops }]) => {
     const columns = schema.filter((_, at) => roles[at] === role);
