@@ -2,8 +2,10 @@ export { type ColumnSchema, type DataType, type ErrorCode, MillraceError, type S
 export type {
   JobOptions,
   Plan,
+  PlannedStage,
   Progress,
   Report,
+  StageReport,
   UpdateOptions,
   UpdateReport,
   Vocabulary,

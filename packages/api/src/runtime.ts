@@ -1,5 +1,11 @@
 import { usageError } from "@millrace/core";
-import { ExecutionOptions as LocalOptions, localRuntime, type Runtime, resolveSettings } from "@millrace/engine";
+import {
+  CLOUD_CLIENTS,
+  ExecutionOptions as LocalOptions,
+  localRuntime,
+  type Runtime,
+  resolveSettings,
+} from "@millrace/engine";
 import { validate } from "@millrace/ops";
 import { storage } from "@millrace/storage";
 import * as z from "zod";
@@ -41,9 +47,18 @@ export function runtimeFor(options: ExecutionOptions): Runtime {
   return {
     settings,
     store: storage,
-    async openExecutor(_size, signal) {
+    async openExecutor(size, signal) {
       const { ClusterExecutor } = await import("@millrace/cluster");
-      const request = { redis, device: settings.device.kind, limits, waitSeconds: waitForWorkers };
+      // A worker holds no plan, and knows best which storage clients it loads.
+      const reservations = size.reservations
+        .filter((reservation) => reservation !== CLOUD_CLIENTS && reservation.threadBytes > 0)
+        .map((reservation) => ({ ...reservation, processBytes: 0 }));
+      const request = {
+        redis,
+        device: settings.device.kind,
+        limits: { ...limits, reservations },
+        waitSeconds: waitForWorkers,
+      };
       return ClusterExecutor.open(storage, request, signal);
     },
   };

@@ -1,7 +1,11 @@
 // What every worker thread runs.
 
 import { ENGINE_TASKS, serveTasks } from "@millrace/engine";
-import { SOURCE_TASKS } from "@millrace/sources";
+import { COLUMN_READERS, SOURCE_TASKS } from "@millrace/sources";
 import { generateTask, withProbe } from "@millrace/tools";
 
-serveTasks({ tasks: [...ENGINE_TASKS, ...SOURCE_TASKS, generateTask], extendRegistry: withProbe });
+serveTasks({
+  tasks: [...ENGINE_TASKS, ...SOURCE_TASKS, generateTask],
+  columnReaders: COLUMN_READERS,
+  extendRegistry: withProbe,
+});

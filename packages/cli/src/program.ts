@@ -32,7 +32,10 @@ export async function runProgram(args: readonly string[]): Promise<number> {
   process.stderr.on("error", () => {});
   using interruption = new Interruption();
   for (const addCommand of Object.values(commands))
-    addCommand(program, interruption.signal).option("--verbose", "show stack traces");
+    addCommand(program, interruption.signal).option(
+      "--verbose",
+      "show a job's stages, and the stack trace of an error",
+    );
   try {
     await program.parseAsync(args, { from: "user" });
     return Number(process.exitCode ?? 0);

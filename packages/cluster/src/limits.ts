@@ -1,9 +1,13 @@
 import { MiB } from "@millrace/core";
-import type { PoolSettings } from "@millrace/engine";
+import { CLOUD_CLIENTS, type PoolSettings, type Reservation } from "@millrace/engine";
+import { schemeOf } from "@millrace/storage";
 import type { Limits } from "./protocol.ts";
 
-/** Resident in a worker beyond what a local job has: the queue's client, the logger and the metrics. */
-const SERVICE_BYTES = 24 * MiB;
+const SERVICE: Reservation = {
+  owner: "the queue's client, the log and the metrics",
+  processBytes: 24 * MiB,
+  threadBytes: 0,
+};
 
 /** What a worker gives a job: the lower of their limits. */
 export function shareOf(worker: PoolSettings, job: Limits): PoolSettings {
@@ -12,6 +16,6 @@ export function shareOf(worker: PoolSettings, job: Limits): PoolSettings {
     memoryBytes: Math.min(worker.memoryBytes, job.memoryBytes ?? worker.memoryBytes),
     threads: Math.min(worker.threads, job.threads ?? worker.threads),
     device: worker.device.kind === "gpu" ? { ...worker.device, jobMemory: job.deviceMemory } : worker.device,
-    reservedBytes: SERVICE_BYTES,
+    reservations: [SERVICE, ...(worker.allow?.some(schemeOf) ? [CLOUD_CLIENTS] : []), ...(job.reservations ?? [])],
   };
 }

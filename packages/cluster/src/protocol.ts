@@ -1,5 +1,5 @@
 import type { ErrorData } from "@millrace/core";
-import { type DeviceSettings, ENGINE_VERSION, type Task } from "@millrace/engine";
+import { type DeviceSettings, ENGINE_VERSION, type Reservation, type Task } from "@millrace/engine";
 
 export type DeviceKind = DeviceSettings["kind"];
 
@@ -19,6 +19,8 @@ export interface Limits {
   readonly memoryBytes?: number;
   readonly threads?: number;
   readonly deviceMemory?: DeviceSettings["memory"];
+  /** What each of its threads holds outside the arena. */
+  readonly reservations?: readonly Reservation[];
 }
 
 /** All that Redis holds of a task. Its input and its outcome, which may be large or hold values, are in scratch. */
@@ -37,4 +39,5 @@ export type Reply = { readonly ticket: string; readonly worker: string } & (
 );
 
 /** Failures that lie in a worker's surroundings, so that another attempt may succeed. */
-export const isTransient = ({ code }: Pick<ErrorData, "code">): boolean => !["usage", "data", "memory"].includes(code);
+export const isTransient = ({ code, damagedUri }: Pick<ErrorData, "code" | "damagedUri">): boolean =>
+  !["usage", "data", "memory"].includes(code) && damagedUri === undefined;

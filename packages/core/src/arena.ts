@@ -23,6 +23,7 @@ export class Arena {
   /** The highest address ever handed out. */
   peakBytes = 0;
   #usedBytes = 0;
+  #ceiling = Number.POSITIVE_INFINITY;
   /** Free ranges as start, end, start, end, in address order. */
   readonly #free: number[];
   readonly #scopes = new Set<Scope>();
@@ -42,6 +43,17 @@ export class Arena {
     return this.#findRange(blockSize(bytes)) >= 0;
   }
 
+  /** Until it is disposed of, all owners together may take only this much more than they now hold. */
+  limitGrowth(bytes: number): Disposable {
+    const earlier = this.#ceiling;
+    this.#ceiling = this.#usedBytes + bytes;
+    return {
+      [Symbol.dispose]: () => {
+        this.#ceiling = earlier;
+      },
+    };
+  }
+
   /** Opens a named owner of memory. The name appears in out-of-memory errors. */
   open(owner: string): Scope {
     const scope = new Scope(this, owner, () => this.#scopes.delete(scope));
@@ -52,7 +64,7 @@ export class Arena {
   /** For `Scope`: the address of a new block. */
   acquire(size: number, owner: string): number {
     const at = this.#findRange(size);
-    if (at < 0) throw this.#refusal(size, owner);
+    if (at < 0 || this.#usedBytes + size > this.#ceiling) throw this.#refusal(size, owner);
     const free = this.#free;
     const address = free[at];
     if (free[at + 1] === address + size) free.splice(at, 2);

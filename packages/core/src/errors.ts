@@ -49,6 +49,19 @@ export class MemoryError extends MillraceError {
   }
 }
 
+/** A file in scratch that does not hold what was written to it. Running the task that wrote it again mends it. */
+export class DamagedScratchError extends MillraceError {
+  readonly uri: string;
+
+  constructor(
+    uri: string,
+    message = `The scratch file ${uri} keeps coming back damaged. Check its disk, or choose another with --scratch.`,
+  ) {
+    super("storage", message);
+    this.uri = uri;
+  }
+}
+
 export const usageError = (message: string): MillraceError => new MillraceError("usage", message);
 export const dataError = (message: string): MillraceError => new MillraceError("data", message);
 
@@ -78,6 +91,7 @@ export interface ErrorData {
   readonly code: ErrorCode;
   readonly message: string;
   readonly neededBytes?: number;
+  readonly damagedUri?: string;
   readonly stack?: string;
 }
 
@@ -86,12 +100,15 @@ export function errorToData(error: unknown): ErrorData {
     code: error instanceof MillraceError ? error.code : "internal",
     message: messageOf(error),
     neededBytes: error instanceof MemoryError ? error.neededBytes : undefined,
+    damagedUri: error instanceof DamagedScratchError ? error.uri : undefined,
     stack: error instanceof Error ? error.stack : undefined,
   };
 }
 
-export function errorFromData({ code, message, neededBytes, stack }: ErrorData): MillraceError {
-  const error = neededBytes === undefined ? new MillraceError(code, message) : new MemoryError(message, neededBytes);
+export function errorFromData({ code, message, neededBytes, damagedUri, stack }: ErrorData): MillraceError {
+  let error = new MillraceError(code, message);
+  if (neededBytes !== undefined) error = new MemoryError(message, neededBytes);
+  if (damagedUri !== undefined) error = new DamagedScratchError(damagedUri, message);
   if (stack) error.stack = stack;
   return error;
 }

@@ -30,3 +30,18 @@ export function sumOf<T>(items: Iterable<T>, amount: (item: T) => number): numbe
 }
 
 export const formatCount = (count: number): string => String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ",");
+
+/** Cuts a list into consecutive packs whose sizes add up to no more than `most`, though each has at least one item. */
+export function packInOrder<Item>(items: readonly Item[], sizeOf: (item: Item) => number, most: number): Item[][] {
+  const packs: Item[][] = [];
+  let size = 0;
+  for (const item of items) {
+    if (packs.length === 0 || size + sizeOf(item) > most) {
+      packs.push([]);
+      size = 0;
+    }
+    packs.at(-1)!.push(item);
+    size += sizeOf(item);
+  }
+  return packs;
+}

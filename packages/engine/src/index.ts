@@ -1,14 +1,15 @@
 export { encodeBlock } from "./exchange/blocks.ts";
+export type { TaskContext, TaskType } from "./exec/context.ts";
 export type { SplitRule } from "./exec/output/arrangement.ts";
 export { placeOf } from "./exec/pipeline/placement.ts";
 export { serveTasks } from "./exec/serve-tasks.ts";
-export { readTable } from "./exec/table-cache.ts";
 export { bindInput, readFor } from "./jobs/bind-input.ts";
-export { copyWorkflow, transformedInput } from "./jobs/derived-sources.ts";
-export { explainWorkflow, type Plan, type PlannedPass } from "./jobs/explain.ts";
+export { splitInput, transformedInput } from "./jobs/derived-sources.ts";
+export { explainWorkflow, type Plan } from "./jobs/explain.ts";
 export { type FitResult, fitWorkflow } from "./jobs/fit-job.ts";
 export { checkDestination, Destination, PUBLICATION } from "./jobs/publishing/destination.ts";
 export { toMerlinSchema } from "./jobs/publishing/merlin-schema.ts";
+export { runFit } from "./jobs/run-plan.ts";
 export { extendLineage } from "./jobs/saved/lineage.ts";
 export { preparedBytes, prepareWorkflow } from "./jobs/saved/resident.ts";
 export { Revisions } from "./jobs/saved/revisions.ts";
@@ -26,48 +27,48 @@ export { importVocabularies } from "./jobs/supplied-vocabularies.ts";
 export { type UpdateOptions, type UpdateReport, updateWorkflow } from "./jobs/update-job.ts";
 export { type WriteSettings, writeParquet } from "./jobs/write-job.ts";
 export type { ShuffleOptions, WriteOptions } from "./jobs/write-options.ts";
-export { fitStatistics } from "./plan/fit.ts";
-export { stageInput } from "./plan/fit-rows.ts";
-export { partName } from "./plan/transform.ts";
-export type { Merged } from "./plan/with-statistics.ts";
-export { splitInput } from "./plan/write-arranged.ts";
+export type { PlannedStage, PlannedStep } from "./plan/describe-plan.ts";
+export { Scheduler } from "./plan/scheduler.ts";
 export { assignCards, type GpuSettings, gpuWorkerDevices, shareDevice, usableCards } from "./runtime/cards.ts";
 export { allowedBy, confineStorage } from "./runtime/guarded-store.ts";
-export { type Capacity, Job, type JobOptions, mayBeResumed, type Runtime } from "./runtime/job.ts";
+export { Job, type JobOptions, mayBeResumed, type Runtime, SMALL_JOB } from "./runtime/job.ts";
 export { Lease } from "./runtime/lease.ts";
-export { type LoadedWorkflow, loadWorkflow, redefine } from "./runtime/loaded-workflow.ts";
+export {
+  copyWorkflow,
+  type FittedStatistic,
+  type LoadedWorkflow,
+  loadWorkflow,
+  redefine,
+} from "./runtime/loaded-workflow.ts";
+export { MEMORY_FLOOR, MemoryBudget, type Reservation } from "./runtime/memory-budget.ts";
 export { checkDevice, openDevice } from "./runtime/open-device.ts";
 export { loadRegistry } from "./runtime/plugins.ts";
-export { mergeReports, type Progress, type Report } from "./runtime/report.ts";
+export { mergeReports, type Progress, type Report, type StageReport } from "./runtime/report.ts";
+export { CLOUD_CLIENTS } from "./runtime/reservations.ts";
 export { Scratch } from "./runtime/scratch.ts";
+export { type DeviceSettings, ExecutionOptions, resolveSettings, type Settings } from "./runtime/settings.ts";
 export {
-  arenaBytes,
-  type DeviceSettings,
-  ExecutionOptions,
-  MEMORY_FLOOR,
-  resolveSettings,
-  type Settings,
-} from "./runtime/settings.ts";
-export {
+  type Capacity,
   type Executor,
   inputUri,
   manifestUri,
+  plainKind,
   type RunOptions,
   type Task,
-  type TaskContext,
   type TaskOutcome,
-  type TaskType,
   type WorkerIdentity,
 } from "./runtime/task.ts";
+export { TaskMemory } from "./runtime/task-memory.ts";
 export { localRuntime } from "./runtime/threads/local-runtime.ts";
 export { type PoolSettings, ThreadPool } from "./runtime/threads/thread-pool.ts";
 export { ENGINE_VERSION, fingerprint } from "./runtime/version.ts";
 export { checkWritable } from "./runtime/writable.ts";
 export { parsePartition } from "./table/hive.ts";
-export { SMALL_JOB, sizeOf, tableUris } from "./table/job-size.ts";
-export { writeRowsFile } from "./table/parquet-sink.ts";
+export { sizeOf, tableUris } from "./table/job-size.ts";
+export { ParquetSink, partName, writeParquetFile } from "./table/parquet-sink.ts";
 export { canRetype } from "./table/retype.ts";
-export { Scanner } from "./table/scanner.ts";
-export { type FileRef, type StoredFile, type StoredTable, stretchesOf, tableRows } from "./table/stored-table.ts";
+export { readTable } from "./table/saved-table.ts";
+export { type ColumnReader, type ColumnReaders, Scanner } from "./table/scanner.ts";
+export { type FileRef, type StoredFile, type StoredTable, tableRows } from "./table/stored-table.ts";
 export { inputBytes, type TableSource } from "./table/table-source.ts";
 export { ENGINE_TASKS } from "./tasks.ts";

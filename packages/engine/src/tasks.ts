@@ -1,35 +1,33 @@
-import { mergeTask, repeatTask } from "./exec/barriers/output-tasks.ts";
-import { sortTask, splitTask } from "./exec/barriers/sort-tasks.ts";
-import { dealTask } from "./exec/output/buckets.ts";
+import { mergeTask, repeatTask, sortTask } from "./exec/barriers/barrier-tasks.ts";
+import type { TaskType } from "./exec/context.ts";
+import { partitionTask } from "./exec/output/buckets.ts";
 import { encodeTask } from "./exec/output/encode-task.ts";
-import { bucketsTask, stretchTask } from "./exec/output/file-tasks.ts";
-import { blocksTask } from "./exec/output/stream-blocks.ts";
-import { appendVocabularyTask } from "./exec/statistics/append-vocabulary.ts";
-import { combineTask, finishTask } from "./exec/statistics/reduce-tasks.ts";
+import { writeBucketsTask, writeRangeTask } from "./exec/output/file-tasks.ts";
+import { streamTask } from "./exec/output/stream-task.ts";
+import { sampleTask } from "./exec/sample-task.ts";
+import { finishTask, mergeCountsTask } from "./exec/statistics/merge-tasks.ts";
 import { reopenTableTask } from "./exec/statistics/saved-counts.ts";
 import { scanTask } from "./exec/statistics/scan-task.ts";
 import { storeTask } from "./exec/statistics/store-task.ts";
 import { importVocabularyTask } from "./exec/statistics/vocabulary-file.ts";
-import type { TaskType } from "./runtime/task.ts";
 
 export const ENGINE_TASKS: readonly TaskType<never, unknown>[] = [
-  // Fitting and updating
+  // Statistics
   scanTask,
-  combineTask,
+  reopenTableTask,
+  mergeCountsTask,
   finishTask,
   storeTask,
   importVocabularyTask,
-  appendVocabularyTask,
-  reopenTableTask,
   // Sorting, grouping and joining
   sortTask,
-  splitTask,
+  sampleTask,
   mergeTask,
   repeatTask,
-  // Writing
+  // Output
   encodeTask,
-  dealTask,
-  bucketsTask,
-  stretchTask,
-  blocksTask,
+  partitionTask,
+  writeBucketsTask,
+  writeRangeTask,
+  streamTask,
 ];

@@ -15,6 +15,6 @@ export function convert(program: Command, signal: AbortSignal): Command {
     .addHelpText("after", '\nExample:\n  millrace convert "day_*.tsv.gz" --names label,I1..I13,C1..C26 --out criteo');
   return addResourceFlags(command).action(async (inputs: string[], flags: Flags) => {
     const dataset = await openDataset(inputs, flags);
-    printReport(await writeDataset(dataset, flags, signal, executionOptions(flags)), "Wrote", flags.json);
+    printReport(await writeDataset(dataset, flags, signal, executionOptions(flags)), "Wrote", flags);
   });
 }

@@ -52,6 +52,6 @@ export function fit(program: Command, signal: AbortSignal): Command {
     );
     await saveFit(workflow, flags.save, signal);
     if (isUpdate) printGrowth(report as UpdateReport);
-    printReport(report, isUpdate ? "Updated with" : "Fitted on", flags.json);
+    printReport(report, isUpdate ? "Updated with" : "Fitted on", flags);
   });
 }

@@ -14,6 +14,7 @@ interface Flags {
   readonly seed: number;
   readonly overwrite?: boolean;
   readonly json?: boolean;
+  readonly verbose?: boolean;
   readonly memory?: string;
   readonly threads?: number;
 }
@@ -31,12 +32,12 @@ export function generate(program: Command, signal: AbortSignal): Command {
     .addOption(memoryOption())
     .addOption(threadsOption())
     .addHelpText("after", "\nExample:\n  millrace generate --rows 40_000_000 --keys string --out clicks")
-    .action(async ({ out, json, memory, threads, ...options }: Flags) => {
+    .action(async ({ out, json, verbose, memory, threads, ...options }: Flags) => {
       const runtime = localRuntime(resolveSettings({ memory, threads }));
       printReport(
         await withProgress(signal, (job) => generateCriteo(runtime, resolveUri(out), { ...options, ...job })),
         "Generated",
-        json,
+        { json, verbose },
       );
     });
 }

@@ -1,5 +1,6 @@
+import type { PlannedStage } from "@millrace/api";
 import { formatCount, formatSize } from "@millrace/core";
-import type { Plan, PlannedPass } from "@millrace/engine";
+import type { Plan, PlannedStep } from "@millrace/engine";
 import type { Command } from "commander";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
 import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
@@ -13,26 +14,38 @@ interface Flags extends InputFlags, WorkflowFlags, ResourceFlags {
 }
 
 /** A line for each operator and device, however many columns it has. */
-function describePass({ name, tasks, steps }: PlannedPass, position: number): string {
+function describeSteps(steps: readonly PlannedStep[]): string[] {
   const kinds = new Map<string, Set<string>>();
   for (const { label, device } of steps) {
     const kind = `${label.split(" ")[0]} on the ${device.toUpperCase()}`;
     if (!kinds.has(kind)) kinds.set(kind, new Set());
-    kinds.get(kind)!.add(label.replace(/^\S+( of )?/, ""));
+    kinds.get(kind)!.add(label.replace(/^\S+( of )?/, "").trim());
   }
-  const lines = [...kinds].map(
+  return [...kinds].map(
     ([kind, [...of]]) =>
-      `   ${kind}: ${of.length > 4 ? `${of[0]}, ${of[1]} and ${formatCount(of.length - 2)} more` : of.join(", ")}`,
+      `${kind}: ${of.length > 4 ? `${of[0]}, ${of[1]} and ${formatCount(of.length - 2)} more` : of.join(", ")}`,
   );
-  return [`${position + 1}. ${name}${tasks === undefined ? "" : `, ${counted(tasks, "task")}`}`, ...lines].join("\n");
+}
+
+function describeTasks({ tasks }: PlannedStage): string {
+  if (!tasks) return "tasks as the data requires";
+  const most = (key: "rows" | "columns") => tasks.reduce((largest, task) => Math.max(largest, task[key]), 0);
+  return `${counted(tasks.length, "task")} of up to ${counted(most("rows"), "row")} and ${counted(most("columns"), "column")}`;
+}
+
+function describeStage(stage: PlannedStage, position: number): string {
+  const exchange = stage.exchange ? `, into an exchange by ${stage.exchange}` : "";
+  const head = `${position + 1}. ${stage.name}: ${describeTasks(stage)}${exchange}`;
+  return [head, ...describeSteps(stage.steps).map((line) => `   ${line}`)].join("\n");
 }
 
 function describePlan(plan: Plan): string {
   const { files, bytes, rows } = plan.input;
+  const stages = plan.stages.filter(({ tasks }) => tasks?.length !== 0);
   return [
     `Input\n  ${counted(files, "file")}, ${formatSize(bytes)}${rows === undefined ? "" : `, ${counted(rows, "row")}`}`,
     `Graph\n${describeSpec(plan.spec)}`,
-    `Passes\n${indent(plan.passes.map(describePass).join("\n"))}`,
+    `Stages\n${indent(stages.map(describeStage).join("\n"))}`,
     `Resources\n  threads: ${plan.threads}
   peak memory: about ${formatSize(plan.expectedPeakMemoryBytes)}, and at most ${formatSize(plan.memoryLimitBytes)}
   scratch space: about ${formatSize(plan.expectedScratchBytes)}`,
@@ -42,7 +55,7 @@ function describePlan(plan: Plan): string {
 export function plan(program: Command, signal: AbortSignal): Command {
   const command = program
     .command("plan")
-    .description("show a job's graph, passes, tasks, memory and scratch space, and run nothing");
+    .description("show a job's graph, stages, tasks, memory and scratch space, and run nothing");
   addWorkflowFlags(addInputFlags(command), "a spec, or a saved workflow to plan only its transform")
     .option("--json", "print JSON")
     .addHelpText("after", "\nExample:\n  millrace plan clicks/ --workflow criteo.yaml --memory 512MiB");

@@ -47,7 +47,7 @@ export function run(program: Command, signal: AbortSignal): Command {
     printReport(
       { ...report, warnings: [...report.warnings, ...splitWarnings(workflow, flags.split)] },
       "Fitted and wrote",
-      flags.json,
+      flags,
     );
   });
 }

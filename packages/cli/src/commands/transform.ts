@@ -19,6 +19,6 @@ export function transform(program: Command, signal: AbortSignal): Command {
   return addResourceFlags(command).action(async (inputs: string[], flags: Flags) => {
     const workflow = await whileReading(signal, () => loadSaved(flags, executionOptions(flags)));
     const dataset = await whileReading(signal, () => openDataset(inputs, flags));
-    printReport(await writeDataset(workflow.transform(dataset), flags, signal), "Wrote", flags.json);
+    printReport(await writeDataset(workflow.transform(dataset), flags, signal), "Wrote", flags);
   });
 }

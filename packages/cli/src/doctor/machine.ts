@@ -1,9 +1,9 @@
 import { availableParallelism, totalmem } from "node:os";
 import { formatSize, MiB } from "@millrace/core";
 import {
-  arenaBytes,
   checkDevice,
   type DeviceSettings,
+  MemoryBudget,
   type Settings,
   shareDevice,
   usableCards,
@@ -26,9 +26,9 @@ export function checkMemory(settings: Settings): Verdict {
   const detail = `a limit of ${formatSize(settings.memoryBytes)}, of the ${owner}'s ${formatSize(allowedBytes)}`;
   if (settings.memoryBytes > allowedBytes)
     return failed(detail, `Lower --memory, or give the ${owner} more. The system would kill the job.`);
-  const { memoryBytes, threads } = shareDevice(settings);
+  const { memoryBytes, threads, reservations } = shareDevice(settings);
   // Only address space, but a cap on virtual memory refuses even that.
-  createArena(arenaBytes(memoryBytes, threads));
+  createArena(new MemoryBudget(memoryBytes, reservations).arenaBytes(threads));
   return ok(`${detail}; threads: ${threads}, cores: ${availableParallelism()}`);
 }
 

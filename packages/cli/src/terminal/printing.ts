@@ -1,3 +1,4 @@
+import type { StageReport } from "@millrace/api";
 import { formatCount, formatSize, printable } from "@millrace/core";
 import type { Report } from "@millrace/engine";
 
@@ -32,9 +33,26 @@ export function formatTable(rows: readonly (readonly string[])[]): string {
     .join("\n");
 }
 
+function formatStages(stages: readonly StageReport[]): string {
+  const rows = stages.map(({ name, seconds, tasks, taskSeconds, longestTaskSeconds, bytesRead, spilledBytes }) => [
+    name,
+    `${seconds.toFixed(2)} s`,
+    formatCount(tasks),
+    ...[taskSeconds, longestTaskSeconds].map((time) => `${time.toFixed(2)} s`),
+    ...[bytesRead, spilledBytes].map(formatSize),
+  ]);
+  return formatTable([["Stage", "Time", "Tasks", "Task time", "Longest task", "Read", "Spilled"], ...rows]);
+}
+
+export interface ReportStyle {
+  readonly json?: boolean;
+  readonly verbose?: boolean;
+}
+
 /** Ends a job's output. `done` says what was done, such as "Wrote". */
-export function printReport(report: Report, done: string, json: boolean | undefined): void {
+export function printReport(report: Report, done: string, { json, verbose }: ReportStyle): void {
   for (const warning of report.warnings) printMessage(`warning: ${warning}`);
+  if (verbose) printMessage(formatStages(report.stages));
   const { rows, seconds, peakMemoryBytes, spilledBytes, tasks, device } = report;
   const notes = [
     `peak memory ${formatSize(peakMemoryBytes)}`,

@@ -1,5 +1,5 @@
 import { type ErrorData, errorFromData, listNames, MillraceError } from "@millrace/core";
-import { ENGINE_VERSION, type Task } from "@millrace/engine";
+import { ENGINE_VERSION, plainKind, type Task } from "@millrace/engine";
 import type { DeviceKind } from "../protocol.ts";
 import type { WorkerStatus } from "../roster.ts";
 
@@ -32,15 +32,15 @@ export function noWorkerError(
 }
 
 /** Such as `The scan task for /data/day_0.parquet and 2 more`. */
-function describeTask({ kind, input }: Task): string {
+function describeTask(task: Task): string {
   const files = new Set<string>();
-  JSON.stringify(input, (key, value: unknown) => {
+  JSON.stringify(task.input, (key, value: unknown) => {
     // A pinned version marks an object that is read, not written.
     if (key !== "" && value instanceof Object && "uri" in value && "version" in value) files.add(String(value.uri));
     return value;
   });
   const [first] = files;
-  return `The ${kind} task${first ? ` for ${first}` : ""}${files.size > 1 ? ` and ${files.size - 1} more` : ""}`;
+  return `The ${plainKind(task)} task${first ? ` for ${first}` : ""}${files.size > 1 ? ` and ${files.size - 1} more` : ""}`;
 }
 
 export function taskError(task: Task, error: ErrorData, worker: string, attempts: number): MillraceError {

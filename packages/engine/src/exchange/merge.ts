@@ -1,62 +1,76 @@
 // Sorted runs are merged in rounds, not row by row. A round takes from every run the rows up to a common bound,
 // and one radix sort, small enough for the cache, puts them in order.
-import { clamp, type DataType, type FlatVector, type Scope, type Vector } from "@millrace/core";
+
+import { type Arena, clamp, type DataType, type FlatVector, type Scope, type Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import { compareValues, concat, slice } from "@millrace/kernels";
-import type { Tuning } from "../runtime/settings.ts";
-import type { OrderBy } from "./row-buffer.ts";
-import { BLOCK_BYTES, type Run, readRun, type SpillContext } from "./runs.ts";
+import type { Tuning } from "../runtime/tuning.ts";
+import { type OrderBy, sortedBatches } from "./row-buffer.ts";
+import { BLOCK_BYTES, type ReadContext, type Run, readRun, removeRuns, type SpillContext, writeRun } from "./runs.ts";
 
-/** How many runs fit in a quarter of an arena, at about ten blocks' worth of buffers each. */
-export function fanIn(arenaBytes: number, tuning: Tuning, runs: readonly Run[] = []): number {
+/** A run that is being merged has about this many blocks' worth of buffers. */
+const BLOCKS_PER_RUN = 8;
+const MOST_FAN_IN = 96;
+
+/** How many runs can be merged at once in this much memory. */
+export function fanIn(bytes: number, tuning: Tuning, runs: readonly Run[] = []): number {
   // Ordinary blocks vary by up to a factor of two, which is allowed for.
-  const block = runs.reduce((most, { blockBytes = 0 }) => Math.max(most, blockBytes / 2), BLOCK_BYTES);
-  return tuning.fanIn ?? clamp(Math.floor(arenaBytes / (40 * block)), 2, 96);
+  const block = runs.reduce((most, { blockBytes }) => Math.max(most, blockBytes / 2), BLOCK_BYTES);
+  return tuning.fanIn ?? clamp(Math.floor(bytes / (BLOCKS_PER_RUN * block)), 2, MOST_FAN_IN);
 }
 
 export interface RunLayout {
   readonly types: readonly DataType[];
   readonly keys: readonly OrderBy[];
-  /** Set when no key repeats within a run. All rows with one key then come in the same round. */
-  readonly distinct?: boolean;
+  /** How many of the first keys ranges are cut by. By default, all. */
+  readonly rangeKeys?: number;
 }
 
-/** The part of a run that is in memory. */
-class Window {
+export interface MergeLayout extends RunLayout {
+  /**
+   * Set when no key repeats within a run. It makes one sorted row of the rows with each key, all of which it is
+   * given at once.
+   */
+  readonly combine?: (scope: Scope, columns: readonly Vector[]) => Iterable<Batch>;
+}
+
+type BatchStream = AsyncGenerator<Batch, void, undefined>;
+
+/** The part of a sorted stream that is in memory. */
+class Front {
   columns: readonly Vector[] = [];
   start = 0;
   end = 0;
-  /** The rows of the run that are still to be read. */
-  unread: number;
-  readonly blocks: AsyncGenerator<Batch, void, undefined>;
+  hasMore = true;
+  readonly batches: BatchStream;
   scope: Scope;
   #refillAt = 0;
 
-  constructor(context: SpillContext, run: Run, types: readonly DataType[]) {
-    this.unread = run.rows;
-    this.blocks = readRun(context, run, types);
-    this.scope = context.arena.open("merging");
+  constructor(arena: Arena, batches: BatchStream) {
+    this.batches = batches;
+    this.scope = arena.open("merging");
   }
 
-  /** Topping up at half keeps every run's share of a round large. */
+  /** Topping up at half keeps every stream's share of a round large. */
   get isLow(): boolean {
-    return this.unread > 0 && this.end - this.start <= this.#refillAt;
+    return this.hasMore && this.end - this.start <= this.#refillAt;
   }
 
   async refill(): Promise<void> {
-    const block = (await this.blocks.next()).value as Batch;
+    const { value: block } = await this.batches.next();
+    this.hasMore = block !== undefined;
+    if (!block) return;
     using old = this.scope;
     this.scope = old.fork();
     const left = (at: number) => (this.start < this.end ? [slice(old, this.columns[at], this.start, this.end)] : []);
     this.columns = block.columns.map((column, at) => concat(this.scope, [...left(at), column]));
     this.end += block.rows - this.start;
     this.start = 0;
-    this.unread -= block.rows;
     this.#refillAt = block.rows >> 1;
   }
 }
 
-function compareRows(keys: readonly OrderBy[], a: Window, i: number, b: Window, j: number): number {
+function compareRows(keys: readonly OrderBy[], a: Front, i: number, b: Front, j: number): number {
   for (const { column, descending } of keys) {
     const order = compareValues(a.columns[column] as FlatVector, i, b.columns[column] as FlatVector, j, descending);
     if (order !== 0) return order;
@@ -64,42 +78,46 @@ function compareRows(keys: readonly OrderBy[], a: Window, i: number, b: Window, 
   return 0;
 }
 
-/** The first row of `window` that comes after the last row of `bound`, or that equals it if ties must wait. */
-function cutAt(keys: readonly OrderBy[], window: Window, bound: Window, takeTies: boolean): number {
-  let [low, high] = [window.start, window.end];
+/** The first row of `front` that comes after the last row of `bound`, or that equals it if ties must wait. */
+function cutAt(keys: readonly OrderBy[], front: Front, bound: Front, takeTies: boolean): number {
+  let [low, high] = [front.start, front.end];
   while (low < high) {
     const middle = (low + high) >> 1;
-    if (compareRows(keys, window, middle, bound, bound.end - 1) < (takeTies ? 1 : 0)) low = middle + 1;
+    if (compareRows(keys, front, middle, bound, bound.end - 1) < (takeTies ? 1 : 0)) low = middle + 1;
     else high = middle;
   }
   return low;
 }
 
-/** Batches that follow one another in key order. Within each, rows are in run order: a stable sort finishes it. */
+/**
+ * Batches that follow one another in key order. Within each, rows are in the order of the streams, so a stable sort
+ * finishes it. If no key repeats within a stream, `areDistinct` keeps all the rows with one key in one batch.
+ */
 export async function* mergeRounds(
-  context: SpillContext,
-  runs: readonly Run[],
-  { types, keys, distinct }: RunLayout,
-): AsyncGenerator<Batch> {
-  using scope = context.arena.open("merging");
-  const windows = runs.map((run) => new Window(context, run, types));
+  arena: Arena,
+  streams: readonly BatchStream[],
+  { types, keys }: RunLayout,
+  areDistinct: boolean,
+): BatchStream {
+  using scope = arena.open("merging");
+  const fronts = streams.map((batches) => new Front(arena, batches));
   try {
     for (;;) {
-      let bound: Window | undefined;
-      for (const window of windows) {
-        if (window.isLow) await window.refill();
-        if (window.unread > 0 && (!bound || compareRows(keys, window, window.end - 1, bound, bound.end - 1) < 0))
-          bound = window;
+      let bound: Front | undefined;
+      for (const front of fronts) {
+        while (front.isLow) await front.refill();
+        if (front.hasMore && (!bound || compareRows(keys, front, front.end - 1, bound, bound.end - 1) < 0))
+          bound = front;
       }
       const pieces: Vector[][] = types.map(() => []);
       let takeTies = true;
-      for (const window of windows) {
-        const cut = bound ? cutAt(keys, window, bound, takeTies) : window.end;
-        if (cut > window.start)
-          for (const [at, column] of window.columns.entries()) pieces[at].push(slice(scope, column, window.start, cut));
-        window.start = cut;
+      for (const front of fronts) {
+        const cut = bound ? cutAt(keys, front, bound, takeTies) : front.end;
+        if (cut > front.start)
+          for (const [at, column] of front.columns.entries()) pieces[at].push(slice(scope, column, front.start, cut));
+        front.start = cut;
         // The bound's run may have more of its last key, which later runs must not overtake.
-        if (window === bound && !distinct) takeTies = false;
+        if (front === bound && !areDistinct) takeTies = false;
       }
       if (pieces[0].length === 0) return;
       const columns = pieces.map((parts) => concat(scope, parts));
@@ -107,9 +125,49 @@ export async function* mergeRounds(
       scope.reset();
     }
   } finally {
-    for (const window of windows) {
-      window.scope[Symbol.dispose]();
-      await window.blocks.return();
+    for (const front of fronts) {
+      front.scope[Symbol.dispose]();
+      await front.batches.return();
     }
+  }
+}
+
+async function* mergeOnce(context: ReadContext, runs: readonly Run[], layout: MergeLayout): BatchStream {
+  const { types, keys, combine } = layout;
+  using scope = context.arena.open("merging");
+  const streams = runs.map((run) => readRun(context, run, types));
+  for await (const { columns } of mergeRounds(context.arena, streams, layout, combine !== undefined)) {
+    yield* combine?.(scope, columns) ?? sortedBatches(scope, columns, keys);
+    scope.reset();
+  }
+}
+
+/**
+ * Merges any number of sorted runs in this much memory, in levels if need be. Equal keys keep the order of the runs,
+ * which are left as they are.
+ */
+export async function* mergeRuns(
+  context: SpillContext,
+  given: readonly Run[],
+  layout: MergeLayout,
+  bytes: number,
+): BatchStream {
+  const most = fanIn(bytes, context.tuning, given);
+  const runs = given.filter(({ rows }) => rows > 0);
+  const made = new Set<Run>();
+  try {
+    for (let at = 0; runs.length > most; at = at + 2 < runs.length ? at + 1 : 0) {
+      const neighbours = runs.slice(at, at + Math.min(most, runs.length - most + 1));
+      const merged = await writeRun(context, mergeOnce(context, neighbours, layout));
+      made.add(merged);
+      runs.splice(at, neighbours.length, merged);
+      await removeRuns(
+        context,
+        neighbours.filter((run) => made.delete(run)),
+      );
+    }
+    yield* mergeOnce(context, runs, layout);
+  } finally {
+    await removeRuns(context, [...made]);
   }
 }

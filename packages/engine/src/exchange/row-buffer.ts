@@ -2,6 +2,7 @@ import type { Arena, FlatVector, Scope, Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import { concat, SORT_BYTES_PER_ROW, take } from "@millrace/kernels";
 import { orderOf } from "@millrace/ops";
+import { batchSizes } from "../runtime/task-memory.ts";
 import { BLOCK_BYTES, rowsPerBytes } from "./runs.ts";
 
 /** A sort key: the position of a scalar column, and its direction. Missing values come last. */
@@ -10,10 +11,11 @@ export interface OrderBy {
   readonly descending?: boolean;
 }
 
-/** The rows at `order`, a few blocks' worth at a time. */
+/** The rows at `order`, in batches with about a block for each column. */
 export function* inOrder(owner: Scope, columns: readonly Vector[], order: Int32Array): Generator<Batch> {
   using scope = owner.fork();
-  const step = rowsPerBytes(columns, 4 * BLOCK_BYTES);
+  const mostBytes = batchSizes(owner.arena.capacity).valueBytes;
+  const step = rowsPerBytes(columns, Math.min(Math.max(4, columns.length) * BLOCK_BYTES, mostBytes));
   for (let start = 0; start < order.length; start += step) {
     const rows = order.subarray(start, start + step);
     yield { rows: rows.length, columns: columns.map((column) => take(scope, column, rows)) };

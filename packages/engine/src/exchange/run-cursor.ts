@@ -1,54 +1,67 @@
 import type { DataType, Scope, Vector } from "@millrace/core";
-import type { Batch } from "@millrace/formats";
-import { concat, slice } from "@millrace/kernels";
-import { type Run, readBlocks, type SpillContext } from "./runs.ts";
+import { concat } from "@millrace/kernels";
+import type { Block } from "./blocks.ts";
+import { type BlockPosition, BlockReader, type ReadContext, type Run } from "./runs.ts";
 
-/** Reads a run any number of rows at a time. */
+/** Reads a run any number of rows at a time, and can go back. */
 export class RunCursor {
-  readonly #blocks: AsyncGenerator<Batch, void, undefined>;
+  readonly #blocks: BlockReader;
   readonly #release: () => Promise<void>;
-  #batch: Batch = { rows: 0, columns: [] };
+  /** The block that the next row is in, or that has just been used up, and where it starts. */
+  #block: Block | undefined;
+  #start: BlockPosition;
   #used = 0;
 
   /** Cursors on one or more runs of the same object. They share a reader, which closes with the last of them. */
-  static async openAll(context: SpillContext, runs: readonly Run[], types: readonly DataType[]): Promise<RunCursor[]> {
+  static async openAll(context: ReadContext, runs: readonly Run[], types: readonly DataType[]): Promise<RunCursor[]> {
     const reader = await context.store.open(runs[0].object);
-    const scope = context.arena.open("reading spilled rows");
+    using scope = context.arena.open("reading spilled rows");
     reader.expect?.(runs.flatMap((run) => run.ranges));
     let open = runs.length;
     const release = async () => {
-      if (--open > 0) return;
-      scope[Symbol.dispose]();
-      await reader.close();
+      if (--open === 0) await reader.close();
     };
-    return runs.map((run) => new RunCursor(readBlocks(scope, reader, run, types), release));
+    return runs.map((run) => new RunCursor(new BlockReader(scope, reader, run, types), release));
   }
 
-  private constructor(blocks: AsyncGenerator<Batch, void, undefined>, release: () => Promise<void>) {
+  private constructor(blocks: BlockReader, release: () => Promise<void>) {
     this.#blocks = blocks;
+    this.#start = blocks.position;
     this.#release = release;
   }
 
   /** The next rows, in pieces that last until the next call. The run must have that many. */
   async take(scope: Scope, rows: number): Promise<(readonly Vector[])[]> {
     const pieces: (readonly Vector[])[] = [];
-    while (rows > 0) {
-      if (this.#used === this.#batch.rows) {
+    for (let left = rows; left > 0; ) {
+      if (this.#used === this.#block?.rows) {
         // The next block takes the place of this one.
         if (pieces.length > 0) pieces.push(pieces.pop()!.map((vector) => concat(scope, [vector])));
-        this.#batch = (await this.#blocks.next()).value as Batch;
-        this.#used = 0;
+        [this.#block, this.#start, this.#used] = [undefined, this.#blocks.position, 0];
       }
-      const end = Math.min(this.#batch.rows, this.#used + rows);
-      pieces.push(this.#batch.columns.map((column) => slice(scope, column, this.#used, end)));
-      rows -= end - this.#used;
+      this.#block ??= (await this.#blocks.next())!;
+      const end = Math.min(this.#block.rows, this.#used + left);
+      if (end > this.#used) pieces.push(this.#block.slice(scope, this.#used, end));
+      left -= end - this.#used;
       this.#used = end;
     }
     return pieces;
   }
 
+  /** Gives the function that puts it back where it is now. */
+  checkpoint(): () => void {
+    const [start, used] = [this.#start, this.#used];
+    return () => {
+      if (start !== this.#start) {
+        this.#blocks.seek(start);
+        this.#block = undefined;
+      }
+      [this.#start, this.#used] = [start, used];
+    };
+  }
+
   async close(): Promise<void> {
-    await this.#blocks.return();
+    this.#blocks[Symbol.dispose]();
     await this.#release();
   }
 }

@@ -1,13 +1,31 @@
-import { type DataType, KiB, MillraceError, type Scope, sumOf, type Vector, vectorBytes } from "@millrace/core";
+// A run is a sequence of blocks in scratch, each followed by the CRC-32 of its bytes.
+
+import { crc32 } from "node:zlib";
+import {
+  bytesOf,
+  DamagedScratchError,
+  type DataType,
+  KiB,
+  type Scope,
+  sumOf,
+  type Vector,
+  vectorBytes,
+} from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import { slice } from "@millrace/kernels";
 import type { ByteRange, ObjectInfo, ObjectReader, ObjectWriter } from "@millrace/storage";
-import type { TaskContext } from "../runtime/task.ts";
-import { decodeBlock, encodeBlock } from "./blocks.ts";
+import type { TaskResources } from "../runtime/task.ts";
+import { Block, encodeBlock } from "./blocks.ts";
 
+/** Small enough that a merge can hold one of each of many runs. */
 export const BLOCK_BYTES = 64 * KiB;
+/** The checksum is padded, so that every block starts at a multiple of 8. */
+const CHECKSUM_BYTES = 8;
+/** Packed indices are spelt out this many at a time. */
+const UNPACKED_ROWS = 64 * KiB;
 
-export type SpillContext = Pick<TaskContext, "store" | "arena" | "tuning" | "newUri" | "addSpilled">;
+export type SpillContext = Pick<TaskResources, "store" | "arena" | "tuning" | "newUri" | "addSpilled">;
+export type ReadContext = Pick<TaskResources, "store" | "arena">;
 export type Batches = AsyncIterable<Batch> | Iterable<Batch>;
 
 /** Some rows in scratch, as blocks. Several runs may share an object. */
@@ -16,7 +34,7 @@ export interface Run {
   readonly ranges: readonly ByteRange[];
   readonly rows: number;
   /** The size of its largest block, which long values take far past the usual. */
-  readonly blockBytes?: number;
+  readonly blockBytes: number;
 }
 
 /** How many of these rows make about `bytes`. */
@@ -50,17 +68,34 @@ export class SpillWriter implements AsyncDisposable {
     const rows = columns[0].length;
     const step = Math.ceil(rows / Math.max(1, Math.round(rows / rowsPerBytes(columns, blockBytes))));
     for (let start = 0; start < rows; start += step) {
-      await this.appendBlock(
+      await this.#appendBlock(
         index,
         columns.map((column) => slice(this.#scope, column, start, Math.min(rows, start + step))),
       );
     }
   }
 
-  async appendBlock(index: number, columns: readonly Vector[]): Promise<void> {
+  /** Commits the object, and returns runs 0 to `count - 1`. */
+  async finish(count: number): Promise<Run[]> {
+    const object = await this.#writer.commit();
+    this.#context.addSpilled(object.size);
+    return Array.from({ length: count }, (_, index) => ({
+      object,
+      ...(this.#runs[index] ?? { ranges: [], rows: 0, blockBytes: 0 }),
+    }));
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#scope[Symbol.dispose]();
+    await this.#writer.abort();
+  }
+
+  async #appendBlock(index: number, columns: readonly Vector[]): Promise<void> {
     this.#runs[index] ??= { ranges: [], rows: 0, blockBytes: 0 };
     const run = this.#runs[index];
     const pieces = encodeBlock(this.#scope, columns);
+    const checksum = pieces.reduce((crc, piece) => crc32(piece, crc), 0);
+    pieces.push(bytesOf(Uint32Array.of(checksum, 0)));
     const size = sumOf(pieces, (piece) => piece.length);
     await this.#writer.write(pieces);
     const last = run.ranges.at(-1);
@@ -71,18 +106,6 @@ export class SpillWriter implements AsyncDisposable {
     this.#position += size;
     this.#scope.reset();
   }
-
-  /** Commits the object, and returns runs 0 to `count - 1`. */
-  async finish(count: number): Promise<Run[]> {
-    const object = await this.#writer.commit();
-    this.#context.addSpilled(object.size);
-    return Array.from({ length: count }, (_, index) => ({ object, ...(this.#runs[index] ?? { ranges: [], rows: 0 }) }));
-  }
-
-  async [Symbol.asyncDispose](): Promise<void> {
-    this.#scope[Symbol.dispose]();
-    await this.#writer.abort();
-  }
 }
 
 export async function writeRun(context: SpillContext, batches: Batches): Promise<Run> {
@@ -91,50 +114,104 @@ export async function writeRun(context: SpillContext, batches: Batches): Promise
   return (await writer.finish(1))[0];
 }
 
-/** A run's blocks, through a reader of its object. */
-export async function* readBlocks(
-  owner: Scope,
-  reader: ObjectReader,
-  run: Run,
-  types: readonly DataType[],
-): AsyncGenerator<Batch, void, undefined> {
-  using scope = owner.fork();
-  for (const { offset, length } of run.ranges) {
-    const end = offset + length;
-    let header = scope.allocate(Uint8Array, 4);
-    await reader.read(header, offset);
-    for (let position = offset; position < end; ) {
-      const size = new Int32Array(header.buffer, header.byteOffset, 1)[0];
-      if (!(size > 4 && size <= end - position))
-        throw new MillraceError(
-          "storage",
-          `The scratch file ${run.object.uri} is damaged. Remove it, and run the job again.`,
-        );
-      scope.reset();
-      // Each read runs on into the size of the next block.
-      const block = scope.allocate(Uint8Array, Math.min(size + 4, end - position));
-      await reader.read(block.subarray(4), position + 4);
-      yield decodeBlock(block, types);
-      header = block.subarray(size);
-      position += size;
-    }
+/** Where a block starts: in which of its run's ranges, and how far into it. */
+export interface BlockPosition {
+  readonly range: number;
+  readonly offset: number;
+}
+
+/** Reads a run's blocks, and checks each. A block lasts until the next is read. */
+export class BlockReader implements Disposable {
+  readonly #scope: Scope;
+  readonly #reader: ObjectReader;
+  readonly #run: Run;
+  readonly #types: readonly DataType[];
+  #position: BlockPosition = { range: 0, offset: 0 };
+  /** Each read runs on into the size of the next block. */
+  #nextSize: number | undefined;
+
+  constructor(owner: Scope, reader: ObjectReader, run: Run, types: readonly DataType[]) {
+    this.#scope = owner.fork();
+    this.#reader = reader;
+    this.#run = run;
+    this.#types = types;
+  }
+
+  /** That of the next block. */
+  get position(): BlockPosition {
+    return this.#position;
+  }
+
+  seek(position: BlockPosition): void {
+    this.#position = position;
+    this.#nextSize = undefined;
+  }
+
+  async next(): Promise<Block | undefined> {
+    const { range, offset } = this.#position;
+    if (range === this.#run.ranges.length) return undefined;
+    const [start, left] = [this.#run.ranges[range].offset + offset, this.#run.ranges[range].length - offset];
+    const wordAt = (bytes: Uint8Array, at: number) => new Uint32Array(bytes.buffer, bytes.byteOffset + at, 1)[0];
+    this.#scope.reset();
+    const size = this.#nextSize ?? wordAt(await this.#read(start, 4), 0);
+    const stored = size + CHECKSUM_BYTES;
+    if (size % 8 !== 0 || size === 0 || stored > Math.min(left, this.#run.blockBytes)) throw this.#damage();
+    const bytes = await this.#read(start, Math.min(stored + 4, left));
+    if (crc32(bytes.subarray(0, size)) !== wordAt(bytes, size)) throw this.#damage();
+    this.#nextSize = stored < left ? wordAt(bytes, stored) : undefined;
+    this.#position = stored < left ? { range, offset: offset + stored } : { range: range + 1, offset: 0 };
+    return new Block(bytes, this.#types);
+  }
+
+  [Symbol.dispose](): void {
+    this.#scope[Symbol.dispose]();
+  }
+
+  async #read(offset: number, length: number): Promise<Uint8Array> {
+    const bytes = this.#scope.allocate(Uint8Array, length);
+    await this.#reader.read(bytes, offset);
+    return bytes;
+  }
+
+  #damage(): DamagedScratchError {
+    return new DamagedScratchError(this.#run.object.uri);
   }
 }
 
 export async function* readRun(
-  context: SpillContext,
+  context: ReadContext,
   run: Run,
   types: readonly DataType[],
 ): AsyncGenerator<Batch, void, undefined> {
+  if (run.rows === 0) return;
   using scope = context.arena.open("reading spilled rows");
   const reader = await context.store.open(run.object);
   try {
     reader.expect?.(run.ranges);
-    yield* readBlocks(scope, reader, run, types);
+    using blocks = new BlockReader(scope, reader, run, types);
+    for (let block = await blocks.next(); block; block = await blocks.next()) {
+      const step = block.isPacked ? UNPACKED_ROWS : block.rows;
+      for (let start = 0; start < block.rows; start += step) {
+        const end = Math.min(block.rows, start + step);
+        yield { rows: end - start, columns: block.slice(scope, start, end) };
+        scope.reset();
+      }
+    }
   } finally {
     await reader.close();
   }
 }
+
+/** The rows of several runs, one after another. */
+export async function* readRuns(
+  context: ReadContext,
+  runs: readonly Run[],
+  types: readonly DataType[],
+): AsyncGenerator<Batch, void, undefined> {
+  for (const run of runs) yield* readRun(context, run, types);
+}
+
+export const runRows = (runs: readonly Run[]): number => sumOf(runs, ({ rows }) => rows);
 
 /** Removes the runs' objects, and so any other runs in them. */
 export async function removeRuns({ store }: SpillContext, runs: readonly Run[]): Promise<void> {

@@ -1,5 +1,6 @@
-// Sorted runs that can be cut by key. A few of a run's rows are marked: their keys are stored beside it with their
-// places, so that a key range can be found in it, and so that the marks of all runs are a sample of the keys.
+// A sorted run has a sparse index: the keys of a few of its rows, with their places. So a range of keys can be found
+// in it, and the indexes of several runs are a sample of their keys.
+
 import {
   type DataType,
   type FixedVector,
@@ -9,37 +10,38 @@ import {
   type Vector,
   vectorOf,
 } from "@millrace/core";
-import type { Batch } from "@millrace/formats";
-import { compareValues, concat, slice } from "@millrace/kernels";
+import { compareValues, slice } from "@millrace/kernels";
 import type { RunLayout } from "./merge.ts";
 import { type OrderBy, RowBuffer } from "./row-buffer.ts";
 import {
   type Batches,
   BLOCK_BYTES,
+  type ReadContext,
   type Run,
   readRun,
   rowsPerBytes,
   type SpillContext,
   SpillWriter,
-  writeRun,
 } from "./runs.ts";
-import { Sorter } from "./sorter.ts";
 
-const MOST_MARKS = 512;
+const MOST_ENTRIES = 512;
 
-export interface MarkedRun {
-  readonly run: Run;
-  /** Rows of a marked row's keys, then its byte offset, its row number, and the rows up to the next mark. */
-  readonly marks: Run;
+export interface SortedRun extends Run {
+  /** A run in the same object. Its rows are keys, then a byte offset, a row number, and the rows up to the next entry. */
+  readonly index: Omit<Run, "object">;
 }
 
 /** One value for each of the keys that ranges are cut by. */
 export type Bound = readonly Vector[];
 
-export const keyTypes = ({ types, keys }: RunLayout): DataType[] => keys.map(({ column }) => types[column]);
-const markTypes = (layout: RunLayout): DataType[] => [...keyTypes(layout), FLOAT64, FLOAT64, FLOAT64];
-const markKeys = ({ keys }: RunLayout): OrderBy[] => keys.map((key, column) => ({ ...key, column }));
-const numbersOf = (vector: Vector): Float64Array => (vector as FixedVector<Float64Array>).values;
+export const rangeKeysOf = ({ keys, rangeKeys }: RunLayout): readonly OrderBy[] => keys.slice(0, rangeKeys);
+export const boundTypes = (layout: RunLayout): DataType[] =>
+  rangeKeysOf(layout).map(({ column }) => layout.types[column]);
+export const indexOf = ({ object, index }: SortedRun): Run => ({ ...index, object });
+export const indexLayout = (layout: RunLayout): RunLayout => ({
+  types: [...boundTypes(layout), FLOAT64, FLOAT64, FLOAT64],
+  keys: rangeKeysOf(layout).map((key, column) => ({ ...key, column })),
+});
 
 /** The number of sorted rows that come before `bound`. */
 export function rowsBefore(columns: readonly Vector[], keys: readonly OrderBy[], bound: Bound): number {
@@ -55,47 +57,63 @@ export function rowsBefore(columns: readonly Vector[], keys: readonly OrderBy[],
   return low;
 }
 
-/** Writes `rows` sorted rows, marking them by `keys`: the first few of those that they are sorted by. */
-export async function writeMarkedRun(
+export interface SortedRows {
+  readonly layout: RunLayout;
+  /** At least one. */
+  readonly rows: number;
+  readonly batches: Batches;
+}
+
+/** Appends rows as run `number`, and their index as the next. */
+async function appendIndexed(
   context: SpillContext,
-  batches: Batches,
-  rows: number,
-  keys: readonly OrderBy[],
-): Promise<MarkedRun> {
-  await using writer = await SpillWriter.open(context);
-  using marks = new RowBuffer(context.arena, "marking a run");
-  using scope = context.arena.open("marking a run");
-  const places: { offset: number; row: number }[] = [];
+  writer: SpillWriter,
+  number: number,
+  { layout, rows, batches }: SortedRows,
+) {
+  using keys = new RowBuffer(context.arena, "indexing a run");
+  using scope = context.arena.open("indexing a run");
+  const keyColumns = rangeKeysOf(layout).map(({ column }) => column);
+  // Even a small run gets several entries.
+  const mostRows = Math.ceil((context.tuning.taskRows ?? rows) / 8) + 8;
+  const entries: { offset: number; row: number }[] = [];
   let written = 0;
   for await (const batch of batches) {
-    const step = Math.min(
-      rowsPerBytes(batch.columns, BLOCK_BYTES),
-      Math.ceil((context.tuning.taskRows ?? rows) / 8) + 8,
-    );
+    const step = Math.min(rowsPerBytes(batch.columns, BLOCK_BYTES), mostRows);
     for (let start = 0; start < batch.rows; start += step) {
       const block = batch.columns.map((column) => slice(scope, column, start, Math.min(batch.rows, start + step)));
-      if (written >= (places.length * rows) / MOST_MARKS) {
-        marks.append(keys.map(({ column }) => slice(scope, block[column], 0, 1)));
-        places.push({ offset: writer.position, row: written });
+      if (written >= (entries.length * rows) / MOST_ENTRIES) {
+        keys.append(keyColumns.map((column) => slice(scope, block[column], 0, 1)));
+        entries.push({ offset: writer.position, row: written });
       }
-      await writer.append(0, block);
+      await writer.append(number, block);
       written += block[0].length;
       scope.reset();
     }
   }
-  const numbers = [
-    places.map(({ offset }) => offset),
-    places.map(({ row }) => row),
-    places.map(({ row }, at) => (places[at + 1]?.row ?? rows) - row),
+  const places = [
+    entries.map(({ offset }) => offset),
+    entries.map(({ row }) => row),
+    entries.map(({ row }, at) => (entries[at + 1]?.row ?? written) - row),
   ];
-  await writer.append(1, [...marks.drain(scope), ...numbers.map((values) => vectorOf(scope, FLOAT64, values))]);
-  const [run, marked] = await writer.finish(2);
-  return { run, marks: marked };
+  await writer.append(number + 1, [...keys.drain(scope), ...places.map((values) => vectorOf(scope, FLOAT64, values))]);
+}
+
+/** Writes each of `sorted` as a run, all in one object. */
+export async function writeSortedRuns(context: SpillContext, sorted: Iterable<SortedRows>): Promise<SortedRun[]> {
+  await using writer = await SpillWriter.open(context);
+  let count = 0;
+  for (const rows of sorted) await appendIndexed(context, writer, 2 * count++, rows);
+  const runs = await writer.finish(2 * count);
+  return Array.from({ length: count }, (_, at) => {
+    const { object: _same, ...index } = runs[2 * at + 1];
+    return { ...runs[2 * at], index };
+  });
 }
 
 /** All of a small run. It must have rows. */
 export async function loadRun(
-  context: SpillContext,
+  context: ReadContext,
   scope: Scope,
   run: Run,
   types: readonly DataType[],
@@ -105,58 +123,22 @@ export async function loadRun(
   return buffer.drain(scope);
 }
 
-/** A run of the distinct keys that cut the rows into at most `parts` ranges of about one size, none of them empty. */
-export async function chooseBounds(
-  context: SpillContext,
-  runs: readonly MarkedRun[],
-  layout: RunLayout,
-  parts: number,
-): Promise<Run> {
-  const [types, keys] = [markTypes(layout), markKeys(layout)];
-  await using sorter = new Sorter(context, "sampling keys", { types, keys }, context.arena.capacity / 2);
-  let total = 0;
-  for (const { run, marks } of runs) {
-    total += run.rows;
-    for await (const { columns } of readRun(context, marks, types)) await sorter.append(columns);
-  }
-  async function* bounds(): AsyncGenerator<Batch> {
-    using scope = context.arena.open("sampling keys");
-    let last: Bound | undefined;
-    let [passed, due] = [0, total / parts];
-    for await (const { columns } of sorter.sorted()) {
-      for (const [row, weight] of numbersOf(columns.at(-1)!).entries()) {
-        const key = () => keys.map(({ column }) => slice(scope, columns[column], row, row + 1));
-        last ??= key().map((part) => concat(scope, [part]));
-        if (passed >= due && rowsBefore(last, keys, key()) === 1) {
-          last = key().map((part) => concat(scope, [part]));
-          due = ((Math.floor((passed * parts) / total) + 1) * total) / parts;
-          yield { rows: 1, columns: last };
-        }
-        passed += weight;
-      }
-    }
-  }
-  return await writeRun(context, bounds());
-}
-
 /** The part of a run that has all its keys from `from` up to `to`, and a few more at either end. */
 export async function cutRun(
-  context: SpillContext,
-  { run, marks }: MarkedRun,
+  context: ReadContext,
+  run: SortedRun,
   layout: RunLayout,
   from?: Bound,
   to?: Bound,
 ): Promise<Run> {
   if (!from && !to) return run;
   using scope = context.arena.open("cutting a run");
-  const columns = await loadRun(context, scope, marks, markTypes(layout));
-  const [offsets, rows] = columns.slice(-3).map(numbersOf);
-  const first = from ? Math.max(0, rowsBefore(columns, markKeys(layout), from) - 1) : 0;
-  const end = to ? rowsBefore(columns, markKeys(layout), to) : marks.rows;
-  const length = (offsets[end] ?? run.ranges[0].length) - offsets[first];
-  return {
-    object: run.object,
-    ranges: [{ offset: offsets[first], length }],
-    rows: (rows[end] ?? run.rows) - rows[first],
-  };
+  const { types, keys } = indexLayout(layout);
+  const columns = await loadRun(context, scope, indexOf(run), types);
+  const [offsets, rows] = columns.slice(-3).map((column) => (column as FixedVector<Float64Array>).values);
+  const first = from ? Math.max(0, rowsBefore(columns, keys, from) - 1) : 0;
+  const end = to ? rowsBefore(columns, keys, to) : run.index.rows;
+  const [{ offset, length }] = run.ranges;
+  const ranges = [{ offset: offsets[first], length: (offsets[end] ?? offset + length) - offsets[first] }];
+  return { ...run, ranges, rows: (rows[end] ?? run.rows) - rows[first] };
 }

@@ -1,14 +1,14 @@
 import { parentPort } from "node:worker_threads";
 import { errorToData } from "@millrace/core";
 import { createArena } from "@millrace/kernels";
-import type { Registry } from "@millrace/ops";
 import { storage } from "@millrace/storage";
 import { confineStorage } from "../runtime/guarded-store.ts";
 import { HeapKeeper } from "../runtime/heap.ts";
 import { openDevice } from "../runtime/open-device.ts";
 import { loadRegistry } from "../runtime/plugins.ts";
-import type { Task, TaskType } from "../runtime/task.ts";
+import type { Task } from "../runtime/task.ts";
 import type { ThreadMessage, ThreadSetup } from "../runtime/threads/messages.ts";
+import type { Capabilities } from "./context.ts";
 import { TaskRunner } from "./task-runner.ts";
 
 const PROGRESS_MILLISECONDS = 200;
@@ -17,29 +17,15 @@ const post = (message: ThreadMessage) => parentPort!.postMessage(message);
 
 let heap: HeapKeeper | undefined;
 
-/** What a thread can do. The packages above the engine add to it. */
-export interface Capabilities {
-  readonly tasks: readonly TaskType<never, unknown>[];
-  /** Adds the operators that jobs put into a workflow by themselves. */
-  extendRegistry(registry: Registry): Registry;
-}
-
 async function start(
   { id, arenaBytes, device, plugins, allow }: ThreadSetup,
-  { tasks, extendRegistry }: Capabilities,
+  capabilities: Capabilities,
 ): Promise<TaskRunner> {
   if (allow) confineStorage(allow);
   const arena = createArena(arenaBytes);
   // Made after the arena, which it would otherwise count as garbage.
   heap = new HeapKeeper(arenaBytes);
-  return new TaskRunner(
-    id,
-    storage,
-    arena,
-    await openDevice(device),
-    extendRegistry(await loadRegistry(plugins)),
-    tasks,
-  );
+  return new TaskRunner(id, storage, arena, await openDevice(device), await loadRegistry(plugins), capabilities);
 }
 
 async function perform(starting: Promise<TaskRunner>, task: Task): Promise<void> {

@@ -1,18 +1,13 @@
-import { type Arena, dataError, MiB, sumOf } from "@millrace/core";
+import { type Arena, dataError, sumOf } from "@millrace/core";
 import { ResidentTable, type TableUse, tableName, useKey } from "@millrace/ops";
 import type { TableLocations } from "../runtime/loaded-workflow.ts";
-import type { Tuning } from "../runtime/settings.ts";
-import type { ScannedBatch, Scanner } from "../table/scanner.ts";
-import { type StoredFile, slicesOf } from "../table/stored-table.ts";
+import { readTable } from "../table/saved-table.ts";
+import type { Scanner } from "../table/scanner.ts";
 
 const distinct = (uses: readonly TableUse[]) => [...new Map(uses.map((use) => [useKey(use), use])).values()];
 
 export const residentBytes = (uses: readonly TableUse[]): number =>
   sumOf(distinct(uses), (use) => ResidentTable.bytesFor(use));
-
-/** The memory for tables in a task that otherwise only reads and writes. */
-export const lookupBudget = (arenaBytes: number, tuning: Tuning): number =>
-  tuning.tableBytes ?? Math.max(arenaBytes / 2, arenaBytes * 0.85 - 24 * MiB);
 
 /** All the tables if they fit. Otherwise the smallest, leaving room to go through the others in parts. */
 export function chooseResident(uses: readonly TableUse[], budget: number) {
@@ -25,19 +20,6 @@ export function chooseResident(uses: readonly TableUse[], budget: number) {
     resident.push(use);
   }
   return { resident, spareBytes };
-}
-
-/** A saved table's key column, followed by the value columns of the use. */
-export async function* readTable(
-  scanner: Scanner,
-  { table, values }: TableUse,
-  locations: TableLocations,
-): AsyncGenerator<ScannedBatch> {
-  const files: StoredFile[] = [];
-  for (const ref of table.parts.map(({ file }) => locations[file]))
-    files.push({ ref, groupRows: (await scanner.open(ref)).footer.groupRows });
-  const fields = [table.fields[0], ...values.map((name) => table.fields.find((field) => field.name === name)!)];
-  yield* scanner.scan(fields, slicesOf({ files }));
 }
 
 /** The tables in a thread's memory. They stay from one task to the next that wants them. */
@@ -77,6 +59,7 @@ export class TableCache {
     }
     if (table.rows !== use.table.rows)
       throw dataError(`${tableName(use.table)} does not hold the keys that the workflow lists. Fit it again.`);
+    table.seal();
     return table;
   }
 }

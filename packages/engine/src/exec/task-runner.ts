@@ -3,11 +3,13 @@ import { type Arena, MillraceError, quote } from "@millrace/core";
 import type { Device, DeviceReport } from "@millrace/kernels";
 import type { Registry } from "@millrace/ops";
 import { jsonBytes, type ObjectInfo, type ObjectStore, readJson } from "@millrace/storage";
-import { fenced } from "../runtime/guarded-store.ts";
-import { WorkflowCache } from "../runtime/loaded-workflow.ts";
-import { inputUri, manifestUri, type Task, type TaskOutcome, type TaskType } from "../runtime/task.ts";
+import { fenced, watchingScratch } from "../runtime/guarded-store.ts";
+import { inputUri, manifestUri, type Task, type TaskOutcome, taskKindName } from "../runtime/task.ts";
+import { TaskMemory } from "../runtime/task-memory.ts";
 import { FooterCache, Scanner } from "../table/scanner.ts";
+import type { Capabilities } from "./context.ts";
 import { TableCache } from "./table-cache.ts";
+import { WorkflowCache } from "./workflow-cache.ts";
 
 function metered(store: ObjectStore, count: (bytes: number) => void): ObjectStore {
   return {
@@ -42,7 +44,7 @@ async function commit(store: ObjectStore, task: Task, outcome: TaskOutcome): Pro
 /** Runs one thread's tasks, one at a time, and keeps what the next is likely to need. Discard it after a failure. */
 export class TaskRunner {
   readonly #id: string;
-  readonly #types: readonly TaskType<never, unknown>[];
+  readonly #capabilities: Capabilities;
   readonly #store: ObjectStore;
   readonly #arena: Arena;
   readonly #device: Device;
@@ -56,10 +58,10 @@ export class TaskRunner {
     arena: Arena,
     device: Device,
     registry: Registry,
-    types: readonly TaskType<never, unknown>[],
+    capabilities: Capabilities,
   ) {
-    this.#types = types;
-    this.#workflows = new WorkflowCache(registry);
+    this.#capabilities = capabilities;
+    this.#workflows = new WorkflowCache(capabilities.extendRegistry(registry));
     this.#id = id;
     this.#store = store;
     this.#arena = arena;
@@ -79,15 +81,17 @@ export class TaskRunner {
   }
 
   async #run(task: Task, unmetered: ObjectStore, advance: (amount: number) => void): Promise<TaskOutcome> {
-    const type = this.#types.find(({ kind }) => kind === task.kind);
+    const type = this.#capabilities.tasks.find(({ kind }) => taskKindName(kind) === task.kind);
     if (!type)
       throw new MillraceError(
         "cluster",
         `This worker knows no task ${quote(task.kind)}. Run one version of Millrace everywhere.`,
       );
     const usage = { objects: [] as ObjectInfo[], bytesRead: 0, spilledBytes: 0 };
-    const store = metered(unmetered, (bytes) => (usage.bytesRead += bytes));
-    const scanner = new Scanner(store, this.#arena, this.#footers);
+    const store = metered(watchingScratch(unmetered, task.folder), (bytes) => (usage.bytesRead += bytes));
+    const scanner = new Scanner(store, this.#arena, this.#footers, this.#capabilities.columnReaders);
+    if (!type.holders.includes("tables")) this.#tables.clear();
+    const startedAt = performance.now();
     const before = this.#device.report();
     let output: unknown;
     try {
@@ -96,6 +100,7 @@ export class TaskRunner {
         scanner,
         advance,
         arena: this.#arena,
+        memory: new TaskMemory(this.#arena, type.holders, task.tuning),
         device: this.#device,
         tables: this.#tables,
         tuning: task.tuning,
@@ -108,6 +113,7 @@ export class TaskRunner {
       await scanner.close();
     }
     const worker = { id: this.#id, device: usedSince(before, this.#device.report()) };
-    return commit(store, task, { ...usage, output, worker });
+    const seconds = Math.round(performance.now() - startedAt) / 1000;
+    return commit(store, task, { ...usage, seconds, output, worker });
   }
 }

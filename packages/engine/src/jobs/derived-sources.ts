@@ -1,17 +1,23 @@
-import { usageError } from "@millrace/core";
-import { builtInOperators } from "@millrace/ops";
-import { stageInput } from "../plan/fit-rows.ts";
-import { writeParts } from "../plan/transform.ts";
-import { type LoadedWorkflow, loadWorkflow } from "../runtime/loaded-workflow.ts";
+import type { SplitRule } from "../exec/output/arrangement.ts";
+import { checkLayout } from "../plan/stages/layout.ts";
+import type { OutputFiles } from "../plan/stages/stage.ts";
+import type { Job } from "../runtime/job.ts";
+import { copyWorkflow, type LoadedWorkflow } from "../runtime/loaded-workflow.ts";
 import { fingerprint } from "../runtime/version.ts";
 import type { TableSource } from "../table/table-source.ts";
+import { runTransform } from "./run-plan.ts";
 import type { Lineage } from "./saved/lineage.ts";
 
 /** The fits that a workflow's output comes from, in the order that they were applied. */
 export const fitsOf = ({ definition: { lineage } }: LoadedWorkflow, { fits = [] }: TableSource): readonly Lineage[] =>
   lineage ? [...fits, lineage] : fits;
 
-/** A workflow's output as the input of another job, which stages it in scratch. */
+const inScratch = ({ scratch }: Job, identity: string): OutputFiles => ({
+  folder: `${scratch.folder}/spill/${identity}`,
+  compression: "snappy",
+});
+
+/** A workflow's output as the input of another job, which writes it to scratch. */
 export function transformedInput(workflow: LoadedWorkflow, input: TableSource): TableSource {
   const identity = fingerprint([workflow.definition, input.identity]);
   return {
@@ -23,22 +29,36 @@ export function transformedInput(workflow: LoadedWorkflow, input: TableSource): 
     get warnings() {
       return input.warnings;
     },
+    conversion: "transform",
     async materialize(job) {
-      const files = await writeParts(
-        job,
-        workflow,
-        await stageInput(job, input),
-        `${job.scratch.folder}/spill/${identity}`,
-        "snappy",
-      );
+      const { files = [] } = await runTransform(job, workflow, input, { output: inScratch(job, identity) });
       return { files, rowBytes: new Map() };
     },
   };
 }
 
-/** The workflow that passes every column through as it is. */
-export function copyWorkflow({ schema }: Pick<TableSource, "schema">): LoadedWorkflow {
-  for (const { conflict } of schema) if (conflict) throw usageError(conflict);
-  const spec = { branches: [{ columns: schema.map(({ name }) => name) }] };
-  return loadWorkflow({ definition: { spec, input: schema, fitted: {}, keepNaN: true }, tables: {} }, builtInOperators);
+/** One of the splits of an input, with the same rows as that split's folder would have. */
+export function splitInput(input: TableSource, split: SplitRule, part: number): TableSource {
+  checkLayout(input.schema, { split });
+  const identity = fingerprint([input.identity, split, part]);
+  const { schema, files, fits, withEnclosingPartitions } = input;
+  return {
+    schema,
+    files,
+    fits,
+    // Parsing text adds to them.
+    get warnings() {
+      return input.warnings;
+    },
+    identity,
+    withEnclosingPartitions: withEnclosingPartitions && (() => splitInput(withEnclosingPartitions(), split, part)),
+    readAs: (fitted) => splitInput(input.readAs?.(fitted) ?? input, split, part),
+    conversion: "split",
+    async materialize(job) {
+      // Whatever reads a column with a conflict is refused, so the copy can do without it.
+      const readable = schema.filter(({ name, conflict }) => !conflict || split.by.includes(name));
+      const target = { output: inScratch(job, identity), layout: { split }, splits: [part] };
+      return (await runTransform(job, copyWorkflow({ schema: readable }), input, target)).table!;
+    },
+  };
 }

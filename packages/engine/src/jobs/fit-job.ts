@@ -1,20 +1,20 @@
 import { throwIfAborted } from "@millrace/core";
 import { readJson, writeJson } from "@millrace/storage";
-import { fitStatistics } from "../plan/fit.ts";
-import { stageInput } from "../plan/fit-rows.ts";
+import { recordInputs } from "../plan/fit-rows.ts";
+import { Scheduler, type SideSources } from "../plan/scheduler.ts";
 import { Job, type JobOptions, type Runtime } from "../runtime/job.ts";
-import { type LoadedWorkflow, loadWorkflow, type StoredWorkflow } from "../runtime/loaded-workflow.ts";
+import { type LoadedWorkflow, loadWorkflow, redefine, type StoredWorkflow } from "../runtime/loaded-workflow.ts";
 import { type Report, reusedReport } from "../runtime/report.ts";
 import type { Scratch } from "../runtime/scratch.ts";
 import { fingerprint } from "../runtime/version.ts";
 import { sizeOf } from "../table/job-size.ts";
 import { tableRows } from "../table/stored-table.ts";
 import type { TableSource } from "../table/table-source.ts";
+import { runFit } from "./run-plan.ts";
 import { extendLineage } from "./saved/lineage.ts";
 import type { FittedWorkflow } from "./saved/saved-workflow.ts";
-import type { SideInputs } from "./side-tables.ts";
-import { startWorkflow, type Unfitted } from "./start.ts";
-import { loadSuppliedVocabularies } from "./supplied-vocabularies.ts";
+import { startWorkflow, type Unfitted } from "./start-workflow.ts";
+import { importVocabularies, suppliedVocabularies } from "./supplied-vocabularies.ts";
 
 export interface FitResult {
   readonly workflow: FittedWorkflow;
@@ -35,10 +35,11 @@ async function fitOnce(
   job: Job,
   start: LoadedWorkflow,
   input: TableSource,
-  sides: SideInputs,
+  sides: SideSources,
 ): Promise<{ workflow: LoadedWorkflow; rows: number }> {
   const { store, scratch } = job;
-  const supplied = await loadSuppliedVocabularies(job, start);
+  const files = suppliedVocabularies(start.program);
+  const supplied = Object.keys(files).length > 0 ? await importVocabularies(job, start, files) : start;
   const startedFrom = fingerprint(supplied.definition);
   const uri = `${scratch.folder}/shared/fit.json`;
   const earlier = scratch.isResumed ? await readJson<FinishedFit>(store, uri).catch(() => undefined) : undefined;
@@ -46,21 +47,25 @@ async function fitOnce(
     Object.values(earlier?.tables ?? {}).map(async (table) => (await store.stat(table.uri))?.version === table.version),
   );
   if (earlier?.startedFrom === startedFrom && objects.every(Boolean)) {
-    job.record(reusedReport(earlier.tasks - job.report(0, []).tasks.total));
+    job.meter.record(reusedReport(earlier.tasks - job.meter.report(0, []).tasks.total));
     return {
       workflow: loadWorkflow({ definition: earlier.definition, tables: earlier.tables }, start.registry),
       rows: earlier.rows,
     };
   }
-  const table = await stageInput(job, input);
-  const workflow = await fitStatistics(job, supplied, table, sides);
+  const scheduler = new Scheduler(job, { input, sides });
+  const counted = await runFit(scheduler, supplied);
+  const table = scheduler.inputTable;
+  const workflow = counted.program.usesPositions
+    ? redefine(counted, { fitted: { ...recordInputs(table), ...counted.definition.fitted } })
+    : counted;
   const rows = tableRows(table);
   const finished: FinishedFit = {
     definition: workflow.definition,
     tables: workflow.tables,
     rows,
     startedFrom,
-    tasks: job.report(0, []).tasks.total,
+    tasks: job.meter.report(0, []).tasks.total,
   };
   await writeJson(store, uri, finished);
   await store.removeFolder(`${scratch.folder}/spill`);
@@ -81,9 +86,9 @@ export async function fitWorkflow(
     sizeOf(input, [runtime.settings.scratch, ...sides.keys()]),
     options,
     async (job) => {
-      const { workflow, rows } = await fitOnce(job, start, input, sides);
+      const { workflow, rows } = await job.repairing(() => fitOnce(job, start, input, sides));
       throwIfAborted(job.signal);
-      const report = job.report(rows, [...input.warnings, ...warnings, ...workflow.program.warnings]);
+      const report = job.meter.report(rows, [...input.warnings, ...warnings, ...workflow.program.warnings]);
       return {
         workflow: { ...extendLineage(workflow), fit: { rows, inputs: input.files } },
         report,

@@ -1,17 +1,15 @@
 import { locate, type Schema } from "@millrace/core";
 import { mapSpecPaths, type Registry, type WorkflowSpec } from "@millrace/ops";
 import { resolveUri } from "@millrace/storage";
+import type { SideSources } from "../plan/scheduler.ts";
 import type { TableSource } from "../table/table-source.ts";
-
-/** The files that a spec's options name, by their paths as written. */
-export type SideInputs = ReadonlyMap<string, TableSource>;
 
 /** Reads only their metadata. */
 export async function openSides(
   open: (uri: string) => Promise<TableSource>,
   registry: Registry,
   spec: WorkflowSpec,
-): Promise<SideInputs> {
+): Promise<SideSources> {
   const paths = new Set<string>();
   mapSpecPaths(registry, spec, (path) => {
     paths.add(path);
@@ -28,5 +26,5 @@ export async function openSides(
 }
 
 /** The part of a definition that describes them. */
-export const sideSchemas = (sides: SideInputs): { sides?: Record<string, Schema> } =>
+export const sideSchemas = (sides: SideSources): { sides?: Record<string, Schema> } =>
   sides.size > 0 ? { sides: Object.fromEntries([...sides].map(([path, { schema }]) => [path, schema])) } : {};

@@ -1,33 +1,23 @@
 import { dataError, quote, usageError } from "@millrace/core";
-import { idOriginOf, type KeyedRequest } from "@millrace/ops";
-import { listAll, nameOf, type ObjectInfo, type ObjectStore, resolveUri } from "@millrace/storage";
-import { importVocabularyTask } from "../exec/statistics/vocabulary-file.ts";
-import { type Merged, withStatistics } from "../plan/with-statistics.ts";
+import { idOriginOf, type Program } from "@millrace/ops";
+import { nameOf, resolveUri } from "@millrace/storage";
+import { planImport } from "../plan/plan-fit.ts";
+import { Scheduler } from "../plan/scheduler.ts";
 import type { Job } from "../runtime/job.ts";
-import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
-
-/** A vocabulary is one file, or a folder of numbered parts. */
-async function filesAt(store: ObjectStore, uri: string): Promise<ObjectInfo[]> {
-  const single = await store.stat(uri);
-  const parts = single ? [single] : (await listAll(store, uri)).filter((part) => part.uri.endsWith(".parquet"));
-  if (parts.length === 0) throw usageError(`The vocabulary ${uri} is not there.`);
-  return parts.sort((a, b) => a.uri.localeCompare(b.uri, "en", { numeric: true }));
-}
+import { type FittedStatistic, type LoadedWorkflow, withStatistics } from "../runtime/loaded-workflow.ts";
 
 /** Fills vocabularies in from files, along with any `others`, and refuses one whose ids would not be NVTabular's. */
 export async function importVocabularies<Workflow extends LoadedWorkflow>(
   job: Job,
   start: Workflow,
-  sources: ReadonlyMap<KeyedRequest, string>,
-  others: readonly Merged[] = [],
+  files: Readonly<Record<string, string>>,
+  others: readonly FittedStatistic[] = [],
 ): Promise<Workflow> {
-  job.beginStage("import");
-  const imported = await job.all(
-    [...sources].map(async ([{ id, name, statistic }, uri]) => {
-      const input = { name, keyType: statistic.keyType, files: await filesAt(job.store, uri) };
-      return { id, uri, ...(await job.run(importVocabularyTask, input, 1)) };
-    }),
-  );
+  const [pass] = planImport(files);
+  const imported = (pass ? await new Scheduler(job).runPass(start, pass) : []).map((each) => ({
+    ...each,
+    uri: files[each.id],
+  }));
   const workflow = withStatistics(start, [...imported, ...others]);
   // Other files are plain lists of values, which claim no ids.
   const byState = new Map(
@@ -49,14 +39,12 @@ export async function importVocabularies<Workflow extends LoadedWorkflow>(
   return workflow;
 }
 
-/** Reads the vocabularies that a spec gives as files. They are then not counted. */
-export async function loadSuppliedVocabularies(job: Job, start: LoadedWorkflow): Promise<LoadedWorkflow> {
-  const sources = new Map<KeyedRequest, string>();
-  for (const request of start.program.requests.values()) {
-    if (request.kind !== "keyed" || request.pass === 0) continue;
-    const { result } = request.statistic;
-    if (result.kind === "ranked" && result.suppliedBy !== undefined)
-      sources.set(request, resolveUri(result.suppliedBy));
+/** The files of the vocabularies that a spec gives that way, by the id of their statistic. They are not counted. */
+export function suppliedVocabularies({ requests }: Program): Record<string, string> {
+  const files: Record<string, string> = {};
+  for (const request of requests.values()) {
+    const result = request.kind === "keyed" && request.pass > 0 ? request.statistic.result : undefined;
+    if (result?.kind === "ranked" && result.suppliedBy !== undefined) files[request.id] = resolveUri(result.suppliedBy);
   }
-  return sources.size > 0 ? importVocabularies(job, start, sources) : start;
+  return files;
 }

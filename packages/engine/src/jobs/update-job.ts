@@ -7,22 +7,22 @@ import {
   type SummaryState,
   unbound,
 } from "@millrace/ops";
-import { recordInputs, stageInput, type TracedTable } from "../plan/fit-rows.ts";
-import { mergeStatistics } from "../plan/merge-statistics.ts";
-import { Stages } from "../plan/stages.ts";
-import { type Merged, withStatistics } from "../plan/with-statistics.ts";
+import { recordInputs } from "../plan/fit-rows.ts";
+import { Scheduler } from "../plan/scheduler.ts";
+import { allCountsOf } from "../plan/stages/statistics.ts";
 import { Job, type JobOptions, type Runtime } from "../runtime/job.ts";
-import { type LoadedWorkflow, redefine } from "../runtime/loaded-workflow.ts";
+import { type LoadedWorkflow, redefine, withStatistics } from "../runtime/loaded-workflow.ts";
 import { emptyReport, type Report } from "../runtime/report.ts";
 import type { Scratch } from "../runtime/scratch.ts";
 import { sizeOf, tableUris } from "../table/job-size.ts";
-import { tableRows } from "../table/stored-table.ts";
+import { type StoredTable, tableRows } from "../table/stored-table.ts";
 import type { TableSource } from "../table/table-source.ts";
 import { bindInput } from "./bind-input.ts";
 import { skipFitted } from "./new-files.ts";
-import { allCountsOf, chooseRequests, compareOutputs, independentRequests, warningAbout } from "./plan-update.ts";
+import { runFit } from "./run-plan.ts";
 import { extendLineage } from "./saved/lineage.ts";
 import type { FittedWorkflow, UpdatePart } from "./saved/saved-workflow.ts";
+import { awaitedRequests, chooseRequests, compareOutputs, warningAbout } from "./update-rules.ts";
 
 export interface UpdateOptions extends JobOptions {
   /** Updates only the vocabularies, or only everything else. */
@@ -69,52 +69,40 @@ function forgetful({ definition }: LoadedWorkflow, requests: readonly Request[])
 }
 
 /** Merges in passes. A statistic waits for those before it, and is merged only if they turn out not to change. */
-async function mergeInPasses(job: Job, start: LoadedWorkflow, chosen: readonly Request[], stages: Stages) {
-  let workflow = start;
-  let pending = chosen.map(({ id }) => id);
-  const changed: string[] = [];
-  const restarted: Request[] = [];
-  for (let pass = 1; pending.length > 0; pass++) {
-    const requests = independentRequests(workflow, pending, changed);
-    if (requests.length === 0) break;
-    const merged: Merged[] = [];
-    for (const origin of new Set(requests.map(({ inputs }) => inputs[0].rows.origin))) {
-      const alike = requests.filter(({ inputs }) => inputs[0].rows.origin === origin);
-      const scan = await stages.scanFor(
-        workflow,
-        alike.flatMap(({ inputs }) => inputs),
-      );
-      job.beginStage(pass === 1 ? "update" : `update, pass ${pass}`, scan.table);
-      merged.push(...(await mergeStatistics(job, scan.workflow, alike, scan.table)));
+async function mergeInPasses(scheduler: Scheduler, start: LoadedWorkflow, chosen: readonly Request[]) {
+  const { program, definition } = start;
+  const pending = new Set(chosen.map(({ id }) => id));
+  const changed = new Set<string>();
+  let requests: Request[] | undefined;
+  const workflow = await runFit(scheduler, start, (current, latest) => {
+    for (const { id, state } of latest) {
+      pending.delete(id);
+      if (changesOutput(program.requests.get(id)!, definition.fitted[id], state)) changed.add(id);
     }
-    const { definition, program } = workflow;
-    changed.push(
-      ...merged.flatMap(({ id, state }) =>
-        changesOutput(program.requests.get(id)!, definition.fitted[id], state) ? id : [],
-      ),
-    );
-    restarted.push(...forgetful(workflow, requests));
-    const done = new Set(merged.map(({ id }) => id));
-    pending = pending.filter((id) => !done.has(id));
-    workflow = withStatistics(workflow, merged);
-  }
+    if (!requests || latest.length > 0) requests = awaitedRequests(current, [...pending], [...changed]);
+    return { verb: "update", requests, stores: [] };
+  });
+  const restarted = forgetful(
+    start,
+    chosen.filter(({ id }) => !pending.has(id)),
+  );
   const warnings = [
     ...warningAbout(
       restarted,
       "values that were left out before are counted from zero. Fit with keepCounts to keep their counts.",
     ),
     ...warningAbout(
-      chosen.filter(({ id }) => pending.includes(id)),
+      chosen.filter(({ id }) => pending.has(id)),
       "left as it was, since a statistic before it changed. Fit again to renew it.",
     ),
   ];
-  const hasNewIds = chosen.some((request) => isVocabulary(request) && changed.includes(request.id));
+  const hasNewIds = chosen.some((request) => isVocabulary(request) && changed.has(request.id));
   return { workflow: hasNewIds ? extendLineage(workflow) : workflow, warnings };
 }
 
 /** TargetEncoding's folds follow from a row's place among all the fit's rows, and new rows come after the old. */
-function continueFolds({ definition, program }: LoadedWorkflow, table: TracedTable) {
-  if (!program.usesPositions) return { fitRows: undefined, records: [] };
+function continueFolds({ definition, program }: LoadedWorkflow, table: StoredTable) {
+  if (!program.usesPositions) return { fitRows: [], records: [] };
   const [[id, added]] = Object.entries(recordInputs(table));
   const filesIn = (state: FittedState) => (state as SummaryState).summary as readonly { rows: number }[];
   const earlier = filesIn(definition.fitted[id]);
@@ -151,9 +139,12 @@ export async function updateWorkflow(
     sizeOf(input, [runtime.settings.scratch, ...tableUris(old)]),
     options,
     async (job) => {
-      const table = await stageInput(job, input);
+      const placeRows = (table: StoredTable) => continueFolds(start, table).fitRows;
+      const { table, ...merged } = await job.repairing(async () => {
+        const scheduler = new Scheduler(job, { input, placeRows });
+        return { ...(await mergeInPasses(scheduler, start, requests)), table: scheduler.inputTable };
+      });
       const folds = continueFolds(start, table);
-      const merged = await mergeInPasses(job, start, requests, new Stages(job, table, { fitRows: folds.fitRows }));
       const { warnings } = merged;
       const updated = only === "vocabularies" ? merged.workflow : withStatistics(merged.workflow, folds.records);
       const workflow = redefine(updated, { input: unbound(updated.definition.input) });
@@ -173,7 +164,7 @@ export async function updateWorkflow(
       ];
       return {
         workflow: { ...workflow, fit: { ...old.fit, rows: fitRows, inputs } },
-        report: { ...job.report(rows, all), cardinalities: cardinalities(old.program, workflow.program) },
+        report: { ...job.meter.report(rows, all), cardinalities: cardinalities(old.program, workflow.program) },
         scratch: job.holdScratch(),
       };
     },

@@ -2,10 +2,7 @@ import { type Schema, throwIfAborted } from "@millrace/core";
 import type { Compression } from "@millrace/formats";
 import { pathWithin, writeJson } from "@millrace/storage";
 import type { PlacedFile } from "../exec/output/file-tasks.ts";
-import { stageInput } from "../plan/fit-rows.ts";
-import { checkLayout, type Layout } from "../plan/plan-arrangement.ts";
-import { writeParts } from "../plan/transform.ts";
-import { writeArranged } from "../plan/write-arranged.ts";
+import { checkLayout, type Layout } from "../plan/stages/layout.ts";
 import { Job, type JobOptions, mayBeResumed, type Runtime } from "../runtime/job.ts";
 import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
 import type { Report } from "../runtime/report.ts";
@@ -17,6 +14,7 @@ import { type Changes, Destination } from "./publishing/destination.ts";
 import { MERLIN_SCHEMA_PATH, toMerlinSchema } from "./publishing/merlin-schema.ts";
 import { joinFits } from "./publishing/one-fit.ts";
 import { partitionKey, partitionPaths } from "./publishing/partition-paths.ts";
+import { runTransform } from "./run-plan.ts";
 import type { Lineage } from "./saved/lineage.ts";
 
 export interface WriteSettings extends JobOptions {
@@ -71,11 +69,8 @@ export async function writeParquet(
   checkLayout(schema, layout);
 
   async function writeAndPublish(job: Job, destination: Destination): Promise<number> {
-    const { staging } = destination;
-    const table = await stageInput(job, input);
-    const files = Object.values(layout).some((option) => option !== undefined)
-      ? await writeArranged(job, { workflow, table }, layout, staging, compression)
-      : await writeParts(job, workflow, table, staging, compression);
+    const output = { folder: destination.staging, compression };
+    const { files = [] } = await job.repairing(() => runTransform(job, workflow, input, { output, layout }));
     const changes = await planPublication(job, destination, files, { schema, layout, fits: fitsOf(workflow, input) });
     throwIfAborted(job.signal);
     await destination.publish(changes, options.beforePublish);
@@ -97,7 +92,7 @@ export async function writeParquet(
       try {
         if (destination.publishedRows !== undefined) await destination.abandon(false);
         const rows = destination.publishedRows ?? (await writeAndPublish(job, destination));
-        return job.report(rows, [...input.warnings, ...destination.warnings]);
+        return job.meter.report(rows, [...input.warnings, ...destination.warnings]);
       } catch (error) {
         await destination.abandon(mayBeResumed(error)).catch(() => {});
         throw error;

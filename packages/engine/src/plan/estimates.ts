@@ -1,17 +1,26 @@
-import { arrayTypeOf, type DataType, KiB, sumOf } from "@millrace/core";
+import { arrayTypeOf, type DataType, KiB, MiB, sumOf } from "@millrace/core";
 import { type Footer, readFooter } from "@millrace/formats";
 import { KeyTable } from "@millrace/kernels";
-import { type KeyedRequest, sourcesBehind } from "@millrace/ops";
+import { allNodesBehind, type KeyedRequest, type Program, sourcesBehind } from "@millrace/ops";
 import { type ObjectStore, withReader } from "@millrace/storage";
+import { encodeTask } from "../exec/output/encode-task.ts";
+import { residentBytes } from "../exec/table-cache.ts";
+import type { Capacity } from "../runtime/task.ts";
+import { plannedMemory } from "../runtime/task-memory.ts";
 import { type StoredTable, tableRows } from "../table/stored-table.ts";
+import { inputBytes, type TableSource } from "../table/table-source.ts";
+import type { PlannedStage } from "./describe-plan.ts";
+import { splitEncoding } from "./stages/split-encoding.ts";
 
 /** Writers give up on a dictionary at about a mebibyte, so one this large may not hold all the values. */
 const FULL_DICTIONARY_BYTES = 768 * KiB;
 /** Of Zipf-like keys, ten times the rows bring about eight times as many. */
 const GROWTH_EXPONENT = 0.9;
 const USUAL_STRING_BYTES = 12;
+/** What a thread holds besides its tables: pages, batches and the row group being written. */
+const WORKING_BYTES = 16 * MiB;
 
-export interface KeyEstimate {
+interface KeyEstimate {
   readonly keys: number;
   readonly keyBytes: number;
   /** The memory to count them in, and the scratch space if that is not to be had. */
@@ -20,7 +29,7 @@ export interface KeyEstimate {
 }
 
 /** Guesses numbers of distinct keys from the dictionary sizes of one row group. It reads no rows. */
-export class KeyEstimator {
+class KeyEstimator {
   readonly #table: StoredTable;
   readonly #footer: Footer | undefined;
 
@@ -62,4 +71,54 @@ export class KeyEstimator {
     // A dictionary that is small beside its rows has nearly all the values already.
     return { keys: seen * (seen < valueCount / 20 ? 1.5 : (rows / groupRows) ** GROWTH_EXPONENT), width };
   }
+}
+
+interface Needs {
+  readonly threadBytes: number;
+  readonly scratchBytes: number;
+}
+
+function tableBytes(request: KeyedRequest, { keys, keyBytes }: KeyEstimate): number {
+  const { result, keyType } = request.statistic;
+  const kept = result.kind === "fold" ? 0 : Math.min(keys, result.kind === "ranked" ? result.limit : keys);
+  return KeyTable.bytesFor(keyType, kept, (keyBytes * kept) / Math.max(1, keys));
+}
+
+/** Estimates, from metadata, what a thread will hold and what will go to scratch. */
+export async function estimateNeeds(
+  store: ObjectStore,
+  program: Program,
+  source: TableSource,
+  stages: readonly PlannedStage[],
+  capacity: Capacity,
+): Promise<Needs> {
+  const [{ table }, bytes] = [source, inputBytes(source)];
+  if (!table) return { threadBytes: WORKING_BYTES + 2 * bytes, scratchBytes: 2 * bytes };
+  const estimator = await KeyEstimator.open(store, table);
+  const pending = [...program.requests.values()].filter(
+    (request): request is KeyedRequest => request.kind === "keyed" && request.pass > 0,
+  );
+  const estimates = pending.map((request) => estimator.estimate(request));
+  const uses = allNodesBehind(program.outputs.map(({ slot }) => slot)).flatMap(
+    (node) => (node.kind === "step" && node.lookup) || [],
+  );
+  const lookupBytes =
+    residentBytes(uses) + sumOf(pending.entries(), ([at, request]) => tableBytes(request, estimates[at]));
+  const countBytes = estimates.reduce((most, estimate) => Math.max(most, estimate.countBytes), 0);
+  const spillsAbove = plannedMemory(capacity, ["counts"]).offer("counts");
+  // Counts that spill are written once to be merged, and once more to be ranked.
+  const runBytes = sumOf(
+    estimates,
+    (estimate) => (estimate.countBytes > spillsAbove ? 2.5 * estimate.runBytes : 0) + estimate.keyBytes,
+  );
+  // A sort fills its buffers, and writes its rows twice: as runs, and merged.
+  const sorts = stages.filter(({ kind }) => kind === "sort" || kind === "repeat").length;
+  const joinsColumns =
+    lookupBytes > plannedMemory(capacity, encodeTask.holders).offer("tables") ||
+    splitEncoding(program, table, capacity).pieceTasks.length > 0;
+  return {
+    threadBytes:
+      Math.min(WORKING_BYTES, MiB + 4 * bytes) + Math.max(2.5 * countBytes, lookupBytes, sorts > 0 ? 4 * bytes : 0),
+    scratchBytes: runBytes + (4 * sorts + Number(joinsColumns)) * bytes,
+  };
 }

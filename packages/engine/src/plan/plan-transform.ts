@@ -1,166 +1,112 @@
-import { clamp, KiB, MiB, sumOf } from "@millrace/core";
-import { MOST_GROUP_ROWS } from "@millrace/formats";
-import { independentSets, nodesBehind, type Program, type TableUse } from "@millrace/ops";
-import type { Group } from "../exec/output/encode-task.ts";
-import { lookupBudget, residentBytes } from "../exec/table-cache.ts";
-import type { Capacity } from "../runtime/job.ts";
-import { rowsOf, type StoredTable, slicesOf, stretchesOf, tableRows } from "../table/stored-table.ts";
+import { nodesBehind, type Program, sourcesBehind } from "@millrace/ops";
+import { partitionTask } from "../exec/output/buckets.ts";
+import { residentBytes } from "../exec/table-cache.ts";
+import type { Capacity } from "../runtime/task.ts";
+import { plannedMemory } from "../runtime/task-memory.ts";
+import { PlanBuilder } from "./plan-builder.ts";
+import { planSource } from "./plan-fit.ts";
+import type { Layout } from "./stages/layout.ts";
+import type { OutputFiles, Pass, Stage, StreamRequest } from "./stages/stage.ts";
+import { outputSlots } from "./stages/stage-work.ts";
 
-/** TableSource row groups below this are joined, and are read several columns at a time. */
-const SMALL_GROUP_ROWS = 128 * KiB;
-const TINY_GROUP_ROWS = 16 * KiB;
-/** About what a column takes while it is being read and written, besides its encoded pages. */
-const OPEN_COLUMN_BYTES = 4 * MiB;
-const LEAST_TASK_VALUES = 2 * MiB;
-/** Copying a row of a column through scratch takes about as long as building this many bytes of its table. */
-const COPY_COST = 1.5;
-const LEAST_LARGE_TABLE_BYTES = 2 * MiB;
-const MOST_SLICES = 1024;
+/** Where a transform's rows go. Of a layout's splits, only those listed are written. */
+export type Target =
+  | { readonly output: OutputFiles; readonly layout?: Layout; readonly splits?: readonly number[] }
+  | { readonly stream: StreamRequest };
 
-interface Lane {
-  readonly outputs: readonly number[];
-  readonly tables: readonly TableUse[];
-  readonly rowBytes: number;
-}
-
-export interface EncodePlan {
-  readonly lanes: readonly (readonly number[])[];
-  /** Positions among the parts. */
-  readonly parts: readonly number[];
-}
-
-export interface TransformPlan {
-  /** The output files, as their row groups. */
-  readonly parts: readonly (readonly Group[])[];
-  /** These write a few columns each, over many parts, to scratch. */
-  readonly pieceTasks: readonly EncodePlan[];
-  /** These then write the files: they compute the other columns, and copy the pieces in. */
-  readonly fileTasks: readonly EncodePlan[];
-}
-
-function lanesOf({ outputs }: Program, table: StoredTable): Lane[] {
-  return independentSets([...outputs.keys()], (output) => [outputs[output].slot]).map((lane) => {
-    const nodes = nodesBehind(lane.map((output) => outputs[output].slot));
-    const inputBytes = sumOf(nodes, (node) => (node.kind === "source" ? (table.rowBytes.get(node.name) ?? 0) : 0));
-    return {
-      outputs: lane.toSorted((a, b) => a - b),
-      tables: nodes.flatMap((node) => (node.kind === "step" && node.lookup) || []),
-      rowBytes: inputBytes + 2 * lane.length,
-    };
-  });
-}
-
-const joinLanes = (lanes: readonly Lane[]): Lane => ({
-  outputs: lanes.flatMap(({ outputs }) => outputs).sort((a, b) => a - b),
-  tables: lanes.flatMap(({ tables }) => tables),
-  rowBytes: sumOf(lanes, ({ rowBytes }) => rowBytes),
-});
-
-/** Row groups follow the input's, since that keeps each dictionary in one chunk. */
-function cutParts(table: StoredTable, lanes: readonly Lane[], { arenaBytes, tuning }: Capacity): Group[][] {
-  // A lane of several columns is held until its row group ends, unless it is the only one and can end it early.
-  const held = lanes.filter(({ outputs }) => outputs.length > 1 && lanes.length > 1);
-  const heldRowBytes = held.reduce((most, { rowBytes }) => Math.max(most, rowBytes), 0);
-  const groupRows = tuning.taskRows ?? clamp(Math.floor(arenaBytes / 8 / heldRowBytes), 1, MOST_GROUP_ROWS);
-  const joinedRows = Math.min(groupRows, SMALL_GROUP_ROWS);
-  const groups = stretchesOf(
-    slicesOf(table, groupRows),
-    ({ rows }) => Math.max(rows, joinedRows / MOST_SLICES),
-    joinedRows,
-  );
-  const partRows = tuning.taskRows ?? clamp(tableRows(table) / 64, SMALL_GROUP_ROWS, 16 * MiB);
-  const parts = stretchesOf(
-    groups,
-    (group) => Math.max(rowsOf(group), (partRows * group.length) / MOST_SLICES),
-    partRows,
-  );
-  return parts.length > 0 ? parts : [[]];
-}
-
-/** Each set of lanes loads its tables once and goes through many parts, but not so many that threads stand idle. */
-function splitByColumns(lanes: readonly Lane[], parts: TransformPlan["parts"], capacity: Capacity): EncodePlan[] {
-  const rows = sumOf(parts.flat(), rowsOf);
-  const budget = lookupBudget(capacity.arenaBytes, capacity.tuning);
-  const total = sumOf(lanes, ({ rowBytes }) => rowBytes);
-  const hasHugeGroup = parts.flat(2).some(({ start }) => start > 0);
-  const share = (lane: Lane) =>
-    Math.max(residentBytes(lane.tables) / budget, (lane.rowBytes / total) * 8 * capacity.parallelism);
-  return stretchesOf(lanes, (lane) => (hasHugeGroup ? 1 : share(lane)), 1).flatMap((set) => {
-    const { tables, rowBytes } = joinLanes(set);
-    const forBalance = Math.max(1, Math.round((rowBytes / total) * capacity.parallelism));
-    const worthwhileRows = Math.max(64 * MiB, 8 * sumOf(tables, ({ table }) => table.rows));
-    const taskRows = Math.min(rows / forBalance, worthwhileRows);
-    const sizeOf = (part: number) =>
-      Math.max(sumOf(parts[part], rowsOf), (taskRows * parts[part].flat().length) / (4 * MOST_SLICES));
-    const shared = { lanes: set.map(({ outputs }) => outputs) };
-    return stretchesOf([...parts.keys()], sizeOf, 1.1 * taskRows).map((positions) => ({ ...shared, parts: positions }));
-  });
+export interface TransformContext {
+  readonly capacity: Capacity;
+  /** Where rows go that are transformed ahead. */
+  readonly scratchFolder: string;
 }
 
 /**
- * The lanes to compute by columns, largest tables first: those that every thread would take longer to build than their
- * columns take to copy, and as many more as it takes for the rest to fit.
+ * What a later stage needs of the rows. A `numbered` one must know each row's position in the output, and of a
+ * `partial` one only the start will be read.
  */
-function lanesWithLargeTables(lanes: readonly Lane[], rows: number, threads: number, budget: number): Lane[] {
-  const sized = lanes.map((lane) => ({ lane, bytes: residentBytes(lane.tables) })).sort((a, b) => b.bytes - a.bytes);
-  let left = sumOf(sized, ({ bytes }) => bytes);
-  const large: Lane[] = [];
-  for (const { lane, bytes } of sized) {
-    const pays = bytes > LEAST_LARGE_TABLE_BYTES && bytes * (threads - 1) > COPY_COST * rows * lane.outputs.length;
-    if (left <= budget && !pays) continue;
-    large.push(lane);
-    left -= bytes;
-  }
-  return large;
-}
+type RowUse = "numbered" | "streamed" | "partial";
 
 /**
- * As many lanes as can be written one after another with their chunks in schema order. Of lanes whose columns
- * interleave, all but one must go through scratch.
+ * Whether to transform into scratch before rows are arranged or streamed. That is needed for positions if rows are
+ * dropped or repeated. And it is cheaper if the tables do not all fit beside whole rows, since it can go by columns.
  */
-function consecutiveLanes(lanes: readonly Lane[]): Lane[] {
-  const chosen: Lane[] = [];
-  for (const lane of lanes.toSorted((a, b) => a.outputs.at(-1)! - b.outputs.at(-1)!))
-    if (lane.outputs[0] > (chosen.at(-1)?.outputs.at(-1) ?? -1)) chosen.push(lane);
-  return chosen;
+export function transformsAhead(program: Program, use: RowUse, capacity: Capacity): boolean {
+  const slots = outputSlots(program);
+  const [source] = sourcesBehind(slots);
+  if (slots.some(({ rows }) => rows !== source?.outputs[0].rows)) return use === "numbered";
+  const tables = nodesBehind(slots).flatMap((node) => (node.kind === "step" && node.lookup) || []);
+  return use !== "partial" && residentBytes(tables) > plannedMemory(capacity, partitionTask.holders).offer("tables");
 }
 
-export function planTransform(program: Program, table: StoredTable, capacity: Capacity): TransformPlan {
-  const rows = tableRows(table);
-  const budget = lookupBudget(capacity.arenaBytes, capacity.tuning);
-  let lanes = lanesOf(program, table);
-  const tableBytes = residentBytes(lanes.flatMap(({ tables }) => tables));
-  if (rows < TINY_GROUP_ROWS * slicesOf(table).length) {
-    const width = clamp((capacity.arenaBytes - Math.min(tableBytes, budget)) / OPEN_COLUMN_BYTES, 1, 64);
-    lanes = stretchesOf(
-      lanes,
-      (lane) => Math.max(lane.outputs.length / width, residentBytes(lane.tables) / budget),
-      1,
-    ).map(joinLanes);
-  }
-  const parts = cutParts(table, lanes, capacity);
-  const isLarge = rows * program.outputs.length >= 2 * LEAST_TASK_VALUES;
-  const rowsSplitBadly =
-    isLarge && (parts.length < capacity.parallelism || parts.flat(2).some(({ start }) => start > 0));
-  const chooseApart = (): readonly Lane[] => {
-    const allOrNone =
-      lanes.length > 1 && rows > 0 ? (capacity.tuning.byColumns ?? (rowsSplitBadly || undefined)) : false;
-    if (allOrNone !== undefined) return allOrNone ? lanes : [];
-    return lanesWithLargeTables(lanes, rows, Math.min(parts.length, capacity.parallelism), budget);
-  };
-  const large = new Set(chooseApart());
-  const direct = new Set(consecutiveLanes(lanes.filter((lane) => !large.has(lane))));
-  const apart = rows > 0 ? lanes.filter((lane) => !direct.has(lane)) : [];
-  const others = [...direct].map(({ outputs }) => outputs);
-  // Going through a table in parts has a cost for each task, and so has finding one's place in a huge row group.
-  const isCostlyToStart = apart.length === 0 && (tableBytes > budget || rowsSplitBadly);
-  const perTask = isCostlyToStart ? Math.ceil(parts.length / capacity.parallelism) : 1;
+/** Adds the stages that write the output in row order, and gives the last. */
+function addEncoding(builder: PlanBuilder, program: Program, output: OutputFiles): string {
+  const slots = outputSlots(program);
+  const fields = slots.flatMap(({ node }) => (node.kind === "source" && node.made ? node : []));
+  // Nothing is computed after the barrier, so it writes the files itself.
+  if (fields.length === slots.length) return builder.barrier(fields, output);
+  const table = builder.tableFor(slots);
+  const pieces = builder.add("transform: encode columns", {
+    kind: "encode-columns",
+    progress: "transform, large tables",
+    from: [table],
+    output,
+  });
+  return builder.add("transform: write", { kind: "encode", progress: "transform", from: [table, pieces], output });
+}
+
+/** What a stage that takes whole output rows reads. */
+function addRows(builder: PlanBuilder, program: Program, use: RowUse, { capacity, scratchFolder }: TransformContext) {
+  if (!transformsAhead(program, use, capacity)) return { from: [builder.tableFor(outputSlots(program))] };
   return {
-    parts,
-    pieceTasks: splitByColumns(apart, parts, capacity),
-    fileTasks: stretchesOf([...parts.keys()], () => 1, perTask).map((positions) => ({
-      lanes: others,
-      parts: positions,
-    })),
+    from: [addEncoding(builder, program, { folder: scratchFolder, compression: "snappy" })],
+    copies: true as const,
   };
+}
+
+function addStream(builder: PlanBuilder, program: Program, stream: StreamRequest, context: TransformContext): void {
+  const { shuffle, wantedRows } = stream;
+  const use = shuffle !== undefined ? "numbered" : wantedRows === undefined ? "streamed" : "partial";
+  let rows = addRows(builder, program, use, context);
+  if (shuffle !== undefined) {
+    const layout = { shuffle, files: 1 };
+    rows = {
+      ...rows,
+      from: [builder.add("shuffle", { kind: "partition", progress: "shuffle", ...rows, layout, stream })],
+    };
+  }
+  builder.add("stream", { kind: "stream", progress: "stream", ...rows, stream });
+}
+
+function addFiles(
+  builder: PlanBuilder,
+  program: Program,
+  target: Extract<Target, { output: unknown }>,
+  context: TransformContext,
+): void {
+  const { output, layout = {}, splits = [...(layout.split?.parts.keys() ?? [0])] } = target;
+  if (Object.values(layout).every((option) => option === undefined)) return void addEncoding(builder, program, output);
+  const rows = addRows(builder, program, "numbered", context);
+  const ranges = { kind: "write-ranges", ...rows, output, layout, splits } as const;
+  const hasFolders = (layout.partitionBy?.length ?? 0) > 0;
+  if (layout.shuffle === undefined && !hasFolders)
+    return void builder.add("write", { ...ranges, progress: "transform" });
+  const verb = layout.shuffle === undefined ? "partition" : "shuffle";
+  const buckets = builder.add(verb, { kind: "partition", progress: verb, ...rows, layout });
+  const written = builder.add("write", { kind: "write-buckets", progress: "write", ...rows, from: [buckets], output });
+  // Each file that was asked for exists, even if no row fell to it.
+  if (!hasFolders) builder.add("write empty files", { ...ranges, progress: "write", from: [...rows.from, written] });
+}
+
+/** The passes that apply a fitted workflow, after the stages that have `finished`. The last stage gives the rows. */
+export function planTransform(
+  program: Program,
+  target: Target,
+  context: TransformContext,
+  finished: readonly Stage[] = [],
+): Pass[] {
+  const builder = new PlanBuilder(finished);
+  const source = planSource(builder);
+  if ("stream" in target) addStream(builder, program, target.stream, context);
+  else addFiles(builder, program, target, context);
+  return [...source, ...builder.endPass("transform")];
 }

@@ -1,6 +1,7 @@
 import { formatSize, GiB, MiB, parseSize, quote, usageError } from "@millrace/core";
 import type { Adapter } from "@millrace/gpu";
-import { type DeviceSettings, MEMORY_FLOOR, type Settings } from "./settings.ts";
+import { MEMORY_FLOOR, type Reservation } from "./memory-budget.ts";
+import type { DeviceSettings, Settings } from "./settings.ts";
 
 /** What the engine adds to the user's settings on their way to a thread. */
 export interface GpuSettings extends DeviceSettings {
@@ -88,10 +89,12 @@ export async function gpuWorkerDevices(selection: number | "all", settings: Devi
 }
 
 /**
- * What a pool of threads has left when it uses a GPU. The driver's resident memory comes out of the memory limit,
- * and so do a software driver's buffers. The threads divide the cap.
+ * The settings of a pool of threads that uses a GPU. The driver's resident memory is reserved, and so are a software
+ * driver's buffers. The threads divide the cap.
  */
-export function shareDevice<Given extends Pick<Settings, "memoryBytes" | "threads" | "device">>(given: Given): Given {
+export function shareDevice<Given extends Pick<Settings, "memoryBytes" | "threads" | "device">>(
+  given: Given & { readonly reservations?: readonly Reservation[] },
+): Given & { readonly reservations?: readonly Reservation[] } {
   const { device } = given;
   // A malformed limit is a mistake even where no GPU will use it.
   if (typeof device.memory === "string") parseSize(device.memory, "deviceMemory");
@@ -108,6 +111,6 @@ export function shareDevice<Given extends Pick<Settings, "memoryBytes" | "thread
   const affordable = 1 + Math.floor((given.memoryBytes - leastBytes) / GPU_THREAD_BYTES);
   const threads = Math.max(1, Math.min(given.threads, MOST_THREADS, affordable, Math.floor(cap / GOOD_THREAD_CAP)));
   const sharing = { threads, ledger: new BigInt64Array(new SharedArrayBuffer(16)) };
-  const memoryBytes = given.memoryBytes - fixedBytes - threads * DRIVER_THREAD_BYTES;
-  return { ...given, memoryBytes, threads, device: { ...device, sharing } };
+  const driver = { owner: "the GPU's driver", processBytes: fixedBytes, threadBytes: DRIVER_THREAD_BYTES };
+  return { ...given, threads, device: { ...device, sharing }, reservations: [...(given.reservations ?? []), driver] };
 }

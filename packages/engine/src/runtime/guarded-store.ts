@@ -1,7 +1,16 @@
 import { realpathSync } from "node:fs";
 import { sep } from "node:path";
-import { MillraceError } from "@millrace/core";
-import { joinUri, nameOf, type ObjectStore, parentOf, pathWithin, schemeOf, storage } from "@millrace/storage";
+import { DamagedScratchError, MillraceError } from "@millrace/core";
+import {
+  ChangedError,
+  joinUri,
+  nameOf,
+  type ObjectStore,
+  parentOf,
+  pathWithin,
+  schemeOf,
+  storage,
+} from "@millrace/storage";
 
 /** Where a path leads once links are followed. Its end need not exist yet. */
 function realPath(path: string): string {
@@ -73,4 +82,23 @@ export function fenced(store: ObjectStore, claimedUntil: Float64Array): ObjectSt
   return guarded(store, () => {
     if (Date.now() > claimedUntil[0]) throw new MillraceError("aborted", "The worker's claim on the task has lapsed.");
   });
+}
+
+/** Reports a task's file that has changed since it was written as damage, which running that task again mends. */
+export function watchingScratch(store: ObjectStore, folder: string): ObjectStore {
+  return {
+    ...store,
+    async open(info) {
+      if (!["spill", "tables"].some((area) => info.uri.startsWith(`${folder}/${area}/`))) return store.open(info);
+      const asDamage = (error: unknown) =>
+        Promise.reject(error instanceof ChangedError ? new DamagedScratchError(info.uri) : error);
+      const reader = await store.open(info).catch(asDamage);
+      return {
+        info,
+        expect: reader.expect?.bind(reader),
+        read: (target, offset) => reader.read(target, offset).catch(asDamage),
+        close: () => reader.close().catch(asDamage),
+      };
+    },
+  };
 }

@@ -1,16 +1,34 @@
 import { setMaxListeners } from "node:events";
-import { MillraceError, throwIfAborted } from "@millrace/core";
+import { DamagedScratchError, MillraceError, throwIfAborted } from "@millrace/core";
 import { jsonBytes, listAll, type ObjectStore, readJson, writeJson } from "@millrace/storage";
-import type { JobSize } from "../table/job-size.ts";
-import { type StoredTable, tableRows } from "../table/stored-table.ts";
+import { watchingScratch } from "./guarded-store.ts";
 import { HeapKeeper } from "./heap.ts";
-import type { StoredWorkflow } from "./loaded-workflow.ts";
+import { JobMeter } from "./job-meter.ts";
+import type { Reservation } from "./memory-budget.ts";
 import { pluginVersion } from "./plugins.ts";
-import { emptyReport, mergeReports, type Progress, type Report, reusedReport, taskReport } from "./report.ts";
+import { emptyReport, type Progress } from "./report.ts";
 import { Scratch } from "./scratch.ts";
-import type { Settings, Tuning } from "./settings.ts";
-import { type Executor, manifestUri, type Task, type TaskOutcome, type TaskType } from "./task.ts";
-import { fingerprint } from "./version.ts";
+import type { Settings } from "./settings.ts";
+import {
+  type Capacity,
+  type Executor,
+  manifestUri,
+  type Task,
+  type TaskKind,
+  type TaskOutcome,
+  taskKindName,
+} from "./task.ts";
+import { ENGINE_VERSION, fingerprint, TASK_FORMAT } from "./version.ts";
+
+/** How often a job computes damaged scratch again before it gives up on the disk. */
+const MOST_REPAIRS = 3;
+
+export interface JobSize {
+  readonly inputBytes: number;
+  readonly reservations: readonly Reservation[];
+}
+
+export const SMALL_JOB: JobSize = { inputBytes: 0, reservations: [] };
 
 /** Where jobs run. */
 export interface Runtime {
@@ -27,11 +45,6 @@ export interface JobOptions {
 
 type Size = Pick<Executor, "parallelism" | "arenaBytes">;
 
-/** What plans are sized for. */
-export interface Capacity extends Size {
-  readonly tuning: Tuning;
-}
-
 /** A resumed job plans as it did before, so that its finished tasks still count, unless it now has less memory. */
 async function plannedSize(store: ObjectStore, scratch: Scratch, { parallelism, arenaBytes }: Size): Promise<Size> {
   const uri = `${scratch.folder}/shared/size.json`;
@@ -47,7 +60,7 @@ export const mayBeResumed = (error: unknown): boolean =>
   ["storage", "cluster", "device"].includes(error.code) &&
   !/disk (is full|quota)/.test(error.message);
 
-/** The coordinator's side of one fit or transform: it runs tasks, or reuses those of an earlier run, and keeps count. */
+/** The coordinator's side of one fit or transform: it runs tasks, or reuses those of an earlier run. */
 export class Job {
   readonly id: string;
   readonly runtime: Runtime;
@@ -56,14 +69,16 @@ export class Job {
   readonly capacity: Capacity;
   /** Aborted by the caller, or by the first task that fails. */
   readonly signal: AbortSignal;
+  readonly meter: JobMeter;
+  /** How often it has found its scratch damaged. */
+  repairs = 0;
   readonly #executor: Executor;
-  readonly #options: JobOptions;
   readonly #failure = new AbortController();
-  readonly #manifests: ReadonlySet<string>;
-  readonly #startedAt = performance.now();
-  readonly #heap: HeapKeeper;
-  #report = emptyReport();
-  #stage = { name: "", rows: 0, weight: 0, done: 0, fraction: 0 };
+  /** The manifests that an earlier run left, and those of the tasks that this one has counted. */
+  readonly #earlier: ReadonlySet<string>;
+  readonly #finished = new Set<string>();
+  readonly #running = new Set<Promise<unknown>>();
+  readonly #damaged = new Set<string>();
 
   /** Runs `work` as the job that `identity` names. Its scratch is removed afterwards, unless `work` holds on to it. */
   static async run<T>(
@@ -77,7 +92,7 @@ export class Job {
     const { store, settings } = runtime;
     // What an earlier version of a plugin computed must not be reused.
     const plugins = settings.plugins.map(pluginVersion);
-    const id = fingerprint([identity, plugins]);
+    const id = fingerprint([ENGINE_VERSION, TASK_FORMAT, identity, plugins]);
     const executor = await runtime.openExecutor(size, options.signal);
     let scratch: Scratch | undefined;
     try {
@@ -113,15 +128,22 @@ export class Job {
   ) {
     this.id = id;
     this.runtime = runtime;
-    this.store = runtime.store;
+    this.store = watchingScratch(runtime.store, scratch.folder);
     this.scratch = scratch;
     this.capacity = { ...size, tuning: runtime.settings.tuning };
     this.signal = AbortSignal.any([this.#failure.signal, ...(options.signal ? [options.signal] : [])]);
     setMaxListeners(0, this.signal);
-    this.#heap = new HeapKeeper(runtime.settings.memoryBytes / 2);
     this.#executor = executor;
-    this.#manifests = manifests;
-    this.#options = options;
+    this.#earlier = manifests;
+    const heap = new HeapKeeper(runtime.settings.memoryBytes / 2);
+    this.meter = new JobMeter((progress) => {
+      heap.check();
+      try {
+        options.onProgress?.(progress);
+      } catch (error) {
+        this.#failure.abort(error);
+      }
+    });
   }
 
   /** Keeps the scratch folder after the job, until it is removed or the process ends. */
@@ -131,67 +153,86 @@ export class Job {
     return this.scratch;
   }
 
-  /** Stores a workflow for tasks to load, and returns its URI. */
-  async share({ definition, tables }: StoredWorkflow): Promise<string> {
-    const uri = `${this.scratch.folder}/shared/${fingerprint([definition, tables])}.json`;
-    await this.store.createIfAbsent(uri, jsonBytes({ definition, tables }));
+  /** Stores plain data for tasks to load, and returns its URI, which names its contents. */
+  async share(value: unknown): Promise<string> {
+    const uri = `${this.scratch.folder}/shared/${fingerprint(value)}.json`;
+    await this.store.createIfAbsent(uri, jsonBytes(value));
     return uri;
   }
 
-  beginStage(name: string, table?: StoredTable): void {
-    throwIfAborted(this.signal);
-    this.#stage = { name, rows: table ? tableRows(table) : 0, weight: 0, done: 0, fraction: 0 };
-    this.#advance(0);
-  }
-
-  /** `weight` is the task's share of the stage's progress. */
-  async run<Input, Output>({ kind }: TaskType<Input, Output>, input: Input, weight: number): Promise<Output> {
+  /** `weight` is the task's share of the progress. */
+  run<Input, Output>({ kind }: TaskKind<Input, Output>, input: Input, weight: number): Promise<Output> {
+    const { folder } = this.scratch;
     const task: Task = {
       id: fingerprint([kind, input]),
-      kind,
+      kind: taskKindName(kind),
       input,
-      folder: this.scratch.folder,
+      folder,
       tuning: this.capacity.tuning,
     };
-    this.#stage.weight += weight;
-    let reported = 0;
-    const onProgress = (amount: number) => {
-      const advanced = Math.max(0, Math.min(amount, weight) - reported);
-      reported += advanced;
-      this.#advance(advanced);
-    };
-    try {
-      const earlier = this.#manifests.has(manifestUri(task)) ? await this.#reuse(task) : undefined;
-      const outcome = earlier ?? (await this.#executor.run(task, { signal: this.signal, onProgress }));
-      this.record(earlier ? reusedReport(1) : taskReport(outcome));
-      onProgress(weight);
-      return outcome.output as Output;
-    } catch (error) {
-      this.#failure.abort(error);
-      throw error;
-    }
+    const running = this.#complete(task, weight).finally(() => this.#running.delete(running));
+    this.#running.add(running);
+    return running as Promise<Output>;
   }
 
   /** As `Promise.all`, but on a failure it stops the other tasks and waits for them, so that cleaning up is safe. */
   async all<T>(promises: readonly Promise<T>[]): Promise<T[]> {
-    await Promise.all(promises.map((promise) => promise.catch((error) => this.#failure.abort(error))));
+    await Promise.all(promises.map((promise) => promise.catch((error) => this.#fail(error))));
     if (this.#failure.signal.aborted) throw this.#failure.signal.reason;
     return Promise.all(promises);
   }
 
-  record(report: Report): void {
-    this.#report = mergeReports(this.#report, report);
+  /** Waits until no task is running. */
+  async idle(): Promise<void> {
+    while (this.#running.size > 0) await Promise.allSettled(this.#running);
   }
 
-  report(rows: number, warnings: readonly string[]): Report {
-    const seconds = Math.round(performance.now() - this.#startedAt) / 1000;
-    return mergeReports(this.#report, {
-      ...emptyReport(),
-      rows,
-      seconds,
-      warnings,
-      peakMemoryBytes: process.resourceUsage().maxRSS * 1024,
-    });
+  /** Runs `work`, and runs it again after `repair` if it finds scratch damaged. */
+  async repairing<T>(work: () => Promise<T>): Promise<T> {
+    for (;;) {
+      try {
+        return await work();
+      } catch (error) {
+        await this.repair(error);
+      }
+    }
+  }
+
+  /**
+   * Removes the scratch that was found damaged, so that starting over runs the tasks that wrote it and those that
+   * depend on them, as resuming would. Any other error is thrown again.
+   */
+  async repair(error: unknown): Promise<void> {
+    if (!(error instanceof DamagedScratchError)) throw error;
+    await this.idle();
+    for (const uri of this.#damaged.add(error.uri)) await this.store.remove(uri);
+    this.#damaged.clear();
+    if (++this.repairs > MOST_REPAIRS) throw error;
+    const warnings = [`The scratch file ${error.uri} was damaged, and was computed again. Check its disk.`];
+    this.meter.record({ ...emptyReport(), warnings, tasks: { total: 0, reused: 0, retried: 1 } });
+  }
+
+  async #complete(task: Task, weight: number): Promise<unknown> {
+    const onProgress = this.meter.addTask(weight);
+    const manifest = manifestUri(task);
+    try {
+      const isCounted = this.#finished.has(manifest);
+      const earlier = isCounted || this.#earlier.has(manifest) ? await this.#reuse(task) : undefined;
+      const outcome = earlier ?? (await this.#executor.run(task, { signal: this.signal, onProgress }));
+      if (!earlier || !isCounted) this.meter.recordTask(earlier ? undefined : outcome);
+      this.#finished.add(manifest);
+      onProgress(weight);
+      return outcome.output;
+    } catch (error) {
+      this.#fail(error);
+      throw error;
+    }
+  }
+
+  /** Damage stops no other task, since their results will still be wanted. */
+  #fail(error: unknown): void {
+    if (error instanceof DamagedScratchError) this.#damaged.add(error.uri);
+    else this.#failure.abort(error);
   }
 
   async #reuse(task: Task): Promise<TaskOutcome | undefined> {
@@ -201,23 +242,5 @@ export class Job {
     if (intact) return outcome;
     await this.store.remove(manifestUri(task));
     return undefined;
-  }
-
-  #advance(amount: number): void {
-    this.#heap.check();
-    const stage = this.#stage;
-    stage.done += amount;
-    // Merges join the stage as they become known, which must not turn the bar back.
-    stage.fraction = Math.max(stage.fraction, stage.weight > 0 ? stage.done / stage.weight : 0);
-    try {
-      this.#options.onProgress?.({
-        stage: stage.name,
-        fraction: stage.fraction,
-        rows: Math.round(stage.fraction * stage.rows),
-        totalRows: stage.rows,
-      });
-    } catch (error) {
-      this.#failure.abort(error);
-    }
   }
 }

@@ -1,6 +1,15 @@
-import { MillraceError } from "@millrace/core";
-import { compile, type Definition, type Program, type Registry } from "@millrace/ops";
-import { type ObjectInfo, type ObjectStore, readJson } from "@millrace/storage";
+import { usageError } from "@millrace/core";
+import {
+  builtInOperators,
+  compile,
+  type Definition,
+  type FittedState,
+  type InputColumn,
+  type Program,
+  type Registry,
+  tableParts,
+} from "@millrace/ops";
+import type { ObjectInfo } from "@millrace/storage";
 
 /** Where the parts of tables are, by the names that they are saved under. */
 export type TableLocations = Readonly<Record<string, ObjectInfo>>;
@@ -26,25 +35,33 @@ export function redefine<Workflow extends LoadedWorkflow>(workflow: Workflow, ch
   return { ...workflow, definition, program: compile(workflow.registry, definition) };
 }
 
-/** Keeps the last workflow compiled, since a thread's tasks mostly share one. Its URI names its contents. */
-export class WorkflowCache {
-  readonly #registry: Registry;
-  #last: { uri: string; workflow: LoadedWorkflow } | undefined;
+/** The workflow that passes every column through as it is. */
+export function copyWorkflow({ schema }: { readonly schema: readonly InputColumn[] }): LoadedWorkflow {
+  for (const { conflict } of schema) if (conflict) throw usageError(conflict);
+  const spec = { branches: [{ columns: schema.map(({ name }) => name) }] };
+  return loadWorkflow({ definition: { spec, input: schema, fitted: {}, keepNaN: true }, tables: {} }, builtInOperators);
+}
 
-  constructor(registry: Registry) {
-    this.#registry = registry;
-  }
+/** A statistic's new state, and where its table is if it has one. */
+export interface FittedStatistic {
+  readonly id: string;
+  readonly state: FittedState;
+  readonly locations?: TableLocations;
+  /** For a vocabulary from a file that records it: the id of its first entry. */
+  readonly firstId?: number;
+}
 
-  async get(store: ObjectStore, uri: string): Promise<LoadedWorkflow> {
-    if (this.#last?.uri === uri) return this.#last.workflow;
-    this.#last = undefined;
-    const stored = await readJson<StoredWorkflow>(store, uri);
-    if (!stored)
-      throw new MillraceError(
-        "storage",
-        `${uri} is not there. Every worker must be able to reach the job's scratch folder.`,
-      );
-    this.#last = { uri, workflow: loadWorkflow(stored, this.#registry) };
-    return this.#last.workflow;
-  }
+/** The same workflow with these statistics in place of its own. */
+export function withStatistics<Workflow extends LoadedWorkflow>(
+  workflow: Workflow,
+  merged: readonly FittedStatistic[],
+): Workflow {
+  const fitted = { ...workflow.definition.fitted, ...Object.fromEntries(merged.map(({ id, state }) => [id, state])) };
+  const written = merged.flatMap(({ locations = {} }) => Object.entries(locations));
+  const objects = new Map([...Object.entries(workflow.tables), ...written]);
+  const next = redefine(workflow, { fitted });
+  return {
+    ...next,
+    tables: Object.fromEntries(tableParts(next.definition).map(({ file }) => [file, objects.get(file)!])),
+  };
 }

@@ -7,6 +7,18 @@ export interface WorkerReport {
   readonly device: DeviceReport;
 }
 
+/** What one stage of the plan took. */
+export interface StageReport {
+  readonly name: string;
+  readonly seconds: number;
+  readonly tasks: number;
+  /** The time of all its tasks, added up. Those that an earlier run finished add none. */
+  readonly taskSeconds: number;
+  readonly longestTaskSeconds: number;
+  readonly bytesRead: number;
+  readonly spilledBytes: number;
+}
+
 /** What a job did. */
 export interface Report {
   /** The rows fitted, or written. */
@@ -17,6 +29,8 @@ export interface Report {
   /** The peak resident size of this process so far. */
   readonly peakMemoryBytes: number;
   readonly tasks: { readonly total: number; readonly reused: number; readonly retried: number };
+  /** In the order that they ran. Those that had no task are left out. */
+  readonly stages: readonly StageReport[];
   readonly workers: readonly WorkerReport[];
   /** The GPU if any task ran on one. With several, the largest cap and peak, and all their dispatches and spills. */
   readonly device: DeviceReport;
@@ -48,6 +62,7 @@ export function emptyReport(): Report {
     spilledBytes: 0,
     peakMemoryBytes: 0,
     tasks,
+    stages: [],
     workers: [],
     device: cpuDevice.report(),
     warnings: [],
@@ -88,6 +103,7 @@ export function mergeReports(first: Report, second: Report): Report {
     spilledBytes: first.spilledBytes + second.spilledBytes,
     peakMemoryBytes: Math.max(first.peakMemoryBytes, second.peakMemoryBytes),
     tasks: { total: both("total"), reused: both("reused"), retried: both("retried") },
+    stages: [...first.stages, ...second.stages],
     workers,
     device: workers.map(({ device }) => device).reduce(mergeDevices, cpuDevice.report()),
     warnings: [...new Set([...first.warnings, ...second.warnings])],

@@ -1,10 +1,11 @@
 import { availableParallelism, totalmem } from "node:os";
-import { clamp, formatSize, GiB, MiB, parseSize, usageError } from "@millrace/core";
-import { MAX_ARENA_BYTES } from "@millrace/kernels";
+import { clamp, formatSize, GiB, parseSize, usageError } from "@millrace/core";
 import { validate } from "@millrace/ops";
 import { resolveUri } from "@millrace/storage";
 import * as z from "zod";
 import { restrainNursery } from "./heap.ts";
+import { MEMORY_FLOOR } from "./memory-budget.ts";
+import { Tuning } from "./tuning.ts";
 
 const Size = z.union([z.number().positive(), z.string()]);
 
@@ -25,21 +26,6 @@ export const ExecutionOptions = z.strictObject({
 });
 export type ExecutionOptions = z.input<typeof ExecutionOptions>;
 
-/** Overrides by which tests make small data take the paths of large data. They never change a result. */
-const Tuning = z.strictObject({
-  /** The memory for a task's count tables, sort buffers or lookup tables. */
-  tableBytes: z.number().optional(),
-  /** The rows of one scan task, output row group or output file. */
-  taskRows: z.number().optional(),
-  /** The rows after which a saved table starts another part. */
-  partRows: z.number().optional(),
-  /** How many runs are merged at once. */
-  fanIn: z.number().optional(),
-  /** Whether transform tasks write a few columns each, or whole rows. */
-  byColumns: z.boolean().optional(),
-});
-export type Tuning = z.output<typeof Tuning>;
-
 export interface DeviceSettings {
   readonly kind: "auto" | "cpu" | "gpu";
   readonly memory: number | string | undefined;
@@ -48,34 +34,12 @@ export interface DeviceSettings {
 
 export interface Settings {
   readonly memoryBytes: number;
-  /** The most. A job gets as many as its memory has room for: see `leftForThreads`. */
+  /** The most. A job gets as many as its memory has room for: see `MemoryBudget`. */
   readonly threads: number;
   readonly scratch: string | undefined;
   readonly device: DeviceSettings;
   readonly plugins: readonly string[];
   readonly tuning: Tuning;
-}
-
-export const MEMORY_FLOOR = 256 * MiB;
-/** Resident outside the arenas: Node with the coordinator, then each thread's isolate, heap and codecs. */
-const PROCESS_BYTES = 96 * MiB;
-const THREAD_BYTES = 32 * MiB;
-/** Plans, footers and results grow with the job, and so does the limit that users give it. */
-const USABLE_SHARE = 0.9;
-
-/** The size of each thread's arena when the limit is shared among this many. */
-export function arenaBytes(memoryBytes: number, threads: number): number {
-  const usable = Math.min(memoryBytes, MEMORY_FLOOR + (memoryBytes - MEMORY_FLOOR) * USABLE_SHARE);
-  return Math.min(MAX_ARENA_BYTES, Math.floor((usable - PROCESS_BYTES) / threads - THREAD_BYTES));
-}
-
-/** The resident size of a process whose threads each use this much of their arenas. */
-export const residentFor = (bytes: number, threads: number): number => PROCESS_BYTES + threads * (THREAD_BYTES + bytes);
-
-/** The limit under which each of this many threads gets an arena of this size. */
-export function memoryForArena(bytes: number, threads = 1): number {
-  const usable = residentFor(bytes, threads);
-  return Math.max(usable, MEMORY_FLOOR + (usable - MEMORY_FLOOR) / USABLE_SHARE);
 }
 
 function defaultMemory(): number {

@@ -1,10 +1,9 @@
 import type { Arena } from "@millrace/core";
 import type { Device, DeviceReport } from "@millrace/kernels";
 import type { ObjectInfo, ObjectStore } from "@millrace/storage";
-import type { TableCache } from "../exec/table-cache.ts";
-import type { Scanner } from "../table/scanner.ts";
-import type { LoadedWorkflow } from "./loaded-workflow.ts";
-import type { Tuning } from "./settings.ts";
+import type { Holder, TaskMemory } from "./task-memory.ts";
+import type { Tuning } from "./tuning.ts";
+import { TASK_FORMAT } from "./version.ts";
 
 /** Work to do, as JSON. Running it twice is harmless. */
 export interface Task {
@@ -32,6 +31,7 @@ export interface TaskOutcome<Output = unknown> {
   readonly output: Output;
   /** The objects that the output refers to. A manifest is reused only while they exist. */
   readonly objects: readonly ObjectInfo[];
+  readonly seconds: number;
   readonly bytesRead: number;
   readonly spilledBytes: number;
   /** The device's dispatches and spills are this task's alone. */
@@ -40,16 +40,13 @@ export interface TaskOutcome<Output = unknown> {
   readonly retries?: number;
 }
 
-/** What a running task has to work with. */
-export interface TaskContext {
+/** What the runtime gives a running task. */
+export interface TaskResources {
   readonly store: ObjectStore;
   readonly arena: Arena;
+  readonly memory: TaskMemory;
   readonly device: Device;
-  readonly scanner: Scanner;
-  readonly tables: TableCache;
   readonly tuning: Tuning;
-  /** The workflow that `Job.share` stored at this URI. */
-  workflow(uri: string): Promise<LoadedWorkflow>;
   /** A URI in scratch that no other attempt uses. Only `tables` outlives the job's tasks. */
   newUri(area?: "spill" | "tables"): string;
   /** Declares an object that the output refers to. */
@@ -60,9 +57,16 @@ export interface TaskContext {
 }
 
 /** A kind of task. Its input and output must survive JSON. */
-export interface TaskType<Input, Output> {
+export interface TaskKind<Input, Output, Context = never> {
   readonly kind: string;
-  run(input: Input, context: TaskContext): Promise<Output>;
+  /** Those who divide its arena. */
+  readonly holders: readonly Holder[];
+  run(input: Input, context: Context): Promise<Output>;
+}
+
+/** What plans are sized for. */
+export interface Capacity extends Pick<Executor, "parallelism" | "arenaBytes"> {
+  readonly tuning: Tuning;
 }
 
 export interface RunOptions {
@@ -80,6 +84,10 @@ export interface Executor {
   run(task: Task, options: RunOptions): Promise<TaskOutcome>;
   close(): Promise<void>;
 }
+
+/** A task's kind carries the format, so that a worker of another format refuses the task. */
+export const taskKindName = (kind: string): string => `${kind}@${TASK_FORMAT}`;
+export const plainKind = ({ kind }: Pick<Task, "kind">): string => kind.split("@")[0];
 
 export const manifestUri = ({ folder, id }: Pick<Task, "folder" | "id">): string => `${folder}/tasks/${id}.json`;
 export const inputUri = ({ folder, id }: Pick<Task, "folder" | "id">): string => `${folder}/tasks/${id}.input`;

@@ -1,32 +1,100 @@
-import type { Field } from "@millrace/core";
-import { CODEC, type Compression, loadCodec, ParquetFileWriter, RowsWriter } from "@millrace/formats";
-import { writeObject } from "@millrace/storage";
-import type { TaskContext } from "../runtime/task.ts";
+import type { Field, Vector } from "@millrace/core";
+import {
+  CODEC,
+  type Codec,
+  ColumnsWriter,
+  type Compression,
+  loadCodec,
+  ParquetFileWriter,
+  RowsWriter,
+} from "@millrace/formats";
+import type { ObjectWriter } from "@millrace/storage";
+import type { TaskResources } from "../runtime/task.ts";
+import { batchSizes } from "../runtime/task-memory.ts";
 import type { StoredFile } from "./stored-table.ts";
 
-interface RowsFile {
+export interface ParquetTarget {
   readonly uri: string;
   readonly fields: readonly Field[];
-  /** The most of the arena that a row group takes before it is written. */
-  readonly groupBytes: number;
+  /** Snappy by default. */
   readonly compression?: Compression;
+  /** What a row group of whole rows may hold before it is written. By default, the task's grant for it. */
+  readonly groupBytes?: number;
+  /** Sees the file's bytes, in order. */
+  readonly onBytes?: (bytes: Uint8Array) => void;
 }
 
-/** Writes whole rows as one Parquet file, which exists only if `write` succeeds. */
-export async function writeRowsFile(
-  { store, arena }: Pick<TaskContext, "store" | "arena">,
-  { uri, fields, groupBytes, compression = "snappy" }: RowsFile,
-  write: (rows: RowsWriter) => Promise<void>,
+export type SinkResources = Pick<TaskResources, "store" | "arena" | "memory" | "keep">;
+
+/** Wide enough that the order of the names is the order of the rows. */
+export const partName = (part: number, count: number): string =>
+  `part-${String(part).padStart(Math.max(5, String(count - 1).length), "0")}.parquet`;
+
+/** Writes one Parquet file, by whole rows or a few columns at a time. The file exists only after `finish`. */
+export class ParquetSink implements AsyncDisposable {
+  readonly file: ParquetFileWriter;
+  readonly #resources: SinkResources;
+  readonly #target: ParquetTarget;
+  readonly #codec: Codec;
+  readonly #object: ObjectWriter;
+  #rows: RowsWriter | undefined;
+
+  static async open(resources: SinkResources, target: ParquetTarget): Promise<ParquetSink> {
+    const codec = await loadCodec(CODEC[target.compression ?? "snappy"]);
+    return new ParquetSink(resources, target, codec, await resources.store.create(target.uri));
+  }
+
+  private constructor(resources: SinkResources, target: ParquetTarget, codec: Codec, object: ObjectWriter) {
+    this.#resources = resources;
+    this.#target = target;
+    this.#codec = codec;
+    this.#object = object;
+    const write = (parts: readonly Uint8Array[]) => {
+      for (const part of parts) target.onBytes?.(part);
+      return object.write(parts);
+    };
+    this.file = new ParquetFileWriter({ write }, target.fields);
+  }
+
+  /** Adds whole rows. A row group ends whenever it has enough rows, or has used its memory. */
+  append(columns: readonly Vector[]): Promise<void> {
+    const { arena, memory } = this.#resources;
+    this.#rows ??= new RowsWriter(arena, this.file, this.#codec, this.#target.groupBytes ?? memory.reserve("rowGroup"));
+    return this.#rows.append(columns);
+  }
+
+  /** Ends the row group that `append` began. */
+  async endGroup(): Promise<void> {
+    await this.#rows?.endGroup();
+  }
+
+  /** A writer of some columns of the next row group. Write them all, in schema order, and then call `file.endGroup`. */
+  columns(positions: readonly number[]): ColumnsWriter {
+    const { arena } = this.#resources;
+    return new ColumnsWriter(arena, this.file, positions, this.#codec, batchSizes(arena.capacity).valueBytes);
+  }
+
+  async finish(): Promise<StoredFile> {
+    await this.endGroup();
+    await this.file.finish();
+    const ref = await this.#object.commit();
+    this.#resources.keep(ref);
+    return { ref, groupRows: this.file.groupRows };
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#rows?.[Symbol.dispose]();
+    await this.#object.abort().catch(() => {});
+  }
+}
+
+/** Writes one file, which exists only if `write` succeeds. */
+export async function writeParquetFile(
+  resources: SinkResources,
+  target: ParquetTarget,
+  write: (sink: ParquetSink) => Promise<void>,
 ): Promise<StoredFile> {
-  const codec = await loadCodec(CODEC[compression]);
-  let groupRows: readonly number[] = [];
-  const ref = await writeObject(store, uri, async (sink) => {
-    const file = new ParquetFileWriter(sink, fields);
-    using rows = new RowsWriter(arena, file, codec, groupBytes);
-    await write(rows);
-    await rows.endGroup();
-    await file.finish();
-    groupRows = file.groupRows;
-  });
-  return { ref, groupRows };
+  await using sink = await ParquetSink.open(resources, target);
+  await write(sink);
+  return await sink.finish();
 }

@@ -2,12 +2,10 @@ import { type Arena, clamp, type Field, KiB, locate, MiB, quote, sameType, sumOf
 import {
   type Batch,
   type Footer,
-  GENOTYPES,
   type ParquetField,
   type ParquetFile,
   readColumn,
   readFooter,
-  readGenotypes,
   spell,
   type VectorStream,
   withInt96Unit,
@@ -16,11 +14,19 @@ import {
 import { repeat, slice } from "@millrace/kernels";
 import { conformer } from "@millrace/ops";
 import type { ObjectStore } from "@millrace/storage";
+import type { TaskResources } from "../runtime/task.ts";
+import { batchSizes } from "../runtime/task-memory.ts";
 import { retyping } from "./retype.ts";
 import { type FileRef, rowsOf, type Slice } from "./stored-table.ts";
 
-/** Each column that is read has room for this many to be computed from it. More make the batches smaller. */
-const DERIVED_PER_SHARE = 4;
+/** Reads `rows` rows of an external column, from row `first` of its file on. */
+export type ColumnReader = (
+  resources: Pick<TaskResources, "store" | "arena">,
+  input: unknown,
+  first: number,
+  rows: number,
+) => VectorStream;
+export type ColumnReaders = Readonly<Record<string, ColumnReader>>;
 
 export interface ScannedBatch extends Batch {
   /** The position of its first row in the whole table. */
@@ -53,15 +59,15 @@ export class FooterCache {
 
 /** Slices that continue one another, which can be read in one go. */
 function adjoining(slices: readonly Slice[]): Slice[][] {
-  const stretches: Slice[][] = [];
+  const sequences: Slice[][] = [];
   for (const next of slices) {
-    const last = stretches.at(-1)?.at(-1);
+    const last = sequences.at(-1)?.at(-1);
     const continues =
       last?.file.uri === next.file.uri && last.group === next.group && last.start + last.rows === next.start;
-    if (continues) stretches.at(-1)!.push(next);
-    else stretches.push([next]);
+    if (continues) sequences.at(-1)!.push(next);
+    else sequences.push([next]);
   }
-  return stretches;
+  return sequences;
 }
 
 function fieldOf(footer: Footer, { renames }: FileRef, { name, type }: Field): ParquetField | undefined {
@@ -75,28 +81,22 @@ export class Scanner implements AsyncDisposable {
   readonly #store: ObjectStore;
   readonly #arena: Arena;
   readonly #footers: FooterCache;
+  readonly #readers: ColumnReaders;
   #file: ParquetFile | undefined;
 
-  constructor(store: ObjectStore, arena: Arena, footers = new FooterCache()) {
+  constructor(store: ObjectStore, arena: Arena, footers = new FooterCache(), readers: ColumnReaders = {}) {
+    this.#readers = readers;
     this.#store = store;
     this.#arena = arena;
     this.#footers = footers;
   }
 
-  /**
-   * The columns in the types given, and null where a file lacks one. No batch spans two slices. Batches leave room for
-   * `derived` more columns to be computed from them.
-   */
-  async *scan(
-    columns: readonly Field[],
-    slices: readonly Slice[],
-    derived = 0,
-  ): AsyncGenerator<ScannedBatch, void, undefined> {
+  /** The columns in the types given, and null where a file lacks one. No batch spans two slices. */
+  async *scan(columns: readonly Field[], slices: readonly Slice[]): AsyncGenerator<ScannedBatch, void, undefined> {
     using scope = this.#arena.open("the scan");
-    const shares = Math.max(columns.length, derived / DERIVED_PER_SHARE);
-    const batchBytes = clamp(this.#arena.capacity / 32 / shares, 2 * KiB, 16 * MiB);
-    for (const stretch of adjoining(slices)) {
-      const whole = { ...stretch[0], rows: rowsOf(stretch) };
+    const batchBytes = clamp(batchSizes(this.#arena.capacity).inputBytes / columns.length, 2 * KiB, 16 * MiB);
+    for (const sequence of adjoining(slices)) {
+      const whole = { ...sequence[0], rows: rowsOf(sequence) };
       const file = await this.open(whole.file);
       this.#announce(file, columns, whole);
       const streams = columns.map((column) => this.#stream(file, column, whole, batchBytes));
@@ -107,7 +107,7 @@ export class Scanner implements AsyncDisposable {
         streams.length > 0 ? streams : [this.#constant({ name: "", type: { kind: "null" } }, null, whole)],
       )) {
         for (let done = 0; done < batch.rows; ) {
-          const left = stretch[next].ordinal + stretch[next].rows - ordinal;
+          const left = sequence[next].ordinal + sequence[next].rows - ordinal;
           const rows = Math.min(batch.rows - done, left);
           scope.reset();
           yield { rows, ordinal, columns: columns.map((_, at) => slice(scope, batch.columns[at], done, done + rows)) };
@@ -173,10 +173,11 @@ export class Scanner implements AsyncDisposable {
 
   /** A column that the file itself lacks. */
   #beside({ footer }: ParquetFile, column: Field, rows: Slice): VectorStream {
-    const { genotypes, partition } = rows.file;
-    if (genotypes && column.name === GENOTYPES) {
+    const { external, partition } = rows.file;
+    if (external?.column === column.name) {
       const first = sumOf(footer.groupRows.slice(0, rows.group), Number) + rows.start;
-      return this.#converted(readGenotypes(this.#store, this.#arena, genotypes, first, rows.rows), column, rows);
+      const resources = { store: this.#store, arena: this.#arena };
+      return this.#converted(this.#readers[external.reader](resources, external.input, first, rows.rows), column, rows);
     }
     const text = partition?.find(([name]) => name === column.name)?.[1] ?? null;
     return this.#constant(column, text === null ? null : (spell(text, column)?.value ?? null), rows);

@@ -1,5 +1,4 @@
-import { sumOf } from "@millrace/core";
-import type { GenotypeMatrix } from "@millrace/formats";
+import { packInOrder, sumOf } from "@millrace/core";
 import type { ObjectInfo } from "@millrace/storage";
 
 /** Bounds the size of a task's description. */
@@ -11,8 +10,8 @@ export interface FileRef extends ObjectInfo {
   readonly partition?: readonly (readonly [name: string, text: string | null])[];
   /** Other spellings under which it may hold a column, each with the table's name for it. */
   readonly renames?: readonly (readonly [spelling: string, name: string])[];
-  /** A column that lies beside it: its rows are the samples of this matrix. */
-  readonly genotypes?: GenotypeMatrix;
+  /** A column of the same rows that is stored elsewhere, with the name of its `ColumnReader` and that reader's input. */
+  readonly external?: { readonly column: string; readonly reader: string; readonly input: unknown };
 }
 
 export interface StoredFile {
@@ -29,7 +28,11 @@ export interface StoredTable {
   readonly rowBytes: ReadonlyMap<string, number>;
   /** For staged files: the rows that each of the input's files gave, in order. */
   readonly sourceRows?: readonly number[];
+  /** The files that its rows came from, in order. By default, its own. */
+  readonly origins?: readonly Origin[];
 }
+
+export type Origin = { readonly uri: string; readonly size: number; readonly version: string; readonly rows: number };
 
 /** Consecutive rows of one row group. */
 export interface Slice {
@@ -61,28 +64,48 @@ export function slicesOf(table: Pick<StoredTable, "files">, mostRows = Number.PO
   return slices;
 }
 
-/** Cuts a list into stretches whose sizes add up to no more than `most`, though each has at least one item. */
-export function stretchesOf<Item>(items: readonly Item[], sizeOf: (item: Item) => number, most: number): Item[][] {
-  const stretches: Item[][] = [];
-  let size = 0;
-  for (const item of items) {
-    if (stretches.length === 0 || size + sizeOf(item) > most) {
-      stretches.push([]);
-      size = 0;
-    }
-    stretches.at(-1)!.push(item);
-    size += sizeOf(item);
-  }
-  return stretches;
-}
-
 /** The slices of each task, which has about `taskRows` rows. There is always one, so that an empty table has a result. */
 export function tasksOf(table: StoredTable, taskRows: number): Slice[][] {
   // The margin keeps uneven row groups from leaving a last task with next to nothing.
-  const tasks = stretchesOf(
+  const tasks = packInOrder(
     slicesOf(table, taskRows),
     ({ rows }) => Math.max(rows, taskRows / MOST_SLICES),
     1.1 * taskRows,
   );
   return tasks.length > 0 ? tasks : [[]];
+}
+
+/** Hands out a table's rows in order, any number at a time. */
+export class SliceCursor {
+  #slices: Slice[];
+  #next = 0;
+
+  /** It covers the whole table, or `rows` rows from `start`. */
+  constructor(table: StoredTable, start = 0, rows = Number.POSITIVE_INFINITY) {
+    this.#slices = slicesOf(table);
+    this.take(start);
+    this.#slices = this.take(rows);
+    this.#next = 0;
+  }
+
+  /** If `roughly`, it stops early at the end of a row group, or takes a little more to reach one. */
+  take(rows: number, roughly = false): Slice[] {
+    const taken: Slice[] = [];
+    for (let left = rows; left > (roughly ? rows / 2 : 0) && this.#next < this.#slices.length; ) {
+      const slice = this.#slices[this.#next];
+      const count = slice.rows <= left * (roughly ? 1.25 : 1) ? slice.rows : left;
+      taken.push({ ...slice, rows: count });
+      const { start, ordinal } = slice;
+      if (count === slice.rows) this.#next++;
+      else
+        this.#slices[this.#next] = {
+          ...slice,
+          start: start + count,
+          ordinal: ordinal + count,
+          rows: slice.rows - count,
+        };
+      left -= count;
+    }
+    return taken;
+  }
 }

@@ -2,9 +2,10 @@ import { type DataType, sumOf } from "@millrace/core";
 import type { InputColumn } from "@millrace/ops";
 import type { ObjectInfo } from "@millrace/storage";
 import type { Job } from "../runtime/job.ts";
-import type { StoredTable } from "./stored-table.ts";
+import { fingerprint } from "../runtime/version.ts";
+import { type StoredTable, tableRows } from "./stored-table.ts";
 
-/** Data as the user has it. Whatever its form, a job first stages it as a table that tasks can slice. */
+/** Data as the user has it. Whatever its form, a job first materializes it as a table that tasks can slice. */
 export interface TableSource {
   readonly schema: readonly InputColumn[];
   /** The files that it is read from, which no job may remove. */
@@ -14,8 +15,10 @@ export interface TableSource {
   readonly warnings: readonly string[];
   /** For the output of workflows: the lineage of each. */
   readonly fits?: readonly (readonly string[])[];
-  /** Present when it needs no staging. */
+  /** Present when tasks can read it where it lies. */
   readonly table?: StoredTable;
+  /** Otherwise, the name of the stage that converts it. */
+  readonly conversion?: string;
   /** For formats whose types are guessed: the same input, read with the types that a workflow was fitted on. */
   readAs?(fitted: readonly InputColumn[]): TableSource;
   /** Present when it lies within partition folders: the same input, with their columns too. */
@@ -29,3 +32,16 @@ export interface TableSource {
 }
 
 export const inputBytes = ({ files }: TableSource): number => sumOf(files, ({ size }) => size);
+
+/** The source's table, with a note of where its rows came from. */
+export async function materialize(job: Job, source: TableSource, wantedRows?: number): Promise<StoredTable> {
+  const table = await source.materialize(job, wantedRows);
+  const { sourceRows } = table;
+  if (sourceRows?.length === source.files.length && source.files.length > 0) {
+    const origins = source.files.map(({ uri, size, version }, at) => ({ uri, size, version, rows: sourceRows[at] }));
+    return { ...table, origins };
+  }
+  // The start of a source is never taken for a fit's rows.
+  if (source.table || wantedRows !== undefined) return table;
+  return { ...table, origins: [{ uri: "", size: 0, version: fingerprint(source.identity), rows: tableRows(table) }] };
+}

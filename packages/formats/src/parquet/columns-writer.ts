@@ -18,13 +18,7 @@ export class ColumnsWriter implements Disposable {
   readonly #scope: Scope;
 
   /** `columns` are positions among the file's fields. It may use `spareBytes` to go faster. */
-  constructor(
-    arena: Arena,
-    file: ParquetFileWriter,
-    columns: readonly number[],
-    codec: Codec,
-    spareBytes = arena.freeBytes / 12,
-  ) {
+  constructor(arena: Arena, file: ParquetFileWriter, columns: readonly number[], codec: Codec, spareBytes: number) {
     const leafBytes = spareBytes / sumOf(columns, (column) => file.layout[column].leaves.length);
     this.#file = file;
     this.#columns = columns;

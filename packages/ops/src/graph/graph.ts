@@ -51,6 +51,8 @@ interface StepOptions {
 }
 
 interface RowStepOptions extends StepOptions {
+  /** About the bytes that its outputs take for a row, if they are text or lists and that is known. */
+  readonly rowBytes?: number;
   /** The rows around its own that each result depends on. */
   readonly frame?: Frame;
   /** @deprecated The earlier name of `frame`. */
@@ -140,12 +142,12 @@ export class Graph {
     columns: readonly Column[],
     outputs: readonly ColumnSchema[],
     run: StepFunction,
-    { needs, kernel, reach, frame = reach }: RowStepOptions = {},
+    { needs, kernel, rowBytes, reach, frame = reach }: RowStepOptions = {},
   ): Column[] {
     const slots = this.#step(
       columns,
       outputs.map(({ type }) => type),
-      { bind: () => run, kernel, frame },
+      { bind: () => run, kernel, rowBytes, frame },
       needs,
     );
     return outputs.map((schema, at) => ({ ...schema, slot: slots[at] }));
@@ -247,7 +249,7 @@ export class Graph {
   #step(
     columns: readonly Column[],
     types: readonly DataType[],
-    step: Pick<StepNode, "bind" | "lookup" | "kernel" | "frame">,
+    step: Pick<StepNode, "bind" | "lookup" | "kernel" | "rowBytes" | "frame">,
     needs: readonly Fitted<unknown>[] = [],
     rows?: RowSet,
   ): Slot[] {

@@ -7,5 +7,6 @@ export * from "./lanes.ts";
 export * from "./nodes.ts";
 export * from "./pipeline.ts";
 export * from "./resident-table.ts";
+export * from "./row-bytes.ts";
 export * from "./statistic.ts";
 export * from "./whole-pipeline.ts";

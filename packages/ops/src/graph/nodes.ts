@@ -97,6 +97,8 @@ export interface StepNode extends NodeBase {
   readonly kernel?: () => ElementKernel;
   /** Set when each result depends on this many rows before and after its own, which it must be given too. */
   readonly frame?: Frame;
+  /** About the bytes that its outputs take for a row, where their types do not say: see `stepRowBytes`. */
+  readonly rowBytes?: number;
   /** Called once for each pipeline. `find` searches the table of `lookup`. */
   bind(find: Finder): StepFunction;
 }

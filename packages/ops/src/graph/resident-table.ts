@@ -93,13 +93,19 @@ export class ResidentTable implements Disposable {
     for (const [at, vector] of values.entries()) this.#valuePieces[at].push(concat(this.#pieces, [vector]));
   }
 
+  /** Takes the memory for joining the values now. Otherwise the first `find` does. */
+  seal(): readonly Vector[] {
+    this.#values ??= this.#joinValues();
+    return this.#values;
+  }
+
   find(scope: Scope, keys: FlatVector): Match {
     const held = keys.type === this.#readyType ? keys : keysFor(scope, this.#use, keys);
     if (held === keys && keys.type !== this.#readyType && sameType(keys.type, this.#keys.type))
       this.#readyType = keys.type;
     const rows = this.#keys.find(scope, held);
-    this.#values ??= this.#joinValues();
-    return { rows, values: this.#values.length > 0 ? valuesAt(scope, this.#values, rows) : this.#values };
+    const values = this.#values ?? this.seal();
+    return { rows, values: values.length > 0 ? valuesAt(scope, values, rows) : values };
   }
 
   [Symbol.dispose](): void {

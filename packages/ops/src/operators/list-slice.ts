@@ -19,6 +19,7 @@ import * as z from "zod";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import { withOrigin } from "../graph/origin.ts";
+import { typeBytes } from "../graph/row-bytes.ts";
 import { defineOperator } from "../spec/operator.ts";
 import { Constant, constantFor, isId } from "../spec/options.ts";
 
@@ -104,9 +105,12 @@ function slice(graph: Graph, given: Column, options: z.output<typeof Options>): 
     tags: addTags(column.tags, ["list"]),
     properties: max === undefined ? properties : { ...properties, value_count: { min: padding ? max : 0, max } },
   };
-  const [sliced] = graph.mapRows([column], [output], (scope, [lists]) => [
-    sliceLists(scope, lists as ListVector, type, window, padding),
-  ]);
+  const [sliced] = graph.mapRows(
+    [column],
+    [output],
+    (scope, [lists]) => [sliceLists(scope, lists as ListVector, type, window, padding)],
+    { rowBytes: padding && typeBytes(type, window.width) },
+  );
   return withOrigin(sliced, { kind: "same", source: column });
 }
 

@@ -13,6 +13,7 @@ function arrowInput(merged: MergedSchema, refs: readonly ObjectInfo[]): TableSou
     files: refs,
     identity: [refs, merged.schema],
     only: (keep) => arrowInput(merged, refs.filter(keep)),
+    conversion: "read Arrow",
     async materialize(job) {
       const files = (await stageArrowFiles(job, refs)).map((file, at) => ({
         ...renamed(file, merged),

@@ -1,8 +1,8 @@
 import { createHash, randomUUID } from "node:crypto";
 import { type Field, GiB, MiB, plainColumn, quote, type Scope, throwIfAborted, usageError } from "@millrace/core";
-import { encodeBlock, type TableSource, writeRowsFile } from "@millrace/engine";
+import { encodeBlock, type TableSource, TaskMemory, writeParquetFile } from "@millrace/engine";
 import type { Batch } from "@millrace/formats";
-import { createArena } from "@millrace/kernels";
+import { createArena, flatten } from "@millrace/kernels";
 import { openParquet } from "./parquet-input.ts";
 
 /** The caller's thread has no share of the memory limit, so it holds little at a time. */
@@ -14,7 +14,11 @@ function digest(fields: readonly Field[], batches: Batches): string {
   const hash = createHash("sha256").update(JSON.stringify(fields));
   const scope = createArena(GiB).open("reading rows from memory");
   for (const { columns } of batches(scope.fork())) {
-    for (const piece of encodeBlock(scope, columns)) hash.update(piece);
+    for (const piece of encodeBlock(
+      scope,
+      columns.map((column) => flatten(scope, column)),
+    ))
+      hash.update(piece);
     scope.reset();
   }
   return hash.digest("hex");
@@ -38,7 +42,8 @@ export function memoryInput(fields: readonly Field[], batches: Batches): TableSo
     async materialize(job) {
       const arena = createArena(job.capacity.arenaBytes);
       const target = { uri: `${job.scratch.folder}/spill/${randomUUID()}.parquet`, fields, groupBytes: GROUP_BYTES };
-      const { ref } = await writeRowsFile({ store: job.store, arena }, target, async (rows) => {
+      const resources = { store: job.store, arena, memory: new TaskMemory(arena, [], {}), keep() {} };
+      const { ref } = await writeParquetFile(resources, target, async (rows) => {
         for (const { columns } of batches(arena.open("reading rows from memory"))) {
           throwIfAborted(job.signal);
           await rows.append(columns);

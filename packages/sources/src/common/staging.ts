@@ -1,14 +1,14 @@
 import { type Field, MiB } from "@millrace/core";
 import {
   type Job,
+  type ParquetSink,
   type Runtime,
   type Scratch,
   type StoredFile,
   type StoredTable,
   type TaskContext,
-  writeRowsFile,
+  writeParquetFile,
 } from "@millrace/engine";
-import type { Batch } from "@millrace/formats";
 
 const MOST_GROUP_BYTES = 96 * MiB;
 
@@ -25,28 +25,20 @@ export class StagedTables {
   async get(job: Job, identity: unknown, stage: () => Promise<StoredTable>): Promise<StoredTable> {
     const key = JSON.stringify(identity);
     const known = this.#staged.get(job.runtime);
-    if (known?.key === key && (known.scratch.isHeld || known.scratch === job.scratch)) return known.table;
+    const isThere = known && (known.scratch.isHeld || known.scratch === job.scratch) && job.repairs === 0;
+    if (isThere && known.key === key) return known.table;
     const table = await stage();
-    if (!known?.scratch.isHeld) this.#staged.set(job.runtime, { key, scratch: job.scratch, table });
+    if (!known?.scratch.isHeld || job.repairs > 0) this.#staged.set(job.runtime, { key, scratch: job.scratch, table });
     return table;
   }
 }
 
-export interface StagingWriter {
-  append(batch: Pick<Batch, "columns">): Promise<void>;
-  endGroup(): Promise<void>;
-}
-
 /** Writes rows to a Parquet file in the part of scratch that outlives a fit. */
-export async function writeStaged(
+export function writeStaged(
   context: TaskContext,
   fields: readonly Field[],
-  write: (writer: StagingWriter) => Promise<void>,
+  write: (sink: ParquetSink) => Promise<void>,
 ): Promise<StoredFile> {
-  const groupBytes = Math.min(MOST_GROUP_BYTES, context.arena.freeBytes / 3);
-  const file = await writeRowsFile(context, { uri: context.newUri("tables"), fields, groupBytes }, (rows) =>
-    write({ append: ({ columns }) => rows.append(columns), endGroup: () => rows.endGroup() }),
-  );
-  context.keep(file.ref);
-  return file;
+  const groupBytes = context.memory.reserve("rowGroup", MOST_GROUP_BYTES);
+  return writeParquetFile(context, { uri: context.newUri("tables"), fields, groupBytes }, write);
 }

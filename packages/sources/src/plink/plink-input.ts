@@ -79,11 +79,17 @@ async function turn(job: Job, { bed, samples, variants }: GenotypeMatrix): Promi
 async function stage(job: Job, matrix: GenotypeMatrix, fam: WrappedFile): Promise<StoredTable> {
   const { samples, variants, bed } = matrix;
   const groupRows = job.capacity.tuning.taskRows ?? 4 * clamp(Math.floor(STRIPE_BYTES / variants), 1, MiB / 4);
-  job.beginStage("read genotypes");
+  job.meter.showProgress("read genotypes");
   const ids = await job.run(samplesTask, { fam, groupRows }, 0);
   const turned = samples > MOST_PASSES * groupRows ? await turn(job, matrix) : undefined;
   return {
-    files: [{ ...ids, source: bed.uri, ref: { ...ids.ref, genotypes: { ...matrix, turned } } }],
+    files: [
+      {
+        ...ids,
+        source: bed.uri,
+        ref: { ...ids.ref, external: { column: GENOTYPES, reader: "plink", input: { ...matrix, turned } } },
+      },
+    ],
     rowBytes: new Map([[GENOTYPES, variants]]),
     sourceRows: [samples, 0, 0],
   };
@@ -120,6 +126,7 @@ export async function openPlink(store: ObjectStore, files: readonly ObjectInfo[]
     files: refs,
     identity: refs,
     warnings: [],
+    conversion: "read genotypes",
     materialize: (job) => staged.get(job, refs, () => stage(job, matrix, fam.file)),
   };
 }

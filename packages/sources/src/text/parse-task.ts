@@ -70,7 +70,7 @@ async function parsePiece(context: TaskContext, piece: Piece, all: readonly Text
           const rows = parser.parse(batch, window, stopAt);
           if (rows.rows === 0) return rows.consumed;
           for (const [at, vector] of rows.columns.entries()) columnBytes[positions[at]] += vectorBytes(vector);
-          await writer.append(rows);
+          await writer.append(rows.columns);
           wantedRows -= rows.rows;
           return wantedRows > 0 ? rows.consumed : undefined;
         }),
@@ -94,6 +94,7 @@ export const parseTask: TaskType<
   ParseOutput
 > = {
   kind: "parse-text",
+  holders: ["rowGroup"],
   async run(input, context) {
     const columnBytes = input.columns.map(() => 0);
     const pieces: ParsedPiece[] = [];

@@ -1,5 +1,5 @@
-import { clamp, KiB, MiB, sumOf } from "@millrace/core";
-import { type Capacity, type Job, type StoredFile, type StoredTable, stretchesOf } from "@millrace/engine";
+import { clamp, KiB, MiB, packInOrder, sumOf } from "@millrace/core";
+import type { Capacity, Job, StoredFile, StoredTable } from "@millrace/engine";
 import { isSplittable, type TextColumn } from "@millrace/formats";
 import { type ParsedPiece, type Piece, parseTask } from "./parse-task.ts";
 import type { TextFile } from "./sample.ts";
@@ -32,7 +32,7 @@ function planPieces(files: readonly TextFile[], { parallelism, tuning }: Capacit
       isAligned: at === 0,
     }));
   });
-  return stretchesOf(pieces, (piece) => sizeOf(piece) + FILE_COST, most);
+  return packInOrder(pieces, (piece) => sizeOf(piece) + FILE_COST, most);
 }
 
 /** `line` is where the piece starts. */
@@ -51,7 +51,7 @@ export async function stageText(
   columns: readonly TextColumn[],
   onEmptyRows: (count: number, firstUri: string) => void,
 ): Promise<StoredTable> {
-  job.beginStage("parse text");
+  job.meter.showProgress("parse text");
   const tasks = planPieces(files, job.capacity);
   const parse = (pieces: readonly Piece[]) => job.run(parseTask, { pieces, columns }, sumOf(pieces, sizeOf));
   const running = tasks.map(parse);

@@ -83,6 +83,7 @@ function textInput(opened: Opened, files: readonly TextFile[], fitted: Fitted): 
       const cell = sample.delimited.profiles.get(name)?.counterexample(type);
       return cell && `${quote(cell.text.slice(0, 60))} at ${cell.place}`;
     },
+    conversion: "parse text",
     async materialize(job, wantedRows) {
       // Not raised at open, since a fitted workflow may yet settle it.
       const doubt = chosen.find((column) => column.doubt)?.doubt;

@@ -9,9 +9,9 @@ import {
   type Runtime,
   SMALL_JOB,
   type TaskType,
+  writeParquetFile,
 } from "@millrace/engine";
-import { CODEC, ColumnsWriter, loadCodec, ParquetFileWriter } from "@millrace/formats";
-import { joinUri, nameOf, parentOf, schemeOf, writeObject } from "@millrace/storage";
+import { joinUri, nameOf, parentOf, schemeOf } from "@millrace/storage";
 import { criteoColumns, type KeyKind } from "./criteo-columns.ts";
 
 const MOST_ROWS = 1e12;
@@ -32,16 +32,15 @@ interface GenerateInput extends Pick<GenerateOptions, "rows" | "keys" | "seed"> 
 
 export const generateTask: TaskType<GenerateInput, null> = {
   kind: "generate",
+  holders: [],
   async run({ uri, firstRow, rows, keys, seed }, context) {
     const columns = criteoColumns(keys);
-    const codec = await loadCodec(CODEC.snappy);
     using scope = context.arena.open("generating rows");
-    const object = await writeObject(context.store, uri, async (sink) => {
-      const file = new ParquetFileWriter(sink, columns);
+    await writeParquetFile(context, { uri, fields: columns }, async (sink) => {
       for (let start = 0; start < rows; start += GROUP_ROWS) {
         const end = Math.min(rows, start + GROUP_ROWS);
         for (const [at, column] of columns.entries()) {
-          using writer = new ColumnsWriter(context.arena, file, [at], codec);
+          using writer = sink.columns([at]);
           for (let row = start; row < end; row += BATCH_ROWS) {
             await writer.append([column.generate(scope, seed, firstRow + row, Math.min(BATCH_ROWS, end - row))]);
             scope.reset();
@@ -49,11 +48,9 @@ export const generateTask: TaskType<GenerateInput, null> = {
           await writer.finish();
           context.advance((end - start) / columns.length);
         }
-        file.endGroup(end - start);
+        sink.file.endGroup(end - start);
       }
-      await file.finish();
     });
-    context.keep(object);
     return null;
   },
 };
@@ -102,14 +99,11 @@ export function generateCriteo(runtime: Runtime, uri: string, options: GenerateO
   const { rows, keys, seed, overwrite } = options;
   if (rows > MOST_ROWS) throw usageError(`--rows is ${rows}, past the limit of ${MOST_ROWS}. Ask for fewer.`);
   return Job.run(runtime, ["generate", uri, rows, keys, seed], SMALL_JOB, options, async (job) => {
-    job.beginStage("generate", {
-      files: [{ ref: { uri, size: 0, version: "" }, groupRows: [rows] }],
-      rowBytes: new Map(),
-    });
-    if (!uri.endsWith(".parquet")) await generateFolder(job, uri, options);
-    else if (!overwrite && (await job.store.stat(uri)))
+    job.meter.showProgress("generate", rows);
+    const isFile = uri.endsWith(".parquet");
+    if (isFile && !overwrite && (await job.store.stat(uri)))
       throw usageError(`${uri} exists. Choose another name, or pass --overwrite.`);
-    else await generateFile(job, uri, options);
-    return job.report(rows, []);
+    await job.meter.measureStage("generate", () => (isFile ? generateFile : generateFolder)(job, uri, options));
+    return job.meter.report(rows, []);
   });
 }

@@ -2,16 +2,16 @@ import { dataError, listNames, located, MiB, quote, type Schema, sumOf } from "@
 import {
   extendLineage,
   type FitResult,
+  type FittedStatistic,
   importVocabularies,
   Job,
   type JobOptions,
   loadWorkflow,
-  type Merged,
   type Runtime,
   SMALL_JOB,
 } from "@millrace/engine";
 import { createArena } from "@millrace/kernels";
-import { builtInOperators, type KeyedRequest, type Program, parseSpec, tablesOf, validate } from "@millrace/ops";
+import { builtInOperators, type Program, parseSpec, tablesOf, validate } from "@millrace/ops";
 import * as z from "zod";
 import { type GraphFile, type GraphNode, readGraph } from "./graph-file.ts";
 import { importSummary } from "./summaries.ts";
@@ -64,12 +64,12 @@ function plan(folder: string, graph: GraphFile, like: Schema | undefined) {
   const definition = { spec: parseSpec(builtInOperators, spec), input, fitted: {} };
   const start = loadWorkflow({ definition, tables: {} }, builtInOperators);
   using scope = createArena(MiB).open("importing statistics");
-  const vocabularies = new Map<KeyedRequest, string>();
-  const summaries: Merged[] = [];
+  const vocabularies: Record<string, string> = {};
+  const summaries: FittedStatistic[] = [];
   for (const request of start.program.requests.values()) {
     const node = nodes.get(request.id.slice(0, request.id.indexOf("/")))!;
     if (request.kind === "keyed" && request.statistic.result.kind === "ranked")
-      vocabularies.set(request, vocabularyUri(folder, node, request.name));
+      vocabularies[request.id] = vocabularyUri(folder, node, request.name);
     else summaries.push({ id: request.id, state: importSummary(scope, node, request) });
   }
   return { start, vocabularies, summaries, output, warnings: departures(start.program, nodes.values()) };
@@ -91,7 +91,7 @@ export async function importWorkflow(
     const entries = sumOf(tablesOf(workflow.definition), ({ rows }) => rows);
     return {
       workflow: { ...extendLineage(workflow), fit: { rows: 0, inputs: [], fixed: summaries.map(({ id }) => id) } },
-      report: job.report(entries, [...warnings, ...workflow.program.warnings]),
+      report: job.meter.report(entries, [...warnings, ...workflow.program.warnings]),
       scratch: job.holdScratch(),
     };
   });

@@ -1,6 +1,5 @@
 import {
   bindInput,
-  fitStatistics,
   Job,
   type JobOptions,
   type LoadedWorkflow,
@@ -8,8 +7,9 @@ import {
   type Runtime,
   readFor,
   redefine,
+  runFit,
+  Scheduler,
   sizeOf,
-  stageInput,
   type TableSource,
   tableRows,
   tableUris,
@@ -55,8 +55,10 @@ export function profileDataset(
     sizeOf(input, [runtime.settings.scratch, ...tableUris(probed)]),
     options,
     async (job) => {
-      const table = await stageInput(job, input);
-      const { fitted } = (await fitStatistics(job, probed, table)).definition;
+      const { fitted, table } = await job.repairing(async () => {
+        const scheduler = new Scheduler(job, { input });
+        return { ...(await runFit(scheduler, probed)).definition, table: scheduler.inputTable };
+      });
       const saved = (slot: Slot, part: string) =>
         (fitted[`after[${earlier.length}]/${addressOf(slot)}/${part}`] as SummaryState | undefined)?.summary;
       const measurements = subjects.map(({ kind, slots }): Measurement => {
@@ -68,7 +70,7 @@ export function profileDataset(
           moments: sums ? moments.finish(moments.load(sums)) : undefined,
         };
       });
-      return { measurements, report: job.report(tableRows(table), input.warnings) };
+      return { measurements, report: job.meter.report(tableRows(table), input.warnings) };
     },
   );
 }

@@ -1,12 +1,8 @@
 import { allNodesBehind, BarrierPlan, type Program, type Slot, type SourceNode } from "@millrace/ops";
-import type { TaskContext } from "../../runtime/task.ts";
-import type { Slice } from "../../table/stored-table.ts";
-import { type LaneBatches, LaneReader } from "../pipeline/lane-reader.ts";
-import { lookupBudget } from "../table-cache.ts";
+import type { RunLayout } from "../../exchange/merge.ts";
 
 /** Some fields of one barrier, by name. */
-export interface StageRef {
-  readonly workflow: string;
+export interface BarrierRef {
   readonly barrier: string;
   readonly fields: readonly string[];
 }
@@ -18,30 +14,20 @@ export const fieldsBehind = (slots: readonly Slot[], barrier: string): SourceNod
     return origin?.kind === "barrier" && origin.id === barrier;
   });
 
-/** What the statistics and tables that a workflow still lacks are computed from. */
-export const pendingSlots = ({ requests, stores }: Program): Slot[] => [
-  ...[...requests.values()].flatMap(({ pass, inputs }) => (pass > 0 ? inputs : [])),
-  ...[...stores.values()].flatMap(({ columns }) => columns.map(({ slot }) => slot)),
-];
+/** The rows that go into a barrier. A range never ends within a group. */
+export const barrierLayout = ({ inputs, keys, barrier }: BarrierPlan): RunLayout => ({
+  types: inputs.map(({ type }) => type),
+  keys,
+  rangeKeys: barrier.groupKeys || keys.length,
+});
 
-export async function planOf({ workflow, barrier, fields }: StageRef, context: TaskContext): Promise<BarrierPlan> {
-  const { program } = await context.workflow(workflow);
-  const all = fieldsBehind([...program.outputs.map(({ slot }) => slot), ...pendingSlots(program)], barrier);
+/** What the workflow's remaining tables of side rows are computed from. */
+export const storedSlots = ({ stores }: Program): Slot[] =>
+  [...stores.values()].flatMap(({ columns }) => columns.map(({ slot }) => slot));
+
+export function barrierPlanOf(program: Program, { barrier, fields }: BarrierRef): BarrierPlan {
+  const counted = [...program.requests.values()].flatMap(({ inputs }) => inputs);
+  const all = fieldsBehind([...program.outputs.map(({ slot }) => slot), ...counted, ...storedSlots(program)], barrier);
   const byName = new Map(all.map((node) => [node.name, node]));
   return new BarrierPlan(fields.map((name) => byName.get(name)!));
-}
-
-/** Computes slots over slices, leaving most of the arena for what is done with them. */
-export async function* readSlots(
-  context: TaskContext,
-  uri: string,
-  slots: readonly Slot[],
-  slices: readonly Slice[],
-): LaneBatches {
-  const tableBytes = Math.min(lookupBudget(context.arena.capacity, context.tuning), 0.4 * context.arena.capacity);
-  await using reader = await LaneReader.open(context, await context.workflow(uri), slots, slices, tableBytes);
-  for await (const batch of reader.read(slots, slices)) {
-    yield batch;
-    context.advance(batch.inputRows);
-  }
 }

@@ -13,11 +13,9 @@ import {
 import { compareValues, concat, dropMissing, slice } from "@millrace/kernels";
 import { type Aggregate, type BarrierPlan, oneGroup, type PlannedField } from "@millrace/ops";
 import { RowBuffer } from "../../exchange/row-buffer.ts";
-import type { SpillContext } from "../../exchange/runs.ts";
 import { Sorter } from "../../exchange/sorter.ts";
-
-/** A list is held several times over on its way into a file, and again by whatever reads it. */
-const CELL_SHARE = 1 / 16;
+import type { TaskResources } from "../../runtime/task.ts";
+import { batchSizes } from "../../runtime/task-memory.ts";
 
 type InPieces = NonNullable<Aggregate["inPieces"]>;
 
@@ -38,15 +36,15 @@ interface Folding {
 
 /** A group that is too large to hold, taken a piece at a time. */
 class LargeGroup {
-  readonly #context: SpillContext;
+  readonly #context: TaskResources;
   readonly #plan: BarrierPlan;
   readonly #foldings: readonly Folding[];
   /** By input, for the aggregates that need its values in order. */
   readonly #sorted = new Map<number, { sorter: Sorter; total: number }>();
   #rows = 0;
 
-  constructor(context: SpillContext, plan: BarrierPlan) {
-    const { arena, tuning } = context;
+  constructor(context: TaskResources, plan: BarrierPlan) {
+    const { arena, memory } = context;
     this.#context = context;
     this.#plan = plan;
     this.#foldings = plan.fields.map((field) => ({
@@ -57,7 +55,7 @@ class LargeGroup {
     const inputs = new Set(this.#foldings.flatMap(({ field, pieces }) => (pieces.sorted ? field.inputs[0] : [])));
     for (const input of inputs) {
       const layout = { types: [plan.inputs[input].type], keys: [{ column: 0 }] };
-      const budget = tuning.tableBytes ?? arena.capacity / 6 / inputs.size;
+      const budget = () => memory.reserve("largeGroup") / inputs.size;
       this.#sorted.set(input, { sorter: new Sorter(context, plan.barrier.label, layout, budget), total: 0 });
     }
   }
@@ -107,12 +105,13 @@ class LargeGroup {
     place = { start: 0, total: 0 },
   ): void {
     kept.append(this.#located(field, () => pieces.shrink(scope, inputs, place)));
-    const most = CELL_SHARE * this.#context.arena.capacity;
+    const { capacity } = this.#context.arena;
+    const most = batchSizes(capacity).valueBytes;
     if (kept.bytes <= most) return;
     throw new MemoryError(
       `${this.#plan.placeOf(field.name)}: one group has ${this.#rows} rows or more, and its list passes the ` +
         `${formatSize(most)} that one cell may take. Filter that key out, or raise the memory limit.`,
-      (2 * kept.bytes) / CELL_SHARE,
+      (2 * kept.bytes * capacity) / most,
     );
   }
 
@@ -127,7 +126,7 @@ class LargeGroup {
 
 /** The last group so far, which the next batch may continue. */
 class OpenGroup implements AsyncDisposable {
-  readonly #context: SpillContext;
+  readonly #context: TaskResources;
   readonly #plan: BarrierPlan;
   readonly #scope: Scope;
   readonly #rows: RowBuffer;
@@ -135,7 +134,7 @@ class OpenGroup implements AsyncDisposable {
   #bytes = 0;
   #large: LargeGroup | undefined;
 
-  constructor(context: SpillContext, plan: BarrierPlan) {
+  constructor(context: TaskResources, plan: BarrierPlan) {
     this.#context = context;
     this.#plan = plan;
     this.#scope = context.arena.open(plan.barrier.label);
@@ -187,7 +186,7 @@ class OpenGroup implements AsyncDisposable {
 
 /** Turns sorted rows into one for each group, whatever its size. */
 export async function* aggregateGroups(
-  context: SpillContext,
+  context: TaskResources,
   plan: BarrierPlan,
   sorted: AsyncIterable<readonly Vector[]>,
 ): AsyncGenerator<readonly Vector[]> {

@@ -20,16 +20,15 @@ export interface Arrangement {
   readonly split?: Pick<SplitRule, "parts" | "seed"> & { readonly columns: readonly number[] };
   /** Positions among the outputs. */
   readonly partitionBy: readonly number[];
-  /** How many equal stretches the output order is cut into. Each folder has a file for each. */
+  /** How many equal ranges the output order is cut into. Each folder has a file for each. */
   readonly files: number;
 }
 
-/** The first position of one of `count` equal stretches. */
-export const stretchStart = (stretch: number, count: number, rows: number): number =>
-  Number((BigInt(stretch) * BigInt(rows) + BigInt(count - 1)) / BigInt(count));
+/** The first position of one of `count` equal ranges. */
+export const rangeStart = (range: number, count: number, rows: number): number =>
+  Number((BigInt(range) * BigInt(rows) + BigInt(count - 1)) / BigInt(count));
 
-export const stretchOf = (position: number, count: number, rows: number): number =>
-  Math.floor((position * count) / rows);
+export const rangeOf = (position: number, count: number, rows: number): number => Math.floor((position * count) / rows);
 
 function permuted(scope: Scope, seed: number, purpose: number, total: number, first: number, rows: number) {
   const positions = scope.allocate(Float64Array, rows);

@@ -1,19 +1,10 @@
 import type { Field } from "@millrace/core";
-import {
-  CODEC,
-  type Codec,
-  ColumnsWriter,
-  type Compression,
-  loadCodec,
-  ParquetFileWriter,
-  RowsWriter,
-} from "@millrace/formats";
+import type { Compression } from "@millrace/formats";
 import type { Slot } from "@millrace/ops";
-import { writeObject } from "@millrace/storage";
-import type { TaskContext, TaskType } from "../../runtime/task.ts";
+import { type ParquetSink, writeParquetFile } from "../../table/parquet-sink.ts";
 import { rowsOf, type Slice, type StoredFile } from "../../table/stored-table.ts";
-import { type LaneBatches, LaneReader } from "../pipeline/lane-reader.ts";
-import { lookupBudget } from "../table-cache.ts";
+import type { TaskContext, TaskType } from "../context.ts";
+import { type PipelineBatches, PipelineReader } from "../pipeline/pipeline-reader.ts";
 import { type Piece, PieceCopier } from "./pieces.ts";
 
 /** The input rows of one output row group. */
@@ -48,39 +39,31 @@ const slicesIn = (files: readonly EncodedFile[]): Slice[] => files.flatMap(({ gr
 
 class Encoder {
   readonly #context: TaskContext;
-  readonly #reader: LaneReader;
+  readonly #reader: PipelineReader;
   readonly #lanes: readonly Lane[];
-  readonly #codec: Codec;
   /** A task with one lane reads on from group to group, so that a huge input row group is opened once. */
-  readonly #onlyLane: LaneBatches | undefined;
+  readonly #onlyLane: PipelineBatches | undefined;
 
-  constructor(
-    context: TaskContext,
-    reader: LaneReader,
-    lanes: readonly Lane[],
-    files: readonly EncodedFile[],
-    codec: Codec,
-  ) {
+  constructor(context: TaskContext, reader: PipelineReader, lanes: readonly Lane[], files: readonly EncodedFile[]) {
     this.#context = context;
     this.#reader = reader;
     this.#lanes = lanes;
-    this.#codec = codec;
     const isAlone = lanes.length === 1 && files.every(({ pieces }) => !pieces?.length);
     this.#onlyLane = isAlone ? reader.read(lanes[0].slots, slicesIn(files)) : undefined;
   }
 
-  async write(file: ParquetFileWriter, { uri, groups, pieces = [] }: EncodedFile): Promise<void> {
+  async write(sink: ParquetSink, { uri, groups, pieces = [] }: EncodedFile): Promise<void> {
     for (const group of groups)
-      await (uri && this.#onlyLane ? this.#writeRows(file, group) : this.#writeGroup(file, group, pieces));
-    await file.finish();
+      await (uri && this.#onlyLane ? this.#writeRows(sink, group) : this.#writeGroup(sink, group, pieces));
   }
 
   /** Exactly one row group, as joining with other columns requires. */
-  async #writeGroup(file: ParquetFileWriter, group: Group, pieces: readonly Piece[]): Promise<void> {
+  async #writeGroup(sink: ParquetSink, group: Group, pieces: readonly Piece[]): Promise<void> {
+    const { file } = sink;
     const copier = new PieceCopier(this.#context, pieces, file);
     for (const lane of this.#lanes) {
       await copier.copyUpTo(lane.columns[0]);
-      using writer = new ColumnsWriter(this.#context.arena, file, lane.columns, this.#codec);
+      using writer = sink.columns(lane.columns);
       const batches = this.#onlyLane ?? this.#reader.read(lane.slots, group);
       try {
         await this.#pour(batches, group, writer);
@@ -95,18 +78,16 @@ class Encoder {
   }
 
   /** As many row groups as the rows need. Only whole rows can be filtered or multiplied, and they are one lane. */
-  async #writeRows(file: ParquetFileWriter, group: Group): Promise<void> {
-    const { arena } = this.#context;
-    using writer = new RowsWriter(arena, file, this.#codec, arena.freeBytes / 3);
-    await this.#pour(this.#onlyLane!, group, writer);
-    await writer.endGroup();
+  async #writeRows(sink: ParquetSink, group: Group): Promise<void> {
+    await this.#pour(this.#onlyLane!, group, sink);
+    await sink.endGroup();
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
     await this.#onlyLane?.return();
   }
 
-  async #pour(batches: LaneBatches, group: Group, writer: Pick<RowsWriter, "append">): Promise<void> {
+  async #pour(batches: PipelineBatches, group: Group, writer: Pick<ParquetSink, "append">): Promise<void> {
     for (let left = rowsOf(group); left > 0; ) {
       const { value } = await batches.next();
       await writer.append(value!.columns);
@@ -119,6 +100,7 @@ class Encoder {
 /** Transforms some columns of some rows, and writes them as Parquet. */
 export const encodeTask: TaskType<EncodeInput, StoredFile[]> = {
   kind: "encode",
+  holders: ["tables", "rowGroup"],
   async run(input, context) {
     const workflow = await context.workflow(input.workflow);
     const { outputs } = workflow.program;
@@ -129,26 +111,13 @@ export const encodeTask: TaskType<EncodeInput, StoredFile[]> = {
       slots: lane.map((output) => outputs[output].slot),
       columns: lane.map((output) => columnOf.get(output)!),
     }));
-    const budget = lookupBudget(context.arena.capacity, context.tuning);
-    await using reader = await LaneReader.open(
-      context,
-      workflow,
-      lanes.flatMap(({ slots }) => slots),
-      slicesIn(input.files),
-      budget,
-    );
-    await using encoder = new Encoder(context, reader, lanes, input.files, await loadCodec(CODEC[input.compression]));
-
+    const slots = lanes.flatMap((lane) => lane.slots);
+    await using reader = await PipelineReader.open(context, workflow, slots, slicesIn(input.files));
+    await using encoder = new Encoder(context, reader, lanes, input.files);
     const written: StoredFile[] = [];
     for (const planned of input.files) {
-      let groupRows: readonly number[] = [];
-      const ref = await writeObject(context.store, planned.uri ?? context.newUri(), async (sink) => {
-        const file = new ParquetFileWriter(sink, fields);
-        await encoder.write(file, planned);
-        groupRows = file.groupRows;
-      });
-      context.keep(ref);
-      written.push({ ref, groupRows });
+      const target = { uri: planned.uri ?? context.newUri(), fields, compression: input.compression };
+      written.push(await writeParquetFile(context, target, (sink) => encoder.write(sink, planned)));
     }
     return written;
   },

@@ -1,7 +1,7 @@
 import { MiB } from "@millrace/core";
 import type { ParquetFileWriter } from "@millrace/formats";
 import { type ObjectInfo, streamRange } from "@millrace/storage";
-import type { TaskContext } from "../../runtime/task.ts";
+import type { TaskContext } from "../context.ts";
 
 /** A file of a few of an output file's columns, with the same row groups. */
 export interface Piece {

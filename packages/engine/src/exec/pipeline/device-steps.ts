@@ -10,7 +10,7 @@ import {
 import type { GpuDevice, HostTable } from "@millrace/gpu";
 import { type Device, type UserKernel, withEntries } from "@millrace/kernels";
 import { type Interceptor, keysFor, type ResidentTable, type Slot, type StepNode } from "@millrace/ops";
-import type { TaskContext } from "../../runtime/task.ts";
+import type { TaskContext } from "../context.ts";
 import { deviceWorkOf, exactKernelOf } from "./placement.ts";
 
 type DeviceStep = (scope: Scope, input: Vector) => Promise<readonly Vector[]>;

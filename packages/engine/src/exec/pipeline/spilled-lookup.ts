@@ -14,13 +14,13 @@ import {
 } from "@millrace/core";
 import { concat, flatten, gather, hashValues, repeat, sequence, sortOrder, take } from "@millrace/kernels";
 import { type Finder, keysFor, type Match, ResidentTable, type TableUse } from "@millrace/ops";
-import { Partitioner } from "../../exchange/partitioner.ts";
+import { PartitionWriter } from "../../exchange/exchange.ts";
 import { RunCursor } from "../../exchange/run-cursor.ts";
 import { type Run, readRun, removeRuns, SpillWriter } from "../../exchange/runs.ts";
 import type { TableLocations } from "../../runtime/loaded-workflow.ts";
-import type { TaskContext } from "../../runtime/task.ts";
-import { readTable } from "../table-cache.ts";
-import type { LaneBatches } from "./lane-reader.ts";
+import { readTable } from "../../table/saved-table.ts";
+import type { TaskContext } from "../context.ts";
+import type { PipelineBatch } from "./batch-computer.ts";
 
 const MOST_PARTS = 4096;
 const ANSWER_BLOCK_BYTES = 16 * KiB;
@@ -87,6 +87,13 @@ export class SpilledLookup {
     return run([withElements(vector, keys)]);
   }
 
+  checkpoint(): () => void {
+    const rewinds = this.#cursors.map((cursor) => cursor.checkpoint());
+    return () => {
+      for (const rewind of rewinds) rewind();
+    };
+  }
+
   async rewind(): Promise<void> {
     await this.#close();
     this.#cursors = await RunCursor.openAll(this.#context, this.#answers, answerTypes(this.#use));
@@ -113,33 +120,33 @@ async function splitTable(
   parts: number,
   budget: number,
 ): Promise<Run[]> {
-  await using partitioner = await Partitioner.open(context, parts, budget);
+  await using writer = await PartitionWriter.open(context, parts, () => budget);
   using scope = context.arena.open("splitting a table");
   for await (const { columns, rows, ordinal } of readTable(context.scanner, use, locations)) {
     const keys = elementsOf(scope, columns[0]);
-    await partitioner.append(partsOf(scope, keys, parts), [
+    await writer.append(partsOf(scope, keys, parts), [
       fixedVector(INT32, sequence(scope, rows, ordinal)),
       keys,
       ...columns.slice(1),
     ]);
     scope.reset();
   }
-  return await partitioner.finish();
+  return await writer.finish();
 }
 
 async function splitKeys(
   context: TaskContext,
   use: TableUse,
-  batches: LaneBatches,
+  batches: AsyncIterable<PipelineBatch>,
   parts: number,
   budget: number,
 ): Promise<Run[]> {
-  await using partitioner = await Partitioner.open(context, parts, budget);
+  await using writer = await PartitionWriter.open(context, parts, () => budget);
   for await (const { scope, columns } of batches) {
     const keys = keysFor(scope, use, elementsOf(scope, columns[0]));
-    await partitioner.append(partsOf(scope, keys, parts), [keys]);
+    await writer.append(partsOf(scope, keys, parts), [keys]);
   }
-  return await partitioner.finish();
+  return await writer.finish();
 }
 
 async function resolvePart(
@@ -177,7 +184,7 @@ export async function resolveByParts(
   context: TaskContext,
   use: TableUse,
   locations: TableLocations,
-  batches: LaneBatches,
+  batches: AsyncIterable<PipelineBatch>,
   budget: number,
 ): Promise<SpilledLookup> {
   const parts = Math.min(MOST_PARTS, Math.ceil((1.5 * ResidentTable.bytesFor(use) + 4 * use.table.rows) / budget));

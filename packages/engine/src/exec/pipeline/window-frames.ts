@@ -1,5 +1,6 @@
-// Steps that compare a row with its neighbours. A task reads as far beyond its own slices as it takes to find
+// Steps with a window frame, which compare a row with its neighbours. A task reads as far beyond its own slices as it takes to find
 // them, computes the step for all its rows, and replays the results when its batches come by.
+
 import type { DataType, Scope, Vector } from "@millrace/core";
 import { concat, repeat, slice } from "@millrace/kernels";
 import type { StepNode } from "@millrace/ops";
@@ -7,21 +8,21 @@ import { readJson } from "@millrace/storage";
 import { RunCursor } from "../../exchange/run-cursor.ts";
 import { type Run, removeRuns, SpillWriter } from "../../exchange/runs.ts";
 import type { LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
-import type { TaskContext } from "../../runtime/task.ts";
 import { type Slice, type StoredFile, slicesOf } from "../../table/stored-table.ts";
-import type { LaneBatches } from "./lane-reader.ts";
+import type { TaskContext } from "../context.ts";
+import type { PipelineBatch } from "./batch-computer.ts";
 
 /** Among a shared workflow's tables: the list of all the files that a task's slices are part of. */
 export const WHOLE_TABLE = "(whole table)";
 
 /** Computes the step's inputs over any slices. */
-type Read = (slices: readonly Slice[]) => LaneBatches;
+type Read = (slices: readonly Slice[]) => AsyncIterable<PipelineBatch>;
 
 const noRows = (scope: Scope, types: readonly DataType[]): Vector[] =>
   types.map((type) => repeat(scope, type, null, 0));
 
 /** Some consecutive rows, held from one batch to the next. */
-class Stretch implements Disposable {
+class HeldRows implements Disposable {
   columns: readonly Vector[];
   #scope: Scope;
 
@@ -66,7 +67,7 @@ const endOf = (slices: readonly Slice[]): number => slices.at(-1)!.ordinal + sli
 
 /** Finds `count` rows that end at `edge`, or with a `direction` of 1 start there. A filter may have thinned them out. */
 async function findNeighbours(
-  found: Stretch,
+  found: HeldRows,
   read: Read,
   all: readonly Slice[],
   edge: number,
@@ -87,7 +88,7 @@ async function findNeighbours(
   }
 }
 
-async function computeStretch(
+async function computeRange(
   context: TaskContext,
   step: StepNode,
   read: Read,
@@ -98,7 +99,7 @@ async function computeStretch(
   const { before, after } = step.frame!;
   const run = step.bind(undefined as never);
   using scope = context.arena.open(step.label);
-  using held = new Stretch(context, step);
+  using held = new HeldRows(context, step);
   await findNeighbours(held, read, all, own[0].ordinal, -1, before);
   let next = held.rows;
   const emitUpTo = async (end: number) => {
@@ -116,7 +117,7 @@ async function computeStretch(
     held.append(columns);
     await emitUpTo(held.rows - after);
   }
-  using following = new Stretch(context, step);
+  using following = new HeldRows(context, step);
   await findNeighbours(following, read, all, endOf(own), 1, after);
   const end = held.rows;
   held.append(following.columns);
@@ -124,7 +125,7 @@ async function computeStretch(
 }
 
 /** A step's results for a task's rows, which stand in for running it. */
-export class ReplayedStep {
+export class FramedStep {
   readonly #context: TaskContext;
   readonly #types: readonly DataType[];
   readonly #results: Run;
@@ -136,19 +137,21 @@ export class ReplayedStep {
     step: StepNode,
     slices: readonly Slice[],
     read: Read,
-  ): Promise<ReplayedStep> {
+  ): Promise<FramedStep> {
     const files = (await readJson<StoredFile[]>(context.store, workflow.tables[WHOLE_TABLE].uri))!;
     const all = slicesOf({ files });
     await using writer = await SpillWriter.open(context);
     for (let first = 0, end = 1; first < slices.length; first = end++) {
       while (slices[end]?.ordinal === slices[end - 1].ordinal + slices[end - 1].rows) end++;
-      await computeStretch(context, step, read, all, slices.slice(first, end), writer);
+      await computeRange(context, step, read, all, slices.slice(first, end), writer);
     }
-    return new ReplayedStep(
+    const framed = new FramedStep(
       context,
       step.outputs.map(({ type }) => type),
       (await writer.finish(1))[0],
     );
+    await framed.rewind();
+    return framed;
   }
 
   private constructor(context: TaskContext, types: readonly DataType[], results: Run) {
@@ -158,18 +161,21 @@ export class ReplayedStep {
   }
 
   async answer(scope: Scope, input: Vector): Promise<readonly Vector[]> {
-    this.#cursor ??= (await RunCursor.openAll(this.#context, [this.#results], this.#types))[0];
-    const pieces = await this.#cursor.take(scope, input.length);
+    const pieces = await this.#cursor!.take(scope, input.length);
     return noRows(scope, this.#types).map((none, at) => concat(scope, [none, ...pieces.map((piece) => piece[at])]));
+  }
+
+  checkpoint(): () => void {
+    return this.#cursor!.checkpoint();
   }
 
   async rewind(): Promise<void> {
     await this.#cursor?.close();
-    this.#cursor = undefined;
+    [this.#cursor] = await RunCursor.openAll(this.#context, [this.#results], this.#types);
   }
 
   async remove(): Promise<void> {
-    await this.rewind();
+    await this.#cursor?.close();
     await removeRuns(this.#context, [this.#results]);
   }
 }

@@ -1,5 +1,6 @@
 // A vocabulary is extended in three streaming steps, so its size does not matter: its entries are sorted by key,
 // merged with the new counts, and sorted into their final places.
+
 import {
   allocateFixed,
   type FixedVector,
@@ -13,13 +14,12 @@ import type { Batch } from "@millrace/formats";
 import { concat, KeyTable, slice, sortOrder, take } from "@millrace/kernels";
 import type { KeyedRequest, KeyedState } from "@millrace/ops";
 import { mergeRounds } from "../../exchange/merge.ts";
-import { type Batches, type Run, removeRuns, SpillWriter } from "../../exchange/runs.ts";
+import { type Batches, type Run, readRun, removeRuns, SpillWriter } from "../../exchange/runs.ts";
 import { Sorter } from "../../exchange/sorter.ts";
 import type { LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
-import type { TaskContext, TaskType } from "../../runtime/task.ts";
-import type { KeyedPartial } from "./key-counter.ts";
+import type { TaskContext } from "../context.ts";
 import { countLayout } from "./key-counts.ts";
-import { countBudget, type FinishedKeys } from "./keyed-result.ts";
+import type { FinishedKeys, Totals } from "./keyed-result.ts";
 import { savedCounts } from "./saved-counts.ts";
 import { countsAsIntegers, writeTable } from "./table-writer.ts";
 
@@ -30,14 +30,6 @@ const PLACE = { column: 2 };
 
 const numbersOf = (vector: Vector) => (vector as FixedVector<Float64Array>).values;
 
-/** Its totals include those that were saved. */
-interface AppendInput extends KeyedPartial {
-  readonly workflow: string;
-  readonly request: string;
-  /** Set when `runs` hold every count so far, and not only those of the new data. */
-  readonly hasAllCounts: boolean;
-}
-
 /** The known entries in key order, as a run of counts and a run of places, which are negative to tell them apart. */
 async function knownRuns(context: TaskContext, workflow: LoadedWorkflow, request: KeyedRequest): Promise<Run[]> {
   const types = [request.statistic.keyType, FLOAT64, FLOAT64];
@@ -45,7 +37,7 @@ async function knownRuns(context: TaskContext, workflow: LoadedWorkflow, request
     context,
     "sorting a vocabulary",
     { types, keys: [KEY] },
-    countBudget(context.arena.capacity, context.tuning),
+    context.memory.grant("sort"),
   );
   using scope = context.arena.open("sorting a vocabulary");
   let place = 0;
@@ -104,39 +96,40 @@ async function* firstRows(
 }
 
 /** Adds counts to a vocabulary. Known values keep their places, and new ones follow by the usual ranking. */
-export const appendVocabularyTask: TaskType<AppendInput, FinishedKeys> = {
-  kind: "append",
-  async run(input, context) {
-    context.tables.clear();
-    const workflow = await context.workflow(input.workflow);
-    const request = workflow.program.requests.get(input.request) as KeyedRequest;
-    const { keyType, result } = request.statistic;
-    if (result.kind !== "ranked") throw new Error(`${request.label} is not a vocabulary.`);
-    const old = workflow.definition.fitted[request.id] as KeyedState;
-    const [knownCounts, knownPlaces] = await knownRuns(context, workflow, request);
-    const runs = [knownPlaces, ...(input.hasAllCounts ? [] : [knownCounts]), ...input.runs];
+export async function appendVocabulary(
+  context: TaskContext,
+  workflow: LoadedWorkflow,
+  request: KeyedRequest,
+  input: Totals & { readonly hasAllCounts: boolean },
+  byKey: AsyncGenerator<Batch, void, undefined>,
+): Promise<FinishedKeys> {
+  const { keyType, result } = request.statistic;
+  if (result.kind !== "ranked") throw new Error(`${request.label} is not a vocabulary.`);
+  const old = workflow.definition.fitted[request.id] as KeyedState;
+  const [knownCounts, knownPlaces] = await knownRuns(context, workflow, request);
+  const counts = countLayout(request.statistic);
+  const known = input.hasAllCounts ? [knownPlaces] : [knownPlaces, knownCounts];
+  const streams = [...known.map((run) => readRun(context, run, counts.types)), byKey];
 
-    using scope = context.arena.open("extending a vocabulary");
-    const layout = { types: [keyType, FLOAT64, FLOAT64], keys: [PLACE] };
-    await using sorter = new Sorter(context, scope.owner, layout, countBudget(context.arena.capacity, context.tuning));
-    for await (const { rows, columns } of mergeRounds(context, runs, countLayout(request.statistic))) {
-      const placed = placeKeys(scope, columns, result.minCount);
-      if (placed[0].length > 0) await sorter.append(placed);
-      scope.reset();
-      context.advance(rows);
-    }
-    await removeRuns(context, [knownPlaces]);
+  using scope = context.arena.open("extending a vocabulary");
+  const layout = { types: [keyType, FLOAT64, FLOAT64], keys: [PLACE] };
+  await using sorter = new Sorter(context, scope.owner, layout, context.memory.grant("sort"));
+  for await (const { columns } of mergeRounds(context.arena, streams, counts, true)) {
+    const placed = placeKeys(scope, columns, result.minCount);
+    if (placed[0].length > 0) await sorter.append(placed);
+    scope.reset();
+  }
+  await removeRuns(context, [knownPlaces]);
 
-    const { valueCount, missingCount } = input;
-    let leftOutCount = valueCount;
-    const fields = [
-      { name: "value", type: keyType },
-      { name: "count", type: INT64 },
-    ];
-    const kept = firstRows(scope, sorter.sorted(), Math.max(result.limit, old.table!.rows), (count) => {
-      leftOutCount -= count;
-    });
-    const { table, locations } = await writeTable(context, request.name, fields, kept);
-    return { locations, state: { valueCount, missingCount, leftOutCount, table } };
-  },
-};
+  const { valueCount, missingCount } = input;
+  let leftOutCount = valueCount;
+  const fields = [
+    { name: "value", type: keyType },
+    { name: "count", type: INT64 },
+  ];
+  const kept = firstRows(scope, sorter.sorted(), Math.max(result.limit, old.table!.rows), (count) => {
+    leftOutCount -= count;
+  });
+  const { table, locations } = await writeTable(context, request.name, fields, kept);
+  return { locations, state: { valueCount, missingCount, leftOutCount, table } };
+}

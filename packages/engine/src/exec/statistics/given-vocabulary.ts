@@ -3,7 +3,7 @@ import type { Batch } from "@millrace/formats";
 import { canonicalKeys, compareValues, concat, fillValues, flatten, repeat, slice } from "@millrace/kernels";
 import { keyChanges } from "@millrace/ops";
 import { Sorter } from "../../exchange/sorter.ts";
-import type { TaskContext } from "../../runtime/task.ts";
+import type { TaskContext } from "../context.ts";
 
 /**
  * Turns entries that a user gave, with counts in a second column or without, into the rows of a vocabulary.
@@ -17,7 +17,7 @@ export async function* asVocabulary(
   using scope = context.arena.open("checking a vocabulary");
   using held = scope.fork();
   const layout = { types: [type], keys: [{ column: 0 }] };
-  await using sorter = new Sorter(context, scope.owner, layout, context.arena.capacity / 4);
+  await using sorter = new Sorter(context, scope.owner, layout, context.memory.grant("sort"));
   for await (const { rows, columns } of batches) {
     const entries = canonicalKeys(scope, flatten(scope, columns[0]) as FlatVector);
     if (entries.valid?.includes(0))

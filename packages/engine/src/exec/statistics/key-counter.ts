@@ -2,12 +2,13 @@ import { type FlatVector, quote, type Scope, sumOf } from "@millrace/core";
 import { address, KEY_STEP, kernelsOf, slice, type Weighted } from "@millrace/kernels";
 import type { KeyedRequest } from "@millrace/ops";
 import { sortedBatches } from "../../exchange/row-buffer.ts";
-import { type Run, type SpillContext, SpillWriter } from "../../exchange/runs.ts";
-import { KeyCounts } from "./key-counts.ts";
+import type { SpillContext } from "../../exchange/runs.ts";
+import { type SortedRows, type SortedRun, writeSortedRuns } from "../../exchange/sparse-index.ts";
+import { countLayout, KeyCounts } from "./key-counts.ts";
 
 /** One task's share of a keyed statistic: runs of partial counts, each sorted by key. */
 export interface KeyedPartial {
-  readonly runs: readonly Run[];
+  readonly runs: readonly SortedRun[];
   readonly valueCount: number;
   readonly missingCount: number;
 }
@@ -15,7 +16,7 @@ export interface KeyedPartial {
 export class KeyCounter {
   readonly request: KeyedRequest;
   counts: KeyCounts;
-  readonly runs: Run[] = [];
+  readonly runs: SortedRun[] = [];
   valueCount = 0;
   missingCount = 0;
 
@@ -68,15 +69,17 @@ export class KeyCounters implements Disposable {
   async spill(counters: readonly KeyCounter[]): Promise<void> {
     const held = counters.filter(({ counts }) => counts.size > 0);
     if (held.length === 0) return;
-    using scope = this.#context.arena.open("sorting counts");
-    await using writer = await SpillWriter.open(this.#context);
-    for (const [index, counter] of held.entries()) {
-      using counts = counter.counts;
-      for (const { columns } of sortedBatches(scope, counts.seal(), [{ column: 0 }]))
-        await writer.append(index, columns);
-      counter.counts = new KeyCounter(this.#context, counter.request).counts;
+    const context = this.#context;
+    using scope = context.arena.open("sorting counts");
+    function* sorted(): Generator<SortedRows> {
+      for (const counter of held) {
+        using counts = counter.counts;
+        const layout = countLayout(counter.request.statistic);
+        yield { layout, rows: counts.size, batches: sortedBatches(scope, counts.seal(), layout.keys) };
+        counter.counts = new KeyCounter(context, counter.request).counts;
+      }
     }
-    for (const [index, run] of (await writer.finish(held.length)).entries()) held[index].runs.push(run);
+    for (const [at, run] of (await writeSortedRuns(context, sorted())).entries()) held[at].runs.push(run);
     this.#bytes = sumOf(this.all, ({ counts }) => counts.bytes);
   }
 

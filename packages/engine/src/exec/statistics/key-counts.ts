@@ -28,7 +28,6 @@ export const countTypes = ({ keyType, measures }: KeyedStatistic): DataType[] =>
 export const countLayout = (statistic: KeyedStatistic): RunLayout => ({
   types: countTypes(statistic),
   keys: [{ column: 0 }],
-  distinct: true,
 });
 
 /** A count, and any measures, for each key, in memory. Counts are float64, which is exact up to 2^53. */

@@ -2,12 +2,11 @@ import { type FixedVector, type FlatVector, INT64, type Scope, type Vector } fro
 import type { Batch } from "@millrace/formats";
 import { address, kernelsOf, rankOrder, slice } from "@millrace/kernels";
 import type { KeyedRequest, KeyedState } from "@millrace/ops";
+import type { RunLayout } from "../../exchange/merge.ts";
 import { inOrder, type OrderBy, sortedBatches } from "../../exchange/row-buffer.ts";
 import type { Batches } from "../../exchange/runs.ts";
-import { Sorter } from "../../exchange/sorter.ts";
 import type { TableLocations } from "../../runtime/loaded-workflow.ts";
-import type { Tuning } from "../../runtime/settings.ts";
-import type { TaskContext } from "../../runtime/task.ts";
+import type { TaskContext } from "../context.ts";
 import { countTypes } from "./key-counts.ts";
 import { countsAsIntegers, writeTable } from "./table-writer.ts";
 
@@ -20,10 +19,7 @@ export interface FinishedKeys {
   readonly locations?: TableLocations;
 }
 
-type Totals = Pick<KeyedState, "valueCount" | "missingCount">;
-
-/** The memory for counting or ranking. The rest of the arena covers growing, sorting and merging. */
-export const countBudget = (arenaBytes: number, tuning: Tuning): number => tuning.tableBytes ?? 0.4 * arenaBytes;
+export type Totals = Pick<KeyedState, "valueCount" | "missingCount">;
 
 const countsOf = (columns: readonly Vector[]) => (columns[1] as FixedVector<Float64Array>).values;
 
@@ -34,8 +30,8 @@ function leadingCounts(scope: Scope, counts: Float64Array, most: number, least: 
   return { rows, total: kernelsOf(scope).sumCounts(address(scope, counts), rows) };
 }
 
-/** `batches` are in their final order. */
-async function finish(
+/** Folds the counts, or writes them as a table. `batches` are in their final order. */
+export async function finishOrdered(
   context: TaskContext,
   { name, statistic }: KeyedRequest,
   totals: Totals,
@@ -87,23 +83,11 @@ export async function finishInMemory(
     request.statistic.result.kind === "ranked"
       ? inOrder(scope, columns, rankOrder(scope, columns[0] as FlatVector, countsOf(columns)))
       : sortedBatches(scope, columns, [BY_KEY]);
-  return await finish(context, request, totals, batches);
+  return await finishOrdered(context, request, totals, batches);
 }
 
-/** Finishes a statistic from its counts in key order. A stable sort by count then leaves ties in that order. */
-export async function finishMerged(
-  context: TaskContext,
-  request: KeyedRequest,
-  totals: Totals,
-  byKey: Batches,
-): Promise<FinishedKeys> {
-  if (request.statistic.result.kind !== "ranked") return finish(context, request, totals, byKey);
-  await using sorter = new Sorter(
-    context,
-    "ranking",
-    { types: countTypes(request.statistic), keys: [BY_COUNT] },
-    countBudget(context.arena.capacity, context.tuning),
-  );
-  for await (const { columns } of byKey) await sorter.append(columns);
-  return await finish(context, request, totals, sorter.sorted());
-}
+/** Counts by rank. A stable sort by it leaves ties in key order, if they came in that order. */
+export const rankLayout = ({ statistic }: KeyedRequest): RunLayout => ({
+  types: countTypes(statistic),
+  keys: [BY_COUNT],
+});

@@ -1,11 +1,11 @@
 import type { Batch } from "@millrace/formats";
 import { flatten } from "@millrace/kernels";
 import type { KeyedRequest, KeyedState } from "@millrace/ops";
-import { type Run, writeRun } from "../../exchange/runs.ts";
+import { type SortedRun, writeSortedRuns } from "../../exchange/sparse-index.ts";
 import type { LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
-import type { TaskContext, TaskType } from "../../runtime/task.ts";
-import { readTable } from "../table-cache.ts";
-import { countTypes } from "./key-counts.ts";
+import { readTable } from "../../table/saved-table.ts";
+import type { TaskContext, TaskType } from "../context.ts";
+import { countLayout, countTypes } from "./key-counts.ts";
 
 /** A statistic's saved table as partial counts. Its keys are widened if the new data's are wider. */
 export async function* savedCounts(
@@ -24,14 +24,17 @@ export async function* savedCounts(
 }
 
 /** Turns a table that is in key order back into a run, which then merges like any task's. */
-export const reopenTableTask: TaskType<{ readonly workflow: string; readonly request: string }, Run> = {
+export const reopenTableTask: TaskType<{ readonly workflow: string; readonly request: string }, SortedRun[]> = {
   kind: "reopen",
+  holders: [],
   async run(input, context) {
-    context.tables.clear();
     const workflow = await context.workflow(input.workflow);
     const request = workflow.program.requests.get(input.request) as KeyedRequest;
-    const run = await writeRun(context, savedCounts(context, workflow, request));
-    context.keep(run.object);
-    return run;
+    const { rows } = (workflow.definition.fitted[request.id] as KeyedState).table!;
+    if (rows === 0) return [];
+    const batches = savedCounts(context, workflow, request);
+    const runs = await writeSortedRuns(context, [{ layout: countLayout(request.statistic), rows, batches }]);
+    context.keep(runs[0].object);
+    return runs;
   },
 };

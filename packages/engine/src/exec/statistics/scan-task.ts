@@ -1,11 +1,11 @@
 import { type FixedVector, type FlatVector, type Json, locate, quote, type Scope, type Vector } from "@millrace/core";
 import { type Awaitable, flatten, type Weighted } from "@millrace/kernels";
 import { independentSets, type KeyedRequest, type Request, type SummaryRequest } from "@millrace/ops";
-import type { TaskContext, TaskType } from "../../runtime/task.ts";
 import type { Slice } from "../../table/stored-table.ts";
-import { LaneReader } from "../pipeline/lane-reader.ts";
+import type { TaskContext, TaskType } from "../context.ts";
+import { PipelineReader } from "../pipeline/pipeline-reader.ts";
 import { KeyCounters, type KeyedPartial } from "./key-counter.ts";
-import { countBudget, type FinishedKeys, finishInMemory } from "./keyed-result.ts";
+import { type FinishedKeys, finishInMemory } from "./keyed-result.ts";
 import { ValueFeed, type WeightedConsumer } from "./value-feed.ts";
 
 export interface ScanInput {
@@ -16,7 +16,7 @@ export interface ScanInput {
   readonly complete: boolean;
 }
 
-export type Partial =
+export type PartialStatistic =
   { readonly summary: Json } | { readonly counted: KeyedPartial } | { readonly finished: FinishedKeys };
 
 /** Takes one request's columns, a batch at a time. */
@@ -92,7 +92,7 @@ function keyedCollector(context: TaskContext, request: KeyedRequest, counters: K
 
 async function collect(
   context: TaskContext,
-  reader: LaneReader,
+  reader: PipelineReader,
   lane: readonly Collector[],
   slice: Slice,
 ): Promise<void> {
@@ -116,7 +116,7 @@ async function finishCounters(
   context: TaskContext,
   counters: KeyCounters,
   complete: boolean,
-  partials: Map<string, Partial>,
+  partials: Map<string, PartialStatistic>,
 ): Promise<void> {
   const unfinished = counters.all.filter(({ runs }) => !complete || runs.length > 0);
   await counters.spill(unfinished);
@@ -130,24 +130,15 @@ async function finishCounters(
 }
 
 /** Computes partial statistics over some rows. Its output has one for each request, in order. */
-export const scanTask: TaskType<ScanInput, Partial[]> = {
+export const scanTask: TaskType<ScanInput, PartialStatistic[]> = {
   kind: "scan",
+  holders: ["tables", "counts"],
   async run({ workflow: uri, requests: ids, slices, complete }, context) {
     const workflow = await context.workflow(uri);
     const requests = ids.map((id) => workflow.program.requests.get(id)!);
     const slots = requests.flatMap(({ inputs }) => inputs);
-    await using reader = await LaneReader.open(
-      context,
-      workflow,
-      slots,
-      slices,
-      countBudget(context.arena.capacity, context.tuning),
-    );
-    const taken = context.arena.capacity - context.arena.freeBytes;
-    using counters = new KeyCounters(
-      context,
-      countBudget(context.arena.capacity, context.tuning) * (1 - taken / context.arena.capacity),
-    );
+    await using reader = await PipelineReader.open(context, workflow, slots, slices);
+    using counters = new KeyCounters(context, context.memory.reserve("counts"));
     const states = new Map<SummaryRequest, unknown>();
     const collectors = requests.map((request) =>
       request.kind === "summary"
@@ -159,7 +150,7 @@ export const scanTask: TaskType<ScanInput, Partial[]> = {
     for (const collector of collectors) await collector.finish?.();
     for (const feed of collectors.flatMap(({ feeds }) => feeds)) feed[Symbol.dispose]();
 
-    const partials = new Map<string, Partial>(
+    const partials = new Map<string, PartialStatistic>(
       [...states].map(([{ id, statistic }, state]) => [id, { summary: statistic.save(state) }]),
     );
     await finishCounters(context, counters, complete, partials);

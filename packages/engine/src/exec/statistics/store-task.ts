@@ -2,18 +2,15 @@ import { INT64, locate, sumOf, type Vector, vectorBytes, vectorOf } from "@millr
 import type { Batch } from "@millrace/formats";
 import type { KeyedState, SizedField, StoreRequest } from "@millrace/ops";
 import type { TableLocations } from "../../runtime/loaded-workflow.ts";
-import type { TaskContext, TaskType } from "../../runtime/task.ts";
-import type { Slice } from "../../table/stored-table.ts";
-import { readSlots } from "../barriers/barrier-input.ts";
+import type { TaskContext, TaskType } from "../context.ts";
+import { readSlots, type TaskRows } from "../pipeline/pipeline-reader.ts";
 import { asVocabulary } from "./given-vocabulary.ts";
 import { writeTable } from "./table-writer.ts";
 
 const STEP_VALUES = 4096;
 
-export interface StoreInput {
-  readonly workflow: string;
+export interface StoreInput extends TaskRows {
   readonly store: string;
-  readonly slices: readonly Slice[];
 }
 
 async function* rowsOf(
@@ -24,9 +21,8 @@ async function* rowsOf(
   if (!vocabulary?.values) {
     for await (const batch of readSlots(
       context,
-      input.workflow,
+      input,
       columns.map(({ slot }) => slot),
-      input.slices,
     ))
       yield { rows: batch.columns[0].length, columns: batch.columns };
     return;
@@ -49,6 +45,7 @@ function contentBytes(vector: Vector): number {
 /** Writes the rows of a side table, or the entries of a vocabulary, as a table of the workflow. */
 export const storeTask: TaskType<StoreInput, { readonly state: KeyedState; readonly locations: TableLocations }> = {
   kind: "store",
+  holders: ["tables", "sort"],
   async run(input, context) {
     const request = (await context.workflow(input.workflow)).program.stores.get(input.store)!;
     const { vocabulary, columns, name, label } = request;

@@ -10,13 +10,13 @@ import {
   sumOf,
   type Vector,
 } from "@millrace/core";
-import { CODEC, loadCodec, ParquetFileWriter, RowsWriter } from "@millrace/formats";
 import { address, concat, kernelsOf, slice } from "@millrace/kernels";
 import type { SavedTable, TablePart } from "@millrace/ops";
-import { type ObjectInfo, writeObject } from "@millrace/storage";
+import type { ObjectInfo } from "@millrace/storage";
 import type { Batches } from "../../exchange/runs.ts";
 import type { TableLocations } from "../../runtime/loaded-workflow.ts";
-import type { TaskContext } from "../../runtime/task.ts";
+import { type ParquetSink, writeParquetFile } from "../../table/parquet-sink.ts";
+import type { TaskContext } from "../context.ts";
 
 const STEP_ROWS = 28 * KiB;
 const STEP_KEY_BYTES = 512 * KiB;
@@ -89,23 +89,17 @@ async function writePart(
   context: TaskContext,
   name: string,
   fields: readonly Field[],
-  fill: (writer: RowsWriter) => Promise<number>,
+  fill: (sink: ParquetSink) => Promise<number>,
 ): Promise<{ part: TablePart; object: ObjectInfo }> {
   const hash = createHash("sha256");
   let rows = 0;
-  const object = await writeObject(context.store, context.newUri("tables"), async (sink) => {
-    const write = (parts: readonly Uint8Array[]) => {
-      for (const part of parts) hash.update(part);
-      return sink.write(parts);
-    };
-    const file = new ParquetFileWriter({ write }, fields);
-    using writer = new RowsWriter(context.arena, file, await loadCodec(CODEC.snappy), GROUP_BYTES);
-    rows = await fill(writer);
-    await writer.endGroup();
-    await file.finish();
+  // Where row groups end must not follow from the arena, or the checksum would.
+  const target = { uri: context.newUri("tables"), fields, groupBytes: GROUP_BYTES };
+  const onBytes = (bytes: Uint8Array) => void hash.update(bytes);
+  const { ref: object } = await writeParquetFile(context, { ...target, onBytes }, async (sink) => {
+    rows = await fill(sink);
   });
   const file = `${name.replace(/[^A-Za-z0-9_]/g, "_").slice(0, 48)}-${hash.digest("hex").slice(0, CHECKSUM_DIGITS)}.parquet`;
-  context.keep(object);
   return { object, part: { file, size: object.size, rows } };
 }
 
@@ -124,11 +118,11 @@ export async function writeTable(
   try {
     let step = await steps.next();
     do {
-      const { part, object } = await writePart(context, name, fields, async (writer) => {
+      const { part, object } = await writePart(context, name, fields, async (sink) => {
         let rows = 0;
         for (; !step.done && rows < (context.tuning.partRows ?? PART_ROWS); step = await steps.next()) {
           const [keys] = step.value;
-          await writer.append(step.value);
+          await sink.append(step.value);
           rows += keys.length;
           keyBytes += bytesIn(keys, 0, keys.length);
         }

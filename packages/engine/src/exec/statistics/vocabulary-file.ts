@@ -14,8 +14,8 @@ import {
 import type { Batch, Footer } from "@millrace/formats";
 import { countValid, flatten, maskNaN } from "@millrace/kernels";
 import type { ObjectInfo } from "@millrace/storage";
-import type { TaskContext, TaskType } from "../../runtime/task.ts";
 import { type StoredFile, slicesOf } from "../../table/stored-table.ts";
+import type { TaskContext, TaskType } from "../context.ts";
 import { asVocabulary } from "./given-vocabulary.ts";
 import type { FinishedKeys } from "./keyed-result.ts";
 import { writeTable } from "./table-writer.ts";
@@ -97,8 +97,8 @@ async function convert(context: TaskContext, scope: Scope, { name, keyType, file
 /** Rewrites one of NVTabular's `unique.*.parquet` as a table, in the same order. */
 export const importVocabularyTask: TaskType<VocabularyFiles, FinishedKeys & { readonly firstId?: number }> = {
   kind: "import",
+  holders: ["sort"],
   async run(input, context) {
-    context.tables.clear();
     using scope = context.arena.open("importing a vocabulary");
     try {
       return await convert(context, scope, input);

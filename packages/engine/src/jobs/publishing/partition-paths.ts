@@ -1,8 +1,8 @@
 import { listNames, quote, type Schema } from "@millrace/core";
 import type { FilePlace } from "../../exec/output/file-tasks.ts";
-import type { Layout } from "../../plan/plan-arrangement.ts";
-import { partName } from "../../plan/transform.ts";
+import type { Layout } from "../../plan/stages/layout.ts";
 import { folderNames, parsePartition } from "../../table/hive.ts";
+import { partName } from "../../table/parquet-sink.ts";
 
 /** What a disk that ignores case and Unicode's forms, as those of macOS do, makes of a path. */
 const folded = (path: string): string => path.toUpperCase().toLowerCase().normalize("NFD");

@@ -1,11 +1,11 @@
 import { formatSize, MiB, MillraceError } from "@millrace/core";
 import { createArena, MAX_ARENA_BYTES } from "@millrace/kernels";
 import { RowTransformer, servingBytes } from "@millrace/ops";
-import { readTable } from "../../exec/table-cache.ts";
 import { HeapKeeper } from "../../runtime/heap.ts";
 import type { Runtime } from "../../runtime/job.ts";
 import type { LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
-import { arenaBytes, memoryForArena } from "../../runtime/settings.ts";
+import { MemoryBudget } from "../../runtime/memory-budget.ts";
+import { readTable } from "../../table/saved-table.ts";
 import { Scanner } from "../../table/scanner.ts";
 
 /** For reading the tables, and afterwards for rows. */
@@ -21,13 +21,15 @@ export async function prepareWorkflow(
   heldBytes = 0,
 ): Promise<RowTransformer> {
   const needed = preparedBytes(workflow);
-  const room = Math.min(MAX_ARENA_BYTES, arenaBytes(settings.memoryBytes - heldBytes, 1));
+  const budget = new MemoryBudget(settings.memoryBytes, [
+    { owner: "what it already serves", processBytes: heldBytes, threadBytes: 0 },
+  ]);
+  const room = budget.arenaBytes(1);
   if (needed > room) {
-    const limit = Math.ceil((memoryForArena(needed) + heldBytes) / MiB);
     const remedy =
       needed > MAX_ARENA_BYTES
         ? `One process can hold ${formatSize(MAX_ARENA_BYTES)} of them: set maxSize or freqThreshold, or split the workflow.`
-        : `The smallest limit that would do is --memory ${limit}MiB.`;
+        : `The smallest limit that would do is ${budget.flagFor(needed)}.`;
     throw new MillraceError(
       "memory",
       `Serving keeps the workflow's tables in memory, and they take ${formatSize(servingBytes(workflow.program))}. ${remedy}`,

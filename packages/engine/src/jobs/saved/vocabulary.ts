@@ -1,9 +1,9 @@
 import { type FlatVector, MiB, MillraceError, quote, usageError, valueAt } from "@millrace/core";
 import { createArena, flatten } from "@millrace/kernels";
 import { entryOf, idOriginOf, outputNamed, type PlainValue, tableName, vocabularySize } from "@millrace/ops";
-import { readTable } from "../../exec/table-cache.ts";
 import type { Runtime } from "../../runtime/job.ts";
 import type { LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
+import { readTable } from "../../table/saved-table.ts";
 import { Scanner } from "../../table/scanner.ts";
 
 const READING_BYTES = 32 * MiB;

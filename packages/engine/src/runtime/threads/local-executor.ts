@@ -23,10 +23,10 @@ export async function stopIdleThreads(): Promise<void> {
 
 /** Threads for one job. `warm` of them start loading at once. */
 export async function openLocalExecutor(
-  { memoryBytes, threads, device, plugins, overhead }: PoolSettings,
+  { memoryBytes, threads, device, plugins, reservations }: PoolSettings,
   warm = 1,
 ): Promise<Executor> {
-  const settings = { memoryBytes, threads, device, plugins, overhead };
+  const settings = { memoryBytes, threads, device, plugins, reservations };
   const key = JSON.stringify(settings);
   const pool = (await reclaim(key)) ?? new ThreadPool(settings);
   pool.warm(warm);

@@ -11,7 +11,7 @@ export function localRuntime(settings: Settings): Runtime {
   return {
     settings,
     store: storage,
-    openExecutor: ({ inputBytes, ...overhead }) =>
-      openLocalExecutor({ ...settings, overhead }, Math.ceil(inputBytes / BYTES_PER_THREAD)),
+    openExecutor: ({ inputBytes, reservations }) =>
+      openLocalExecutor({ ...settings, reservations }, Math.ceil(inputBytes / BYTES_PER_THREAD)),
   };
 }

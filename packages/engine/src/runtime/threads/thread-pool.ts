@@ -1,17 +1,14 @@
-import { formatSize, MemoryError, MiB, MillraceError, throwIfAborted } from "@millrace/core";
+import { MemoryError, MillraceError, throwIfAborted } from "@millrace/core";
 import { MAX_ARENA_BYTES } from "@millrace/kernels";
-import { schemeOf } from "@millrace/storage";
-import { CLOUD_OVERHEAD, type Overhead } from "../../table/job-size.ts";
 import { type GpuSettings, shareDevice } from "../cards.ts";
-import { arenaBytes, MEMORY_FLOOR, memoryForArena, type Settings } from "../settings.ts";
+import { MemoryBudget, type Reservation } from "../memory-budget.ts";
+import type { Settings } from "../settings.ts";
 import type { Executor, RunOptions, Task, TaskOutcome } from "../task.ts";
 import { Thread } from "./thread.ts";
 
 export interface PoolSettings extends Pick<Settings, "memoryBytes" | "threads" | "plugins"> {
   readonly device: GpuSettings;
-  /** The part of the limit that the process needs for something else. */
-  readonly reservedBytes?: number;
-  readonly overhead?: Overhead;
+  readonly reservations?: readonly Reservation[];
   /** The only folders and prefixes that tasks may touch. By default, any. */
   readonly allow?: readonly string[];
   /** Put before each thread's name in reports. */
@@ -26,41 +23,6 @@ interface Slot {
 
 const DEVICE_RETRIES = 2;
 
-const LEAST_ARENA_BYTES = 32 * MiB;
-
-/** The flag for a limit that leaves one thread an arena of this size, when `takenBytes` go elsewhere. */
-const flagFor = (bytes: number, takenBytes: number): string =>
-  `--memory ${Math.ceil((memoryForArena(bytes) + takenBytes) / (32 * MiB)) * 32}MiB`;
-
-/** The memory that is left for threads, and as many of them as it gives a useful arena. */
-export function leftForThreads(given: PoolSettings): PoolSettings {
-  const shared = shareDevice(given);
-  const { processBytes = 0, threadBytes = 0 } = given.overhead ?? (given.allow?.some(schemeOf) ? CLOUD_OVERHEAD : {});
-  const leftFor = (threads: number) =>
-    shared.memoryBytes - (given.reservedBytes ?? 0) - processBytes - threads * threadBytes;
-  let { threads } = shared;
-  while (threads > 1 && arenaBytes(leftFor(threads), threads) < arenaBytes(MEMORY_FLOOR, 2)) threads--;
-  if (arenaBytes(leftFor(threads), threads) < LEAST_ARENA_BYTES) {
-    const taken = given.memoryBytes - leftFor(1);
-    const cause = `its columns, files, storage clients and device take about ${formatSize(taken)} before any row is read`;
-    const remedy = `Run it with ${flagFor(LEAST_ARENA_BYTES, taken)} or more.`;
-    throw new MemoryError(
-      `The job does not fit in ${formatSize(given.memoryBytes)}: ${cause}. ${remedy}`,
-      LEAST_ARENA_BYTES,
-    );
-  }
-  return { ...shared, memoryBytes: leftFor(threads), threads };
-}
-
-function withRemedy({ message, neededBytes }: MemoryError, takenBytes: number): MemoryError {
-  // What was refused is seldom the task's last allocation: a page read is followed by a page written.
-  const remedy =
-    neededBytes > MAX_ARENA_BYTES
-      ? "That is more than one thread can address. Write the input with smaller pages or values."
-      : `Run it with ${flagFor(2 * neededBytes, takenBytes)} or more.`;
-  return new MemoryError(`${message} ${remedy}`, neededBytes);
-}
-
 /** Runs tasks on threads that share the memory limit. If a task needs more than its share, the pool gets fewer. */
 export class ThreadPool implements Executor {
   parallelism: number;
@@ -68,12 +30,13 @@ export class ThreadPool implements Executor {
   readonly #slots = new Set<Slot>();
   readonly #idle: Slot[] = [];
   readonly #waiting: { readonly signal: AbortSignal; readonly resolve: (slot: Slot | undefined) => void }[] = [];
-  readonly #takenBytes: number;
+  readonly #budget: MemoryBudget;
   #started = 0;
 
   constructor(settings: PoolSettings) {
-    this.#settings = leftForThreads(settings);
-    this.#takenBytes = settings.memoryBytes - this.#settings.memoryBytes;
+    const shared = shareDevice(settings);
+    this.#budget = new MemoryBudget(shared.memoryBytes, shared.reservations);
+    this.#settings = { ...shared, threads: this.#budget.threadsUpTo(shared.threads) };
     this.parallelism = this.#settings.threads;
   }
 
@@ -83,7 +46,7 @@ export class ThreadPool implements Executor {
   }
 
   get arenaBytes(): number {
-    return arenaBytes(this.#settings.memoryBytes, this.parallelism);
+    return this.#budget.arenaBytes(this.parallelism);
   }
 
   /** Starts threads ahead of their tasks, so that they load while the job is being planned. */
@@ -104,7 +67,7 @@ export class ThreadPool implements Executor {
         await this.#release(slot, false);
         // The next thread opens the device afresh.
         if (error instanceof MillraceError && error.code === "device" && deviceFailures++ < DEVICE_RETRIES) continue;
-        if (!canGrow) throw error instanceof MemoryError ? withRemedy(error, this.#takenBytes) : error;
+        if (!canGrow) throw error instanceof MemoryError ? this.#budget.withRemedy(error) : error;
       }
     }
   }

@@ -1,7 +1,7 @@
-import { clamp, GiB, KiB, MiB, sumOf } from "@millrace/core";
+import { clamp, GiB, KiB, MiB, packInOrder, sumOf } from "@millrace/core";
 import { independentSets, type Request, sourcesBehind } from "@millrace/ops";
-import type { Capacity } from "../runtime/job.ts";
-import { type Slice, type StoredTable, slicesOf, stretchesOf, tableRows, tasksOf } from "../table/stored-table.ts";
+import type { Capacity } from "../../runtime/task.ts";
+import { type Slice, type StoredTable, slicesOf, tableRows, tasksOf } from "../../table/stored-table.ts";
 
 /** Costs are in bytes of input, with a little added for each value. */
 const VALUE_COST = 2;
@@ -12,7 +12,7 @@ const MOST_TASK_COST = 2 * GiB;
 const LEAST_READ_COST = 256 * KiB;
 
 /** Requests that are computed together, and how their rows are split among tasks. */
-export interface ScanPlan {
+export interface ScanSplit {
   readonly requests: readonly Request[];
   readonly tasks: readonly (readonly Slice[])[];
   readonly cost: number;
@@ -22,11 +22,11 @@ export interface ScanPlan {
  * Splits a pass by columns first: a task that sees all of a column's rows needs no merge. It splits by rows
  * where one set of columns is too large a share of the work.
  */
-export function planPass(
+export function splitScan(
   requests: readonly Request[],
   table: StoredTable,
   { parallelism, arenaBytes, tuning }: Capacity,
-): ScanPlan[] {
+): ScanSplit[] {
   const rows = tableRows(table);
   const groups = Math.max(1, slicesOf(table).length);
   const lanes = independentSets(requests, ({ inputs }) => inputs).map((lane) => {
@@ -36,7 +36,7 @@ export function planPass(
   const total = sumOf(lanes, ({ cost }) => cost);
   const bundleCost = Math.max(LEAST_TASK_COST, LEAST_READ_COST * groups);
   const mostLanes = clamp(Math.floor(arenaBytes / MiB), 1, 512);
-  const bundles = stretchesOf(lanes, ({ cost }) => Math.max(cost, bundleCost / mostLanes), bundleCost);
+  const bundles = packInOrder(lanes, ({ cost }) => Math.max(cost, bundleCost / mostLanes), bundleCost);
 
   return bundles
     .map((bundle) => {

@@ -1,10 +1,11 @@
 import { listNames, MillraceError, usageError } from "@millrace/core";
 import { allNodesBehind, type Definition, droppedInputs, type InputColumn, sourcesBehind } from "@millrace/ops";
+import type { SideSources } from "../plan/scheduler.ts";
 import type { Runtime } from "../runtime/job.ts";
 import { type LoadedWorkflow, loadWorkflow } from "../runtime/loaded-workflow.ts";
 import { loadRegistry, pluginsUsed } from "../runtime/plugins.ts";
 import type { TableSource } from "../table/table-source.ts";
-import { openSides, type SideInputs, sideSchemas } from "./side-tables.ts";
+import { openSides, sideSchemas } from "./side-tables.ts";
 
 /** What a user says of a workflow. The rest of its definition comes from the data. */
 export interface Unfitted extends Pick<Definition, "spec" | "without"> {
@@ -51,7 +52,7 @@ export async function startWorkflow(
   { settings }: Runtime,
   { openTable, ...unfitted }: Unfitted,
   given: TableSource,
-): Promise<{ start: LoadedWorkflow; input: TableSource; sides: SideInputs; warnings: string[] }> {
+): Promise<{ start: LoadedWorkflow; input: TableSource; sides: SideSources; warnings: string[] }> {
   const registry = await loadRegistry(settings.plugins);
   const plugins = pluginsUsed(registry, unfitted.spec);
   const sides = await openSides(openTable, registry, unfitted.spec);

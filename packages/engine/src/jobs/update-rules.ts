@@ -1,17 +1,10 @@
 import { listNames, quote, typeName, usageError } from "@millrace/core";
 import { compile, idOriginOf, type Program, type Request, sourcesBehind } from "@millrace/ops";
+import { allCountsOf } from "../plan/stages/statistics.ts";
 import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
 import type { FittedWorkflow, UpdatePart } from "./saved/saved-workflow.ts";
 
 const resultOf = (request: Request) => (request.kind === "keyed" ? request.statistic.result : undefined);
-
-/** The table in which `keepCounts` saved the counts of a vocabulary's values, those left out included. */
-export function allCountsOf(request: Request, among: readonly Request[]): Request | undefined {
-  const result = resultOf(request);
-  if (result?.kind !== "ranked" || result.allCounts === undefined) return undefined;
-  const id = request.id.slice(0, request.id.length - request.name.length) + result.allCounts;
-  return among.find((other) => other.id === id);
-}
 
 /** One warning for the statistics that share a reason, since a workflow may have thousands. */
 export function warningAbout(requests: readonly Request[], finding: string): string[] {
@@ -49,16 +42,17 @@ export function chooseRequests({ program, definition, fit }: FittedWorkflow, onl
   return { requests, warnings };
 }
 
-/** Those of `pending` whose inputs depend on no statistic that has changed, or may yet. */
-export function independentRequests(
-  { registry, definition, program }: LoadedWorkflow,
+/** The `pending` statistics, each with its pass as if they and those that have `changed` were not fitted. */
+export function awaitedRequests(
+  { registry, definition }: LoadedWorkflow,
   pending: readonly string[],
   changed: readonly string[],
 ): Request[] {
+  if (pending.length === 0) return [];
   const unsettled = new Set([...pending, ...changed]);
   const fitted = Object.fromEntries(Object.entries(definition.fitted).filter(([id]) => !unsettled.has(id)));
   const { requests } = compile(registry, { ...definition, fitted });
-  return pending.filter((id) => requests.get(id)?.pass === 1).map((id) => program.requests.get(id)!);
+  return pending.flatMap((id) => requests.get(id) ?? []);
 }
 
 /** Refuses a result under which a trained model's ids would mean something else, and warns of other changes. */

@@ -1,6 +1,6 @@
 import { clamp, isNested, KiB, MiB, quote, type Schema, suggest, typeName, usageError } from "@millrace/core";
-import type { Arrangement, SplitRule } from "../exec/output/arrangement.ts";
-import { canNameFolder } from "../table/hive.ts";
+import type { Arrangement, SplitRule } from "../../exec/output/arrangement.ts";
+import { canNameFolder } from "../../table/hive.ts";
 
 /** How the rows are ordered and divided among files. */
 export interface Layout {

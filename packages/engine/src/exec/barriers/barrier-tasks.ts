@@ -1,0 +1,98 @@
+import { MiB, type Vector } from "@millrace/core";
+import type { Compression } from "@millrace/formats";
+import type { BarrierPlan } from "@millrace/ops";
+import { type Partition, readPartition } from "../../exchange/exchange.ts";
+import { rowsPerBytes } from "../../exchange/runs.ts";
+import { Sorter } from "../../exchange/sorter.ts";
+import type { SortedRun } from "../../exchange/sparse-index.ts";
+import { writeParquetFile } from "../../table/parquet-sink.ts";
+import { rowsOf, type StoredFile } from "../../table/stored-table.ts";
+import type { TaskContext, TaskType } from "../context.ts";
+import { readSlots, type TaskRows } from "../pipeline/pipeline-reader.ts";
+import { type BarrierRef, barrierLayout, barrierPlanOf } from "./barrier-input.ts";
+import { aggregateGroups } from "./grouping.ts";
+
+/** Smaller runs are sorted faster, in the processor's cache, but each adds to the cost of merging. */
+const QUICK_RUN_BYTES = 24 * MiB;
+const REPEATED_BATCH_BYTES = MiB / 4;
+
+type Rows = AsyncIterable<readonly Vector[]>;
+
+interface BarrierInput extends BarrierRef {
+  readonly workflow: string;
+  /** Set when the barrier's fields are the workflow's outputs, and are written as those. */
+  readonly output?: { readonly uri: string; readonly compression: Compression };
+}
+
+const planOf = async (context: TaskContext, input: BarrierInput): Promise<BarrierPlan> =>
+  barrierPlanOf((await context.workflow(input.workflow)).program, input);
+
+async function writeFields(context: TaskContext, { workflow, output }: BarrierInput, plan: BarrierPlan, rows: Rows) {
+  const fields = output ? (await context.workflow(workflow)).program.outputs : plan.fields;
+  const file = await writeParquetFile(context, { uri: context.newUri(), fields, ...output }, async (sink) => {
+    for await (const columns of rows) await sink.append(columns);
+  });
+  if (!output) context.addSpilled(file.ref.size);
+  return file;
+}
+
+export interface SortInput extends BarrierInput, TaskRows {
+  /** The number of runs that can be merged without a further level. */
+  readonly mostRuns: number;
+}
+
+/** Computes a barrier's inputs over some rows, and writes them as sorted runs. */
+export const sortTask: TaskType<SortInput, SortedRun[]> = {
+  kind: "sort",
+  holders: ["tables", "sort"],
+  async run(input, context) {
+    const plan = await planOf(context, input);
+    const leastRows = rowsOf(input.slices) / input.mostRuns;
+    await using sorter = new Sorter(context, plan.barrier.label, barrierLayout(plan), context.memory.grant("sort"));
+    for await (const { scope, columns } of readSlots(context, input, plan.inputs)) {
+      await sorter.append(plan.admit(scope, columns));
+      if (sorter.buffered.peakBytes >= QUICK_RUN_BYTES && sorter.buffered.rows >= leastRows) await sorter.spill();
+    }
+    const runs = await sorter.takeRuns();
+    for (const { object } of runs) context.keep(object);
+    return runs;
+  },
+};
+
+/** Merges one key range of all the runs, and writes the barrier's fields for it. */
+export const mergeTask: TaskType<BarrierInput & { readonly partition: Partition }, StoredFile> = {
+  kind: "merge",
+  holders: ["merge", "largeGroup", "rowGroup"],
+  async run(input, context) {
+    const plan = await planOf(context, input);
+    const isGrouped = plan.barrier.groupKeys > 0;
+    const budget = context.memory.grant("merge");
+    if (!isGrouped) context.memory.reserve("largeGroup", 0);
+    async function* sorted(): Rows {
+      for await (const { rows, columns } of readPartition(context, input.partition, barrierLayout(plan), budget)) {
+        yield isGrouped ? columns : plan.select(columns);
+        context.advance(rows);
+      }
+    }
+    return writeFields(context, input, plan, isGrouped ? aggregateGroups(context, plan, sorted()) : sorted());
+  },
+};
+
+/** Writes the fields of a barrier that repeats rows, for some of them. */
+export const repeatTask: TaskType<BarrierInput & TaskRows, StoredFile> = {
+  kind: "repeat",
+  holders: ["tables", "rowGroup"],
+  async run(input, context) {
+    const plan = await planOf(context, input);
+    async function* repeated(): Rows {
+      using scope = context.arena.open(plan.barrier.label);
+      for await (const { columns } of readSlots(context, input, plan.inputs)) {
+        for (const fields of plan.repeated(scope, columns, rowsPerBytes(columns, REPEATED_BATCH_BYTES))) {
+          yield fields;
+          scope.reset();
+        }
+      }
+    }
+    return writeFields(context, input, plan, repeated());
+  },
+};

@@ -1,0 +1,23 @@
+import type { Registry } from "@millrace/ops";
+import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
+import type { TaskKind, TaskResources } from "../runtime/task.ts";
+import type { ColumnReaders, Scanner } from "../table/scanner.ts";
+import type { TableCache } from "./table-cache.ts";
+
+/** What a running task has to work with. */
+export interface TaskContext extends TaskResources {
+  readonly scanner: Scanner;
+  readonly tables: TableCache;
+  /** The workflow that the scheduler shared at this URI. */
+  workflow(uri: string): Promise<LoadedWorkflow>;
+}
+
+export type TaskType<Input, Output> = TaskKind<Input, Output, TaskContext>;
+
+/** What a thread can do. The packages above the engine add to it. */
+export interface Capabilities {
+  readonly tasks: readonly TaskType<never, unknown>[];
+  readonly columnReaders: ColumnReaders;
+  /** Adds the operators that jobs put into a workflow by themselves. */
+  extendRegistry(registry: Registry): Registry;
+}

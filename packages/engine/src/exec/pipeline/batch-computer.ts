@@ -1,0 +1,149 @@
+import { type Arena, Dictionary, MemoryError, type Scope, sumOf, type Vector, vectorBytes } from "@millrace/core";
+import { address, flatten, kernelsOf, slice, withEntries } from "@millrace/kernels";
+import { type Interceptor, type Pipeline, type Slot, type StepNode, slotRowBytes, stepRowBytes } from "@millrace/ops";
+import { batchSizes } from "../../runtime/task-memory.ts";
+import type { ScannedBatch } from "../../table/scanner.ts";
+
+/** A step whose results were worked out ahead, and are read back in order. */
+export interface Replay {
+  /** Gives the function that puts it back where it is now. */
+  checkpoint(): () => void;
+}
+
+export interface PipelineBatch {
+  /** The input rows that it came from, which a filter or join makes differ from its own. */
+  readonly inputRows: number;
+  readonly columns: readonly Vector[];
+  /** For work on this batch. It is freed with it. */
+  readonly scope: Scope;
+}
+
+function longestEntry({ entries, scope }: Dictionary): number {
+  if (entries.layout === "fixed") return entries.values.BYTES_PER_ELEMENT;
+  return 4 + kernelsOf(scope).longestByteArray(address(scope, entries.offsets), entries.length);
+}
+
+/** The most that a vector can take once its dictionaries are spelt out. It does not look at each row. */
+function mostBytesOf(vector: Vector): number {
+  if (vector.layout === "list") return 5 * vector.length + mostBytesOf(vector.elements);
+  if (vector.layout === "struct") return vector.length + sumOf(vector.fields, mostBytesOf);
+  if (vector.layout !== "dictionary") return vectorBytes(vector);
+  return vector.length * vector.dictionary.derive(longestEntry, () => longestEntry(vector.dictionary));
+}
+
+/** Holds what steps derive from one input column's dictionary, so that it can be given up without the reader. */
+class DerivedEntries implements Disposable {
+  readonly #scope: Scope;
+  #source: Dictionary | undefined;
+  #own: Dictionary | undefined;
+  #isSpelt = false;
+
+  constructor(arena: Arena) {
+    this.#scope = arena.open("the results for a dictionary");
+  }
+
+  /** The vector as steps are to see it. */
+  present(scope: Scope, vector: Vector): Vector {
+    if (vector.layout === "list") return { ...vector, elements: this.present(scope, vector.elements) };
+    if (vector.layout !== "dictionary") return vector;
+    if (vector.dictionary !== this.#source) {
+      this.drop();
+      [this.#source, this.#isSpelt] = [vector.dictionary, false];
+    }
+    if (this.#isSpelt) return flatten(scope, vector);
+    this.#own ??= new Dictionary({ ...vector.dictionary.entries }, this.#scope);
+    return withEntries(vector, this.#own);
+  }
+
+  /** Stops mapping this dictionary if it has as many entries as the batch has rows. Says whether that is a change. */
+  spellIfLargerThan(rows: number): boolean {
+    if (this.#isSpelt || !this.#source || this.#source.entries.length < rows) return false;
+    this.#isSpelt = true;
+    return true;
+  }
+
+  drop(): void {
+    this.#own = undefined;
+    this.#scope.reset();
+  }
+
+  [Symbol.dispose](): void {
+    this.#scope[Symbol.dispose]();
+  }
+}
+
+export interface Computation {
+  readonly pipeline: Pipeline;
+  readonly steps: readonly StepNode[];
+  readonly outputs: readonly Slot[];
+  readonly intercept: Interceptor | undefined;
+  readonly replays: readonly Replay[];
+}
+
+/**
+ * Runs a pipeline on as many rows at a time as the batch's memory allows. It starts from the sizes that the steps
+ * state. A batch that proves too large is computed again with fewer rows, and later ones grow back.
+ */
+export class BatchComputer implements Disposable {
+  readonly #arena: Arena;
+  readonly #computation: Computation;
+  readonly #scope: Scope;
+  readonly #dictionaries: readonly DerivedEntries[];
+  #mostRows: number;
+  /** What a batch of one row has taken: steps may need memory whatever the number of rows. */
+  #oneRowBytes = 0;
+
+  constructor(arena: Arena, computation: Computation) {
+    const { pipeline, steps, outputs } = computation;
+    this.#arena = arena;
+    this.#computation = computation;
+    this.#scope = arena.open("the current batch");
+    this.#dictionaries = steps.length > 0 ? pipeline.sources.map(() => new DerivedEntries(arena)) : [];
+    const rowBytes = Math.max(2 * sumOf(steps, stepRowBytes), sumOf(outputs, slotRowBytes));
+    this.#mostRows = Math.ceil(batchSizes(arena.capacity).computedBytes / rowBytes);
+  }
+
+  /** The outputs for some of the scanned rows, from `start` on. They last until the next call. */
+  async compute(scanned: ScannedBatch, start: number): Promise<PipelineBatch> {
+    const [arena, scope, left] = [this.#arena, this.#scope, scanned.rows - start];
+    for (let isLimited = true; ; ) {
+      scope.reset();
+      const rows = Math.ceil(left / Math.ceil(left / this.#mostRows));
+      const rewinds = this.#computation.replays.map((replay) => replay.checkpoint());
+      const { freeBytes } = arena;
+      const limit = 2 * this.#oneRowBytes + Math.min(batchSizes(arena.capacity).computedBytes, freeBytes / 3);
+      try {
+        const columns = await this.#run(scanned, start, rows, isLimited ? limit : Number.POSITIVE_INFINITY);
+        const outputBytes = sumOf(columns, mostBytesOf);
+        if (!isLimited) this.#oneRowBytes = Math.min(scope.bytes, freeBytes / 6);
+        if (outputBytes <= limit || rows === 1) {
+          if (Math.max(outputBytes, scope.bytes) < limit / 3) this.#mostRows = Math.max(this.#mostRows, 2 * rows);
+          return { inputRows: rows, columns, scope };
+        }
+      } catch (error) {
+        if (!(error instanceof MemoryError && isLimited)) throw error;
+      }
+      for (const rewind of rewinds) rewind();
+      for (const derived of this.#dictionaries) derived.drop();
+      if (this.#dictionaries.filter((derived) => derived.spellIfLargerThan(rows)).length > 0) continue;
+      isLimited = rows > 1;
+      this.#mostRows = Math.ceil(rows / 3);
+    }
+  }
+
+  [Symbol.dispose](): void {
+    for (const held of [this.#scope, ...this.#dictionaries]) held[Symbol.dispose]();
+  }
+
+  async #run({ columns, ordinal }: ScannedBatch, start: number, rows: number, limitBytes: number): Promise<Vector[]> {
+    const { pipeline, intercept } = this.#computation;
+    const scope = this.#scope;
+    using _limit = this.#arena.limitGrowth(limitBytes);
+    const inputs = columns.map((column, at) => {
+      const sliced = slice(scope, column, start, start + rows);
+      return this.#dictionaries[at]?.present(scope, sliced) ?? sliced;
+    });
+    const batch = { rows, ordinal: ordinal + start };
+    return intercept ? await pipeline.runWith(scope, inputs, batch, intercept) : pipeline.run(scope, inputs, batch);
+  }
+}

@@ -1,0 +1,110 @@
+import { type Finder, type Interceptor, nodesBehind, Pipeline, type Slot, type StepNode } from "@millrace/ops";
+import type { LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
+import type { Slice } from "../../table/stored-table.ts";
+import type { TaskContext } from "../context.ts";
+import { chooseResident, residentBytes } from "../table-cache.ts";
+import { BatchComputer, type PipelineBatch } from "./batch-computer.ts";
+import { deviceInterceptor } from "./device-steps.ts";
+import { resolveByParts, type SpilledLookup } from "./spilled-lookup.ts";
+import { FramedStep } from "./window-frames.ts";
+
+export type PipelineBatches = AsyncGenerator<PipelineBatch, void, undefined>;
+
+/** A step that was worked out ahead, and is read back from scratch. */
+type ReplayedWork = Pick<SpilledLookup, "answer" | "checkpoint" | "rewind" | "remove">;
+
+const stepsBehind = (slots: readonly Slot[]) => nodesBehind(slots).filter((node) => node.kind === "step");
+
+/** Computes slots of a workflow over a task's slices, with every table that they look keys up in made ready. */
+export class PipelineReader implements AsyncDisposable {
+  readonly #context: TaskContext;
+  readonly #workflow: LoadedWorkflow;
+  readonly #finders = new Map<StepNode, Finder>();
+  readonly #replayed = new Map<StepNode, ReplayedWork>();
+
+  /** Each slot must then be read over `slices` once, in order. The task must list `tables` among its holders. */
+  static async open(context: TaskContext, workflow: LoadedWorkflow, slots: readonly Slot[], slices: readonly Slice[]) {
+    const reader = new PipelineReader(context, workflow);
+    await reader.#prepare(stepsBehind(slots), slices);
+    return reader;
+  }
+
+  private constructor(context: TaskContext, workflow: LoadedWorkflow) {
+    this.#context = context;
+    this.#workflow = workflow;
+  }
+
+  async *read(slots: readonly Slot[], slices: readonly Slice[]): PipelineBatches {
+    const { arena, scanner } = this.#context;
+    const pipeline = new Pipeline(slots, {
+      finderFor: (step) => this.#finders.get(step)!,
+      keepNaN: this.#workflow.definition.keepNaN,
+    });
+    const fields = pipeline.sources.map(({ name, outputs }) => ({ name, type: outputs[0].type }));
+    const steps = stepsBehind(slots);
+    const replays = steps.flatMap((step) => this.#replayed.get(step) ?? []);
+    const intercept = this.#interceptor(steps, slots, replays.length > 0);
+    using computer = new BatchComputer(arena, { pipeline, steps, outputs: slots, intercept, replays });
+    for await (const scanned of scanner.scan(fields, slices)) {
+      for (let start = 0; start < scanned.rows; ) {
+        const batch = await computer.compute(scanned, start);
+        start += batch.inputRows;
+        yield batch;
+      }
+    }
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    for (const work of this.#replayed.values()) await work.remove();
+  }
+
+  #interceptor(steps: readonly StepNode[], slots: readonly Slot[], hasReplays: boolean): Interceptor | undefined {
+    const onDevice = deviceInterceptor(this.#context, steps, slots);
+    if (!hasReplays) return onDevice;
+    return (scope, step, inputs, run) =>
+      this.#replayed.get(step)?.answer(scope, inputs[0], run) ?? onDevice?.(scope, step, inputs, run) ?? run(inputs);
+  }
+
+  async #prepare(allSteps: readonly StepNode[], slices: readonly Slice[]): Promise<void> {
+    const context = this.#context;
+    const workflow = this.#workflow;
+    const steps = allSteps.filter(({ lookup }) => lookup);
+    const uses = steps.map((step) => step.lookup!);
+    const { resident, spareBytes } = chooseResident(uses, context.memory.reserve("tables", residentBytes(uses)));
+    for (const step of allSteps.filter(({ frame }) => frame)) {
+      const read = async function* (some: readonly Slice[]): PipelineBatches {
+        await using reader = await PipelineReader.open(context, workflow, step.inputs, some);
+        yield* reader.read(step.inputs, some);
+      };
+      this.#replayed.set(step, await FramedStep.compute(context, workflow, step, slices, read));
+    }
+    await context.tables.hold(context.scanner, workflow.tables, resident);
+    for (const step of steps) {
+      const table = context.tables.get(step.lookup!);
+      if (table) this.#finders.set(step, (scope, keys) => table.find(scope, keys));
+      else {
+        const keys = this.read(step.inputs, slices);
+        const lookup = await resolveByParts(context, step.lookup!, workflow.tables, keys, spareBytes);
+        this.#replayed.set(step, lookup);
+        this.#finders.set(step, lookup.find);
+        // Computing these keys may have used up the answers of lookups upstream.
+        for (const earlier of this.#replayed.values()) await earlier.rewind();
+      }
+    }
+  }
+}
+
+/** Some rows of a table, and the workflow to run on them, as a task is told of them. */
+export interface TaskRows {
+  readonly workflow: string;
+  readonly slices: readonly Slice[];
+}
+
+/** Computes slots over all of a task's rows, and reports the progress. */
+export async function* readSlots(context: TaskContext, rows: TaskRows, slots: readonly Slot[]): PipelineBatches {
+  await using reader = await PipelineReader.open(context, await context.workflow(rows.workflow), slots, rows.slices);
+  for await (const batch of reader.read(slots, rows.slices)) {
+    yield batch;
+    context.advance(batch.inputRows);
+  }
+}

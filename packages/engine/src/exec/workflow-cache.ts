@@ -1,0 +1,27 @@
+import { MillraceError } from "@millrace/core";
+import type { Registry } from "@millrace/ops";
+import { type ObjectStore, readJson } from "@millrace/storage";
+import { type LoadedWorkflow, loadWorkflow, type StoredWorkflow } from "../runtime/loaded-workflow.ts";
+
+/** Keeps the last workflow compiled, since a thread's tasks mostly share one. Its URI names its contents. */
+export class WorkflowCache {
+  readonly #registry: Registry;
+  #last: { uri: string; workflow: LoadedWorkflow } | undefined;
+
+  constructor(registry: Registry) {
+    this.#registry = registry;
+  }
+
+  async get(store: ObjectStore, uri: string): Promise<LoadedWorkflow> {
+    if (this.#last?.uri === uri) return this.#last.workflow;
+    this.#last = undefined;
+    const stored = await readJson<StoredWorkflow>(store, uri);
+    if (!stored)
+      throw new MillraceError(
+        "storage",
+        `${uri} is not there. Every worker must be able to reach the job's scratch folder.`,
+      );
+    this.#last = { uri, workflow: loadWorkflow(stored, this.#registry) };
+    return this.#last.workflow;
+  }
+}

@@ -1,0 +1,58 @@
+// The two ways in which every job drives the scheduler.
+
+import { placeTransformedRows } from "../plan/fit-rows.ts";
+import { type Pending, planFit, unfittedOf } from "../plan/plan-fit.ts";
+import { planTransform, type Target } from "../plan/plan-transform.ts";
+import { Scheduler } from "../plan/scheduler.ts";
+import type { StageResult } from "../plan/stages/stage-work.ts";
+import type { Job } from "../runtime/job.ts";
+import { type FittedStatistic, type LoadedWorkflow, withStatistics } from "../runtime/loaded-workflow.ts";
+import { fingerprint } from "../runtime/version.ts";
+import type { StoredTable } from "../table/stored-table.ts";
+import type { TableSource } from "../table/table-source.ts";
+
+/**
+ * Computes statistics until none is pending. It plans again after each pass, since what follows may depend on its
+ * results: whether a join repeats rows, for one.
+ */
+export async function runFit<Workflow extends LoadedWorkflow>(
+  scheduler: Scheduler,
+  start: Workflow,
+  pendingOf: (workflow: Workflow, latest: readonly FittedStatistic[]) => Pending = unfittedOf,
+): Promise<Workflow> {
+  let workflow = start;
+  for (let latest: FittedStatistic[] = []; ; ) {
+    const [pass] = planFit(pendingOf(workflow, latest), scheduler.finished);
+    if (!pass) return workflow;
+    latest = await scheduler.runPass(workflow, pass);
+    if (latest.length > 0) workflow = withStatistics(workflow, latest);
+  }
+}
+
+/** The stages that apply a workflow to a source, and their scheduler. The job's report says which rows are out of fold. */
+export function scheduleTransform(job: Job, workflow: LoadedWorkflow, input: TableSource, target: Target) {
+  const { definition, program } = workflow;
+  // Only a plain copy's first rows are sure to come from the input's first rows.
+  const wantedRows = "stream" in target && definition.keepNaN ? target.stream.wantedRows : undefined;
+  const placeRows = (table: StoredTable) => {
+    const { fitRows, report } = placeTransformedRows(definition, table);
+    job.meter.record(report);
+    return fitRows;
+  };
+  const scratchFolder = `${job.scratch.folder}/spill/${fingerprint([definition, "output" in target ? target.output : null])}`;
+  const stages = planTransform(program, target, { capacity: job.capacity, scratchFolder }).flatMap(
+    (pass) => pass.stages,
+  );
+  return { scheduler: new Scheduler(job, { input, wantedRows, placeRows }), stages };
+}
+
+/** Transforms a source into files. Unless they are shuffled or partitioned, they are also a table. */
+export async function runTransform(
+  job: Job,
+  workflow: LoadedWorkflow,
+  input: TableSource,
+  target: Extract<Target, { output: unknown }>,
+): Promise<StageResult> {
+  const { scheduler, stages } = scheduleTransform(job, workflow, input, target);
+  return (await scheduler.run(workflow, stages)).at(-1)!;
+}

@@ -1,0 +1,107 @@
+import { nodesBehind, type Request, type Slot, type StepNode } from "@millrace/ops";
+import type { ObjectStore } from "@millrace/storage";
+import { barrierPlanOf } from "../exec/barriers/barrier-input.ts";
+import { placeOf } from "../exec/pipeline/placement.ts";
+import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
+import type { DeviceSettings } from "../runtime/settings.ts";
+import type { Capacity } from "../runtime/task.ts";
+import { type Holder, plannedMemory } from "../runtime/task-memory.ts";
+import type { TableSource } from "../table/table-source.ts";
+import { unfittedOf } from "./plan-fit.ts";
+import { type SideSources, sourceStageName } from "./scheduler.ts";
+import { cutStage } from "./stages/cut-stage.ts";
+import type { Pass, Stage, StageKind } from "./stages/stage.ts";
+import { outputSlots, type PlannedTask } from "./stages/stage-work.ts";
+
+export interface PlannedStep {
+  /** The operator and the columns that it reads. */
+  readonly label: string;
+  readonly device: "cpu" | "gpu";
+}
+
+/** One stage of the plan, as `millrace plan` shows it. */
+export interface PlannedStage {
+  /** As in the report's `stages`. */
+  readonly name: string;
+  readonly kind: StageKind;
+  readonly pass: string;
+  /** The stages whose results it reads. */
+  readonly from: readonly string[];
+  /** Set if it writes an exchange for a later stage. */
+  readonly exchange?: "range" | "bucket";
+  readonly steps: readonly PlannedStep[];
+  /** Absent where they depend on what earlier stages find. A stage that turns out to have none is passed over. */
+  readonly tasks?: readonly { readonly rows: number; readonly columns: number }[];
+  /** What each holder in one of those tasks is granted if all want their share. */
+  readonly memoryBytes?: Readonly<Partial<Record<Holder, number>>>;
+}
+
+export interface Describing {
+  readonly workflow: LoadedWorkflow;
+  readonly input: TableSource;
+  readonly sides: SideSources;
+  readonly capacity: Capacity;
+  readonly store: ObjectStore;
+  readonly device: DeviceSettings;
+}
+
+const EXCHANGES: Partial<Record<StageKind, PlannedStage["exchange"]>> = {
+  scan: "range",
+  sort: "range",
+  partition: "bucket",
+};
+
+function stepsOf(stage: Stage, { workflow: { program }, device }: Describing): PlannedStep[] {
+  const placed = (step: Request | StepNode) => ({ label: step.label, device: placeOf(step, device) });
+  const computing = (slots: readonly Slot[]) =>
+    nodesBehind(slots)
+      .filter((node) => node.kind === "step")
+      .map(placed);
+  if (stage.kind === "scan") return stage.requests.map((id) => placed(program.requests.get(id)!));
+  if (stage.kind === "store")
+    return stage.stores.map(({ id }) => ({ label: program.stores.get(id)!.label, device: "cpu" }));
+  if (stage.kind === "encode") return computing(outputSlots(program));
+  if (stage.kind !== "sort" && stage.kind !== "repeat") return [];
+  const { barrier, inputs } = barrierPlanOf(program, stage);
+  return [...computing(inputs), { label: barrier.label, device: "cpu" }];
+}
+
+/** The stages as they would run. Those that read a table which is there already are cut as the scheduler would cut them. */
+export async function describeStages(passes: readonly Pass[], describing: Describing): Promise<PlannedStage[]> {
+  const { workflow, input, sides, capacity, store } = describing;
+  const all = passes.flatMap(({ name: pass, stages }) => stages.map((stage) => ({ pass, stage })));
+  const sources = new Map(
+    all.flatMap(({ stage }) =>
+      stage.kind === "source" ? [[stage.name, stage.side === undefined ? input : sides.get(stage.side)!]] : [],
+    ),
+  );
+  const shownName = (name: string) => (sources.has(name) ? sourceStageName(name, sources.get(name)!) : name);
+  // How outputs are encoded depends on the sizes of the fitted tables.
+  const isFitted = unfittedOf(workflow).requests.length + workflow.program.stores.size === 0;
+
+  async function tasksOf(stage: Stage): Promise<PlannedTask[] | undefined> {
+    if (stage.kind === "source") return sources.get(stage.name)!.table && [];
+    if (!sources.get(stage.from[0])?.table || stage.kind === "store") return undefined;
+    if (stage.kind === "encode-columns" && !isFitted) return undefined;
+    const inputs = stage.from.map((name) => ({ table: sources.get(name)?.table }));
+    return [...(await cutStage(stage, { workflow, capacity, store, inputs, share: async () => "" })).tasks];
+  }
+
+  const described: PlannedStage[] = [];
+  for (const { pass, stage } of all) {
+    const tasks = await tasksOf(stage);
+    const holders = tasks?.[0]?.type.holders;
+    const offer = (holder: Holder) => [holder, Math.round(plannedMemory(capacity, holders!).offer(holder))];
+    described.push({
+      name: shownName(stage.name),
+      kind: stage.kind,
+      pass,
+      from: stage.from.map(shownName),
+      exchange: EXCHANGES[stage.kind],
+      steps: stepsOf(stage, describing),
+      tasks: tasks?.map(({ rows, columns }) => ({ rows, columns })),
+      memoryBytes: holders && Object.fromEntries(holders.map(offer)),
+    });
+  }
+  return described;
+}

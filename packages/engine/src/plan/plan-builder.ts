@@ -1,0 +1,80 @@
+import { BarrierPlan, type Slot, type SourceNode } from "@millrace/ops";
+import { fieldsBehind } from "../exec/barriers/barrier-input.ts";
+import type { OutputFiles, Pass, Stage } from "./stages/stage.ts";
+
+type Unnamed<Each> = Each extends Stage ? Omit<Each, "name"> : never;
+
+/** Adds stages to a plan. It knows the tables that earlier ones made, so that none is made twice. */
+export class PlanBuilder {
+  readonly #names = new Set<string>();
+  /** By the path of a side table, or undefined for the input. */
+  readonly #sources = new Map<string | undefined, string>();
+  readonly #barriers = new Map<string, { readonly name: string; readonly fields: ReadonlySet<string> }>();
+  #stages: Stage[] = [];
+
+  /** `finished` are the stages that have already run. */
+  constructor(finished: readonly Stage[]) {
+    for (const stage of finished) this.#note(stage);
+  }
+
+  /** Gives the stage's name, which is `wanted` unless that is taken. */
+  add(wanted: string, unnamed: Unnamed<Stage>): string {
+    let name = wanted;
+    for (let twin = 2; this.#names.has(name); twin++) name = `${wanted} (${twin})`;
+    const stage = { name, ...unnamed };
+    this.#stages.push(stage);
+    this.#note(stage);
+    return name;
+  }
+
+  /** The stages that were added since the last call, as a pass if there are any. */
+  endPass(name: string): Pass[] {
+    const stages = this.#stages;
+    this.#stages = [];
+    return stages.length > 0 ? [{ name, stages }] : [];
+  }
+
+  /** The stage that has the input's table, or a side table. */
+  source(side?: string): string {
+    const name = side === undefined ? "input" : `side table ${side}`;
+    return this.#sources.get(side) ?? this.add(name, { kind: "source", progress: name, from: [], side });
+  }
+
+  /**
+   * The stage whose table the slots are computed from. They must have one origin. A barrier that has to run for them
+   * also makes the fields of `later` slots, if their inputs are fitted after this many more passes.
+   */
+  tableFor(slots: readonly Slot[], later: readonly Slot[] = [], passesBefore = 0): string {
+    const { origin } = slots[0].rows;
+    if (origin.kind !== "barrier") return this.source(origin.kind === "side" ? origin.path : undefined);
+    const earlier = this.#barriers.get(origin.id);
+    const needed = fieldsBehind(slots, origin.id);
+    if (earlier && needed.every(({ name }) => earlier.fields.has(name))) return earlier.name;
+    const ready = fieldsBehind(later, origin.id).filter(({ waits }) => waits <= passesBefore);
+    const fields = [...new Set([...needed, ...ready])].sort((a, b) => a.id - b.id);
+    return this.barrier(fields, undefined, later, passesBefore);
+  }
+
+  /** Adds the stages that write these fields of one barrier, in this order: as `output`, or else to scratch. */
+  barrier(wanted: readonly SourceNode[], output?: OutputFiles, later: readonly Slot[] = [], passesBefore = 0): string {
+    const {
+      barrier: { id, label, repeat },
+      inputs,
+    } = new BarrierPlan(wanted);
+    const from = [this.tableFor(inputs, later, passesBefore)];
+    const ref = { barrier: id, fields: wanted.map(({ name }) => name) };
+    if (repeat) return this.add(`${label}: repeat`, { kind: "repeat", progress: label, from, ...ref, output });
+    const progress = `${label}, merging`;
+    const sorted = this.add(`${label}: sort`, { kind: "sort", progress: label, from, ...ref });
+    const sampled = this.add(`${label}: sample keys`, { kind: "sample", progress, from: [sorted] });
+    return this.add(`${label}: merge`, { kind: "merge", progress, from: [sampled], ...ref, output });
+  }
+
+  #note(stage: Stage): void {
+    const { name } = stage;
+    this.#names.add(name);
+    if (stage.kind === "source") this.#sources.set(stage.side, name);
+    if (stage.kind === "merge" || stage.kind === "repeat")
+      this.#barriers.set(stage.barrier, { name, fields: new Set(stage.fields) });
+  }
+}

@@ -1,0 +1,145 @@
+import { throwIfAborted } from "@millrace/core";
+import { type FitRows, nodesBehind } from "@millrace/ops";
+import { WHOLE_TABLE } from "../exec/pipeline/window-frames.ts";
+import type { Job } from "../runtime/job.ts";
+import { copyWorkflow, type FittedStatistic, type LoadedWorkflow } from "../runtime/loaded-workflow.ts";
+import { type StoredTable, tableRows } from "../table/stored-table.ts";
+import { materialize, type TableSource } from "../table/table-source.ts";
+import { cutStage, type TaskStage } from "./stages/cut-stage.ts";
+import type { Pass, Stage, StageOf } from "./stages/stage.ts";
+import type { StageContext, StageResult, StageWork } from "./stages/stage-work.ts";
+
+/** The files that a spec's options name, by their paths as written. */
+export type SideSources = ReadonlyMap<string, TableSource>;
+
+export interface SchedulerOptions {
+  readonly input?: TableSource;
+  readonly sides?: SideSources;
+  /** Set if no more than the start of the input is read. */
+  readonly wantedRows?: number;
+  /** Which of the input's rows the fit saw, for workflows with folds. By default it is the fit's own input. */
+  readonly placeRows?: (table: StoredTable) => readonly FitRows[];
+}
+
+/** What a task of a streamed stage gave, and how many of the stage's rows it took. */
+export interface StreamedOutput {
+  readonly output: unknown;
+  readonly rows: number;
+  readonly totalRows: number;
+}
+
+/** Runs the stages of one job's plan, on whatever executor the job has. */
+export class Scheduler {
+  /** The stages that have run, which later planning builds on. */
+  readonly finished: Stage[] = [];
+  readonly #job: Job;
+  readonly #options: SchedulerOptions;
+  readonly #results = new Map<string, StageResult>();
+  readonly #shared = new WeakMap<LoadedWorkflow, Promise<string>>();
+  #input: StoredTable | undefined;
+  #fitRows: readonly FitRows[] | undefined;
+
+  constructor(job: Job, options: SchedulerOptions = {}) {
+    this.#job = job;
+    this.#options = options;
+  }
+
+  /** Once its stage has run. */
+  get inputTable(): StoredTable {
+    return this.#input!;
+  }
+
+  /** Runs the stages in order, and gives their results. */
+  async run(workflow: LoadedWorkflow, stages: readonly Stage[]): Promise<StageResult[]> {
+    const results: StageResult[] = [];
+    for (const stage of stages) {
+      throwIfAborted(this.#job.signal);
+      const result = await (stage.kind === "source" ? this.#materialize(stage) : this.#runTasks(workflow, stage));
+      results.push(result);
+      this.#results.set(stage.name, result);
+      this.finished.push(stage);
+    }
+    return results;
+  }
+
+  /** Runs a pass of a fit, and gives its statistics. Only its tables are kept for later passes. */
+  async runPass(workflow: LoadedWorkflow, { stages }: Pass): Promise<FittedStatistic[]> {
+    const results = await this.run(workflow, stages);
+    for (const [at, { name }] of stages.entries()) this.#results.set(name, { table: results[at].table });
+    return results.flatMap(({ statistics = [] }) => statistics);
+  }
+
+  /** Runs a stage's tasks no further than `ahead` in front of the caller, and gives their outputs in order. */
+  async *stream(workflow: LoadedWorkflow, stage: TaskStage, ahead: number): AsyncGenerator<StreamedOutput, void> {
+    const job = this.#job;
+    using _measured = job.meter.openStage(stage.name);
+    const { tasks, rows: totalRows = 0 } = await this.#cut(workflow, stage);
+    const running: Promise<StreamedOutput>[] = [];
+    for (const { type, input, rows, receive } of tasks) {
+      // They have no weight, since the progress is the caller's.
+      const task = job.run(type, input as never, 0).then((output) => {
+        receive(output);
+        return { output, rows, totalRows };
+      });
+      // A failure is reported when the caller reaches it, or the task that it cancelled.
+      task.catch(() => {});
+      if (running.push(task) > ahead) yield (await job.all([running.shift()!]))[0];
+    }
+    for (const task of running) yield (await job.all([task]))[0];
+  }
+
+  async #materialize({ name, side }: StageOf<"source">): Promise<StageResult> {
+    const { input, sides, wantedRows } = this.#options;
+    const source = side === undefined ? input! : sides!.get(side)!;
+    const table = await this.#job.meter.measureStage(sourceStageName(name, source), () =>
+      materialize(this.#job, source, side === undefined ? wantedRows : undefined),
+    );
+    if (side === undefined) this.#input = table;
+    return { table };
+  }
+
+  #runTasks(workflow: LoadedWorkflow, stage: TaskStage): Promise<StageResult> {
+    const job = this.#job;
+    return job.meter.measureStage(stage.name, async () => {
+      const work = await this.#cut(workflow, stage);
+      const tasks = [...work.tasks];
+      if (tasks.length > 0) job.meter.showProgress(work.progress ?? stage.progress, work.rows);
+      const outputs = await job.all(
+        tasks.map(({ type, input, rows, weight = rows }) => job.run(type, input as never, weight)),
+      );
+      for (const [at, task] of tasks.entries()) task.receive(outputs[at]);
+      return work.result();
+    });
+  }
+
+  #cut(fitted: LoadedWorkflow, stage: TaskStage): Promise<StageWork> {
+    const workflow = stage.copies ? copyWorkflow({ schema: fitted.program.outputSchema }) : fitted;
+    const { capacity, store } = this.#job;
+    const inputs = stage.from.map((name) => this.#results.get(name)!);
+    return cutStage(stage, { workflow, capacity, store, inputs, share: (reading) => this.#share(workflow, reading) });
+  }
+
+  /** A step with a window frame reads beyond its task's slices, so it is also told of the whole table. */
+  async #share(workflow: LoadedWorkflow, reading: Parameters<StageContext["share"]>[0]): Promise<string> {
+    const job = this.#job;
+    const { program, tables } = workflow;
+    const definition = program.usesPositions
+      ? { ...workflow.definition, fitRows: this.#placedRows() }
+      : workflow.definition;
+    if (reading && nodesBehind(reading.slots).some((node) => node.kind === "step" && node.frame)) {
+      const files = await job.store.stat(await job.share(reading.table.files));
+      return job.share({ definition, tables: { ...tables, [WHOLE_TABLE]: files } });
+    }
+    if (!this.#shared.has(workflow)) this.#shared.set(workflow, job.share({ definition, tables }));
+    return this.#shared.get(workflow)!;
+  }
+
+  #placedRows(): readonly FitRows[] {
+    const table = this.inputTable;
+    this.#fitRows ??= this.#options.placeRows?.(table) ?? [{ start: 0, rows: tableRows(table), fitStart: 0 }];
+    return this.#fitRows;
+  }
+}
+
+export const sourceStageName = (name: string, { conversion }: TableSource): string =>
+  conversion ? `${name}: ${conversion}` : name;

@@ -1,0 +1,179 @@
+import { clamp, KiB, MiB, packInOrder, sumOf } from "@millrace/core";
+import { MOST_GROUP_ROWS } from "@millrace/formats";
+import { independentSets, nodesBehind, type Program, slotRowBytes, type TableUse } from "@millrace/ops";
+import { encodeTask, type Group } from "../../exec/output/encode-task.ts";
+import { residentBytes } from "../../exec/table-cache.ts";
+import type { Capacity } from "../../runtime/task.ts";
+import { plannedMemory } from "../../runtime/task-memory.ts";
+import { rowsOf, type StoredTable, slicesOf, tableRows } from "../../table/stored-table.ts";
+
+/** TableSource row groups below this are joined, and are read several columns at a time. */
+const SMALL_GROUP_ROWS = 128 * KiB;
+const TINY_GROUP_ROWS = 16 * KiB;
+/** About what a column takes while it is being read and written, besides its encoded pages. */
+const OPEN_COLUMN_BYTES = 4 * MiB;
+const LEAST_TASK_VALUES = 2 * MiB;
+/** Copying a row of a column through scratch takes about as long as building this many bytes of its table. */
+const COPY_COST = 1.5;
+const LEAST_LARGE_TABLE_BYTES = 2 * MiB;
+const MOST_SLICES = 1024;
+
+interface Lane {
+  readonly outputs: readonly number[];
+  readonly tables: readonly TableUse[];
+  readonly rowBytes: number;
+}
+
+export interface EncodeShare {
+  readonly lanes: readonly (readonly number[])[];
+  /** Positions among the parts. */
+  readonly parts: readonly number[];
+}
+
+export interface EncodingSplit {
+  /** The output files, as their row groups. */
+  readonly parts: readonly (readonly Group[])[];
+  /** These write a few columns each, over many parts, to scratch. */
+  readonly pieceTasks: readonly EncodeShare[];
+  /** These then write the files: they compute the other columns, and copy the pieces in. */
+  readonly fileTasks: readonly EncodeShare[];
+}
+
+const tableBudget = (capacity: Capacity): number => plannedMemory(capacity, encodeTask.holders).offer("tables");
+
+function lanesOf({ outputs }: Program, table: StoredTable): Lane[] {
+  return independentSets([...outputs.keys()], (output) => [outputs[output].slot]).map((lane) => {
+    const nodes = nodesBehind(lane.map((output) => outputs[output].slot));
+    const inputBytes = sumOf(nodes, (node) => (node.kind === "source" ? (table.rowBytes.get(node.name) ?? 0) : 0));
+    return {
+      outputs: lane.toSorted((a, b) => a - b),
+      tables: nodes.flatMap((node) => (node.kind === "step" && node.lookup) || []),
+      // Encoded, an output takes about a quarter of what it does in a batch.
+      rowBytes: inputBytes + sumOf(lane, (output) => Math.max(2, Math.floor(slotRowBytes(outputs[output].slot) / 4))),
+    };
+  });
+}
+
+const joinLanes = (lanes: readonly Lane[]): Lane => ({
+  outputs: lanes.flatMap(({ outputs }) => outputs).sort((a, b) => a - b),
+  tables: lanes.flatMap(({ tables }) => tables),
+  rowBytes: sumOf(lanes, ({ rowBytes }) => rowBytes),
+});
+
+/** Row groups follow the input's, since that keeps each dictionary in one chunk. */
+function cutParts(table: StoredTable, lanes: readonly Lane[], capacity: Capacity): Group[][] {
+  const { tuning } = capacity;
+  // A lane of several columns is held until its row group ends, unless it is the only one and can end it early.
+  const held = lanes.filter(({ outputs }) => outputs.length > 1 && lanes.length > 1);
+  const heldRowBytes = held.reduce((most, { rowBytes }) => Math.max(most, rowBytes), 0);
+  const heldBytes = plannedMemory(capacity, encodeTask.holders).offer("rowGroup");
+  const groupRows = tuning.taskRows ?? clamp(Math.floor(heldBytes / heldRowBytes), 1, MOST_GROUP_ROWS);
+  const joinedRows = Math.min(groupRows, SMALL_GROUP_ROWS);
+  const groups = packInOrder(
+    slicesOf(table, groupRows),
+    ({ rows }) => Math.max(rows, joinedRows / MOST_SLICES),
+    joinedRows,
+  );
+  const partRows = tuning.taskRows ?? clamp(tableRows(table) / 64, SMALL_GROUP_ROWS, 16 * MiB);
+  const parts = packInOrder(
+    groups,
+    (group) => Math.max(rowsOf(group), (partRows * group.length) / MOST_SLICES),
+    partRows,
+  );
+  return parts.length > 0 ? parts : [[]];
+}
+
+/** Each set of lanes loads its tables once and goes through many parts, but not so many that threads stand idle. */
+function splitByColumns(lanes: readonly Lane[], parts: EncodingSplit["parts"], capacity: Capacity): EncodeShare[] {
+  const rows = sumOf(parts.flat(), rowsOf);
+  const budget = tableBudget(capacity);
+  const total = sumOf(lanes, ({ rowBytes }) => rowBytes);
+  const hasHugeGroup = parts.flat(2).some(({ start }) => start > 0);
+  const share = (lane: Lane) =>
+    Math.max(residentBytes(lane.tables) / budget, (lane.rowBytes / total) * 8 * capacity.parallelism);
+  return packInOrder(lanes, (lane) => (hasHugeGroup ? 1 : share(lane)), 1).flatMap((set) => {
+    const { tables, rowBytes } = joinLanes(set);
+    const forBalance = Math.max(1, Math.round((rowBytes / total) * capacity.parallelism));
+    const worthwhileRows = Math.max(64 * MiB, 8 * sumOf(tables, ({ table }) => table.rows));
+    const taskRows = Math.min(rows / forBalance, worthwhileRows);
+    const sizeOf = (part: number) =>
+      Math.max(sumOf(parts[part], rowsOf), (taskRows * parts[part].flat().length) / (4 * MOST_SLICES));
+    const shared = { lanes: set.map(({ outputs }) => outputs) };
+    return packInOrder([...parts.keys()], sizeOf, 1.1 * taskRows).map((positions) => ({ ...shared, parts: positions }));
+  });
+}
+
+/**
+ * The lanes to compute by columns, largest tables first: those that every thread would take longer to build than their
+ * columns take to copy, and as many more as it takes for the rest to fit.
+ */
+export function lanesWithLargeTables(lanes: readonly Lane[], rows: number, threads: number, budget: number): Lane[] {
+  const sized = lanes.map((lane) => ({ lane, bytes: residentBytes(lane.tables) })).sort((a, b) => b.bytes - a.bytes);
+  let left = sumOf(sized, ({ bytes }) => bytes);
+  const large: Lane[] = [];
+  for (const { lane, bytes } of sized) {
+    const pays = bytes > LEAST_LARGE_TABLE_BYTES && bytes * (threads - 1) > COPY_COST * rows * lane.outputs.length;
+    if (left <= budget && !pays) continue;
+    large.push(lane);
+    left -= bytes;
+  }
+  return large;
+}
+
+/**
+ * As many lanes as can be written one after another with their chunks in schema order. Of lanes whose columns
+ * interleave, all but one must go through scratch.
+ */
+function consecutiveLanes(lanes: readonly Lane[]): Lane[] {
+  const chosen: Lane[] = [];
+  for (const lane of lanes.toSorted((a, b) => a.outputs.at(-1)! - b.outputs.at(-1)!))
+    if (lane.outputs[0] > (chosen.at(-1)?.outputs.at(-1) ?? -1)) chosen.push(lane);
+  return chosen;
+}
+
+/** Whether tasks by rows would leave threads idle, or would each have to find their place in a huge row group. */
+export function splitsBadlyByRows(parts: EncodingSplit["parts"], columns: number, parallelism: number): boolean {
+  if (sumOf(parts.flat(), rowsOf) * columns < 2 * LEAST_TASK_VALUES) return false;
+  return parts.length < parallelism || parts.flat(2).some(({ start }) => start > 0);
+}
+
+/** The lanes to encode by columns, ahead of the files. */
+function lanesApart(lanes: readonly Lane[], parts: EncodingSplit["parts"], isBadByRows: boolean, capacity: Capacity) {
+  const rows = sumOf(parts.flat(), rowsOf);
+  const { byColumns } = capacity.tuning;
+  if (lanes.length === 1 || rows === 0 || byColumns === false) return [];
+  if (byColumns || isBadByRows) return lanes;
+  return lanesWithLargeTables(lanes, rows, Math.min(parts.length, capacity.parallelism), tableBudget(capacity));
+}
+
+export function splitEncoding(program: Program, table: StoredTable, capacity: Capacity): EncodingSplit {
+  const rows = tableRows(table);
+  const budget = tableBudget(capacity);
+  let lanes = lanesOf(program, table);
+  const tableBytes = residentBytes(lanes.flatMap(({ tables }) => tables));
+  if (rows < TINY_GROUP_ROWS * slicesOf(table).length) {
+    const width = clamp((capacity.arenaBytes - Math.min(tableBytes, budget)) / OPEN_COLUMN_BYTES, 1, 64);
+    lanes = packInOrder(
+      lanes,
+      (lane) => Math.max(lane.outputs.length / width, residentBytes(lane.tables) / budget),
+      1,
+    ).map(joinLanes);
+  }
+  const parts = cutParts(table, lanes, capacity);
+  const isBadByRows = splitsBadlyByRows(parts, program.outputs.length, capacity.parallelism);
+  const large = new Set(lanesApart(lanes, parts, isBadByRows, capacity));
+  const direct = new Set(consecutiveLanes(lanes.filter((lane) => !large.has(lane))));
+  const apart = rows > 0 ? lanes.filter((lane) => !direct.has(lane)) : [];
+  const others = [...direct].map(({ outputs }) => outputs);
+  // Going through a table in parts has a cost for each task, and so has finding one's place in a huge row group.
+  const isCostlyToStart = apart.length === 0 && (tableBytes > budget || isBadByRows);
+  const perTask = isCostlyToStart ? Math.ceil(parts.length / capacity.parallelism) : 1;
+  return {
+    parts,
+    pieceTasks: splitByColumns(apart, parts, capacity),
+    fileTasks: packInOrder([...parts.keys()], () => 1, perTask).map((positions) => ({
+      lanes: others,
+      parts: positions,
+    })),
+  };
+}

@@ -1,0 +1,148 @@
+import { clamp, MiB, sumOf } from "@millrace/core";
+import type { FittedState, KeyedState, Request, SummaryRequest } from "@millrace/ops";
+import { partitionRows, partitionsOf } from "../../exchange/exchange.ts";
+import { type Run, runRows } from "../../exchange/runs.ts";
+import type { SortedRun } from "../../exchange/sparse-index.ts";
+import type { KeyedPartial } from "../../exec/statistics/key-counter.ts";
+import { countLayout } from "../../exec/statistics/key-counts.ts";
+import { type FinishInput, finishTask, mergeCountsTask } from "../../exec/statistics/merge-tasks.ts";
+import { reopenTableTask } from "../../exec/statistics/saved-counts.ts";
+import { type PartialStatistic, scanTask } from "../../exec/statistics/scan-task.ts";
+import type { FittedStatistic, LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
+import type { Capacity } from "../../runtime/task.ts";
+import { rowsOf, tableRows } from "../../table/stored-table.ts";
+import { splitScan } from "./split-scan.ts";
+import { plannedTask, type RangeExchange, type StageCutter, type StageResult } from "./stage-work.ts";
+
+/** Fewer counts than this are not worth a task of their own. */
+const LEAST_RANGE_ROWS = MiB;
+
+/**
+ * The ranges in which a statistic's partial counts are merged. Each range is written and read once more, so there are
+ * several only where the statistic is more than one thread's share of all the counts.
+ */
+export function countRanges(rows: number, allRows: number, { parallelism, tuning }: Capacity): number {
+  if (tuning.taskRows) return clamp(Math.floor(rows / tuning.taskRows), 1, 3);
+  return Math.max(
+    1,
+    Math.min(Math.round((parallelism * rows) / Math.max(1, allRows)), Math.floor(rows / LEAST_RANGE_ROWS)),
+  );
+}
+
+/** The table in which `keepCounts` saved the counts of a vocabulary's values, those left out included. */
+export function allCountsOf(request: Request, among: readonly Request[]): Request | undefined {
+  const result = request.kind === "keyed" ? request.statistic.result : undefined;
+  if (result?.kind !== "ranked" || result.allCounts === undefined) return undefined;
+  const id = request.id.slice(0, request.id.length - request.name.length) + result.allCounts;
+  return among.find((other) => other.id === id);
+}
+
+const requestsOf = (ids: readonly string[], { program }: LoadedWorkflow): Request[] =>
+  ids.map((id) => program.requests.get(id)!);
+
+/** The statistic whose saved table joins this one's exchange. A vocabulary is not in key order, so its own cannot. */
+function startingCounts(request: Request, among: readonly Request[], { definition }: LoadedWorkflow) {
+  if (request.kind !== "keyed" || !definition.fitted[request.id]) return undefined;
+  return request.statistic.result.kind === "ranked" ? allCountsOf(request, among) : request;
+}
+
+const countedIn = (partials: readonly PartialStatistic[]): KeyedPartial[] =>
+  partials.flatMap((partial) => ("counted" in partial ? partial.counted : []));
+
+export const scanStage: StageCutter<"scan"> = async (stage, { workflow, capacity, inputs, share }) => {
+  const table = inputs[0].table!;
+  const { fitted } = workflow.definition;
+  const requests = requestsOf(stage.requests, workflow);
+  const uri = await share({ table, slots: requests.flatMap((request) => request.inputs) });
+  const partials = new Map(requests.map(({ id }) => [id, [] as PartialStatistic[]]));
+  const scans = splitScan(requests, table, capacity).flatMap(({ requests: some, tasks }) => {
+    const ids = some.map(({ id }) => id);
+    const complete = tasks.length === 1 && !ids.some((id) => fitted[id]);
+    const columns = new Set(some.flatMap((request) => request.inputs)).size;
+    return tasks.map((slices) => {
+      const size = { rows: rowsOf(slices), columns, weight: rowsOf(slices) * ids.length };
+      return plannedTask(scanTask, { workflow: uri, requests: ids, complete, slices }, size, (outputs) => {
+        for (const [at, id] of ids.entries()) partials.get(id)!.push(outputs[at]);
+      });
+    });
+  });
+
+  const starts = new Map(requests.map((request) => [request, startingCounts(request, requests, workflow)?.id]));
+  const saved = new Map<string | undefined, readonly SortedRun[]>();
+  const reopenings = [...new Set(starts.values())].flatMap((id) => {
+    if (id === undefined) return [];
+    const { rows, fields } = (fitted[id] as KeyedState).table!;
+    const size = { rows, columns: fields.length };
+    return plannedTask(reopenTableTask, { workflow: uri, request: id }, size, (runs) => void saved.set(id, runs));
+  });
+
+  function result(): StageResult {
+    const unfinished = requests.flatMap((request) => {
+      const counted = countedIn(partials.get(request.id)!);
+      if (request.kind !== "keyed" || counted.length === 0) return [];
+      const runs = [...(saved.get(starts.get(request)) ?? []), ...counted.flatMap((partial) => partial.runs)];
+      return { request, runs };
+    });
+    const allRows = sumOf(unfinished, ({ runs }) => runRows(runs));
+    const exchanges = unfinished.map(({ request, runs }): [string, RangeExchange] => [
+      request.id,
+      {
+        exchange: { by: "range", runs },
+        layout: countLayout(request.statistic),
+        ranges: countRanges(runRows(runs), allRows, capacity),
+      },
+    ]);
+    return { partials, exchanges: new Map(exchanges) };
+  }
+  return { tasks: [...scans, ...reopenings], rows: tableRows(table), result };
+};
+
+export const mergeCountsStage: StageCutter<"merge-counts"> = async (_stage, { inputs: [sampled], share }) => {
+  const cut = [...sampled.exchanges!].filter(([, { exchange }]) => exchange.bounds?.rows);
+  const workflow = cut.length > 0 ? await share() : "";
+  const mergedCounts = new Map(cut.map(([id]) => [id, [] as Run[]]));
+  const tasks = cut.flatMap(([request, { exchange, layout }]) =>
+    partitionsOf(exchange).map((partition) => {
+      const size = { rows: partitionRows(partition), columns: layout.types.length };
+      const receive = (run: Run) => void mergedCounts.get(request)!.push(run);
+      return plannedTask(mergeCountsTask, { workflow, request, partition }, size, receive);
+    }),
+  );
+  return { tasks, result: () => ({ mergedCounts }) };
+};
+
+function mergeSummaries({ id, statistic }: SummaryRequest, parts: readonly (FittedState | PartialStatistic)[]) {
+  const states = parts.flatMap((part) => ("summary" in part ? [statistic.load(part.summary)] : []));
+  return { id, state: { summary: statistic.save(states.reduce((left, right) => statistic.merge(left, right))) } };
+}
+
+/** Summaries are small, and are merged here. */
+export const finishStage: StageCutter<"finish"> = async (stage, { workflow, inputs: [scanned, merged], share }) => {
+  const requests = requestsOf(stage.requests, workflow);
+  const uri = scanned.exchanges!.size > 0 ? await share() : "";
+  const statistics = new Map<string, FittedStatistic>();
+  const tasks = requests.flatMap((request) => {
+    const { id } = request;
+    const partials = scanned.partials!.get(id)!;
+    const start = workflow.definition.fitted[id] ? [workflow.definition.fitted[id]] : [];
+    if (request.kind === "summary") statistics.set(id, mergeSummaries(request, [...start, ...partials]));
+    else if ("finished" in partials[0]) statistics.set(id, { id, ...partials[0].finished });
+    if (statistics.has(id)) return [];
+    const { exchange, layout } = scanned.exchanges!.get(id)!;
+    const ranges = merged.mergedCounts!.get(id);
+    const counted = [...(start as KeyedState[]), ...countedIn(partials)];
+    const input: FinishInput = {
+      workflow: uri,
+      request: id,
+      counts: ranges ? { ranges } : { partition: partitionsOf(exchange)[0] },
+      valueCount: sumOf(counted, ({ valueCount }) => valueCount),
+      missingCount: sumOf(counted, ({ missingCount }) => missingCount),
+      hasAllCounts: startingCounts(request, requests, workflow) !== undefined,
+    };
+    const size = { rows: runRows(ranges ?? exchange.runs), columns: layout.types.length };
+    return plannedTask(finishTask, input, size, (finished) => void statistics.set(id, { id, ...finished }));
+  });
+  // The longest go first, so that no thread is left with one at the end.
+  tasks.sort((a, b) => b.rows - a.rows);
+  return { tasks, result: () => ({ statistics: requests.map(({ id }) => statistics.get(id)!) }) };
+};

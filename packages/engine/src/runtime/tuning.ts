@@ -1,0 +1,16 @@
+import * as z from "zod";
+
+/** Overrides by which tests make small data take the paths of large data. They never change a result. */
+export const Tuning = z.strictObject({
+  /** The memory for a task's count tables, sort buffers or lookup tables. */
+  tableBytes: z.number().optional(),
+  /** The rows of one scan task, output row group or output file. */
+  taskRows: z.number().optional(),
+  /** The rows after which a saved table starts another part. */
+  partRows: z.number().optional(),
+  /** How many runs are merged at once. */
+  fanIn: z.number().optional(),
+  /** Whether transform tasks write a few columns each, or whole rows. */
+  byColumns: z.boolean().optional(),
+});
+export type Tuning = z.output<typeof Tuning>;

@@ -1,0 +1,17 @@
+import type { TableUse } from "@millrace/ops";
+import type { TableLocations } from "../runtime/loaded-workflow.ts";
+import type { ScannedBatch, Scanner } from "./scanner.ts";
+import { type StoredFile, slicesOf } from "./stored-table.ts";
+
+/** A saved table's key column, followed by the value columns of the use. */
+export async function* readTable(
+  scanner: Scanner,
+  { table, values }: TableUse,
+  locations: TableLocations,
+): AsyncGenerator<ScannedBatch> {
+  const files: StoredFile[] = [];
+  for (const ref of table.parts.map(({ file }) => locations[file]))
+    files.push({ ref, groupRows: (await scanner.open(ref)).footer.groupRows });
+  const fields = [table.fields[0], ...values.map((name) => table.fields.find((field) => field.name === name)!)];
+  yield* scanner.scan(fields, slicesOf({ files }));
+}
