@@ -66,3 +66,47 @@ test("a plugin that cannot find millrace is told where to be", async () => {
   });
   expect(refused).toMatchObject({ status: 2, stderr: expect.stringContaining("project that has millrace installed") });
 });
+
+test("a plugin's own measure and aggregate work through spills, large groups and an update", async () => {
+  const module = workspace()("totals.mjs");
+  writeFileSync(
+    module,
+    `import { defineOperator, valuesOf, vectorOf, z } from "${pathToFileURL(join(repository, "dist/plugin.js"))}";
+     const type = { kind: "float64" };
+     const addUp = ([totals], keys, values) => keys.forEach((key, row) => key >= 0 && (totals[key] += values[row]));
+     const measure = {
+       cells: [{ name: "total", type }],
+       add: (cells, keys, [{ values }]) => addUp(cells, keys, values),
+       merge: (cells, keys, [values]) => addUp(cells, keys, values),
+     };
+     export const keyTotal = defineOperator({
+       name: "KeyTotal",
+       options: z.strictObject({}),
+       plan({ graph, columns: [key, x] }) {
+         const table = graph.countKeys("totals", [key, x], { keyType: key.type, measures: [measure], result: { kind: "table" } });
+         return graph.lookUp(key, table, { values: ["total"], types: [type] }, (_scope, _keys, { values }) => values);
+       },
+     });
+     const compute = (scope, [x], bounds) =>
+       vectorOf(scope, type, Array.from(bounds.subarray(1), (end, at) => valuesOf(x).slice(bounds[at], end).reduce((a, b) => a + b)));
+     export const groupTotal = defineOperator({
+       name: "GroupTotal",
+       options: z.strictObject({}),
+       plan: ({ graph, columns: [key, x] }) => ({
+         columns: [graph.barrier("groups", { groupBy: [key] }).aggregate(x, [x], { type, compute })],
+       }),
+     });`,
+  );
+  tune(SPILL_EVERYTHING);
+  const rows = "SELECT i % 2 AS k, i::DOUBLE AS x FROM range(1000) t(i)";
+  const run = (op) =>
+    runSpec({ branches: [{ columns: ["k", "x"], ops: [{ op }] }] }, rows, rows, { plugins: [module] });
+  expect((await run("GroupTotal")).output).toEqual({ x: [249500, 250000] });
+  const { workflow } = await run("KeyTotal");
+  await workflow.update(await Dataset.open(await table(rows)));
+  expect(await workflow.transform(await Dataset.open(await table(rows))).head(2)).toEqual([
+    { k: 499000 },
+    { k: 500000 },
+  ]);
+  await workflow.dispose();
+});

@@ -1,5 +1,5 @@
 // Work on rows that lie in groups. Group `i` is rows `bounds[i]` up to `bounds[i + 1]`.
-import { at32, compareBytes, F32, I32, I64, isValid, U32, U64 } from "./shared";
+import { at32, compareBytes, isValid } from "./shared";
 
 /** Appends each word's distance from the least to `packed`, with missing rows last. Returns the bits that took. */
 export function packWords(words: usize, valid: usize, count: u32, packed: usize): u32 {
@@ -57,99 +57,15 @@ export function markByteChanges(
     inline.always(markChange(valid, row, distance, compareRows(offsets, bytes, row, row - distance) !== 0, changes));
 }
 
-/** `value - pivot`, rounded only after the subtraction. */
-function distance<T>(value: T, pivot: T): f64 {
-  if (isFloat<T>() || sizeof<T>() === 4) return f64(value) - f64(pivot);
-  return value < pivot ? -f64(u64(pivot) - u64(value)) : f64(u64(value) - u64(pivot));
+/** Writes the number of each row's group. The first row is `bounds[0]`. */
+export function numberGroups(bounds: usize, groups: u32, numbers: usize): void {
+  numbers -= at32(bounds, 0) << 2;
+  for (let group: u32 = 0; group < groups; group++)
+    for (let row = at32(bounds, group), end = at32(bounds, group + 1); row < end; row += 4)
+      v128.store(numbers + (row << 2), i32x4.splat(group));
 }
 
-function squaredDeviations<T>(values: usize, valid: usize, start: u32, end: u32, count: f64): f64 {
-  while (!isValid(valid, start)) start++;
-  const pivot = load<T>(values + start * sizeof<T>());
-  let mean: f64 = 0;
-  let squares: f64 = 0;
-  for (let row = start; row < end; row++)
-    if (inline.always(isValid(valid, row))) mean += distance<T>(load<T>(values + row * sizeof<T>()), pivot);
-  mean /= count;
-  for (let row = start; row < end; row++) {
-    const deviation = distance<T>(load<T>(values + row * sizeof<T>()), pivot) - mean;
-    if (inline.always(isValid(valid, row))) squares += deviation * deviation;
-  }
-  return squares;
-}
-
-function sumAs<T>(
-  values: usize,
-  valid: usize,
-  bounds: usize,
-  groups: u32,
-  counts: usize,
-  sums: usize,
-  wrapped: usize,
-  squares: usize,
-): void {
-  for (let group: u32 = 0; group < groups; group++) {
-    const start = at32(bounds, group);
-    const end = at32(bounds, group + 1);
-    let count: u32 = 0;
-    let sum: f64 = 0;
-    let lost: f64 = 0;
-    let whole: i64 = 0;
-    for (let row = start; row < end; row++) {
-      if (!inline.always(isValid(valid, row))) continue;
-      const value = load<T>(values + row * sizeof<T>());
-      count++;
-      // Knuth's two-sum keeps what each addition rounds away.
-      const next = sum + f64(value);
-      const added = next - sum;
-      lost += sum - (next - added) + (f64(value) - added);
-      sum = next;
-      if (!isFloat<T>()) whole += i64(value);
-    }
-    if (!isFloat<T>() && abs(sum) < 4e18) sum = f64(whole);
-    else if (abs(sum) <= f64.MAX_VALUE) sum += lost;
-    store<f64>(counts + (group << 3), f64(count));
-    store<f64>(sums + (group << 3), sum);
-    store<i64>(wrapped + (group << 3), whole);
-    if (squares)
-      store<f64>(squares + (group << 3), count ? squaredDeviations<T>(values, valid, start, end, f64(count)) : 0);
-  }
-}
-
-/** Each group's count, sum as f64, sum modulo 2^64 and, unless that address is 0, sum of squared deviations. */
-export function groupSums(
-  values: usize,
-  storage: u32,
-  valid: usize,
-  bounds: usize,
-  groups: u32,
-  counts: usize,
-  sums: usize,
-  wrapped: usize,
-  squares: usize,
-): void {
-  if (storage === I32) sumAs<i32>(values, valid, bounds, groups, counts, sums, wrapped, squares);
-  else if (storage === U32) sumAs<u32>(values, valid, bounds, groups, counts, sums, wrapped, squares);
-  else if (storage === F32) sumAs<f32>(values, valid, bounds, groups, counts, sums, wrapped, squares);
-  else if (storage === I64) sumAs<i64>(values, valid, bounds, groups, counts, sums, wrapped, squares);
-  else if (storage === U64) sumAs<u64>(values, valid, bounds, groups, counts, sums, wrapped, squares);
-  else sumAs<f64>(values, valid, bounds, groups, counts, sums, wrapped, squares);
-}
-
-/** The row of each group's least word, or its first row if all are missing. */
-export function leastWords(words: usize, valid: usize, bounds: usize, groups: u32, rows: usize): void {
-  for (let group: u32 = 0; group < groups; group++) {
-    let best = at32(bounds, group);
-    for (let row = best + 1, end = at32(bounds, group + 1); row < end; row++) {
-      if (!inline.always(isValid(valid, row))) continue;
-      if (!inline.always(isValid(valid, best)) || load<u64>(words + (row << 3)) < load<u64>(words + (best << 3)))
-        best = row;
-    }
-    store<u32>(rows + (group << 2), best);
-  }
-}
-
-/** As `leastWords`. With a `sign` of -1 it finds the greatest. */
+/** The row of each group's least value, or its first row if all are missing. With a `sign` of -1, the greatest. */
 export function leastByteArrays(
   offsets: usize,
   bytes: usize,

@@ -4,6 +4,7 @@ import { KeyTable } from "@millrace/kernels";
 import { allNodesBehind, type KeyedRequest, type Program, sourcesBehind } from "@millrace/ops";
 import { type ObjectStore, withReader } from "@millrace/storage";
 import { encodeTask } from "../exec/output/encode-task.ts";
+import { bytesPerKey } from "../exec/statistics/key-counts.ts";
 import { residentBytes } from "../exec/table-cache.ts";
 import type { Capacity } from "../runtime/task.ts";
 import { plannedMemory } from "../runtime/task-memory.ts";
@@ -50,7 +51,7 @@ class KeyEstimator {
     );
     const keys = Math.ceil(sumOf(columns, (column) => column.keys));
     const keyBytes = sumOf(columns, (column) => column.keys * column.width);
-    const cellBytes = keys * 8 * (1 + sumOf(statistic.measures, ({ cells }) => cells.length));
+    const cellBytes = keys * bytesPerKey(statistic);
     return {
       keys,
       keyBytes,

@@ -4,12 +4,12 @@ import {
   FLOAT64,
   type FlatVector,
   fixedVector,
-  locate,
+  located,
   quote,
   type Scope,
   type Vector,
 } from "@millrace/core";
-import { bothValid, flatten, nonZeroRows, take, validityOf } from "@millrace/kernels";
+import { accumulateSorted, bothValid, flatten, nonZeroRows, take, validityOf } from "@millrace/kernels";
 import type { Aggregate, Barrier } from "./barrier.ts";
 import { groupBounds, orderOf } from "./groups.ts";
 import type { Slot, SourceNode } from "./nodes.ts";
@@ -20,12 +20,31 @@ export interface PlannedField extends Field {
   readonly aggregate?: Aggregate;
 }
 
+/** Puts fields that read the same accumulator over the same input together, and every other by itself. */
+function sharingStates(fields: readonly PlannedField[]): PlannedField[][] {
+  const sets: PlannedField[][] = [];
+  const byInput = new Map<number, PlannedField[][]>();
+  for (const field of fields) {
+    const accumulator = field.aggregate?.accumulated?.accumulator;
+    const ofInput = byInput.get(field.inputs[0]) ?? [];
+    const set = accumulator && ofInput.find(([first]) => first.aggregate!.accumulated!.accumulator === accumulator);
+    if (set) set.push(field);
+    else {
+      sets.push([field]);
+      if (accumulator) byInput.set(field.inputs[0], [...ofInput, sets.at(-1)!]);
+    }
+  }
+  return sets;
+}
+
 /** A barrier, cut down to the fields that are wanted. Its methods work on rows in memory. */
 export class BarrierPlan {
   readonly barrier: Barrier;
   readonly inputs: readonly Slot[];
   readonly keys: readonly { readonly column: number; readonly descending: boolean }[];
   readonly fields: readonly PlannedField[];
+  /** The fields, in sets that are computed together. */
+  readonly #sets: readonly PlannedField[][];
 
   /** `wanted` are outputs of one barrier. */
   constructor(wanted: readonly SourceNode[]) {
@@ -39,6 +58,7 @@ export class BarrierPlan {
       inputs: made!.inputs.map((slot) => positions.get(slot)!),
       aggregate: made!.aggregate,
     }));
+    this.#sets = sharingStates(this.fields);
   }
 
   /** The rows that take part: all but those that belong to no group. */
@@ -61,17 +81,22 @@ export class BarrierPlan {
 
   /** The fields of sorted rows that make up whole groups. */
   aggregate(scope: Scope, columns: readonly Vector[], bounds: Int32Array): Vector[] {
-    return this.fields.map(({ name, inputs, aggregate }) => {
-      try {
-        return aggregate!.compute(
-          scope,
-          inputs.map((at) => columns[at]),
-          bounds,
-        );
-      } catch (error) {
-        throw locate(error, this.placeOf(name));
-      }
-    });
+    const results = new Map<PlannedField, Vector>();
+    for (const set of this.#sets)
+      for (const [at, result] of this.#aggregateSet(scope, set, columns, bounds).entries())
+        results.set(set[at], result);
+    return this.fields.map((field) => results.get(field)!);
+  }
+
+  #aggregateSet(scope: Scope, set: readonly PlannedField[], columns: readonly Vector[], bounds: Int32Array): Vector[] {
+    const inputs = set[0].inputs.map((at) => columns[at]);
+    const each = (compute: (aggregate: Aggregate) => Vector) =>
+      set.map(({ name, aggregate }) => located(this.placeOf(name), () => compute(aggregate!)));
+    const accumulator = set[0].aggregate!.accumulated?.accumulator;
+    if (!accumulator) return each((aggregate) => aggregate.compute(scope, inputs, bounds));
+    return accumulateSorted(scope, accumulator, inputs[0], bounds, (stepScope, states) =>
+      each(({ accumulated }) => accumulated!.finish(stepScope, states)),
+    );
   }
 
   placeOf(field: string): string {

@@ -1,7 +1,7 @@
 // A barrier sees every row before it gives any. Steps after it read its output as
 // they would a file, so only the columns that they use are ever computed.
 import { type ColumnSchema, type DataType, FLOAT64, plainColumn, type Scope, type Vector } from "@millrace/core";
-import { take } from "@millrace/kernels";
+import { type GroupAccumulator, take } from "@millrace/kernels";
 import { commonRows, type GraphState } from "./graph-state.ts";
 import type { Column, RowSet, Slot } from "./nodes.ts";
 import { withOrigin } from "./origin.ts";
@@ -11,6 +11,11 @@ export interface Aggregate {
   readonly type: DataType;
   /** Group `i` is rows `bounds[i]` up to `bounds[i + 1]`. */
   compute(scope: Scope, inputs: readonly Vector[], bounds: Int32Array): Vector;
+  /** Set if the value follows from an accumulator's state over the one input. Aggregates of a column then share it. */
+  readonly accumulated?: {
+    readonly accumulator: GroupAccumulator;
+    finish(scope: Scope, states: Uint8Array): Vector;
+  };
   /** How to take a group that is too large to hold. By default, `compute` is applied to its own results. */
   readonly inPieces?: {
     /** Set if the pieces must be the values of the first input that are not missing, in ascending order. */

@@ -1,5 +1,5 @@
-import type { DataType, Field, FixedArray, FlatVector, Json, Scope, Vector } from "@millrace/core";
-import type { Accumulator, Awaitable, Device, Weighted } from "@millrace/kernels";
+import type { BytesVector, DataType, Field, FixedArray, FlatVector, Json, Scope, Vector } from "@millrace/core";
+import type { Accumulator, Awaitable, Device, GroupAccumulator, Weighted } from "@millrace/kernels";
 
 export interface FitContext {
   /** Freed after the call, so a state must not keep anything from it. */
@@ -42,6 +42,30 @@ export interface Measure {
   merge(cells: readonly FixedArray[], keys: Int32Array, partial: readonly FixedArray[]): void;
 }
 
+/** Some rows of a saved table. */
+export interface SavedRows {
+  readonly rows: number;
+  column(name: string): FlatVector | undefined;
+}
+
+/** A measure whose state is an accumulator's. Its table has rounded results too, so that a transform holds only those. */
+export interface AccumulatedMeasure {
+  /** The one binary column that holds the packed state in partial counts. */
+  readonly cells: readonly [Field];
+  readonly accumulator: GroupAccumulator;
+  /** The positions of the accumulator's inputs among those of the measures. */
+  readonly inputs: readonly number[];
+  /** Its columns in the saved table. */
+  readonly saved: readonly Field[];
+  /** Makes the `saved` columns. */
+  save(scope: Scope, packed: BytesVector): Vector[];
+  /** The packed states again, from rows of the saved table. One of an earlier format may have other columns. */
+  load(scope: Scope, table: SavedRows): BytesVector;
+}
+
+export const isAccumulated = (measure: Measure | AccumulatedMeasure): measure is AccumulatedMeasure =>
+  "accumulator" in measure;
+
 /** Sees every distinct key once, in order, and keeps something small, such as a quantile. */
 export interface KeyFold {
   add(scope: Scope, keys: FlatVector, counts: Float64Array): void;
@@ -67,7 +91,7 @@ export type KeyedResult =
 /** Counts, and perhaps measures, by key. The engine spills it as needed. Missing keys are only counted. */
 export interface KeyedStatistic {
   readonly keyType: DataType;
-  readonly measures: readonly Measure[];
+  readonly measures: readonly (Measure | AccumulatedMeasure)[];
   readonly result: KeyedResult;
 }
 

@@ -14,9 +14,10 @@ import {
   sumOf,
   type Vector,
 } from "@millrace/core";
-import { address, canonicalKeys, KeyTable, kernelsOf, slice, type Weighted } from "@millrace/kernels";
-import type { KeyedStatistic } from "@millrace/ops";
+import { address, canonicalKeys, KEY_STEP, KeyTable, kernelsOf, slice, type Weighted } from "@millrace/kernels";
+import { isAccumulated, type KeyedStatistic, type Measure } from "@millrace/ops";
 import type { RunLayout } from "../../exchange/merge.ts";
+import { KeyStates, type MeasureStore } from "./key-states.ts";
 
 /** Partial counts are rows of a key, its count, and the cells of each measure. */
 export const countTypes = ({ keyType, measures }: KeyedStatistic): DataType[] => [
@@ -30,21 +31,62 @@ export const countLayout = (statistic: KeyedStatistic): RunLayout => ({
   keys: [{ column: 0 }],
 });
 
-/** A count, and any measures, for each key, in memory. Counts are float64, which is exact up to 2^53. */
+/** Counts are float64, which is exact up to 2^53. */
+const COUNT_BYTES = 8;
+
+/** The memory that each key takes while it is counted, besides the key itself. */
+export const bytesPerKey = ({ measures }: KeyedStatistic): number =>
+  COUNT_BYTES +
+  sumOf(measures, (measure) =>
+    isAccumulated(measure)
+      ? measure.accumulator.stateBytes
+      : sumOf(measure.cells, ({ type }) => arrayTypeOf(type)!.BYTES_PER_ELEMENT),
+  );
+
+function grown<Values extends FixedArray>(scope: Scope, values: Values, length: number): Values {
+  if (length <= values.length) return values;
+  const longer = scope.resize(values, length);
+  bytesOf(longer).fill(0, values.byteLength);
+  return longer;
+}
+
+/** The arrays of a measure that works on its cells itself, as a plugin's does. */
+function cellStore(owner: Scope, measure: Measure): MeasureStore {
+  const cells = measure.cells.map(({ type }) => owner.allocate(arrayTypeOf(type)!, 0));
+  return {
+    grow(keys) {
+      for (const [at, cell] of cells.entries()) cells[at] = grown(owner, cell, keys);
+    },
+    add: (_scope, numbers, inputs) => measure.add(cells, numbers, inputs),
+    merge: (_scope, numbers, partial) =>
+      measure.merge(
+        cells,
+        numbers,
+        partial.map((vector) => (vector as FixedVector).values),
+      ),
+    seal: (keys) => cells.map((cell, at) => fixedVector(measure.cells[at].type, cell.subarray(0, keys))),
+  };
+}
+
+/** A count, and any measures, for each key, in memory. It takes either rows or partial counts, and not both. */
 export class KeyCounts implements Disposable {
   readonly #statistic: KeyedStatistic;
   readonly #table: KeyTable;
   readonly #scope: Scope;
-  readonly #cells: FixedArray[];
+  readonly #stores: readonly MeasureStore[];
+  readonly #bytesPerKey: number;
+  #counts: Float64Array;
   #keyRoom = 0;
 
   constructor(arena: Arena, owner: string, statistic: KeyedStatistic) {
     this.#statistic = statistic;
     this.#table = new KeyTable(arena, owner, statistic.keyType);
     this.#scope = arena.open(owner);
-    this.#cells = countTypes(statistic)
-      .slice(1)
-      .map((type) => this.#scope.allocate(arrayTypeOf(type)!, 0));
+    this.#counts = this.#scope.allocate(Float64Array, 0);
+    this.#bytesPerKey = bytesPerKey(statistic);
+    this.#stores = statistic.measures.map((measure) =>
+      isAccumulated(measure) ? new KeyStates(this.#scope, measure) : cellStore(this.#scope, measure),
+    );
   }
 
   get size(): number {
@@ -52,17 +94,18 @@ export class KeyCounts implements Disposable {
   }
 
   get bytes(): number {
-    return this.#table.bytes + this.#scope.bytes;
+    return this.#table.bytes + this.#scope.bytes + sumOf(this.#stores, (store) => store.promisedBytes ?? 0);
   }
 
   /** Grows, if need be, so that `newKeys` of these could be added. False if that would take more than `mostBytes`. */
   makeRoom(keys: FlatVector, newKeys: number, mostBytes: number): boolean {
     const table = this.#table;
-    const count = table.size + newKeys;
+    // `add` stops when the room is used up, so wide states need not have room for every row.
+    const mostNew = this.#stores.length > 0 ? Math.max(KEY_STEP, Math.floor(MiB / this.#bytesPerKey)) : newKeys;
+    const count = table.size + Math.min(newKeys, mostNew);
     const keyBytes = keys.layout === "bytes" ? table.keyBytes + keys.offsets[keys.length] - keys.offsets[0] : 0;
-    if (count <= this.#cells[0].length && keyBytes <= this.#keyRoom) return true;
-    const needed =
-      KeyTable.bytesFor(table.type, count, keyBytes) + count * sumOf(this.#cells, (cell) => cell.BYTES_PER_ELEMENT);
+    if (count <= this.#counts.length && keyBytes <= this.#keyRoom) return true;
+    const needed = KeyTable.bytesFor(table.type, count, keyBytes) + count * this.#bytesPerKey;
     // A step that small is not worth holding the old and the new table at once for.
     if (table.size > 0 && needed * 1.1 > mostBytes) return false;
     const factor = Math.max(
@@ -70,7 +113,7 @@ export class KeyCounts implements Disposable {
       Math.min(needed < 4 * MiB ? 3 : 2, mostBytes / needed, 2 ** 30 / keyBytes, 2 ** 26 / count),
     );
     try {
-      const room = this.#cells[0].length;
+      const room = this.#counts.length;
       this.#grow(count > room ? Math.floor(count * factor) : room, Math.floor(keyBytes * factor));
       return true;
     } catch (error) {
@@ -84,33 +127,28 @@ export class KeyCounts implements Disposable {
     const numbers = this.#table.internSome(scope, canonicalKeys(scope, values));
     const rows = numbers.length;
     const counted = inputs.map((input) => slice(scope, input, 0, rows));
-    this.#eachMeasure((measure, cells) => measure.add(cells, numbers, counted));
-    const [weighing, valid, counts] = [
-      address(scope, weights),
-      address(scope, values.valid),
-      this.#cells[0].byteOffset,
-    ];
+    for (const store of this.#stores) store.add(scope, numbers, counted);
+    const [weighing, valid, counts] = [address(scope, weights), address(scope, values.valid), this.#counts.byteOffset];
     return { rows, missing: kernelsOf(scope).addWeights(numbers.byteOffset, weighing, valid, rows, counts) };
   }
 
-  /** Adds rows of partial counts, after `makeRoom`. */
-  merge(scope: Scope, [keys, ...partial]: readonly Vector[]): void {
+  /** Adds rows of partial counts. */
+  merge(scope: Scope, [keys, partialCounts, ...cells]: readonly Vector[]): void {
+    this.#grow(this.size + keys.length, 0);
     const numbers = this.#table.intern(scope, keys as FlatVector);
-    const arrays = partial.map((vector) => (vector as FixedVector).values);
-    const [counts, added] = [this.#cells[0], arrays[0]] as Float64Array[];
+    const [counts, added] = [this.#counts, (partialCounts as FixedVector<Float64Array>).values];
     for (let row = 0; row < numbers.length; row++) counts[numbers[row]] += added[row];
-    this.#eachMeasure((measure, cells, first) =>
-      measure.merge(cells, numbers, arrays.slice(first, first + cells.length)),
-    );
+    for (const [at, store] of this.#stores.entries())
+      store.merge(scope, numbers, cells.splice(0, this.#statistic.measures[at].cells.length), this.size);
   }
 
   /** The partial counts, in no order. Nothing more can be added, since the hash slots are freed. */
   seal(): FlatVector[] {
     this.#table.seal();
-    const types = countTypes(this.#statistic);
     return [
       this.#table.keys(),
-      ...this.#cells.map((cell, at) => fixedVector(types[at + 1], cell.subarray(0, this.size))),
+      fixedVector(FLOAT64, this.#counts.subarray(0, this.size)),
+      ...this.#stores.flatMap((store) => store.seal(this.size)),
     ];
   }
 
@@ -122,19 +160,8 @@ export class KeyCounts implements Disposable {
   #grow(keys: number, keyBytes: number): void {
     this.#table.reserve(keys, keyBytes);
     this.#keyRoom = Math.max(this.#keyRoom, keyBytes);
+    for (const store of this.#stores) store.grow(keys);
     // The counts go last, since their length is what says that there is room.
-    for (const [at, cell] of [...this.#cells.entries()].reverse()) {
-      if (keys <= cell.length) continue;
-      this.#cells[at] = this.#scope.resize(cell, keys);
-      bytesOf(this.#cells[at]).fill(0, cell.byteLength);
-    }
-  }
-
-  #eachMeasure(visit: (measure: KeyedStatistic["measures"][number], cells: FixedArray[], first: number) => void): void {
-    let first = 1;
-    for (const measure of this.#statistic.measures) {
-      visit(measure, this.#cells.slice(first, first + measure.cells.length), first);
-      first += measure.cells.length;
-    }
+    this.#counts = grown(this.#scope, this.#counts, keys);
   }
 }

@@ -8,6 +8,7 @@ import type { Batches } from "../../exchange/runs.ts";
 import type { TableLocations } from "../../runtime/loaded-workflow.ts";
 import type { TaskContext } from "../context.ts";
 import { countTypes } from "./key-counts.ts";
+import { savedColumns, savedFields } from "./saved-counts.ts";
 import { countsAsIntegers, writeTable } from "./table-writer.ts";
 
 const BY_KEY: OrderBy = { column: 0 };
@@ -37,7 +38,7 @@ export async function finishOrdered(
   totals: Totals,
   batches: Batches,
 ): Promise<FinishedKeys> {
-  const { result, keyType, measures } = statistic;
+  const { result, keyType } = statistic;
   const { valueCount, missingCount } = totals;
   using scope = context.arena.open("finishing counts");
   if (result.kind === "fold") {
@@ -56,17 +57,16 @@ export async function finishOrdered(
       const { rows, total } = leadingCounts(batchScope, countsOf(batch.columns), room, minCount);
       leftOutCount -= total;
       const columns = batch.columns.map((column) => slice(batchScope, column, 0, rows));
-      yield { rows, columns: columns.with(1, countsAsIntegers(batchScope, columns[1])) };
+      yield {
+        rows,
+        columns: savedColumns(batchScope, statistic, columns).with(1, countsAsIntegers(batchScope, columns[1])),
+      };
       batchScope.reset();
       room -= rows;
       if (rows < batch.rows) return;
     }
   }
-  const fields = [
-    { name: "value", type: keyType },
-    { name: "count", type: INT64 },
-    ...measures.flatMap(({ cells }) => cells),
-  ];
+  const fields = [{ name: "value", type: keyType }, { name: "count", type: INT64 }, ...savedFields(statistic)];
   const { table, locations } = await writeTable(context, name, fields, kept(scope));
   return { locations, state: { valueCount, missingCount, leftOutCount, table } };
 }

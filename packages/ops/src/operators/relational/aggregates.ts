@@ -1,6 +1,8 @@
-// Aggregates that pick or gather a group's values. Those that do arithmetic are in sums.ts.
+// Aggregates that pick or gather a group's values. Those that have a state of fixed width are in accumulated.ts.
 import {
   allocateFixed,
+  arrayTypeOf,
+  type BytesVector,
   clamp,
   type DataType,
   FLOAT64,
@@ -19,46 +21,27 @@ import {
   castValues,
   compareValues,
   flatten,
+  groupNumbers,
   kernelsOf,
   maskNaN,
   type SortKey,
-  sequence,
   slice,
-  storageCode,
   take,
-  validityOf,
 } from "@millrace/kernels";
 import type { Aggregate } from "../../graph/barrier.ts";
 import { keyChanges, oneGroup, orderOf } from "../../graph/groups.ts";
+import { countOfGroups, countValues, fixedExtremeOf } from "./accumulated.ts";
 import { fixedOf, sortableValues } from "./shared.ts";
-import { sumOfGroups } from "./sums.ts";
 
 const flatOf = (scope: Scope, vector: Vector) => flatten(scope, vector) as FlatVector;
 
 /** The rows with each group sorted by the keys. */
 function orderWithin(scope: Scope, bounds: Int32Array, keys: readonly SortKey[]): Int32Array {
-  const groups = allocateFixed<Int32Array>(scope, INT32, keys[0].values.length);
-  const numbers = groups.values;
-  for (let group = 0, row = 0; group < bounds.length - 1; group++)
-    while (row < bounds[group + 1]) numbers[row++] = group;
-  return orderOf(scope, [{ values: groups }, ...keys]);
+  return orderOf(scope, [{ values: fixedVector(INT32, groupNumbers(scope, bounds)) }, ...keys]);
 }
 
 const sortedWithin = (scope: Scope, values: FlatVector, bounds: Int32Array): FlatVector =>
   take(scope, values, orderWithin(scope, bounds, [{ values }]));
-
-/** How many rows of each group have their flag set. Without flags, all have. */
-function countFlags(scope: Scope, flags: Uint8Array | null, bounds: Int32Array): Int32Array {
-  const counts = scope.allocate(Int32Array, bounds.length - 1);
-  for (let group = 0; group < counts.length; group++) {
-    let count = flags ? 0 : bounds[group + 1] - bounds[group];
-    for (let row = bounds[group], end = bounds[group + 1]; flags && row < end; row++) count += flags[row];
-    counts[group] = count;
-  }
-  return counts;
-}
-
-const asInt64 = (scope: Scope, counts: Int32Array): Vector => castValues(scope, fixedVector(INT32, counts), INT64);
 
 export const lastOf = (type: DataType): Aggregate => ({
   type,
@@ -86,42 +69,21 @@ export function listOfGroups(element: DataType, descending: readonly boolean[] =
   };
 }
 
-export const extremeOf = (type: DataType, greatest: boolean): Aggregate => ({
+/** Byte arrays have no state of fixed width, so the row that holds the value is picked. */
+const bytesExtremeOf = (type: DataType, end: "min" | "max"): Aggregate => ({
   type,
   compute(scope, [given], bounds) {
-    const kernels = kernelsOf(scope);
     const values = flatOf(scope, given);
-    const key = sortableValues(scope, values);
+    const { offsets, bytes, valid } = sortableValues(scope, values) as BytesVector;
     const rows = scope.allocate(Int32Array, bounds.length - 1);
-    const groups = [address(scope, key.valid), address(scope, bounds), rows.length, rows.byteOffset] as const;
-    if (key.layout === "bytes") {
-      kernels.leastByteArrays(address(scope, key.offsets), address(scope, key.bytes), greatest ? -1 : 1, ...groups);
-    } else {
-      const [all, words] = [sequence(scope, key.length), scope.allocate(Float64Array, key.length)];
-      kernels.orderWords(
-        address(scope, key.values),
-        storageCode(key.values),
-        all.byteOffset,
-        key.length,
-        +greatest,
-        words.byteOffset,
-      );
-      kernels.leastWords(words.byteOffset, ...groups);
-      scope.free(words);
-      scope.free(all);
-    }
+    const groups = [address(scope, valid), address(scope, bounds), rows.length, rows.byteOffset] as const;
+    kernelsOf(scope).leastByteArrays(address(scope, offsets), address(scope, bytes), end === "max" ? -1 : 1, ...groups);
     return take(scope, values, rows);
   },
 });
 
-export const countOfGroups: Aggregate = {
-  type: INT64,
-  compute: (scope, [values], bounds) => asInt64(scope, countFlags(scope, validityOf(scope, values), bounds)),
-  inPieces: {
-    shrink: (scope, inputs) => [countOfGroups.compute(scope, inputs, oneGroup(scope, inputs[0]))],
-    finish: (scope, kept) => sumOfGroups(INT64).compute(scope, kept, oneGroup(scope, kept[0])),
-  },
-};
+export const extremeOf = (type: DataType, end: "min" | "max"): Aggregate =>
+  (arrayTypeOf(type) ? fixedExtremeOf : bytesExtremeOf)(type, end);
 
 export const distinctOfGroups: Aggregate = {
   type: INT64,
@@ -130,7 +92,7 @@ export const distinctOfGroups: Aggregate = {
     const isNew = keyChanges(scope, [sorted]);
     for (let group = 0; group < bounds.length; group++) isNew[bounds[group]] = 1;
     for (let row = 0, { valid } = sorted; valid && row < valid.length; row++) isNew[row] &= valid[row];
-    return asInt64(scope, countFlags(scope, isNew, bounds));
+    return countOfGroups.compute(scope, [{ ...sorted, valid: isNew.subarray(0, sorted.length) }], bounds);
   },
   inPieces: {
     sorted: true,
@@ -154,11 +116,9 @@ export const distinctOfGroups: Aggregate = {
 export const medianOfGroups: Aggregate = {
   type: FLOAT64,
   compute(scope, [given], bounds) {
-    const { values, valid } = fixedOf(
-      scope,
-      castValues(scope, sortedWithin(scope, flatOf(scope, given), bounds), FLOAT64),
-    );
-    const counts = countFlags(scope, valid, bounds);
+    const sorted = fixedOf(scope, castValues(scope, sortedWithin(scope, flatOf(scope, given), bounds), FLOAT64));
+    const { values } = sorted;
+    const counts = fixedOf(scope, countValues(scope, sorted, bounds)).values;
     const medians = allocateFixed<Float64Array>(scope, FLOAT64, counts.length);
     for (let group = 0; group < counts.length; group++) {
       const [low, high] = [

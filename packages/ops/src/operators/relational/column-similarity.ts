@@ -22,9 +22,9 @@ import type { Graph } from "../../graph/graph.ts";
 import { type Column, schemaOf } from "../../graph/nodes.ts";
 import { defineOperator } from "../../spec/operator.ts";
 import { ColumnSet, groupsOf } from "../../spec/selectors.ts";
-import { countOfGroups, extremeOf, listOfGroups } from "./aggregates.ts";
+import { countOfGroups, sumOfGroups } from "./accumulated.ts";
+import { extremeOf, listOfGroups } from "./aggregates.ts";
 import { asScalarNumbers, fixedOf, pathOptions } from "./shared.ts";
-import { sumOfGroups } from "./sums.ts";
 
 const Options = z.strictObject({
   leftFeatures: z.string().min(1),
@@ -71,7 +71,7 @@ function weighted(graph: Graph, name: string, { row, col, value }: Entries): Col
   const everything = graph.mapElements(col, INT32, (scope, { length }) =>
     fixedOf(scope, repeat(scope, INT32, 0, length)),
   );
-  const inputs = [value, ofGroup(everything, "largest", extremeOf(INT64, true)), ofGroup(col, "count", countOfGroups)];
+  const inputs = [value, ofGroup(everything, "largest", extremeOf(INT64, "max")), ofGroup(col, "count", countOfGroups)];
   return graph.mapRows(inputs, [schemaOf(value)], (scope, vectors) => {
     const [values, largest, counts] = vectors.map(
       (vector) => fixedOf(scope, castValues(scope, fixedOf<FixedArray>(scope, vector), FLOAT64)).values,

@@ -5,7 +5,8 @@ import type { Column } from "../../graph/nodes.ts";
 import { withOrigin } from "../../graph/origin.ts";
 import { defineOperator } from "../../spec/operator.ts";
 import { requireScalars } from "../../statistics/tuples.ts";
-import { countOfGroups, distinctOfGroups, extremeOf, lastOf, listOfGroups, medianOfGroups } from "./aggregates.ts";
+import { countOfGroups, momentOfGroups, sumOfGroups } from "./accumulated.ts";
+import { distinctOfGroups, extremeOf, lastOf, listOfGroups, medianOfGroups } from "./aggregates.ts";
 import {
   asScalarNumbers,
   Directions,
@@ -16,7 +17,6 @@ import {
   oneOrMore,
   sortKey,
 } from "./shared.ts";
-import { momentOfGroups, sumOfGroups } from "./sums.ts";
 
 const Kind = z.enum(["list", "first", "last", "count", "nunique", "sum", "mean", "median", "var", "std", "min", "max"]);
 type Kind = z.output<typeof Kind>;
@@ -42,7 +42,7 @@ function aggregateOf(kind: Kind, column: Column, listOrder: readonly boolean[]):
   if (kind === "count") return countOfGroups;
   requireScalars(column);
   if (kind === "nunique") return distinctOfGroups;
-  if (kind === "min" || kind === "max") return extremeOf(type, kind === "max");
+  if (kind === "min" || kind === "max") return extremeOf(type, kind);
   if (kind === "median") return medianOfGroups;
   return kind === "sum" ? sumOfGroups(type) : momentOfGroups(kind);
 }

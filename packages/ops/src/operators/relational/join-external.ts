@@ -7,7 +7,7 @@ import type { Graph } from "../../graph/graph.ts";
 import { type Column, schemaOf } from "../../graph/nodes.ts";
 import { defineOperator } from "../../spec/operator.ts";
 import { ColumnSet } from "../../spec/selectors.ts";
-import { countOfGroups } from "./aggregates.ts";
+import { countOfGroups } from "./accumulated.ts";
 import { joinKeys, wholeRowKey } from "./join-keys.ts";
 import { fixedOf, listOf, Names, pathOptions } from "./shared.ts";
 

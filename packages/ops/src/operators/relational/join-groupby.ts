@@ -2,13 +2,13 @@ import {
   allocateFixed,
   arrayTypeOf,
   type ColumnSchema,
+  type DataType,
   type FixedArray,
   type FixedVector,
   FLOAT32,
   FLOAT64,
   INT64,
   isFloat,
-  type NumberArray,
   type Scope,
   usageError,
   type Vector,
@@ -17,15 +17,15 @@ import * as z from "zod";
 import { changedKind, fittedTypeOf } from "../../graph/fitted-type.ts";
 import type { Graph } from "../../graph/graph.ts";
 import type { Column } from "../../graph/nodes.ts";
-import type { Measure } from "../../graph/statistic.ts";
+import type { AccumulatedMeasure } from "../../graph/statistic.ts";
 import { defineOperator } from "../../spec/operator.ts";
 import { isDecimal } from "../../spec/options.ts";
 import { groupsOf } from "../../spec/selectors.ts";
-import { integerSumMeasure, momentsMeasure, rangeMeasure } from "./key-measures.ts";
+import { momentCells, momentsMeasure, rangeCells, rangeMeasure } from "./key-measures.ts";
 import { measurePerKey } from "./per-key.ts";
 import {
   asScalarNumbers,
-  checkIntegerSum,
+  checkedIntegerSums,
   derivedSchema,
   fixedOf,
   infiniteValue,
@@ -39,32 +39,41 @@ type Stat = Exclude<z.output<typeof Stat>, "count">;
 /** How one statistic follows from a key's cells. */
 interface Recipe {
   readonly schema: ColumnSchema;
+  /** The last may be one that only a table of format 1 has. */
   readonly cells: readonly string[];
   finish(scope: Scope, cells: readonly FixedVector[]): Vector;
 }
 
 const floats = (cells: readonly FixedVector[]) => cells.map(({ values }) => values as Float64Array);
 
-function moment(scope: Scope, stat: Stat, cells: readonly FixedVector[]): Vector {
-  const { length, valid } = cells[0];
-  const [counts, sums, lost, squares] = floats(cells);
-  const result = allocateFixed<NumberArray>(scope, stat === "sum" ? FLOAT64 : FLOAT32, length, valid);
-  for (let row = 0; row < length; row++) {
-    const sum = sums[row] + lost[row];
-    if (stat !== "sum" && valid?.[row] !== 0 && !Number.isFinite(sum)) throw infiniteValue();
-    if (stat === "sum" || stat === "mean") result.values[row] = stat === "sum" ? sum : sum / counts[row];
-    else if (counts[row] < 2) result.values[row] = Number.NaN;
-    else result.values[row] = (squares[row] / (counts[row] - 1)) ** (stat === "var" ? 1 : 0.5);
-  }
+/** Format 1 kept a sum apart from its rounding error. */
+function floatSum(scope: Scope, [sums, errors]: readonly FixedVector[]): FixedVector {
+  if (!errors) return sums;
+  const [terms, added] = floats([sums, errors]);
+  const result = allocateFixed<Float64Array>(scope, FLOAT64, sums.length, sums.valid);
+  for (let row = 0; row < result.length; row++) result.values[row] = terms[row] + added[row];
   return result;
 }
 
-function integerSum(_scope: Scope, [exact, rough]: readonly FixedVector[]): Vector {
-  const [sums] = floats([rough]);
-  for (let row = 0; row < sums.length; row++)
-    if (Math.abs(sums[row]) > 2 ** 62 && exact.valid?.[row] !== 0)
-      checkIntegerSum(exact.values[row] as bigint, sums[row]);
-  return exact;
+function mean(scope: Scope, [count, ...sum]: readonly FixedVector[]): Vector {
+  const [counts, sums] = floats([count, floatSum(scope, sum)]);
+  const means = allocateFixed<Float32Array>(scope, FLOAT32, count.length, count.valid);
+  for (let row = 0; row < means.length; row++) {
+    if (!Number.isFinite(sums[row]) && count.valid?.[row] !== 0) throw infiniteValue();
+    means.values[row] = sums[row] / counts[row];
+  }
+  return means;
+}
+
+function spread(scope: Scope, cells: readonly FixedVector[], power: number): Vector {
+  const { length, valid } = cells[0];
+  const [counts, sums, squares] = floats(cells);
+  const result = allocateFixed<Float32Array>(scope, FLOAT32, length, valid);
+  for (let row = 0; row < length; row++) {
+    if (!Number.isFinite(sums[row]) && valid?.[row] !== 0) throw infiniteValue();
+    result.values[row] = counts[row] < 2 ? Number.NaN : (squares[row] / (counts[row] - 1)) ** power;
+  }
+  return result;
 }
 
 function extreme(scope: Scope, [seen, values]: readonly FixedVector[]): Vector {
@@ -76,44 +85,46 @@ function extreme(scope: Scope, [seen, values]: readonly FixedVector[]): Vector {
 /** The measures that some statistics need, each with the one input that it reads. */
 class Measuring {
   readonly inputs: Column[] = [];
-  readonly measures: Measure[] = [];
+  readonly measures: AccumulatedMeasure[] = [];
+  /** Cells are numbered in the order in which the statistics need them. Their names are part of the saved format. */
+  #nextNumber = 0;
 
   recipes(graph: Graph, given: Column, stats: readonly Stat[]): Recipe[] {
     const numbers = arrayTypeOf(given.type) || stats.length === 0 ? given : asScalarNumbers(graph, given);
     // The saved cells have the fit's kind of number, whatever later data has.
     const fitted = isDecimal(fittedTypeOf(given)) ? FLOAT64 : fittedTypeOf(given);
     const source = changedKind(given) ? graph.cast(numbers, fitted) : numbers;
-    let moments: string[] | undefined;
-    let range: string[] | undefined;
-    return stats.map((stat): Recipe => {
+    const numbered: { range?: number; moments?: number; integerSum?: number } = {};
+    const recipes = stats.map((stat): Recipe => {
       if (stat === "min" || stat === "max") {
-        range ??= this.#add(source, (input) => rangeMeasure(input, source.type));
+        numbered.range ??= this.#nextNumber++;
+        const cells = rangeCells(numbered.range);
         const { type, tags, properties } = source;
-        return {
-          schema: { name: stat, type, tags, properties },
-          cells: [range[0], range[stat === "min" ? 1 : 2]],
-          finish: extreme,
-        };
+        return { schema: { name: stat, type, tags, properties }, cells: [cells.seen, cells[stat]], finish: extreme };
       }
-      moments ??= this.#add(graph.cast(asScalarNumbers(graph, numbers), FLOAT64), momentsMeasure);
-      const [count, sum, lost, , squares] = moments;
-      if (stat === "sum" && !isFloat(source.type)) {
-        const [exact] = this.#add(graph.cast(source, INT64), integerSumMeasure);
-        return { schema: derivedSchema(stat, INT64, source), cells: [exact, sum], finish: integerSum };
-      }
-      return {
-        schema: derivedSchema(stat, stat === "sum" ? FLOAT64 : FLOAT32, source),
-        cells: [count, sum, lost, ...(stat === "std" || stat === "var" ? [squares] : [])],
-        finish: (scope, cells) => moment(scope, stat, cells),
-      };
+      numbered.moments ??= this.#nextNumber++;
+      if (stat === "sum" && !isFloat(source.type)) numbered.integerSum = this.#nextNumber++;
+      const { count, sum, sumError, squares, integerSum } = momentCells(numbered.moments, numbered.integerSum);
+      const recipe = (type: DataType, cells: string[], finish: Recipe["finish"]) => ({
+        schema: derivedSchema(stat, type, source),
+        cells,
+        finish,
+      });
+      if (stat === "mean") return recipe(FLOAT32, [count, sum, sumError], mean);
+      if (stat !== "sum")
+        return recipe(FLOAT32, [count, sum, squares], (scope, cells) => spread(scope, cells, stat === "var" ? 1 : 0.5));
+      if (!integerSum) return recipe(FLOAT64, [sum, sumError], floatSum);
+      return recipe(INT64, [integerSum, sum], (_scope, [wrapped, rounded]) => checkedIntegerSums(wrapped, rounded));
     });
-  }
-
-  #add(input: Column, make: (position: number) => Measure): string[] {
-    const measure = make(this.inputs.length);
-    this.inputs.push(input);
-    this.measures.push(measure);
-    return measure.cells.map(({ name }) => name);
+    const { range, moments, integerSum } = numbered;
+    if (range !== undefined)
+      this.measures.push(rangeMeasure(this.inputs.push(source) - 1, rangeCells(range), source.type));
+    if (moments !== undefined) {
+      const input = this.inputs.push(asScalarNumbers(graph, integerSum === undefined ? numbers : source)) - 1;
+      const withSquares = stats.includes("var") || stats.includes("std");
+      this.measures.push(momentsMeasure(input, momentCells(moments, integerSum), withSquares));
+    }
+    return recipes;
   }
 }
 
@@ -146,7 +157,7 @@ export const joinGroupby = defineOperator({
       const named = (name: string) => [...parts.map((part) => part.name), name].join(nameSep);
       const outputs = recipes.flatMap(({ name, schema, cells, finish }) =>
         graph.mapRows(
-          cells.map((cell) => ({ ...found[wanted.indexOf(cell)], name: named(name) })),
+          cells.flatMap((cell) => (found.has(cell) ? { ...found.get(cell)!, name: named(name) } : [])),
           [{ ...schema, name: named(name) }],
           (scope, vectors) => [
             finish(
@@ -156,7 +167,7 @@ export const joinGroupby = defineOperator({
           ],
         ),
       );
-      return stats.includes("count") ? [{ ...found[0], name: named("count") }, ...outputs] : outputs;
+      return stats.includes("count") ? [{ ...found.get("count")!, name: named("count") }, ...outputs] : outputs;
     });
   },
 });

@@ -1,88 +1,173 @@
-// What JoinGroupby keeps for each key. A measure reads one input, and its cells are named after that position.
-import { type DataType, type Field, type FixedArray, type FixedVector, FLOAT64, INT32, INT64 } from "@millrace/core";
-import type { Measure } from "../../graph/statistic.ts";
+// What JoinGroupby and TargetEncoding keep for each key. Their tables have the rounded cells that a transform looks
+// up, and the packed sums that an update continues from. Format 1 has the cells alone.
+import {
+  BINARY,
+  type BytesVector,
+  type DataType,
+  dataError,
+  type FixedVector,
+  FLOAT64,
+  fixedVector,
+  INT32,
+  INT64,
+  quote,
+  type Scope,
+} from "@millrace/core";
+import {
+  extremesIn,
+  GROUP_RANGES,
+  type GroupAccumulator,
+  GroupSums,
+  inStateSteps,
+  readPacked,
+  restoreSums,
+  type SumResult,
+  sequence,
+  slice,
+} from "@millrace/kernels";
+import type { AccumulatedMeasure, SavedRows } from "../../graph/statistic.ts";
 
-const cellsFor = (input: number, cells: Record<string, DataType>): Field[] =>
-  Object.entries(cells).map(([name, type]) => ({ name: `${name}_${input}`, type }));
+type Cells = (name: string) => FixedVector;
+/** Fills empty states from a table's cells for the same keys. */
+type Restore = (scope: Scope, states: Uint8Array, cell: Cells) => void;
 
-/** Adds to a sum, and keeps what that rounds away (Knuth's two-sum). */
-function addExactly(sums: Float64Array, lost: Float64Array, key: number, value: number): void {
-  const next = sums[key] + value;
-  const added = next - sums[key];
-  if (Number.isFinite(next)) lost[key] += sums[key] - (next - added) + (value - added);
-  sums[key] = next;
+function restored(owner: Scope, accumulator: GroupAccumulator, table: SavedRows, restore: Restore): BytesVector {
+  return inStateSteps(owner, accumulator, table.rows, (scope, states, start, end) => {
+    restore(scope, states, (name) => {
+      const column = table.column(name);
+      if (!column) throw dataError(`A saved table lacks its column ${quote(name)}. Fit the workflow again.`);
+      return slice(scope, column, start, end) as FixedVector;
+    });
+    return [accumulator.pack(scope, states)];
+  })[0] as BytesVector;
 }
 
-/** Of float64 values: their count, sum with its rounding error, mean and squared deviations, as Welford and Chan keep them. */
-export const momentsMeasure = (input: number): Measure => ({
-  cells: cellsFor(input, { count: FLOAT64, sum: FLOAT64, sum_error: FLOAT64, mean: FLOAT64, squares: FLOAT64 }),
-  add(cells, keys, inputs) {
-    const [counts, sums, lost, means, squares] = cells as readonly Float64Array[];
-    const { values, valid } = inputs[input] as FixedVector<Float64Array>;
-    for (let row = 0; row < keys.length; row++) {
-      const key = keys[row];
-      if (key < 0 || (valid !== null && valid[row] === 0)) continue;
-      addExactly(sums, lost, key, values[row]);
-      const deviation = values[row] - means[key];
-      means[key] += deviation / ++counts[key];
-      squares[key] += deviation * (values[row] - means[key]);
-    }
-  },
-  merge(cells, keys, partial) {
-    const [counts, sums, lost, means, squares] = cells as readonly Float64Array[];
-    const [newCounts, newSums, newLost, newMeans, newSquares] = partial as readonly Float64Array[];
-    for (let row = 0; row < keys.length; row++) {
-      const key = keys[row];
-      if (newCounts[row] === 0) continue;
-      addExactly(sums, lost, key, newSums[row]);
-      lost[key] += newLost[row];
-      const share = newCounts[row] / (counts[key] + newCounts[row]);
-      const distance = newMeans[row] - means[key];
-      squares[key] += newSquares[row] + counts[key] * share * distance * distance;
-      means[key] += distance * share;
-      counts[key] += newCounts[row];
-    }
-  },
+interface SumsOptions {
+  readonly inputs: readonly number[];
+  /** The name of the packed sums' column. */
+  readonly state: string;
+  readonly results: readonly { readonly name: string; readonly result: SumResult; readonly fold?: number }[];
+  readonly fromFormat1: Restore;
+}
+
+function sumsMeasure(sums: GroupSums, { inputs, state, results, fromFormat1 }: SumsOptions): AccumulatedMeasure {
+  const cell = { name: state, type: BINARY };
+  return {
+    cells: [cell],
+    accumulator: sums,
+    inputs,
+    saved: [...results.map(({ name, result }) => ({ name, type: result === "wrappedSum" ? INT64 : FLOAT64 })), cell],
+    save: (owner, packed) => [
+      ...readPacked(owner, sums, packed, (scope, states) =>
+        results.map(({ result, fold }) => sums.finish(scope, states, result, fold)),
+      ),
+      packed,
+    ],
+    load: (scope, table) =>
+      (table.column(state) as BytesVector | undefined) ?? restored(scope, sums, table, fromFormat1),
+  };
+}
+
+const floats = ({ values }: FixedVector) => values as Float64Array;
+
+/** The names of the sum and the count of a target in each fold. */
+export const foldCells = (target: number, kfold: number): [sum: string, count: string][] =>
+  Array.from({ length: kfold }, (_, fold) => [`sum_${target}_${fold}`, `count_${target}_${fold}`]);
+
+/** The sum and the count of input `target` in each fold. With several folds, input `foldInput` says which. */
+export function foldsMeasure(target: number, kfold: number, foldInput: number): AccumulatedMeasure {
+  const sums = new GroupSums({ folds: kfold });
+  const names = foldCells(target, kfold);
+  return sumsMeasure(sums, {
+    inputs: kfold > 1 ? [target, foldInput] : [target],
+    state: `state_${target}`,
+    results: names.flatMap(([sum, count], fold) => [
+      { name: sum, result: "sum", fold },
+      { name: count, result: "count", fold },
+    ]),
+    fromFormat1(scope, states, cell) {
+      for (const [fold, [sum, count]] of names.entries())
+        restoreSums(scope, sums, states, { counts: floats(cell(count)), terms: [cell(sum)] }, fold);
+    },
+  });
+}
+
+/** `squares` is the sum of squared deviations, `integerSum` is modulo 2^64, and only format 1 has `sumError`. */
+export const momentCells = (number: number, integerSumNumber: number | undefined) => ({
+  count: `count_${number}`,
+  sum: `sum_${number}`,
+  sumError: `sum_error_${number}`,
+  squares: `squares_${number}`,
+  state: `state_${number}`,
+  integerSum: integerSumNumber === undefined ? undefined : `sum_${integerSumNumber}`,
 });
 
-function addWrapping(sums: BigInt64Array, keys: Int32Array, values: BigInt64Array, valid: Uint8Array | null): void {
-  for (let row = 0; row < keys.length; row++)
-    if (keys[row] >= 0 && (valid === null || valid[row] === 1))
-      sums[keys[row]] = BigInt.asIntN(64, sums[keys[row]] + values[row]);
+/** What each sum of integers lost by wrapping: a multiple of 2^64. */
+function wrappedAway(scope: Scope, wrapped: FixedVector, rounded: FixedVector): FixedVector {
+  const lost = scope.copy(Float64Array, rounded.values);
+  for (let key = 0; key < lost.length; key++)
+    lost[key] = Math.round((lost[key] - Number(wrapped.values[key])) / 2 ** 64) * 2 ** 64;
+  return fixedVector(FLOAT64, lost);
 }
 
-/** The sum of int64 values, modulo 2^64. */
-export const integerSumMeasure = (input: number): Measure => ({
-  cells: cellsFor(input, { sum: INT64 }),
-  add(cells, keys, inputs) {
-    const { values, valid } = inputs[input] as FixedVector<BigInt64Array>;
-    addWrapping(cells[0] as BigInt64Array, keys, values, valid);
-  },
-  merge: (cells, keys, partial) => addWrapping(cells[0] as BigInt64Array, keys, partial[0] as BigInt64Array, null),
-});
-
-function widen(
-  [seen, least, greatest]: readonly FixedArray[],
-  keys: Int32Array,
-  present: ArrayLike<number | bigint> | null,
-  lows: FixedArray,
-  highs: FixedArray,
-): void {
-  for (let row = 0; row < keys.length; row++) {
-    const key = keys[row];
-    if (key < 0 || (present !== null && present[row] === 0)) continue;
-    if (seen[key] === 0 || lows[row] < least[key]) least[key] = lows[row];
-    if (seen[key] === 0 || highs[row] > greatest[key]) greatest[key] = highs[row];
-    seen[key] = 1;
-  }
+export function momentsMeasure(
+  input: number,
+  { count, sum, sumError, squares, state, integerSum }: ReturnType<typeof momentCells>,
+  withSquares: boolean,
+): AccumulatedMeasure {
+  const sums = new GroupSums({ withSquares });
+  return sumsMeasure(sums, {
+    inputs: [input],
+    state,
+    results: [
+      { name: count, result: "count" },
+      { name: sum, result: "sum" },
+      ...(withSquares ? [{ name: squares, result: "squaredDeviations" } as const] : []),
+      ...(integerSum ? [{ name: integerSum, result: "wrappedSum" } as const] : []),
+    ],
+    fromFormat1(scope, states, cell) {
+      const terms = integerSum
+        ? [cell(integerSum), wrappedAway(scope, cell(integerSum), cell(sum))]
+        : [cell(sum), cell(sumError)];
+      restoreSums(scope, sums, states, {
+        counts: floats(cell(count)),
+        terms,
+        squaredDeviations: floats(cell(squares)),
+      });
+    },
+  });
 }
 
-/** The least and greatest of fixed-width values, after a flag that says whether there were any. */
-export const rangeMeasure = (input: number, type: DataType): Measure => ({
-  cells: cellsFor(input, { seen: INT32, min: type, max: type }),
-  add(cells, keys, inputs) {
-    const { values, valid } = inputs[input] as FixedVector;
-    widen(cells, keys, valid, values, values);
-  },
-  merge: (cells, keys, [seen, least, greatest]) => widen(cells, keys, seen, least, greatest),
+/** `seen` is 1 for a key that had any values, and otherwise 0. */
+export const rangeCells = (number: number) => ({ seen: `seen_${number}`, min: `min_${number}`, max: `max_${number}` });
+
+/** Its cells lose nothing, so its state is not saved. */
+export const rangeMeasure = (
+  input: number,
+  { seen, min, max }: ReturnType<typeof rangeCells>,
+  type: DataType,
+): AccumulatedMeasure => ({
+  cells: [{ name: `range_${input}`, type: BINARY }],
+  accumulator: GROUP_RANGES,
+  inputs: [input],
+  saved: [
+    { name: seen, type: INT32 },
+    { name: min, type },
+    { name: max, type },
+  ],
+  save: (owner, packed) =>
+    readPacked(owner, GROUP_RANGES, packed, (scope, states) => {
+      const ends = [extremesIn(scope, states, type, "min"), extremesIn(scope, states, type, "max")];
+      const flags = scope.allocate(Int32Array, ends[0].length);
+      flags.set(ends[0].valid!);
+      return [fixedVector(INT32, flags), ...ends.map(({ values }) => fixedVector(type, values))];
+    }),
+  load: (owner, table) =>
+    restored(owner, GROUP_RANGES, table, (scope, states, cell) => {
+      const flags = cell(seen).values as Int32Array;
+      const valid = scope.allocate(Uint8Array, flags.length);
+      valid.set(flags);
+      for (const end of [min, max])
+        GROUP_RANGES.add(scope, states, sequence(scope, valid.length), [{ ...cell(end), valid }]);
+    }),
 });

@@ -82,10 +82,17 @@ export function sortKey(graph: Graph, column: Column): Column {
 export const fixedOf = <Values extends FixedArray = Float64Array>(scope: Scope, vector: Vector): FixedVector<Values> =>
   flatten(scope, vector) as FixedVector<Values>;
 
-/** Integers are summed modulo 2^64, which is exact in any order. Their rough sum shows whether that wrapped. */
-export function checkIntegerSum(wrapped: bigint, rough: number): void {
-  if (Math.abs(rough - Number(wrapped)) > 2 ** 63)
-    throw dataError(`A sum of about ${rough.toPrecision(3)} does not fit int64. Convert the column to float64 first.`);
+/** Returns sums of integers modulo 2^64, unless the same sums as float64 show that one has wrapped. */
+export function checkedIntegerSums(wrapped: FixedVector, rounded: FixedVector): FixedVector {
+  const sums = rounded.values as Float64Array;
+  for (let row = 0; row < sums.length; row++) {
+    if (Math.abs(sums[row]) <= 2 ** 62 || wrapped.valid?.[row] === 0) continue;
+    if (Math.abs(sums[row] - Number(wrapped.values[row])) > 2 ** 63)
+      throw dataError(
+        `A sum of about ${sums[row].toPrecision(3)} does not fit int64. Convert the column to float64 first.`,
+      );
+  }
+  return wrapped;
 }
 
 export const infiniteValue = () =>

@@ -3,7 +3,6 @@ import {
   allocateFixed,
   type DataType,
   type FixedVector,
-  FLOAT64,
   type NumberArray,
   plainColumn,
   type Scope,
@@ -13,11 +12,11 @@ import { address, kernelsOf } from "@millrace/kernels";
 import * as z from "zod";
 import type { Graph } from "../../graph/graph.ts";
 import type { Column } from "../../graph/nodes.ts";
-import type { Measure } from "../../graph/statistic.ts";
 import { defineOperator } from "../../spec/operator.ts";
 import { FloatDtype, settingsFor } from "../../spec/options.ts";
 import { groupsOf } from "../../spec/selectors.ts";
 import { fitMoments } from "../../statistics/column-statistics.ts";
+import { foldCells, foldsMeasure } from "./key-measures.ts";
 import { measurePerKey } from "./per-key.ts";
 import { asScalarNumbers, fixedOf, listOf, Names } from "./shared.ts";
 
@@ -52,32 +51,6 @@ function planFolds(graph: Graph, rows: Column, { kfold, foldSeed }: Options): Co
     );
     return [folds, own];
   });
-}
-
-/** The sum and the count of input `target` in each fold. With several folds, the last input says which. */
-function foldSums(target: number, kfold: number): Measure {
-  const names = Array.from({ length: kfold }, (_, fold) => [`sum_${target}_${fold}`, `count_${target}_${fold}`]).flat();
-  return {
-    cells: names.map((name) => ({ name, type: FLOAT64 })),
-    add(cells, keys, inputs) {
-      const { values, valid } = inputs[target] as FixedVector<Float64Array>;
-      const folds = kfold > 1 ? (inputs.at(-1) as FixedVector<Int32Array>).values : null;
-      const totals = cells as readonly Float64Array[];
-      for (let row = 0; row < keys.length; row++) {
-        const key = keys[row];
-        if (key < 0 || (valid !== null && valid[row] === 0)) continue;
-        const cell = folds === null ? 0 : 2 * folds[row];
-        totals[cell][key] += values[row];
-        totals[cell + 1][key]++;
-      }
-    },
-    merge(cells, keys, partial) {
-      for (const [at, cell] of (cells as readonly Float64Array[]).entries()) {
-        const added = partial[at] as Float64Array;
-        for (let row = 0; row < keys.length; row++) cell[keys[row]] += added[row];
-      }
-    },
-  };
 }
 
 /** The other folds are added up, rather than a row's own subtracted, so that not even rounding leaks its target. */
@@ -131,14 +104,13 @@ export const targetEncoding = defineOperator({
       throw usageError("dropFolds is false, but with a kfold of 1 there are no folds. Raise kfold.");
     const given = givenMeans(options, listOf(options.target));
     const moments = targets.map((target) => fitMoments(graph, target));
-    const numbers = targets.map((target) => graph.cast(target, FLOAT64));
-    const measures = targets.map((_, at) => foldSums(at, kfold));
-    const cellNames = measures.flatMap(({ cells }) => cells.map(({ name }) => name));
+    const measures = targets.map((_, at) => foldsMeasure(at, kfold, targets.length));
+    const cellNames = targets.map((_, at) => foldCells(at, kfold).flat());
 
     const outputs = groups.flatMap(({ columns: parts }, group) => {
       // Folds are drawn for each key anew, which lets keys be transformed apart from each other.
       const folds = kfold > 1 ? planFolds(graph, parts[0], options) : [];
-      const cells = measurePerKey(graph, parts, [...numbers, ...folds.slice(0, 1)], measures, cellNames);
+      const found = measurePerKey(graph, parts, [...targets, ...folds.slice(0, 1)], measures, cellNames.flat());
       return targets.flatMap((target, at) => {
         const name =
           outNames[group * targets.length + at] ?? `TE_${parts.map((part) => part.name).join(nameSep)}_${target.name}`;
@@ -149,12 +121,12 @@ export const targetEncoding = defineOperator({
           properties: {},
         };
         return graph.mapRows(
-          [...cells.slice(2 * kfold * at, 2 * kfold * (at + 1)), ...folds.slice(1)],
+          [...cellNames[at].map((cell) => found.get(cell)!), ...folds.slice(1)],
           [schema],
           (scope, vectors) => {
             const own = kfold > 1 ? fixedOf<Int32Array>(scope, vectors.at(-1)!).values : null;
-            const found = vectors.slice(0, 2 * kfold).map((vector) => fixedOf(scope, vector));
-            return [encode(scope, found, own, given[at] ?? moments[at].result!.mean.value, options)];
+            const cells = vectors.slice(0, 2 * kfold).map((vector) => fixedOf(scope, vector));
+            return [encode(scope, cells, own, given[at] ?? moments[at].result!.mean.value, options)];
           },
           { needs: [moments[at]] },
         );

@@ -1,0 +1,74 @@
+import type { BytesVector, FlatVector, Scope, Vector } from "@millrace/core";
+import { concat, mergePacked } from "@millrace/kernels";
+import type { AccumulatedMeasure } from "@millrace/ops";
+
+/** Holds one measure for each key of a table, by the key's number. */
+export interface MeasureStore {
+  /** Memory that it has agreed to grow by, and not yet taken. */
+  readonly promisedBytes?: number;
+  grow(keys: number): void;
+  add(scope: Scope, numbers: Int32Array, inputs: readonly FlatVector[]): void;
+  /** `keys` is the size of the table. */
+  merge(scope: Scope, numbers: Int32Array, partial: readonly Vector[], keys: number): void;
+  /** The measure's cells. */
+  seal(keys: number): FlatVector[];
+}
+
+/**
+ * The states of an accumulator. Rows are added to states of full width. Partial states stay packed as they merge,
+ * since a merge sizes its rounds by their packed bytes, which may be many times fewer.
+ */
+export class KeyStates implements MeasureStore {
+  readonly #scope: Scope;
+  readonly #measure: AccumulatedMeasure;
+  #room = 0;
+  #states: Uint8Array | undefined;
+  #merged: BytesVector | undefined;
+
+  constructor(scope: Scope, measure: AccumulatedMeasure) {
+    this.#scope = scope;
+    this.#measure = measure;
+  }
+
+  get promisedBytes(): number {
+    return this.#states || this.#merged ? 0 : this.#bytesFor(this.#room);
+  }
+
+  grow(keys: number): void {
+    if (keys <= this.#room) return;
+    const states = this.#states;
+    if (states) this.#states = this.#scope.resize(states, this.#bytesFor(keys)).fill(0, states.length);
+    this.#room = keys;
+  }
+
+  add(scope: Scope, numbers: Int32Array, inputs: readonly FlatVector[]): void {
+    const own = this.#measure.inputs.map((at) => inputs[at]);
+    this.#measure.accumulator.add(scope, this.#fullStates(), numbers, own);
+  }
+
+  merge(scope: Scope, numbers: Int32Array, [partial]: readonly Vector[], keys: number): void {
+    const { accumulator } = this.#measure;
+    const earlier = this.#merged;
+    const groups = scope.allocate(Int32Array, numbers.length + (earlier?.length ?? 0));
+    groups.set(numbers);
+    for (let row = numbers.length; row < groups.length; row++) groups[row] = row - numbers.length;
+    const packed = (earlier ? concat(scope, [partial, earlier]) : partial) as BytesVector;
+    [this.#merged] = mergePacked(this.#scope, accumulator, packed, groups, keys, (stepScope, states) => [
+      accumulator.pack(stepScope, states),
+    ]) as BytesVector[];
+  }
+
+  seal(keys: number): FlatVector[] {
+    const { accumulator } = this.#measure;
+    return [this.#merged ?? accumulator.pack(this.#scope, this.#fullStates().subarray(0, this.#bytesFor(keys)))];
+  }
+
+  #bytesFor(keys: number): number {
+    return keys * this.#measure.accumulator.stateBytes;
+  }
+
+  #fullStates(): Uint8Array {
+    this.#states ??= this.#scope.zeros(Uint8Array, this.#bytesFor(this.#room));
+    return this.#states;
+  }
+}

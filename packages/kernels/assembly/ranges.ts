@@ -1,0 +1,69 @@
+// The least and greatest value of each group. Values become words that compare as unsigned integers, in which -0 is
+// below 0 and NaN is above all. A state is three words that only ever grow, so zeros are the empty state:
+//   1 if there was a value, the complement of the least word, and the greatest word
+import { at32, F32, F64, I32, I64, isValid, U32, U64 } from "./shared";
+
+const STATE_BYTES: u32 = 24;
+const TOP_BIT: u64 = u64(1) << 63;
+
+function wordOf<T>(value: T): u64 {
+  if (!isFloat<T>()) return isSigned<T>() ? i64(value) ^ TOP_BIT : u64(value);
+  const bits = reinterpret<i64>(abs(f64(value)) <= Infinity ? f64(value) : NaN);
+  return bits ^ ((bits >> 63) | TOP_BIT);
+}
+
+function raise(cell: usize, word: u64): void {
+  store<u64>(cell, max(load<u64>(cell), word));
+}
+
+function addAs<T>(values: usize, valid: usize, groups: usize, count: u32, states: usize): void {
+  for (let row: u32 = 0; row < count; row++) {
+    const group = at32(groups, row);
+    if (i32(group) < 0 || !inline.always(isValid(valid, row))) continue;
+    const state = states + group * STATE_BYTES;
+    const word = inline.always(wordOf<T>(load<T>(values + row * sizeof<T>())));
+    store<u64>(state, 1);
+    inline.always(raise(state + 8, ~word));
+    inline.always(raise(state + 16, word));
+  }
+}
+
+export function addRanges(values: usize, storage: u32, valid: usize, groups: usize, count: u32, states: usize): void {
+  if (storage === I32) addAs<i32>(values, valid, groups, count, states);
+  else if (storage === U32) addAs<u32>(values, valid, groups, count, states);
+  else if (storage === F32) addAs<f32>(values, valid, groups, count, states);
+  else if (storage === I64) addAs<i64>(values, valid, groups, count, states);
+  else if (storage === U64) addAs<u64>(values, valid, groups, count, states);
+  else addAs<f64>(values, valid, groups, count, states);
+}
+
+/** Adds the partial states of groups `first` up to `first + groupCount`. */
+export function mergeRanges(
+  partial: usize,
+  groups: usize,
+  count: u32,
+  first: u32,
+  groupCount: u32,
+  states: usize,
+): void {
+  for (let row: u32 = 0; row < count; row++, partial += STATE_BYTES) {
+    const group = at32(groups, row) - first;
+    if (group >= groupCount) continue;
+    for (let at: u32 = 0; at < STATE_BYTES; at += 8) raise(states + group * STATE_BYTES + at, load<u64>(partial + at));
+  }
+}
+
+/** Writes the least or greatest value of each state, or 0 for an empty one, and a byte that says whether it had any. */
+export function finishRanges(states: usize, count: u32, greatest: bool, storage: u32, out: usize, valid: usize): void {
+  for (let group: u32 = 0; group < count; group++, states += STATE_BYTES) {
+    const isSeen = load<u64>(states) !== 0;
+    let bits = greatest ? load<u64>(states, 16) : ~load<u64>(states, 8);
+    if (storage === F32 || storage === F64) bits ^= (i64(~bits) >> 63) | TOP_BIT;
+    else if (storage === I32 || storage === I64) bits ^= TOP_BIT;
+    if (!isSeen) bits = 0;
+    store<u8>(valid + group, u8(isSeen));
+    if (storage === F32) store<f32>(out + (group << 2), f32(reinterpret<f64>(bits)));
+    else if (storage < F32) store<u32>(out + (group << 2), u32(bits));
+    else store<u64>(out + (group << 3), bits);
+  }
+}

@@ -1,0 +1,210 @@
+import { fixedVector, valuesOf, vectorOf } from "@millrace/core";
+import {
+  accumulateSorted,
+  concat,
+  countsIn,
+  createArena,
+  extremesIn,
+  GROUP_COUNTS,
+  GROUP_RANGES,
+  GroupSums,
+  mergePacked,
+  restoreSums,
+} from "@millrace/kernels";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+
+const arena = createArena(64 << 20);
+const SUMS = new GroupSums({ withSquares: true });
+const FLOAT64 = { kind: "float64" };
+
+function withScope(work) {
+  const scope = arena.open("test");
+  try {
+    scope.allocate(Uint8Array, 1 << 16).fill(0xa5);
+    scope.reset();
+    return work(scope);
+  } finally {
+    scope[Symbol.dispose]();
+  }
+}
+
+const check = (arbitraries, predicate) =>
+  fc.assert(
+    fc.property(...arbitraries, (...values) => void withScope((scope) => predicate(scope, ...values))),
+    { seed: 14, numRuns: 300 },
+  );
+
+function stateOf(scope, accumulator, type, values) {
+  const states = scope.zeros(Uint8Array, accumulator.stateBytes);
+  accumulator.add(scope, states, new Int32Array(values.length), [vectorOf(scope, type, values)]);
+  return states;
+}
+
+const resultOf = (scope, states, result) => SUMS.finish(scope, states, result).values[0];
+const aggregate = (values, result, type = FLOAT64) =>
+  withScope((scope) => resultOf(scope, stateOf(scope, SUMS, type, values), result));
+
+/** A number in units of 2^-1074. */
+function exact(value) {
+  if (typeof value === "bigint") return value << 1074n;
+  const [bits] = new BigUint64Array(Float64Array.of(Math.abs(value)).buffer);
+  const [exponent, fraction] = [bits >> 52n, BigInt.asUintN(52, bits)];
+  return (value < 0 ? -1n : 1n) * (exponent === 0n ? fraction : (fraction | (1n << 52n)) << (exponent - 1n));
+}
+
+const abs = (value) => (value < 0n ? -value : value);
+const total = (values) => values.reduce((sum, value) => sum + value, 0n);
+
+/** Checks `found` against `numerator / denominator`, in units of 2^-1074, to within some half units in its last place. */
+function expectNear(found, numerator, denominator, halfUlps, slack = 0n) {
+  if (!Number.isFinite(found)) return expect(abs(numerator) / denominator >= exact(Number.MAX_VALUE)).toBe(true);
+  const ulp = 1n << BigInt(Math.max(0, abs(exact(found)).toString(2).length - 53));
+  const error = abs(exact(found) * denominator - numerator);
+  expect(2n * error <= BigInt(halfUlps) * ulp * denominator + 2n * slack, `${found}`).toBe(true);
+}
+
+const finite = { noNaN: true, noDefaultInfinity: true };
+const nearOne = fc.integer({ min: -(2 ** 31), max: 2 ** 31 }).map((whole) => whole / 3e9);
+const column = (kind, value) => fc.tuple(fc.constant({ kind }), fc.array(value, { minLength: 2, maxLength: 40 }));
+const near = (centre, spread) => nearOne.map((noise) => centre + spread * noise);
+
+/** Columns whose values lie within the bins that a sum keeps. */
+const ordinary = fc.oneof(
+  column("float64", fc.oneof(near(0, 1e3), fc.constantFrom(1e16, -1e16, 0, 1))),
+  column("float64", near(1e9, 1e-6)),
+  column("float64", near(0, 1e-310)),
+  column("float64", near(0, 1.7e308)),
+  column("float32", near(0, 1e6).map(Math.fround)),
+  column("int32", fc.integer()),
+  column("uint32", fc.integer({ min: 0, max: 2 ** 32 - 1 })),
+  column("int64", fc.bigInt(-(2n ** 63n), 2n ** 63n - 1n)),
+  column("int64", fc.bigInt(2n ** 62n, 2n ** 62n + 9n)),
+  column("uint64", fc.bigInt(0n, 2n ** 64n - 1n)),
+);
+const anyFinite = column("float64", fc.double(finite));
+
+function expectSpread(scope, states, values) {
+  const [numbers, n] = [values.map(exact), BigInt(values.length)];
+  const spread = n * total(numbers.map((number) => number * number)) - total(numbers) ** 2n;
+  expectNear(resultOf(scope, states, "var"), spread, (n * (n - 1n)) << 1074n, 3);
+  expectNear(resultOf(scope, states, "squaredDeviations"), spread, n << 1074n, 3);
+}
+
+test("a sum is the exact sum, rounded once, and a mean or variance is rounded twice", () =>
+  check([ordinary], (scope, [type, values]) => {
+    const states = stateOf(scope, SUMS, type, values);
+    const sum = total(values.map(exact));
+    expectNear(resultOf(scope, states, "sum"), sum, 1n, 1);
+    expectNear(resultOf(scope, states, "mean"), sum, BigInt(values.length), 3);
+    expectSpread(scope, states, values);
+    if (!type.kind.startsWith("float"))
+      expect(resultOf(scope, states, "wrappedSum")).toBe(BigInt.asIntN(64, sum >> 1074n));
+  }));
+
+test("of values of any size, a sum drops only what is 130 bits below the largest", () =>
+  check([anyFinite], (scope, [type, values]) => {
+    const states = stateOf(scope, SUMS, type, values);
+    const largest = exact(Math.max(...values.map(Math.abs)));
+    expectNear(
+      resultOf(scope, states, "sum"),
+      total(values.map(exact)),
+      1n,
+      1,
+      (largest * BigInt(values.length)) >> 130n,
+    );
+    expectSpread(scope, states, values);
+  }));
+
+test.each([
+  ["sums", SUMS],
+  ["ranges", GROUP_RANGES],
+  ["counts", GROUP_COUNTS],
+])("the state of %s has the same bytes for any order and split", (_name, accumulator) =>
+  check(
+    [fc.oneof(ordinary, anyFinite, column("float64", fc.option(fc.double()))), fc.infiniteStream(fc.nat(999))],
+    (scope, [type, values], draws) => {
+      const shuffled = values.map((value) => [draws.next().value, value]).sort(([a], [b]) => a - b);
+      const parts = [0, 1, 2, 3].map((part) => shuffled.flatMap(([draw, value]) => (draw % 4 === part ? [value] : [])));
+      const packed = concat(
+        scope,
+        parts.map((part) => accumulator.pack(scope, stateOf(scope, accumulator, type, part))),
+      );
+      const merged = scope.zeros(Uint8Array, accumulator.stateBytes);
+      accumulator.merge(scope, merged, new Int32Array(4), packed, 0);
+      expect([...merged]).toEqual([...stateOf(scope, accumulator, type, values)]);
+    },
+  ),
+);
+
+test.each([
+  [[1e16, 1, -1e16], "sum", 1],
+  [[1e300, 0.1, -1e300], "sum", 0.1],
+  [[1e308, 1e308, -1e308], "sum", 1e308],
+  [[1e308, 1e308], "sum", Number.POSITIVE_INFINITY],
+  [[1e308, 1e308], "mean", 1e308],
+  [[1e200, 0, -1e200], "std", 1e200],
+  [[5e-324, 0, -5e-324], "std", 5e-324],
+  [[5e-324, 5e-324], "sum", 1e-323],
+  [[2 ** 53, 1, 2 ** -60], "sum", 2 ** 53 + 2],
+  [[0.1, 0.1, 0.1], "var", 0],
+  [[-0], "sum", 0],
+  [[null], "sum", 0],
+  [[1, null], "var", Number.NaN],
+  [[1, Number.NEGATIVE_INFINITY], "sum", Number.NEGATIVE_INFINITY],
+  [[Number.POSITIVE_INFINITY, 1, Number.NEGATIVE_INFINITY], "sum", Number.NaN],
+])("%o has the %s %o", (values, result, expected) => expect(aggregate(values, result)).toBe(expected));
+
+test("the least and greatest values are those of Math.min and Math.max, which put -0 first", () =>
+  check(
+    [fc.oneof(ordinary, column("float64", fc.constantFrom(0, -0, Number.POSITIVE_INFINITY)))],
+    (scope, [type, values]) => {
+      const states = stateOf(scope, GROUP_RANGES, type, [null, ...values]);
+      const sorted = vectorOf(scope, type, values).values.toSorted();
+      expect(valuesOf(extremesIn(scope, states, type, "min"))).toEqual([sorted[0]]);
+      expect(valuesOf(extremesIn(scope, states, type, "max"))).toEqual([sorted.at(-1)]);
+    },
+  ));
+
+test("sorted rows and packed states give the same groups, however many steps they take", () =>
+  withScope((scope) => {
+    const [rows, groups] = [90_000, 30_000];
+    const values = fixedVector(
+      FLOAT64,
+      Float64Array.from({ length: rows }, (_, row) => row),
+    );
+    const bounds = (size) => Int32Array.from({ length: rows / size + 1 }, (_, group) => group * size);
+    const sums = (stepScope, states) => [SUMS.finish(stepScope, states, "sum")];
+    const [each] = accumulateSorted(scope, SUMS, values, bounds(1), (step, states) => [SUMS.pack(step, states)]);
+    const numbers = Int32Array.from({ length: rows }, (_, row) => Math.floor(row / 3));
+    const expected = Array.from({ length: groups }, (_, group) => 9 * group + 3);
+    expect(valuesOf(accumulateSorted(scope, SUMS, values, bounds(3), sums)[0])).toEqual(expected);
+    expect(valuesOf(mergePacked(scope, SUMS, each, numbers, groups, sums)[0])).toEqual(expected);
+    const [counts] = accumulateSorted(scope, GROUP_COUNTS, values, bounds(1), (_, states) => [countsIn(states)]);
+    expect(valuesOf(counts)).toEqual(Array(rows).fill(1));
+  }));
+
+test("sums restored from rounded figures give those figures again", () =>
+  check(
+    [fc.integer({ min: 2, max: 2 ** 35 }), near(1e9, 1e9), fc.oneof(fc.constant(0), near(2, 1))],
+    (scope, count, mean, variance) => {
+      const states = scope.zeros(Uint8Array, SUMS.stateBytes);
+      const [counts, sums, squaredDeviations] = [count, count * mean, count * variance].map((x) => Float64Array.of(x));
+      restoreSums(scope, SUMS, states, { counts, terms: [fixedVector(FLOAT64, sums)], squaredDeviations });
+      const again = scope.zeros(Uint8Array, SUMS.stateBytes);
+      SUMS.merge(scope, again, Int32Array.of(0), SUMS.pack(scope, states), 0);
+      expect([resultOf(scope, again, "count"), resultOf(scope, again, "sum")]).toEqual([count, sums[0]]);
+      expectNear(resultOf(scope, again, "squaredDeviations"), exact(squaredDeviations[0]), 1n, 3);
+    },
+  ));
+
+test("a packed state that is cut short or too long is refused", () =>
+  withScope((scope) => {
+    const [whole] = valuesOf(SUMS.pack(scope, stateOf(scope, SUMS, FLOAT64, [0.1, 7])));
+    const damaged = [...Array.from(whole, (_, length) => whole.slice(0, length)), Uint8Array.of(...whole, 0)];
+    for (const bytes of damaged) {
+      const states = scope.zeros(Uint8Array, SUMS.stateBytes);
+      const packed = vectorOf(scope, { kind: "binary" }, [bytes]);
+      expect(() => SUMS.merge(scope, states, Int32Array.of(0), packed, 0)).toThrow(/damaged/);
+    }
+  }));

@@ -1,0 +1,70 @@
+// The aggregates of sorted rows that follow from an accumulator's state: count, sum, mean, var, std, min and max.
+import { type BytesVector, type DataType, FLOAT64, INT64, isFloat, type Scope, type Vector } from "@millrace/core";
+import {
+  accumulateSorted,
+  castValues,
+  countsIn,
+  extremesIn,
+  flatten,
+  GROUP_COUNTS,
+  GROUP_RANGES,
+  type GroupAccumulator,
+  GroupSums,
+  maskNaN,
+  mergePacked,
+} from "@millrace/kernels";
+import type { Aggregate } from "../../graph/barrier.ts";
+import { oneGroup } from "../../graph/groups.ts";
+import { checkedIntegerSums, infiniteValue } from "./shared.ts";
+
+// Aggregates of one column share a state if they have the same accumulator.
+const SUMS = new GroupSums();
+const SUMS_AND_SQUARES = new GroupSums({ withSquares: true });
+
+function fromStates(
+  type: DataType,
+  accumulator: GroupAccumulator,
+  finish: (scope: Scope, states: Uint8Array) => Vector,
+): Aggregate {
+  const results = (scope: Scope, states: Uint8Array) => [finish(scope, states)];
+  const packed = (scope: Scope, states: Uint8Array) => [accumulator.pack(scope, states)];
+  return {
+    type,
+    accumulated: { accumulator, finish },
+    compute: (scope, [values], bounds) => accumulateSorted(scope, accumulator, values, bounds, results)[0],
+    inPieces: {
+      shrink: (scope, [values]) => accumulateSorted(scope, accumulator, values, oneGroup(scope, values), packed),
+      finish(scope, [pieces]) {
+        const groups = scope.zeros(Int32Array, pieces.length);
+        return mergePacked(scope, accumulator, flatten(scope, pieces) as BytesVector, groups, 1, results)[0];
+      },
+    },
+  };
+}
+
+export const countOfGroups = fromStates(INT64, GROUP_COUNTS, (scope, states) =>
+  castValues(scope, countsIn(states), INT64),
+);
+
+/** As `countOfGroups`, in float64. */
+export const countValues = (scope: Scope, values: Vector, bounds: Int32Array): Vector =>
+  accumulateSorted(scope, GROUP_COUNTS, values, bounds, (_scope, states) => [countsIn(states)])[0];
+
+export function sumOfGroups(source: DataType): Aggregate {
+  if (isFloat(source))
+    return fromStates(FLOAT64, SUMS, (scope, states) => maskNaN(scope, SUMS.finish(scope, states, "sum")));
+  return fromStates(INT64, SUMS, (scope, states) =>
+    checkedIntegerSums(SUMS.finish(scope, states, "wrappedSum"), SUMS.finish(scope, states, "sum")),
+  );
+}
+
+export function momentOfGroups(kind: "mean" | "var" | "std"): Aggregate {
+  const sums = kind === "mean" ? SUMS : SUMS_AND_SQUARES;
+  return fromStates(FLOAT64, sums, (scope, states) => {
+    if (sums.hasInfinity(scope, states)) throw infiniteValue();
+    return maskNaN(scope, sums.finish(scope, states, kind));
+  });
+}
+
+export const fixedExtremeOf = (type: DataType, end: "min" | "max"): Aggregate =>
+  fromStates(type, GROUP_RANGES, (scope, states) => extremesIn(scope, states, type, end));
