@@ -107,6 +107,13 @@ test.each(Object.keys(SPELT_TWICE))(
   },
 );
 
+test("so are the fields of structs", async () => {
+  const at = await written(
+    `write("data/1.parquet", {"s": [{"age": 1}]}); write("data/2.parquet", {"s": [{"Age": 2}]})`,
+  );
+  expect(await (await Dataset.open(at("data"))).head(2)).toEqual([{ s: { age: 1 } }, { s: { age: 2 } }]);
+});
+
 test("they are two columns if one file has both", async () => {
   const at = await written(`write("data/1.parquet", {"fee": [1], "Fee": [2]}); write("data/2.parquet", {"Fee": [3]})`);
   expect(await (await Dataset.open(at("data"))).head(2)).toEqual([
@@ -161,6 +168,11 @@ test.each([
   for (const location of ["lake", "lake/t", "lake/t/day=1", "lake/t/*/*.parquet"])
     await expect(Dataset.open(at(location))).rejects.toThrow(`${name} table`);
   expect((await convert(at("lake/t/day=1/a.parquet"))).warnings.join()).toContain(name);
+});
+
+test("so is a folder deep within an Iceberg table", async () => {
+  const at = await written(`write("t/data/0101/0110/a.parquet", {"x": [1]})`, { "t/metadata/v1.metadata.json": "{}" });
+  await expect(Dataset.open(at("t/data/0101/0110"))).rejects.toThrow("Iceberg table");
 });
 
 test.skipIf(!hasPublicData).each(["delta", "iceberg"])("no public %s table is read as a plain folder", async (kind) => {

@@ -118,3 +118,11 @@ test("a half-published folder is refused as input in every way, until it is reco
   expect(existsSync(`${out}/_millrace`)).toBe(false);
   expect((await cli(["recover", at("nowhere")])).status).toBe(2);
 });
+
+test("a partition column of another type is refused", async () => {
+  const out = workspace()("out");
+  const write = (...days) => Dataset.fromRows(days.map((day) => ({ day, n: 1 }))).toParquet(out, BY_DAY);
+  await write("007", "08");
+  await expect(write(7)).rejects.toThrow(/has "day" as string, not int64/);
+  expect((await rowsIn(out)).map(({ day }) => day)).toEqual(["007", "08"]);
+});

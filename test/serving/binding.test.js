@@ -227,3 +227,24 @@ test("a float32 is recognised in the digits that DuckDB writes for it, and not i
   expect(rows.filter(({ text }) => !spellsFloat32(Number(text)))).toEqual([]);
   expect([0.100000001, 16777217, 0.1 + 0.2, 1e-50, 1e39].filter(spellsFloat32)).toEqual([]);
 });
+
+test("a float32 key that may have been rounded is refused", async () => {
+  const workflow = await prepared(select("x").pipe(categorify()), rowsOf("INT", [7, 2 ** 24, 2 ** 24 + 1]));
+  const singles = (...values) => datasetOf(rowsOf("FLOAT", values));
+  expect(await batchOf(workflow, await singles(7, null))).toEqual([{ x: 3 }, { x: 1 }]);
+  await expect(batchOf(workflow, await singles(2 ** 24 + 1))).rejects.toThrow(/16777216 is a float32/);
+});
+
+test("a duration gets a warning from a workflow that knows no unit for it", async () => {
+  const at = workspace();
+  await pyarrow(at(), `write("a.parquet", {"x": pa.array([1000], pa.duration("ms"))})`);
+  const workflow = await prepared(select("x").pipe(normalize()), rowsOf("BIGINT", [1, 2, 3]));
+  const { warnings } = await workflow.transform(await Dataset.open(at("a.parquet"))).toParquet(at("out"));
+  expect(warnings).toEqual([expect.stringMatching(/"x" is a duration in ms/)]);
+});
+
+test("text may have more digits than the fit's decimals", async () => {
+  const workflow = await prepared(select("x").pipe(normalize()), rowsOf("DECIMAL(3, 2)", [1, 2, 3]));
+  const later = await Dataset.open(writeFiles({ "a.csv": "x\n12.5\n" })("a.csv"));
+  expect(await batchOf(workflow, later)).toEqual([{ x: 10.5 }]);
+});

@@ -5,6 +5,8 @@ import { PREFIX } from "./protocol.ts";
 /** What a worker says of itself. Every version keeps `id` and `version`, so that a mismatch can be named. */
 export interface WorkerStatus extends WorkerIdentity {
   readonly version: string;
+  /** Absent in the first format. */
+  readonly taskFormat?: number;
   readonly threads: number;
   readonly memoryBytes: number;
   readonly deviceSettings: DeviceSettings;

@@ -136,3 +136,15 @@ export function commonType(a: DataType, b: DataType): DataType | undefined {
 }
 
 export const MILLISECONDS_PER_DAY = 86_400_000;
+
+/**
+ * The field of `others` that stands for `name`, which is one of `own`. Names that differ only in case are the same
+ * field, unless either struct has both.
+ */
+export function matchingField(name: string, own: readonly Field[], others: readonly Field[]): Field | undefined {
+  const alike = (fields: readonly Field[]) => fields.filter((field) => field.name.toLowerCase() === name.toLowerCase());
+  const exact = others.find((field) => field.name === name);
+  if (exact) return exact;
+  const candidates = alike(others);
+  return candidates.length === 1 && alike(own).length === 1 ? candidates[0] : undefined;
+}

@@ -52,7 +52,6 @@ export {
   type Executor,
   inputUri,
   manifestUri,
-  plainKind,
   type RunOptions,
   type Task,
   type TaskOutcome,
@@ -61,7 +60,7 @@ export {
 export { TaskMemory } from "./runtime/task-memory.ts";
 export { localRuntime } from "./runtime/threads/local-runtime.ts";
 export { type PoolSettings, ThreadPool } from "./runtime/threads/thread-pool.ts";
-export { ENGINE_VERSION, fingerprint } from "./runtime/version.ts";
+export { ENGINE_VERSION, fingerprint, TASK_FORMAT } from "./runtime/version.ts";
 export { checkWritable } from "./runtime/writable.ts";
 export { parsePartition } from "./table/hive.ts";
 export { sizeOf, tableUris } from "./table/job-size.ts";

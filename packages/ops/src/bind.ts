@@ -5,6 +5,7 @@ import {
   commonType,
   type DataType,
   durationUnit,
+  elementType,
   type Field,
   isInteger,
   isNumber,
@@ -142,6 +143,15 @@ const keyInputs = (requests: readonly Request[]): Set<string> =>
     }),
   );
 
+const losesDigits = (fitted: DataType, given: DataType) => isInteger(fitted) && isSingle(given);
+
+/** Format 1 saved durations as plain integers. */
+function unitWarning({ name, type: fitted }: InputColumn, { type }: InputColumn): string | undefined {
+  const unit = durationUnit(elementType(type));
+  if (!unit || !isInteger(elementType(fitted)) || durationUnit(elementType(fitted))) return undefined;
+  return `Column ${quote(name)} is a duration in ${unit}, but the workflow records no unit for it. If it was fitted on another unit, fit again.`;
+}
+
 /**
  * A workflow's input columns as they are to be read from `data`, which is refused if it lacks one or has one of an
  * unsuitable type. They are bound for the outputs or, in an update, for the statistics that are `updated`.
@@ -155,6 +165,10 @@ export function bindColumns(
   const slots = updated?.flatMap(({ inputs }) => inputs) ?? program.outputs.map(({ slot }) => slot);
   const needed = new Set(sourcesBehind(slots).map(({ name }) => name));
   const [computed, keys] = [computedInputs(program), keyInputs(updated ?? [])];
+  const tables = [...program.requests.values()].filter(
+    (request) => request.kind === "keyed" && request.statistic.result.kind !== "fold",
+  );
+  const tableKeys = keyInputs(tables);
   return definition.input.map((column) => {
     if (!needed.has(column.name)) return column;
     const { name, type: fitted, isBlank } = column;
@@ -171,6 +185,8 @@ export function bindColumns(
       fittedType: isKept ? undefined : fitted,
       snaps: changes && computed.has(name) && someLeaf(fitted, type, widensFloat),
       narrows: changes && keys.has(name),
+      hasSingleKeys: losesDigits(elementType(fitted), elementType(found.type)) && tableKeys.has(name),
+      warning: computed.has(name) ? unitWarning(column, found) : undefined,
       nulls: pendingNulls(column, found, type),
     };
     const isBound = Object.values(binding).some(Boolean);

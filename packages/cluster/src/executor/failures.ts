@@ -1,10 +1,13 @@
 import { type ErrorData, errorFromData, listNames, MillraceError } from "@millrace/core";
-import { ENGINE_VERSION, plainKind, type Task } from "@millrace/engine";
+import { ENGINE_VERSION, TASK_FORMAT, type Task } from "@millrace/engine";
 import type { DeviceKind } from "../protocol.ts";
 import type { WorkerStatus } from "../roster.ts";
 
-export const canServe = ({ version, device }: WorkerStatus, wanted: DeviceKind): boolean =>
-  version === ENGINE_VERSION && (wanted === "auto" || device.kind === wanted);
+const isAlike = ({ version, taskFormat }: WorkerStatus): boolean =>
+  version === ENGINE_VERSION && taskFormat === TASK_FORMAT;
+
+export const canServe = (worker: WorkerStatus, wanted: DeviceKind): boolean =>
+  isAlike(worker) && (wanted === "auto" || worker.device.kind === wanted);
 
 /** Says why none of these workers serves the job. */
 export function noWorkerError(
@@ -18,13 +21,13 @@ export function noWorkerError(
       workers.map(({ id }) => id),
       3,
     );
-  const alien = others.filter(({ version }) => version !== ENGINE_VERSION);
-  const unsuited = others.filter(({ version }) => version === ENGINE_VERSION);
+  const alien = others.filter((worker) => !isAlike(worker));
+  const unsuited = others.filter(isAlike);
   const kind = wanted === "auto" ? "" : `${wanted.toUpperCase()} `;
   const sentences = [
     `No ${kind}worker served ${address} for ${seconds} s.`,
     alien.length > 0 &&
-      `Workers ${names(alien)} run Millrace ${alien[0].version}, and this is ${ENGINE_VERSION}: run one version everywhere.`,
+      `Workers ${names(alien)} run ${alien[0].version === ENGINE_VERSION ? "another build of " : ""}Millrace ${alien[0].version}, and this is ${ENGINE_VERSION}: run one version everywhere.`,
     unsuited.length > 0 && `Workers ${names(unsuited)} have the wrong device for --device ${wanted}.`,
     `Start one with "millrace worker --redis URL --allow PREFIX${wanted === "gpu" ? " --gpu all" : ""}", or raise --wait-for-workers.`,
   ];
@@ -32,15 +35,15 @@ export function noWorkerError(
 }
 
 /** Such as `The scan task for /data/day_0.parquet and 2 more`. */
-function describeTask(task: Task): string {
+function describeTask({ kind, input }: Task): string {
   const files = new Set<string>();
-  JSON.stringify(task.input, (key, value: unknown) => {
+  JSON.stringify(input, (key, value: unknown) => {
     // A pinned version marks an object that is read, not written.
     if (key !== "" && value instanceof Object && "uri" in value && "version" in value) files.add(String(value.uri));
     return value;
   });
   const [first] = files;
-  return `The ${plainKind(task)} task${first ? ` for ${first}` : ""}${files.size > 1 ? ` and ${files.size - 1} more` : ""}`;
+  return `The ${kind} task${first ? ` for ${first}` : ""}${files.size > 1 ? ` and ${files.size - 1} more` : ""}`;
 }
 
 export function taskError(task: Task, error: ErrorData, worker: string, attempts: number): MillraceError {

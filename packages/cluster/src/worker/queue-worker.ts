@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { errorToData } from "@millrace/core";
-import { ENGINE_VERSION, type PoolSettings, plainKind, type WorkerIdentity } from "@millrace/engine";
+import { ENGINE_VERSION, type PoolSettings, TASK_FORMAT, type WorkerIdentity } from "@millrace/engine";
 import { Worker as Consumer, type Job } from "bullmq";
 import type { Redis } from "ioredis";
 import type { Logger } from "../log.ts";
@@ -66,6 +66,7 @@ export class QueueWorker {
     return {
       id,
       version: ENGINE_VERSION,
+      taskFormat: TASK_FORMAT,
       device: this.#device,
       threads: this.#slots.most,
       deviceSettings: settings.device,
@@ -145,10 +146,10 @@ export class QueueWorker {
     const [startedAt, cpuAtStart] = [performance.now(), process.cpuUsage()];
     const finish = (outcome: string, usage?: { bytesRead: number; spilledBytes: number }) => {
       const seconds = Math.round(performance.now() - startedAt) / 1000;
-      this.telemetry.record(plainKind(task), outcome, seconds, usage);
+      this.telemetry.record(task.kind, outcome, seconds, usage);
       const { user, system } = process.cpuUsage(cpuAtStart);
       const processCpuSeconds = (user + system) / 1e6;
-      return { job, task: task.id, kind: plainKind(task), seconds, processCpuSeconds, bytesRead: usage?.bytesRead };
+      return { job, task: task.id, kind: task.kind, seconds, processCpuSeconds, bytesRead: usage?.bytesRead };
     };
     const { log } = this.#setup;
     this.#claims.set(claim, id);

@@ -4,8 +4,9 @@ import type { Device, DeviceReport } from "@millrace/kernels";
 import type { Registry } from "@millrace/ops";
 import { jsonBytes, type ObjectInfo, type ObjectStore, readJson } from "@millrace/storage";
 import { fenced, watchingScratch } from "../runtime/guarded-store.ts";
-import { inputUri, manifestUri, type Task, type TaskOutcome, taskKindName } from "../runtime/task.ts";
+import { inputUri, manifestUri, type Task, type TaskOutcome } from "../runtime/task.ts";
 import { TaskMemory } from "../runtime/task-memory.ts";
+import { TASK_FORMAT } from "../runtime/version.ts";
 import { FooterCache, Scanner } from "../table/scanner.ts";
 import type { Capabilities } from "./context.ts";
 import { TableCache } from "./table-cache.ts";
@@ -70,6 +71,11 @@ export class TaskRunner {
   }
 
   async run(task: Task, advance: (amount: number) => void): Promise<TaskOutcome> {
+    if (task.format !== TASK_FORMAT)
+      throw new MillraceError(
+        "cluster",
+        "This worker cannot read the job's tasks. Run one version of Millrace everywhere.",
+      );
     if (!task.claimedUntil) return this.#run(task, this.#store, advance);
     const [earlier, stored] = await Promise.all([
       readJson<TaskOutcome>(this.#store, manifestUri(task)),
@@ -81,7 +87,7 @@ export class TaskRunner {
   }
 
   async #run(task: Task, unmetered: ObjectStore, advance: (amount: number) => void): Promise<TaskOutcome> {
-    const type = this.#capabilities.tasks.find(({ kind }) => taskKindName(kind) === task.kind);
+    const type = this.#capabilities.tasks.find(({ kind }) => kind === task.kind);
     if (!type)
       throw new MillraceError(
         "cluster",

@@ -20,8 +20,12 @@ export function bindInput(
   return boundTo(workflow, bindColumns(workflow, { schema, place, counterexample }, updated));
 }
 
-const widest = (type: DataType): DataType =>
-  isSingle(type) ? FLOAT64 : isInteger(type) && !type.kind.endsWith("64") ? INT64 : type;
+const MOST_DECIMAL_DIGITS = 38;
+
+function widest(type: DataType): DataType {
+  if (type.kind === "decimal") return { ...type, precision: Math.max(type.precision, MOST_DECIMAL_DIGITS) };
+  return isSingle(type) ? FLOAT64 : isInteger(type) && !type.kind.endsWith("64") ? INT64 : type;
+}
 
 /**
  * The input as a fitted workflow reads it. Text has no widths of its own, so its numbers get the widest, which take

@@ -5,6 +5,7 @@ import { randomUUID } from "node:crypto";
 import { clamp, MiB, throwIfAborted } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import { createArena, slice } from "@millrace/kernels";
+import { bindingWarnings } from "@millrace/ops";
 import { readStreamedRows, type StreamedRows } from "../exec/output/stream-task.ts";
 import type { TaskStage } from "../plan/stages/cut-stage.ts";
 import type { StreamRequest } from "../plan/stages/stage.ts";
@@ -115,7 +116,7 @@ export async function* streamRows(
     for (;;) {
       try {
         yield* deliver();
-        return job.meter.report(delivered, input.warnings);
+        return job.meter.report(delivered, [...input.warnings, ...bindingWarnings(workflow.definition.input)]);
       } catch (error) {
         await job.repair(error);
       }

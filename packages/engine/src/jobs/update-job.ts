@@ -1,5 +1,6 @@
 import { sumOf, throwIfAborted } from "@millrace/core";
 import {
+  bindingWarnings,
   type FittedState,
   type KeyedState,
   type Program,
@@ -156,6 +157,7 @@ export async function updateWorkflow(
       const inputs = [...old.fit.inputs, ...input.files.map((file) => ({ ...file, ...(only && { only }) }))];
       const all = [
         ...input.warnings,
+        ...bindingWarnings(start.definition.input),
         ...skipped,
         ...unmergeable,
         ...warnings,

@@ -1,5 +1,6 @@
 import { type Schema, throwIfAborted } from "@millrace/core";
 import type { Compression } from "@millrace/formats";
+import { bindingWarnings } from "@millrace/ops";
 import { pathWithin, writeJson } from "@millrace/storage";
 import type { PlacedFile } from "../exec/output/file-tasks.ts";
 import { checkLayout, type Layout } from "../plan/stages/layout.ts";
@@ -40,7 +41,7 @@ async function planPublication(
   // Partitions that this job does not write stay. Files laid out in another way would not read as one table with them.
   const written = new Set([undefined, ...paths.map((path) => partitionKey(layout, path))]);
   const keep = ours.filter((path) => !written.has(partitionKey(layout, path)));
-  const held = keep.length > 0 ? await joinFits(store, destination, keep[0], files[0]?.ref, fits) : fits;
+  const held = keep.length > 0 ? await joinFits(store, destination, keep[0], files[0]?.ref, { schema, fits }) : fits;
   const add = paths.map((path, at) => ({ path, staged: staged[at] })).sort((a, b) => (a.path < b.path ? -1 : 1));
   // A trainer is pointed at one split's folder, and looks for the schema there.
   const schemas = ["", ...(layout.split?.parts ?? []).map(([name]) => `${name}/`)];
@@ -92,7 +93,11 @@ export async function writeParquet(
       try {
         if (destination.publishedRows !== undefined) await destination.abandon(false);
         const rows = destination.publishedRows ?? (await writeAndPublish(job, destination));
-        return job.meter.report(rows, [...input.warnings, ...destination.warnings]);
+        return job.meter.report(rows, [
+          ...input.warnings,
+          ...bindingWarnings(workflow.definition.input),
+          ...destination.warnings,
+        ]);
       } catch (error) {
         await destination.abandon(mayBeResumed(error)).catch(() => {});
         throw error;

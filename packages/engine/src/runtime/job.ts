@@ -9,15 +9,7 @@ import { pluginVersion } from "./plugins.ts";
 import { emptyReport, type Progress } from "./report.ts";
 import { Scratch } from "./scratch.ts";
 import type { Settings } from "./settings.ts";
-import {
-  type Capacity,
-  type Executor,
-  manifestUri,
-  type Task,
-  type TaskKind,
-  type TaskOutcome,
-  taskKindName,
-} from "./task.ts";
+import { type Capacity, type Executor, manifestUri, type Task, type TaskKind, type TaskOutcome } from "./task.ts";
 import { ENGINE_VERSION, fingerprint, TASK_FORMAT } from "./version.ts";
 
 /** How often a job computes damaged scratch again before it gives up on the disk. */
@@ -165,7 +157,8 @@ export class Job {
     const { folder } = this.scratch;
     const task: Task = {
       id: fingerprint([kind, input]),
-      kind: taskKindName(kind),
+      kind,
+      format: TASK_FORMAT,
       input,
       folder,
       tuning: this.capacity.tuning,

@@ -10,6 +10,8 @@ export interface Task {
   /** Follows from the kind and input, so a rerun recognises it. */
   readonly id: string;
   readonly kind: string;
+  /** The `TASK_FORMAT` of whoever planned it. */
+  readonly format: number;
   readonly input: unknown;
   /** The job's scratch folder. */
   readonly folder: string;
@@ -85,9 +87,7 @@ export interface Executor {
   close(): Promise<void>;
 }
 
-/** A task's kind carries the format, so that a worker of another format refuses the task. */
-export const taskKindName = (kind: string): string => `${kind}@${TASK_FORMAT}`;
-export const plainKind = ({ kind }: Pick<Task, "kind">): string => kind.split("@")[0];
-
 export const manifestUri = ({ folder, id }: Pick<Task, "folder" | "id">): string => `${folder}/tasks/${id}.json`;
-export const inputUri = ({ folder, id }: Pick<Task, "folder" | "id">): string => `${folder}/tasks/${id}.input`;
+/** It names the format, so that a worker of another one does not find it. */
+export const inputUri = ({ folder, id }: Pick<Task, "folder" | "id">): string =>
+  `${folder}/tasks/${id}.${TASK_FORMAT}.input`;

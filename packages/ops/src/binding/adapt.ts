@@ -1,10 +1,12 @@
 // The step that a bound column goes through before any operator sees it.
 import {
   type DataType,
+  dataError,
   type FixedVector,
   type FlatVector,
   isNumber,
   locate,
+  type NumberArray,
   nullNumbers,
   parseValue,
   type Scope,
@@ -39,6 +41,17 @@ function snapped(scope: Scope, vector: FixedVector<Float64Array>): FlatVector {
   return { ...vector, values };
 }
 
+const LARGEST_EXACT_SINGLE = 2 ** 24 - 1;
+
+function refuseRoundedSingles(vector: FlatVector): void {
+  const { values, valid } = vector as FixedVector<NumberArray>;
+  const row = values.findIndex((value, at) => Math.abs(value) > LARGEST_EXACT_SINGLE && valid?.[at] !== 0);
+  if (row >= 0)
+    throw dataError(
+      `The key ${values[row]} is a float32, and may already have lost digits. Write the column as integers, or read it with --type as float64 if it has not.`,
+    );
+}
+
 function narrowed(scope: Scope, vector: FlatVector, type: DataType): FlatVector {
   try {
     refuseLostDigits(vector, type);
@@ -69,6 +82,7 @@ function adapter(type: DataType, fitted: DataType, binding: Binding): Adapter {
   const snaps = binding.snaps && isSingle(fitted) && type.kind === "float64";
   const each: ElementFunction = (scope, given) => {
     const present = withoutSpellings(scope, given, binding.nulls ?? []);
+    if (binding.hasSingleKeys) refuseRoundedSingles(present);
     const values = snaps ? snapped(scope, present as FixedVector<Float64Array>) : present;
     return [binding.narrows ? narrowed(scope, values, fitted) : values];
   };
@@ -77,9 +91,9 @@ function adapter(type: DataType, fitted: DataType, binding: Binding): Adapter {
 
 /** A source column as operators are to see it. */
 export function adapted(graph: Graph, source: Column, binding: Binding): Column {
-  const { fittedType = source.type, snaps, narrows, nulls } = binding;
+  const { fittedType = source.type, snaps, narrows, nulls, hasSingleKeys } = binding;
   let column = source;
-  if (snaps || narrows || nulls) {
+  if (snaps || narrows || nulls || hasSingleKeys) {
     const adapt = adapter(source.type, fittedType, binding);
     const schema = { ...source, type: narrows ? fittedType : source.type };
     [column] = graph.mapRows([source], [schema], (scope, [vector]) => [adapt(scope, vector)]);

@@ -4,6 +4,7 @@ import {
   isBigArray,
   isFloat,
   listVector,
+  matchingField,
   type Scope,
   sameType,
   structVector,
@@ -53,9 +54,10 @@ export function conformer(
     if (vector.layout === "list" && type.kind === "list")
       return listVector(type, vector.offsets, parts[0](scope, vector.elements), vector.valid);
     if (vector.layout === "struct" && vector.type.kind === "struct" && type.kind === "struct") {
-      const given = new Map(vector.type.fields.map(({ name }, at) => [name, vector.fields[at]]));
+      const given = vector.type.fields;
       const fields = type.fields.map((field, at) => {
-        const values = given.get(field.name);
+        const source = matchingField(field.name, type.fields, given);
+        const values = source && vector.fields[given.indexOf(source)];
         return values ? parts[at](scope, values) : repeat(scope, field.type, null, vector.length);
       });
       return structVector(type, vector.length, fields, vector.valid);

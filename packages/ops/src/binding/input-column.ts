@@ -8,6 +8,10 @@ export interface Binding {
   readonly snaps?: boolean;
   /** Whether it is then converted to the fitted type, and a value that this would change is refused. */
   readonly narrows?: boolean;
+  /** Whether it has keys that were integers and are now float32, of which the large ones may have been rounded. */
+  readonly hasSingleKeys?: boolean;
+  /** What the job's report should say of it. */
+  readonly warning?: string;
   /** The spellings of a missing value that its reader has not already taken out. */
   readonly nulls?: readonly string[];
 }
@@ -36,3 +40,6 @@ export const nullSpellings = ({ notation, isDelimited }: InputColumn): string[] 
 /** The columns as a workflow keeps them after an update. */
 export const unbound = (columns: readonly InputColumn[]): InputColumn[] =>
   columns.map(({ binding, ...column }) => ({ ...column, type: binding?.fittedType ?? column.type }));
+
+export const bindingWarnings = (columns: readonly InputColumn[]): string[] =>
+  columns.flatMap(({ binding }) => binding?.warning ?? []);

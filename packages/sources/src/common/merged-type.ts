@@ -1,8 +1,9 @@
-import { commonType, type DataType, type Field, sameType } from "@millrace/core";
+import { commonType, type DataType, type Field, matchingField, sameType } from "@millrace/core";
 
 function mergeFields(ours: readonly Field[], theirs: readonly Field[]): DataType | undefined {
   const types = new Map(ours.map(({ name, type }) => [name, type]));
-  for (const { name, type } of theirs) {
+  for (const { name: spelling, type } of theirs) {
+    const name = matchingField(spelling, theirs, ours)?.name ?? spelling;
     const merged = mergedType(types.get(name) ?? type, type);
     if (!merged) return undefined;
     types.set(name, merged);

@@ -47,7 +47,11 @@ async function markersIn(store: ObjectStore, folder: string): Promise<string[]> 
 function enclosingFolders({ kind, root }: Search): string[] {
   const table = abovePartitions(root);
   const folders = /^[^/]+:\/\/[^/]*$|^\/?$/.test(table) ? [table] : [table, parentOf(table)];
-  return folders.filter((folder) => folder !== "" && (kind !== "folder" || folder !== root));
+  // Iceberg may keep its files several folders below `data/`.
+  const aboveData = /^(.*[^/])\/data\//.exec(table)?.[1];
+  return [...new Set([...folders, aboveData ?? ""])].filter(
+    (folder) => folder !== "" && (kind !== "folder" || folder !== root),
+  );
 }
 
 /** Refuses files that lie in half-published output or in a table. Files of a table that were named one by one get a warning. */

@@ -1,10 +1,13 @@
 // An output folder holds the result of one fit, so partitions that stay must agree with those that are added.
+
 import { posix } from "node:path";
-import { type Field, quote, sameType, typeName, usageError } from "@millrace/core";
+import { type Field, quote, type Schema, sameType, typeName, usageError } from "@millrace/core";
 import { readFooter } from "@millrace/formats";
-import { type ObjectInfo, type ObjectStore, withReader } from "@millrace/storage";
+import { type ObjectInfo, type ObjectStore, readJson, withReader } from "@millrace/storage";
+import * as z from "zod";
 import { type Lineage, sharesIds } from "../saved/lineage.ts";
 import type { Destination } from "./destination.ts";
+import { MERLIN_SCHEMA_PATH } from "./merlin-schema.ts";
 
 const REMEDY = "Write to another folder, or write every partition again.";
 
@@ -19,6 +22,27 @@ function differenceOf(kept: readonly Field[], added: readonly Field[]): string |
   return [...types.keys()].map((name) => `has a column ${quote(name)} that this job does not write`)[0];
 }
 
+const NotedTypes = z.object({
+  feature: z.array(
+    z.object({
+      name: z.string(),
+      annotation: z.object({ extraMetadata: z.tuple([z.object({ partition_type: z.string().optional() })]) }),
+    }),
+  ),
+});
+
+/** Partition columns are not in the files, so their types are those that the folder's schema notes, if it does. */
+async function partitionDifference(store: ObjectStore, folder: string, schema: Schema): Promise<string | undefined> {
+  const noted = NotedTypes.safeParse(await readJson(store, `${folder}/${MERLIN_SCHEMA_PATH}`).catch(() => undefined));
+  for (const { name, annotation } of noted.data?.feature ?? []) {
+    const [{ partition_type: earlier }] = annotation.extraMetadata;
+    const type = earlier && earlier !== "null" ? schema.find((column) => column.name === name)?.type : undefined;
+    if (type && type.kind !== "null" && typeName(type) !== earlier)
+      return `has ${quote(name)} as ${earlier}, not ${typeName(type)}`;
+  }
+  return undefined;
+}
+
 /**
  * Refuses to add files like `added` beside the one at `keptPath`, unless both have one schema and come from the same
  * fits. Gives the fits that the folder then holds: of each, the later update.
@@ -28,7 +52,7 @@ export async function joinFits(
   destination: Destination,
   keptPath: string,
   added: ObjectInfo | undefined,
-  fits: readonly Lineage[],
+  { schema, fits }: { readonly schema: Schema; readonly fits: readonly Lineage[] },
 ): Promise<readonly Lineage[]> {
   const { folder, fits: held } = destination;
   const partition = `${folder}/${posix.dirname(keptPath)}`;
@@ -39,7 +63,7 @@ export async function joinFits(
   const kept = await store.stat(`${folder}/${keptPath}`);
   if (kept && added) {
     const [earlier, later] = await Promise.all([kept, added].map((file) => withReader(store, file, readFooter)));
-    const difference = differenceOf(earlier.fields, later.fields);
+    const difference = differenceOf(earlier.fields, later.fields) ?? (await partitionDifference(store, folder, schema));
     if (difference) throw usageError(`${partition} would stay, but ${difference}. ${REMEDY}`);
   }
   if (!held && fits.length > 0)
