@@ -64,8 +64,6 @@ export async function makeReport(inputs: readonly string[], flags: ReportFlags, 
   const drift = checks.filter(({ drifted }) => drifted);
 
   if (flags.out) {
-    // Plot has no CommonJS form, so the bundle must have imported it before the page asks for it.
-    await import("@observablehq/plot");
     const { renderPage } = await import("@millrace/tools/report/page");
     // The page is for sharing, so it shows names and not whole paths.
     const [title, ...dataNames] = [flags.workflow, ...inputs].map((location) => nameOf(resolveUri(location)));

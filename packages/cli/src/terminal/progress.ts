@@ -2,7 +2,6 @@ import { createRequire } from "node:module";
 import { formatCount } from "@millrace/core";
 import type { JobOptions, Progress } from "@millrace/engine";
 import type { SingleBar } from "cli-progress";
-import { easeOptimiser } from "./optimiser.ts";
 import { printMessage } from "./printing.ts";
 
 /** Work that ends sooner than this shows no progress. */
@@ -58,9 +57,5 @@ class ProgressDisplay implements Disposable {
 /** Runs a job with its progress on show. */
 export async function withProgress<T>(signal: AbortSignal, job: (options: JobOptions) => Promise<T>): Promise<T> {
   using display = new ProgressDisplay();
-  const onProgress = (progress: Progress) => {
-    if (progress.fraction > 0) easeOptimiser();
-    display.update(progress);
-  };
-  return await job({ signal, onProgress });
+  return await job({ signal, onProgress: display.update });
 }
