@@ -17,14 +17,23 @@ function raise(cell: usize, word: u64): void {
 }
 
 function addAs<T>(values: usize, valid: usize, groups: usize, count: u32, states: usize): void {
-  for (let row: u32 = 0; row < count; row++) {
+  for (let row: u32 = 0; row < count; ) {
     const group = at32(groups, row);
-    if (i32(group) < 0 || !inline.always(isValid(valid, row))) continue;
+    let least = u64.MAX_VALUE;
+    let greatest: u64 = 0;
+    // Consecutive rows of one group, as sorted rows are, touch its state only once.
+    do {
+      if (inline.always(isValid(valid, row))) {
+        const word = inline.always(wordOf<T>(load<T>(values + row * sizeof<T>())));
+        least = min(least, word);
+        greatest = max(greatest, word);
+      }
+    } while (++row < count && at32(groups, row) === group);
+    if (i32(group) < 0 || least > greatest) continue;
     const state = states + group * STATE_BYTES;
-    const word = inline.always(wordOf<T>(load<T>(values + row * sizeof<T>())));
     store<u64>(state, 1);
-    inline.always(raise(state + 8, ~word));
-    inline.always(raise(state + 16, word));
+    inline.always(raise(state + 8, ~least));
+    inline.always(raise(state + 16, greatest));
   }
 }
 

@@ -1,4 +1,4 @@
-import { type FixedVector, FLOAT64, fixedVector } from "@millrace/core";
+import { allocateFixed, type FixedVector, FLOAT64, fixedVector, INT64, type Scope } from "@millrace/core";
 import { type GroupAccumulator, packAsTheyAre } from "./accumulators.ts";
 import { address, kernelsOf } from "./runtime.ts";
 import { validityOf } from "./validity.ts";
@@ -8,6 +8,13 @@ const STATE_BYTES = 8;
 /** The counts in the states of `GROUP_COUNTS`. They are float64, which is exact up to 2^53. */
 export const countsIn = ({ buffer, byteOffset, length }: Uint8Array): FixedVector<Float64Array> =>
   fixedVector(FLOAT64, new Float64Array(buffer, byteOffset, length / STATE_BYTES));
+
+/** The same counts as int64. */
+export function integerCountsIn(scope: Scope, states: Uint8Array): FixedVector {
+  const counts = allocateFixed(scope, INT64, states.length / STATE_BYTES);
+  kernelsOf(scope).wholeNumbers(states.byteOffset, counts.length, counts.values.byteOffset);
+  return counts;
+}
 
 /** Counts the values, of any type, that are not missing. Only a row whose value is missing may have the group -1. */
 export const GROUP_COUNTS: GroupAccumulator = {

@@ -2,7 +2,6 @@
 import { type BytesVector, type DataType, FLOAT64, INT64, isFloat, type Scope, type Vector } from "@millrace/core";
 import {
   accumulateSorted,
-  castValues,
   countsIn,
   extremesIn,
   flatten,
@@ -10,6 +9,7 @@ import {
   GROUP_RANGES,
   type GroupAccumulator,
   GroupSums,
+  integerCountsIn,
   maskNaN,
   mergePacked,
 } from "@millrace/kernels";
@@ -42,9 +42,7 @@ function fromStates(
   };
 }
 
-export const countOfGroups = fromStates(INT64, GROUP_COUNTS, (scope, states) =>
-  castValues(scope, countsIn(states), INT64),
-);
+export const countOfGroups = fromStates(INT64, GROUP_COUNTS, integerCountsIn);
 
 /** As `countOfGroups`, in float64. */
 export const countValues = (scope: Scope, values: Vector, bounds: Int32Array): Vector =>
