@@ -29,3 +29,37 @@ test.each([
 ])("%j is refused", async (text, options, message) => {
   await expect(convertLines(text, options)).rejects.toThrow(message);
 });
+
+test("a long line, which is parsed a slice at a time, gives what a short one would", async () => {
+  const many = (length, make) => Array.from({ length }, (_, at) => make(at));
+  const text = 'é😀"\\,]}\n'.repeat(20_000);
+  const record = {
+    id: 1,
+    numbers: many(50_000, (at) => (at % 7 ? at + 0.5 : null)),
+    nested: [[1.5], many(20_000, (at) => at + 0.5), []],
+    struct: { text, points: many(5000, (at) => ({ x: at + 0.5, s: "[," })) },
+    mixed: { list: many(20_000, (at) => [at, "a"]), text },
+  };
+  const escaped = JSON.stringify(record, null, 1).replaceAll("\n", " ").replaceAll("😀", "\\ud83d\\ude00");
+  const long = escaped.replace('"id": 1', '"id": 9007199254740993');
+  const { rows } = await convertLines(`{"mixed":1.50}\n${long}\n{"id":2}`);
+  const blank = { id: null, numbers: null, nested: null, struct: null, mixed: null };
+  expect(rows).toEqual([
+    { ...blank, mixed: "1.50" },
+    { ...record, id: 9007199254740993n, mixed: JSON.stringify(record.mixed) },
+    { ...blank, id: 2n },
+  ]);
+});
+
+test.each([
+  ['{"a":[MANY,]}', {}, /line 2: this is not valid JSON/],
+  ['{"a":[MANY}', {}, /line 2: this is not valid JSON/],
+  ['{"a":[MANY],}', {}, /line 2: this is not valid JSON/],
+  ['{"a":[MANY]} {"a":[]}', {}, /line 2: this is not valid JSON/],
+  ['{"a":"MANY\\"}', {}, /line 2: this is not valid JSON/],
+  ["[MANY]", {}, /line 2: this is not an object/],
+  ['{"a":[MANY]}', { types: { a: "int32" } }, /line 2: \[10,10.*… in column "a" is not int32/],
+])("the long line %s is refused", async (line, options, message) => {
+  const text = `{}\n${line.replace("MANY", Array(60_000).fill(10))}\n`;
+  await expect(convertLines(text, options)).rejects.toThrow(message);
+});

@@ -57,7 +57,7 @@ export {
   type TaskOutcome,
   type WorkerIdentity,
 } from "./runtime/task.ts";
-export { TaskMemory } from "./runtime/task-memory.ts";
+export { batchSizes, TaskMemory } from "./runtime/task-memory.ts";
 export { localRuntime } from "./runtime/threads/local-runtime.ts";
 export { type PoolSettings, ThreadPool } from "./runtime/threads/thread-pool.ts";
 export { ENGINE_VERSION, fingerprint, TASK_FORMAT } from "./runtime/version.ts";

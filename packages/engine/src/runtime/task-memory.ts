@@ -34,6 +34,8 @@ export const batchSizes = (arenaBytes: number) => ({
   inputBytes: arenaBytes / 32,
   /** What steps may allocate for a batch, and what its outputs may come to. */
   computedBytes: Math.min(arenaBytes / 6, 96 * MiB),
+  /** What a reader may hold of a file that is not Parquet: a long row of text, or a stripe of genotypes. */
+  readerBytes: arenaBytes / 6,
   /** The largest value that a job may make: it is copied several times on its way into a file. */
   valueBytes: arenaBytes / 16,
 });

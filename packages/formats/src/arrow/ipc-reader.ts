@@ -16,7 +16,7 @@ import type * as Arrow from "apache-arrow";
 import type { RecordBatch as BatchHeader, DictionaryBatch } from "apache-arrow/ipc/metadata/message";
 import type { Batch } from "../batches.ts";
 import { decompressLz4Frame } from "../codecs/lz4.ts";
-import { loadZstd } from "../codecs/zstd.ts";
+import { decompressZstd } from "../codecs/zstd-decoder.ts";
 import { checkFooter, checkMessage } from "./flat-table.ts";
 import { batchesFromArrow, invalidArrow } from "./from-arrow.ts";
 import { ARROW, type ArrowLibrary, loadArrow } from "./library.ts";
@@ -87,7 +87,7 @@ async function openMessages(arrow: ArrowLibrary, reader: ObjectReader) {
 async function readBuffers(scope: Scope, reader: ObjectReader, { message, bodyOffset }: Located, header: BatchHeader) {
   const body = scope.allocate(Uint8Array, message.bodyLength);
   await reader.read(body, bodyOffset);
-  const zstd = header.compression?.type ? await loadZstd() : undefined;
+  const decompress = header.compression?.type ? decompressZstd : decompressLz4Frame;
   return header.buffers.map(({ offset, length }) => {
     if (!(offset >= 0 && length >= 0 && offset + length <= body.length)) throw invalidArrow("a buffer is out of place");
     const stored = body.subarray(offset, offset + length);
@@ -98,8 +98,7 @@ async function readBuffers(scope: Scope, reader: ObjectReader, { message, bodyOf
     // Neither codec shrinks anything by more than this.
     if (!(size >= 0 && size <= 2 ** 16 * length)) throw invalidArrow("a buffer claims an impossible size");
     const out = scope.allocate(Uint8Array, size);
-    if (size > 0 && !(zstd ? zstd.decompress(packed, out) === size : decompressLz4Frame(scope, packed, out)))
-      throw invalidArrow("a buffer does not decompress");
+    if (size > 0 && !decompress(scope, packed, out)) throw invalidArrow("a buffer does not decompress");
     return out;
   });
 }

@@ -1,8 +1,10 @@
-import { brotliDecompressSync, gunzipSync, gzipSync } from "node:zlib";
+import { createBrotliDecompress, createGunzip, createGzip } from "node:zlib";
 import { dataError, type Scope } from "@millrace/core";
 import { kernelsOf } from "@millrace/kernels";
 import { decompressHadoopLz4, decompressLz4Block, decompressLz4Frame } from "../codecs/lz4.ts";
-import { loadZstd } from "../codecs/zstd.ts";
+import { runZlib } from "../codecs/zlib.ts";
+import { decompressZstd } from "../codecs/zstd-decoder.ts";
+import { loadZstdEncoder } from "../codecs/zstd-encoder.ts";
 import { CODEC, nameIn } from "./constants.ts";
 
 export const COMPRESSIONS = ["snappy", "zstd", "gzip", "none"] as const;
@@ -40,25 +42,19 @@ const snappy: Codec = {
   },
 };
 
-const throughZlib =
-  (inflate: typeof gunzipSync): Codec["decompress"] =>
-  (_scope, input, out) => {
-    try {
-      return fills(out, inflate(input, { maxOutputLength: out.length + 1, chunkSize: out.length + 64 }));
-    } catch {
-      return false;
-    }
-  };
-
 const gzip: Codec = {
   id: CODEC.gzip,
-  decompress: throughZlib(gunzipSync),
-  compress: (scope, input) => scope.copy(Uint8Array, gzipSync(input)),
+  decompress: (_scope, input, out) => runZlib(createGunzip(), input, out) === out.length,
+  compress(scope, input) {
+    const out = roomFor(scope, input);
+    return scope.shorten(out, runZlib(createGzip(), input, out));
+  },
 };
 
-/** Codecs that are read but not written. */
+/** Codecs that are not written, or whose encoder need not be loaded to read them. */
 const OTHER_DECOMPRESSORS = new Map<number, Codec["decompress"]>([
-  [CODEC.brotli, throughZlib(brotliDecompressSync)],
+  [CODEC.zstd, decompressZstd],
+  [CODEC.brotli, (_scope, input, out) => runZlib(createBrotliDecompress(), input, out) === out.length],
   [CODEC.lz4, decompressLz4Block],
   // Early versions of pyarrow put a bare block, or a frame, under Hadoop's number.
   [
@@ -68,13 +64,13 @@ const OTHER_DECOMPRESSORS = new Map<number, Codec["decompress"]>([
 ]);
 
 async function zstdCodec(): Promise<Codec> {
-  const zstd = await loadZstd();
+  const encode = await loadZstdEncoder();
   return {
     id: CODEC.zstd,
-    decompress: (_scope, input, out) => zstd.decompress(input, out) === out.length,
+    decompress: decompressZstd,
     compress(scope, input) {
       const out = roomFor(scope, input);
-      return scope.shorten(out, zstd.compress(input, out));
+      return scope.shorten(out, encode(input, out));
     },
   };
 }

@@ -1,6 +1,7 @@
 import { pipeline } from "node:stream";
-import { dataError, KiB, MillraceError, messageOf, quote } from "@millrace/core";
+import { type Arena, dataError, KiB, MillraceError, messageOf, quote } from "@millrace/core";
 import type { ObjectReader } from "@millrace/storage";
+import { streamZstd } from "../codecs/zstd-decoder.ts";
 import { UTF8_CHARACTER } from "./encoding.ts";
 
 export type TextCompression = "gzip" | "zstd";
@@ -20,13 +21,12 @@ export interface ByteSource extends AsyncDisposable {
   read(target: Uint8Array): Promise<number>;
 }
 
+/** Each lasts until the next is asked for. */
 type Chunks = AsyncIterable<Uint8Array>;
 
 /** Small enough that the collector frees chunks about as fast as they are made. */
 const CHUNK_BYTES = 64 * KiB;
 const READ_BYTES = 256 * KiB;
-/** Four bytes of zstd can stand for 128 KiB, and the decoder hands over all that it is fed at once. */
-const ZSTD_STEP_BYTES = 512;
 
 /** Whether a file can be read from any offset, and so by several tasks. */
 export const isSplittable = ({ compression, encoding }: Wrapping): boolean => !compression && !encoding;
@@ -37,14 +37,24 @@ export function compressionOf(head: Uint8Array): TextCompression | undefined {
   return /^(28b52ffd|5.2a4d18)$/.test(magic) ? "zstd" : undefined;
 }
 
-async function* fileChunks(reader: ObjectReader, onRead: (bytes: number) => void): Chunks {
-  const { size } = reader.info;
-  reader.expect?.([{ offset: 0, length: size }]);
-  for (let offset = 0; offset < size; offset += READ_BYTES) {
-    const chunk = Buffer.allocUnsafe(Math.min(READ_BYTES, size - offset));
-    await reader.read(chunk, offset);
-    onRead(chunk.length);
-    yield chunk;
+type Read = ByteSource["read"];
+
+function fileReader(reader: ObjectReader, offset: number, onRead: (bytes: number) => void): Read {
+  return async (target) => {
+    const part = target.subarray(0, Math.max(0, reader.info.size - offset));
+    if (part.length > 0) await reader.read(part, offset);
+    offset += part.length;
+    onRead(part.length);
+    return part.length;
+  };
+}
+
+/** Each is a new array, since zlib reads ahead. */
+async function* fileChunks(read: Read): Chunks {
+  for (let length = READ_BYTES; length === READ_BYTES; ) {
+    const chunk = Buffer.allocUnsafe(READ_BYTES);
+    length = await read(chunk);
+    if (length > 0) yield chunk.subarray(0, length);
   }
 }
 
@@ -60,23 +70,10 @@ async function* gunzip(chunks: Chunks): Chunks {
   }
 }
 
-async function* unzstd(chunks: Chunks): Chunks {
-  const { Decompress } = await import("fzstd");
-  const ready: Uint8Array[] = [];
-  const decoder = new Decompress((block) => ready.push(block));
-  for await (const chunk of chunks) {
-    for (let at = 0; at < chunk.length; at += ZSTD_STEP_BYTES) {
-      decoder.push(chunk.subarray(at, at + ZSTD_STEP_BYTES));
-      if (ready.length > 0) yield* ready.splice(0);
-    }
-  }
-  decoder.push(new Uint8Array(), true);
-  yield* ready;
-}
-
-async function* decompress(chunks: Chunks, compression: TextCompression): Chunks {
+async function* decompress(arena: Arena, read: Read, compression: TextCompression): Chunks {
+  using scope = arena.open("the text reader");
   try {
-    yield* compression === "gzip" ? gunzip(chunks) : unzstd(chunks);
+    yield* compression === "gzip" ? gunzip(fileChunks(read)) : streamZstd(scope, read);
   } catch (error) {
     if (error instanceof MillraceError) throw error;
     throw dataError(`The ${compression} data is damaged or cut short (${messageOf(error)}). Copy the file again.`);
@@ -137,25 +134,17 @@ function chunkSource(chunks: Chunks, toSkip: number): ByteSource {
 
 /** A file's text as UTF-8, from an offset in that text. `onRead` is told of the bytes taken from the file. */
 export function openByteSource(
+  arena: Arena,
   reader: ObjectReader,
   wrapping: Wrapping,
   offset: number,
   onRead: (bytes: number) => void = () => {},
 ): ByteSource {
-  if (isSplittable(wrapping)) {
-    return {
-      async read(target) {
-        const part = target.subarray(0, Math.max(0, reader.info.size - offset));
-        if (part.length > 0) await reader.read(part, offset);
-        offset += part.length;
-        onRead(part.length);
-        return part.length;
-      },
-      [Symbol.asyncDispose]: async () => {},
-    };
-  }
-  let chunks = fileChunks(reader, onRead);
-  if (wrapping.compression) chunks = decompress(chunks, wrapping.compression);
+  if (isSplittable(wrapping))
+    return { read: fileReader(reader, offset, onRead), [Symbol.asyncDispose]: async () => {} };
+  reader.expect?.([{ offset: 0, length: reader.info.size }]);
+  const read = fileReader(reader, 0, onRead);
+  let chunks = wrapping.compression ? decompress(arena, read, wrapping.compression) : fileChunks(read);
   if (wrapping.isAssumed) chunks = refusingUtf8(chunks, wrapping.encoding!);
   if (wrapping.encoding) chunks = transcode(chunks, wrapping.encoding);
   return chunkSource(chunks, offset);

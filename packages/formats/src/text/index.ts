@@ -10,5 +10,5 @@ export { JsonShape, NO_TYPE } from "./json-values.ts";
 export * from "./layout.ts";
 export * from "./records.ts";
 export { type Notation, type Reading, spell } from "./spellings.ts";
-export { TextFault, TextWindow } from "./text-window.ts";
+export { LongRowFault, TextFault, TextWindow } from "./text-window.ts";
 export type { Dialect } from "./tokenizer.ts";

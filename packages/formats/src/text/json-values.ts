@@ -10,21 +10,14 @@ import {
   STRING,
   type Value,
 } from "@millrace/core";
-import { parseExactJson, SpeltNumber, showJson, standardJson } from "./json.ts";
+import { SpeltNumber, showJson } from "./json.ts";
+import { JsonSpan } from "./json-span.ts";
 import { type Notation, spell } from "./spellings.ts";
 
-/** What `JSON.parse` might round. */
-const LONG_INTEGER = /[:,[]\s*-?\d{16}/;
 const MOST_DEPTH = 32;
 export const NO_TYPE: DataType = { kind: "null" };
 
 type JsonObject = Readonly<Record<string, unknown>>;
-
-/** As `JSON.parse`, but numbers keep their spelling if they need it, or if `keepSpelling` is set. */
-export function parseJson(line: string, keepSpelling: boolean): unknown {
-  if (keepSpelling || LONG_INTEGER.test(line)) return parseExactJson(line, (spelling) => new SpeltNumber(spelling));
-  return JSON.parse(standardJson(line));
-}
 
 const spellingOf = (value: unknown) => (value instanceof SpeltNumber ? value.spelling : undefined);
 
@@ -50,8 +43,9 @@ export class JsonShape {
     return this.type(NO_TYPE).kind === "string" && this.#seen.size > 1;
   }
 
-  /** The value must have been parsed with its spelling kept. */
+  /** The value must be a span, or have been parsed with its spelling kept. */
   add(value: unknown, depth = 0): void {
+    if (value instanceof JsonSpan) return void this.#addSpan(value, depth);
     if (value === null || this.#nulls.includes(value as string)) return;
     if (typeof value !== "object" || depth > MOST_DEPTH) this.#seen.add(typeof value === "boolean" ? "bool" : "string");
     else if (Array.isArray(value)) {
@@ -79,6 +73,17 @@ export class JsonShape {
     if (only("small", "negative", "large")) return INT64;
     if (only("small", "large", "unsigned")) return { kind: "uint64" };
     return only("small", "negative", "float") ? FLOAT64 : STRING;
+  }
+
+  #addSpan(span: JsonSpan, depth: number): void {
+    const kind = span.longKind;
+    if (!kind) this.add(span.parse(true), depth);
+    else if (kind === "string" || depth > MOST_DEPTH) this.#seen.add("string");
+    else if (kind === "object") this.add(span.members(), depth);
+    else {
+      this.add([], depth);
+      for (const part of span.items(true)) this.add(part instanceof JsonSpan ? [part] : part, depth);
+    }
   }
 
   #addNumber(spelling: string): void {

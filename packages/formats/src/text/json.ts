@@ -26,6 +26,15 @@ export const parseExactJson = (text: string, readNumber: (spelling: string) => u
     onDuplicateKey: ({ newValue }) => newValue,
   });
 
+/** What `JSON.parse` might round. */
+const LONG_INTEGER = /(?:^|[:,[])\s*-?\d{16}/;
+
+/** As `JSON.parse`, but numbers keep their spelling if they need it, or if `keepSpelling` is set. */
+export function parseJson(text: string, keepSpelling: boolean): unknown {
+  if (keepSpelling || LONG_INTEGER.test(text)) return parseExactJson(text, (spelling) => new SpeltNumber(spelling));
+  return JSON.parse(standardJson(text));
+}
+
 export const showJson = (value: unknown): string =>
   stringify(value, null, undefined, [
     { test: (item) => item instanceof SpeltNumber, stringify: (item) => (item as SpeltNumber).spelling },

@@ -3,7 +3,8 @@ import { type Arena, formatSize, MiB, type Scope } from "@millrace/core";
 import { kernelsOf } from "@millrace/kernels";
 import type { ByteSource } from "./byte-source.ts";
 
-const MOST_ROW_BYTES = 16 * MiB;
+/** No row may be longer, however much memory there is. */
+export const MOST_ROW_BYTES = 16 * MiB;
 
 export const isLineEnd = (byte: number): boolean => byte === 10 || byte === 13;
 
@@ -18,6 +19,9 @@ export class TextFault extends Error {
   }
 }
 
+/** A row that is longer than the window may grow, but need not be past the limit for every row. */
+export class LongRowFault extends TextFault {}
+
 /** The next stretch of a text, in the arena. It grows until it holds a whole row. */
 export class TextWindow implements AsyncDisposable {
   /** The position of `bytes` in the whole text. */
@@ -28,13 +32,15 @@ export class TextWindow implements AsyncDisposable {
   isFinal = false;
   readonly #source: ByteSource;
   readonly #scope: Scope;
+  readonly #mostBytes: number;
   #buffer: Uint8Array;
   #start = 0;
   #end = 0;
   #filled = 0;
 
-  constructor(arena: Arena, source: ByteSource, offset: number, size: number) {
+  constructor(arena: Arena, source: ByteSource, offset: number, size: number, mostBytes = MOST_ROW_BYTES) {
     this.offset = offset;
+    this.#mostBytes = Math.floor(Math.min(mostBytes, MOST_ROW_BYTES));
     this.#source = source;
     this.#scope = arena.open("the text reader");
     this.#buffer = this.#scope.allocate(Uint8Array, size);
@@ -106,13 +112,10 @@ export class TextWindow implements AsyncDisposable {
   }
 
   #grow(): void {
-    const most = Math.min(MOST_ROW_BYTES, Math.floor(this.#scope.arena.capacity / 8));
+    const most = this.#mostBytes;
     if (this.#buffer.length >= most) {
-      const remedy = most < MOST_ROW_BYTES ? ", or raise --memory" : "";
-      throw this.faultAt(
-        0,
-        `the row is longer than the limit of ${formatSize(most)}. Look for a quote that is never closed${remedy}.`,
-      );
+      const message = `the row is longer than the limit of ${formatSize(most)}. Look for a quote that is never closed.`;
+      throw new (most < MOST_ROW_BYTES ? LongRowFault : TextFault)(message, this.lines);
     }
     this.#buffer = this.#scope.resize(this.#buffer, Math.min(most, 4 * this.#buffer.length));
   }

@@ -28,7 +28,7 @@ async function countRecords(
 ) {
   const ref = await store.stat(uri);
   if (!ref) throw usageError(`There is no ${uri}. A .bed file needs its .bim and .fam files beside it.`);
-  const file = await unwrap(store, ref, undefined);
+  const file = await unwrap(store, arena, ref, undefined);
   let count = 0;
   await readText(store, arena, file, {}, (window) =>
     readSidecar(window, kind, (records) => {

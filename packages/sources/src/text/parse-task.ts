@@ -1,10 +1,11 @@
 import { clamp, KiB, MiB, vectorBytes } from "@millrace/core";
-import type { StoredFile, TaskContext, TaskType } from "@millrace/engine";
+import { batchSizes, type StoredFile, type TaskContext, type TaskType } from "@millrace/engine";
 import {
   delimitedParser,
   eachBlock,
   guessRowStart,
   jsonLinesParser,
+  LongRowFault,
   type TextColumn,
   TextFault,
 } from "@millrace/formats";
@@ -55,6 +56,8 @@ async function parsePiece(context: TaskContext, piece: Piece, all: readonly Text
   const position = {
     offset: isAligned ? start : start - 1,
     windowBytes: clamp(end - start, 4 * KiB, MiB),
+    // A wrong guess may start inside a quoted cell, and must not refuse the job for a row that is not there.
+    mostWindowBytes: isAligned ? undefined : batchSizes(arena.capacity).readerBytes,
     onRead(bytes: number) {
       context.advance(Math.min(bytes, Math.max(0, end - start - read)));
       read += bytes;
@@ -82,6 +85,8 @@ async function parsePiece(context: TaskContext, piece: Piece, all: readonly Text
       });
     } catch (error) {
       if (!(error instanceof TextFault)) throw error;
+      // With no first row, the piece is parsed again once its start is known.
+      if (error instanceof LongRowFault) parsed.first = -1;
       parsed.fault = { linesBefore: error.linesBefore, message: error.message };
     }
   });

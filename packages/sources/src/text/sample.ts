@@ -54,7 +54,8 @@ export class TextSample {
     const sample = new TextSample(store, options, renames);
     using scope = sniffingArena().open("the sample of the text");
     const total = sumOf(refs, ({ size }) => size) || 1;
-    for (const ref of refs) await sample.#add(scope, await unwrap(store, ref, options.encoding), ref.size / total);
+    for (const ref of refs)
+      await sample.#add(scope, await unwrap(store, scope.arena, ref, options.encoding), ref.size / total);
     // Which names are one column is known only once every file has been seen.
     const found = renames.size > 0 ? undefined : sample.#names.renames();
     return found?.size ? TextSample.take(store, refs, options, found) : sample;

@@ -1,4 +1,4 @@
-import { type Arena, dataError, KiB, locate, MiB } from "@millrace/core";
+import { type Arena, dataError, GiB, KiB, locate } from "@millrace/core";
 import {
   compressionOf,
   encodingOf,
@@ -26,21 +26,28 @@ export interface ReadPosition {
   /** In the text. By default, its start. */
   readonly offset?: number;
   readonly windowBytes?: number;
+  /** How far the window may grow for a long row. */
+  readonly mostWindowBytes?: number;
   readonly onRead?: (bytes: number) => void;
 }
 
-/** For looking at files before there is a job. It is address space: a few mebibytes are touched, unless rows are huge. */
-export const sniffingArena = (): Arena => createArena(129 * MiB);
+/** For looking at files before there is a job. It is address space, enough for zstd's largest window: little is touched. */
+export const sniffingArena = (): Arena => createArena(2.5 * GiB);
 
 export const faultError = (uri: string, line: number, message: string) => dataError(`${uri}, line ${line}: ${message}`);
 
 /** Finds a file's compression and, unless it is given, its encoding. */
-export async function unwrap(store: ObjectStore, ref: ObjectInfo, given: string | undefined): Promise<WrappedFile> {
+export async function unwrap(
+  store: ObjectStore,
+  arena: Arena,
+  ref: ObjectInfo,
+  given: string | undefined,
+): Promise<WrappedFile> {
   try {
     return await withReader(store, ref, async (reader) => {
       const buffer = Buffer.allocUnsafe(HEAD_BYTES);
       const readHead = async (wrapping: Wrapping) => {
-        await using source = openByteSource(reader, wrapping, 0);
+        await using source = openByteSource(arena, reader, wrapping, 0);
         return buffer.subarray(0, await source.read(buffer));
       };
       let head = await readHead({});
@@ -68,12 +75,13 @@ export async function readText<T>(
   store: ObjectStore,
   arena: Arena,
   { ref, wrapping, textOffset }: WrappedFile,
-  { offset = textOffset, windowBytes = 256 * KiB, onRead }: ReadPosition,
+  { offset = textOffset, windowBytes = 256 * KiB, mostWindowBytes, onRead }: ReadPosition,
   read: (window: TextWindow) => Promise<T>,
 ): Promise<T> {
   try {
     return await withReader(store, ref, async (reader) => {
-      await using window = new TextWindow(arena, openByteSource(reader, wrapping, offset, onRead), offset, windowBytes);
+      const source = openByteSource(arena, reader, wrapping, offset, onRead);
+      await using window = new TextWindow(arena, source, offset, windowBytes, mostWindowBytes);
       await window.fill();
       return await read(window);
     });
