@@ -12,6 +12,8 @@ const TIMES: readonly DataType[] = [
 /** How many of a column's cells are looked at for a currency or unit. */
 const UNIT_CELLS = 64;
 const MOST_COMMA_CELLS = 4096;
+/** An example is kept for each candidate of each column. */
+const EXAMPLE_BYTES = 200;
 const BOOLEAN: Reading = { type: BOOL };
 const DECIMAL_COMMA: Reading = { type: FLOAT64, notation: { decimalComma: true } };
 const INTEGER: Reading = { type: INT64 };
@@ -102,7 +104,7 @@ export class ColumnProfile {
           break;
         }
         this.hasValues = true;
-        const example = { text: cells.cell(column, result.row), place: placeOf(result.row) };
+        const example = { text: cells.cell(column, result.row, EXAMPLE_BYTES), place: placeOf(result.row) };
         (isGuessed ? this.#doubted : this.#refuted).set(reading, example);
         const isRare = result.plainCells >= 2 * result.oddCells || (hadValues && result.oddCells < cells.rows / 3);
         if (!isGuessed && isRare && /^(float64|timestamp)$/.test(reading.type.kind)) this.spoiler ??= example;

@@ -176,6 +176,8 @@ export async function sniffLayout(
 ): Promise<Layout> {
   let found = chooseDialect(scope, window, options, usual);
   while (found.rows.length < 3 && !found.isBroken && !window.isFinal) {
+    // Long rows may not fit in the window together.
+    if (found.rows.length > 0 && window.isAtLimit) break;
     await window.fill();
     found = chooseDialect(scope, window, options, usual);
   }

@@ -4,7 +4,7 @@ import { kernelsOf } from "@millrace/kernels";
 import type { ByteSource } from "./byte-source.ts";
 
 /** No row may be longer, however much memory there is. */
-export const MOST_ROW_BYTES = 16 * MiB;
+const MOST_ROW_BYTES = 16 * MiB;
 
 export const isLineEnd = (byte: number): boolean => byte === 10 || byte === 13;
 
@@ -53,6 +53,11 @@ export class TextWindow implements AsyncDisposable {
 
   get isDone(): boolean {
     return this.isFinal && this.#start === this.#end;
+  }
+
+  /** Whether it can hold no more until something is consumed. */
+  get isAtLimit(): boolean {
+    return this.#start === 0 && this.#filled >= this.#mostBytes;
   }
 
   /** Reads on. If nothing was consumed since the last time, it makes the window larger. */

@@ -18,6 +18,8 @@ export interface Dialect {
 export const SPLIT = { done: 0, ragged: 1, unclosedQuote: 2, textAfterQuote: 3 } as const;
 const NO_QUOTE = 256;
 const CELLS_AT_ONCE = 250 * KiB;
+/** Strings live outside the arena. */
+const MOST_CELL_BYTES = 64 * KiB;
 const MOST_ROWS = 32_000;
 
 /** Splits text into rows of `width` cells. The cells last until the next split, and point into the text. */
@@ -100,10 +102,12 @@ export class Tokenizer {
     return [this.#text.byteOffset, this.#cells.byteOffset + 8 * column * this.#capacity, this.rows];
   }
 
-  cell(column: number, row: number): string {
+  /** A longer cell is cut short, and ends in an ellipsis: it is neither a name nor a value to spell. `strings` has it whole. */
+  cell(column: number, row: number, mostBytes = MOST_CELL_BYTES): string {
     const at = 2 * (column * this.#capacity + row);
     const [start, size] = [this.#cells[at], this.#cells[at + 1]];
-    const text = this.#text.toString("utf8", start, start + (size & 0x7fff_ffff));
+    const length = size & 0x7fff_ffff;
+    const text = this.#text.toString("utf8", start, start + Math.min(length, mostBytes)) + (length > mostBytes ? "…" : "");
     if (size >>> 31 === 0) return text;
     const [mark, protector] = [this.#quote, this.#escape].map((code) => `\\u{${code.toString(16)}}`);
     return text.replace(new RegExp(`${protector}([${mark}${protector}])|${mark}(${mark})`, "gu"), "$1$2");
