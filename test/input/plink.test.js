@@ -29,7 +29,7 @@ function fileset(samples, variants) {
 test.each([
   ["in place", {}],
   ["in place, by slices", { taskRows: 15 }],
-  ["from a turned copy", { taskRows: 7, tableBytes: 200 }],
+  ["from a transposed copy", { taskRows: 7, tableBytes: 200 }],
 ])("genotypes are read %s", async (_, tuning) => {
   tune(tuning);
   const files = fileset(41, 131);

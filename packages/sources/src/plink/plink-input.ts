@@ -1,23 +1,21 @@
 import { createHash } from "node:crypto";
 import { type Arena, clamp, dataError, GiB, listNames, MiB, plainColumn, usageError } from "@millrace/core";
-import type { Job, StoredTable, TableSource } from "@millrace/engine";
-import {
-  BED_MAGIC,
-  GENOTYPES,
-  type GenotypeMatrix,
-  genotypesType,
-  quadsOf,
-  readSidecar,
-  STRIPE_BYTES,
-} from "@millrace/formats";
+import { batchSizes, type Job, type StoredTable, type TableSource } from "@millrace/engine";
+import { BED_MAGIC, GENOTYPES, genotypesType, quadsOf, readSidecar } from "@millrace/formats";
 import { type ObjectInfo, type ObjectStore, withReader } from "@millrace/storage";
 import { StagedTables } from "../common/staging.ts";
 import { readText, sniffingArena, unwrap, type WrappedFile } from "../text/wrapped-file.ts";
-import { SAMPLE_FIELDS, samplesTask, turnTask } from "./plink-tasks.ts";
+import { SAMPLE_FIELDS, samplesTask } from "./plink-tasks.ts";
+import { type Bands, type GenotypeMatrix, transposeTask } from "./transposed.ts";
 
 /** A `.bed` file is read as it is if that means going through it no more than this many times. */
 const MOST_PASSES = 4;
-const BAND_BYTES = 16 * MiB;
+/** How much of the packed matrix is held at a time: a band of variants, or a stripe of samples. */
+const TILE_BYTES = 16 * MiB;
+/** Few, since the description of every task that reads the genotypes lists what these wrote. */
+const MOST_TASKS = 16;
+
+type BedFile = Pick<GenotypeMatrix, "bed" | "samples" | "variants">;
 
 async function countRecords(
   store: ObjectStore,
@@ -39,7 +37,7 @@ async function countRecords(
   return { file, count };
 }
 
-async function checkBed(store: ObjectStore, { bed, samples, variants }: GenotypeMatrix): Promise<void> {
+async function checkBed(store: ObjectStore, { bed, samples, variants }: BedFile): Promise<void> {
   const head = Buffer.alloc(BED_MAGIC.length);
   if (bed.size >= head.length) await withReader(store, bed, (reader) => reader.read(head, 0));
   if (!head.equals(BED_MAGIC))
@@ -54,40 +52,36 @@ async function checkBed(store: ObjectStore, { bed, samples, variants }: Genotype
   }
 }
 
-async function turn(job: Job, { bed, samples, variants }: GenotypeMatrix): Promise<GenotypeMatrix["turned"]> {
-  const { parallelism, arenaBytes, tuning } = job.capacity;
-  const width = quadsOf(samples);
-  const bandVariants = clamp(
-    Math.floor((tuning.tableBytes ?? Math.min(BAND_BYTES, arenaBytes / 4)) / width),
-    1,
-    variants,
-  );
-  const tasks = clamp(Math.ceil(bed.size / GiB), Math.min(parallelism, 16), 16);
-  const step = bandVariants * Math.ceil(variants / bandVariants / tasks);
-  const objects = await job.all(
-    Array.from({ length: Math.ceil(variants / step) }, (_, at) =>
-      job.run(
-        turnTask,
-        { bed, samples, bandVariants, first: at * step, variants: Math.min(step, variants - at * step) },
-        step,
-      ),
-    ),
-  );
-  return { bandVariants, objects };
+function transpose(job: Job, matrix: GenotypeMatrix, tileBytes: number): Promise<Bands[]> {
+  const { bed, samples, variants } = matrix;
+  const { parallelism, tuning } = job.capacity;
+  const bandVariants = clamp(Math.floor((tuning.tableBytes ?? tileBytes) / quadsOf(samples)), 1, variants);
+  const whole = Math.floor(variants / bandVariants);
+  const step = Math.ceil(whole / Math.min(MOST_TASKS, Math.max(parallelism, Math.ceil(bed.size / GiB))));
+  const shares = Array.from({ length: Math.ceil(whole / step) }, (_, at) => ({
+    firstVariant: at * step * bandVariants,
+    count: Math.min(step, whole - at * step),
+    bandVariants,
+  }));
+  const rest = variants % bandVariants;
+  if (rest > 0) shares.push({ firstVariant: variants - rest, count: 1, bandVariants: rest });
+  return job.all(shares.map((share) => job.run(transposeTask, { matrix, ...share }, share.count * share.bandVariants)));
 }
 
-async function stage(job: Job, matrix: GenotypeMatrix, fam: WrappedFile): Promise<StoredTable> {
-  const { samples, variants, bed } = matrix;
-  const groupRows = job.capacity.tuning.taskRows ?? 4 * clamp(Math.floor(STRIPE_BYTES / variants), 1, MiB / 4);
+async function stage(job: Job, file: BedFile, fam: WrappedFile): Promise<StoredTable> {
+  const { samples, variants, bed } = file;
+  const tileBytes = Math.min(TILE_BYTES, batchSizes(job.capacity.arenaBytes).readerBytes);
+  const groupRows = job.capacity.tuning.taskRows ?? 4 * clamp(Math.floor(tileBytes / variants), 1, MiB / 4);
+  const matrix = { ...file, stripeQuads: quadsOf(groupRows) };
   job.meter.showProgress("read genotypes");
   const ids = await job.run(samplesTask, { fam, groupRows }, 0);
-  const turned = samples > MOST_PASSES * groupRows ? await turn(job, matrix) : undefined;
+  const transposed = samples > MOST_PASSES * groupRows ? await transpose(job, matrix, tileBytes) : undefined;
   return {
     files: [
       {
         ...ids,
         source: bed.uri,
-        ref: { ...ids.ref, external: { column: GENOTYPES, reader: "plink", input: { ...matrix, turned } } },
+        ref: { ...ids.ref, external: { column: GENOTYPES, reader: "plink", input: { ...matrix, transposed } } },
       },
     ],
     rowBytes: new Map([[GENOTYPES, variants]]),

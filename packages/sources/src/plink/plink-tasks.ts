@@ -1,9 +1,9 @@
 import { type Field, STRING, vectorOf } from "@millrace/core";
 import type { ColumnReader, StoredFile, TaskType } from "@millrace/engine";
-import { type GenotypeMatrix, readGenotypes, readSidecar, turnBands } from "@millrace/formats";
-import { type ObjectInfo, withReader, writeObject } from "@millrace/storage";
+import { readGenotypes, readSidecar, type Stripes } from "@millrace/formats";
 import { writeStaged } from "../common/staging.ts";
 import { readText, type WrappedFile } from "../text/wrapped-file.ts";
+import { type GenotypeMatrix, readStripe } from "./transposed.ts";
 
 export const SAMPLE_FIELDS: readonly Field[] = ["fid", "iid"].map((name) => ({ name, type: STRING }));
 
@@ -31,19 +31,8 @@ export const samplesTask: TaskType<{ readonly fam: WrappedFile; readonly groupRo
   },
 };
 
-/** Copies some variants of a `.bed` file, still packed, so that they can be read by samples. */
-export const turnTask: TaskType<Parameters<typeof turnBands>[2] & { readonly bed: ObjectInfo }, ObjectInfo> = {
-  kind: "plink-turn",
-  holders: ["sort"],
-  async run(input, { store, arena, newUri, keep }) {
-    using scope = arena.open("the reader of the genotypes");
-    const object = await writeObject(store, newUri("tables"), (sink) =>
-      withReader(store, input.bed, (reader) => turnBands(scope, reader, input, sink)),
-    );
-    keep(object);
-    return object;
-  },
+export const readGenotypeColumn: ColumnReader = (resources, input, first, rows) => {
+  const matrix = input as GenotypeMatrix;
+  const read: Stripes["read"] = (scope, tile, target) => readStripe(resources, scope, matrix, tile, target);
+  return readGenotypes(resources.arena, { ...matrix, read }, first, rows);
 };
-
-export const readGenotypeColumn: ColumnReader = ({ store, arena }, matrix, first, rows) =>
-  readGenotypes(store, arena, matrix as GenotypeMatrix, first, rows);

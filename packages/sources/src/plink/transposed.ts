@@ -1,0 +1,87 @@
+// Rows are samples, and reading any from a `.bed` file means going through all of it. So a large one is transposed
+// into scratch, still packed: a band of variants at a time, with a block for each stripe of samples.
+import { BINARY, type BytesVector, bytesVector, type Scope } from "@millrace/core";
+import { type ReadContext, type Run, readRun, SpillWriter, type TaskType } from "@millrace/engine";
+import { quadsOf, readTile, type Tile } from "@millrace/formats";
+import { type ObjectInfo, withReader } from "@millrace/storage";
+
+export interface GenotypeMatrix {
+  readonly bed: ObjectInfo;
+  readonly samples: number;
+  readonly variants: number;
+  readonly stripeQuads: number;
+  /** In the order of the variants. Without them, the `.bed` file is read in place. */
+  readonly transposed?: readonly Bands[];
+}
+
+/** Bands of one size, so that the place of each block follows from its band and stripe, and need not be listed. */
+export interface Bands {
+  readonly run: Run;
+  readonly count: number;
+  readonly bandVariants: number;
+}
+
+interface TransposeInput extends Omit<Bands, "run"> {
+  readonly matrix: GenotypeMatrix;
+  readonly firstVariant: number;
+}
+
+export const transposeTask: TaskType<TransposeInput, Bands> = {
+  kind: "plink-transpose",
+  holders: [],
+  async run({ matrix: { bed, samples, stripeQuads }, firstVariant, count, bandVariants }, context) {
+    using scope = context.arena.open("the reader of the genotypes");
+    // Like any converted input, the copy outlives a fit, and is no spill.
+    await using writer = await SpillWriter.open({
+      ...context,
+      newUri: () => context.newUri("tables"),
+      addSpilled() {},
+    });
+    const quads = quadsOf(samples);
+    const band = scope.allocate(Uint8Array, quads * bandVariants);
+    await withReader(context.store, bed, async (reader) => {
+      for (let at = 0; at < count; at++) {
+        const tile = { quad: 0, quads, variant: firstVariant + at * bandVariants, variants: bandVariants };
+        await readTile(scope, reader, samples, tile, band);
+        for (let quad = 0; quad < quads; quad += stripeQuads) {
+          const calls = band.subarray(quad * bandVariants, (quad + stripeQuads) * bandVariants);
+          await writer.append(0, [bytesVector(BINARY, Int32Array.of(0, calls.length), calls, null)]);
+        }
+        context.advance(bandVariants);
+      }
+    });
+    const [run] = await writer.finish(1);
+    context.keep(run.object);
+    return { run, count, bandVariants };
+  },
+};
+
+/** The run of one stripe: its block of each band. Only the last stripe's blocks may be smaller than the others. */
+function stripeRun({ run, count }: Bands, stripe: number): Run {
+  const bandBytes = run.ranges[0].length / count;
+  const start = stripe * run.blockBytes;
+  const length = Math.min(run.blockBytes, bandBytes - start);
+  const ranges = Array.from({ length: count }, (_, band) => ({ offset: band * bandBytes + start, length }));
+  return { ...run, ranges, rows: count };
+}
+
+/** Reads every variant of some quads of one stripe. */
+export async function readStripe(
+  context: ReadContext,
+  scope: Scope,
+  { bed, samples, stripeQuads, transposed }: GenotypeMatrix,
+  tile: Tile,
+  target: Uint8Array,
+): Promise<void> {
+  if (!transposed) return withReader(context.store, bed, (reader) => readTile(scope, reader, samples, tile, target));
+  let variant = 0;
+  for (const bands of transposed) {
+    const width = bands.bandVariants;
+    for await (const { columns } of readRun(context, stripeRun(bands, Math.floor(tile.quad / stripeQuads)), [BINARY])) {
+      const calls = (columns[0] as BytesVector).bytes.subarray((tile.quad % stripeQuads) * width);
+      for (let quad = 0; quad < tile.quads; quad++)
+        target.set(calls.subarray(quad * width, (quad + 1) * width), quad * tile.variants + variant);
+      variant += width;
+    }
+  }
+}
