@@ -3,7 +3,7 @@ import { type Arena, MillraceError, quote } from "@millrace/core";
 import type { Device, DeviceReport } from "@millrace/kernels";
 import type { Registry } from "@millrace/ops";
 import { jsonBytes, type ObjectInfo, type ObjectStore, readJson } from "@millrace/storage";
-import { fenced, watchingScratch } from "../runtime/guarded-store.ts";
+import { fenced, isScratchFile, watchingScratch } from "../runtime/guarded-store.ts";
 import { inputUri, manifestUri, type Task, type TaskOutcome } from "../runtime/task.ts";
 import { TaskMemory } from "../runtime/task-memory.ts";
 import { TASK_FORMAT } from "../runtime/version.ts";
@@ -112,6 +112,7 @@ export class TaskRunner {
         tuning: task.tuning,
         workflow: (uri) => this.#workflows.get(this.#store, uri),
         newUri: (area = "spill") => `${task.folder}/${area}/${task.id}-${randomBytes(6).toString("hex")}`,
+        isScratch: (uri) => isScratchFile(task.folder, uri),
         keep: (object) => usage.objects.push(object),
         addSpilled: (bytes) => (usage.spilledBytes += bytes),
       });

@@ -84,12 +84,16 @@ export function fenced(store: ObjectStore, claimedUntil: Float64Array): ObjectSt
   });
 }
 
+/** Whether it is among the files that tasks write in a job's scratch folder. */
+export const isScratchFile = (folder: string, uri: string): boolean =>
+  ["spill", "tables"].some((area) => uri.startsWith(`${folder}/${area}/`));
+
 /** Reports a task's file that has changed since it was written as damage, which running that task again mends. */
 export function watchingScratch(store: ObjectStore, folder: string): ObjectStore {
   return {
     ...store,
     async open(info) {
-      if (!["spill", "tables"].some((area) => info.uri.startsWith(`${folder}/${area}/`))) return store.open(info);
+      if (!isScratchFile(folder, info.uri)) return store.open(info);
       const asDamage = (error: unknown) =>
         Promise.reject(error instanceof ChangedError ? new DamagedScratchError(info.uri) : error);
       const reader = await store.open(info).catch(asDamage);

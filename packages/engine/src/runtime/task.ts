@@ -51,6 +51,7 @@ export interface TaskResources {
   readonly tuning: Tuning;
   /** A URI in scratch that no other attempt uses. Only `tables` outlives the job's tasks. */
   newUri(area?: "spill" | "tables"): string;
+  isScratch(uri: string): boolean;
   /** Declares an object that the output refers to. */
   keep(object: ObjectInfo): void;
   addSpilled(bytes: number): void;

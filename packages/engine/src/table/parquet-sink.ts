@@ -20,11 +20,13 @@ export interface ParquetTarget {
   readonly compression?: Compression;
   /** What a row group of whole rows may hold before it is written. By default, the task's grant for it. */
   readonly groupBytes?: number;
+  /** Whether readers verify every byte, and take any fault for damage to scratch. By default, if it is in scratch. */
+  readonly isSealed?: boolean;
   /** Sees the file's bytes, in order. */
   readonly onBytes?: (bytes: Uint8Array) => void;
 }
 
-export type SinkResources = Pick<TaskResources, "store" | "arena" | "memory" | "keep">;
+export type SinkResources = Pick<TaskResources, "store" | "arena" | "memory" | "keep" | "isScratch">;
 
 /** Wide enough that the order of the names is the order of the rows. */
 export const partName = (part: number, count: number): string =>
@@ -53,7 +55,7 @@ export class ParquetSink implements AsyncDisposable {
       for (const part of parts) target.onBytes?.(part);
       return object.write(parts);
     };
-    this.file = new ParquetFileWriter({ write }, target.fields);
+    this.file = new ParquetFileWriter({ write }, target.fields, target.isSealed ?? resources.isScratch(target.uri));
   }
 
   /** Adds whole rows. A row group ends whenever it has enough rows, or has used its memory. */
@@ -76,10 +78,10 @@ export class ParquetSink implements AsyncDisposable {
 
   async finish(): Promise<StoredFile> {
     await this.endGroup();
-    await this.file.finish();
+    const seal = await this.file.finish();
     const ref = await this.#object.commit();
     this.#resources.keep(ref);
-    return { ref, groupRows: this.file.groupRows };
+    return { ref: seal === undefined ? ref : { ...ref, seal }, groupRows: this.file.groupRows };
   }
 
   async [Symbol.asyncDispose](): Promise<void> {

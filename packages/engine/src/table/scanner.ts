@@ -124,7 +124,7 @@ export class Scanner implements AsyncDisposable {
     await this.close();
     const reader = await this.#store.open(ref);
     try {
-      this.#file = { reader, footer: await this.#footers.get(ref, () => readFooter(reader)) };
+      this.#file = { reader, footer: await this.#footers.get(ref, () => readFooter(reader, ref.seal)) };
       return this.#file;
     } catch (error) {
       await reader.close();

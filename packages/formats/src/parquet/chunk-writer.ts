@@ -24,6 +24,7 @@ export class ChunkWriter implements Disposable {
   readonly #statistics: StatisticsBuilder;
   #encoder: DictionaryEncoder | undefined;
   #pages: Uint8Array[] = [];
+  readonly #headerChecksums: number[] = [];
   readonly #totals = { valueCount: 0, size: 0, uncompressedSize: 0, dictionarySize: 0 };
 
   /** It may use `spareBytes` to go faster. */
@@ -75,7 +76,13 @@ export class ChunkWriter implements Disposable {
       ENCODING.rle,
       ...(this.#totals.dictionarySize > 0 ? [ENCODING.rleDictionary] : []),
     ];
-    return { ...this.#totals, codec: this.#codec.id, encodings, statistics: this.#statistics.finish() };
+    return {
+      ...this.#totals,
+      codec: this.#codec.id,
+      encodings,
+      statistics: this.#statistics.finish(),
+      headerChecksums: this.#headerChecksums,
+    };
   }
 
   [Symbol.dispose](): void {
@@ -104,7 +111,9 @@ export class ChunkWriter implements Disposable {
     if (encoder && isFirst && encoder.distinct.size >= 0.9 * (this.#pending.values.length / 4))
       this.#abandonDictionary(encoder);
     this.#totals.valueCount += this.#pending.count;
-    this.#pages.push(...this.#counted(this.#pending.build(this.#pageScope, this.#codec, this.#encoder?.distinct.size)));
+    const page = this.#pending.build(this.#pageScope, this.#codec, this.#encoder?.distinct.size);
+    this.#pages.push(...this.#counted(page));
+    this.#headerChecksums.push(page.headerChecksum);
   }
 
   /** For values that hardly repeat, before any page refers to the dictionary. */
@@ -128,6 +137,7 @@ export class ChunkWriter implements Disposable {
     this.#statistics.add(scope, entries);
     const page = dictionaryPage(this.#pageScope, this.#codec, entries);
     this.#pages.unshift(...this.#counted(page));
+    this.#headerChecksums.unshift(page.headerChecksum);
     this.#totals.dictionarySize = page.size;
   }
 

@@ -1,12 +1,13 @@
-import { type Arena, isNested, locate, quote, type Vector } from "@millrace/core";
+import { type Arena, DamagedScratchError, isNested, KiB, locate, quote, type Scope, type Vector } from "@millrace/core";
 import { repeat, slice } from "@millrace/kernels";
 import type { ObjectReader } from "@millrace/storage";
 import { type VectorStream, zipStreams } from "../batches.ts";
-import { damaged } from "./damage.ts";
+import { asScratchDamage, damaged } from "./damage.ts";
 import { type ChunkSource, type DataPage, DataPages, decodersOf } from "./data-pages.ts";
-import type { Footer } from "./footer.ts";
+import type { Chunk, Footer } from "./footer.ts";
 import { mergeLeaves, nestedLeafStream } from "./nested-reader.ts";
 import { PageBatcher } from "./page-batcher.ts";
+import { PageReader } from "./page-reader.ts";
 import type { ParquetField } from "./schema.ts";
 
 export interface ParquetFile {
@@ -19,6 +20,13 @@ export interface GroupRows {
   readonly group: number;
   readonly start: number;
   readonly rows: number;
+}
+
+const COPY_WINDOW_BYTES = 512 * KiB;
+
+function failureIn({ reader: { info }, footer }: ParquetFile, error: unknown, place = ""): unknown {
+  const cause = footer.isSealed ? asScratchDamage(error, info.uri) : error;
+  return cause instanceof DamagedScratchError ? cause : locate(cause, info.uri + place);
 }
 
 /** The rows of a page of any kind that lie from `start` to `end`. */
@@ -93,6 +101,21 @@ export async function* readColumn(
       yield* flatStream(sources[0], start, start + rows);
     else throw damaged("a column chunk and its row group have different numbers of rows");
   } catch (error) {
-    throw locate(error, `${reader.info.uri}, column ${quote(field.name)}, row group ${group}`);
+    throw failureIn(file, error, `, column ${quote(field.name)}, row group ${group}`);
+  }
+}
+
+/** Passes on a chunk's pages as they are stored, once each is verified. */
+export async function copyChunk(
+  scope: Scope,
+  file: ParquetFile,
+  chunk: Chunk,
+  write: (parts: readonly Uint8Array[]) => Promise<void>,
+): Promise<void> {
+  using pages = new PageReader(scope, file.reader, chunk, { decompress: () => false }, COPY_WINDOW_BYTES);
+  try {
+    await pages.copy(write);
+  } catch (error) {
+    throw failureIn(file, error);
   }
 }

@@ -1,4 +1,4 @@
-import { dataError, MiB, type MillraceError } from "@millrace/core";
+import { DamagedScratchError, dataError, MiB, MillraceError } from "@millrace/core";
 
 /** Set above what real files have. Past one, a file is refused before anything is allocated for it. */
 export const LIMITS = {
@@ -11,6 +11,10 @@ export const LIMITS = {
 
 export const damaged = (finding: string): MillraceError =>
   dataError(`The file is corrupt: ${finding}. Copy or write it again.`);
+
+/** We wrote a sealed file ourselves, so whatever is wrong with its contents has happened to it since. */
+export const asScratchDamage = (error: unknown, uri: string): unknown =>
+  error instanceof MillraceError && error.code === "data" ? new DamagedScratchError(uri) : error;
 
 // The numbers by which kernels report damage to a page.
 const [ENDS_EARLY, OUT_OF_RANGE] = [1, 2];

@@ -132,6 +132,8 @@ export class DataPages implements Disposable {
 
   /** Gives a batcher, which has just had a page, those that follow it in the window, as far as level `end`. */
   pour(batcher: PageBatcher, end: number): void {
+    // Each header of a sealed file is to be verified, even one that has lost its own checksum.
+    if (this.#source.chunk.headerChecksums) return;
     const { rows } = batcher;
     this.#pages.pass(batcher.addRun(this.#pages.buffered(), end - this.position));
     this.position += batcher.rows - rows;

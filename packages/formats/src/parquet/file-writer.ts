@@ -1,7 +1,8 @@
+import { crc32 } from "node:zlib";
 import { type Field, sumOf } from "@millrace/core";
 import type { ObjectWriter } from "@millrace/storage";
 import { MAGIC } from "./constants.ts";
-import type { ChunkSummary } from "./footer.ts";
+import { type ChunkSummary, HEADER_CHECKSUMS } from "./footer.ts";
 import { leafTypeFields } from "./leaf-types.ts";
 import { layOutField, type WrittenField, type WrittenLeaf } from "./schema.ts";
 import { encodeThrift } from "./thrift-writer.ts";
@@ -9,7 +10,7 @@ import { noteTypes } from "./type-notes.ts";
 
 export type ByteSink = Pick<ObjectWriter, "write">;
 
-function encodeChunk(leaf: WrittenLeaf, offset: number, chunk: ChunkSummary): Uint8Array {
+function encodeChunk(leaf: WrittenLeaf, offset: number, chunk: ChunkSummary, isSealed: boolean): Uint8Array {
   const { nullCount, min, max } = chunk.statistics;
   return encodeThrift({
     2: { i64: 0 },
@@ -21,6 +22,7 @@ function encodeChunk(leaf: WrittenLeaf, offset: number, chunk: ChunkSummary): Ui
       5: { i64: chunk.valueCount },
       6: { i64: chunk.uncompressedSize },
       7: { i64: chunk.size },
+      8: isSealed ? [{ 1: HEADER_CHECKSUMS, 2: chunk.headerChecksums?.join() }] : undefined,
       9: { i64: offset + chunk.dictionarySize },
       11: chunk.dictionarySize > 0 ? { i64: offset } : undefined,
       12: { 3: nullCount === undefined ? undefined : { i64: nullCount }, 5: max, 6: min },
@@ -38,6 +40,7 @@ export class ParquetFileWriter {
   rows = 0;
   readonly groupRows: number[] = [];
   readonly #sink: ByteSink;
+  readonly #isSealed: boolean;
   readonly #groups: Uint8Array[] = [];
   readonly #leaves: readonly WrittenLeaf[];
   #chunks: Uint8Array[] = [];
@@ -45,7 +48,9 @@ export class ParquetFileWriter {
   #groupStart = MAGIC.length;
   #groupBytes = 0;
 
-  constructor(sink: ByteSink, fields: readonly Field[]) {
+  /** Every page has a checksum. A sealed file's footer also has those of the pages' headers, so no byte is left out. */
+  constructor(sink: ByteSink, fields: readonly Field[], isSealed = false) {
+    this.#isSealed = isSealed;
     this.#sink = sink;
     this.fields = fields;
     this.layout = fields.map(layOutField);
@@ -61,7 +66,7 @@ export class ParquetFileWriter {
   /** Records the bytes just written as a leaf's chunk. */
   endChunk(leaf: WrittenLeaf, chunk: ChunkSummary): void {
     if (leaf !== this.#leaves[this.#chunks.length]) throw new Error(`The chunk of ${leaf.path} is out of order.`);
-    this.#chunks.push(encodeChunk(leaf, this.#position - chunk.size, chunk));
+    this.#chunks.push(encodeChunk(leaf, this.#position - chunk.size, chunk, this.#isSealed));
     this.#groupBytes += chunk.uncompressedSize;
   }
 
@@ -85,7 +90,8 @@ export class ParquetFileWriter {
     this.groupRows.push(rows);
   }
 
-  async finish(metadata: Readonly<Record<string, string>> = {}): Promise<void> {
+  /** Returns the seal of a sealed file: the checksum of its footer, which its readers must be given. */
+  async finish(metadata: Readonly<Record<string, string>> = {}): Promise<number | undefined> {
     const entries = Object.entries({ ...(await noteTypes(this.fields)), ...metadata }).map(([key, value]) => ({
       1: key,
       2: value,
@@ -101,5 +107,6 @@ export class ParquetFileWriter {
       7: this.#leaves.map(() => ({ 1: {} })),
     });
     await this.write([footer, new Uint8Array(Uint32Array.of(footer.length).buffer), MAGIC]);
+    return this.#isSealed ? crc32(footer) : undefined;
   }
 }

@@ -1,6 +1,7 @@
+import { crc32 } from "node:zlib";
 import { dataError, formatSize, KiB, locate } from "@millrace/core";
 import type { ObjectReader } from "@millrace/storage";
-import { damaged, LIMITS } from "./damage.ts";
+import { asScratchDamage, damaged, LIMITS } from "./damage.ts";
 import { type ParquetField, readSchema } from "./schema.ts";
 import { EndOfBytes, THRIFT, ThriftReader, type ThriftStruct } from "./thrift-reader.ts";
 import { withNotedTypes } from "./type-notes.ts";
@@ -22,11 +23,16 @@ export interface ChunkSummary {
   /** The size of the dictionary page, or 0. */
   readonly dictionarySize: number;
   readonly statistics: ChunkStatistics;
+  /** The CRC-32 of each page's header, which the page's own checksum leaves out. Only a sealed file keeps them. */
+  readonly headerChecksums?: readonly number[];
 }
 
 export interface Chunk extends ChunkSummary {
   readonly offset: number;
 }
+
+/** The key of `headerChecksums` in a chunk's metadata. */
+export const HEADER_CHECKSUMS = "millrace.header-checksums";
 
 interface RowGroup {
   readonly rows: number;
@@ -61,6 +67,8 @@ export class Footer {
   readonly fields: readonly ParquetField[];
   readonly groupRows: readonly number[];
   readonly metadata = new Map<string, string>();
+  /** Whether it was verified against the checksum that sealed its file. */
+  readonly isSealed: boolean;
   readonly #bytes: Uint8Array;
   readonly #dataEnd: number;
   /** The most by which its writer may have understated a chunk's size. */
@@ -68,7 +76,8 @@ export class Footer {
   readonly #groups: RowGroup[] = [];
   readonly #byName: ReadonlyMap<string, ParquetField>;
 
-  constructor(bytes: Uint8Array, dataEnd: number) {
+  constructor(bytes: Uint8Array, dataEnd: number, isSealed = false) {
+    this.isSealed = isSealed;
     this.#bytes = bytes;
     this.#dataEnd = dataEnd;
     const thrift = new ThriftReader(bytes);
@@ -120,8 +129,10 @@ export class Footer {
     const size = meta.count(7, "a chunk's size");
     if (offset + size > this.#dataEnd) throw damaged("a column chunk lies outside the file");
     const statistics = meta.struct(12);
+    const headers = this.isSealed ? meta.structs(8).find((entry) => entry.text(1) === HEADER_CHECKSUMS) : undefined;
     return {
       offset,
+      headerChecksums: headers?.text(2)?.split(",").map(Number),
       size: Math.min(size + this.#sizeSlack, this.#dataEnd - offset),
       codec: meta.count(4, "a codec"),
       encodings: meta.numbers(2),
@@ -174,11 +185,15 @@ async function readFooterBytes(reader: ObjectReader): Promise<Uint8Array> {
   return bytes;
 }
 
-export async function readFooter(reader: ObjectReader): Promise<Footer> {
+/** `seal` is what `ParquetFileWriter.finish` returned, for a file in scratch. */
+export async function readFooter(reader: ObjectReader, seal?: number): Promise<Footer> {
+  const { uri, size } = reader.info;
   try {
     const bytes = await readFooterBytes(reader);
-    return new Footer(bytes, reader.info.size - 8 - bytes.length);
+    if (seal !== undefined && crc32(bytes) !== seal) throw damaged("its footer does not match its checksum");
+    return new Footer(bytes, size - 8 - bytes.length, seal !== undefined);
   } catch (error) {
-    throw locate(error instanceof EndOfBytes ? damaged("its footer ends early") : error, reader.info.uri);
+    if (seal !== undefined) throw asScratchDamage(error, uri);
+    throw locate(error instanceof EndOfBytes ? damaged("its footer ends early") : error, uri);
   }
 }

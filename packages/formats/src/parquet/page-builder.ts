@@ -15,6 +15,7 @@ export interface Page {
   readonly parts: readonly Uint8Array[];
   readonly size: number;
   readonly uncompressedSize: number;
+  readonly headerChecksum: number;
 }
 
 /** Appends values that are all present. Booleans stay four bytes each until their page is built. */
@@ -39,7 +40,12 @@ function sealPage(owner: Scope, codec: Codec, type: number, details: ThriftField
     [type === PAGE.data ? 5 : 7]: details,
   });
   const { length } = header;
-  return { parts: [header, compressed], size: length + compressed.length, uncompressedSize: length + body.length };
+  return {
+    parts: [header, compressed],
+    size: length + compressed.length,
+    uncompressedSize: length + body.length,
+    headerChecksum: crc32(header),
+  };
 }
 
 export function dictionaryPage(owner: Scope, codec: Codec, entries: FlatVector): Page {

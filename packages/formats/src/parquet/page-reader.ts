@@ -7,6 +7,10 @@ import { damaged, LIMITS } from "./damage.ts";
 import type { Chunk } from "./footer.ts";
 import { type PageHeader, PageHeaderParser } from "./page-header.ts";
 
+function verify({ checksum }: PageHeader, found: number): void {
+  if (checksum !== undefined && found !== checksum >>> 0) throw damaged("a page does not match its checksum");
+}
+
 /** Reads a column chunk's pages through a sliding window, so that memory follows the page and not the chunk. */
 export class PageReader implements Disposable {
   readonly #source: ObjectReader;
@@ -22,6 +26,7 @@ export class PageReader implements Disposable {
   #fetched = 0;
   /** While pages are being passed over, only their headers are worth fetching. */
   #skipping = false;
+  #headersRead = 0;
 
   constructor(scope: Scope, source: ObjectReader, chunk: Chunk, codec: Decompressor, windowBytes: number) {
     this.#source = source;
@@ -41,6 +46,9 @@ export class PageReader implements Disposable {
     for (let wanted = KiB; ; wanted *= 16) {
       const header = this.#headers.parse(this.#window.byteOffset + this.#start, this.#end - this.#start);
       if (header) {
+        const expected = this.#chunk.headerChecksums?.[this.#headersRead++];
+        if (expected !== undefined && crc32(this.buffered().subarray(0, header.length)) !== expected)
+          throw damaged("a page's header does not match its checksum");
         this.#start += header.length;
         return this.#checked(header);
       }
@@ -75,6 +83,24 @@ export class PageReader implements Disposable {
     if (size > this.#end - this.#start) await this.#fill(size);
     this.#start += size;
     return this.#open(scope, header, this.#window.subarray(this.#start - size, this.#start), body);
+  }
+
+  /** Passes on the rest of the chunk as it is stored. A page is written before it is verified, but a bad one throws. */
+  async copy(write: (parts: readonly Uint8Array[]) => Promise<void>): Promise<void> {
+    while (this.#remaining > 0) {
+      const header = await this.header();
+      let parts = [this.#window.slice(this.#start - header.length, this.#start)] as Uint8Array[];
+      let checksum = 0;
+      for (let left = header.size; left > 0 || parts.length > 0; parts = []) {
+        await this.#fill(Math.min(left, this.#window.length));
+        const part = this.buffered().subarray(0, left);
+        checksum = crc32(part, checksum);
+        await write([...parts, part]);
+        this.#start += part.length;
+        left -= part.length;
+      }
+      verify(header, checksum);
+    }
   }
 
   [Symbol.dispose](): void {
@@ -114,8 +140,7 @@ export class PageReader implements Disposable {
   }
 
   #open(scope: Scope, header: PageHeader, stored: Uint8Array, body: Uint8Array): Uint8Array {
-    if (header.checksum !== undefined && crc32(stored) !== header.checksum >>> 0)
-      throw damaged("a page does not match its checksum");
+    if (header.checksum !== undefined) verify(header, crc32(stored));
     if (this.#isPlain(header)) {
       if (stored !== body) body.set(stored);
       return body;

@@ -57,6 +57,11 @@ export class ThriftStruct {
     return value instanceof ThriftStruct ? value : undefined;
   }
 
+  structs(id: number): ThriftStruct[] {
+    const value = this.fields[id];
+    return Array.isArray(value) ? value.filter((item) => item instanceof ThriftStruct) : [];
+  }
+
   numbers(id: number): number[] {
     const value = this.fields[id];
     return Array.isArray(value) ? value.filter((item) => typeof item === "number") : [];

@@ -107,7 +107,8 @@ export class Tokenizer {
     const at = 2 * (column * this.#capacity + row);
     const [start, size] = [this.#cells[at], this.#cells[at + 1]];
     const length = size & 0x7fff_ffff;
-    const text = this.#text.toString("utf8", start, start + Math.min(length, mostBytes)) + (length > mostBytes ? "…" : "");
+    const text =
+      this.#text.toString("utf8", start, start + Math.min(length, mostBytes)) + (length > mostBytes ? "…" : "");
     if (size >>> 31 === 0) return text;
     const [mark, protector] = [this.#quote, this.#escape].map((code) => `\\u{${code.toString(16)}}`);
     return text.replace(new RegExp(`${protector}([${mark}${protector}])|${mark}(${mark})`, "gu"), "$1$2");

@@ -42,14 +42,20 @@ export function memoryInput(fields: readonly Field[], batches: Batches): TableSo
     async materialize(job) {
       const arena = createArena(job.capacity.arenaBytes);
       const target = { uri: `${job.scratch.folder}/spill/${randomUUID()}.parquet`, fields, groupBytes: GROUP_BYTES };
-      const resources = { store: job.store, arena, memory: new TaskMemory(arena, [], {}), keep() {} };
-      const { ref } = await writeParquetFile(resources, target, async (rows) => {
+      const resources = {
+        store: job.store,
+        arena,
+        memory: new TaskMemory(arena, [], {}),
+        keep() {},
+        isScratch: () => true,
+      };
+      const file = await writeParquetFile(resources, target, async (rows) => {
         for (const { columns } of batches(arena.open("reading rows from memory"))) {
           throwIfAborted(job.signal);
           await rows.append(columns);
         }
       });
-      return (await openParquet(job.store, [ref])).table;
+      return { ...(await openParquet(job.store, [file.ref])).table, files: [file] };
     },
   };
 }

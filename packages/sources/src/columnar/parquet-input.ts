@@ -32,7 +32,7 @@ export async function openParquet(
     // Only small footers are held several at a time.
     count = first > 0 && rowBytes.size < 500 ? FOOTERS_AT_ONCE : 1;
     const footers = await Promise.all(
-      refs.slice(first, first + count).map((ref) => withReader(store, ref, readFooter)),
+      refs.slice(first, first + count).map((ref) => withReader(store, ref, (reader) => readFooter(reader))),
     );
     for (const footer of footers) {
       const ref = refs[files.length];

@@ -1,11 +1,10 @@
-import { MiB } from "@millrace/core";
-import type { ParquetFileWriter } from "@millrace/formats";
-import { type ObjectInfo, streamRange } from "@millrace/storage";
+import { copyChunk, type ParquetFileWriter } from "@millrace/formats";
+import type { FileRef } from "../../table/stored-table.ts";
 import type { TaskContext } from "../context.ts";
 
 /** A file of a few of an output file's columns, with the same row groups. */
 export interface Piece {
-  readonly ref: ObjectInfo;
+  readonly ref: FileRef;
   /** Positions among the output file's fields. */
   readonly columns: readonly number[];
 }
@@ -14,7 +13,7 @@ export interface Piece {
 export class PieceCopier {
   readonly #context: TaskContext;
   readonly #file: ParquetFileWriter;
-  readonly #pieceOf: ReadonlyMap<number, ObjectInfo>;
+  readonly #pieceOf: ReadonlyMap<number, FileRef>;
   #next = 0;
 
   constructor(context: TaskContext, pieces: readonly Piece[], file: ParquetFileWriter) {
@@ -31,15 +30,14 @@ export class PieceCopier {
     }
   }
 
-  async #copy(piece: ObjectInfo, column: number): Promise<void> {
+  async #copy(piece: FileRef, column: number): Promise<void> {
     const file = this.#file;
     using scope = this.#context.arena.open("joining columns");
-    const buffer = scope.allocate(Uint8Array, MiB / 2);
     const { reader, footer } = await this.#context.scanner.open(piece);
     for (const [at, leaf] of footer.field(file.fields[column].name)!.leaves.entries()) {
       const chunk = footer.chunk(file.groupRows.length, leaf.index);
       reader.expect?.([{ offset: chunk.offset, length: chunk.size }]);
-      await streamRange(reader, chunk.offset, chunk.size, buffer, (bytes) => file.write([bytes]));
+      await copyChunk(scope, { reader, footer }, chunk, (parts) => file.write(parts));
       file.endChunk(file.layout[column].leaves[at], chunk);
     }
   }
