@@ -2,7 +2,7 @@
 // main thread and again on every worker. Each entry loads only the chunks that it uses.
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { build } from "esbuild";
+import { build } from "rolldown";
 
 const ENTRIES = {
   index: "entry/index.js",
@@ -20,42 +20,38 @@ function licenceOf(root, name) {
   return `${name}\n\n${readFileSync(join(folder, file), "utf8")}`;
 }
 
-/** Plugins get all of zod, which would keep the two thirds that we never use in every thread's start-up. */
-const wholeZodForPlugins = {
-  name: "whole zod for plugins",
-  setup: ({ onResolve }) =>
-    onResolve({ filter: /^zod$/ }, ({ importer }) =>
-      /entry.plugin\.js$/.test(importer) ? { external: true } : undefined,
-    ),
-};
-
-export async function bundle(root) {
+function externalTest(root) {
   const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
   const libraries = Object.keys({
     ...manifest.dependencies,
     ...manifest.optionalDependencies,
     ...manifest.peerDependencies,
-  });
+  }).filter((name) => !name.startsWith("@millrace/") && !INLINED.includes(name));
+  return (id, importer) =>
+    libraries.some((name) => id === name || id.startsWith(`${name}/`)) ||
+    // Plugins get all of zod, which would keep the two thirds that we never use in every thread's start-up.
+    (id === "zod" && importer === join(root, ENTRIES.plugin));
+}
+
+export async function bundle(root) {
   const dist = join(root, "dist");
   rmSync(dist, { recursive: true, force: true });
-  await build({
-    absWorkingDir: root,
-    entryPoints: ENTRIES,
-    outdir: dist,
-    bundle: true,
-    splitting: true,
-    format: "esm",
+  const { output } = await build({
+    cwd: root,
+    input: ENTRIES,
     platform: "node",
-    target: "node20.19",
-    minifyWhitespace: true,
-    lineLimit: 200,
-    external: libraries.filter((name) => !name.startsWith("@millrace/") && !INLINED.includes(name)),
-    // Some inlined libraries are CommonJS, and require Node's own modules.
-    banner: {
-      js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
+    external: externalTest(root),
+    transform: { target: "node20.19" },
+    output: {
+      dir: dist,
+      format: "esm",
+      comments: false,
+      // V8 checks every use of a top-level const, in case it has not been set yet.
+      topLevelVar: true,
+      // Functions and classes keep their names for stack traces and profiles.
+      minify: { compress: false, mangle: { toplevel: false }, codegen: { removeWhitespace: true } },
     },
-    plugins: [wholeZodForPlugins],
-    logLevel: "warning",
   });
   writeFileSync(join(dist, "THIRD-PARTY-LICENCES.txt"), INLINED.map((name) => licenceOf(root, name)).join("\n\n"));
+  return output;
 }
