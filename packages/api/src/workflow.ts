@@ -19,6 +19,7 @@ import {
   type UpdateReport,
   updateWorkflow,
   type Vocabulary,
+  type WriteOptions,
 } from "@millrace/engine";
 import {
   builtInOperators,
@@ -37,6 +38,7 @@ import { Branch } from "./branch.ts";
 import { Dataset } from "./dataset.ts";
 import { FitFolders } from "./fit-folders.ts";
 import { openLocations } from "./open.ts";
+import { writeSettings } from "./options/data-options.ts";
 import { JobOptionsSchema } from "./options/job-options.ts";
 import { type ExecutionOptions, refuseExecutionOptions, runtimeFor } from "./runtime.ts";
 
@@ -205,8 +207,15 @@ export class Workflow extends RowServer implements AsyncDisposable {
   /** What fitting or, once fitted, transforming this dataset would do. It reads no rows. */
   async explain(dataset: Dataset, ...none: never[]): Promise<Plan> {
     refuseOptions(none, "explain");
+    return this.explainWrite(dataset, {});
+  }
+
+  /** As `explain`, for a `toParquet` with these options. */
+  async explainWrite(dataset: Dataset, options: WriteOptions): Promise<Plan> {
+    refuseExecutionOptions(options, "explainWrite");
+    const { layout } = writeSettings(options, "explainWrite");
     const workflow = { spec: this.#spec, without: this.#without, openTable, fitted: this.#fitted };
-    return explainWorkflow(this.#runtime, workflow, Dataset.inputOf(dataset));
+    return explainWorkflow(this.#runtime, workflow, Dataset.inputOf(dataset), layout);
   }
 
   get outputSchema(): Schema {

@@ -90,8 +90,8 @@ function shuffleSeed({ shuffle, seed }: ShuffleOptions, seedsSplit = false): num
   return typeof shuffle === "number" ? shuffle : shuffle ? (seed ?? 0) : undefined;
 }
 
-export function writeSettings(given: object): WriteSettings {
-  const options = validate(Write, given, "The options of toParquet");
+export function writeSettings(given: object, method = "toParquet"): WriteSettings {
+  const options = validate(Write, given, `The options of ${method}`);
   const { shuffle, seed, files, partitionBy, split, splitBy, ...rest } = options;
   if (splitBy && !split) throw usageError("splitBy needs split, which names the parts and their shares.");
   const rule = split && splitRule(split, splitBy, seed);

@@ -3,13 +3,14 @@ import { formatCount, formatSize } from "@millrace/core";
 import type { Plan, PlannedStep } from "@millrace/engine";
 import type { Command } from "commander";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
+import { addLayoutFlags, type WriteFlags, writeOptions } from "../flags/output.ts";
 import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
 import { addWorkflowFlags, loadSpecOrSaved, type WorkflowFlags } from "../flags/workflow.ts";
 import { describeSpec, indent } from "../terminal/describe.ts";
 import { whileReading } from "../terminal/interruption.ts";
 import { counted, printJson, printMessage, printResult } from "../terminal/printing.ts";
 
-interface Flags extends InputFlags, WorkflowFlags, ResourceFlags {
+interface Flags extends InputFlags, WorkflowFlags, WriteFlags, ResourceFlags {
   readonly json?: boolean;
 }
 
@@ -56,12 +57,16 @@ export function plan(program: Command, signal: AbortSignal): Command {
   const command = program
     .command("plan")
     .description("show a job's graph, stages, tasks, memory and scratch space, and run nothing");
-  addWorkflowFlags(addInputFlags(command), "a spec, or a saved workflow to plan only its transform")
+  addLayoutFlags(addWorkflowFlags(addInputFlags(command), "a spec, or a saved workflow to plan only its transform"))
     .option("--json", "print JSON")
     .addHelpText("after", "\nExample:\n  millrace plan clicks/ --workflow criteo.yaml --memory 512MiB");
   return addResourceFlags(command).action(async (inputs: string[], flags: Flags) => {
     const workflow = await whileReading(signal, () => loadSpecOrSaved(flags, executionOptions(flags)));
-    const planned = await whileReading(signal, async () => workflow.explain(await openDataset(inputs, flags)));
+    const planned = await whileReading(signal, async () => {
+      const dataset = await openDataset(inputs, flags);
+      const names = dataset.schema.map(({ name }) => name);
+      return workflow.explainWrite(dataset, writeOptions(flags, names));
+    });
     for (const warning of planned.warnings) printMessage(`warning: ${warning}`);
     if (flags.json) printJson(planned);
     else printResult(describePlan(planned));

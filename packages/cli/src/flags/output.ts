@@ -7,7 +7,9 @@ import { collect, integer } from "./values.ts";
 
 const FILE_FLAGS = ["overwrite", "compression", "files", "partitionBy", "split", "splitBy"] as const;
 
-export interface OutputFlags extends Pick<WriteOptions, (typeof FILE_FLAGS)[number] | "shuffle" | "seed"> {
+export type WriteFlags = Pick<WriteOptions, (typeof FILE_FLAGS)[number] | "shuffle" | "seed">;
+
+export interface OutputFlags extends WriteFlags {
   readonly out: string;
   readonly json?: boolean;
 }
@@ -20,20 +22,28 @@ function shares(text: string): Record<string, number> {
   return parsed;
 }
 
-export function addOutputFlags(command: Command): Command {
-  command.requiredOption("--out <dir>", "the folder to write, or - for an Arrow IPC stream on stdout");
-  const options = [
-    new Option("--overwrite", "replace what Millrace wrote there before"),
+function addGroup(command: Command, options: readonly Option[]): Command {
+  for (const option of options) command.addOption(option.helpGroup("Output:"));
+  return command;
+}
+
+/** The flags that say which rows go to which file. */
+export const addLayoutFlags = (command: Command): Command =>
+  addGroup(command, [
     new Option("--shuffle <seed>", "shuffle all the rows").argParser(integer),
     new Option("--files <count>", "the number of files to write").argParser(integer),
     new Option("--partition-by <column>", "write a column=value folder for each value (repeatable)").argParser(collect),
     new Option("--split <shares>", "write a folder for each part, as in train=0.9,valid=0.1").argParser(shares),
     new Option("--split-by <column>", "keep rows with the same value in one part (repeatable)").argParser(collect),
     new Option("--seed <seed>", "the seed of --split (default: 0)").argParser(integer),
+  ]);
+
+export function addOutputFlags(command: Command): Command {
+  command.requiredOption("--out <dir>", "the folder to write, or - for an Arrow IPC stream on stdout");
+  return addGroup(addLayoutFlags(command), [
+    new Option("--overwrite", "replace what Millrace wrote there before"),
     new Option("--compression <codec>", "(default: snappy)").choices(COMPRESSIONS),
-  ];
-  for (const option of options) command.addOption(option.helpGroup("Output:"));
-  return command;
+  ]);
 }
 
 export const isStream = ({ out }: OutputFlags): boolean => out === "-";
@@ -45,7 +55,7 @@ function namedColumns(given: OutputFlags["partitionBy"], names: readonly string[
     : [given].flat().flatMap((name) => (names.includes(name) ? name : name.split(",")));
 }
 
-function writeOptions(flags: OutputFlags, names: readonly string[]): WriteOptions {
+export function writeOptions(flags: WriteFlags, names: readonly string[]): WriteOptions {
   const { overwrite, compression, shuffle, seed, files, split } = flags;
   const [partitionBy, splitBy] = [flags.partitionBy, flags.splitBy].map((given) => namedColumns(given, names));
   return { overwrite, compression, shuffle, seed, files, split, partitionBy, splitBy };

@@ -4,6 +4,7 @@ import { describeStages, type PlannedStage, type PlannedStep } from "../plan/des
 import { estimateNeeds } from "../plan/estimates.ts";
 import { planFit, planImport, unfittedOf } from "../plan/plan-fit.ts";
 import { planTransform } from "../plan/plan-transform.ts";
+import { checkLayout, type Layout } from "../plan/stages/layout.ts";
 import type { Pass } from "../plan/stages/stage.ts";
 import type { Runtime } from "../runtime/job.ts";
 import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
@@ -57,14 +58,14 @@ function passesOf(stages: readonly PlannedStage[]): PlannedPass[] {
 }
 
 /** The passes of a fit, if one is needed, and then those of a transform into files, which is a job of its own. */
-function planRun(workflow: LoadedWorkflow, capacity: Capacity): Pass[] {
+function planRun(workflow: LoadedWorkflow, layout: Layout, capacity: Capacity): Pass[] {
   const { program } = workflow;
   const supplied = suppliedVocabularies(program);
   const pending = unfittedOf(workflow);
   const requests = pending.requests.filter(({ id }) => !Object.hasOwn(supplied, id));
   const fit = [...planImport(supplied), ...planFit({ ...pending, requests }, [])];
   const sources = fit.flatMap(({ stages }) => stages.filter(({ kind }) => kind === "source"));
-  const target = { output: { folder: "", compression: "snappy" } } as const;
+  const target = { output: { folder: "", compression: "snappy" }, layout } as const;
   return [...fit, ...planTransform(program, target, { capacity, scratchFolder: "" }, sources)];
 }
 
@@ -73,6 +74,7 @@ export async function explainWorkflow(
   runtime: Runtime,
   { fitted, ...unfitted }: Explained,
   given: TableSource,
+  layout: Layout = {},
 ): Promise<Plan> {
   const { settings, store } = runtime;
   const read = fitted && readFor(fitted, given);
@@ -84,12 +86,13 @@ export async function explainWorkflow(
     ? { start: bindInput(fitted, read), input: read, sides: new Map() }
     : await startWorkflow(runtime, unfitted, given);
   const { program } = workflow;
+  checkLayout(program.outputSchema, layout);
   // The GPU's driver is left out, so that a plan can be made on a machine that has none.
   const budget = new MemoryBudget(settings.memoryBytes, sizeOf(input, [settings.scratch]).reservations);
   const threads = budget.threadsUpTo(settings.threads);
   const capacity = { parallelism: threads, arenaBytes: budget.arenaBytes(threads), tuning: settings.tuning };
   const describing = { workflow, input, sides, capacity, store, device: settings.device };
-  const stages = await describeStages(planRun(workflow, capacity), describing);
+  const stages = await describeStages(planRun(workflow, layout, capacity), describing);
   const needs = await estimateNeeds(store, program, input, stages, capacity);
   return {
     input: { files: input.files.length, bytes: inputBytes(input), rows: input.table && tableRows(input.table) },

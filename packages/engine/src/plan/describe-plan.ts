@@ -51,6 +51,11 @@ const EXCHANGES: Partial<Record<StageKind, PlannedStage["exchange"]>> = {
   partition: "bucket",
 };
 
+const COMPUTE_OUTPUTS: readonly StageKind[] = ["encode", "partition", "write-ranges"];
+
+/** Whether it only adds the files that got no rows from the buckets. */
+const fillsGaps = ({ kind, from }: Stage): boolean => kind === "write-ranges" && from.length > 1;
+
 function stepsOf(stage: Stage, { workflow: { program }, device }: Describing): PlannedStep[] {
   const placed = (step: Request | StepNode) => ({ label: step.label, device: placeOf(step, device) });
   const computing = (slots: readonly Slot[]) =>
@@ -60,7 +65,8 @@ function stepsOf(stage: Stage, { workflow: { program }, device }: Describing): P
   if (stage.kind === "scan") return stage.requests.map((id) => placed(program.requests.get(id)!));
   if (stage.kind === "store")
     return stage.stores.map(({ id }) => ({ label: program.stores.get(id)!.label, device: "cpu" }));
-  if (stage.kind === "encode") return computing(outputSlots(program));
+  if (COMPUTE_OUTPUTS.includes(stage.kind))
+    return stage.copies || fillsGaps(stage) ? [] : computing(outputSlots(program));
   if (stage.kind !== "sort" && stage.kind !== "repeat") return [];
   const { barrier, inputs } = barrierPlanOf(program, stage);
   return [...computing(inputs), { label: barrier.label, device: "cpu" }];
@@ -81,7 +87,7 @@ export async function describeStages(passes: readonly Pass[], describing: Descri
 
   async function tasksOf(stage: Stage): Promise<PlannedTask[] | undefined> {
     if (stage.kind === "source") return sources.get(stage.name)!.table && [];
-    if (!sources.get(stage.from[0])?.table || stage.kind === "store") return undefined;
+    if (!sources.get(stage.from[0])?.table || stage.kind === "store" || fillsGaps(stage)) return undefined;
     if (stage.kind === "encode-columns" && !isFitted) return undefined;
     const inputs = stage.from.map((name) => ({ table: sources.get(name)?.table }));
     return [...(await cutStage(stage, { workflow, capacity, store, inputs, share: async () => "" })).tasks];

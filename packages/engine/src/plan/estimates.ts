@@ -114,12 +114,14 @@ export async function estimateNeeds(
   );
   // A sort fills its buffers, and writes its rows twice: as runs, and merged.
   const sorts = stages.filter(({ kind }) => kind === "sort" || kind === "repeat").length;
+  const buckets = stages.filter(({ kind }) => kind === "partition").length;
   const joinsColumns =
     lookupBytes > plannedMemory(capacity, encodeTask.holders).offer("tables") ||
     splitEncoding(program, table, capacity).pieceTasks.length > 0;
   return {
     threadBytes:
-      Math.min(WORKING_BYTES, MiB + 4 * bytes) + Math.max(2.5 * countBytes, lookupBytes, sorts > 0 ? 4 * bytes : 0),
-    scratchBytes: runBytes + (4 * sorts + Number(joinsColumns)) * bytes,
+      Math.min(WORKING_BYTES, MiB + 4 * bytes) +
+      Math.max(2.5 * countBytes, lookupBytes, sorts + buckets > 0 ? 4 * bytes : 0),
+    scratchBytes: runBytes + (4 * sorts + 3 * buckets + Number(joinsColumns)) * bytes,
   };
 }

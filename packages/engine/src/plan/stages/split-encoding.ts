@@ -7,7 +7,7 @@ import type { Capacity } from "../../runtime/task.ts";
 import { plannedMemory } from "../../runtime/task-memory.ts";
 import { rowsOf, type StoredTable, slicesOf, tableRows } from "../../table/stored-table.ts";
 
-/** TableSource row groups below this are joined, and are read several columns at a time. */
+/** Input row groups below this are joined, and are read several columns at a time. */
 const SMALL_GROUP_ROWS = 128 * KiB;
 const TINY_GROUP_ROWS = 16 * KiB;
 /** About what a column takes while it is being read and written, besides its encoded pages. */

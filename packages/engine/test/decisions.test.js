@@ -1,0 +1,39 @@
+import { KiB, MiB } from "@millrace/core";
+import { expect, test } from "vitest";
+import { bucketGrid } from "../dist/plan/stages/arranging.js";
+import { barrierRanges } from "../dist/plan/stages/barriers.js";
+import { splitsBadlyByRows } from "../dist/plan/stages/split-encoding.js";
+import { countRanges } from "../dist/plan/stages/statistics.js";
+
+const capacity = (parallelism, arenaBytes = 256 * MiB) => ({ parallelism, arenaBytes, tuning: {} });
+
+test("counts are merged in several ranges only where one column would hold the other threads up", () => {
+  expect(countRanges(64 * MiB, 64 * MiB, capacity(16))).toBe(16);
+  expect(countRanges(32 * MiB, 128 * MiB, capacity(16))).toBe(4);
+  expect(countRanges(4 * MiB, 128 * MiB, capacity(16))).toBe(1);
+  expect(countRanges(64 * MiB, 64 * MiB, capacity(1))).toBe(1);
+  expect(countRanges(100 * KiB, 100 * KiB, capacity(16))).toBe(1);
+});
+
+test("a sort is merged in enough ranges to keep every thread busy, unless it is small", () => {
+  expect(barrierRanges(100 * MiB, 8, capacity(8))).toBe(16);
+  expect(barrierRanges(1000, 1, capacity(8))).toBe(1);
+  expect(barrierRanges(2 ** 40, 100_000, capacity(8))).toBe(256);
+});
+
+test("a shuffle has more buckets with more rows or less memory, and whole buckets in each file", () => {
+  const ranges = (bytes, arenaBytes) =>
+    bucketGrid(bytes, { partitionBy: [], files: 3 }, capacity(2, arenaBytes)).ranges;
+  expect(ranges(MiB, 256 * MiB)).toBe(3);
+  expect(ranges(2048 * MiB, 256 * MiB)).toBeGreaterThan(2048 / 256);
+  expect(ranges(2048 * MiB, 128 * MiB)).toBeGreaterThan(ranges(2048 * MiB, 256 * MiB));
+  expect(ranges(2048 * MiB, 256 * MiB) % 3).toBe(0);
+});
+
+test("output is encoded by columns if there are fewer files than threads, or a row group has to be cut", () => {
+  const part = (start) => [[{ start, rows: MiB }]];
+  expect(splitsBadlyByRows([part(0), part(0)], 40, 2)).toBe(false);
+  expect(splitsBadlyByRows([part(0), part(0)], 40, 16)).toBe(true);
+  expect(splitsBadlyByRows([part(0), part(MiB)], 40, 2)).toBe(true);
+  expect(splitsBadlyByRows([[[{ start: 0, rows: 1000 }]]], 40, 16)).toBe(false);
+});
