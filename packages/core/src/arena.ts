@@ -77,8 +77,7 @@ export class Arena {
   /** For `Scope`: takes a block back, joining it with free neighbours. */
   release(address: number, size: number): void {
     const free = this.#free;
-    let at = 0;
-    while (at < free.length && free[at] < address) at += 2;
+    const at = this.#rangeFrom(address);
     const joinsLeft = at > 0 && free[at - 1] === address;
     const joinsRight = at < free.length && free[at] === address + size;
     if (joinsLeft && joinsRight) free.splice(at - 1, 2);
@@ -86,6 +85,19 @@ export class Arena {
     else if (joinsRight) free[at] = address;
     else free.splice(at, 0, address, address + size);
     this.#usedBytes -= size;
+  }
+
+  /** The position of the first free range that starts at this address or after it. */
+  #rangeFrom(address: number): number {
+    const free = this.#free;
+    let low = 0;
+    let high = free.length >> 1;
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (free[2 * middle] < address) low = middle + 1;
+      else high = middle;
+    }
+    return 2 * low;
   }
 
   #findRange(size: number): number {

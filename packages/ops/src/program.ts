@@ -43,6 +43,8 @@ export interface Program {
   /** Whether any operator asked where its rows stood in the fit's dataset. */
   readonly usesPositions: boolean;
   readonly warnings: readonly string[];
+  /** The number of steps and sources in the graph, whether or not an output needs them. */
+  readonly nodeCount: number;
 }
 
 /** The selected columns, and those that options may still name. */
@@ -58,7 +60,12 @@ class Compiler {
   readonly state: GraphState;
   readonly #registry: Registry;
   readonly #branches: readonly BranchSpec[];
-  readonly #flows = new Map<BranchSpec, Flow | "in progress">();
+  /** The positions of the branches that have each name. */
+  readonly #named = new Map<string, number[]>();
+  /** By the branch's position. */
+  readonly #flows = new Map<number, Flow | "in progress">();
+  /** By the positions of the branches that are read, since thousands may read the same wide one. */
+  readonly #joined = new Map<string, readonly ColumnSet[]>();
 
   /** For the steps that no operator makes. */
   readonly #graph: Graph;
@@ -77,6 +84,8 @@ class Compiler {
     this.#noted = noted;
     this.#registry = registry;
     this.#branches = definition.spec.branches;
+    for (const [at, { name }] of this.#branches.entries())
+      if (name !== undefined) this.#named.set(name, [...(this.#named.get(name) ?? []), at]);
   }
 
   sources(input: readonly InputColumn[]): Column[] {
@@ -96,21 +105,28 @@ class Compiler {
     );
   }
 
-  branch(branch: BranchSpec, input: ColumnSet): Flow {
-    const path = `branches[${this.#branches.indexOf(branch)}]`;
-    const known = this.#flows.get(branch);
+  branch(position: number, input: ColumnSet): Flow {
+    const branch = this.#branches[position];
+    const path = `branches[${position}]`;
+    const known = this.#flows.get(position);
     if (known === "in progress") throw usageError(`${path} reads from itself, directly or through other branches.`);
     if (known) return known;
-    this.#flows.set(branch, "in progress");
-    const parents = branch.from?.map((name) => this.branch(this.#branchNamed(name, path), input));
+    this.#flows.set(position, "in progress");
+    const from = branch.from?.map((name) => this.#positionOf(name, path));
+    const parents = from?.map((parent) => this.branch(parent, input));
     const start = located(path, (): Flow => {
-      const available = parents ? this.setOf(sideBySide(parents)) : input;
-      const columns = branch.columns ? available.select(branch.columns) : available.all;
-      return { columns, others: [available, ...(parents?.flatMap(({ others }) => others) ?? [])] };
+      const others = parents ? this.#setsOf(String(from), parents) : [input];
+      return { columns: branch.columns ? others[0].select(branch.columns) : others[0].all, others };
     });
     const flow = this.wholeRows(start, branch.ops, `${path}.ops`);
-    this.#flows.set(branch, flow);
+    this.#flows.set(position, flow);
     return flow;
+  }
+
+  /** The parents' columns side by side, and then those that their options could name. */
+  #setsOf(key: string, parents: readonly Flow[]): readonly ColumnSet[] {
+    if (!this.#joined.has(key)) this.#joined.set(key, [this.setOf(sideBySide(parents)), ...othersOf(parents)]);
+    return this.#joined.get(key)!;
   }
 
   #typed(flow: Flow, before: Flow, path: string): Flow {
@@ -128,17 +144,12 @@ class Compiler {
     };
   }
 
-  #branchNamed(name: string, path: string): BranchSpec {
-    const [branch, twin] = this.#branches.filter((other) => other.name === name);
-    if (twin) throw usageError(`Two branches are named ${quote(name)}.`);
-    if (!branch)
-      throw usageError(
-        `${path}: there is no branch ${quote(name)}. ${suggest(
-          name,
-          this.#branches.flatMap((other) => other.name ?? []),
-        )}`,
-      );
-    return branch;
+  #positionOf(name: string, path: string): number {
+    const positions = this.#named.get(name);
+    if (!positions)
+      throw usageError(`${path}: there is no branch ${quote(name)}. ${suggest(name, [...this.#named.keys()])}`);
+    if (positions.length > 1) throw usageError(`Two branches are named ${quote(name)}.`);
+    return positions[0];
   }
 
   #apply(flow: Flow, step: OperatorSpec, path: string): Flow {
@@ -179,6 +190,9 @@ function plannedOrConflict<Planned>(columns: readonly (Column & InputColumn)[], 
     throw conflicted ? usageError(conflicted.conflict!) : error;
   }
 }
+
+/** Each set once: most flows have the same ones, and a step that changes the rows carries over every column of each. */
+const othersOf = (flows: readonly Flow[]): ColumnSet[] => [...new Set(flows.flatMap(({ others }) => others))];
 
 const typesOf = (columns: readonly Column[]) => new Map(columns.map(({ name, type }) => [name, type]));
 
@@ -230,15 +244,16 @@ function plan(compiler: Compiler, definition: Definition): Program {
   const sources = compiler.sources(definition.input);
   const input = compiler.setOf(compiler.wholeRows({ columns: sources, others: [] }, spec.before, "before").columns);
   const flows = spec.branches
-    .map((branch) => compiler.branch(branch, input))
+    .map((_, at) => compiler.branch(at, input))
     .filter((_, at) => spec.branches[at].output !== false);
   const joined = compiler.wholeRows(
-    { columns: sideBySide(flows), others: flows.flatMap(({ others }) => others) },
+    { columns: sideBySide(flows), others: othersOf(flows) },
     spec.after,
     "after",
   );
+  const dropped = new Set(without);
   const needsDropped = ({ slot }: Column) =>
-    without.length > 0 && sourcesBehind([slot]).some(({ name }) => without.includes(name));
+    dropped.size > 0 && sourcesBehind([slot]).some(({ name }) => dropped.has(name));
   const kept = joined.columns.filter((column) => !needsDropped(column));
   if (kept.length === 0 && joined.columns.length > 0) {
     throw usageError(
@@ -254,5 +269,6 @@ function plan(compiler: Compiler, definition: Definition): Program {
     stores: compiler.state.stores,
     usesPositions: compiler.state.usesPositions,
     warnings: [...compiler.state.warnings],
+    nodeCount: compiler.state.nextNode,
   };
 }

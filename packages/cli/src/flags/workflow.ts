@@ -1,6 +1,6 @@
 import { type ExecutionOptions, Workflow } from "@millrace/api";
 import { located } from "@millrace/core";
-import { loadRegistry } from "@millrace/engine";
+import { loadRegistry, resolveSettings } from "@millrace/engine";
 import { mapSpecPaths, parseSpec } from "@millrace/ops";
 import { parentOf, resolveUri, storage } from "@millrace/storage";
 import type { Command } from "commander";
@@ -28,7 +28,7 @@ export async function loadSaved(flags: WorkflowFlags, options: ExecutionOptions)
 export async function loadSpecOrSaved(flags: WorkflowFlags, options: ExecutionOptions): Promise<Workflow> {
   const uri = resolveUri(flags.workflow);
   if (await storage.stat(`${uri}/workflow.json`)) return loadSaved(flags, options);
-  const written = await readSpecFile(uri);
+  const written = await readSpecFile(uri, resolveSettings({ memory: options.memory }).memoryBytes);
   const registry = await loadRegistry(options.plugins ?? []);
   const spec = located(flags.workflow, () =>
     mapSpecPaths(registry, parseSpec(registry, written), (path) => resolveUri(path, parentOf(uri))),

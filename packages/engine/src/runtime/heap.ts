@@ -21,9 +21,12 @@ function collectGarbage(): void {
   collect();
 }
 
-/** Under a tight limit, stops the main thread's nursery from growing: by itself it reaches 48 MiB. */
-export function restrainNursery(memoryBytes: number): void {
+/** Under a tight limit, keeps V8's heaps near the size of what is alive in them. */
+export function restrainHeap(memoryBytes: number): void {
+  // By itself the main thread's nursery reaches 48 MiB.
   if (memoryBytes < GiB) setFlagsFromString("--semi-space-growth-factor=1");
+  // Planning a wide job never pauses for a `HeapKeeper`, and V8 would let the heap grow fourfold meanwhile.
+  if (memoryBytes < 4 * GiB) setFlagsFromString("--heap-growing-percent=30");
 }
 
 function heapBytes(): number {

@@ -3,7 +3,7 @@ import { clamp, formatSize, GiB, parseSize, usageError } from "@millrace/core";
 import { validate } from "@millrace/ops";
 import { resolveUri } from "@millrace/storage";
 import * as z from "zod";
-import { restrainNursery } from "./heap.ts";
+import { restrainHeap } from "./heap.ts";
 import { MEMORY_FLOOR } from "./memory-budget.ts";
 import { Tuning } from "./tuning.ts";
 
@@ -56,7 +56,7 @@ export function resolveSettings(given: unknown): Settings {
       `memory is ${formatSize(memoryBytes)}, below what any job needs. The smallest limit is --memory 256MiB.`,
     );
   }
-  restrainNursery(memoryBytes);
+  restrainHeap(memoryBytes);
   return {
     memoryBytes,
     threads: Math.min(options.threads ?? availableParallelism(), 1024),

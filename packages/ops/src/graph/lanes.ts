@@ -6,7 +6,11 @@ export function independentSets<Item>(items: readonly Item[], slotsOf: (item: It
   const rootOf = (node: Node): Node => {
     let root = node;
     while (parents.has(root)) root = parents.get(root)!;
-    if (root !== node) parents.set(node, root);
+    // Thousands of branches on one column would otherwise make a chain that each of them walks.
+    for (let link = node, next = node; link !== root; link = next) {
+      next = parents.get(link)!;
+      parents.set(link, root);
+    }
     return root;
   };
   const join = (first: Node, slots: readonly Slot[]) => {

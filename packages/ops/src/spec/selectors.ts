@@ -103,9 +103,10 @@ export class ColumnSet {
     if (typeof selector === "string" && (this.find(selector) || !selector.includes("*"))) {
       return ((!this.find(selector) && expandRange(selector)) || [selector]).map((name) => this.named(name));
     }
+    const parts = typeof selector === "string" ? selector.split("*") : [];
     const matches = this.all.filter((column) => {
       const { name, tags } = column;
-      if (typeof selector === "string") return matchesGlob(selector.split("*"), name);
+      if (typeof selector === "string") return matchesGlob(parts, name);
       if ("tag" in selector) return tags.includes(selector.tag);
       return hasType(column, selector.type, this.#graph);
     });

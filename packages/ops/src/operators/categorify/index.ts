@@ -111,7 +111,8 @@ export const categorify = defineOperator({
           `The ids of ${quote(settings.name)} reach ${nextId - 1}, which dtype ${type.kind} cannot hold. Choose a wider dtype, or set maxSize.`,
         );
       }
-      if (options.singleTable && !vocabulary.result) needs.push(vocabulary);
+      // Waiting for the one that is fitted last is waiting for them all.
+      if (options.singleTable && !vocabulary.result && vocabulary.pass >= (needs[0]?.pass ?? 0)) needs[0] = vocabulary;
       const toIds = numbering(type, firstId, settings.reserved - FIRST_BUCKET, keys.hash);
       return keys.columns.map((column) => {
         const ids = withOrigin(encode(graph, column, vocabulary, { type, needs, toIds }), {
