@@ -60,31 +60,41 @@ export class Inputs {
   }
 }
 
-async function specOf({ shape: shapeName, workflow }, inputs) {
+const firstKey = ({ isWide }) => (isWide ? "k0" : "k");
+
+async function specOf({ shape: shapeName, workflow, output }, inputs) {
   const [shape, { spec, side }] = [SHAPES[shapeName], WORKFLOWS[workflow]];
   const named = (postfix) => ({
     ...Object.fromEntries([...shape.has].map((kind) => [kind, kind + postfix])),
     ...shape.names,
   });
-  return spec({
+  const made = spec({
     ...named(shape.isWide ? "*" : ""),
     one: shape.isWide ? { k: "k0", x: "x1" } : named(""),
     side: side && (await inputs.get("side", side(shape), writeSideTable)),
   });
+  if (!OUTPUTS[output].isPartitioned) return made;
+  const ops = [
+    { op: "HashBucket", numBuckets: shape.isWide ? 3 : 12 },
+    { op: "Rename", postfix: "_part" },
+  ];
+  return { ...made, branches: [...made.branches, { columns: [firstKey(shape)], ops }] };
 }
 
-/** The commands of a job, whose results are named after `label`. */
-function commandsOf({ output }, input, label) {
-  const { command, flags, isStream } = OUTPUTS[output];
+/** The commands of a job, whose results are named after `label`. `later` is the input of an update. */
+function commandsOf({ shape, output }, { input, later }, label) {
+  const { command, flags, isStream, isPartitioned } = OUTPUTS[output];
   // A report shows the name of its workflow's folder.
   const saved = `${label}-saved/workflow`;
   const result = label + (isStream ? ".arrows" : command === "report" ? ".html" : "");
   const last = [command, input, "--workflow", command === "run" ? "spec.json" : saved, ...flags];
+  if (isPartitioned) last.push("--partition-by", `${firstKey(SHAPES[shape])}_part`);
   const fit = { args: ["fit", input, "--workflow", "spec.json", "--save", saved] };
   return {
     result,
     commands: [
       ...(command === "run" ? [] : [fit]),
+      ...(later ? [{ args: ["fit", later, "--workflow", saved, "--update", "--save", saved] }] : []),
       { args: [...last, "--out", isStream ? "-" : result], stdout: isStream ? result : undefined },
     ],
   };
@@ -118,7 +128,11 @@ async function runWithin(run, { limit, threads }, outcome) {
 export async function checkJob(job, inputs, folder) {
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder, { recursive: true });
-  const input = await inputs.get(job.shape, job.size, SHAPES[job.shape].write);
+  const written = (name) => inputs.get(name, job.size, SHAPES[job.shape].write);
+  const data = {
+    input: await written(job.shape),
+    later: OUTPUTS[job.output].isUpdated && (await written(`more of ${job.shape}`)),
+  };
   writeFileSync(join(folder, "spec.json"), JSON.stringify(await specOf(job, inputs)));
   const outcome = { failures: [], refusals: [], mostShare: 0, cpuSeconds: 0, commands: [] };
   const runner =
@@ -131,7 +145,7 @@ export async function checkJob(job, inputs, folder) {
       return done;
     };
 
-  const [limited, ample] = ["limited", "ample"].map((label) => commandsOf(job, input, label));
+  const [limited, ample] = ["limited", "ample"].map((label) => commandsOf(job, data, label));
   for (const command of limited.commands) if (!(await runWithin(runner(command), job, outcome))) return outcome;
   for (const command of ample.commands) {
     const { status, stderr } = await runner(command)(AMPLE_MIB, job.threads > 1 ? 1 : 2);

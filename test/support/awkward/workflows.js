@@ -10,18 +10,19 @@ const isPlain = ({ isWide, isLong, isBulky, isSlowToScan }) => !(isWide || isLon
 export const WORKFLOWS = {
   copy: { needs: "", spec: () => ({ branches: [everything] }) },
   "ids and scaling": {
+    canUpdate: true,
     needs: "kx",
     suits: ({ isBulky }) => !isBulky,
     spec: ({ k, x }) => ({
       branches: [branch([k], "Categorify"), branch([k, x], "FillMedian", "Normalize", renamed("_n"))],
     }),
   },
-  "ids of text": { needs: "s", spec: ({ s }) => ({ branches: [branch([s], "Categorify")] }) },
+  "ids of text": { canUpdate: true, needs: "s", spec: ({ s }) => ({ branches: [branch([s], "Categorify")] }) },
   "hashes of text": {
     needs: "s",
     spec: ({ s }) => ({ branches: [branch([s], { op: "HashBucket", numBuckets: 99 })] }),
   },
-  "ids of lists": { needs: "l", spec: ({ l }) => ({ branches: [branch([l], "Categorify")] }) },
+  "ids of lists": { canUpdate: true, needs: "l", spec: ({ l }) => ({ branches: [branch([l], "Categorify")] }) },
   "branches on one text": {
     needs: "s",
     suits: ({ isBulky }) => !isBulky,
@@ -55,6 +56,7 @@ export const WORKFLOWS = {
     }),
   },
   "each position": {
+    canUpdate: true,
     needs: "e",
     spec: ({ e }) => ({
       branches: [branch([e], { op: "FillMean", perPosition: true }, { op: "Normalize", perPosition: true })],
@@ -66,6 +68,7 @@ export const WORKFLOWS = {
   },
   sort: { needs: "k", spec: ({ one }) => ({ before: [{ op: "Sort", by: [one.k] }], branches: [everything] }) },
   "sums and lists by key": {
+    changesRows: true,
     needs: "kx",
     suits: ({ isBulky }) => !isBulky,
     spec: ({ one, x }) => ({
@@ -73,6 +76,7 @@ export const WORKFLOWS = {
     }),
   },
   "statistics by key": {
+    canUpdate: true,
     needs: "kx",
     suits: ({ isBulky }) => !isBulky,
     spec: ({ one }) => ({
@@ -91,6 +95,7 @@ export const WORKFLOWS = {
     }),
   },
   "a join that repeats rows": {
+    changesRows: true,
     needs: "k",
     suits: isPlain,
     side: () => [5000, 100],
