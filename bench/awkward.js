@@ -8,11 +8,20 @@ import { benchPath, printMachine, printTable, verdict } from "./support/measure.
 
 const number = (value) => ({ type: "string", default: String(value) });
 const { values } = parseArgs({
-  options: { jobs: number(300), seed: number(1), first: number(0), "at-once": number(2), only: { type: "string", default: "" }, verbose: { type: "boolean" } },
+  options: {
+    jobs: number(300),
+    seed: number(1),
+    first: number(0),
+    "at-once": number(2),
+    only: { type: "string", default: "" },
+    verbose: { type: "boolean" },
+  },
 });
 const FAILURES = ["passed the limit", "gave another answer", "named too little", "named too much", "failed"];
 const inputs = new Inputs(benchPath("awkward-inputs"));
-const waiting = Array.from({ length: Number(values.jobs) }, (_, at) => Number(values.first) + at).filter((at) => new RegExp(values.only).test(describeJob(awkwardJob(values.seed, at))));
+const waiting = Array.from({ length: Number(values.jobs) }, (_, at) => Number(values.first) + at).filter((at) =>
+  new RegExp(values.only).test(describeJob(awkwardJob(values.seed, at))),
+);
 const outcomes = [];
 
 async function checkNext(at) {

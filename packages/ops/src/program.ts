@@ -246,11 +246,7 @@ function plan(compiler: Compiler, definition: Definition): Program {
   const flows = spec.branches
     .map((_, at) => compiler.branch(at, input))
     .filter((_, at) => spec.branches[at].output !== false);
-  const joined = compiler.wholeRows(
-    { columns: sideBySide(flows), others: othersOf(flows) },
-    spec.after,
-    "after",
-  );
+  const joined = compiler.wholeRows({ columns: sideBySide(flows), others: othersOf(flows) }, spec.after, "after");
   const dropped = new Set(without);
   const needsDropped = ({ slot }: Column) =>
     dropped.size > 0 && sourcesBehind([slot]).some(({ name }) => dropped.has(name));

@@ -39,7 +39,11 @@ export async function readSpecFile(uri: string, memoryBytes: number): Promise<un
   if (info.size >= LEAST_LARGE_SPEC_BYTES) {
     const json = await asJson(text);
     if (json !== undefined) return json;
-    const parser = { owner: "its spec, which takes less as JSON", processBytes: YAML_FACTOR * info.size, threadBytes: 0 };
+    const parser = {
+      owner: "its spec, which takes less as JSON",
+      processBytes: YAML_FACTOR * info.size,
+      threadBytes: 0,
+    };
     new MemoryBudget(memoryBytes, [parser]).threadsUpTo(1);
   }
   const { default: yaml } = await import("yaml");
