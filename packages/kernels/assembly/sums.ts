@@ -9,7 +9,7 @@
 //   record: the count as u64, the sum of the values, and perhaps the sum of their squares
 //
 // A digit in bin b is worth 2^(26 (b - UNIT_BIN)). In a sum of squares it is worth 2^(26 (b - 2 UNIT_BIN)).
-import { at32, F32, I32, I64, isValid, U32, U64 } from "./shared";
+import { at32, F32, F64, I32, I64, isValid, U32, U64 } from "./shared";
 
 export const DIGIT_BITS: u32 = 26;
 export const DIGIT_MASK: u64 = (1 << 26) - 1;
@@ -133,6 +133,111 @@ function addAs<T>(
   }
 }
 
+/** With fewer consecutive rows of one group, adding them one by one is as fast. */
+const LEAST_RUN: u32 = 4;
+/** The totals of more digits might not be exact in f64. */
+const MOST_RUN: u32 = 1 << 26;
+
+/** What a digit in a bin is worth, or with a `sign` of -1 the inverse, in both lanes. */
+function binWorth(bin: u32, sign: i32): v128 {
+  return i64x2.splat(i64(1023 + sign * i32(DIGIT_BITS * (bin - UNIT_BIN))) << 52);
+}
+
+function hasNonZero(lanes: v128): bool {
+  return v128.any_true(f64x2.abs(lanes));
+}
+
+function addLanes(sum: usize, bin: u32, totals: v128, seen: v128): void {
+  if (inline.always(hasNonZero(seen)))
+    inline.always(addToBin(sum, bin, i64(f64x2.extract_lane(totals, 0) + f64x2.extract_lane(totals, 1))));
+}
+
+/**
+ * Adds f64 values to one record, two at a time. It finds the same digits as `addAs`, for the four bins from `top`
+ * down. If a value has a digit below those, it adds nothing and returns false.
+ */
+function addRun(values: usize, valid: usize, start: u32, end: u32, top: u32, record: usize): bool {
+  const worth = inline.always(binWorth(top, 1));
+  const inverse = inline.always(binWorth(top, -1));
+  const base = f64x2.splat(f64(DIGIT_MASK + 1));
+  let totals0 = i64x2.splat(0);
+  let totals1 = totals0;
+  let totals2 = totals0;
+  let totals3 = totals0;
+  let seen0 = totals0;
+  let seen1 = totals0;
+  let seen2 = totals0;
+  let seen3 = totals0;
+  let lost = totals0;
+  let rows: u32 = 0;
+  for (let row = start; row < end; row += 2) {
+    const first = u32(inline.always(isValid(valid, row)));
+    const second = u32(row + 1 < end) & u32(inline.always(isValid(valid, row + 1)));
+    const pair = v128.and(
+      v128.load(values + (row << 3)),
+      i64x2.replace_lane(i64x2.splat(-i64(first)), 1, -i64(second)),
+    );
+    const scaled = f64x2.mul(pair, inverse);
+    const digit0 = f64x2.trunc(scaled);
+    const rest1 = f64x2.mul(f64x2.sub(scaled, digit0), base);
+    const digit1 = f64x2.trunc(rest1);
+    const rest2 = f64x2.mul(f64x2.sub(rest1, digit1), base);
+    const digit2 = f64x2.trunc(rest2);
+    const rest3 = f64x2.mul(f64x2.sub(rest2, digit2), base);
+    const digit3 = f64x2.trunc(rest3);
+    // Scaling a far smaller value may round it to 0.
+    lost = v128.or(lost, v128.or(f64x2.ne(rest3, digit3), f64x2.ne(f64x2.mul(scaled, worth), pair)));
+    totals0 = f64x2.add(totals0, digit0);
+    totals1 = f64x2.add(totals1, digit1);
+    totals2 = f64x2.add(totals2, digit2);
+    totals3 = f64x2.add(totals3, digit3);
+    seen0 = v128.or(seen0, digit0);
+    seen1 = v128.or(seen1, digit1);
+    seen2 = v128.or(seen2, digit2);
+    seen3 = v128.or(seen3, digit3);
+    rows += first + second;
+  }
+  if (v128.any_true(lost)) return false;
+  store<u64>(record, load<u64>(record) + rows);
+  inline.always(addLanes(record + SUM_OFFSET, top, totals0, seen0));
+  inline.always(addLanes(record + SUM_OFFSET, top - 1, totals1, seen1));
+  inline.always(addLanes(record + SUM_OFFSET, top - 2, totals2, seen2));
+  inline.always(addLanes(record + SUM_OFFSET, top - 3, totals3, seen3));
+  return true;
+}
+
+/** The highest bin in which any f64 value, valid or not, has a digit. NaN is passed over. */
+function topBin(values: usize, count: u32): u32 {
+  let largest = f64x2.splat(0);
+  let row: u32 = 0;
+  for (; row + 1 < count; row += 2) largest = f64x2.pmax(largest, f64x2.abs(v128.load(values + (row << 3))));
+  if (row < count) largest = f64x2.pmax(largest, f64x2.abs(v128.load64_zero(values + (row << 3))));
+  const exponent = u32(max(i64x2.extract_lane(largest, 0), i64x2.extract_lane(largest, 1)) >> 52);
+  return (exponent + UNIT_BIN * DIGIT_BITS - 1023) / DIGIT_BITS;
+}
+
+/** Adds f64 values to states of one plain sum. Runs of one group, which sorted rows consist of, take `addRun`. */
+function addInRuns(values: usize, valid: usize, groups: usize, count: u32, states: usize): void {
+  const top = topBin(values, count);
+  // Beyond these, a bin's worth or its inverse is not a normal f64, or a value may be infinite.
+  const canScale = top >= 8 && top <= 80 && count <= MOST_RUN;
+  let done: u32 = 0;
+  for (let start: u32 = 0, end: u32 = 0; canScale && start < count; start = end) {
+    const group = at32(groups, start);
+    while (++end < count && at32(groups, end) === group);
+    if (end - start < LEAST_RUN || i32(group) < 0) continue;
+    if (!addRun(values, valid, start, end, top, states + group * (8 + SUM_BYTES))) continue;
+    if (start > done) addRows(values, valid, groups, done, start, states);
+    done = end;
+  }
+  addRows(values, valid, groups, done, count, states);
+}
+
+function addRows(values: usize, valid: usize, groups: usize, start: u32, end: u32, states: usize): void {
+  const validFrom: usize = valid ? valid + start : 0;
+  addAs<f64>(values + (start << 3), validFrom, groups + (start << 2), 0, end - start, states, 8 + SUM_BYTES, false);
+}
+
 /** Adds each valid value to a record of its group's state: the first, or the one that `folds` numbers. */
 export function addSums(
   values: usize,
@@ -145,7 +250,8 @@ export function addSums(
   stateBytes: u32,
   withSquares: bool,
 ): void {
-  if (storage === I32) addAs<i32>(values, valid, groups, folds, count, states, stateBytes, withSquares);
+  if (storage === F64 && !folds && !withSquares) addInRuns(values, valid, groups, count, states);
+  else if (storage === I32) addAs<i32>(values, valid, groups, folds, count, states, stateBytes, withSquares);
   else if (storage === U32) addAs<u32>(values, valid, groups, folds, count, states, stateBytes, withSquares);
   else if (storage === F32) addAs<f32>(values, valid, groups, folds, count, states, stateBytes, withSquares);
   else if (storage === I64) addAs<i64>(values, valid, groups, folds, count, states, stateBytes, withSquares);

@@ -137,6 +137,27 @@ test.each([
   ),
 );
 
+test("runs of one group give the same sums as rows that are added one by one", () => {
+  const rare = fc.oneof(fc.double(), fc.constantFrom(-0, 5e-324, 1e-30));
+  const usual = (size) => fc.oneof({ arbitrary: fc.option(near(0, size)), weight: 60 }, rare);
+  const runs = (size) => fc.array(fc.tuple(fc.integer({ min: -1, max: 2 }), fc.array(usual(size))), { maxLength: 5 });
+  check([fc.constantFrom(1e-280, 1, 1e3, 1e280).chain(runs)], (scope, drawn) => {
+    const groups = Int32Array.from(drawn.flatMap(([group, values]) => values.map(() => group)));
+    const values = vectorOf(
+      scope,
+      FLOAT64,
+      drawn.flatMap(([, run]) => run),
+    );
+    // Sums with squares never take the path for runs.
+    const [inRuns, byRow] = [new GroupSums(), SUMS].map((sums) => {
+      const states = scope.zeros(Uint8Array, 3 * sums.stateBytes);
+      sums.add(scope, states, groups, [values]);
+      return [0, 1, 2].map((group) => [...states.subarray(group * sums.stateBytes).subarray(0, 64)]);
+    });
+    expect(inRuns).toEqual(byRow);
+  });
+});
+
 test.each([
   [[1e16, 1, -1e16], "sum", 1],
   [[1e300, 0.1, -1e300], "sum", 0.1],
