@@ -1,6 +1,6 @@
 import { brotliCompressSync, gunzipSync, gzipSync } from "node:zlib";
 import { compress, decompress, init } from "@bokuweb/zstd-wasm";
-import { createArena } from "@millrace/kernels";
+import { createArena, kernelsOf } from "@millrace/kernels";
 import { expect, test } from "vitest";
 import { streamZstd } from "../dist/codecs/zstd-decoder.js";
 import { CODEC, loadCodec, loadDecompressor } from "../dist/index.js";
@@ -33,6 +33,18 @@ async function decoded(id, packed, length) {
   return result;
 }
 
+async function streamed(packed, arenaBytes = 8 << 20) {
+  let rest = packed;
+  async function read(target) {
+    const length = rest.copy(target);
+    rest = rest.subarray(length);
+    return length;
+  }
+  const pieces = [];
+  for await (const piece of streamZstd(createArena(arenaBytes).open("the test"), read)) pieces.push(Buffer.from(piece));
+  return Buffer.concat(pieces);
+}
+
 test.each(Object.keys(KINDS))("zstd: reads what the reference library makes of %s", async (kind) => {
   for (const length of [0, 1, 40, 300, 5000, 400_000]) {
     const bytes = KINDS[kind](length);
@@ -55,36 +67,77 @@ test("zstd: verifies a frame's checksum", async () => {
   expect(await decoded(CODEC.zstd, frame, text.length)).toBeUndefined();
 });
 
-test("zstd: damage never makes it write outside its output", async () => {
+/** A raw block for each of the sizes, in a frame that ends with `checksum`. */
+function rawFrame(bytes, sizes, checksum) {
+  let start = 0;
+  const blocks = sizes.flatMap((size, at) => {
+    const header = Buffer.alloc(3);
+    header.writeUIntLE(8 * size + Number(at === sizes.length - 1), 0, 3);
+    start += size;
+    return [header, bytes.subarray(start - size, start)];
+  });
+  return Buffer.concat([Buffer.from("28b52ffd0458", "hex"), ...blocks, Buffer.from(checksum, "hex")]);
+}
+
+test.each([[[1003]], [[1, 30, 1, 32, 0, 33, 5, 901]], [Array(59).fill(17)]])(
+  "zstd: verifies a stream's checksum, wherever its blocks end: %#",
+  async (sizes) => {
+    const bytes = filled(Uint8Array, 1003, (at) => at % 251);
+    // The last four bytes of what the zstd command makes of them.
+    const frame = rawFrame(bytes, sizes, "10bf8378");
+    expect(await streamed(Buffer.concat([frame, frame]))).toEqual(Buffer.concat([bytes, bytes]));
+    await expect(streamed(frame.subarray(0, -1))).rejects.toThrow("ends early");
+    frame[frame.length - 9] ^= 1;
+    await expect(streamed(frame)).rejects.toThrow("does not match its checksum");
+  },
+);
+
+test("zstd: whatever the damage, it neither changes nor depends on the bytes around its buffers", async () => {
   const codec = await loadDecompressor(CODEC.zstd);
+  const [MARGIN, SLACK] = [512, 16];
+  const small = createArena(1 << 20);
+  const memory = Buffer.from(small.buffer);
+  const isAll = (bytes, filler) => bytes.equals(Buffer.alloc(bytes.length, filler));
+  function attempt(packed, length, filler) {
+    const scope = small.open("the test");
+    const room = scope.allocate(Uint8Array, packed.length + length + 3 * MARGIN).byteOffset;
+    const [inputAt, outAt] = [room + MARGIN, room + 2 * MARGIN + packed.length];
+    // The decoder's own state, and its checksum's, are the next things to be allocated.
+    const { zstdStateBytes, xxhashStateBytes } = kernelsOf(scope);
+    const states = [zstdStateBytes(length), xxhashStateBytes()].map((size) => scope.allocate(Uint8Array, size));
+    const stateEnds = states.map((state) => state.byteOffset + state.length);
+    for (const state of states) scope.free(state);
+    memory.fill(filler, room, stateEnds[1] + MARGIN).set(packed, inputAt);
+    const [input, out] = [memory.subarray(inputAt, inputAt + packed.length), memory.subarray(outAt, outAt + length)];
+    const result = codec.decompress(scope, input, out) ? Buffer.from(out) : undefined;
+    const margins = [room, outAt - MARGIN, stateEnds[1]].map((start) => memory.subarray(start, start + MARGIN));
+    // Like every kernel, it may overrun into the slack that follows each array.
+    margins.push(memory.subarray(outAt + length + SLACK, outAt + length + MARGIN));
+    margins.push(memory.subarray(stateEnds[0] + SLACK, states[1].byteOffset));
+    const changed = margins.findIndex((margin) => !isAll(margin, filler));
+    if (changed >= 0 || !input.equals(packed)) expect.unreachable(`margin ${changed}: ${packed.toString("hex")}`);
+    scope[Symbol.dispose]();
+    return result;
+  }
   for (const make of Object.values(KINDS)) {
     const bytes = make(3000);
     const packed = compress(bytes, 9);
     for (let round = 0; round < 1500; round++) {
-      const scope = arena.open("the test");
-      const input = scope.copy(Uint8Array, packed);
-      input[random(round % 2 ? packed.length : Math.min(80, packed.length))] = random(256);
-      const [out, after] = [scope.allocate(Uint8Array, bytes.length), scope.zeros(Uint8Array, 4096)];
-      codec.decompress(scope, input, out);
-      if (after.some(Boolean)) expect.unreachable();
-      scope[Symbol.dispose]();
+      const damaged = Buffer.from(packed);
+      for (let left = 1 + random(3); left > 0; left--)
+        damaged[random(round % 2 ? packed.length : Math.min(80, packed.length))] = random(256);
+      const [one, other] = [0, 0xa5].map((filler) => attempt(damaged, bytes.length, filler));
+      if (one && other ? !one.equals(other) : one !== other) expect.unreachable(damaged.toString("hex"));
     }
-    expect((await decoded(CODEC.zstd, packed, bytes.length)).equals(bytes)).toBe(true);
+    expect(attempt(packed, bytes.length, 0xff).equals(bytes)).toBe(true);
   }
 });
 
 test("zstd: streams several frames through a window that slides", async () => {
   const [long, short] = [Buffer.concat(Array(20).fill(KINDS.words(300_000))), KINDS.digits(100)];
   const skippable = Buffer.from("532a4d1803000000010203", "hex");
-  let rest = Buffer.concat([compress(long, 1), skippable, compress(short, 3)]);
-  async function read(target) {
-    const length = rest.copy(target);
-    rest = rest.subarray(length);
-    return length;
-  }
-  const pieces = [];
-  for await (const piece of streamZstd(createArena(4 << 20).open("the test"), read)) pieces.push(Buffer.from(piece));
-  expect(Buffer.concat(pieces).equals(Buffer.concat([long, short]))).toBe(true);
+  const packed = Buffer.concat([compress(long, 1), skippable, compress(short, 3)]);
+  expect((await streamed(packed, 4 << 20)).equals(Buffer.concat([long, short]))).toBe(true);
 });
 
 test.each([

@@ -80,8 +80,37 @@ function readBlock(scope: Scope, state: Uint8Array, input: Cursor, out: Uint8Arr
   return { length, isLast: (header & 1) === 1 };
 }
 
-function checkLength({ contentBytes }: Frame, length: number): void {
-  if ((contentBytes ?? length) !== length) throw new ZstdFault("a frame is not as long as it claims");
+/** What a frame has decoded to so far, to be held against the length and checksum that it claims. */
+class FrameCheck implements Disposable {
+  readonly #scope: Scope;
+  readonly #frame: Frame;
+  readonly #hash: Uint8Array | undefined;
+  #length = 0;
+
+  constructor(scope: Scope, frame: Frame) {
+    this.#scope = scope;
+    this.#frame = frame;
+    if (frame.checksumBytes === 0) return;
+    this.#hash = scope.allocate(Uint8Array, kernelsOf(scope).xxhashStateBytes());
+    kernelsOf(scope).xxhashStart(this.#hash.byteOffset);
+  }
+
+  add({ byteOffset, length }: Uint8Array): void {
+    this.#length += length;
+    if (this.#hash) kernelsOf(this.#scope).xxhashAdd(this.#hash.byteOffset, byteOffset, length);
+  }
+
+  /** The input is at the end of the frame's last block. */
+  finish(input: Cursor): void {
+    if ((this.#frame.contentBytes ?? this.#length) !== this.#length)
+      throw new ZstdFault("a frame is not as long as it claims");
+    if (this.#hash && readNumber(input, 4) !== kernelsOf(this.#scope).xxhashLow(this.#hash.byteOffset) >>> 0)
+      throw new ZstdFault("a frame does not match its checksum");
+  }
+
+  [Symbol.dispose](): void {
+    if (this.#hash) this.#scope.free(this.#hash);
+  }
 }
 
 /** Decodes a frame's blocks to the start of `out`, and returns their length. */
@@ -93,9 +122,9 @@ function readFrame(scope: Scope, state: Uint8Array, input: Cursor, frame: Frame,
     end += length;
     isDone = isLast;
   }
-  checkLength(frame, end);
-  if (frame.checksumBytes > 0 && readNumber(input, 4) !== kernelsOf(scope).xxhash64Low(out.byteOffset, end) >>> 0)
-    throw new ZstdFault("a frame does not match its checksum");
+  using check = new FrameCheck(scope, frame);
+  check.add(out.subarray(0, end));
+  check.finish(input);
   return end;
 }
 
@@ -154,7 +183,7 @@ export async function* streamZstd(
     // The more room there is past the window, the less often it must slide.
     const out = held.allocate(Uint8Array, windowBytes + Math.max(2 * MiB, windowBytes >>> 3));
     kernelsOf(scope).zstdStartFrame(state.byteOffset);
-    let total = 0;
+    using check = new FrameCheck(held, frame);
     for (let end = 0, isDone = false; !isDone; ) {
       if (end + MOST_BLOCK_BYTES > out.length) {
         out.copyWithin(0, end - windowBytes, end);
@@ -162,12 +191,13 @@ export async function* streamZstd(
       }
       await fetch(3 + MOST_BLOCK_BYTES);
       const { length, isLast } = readBlock(scope, state, input, out, end);
-      yield out.subarray(end, end + length);
+      const piece = out.subarray(end, end + length);
+      check.add(piece);
+      yield piece;
       end += length;
-      total += length;
       isDone = isLast;
     }
-    checkLength(frame, total);
-    await skip(frame.checksumBytes);
+    await fetch(frame.checksumBytes);
+    check.finish(input);
   }
 }
