@@ -12,7 +12,7 @@ const ENTRIES = {
 };
 
 /** The libraries that every job loads. The rest stay in node_modules, and load on first use. */
-const INLINED = ["commander", "fastest-levenshtein", "lossless-json", "yaml", "zod"];
+const INLINED = ["commander", "fastest-levenshtein", "lossless-json", "tslib", "yaml", "zod"];
 
 function licenceOf(root, name) {
   const folder = join(root, "node_modules", name);

@@ -1,16 +1,28 @@
 // Sorted runs are merged in rounds, not row by row. A round takes from every run the rows up to a common bound,
 // and one radix sort, small enough for the cache, puts them in order.
 
-import { type Arena, clamp, type DataType, type FlatVector, type Scope, type Vector } from "@millrace/core";
+import { type Arena, clamp, type DataType, type FlatVector, MiB, type Scope, type Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import { compareValues, concat, slice } from "@millrace/kernels";
 import type { Tuning } from "../runtime/tuning.ts";
 import { type OrderBy, sortedBatches } from "./row-buffer.ts";
-import { BLOCK_BYTES, type ReadContext, type Run, readRun, removeRuns, type SpillContext, writeRun } from "./runs.ts";
+import {
+  BLOCK_BYTES,
+  type ReadContext,
+  type Run,
+  readRun,
+  removeRuns,
+  rowsPerBytes,
+  type SpillContext,
+  writeRun,
+} from "./runs.ts";
 
 /** A run that is being merged has about this many blocks' worth of buffers. */
 const BLOCKS_PER_RUN = 8;
 const MOST_FAN_IN = 96;
+const MOST_BLOCK_BYTES = 8 * BLOCK_BYTES;
+/** A larger round would be sorted outside the processor's cache. */
+const ROUND_BYTES = 1.5 * MiB;
 
 /** How many runs can be merged at once in this much memory. */
 export function fanIn(bytes: number, tuning: Tuning, runs: readonly Run[] = []): number {
@@ -18,6 +30,10 @@ export function fanIn(bytes: number, tuning: Tuning, runs: readonly Run[] = []):
   const block = runs.reduce((most, { blockBytes }) => Math.max(most, blockBytes / 2), BLOCK_BYTES);
   return tuning.fanIn ?? clamp(Math.floor(bytes / (BLOCKS_PER_RUN * block)), 2, MOST_FAN_IN);
 }
+
+/** The size of block with which this many runs can still be merged at once. Each block has a cost, whatever its size. */
+export const blockBytesFor = (mergeBytes: number, runs: number): number =>
+  clamp(mergeBytes / (BLOCKS_PER_RUN * runs), BLOCK_BYTES, MOST_BLOCK_BYTES);
 
 export interface RunLayout {
   readonly types: readonly DataType[];
@@ -44,20 +60,33 @@ class Front {
   hasMore = true;
   readonly batches: BatchStream;
   scope: Scope;
+  readonly #shareBytes: number;
+  /** The most rows that it offers to a round. */
+  #share = 0;
   #refillAt = 0;
 
-  constructor(arena: Arena, batches: BatchStream) {
+  constructor(arena: Arena, batches: BatchStream, shareBytes: number) {
     this.batches = batches;
     this.scope = arena.open("merging");
+    this.#shareBytes = shareBytes;
   }
 
-  /** Topping up at half keeps every stream's share of a round large. */
+  /** Topping up early keeps every stream's share of a round large. */
   get isLow(): boolean {
     return this.hasMore && this.end - this.start <= this.#refillAt;
   }
 
-  async refill(): Promise<void> {
-    const { value: block } = await this.batches.next();
+  /** The last row that it offers to a round. */
+  get last(): number {
+    return Math.min(this.end, this.start + this.#share) - 1;
+  }
+
+  /** Whether rows may follow those that it offers. */
+  get goesOn(): boolean {
+    return this.hasMore || this.last < this.end - 1;
+  }
+
+  refill(block: Batch | undefined): void {
     this.hasMore = block !== undefined;
     if (!block) return;
     using old = this.scope;
@@ -66,7 +95,8 @@ class Front {
     this.columns = block.columns.map((column, at) => concat(this.scope, [...left(at), column]));
     this.end += block.rows - this.start;
     this.start = 0;
-    this.#refillAt = block.rows >> 1;
+    this.#share = rowsPerBytes(block.columns, this.#shareBytes);
+    this.#refillAt = Math.min(this.#share, block.rows) >> 1;
   }
 }
 
@@ -78,16 +108,37 @@ function compareRows(keys: readonly OrderBy[], a: Front, i: number, b: Front, j:
   return 0;
 }
 
-/** The first row of `front` that comes after the last row of `bound`, or that equals it if ties must wait. */
-function cutAt(keys: readonly OrderBy[], front: Front, bound: Front, takeTies: boolean): number {
-  let [low, high] = [front.start, front.end];
+/** The first row of `front` that comes after row `last` of `bound`, or that equals it if ties must wait. */
+function cutAt(keys: readonly OrderBy[], front: Front, bound: Front, last: number, takeTies: boolean): number {
+  let [low, high] = [front.start, front.last + 1];
   while (low < high) {
     const middle = (low + high) >> 1;
-    if (compareRows(keys, front, middle, bound, bound.end - 1) < (takeTies ? 1 : 0)) low = middle + 1;
+    if (compareRows(keys, front, middle, bound, last) < (takeTies ? 1 : 0)) low = middle + 1;
     else high = middle;
   }
   return low;
 }
+
+/** Takes from every front the rows up to the least of their last ones. Gives the pieces of each column. */
+function takeRound(scope: Scope, fronts: readonly Front[], { types, keys }: RunLayout, areDistinct: boolean) {
+  let bound: Front | undefined;
+  for (const front of fronts)
+    if (front.goesOn && (!bound || compareRows(keys, front, front.last, bound, bound.last) < 0)) bound = front;
+  const last = bound?.last ?? 0;
+  const pieces: Vector[][] = types.map(() => []);
+  let takeTies = true;
+  for (const front of fronts) {
+    const cut = bound ? cutAt(keys, front, bound, last, takeTies) : front.end;
+    if (cut > front.start)
+      for (const [at, column] of front.columns.entries()) pieces[at].push(slice(scope, column, front.start, cut));
+    front.start = cut;
+    // The bound's run may have more of its last key, which later runs must not overtake.
+    if (front === bound && !areDistinct) takeTies = false;
+  }
+  return pieces;
+}
+
+const lowAmong = (fronts: readonly Front[]): Front | undefined => fronts.find(({ isLow }) => isLow);
 
 /**
  * Batches that follow one another in key order. Within each, rows are in the order of the streams, so a stable sort
@@ -96,29 +147,17 @@ function cutAt(keys: readonly OrderBy[], front: Front, bound: Front, takeTies: b
 export async function* mergeRounds(
   arena: Arena,
   streams: readonly BatchStream[],
-  { types, keys }: RunLayout,
+  layout: RunLayout,
   areDistinct: boolean,
 ): BatchStream {
   using scope = arena.open("merging");
-  const fronts = streams.map((batches) => new Front(arena, batches));
+  const shareBytes = Math.max(BLOCK_BYTES, ROUND_BYTES / streams.length);
+  const fronts = streams.map((batches) => new Front(arena, batches, shareBytes));
   try {
     for (;;) {
-      let bound: Front | undefined;
-      for (const front of fronts) {
-        while (front.isLow) await front.refill();
-        if (front.hasMore && (!bound || compareRows(keys, front, front.end - 1, bound, bound.end - 1) < 0))
-          bound = front;
-      }
-      const pieces: Vector[][] = types.map(() => []);
-      let takeTies = true;
-      for (const front of fronts) {
-        const cut = bound ? cutAt(keys, front, bound, takeTies) : front.end;
-        if (cut > front.start)
-          for (const [at, column] of front.columns.entries()) pieces[at].push(slice(scope, column, front.start, cut));
-        front.start = cut;
-        // The bound's run may have more of its last key, which later runs must not overtake.
-        if (front === bound && !areDistinct) takeTies = false;
-      }
+      for (let low = lowAmong(fronts); low; low = lowAmong(fronts))
+        low.refill((await low.batches.next()).value ?? undefined);
+      const pieces = takeRound(scope, fronts, layout, areDistinct);
       if (pieces[0].length === 0) return;
       const columns = pieces.map((parts) => concat(scope, parts));
       yield { rows: columns[0].length, columns };

@@ -11,11 +11,11 @@ export interface OrderBy {
   readonly descending?: boolean;
 }
 
-/** The rows at `order`, in batches with about a block for each column. */
+/** The rows at `order`, in batches of several blocks, and at least one for each column. */
 export function* inOrder(owner: Scope, columns: readonly Vector[], order: Int32Array): Generator<Batch> {
   using scope = owner.fork();
   const mostBytes = batchSizes(owner.arena.capacity).valueBytes;
-  const step = rowsPerBytes(columns, Math.min(Math.max(4, columns.length) * BLOCK_BYTES, mostBytes));
+  const step = rowsPerBytes(columns, Math.min(Math.max(16, columns.length) * BLOCK_BYTES, mostBytes));
   for (let start = 0; start < order.length; start += step) {
     const rows = order.subarray(start, start + step);
     yield { rows: rows.length, columns: columns.map((column) => take(scope, column, rows)) };

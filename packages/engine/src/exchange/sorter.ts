@@ -32,11 +32,11 @@ export class Sorter implements AsyncDisposable {
   }
 
   /** Writes the buffered rows as one sorted run. */
-  async spill(): Promise<void> {
+  async spill(blockBytes?: number): Promise<void> {
     const { rows } = this.#buffer;
     if (rows === 0) return;
     const batches = this.#buffer.drainSorted(this.#layout.keys);
-    this.#runs.push(...(await writeSortedRuns(this.#context, [{ layout: this.#layout, rows, batches }])));
+    this.#runs.push(...(await writeSortedRuns(this.#context, [{ layout: this.#layout, rows, batches, blockBytes }])));
   }
 
   /** All the rows, in order. */
@@ -47,8 +47,8 @@ export class Sorter implements AsyncDisposable {
   }
 
   /** Hands all the rows over as sorted runs, for another task to merge. */
-  async takeRuns(): Promise<SortedRun[]> {
-    await this.spill();
+  async takeRuns(blockBytes?: number): Promise<SortedRun[]> {
+    await this.spill(blockBytes);
     return this.#runs.splice(0);
   }
 

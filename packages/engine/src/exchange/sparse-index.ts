@@ -62,6 +62,7 @@ export interface SortedRows {
   /** At least one. */
   readonly rows: number;
   readonly batches: Batches;
+  readonly blockBytes?: number;
 }
 
 /** Appends rows as run `number`, and their index as the next. */
@@ -69,7 +70,7 @@ async function appendIndexed(
   context: SpillContext,
   writer: SpillWriter,
   number: number,
-  { layout, rows, batches }: SortedRows,
+  { layout, rows, batches, blockBytes = BLOCK_BYTES }: SortedRows,
 ) {
   using keys = new RowBuffer(context.arena, "indexing a run");
   using scope = context.arena.open("indexing a run");
@@ -79,14 +80,14 @@ async function appendIndexed(
   const entries: { offset: number; row: number }[] = [];
   let written = 0;
   for await (const batch of batches) {
-    const step = Math.min(rowsPerBytes(batch.columns, BLOCK_BYTES), mostRows);
+    const step = Math.min(rowsPerBytes(batch.columns, blockBytes), mostRows);
     for (let start = 0; start < batch.rows; start += step) {
       const block = batch.columns.map((column) => slice(scope, column, start, Math.min(batch.rows, start + step)));
       if (written >= (entries.length * rows) / MOST_ENTRIES) {
         keys.append(keyColumns.map((column) => slice(scope, block[column], 0, 1)));
         entries.push({ offset: writer.position, row: written });
       }
-      await writer.append(number, block);
+      await writer.append(number, block, blockBytes);
       written += block[0].length;
       scope.reset();
     }

@@ -2,6 +2,7 @@ import { MiB, type Vector } from "@millrace/core";
 import type { Compression } from "@millrace/formats";
 import type { BarrierPlan } from "@millrace/ops";
 import { type Partition, readPartition } from "../../exchange/exchange.ts";
+import { blockBytesFor } from "../../exchange/merge.ts";
 import { rowsPerBytes } from "../../exchange/runs.ts";
 import { Sorter } from "../../exchange/sorter.ts";
 import type { SortedRun } from "../../exchange/sparse-index.ts";
@@ -39,6 +40,8 @@ async function writeFields(context: TaskContext, { workflow, output }: BarrierIn
 export interface SortInput extends BarrierInput, TaskRows {
   /** The number of runs that can be merged without a further level. */
   readonly mostRuns: number;
+  /** The memory that a merge will have for its runs. */
+  readonly mergeBytes: number;
 }
 
 /** Computes a barrier's inputs over some rows, and writes them as sorted runs. */
@@ -49,11 +52,18 @@ export const sortTask: TaskType<SortInput, SortedRun[]> = {
     const plan = await planOf(context, input);
     const leastRows = rowsOf(input.slices) / input.mostRuns;
     await using sorter = new Sorter(context, plan.barrier.label, barrierLayout(plan), context.memory.grant("sort"));
+    let chosen: number | undefined;
+    // The first run says how many there will be.
+    const blockBytes = () => {
+      chosen ??= blockBytesFor(input.mergeBytes, (1 + rowsOf(input.slices)) / (1 + sorter.buffered.rows));
+      return chosen;
+    };
     for await (const { scope, columns } of readSlots(context, input, plan.inputs)) {
       await sorter.append(plan.admit(scope, columns));
-      if (sorter.buffered.peakBytes >= QUICK_RUN_BYTES && sorter.buffered.rows >= leastRows) await sorter.spill();
+      if (sorter.buffered.peakBytes >= QUICK_RUN_BYTES && sorter.buffered.rows >= leastRows)
+        await sorter.spill(blockBytes());
     }
-    const runs = await sorter.takeRuns();
+    const runs = await sorter.takeRuns(blockBytes());
     for (const { object } of runs) context.keep(object);
     return runs;
   },

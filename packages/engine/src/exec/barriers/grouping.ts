@@ -10,7 +10,7 @@ import {
   vectorBytes,
   vectorOf,
 } from "@millrace/core";
-import { compareValues, concat, dropMissing, slice } from "@millrace/kernels";
+import { compareValues, concat, dropMissing, kernelsOf, slice } from "@millrace/kernels";
 import { type Aggregate, type BarrierPlan, oneGroup, type PlannedField } from "@millrace/ops";
 import { RowBuffer } from "../../exchange/row-buffer.ts";
 import { Sorter } from "../../exchange/sorter.ts";
@@ -203,7 +203,7 @@ export async function* aggregateGroups(
       const [first, last] = [bounds[0], bounds.at(-2)!];
       if (!open.isEmpty) yield await open.finish(scope);
       const whole = bounds.subarray(0, -1);
-      for (let at = 0; at < whole.length; at++) whole[at] -= first;
+      kernelsOf(scope).shiftOffsets(whole.byteOffset, whole.length, -first, whole.byteOffset);
       if (last > first) yield plan.aggregate(scope, part(first, last), whole);
       await open.add(scope, part(last, columns[0].length));
     }

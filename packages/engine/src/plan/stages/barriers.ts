@@ -42,7 +42,13 @@ export const sortStage: StageCutter<"sort"> = async ({ barrier, fields }, { work
   const mergeBytes = plannedMemory(capacity, mergeTask.holders).offer("merge");
   // Half of what a merge can take, since its rounds then still fit the processor's cache.
   const mostRuns = Math.max(1, Math.floor(fanIn(mergeBytes / 2, capacity.tuning) / split.length));
-  const shared = { workflow: await share({ table, slots: plan.inputs }), barrier, fields, mostRuns };
+  const shared = {
+    workflow: await share({ table, slots: plan.inputs }),
+    barrier,
+    fields,
+    mostRuns,
+    mergeBytes: mergeBytes / split.length,
+  };
   const runs: SortedRun[] = [];
   const tasks = split.map((slices) => {
     const size = { rows: rowsOf(slices), columns: plan.inputs.length };
