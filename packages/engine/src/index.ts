@@ -32,6 +32,7 @@ export type { PlannedStage, PlannedStep } from "./plan/describe-plan.ts";
 export { Scheduler } from "./plan/scheduler.ts";
 export { assignCards, type GpuSettings, gpuWorkerDevices, shareDevice, usableCards } from "./runtime/cards.ts";
 export { allowedBy, confineStorage } from "./runtime/guarded-store.ts";
+export { HeapKeeper } from "./runtime/heap.ts";
 export { Job, type JobOptions, mayBeResumed, type Runtime, SMALL_JOB } from "./runtime/job.ts";
 export { Lease } from "./runtime/lease.ts";
 export {

@@ -1,12 +1,13 @@
+import type { HttpBindings } from "@hono/node-server";
 import { accessGuard } from "@millrace/cluster/http";
 import { formatSize, MillraceError, messageOf, sameType, typeName } from "@millrace/core";
 import { FieldError } from "@millrace/ops";
 import { type Context, Hono } from "hono";
-import { bodyLimit } from "hono/body-limit";
 import { HTTPException } from "hono/http-exception";
-import { MalformedBody, parseArrow, parseJson, toArrowStream, toJson } from "./bodies.ts";
+import { MalformedBody, parseArrow, parseJson, readBody, toArrowStream, toJson, toJsonRows } from "./bodies.ts";
 import type { LiveWorkflow } from "./live-workflow.ts";
 import type { Metrics } from "./metrics.ts";
+import { Busy, type Claim, RequestMemory } from "./request-memory.ts";
 
 const ARROW_STREAM = "application/vnd.apache.arrow.stream";
 const ARROW = /application\/vnd\.apache\.arrow\./i;
@@ -22,19 +23,22 @@ export interface AppOptions {
   readonly onFault: (error: unknown) => void;
 }
 
-async function transform(c: Context, { live, metrics, bodyBytes }: AppOptions): Promise<Response> {
-  if ((c.req.header("content-encoding") ?? "identity") !== "identity")
-    return c.json({ error: "Send the body without a Content-Encoding." }, 415);
-  const body = new Uint8Array(await c.req.arrayBuffer());
+interface Answer {
+  readonly bytes: Uint8Array<ArrayBuffer>;
+  readonly headers: Record<string, string>;
+}
+
+async function transform(c: Context, body: Uint8Array, claim: Claim, options: AppOptions): Promise<Answer> {
+  const { live, metrics, bodyBytes } = options;
   // From here on the request keeps to one workflow, whatever is reloaded meanwhile.
   const { transformer, version } = live.current;
   const isArrow = ARROW.test(c.req.header("content-type") ?? "");
   const accept = c.req.header("accept") ?? "";
   using scope = transformer.openScope();
-  const json = isArrow ? undefined : parseJson(body);
+  const json = isArrow ? undefined : parseJson(body, claim);
   const objects = [json].flat();
   const { rows, columns } = isArrow
-    ? await parseArrow(scope, transformer, body, bodyBytes)
+    ? await parseArrow(scope, transformer, body, bodyBytes, claim)
     : { rows: objects.length, columns: transformer.toColumns(scope, objects) };
   const outputs = transformer.run(scope, columns, rows);
   metrics.observe(scope, transformer, columns, outputs);
@@ -44,14 +48,41 @@ async function transform(c: Context, { live, metrics, bodyBytes }: AppOptions): 
     type: sameType(type, outputs[at].type) ? type : outputs[at].type,
   }));
   if (ARROW.test(accept) || (isArrow && !accept.includes(JSON_TYPE)))
-    return c.body(await toArrowStream(scope, fields, outputs), 200, headers(ARROW_STREAM));
-  const result = isArrow || Array.isArray(json) ? transformer.toRows(outputs) : transformer.toRow(outputs);
-  return c.body(toJson(result), 200, headers(JSON_TYPE));
+    return { bytes: await toArrowStream(scope, fields, outputs, claim), headers: headers(ARROW_STREAM) };
+  if (isArrow || Array.isArray(json))
+    return { bytes: toJsonRows(scope, transformer, outputs, claim), headers: headers(JSON_TYPE) };
+  const bytes = Buffer.from(toJson(transformer.toRow(outputs)));
+  claim.grow(bytes.length);
+  return { bytes, headers: headers(JSON_TYPE) };
+}
+
+/** Reads a body once there is memory for it, and holds the answer's memory until the answer has been sent. */
+async function answerRequest(c: Context, memory: RequestMemory, options: AppOptions): Promise<Response> {
+  const { bodyBytes } = options;
+  const { incoming, outgoing } = c.env as HttpBindings;
+  const tooLarge = () =>
+    c.json({ error: `The body exceeds ${formatSize(bodyBytes)}. Send fewer rows, or raise --body-limit.` }, 413);
+  if ((c.req.header("content-encoding") ?? "identity") !== "identity")
+    return c.json({ error: "Send the body without a Content-Encoding." }, 415);
+  const declared = Number(c.req.header("content-length") ?? bodyBytes);
+  if (declared > bodyBytes) return tooLarge();
+  const closed = new Promise((resolve) => outgoing.once("close", resolve));
+  const claim = await memory.admit(declared);
+  let answer: Answer | undefined;
+  try {
+    const body = await readBody(incoming, declared, () => memory.heap.check());
+    answer = body && (await transform(c, body, claim, options));
+    return answer ? c.body(answer.bytes, 200, answer.headers) : tooLarge();
+  } finally {
+    claim.shrinkTo(answer?.bytes.length ?? 0);
+    void closed.then(() => claim.shrinkTo(0));
+  }
 }
 
 function answerError(error: Error, c: Context, onFault: AppOptions["onFault"]): Response {
   if (error instanceof HTTPException) return error.getResponse();
   if (error instanceof MalformedBody) return c.json({ error: error.message }, 400);
+  if (error instanceof Busy) return c.json({ error: error.message }, 503, { "retry-after": "1" });
   if (error instanceof FieldError) return c.json({ error: error.message, field: error.field, row: error.row }, 422);
   const code = error instanceof MillraceError ? error.code : "internal";
   if (code === "memory") return c.json({ error: `${error.message} Send fewer rows at once.` }, 413);
@@ -61,7 +92,8 @@ function answerError(error: Error, c: Context, onFault: AppOptions["onFault"]): 
 }
 
 export function createApp(options: AppOptions): Hono {
-  const { live, metrics, token, bodyBytes } = options;
+  const { live, metrics, token } = options;
+  const memory = new RequestMemory(live.requestBytes);
   const app = new Hono();
   app.onError((error, c) => answerError(error, c, options.onFault));
   app.notFound((c) => c.json({ error: "Use POST /transform or /reload, or GET /schema, /health or /metrics." }, 404));
@@ -100,12 +132,7 @@ export function createApp(options: AppOptions): Hono {
       stop();
       metrics.requests.inc({ status: c.res.status });
     },
-    bodyLimit({
-      maxSize: bodyBytes,
-      onError: (c) =>
-        c.json({ error: `The body exceeds ${formatSize(bodyBytes)}. Send fewer rows, or raise --body-limit.` }, 413),
-    }),
-    (c) => transform(c, options),
+    (c) => answerRequest(c, memory, options),
   );
   return app;
 }

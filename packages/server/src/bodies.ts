@@ -1,25 +1,53 @@
+import type { IncomingMessage } from "node:http";
 import {
   type DataType,
   type Field,
   isFloat,
+  KiB,
   MillraceError,
   messageOf,
   type Scope,
+  sumOf,
   usageError,
   type Value,
   type Vector,
   valuesOf,
+  vectorBytes,
   vectorOf,
 } from "@millrace/core";
 import { loadArrow, RecordBatchBuilder, readArrowBatches, readArrowFields, standardJson } from "@millrace/formats";
-import { concat } from "@millrace/kernels";
+import { concat, slice } from "@millrace/kernels";
 import { FieldError, type PlainValue, type RowTransformer, toPlainValue } from "@millrace/ops";
 import type { ObjectReader } from "@millrace/storage";
+import { parsedJsonBytes, plainValuesBytes } from "./heap-sizes.ts";
+import type { Claim } from "./request-memory.ts";
+
+/** An answer becomes objects, and then text, this much at a time. */
+const ANSWER_STEP_BYTES = 32 * KiB;
+/** The builder's parts, its batch, and the stream. */
+const ARROW_COPIES = 3;
 
 /** A body that is not in its format at all, as against one whose rows are wrong. */
 export class MalformedBody extends Error {}
 
-export function parseJson(body: Uint8Array): unknown {
+/** Reads a body into one array, or gives undefined if it has more than `mostBytes`. `onChunk` follows each piece. */
+export async function readBody(incoming: IncomingMessage, mostBytes: number, onChunk: () => void) {
+  const body = Buffer.allocUnsafe(mostBytes);
+  let length = 0;
+  try {
+    for await (const chunk of incoming.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
+      if (length + chunk.length > mostBytes) return undefined;
+      length += chunk.copy(body, length);
+      onChunk();
+    }
+  } catch {
+    throw new MalformedBody("The connection closed before the body ended.");
+  }
+  return body.subarray(0, length);
+}
+
+export function parseJson(body: Uint8Array, claim: Claim): unknown {
+  claim.grow(parsedJsonBytes(body));
   try {
     return JSON.parse(standardJson(new TextDecoder("utf-8", { fatal: true }).decode(body)));
   } catch (error) {
@@ -36,6 +64,21 @@ export const toJson = (value: unknown): string =>
     return item instanceof Uint8Array ? [...item] : item;
   });
 
+/** The rows as a JSON list. */
+export function toJsonRows(scope: Scope, transformer: RowTransformer, outputs: readonly Vector[], claim: Claim) {
+  const { length } = outputs[0];
+  const step = Math.max(1, Math.floor((ANSWER_STEP_BYTES * length) / Math.max(1, sumOf(outputs, vectorBytes))));
+  const parts = [Buffer.from("[")];
+  using own = scope.fork();
+  for (let start = 0; start < length; start += step, own.reset()) {
+    const rows = transformer.toRows(outputs.map((output) => slice(own, output, start, Math.min(length, start + step))));
+    const part = Buffer.from((start > 0 ? "," : "") + toJson(rows).slice(1, -1));
+    claim.grow(2 * part.length);
+    parts.push(part);
+  }
+  return Buffer.concat([...parts, Buffer.from("]")]);
+}
+
 function readerOf(body: Uint8Array): ObjectReader {
   return {
     info: { uri: "The body", size: body.length, version: "" },
@@ -48,9 +91,10 @@ function readerOf(body: Uint8Array): ObjectReader {
 }
 
 /** A column is held to the same rules as the values of JSON. */
-function asInput(scope: Scope, transformer: RowTransformer, at: number, vector: Vector): Vector {
+function asInput(scope: Scope, transformer: RowTransformer, at: number, vector: Vector, claim: Claim): Vector {
   const { type } = transformer.inputs[at];
   if (transformer.takesAsItIs(at, vector.type)) return vector;
+  claim.grow(plainValuesBytes(vector));
   return transformer.toColumn(
     scope,
     at,
@@ -66,7 +110,13 @@ function plainNumber(wanted: DataType, type: DataType, value: Value): PlainValue
 }
 
 /** The rows of an Arrow stream or file, as a vector for each input. */
-export async function parseArrow(scope: Scope, transformer: RowTransformer, body: Uint8Array, mostRows: number) {
+export async function parseArrow(
+  scope: Scope,
+  transformer: RowTransformer,
+  body: Uint8Array,
+  mostRows: number,
+  claim: Claim,
+) {
   const { inputs } = transformer;
   const pieces = inputs.map((): Vector[] => []);
   let rows = 0;
@@ -87,14 +137,16 @@ export async function parseArrow(scope: Scope, transformer: RowTransformer, body
     throw new MalformedBody(messageOf(error));
   }
   const columns = inputs.map((field, at) =>
-    rows > 0 ? asInput(scope, transformer, at, concat(scope, pieces[at])) : vectorOf(scope, field.type, []),
+    rows > 0 ? asInput(scope, transformer, at, concat(scope, pieces[at]), claim) : vectorOf(scope, field.type, []),
   );
   return { rows, columns };
 }
 
-export async function toArrowStream(scope: Scope, fields: readonly Field[], columns: readonly Vector[]) {
+export async function toArrowStream(scope: Scope, fields: readonly Field[], columns: readonly Vector[], claim: Claim) {
+  const plain = columns.map((column) => concat(scope, [column]));
+  claim.grow(ARROW_COPIES * sumOf(plain, vectorBytes));
   const arrow = await loadArrow();
   const builder = new RecordBatchBuilder(arrow, fields);
-  builder.append(columns.map((column) => concat(scope, [column])));
+  builder.append(plain);
   return arrow.tableToIPC(new arrow.Table(builder.finish()), "stream") as Uint8Array<ArrayBuffer>;
 }

@@ -3,6 +3,7 @@ import { Workflow } from "@millrace/api";
 import { preparedBytes, prepareWorkflow } from "@millrace/engine";
 import type { RowTransformer } from "@millrace/ops";
 import { storage } from "@millrace/storage";
+import { requestBytesFor } from "./request-memory.ts";
 
 export interface Served {
   /** Follows from the workflow's contents, so replicas that serve the same one agree. */
@@ -19,18 +20,22 @@ export class LiveWorkflow {
   current!: Served;
   /** Why the save that is there now is not the one being served. */
   failure: unknown;
+  /** The part of the memory limit that is left to requests, which the first workflow settles. */
+  requestBytes = 0;
+  readonly #bodyBytes: number;
   readonly #document: string;
   readonly #load: () => Promise<Workflow>;
   #seen: string | undefined;
   #queue: Promise<unknown> = Promise.resolve();
 
-  static async open(folder: string, load: () => Promise<Workflow>): Promise<LiveWorkflow> {
-    const live = new LiveWorkflow(folder, load);
+  static async open(folder: string, load: () => Promise<Workflow>, bodyBytes: number): Promise<LiveWorkflow> {
+    const live = new LiveWorkflow(folder, load, bodyBytes);
     await live.reload();
     return live;
   }
 
-  private constructor(folder: string, load: () => Promise<Workflow>) {
+  private constructor(folder: string, load: () => Promise<Workflow>, bodyBytes: number) {
+    this.#bodyBytes = bodyBytes;
     this.#document = `${folder}/workflow.json`;
     this.#load = load;
   }
@@ -56,8 +61,10 @@ export class LiveWorkflow {
     const version = createHash("sha256").update(JSON.stringify(fitted.definition)).digest("hex").slice(0, 16);
     const isNew = version !== this.current?.version;
     if (isNew) {
-      const transformer = await prepareWorkflow(runtime, fitted, this.current?.bytes);
-      this.current = { version, transformer, bytes: preparedBytes(fitted) };
+      const bytes = preparedBytes(fitted);
+      this.requestBytes ||= requestBytesFor(runtime.settings.memoryBytes, bytes, this.#bodyBytes);
+      const transformer = await prepareWorkflow(runtime, fitted, this.requestBytes + (this.current?.bytes ?? 0));
+      this.current = { version, transformer, bytes };
     }
     this.#seen = seen;
     return isNew;

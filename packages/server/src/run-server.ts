@@ -31,7 +31,7 @@ function checkAccess({ host, token }: ServerSettings): void {
 /** Serves until `signal` aborts, and then finishes the requests that are under way. */
 export async function runServer(settings: ServerSettings, signal: AbortSignal): Promise<void> {
   checkAccess(settings);
-  const live = await LiveWorkflow.open(settings.folder, settings.load);
+  const live = await LiveWorkflow.open(settings.folder, settings.load, settings.bodyBytes);
   const metrics = new Metrics();
   let lastFailure = "";
   async function reload(): Promise<boolean> {
