@@ -1,11 +1,12 @@
 import { readFileSync, writeFileSync } from "node:fs";
-import { get } from "node:http";
+import { get, request } from "node:http";
 import { tableFromArrays, tableFromIPC, tableToIPC } from "apache-arrow";
 import { categorify, Dataset, normalize, select } from "millrace";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { workflowOf } from "../input/support.js";
 import { cli, startCli } from "../support/cli.js";
 import { workspace } from "../support/files.js";
+import { canMeasurePeak, peakOf } from "../support/peak.js";
 import { pyarrow } from "../support/python.js";
 import { datasetOf, fitted } from "./helpers.js";
 
@@ -117,6 +118,49 @@ test("takes up a newer save with no request dropped, outlives a damaged one, and
   expect(await transform({ user: "cy", price: 1, id: 1 })).toMatchObject([200, { user: 5 }]);
   child.kill("SIGTERM");
   expect((await finished).status).toBe(0);
+});
+
+test.skipIf(!canMeasurePeak)("many large bodies at once stay within the memory limit", async () => {
+  const { send, transform, child } = await serve("--memory", "256MiB");
+  const row = { user: "a".repeat(400), price: 1.5, id: 1 };
+  const body = Buffer.from(JSON.stringify(Array(9000).fill(row)));
+  async function post() {
+    const response = await send("/transform", body);
+    const rows = await response.json();
+    // On a slow machine, some wait too long.
+    return response.status === 503 ? post() : rows.length;
+  }
+  expect(await Promise.all(Array.from({ length: 40 }, post))).toEqual(Array(40).fill(9000));
+  const [status, { error }] = await transform({ ...row, unused: Array(1_000_000).fill({}) });
+  expect([status, error]).toEqual([413, expect.stringContaining("--memory")]);
+  expect(peakOf(child)).toBeLessThan(256);
+});
+
+test("behind stalled uploads, large requests wait or get 503, and small ones are answered", async () => {
+  const { origin, transform } = await serve("--memory", "256MiB");
+  const headers = { "content-length": 4 << 20 };
+  const uploads = Array.from({ length: 70 }, () => request(`${origin}/transform`, { method: "POST", headers }));
+  const refusal = await new Promise((resolve) => {
+    for (const upload of uploads)
+      upload
+        .on("response", resolve)
+        .on("error", () => {})
+        .write("[");
+  });
+  expect([refusal.statusCode, refusal.headers["retry-after"]]).toEqual([503, "1"]);
+  const row = { user: "ada", price: 1, id: 1 };
+  expect((await transform(row))[0]).toBe(200);
+  for (const upload of uploads) upload.destroy();
+  await vi.waitFor(async () => expect((await transform(Array(9000).fill(row)))[0]).toBe(200), PATIENCE);
+});
+
+test("a body limit that does not fit is refused at the start, with a memory limit that works", async () => {
+  const { saved, workflow } = await serve();
+  const flags = ["--body-limit", "64MiB", "--memory"];
+  const { status, stderr } = await cli(["serve", "--workflow", saved(), "--port", "0", ...flags, "256MiB"]);
+  expect([status, stderr]).toEqual([1, expect.stringContaining("Lower --body-limit")]);
+  const { transform } = await serveWorkflow(workflow, ...flags, /--memory (\w+)/.exec(stderr)[1]);
+  expect((await transform({ user: "ada", price: 1, id: 1 }))[0]).toBe(200);
 });
 
 test("asks for its token, and leaves loopback only with one", async () => {
