@@ -1,5 +1,5 @@
 // Zstandard's frames, decoded within the arena: all at once for a page, or through a window for text.
-import { MiB, type Scope } from "@millrace/core";
+import { formatSize, MemoryError, MiB, type Scope } from "@millrace/core";
 import { kernelsOf } from "@millrace/kernels";
 
 const FRAME_MAGIC = 0xfd2fb528;
@@ -148,6 +148,16 @@ export function decompressZstd(scope: Scope, bytes: Uint8Array, out: Uint8Array)
   }
 }
 
+function allocateWindow(scope: Scope, windowBytes: number): Uint8Array {
+  // The more room there is past the window, the less often it must slide.
+  const bytes = windowBytes + Math.max(2 * MiB, windowBytes >>> 3);
+  const { arena } = scope;
+  if (arena.canAllocate(bytes)) return scope.allocate(Uint8Array, bytes);
+  // The arena's own refusal would allow for later copies, and a window has none.
+  const message = `Out of memory: the zstd data was compressed with a window of ${formatSize(windowBytes)}.`;
+  throw new MemoryError(message, arena.capacity - arena.freeBytes + bytes);
+}
+
 /** Decodes a stream, which `read` gives. Each piece lasts until the next is asked for. */
 export async function* streamZstd(
   owner: Scope,
@@ -180,8 +190,7 @@ export async function* streamZstd(
     const { windowBytes } = frame;
     if (windowBytes > MOST_WINDOW_BYTES) throw new ZstdFault("a frame claims an impossible window");
     using held = scope.arena.open("the window of the zstd data");
-    // The more room there is past the window, the less often it must slide.
-    const out = held.allocate(Uint8Array, windowBytes + Math.max(2 * MiB, windowBytes >>> 3));
+    const out = allocateWindow(held, windowBytes);
     kernelsOf(scope).zstdStartFrame(state.byteOffset);
     using check = new FrameCheck(held, frame);
     for (let end = 0, isDone = false; !isDone; ) {
