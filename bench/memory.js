@@ -63,19 +63,36 @@ async function limited(about, input, spec, limit, reference = (out) => run(input
   return { result, other };
 }
 
-async function inProportion(shape, extension, limit) {
-  const spec = specOf("wide.json", [
+/** Runs the job that `jobOf` gives for 1,000 of something, and for 10,000. */
+async function inProportion(things, limit, jobOf) {
+  const results = [];
+  for (const size of [scaled(1000), scaled(10_000)])
+    results.push((await limited(`${size} ${things}`, ...jobOf(size), limit)).result);
+  const [time, memory] = ["seconds", "peakBytes"].map((figure) => results[1][figure] / results[0][figure]);
+  notes.push(
+    `Ten times the ${things} take ${time.toFixed(1)} times as long, target 13: ${verdict(time <= 13)}. ` +
+      `They take ${memory.toFixed(1)} times the memory, target 10: ${verdict(memory <= 10)}.`,
+  );
+}
+
+const everyColumn = (shape, extension) => (size) => [
+  cachedFile(`${shape}-${size}${extension}`, "shapes.py", shape, size),
+  specOf("wide.json", [
     { columns: ["C*"], ops: [{ op: "Categorify" }] },
     { columns: ["I*"], ops: [{ op: "Normalize" }] },
-  ]);
-  const seconds = [];
-  for (const size of [scaled(1000), scaled(10_000)]) {
-    const input = cachedFile(`${shape}-${size}${extension}`, "shapes.py", shape, size);
-    seconds.push((await limited(`${size} ${shape}`, input, spec, limit)).result.seconds);
-  }
-  const growth = seconds[1] / seconds[0];
-  notes.push(`Ten times the ${shape} take ${growth.toFixed(1)} times as long, target 13: ${verdict(growth <= 13)}.`);
-}
+  ]),
+];
+
+const branchesOnOneColumn = (size) => [
+  cachedFile("floats-10000.parquet", "shapes.py", "floats", 10_000),
+  specOf(
+    "branches.json",
+    Array.from({ length: size }, (_, at) => ({
+      columns: ["x"],
+      ops: [{ op: "Clip", maxValue: (at + 1) / size }, { op: "Normalize" }, { op: "Rename", postfix: `_${at}` }],
+    })),
+  ),
+];
 
 const CASES = {
   group: () =>
@@ -100,8 +117,9 @@ const CASES = {
       `DuckDB at 512 MB takes ${figures(other)[0]} and ${figures(other)[2]}. Ours is ${share.toFixed(2)} of that time, target 0.5: ${verdict(share <= 0.5)}.`,
     );
   },
-  files: () => inProportion("files", "", 256),
-  columns: () => inProportion("columns", ".parquet", 512),
+  files: () => inProportion("files", 256, everyColumn("files", "")),
+  columns: () => inProportion("columns", 512, everyColumn("columns", ".parquet")),
+  branches: () => inProportion("branches", 512, branchesOnOneColumn),
   async huge() {
     const input = await repeatGroups(criteoFile(scaled(4e7)), 5, benchPath(`criteo-${scaled(4e7)}-five-times.parquet`));
     return limited(`Criteo, one file of ${(statSync(input).size / 1e9).toFixed(1)} GB`, input, CRITEO_SPEC, 1024);

@@ -1,4 +1,4 @@
-"""Inputs of awkward shapes, written by pyarrow. Usage: shapes.py <strings|files|columns> <size> <out>"""
+"""Inputs of awkward shapes, written by pyarrow. Usage: shapes.py <strings|files|columns|floats> <size> <out>"""
 import os
 import sys
 
@@ -37,6 +37,10 @@ def columns(count, out):
     pq.write_table(table(count, 5000), out, row_group_size=500)
 
 
+def floats(rows, out):
+    pq.write_table(pa.table({"x": rng.random(rows)}), out, use_dictionary=False)
+
+
 shape, size, out = sys.argv[1:]
-{"strings": strings, "files": files, "columns": columns}[shape](int(size), out + ".tmp")
+{"strings": strings, "files": files, "columns": columns, "floats": floats}[shape](int(size), out + ".tmp")
 os.replace(out + ".tmp", out)

@@ -1,6 +1,6 @@
 import { type DataType, KiB, MiB, type StructVector, structVector, type Vector } from "@millrace/core";
 import { type Batch, type VectorStream, zipStreams } from "@millrace/formats";
-import { independentSets, type Program } from "@millrace/ops";
+import { type Program, splitIntoLanes } from "@millrace/ops";
 import { schemeOf } from "@millrace/storage";
 import type { Partition } from "../../exchange/exchange.ts";
 import { type ReadContext, type Run, readRun, SpillWriter } from "../../exchange/runs.ts";
@@ -29,7 +29,7 @@ export interface StreamedRows {
 function lanesOf({ outputs }: Program, slices: readonly Slice[], isLocal: boolean): number[][] {
   const all = [...outputs.keys()];
   if (!isLocal || rowsOf(slices) < LEAST_SLICE_ROWS * slices.length) return [all];
-  const lanes = independentSets(all, (output) => [outputs[output].slot]);
+  const lanes = splitIntoLanes(all, (output) => [outputs[output].slot]);
   const size = Math.ceil(lanes.length / MOST_LANES);
   return Array.from({ length: Math.ceil(lanes.length / size) }, (_, at) =>
     lanes.slice(at * size, (at + 1) * size).flat(),

@@ -1,6 +1,6 @@
 import { type FixedVector, type FlatVector, type Json, locate, quote, type Scope, type Vector } from "@millrace/core";
 import { type Awaitable, flatten, type Weighted } from "@millrace/kernels";
-import { independentSets, type KeyedRequest, type Request, type SummaryRequest } from "@millrace/ops";
+import { type KeyedRequest, type Request, type SummaryRequest, splitIntoLanes } from "@millrace/ops";
 import type { Slice } from "../../table/stored-table.ts";
 import type { TaskContext, TaskType } from "../context.ts";
 import { PipelineReader } from "../pipeline/pipeline-reader.ts";
@@ -145,7 +145,7 @@ export const scanTask: TaskType<ScanInput, PartialStatistic[]> = {
         ? summaryCollector(context, request, states)
         : keyedCollector(context, request, counters),
     );
-    const lanes = independentSets(collectors, ({ request }) => request.inputs);
+    const lanes = splitIntoLanes(collectors, ({ request }) => request.inputs);
     for (const slice of slices) for (const lane of lanes) await collect(context, reader, lane, slice);
     for (const collector of collectors) await collector.finish?.();
     for (const feed of collectors.flatMap(({ feeds }) => feeds)) feed[Symbol.dispose]();

@@ -1,6 +1,6 @@
 import { clamp, KiB, MiB, packInOrder, sumOf } from "@millrace/core";
 import { MOST_GROUP_ROWS } from "@millrace/formats";
-import { independentSets, nodesBehind, type Program, slotRowBytes, type TableUse } from "@millrace/ops";
+import { nodesBehind, type Program, slotRowBytes, splitIntoLanes, type TableUse } from "@millrace/ops";
 import { encodeTask, type Group } from "../../exec/output/encode-task.ts";
 import { residentBytes } from "../../exec/table-cache.ts";
 import type { Capacity } from "../../runtime/task.ts";
@@ -42,7 +42,7 @@ export interface EncodingSplit {
 const tableBudget = (capacity: Capacity): number => plannedMemory(capacity, encodeTask.holders).offer("tables");
 
 function lanesOf({ outputs }: Program, table: StoredTable): Lane[] {
-  return independentSets([...outputs.keys()], (output) => [outputs[output].slot]).map((lane) => {
+  return splitIntoLanes([...outputs.keys()], (output) => [outputs[output].slot]).map((lane) => {
     const nodes = nodesBehind(lane.map((output) => outputs[output].slot));
     const inputBytes = sumOf(nodes, (node) => (node.kind === "source" ? (table.rowBytes.get(node.name) ?? 0) : 0));
     return {

@@ -1,5 +1,5 @@
 import { clamp, GiB, KiB, MiB, packInOrder, sumOf } from "@millrace/core";
-import { independentSets, type Request, sourcesBehind } from "@millrace/ops";
+import { type Request, sourcesBehind, splitIntoLanes } from "@millrace/ops";
 import type { Capacity } from "../../runtime/task.ts";
 import { type Slice, type StoredTable, slicesOf, tableRows, tasksOf } from "../../table/stored-table.ts";
 
@@ -29,7 +29,7 @@ export function splitScan(
 ): ScanSplit[] {
   const rows = tableRows(table);
   const groups = Math.max(1, slicesOf(table).length);
-  const lanes = independentSets(requests, ({ inputs }) => inputs).map((lane) => {
+  const lanes = splitIntoLanes(requests, ({ inputs }) => inputs).map((lane) => {
     const sources = sourcesBehind(lane.flatMap(({ inputs }) => inputs));
     return { lane, cost: 1 + rows * sumOf(sources, ({ name }) => VALUE_COST + (table.rowBytes.get(name) ?? 0)) };
   });
