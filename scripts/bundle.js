@@ -33,19 +33,42 @@ function externalTest(root) {
     (id === "zod" && importer === join(root, ENTRIES.plugin));
 }
 
+/** What nearly every job loads: as a command, as a library, and on a thread. */
+const USUAL_STARTS = ["cli", "program", "index", "thread-entry"];
+
+/**
+ * Names a chunk for each module that the usual starts load, by which of them do. Left alone, the bundler would cut
+ * these into dozens of chunks, to suit the code that loads later.
+ */
+function startChunks(chunks) {
+  const byFile = new Map(chunks.map((chunk) => [chunk.fileName, chunk]));
+  const names = new Map();
+  for (const start of USUAL_STARTS) {
+    const loaded = new Set([chunks.find(({ name }) => name === start)]);
+    for (const { imports } of loaded) for (const file of imports) if (byFile.has(file)) loaded.add(byFile.get(file));
+    for (const id of [...loaded].flatMap(({ moduleIds }) => moduleIds))
+      names.set(id, [...(names.get(id) ?? []), start]);
+  }
+  for (const { name, facadeModuleId } of chunks) if (USUAL_STARTS.includes(name)) names.delete(facadeModuleId);
+  return (id) => (names.has(id) ? `for-${names.get(id).join("-")}` : null);
+}
+
 export async function bundle(root) {
   const dist = join(root, "dist");
+  const input = { cwd: root, input: ENTRIES, platform: "node", external: externalTest(root) };
+  const trial = await build({ ...input, write: false });
   rmSync(dist, { recursive: true, force: true });
   const { output } = await build({
-    cwd: root,
-    input: ENTRIES,
-    platform: "node",
-    external: externalTest(root),
+    ...input,
+    preserveEntrySignatures: "allow-extension",
     transform: { target: "node20.19" },
     output: {
       dir: dist,
-      format: "esm",
       comments: false,
+      codeSplitting: {
+        includeDependenciesRecursively: false,
+        groups: [{ debugName: "start", name: startChunks(trial.output) }],
+      },
       // V8 checks every use of a top-level const, in case it has not been set yet.
       topLevelVar: true,
       // Functions and classes keep their names for stack traces and profiles.

@@ -1,6 +1,6 @@
 export { encodeBlock } from "./exchange/blocks.ts";
 export { type ReadContext, type Run, readRun, SpillWriter } from "./exchange/runs.ts";
-export type { TaskContext, TaskType } from "./exec/context.ts";
+export { lazyTask, type TaskCode, type TaskContext, type TaskType } from "./exec/context.ts";
 export type { SplitRule } from "./exec/output/arrangement.ts";
 export { placeOf } from "./exec/pipeline/placement.ts";
 export { serveTasks } from "./exec/serve-tasks.ts";

@@ -1,8 +1,8 @@
 import type { ColumnReaders, TaskType } from "@millrace/engine";
-import { stageArrowTask } from "./columnar/arrow-task.ts";
-import { readGenotypeColumn, samplesTask } from "./plink/plink-tasks.ts";
-import { transposeTask } from "./plink/transposed.ts";
-import { parseTask } from "./text/parse-task.ts";
+import { stageArrowTask } from "./columnar/tasks.ts";
+import { samplesTask, transposeTask } from "./plink/tasks.ts";
+import { readGenotypeColumn } from "./plink/transposed.ts";
+import { parseTask } from "./text/tasks.ts";
 
 export const SOURCE_TASKS: readonly TaskType<never, unknown>[] = [
   parseTask,

@@ -1,6 +1,5 @@
 import { localRuntime, resolveSettings } from "@millrace/engine";
 import { resolveUri } from "@millrace/storage";
-import { generateCriteo } from "@millrace/tools";
 import { type Command, Option } from "commander";
 import { memoryOption, threadsOption } from "../flags/resources.ts";
 import { wholeNumber } from "../flags/values.ts";
@@ -33,6 +32,7 @@ export function generate(program: Command, signal: AbortSignal): Command {
     .addOption(threadsOption())
     .addHelpText("after", "\nExample:\n  millrace generate --rows 40_000_000 --keys string --out clicks")
     .action(async ({ out, json, verbose, memory, threads, ...options }: Flags) => {
+      const { generateCriteo } = await import("@millrace/tools/generate");
       const runtime = localRuntime(resolveSettings({ memory, threads }));
       printReport(
         await withProgress(signal, (job) => generateCriteo(runtime, resolveUri(out), { ...options, ...job })),

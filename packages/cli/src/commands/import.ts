@@ -2,7 +2,6 @@ import { Dataset } from "@millrace/api";
 import { formatCount } from "@millrace/core";
 import { localRuntime, resolveSettings, saveWorkflow } from "@millrace/engine";
 import { resolveUri } from "@millrace/storage";
-import { importWorkflow } from "@millrace/tools";
 import type { Command } from "commander";
 import { checkSave } from "../actions/saving.ts";
 import { memoryOption, resourceOption } from "../flags/resources.ts";
@@ -29,6 +28,7 @@ export function importCommand(program: Command, signal: AbortSignal): Command {
     .addOption(resourceOption("--scratch <dir>", "where tables are staged (default: the temporary folder)"))
     .addHelpText("after", "\nExample:\n  millrace import old_model/workflow --save model/workflow")
     .action(async (folder: string, { save, like, memory, scratch, json }: Flags) => {
+      const { importWorkflow } = await import("@millrace/tools/nvtabular");
       const runtime = localRuntime(resolveSettings({ memory, scratch }));
       await checkSave(save);
       const types = like === undefined ? undefined : (await Dataset.open(like)).schema;

@@ -2,6 +2,7 @@ import { formatSize, KiB, MiB, messageOf, usageError } from "@millrace/core";
 import { MemoryBudget } from "@millrace/engine";
 import { encodingOf, UNICODE_ENCODINGS } from "@millrace/formats";
 import { readBytes, storage } from "@millrace/storage";
+import { isInteger, parse } from "lossless-json";
 
 const MOST_SPEC_BYTES = 16 * MiB;
 /** The YAML parser takes hundreds of times a text's size. That matters for a generated spec, which is mostly JSON. */
@@ -16,8 +17,7 @@ function decode(bytes: Uint8Array, uri: string): string {
 }
 
 /** Undefined if it is not JSON. The YAML parser then reads it, or says what is wrong with it. */
-async function asJson(text: string): Promise<unknown> {
-  const { parse, isInteger } = await import("lossless-json");
+function asJson(text: string): unknown {
   try {
     return parse(text, null, (digits) => (isInteger(digits) ? BigInt(digits) : Number(digits)));
   } catch {
@@ -36,9 +36,9 @@ export async function readSpecFile(uri: string, memoryBytes: number): Promise<un
   const text = decode((await readBytes(storage, uri))!, uri).replace(/\r\n?/g, "\n");
   if (text.trim() === "")
     throw usageError(`${uri} is empty. A spec lists "branches", each with its "columns" and "ops".`);
+  const json = asJson(text);
+  if (json !== undefined) return json;
   if (info.size >= LEAST_LARGE_SPEC_BYTES) {
-    const json = await asJson(text);
-    if (json !== undefined) return json;
     const parser = {
       owner: "its spec, which takes less as JSON",
       processBytes: YAML_FACTOR * info.size,

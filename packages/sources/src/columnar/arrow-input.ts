@@ -1,10 +1,10 @@
 import { sumOf } from "@millrace/core";
-import type { TableSource } from "@millrace/engine";
+import type { Job, StoredFile, TableSource } from "@millrace/engine";
 import { blankArrowColumns, readArrowFields } from "@millrace/formats";
 import { type ObjectInfo, type ObjectStore, withReader } from "@millrace/storage";
 import type { InputOptions } from "../common/options.ts";
 import { type MergedSchema, renamed, SchemaMerger } from "../common/schema-merger.ts";
-import { stageArrowFiles } from "./arrow-task.ts";
+import { stageArrowTask } from "./tasks.ts";
 
 function arrowInput(merged: MergedSchema, refs: readonly ObjectInfo[]): TableSource {
   return {
@@ -40,4 +40,10 @@ export async function openArrow(
     merger.add(ref.uri, fields, ({ name }) => blank.has(name));
   }
   return arrowInput(merger.finish(refs.length, options), refs);
+}
+
+/** Arrow IPC files as Parquet in scratch: one for each, with the fields that `readArrowFields` gives for it. */
+function stageArrowFiles(job: Job, files: readonly ObjectInfo[]): Promise<StoredFile[]> {
+  job.meter.showProgress("read Arrow");
+  return job.all(files.map(({ uri, size, version }) => job.run(stageArrowTask, { uri, size, version }, size)));
 }

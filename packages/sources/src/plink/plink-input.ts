@@ -5,8 +5,9 @@ import { BED_MAGIC, GENOTYPES, genotypesType, quadsOf, readSidecar } from "@mill
 import { type ObjectInfo, type ObjectStore, withReader } from "@millrace/storage";
 import { StagedTables } from "../common/staging.ts";
 import { readText, sniffingArena, unwrap, type WrappedFile } from "../text/wrapped-file.ts";
-import { SAMPLE_FIELDS, samplesTask } from "./plink-tasks.ts";
-import { type Bands, type GenotypeMatrix, transposeTask } from "./transposed.ts";
+import { SAMPLE_FIELDS } from "./samples.ts";
+import { samplesTask, transposeTask } from "./tasks.ts";
+import type { Bands, GenotypeMatrix } from "./transposed.ts";
 
 /** A `.bed` file is read as it is if that means going through it no more than this many times. */
 const MOST_PASSES = 4;

@@ -1,8 +1,8 @@
 // Rows are samples, and reading any from a `.bed` file means going through all of it. So a large one is transposed
 // into scratch, still packed: a band of variants at a time, with a block for each stripe of samples.
-import { BINARY, type BytesVector, bytesVector, type Scope } from "@millrace/core";
-import { type ReadContext, type Run, readRun, SpillWriter, type TaskType } from "@millrace/engine";
-import { quadsOf, readTile, type Tile } from "@millrace/formats";
+import { BINARY, type BytesVector, type Scope } from "@millrace/core";
+import { type ColumnReader, type ReadContext, type Run, readRun } from "@millrace/engine";
+import { readGenotypes, readTile, type Stripes, type Tile } from "@millrace/formats";
 import { type ObjectInfo, withReader } from "@millrace/storage";
 
 export interface GenotypeMatrix {
@@ -21,41 +21,6 @@ export interface Bands {
   readonly bandVariants: number;
 }
 
-interface TransposeInput extends Omit<Bands, "run"> {
-  readonly matrix: GenotypeMatrix;
-  readonly firstVariant: number;
-}
-
-export const transposeTask: TaskType<TransposeInput, Bands> = {
-  kind: "plink-transpose",
-  holders: [],
-  async run({ matrix: { bed, samples, stripeQuads }, firstVariant, count, bandVariants }, context) {
-    using scope = context.arena.open("the reader of the genotypes");
-    // Like any converted input, the copy outlives a fit, and is no spill.
-    await using writer = await SpillWriter.open({
-      ...context,
-      newUri: () => context.newUri("tables"),
-      addSpilled() {},
-    });
-    const quads = quadsOf(samples);
-    const band = scope.allocate(Uint8Array, quads * bandVariants);
-    await withReader(context.store, bed, async (reader) => {
-      for (let at = 0; at < count; at++) {
-        const tile = { quad: 0, quads, variant: firstVariant + at * bandVariants, variants: bandVariants };
-        await readTile(scope, reader, samples, tile, band);
-        for (let quad = 0; quad < quads; quad += stripeQuads) {
-          const calls = band.subarray(quad * bandVariants, (quad + stripeQuads) * bandVariants);
-          await writer.append(0, [bytesVector(BINARY, Int32Array.of(0, calls.length), calls, null)]);
-        }
-        context.advance(bandVariants);
-      }
-    });
-    const [run] = await writer.finish(1);
-    context.keep(run.object);
-    return { run, count, bandVariants };
-  },
-};
-
 /** The run of one stripe: its block of each band. Only the last stripe's blocks may be smaller than the others. */
 function stripeRun({ run, count }: Bands, stripe: number): Run {
   const bandBytes = run.ranges[0].length / count;
@@ -66,7 +31,7 @@ function stripeRun({ run, count }: Bands, stripe: number): Run {
 }
 
 /** Reads every variant of some quads of one stripe. */
-export async function readStripe(
+async function readStripe(
   context: ReadContext,
   scope: Scope,
   { bed, samples, stripeQuads, transposed }: GenotypeMatrix,
@@ -85,3 +50,9 @@ export async function readStripe(
     }
   }
 }
+
+export const readGenotypeColumn: ColumnReader = (resources, input, first, rows) => {
+  const matrix = input as GenotypeMatrix;
+  const read: Stripes["read"] = (scope, tile, target) => readStripe(resources, scope, matrix, tile, target);
+  return readGenotypes(resources.arena, { ...matrix, read }, first, rows);
+};

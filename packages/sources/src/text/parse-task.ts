@@ -1,5 +1,5 @@
 import { clamp, KiB, MiB, vectorBytes } from "@millrace/core";
-import { batchSizes, type StoredFile, type TaskContext, type TaskType } from "@millrace/engine";
+import { batchSizes, type StoredFile, type TaskCode, type TaskContext } from "@millrace/engine";
 import {
   delimitedParser,
   eachBlock,
@@ -94,16 +94,12 @@ async function parsePiece(context: TaskContext, piece: Piece, all: readonly Text
 }
 
 /** Parses pieces of text files, each into a Parquet file in scratch. */
-export const parseTask: TaskType<
+export const parsePieces: TaskCode<
   { readonly pieces: readonly Piece[]; readonly columns: readonly TextColumn[] },
   ParseOutput
-> = {
-  kind: "parse-text",
-  holders: ["rowGroup"],
-  async run(input, context) {
-    const columnBytes = input.columns.map(() => 0);
-    const pieces: ParsedPiece[] = [];
-    for (const piece of input.pieces) pieces.push(await parsePiece(context, piece, input.columns, columnBytes));
-    return { pieces, columnBytes };
-  },
+> = async (input, context) => {
+  const columnBytes = input.columns.map(() => 0);
+  const pieces: ParsedPiece[] = [];
+  for (const piece of input.pieces) pieces.push(await parsePiece(context, piece, input.columns, columnBytes));
+  return { pieces, columnBytes };
 };

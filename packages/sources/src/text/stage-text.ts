@@ -1,8 +1,9 @@
 import { clamp, KiB, MiB, packInOrder, sumOf } from "@millrace/core";
 import type { Capacity, Job, StoredFile, StoredTable } from "@millrace/engine";
 import { isSplittable, type TextColumn } from "@millrace/formats";
-import { type ParsedPiece, type Piece, parseTask } from "./parse-task.ts";
+import type { ParsedPiece, Piece } from "./parse-task.ts";
 import type { TextFile } from "./sample.ts";
+import { parseTask } from "./tasks.ts";
 import { faultError } from "./wrapped-file.ts";
 
 const LEAST_PIECE_BYTES = 4 * MiB;

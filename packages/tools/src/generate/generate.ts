@@ -1,4 +1,4 @@
-import { clamp, KiB, usageError } from "@millrace/core";
+import { clamp, usageError } from "@millrace/core";
 import {
   checkWritable,
   Destination,
@@ -8,15 +8,13 @@ import {
   type Report,
   type Runtime,
   SMALL_JOB,
-  type TaskType,
-  writeParquetFile,
 } from "@millrace/engine";
 import { joinUri, nameOf, parentOf, schemeOf } from "@millrace/storage";
-import { criteoColumns, type KeyKind } from "./criteo-columns.ts";
+import type { KeyKind } from "./criteo-columns.ts";
+import { GROUP_ROWS } from "./generate-file.ts";
+import { generateTask } from "./tasks.ts";
 
 const MOST_ROWS = 1e12;
-const GROUP_ROWS = 500_000;
-const BATCH_ROWS = 16 * KiB;
 
 export interface GenerateOptions extends JobOptions {
   readonly rows: number;
@@ -24,36 +22,6 @@ export interface GenerateOptions extends JobOptions {
   readonly seed: number;
   readonly overwrite?: boolean;
 }
-
-interface GenerateInput extends Pick<GenerateOptions, "rows" | "keys" | "seed"> {
-  readonly uri: string;
-  readonly firstRow: number;
-}
-
-export const generateTask: TaskType<GenerateInput, null> = {
-  kind: "generate",
-  holders: [],
-  async run({ uri, firstRow, rows, keys, seed }, context) {
-    const columns = criteoColumns(keys);
-    using scope = context.arena.open("generating rows");
-    await writeParquetFile(context, { uri, fields: columns }, async (sink) => {
-      for (let start = 0; start < rows; start += GROUP_ROWS) {
-        const end = Math.min(rows, start + GROUP_ROWS);
-        for (const [at, column] of columns.entries()) {
-          using writer = sink.columns([at]);
-          for (let row = start; row < end; row += BATCH_ROWS) {
-            await writer.append([column.generate(scope, seed, firstRow + row, Math.min(BATCH_ROWS, end - row))]);
-            scope.reset();
-          }
-          await writer.finish();
-          context.advance((end - start) / columns.length);
-        }
-        sink.file.endGroup(end - start);
-      }
-    });
-    return null;
-  },
-};
 
 async function generateFolder(
   job: Job,
