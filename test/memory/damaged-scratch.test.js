@@ -2,14 +2,17 @@ import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { tableFromArrays, tableToIPC } from "apache-arrow";
 import { categorify, Dataset, select, Workflow } from "millrace";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { readRows, writeQuery } from "../support/duckdb.js";
 import { workspace } from "../support/files.js";
-import { tune } from "../support/jobs.js";
+import { SPILL_EVERYTHING, tune } from "../support/jobs.js";
+
+const REPAIRED = [expect.stringMatching(/scratch file .* was damaged, and was computed again/)];
 
 const PLACES = {
   // The number of values, in the header of the first page.
   header: () => 17,
+  firstPage: () => 100,
   page: (bytes) => bytes.length - 8 - bytes.readUInt32LE(bytes.length - 8) - 1,
   // The writer's name, which decodes whatever it holds.
   footer: (bytes) => bytes.lastIndexOf("millrace version"),
@@ -17,6 +20,7 @@ const PLACES = {
 };
 
 const isParquet = (bytes) => bytes.toString("latin1", bytes.length - 4) === "PAR1";
+const isBlocks = (bytes) => bytes.length > 0 && !isParquet(bytes);
 const isSealed = (bytes) => isParquet(bytes) && bytes.includes("millrace.header-checksums");
 
 /** Flips one bit of one scratch file, and leaves its size and time as they were. */
@@ -33,8 +37,9 @@ function damageOnce(at, place, isTarget = isSealed) {
       writeFileSync(path, bytes, { flag: "r+" });
       execFileSync("touch", ["-r", at("time"), path]);
       isDone = true;
-      return;
+      break;
     }
+    return isDone;
   };
 }
 
@@ -42,7 +47,7 @@ async function expectRepair(at, write, damage) {
   const options = { threads: 1, scratch: at("scratch") };
   await write(at("clean"), options);
   const { warnings } = await write(at("out"), options, damage);
-  expect(warnings).toEqual([expect.stringMatching(/scratch file .* was damaged, and was computed again/)]);
+  expect(warnings).toEqual(REPAIRED);
   expect(await readRows(at("out"))).toEqual(await readRows(at("clean")));
 }
 
@@ -90,7 +95,7 @@ test("a transposed PLINK file is transposed again", async () => {
     at("g.fam"),
     lines(40, (row) => `f s${row} 0 0 1 -9`),
   );
-  const damage = damageOnce(at, "middle", (bytes) => !isParquet(bytes));
+  const damage = damageOnce(at, "middle", isBlocks);
   await expectRepair(at, converting(await Dataset.open(at("g.bed"))), damage);
 });
 
@@ -133,4 +138,79 @@ test.each(["header", "page", "footer"])("a piece with a damaged %s is not copied
   await expectRepair(at, running([select("c*").pipe(categorify())], await numbers(at, 6)), damageOnce(at, place));
   for (const name of readdirSync(at("out")).filter((name) => name.endsWith(".parquet")))
     expect(isSealed(readFileSync(at("out", name)))).toBe(false);
+});
+
+const FORMATS = [
+  ["blocks", "middle", isBlocks],
+  ["Parquet", "page", isSealed],
+];
+
+async function keys(at) {
+  writeFileSync(at("data.csv"), `a\n${Array.from({ length: 1500 }, (_, row) => `k${(row * row) % 701}\n`).join("")}`);
+  return Dataset.open(at("data.csv"));
+}
+
+function encoding(at) {
+  const workflow = new Workflow([select("a").pipe(categorify())], { threads: 1, scratch: at("scratch") });
+  onTestFinished(() => workflow.dispose());
+  return workflow;
+}
+
+test.each(FORMATS)("a fit gives the same vocabulary after damage to %s", async (_, place, isTarget) => {
+  tune({ ...SPILL_EVERYTHING, taskRows: 300 });
+  const at = workspace();
+  const [clean, repaired] = [encoding(workspace()), encoding(at)];
+  await clean.fit(await keys(at));
+  const { warnings } = await repaired.fit(await keys(at), { onProgress: damageOnce(at, place, isTarget) });
+  expect(warnings).toEqual(REPAIRED);
+  expect(await repaired.vocabulary("a")).toEqual(await clean.vocabulary("a"));
+});
+
+test("a shuffle's blocks are written again", async () => {
+  tune({ taskRows: 300, tableBytes: 2048 });
+  const at = workspace();
+  const write = running([select("c0", "c1")], await numbers(at), { shuffle: true });
+  await expectRepair(at, write, damageOnce(at, "middle", isBlocks));
+});
+
+test.each(FORMATS)("a stream gives each row once, in order, after damage to %s", async (_, place, isTarget) => {
+  tune({ taskRows: 300 });
+  const at = workspace();
+  const lines = Array.from({ length: 3000 }, (_, row) => `row ${row}`);
+  writeFileSync(at("data.csv"), `a\n${lines.join("\n")}`);
+  // Rows that are yet to be read: the next task's blocks, or the last of the converted text.
+  const ahead = () => String(isTarget === isBlocks ? progress.at(-1) + 350 : lines.length - 1);
+  const isAhead = (bytes) => isTarget(bytes) && bytes.includes(ahead());
+  const damage = damageOnce(at, place, isAhead);
+  const [values, progress] = [[], []];
+  const onProgress = ({ stage, rows }) => stage === "stream" && progress.push(rows);
+  const dataset = await Dataset.open(at("data.csv"));
+  for await (const batch of dataset.batches({ size: 100, threads: 1, scratch: at("scratch"), onProgress })) {
+    values.push(...batch.getChild("a"));
+    if (values.length === 1100) await vi.waitFor(() => expect(damage()).toBe(true), { timeout: 30_000 });
+  }
+  expect(values).toEqual(lines);
+  // It started over.
+  expect(new Set(progress).size).toBeLessThan(progress.length);
+});
+
+test("a finished fit's table cannot be computed again, so damage to it is an error that names the file", async () => {
+  const at = workspace();
+  const [workflow, dataset] = [encoding(at), await keys(at)];
+  await workflow.fit(dataset);
+  damageOnce(at, "firstPage", (bytes) => isParquet(bytes) && !isSealed(bytes))();
+  await expect(workflow.transform(dataset).toParquet(at("out"))).rejects.toThrow(/scratch.*tables.*checksum/);
+  await expect(workflow.save(at("saved"))).rejects.toThrow(/scratch.*tables/);
+});
+
+test("input whose page does not match its checksum is refused", async () => {
+  const at = workspace();
+  await (await numbers(at)).toParquet(at("input"), { compression: "none" });
+  const path = at("input", "part-00000.parquet");
+  const bytes = readFileSync(path);
+  bytes[PLACES.page(bytes)] ^= 2;
+  writeFileSync(path, bytes);
+  await expect((await Dataset.open(path)).toParquet(at("out"))).rejects.toThrow(
+    /part-00000\.parquet, column "c1".*does not match its checksum/,
+  );
 });
