@@ -1,4 +1,5 @@
 import { mergeTask, repeatTask, sortTask } from "./exec/barriers/barrier-tasks.ts";
+import { aggregateTask } from "./exec/barriers/hash-aggregation.ts";
 import type { TaskType } from "./exec/context.ts";
 import { partitionTask } from "./exec/output/buckets.ts";
 import { encodeTask } from "./exec/output/encode-task.ts";
@@ -20,6 +21,7 @@ export const ENGINE_TASKS: readonly TaskType<never, unknown>[] = [
   storeTask,
   importVocabularyTask,
   // Sorting, grouping and joining
+  aggregateTask,
   sortTask,
   sampleTask,
   mergeTask,

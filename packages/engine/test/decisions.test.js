@@ -1,5 +1,6 @@
 import { KiB, MiB } from "@millrace/core";
 import { expect, test } from "vitest";
+import { hashingPays } from "../dist/exec/barriers/hash-aggregation.js";
 import { bucketGrid } from "../dist/plan/stages/arranging.js";
 import { barrierRanges } from "../dist/plan/stages/barriers.js";
 import { splitsBadlyByRows } from "../dist/plan/stages/split-encoding.js";
@@ -36,4 +37,13 @@ test("output is encoded by columns if there are fewer files than threads, or a r
   expect(splitsBadlyByRows([part(0), part(0)], 40, 16)).toBe(true);
   expect(splitsBadlyByRows([part(0), part(MiB)], 40, 2)).toBe(true);
   expect(splitsBadlyByRows([[[{ start: 0, rows: 1000 }]]], 40, 16)).toBe(false);
+});
+
+test("groups are hashed while each takes in several rows before it is spilled", () => {
+  // 128 Ki rows drawn from a million keys have about 123,000 of them.
+  expect(hashingPays(128 * KiB, 123_000, 10e6, 2e6)).toBe(true);
+  expect(hashingPays(128 * KiB, 123_000, 10e6, 400_000)).toBe(false);
+  expect(hashingPays(128 * KiB, 123_000, 2e6, 2e6)).toBe(false);
+  expect(hashingPays(128 * KiB, 128 * KiB, 10e6, 1e9)).toBe(false);
+  expect(hashingPays(128 * KiB, 1000, 10e6, 2000)).toBe(true);
 });

@@ -83,3 +83,13 @@ export function leastByteArrays(
     store<u32>(rows + (group << 2), best);
   }
 }
+
+/** Joins two arrays of 4-byte words into one of 8-byte words. */
+export function pairWords(first: usize, second: usize, count: u32, out: usize): void {
+  for (let at: usize = 0; at < count << 2; at += 16) {
+    const left = v128.load(first + at);
+    const right = v128.load(second + at);
+    v128.store(out + (at << 1), v128.shuffle<u32>(left, right, 0, 4, 1, 5));
+    v128.store(out + (at << 1), v128.shuffle<u32>(left, right, 2, 6, 3, 7), 16);
+  }
+}

@@ -7,6 +7,7 @@ export * from "./exact-sums.ts";
 export * from "./group-counts.ts";
 export * from "./group-ranges.ts";
 export * from "./group-sums.ts";
+export * from "./group-table.ts";
 export * from "./hash.ts";
 export * from "./key-table.ts";
 export * from "./restore-sums.ts";

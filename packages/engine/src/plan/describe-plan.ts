@@ -47,14 +47,15 @@ export interface Describing {
 
 const EXCHANGES: Partial<Record<StageKind, PlannedStage["exchange"]>> = {
   scan: "range",
+  aggregate: "range",
   sort: "range",
   partition: "bucket",
 };
 
 const COMPUTE_OUTPUTS: readonly StageKind[] = ["encode", "partition", "write-ranges"];
 
-/** Whether it only adds the files that got no rows from the buckets. */
-const fillsGaps = ({ kind, from }: Stage): boolean => kind === "write-ranges" && from.length > 1;
+/** Whether it only does what the stage before it has left: a sort after hashing, or the files that got no rows. */
+const isFallback = ({ kind, from }: Stage): boolean => (kind === "sort" || kind === "write-ranges") && from.length > 1;
 
 function stepsOf(stage: Stage, { workflow: { program }, device }: Describing): PlannedStep[] {
   const placed = (step: Request | StepNode) => ({ label: step.label, device: placeOf(step, device) });
@@ -66,8 +67,8 @@ function stepsOf(stage: Stage, { workflow: { program }, device }: Describing): P
   if (stage.kind === "store")
     return stage.stores.map(({ id }) => ({ label: program.stores.get(id)!.label, device: "cpu" }));
   if (COMPUTE_OUTPUTS.includes(stage.kind))
-    return stage.copies || fillsGaps(stage) ? [] : computing(outputSlots(program));
-  if (stage.kind !== "sort" && stage.kind !== "repeat") return [];
+    return stage.copies || isFallback(stage) ? [] : computing(outputSlots(program));
+  if (isFallback(stage) || (stage.kind !== "aggregate" && stage.kind !== "sort" && stage.kind !== "repeat")) return [];
   const { barrier, inputs } = barrierPlanOf(program, stage);
   return [...computing(inputs), { label: barrier.label, device: "cpu" }];
 }
@@ -87,7 +88,7 @@ export async function describeStages(passes: readonly Pass[], describing: Descri
 
   async function tasksOf(stage: Stage): Promise<PlannedTask[] | undefined> {
     if (stage.kind === "source") return sources.get(stage.name)!.table && [];
-    if (!sources.get(stage.from[0])?.table || stage.kind === "store" || fillsGaps(stage)) return undefined;
+    if (!sources.get(stage.from[0])?.table || stage.kind === "store" || isFallback(stage)) return undefined;
     if (stage.kind === "encode-columns" && !isFitted) return undefined;
     const inputs = stage.from.map((name) => ({ table: sources.get(name)?.table }));
     return [...(await cutStage(stage, { workflow, capacity, store, inputs, share: async () => "" })).tasks];

@@ -1,4 +1,4 @@
-import { BarrierPlan, type Slot, type SourceNode } from "@millrace/ops";
+import { BarrierPlan, PartialGroups, type Slot, type SourceNode } from "@millrace/ops";
 import { fieldsBehind } from "../exec/barriers/barrier-input.ts";
 import type { OutputFiles, Pass, Stage } from "./stages/stage.ts";
 
@@ -57,15 +57,16 @@ export class PlanBuilder {
 
   /** Adds the stages that write these fields of one barrier, in this order: as `output`, or else to scratch. */
   barrier(wanted: readonly SourceNode[], output?: OutputFiles, later: readonly Slot[] = [], passesBefore = 0): string {
-    const {
-      barrier: { id, label, repeat },
-      inputs,
-    } = new BarrierPlan(wanted);
-    const from = [this.tableFor(inputs, later, passesBefore)];
+    const plan = new BarrierPlan(wanted);
+    const { id, label, repeat } = plan.barrier;
+    const from = [this.tableFor(plan.inputs, later, passesBefore)];
     const ref = { barrier: id, fields: wanted.map(({ name }) => name) };
     if (repeat) return this.add(`${label}: repeat`, { kind: "repeat", progress: label, from, ...ref, output });
     const progress = `${label}, merging`;
-    const sorted = this.add(`${label}: sort`, { kind: "sort", progress: label, from, ...ref });
+    const hashed = PartialGroups.of(plan)
+      ? [this.add(`${label}: aggregate`, { kind: "aggregate", progress: label, from, ...ref })]
+      : [];
+    const sorted = this.add(`${label}: sort`, { kind: "sort", progress: label, from: [...from, ...hashed], ...ref });
     const sampled = this.add(`${label}: sample keys`, { kind: "sample", progress, from: [sorted] });
     return this.add(`${label}: merge`, { kind: "merge", progress, from: [sampled], ...ref, output });
   }

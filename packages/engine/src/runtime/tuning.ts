@@ -12,5 +12,7 @@ export const Tuning = z.strictObject({
   fanIn: z.number().optional(),
   /** Whether transform tasks write a few columns each, or whole rows. */
   byColumns: z.boolean().optional(),
+  /** Whether groups are aggregated by hash wherever they can be, or never. */
+  byHash: z.boolean().optional(),
 });
 export type Tuning = z.output<typeof Tuning>;

@@ -44,7 +44,7 @@ export class BarrierPlan {
   readonly keys: readonly { readonly column: number; readonly descending: boolean }[];
   readonly fields: readonly PlannedField[];
   /** The fields, in sets that are computed together. */
-  readonly #sets: readonly PlannedField[][];
+  readonly sets: readonly PlannedField[][];
 
   /** `wanted` are outputs of one barrier. */
   constructor(wanted: readonly SourceNode[]) {
@@ -58,7 +58,7 @@ export class BarrierPlan {
       inputs: made!.inputs.map((slot) => positions.get(slot)!),
       aggregate: made!.aggregate,
     }));
-    this.#sets = sharingStates(this.fields);
+    this.sets = sharingStates(this.fields);
   }
 
   /** The rows that take part: all but those that belong to no group. */
@@ -82,7 +82,7 @@ export class BarrierPlan {
   /** The fields of sorted rows that make up whole groups. */
   aggregate(scope: Scope, columns: readonly Vector[], bounds: Int32Array): Vector[] {
     const results = new Map<PlannedField, Vector>();
-    for (const set of this.#sets)
+    for (const set of this.sets)
       for (const [at, result] of this.#aggregateSet(scope, set, columns, bounds).entries())
         results.set(set[at], result);
     return this.fields.map((field) => results.get(field)!);

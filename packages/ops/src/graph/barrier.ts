@@ -16,6 +16,8 @@ export interface Aggregate {
     readonly accumulator: GroupAccumulator;
     finish(scope: Scope, states: Uint8Array): Vector;
   };
+  /** Set if the value is the one input's in the group's first row. */
+  readonly isFirst?: boolean;
   /** How to take a group that is too large to hold. By default, `compute` is applied to its own results. */
   readonly inPieces?: {
     /** Set if the pieces must be the values of the first input that are not missing, in ascending order. */
@@ -56,6 +58,7 @@ export interface BarrierField {
 
 export const firstOf = (type: DataType): Aggregate => ({
   type,
+  isFirst: true,
   compute: (scope, [values], bounds) => take(scope, values, bounds.subarray(0, -1)),
 });
 

@@ -5,6 +5,7 @@ export * from "./graph-state.ts";
 export * from "./groups.ts";
 export * from "./lanes.ts";
 export * from "./nodes.ts";
+export * from "./partial-groups.ts";
 export * from "./pipeline.ts";
 export * from "./resident-table.ts";
 export * from "./row-bytes.ts";

@@ -1,6 +1,6 @@
 import { MiB, type Vector } from "@millrace/core";
 import type { Compression } from "@millrace/formats";
-import type { BarrierPlan } from "@millrace/ops";
+import { type BarrierPlan, PartialGroups } from "@millrace/ops";
 import { type Partition, readPartition } from "../../exchange/exchange.ts";
 import { blockBytesFor } from "../../exchange/merge.ts";
 import { rowsPerBytes } from "../../exchange/runs.ts";
@@ -12,6 +12,7 @@ import type { TaskContext, TaskType } from "../context.ts";
 import { readSlots, type TaskRows } from "../pipeline/pipeline-reader.ts";
 import { type BarrierRef, barrierLayout, barrierPlanOf } from "./barrier-input.ts";
 import { aggregateGroups } from "./grouping.ts";
+import { partialLayout } from "./hash-aggregation.ts";
 
 /** Smaller runs are sorted faster, in the processor's cache, but each adds to the cost of merging. */
 const QUICK_RUN_BYTES = 24 * MiB;
@@ -69,15 +70,33 @@ export const sortTask: TaskType<SortInput, SortedRun[]> = {
   },
 };
 
+export interface MergeInput extends BarrierInput {
+  readonly partition: Partition;
+  /** Set if its rows are groups that were aggregated by hash. */
+  readonly isPartial?: boolean;
+}
+
+async function* finishedGroups(context: TaskContext, plan: BarrierPlan, partition: Partition): Rows {
+  using scope = context.arena.open(plan.barrier.label);
+  const partial = PartialGroups.of(plan)!;
+  const budget = context.memory.grant("merge");
+  for await (const { rows, columns } of readPartition(context, partition, partialLayout(partial), budget)) {
+    yield partial.finish(scope, columns);
+    scope.reset();
+    context.advance(rows);
+  }
+}
+
 /** Merges one key range of all the runs, and writes the barrier's fields for it. */
-export const mergeTask: TaskType<BarrierInput & { readonly partition: Partition }, StoredFile> = {
+export const mergeTask: TaskType<MergeInput, StoredFile> = {
   kind: "merge",
   holders: ["merge", "largeGroup", "rowGroup"],
   async run(input, context) {
     const plan = await planOf(context, input);
     const isGrouped = plan.barrier.groupKeys > 0;
     const budget = context.memory.grant("merge");
-    if (!isGrouped) context.memory.reserve("largeGroup", 0);
+    if (!isGrouped || input.isPartial) context.memory.reserve("largeGroup", 0);
+    if (input.isPartial) return writeFields(context, input, plan, finishedGroups(context, plan, input.partition));
     async function* sorted(): Rows {
       for await (const { rows, columns } of readPartition(context, input.partition, barrierLayout(plan), budget)) {
         yield isGrouped ? columns : plan.select(columns);

@@ -1,10 +1,12 @@
 import { clamp, KiB, MiB, sumOf } from "@millrace/core";
+import { PartialGroups } from "@millrace/ops";
 import { partitionRows, partitionsOf } from "../../exchange/exchange.ts";
 import { fanIn } from "../../exchange/merge.ts";
 import { runRows } from "../../exchange/runs.ts";
 import type { SortedRun } from "../../exchange/sparse-index.ts";
 import { barrierLayout, barrierPlanOf } from "../../exec/barriers/barrier-input.ts";
 import { mergeTask, repeatTask, sortTask } from "../../exec/barriers/barrier-tasks.ts";
+import { aggregateTask, partialLayout } from "../../exec/barriers/hash-aggregation.ts";
 import type { Capacity } from "../../runtime/task.ts";
 import { plannedMemory } from "../../runtime/task-memory.ts";
 import { partName } from "../../table/parquet-sink.ts";
@@ -35,7 +37,30 @@ function writtenTable(files: readonly StoredFile[], fields: readonly string[]): 
   return { files, table: { files, rowBytes: new Map(fields.map((name) => [name, fieldBytes])) } };
 }
 
+export const aggregateStage: StageCutter<"aggregate"> = async ({ barrier, fields }, context) => {
+  const { workflow, capacity, inputs, share } = context;
+  if (capacity.tuning.byHash === false) return { tasks: [], result: () => ({}) };
+  const table = inputs[0].table!;
+  const plan = barrierPlanOf(workflow.program, { barrier, fields });
+  const shared = { workflow: await share({ table, slots: plan.inputs }), barrier, fields };
+  const written: (SortedRun[] | null)[] = [];
+  const tasks = splitRows(table, capacity).map((slices) => {
+    const size = { rows: rowsOf(slices), columns: plan.inputs.length };
+    return plannedTask(aggregateTask, { ...shared, slices }, size, (runs) => void written.push(runs));
+  });
+  function result(): StageResult {
+    if (written.includes(null)) return {};
+    const runs = written.flatMap((some) => some!);
+    const { types, keys } = partialLayout(PartialGroups.of(plan)!);
+    const ranges = barrierRanges(runRows(runs), tasks.length, capacity);
+    const exchange = { by: "range", runs } as const;
+    return { exchanges: new Map([[barrier, { exchange, layout: { types, keys }, ranges, isPartial: true }]]) };
+  }
+  return { tasks, rows: tableRows(table), result };
+};
+
 export const sortStage: StageCutter<"sort"> = async ({ barrier, fields }, { workflow, capacity, inputs, share }) => {
+  if (inputs[1]?.exchanges) return { tasks: [], result: () => inputs[1] };
   const table = inputs[0].table!;
   const plan = barrierPlanOf(workflow.program, { barrier, fields });
   const split = splitRows(table, capacity);
@@ -64,11 +89,11 @@ export const sortStage: StageCutter<"sort"> = async ({ barrier, fields }, { work
 };
 
 export const mergeStage: StageCutter<"merge"> = async ({ barrier, fields, output }, { inputs: [sampled], share }) => {
-  const { exchange } = sampled.exchanges!.get(barrier)!;
+  const { exchange, isPartial } = sampled.exchanges!.get(barrier)!;
   const workflow = await share();
   const files: StoredFile[] = [];
   const tasks = partitionsOf(exchange).map((partition, at, { length }) => {
-    const input = { workflow, barrier, fields, partition, output: outputOf(output, at, length) };
+    const input = { workflow, barrier, fields, partition, isPartial, output: outputOf(output, at, length) };
     const size = { rows: partitionRows(partition), columns: fields.length };
     return plannedTask(mergeTask, input, size, (file) => void files.push(file));
   });

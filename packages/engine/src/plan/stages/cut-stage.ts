@@ -1,5 +1,5 @@
 import { partitionStage, writeBucketsStage, writeRangesStage } from "./arranging.ts";
-import { mergeStage, repeatStage, sortStage } from "./barriers.ts";
+import { aggregateStage, mergeStage, repeatStage, sortStage } from "./barriers.ts";
 import { encodeColumnsStage, encodeStage } from "./encoding.ts";
 import { sampleStage } from "./ranges.ts";
 import type { Stage, StageOf } from "./stage.ts";
@@ -18,6 +18,7 @@ const CUTTERS: { readonly [Kind in TaskStage["kind"]]: StageCutter<Kind> } = {
   sample: sampleStage,
   "merge-counts": mergeCountsStage,
   finish: finishStage,
+  aggregate: aggregateStage,
   sort: sortStage,
   merge: mergeStage,
   repeat: repeatStage,

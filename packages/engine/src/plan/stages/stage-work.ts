@@ -17,6 +17,8 @@ export interface RangeExchange {
   readonly exchange: Extract<Exchange, { by: "range" }>;
   readonly layout: RunLayout;
   readonly ranges: number;
+  /** Set if its rows are groups that were aggregated by hash. */
+  readonly isPartial?: boolean;
 }
 
 /** What a stage leaves for those after it. Each kind sets the members that it makes. */

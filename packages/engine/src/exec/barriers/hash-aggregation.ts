@@ -1,0 +1,200 @@
+import { type Arena, arrayTypeOf, KiB, type Scope, sumOf, type Vector } from "@millrace/core";
+import type { Batch } from "@millrace/formats";
+import { GroupTable, slice } from "@millrace/kernels";
+import { type BarrierPlan, PartialGroups } from "@millrace/ops";
+import type { MergeLayout } from "../../exchange/merge.ts";
+import { sortedBatches } from "../../exchange/row-buffer.ts";
+import { rowsPerBytes } from "../../exchange/runs.ts";
+import { type SortedRun, writeSortedRuns } from "../../exchange/sparse-index.ts";
+import { rowsOf } from "../../table/stored-table.ts";
+import type { TaskContext, TaskType } from "../context.ts";
+import { readSlots, type TaskRows } from "../pipeline/pipeline-reader.ts";
+import { type BarrierRef, barrierPlanOf } from "./barrier-input.ts";
+
+/** Rows are added this many at a time, so that their group numbers stay in the processor's cache. */
+const STEP_ROWS = 16 * KiB;
+/** After this many rows, the number of groups so far says how many there will be. */
+const PROBE_ROWS = 128 * KiB;
+/** Exchanging a group's states takes about as long as sorting this many rows, less the time to hash them. */
+const LEAST_ROWS_PER_GROUP = 4;
+
+export function partialLayout(partial: PartialGroups): MergeLayout {
+  return {
+    types: partial.types,
+    keys: partial.keyInputs.map((_, column) => ({ column })),
+    *combine(scope, rows): Generator<Batch> {
+      const columns = partial.merge(scope, rows);
+      yield { rows: columns[0].length, columns };
+    },
+  };
+}
+
+/**
+ * Whether a task should go on hashing, when its first `rows` had `groups` and it has room for `mostGroups`. It takes
+ * all groups to be equally likely, which errs towards hashing where they are not.
+ */
+export function hashingPays(rows: number, groups: number, taskRows: number, mostGroups: number): boolean {
+  const expectedGroups = (all: number, among: number) => -all * Math.expm1(-among / all);
+  let all = groups;
+  while (all < taskRows && expectedGroups(all, rows) < groups) all *= 1.1;
+  const rowsToFill = all > mostGroups ? -all * Math.log1p(-mostGroups / all) : taskRows;
+  const taken = Math.min(rowsToFill, taskRows);
+  return taken >= LEAST_ROWS_PER_GROUP * expectedGroups(all, taken);
+}
+
+/** The states of the groups of some rows, in memory. */
+class HashedGroups implements Disposable {
+  rows = 0;
+  readonly #partial: PartialGroups;
+  readonly #table: GroupTable;
+  readonly #scope: Scope;
+  readonly #states: Uint8Array[];
+  readonly #stateBytes: number;
+  #room = 0;
+
+  constructor(arena: Arena, owner: string, partial: PartialGroups) {
+    this.#partial = partial;
+    this.#table = new GroupTable(arena, owner, partial.types.slice(0, partial.keyInputs.length));
+    this.#scope = arena.open(owner);
+    this.#states = partial.states.map(() => this.#scope.allocate(Uint8Array, 0));
+    this.#stateBytes = sumOf(partial.states, ({ accumulator }) => accumulator.stateBytes);
+  }
+
+  get size(): number {
+    return this.#table.size;
+  }
+
+  /** What the groups so far need, which is less than is held once the states have room to spare. */
+  get bytes(): number {
+    return this.#table.bytes + this.size * this.#stateBytes;
+  }
+
+  /** The rows to add at a time, so that even if each is a new group, they take a small part of the budget. */
+  stepRows(columns: readonly Vector[], budget: number): number {
+    const keys = this.#partial.keyInputs.map((at) => columns[at]);
+    const keyRows = keys.some(({ type }) => !arrayTypeOf(type)) ? rowsPerBytes(keys, budget / 16) : STEP_ROWS;
+    return Math.min(STEP_ROWS, keyRows, Math.ceil(budget / 16 / (1 + this.#stateBytes)));
+  }
+
+  add(scope: Scope, columns: readonly Vector[], budget: number): void {
+    const { keyInputs, states } = this.#partial;
+    const groups = this.#table.intern(
+      scope,
+      keyInputs.map((at) => columns[at]),
+    );
+    if (this.size > this.#room) this.#grow(Math.max(this.size, Math.min(3, budget / this.bytes) * this.size));
+    for (const [at, { accumulator, input }] of states.entries())
+      accumulator.add(scope, this.#states[at], groups, [columns[input]]);
+    this.rows += groups.length;
+  }
+
+  /** A row for each group, in no order. Nothing more can be added. */
+  seal(): Vector[] {
+    const packed = this.#partial.states.map(({ accumulator }, at) =>
+      accumulator.pack(this.#scope, this.#states[at].subarray(0, this.size * accumulator.stateBytes)),
+    );
+    return [...this.#table.seal(this.#scope), ...packed];
+  }
+
+  [Symbol.dispose](): void {
+    this.#table[Symbol.dispose]();
+    this.#scope[Symbol.dispose]();
+  }
+
+  #grow(groups: number): void {
+    this.#room = Math.floor(groups);
+    for (const [at, { accumulator }] of this.#partial.states.entries()) {
+      const held = this.#states[at];
+      this.#states[at] = this.#scope.resize(held, this.#room * accumulator.stateBytes).fill(0, held.length);
+    }
+  }
+}
+
+/** Aggregates one task's rows within a budget, and writes a sorted run of groups whenever that is used up. */
+class HashAggregator implements Disposable {
+  readonly runs: SortedRun[] = [];
+  readonly #context: TaskContext;
+  readonly #plan: BarrierPlan;
+  readonly #partial: PartialGroups;
+  readonly #taskRows: number;
+  #groups: HashedGroups;
+  #isProbing: boolean;
+
+  constructor(context: TaskContext, plan: BarrierPlan, taskRows: number) {
+    this.#context = context;
+    this.#plan = plan;
+    this.#partial = PartialGroups.of(plan)!;
+    this.#taskRows = taskRows;
+    this.#groups = this.#open();
+    this.#isProbing = context.tuning.byHash === undefined;
+  }
+
+  /** False if there are so many groups that sorting the rows would be faster. */
+  async add(scope: Scope, columns: readonly Vector[]): Promise<boolean> {
+    const budget = this.#context.memory.reserve("counts");
+    for (let start = 0; start < columns[0].length; ) {
+      start = this.#addUntilFull(scope, columns, start, budget);
+      const { rows, size, bytes } = this.#groups;
+      if (this.#isProbing && (rows >= PROBE_ROWS || bytes > budget)) {
+        if (!hashingPays(rows, size, this.#taskRows, (size * budget) / bytes)) return false;
+        this.#isProbing = false;
+      }
+      if (bytes > budget) await this.spill();
+    }
+    return true;
+  }
+
+  async spill(): Promise<void> {
+    if (this.#groups.size === 0) return;
+    {
+      using groups = this.#groups;
+      using scope = this.#context.arena.open(this.#plan.barrier.label);
+      const layout = partialLayout(this.#partial);
+      const batches = sortedBatches(scope, groups.seal(), layout.keys);
+      this.runs.push(...(await writeSortedRuns(this.#context, [{ layout, rows: groups.size, batches }])));
+    }
+    this.#groups = this.#open();
+  }
+
+  [Symbol.dispose](): void {
+    this.#groups[Symbol.dispose]();
+  }
+
+  #open(): HashedGroups {
+    return new HashedGroups(this.#context.arena, this.#plan.barrier.label, this.#partial);
+  }
+
+  /** Gives the row that it stopped at. It also stops when the probe is due. */
+  #addUntilFull(owner: Scope, columns: readonly Vector[], first: number, budget: number): number {
+    using scope = owner.fork();
+    const [groups, { length }] = [this.#groups, columns[0]];
+    const step = groups.stepRows(columns, budget);
+    let start = first;
+    do {
+      const end = Math.min(length, start + step);
+      groups.add(
+        scope,
+        columns.map((column) => slice(scope, column, start, end)),
+        budget,
+      );
+      scope.reset();
+      start = end;
+    } while (start < length && groups.bytes <= budget && !(this.#isProbing && groups.rows >= PROBE_ROWS));
+    return start;
+  }
+}
+
+/** Aggregates some rows by hash, and writes their groups as sorted runs. It gives null if that does not pay. */
+export const aggregateTask: TaskType<BarrierRef & TaskRows, SortedRun[] | null> = {
+  kind: "aggregate",
+  holders: ["tables", "counts"],
+  async run(input, context) {
+    const plan = barrierPlanOf((await context.workflow(input.workflow)).program, input);
+    using aggregator = new HashAggregator(context, plan, rowsOf(input.slices));
+    for await (const { scope, columns } of readSlots(context, input, plan.inputs))
+      if (!(await aggregator.add(scope, plan.admit(scope, columns)))) return null;
+    await aggregator.spill();
+    for (const { object } of aggregator.runs) context.keep(object);
+    return aggregator.runs;
+  },
+};

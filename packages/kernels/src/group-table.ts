@@ -1,0 +1,110 @@
+import {
+  type Arena,
+  arrayTypeOf,
+  type DataType,
+  type FixedArray,
+  type FixedVector,
+  type FlatVector,
+  fixedVector,
+  INT32,
+  INT64,
+  KiB,
+  type Scope,
+  sumOf,
+  type Vector,
+} from "@millrace/core";
+import { KeyTable } from "./key-table.ts";
+import { flatten, gather, take } from "./rows.ts";
+import { address, kernelsOf } from "./runtime.ts";
+
+/** A larger dictionary is spelt out, since numbering its entries would make the table grow in one large step. */
+const MOST_NUMBERED_ENTRIES = 64 * KiB;
+
+const viewOf = <Values extends FixedArray>(
+  type: new (buffer: ArrayBuffer, byteOffset: number, length: number) => Values,
+  { buffer, byteOffset }: FixedArray,
+  length: number,
+): Values => new type(buffer as ArrayBuffer, byteOffset, length);
+
+/**
+ * Numbers the distinct rows of some scalar columns, in their order of arrival. Each key becomes a word of 4 bytes: its
+ * own bits, or its number in a table. The first two words are then numbered as a pair, that number with the third
+ * word, and so on. No key may be missing, and keys are compared by their bits.
+ */
+export class GroupTable implements Disposable {
+  readonly #types: readonly DataType[];
+  /** For each key that is not a word already. */
+  readonly #words: readonly (KeyTable | undefined)[];
+  /** The last of them numbers the groups. */
+  readonly #levels: readonly KeyTable[];
+
+  constructor(arena: Arena, owner: string, types: readonly DataType[]) {
+    const open = (type: DataType) => new KeyTable(arena, owner, type);
+    const isOneNumber = types.length === 1 && arrayTypeOf(types[0]) !== undefined;
+    this.#types = types;
+    this.#words = types.map((type) =>
+      isOneNumber || arrayTypeOf(type)?.BYTES_PER_ELEMENT === 4 ? undefined : open(type),
+    );
+    this.#levels = types.length > 1 ? types.slice(1).map(() => open(INT64)) : [open(isOneNumber ? types[0] : INT32)];
+  }
+
+  get size(): number {
+    return this.#levels.at(-1)!.size;
+  }
+
+  get bytes(): number {
+    return sumOf([...this.#words, ...this.#levels], (table) => table?.bytes ?? 0);
+  }
+
+  /** Each row's group, adding those that are new. */
+  intern(scope: Scope, keys: readonly Vector[]): Int32Array {
+    const [first, ...others] = keys.map((key, at) => this.#wordsOf(scope, key, this.#words[at]));
+    if (others.length === 0) return this.#levels[0].intern(scope, fixedVector(this.#levels[0].type, first));
+    return others.reduce((numbers, words, at) => {
+      const pairs = scope.allocate(BigInt64Array, words.length);
+      kernelsOf(scope).pairWords(address(scope, numbers), address(scope, words), words.length, pairs.byteOffset);
+      return this.#levels[at].intern(scope, fixedVector(INT64, pairs));
+    }, first) as Int32Array;
+  }
+
+  /** The keys of each group. Nothing more can be added, since the hash slots are freed. */
+  seal(scope: Scope): FlatVector[] {
+    for (const table of [...this.#words, ...this.#levels]) table?.seal();
+    const words: FixedArray[] = [];
+    let rest = (this.#levels.at(-1)!.keys() as FixedVector).values;
+    for (let at = this.#types.length - 1; at > 0; at--) {
+      const halves = viewOf(Int32Array, rest, 2 * rest.length);
+      const [numbers, own] = [0, 1].map((half) => everyOther(scope, halves, half));
+      words[at] = own;
+      rest = at > 1 ? gather(scope, (this.#levels[at - 2].keys() as FixedVector).values, numbers) : numbers;
+    }
+    words[0] = rest;
+    return this.#types.map((type, at) => {
+      const table = this.#words[at];
+      if (table) return take(scope, table.keys(), words[at] as Int32Array);
+      return fixedVector(type, viewOf(arrayTypeOf(type)!, words[at], words[at].length));
+    });
+  }
+
+  [Symbol.dispose](): void {
+    for (const table of [...this.#words, ...this.#levels]) table?.[Symbol.dispose]();
+  }
+
+  #wordsOf(scope: Scope, key: Vector, table: KeyTable | undefined): FixedArray {
+    if (!table) return (flatten(scope, key) as FixedVector).values;
+    if (key.layout !== "dictionary" || key.dictionary.entries.length > MOST_NUMBERED_ENTRIES)
+      return table.intern(scope, flatten(scope, key) as FlatVector);
+    const { dictionary, indices } = key;
+    return gather(
+      scope,
+      dictionary.derive(table, () => table.intern(dictionary.scope, dictionary.entries)),
+      indices,
+    );
+  }
+}
+
+function everyOther(scope: Scope, words: Int32Array, first: number): Int32Array {
+  const chosen = scope.allocate(Int32Array, words.length / 2);
+  for (let at = 0; at < chosen.length; at++) chosen[at] = words[2 * at + first];
+  return chosen;
+}

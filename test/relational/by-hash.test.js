@@ -1,0 +1,54 @@
+import { Dataset, groupby, Workflow } from "millrace";
+import { expect, test } from "vitest";
+import { parquet, query, readRows, writeQuery } from "../support/duckdb.js";
+import { workspace } from "../support/files.js";
+import { SPILL_EVERYTHING, tune } from "../support/jobs.js";
+import { branch, draw } from "./support.js";
+
+const ROWS = `SELECT nullif(${draw(3, 1, 9)} - 4, 2)::INT AS small, (${draw(3, 2, 3)} + 4294967290)::UINTEGER AS unsigned,
+    ${draw(3, 3, 7)} * -9007199254740993 AS wide, nullif(repeat('é', ${draw(3, 4, 12)}), 'éé') AS text,
+    DATE '1969-12-30' + (${draw(3, 5, 4)})::INT AS day, ${draw(3, 6, 2)} = 0 AS flag,
+    CASE WHEN ${draw(3, 7, 5)} > 0 THEN (${draw(3, 8, 99991)} - 49999) / 8 END AS x
+  FROM range(3000) AS t(i)`;
+
+async function grouped(data, keys, tuning, aggs = ["count", "sum", "min", "max", "std"]) {
+  tune(tuning);
+  const out = workspace()("out");
+  const workflow = new Workflow(branch([...keys, "x"], groupby({ groupbyCols: keys, aggs })), { threads: 2 });
+  const dataset = await Dataset.open(data);
+  await workflow.fit(dataset);
+  const { stages } = await workflow.transform(dataset).toParquet(out);
+  return { rows: await readRows(out), stages: stages.map(({ name }) => name.split(": ")[1]) };
+}
+
+test.each([["small"], ["wide"], ["text"], ["unsigned", "small"], ["text", "wide"], ["day", "text", "flag", "wide"]])(
+  "groups by %s and any further keys are DuckDB's, by hash, with spills and by sorting",
+  async (...keys) => {
+    const data = await writeQuery(workspace()("data.parquet"), ROWS, "ROW_GROUP_SIZE 2048");
+    const hashed = await grouped(data, keys, { byHash: true });
+    expect(hashed.stages).toEqual(["aggregate", "merge"]);
+    expect(hashed.rows.map(({ x_std: _, ...row }) => row)).toEqual(
+      await query(`SELECT ${keys}, count(x) AS x_count, coalesce(sum(x), 0) AS x_sum, min(x) AS x_min, max(x) AS x_max
+        FROM ${parquet(data)} WHERE ${keys.map((key) => `${key} IS NOT NULL`).join(" AND ")} GROUP BY ALL ORDER BY ALL`),
+    );
+    expect((await grouped(data, keys, { ...SPILL_EVERYTHING, taskRows: 1000, byHash: true })).rows).toEqual(
+      hashed.rows,
+    );
+    expect(await grouped(data, keys, { byHash: false })).toEqual({ rows: hashed.rows, stages: ["sort", "merge"] });
+  },
+);
+
+test("hashing gives way to sorting when nearly every row is a group", async () => {
+  const data = await writeQuery(
+    workspace()("data.parquet"),
+    "SELECT i // 2 * 7919 % 500009 AS k, 0.5::DOUBLE AS x FROM range(300000) t(i)",
+  );
+  const { rows, stages } = await grouped(data, ["k"], { taskRows: 300_000 }, ["sum"]);
+  expect(stages).toEqual(["aggregate", "sort", "merge"]);
+  expect([rows.length, new Set(rows.map((row) => row.x_sum))]).toEqual([150_000, new Set([1])]);
+});
+
+test("no rows give no groups", async () => {
+  const data = await writeQuery(workspace()("data.parquet"), `${ROWS} WHERE false`);
+  expect((await grouped(data, ["text", "day"], {})).rows).toEqual([]);
+});
