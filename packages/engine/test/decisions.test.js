@@ -40,10 +40,14 @@ test("output is encoded by columns if there are fewer files than threads, or a r
 });
 
 test("groups are hashed while each takes in several rows before it is spilled", () => {
-  // 128 Ki rows drawn from a million keys have about 123,000 of them.
-  expect(hashingPays(128 * KiB, 123_000, 10e6, 2e6)).toBe(true);
-  expect(hashingPays(128 * KiB, 123_000, 10e6, 400_000)).toBe(false);
-  expect(hashingPays(128 * KiB, 123_000, 2e6, 2e6)).toBe(false);
-  expect(hashingPays(128 * KiB, 128 * KiB, 10e6, 1e9)).toBe(false);
-  expect(hashingPays(128 * KiB, 1000, 10e6, 2000)).toBe(true);
+  const pays = (half, whole, ...task) =>
+    hashingPays({ rows: 64 * KiB, groups: half }, { rows: 128 * KiB, groups: whole }, ...task);
+  // These are the counts of rows drawn from 100,000 keys.
+  expect(pays(48_000, 73_000, 10e6, 2e6)).toBe(true);
+  expect(pays(48_000, 73_000, 10e6, 80_000)).toBe(false);
+  expect(pays(48_000, 73_000, 200_000, 2e6)).toBe(false);
+  expect(pays(64 * KiB, 128 * KiB, 10e6, 1e9)).toBe(false);
+  expect(pays(1000, 1000, 10e6, 2000)).toBe(true);
+  // Runs of one key pay however many there are.
+  expect(pays(640, 1280, 1e9, 2000)).toBe(true);
 });

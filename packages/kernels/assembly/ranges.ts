@@ -1,7 +1,7 @@
 // The least and greatest value of each group. Values become words that compare as unsigned integers, in which -0 is
 // below 0 and NaN is above all. A state is three words that only ever grow, so zeros are the empty state:
 //   1 if there was a value, the complement of the least word, and the greatest word
-import { at32, F32, F64, I32, I64, isValid, U32, U64 } from "./shared";
+import { at32, F32, F64, I32, I64, isValid, TOUCH_ROWS, touchStates, U32, U64 } from "./shared";
 
 const STATE_BYTES: u32 = 24;
 const TOP_BIT: u64 = u64(1) << 63;
@@ -17,7 +17,11 @@ function raise(cell: usize, word: u64): void {
 }
 
 function addAs<T>(values: usize, valid: usize, groups: usize, count: u32, states: usize): void {
-  for (let row: u32 = 0; row < count; ) {
+  for (let row: u32 = 0, touched: u32 = 0; row < count; ) {
+    if (row >= touched) {
+      touched = min(count, row + TOUCH_ROWS);
+      touchStates(groups + (row << 2), touched - row, states, STATE_BYTES);
+    }
     const group = at32(groups, row);
     let least = u64.MAX_VALUE;
     let greatest: u64 = 0;

@@ -9,7 +9,7 @@
 //   record: the count as u64, the sum of the values, and perhaps the sum of their squares
 //
 // A digit in bin b is worth 2^(26 (b - UNIT_BIN)). In a sum of squares it is worth 2^(26 (b - 2 UNIT_BIN)).
-import { at32, F32, F64, I32, I64, isValid, U32, U64 } from "./shared";
+import { at32, F32, F64, I32, I64, isValid, TOUCH_ROWS, touchStates, U32, U64 } from "./shared";
 
 export const DIGIT_BITS: u32 = 26;
 export const DIGIT_MASK: u64 = (1 << 26) - 1;
@@ -97,6 +97,7 @@ function addAs<T>(
 ): void {
   const recordBytes = 8 + (SUM_BYTES << u32(withSquares));
   for (let row: u32 = 0; row < count; row++) {
+    if (row % TOUCH_ROWS === 0) touchStates(groups + (row << 2), min(TOUCH_ROWS, count - row), states, stateBytes);
     const group = at32(groups, row);
     if (i32(group) < 0 || !inline.always(isValid(valid, row))) continue;
     const fold: u32 = folds ? at32(folds, row) : 0;
@@ -126,9 +127,13 @@ function addAs<T>(
     const low = (magnitude << shift) & DIGIT_MASK;
     const middle = (magnitude >> (DIGIT_BITS - shift)) & DIGIT_MASK;
     const high = magnitude >> (2 * DIGIT_BITS - shift);
-    inline.always(
-      addDigits(record + SUM_OFFSET, bin, (low ^ sign) - sign, (middle ^ sign) - sign, (high ^ sign) - sign),
-    );
+    // Small integers have one digit, and the slot of its bin is known without waiting for a search.
+    if (!isFloat<T>() && magnitude <= DIGIT_MASK && load<u64>(record + SUM_OFFSET) === UNIT_BIN)
+      inline.always(addAt(record + SUM_OFFSET + 8, i64(value)));
+    else
+      inline.always(
+        addDigits(record + SUM_OFFSET, bin, (low ^ sign) - sign, (middle ^ sign) - sign, (high ^ sign) - sign),
+      );
     if (withSquares) addSquare(record + SQUARES_OFFSET, bin, low, middle, high);
   }
 }

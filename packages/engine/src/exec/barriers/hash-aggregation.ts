@@ -11,10 +11,11 @@ import type { TaskContext, TaskType } from "../context.ts";
 import { readSlots, type TaskRows } from "../pipeline/pipeline-reader.ts";
 import { type BarrierRef, barrierPlanOf } from "./barrier-input.ts";
 
-/** Rows are added this many at a time, so that their group numbers stay in the processor's cache. */
-const STEP_ROWS = 16 * KiB;
+/** With fewer rows at a time, each accumulator would find its states pushed out of the cache by the others'. */
+const STEP_ROWS = 256 * KiB;
+const CACHE_LINE = 64;
 /** After this many rows, the number of groups so far says how many there will be. */
-const PROBE_ROWS = 128 * KiB;
+const PROBE_ROWS = 64 * KiB;
 /** Exchanging a group's states takes about as long as sorting this many rows, less the time to hash them. */
 const LEAST_ROWS_PER_GROUP = 4;
 
@@ -29,17 +30,20 @@ export function partialLayout(partial: PartialGroups): MergeLayout {
   };
 }
 
+/** How many groups a task had after some of its rows. */
+export interface GroupCount {
+  readonly rows: number;
+  readonly groups: number;
+}
+
 /**
- * Whether a task should go on hashing, when its first `rows` had `groups` and it has room for `mostGroups`. It takes
- * all groups to be equally likely, which errs towards hashing where they are not.
+ * Whether a task with room for `mostGroups` should go on hashing. It takes groups to keep growing as the same power
+ * of the rows, which errs towards sorting, since their growth slows.
  */
-export function hashingPays(rows: number, groups: number, taskRows: number, mostGroups: number): boolean {
-  const expectedGroups = (all: number, among: number) => -all * Math.expm1(-among / all);
-  let all = groups;
-  while (all < taskRows && expectedGroups(all, rows) < groups) all *= 1.1;
-  const rowsToFill = all > mostGroups ? -all * Math.log1p(-mostGroups / all) : taskRows;
-  const taken = Math.min(rowsToFill, taskRows);
-  return taken >= LEAST_ROWS_PER_GROUP * expectedGroups(all, taken);
+export function hashingPays(earlier: GroupCount, now: GroupCount, taskRows: number, mostGroups: number): boolean {
+  const power = earlier.rows < now.rows ? Math.log(now.groups / earlier.groups) / Math.log(now.rows / earlier.rows) : 1;
+  const growth = Math.min(taskRows / now.rows, Math.max(1, mostGroups / now.groups) ** (1 / Math.max(power, 0.01)));
+  return now.rows * growth >= LEAST_ROWS_PER_GROUP * now.groups * growth ** power;
 }
 
 /** The states of the groups of some rows, in memory. */
@@ -48,7 +52,9 @@ class HashedGroups implements Disposable {
   readonly #partial: PartialGroups;
   readonly #table: GroupTable;
   readonly #scope: Scope;
+  /** Each starts within its block, at a cache line, so that few states straddle two. */
   readonly #states: Uint8Array[];
+  readonly #blocks: Uint8Array[];
   readonly #stateBytes: number;
   #room = 0;
 
@@ -57,6 +63,7 @@ class HashedGroups implements Disposable {
     this.#table = new GroupTable(arena, owner, partial.types.slice(0, partial.keyInputs.length));
     this.#scope = arena.open(owner);
     this.#states = partial.states.map(() => this.#scope.allocate(Uint8Array, 0));
+    this.#blocks = [...this.#states];
     this.#stateBytes = sumOf(partial.states, ({ accumulator }) => accumulator.stateBytes);
   }
 
@@ -73,7 +80,7 @@ class HashedGroups implements Disposable {
   stepRows(columns: readonly Vector[], budget: number): number {
     const keys = this.#partial.keyInputs.map((at) => columns[at]);
     const keyRows = keys.some(({ type }) => !arrayTypeOf(type)) ? rowsPerBytes(keys, budget / 16) : STEP_ROWS;
-    return Math.min(STEP_ROWS, keyRows, Math.ceil(budget / 16 / (1 + this.#stateBytes)));
+    return Math.min(STEP_ROWS, keyRows, Math.ceil(budget / 16 / (CACHE_LINE + this.#stateBytes)));
   }
 
   add(scope: Scope, columns: readonly Vector[], budget: number): void {
@@ -104,8 +111,13 @@ class HashedGroups implements Disposable {
   #grow(groups: number): void {
     this.#room = Math.floor(groups);
     for (const [at, { accumulator }] of this.#partial.states.entries()) {
-      const held = this.#states[at];
-      this.#states[at] = this.#scope.resize(held, this.#room * accumulator.stateBytes).fill(0, held.length);
+      const bytes = this.#room * accumulator.stateBytes;
+      const block = this.#scope.allocate(Uint8Array, bytes + CACHE_LINE);
+      const start = -block.byteOffset & (CACHE_LINE - 1);
+      const states = block.subarray(start, start + bytes).fill(0, this.#states[at].length);
+      states.set(this.#states[at]);
+      this.#scope.free(this.#blocks[at]);
+      [this.#blocks[at], this.#states[at]] = [block, states];
     }
   }
 }
@@ -119,6 +131,8 @@ class HashAggregator implements Disposable {
   readonly #taskRows: number;
   #groups: HashedGroups;
   #isProbing: boolean;
+  /** The last count in the first half of the probe. */
+  #earlier: GroupCount = { rows: 1, groups: 1 };
 
   constructor(context: TaskContext, plan: BarrierPlan, taskRows: number) {
     this.#context = context;
@@ -136,7 +150,7 @@ class HashAggregator implements Disposable {
       start = this.#addUntilFull(scope, columns, start, budget);
       const { rows, size, bytes } = this.#groups;
       if (this.#isProbing && (rows >= PROBE_ROWS || bytes > budget)) {
-        if (!hashingPays(rows, size, this.#taskRows, (size * budget) / bytes)) return false;
+        if (!hashingPays(this.#earlier, { rows, groups: size }, this.#taskRows, (size * budget) / bytes)) return false;
         this.#isProbing = false;
       }
       if (bytes > budget) await this.spill();
@@ -168,7 +182,7 @@ class HashAggregator implements Disposable {
   #addUntilFull(owner: Scope, columns: readonly Vector[], first: number, budget: number): number {
     using scope = owner.fork();
     const [groups, { length }] = [this.#groups, columns[0]];
-    const step = groups.stepRows(columns, budget);
+    const step = Math.min(groups.stepRows(columns, budget), this.#isProbing ? PROBE_ROWS / 4 : length);
     let start = first;
     do {
       const end = Math.min(length, start + step);
@@ -179,6 +193,7 @@ class HashAggregator implements Disposable {
       );
       scope.reset();
       start = end;
+      if (this.#isProbing && groups.rows <= PROBE_ROWS / 2) this.#earlier = { rows: groups.rows, groups: groups.size };
     } while (start < length && groups.bytes <= budget && !(this.#isProbing && groups.rows >= PROBE_ROWS));
     return start;
   }
