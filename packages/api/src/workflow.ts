@@ -5,6 +5,7 @@ import {
   fitWorkflow,
   type JobOptions,
   loadRegistry,
+  type OutputWay,
   openSavedWorkflow,
   type Plan,
   prepareWorkflow,
@@ -89,6 +90,7 @@ export class Workflow extends RowServer implements AsyncDisposable {
   #fitted: FittedWorkflow | undefined;
   #folders = new FitFolders();
   #revisions = new Revisions();
+  #outputWay: OutputWay | undefined;
 
   constructor(steps: Branch | readonly Branch[] | WorkflowSteps, options: ExecutionOptions = {}) {
     super();
@@ -121,6 +123,11 @@ export class Workflow extends RowServer implements AsyncDisposable {
     return { fitted: workflow.#requireFit("This"), runtime: workflow.#runtime };
   }
 
+  /** @internal Says how its transform will be written, so that a fit that is refused names a limit for that too. */
+  static expectOutput(workflow: Workflow, way: OutputWay): void {
+    workflow.#outputWay = way;
+  }
+
   /** @internal Leaves the scratch of its fits for a rerun of the same command, where `dispose` would remove it. */
   static async leaveForRerun(workflow: Workflow): Promise<void> {
     await workflow.#folders.close("release").catch(() => {});
@@ -136,6 +143,7 @@ export class Workflow extends RowServer implements AsyncDisposable {
       definition,
       Dataset.inputOf(dataset),
       checked,
+      this.#outputWay,
     );
     this.#replaceFit(workflow);
     this.#folders.add(scratch);

@@ -116,8 +116,11 @@ export class Arena {
       .map(([name, bytes]) => `${name} holds ${formatSize(bytes)}`);
     const state = [`${formatSize(this.freeBytes)} of the thread's ${formatSize(this.capacity)} is free`, ...holders];
     // A large page or value that is refused here would have been copied a few times more further on.
-    const needed = Math.max(this.#usedBytes, this.freeBytes >= size ? this.peakBytes : 0) + 3.5 * size;
-    return new MemoryError(`Out of memory: ${owner} needs ${formatSize(size)} more (${state.join("; ")}).`, needed);
+    const needed = Math.max(this.#usedBytes, this.freeBytes >= size ? this.peakBytes : 0) + 4.5 * size;
+    return new MemoryError(
+      `Out of memory: ${owner} needs ${formatSize(size)} more (${state.join("; ")}).`,
+      Math.max(needed, 1.5 * this.capacity),
+    );
   }
 }
 

@@ -23,7 +23,7 @@ export {
   type UpdatePart,
 } from "./jobs/saved/saved-workflow.ts";
 export { readVocabulary, type Vocabulary } from "./jobs/saved/vocabulary.ts";
-export { type StreamOptions, streamRows } from "./jobs/stream-job.ts";
+export { type StreamBatch, type StreamOptions, streamRows } from "./jobs/stream-job.ts";
 export { importVocabularies } from "./jobs/supplied-vocabularies.ts";
 export { type UpdateOptions, type UpdateReport, updateWorkflow } from "./jobs/update-job.ts";
 export { type WriteSettings, writeParquet } from "./jobs/write-job.ts";
@@ -46,7 +46,7 @@ export { MEMORY_FLOOR, MemoryBudget, type Reservation } from "./runtime/memory-b
 export { checkDevice, openDevice } from "./runtime/open-device.ts";
 export { loadRegistry } from "./runtime/plugins.ts";
 export { mergeReports, type Progress, type Report, type StageReport } from "./runtime/report.ts";
-export { CLOUD_CLIENTS } from "./runtime/reservations.ts";
+export { CLOUD_CLIENTS, LEAST_READER_BYTES } from "./runtime/reservations.ts";
 export { Scratch } from "./runtime/scratch.ts";
 export { type DeviceSettings, ExecutionOptions, resolveSettings, type Settings } from "./runtime/settings.ts";
 export {
@@ -60,12 +60,13 @@ export {
   type WorkerIdentity,
 } from "./runtime/task.ts";
 export { batchSizes, TaskMemory } from "./runtime/task-memory.ts";
+export { stopIdleThreads } from "./runtime/threads/local-executor.ts";
 export { localRuntime } from "./runtime/threads/local-runtime.ts";
 export { type PoolSettings, ThreadPool } from "./runtime/threads/thread-pool.ts";
 export { ENGINE_VERSION, fingerprint, TASK_FORMAT } from "./runtime/version.ts";
 export { checkWritable } from "./runtime/writable.ts";
 export { parsePartition } from "./table/hive.ts";
-export { sizeOf, tableUris } from "./table/job-size.ts";
+export { type OutputWay, sizeOf } from "./table/job-size.ts";
 export { ParquetSink, partName, writeParquetFile } from "./table/parquet-sink.ts";
 export { canRetype } from "./table/retype.ts";
 export { readTable } from "./table/saved-table.ts";

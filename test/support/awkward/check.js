@@ -2,7 +2,7 @@
 import { spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { closeSync, existsSync, mkdirSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { repository } from "../files.js";
 import { findProgram, python, required } from "../programs.js";
 import { sameOutput } from "./digest.js";
@@ -52,8 +52,8 @@ export class Inputs {
   get(name, size, write) {
     const stem = join(this.#folder, `${name} ${size}`.replace(/\W+/g, "-"));
     const writeOnce = async () => {
-      if (!existsSync(`${stem}.path`)) writeFileSync(`${stem}.path`, await write(stem, size));
-      return readFileSync(`${stem}.path`, "utf8");
+      if (!existsSync(`${stem}.path`)) writeFileSync(`${stem}.path`, basename(await write(stem, size)));
+      return join(this.#folder, readFileSync(`${stem}.path`, "utf8"));
     };
     if (!this.#paths.has(stem)) this.#paths.set(stem, writeOnce());
     return this.#paths.get(stem);

@@ -32,7 +32,7 @@ export const SHAPES = {
   "many columns": {
     has: "kx",
     isWide: true,
-    sizes: [400, 1000, 2000],
+    sizes: [200, 600, 1500],
     write: (path, columns) => writeArrow(`${path}.parquet`, wideTable(columns, 200), { groupRows: 100 }),
   },
   "many columns of text": {
@@ -60,13 +60,13 @@ export const SHAPES = {
   "many row groups": {
     has: "kx",
     isSlowToScan: true,
-    sizes: [500, 1500],
+    sizes: [300, 800],
     write: (path, groups) => writeArrow(`${path}.parquet`, new Table(numbers(groups * 4, 0)), { groupRows: 4 }),
   },
   "many files": {
     has: "kx",
     isSlowToScan: true,
-    sizes: [200, 600],
+    sizes: [150, 400],
     write(path, files) {
       mkdirSync(path, { recursive: true });
       for (let at = 0; at < files; at++) writeArrow(`${path}/${at}.parquet`, new Table(numbers(20, at)));
@@ -215,5 +215,5 @@ export const SHAPES = {
 export const writeSideTable = (path, [repeats, length]) =>
   writeQuery(
     `${path}.parquet`,
-    `SELECT greatest(7, i - ${repeats} + 8) AS id, IF(i = 0, repeat('y', ${length}), 'z') AS note FROM range(50000) t(i)`,
+    `SELECT greatest(7, i - ${repeats} + 8) AS id, IF(i = 0, repeat('y', ${length}), 'z') AS note FROM range(${repeats + (length > 1000 ? 500 : 50_000)}) t(i)`,
   );

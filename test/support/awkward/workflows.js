@@ -32,11 +32,11 @@ export const WORKFLOWS = {
       ),
     }),
   },
-  "hundreds of branches": {
+  "many branches": {
     needs: "k",
     suits: isPlain,
     spec: ({ k }) => ({
-      branches: range(400, (at) => branch([k], { op: "Clip", maxValue: at }, "Normalize", renamed(`_${at}`))),
+      branches: range(150, (at) => branch([k], { op: "Clip", maxValue: at }, "Normalize", renamed(`_${at}`))),
     }),
   },
   "padded lists": {

@@ -1,16 +1,9 @@
-import {
-  formatSize,
-  MiB,
-  MillraceError,
-  type Schema,
-  sumOf,
-  throwIfAborted,
-  valueAt,
-  vectorBytes,
-} from "@millrace/core";
+import { formatSize, MillraceError, type Schema, sumOf, throwIfAborted, valueAt, vectorBytes } from "@millrace/core";
 import {
   type JobOptions,
+  LEAST_READER_BYTES,
   type LoadedWorkflow,
+  MemoryBudget,
   type Report,
   type Runtime,
   streamRows,
@@ -35,8 +28,16 @@ export async function batchBuilder(schema: Schema): Promise<RecordBatchBuilder> 
   return new RecordBatchBuilder(await loadArrow(), schema, metadata);
 }
 
-/** What the caller's thread may hold: the rest of the limit is Node's and the workers'. */
-const holdableBytes = ({ settings }: Runtime): number => settings.memoryBytes / 2 - 96 * MiB;
+/** While a batch is being made, the one before it or its own smaller self has yet to be collected. */
+const GARBAGE_FACTOR = 2;
+
+/** The most that the caller may ask to have at once: then one thread is left, with the least arena. */
+const holdableBytes = ({ settings }: Runtime): number =>
+  new MemoryBudget(settings.memoryBytes).withReader(LEAST_READER_BYTES).spareBytes / GARBAGE_FACTOR;
+
+/** What to hold for something that is growing towards `most`. Making room restarts threads, so it is done seldom. */
+const inSteps = (bytes: number, most: number): number =>
+  Math.max(bytes, Math.min(most, 2 ** Math.ceil(Math.log2(bytes))));
 
 function tooLarge(what: string, runtime: Runtime, remedy: string): MillraceError {
   const [room, limit] = [holdableBytes(runtime), runtime.settings.memoryBytes].map(formatSize);
@@ -51,20 +52,24 @@ export async function* readBatches(
   { runtime, workflow, input }: Computation,
   settings: BatchSettings,
 ): AsyncGenerator<RecordBatch, Report, true | undefined> {
-  const { size, mostBytes, dropLast } = settings;
+  const { size, dropLast } = settings;
   const stream = streamRows(runtime, workflow, input, settings);
   const room = holdableBytes(runtime);
+  // Unless their size was chosen, batches are kept to what the least reader can hold.
+  const isSized = settings.mostBytes === Number.POSITIVE_INFINITY;
+  const mostBytes = isSized ? settings.mostBytes : Math.min(settings.mostBytes, room / 4);
   try {
     // The library loads while the workers start.
     let [next, builder] = await Promise.all([stream.next(), batchBuilder(workflow.program.outputSchema)]);
     for (let bytes = 0; !next.done; next = await stream.next()) {
-      const { rows, columns } = next.value;
+      const { rows, columns, hold } = next.value;
       const rowBytes = sumOf(columns, vectorBytes) / rows;
       const expectedRows = Math.min(size, Math.ceil(Math.min(mostBytes, room) / rowBytes));
       for (let start = 0, end = 0; start < rows; start = end) {
         end = Math.min(rows, start + size - builder.rows, start + Math.ceil((mostBytes - bytes) / rowBytes));
         bytes += (end - start) * rowBytes;
-        if (bytes > room) throw tooLarge(`A batch of ${size} rows takes`, runtime, "Choose a smaller size");
+        if (isSized && bytes > room) throw tooLarge(`A batch of ${size} rows takes`, runtime, "Choose a smaller size");
+        await hold(GARBAGE_FACTOR * inSteps(bytes, expectedRows * rowBytes));
         builder.append(columns, start, end, expectedRows);
         if (builder.rows < size && bytes < mostBytes) continue;
         if (yield builder.finish()) return (await stream.next(true)).value as Report;
@@ -83,9 +88,10 @@ export async function readTable({ runtime, workflow, input }: Computation, optio
   const builder = await batchBuilder(workflow.program.outputSchema);
   const batches: RecordBatch[] = [];
   let bytes = 0;
-  for await (const { columns } of streamRows(runtime, workflow, input, options)) {
+  for await (const { columns, hold } of streamRows(runtime, workflow, input, options)) {
     bytes += sumOf(columns, vectorBytes);
     if (bytes > holdableBytes(runtime)) throw tooLarge("The table takes", runtime, "Use batches() or toParquet()");
+    await hold(inSteps(bytes, holdableBytes(runtime)));
     builder.append(columns);
     batches.push(builder.finish());
   }
@@ -100,10 +106,11 @@ export async function readHead({ runtime, workflow, input }: Computation, count:
   const head: PlainRow[] = [];
   if (count === 0) return head;
   let bytes = 0;
-  for await (const { rows, columns } of streamRows(runtime, workflow, input, { ...options, wantedRows: count })) {
+  for await (const { rows, columns, hold } of streamRows(runtime, workflow, input, { ...options, wantedRows: count })) {
     const taken = Math.min(rows, count - head.length);
     bytes += (OBJECT_OVERHEAD * sumOf(columns, vectorBytes) * taken) / rows;
     if (bytes > holdableBytes(runtime)) throw tooLarge(`A head of ${count} rows takes`, runtime, "Use batches()");
+    await hold(inSteps(bytes, holdableBytes(runtime)));
     for (let row = 0; row < taken; row++)
       head.push(
         Object.fromEntries(schema.map(({ name, type }, at) => [name, toPlainValue(type, valueAt(columns[at], row))])),

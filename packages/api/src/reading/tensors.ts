@@ -105,9 +105,10 @@ function tensorOf(data: Data, name: string, narrow: boolean, above?: Uint8Array)
  */
 export function toTensors(batch: RecordBatch, { columns, narrow = false }: TensorOptions = {}): Record<string, Tensor> {
   const names = batch.schema.fields.map(({ name }) => name);
+  const positions = new Map(names.map((name, at) => [name, at]));
   return Object.fromEntries(
     (columns ?? names).map((name, at) => {
-      const data = batch.data.children[columns ? names.indexOf(name) : at];
+      const data = batch.data.children[columns ? (positions.get(name) ?? -1) : at];
       if (!data) throw usageError(`The batch has no column ${quote(name)}. ${suggest(name, names)}`);
       return [name, tensorOf(data, name, narrow)];
     }),

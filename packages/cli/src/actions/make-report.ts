@@ -1,6 +1,6 @@
 import { Dataset, Workflow } from "@millrace/api";
 import { formatCount, GiB, MillraceError, sumOf } from "@millrace/core";
-import type { FittedWorkflow } from "@millrace/engine";
+import { type FittedWorkflow, stopIdleThreads } from "@millrace/engine";
 import { nameOf, resolveUri, schemeOf, storage, writeObject } from "@millrace/storage";
 import { type Profile, profileDataset } from "@millrace/tools";
 import { describeCheck, gatherFindings } from "@millrace/tools/report";
@@ -58,7 +58,9 @@ export async function makeReport(inputs: readonly string[], flags: ReportFlags, 
   if (data?.report.rows === 0) throw new MillraceError("data", `${inputs[0]} has no rows to compare with the fit.`);
   const evidence = { workflow, data, baseline: await profileBaseline() };
   const limits = { unseenShare: flags.maxUnseen, nullShare: flags.maxNullChange, meanShift: flags.maxMeanShift };
-  const findings = await gatherFindings(runtime.store, evidence, limits);
+  // The charts and their libraries take the memory that the threads had.
+  await stopIdleThreads();
+  const findings = await gatherFindings(runtime, evidence, limits);
   const warnings = [...(data?.report.warnings ?? []), ...(evidence.baseline ? [] : [NO_BASELINE])];
   const checks = findings.flatMap((finding) => finding.checks);
   const drift = checks.filter(({ drifted }) => drifted);

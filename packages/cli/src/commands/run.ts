@@ -1,11 +1,18 @@
-import { Dataset } from "@millrace/api";
+import { Dataset, Workflow } from "@millrace/api";
 import { usageError } from "@millrace/core";
 import { checkDestination, mergeReports } from "@millrace/engine";
 import { resolveUri, storage } from "@millrace/storage";
 import type { Command } from "commander";
 import { checkSave, overlapOf, splitWarnings, writeThenSave } from "../actions/saving.ts";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
-import { addOutputFlags, checkOutputFlags, isStream, type OutputFlags, writeDataset } from "../flags/output.ts";
+import {
+  addOutputFlags,
+  checkOutputFlags,
+  isStream,
+  type OutputFlags,
+  outputWay,
+  writeDataset,
+} from "../flags/output.ts";
 import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
 import { addWorkflowFlags, loadSpecOrSaved, type WorkflowFlags } from "../flags/workflow.ts";
 import { whileReading } from "../terminal/interruption.ts";
@@ -39,6 +46,7 @@ export function run(program: Command, signal: AbortSignal): Command {
     const overlap = save !== undefined && !isStream(flags) && overlapOf(save, flags.out);
     if (overlap) throw usageError(overlap);
     if (save !== undefined) await checkSave(save);
+    Workflow.expectOutput(workflow, outputWay(flags));
     const fitted = await withProgress(signal, (job) => workflow.fit(dataset, job));
     const written = await writeThenSave(workflow, save, signal, (more) =>
       writeDataset(workflow.transform(dataset), flags, signal, more),

@@ -1,5 +1,6 @@
 import { Dataset, type ExecutionOptions, type Report, type WriteOptions } from "@millrace/api";
 import { usageError } from "@millrace/core";
+import type { OutputWay } from "@millrace/engine";
 import { COMPRESSIONS } from "@millrace/formats";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { withProgress } from "../terminal/progress.ts";
@@ -47,6 +48,12 @@ export function addOutputFlags(command: Command): Command {
 }
 
 export const isStream = ({ out }: OutputFlags): boolean => out === "-";
+
+export function outputWay(flags: OutputFlags): OutputWay {
+  if (isStream(flags)) return "stream";
+  const { shuffle, files, partitionBy, split } = flags;
+  return [shuffle, files, partitionBy, split].some((flag) => flag !== undefined) ? "arranged" : "columns";
+}
 
 /** `--partition-by a,b` names two columns, unless one has that very name. */
 function namedColumns(given: OutputFlags["partitionBy"], names: readonly string[]): string[] | undefined {

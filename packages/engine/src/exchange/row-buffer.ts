@@ -63,10 +63,14 @@ export class RowBuffer implements Disposable {
   /** Hands over all the rows, as whole columns in `scope`. */
   drain(scope: Scope): Vector[] {
     const columns = this.#columns.map((pieces) => concat(scope, pieces));
+    this.clear();
+    return columns;
+  }
+
+  clear(): void {
     this.#pieces.reset();
     this.#columns = [];
     this.rows = 0;
-    return columns;
   }
 
   *drainSorted(keys: readonly OrderBy[]): Generator<Batch> {

@@ -4,6 +4,7 @@ import type { Device, DeviceReport } from "@millrace/kernels";
 import type { Registry } from "@millrace/ops";
 import { jsonBytes, type ObjectInfo, type ObjectStore, readJson } from "@millrace/storage";
 import { fenced, isScratchFile, watchingScratch } from "../runtime/guarded-store.ts";
+import { MemoryBudget, type Reservation } from "../runtime/memory-budget.ts";
 import { inputUri, manifestUri, type Task, type TaskOutcome } from "../runtime/task.ts";
 import { TaskMemory } from "../runtime/task-memory.ts";
 import { TASK_FORMAT } from "../runtime/version.ts";
@@ -34,6 +35,21 @@ function metered(store: ObjectStore, count: (bytes: number) => void): ObjectStor
 function usedSince(earlier: DeviceReport, now: DeviceReport): DeviceReport {
   if (now.kind !== "gpu") return now;
   return { ...now, dispatches: now.dispatches - earlier.dispatches, spills: (now.spills ?? 0) - (earlier.spills ?? 0) };
+}
+
+/** Unwinds a task that needs a reservation. */
+class Shortfall extends Error {
+  readonly wanted: Reservation;
+
+  constructor(wanted: Reservation) {
+    super(`The task needs more memory for ${wanted.owner}.`);
+    this.wanted = wanted;
+  }
+}
+
+function reserve({ allotment }: Task, wanted: Reservation): void {
+  const budget = allotment && new MemoryBudget(allotment.limitBytes, allotment.reservations);
+  if (budget && !budget.covers(wanted, allotment.threads)) throw new Shortfall(wanted);
 }
 
 /** The first attempt to finish decides the outcome, so that everything downstream sees the same one. */
@@ -100,13 +116,14 @@ export class TaskRunner {
     const startedAt = performance.now();
     const before = this.#device.report();
     let output: unknown;
+    let wants: Reservation | undefined;
     try {
       output = await type.run(task.input as never, {
         store,
         scanner,
         advance,
         arena: this.#arena,
-        memory: new TaskMemory(this.#arena, type.holders, task.tuning),
+        memory: new TaskMemory(this.#arena, type.holders, task.tuning, task.allotment?.isFrugal),
         device: this.#device,
         tables: this.#tables,
         tuning: task.tuning,
@@ -115,12 +132,17 @@ export class TaskRunner {
         isScratch: (uri) => isScratchFile(task.folder, uri),
         keep: (object) => usage.objects.push(object),
         addSpilled: (bytes) => (usage.spilledBytes += bytes),
+        reserve: (wanted) => reserve(task, wanted),
       });
+    } catch (error) {
+      if (!(error instanceof Shortfall)) throw error;
+      wants = error.wanted;
     } finally {
       await scanner.close();
     }
     const worker = { id: this.#id, device: usedSince(before, this.#device.report()) };
     const seconds = Math.round(performance.now() - startedAt) / 1000;
-    return commit(store, task, { ...usage, seconds, output, worker });
+    const outcome = { ...usage, seconds, output, worker };
+    return wants ? { ...outcome, wants } : commit(store, task, outcome);
   }
 }

@@ -88,7 +88,7 @@ export async function explainWorkflow(
   const { program } = workflow;
   checkLayout(program.outputSchema, layout);
   // The GPU's driver is left out, so that a plan can be made on a machine that has none.
-  const budget = new MemoryBudget(settings.memoryBytes, sizeOf(input, [settings.scratch]).reservations);
+  const budget = new MemoryBudget(settings.memoryBytes, sizeOf(input, workflow, [settings.scratch]).reservations);
   const threads = budget.threadsUpTo(settings.threads);
   const capacity = { parallelism: threads, arenaBytes: budget.arenaBytes(threads), tuning: settings.tuning };
   const describing = { workflow, input, sides, capacity, store, device: settings.device };

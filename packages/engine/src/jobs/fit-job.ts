@@ -7,7 +7,7 @@ import { type LoadedWorkflow, loadWorkflow, redefine, type StoredWorkflow } from
 import { type Report, reusedReport } from "../runtime/report.ts";
 import type { Scratch } from "../runtime/scratch.ts";
 import { fingerprint } from "../runtime/version.ts";
-import { sizeOf } from "../table/job-size.ts";
+import { type OutputWay, sizeOf } from "../table/job-size.ts";
 import { tableRows } from "../table/stored-table.ts";
 import type { TableSource } from "../table/table-source.ts";
 import { runFit } from "./run-plan.ts";
@@ -72,18 +72,20 @@ async function fitOnce(
   return { workflow, rows };
 }
 
+/** `outputWay` is that of a transform which follows, so that a refusal can name a limit for both. */
 export async function fitWorkflow(
   runtime: Runtime,
   unfitted: Unfitted,
   given: TableSource,
   options: JobOptions,
+  outputWay?: OutputWay,
 ): Promise<FitResult> {
   const { start, input, sides, warnings } = await startWorkflow(runtime, unfitted, given);
   const identity = ["fit", start.definition, input.identity, ...[...sides.values()].map((side) => side.identity)];
   return Job.run(
     runtime,
     identity,
-    sizeOf(input, [runtime.settings.scratch, ...sides.keys()]),
+    sizeOf(input, start, [runtime.settings.scratch, ...sides.keys()], outputWay),
     options,
     async (job) => {
       const { workflow, rows } = await job.repairing(() => fitOnce(job, start, input, sides));

@@ -2,9 +2,9 @@
 // So a stream works on a cluster as it does on threads, and a slow reader holds no worker up.
 
 import { randomUUID } from "node:crypto";
-import { clamp, MiB, throwIfAborted } from "@millrace/core";
+import { clamp, MiB, sumOf, throwIfAborted } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
-import { createArena, slice } from "@millrace/kernels";
+import { createArena, MAX_ARENA_BYTES, slice } from "@millrace/kernels";
 import { bindingWarnings } from "@millrace/ops";
 import { readStreamedRows, type StreamedRows } from "../exec/output/stream-task.ts";
 import type { TaskStage } from "../plan/stages/cut-stage.ts";
@@ -12,9 +12,10 @@ import type { StreamRequest } from "../plan/stages/stage.ts";
 import { HeapKeeper } from "../runtime/heap.ts";
 import { Job, type JobOptions, type JobSize, type Runtime } from "../runtime/job.ts";
 import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
+import { READER } from "../runtime/memory-budget.ts";
 import type { Report } from "../runtime/report.ts";
 import { readerReservations } from "../runtime/reservations.ts";
-import { sizeOf, tableUris } from "../table/job-size.ts";
+import { sizeOf } from "../table/job-size.ts";
 import type { TableSource } from "../table/table-source.ts";
 import { scheduleTransform } from "./run-plan.ts";
 
@@ -23,6 +24,15 @@ export interface StreamOptions extends JobOptions, Omit<StreamRequest, "taskByte
   readonly prefetchBytes?: number;
 }
 
+export interface StreamBatch extends Batch {
+  /** Makes room for the caller to hold this much of the output at once, or refuses the job. */
+  hold(bytes: number): Promise<void>;
+}
+
+/** The part of a reader's reservation that is the Arrow library and its own objects. */
+const READER_OWN_BYTES = 12 * MiB;
+/** Each change to its reservation may replace the threads. */
+const READER_STEP_BYTES = 8 * MiB;
 const PREFETCH_BYTES = 512 * MiB;
 /** More workers than this would only wait for the one reader. */
 const MOST_TASKS_AHEAD = 8;
@@ -48,9 +58,33 @@ function openJob(runtime: Runtime, size: JobSize, options: JobOptions) {
   });
 }
 
+/** This is address space. What is touched of it is reserved, block by block. */
+const readingArena = ({ runtime }: Job) => createArena(Math.min(runtime.settings.memoryBytes, MAX_ARENA_BYTES));
+
+/** The memory on the caller's thread: the blocks that are being read, and what the caller makes of them. */
+class ReaderMemory {
+  readonly #job: Job;
+  readonly #most = { blocks: 0, caller: 0 };
+  #reservedBytes = 0;
+
+  constructor(job: Job) {
+    this.#job = job;
+  }
+
+  async hold(part: "blocks" | "caller", bytes: number): Promise<void> {
+    const most = this.#most;
+    most[part] = Math.max(most[part], bytes);
+    const needed = READER_OWN_BYTES + most.blocks + most.caller;
+    if (needed <= this.#reservedBytes) return;
+    this.#reservedBytes = Math.ceil(needed / READER_STEP_BYTES) * READER_STEP_BYTES;
+    await this.#job.reserve({ owner: READER, processBytes: this.#reservedBytes, threadBytes: 0 });
+  }
+}
+
 /** Runs the plan, and reads what its last stage leaves. `onStart` is called once that stage is all that is left. */
 async function* readPlan(
   job: Job,
+  memory: ReaderMemory,
   workflow: LoadedWorkflow,
   input: TableSource,
   { shuffle, shard, wantedRows, prefetchBytes = PREFETCH_BYTES, onProgress }: StreamOptions,
@@ -62,10 +96,14 @@ async function* readPlan(
   await scheduler.run(workflow, stages.slice(0, -1));
   onStart();
   const types = workflow.program.outputs.map(({ type }) => type);
-  const reading = { store: job.store, arena: createArena(job.capacity.arenaBytes) };
+  const reading = { store: job.store, arena: readingArena(job) };
   let done = 0;
   for await (const { output, rows, totalRows } of scheduler.stream(workflow, stages.at(-1) as TaskStage, ahead)) {
     const streamed = output as StreamedRows;
+    await memory.hold(
+      "blocks",
+      sumOf(streamed.runs, ({ blockBytes }) => blockBytes),
+    );
     yield* readStreamedRows(reading, streamed, types);
     done += rows;
     onProgress?.({ stage: "stream", fraction: done / totalRows, rows: done, totalRows });
@@ -74,9 +112,10 @@ async function* readPlan(
 }
 
 function streamSize({ settings }: Runtime, workflow: LoadedWorkflow, input: TableSource, isHead: boolean): JobSize {
-  const { inputBytes, reservations } = sizeOf(input, [settings.scratch, ...tableUris(workflow)]);
-  if (isHead) return { inputBytes: 1, reservations };
-  return { inputBytes, reservations: [...reservations, ...readerReservations(settings.memoryBytes, reservations)] };
+  const size = sizeOf(input, workflow, [settings.scratch], "stream");
+  if (isHead) return { ...size, inputBytes: 1 };
+  const reader = readerReservations(settings.memoryBytes, size.reservations, size.readerBytes!);
+  return { ...size, reservations: [...size.reservations, ...reader] };
 }
 
 /**
@@ -88,7 +127,7 @@ export async function* streamRows(
   workflow: LoadedWorkflow,
   input: TableSource,
   options: StreamOptions,
-): AsyncGenerator<Batch, Report, true | undefined> {
+): AsyncGenerator<StreamBatch, Report, true | undefined> {
   let isStreaming = false;
   const onProgress: JobOptions["onProgress"] = (progress) => isStreaming || options.onProgress?.(progress);
   const size = streamSize(runtime, workflow, input, options.wantedRows !== undefined);
@@ -96,10 +135,12 @@ export async function* streamRows(
   // The batches that the reader has done with are garbage on this thread.
   let heap: HeapKeeper | undefined;
   let delivered = 0;
-  async function* deliver(): AsyncGenerator<Batch, void, true | undefined> {
+  const memory = new ReaderMemory(job);
+  const hold = (bytes: number) => memory.hold("caller", bytes);
+  async function* deliver(): AsyncGenerator<StreamBatch, void, true | undefined> {
     // After a repair the rows come again from the start, in the same order.
     let seen = 0;
-    for await (const { rows, columns } of readPlan(job, workflow, input, options, () => (isStreaming = true))) {
+    for await (const { rows, columns } of readPlan(job, memory, workflow, input, options, () => (isStreaming = true))) {
       throwIfAborted(options.signal);
       heap ??= new HeapKeeper(runtime.settings.memoryBytes);
       heap.check();
@@ -107,9 +148,9 @@ export async function* streamRows(
       seen += rows;
       if (start >= rows) continue;
       delivered = seen;
-      using scope = start > 0 ? createArena(job.capacity.arenaBytes).open("resuming a stream") : undefined;
+      using scope = start > 0 ? readingArena(job).open("resuming a stream") : undefined;
       const fresh = scope ? columns.map((column) => slice(scope, column, start, rows)) : columns;
-      if (yield { rows: rows - start, columns: fresh }) return;
+      if (yield { rows: rows - start, columns: fresh, hold }) return;
     }
   }
   try {

@@ -15,7 +15,7 @@ import { Job, type JobOptions, type Runtime } from "../runtime/job.ts";
 import { type LoadedWorkflow, redefine, withStatistics } from "../runtime/loaded-workflow.ts";
 import { emptyReport, type Report } from "../runtime/report.ts";
 import type { Scratch } from "../runtime/scratch.ts";
-import { sizeOf, tableUris } from "../table/job-size.ts";
+import { sizeOf } from "../table/job-size.ts";
 import { type StoredTable, tableRows } from "../table/stored-table.ts";
 import type { TableSource } from "../table/table-source.ts";
 import { bindInput } from "./bind-input.ts";
@@ -134,41 +134,35 @@ export async function updateWorkflow(
   }
   const start = bindInput(old, input, requests);
   const identity = ["update", start.definition, input.identity, only];
-  return Job.run(
-    runtime,
-    identity,
-    sizeOf(input, [runtime.settings.scratch, ...tableUris(old)]),
-    options,
-    async (job) => {
-      const placeRows = (table: StoredTable) => continueFolds(start, table).fitRows;
-      const { table, ...merged } = await job.repairing(async () => {
-        const scheduler = new Scheduler(job, { input, placeRows });
-        return { ...(await mergeInPasses(scheduler, start, requests)), table: scheduler.inputTable };
-      });
-      const folds = continueFolds(start, table);
-      const { warnings } = merged;
-      const updated = only === "vocabularies" ? merged.workflow : withStatistics(merged.workflow, folds.records);
-      const workflow = redefine(updated, { input: unbound(updated.definition.input) });
-      const retyped = compareOutputs(old.program, workflow.program);
-      await job.store.removeFolder(`${job.scratch.folder}/spill`);
-      throwIfAborted(job.signal);
-      const rows = tableRows(table);
-      const fitRows = old.fit.rows + (only === "vocabularies" ? 0 : rows);
-      const inputs = [...old.fit.inputs, ...input.files.map((file) => ({ ...file, ...(only && { only }) }))];
-      const all = [
-        ...input.warnings,
-        ...bindingWarnings(start.definition.input),
-        ...skipped,
-        ...unmergeable,
-        ...warnings,
-        ...retyped,
-        ...workflow.program.warnings,
-      ];
-      return {
-        workflow: { ...workflow, fit: { ...old.fit, rows: fitRows, inputs } },
-        report: { ...job.meter.report(rows, all), cardinalities: cardinalities(old.program, workflow.program) },
-        scratch: job.holdScratch(),
-      };
-    },
-  );
+  return Job.run(runtime, identity, sizeOf(input, start, [runtime.settings.scratch]), options, async (job) => {
+    const placeRows = (table: StoredTable) => continueFolds(start, table).fitRows;
+    const { table, ...merged } = await job.repairing(async () => {
+      const scheduler = new Scheduler(job, { input, placeRows });
+      return { ...(await mergeInPasses(scheduler, start, requests)), table: scheduler.inputTable };
+    });
+    const folds = continueFolds(start, table);
+    const { warnings } = merged;
+    const updated = only === "vocabularies" ? merged.workflow : withStatistics(merged.workflow, folds.records);
+    const workflow = redefine(updated, { input: unbound(updated.definition.input) });
+    const retyped = compareOutputs(old.program, workflow.program);
+    await job.store.removeFolder(`${job.scratch.folder}/spill`);
+    throwIfAborted(job.signal);
+    const rows = tableRows(table);
+    const fitRows = old.fit.rows + (only === "vocabularies" ? 0 : rows);
+    const inputs = [...old.fit.inputs, ...input.files.map((file) => ({ ...file, ...(only && { only }) }))];
+    const all = [
+      ...input.warnings,
+      ...bindingWarnings(start.definition.input),
+      ...skipped,
+      ...unmergeable,
+      ...warnings,
+      ...retyped,
+      ...workflow.program.warnings,
+    ];
+    return {
+      workflow: { ...workflow, fit: { ...old.fit, rows: fitRows, inputs } },
+      report: { ...job.meter.report(rows, all), cardinalities: cardinalities(old.program, workflow.program) },
+      scratch: job.holdScratch(),
+    };
+  });
 }

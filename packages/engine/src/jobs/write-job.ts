@@ -3,11 +3,11 @@ import type { Compression } from "@millrace/formats";
 import { bindingWarnings } from "@millrace/ops";
 import { pathWithin, writeJson } from "@millrace/storage";
 import type { PlacedFile } from "../exec/output/file-tasks.ts";
-import { checkLayout, type Layout } from "../plan/stages/layout.ts";
+import { checkLayout, isArranged, type Layout } from "../plan/stages/layout.ts";
 import { Job, type JobOptions, mayBeResumed, type Runtime } from "../runtime/job.ts";
 import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
 import type { Report } from "../runtime/report.ts";
-import { sizeOf, tableUris } from "../table/job-size.ts";
+import { sizeOf } from "../table/job-size.ts";
 import { tableRows } from "../table/stored-table.ts";
 import type { TableSource } from "../table/table-source.ts";
 import { fitsOf } from "./derived-sources.ts";
@@ -82,7 +82,7 @@ export async function writeParquet(
   return Job.run(
     runtime,
     identity,
-    sizeOf(input, [runtime.settings.scratch, folder, ...tableUris(workflow)]),
+    sizeOf(input, workflow, [runtime.settings.scratch, folder], isArranged(layout) ? "arranged" : "columns"),
     options,
     async (job) => {
       const destination = await Destination.open(job.store, folder, job.id, {

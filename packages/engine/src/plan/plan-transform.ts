@@ -5,7 +5,7 @@ import type { Capacity } from "../runtime/task.ts";
 import { plannedMemory } from "../runtime/task-memory.ts";
 import { PlanBuilder } from "./plan-builder.ts";
 import { planSource } from "./plan-fit.ts";
-import type { Layout } from "./stages/layout.ts";
+import { isArranged, type Layout } from "./stages/layout.ts";
 import type { OutputFiles, Pass, Stage, StreamRequest } from "./stages/stage.ts";
 import { outputSlots } from "./stages/stage-work.ts";
 
@@ -84,7 +84,7 @@ function addFiles(
   context: TransformContext,
 ): void {
   const { output, layout = {}, splits = [...(layout.split?.parts.keys() ?? [0])] } = target;
-  if (Object.values(layout).every((option) => option === undefined)) return void addEncoding(builder, program, output);
+  if (!isArranged(layout)) return void addEncoding(builder, program, output);
   const rows = addRows(builder, program, "numbered", context);
   const ranges = { kind: "write-ranges", ...rows, output, layout, splits } as const;
   const hasFolders = (layout.partitionBy?.length ?? 0) > 0;

@@ -6,6 +6,7 @@ import { HeapKeeper } from "./heap.ts";
 import { JobMeter } from "./job-meter.ts";
 import type { Reservation } from "./memory-budget.ts";
 import { pluginVersion } from "./plugins.ts";
+import { Refusal } from "./refusal.ts";
 import { emptyReport, type Progress } from "./report.ts";
 import { Scratch } from "./scratch.ts";
 import type { Settings } from "./settings.ts";
@@ -18,6 +19,10 @@ const MOST_REPAIRS = 3;
 export interface JobSize {
   readonly inputBytes: number;
   readonly reservations: readonly Reservation[];
+  /** What the reader takes, if the command that this job is part of streams its output. */
+  readonly readerBytes?: number;
+  /** Finds the arena that the input's largest rows need. It reads the input, so only a refusal calls it. */
+  readonly measureArena?: () => Promise<number>;
 }
 
 export const SMALL_JOB: JobSize = { inputBytes: 0, reservations: [] };
@@ -46,6 +51,11 @@ async function plannedSize(store: ObjectStore, scratch: Scratch, { parallelism, 
   return { parallelism, arenaBytes };
 }
 
+/** Has a refusal name a limit that will do for the whole job. If the input cannot be measured, its own guess stands. */
+async function reconsider(error: unknown, { measureArena, readerBytes = 0 }: JobSize): Promise<void> {
+  if (error instanceof Refusal) error.reconsider((await measureArena?.().catch(() => 0)) ?? 0, readerBytes);
+}
+
 /** Whether finished tasks are worth keeping after this failure, because the same command may yet succeed. */
 export const mayBeResumed = (error: unknown): boolean =>
   error instanceof MillraceError &&
@@ -64,6 +74,7 @@ export class Job {
   readonly meter: JobMeter;
   /** How often it has found its scratch damaged. */
   repairs = 0;
+  #size = SMALL_JOB;
   readonly #executor: Executor;
   readonly #failure = new AbortController();
   /** The manifests that an earlier run left, and those of the tasks that this one has counted. */
@@ -71,6 +82,8 @@ export class Job {
   readonly #finished = new Set<string>();
   readonly #running = new Set<Promise<unknown>>();
   readonly #damaged = new Set<string>();
+  /** Settles when the failure that stopped the job is ready to be told. */
+  #explained: Promise<void> | undefined;
 
   /** Runs `work` as the job that `identity` names. Its scratch is removed afterwards, unless `work` holds on to it. */
   static async run<T>(
@@ -85,13 +98,17 @@ export class Job {
     // What an earlier version of a plugin computed must not be reused.
     const plugins = settings.plugins.map(pluginVersion);
     const id = fingerprint([ENGINE_VERSION, TASK_FORMAT, identity, plugins]);
-    const executor = await runtime.openExecutor(size, options.signal);
+    const executor = await runtime.openExecutor(size, options.signal).catch(async (error) => {
+      await reconsider(error, size);
+      throw error;
+    });
     let scratch: Scratch | undefined;
     try {
       scratch = await Scratch.open(store, settings.scratch, id, options.signal);
       const manifests = scratch.isResumed ? await listAll(store, `${scratch.folder}/tasks`) : [];
       const planned = await plannedSize(store, scratch, executor);
       const job = new Job(runtime, id, scratch, executor, planned, new Set(manifests.map(({ uri }) => uri)), options);
+      job.#size = size;
       const result = await work(job).catch((error) => {
         // A stage that finds the job stopped knows only that, and not why.
         const { aborted, reason } = job.#failure.signal;
@@ -168,9 +185,19 @@ export class Job {
     return running as Promise<Output>;
   }
 
+  /** Sets memory aside for an owner on this thread, or refuses the job. The job's threads make room. */
+  async reserve(wanted: Reservation): Promise<void> {
+    await this.#executor.reserve?.(wanted).catch(async (error) => {
+      this.#fail(error);
+      await this.#explained;
+      throw error;
+    });
+  }
+
   /** As `Promise.all`, but on a failure it stops the other tasks and waits for them, so that cleaning up is safe. */
   async all<T>(promises: readonly Promise<T>[]): Promise<T[]> {
     await Promise.all(promises.map((promise) => promise.catch((error) => this.#fail(error))));
+    await this.#explained;
     if (this.#failure.signal.aborted) throw this.#failure.signal.reason;
     return Promise.all(promises);
   }
@@ -218,6 +245,7 @@ export class Job {
       return outcome.output;
     } catch (error) {
       this.#fail(error);
+      await this.#explained;
       throw error;
     }
   }
@@ -225,7 +253,10 @@ export class Job {
   /** Damage stops no other task, since their results will still be wanted. */
   #fail(error: unknown): void {
     if (error instanceof DamagedScratchError) this.#damaged.add(error.uri);
-    else this.#failure.abort(error);
+    else {
+      this.#failure.abort(error);
+      this.#explained ??= reconsider(error, this.#size);
+    }
   }
 
   async #reuse(task: Task): Promise<TaskOutcome | undefined> {

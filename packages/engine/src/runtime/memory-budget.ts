@@ -1,8 +1,9 @@
 // Divides the memory limit: first among the named owners of memory outside the arenas, and then into one arena for
 // each thread. A refusal runs the same sums backwards. `task-memory.ts` divides an arena.
 
-import { formatSize, MemoryError, MiB, sumOf } from "@millrace/core";
+import { formatSize, MiB, sumOf } from "@millrace/core";
 import { MAX_ARENA_BYTES } from "@millrace/kernels";
+import { Refusal } from "./refusal.ts";
 
 export const MEMORY_FLOOR = 256 * MiB;
 
@@ -24,35 +25,65 @@ const LEAST_ARENA_BYTES = 32 * MiB;
 const LEAST_SHARED_ARENA_BYTES = 48 * MiB;
 const LIMIT_STEP_BYTES = 32 * MiB;
 
+/** The owner of the memory on the caller's thread that a stream's rows pass through. */
+export const READER = "the stream's reader";
+
+const bytesOf = ({ processBytes, threadBytes }: Reservation, threads: number) => processBytes + threads * threadBytes;
+
 export class MemoryBudget {
   readonly limitBytes: number;
-  readonly #reservations: readonly Reservation[];
+  readonly reservations: readonly Reservation[];
 
   constructor(limitBytes: number, reservations: readonly Reservation[] = []) {
     this.limitBytes = limitBytes;
-    this.#reservations = reservations;
+    this.reservations = reservations;
+  }
+
+  /** What could still be reserved, beside one thread with the least arena. */
+  get spareBytes(): number {
+    return this.#usableBytes(1) - NODE.threadBytes - LEAST_ARENA_BYTES;
+  }
+
+  get isOverdrawn(): boolean {
+    return this.spareBytes < 0;
   }
 
   /** The size of each arena when there are this many threads. */
   arenaBytes(threads: number): number {
-    const left = this.limitBytes - this.#reservedBytes(threads);
-    const usable = Math.min(left, MEMORY_FLOOR + (left - MEMORY_FLOOR) * USABLE_SHARE);
-    return Math.min(MAX_ARENA_BYTES, Math.floor((usable - NODE.processBytes) / threads - NODE.threadBytes));
+    return Math.min(MAX_ARENA_BYTES, Math.floor(this.#usableBytes(threads) / threads - NODE.threadBytes));
   }
 
   /** As many threads as can each have a useful arena, up to `most`. It refuses a limit that leaves room for none. */
   threadsUpTo(most: number): number {
     let threads = most;
     while (threads > 1 && this.arenaBytes(threads) < LEAST_SHARED_ARENA_BYTES) threads--;
-    if (this.arenaBytes(threads) >= LEAST_ARENA_BYTES) return threads;
-    const shares = this.#reservations
-      .map(({ owner, processBytes, threadBytes }) => ({ owner, bytes: processBytes + threadBytes }))
-      .filter(({ bytes }) => bytes > 0)
-      .map(({ owner, bytes }) => `${formatSize(bytes)} for ${owner}`);
-    throw new MemoryError(
-      `The job does not fit in ${formatSize(this.limitBytes)}. Before any row is read, it needs ${shares.join(", ")}. Run it with ${this.flagFor(LEAST_ARENA_BYTES)} or more.`,
-      LEAST_ARENA_BYTES,
-    );
+    if (!this.isOverdrawn) return threads;
+    const shares = this.reservations
+      .filter((reservation) => bytesOf(reservation, 1) > 0)
+      .map((reservation) => `${formatSize(bytesOf(reservation, 1))} for ${reservation.owner}`);
+    const reason = `The job does not fit in ${formatSize(this.limitBytes)}. Besides its rows, it needs ${shares.join(", ")}.`;
+    throw new Refusal(reason, LEAST_ARENA_BYTES, this);
+  }
+
+  /** Whether the owner can have this much as things stand. It may take half of the margin that a large limit has. */
+  covers(wanted: Reservation, threads: number): boolean {
+    const own = this.reservations.filter(({ owner }) => owner === wanted.owner);
+    const margin = Math.max(0, this.limitBytes - this.#reservedBytes(threads) - MEMORY_FLOOR) * (1 - USABLE_SHARE);
+    return bytesOf(wanted, threads) <= sumOf(own, (each) => bytesOf(each, threads)) + margin / 2;
+  }
+
+  /** The same budget, in which the owner has at least this much. */
+  with(wanted: Reservation): MemoryBudget {
+    const { owner } = wanted;
+    const own = this.reservations.find((each) => each.owner === owner) ?? wanted;
+    const processBytes = Math.max(own.processBytes, wanted.processBytes);
+    const threadBytes = Math.max(own.threadBytes, wanted.threadBytes);
+    const others = this.reservations.filter((each) => each !== own);
+    return new MemoryBudget(this.limitBytes, [...others, { owner, processBytes, threadBytes }]);
+  }
+
+  withReader(processBytes: number): MemoryBudget {
+    return this.with({ owner: READER, processBytes, threadBytes: 0 });
   }
 
   /** The resident size of the process when each thread uses this much of its arena. */
@@ -68,17 +99,20 @@ export class MemoryBudget {
     return `--memory ${(steps * LIMIT_STEP_BYTES) / MiB}MiB`;
   }
 
-  /** Adds the limit that would do to the refusal of a lone thread's arena. */
-  withRemedy({ message, neededBytes }: MemoryError): MemoryError {
-    // What was refused is seldom the task's last allocation: a page read is followed by a page written.
-    const remedy =
-      neededBytes > MAX_ARENA_BYTES
-        ? "That is more than one thread can address. Write the input with smaller pages or values."
-        : `Run it with ${this.flagFor(2 * neededBytes)} or more.`;
-    return new MemoryError(`${message} ${remedy}`, neededBytes);
+  /** The sentence that ends a refusal. */
+  remedyFor(arenaBytes: number): string {
+    return arenaBytes > MAX_ARENA_BYTES
+      ? "That is more than one thread can address. Write the input with smaller pages or values."
+      : `Run it with ${this.flagFor(arenaBytes)} or more.`;
+  }
+
+  /** For the threads and their arenas. */
+  #usableBytes(threads: number): number {
+    const left = this.limitBytes - this.#reservedBytes(threads);
+    return Math.min(left, MEMORY_FLOOR + (left - MEMORY_FLOOR) * USABLE_SHARE) - NODE.processBytes;
   }
 
   #reservedBytes(threads: number): number {
-    return sumOf(this.#reservations, ({ processBytes, threadBytes }) => processBytes + threads * threadBytes);
+    return sumOf(this.reservations, (reservation) => bytesOf(reservation, threads));
   }
 }

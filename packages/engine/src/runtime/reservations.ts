@@ -1,47 +1,69 @@
-// What a job holds outside the arenas. The sizes are measured.
+// What a job holds outside the arenas. The sizes are measured, and include the garbage that goes with what is alive.
 
-import { clamp, GiB, KiB, MiB } from "@millrace/core";
-import { MemoryBudget, type Reservation } from "./memory-budget.ts";
+import { clamp, KiB, MiB, sumOf } from "@millrace/core";
+import { MemoryBudget, READER, type Reservation } from "./memory-budget.ts";
 
 /** A cloud SDK, and on each thread also its transfer buffers. */
 export const CLOUD_CLIENTS: Reservation = { owner: "cloud storage", processBytes: 24 * MiB, threadBytes: 56 * MiB };
 
-const COLUMN_BYTES = { process: 18 * KiB, thread: 12 * KiB };
-const FILE_BYTES = 3 * KiB;
-const ROW_GROUP_BYTES = KiB;
-const CHUNK_BYTES = 256;
+/** What plans, graphs and footers grow with, and by how many KiB for each. */
+const UNIT_KIB = {
+  columns: { process: 3, thread: 5 },
+  files: { process: 3, thread: 0 },
+  rowGroups: { process: 1, thread: 0 },
+  /** The column chunks of the largest footer. */
+  footerChunks: { process: 0, thread: 0.25 },
+  /** As the spec lists them, however many columns each has. */
+  operators: { process: 1.5, thread: 0.5 },
+  nodes: { process: 2, thread: 1.5 },
+  statistics: { process: 4, thread: 2 },
+  outputs: { process: 2, thread: 5 },
+} as const;
+
+type Unit = keyof typeof UNIT_KIB;
+
 /** The Arrow library, and the batches that a stream's reader is making or has just had. */
 const READER_BYTES = 56 * MiB;
+export const LEAST_READER_BYTES = 32 * MiB;
+/** A column's objects in Arrow's schema, in the batch that is being made, and in its message. */
+const READER_COLUMN_BYTES = 8 * KiB;
 const LEAST_STREAMING_ARENA_BYTES = 64 * MiB;
 
-/** The counts that a job's plans, graphs and footers grow with. */
 export interface JobShape {
-  readonly columns: number;
-  readonly files: number;
-  readonly rowGroups: number;
-  /** The column chunks of the largest footer. */
-  readonly footerChunks: number;
+  readonly counts: Readonly<Record<Unit, number>>;
+  /** The `heldBytes` of its fitted statistics. */
+  readonly largeStateBytes: number;
   readonly usesCloud: boolean;
 }
 
 /** Node's own allowance covers a few mebibytes, and jobs that differ by less can share their threads. */
 const rounded = (bytes: number): number => Math.floor(bytes / (4 * MiB)) * 4 * MiB;
 
-export function reservationsFor({ columns, files, rowGroups, footerChunks, usesCloud }: JobShape): Reservation[] {
-  const metadata = {
-    owner: "its columns and files",
-    processBytes: rounded(COLUMN_BYTES.process * columns + FILE_BYTES * files + ROW_GROUP_BYTES * rowGroups),
-    threadBytes: rounded(COLUMN_BYTES.thread * columns + CHUNK_BYTES * footerChunks),
-  };
+/** A thread computes such a state or reads it. The process gets it as text, merges it, and shares it again. */
+export const largeStates = (heldBytes: number): Reservation => ({
+  owner: "statistics for each position",
+  processBytes: rounded(3 * heldBytes),
+  threadBytes: rounded(2 * heldBytes),
+});
+
+export function reservationsFor({ counts, largeStateBytes, usesCloud }: JobShape): Reservation[] {
+  const total = (place: "process" | "thread") =>
+    rounded(KiB * sumOf(Object.keys(UNIT_KIB) as Unit[], (unit) => counts[unit] * UNIT_KIB[unit][place]));
   return [
     ...(usesCloud ? [CLOUD_CLIENTS] : []),
-    ...(metadata.processBytes + metadata.threadBytes > 0 ? [metadata] : []),
-  ];
+    { owner: "its columns, steps and files", processBytes: total("process"), threadBytes: total("thread") },
+    largeStates(largeStateBytes),
+  ].filter(({ processBytes, threadBytes }) => processBytes + threadBytes > 0);
 }
 
-/** Room for a stream's reader beside the `others`. From 1 GiB up, the margin that every job has is enough. */
-export function readerReservations(limitBytes: number, others: readonly Reservation[]): Reservation[] {
-  if (limitBytes >= GiB) return [];
-  const spare = new MemoryBudget(limitBytes, others).arenaBytes(1) - LEAST_STREAMING_ARENA_BYTES;
-  return [{ owner: "the stream's reader", processBytes: clamp(spare, 0, READER_BYTES), threadBytes: 0 }];
+/** What the reader of a stream with this many columns would like to have. */
+export const readerBytes = (columns: number): number => READER_BYTES + rounded(READER_COLUMN_BYTES * columns);
+
+/** Room for a stream's reader beside the `others`. Where memory is short, it starts with less. */
+export function readerReservations(limitBytes: number, others: readonly Reservation[], wanted: number): Reservation[] {
+  const budget = new MemoryBudget(limitBytes, others);
+  const reader = (processBytes: number) => ({ owner: READER, processBytes, threadBytes: 0 });
+  if (budget.covers(reader(wanted), 1)) return [];
+  const least = wanted - READER_BYTES + LEAST_READER_BYTES;
+  return [reader(clamp(budget.arenaBytes(1) - LEAST_STREAMING_ARENA_BYTES, least, wanted))];
 }

@@ -26,6 +26,15 @@ export type Holder = keyof typeof HOLDERS;
 const TUNED_HOLDERS: readonly Holder[] = ["tables", "counts", "sort", "largeGroup"];
 const LEAST_GRANT_BYTES = MiB;
 
+/** What a holder gets in a frugal task, as a share of the arena. */
+const FRUGAL_SHARE = 1 / 32;
+/** Beside its largest pages and rows, a frugal task needs its holders, an ordinary batch, and room for the gaps. */
+const LARGE_ROWS_SHARE = 0.85;
+const ORDINARY_WORK_BYTES = 12 * MiB;
+
+/** The arena in which pages and rows can take this much. */
+export const arenaBytesFor = (heldBytes: number): number => (heldBytes + ORDINARY_WORK_BYTES) / LARGE_ROWS_SHARE;
+
 const workingBytes = (arenaBytes: number): number => Math.min(arenaBytes / 3, arenaBytes / 10 + 12 * MiB);
 
 /** Sizes within the working part. */
@@ -46,9 +55,17 @@ export class TaskMemory {
   readonly #arena: Pick<Arena, "capacity" | "freeBytes">;
   readonly #waiting: Set<Holder>;
   readonly #grants = new Map<Holder, number>();
+  readonly #mostBytes: number;
   #leftBytes: number;
 
-  constructor(arena: Pick<Arena, "capacity" | "freeBytes">, holders: readonly Holder[], tuning: Tuning) {
+  /** A frugal task spills early, to leave nearly all of the arena for large pages and rows. */
+  constructor(
+    arena: Pick<Arena, "capacity" | "freeBytes">,
+    holders: readonly Holder[],
+    tuning: Tuning,
+    isFrugal = false,
+  ) {
+    this.#mostBytes = isFrugal ? arena.capacity * FRUGAL_SHARE : Number.POSITIVE_INFINITY;
     this.#arena = arena;
     this.#tuning = tuning;
     this.#waiting = new Set(holders);
@@ -66,7 +83,7 @@ export class TaskMemory {
     const free = holder === "tables" ? capacity : freeBytes - workingBytes(capacity) / 2;
     const { weight, usable } = HOLDERS[holder];
     const share = weight / sumOf(this.#waiting, (other) => HOLDERS[other].weight);
-    return Math.max(LEAST_GRANT_BYTES, Math.min(this.#leftBytes, free) * share * usable);
+    return Math.max(LEAST_GRANT_BYTES, Math.min(this.#mostBytes, Math.min(this.#leftBytes, free) * share * usable));
   }
 
   grant(holder: Holder, neededBytes?: number): Grant {

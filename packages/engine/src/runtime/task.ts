@@ -1,6 +1,7 @@
 import type { Arena } from "@millrace/core";
 import type { Device, DeviceReport } from "@millrace/kernels";
 import type { ObjectInfo, ObjectStore } from "@millrace/storage";
+import type { Reservation } from "./memory-budget.ts";
 import type { Holder, TaskMemory } from "./task-memory.ts";
 import type { Tuning } from "./tuning.ts";
 import { TASK_FORMAT } from "./version.ts";
@@ -21,6 +22,17 @@ export interface Task {
    * this attempt is the only one. The memory is shared with the thread that renews the claim.
    */
   readonly claimedUntil?: Float64Array;
+  /** Set by the pool that runs it. */
+  readonly allotment?: Allotment;
+}
+
+/** The memory that one attempt at a task has. */
+export interface Allotment {
+  readonly limitBytes: number;
+  readonly reservations: readonly Reservation[];
+  readonly threads: number;
+  /** See `TaskMemory`. */
+  readonly isFrugal: boolean;
 }
 
 export interface WorkerIdentity {
@@ -40,6 +52,8 @@ export interface TaskOutcome<Output = unknown> {
   readonly worker: WorkerIdentity;
   /** Earlier attempts that failed. */
   readonly retries?: number;
+  /** Set if the task stopped to ask for this. It has no output then, and its pool runs it again. */
+  readonly wants?: Reservation;
 }
 
 /** What the runtime gives a running task. */
@@ -55,6 +69,8 @@ export interface TaskResources {
   /** Declares an object that the output refers to. */
   keep(object: ObjectInfo): void;
   addSpilled(bytes: number): void;
+  /** Makes sure of memory outside the arena. If the budget lacks it, the task starts again once it has been set aside. */
+  reserve(reservation: Reservation): void;
   /** Reports progress, in the units of the weight that the task was submitted with. */
   advance(amount: number): void;
 }
@@ -85,6 +101,8 @@ export interface Executor {
   readonly arenaBytes: number;
   /** Settles only when the task has stopped, also after an abort. */
   run(task: Task, options: RunOptions): Promise<TaskOutcome>;
+  /** Sets more aside for an owner in this process, if that has threads. It resolves once they have made room. */
+  reserve?(reservation: Reservation): Promise<void>;
   close(): Promise<void>;
 }
 

@@ -1,22 +1,57 @@
 import { sumOf } from "@millrace/core";
-import { schemeOf } from "@millrace/storage";
+import { type SummaryState, stepsOf } from "@millrace/ops";
+import { schemeOf, storage } from "@millrace/storage";
 import type { JobSize } from "../runtime/job.ts";
-import type { StoredWorkflow } from "../runtime/loaded-workflow.ts";
-import { reservationsFor } from "../runtime/reservations.ts";
-import { inputBytes, type TableSource } from "./table-source.ts";
+import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
+import { readerBytes, reservationsFor } from "../runtime/reservations.ts";
+import { arenaForLargestRows } from "./largest-rows.ts";
+import { inputBytes, latestTable, type TableSource } from "./table-source.ts";
 
-/** The size of a job that reads `source`, and also uses these places. */
-export function sizeOf(source: TableSource, uris: readonly (string | undefined)[]): JobSize {
-  const columns = source.schema.length;
-  const groups = source.table?.files.map(({ groupRows }) => groupRows.length) ?? [];
-  const reservations = reservationsFor({
-    columns,
-    files: source.files.length,
-    rowGroups: sumOf(groups, Number),
-    footerChunks: columns * groups.reduce((a, b) => Math.max(a, b), 0),
-    usesCloud: source.files.some(({ uri }) => schemeOf(uri)) || uris.some((uri) => uri && schemeOf(uri)),
+/** What the fitted statistics take beyond the usual few numbers each. */
+function largeStateBytes({ program, definition: { fitted } }: LoadedWorkflow): number {
+  return sumOf(program.requests.values(), (request) => {
+    if (request.kind !== "summary" || request.statistic.over !== "rows" || !fitted[request.id]) return 0;
+    const { statistic, id } = request;
+    return statistic.heldBytes?.(statistic.load((fitted[id] as SummaryState).summary)) ?? 0;
   });
-  return { inputBytes: inputBytes(source), reservations };
 }
 
-export const tableUris = ({ tables }: StoredWorkflow): string[] => Object.values(tables).map(({ uri }) => uri);
+/** How a command's output leaves: as files in row order, which are written a few columns at a time, or as whole rows. */
+export type OutputWay = "columns" | "arranged" | "stream";
+
+/** The size of a job that takes `source` through `workflow`, and also uses these places. */
+export function sizeOf(
+  source: TableSource,
+  workflow: LoadedWorkflow,
+  places: readonly (string | undefined)[],
+  way: OutputWay = "columns",
+): JobSize {
+  const { program, definition, tables } = workflow;
+  const { table } = source;
+  const columns = source.schema.length;
+  const groups = table?.files.map(({ groupRows }) => groupRows.length) ?? [];
+  const uris = [...places, ...[...source.files, ...Object.values(tables)].map(({ uri }) => uri)];
+  const reservations = reservationsFor({
+    counts: {
+      columns,
+      files: source.files.length,
+      rowGroups: sumOf(groups, Number),
+      footerChunks: columns * groups.reduce((a, b) => Math.max(a, b), 0),
+      operators: stepsOf(definition.spec).length,
+      nodes: program.nodeCount,
+      statistics: program.requests.size,
+      outputs: program.outputs.length,
+    },
+    largeStateBytes: largeStateBytes(workflow),
+    usesCloud: uris.some((uri) => uri && schemeOf(uri)),
+  });
+  return {
+    inputBytes: inputBytes(source),
+    reservations,
+    readerBytes: way === "stream" ? readerBytes(program.outputs.length) : 0,
+    async measureArena() {
+      const rows = latestTable(source);
+      return rows ? arenaForLargestRows(storage, rows, program, way !== "columns") : 0;
+    },
+  };
+}

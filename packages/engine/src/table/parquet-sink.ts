@@ -1,4 +1,4 @@
-import type { Field, Vector } from "@millrace/core";
+import type { Field, Scope, Vector } from "@millrace/core";
 import {
   CODEC,
   type Codec,
@@ -39,6 +39,7 @@ export class ParquetSink implements AsyncDisposable {
   readonly #target: ParquetTarget;
   readonly #codec: Codec;
   readonly #object: ObjectWriter;
+  readonly #footerScope: Scope;
   #rows: RowsWriter | undefined;
 
   static async open(resources: SinkResources, target: ParquetTarget): Promise<ParquetSink> {
@@ -55,7 +56,9 @@ export class ParquetSink implements AsyncDisposable {
       for (const part of parts) target.onBytes?.(part);
       return object.write(parts);
     };
-    this.file = new ParquetFileWriter({ write }, target.fields, target.isSealed ?? resources.isScratch(target.uri));
+    const isSealed = target.isSealed ?? resources.isScratch(target.uri);
+    this.#footerScope = resources.arena.open("the footer being written");
+    this.file = new ParquetFileWriter({ write }, target.fields, isSealed, this.#footerScope);
   }
 
   /** Adds whole rows. A row group ends whenever it has enough rows, or has used its memory. */
@@ -79,6 +82,7 @@ export class ParquetSink implements AsyncDisposable {
   async finish(): Promise<StoredFile> {
     await this.endGroup();
     const seal = await this.file.finish();
+    this.#footerScope[Symbol.dispose]();
     const ref = await this.#object.commit();
     this.#resources.keep(ref);
     return { ref: seal === undefined ? ref : { ...ref, seal }, groupRows: this.file.groupRows };
@@ -86,6 +90,7 @@ export class ParquetSink implements AsyncDisposable {
 
   async [Symbol.asyncDispose](): Promise<void> {
     this.#rows?.[Symbol.dispose]();
+    this.#footerScope[Symbol.dispose]();
     await this.#object.abort().catch(() => {});
   }
 }

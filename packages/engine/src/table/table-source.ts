@@ -33,9 +33,15 @@ export interface TableSource {
 
 export const inputBytes = ({ files }: TableSource): number => sumOf(files, ({ size }) => size);
 
+const converted = new WeakMap<TableSource, StoredTable>();
+
+/** The source's own table, or the one that it was last converted to. */
+export const latestTable = (source: TableSource): StoredTable | undefined => source.table ?? converted.get(source);
+
 /** The source's table, with a note of where its rows came from. */
 export async function materialize(job: Job, source: TableSource, wantedRows?: number): Promise<StoredTable> {
   const table = await source.materialize(job, wantedRows);
+  converted.set(source, table);
   const { sourceRows } = table;
   if (sourceRows?.length === source.files.length && source.files.length > 0) {
     const origins = source.files.map(({ uri, size, version }, at) => ({ uri, size, version, rows: sourceRows[at] }));

@@ -15,6 +15,11 @@ const PAGE_LEVELS = 56 * KiB;
 const PAGE_BYTES = 512 * KiB;
 const DICTIONARY_BYTES = MiB;
 
+type Write = (pages: readonly Uint8Array[]) => Promise<void>;
+
+/** Pages that were put out of memory. Calling it writes them. */
+export type StoredPages = (write: Write) => Promise<void>;
+
 /** Encodes one leaf of one row group: with a dictionary for as long as that pays, then PLAIN. */
 export class ChunkWriter implements Disposable {
   readonly #codec: Codec;
@@ -23,6 +28,9 @@ export class ChunkWriter implements Disposable {
   readonly #pending: DataPageBuilder;
   readonly #statistics: StatisticsBuilder;
   #encoder: DictionaryEncoder | undefined;
+  /** What is still to be written, in this order. */
+  #dictionary: readonly Uint8Array[] = [];
+  #stored: StoredPages[] = [];
   #pages: Uint8Array[] = [];
   readonly #headerChecksums: number[] = [];
   readonly #totals = { valueCount: 0, size: 0, uncompressedSize: 0, dictionarySize: 0 };
@@ -60,11 +68,33 @@ export class ChunkWriter implements Disposable {
   }
 
   /** Hands over the pages that are ready. None is until the dictionary, which precedes them, is complete. */
-  async drain(write: (pages: readonly Uint8Array[]) => Promise<void>): Promise<void> {
-    if (this.#encoder || this.#pages.length === 0) return;
-    await write(this.#pages);
-    this.#pages = [];
-    this.#pageScope.reset();
+  async drain(write: Write): Promise<void> {
+    if (this.#encoder || this.#pages.length + this.#stored.length === 0) return;
+    if (this.#stored.length === 0) await write([...this.#dictionary, ...this.#pages]);
+    else {
+      await write(this.#dictionary);
+      for (const stored of this.#stored) await stored(write);
+      await write(this.#pages);
+    }
+    if (this.#dictionary.length > 0) this.#scope.free(this.#dictionary[1]);
+    this.#dictionary = [];
+    this.#stored = [];
+    this.#dropPages();
+  }
+
+  /** The data pages that are complete, and wait to be drained. */
+  get waitingPages(): readonly Uint8Array[] {
+    return this.#pages;
+  }
+
+  get waitingBytes(): number {
+    return this.#pageScope.bytes;
+  }
+
+  /** Frees the waiting pages, of which `stored` is a copy. */
+  replaceWaiting(stored: StoredPages): void {
+    if (this.#pages.length > 0) this.#stored.push(stored);
+    this.#dropPages();
   }
 
   /** Ends the chunk. Its last pages are then ready to drain. */
@@ -87,6 +117,11 @@ export class ChunkWriter implements Disposable {
 
   [Symbol.dispose](): void {
     for (const held of [this.#encoder, this.#statistics, this.#pageScope, this.#scope]) held?.[Symbol.dispose]();
+  }
+
+  #dropPages(): void {
+    this.#pages = [];
+    this.#pageScope.reset();
   }
 
   #appendIndices(scope: Scope, encoder: DictionaryEncoder, values: LeafVector) {
@@ -135,8 +170,8 @@ export class ChunkWriter implements Disposable {
     using scope = this.#scope.fork();
     const entries = encoder.distinct.values(scope);
     this.#statistics.add(scope, entries);
-    const page = dictionaryPage(this.#pageScope, this.#codec, entries);
-    this.#pages.unshift(...this.#counted(page));
+    const page = dictionaryPage(this.#scope, this.#codec, entries);
+    this.#dictionary = this.#counted(page);
     this.#headerChecksums.unshift(page.headerChecksum);
     this.#totals.dictionarySize = page.size;
   }

@@ -1,6 +1,6 @@
 import { type Arena, isNested, KiB, MiB, type Scope, sumOf, type Vector } from "@millrace/core";
 import { slice } from "@millrace/kernels";
-import { ChunkWriter } from "./chunk-writer.ts";
+import { ChunkWriter, type StoredPages } from "./chunk-writer.ts";
 import type { Codec } from "./codecs.ts";
 import type { ParquetFileWriter } from "./file-writer.ts";
 import { shred } from "./shredder.ts";
@@ -8,6 +8,12 @@ import type { LeafVector } from "./value-decoders.ts";
 
 export const MOST_GROUP_ROWS = MiB;
 const STEP_ROWS = 512 * KiB;
+
+/** Where pages wait once there are too many to hold. */
+export interface PageOverflow {
+  readonly mostBytes: number;
+  store(chunks: readonly (readonly Uint8Array[])[]): Promise<StoredPages[]>;
+}
 
 /** Encodes some of a file's columns for one row group. A lone leaf is written as it goes; several are held. */
 export class ColumnsWriter implements Disposable {
@@ -32,7 +38,8 @@ export class ColumnsWriter implements Disposable {
     return sumOf(this.#chunks.flat(), (chunk) => chunk.heldBytes);
   }
 
-  async append(vectors: readonly Vector[]): Promise<void> {
+  /** A row group that cannot end early needs an `overflow`, since the size of its rows depends on the data. */
+  async append(vectors: readonly Vector[], overflow?: PageOverflow): Promise<void> {
     const { length } = vectors[0];
     const [first] = this.#chunks;
     for (let start = 0; start < length; start += STEP_ROWS) {
@@ -41,6 +48,7 @@ export class ColumnsWriter implements Disposable {
       if (vectors.length === 1 && first.length === 1) await first[0].drain((pages) => this.#file.write(pages));
     }
     this.rows += length;
+    if (overflow) await this.#relieve(overflow);
   }
 
   /** Writes what is left. Some rows must have been appended. `before` may write the columns that lie between its own. */
@@ -58,6 +66,13 @@ export class ColumnsWriter implements Disposable {
 
   [Symbol.dispose](): void {
     for (const held of [...this.#chunks.flat(), this.#scope]) held[Symbol.dispose]();
+  }
+
+  async #relieve(overflow: PageOverflow): Promise<void> {
+    const chunks = this.#chunks.flat();
+    if (sumOf(chunks, (chunk) => chunk.waitingBytes) <= overflow.mostBytes) return;
+    const stored = await overflow.store(chunks.map((chunk) => chunk.waitingPages));
+    for (const [at, chunk] of chunks.entries()) chunk.replaceWaiting(stored[at]);
   }
 
   #encode(at: number, vector: Vector): void {

@@ -1,5 +1,5 @@
 import { crc32 } from "node:zlib";
-import { type Field, sumOf } from "@millrace/core";
+import { type Field, type Scope, sumOf } from "@millrace/core";
 import type { ObjectWriter } from "@millrace/storage";
 import { MAGIC } from "./constants.ts";
 import { type ChunkSummary, HEADER_CHECKSUMS } from "./footer.ts";
@@ -41,6 +41,7 @@ export class ParquetFileWriter {
   readonly groupRows: number[] = [];
   readonly #sink: ByteSink;
   readonly #isSealed: boolean;
+  readonly #scope: Scope | undefined;
   readonly #groups: Uint8Array[] = [];
   readonly #leaves: readonly WrittenLeaf[];
   #chunks: Uint8Array[] = [];
@@ -48,8 +49,12 @@ export class ParquetFileWriter {
   #groupStart = MAGIC.length;
   #groupBytes = 0;
 
-  /** Every page has a checksum. A sealed file's footer also has those of the pages' headers, so no byte is left out. */
-  constructor(sink: ByteSink, fields: readonly Field[], isSealed = false) {
+  /**
+   * Every page has a checksum. A sealed file's footer also has those of the pages' headers, so no byte is left out.
+   * The footer of a wide file with many row groups is large, so it waits in `scope` if there is one.
+   */
+  constructor(sink: ByteSink, fields: readonly Field[], isSealed = false, scope?: Scope) {
+    this.#scope = scope;
     this.#isSealed = isSealed;
     this.#sink = sink;
     this.fields = fields;
@@ -74,15 +79,14 @@ export class ParquetFileWriter {
     if (this.#chunks.length < this.#leaves.length) throw new Error("A row group lacks some of its chunks.");
     const chunks = this.#chunks.map((encodedStruct) => ({ encodedStruct }));
     const size = this.#position - this.#groupStart;
-    this.#groups.push(
-      encodeThrift({
-        1: chunks,
-        2: { i64: this.#groupBytes },
-        3: { i64: rows },
-        5: { i64: this.#groupStart },
-        6: { i64: size },
-      }),
-    );
+    const group = encodeThrift({
+      1: chunks,
+      2: { i64: this.#groupBytes },
+      3: { i64: rows },
+      5: { i64: this.#groupStart },
+      6: { i64: size },
+    });
+    this.#groups.push(this.#scope?.copy(Uint8Array, group) ?? group);
     this.#chunks = [];
     this.#groupStart = this.#position;
     this.#groupBytes = 0;
@@ -96,17 +100,24 @@ export class ParquetFileWriter {
       1: key,
       2: value,
     }));
-    const footer = encodeThrift({
+    // The row groups are not copied: they go between the fields before them and those after.
+    const head = encodeThrift({
       1: 1,
       2: [{ 4: "schema", 5: this.layout.length }, ...this.layout.flatMap(({ elements }) => elements)],
       3: { i64: this.rows },
-      4: this.#groups.map((encodedStruct) => ({ encodedStruct })),
+      4: this.#groups.map(() => ({ encodedStruct: new Uint8Array() })),
+    });
+    const tail = encodeThrift({
+      // A field's id is written as a step from the last, so this one byte stands in for the row groups.
+      4: true,
       5: entries.length > 0 ? entries : undefined,
       6: "millrace version 1.0.0",
       // Without an order for each column, readers ignore its bounds.
       7: this.#leaves.map(() => ({ 1: {} })),
     });
-    await this.write([footer, new Uint8Array(Uint32Array.of(footer.length).buffer), MAGIC]);
-    return this.#isSealed ? crc32(footer) : undefined;
+    const footer = [head.subarray(0, -1), ...this.#groups, tail.subarray(1)];
+    const length = Uint32Array.of(sumOf(footer, (part) => part.length));
+    await this.write([...footer, new Uint8Array(length.buffer), MAGIC]);
+    return this.#isSealed ? footer.reduce((crc, part) => crc32(part, crc), 0) : undefined;
   }
 }

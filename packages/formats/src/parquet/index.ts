@@ -1,3 +1,5 @@
+export * from "./chunk-survey.ts";
+export type { StoredPages } from "./chunk-writer.ts";
 export * from "./codecs.ts";
 export * from "./column-reader.ts";
 export * from "./columns-writer.ts";

@@ -249,14 +249,20 @@ export class Graph {
   #step(
     columns: readonly Column[],
     types: readonly DataType[],
-    step: Pick<StepNode, "bind" | "lookup" | "kernel" | "rowBytes" | "frame">,
+    step: Pick<StepNode, "bind" | "lookup" | "findsRows" | "kernel" | "rowBytes" | "frame">,
     needs: readonly Fitted<unknown>[] = [],
     rows?: RowSet,
   ): Slot[] {
     const inputs = columns.map(({ slot }) => slot);
     const waits = latest([...inputs.map(({ node }) => node.waits), ...needs.map(({ pass }) => pass)]);
+    // Spread from `step`, each node would get a hidden class of its own, which is larger than the node.
     const node: StepNode = {
-      ...step,
+      bind: step.bind,
+      lookup: step.lookup,
+      findsRows: step.findsRows,
+      kernel: step.kernel,
+      rowBytes: step.rowBytes,
+      frame: step.frame,
       kind: "step",
       id: this.#state.nextNode++,
       label: this.#label(columns),
@@ -281,7 +287,7 @@ export class Graph {
     const saved = this.#state.fitted.get(id);
     const inputs = columns.map(({ slot }) => slot);
     const pass = saved ? 0 : latest(inputs.map(({ node }) => node.waits)) + 1;
-    this.#state.requests.set(id, { ...what, id, name, label: this.#label(columns), inputs, pass });
+    this.#state.requests.set(id, { id, name, label: this.#label(columns), inputs, pass, ...what });
     try {
       return { pass, result: saved && finish(saved) };
     } catch (error) {

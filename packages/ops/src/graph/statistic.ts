@@ -28,6 +28,8 @@ export interface ValueStatistic<State = unknown, Result = unknown> extends Merge
 export interface RowStatistic<State = unknown, Result = unknown> extends Mergeable<State, Result> {
   readonly over: "rows";
   add(state: State, columns: readonly Vector[], context: FitContext): Awaitable<State>;
+  /** For a state that can pass a few kilobytes: about its size on the heap, once any `columns` have been added. */
+  heldBytes?(state: State, columns?: readonly Vector[]): number;
 }
 
 /** A statistic whose state is small. One that grows with the number of keys is a `KeyedStatistic`. */

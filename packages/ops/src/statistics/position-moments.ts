@@ -4,13 +4,31 @@
 //   one other value and its count, such as the mean that FillMean put in the gaps
 //   once it has two different other values, all of those in big-integer sums
 // Where a value ends up depends only on the data, so neither the saved state nor the result depends on the order.
-import { type FixedVector, fixedVector, isBigArray, type Json, type Scope } from "@millrace/core";
+import {
+  type FixedVector,
+  fixedVector,
+  isBigArray,
+  type Json,
+  type ListVector,
+  type Scope,
+  type Vector,
+  valueAt,
+} from "@millrace/core";
 import { type ExactSums, exactSums, mergeSums, NO_SUMS, take } from "@millrace/kernels";
 import * as z from "zod";
 import type { RowStatistic } from "../graph/statistic.ts";
 import { moments, momentsOf } from "./moments.ts";
 import { numbersOf } from "./numbers.ts";
-import { areAligned, type Grid, gridOf, requireSameSize, SavedLine, saveLine } from "./positions.ts";
+import {
+  areAligned,
+  type Grid,
+  gridOf,
+  positionsIn,
+  requireSameSize,
+  SavedLine,
+  savedLength,
+  saveLine,
+} from "./positions.ts";
 
 /** Squares of numbers up to this stay exact in a float64 for 2^37 rows. */
 const SMALL = 255;
@@ -146,6 +164,32 @@ type State = Sums | { readonly packed: Json & object } | null;
 
 const unpack = (state: State): Sums | null => (state && "packed" in state ? SavedSums.parse(state.packed) : state);
 
+/** What a position takes, and what more if it has big-integer sums: as objects, and as the JSON that is saved. */
+const POSITION_BYTES = 30;
+const SPREAD_BYTES = 500;
+const SAMPLED_ELEMENTS = 64;
+
+/** Whether these are measurements, such as embeddings, whose positions will all come to have big-integer sums. */
+function willSpread([lists]: readonly Vector[]): boolean {
+  const { elements } = lists as ListVector;
+  const step = Math.ceil(elements.length / SAMPLED_ELEMENTS);
+  let excess = 0;
+  for (let at = 0; at < elements.length; at += step) {
+    const value = Number(valueAt(elements, at));
+    excess += Number.isInteger(value) && Math.abs(value) <= SMALL ? -1 : 1;
+  }
+  return excess > 0;
+}
+
+function heldBytes(state: State, columns?: readonly Vector[]): number {
+  if (state && "packed" in state) {
+    const { counts, spread } = state.packed as { counts: string; spread: readonly Json[] };
+    return POSITION_BYTES * savedLength(counts) + SPREAD_BYTES * spread.length;
+  }
+  const size = state?.counts.length ?? positionsIn(columns);
+  return POSITION_BYTES * size + SPREAD_BYTES * (columns && willSpread(columns) ? size : (state?.spread.size ?? 0));
+}
+
 /** A workflow is planned many times over, and each unpacking leaves megabytes for the garbage collector. */
 const finished = new WeakMap<object, PositionMoments | null>();
 
@@ -160,6 +204,7 @@ export const positionMoments: RowStatistic<State, PositionMoments | null> = {
     addGrid(scope, state, grid);
     return state;
   },
+  heldBytes,
   merge: (left, right) => merge(unpack(left), unpack(right)),
   finish(state) {
     if (!state || !("packed" in state)) return finish(state);

@@ -30,6 +30,13 @@ export function gridOf(scope: Scope, vector: Vector): Grid | undefined {
   return size === undefined ? undefined : { size, elements: flatten(scope, elements) as FlatVector };
 }
 
+/** The length of the first list that is not missing, or 0. */
+export function positionsIn([lists]: readonly Vector[] = []): number {
+  if (lists?.layout !== "list") return 0;
+  const row = lists.valid?.subarray(0, lists.length).indexOf(1) ?? 0;
+  return row < 0 || lists.length === 0 ? 0 : lists.offsets[row + 1] - lists.offsets[row];
+}
+
 const PACKINGS = { uint8: Uint8Array, int16: Int16Array, float32: Float32Array, float64: Float64Array };
 /** A whole number of base64's groups, and few enough to pass as arguments. */
 const CHUNK_BYTES = 3 * 1024;
@@ -49,6 +56,11 @@ export function saveLine(values: Float64Array): string {
   for (let at = 0; at < bytes.length; at += CHUNK_BYTES)
     pieces.push(btoa(Reflect.apply(String.fromCharCode, null, bytes.subarray(at, at + CHUNK_BYTES))));
   return pieces.join("");
+}
+
+/** About the number of values in a saved line. */
+export function savedLength(text: string): number {
+  return (0.75 * text.length) / PACKINGS[text.slice(0, text.indexOf(":")) as keyof typeof PACKINGS].BYTES_PER_ELEMENT;
 }
 
 export const SavedLine = z
@@ -98,6 +110,8 @@ export const positionRanges: RowStatistic<PositionRanges, PositionRanges> = {
     }
     return { mins, maxes };
   },
+  // Two lines of float64, and the same as text.
+  heldBytes: (state, columns) => 40 * (state?.mins.length ?? positionsIn(columns)),
   merge(left, right) {
     if (!left || !right) return left ?? right;
     requireSameSize(left.mins.length, right.mins.length);

@@ -1,9 +1,11 @@
+import { KiB } from "@millrace/core";
 import {
   bindInput,
   Job,
   type JobOptions,
   type LoadedWorkflow,
   type Report,
+  type Reservation,
   type Runtime,
   readFor,
   redefine,
@@ -12,7 +14,6 @@ import {
   sizeOf,
   type TableSource,
   tableRows,
-  tableUris,
 } from "@millrace/engine";
 import { type Moments, moments, type Slot, type SummaryState } from "@millrace/ops";
 import type { Distribution } from "./distribution.ts";
@@ -32,6 +33,15 @@ export interface Profile {
   readonly report: Report;
 }
 
+/** The histograms of two datasets, and the workflow without its probes, stay until the report is written. */
+const SUBJECT_BYTES = { process: 10 * KiB, thread: 2 * KiB };
+
+const reportReservation = (subjects: number): Reservation => ({
+  owner: "the report",
+  processBytes: subjects * SUBJECT_BYTES.process,
+  threadBytes: subjects * SUBJECT_BYTES.thread,
+});
+
 /** Measures a dataset as it passes through a fitted workflow. To the engine this is one more pass of a fit. */
 export function profileDataset(
   runtime: Runtime,
@@ -49,10 +59,11 @@ export function profileDataset(
     { ...bound, registry: withProbe(bound.registry) },
     { spec: { ...spec, after: [...earlier, probe({ addresses })] } },
   );
+  const size = sizeOf(input, probed, [runtime.settings.scratch]);
   return Job.run(
     runtime,
     ["profile", probed.definition, input.identity],
-    sizeOf(input, [runtime.settings.scratch, ...tableUris(probed)]),
+    { ...size, reservations: [...size.reservations, reportReservation(subjects.length)] },
     options,
     async (job) => {
       const { fitted, table } = await job.repairing(async () => {

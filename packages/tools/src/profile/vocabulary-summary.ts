@@ -1,8 +1,7 @@
-import { type FlatVector, MiB } from "@millrace/core";
-import { type LoadedWorkflow, readTable, Scanner } from "@millrace/engine";
+import { bytesVector, type FlatVector, KiB } from "@millrace/core";
+import { type LoadedWorkflow, MemoryBudget, type Runtime, readTable, Scanner } from "@millrace/engine";
 import { createArena, flatten } from "@millrace/kernels";
 import { entryOf, type IdOrigin, numbersOf, type PlainValue } from "@millrace/ops";
-import type { ObjectStore } from "@millrace/storage";
 import { addCount } from "./distribution.ts";
 import { COUNTED_RANKS, type IdUsage, sizeClassOf } from "./id-usage.ts";
 
@@ -15,9 +14,20 @@ export interface VocabularySummary {
   readonly singletons: number;
 }
 
+/** More than the report shows of any value. */
+const MOST_SHOWN_BYTES = 2 * KiB;
+
+function shownEntry(origin: IdOrigin, keys: FlatVector, row: number): PlainValue {
+  if (keys.layout !== "bytes" || origin.decodeKey) return entryOf(origin, keys, row);
+  const start = keys.offsets[row];
+  const offsets = Int32Array.of(start, Math.min(keys.offsets[row + 1], start + MOST_SHOWN_BYTES));
+  return entryOf(origin, bytesVector(keys.type, offsets, keys.bytes), 0);
+}
+
 /** Makes the function that summarises a workflow's vocabularies, one at a time, by streaming their tables. */
-export function vocabularySummariser(store: ObjectStore, { tables }: LoadedWorkflow) {
-  const arena = createArena(48 * MiB);
+export function vocabularySummariser({ store, settings }: Runtime, { tables }: LoadedWorkflow) {
+  // It works after the threads have stopped, and takes the place of one.
+  const arena = createArena(new MemoryBudget(settings.memoryBytes).arenaBytes(1));
   return async (origin: IdOrigin): Promise<VocabularySummary> => {
     const { vocabulary } = origin;
     const { table, valueCount, missingCount: missing, leftOutCount: unseen } = vocabulary.result!;
@@ -33,7 +43,7 @@ export function vocabularySummariser(store: ObjectStore, { tables }: LoadedWorkf
         addCount(usage.bySize, sizeClassOf(rank), counts[row]);
         if (counts[row] === 1) singletons++;
         if (rank >= COUNTED_RANKS) continue;
-        values.push(entryOf(origin, keys, row));
+        values.push(shownEntry(origin, keys, row));
         usage.ranks[rank] = counts[row];
       }
       scope.reset();

@@ -33,11 +33,12 @@ function layOut(spec: WorkflowSpec, inputs: number, outputs: number): Box[] {
       return [add("operator", op, detail.join(", "), parents, y)];
     }, start);
 
-  const source = chain([add("data", "TableSource", `${inputs} columns`, [], middle)], spec.before);
+  const source = chain([add("data", "Input", `${inputs} columns`, [], middle)], spec.before);
+  const named = new Map(spec.branches.map((branch) => [branch.name, branch]));
   const ends = new Map<BranchSpec, readonly Box[]>();
   const endOf = (branch: BranchSpec): readonly Box[] => {
     if (!ends.has(branch)) {
-      const parents = branch.from?.flatMap((name) => endOf(spec.branches.find((other) => other.name === name)!));
+      const parents = branch.from?.flatMap((name) => (named.has(name) ? endOf(named.get(name)!) : []));
       const y = spec.branches.indexOf(branch);
       const columns = branch.columns?.map(textOf).join(", ") ?? "all columns";
       ends.set(branch, chain([add("columns", columns, branch.name ?? "", parents ?? source, y)], branch.ops, y));
@@ -49,7 +50,11 @@ function layOut(spec: WorkflowSpec, inputs: number, outputs: number): Box[] {
   return boxes;
 }
 
-export function diagram(spec: WorkflowSpec, inputs: number, outputs: number) {
+/** A taller diagram could not be read, and would take more memory to draw than the job took to run. */
+export const MOST_BRANCHES = 100;
+
+export function diagram(whole: WorkflowSpec, inputs: number, outputs: number) {
+  const spec = { ...whole, branches: whole.branches.slice(0, MOST_BRANCHES) };
   const boxes = layOut(spec, inputs, outputs);
   const [columns, rows] = [boxes.reduce((most, { x }) => Math.max(most, x), 0) + 1, spec.branches.length];
   // A link keeps to its parent's row until the last gap, so that it passes behind no other branch.

@@ -1,7 +1,6 @@
 import { elementType, isNumeric, typeName } from "@millrace/core";
-import type { FittedWorkflow } from "@millrace/engine";
+import type { FittedWorkflow, Runtime } from "@millrace/engine";
 import { vocabularySize } from "@millrace/ops";
-import type { ObjectStore } from "@millrace/storage";
 import type { Distribution } from "../profile/distribution.ts";
 import type { IdUsage } from "../profile/id-usage.ts";
 import type { Measurement, Profile } from "../profile/profile-job.ts";
@@ -75,7 +74,7 @@ function plainFinding(
 }
 
 /** Inputs in the order of the data, then vocabularies, then means of derived columns. */
-export async function gatherFindings(store: ObjectStore, evidence: Evidence, limits: Limits): Promise<Finding[]> {
+export async function gatherFindings(runtime: Runtime, evidence: Evidence, limits: Limits): Promise<Finding[]> {
   const { workflow, baseline, data } = evidence;
   const all: Measured[] = subjectsOf(workflow).map((subject, at) => ({
     subject,
@@ -91,7 +90,7 @@ export async function gatherFindings(store: ObjectStore, evidence: Evidence, lim
       .filter(({ subject }) => subject.inputs.length === 1 && subject.inputs[0] === subject.name)
       .map((measured) => [measured.subject.name, measured]),
   );
-  const summarise = vocabularySummariser(store, workflow);
+  const summarise = vocabularySummariser(runtime, workflow);
 
   const findings: Finding[] = [];
   for (const measured of all) {

@@ -3,7 +3,7 @@ import { formatCount, sumOf } from "@millrace/core";
 import { ENGINE_VERSION } from "@millrace/engine";
 import { html, raw } from "hono/html";
 import { card, hasDrifted } from "./card.ts";
-import { diagram } from "./diagram.ts";
+import { diagram, MOST_BRANCHES } from "./diagram.ts";
 import type { Check, Limits } from "./drift.ts";
 import type { Evidence, Finding } from "./findings.ts";
 import { STYLE } from "./style.ts";
@@ -86,6 +86,7 @@ ${section("Vocabularies", ({ vocabulary }) => vocabulary)}
 ${section("Other inputs", ({ numbers, vocabulary }) => !numbers && !vocabulary)}
 <footer>
 ${shown.size < findings.length && html`<p>${shown.size} of ${findings.length} columns are drawn, those that drifted first. --json covers them all.</p>`}
+${definition.spec.branches.length > MOST_BRANCHES && html`<p>The first ${MOST_BRANCHES} of ${definition.spec.branches.length} branches are drawn.</p>`}
 ${warnings.map((warning) => html`<p>${warning}</p>`)}
 ${data && html`<p>Drift is an unseen share more than ${percent(limits.unseenShare)} above what the fit predicts, a null share that moved by more than ${percent(limits.nullShare)}, or a mean that moved by more than ${limits.meanShift} standard deviations.</p>`}
 <p>Made by Millrace ${ENGINE_VERSION}.</p>

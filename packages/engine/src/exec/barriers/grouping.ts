@@ -28,29 +28,66 @@ const piecesOf = (aggregate: Aggregate): InPieces =>
     finish: (scope, kept) => asOneGroup(scope, aggregate, kept),
   };
 
+/**
+ * The longest list that passes what one cell may take. The task goes on without such lists, and is refused at its end,
+ * so that it can name a limit that holds them all.
+ */
+class LongestList {
+  readonly #capacity: number;
+  readonly #mostBytes: number;
+  #longest: { readonly place: string; readonly rows: number; readonly bytes: number } | undefined;
+
+  constructor({ arena }: TaskResources) {
+    this.#capacity = arena.capacity;
+    this.#mostBytes = batchSizes(arena.capacity).valueBytes;
+  }
+
+  get isTooLong(): boolean {
+    return this.#longest !== undefined;
+  }
+
+  note(place: string, rows: number, bytes: number): void {
+    if (bytes > (this.#longest?.bytes ?? this.#mostBytes)) this.#longest = { place, rows, bytes };
+  }
+
+  refuse(): void {
+    if (!this.#longest) return;
+    const { place, rows, bytes } = this.#longest;
+    throw new MemoryError(
+      `${place}: one group has ${rows} rows, and its list passes the ${formatSize(this.#mostBytes)} that one cell may ` +
+        "take. Filter that key out, or raise the memory limit.",
+      // Batches of another size leave other gaps.
+      (1.05 * bytes * this.#capacity) / this.#mostBytes,
+    );
+  }
+}
+
 interface Folding {
   readonly field: PlannedField;
   readonly pieces: InPieces;
   readonly kept: RowBuffer;
+  /** What it has given up, once some list has proved too long. */
+  droppedBytes: number;
 }
 
 /** A group that is too large to hold, taken a piece at a time. */
 class LargeGroup {
-  readonly #context: TaskResources;
   readonly #plan: BarrierPlan;
   readonly #foldings: readonly Folding[];
   /** By input, for the aggregates that need its values in order. */
   readonly #sorted = new Map<number, { sorter: Sorter; total: number }>();
+  readonly #longest: LongestList;
   #rows = 0;
 
-  constructor(context: TaskResources, plan: BarrierPlan) {
+  constructor(context: TaskResources, plan: BarrierPlan, longest: LongestList) {
+    this.#longest = longest;
     const { arena, memory } = context;
-    this.#context = context;
     this.#plan = plan;
     this.#foldings = plan.fields.map((field) => ({
       field,
       pieces: piecesOf(field.aggregate!),
       kept: new RowBuffer(arena, plan.placeOf(field.name)),
+      droppedBytes: 0,
     }));
     const inputs = new Set(this.#foldings.flatMap(({ field, pieces }) => (pieces.sorted ? field.inputs[0] : [])));
     for (const input of inputs) {
@@ -88,6 +125,7 @@ class LargeGroup {
         pieceScope.reset();
       }
     }
+    if (this.#longest.isTooLong) return [];
     return this.#foldings.map(({ field, pieces, kept }) =>
       this.#located(field, () => pieces.finish(scope, kept.drain(scope))),
     );
@@ -98,21 +136,13 @@ class LargeGroup {
     for (const { sorter } of this.#sorted.values()) await sorter[Symbol.asyncDispose]();
   }
 
-  #keep(
-    scope: Scope,
-    { field, pieces, kept }: Folding,
-    inputs: readonly Vector[],
-    place = { start: 0, total: 0 },
-  ): void {
+  #keep(scope: Scope, folding: Folding, inputs: readonly Vector[], place = { start: 0, total: 0 }): void {
+    const { field, pieces, kept } = folding;
     kept.append(this.#located(field, () => pieces.shrink(scope, inputs, place)));
-    const { capacity } = this.#context.arena;
-    const most = batchSizes(capacity).valueBytes;
-    if (kept.bytes <= most) return;
-    throw new MemoryError(
-      `${this.#plan.placeOf(field.name)}: one group has ${this.#rows} rows or more, and its list passes the ` +
-        `${formatSize(most)} that one cell may take. Filter that key out, or raise the memory limit.`,
-      (2 * kept.bytes * capacity) / most,
-    );
+    this.#longest.note(this.#plan.placeOf(field.name), this.#rows, folding.droppedBytes + kept.bytes);
+    if (!this.#longest.isTooLong) return;
+    folding.droppedBytes += kept.bytes;
+    kept.clear();
   }
 
   #located<T>(field: PlannedField, work: () => T): T {
@@ -133,8 +163,10 @@ class OpenGroup implements AsyncDisposable {
   #key: readonly Vector[] = [];
   #bytes = 0;
   #large: LargeGroup | undefined;
+  readonly #longest: LongestList;
 
-  constructor(context: TaskResources, plan: BarrierPlan) {
+  constructor(context: TaskResources, plan: BarrierPlan, longest: LongestList) {
+    this.#longest = longest;
     this.#context = context;
     this.#plan = plan;
     this.#scope = context.arena.open(plan.barrier.label);
@@ -161,7 +193,7 @@ class OpenGroup implements AsyncDisposable {
     this.#rows.append(columns);
     this.#bytes += sumOf(columns, vectorBytes);
     if (this.#bytes <= (this.#context.tuning.tableBytes ?? MiB / 2)) return;
-    this.#large = new LargeGroup(this.#context, this.#plan);
+    this.#large = new LargeGroup(this.#context, this.#plan, this.#longest);
     await this.#large.add(scope, this.#rows.drain(scope));
   }
 
@@ -190,8 +222,19 @@ export async function* aggregateGroups(
   plan: BarrierPlan,
   sorted: AsyncIterable<readonly Vector[]>,
 ): AsyncGenerator<readonly Vector[]> {
+  const longest = new LongestList(context);
+  for await (const rows of groupRows(context, plan, sorted, longest)) if (!longest.isTooLong) yield rows;
+  longest.refuse();
+}
+
+async function* groupRows(
+  context: TaskResources,
+  plan: BarrierPlan,
+  sorted: AsyncIterable<readonly Vector[]>,
+  longest: LongestList,
+): AsyncGenerator<readonly Vector[]> {
   using scope = context.arena.open(plan.barrier.label);
-  await using open = new OpenGroup(context, plan);
+  await using open = new OpenGroup(context, plan, longest);
   for await (const columns of sorted) {
     const part = (start: number, end: number) => columns.map((column) => slice(scope, column, start, end));
     let bounds = plan.bounds(scope, columns);

@@ -5,6 +5,7 @@ import { type ParquetSink, writeParquetFile } from "../../table/parquet-sink.ts"
 import { rowsOf, type Slice, type StoredFile } from "../../table/stored-table.ts";
 import type { TaskContext, TaskType } from "../context.ts";
 import { type PipelineBatches, PipelineReader } from "../pipeline/pipeline-reader.ts";
+import { ScratchPages } from "./page-overflow.ts";
 import { type Piece, PieceCopier } from "./pieces.ts";
 
 /** The input rows of one output row group. */
@@ -63,10 +64,11 @@ class Encoder {
     const copier = new PieceCopier(this.#context, pieces, file);
     for (const lane of this.#lanes) {
       await copier.copyUpTo(lane.columns[0]);
+      await using overflow = new ScratchPages(this.#context);
       using writer = sink.columns(lane.columns);
       const batches = this.#onlyLane ?? this.#reader.read(lane.slots, group);
       try {
-        await this.#pour(batches, group, writer);
+        await this.#pour(batches, group, { append: (columns) => writer.append(columns, overflow) });
       } finally {
         if (!this.#onlyLane) await batches.return();
       }

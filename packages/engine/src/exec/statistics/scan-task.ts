@@ -1,6 +1,7 @@
 import { type FixedVector, type FlatVector, type Json, locate, quote, type Scope, type Vector } from "@millrace/core";
 import { type Awaitable, flatten, type Weighted } from "@millrace/kernels";
-import { type KeyedRequest, type Request, type SummaryRequest, splitIntoLanes } from "@millrace/ops";
+import { type KeyedRequest, type Program, type Request, type SummaryRequest, splitIntoLanes } from "@millrace/ops";
+import { largeStates } from "../../runtime/reservations.ts";
 import type { Slice } from "../../table/stored-table.ts";
 import type { TaskContext, TaskType } from "../context.ts";
 import { PipelineReader } from "../pipeline/pipeline-reader.ts";
@@ -41,10 +42,33 @@ function feeding(context: TaskContext, request: Request, consume: WeightedConsum
   };
 }
 
+/** Reserves memory for states that grow with the length of lists, which only the data can tell. */
+class LargeStates {
+  readonly #context: TaskContext;
+  readonly #count: number;
+  readonly #bytes = new Map<Request, number>();
+  #totalBytes = 0;
+
+  constructor(context: TaskContext, { requests }: Program) {
+    this.#context = context;
+    this.#count = [...requests.values()].filter(({ statistic }) => "heldBytes" in statistic).length;
+  }
+
+  /** Those of other tasks and later passes are taken to be like these, so that one reservation does for the job. */
+  note(request: Request, bytes: number): void {
+    const earlier = this.#bytes.get(request) ?? 0;
+    if (bytes <= earlier) return;
+    this.#bytes.set(request, bytes);
+    this.#totalBytes += bytes - earlier;
+    this.#context.reserve(largeStates((this.#totalBytes / this.#bytes.size) * this.#count));
+  }
+}
+
 function summaryCollector(
   context: TaskContext,
   request: SummaryRequest,
   states: Map<SummaryRequest, unknown>,
+  large: LargeStates,
 ): Collector {
   const { statistic } = request;
   const { device } = context;
@@ -67,8 +91,10 @@ function summaryCollector(
   return {
     request,
     feeds: [],
-    add: async (scope, columns) =>
-      void states.set(request, await statistic.add(states.get(request), columns, { scope, device })),
+    async add(scope, columns) {
+      large.note(request, statistic.heldBytes?.(states.get(request), columns) ?? 0);
+      states.set(request, await statistic.add(states.get(request), columns, { scope, device }));
+    },
   };
 }
 
@@ -140,9 +166,10 @@ export const scanTask: TaskType<ScanInput, PartialStatistic[]> = {
     await using reader = await PipelineReader.open(context, workflow, slots, slices);
     using counters = new KeyCounters(context, context.memory.reserve("counts"));
     const states = new Map<SummaryRequest, unknown>();
+    const large = new LargeStates(context, workflow.program);
     const collectors = requests.map((request) =>
       request.kind === "summary"
-        ? summaryCollector(context, request, states)
+        ? summaryCollector(context, request, states, large)
         : keyedCollector(context, request, counters),
     );
     const lanes = splitIntoLanes(collectors, ({ request }) => request.inputs);

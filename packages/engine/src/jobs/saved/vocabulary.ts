@@ -1,14 +1,14 @@
-import { type FlatVector, MiB, MillraceError, quote, usageError, valueAt } from "@millrace/core";
+import { type FlatVector, MillraceError, quote, usageError, valueAt } from "@millrace/core";
 import { createArena, flatten } from "@millrace/kernels";
 import { entryOf, idOriginOf, outputNamed, type PlainValue, tableName, vocabularySize } from "@millrace/ops";
 import type { Runtime } from "../../runtime/job.ts";
 import type { LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
+import { MemoryBudget } from "../../runtime/memory-budget.ts";
 import { readTable } from "../../table/saved-table.ts";
 import { Scanner } from "../../table/scanner.ts";
 
-const READING_BYTES = 32 * MiB;
-/** About what an entry of a vocabulary takes on the JavaScript heap, besides its text. */
-const ENTRY_BYTES = 96;
+/** About what an entry of a vocabulary takes on the JavaScript heap while the lists grow, besides its text. */
+const ENTRY_BYTES = 144;
 
 /** The values that have ids, in id order. */
 export interface Vocabulary {
@@ -35,14 +35,17 @@ export async function readVocabulary(
   const size = vocabularySize(origin);
   const wanted = Math.min(size, limit);
   const { table, missingCount, leftOutCount } = vocabulary.result!;
-  const most = Math.floor(settings.memoryBytes / 4 / (ENTRY_BYTES + (2 * table!.keyBytes) / Math.max(1, size)));
+  const budget = new MemoryBudget(settings.memoryBytes);
+  const entryBytes = ENTRY_BYTES + (2 * table!.keyBytes) / Math.max(1, size);
+  const most = Math.floor(budget.spareBytes / entryBytes);
   if (wanted > most) {
     throw new MillraceError(
       "memory",
       `The ${size} values of ${quote(column)} do not fit the memory limit as lists. Ask for { limit: ${most} } or fewer, or read vocabularies/${tableName(table!)}.`,
     );
   }
-  const arena = createArena(READING_BYTES);
+  const lists = { owner: "the lists", processBytes: wanted * entryBytes, threadBytes: 0 };
+  const arena = createArena(budget.with(lists).arenaBytes(1));
   using scope = arena.open("reading a vocabulary");
   await using scanner = new Scanner(store, arena);
   const [values, counts]: [PlainValue[], number[]] = [[], []];

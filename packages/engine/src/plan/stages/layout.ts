@@ -11,6 +11,8 @@ export interface Layout {
   readonly split?: SplitRule;
 }
 
+export const isArranged = (layout: Layout): boolean => Object.values(layout).some((option) => option !== undefined);
+
 const MOST_FILE_ROWS = 16 * MiB;
 
 function positionsIn(schema: Schema, names: readonly string[], use: "partition" | "split"): number[] {

@@ -34,6 +34,7 @@ export async function openLocalExecutor(
     parallelism: pool.parallelism,
     arenaBytes: pool.arenaBytes,
     run: (task, options) => pool.run(task, options),
+    reserve: (wanted) => pool.reserve(wanted),
     async close() {
       if (lingering || pool.hasShrunk || device.kind === "gpu") return pool.close();
       lingering = { key, pool, timer: setTimeout(stopIdleThreads, LINGER_MILLISECONDS).unref() };

@@ -1,0 +1,138 @@
+// What a refused job would need. The allocation that was refused says little, since a later page or value may be far
+// larger, so this looks through the input for the largest.
+
+import { arrayTypeOf, type DataType, isNested, KiB, MiB, sumOf } from "@millrace/core";
+import {
+  type Largest,
+  LEVEL_BYTES,
+  nothingLarge,
+  ORDINARY_BYTES,
+  readFooter,
+  type SurveyedChunk,
+  surveyChunk,
+} from "@millrace/formats";
+import { createArena } from "@millrace/kernels";
+import { allNodesBehind, splitIntoLanes, type Program, type Slot, sourcesBehind } from "@millrace/ops";
+import { type ObjectStore, withReader } from "@millrace/storage";
+import { arenaBytesFor } from "../runtime/task-memory.ts";
+import type { FileRef, StoredTable } from "./stored-table.ts";
+
+/** Address space, of which only a codec's window and a page's levels are touched. */
+const SURVEY_ARENA_BYTES = 512 * MiB;
+/** These keep a refusal prompt on any input. The largest chunks go first. */
+const ALLOWANCE = { pages: 10_000, decodedBytes: 2048 * MiB };
+const MOST_CHUNKS = 2000;
+
+/**
+ * How many times over a task holds a row's long value, besides its page. These are measured. `step` is for each step
+ * that makes another value of that size.
+ */
+const COPIES = { step: 1, lookup: 2.5, output: 3.5, key: 5.5, barrier: 5 };
+/** A list's levels and values are decoded, gathered across pages and joined. */
+const LIST_READING_COPIES = 2;
+
+/** A column's window, batch and buffers, however small its pages are. */
+const OPEN_COLUMN_BYTES = 20 * KiB;
+
+interface Candidate extends Omit<SurveyedChunk, "reader"> {
+  readonly file: FileRef;
+  readonly largest: Largest;
+}
+
+/** For one leaf of a column, over all files. */
+interface LeafSizes {
+  readonly width: number;
+  readonly largest: Largest;
+}
+
+const bulkOf = ({ chunk, rows }: Candidate): number => chunk.uncompressedSize + LEVEL_BYTES * (chunk.valueCount - rows);
+const bulkiest = (all: Candidate[]): Candidate[] => all.sort((a, b) => bulkOf(b) - bulkOf(a)).slice(0, MOST_CHUNKS);
+
+async function surveyColumns(store: ObjectStore, table: StoredTable, names: readonly string[]) {
+  const columns = new Map(names.map((name) => [name, [] as LeafSizes[]]));
+  let candidates: Candidate[] = [];
+  for (const { ref: file } of table.files) {
+    const footer = await withReader(store, file, readFooter);
+    const spellings = new Map(file.renames?.map(([spelling, name]) => [name, spelling]));
+    for (const [name, leaves] of columns) {
+      const field = footer.field(spellings.get(name) ?? name) ?? footer.field(name);
+      for (const [at, leaf] of field?.leaves.entries() ?? []) {
+        leaves[at] ??= { width: leaf.width, largest: nothingLarge() };
+        const { largest } = leaves[at];
+        for (const [group, rows] of footer.groupRows.entries()) {
+          const candidate = { file, leaf, rows, largest, chunk: footer.chunk(group, leaf.index) };
+          if (bulkOf(candidate) > ORDINARY_BYTES) candidates.push(candidate);
+          else largest.pageBytes = Math.max(largest.pageBytes, candidate.chunk.uncompressedSize);
+        }
+        if (candidates.length > 2 * MOST_CHUNKS) candidates = bulkiest(candidates);
+      }
+    }
+  }
+  using scope = createArena(SURVEY_ARENA_BYTES).open("looking for the largest page");
+  const allowance = { ...ALLOWANCE };
+  for (const { file, largest, ...rest } of bulkiest(candidates))
+    if (allowance.pages > 0)
+      await withReader(store, file, (reader) => surveyChunk(scope, { ...rest, reader }, largest, allowance));
+  return columns;
+}
+
+const canBeLong = (type: DataType): boolean => isNested(type) || !arrayTypeOf(type);
+
+/** For each input, how many copies of its longest value the job holds at once. */
+function copiesOf({ outputs, requests }: Program): Map<string, number> {
+  const copies = new Map<string, number>();
+  const use = (slot: Slot, atEnd: number) => {
+    const nodes = allNodesBehind([slot]);
+    const staysLong = canBeLong(slot.type);
+    const isSorted = nodes.some(
+      (node) => node.kind === "source" && node.made?.inputs.some(({ type }) => canBeLong(type)),
+    );
+    const steps = nodes.filter((node) => node.kind === "step" && node.outputs.some(({ type }) => canBeLong(type)));
+    const isLookedUp = nodes.some((node) => node.kind === "step" && node.lookup && canBeLong(node.inputs[0].type));
+    const count = Math.max(
+      isLookedUp ? COPIES.lookup : 0,
+      isSorted ? COPIES.barrier : 0,
+      (staysLong ? atEnd : 0) + COPIES.step * steps.length,
+    );
+    for (const { name } of sourcesBehind([slot])) copies.set(name, Math.max(count, copies.get(name) ?? 0));
+  };
+  for (const { slot } of outputs) use(slot, COPIES.output);
+  for (const { kind, inputs, pass } of requests.values())
+    for (const slot of pass > 0 ? inputs : []) use(slot, kind === "keyed" ? COPIES.key : 0);
+  return copies;
+}
+
+function leafBytes({ width, largest }: LeafSizes, copies: number): number {
+  const { pageBytes, dictionaryBytes, valueBytes, listLength } = largest;
+  const listBytes = listLength * (LEVEL_BYTES + (width || 4));
+  // A statistic keeps a copy of the dictionary.
+  return pageBytes + 2 * dictionaryBytes + copies * valueBytes + (copies + LIST_READING_COPIES) * listBytes;
+}
+
+/** The inputs that are read together: those that one output or statistic needs, or else all of them. */
+function inputSets({ outputs, requests }: Program, takesWholeRows: boolean): string[][] {
+  const items = [...outputs.map(({ slot }) => [slot]), ...[...requests.values()].map(({ inputs }) => inputs)];
+  const sourcesOf = (slots: readonly Slot[]) => sourcesBehind(slots).map(({ outputs }) => outputs[0]);
+  const reading = items.map(sourcesOf).filter((sources) => sources.length > 0);
+  const sets = takesWholeRows ? [reading] : splitIntoLanes(reading, (sources) => sources);
+  return sets.map((set) => sourcesBehind(set.flat()).map(({ name }) => name));
+}
+
+/** The arena in which a task can take the table's largest pages and rows through the program. */
+export async function arenaForLargestRows(
+  store: ObjectStore,
+  table: StoredTable,
+  program: Program,
+  takesWholeRows: boolean,
+): Promise<number> {
+  const copies = copiesOf(program);
+  const columns = await surveyColumns(store, table, [...copies.keys()]);
+  const bytesOf = (names: readonly string[]) => {
+    const leaves = names.flatMap((name) => columns.get(name)?.map((leaf) => ({ name, leaf })) ?? []);
+    // Only one page at a time is being decompressed.
+    const stored = leaves.reduce((most, { leaf }) => Math.max(most, leaf.largest.compressedBytes), 0);
+    return stored + sumOf(leaves, ({ name, leaf }) => OPEN_COLUMN_BYTES + leafBytes(leaf, copies.get(name)!));
+  };
+  const readBytes = inputSets(program, takesWholeRows).reduce((most, names) => Math.max(most, bytesOf(names)), 0);
+  return arenaBytesFor(readBytes + (takesWholeRows ? program.outputs.length * OPEN_COLUMN_BYTES : 0));
+}
