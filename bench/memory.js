@@ -94,6 +94,47 @@ const branchesOnOneColumn = (size) => [
   ),
 ];
 
+/** The commands whose time and memory must follow the width of a job. */
+const commandsOn = (input, spec) => ({
+  plan: ["plan", input, "--workflow", spec],
+  fit: ["fit", input, "--workflow", spec, "--save", freshPath("memory-workflow")],
+  transform: ["transform", input, "--workflow", benchPath("memory-workflow"), "--out", freshPath("memory-limited")],
+  "--out -": ["transform", input, "--workflow", benchPath("memory-workflow"), "--out", "-"],
+});
+
+/** Ten times the width may take up to thirteen times the CPU time and the memory. `jobOf` gives an input and a spec. */
+async function byWidth(unit, jobOf, limit) {
+  const results = [];
+  for (const size of [scaled(1000), scaled(10_000)]) {
+    const measured = {};
+    for (const [name, args] of Object.entries(commandsOn(...jobOf(size)))) {
+      measured[name] = await measure(millrace(...args, "--memory", `${limit}MiB`));
+      const held = verdict(measured[name].peakBytes <= limit * 2 ** 20);
+      table.push([`${size} ${unit}, ${name}`, `${limit} MiB`, ...figures(measured[name]), "", held]);
+    }
+    results.push(measured);
+  }
+  for (const name of Object.keys(results[0])) {
+    const [time, memory] = ["cpuSeconds", "peakBytes"].map((key) => results[1][name][key] / results[0][name][key]);
+    notes.push(
+      `Ten times the ${unit}, ${name}: ${time.toFixed(1)} times the CPU time and ${memory.toFixed(1)} times the memory, target 13: ${verdict(Math.max(time, memory) <= 13)}.`,
+    );
+  }
+}
+
+const shortTable = (columns) => cachedFile(`short-${columns}.parquet`, "shapes.py", "short", columns);
+
+/** Each has a name, and reads one of a hundred columns through the first. */
+const manyBranches = (count) => [
+  { name: "all", columns: ["I*"], output: false },
+  ...Array.from({ length: count }, (_, at) => ({
+    name: `b${at}`,
+    from: ["all"],
+    columns: [`I${at % 100}`],
+    ops: [{ op: "Clip", maxValue: at }, { op: "Normalize" }, { op: "Rename", postfix: `_${at}` }],
+  })),
+];
+
 const CASES = {
   group: () =>
     limited("Criteo, 4M rows in one row group", criteoFile(scaled(4e6), "int", scaled(4e6)), CRITEO_SPEC, 256),
@@ -120,6 +161,9 @@ const CASES = {
   files: () => inProportion("files", 256, everyColumn("files", "")),
   columns: () => inProportion("columns", 512, everyColumn("columns", ".parquet")),
   branches: () => inProportion("branches", 512, branchesOnOneColumn),
+  "by-columns": () => byWidth("columns", everyColumn("short", ".parquet"), 1024),
+  "by-branches": () =>
+    byWidth("branches", (size) => [shortTable(200), specOf("branches.json", manyBranches(size))], 1024),
   async huge() {
     const input = await repeatGroups(criteoFile(scaled(4e7)), 5, benchPath(`criteo-${scaled(4e7)}-five-times.parquet`));
     return limited(`Criteo, one file of ${(statSync(input).size / 1e9).toFixed(1)} GB`, input, CRITEO_SPEC, 1024);

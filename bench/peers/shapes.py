@@ -1,4 +1,4 @@
-"""Inputs of awkward shapes, written by pyarrow. Usage: shapes.py <strings|files|columns|floats> <size> <out>"""
+"""Inputs of awkward shapes, written by pyarrow. Usage: shapes.py <strings|files|columns|short|floats> <size> <out>"""
 import os
 import sys
 
@@ -41,6 +41,11 @@ def floats(rows, out):
     pq.write_table(pa.table({"x": rng.random(rows)}), out, use_dictionary=False)
 
 
+def short(count, out):
+    """So few rows that the time is that of the columns."""
+    pq.write_table(table(count, 200), out, row_group_size=100)
+
+
 shape, size, out = sys.argv[1:]
-{"strings": strings, "files": files, "columns": columns, "floats": floats}[shape](int(size), out + ".tmp")
+{"strings": strings, "files": files, "columns": columns, "short": short, "floats": floats}[shape](int(size), out + ".tmp")
 os.replace(out + ".tmp", out)

@@ -41,8 +41,8 @@ const rounded = (bytes: number): number => Math.floor(bytes / (4 * MiB)) * 4 * M
 
 /** A thread computes such a state or reads it. The process gets it as text, merges it, and shares it again. */
 export const largeStates = (heldBytes: number): Reservation => ({
-  owner: "statistics for each position",
-  processBytes: rounded(3 * heldBytes),
+  owner: "its perPosition statistics",
+  processBytes: rounded(4 * heldBytes),
   threadBytes: rounded(2 * heldBytes),
 });
 

@@ -2,7 +2,7 @@ import * as z from "zod";
 
 /** Overrides by which tests make small data take the paths of large data. They never change a result. */
 export const Tuning = z.strictObject({
-  /** The memory for a task's count tables, sort buffers or lookup tables. */
+  /** The memory for a task's count tables, sort buffers, lookup tables or waiting pages. */
   tableBytes: z.number().optional(),
   /** The rows of one scan task, output row group or output file. */
   taskRows: z.number().optional(),

@@ -12,7 +12,7 @@ import {
   surveyChunk,
 } from "@millrace/formats";
 import { createArena } from "@millrace/kernels";
-import { allNodesBehind, splitIntoLanes, type Program, type Slot, sourcesBehind } from "@millrace/ops";
+import { allNodesBehind, type Program, type Slot, sourcesBehind, splitIntoLanes } from "@millrace/ops";
 import { type ObjectStore, withReader } from "@millrace/storage";
 import { arenaBytesFor } from "../runtime/task-memory.ts";
 import type { FileRef, StoredTable } from "./stored-table.ts";

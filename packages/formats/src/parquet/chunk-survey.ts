@@ -4,6 +4,7 @@ import type { ObjectReader } from "@millrace/storage";
 import { ByteBuffer } from "../byte-buffer.ts";
 import { CODEC, ENCODING, PAGE, PHYSICAL } from "./constants.ts";
 import { damaged, LIMITS } from "./damage.ts";
+import { longestDeltaValue } from "./delta-decoders.ts";
 import type { Chunk } from "./footer.ts";
 import { bitWidth, HybridDecoder } from "./hybrid-decoder.ts";
 import { type PageHeader, PageHeaderParser } from "./page-header.ts";
@@ -37,19 +38,27 @@ export const nothingLarge = (): Largest => ({
   listLength: 0,
 });
 
+/** The start of a page's values. */
+interface Head {
+  readonly buffer: ByteBuffer;
+  readonly mostBytes: number;
+}
+
 /** Follows sections that each start with their length in four bytes, as v1 levels and PLAIN byte arrays do. */
 class SectionWalker {
   /** Of the sections after the levels. */
   longest = 0;
   readonly #levelSections: number;
   readonly #first: ByteBuffer | undefined;
+  readonly #head: Head | undefined;
   #section = -1;
   #prefixBytes = 0;
   #length = 0;
   #left = 0;
 
-  /** It copies the first section to `first`. */
-  constructor(levelSections: number, first: ByteBuffer | undefined) {
+  /** It copies the first section to `first`. Given a `head`, it fills that and does not follow the values. */
+  constructor(levelSections: number, first: ByteBuffer | undefined, head: Head | undefined) {
+    this.#head = head;
     this.#levelSections = levelSections;
     this.#first = first;
   }
@@ -62,6 +71,11 @@ class SectionWalker {
         this.#left -= count;
         at += count;
         continue;
+      }
+      if (this.#head && this.#section === this.#levelSections - 1) {
+        const { buffer, mostBytes } = this.#head;
+        buffer.append(bytes.subarray(at, at + mostBytes - buffer.length));
+        return;
       }
       this.#length += bytes[at++] * 256 ** this.#prefixBytes;
       if (++this.#prefixBytes < 4) continue;
@@ -110,8 +124,7 @@ class ChunkSurvey {
     const hasIndices = !isDictionary && (encoding === ENCODING.rleDictionary || encoding === ENCODING.plainDictionary);
     const hasValues = leaf.physical === PHYSICAL.byteArray && !hasIndices && count > 0;
     if (hasValues) largest.valueBytes = Math.max(largest.valueBytes, uncompressedSize / count);
-    const isPlain = isDictionary || encoding === ENCODING.plain;
-    const wantsValues = hasValues && isPlain && uncompressedSize > Math.max(ORDINARY_BYTES, largest.valueBytes);
+    const wantsValues = hasValues && uncompressedSize > Math.max(ORDINARY_BYTES, largest.valueBytes);
     const wantsLists =
       !isDictionary &&
       leaf.maxRepetition > 0 &&
@@ -126,12 +139,16 @@ class ChunkSurvey {
     if (repetitions) this.#addRows(scope, repetitions.bytes(), count);
   }
 
-  /** Gives the longest value, if the page has PLAIN byte arrays. */
+  /** Gives the longest value, if the page has byte arrays. */
   async #walk(scope: Scope, header: PageHeader, offset: number, repetitions: ByteBuffer | undefined): Promise<number> {
     const { reader, leaf, chunk } = this.#source;
     const isV1 = header.type === PAGE.data;
     const levelSections = isV1 ? Number(leaf.maxRepetition > 0) + Number(leaf.maxDefinition > 0) : 0;
-    const walker = new SectionWalker(levelSections, isV1 ? repetitions : undefined);
+    const hasPrefixes = header.encoding === ENCODING.deltaByteArray;
+    // These encodings start with all the lengths: up to two for each value, of four bytes each, in padded blocks.
+    const hasLengths = hasPrefixes || header.encoding === ENCODING.deltaLengthByteArray;
+    const head = hasLengths ? { buffer: new ByteBuffer(scope), mostBytes: 9 * header.count + 64 * KiB } : undefined;
+    const walker = new SectionWalker(levelSections, isV1 ? repetitions : undefined, head);
     if (!isV1 && repetitions) {
       const levels = { offset, length: header.repetitionSize };
       await streamPage(scope, reader, levels, CODEC.none, (bytes) => repetitions.append(bytes));
@@ -140,7 +157,7 @@ class ChunkSurvey {
     const range = { offset: offset + levelBytes, length: header.size - levelBytes };
     const codec = header.compressed ? chunk.codec : CODEC.none;
     if (range.length > 0) await streamPage(scope, reader, range, codec, (bytes) => walker.add(bytes));
-    return walker.longest;
+    return head ? longestDeltaValue(scope, head.buffer.bytes(), header.count, hasPrefixes) : walker.longest;
   }
 
   #addRows(owner: Scope, repetitions: Uint8Array, count: number): void {

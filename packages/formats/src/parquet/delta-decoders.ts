@@ -89,3 +89,10 @@ export function longestPrefix(owner: Scope, page: Uint8Array, levels: number): n
   }
   return longest;
 }
+
+/** No less than the longest value of a page in either delta encoding of byte arrays. Only its lengths need be given. */
+export function longestDeltaValue(scope: Scope, head: Uint8Array, levels: number, hasPrefixes: boolean): number {
+  // The first run of numbers is the prefixes' lengths, or else the values' own.
+  const first = longestPrefix(scope, head, levels);
+  return hasPrefixes ? first + longestPrefix(scope, new DeltaDecoder(scope, head).rest, levels) : first;
+}

@@ -13,8 +13,8 @@ export class ScratchPages implements PageOverflow, AsyncDisposable {
   }
 
   get mostBytes(): number {
-    // Row groups are cut to fill the grant about once, and one that is only a little over is not worth a spill.
-    return 2 * this.#context.memory.reserve("rowGroup");
+    const { tuning, memory } = this.#context;
+    return tuning.tableBytes ?? memory.reserve("rowGroup");
   }
 
   async store(chunks: readonly (readonly Uint8Array[])[]): Promise<StoredPages[]> {
