@@ -1,4 +1,4 @@
-// XXH64, the checksum of a Zstandard frame.
+// XXH64, the checksum of a Zstandard frame and of a block in scratch.
 
 const PRIME_1: u64 = (u64(0x9e3779b1) << 32) | 0x85ebca87;
 const PRIME_2: u64 = (u64(0xc2b2ae3d) << 32) | 0x27d4eb4f;

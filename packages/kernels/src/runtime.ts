@@ -10,6 +10,12 @@ const RECENT_VIEWS = 1024;
 
 let compiled: WebAssembly.Module | undefined;
 
+/** The first arena does this, unless a thread that has time to spare has done it before. */
+export function compileKernels(): WebAssembly.Module {
+  compiled ??= new WebAssembly.Module(decodeBase64(KERNELS_BASE64));
+  return compiled;
+}
+
 class KernelArena extends Arena {
   readonly kernels: Kernels;
   /** Views known to be of this arena, by address. Serving reuses its views, and `buffer` is a slow getter. */
@@ -18,8 +24,7 @@ class KernelArena extends Arena {
   constructor(bytes: number) {
     const pages = Math.floor(Math.min(Math.max(bytes, MiB), MAX_ARENA_BYTES) / PAGE_BYTES);
     const memory = new WebAssembly.Memory({ initial: pages, maximum: pages });
-    compiled ??= new WebAssembly.Module(decodeBase64(KERNELS_BASE64));
-    const kernels = new WebAssembly.Instance(compiled, { env: { memory } }).exports as unknown as Kernels;
+    const kernels = new WebAssembly.Instance(compileKernels(), { env: { memory } }).exports as unknown as Kernels;
     super(memory.buffer, kernels.firstFreeAddress());
     this.kernels = kernels;
   }

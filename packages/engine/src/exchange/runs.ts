@@ -1,6 +1,5 @@
-// A run is a sequence of blocks in scratch, each followed by the CRC-32 of its bytes.
+// A run is a sequence of blocks in scratch, each followed by a checksum of its bytes.
 
-import { crc32 } from "node:zlib";
 import {
   bytesOf,
   DamagedScratchError,
@@ -12,7 +11,7 @@ import {
   vectorBytes,
 } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
-import { slice } from "@millrace/kernels";
+import { checksumOf, slice } from "@millrace/kernels";
 import type { ByteRange, ObjectInfo, ObjectReader, ObjectWriter } from "@millrace/storage";
 import type { TaskResources } from "../runtime/task.ts";
 import { Block, encodeBlock } from "./blocks.ts";
@@ -94,8 +93,7 @@ export class SpillWriter implements AsyncDisposable {
     this.#runs[index] ??= { ranges: [], rows: 0, blockBytes: 0 };
     const run = this.#runs[index];
     const pieces = encodeBlock(this.#scope, columns);
-    const checksum = pieces.reduce((crc, piece) => crc32(piece, crc), 0);
-    pieces.push(bytesOf(Uint32Array.of(checksum, 0)));
+    pieces.push(bytesOf(Uint32Array.of(checksumOf(this.#scope, pieces), 0)));
     const size = sumOf(pieces, (piece) => piece.length);
     await this.#writer.write(pieces);
     const last = run.ranges.at(-1);
@@ -157,7 +155,7 @@ export class BlockReader implements Disposable {
     const stored = size + CHECKSUM_BYTES;
     if (size % 8 !== 0 || size === 0 || stored > Math.min(left, this.#run.blockBytes)) throw this.#damage();
     const bytes = await this.#read(start, Math.min(stored + 4, left));
-    if (crc32(bytes.subarray(0, size)) !== wordAt(bytes, size)) throw this.#damage();
+    if (checksumOf(this.#scope, [bytes.subarray(0, size)]) !== wordAt(bytes, size)) throw this.#damage();
     this.#nextSize = stored < left ? wordAt(bytes, stored) : undefined;
     this.#position = stored < left ? { range, offset: offset + stored } : { range: range + 1, offset: 0 };
     return new Block(bytes, this.#types);

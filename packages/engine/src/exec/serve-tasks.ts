@@ -1,6 +1,6 @@
 import { parentPort } from "node:worker_threads";
 import { errorToData } from "@millrace/core";
-import { createArena } from "@millrace/kernels";
+import { compileKernels, createArena } from "@millrace/kernels";
 import { storage } from "@millrace/storage";
 import { confineStorage } from "../runtime/guarded-store.ts";
 import { HeapKeeper } from "../runtime/heap.ts";
@@ -49,6 +49,7 @@ async function perform(starting: Promise<TaskRunner>, task: Task): Promise<void>
 
 /** Runs the tasks that this worker thread is sent. */
 export function serveTasks(capabilities: Capabilities): void {
+  compileKernels();
   parentPort!.once("message", (setup: ThreadSetup) => {
     // It gets ready while the job is being planned. A failure is reported as that of the first task.
     const starting = start(setup, capabilities);
