@@ -1,6 +1,7 @@
 export * from "./accumulators.ts";
 export * from "./arithmetic.ts";
 export * from "./cast.ts";
+export * from "./checksum.ts";
 export * from "./device.ts";
 export * from "./elementwise.ts";
 export * from "./exact-sums.ts";
