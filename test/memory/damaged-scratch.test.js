@@ -194,14 +194,18 @@ test.each(FORMATS)("a stream gives each row once, in order, after damage to %s",
   expect(new Set(progress).size).toBeLessThan(progress.length);
 });
 
-test("a finished fit's table cannot be computed again, so damage to it is an error that names the file", async () => {
-  const at = workspace();
-  const [workflow, dataset] = [encoding(at), await keys(at)];
-  await workflow.fit(dataset);
-  damageOnce(at, "firstPage", (bytes) => isParquet(bytes) && !isSealed(bytes))();
-  await expect(workflow.transform(dataset).toParquet(at("out"))).rejects.toThrow(/scratch.*tables.*checksum/);
-  await expect(workflow.save(at("saved"))).rejects.toThrow(/scratch.*tables/);
-});
+test.each(["header", "firstPage", "footer"])(
+  "damage to a fitted table's %s is an error that names the file",
+  async (place) => {
+    const at = workspace();
+    const [workflow, dataset] = [encoding(at), await keys(at)];
+    await workflow.fit(dataset);
+    damageOnce(at, place, (bytes) => isParquet(bytes) && !isSealed(bytes))();
+    await expect(workflow.transform(dataset).toParquet(at("out"))).rejects.toThrow(/scratch.*tables.*checksum/);
+    await expect(workflow.vocabulary("a")).rejects.toThrow(/scratch.*tables.*checksum/);
+    await expect(workflow.save(at("saved"))).rejects.toThrow(/scratch.*tables/);
+  },
+);
 
 test("input whose page does not match its checksum is refused", async () => {
   const at = workspace();

@@ -7,6 +7,7 @@ import {
   loadCodec,
   ParquetFileWriter,
   RowsWriter,
+  type Sealing,
 } from "@millrace/formats";
 import type { ObjectWriter } from "@millrace/storage";
 import type { TaskResources } from "../runtime/task.ts";
@@ -20,8 +21,8 @@ export interface ParquetTarget {
   readonly compression?: Compression;
   /** What a row group of whole rows may hold before it is written. By default, the task's grant for it. */
   readonly groupBytes?: number;
-  /** Whether readers verify every byte, and take any fault for damage to scratch. By default, if it is in scratch. */
-  readonly isSealed?: boolean;
+  /** How readers are to verify every byte. By default a file in scratch has an embedded seal, and others have none. */
+  readonly sealing?: Sealing;
   /** Sees the file's bytes, in order. */
   readonly onBytes?: (bytes: Uint8Array) => void;
 }
@@ -56,9 +57,9 @@ export class ParquetSink implements AsyncDisposable {
       for (const part of parts) target.onBytes?.(part);
       return object.write(parts);
     };
-    const isSealed = target.isSealed ?? resources.isScratch(target.uri);
+    const sealing = target.sealing ?? (resources.isScratch(target.uri) ? "embedded" : undefined);
     this.#footerScope = resources.arena.open("the footer being written");
-    this.file = new ParquetFileWriter({ write }, target.fields, isSealed, this.#footerScope);
+    this.file = new ParquetFileWriter({ write }, target.fields, sealing, this.#footerScope);
   }
 
   /** Adds whole rows. A row group ends whenever it has enough rows, or has used its memory. */

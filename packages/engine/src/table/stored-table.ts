@@ -1,4 +1,5 @@
 import { packInOrder, sumOf } from "@millrace/core";
+import type { Seal } from "@millrace/formats";
 import type { ObjectInfo } from "@millrace/storage";
 
 /** Bounds the size of a task's description. */
@@ -6,8 +7,8 @@ const MOST_SLICES = 2048;
 
 /** A Parquet file, pinned to the version that was planned for. */
 export interface FileRef extends ObjectInfo {
-  /** For a file in scratch: the checksum of its footer, which leads to those of all its other bytes. */
-  readonly seal?: number;
+  /** For a file in scratch: the checksums by which all its bytes are verified. */
+  readonly seal?: Seal;
   /** Columns that come from the names of its folders, as they are spelt there. */
   readonly partition?: readonly (readonly [name: string, text: string | null])[];
   /** Other spellings under which it may hold a column, each with the table's name for it. */

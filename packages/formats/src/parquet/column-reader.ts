@@ -9,6 +9,7 @@ import { mergeLeaves, nestedLeafStream } from "./nested-reader.ts";
 import { PageBatcher } from "./page-batcher.ts";
 import { PageReader } from "./page-reader.ts";
 import type { ParquetField } from "./schema.ts";
+import { isEmbedded } from "./seal.ts";
 
 export interface ParquetFile {
   readonly reader: ObjectReader;
@@ -25,7 +26,7 @@ export interface GroupRows {
 const COPY_WINDOW_BYTES = 512 * KiB;
 
 function failureIn({ reader: { info }, footer }: ParquetFile, error: unknown, place = ""): unknown {
-  const cause = footer.isSealed ? asScratchDamage(error, info.uri) : error;
+  const cause = isEmbedded(footer.seal) ? asScratchDamage(error, info.uri) : error;
   return cause instanceof DamagedScratchError ? cause : locate(cause, info.uri + place);
 }
 

@@ -12,7 +12,7 @@ export const LIMITS = {
 export const damaged = (finding: string): MillraceError =>
   dataError(`The file is corrupt: ${finding}. Copy or write it again.`);
 
-/** We wrote a sealed file ourselves, so whatever is wrong with its contents has happened to it since. */
+/** A task wrote a file with an embedded seal, so whatever is wrong with it has happened since, and a rerun mends it. */
 export const asScratchDamage = (error: unknown, uri: string): unknown =>
   error instanceof MillraceError && error.code === "data" ? new DamagedScratchError(uri) : error;
 

@@ -2,15 +2,16 @@ import { crc32 } from "node:zlib";
 import { type Field, type Scope, sumOf } from "@millrace/core";
 import type { ObjectWriter } from "@millrace/storage";
 import { MAGIC } from "./constants.ts";
-import { type ChunkSummary, HEADER_CHECKSUMS } from "./footer.ts";
+import type { ChunkSummary } from "./footer.ts";
 import { leafTypeFields } from "./leaf-types.ts";
 import { layOutField, type WrittenField, type WrittenLeaf } from "./schema.ts";
+import { HEADER_CHECKSUMS, type Seal, type Sealing } from "./seal.ts";
 import { encodeThrift } from "./thrift-writer.ts";
 import { noteTypes } from "./type-notes.ts";
 
 export type ByteSink = Pick<ObjectWriter, "write">;
 
-function encodeChunk(leaf: WrittenLeaf, offset: number, chunk: ChunkSummary, isSealed: boolean): Uint8Array {
+function encodeChunk(leaf: WrittenLeaf, offset: number, chunk: ChunkSummary, sealing?: Sealing): Uint8Array {
   const { nullCount, min, max } = chunk.statistics;
   return encodeThrift({
     2: { i64: 0 },
@@ -22,7 +23,7 @@ function encodeChunk(leaf: WrittenLeaf, offset: number, chunk: ChunkSummary, isS
       5: { i64: chunk.valueCount },
       6: { i64: chunk.uncompressedSize },
       7: { i64: chunk.size },
-      8: isSealed ? [{ 1: HEADER_CHECKSUMS, 2: chunk.headerChecksums?.join() }] : undefined,
+      8: sealing === "embedded" ? [{ 1: HEADER_CHECKSUMS, 2: chunk.headerChecksums?.join() }] : undefined,
       9: { i64: offset + chunk.dictionarySize },
       11: chunk.dictionarySize > 0 ? { i64: offset } : undefined,
       12: { 3: nullCount === undefined ? undefined : { i64: nullCount }, 5: max, 6: min },
@@ -40,7 +41,8 @@ export class ParquetFileWriter {
   rows = 0;
   readonly groupRows: number[] = [];
   readonly #sink: ByteSink;
-  readonly #isSealed: boolean;
+  readonly #sealing: Sealing | undefined;
+  readonly #detachedHeaders: (readonly number[])[] | undefined;
   readonly #scope: Scope | undefined;
   readonly #groups: Uint8Array[] = [];
   readonly #leaves: readonly WrittenLeaf[];
@@ -49,13 +51,11 @@ export class ParquetFileWriter {
   #groupStart = MAGIC.length;
   #groupBytes = 0;
 
-  /**
-   * Every page has a checksum. A sealed file's footer also has those of the pages' headers, so no byte is left out.
-   * The footer of a wide file with many row groups is large, so it waits in `scope` if there is one.
-   */
-  constructor(sink: ByteSink, fields: readonly Field[], isSealed = false, scope?: Scope) {
+  /** The footer of a wide file with many row groups is large, so it waits in `scope` if there is one. */
+  constructor(sink: ByteSink, fields: readonly Field[], sealing?: Sealing, scope?: Scope) {
     this.#scope = scope;
-    this.#isSealed = isSealed;
+    this.#sealing = sealing;
+    this.#detachedHeaders = sealing === "detached" ? [] : undefined;
     this.#sink = sink;
     this.fields = fields;
     this.layout = fields.map(layOutField);
@@ -71,7 +71,8 @@ export class ParquetFileWriter {
   /** Records the bytes just written as a leaf's chunk. */
   endChunk(leaf: WrittenLeaf, chunk: ChunkSummary): void {
     if (leaf !== this.#leaves[this.#chunks.length]) throw new Error(`The chunk of ${leaf.path} is out of order.`);
-    this.#chunks.push(encodeChunk(leaf, this.#position - chunk.size, chunk, this.#isSealed));
+    this.#chunks.push(encodeChunk(leaf, this.#position - chunk.size, chunk, this.#sealing));
+    this.#detachedHeaders?.push(chunk.headerChecksums ?? []);
     this.#groupBytes += chunk.uncompressedSize;
   }
 
@@ -94,8 +95,8 @@ export class ParquetFileWriter {
     this.groupRows.push(rows);
   }
 
-  /** Returns the seal of a sealed file: the checksum of its footer, which its readers must be given. */
-  async finish(metadata: Readonly<Record<string, string>> = {}): Promise<number | undefined> {
+  /** Returns the seal of a sealed file. */
+  async finish(metadata: Readonly<Record<string, string>> = {}): Promise<Seal | undefined> {
     const entries = Object.entries({ ...(await noteTypes(this.fields)), ...metadata }).map(([key, value]) => ({
       1: key,
       2: value,
@@ -118,6 +119,8 @@ export class ParquetFileWriter {
     const footer = [head.subarray(0, -1), ...this.#groups, tail.subarray(1)];
     const length = Uint32Array.of(sumOf(footer, (part) => part.length));
     await this.write([...footer, new Uint8Array(length.buffer), MAGIC]);
-    return this.#isSealed ? footer.reduce((crc, part) => crc32(part, crc), 0) : undefined;
+    return (
+      this.#sealing && { footer: footer.reduce((crc, part) => crc32(part, crc), 0), headers: this.#detachedHeaders }
+    );
   }
 }

@@ -3,6 +3,7 @@ import { dataError, formatSize, KiB, locate } from "@millrace/core";
 import type { ObjectReader } from "@millrace/storage";
 import { asScratchDamage, damaged, LIMITS } from "./damage.ts";
 import { type ParquetField, readSchema } from "./schema.ts";
+import { HEADER_CHECKSUMS, isEmbedded, type Seal } from "./seal.ts";
 import { EndOfBytes, THRIFT, ThriftReader, type ThriftStruct } from "./thrift-reader.ts";
 import { withNotedTypes } from "./type-notes.ts";
 
@@ -30,9 +31,6 @@ export interface ChunkSummary {
 export interface Chunk extends ChunkSummary {
   readonly offset: number;
 }
-
-/** The key of `headerChecksums` in a chunk's metadata. */
-export const HEADER_CHECKSUMS = "millrace.header-checksums";
 
 interface RowGroup {
   readonly rows: number;
@@ -67,8 +65,8 @@ export class Footer {
   readonly fields: readonly ParquetField[];
   readonly groupRows: readonly number[];
   readonly metadata = new Map<string, string>();
-  /** Whether it was verified against the checksum that sealed its file. */
-  readonly isSealed: boolean;
+  /** The seal that it was verified against. */
+  readonly seal: Seal | undefined;
   readonly #bytes: Uint8Array;
   readonly #dataEnd: number;
   /** The most by which its writer may have understated a chunk's size. */
@@ -76,8 +74,8 @@ export class Footer {
   readonly #groups: RowGroup[] = [];
   readonly #byName: ReadonlyMap<string, ParquetField>;
 
-  constructor(bytes: Uint8Array, dataEnd: number, isSealed = false) {
-    this.isSealed = isSealed;
+  constructor(bytes: Uint8Array, dataEnd: number, seal?: Seal) {
+    this.seal = seal;
     this.#bytes = bytes;
     this.#dataEnd = dataEnd;
     const thrift = new ThriftReader(bytes);
@@ -129,10 +127,9 @@ export class Footer {
     const size = meta.count(7, "a chunk's size");
     if (offset + size > this.#dataEnd) throw damaged("a column chunk lies outside the file");
     const statistics = meta.struct(12);
-    const headers = this.isSealed ? meta.structs(8).find((entry) => entry.text(1) === HEADER_CHECKSUMS) : undefined;
     return {
       offset,
-      headerChecksums: headers?.text(2)?.split(",").map(Number),
+      headerChecksums: this.#headerChecksums(group, leaf, meta),
       size: Math.min(size + this.#sizeSlack, this.#dataEnd - offset),
       codec: meta.count(4, "a codec"),
       encodings: meta.numbers(2),
@@ -153,6 +150,12 @@ export class Footer {
           return statistics.nullCount === valueCount;
         }),
     );
+  }
+
+  #headerChecksums(group: number, leaf: number, meta: ThriftStruct): readonly number[] | undefined {
+    if (!isEmbedded(this.seal)) return this.seal?.headers?.[group * this.#groups[group].positions.length + leaf];
+    const entry = meta.structs(8).find((entry) => entry.text(1) === HEADER_CHECKSUMS);
+    return entry?.text(2)?.split(",").map(Number);
   }
 
   #addMetadata(entry: ThriftStruct): void {
@@ -186,14 +189,14 @@ async function readFooterBytes(reader: ObjectReader): Promise<Uint8Array> {
 }
 
 /** `seal` is what `ParquetFileWriter.finish` returned, for a file in scratch. */
-export async function readFooter(reader: ObjectReader, seal?: number): Promise<Footer> {
+export async function readFooter(reader: ObjectReader, seal?: Seal): Promise<Footer> {
   const { uri, size } = reader.info;
   try {
     const bytes = await readFooterBytes(reader);
-    if (seal !== undefined && crc32(bytes) !== seal) throw damaged("its footer does not match its checksum");
-    return new Footer(bytes, size - 8 - bytes.length, seal !== undefined);
+    if (seal && crc32(bytes) !== seal.footer) throw damaged("its footer does not match its checksum");
+    return new Footer(bytes, size - 8 - bytes.length, seal);
   } catch (error) {
-    if (seal !== undefined) throw asScratchDamage(error, uri);
+    if (isEmbedded(seal)) throw asScratchDamage(error, uri);
     throw locate(error instanceof EndOfBytes ? damaged("its footer ends early") : error, uri);
   }
 }

@@ -93,8 +93,8 @@ async function writePart(
 ): Promise<{ part: TablePart; object: ObjectInfo }> {
   const hash = createHash("sha256");
   let rows = 0;
-  // Where row groups end must not follow from the arena, or the checksum would. Nor may a saved file be sealed.
-  const target = { uri: context.newUri("tables"), fields, groupBytes: GROUP_BYTES, isSealed: false };
+  // Where row groups end must not follow from the arena, or the checksum would.
+  const target = { uri: context.newUri("tables"), fields, groupBytes: GROUP_BYTES, sealing: "detached" } as const;
   const onBytes = (bytes: Uint8Array) => void hash.update(bytes);
   const { ref: object } = await writeParquetFile(context, { ...target, onBytes }, async (sink) => {
     rows = await fill(sink);
