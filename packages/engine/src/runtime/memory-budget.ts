@@ -24,6 +24,8 @@ const LEAST_ARENA_BYTES = 32 * MiB;
 /** With less than this each, fewer threads are faster. It is what two have at the floor. */
 const LEAST_SHARED_ARENA_BYTES = 48 * MiB;
 const LIMIT_STEP_BYTES = 32 * MiB;
+/** Estimates of an arena allow for copies that a job may not make, so one a little past the largest may yet fit it. */
+const MOST_OVERESTIMATE = 1.3;
 
 /** The owner of the memory on the caller's thread that a stream's rows pass through. */
 export const READER = "the stream's reader";
@@ -101,9 +103,9 @@ export class MemoryBudget {
 
   /** The sentence that ends a refusal. */
   remedyFor(arenaBytes: number): string {
-    return arenaBytes > MAX_ARENA_BYTES
+    return arenaBytes > MAX_ARENA_BYTES * MOST_OVERESTIMATE
       ? "That is more than one thread can address. Write the input with smaller pages or values."
-      : `Run it with ${this.flagFor(arenaBytes)} or more.`;
+      : `Run it with ${this.flagFor(Math.min(arenaBytes, MAX_ARENA_BYTES))} or more.`;
   }
 
   /** For the threads and their arenas. */
