@@ -1,5 +1,6 @@
 export * from "./accumulators.ts";
 export * from "./arithmetic.ts";
+export * from "./bins.ts";
 export * from "./cast.ts";
 export * from "./checksum.ts";
 export * from "./device.ts";

@@ -70,6 +70,11 @@ export const isAccumulated = (measure: Measure | AccumulatedMeasure): measure is
 
 /** Sees every distinct key once, in order, and keeps something small, such as a quantile. */
 export interface KeyFold {
+  /**
+   * Set if it keeps only the keys at these ascending places among all the values. It may then be given fewer keys, some
+   * more than once, whose counts include those of the keys that were passed over.
+   */
+  readonly ranks?: readonly number[];
   add(scope: Scope, keys: FlatVector, counts: Float64Array): void;
   finish(): Json;
 }

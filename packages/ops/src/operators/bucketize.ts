@@ -11,7 +11,7 @@ import {
   type Scope,
   usageError,
 } from "@millrace/core";
-import { repeat } from "@millrace/kernels";
+import { boundariesBelow, fillValues, repeat } from "@millrace/kernels";
 import * as z from "zod";
 import { fittedTypeOf } from "../graph/fitted-type.ts";
 import type { Graph } from "../graph/graph.ts";
@@ -28,30 +28,35 @@ import {
   settingsFor,
 } from "../spec/options.ts";
 import { warnOfNoValues } from "../statistics/column-statistics.ts";
-import { type Numeric, numbersOf } from "../statistics/numbers.ts";
+import type { Numeric } from "../statistics/numbers.ts";
 import { fitQuantiles, interpolate, type Quantile } from "../statistics/quantiles.ts";
 
 const MOST_QUANTILES = 100_000;
 
+/** The number of boundaries at or below a 64-bit integer, which is not rounded. */
+function exactBucket(boundaries: readonly Numeric[], value: Numeric): number {
+  let [low, high] = [0, boundaries.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (boundaries[middle] <= value) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
 /** The function that counts the boundaries at or below each value. */
-function bucketing(given: readonly Numeric[]): (scope: Scope, vector: FlatVector) => FlatVector {
+function bucketing(boundaries: readonly Numeric[]): (scope: Scope, vector: FlatVector) => FlatVector {
   // Rounding a 64-bit integer cannot carry it across a boundary that is below 2^53.
-  const roundable = given.every((boundary) => Math.abs(Number(boundary)) < 2 ** 53);
-  const boundaries = roundable ? Float64Array.from(given, Number) : given;
+  const roundable = boundaries.every((boundary) => Math.abs(Number(boundary)) < 2 ** 53);
+  const rounded = Float64Array.from(boundaries, Number);
   return (scope, vector) => {
-    const values = roundable ? numbersOf(scope, vector) : (vector as FixedVector).values;
-    const buckets = allocateFixed<Int32Array>(scope, INT32, vector.length);
-    for (let row = 0, { valid } = vector; row < values.length; row++) {
-      const value = values[row];
-      let high = boundaries.length;
-      let low = valid && valid[row] === 0 ? high : 0;
-      while (low < high) {
-        const middle = (low + high) >> 1;
-        if (boundaries[middle] <= value) low = middle + 1;
-        else high = middle;
-      }
-      buckets.values[row] = low;
-    }
+    const { values, valid, length } = vector as FixedVector;
+    // For a served row, copying the boundaries into the arena would take longer than searching them.
+    if (roundable && length > 1)
+      return fillValues(scope, boundariesBelow(scope, vector as FixedVector, rounded), boundaries.length);
+    const buckets = allocateFixed<Int32Array>(scope, INT32, length);
+    for (let row = 0; row < length; row++)
+      buckets.values[row] = valid?.[row] === 0 ? boundaries.length : exactBucket(boundaries, values[row]);
     return buckets;
   };
 }

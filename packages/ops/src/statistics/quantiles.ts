@@ -28,6 +28,7 @@ function neighbours(count: number, parts: number): KeyFold {
   const found = new Map<number, number | string>();
   let seen = 0;
   return {
+    ranks: wanted,
     add(_scope, keys, counts) {
       for (let row = 0; row < keys.length && found.size < wanted.length; row++) {
         seen += counts[row];

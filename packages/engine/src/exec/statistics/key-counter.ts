@@ -1,10 +1,15 @@
-import { type FlatVector, quote, type Scope, sumOf } from "@millrace/core";
+import { type FixedVector, type FlatVector, KiB, quote, type Scope, sumOf } from "@millrace/core";
 import { address, KEY_STEP, kernelsOf, slice, type Weighted } from "@millrace/kernels";
 import type { KeyedRequest } from "@millrace/ops";
 import { sortedBatches } from "../../exchange/row-buffer.ts";
 import type { SpillContext } from "../../exchange/runs.ts";
 import { type SortedRows, type SortedRun, writeSortedRuns } from "../../exchange/sparse-index.ts";
+import type { Tuning } from "../../runtime/tuning.ts";
 import { countLayout, KeyCounts } from "./key-counts.ts";
+import { ValueList } from "./value-list.ts";
+
+/** A smaller table stays in the processor's cache. */
+const LEAST_LISTED_KEYS = 16 * KiB;
 
 /** One task's share of a keyed statistic: runs of partial counts, each sorted by key. */
 export interface KeyedPartial {
@@ -15,16 +20,35 @@ export interface KeyedPartial {
 
 export class KeyCounter {
   readonly request: KeyedRequest;
-  counts: KeyCounts;
+  counts: KeyCounts | ValueList;
   readonly runs: SortedRun[] = [];
   valueCount = 0;
   missingCount = 0;
+  readonly wantsRanks: boolean;
 
   constructor(context: SpillContext, request: KeyedRequest) {
     this.request = request;
+    this.wantsRanks = ranksOf(request, 0) !== undefined;
     this.counts = new KeyCounts(context.arena, `the counts of ${quote(request.name)}`, request.statistic);
   }
+
+  /** All the counts, in no order, or those that the statistic will look at. Nothing more can be added. */
+  sealWhole(): FlatVector[] {
+    const { counts } = this;
+    return counts instanceof ValueList ? counts.sealAround(ranksOf(this.request, this.valueCount)!) : counts.seal();
+  }
 }
+
+/** The places among all its values that a statistic wants, if it wants no others. */
+const ranksOf = ({ statistic: { result } }: KeyedRequest, valueCount: number) =>
+  result.kind === "fold" ? result.start(valueCount).ranks : undefined;
+
+/** Whether a table of counts gains too little on values of which it has seen `rows`, and found `keys` distinct. */
+export const hardlyRepeat = (rows: number, keys: number, { tableBytes }: Tuning): boolean =>
+  keys >= Math.min(LEAST_LISTED_KEYS, (tableBytes ?? Number.POSITIVE_INFINITY) / 64) && rows < 4 * keys;
+
+const openList = ({ arena }: SpillContext, { name, statistic }: KeyedRequest) =>
+  new ValueList(arena, `the values of ${quote(name)}`, statistic.keyType);
 
 /** A task's counters, which share a budget. When one cannot grow, the largest spills. */
 export class KeyCounters implements Disposable {
@@ -55,7 +79,9 @@ export class KeyCounters implements Disposable {
       // Weighted keys are a dictionary's entries, which are distinct. Plain rows may be mostly repeats.
       const newKeys = weights ? left.values.length : Math.min(left.values.length, 8 * KEY_STEP);
       while (!this.#makeRoom(counter, left.values, newKeys)) await this.spill([this.#largest(counter)]);
+      const { bytes } = counter.counts;
       const added = counter.counts.add(scope, left, inputs.map(rest));
+      this.#bytes += counter.counts.bytes - bytes;
       done += added.rows;
       missing += added.missing;
       scope.reset();
@@ -63,6 +89,11 @@ export class KeyCounters implements Disposable {
     const rows = weights ? kernelsOf(scope).sumWeights(address(scope, weights), weights.length) : values.length;
     counter.missingCount += missing;
     counter.valueCount += rows - missing;
+    if (
+      counter.counts instanceof KeyCounts &&
+      hardlyRepeat(counter.valueCount, counter.counts.size, this.#context.tuning)
+    )
+      this.#listIfRanked(counter, scope);
   }
 
   /** Writes what the counters hold to one object, as a run each, and empties them. */
@@ -75,8 +106,11 @@ export class KeyCounters implements Disposable {
       for (const counter of held) {
         using counts = counter.counts;
         const layout = countLayout(counter.request.statistic);
-        yield { layout, rows: counts.size, batches: sortedBatches(scope, counts.seal(), layout.keys) };
-        counter.counts = new KeyCounter(context, counter.request).counts;
+        const columns = counts.seal();
+        const rows = columns[0].length;
+        const isList = counts instanceof ValueList;
+        yield { layout, rows, batches: isList ? [{ rows, columns }] : sortedBatches(scope, columns, layout.keys) };
+        counter.counts = isList ? openList(context, counter.request) : new KeyCounter(context, counter.request).counts;
       }
     }
     for (const [at, run] of (await writeSortedRuns(context, sorted())).entries()) held[at].runs.push(run);
@@ -85,6 +119,21 @@ export class KeyCounters implements Disposable {
 
   [Symbol.dispose](): void {
     for (const { counts } of this.all) counts[Symbol.dispose]();
+  }
+
+  /** Moves the counts into a list, if the statistic wants only some ranks. */
+  #listIfRanked(counter: KeyCounter, scope: Scope): void {
+    if (!counter.wantsRanks) return;
+    using table = counter.counts;
+    const list = openList(this.#context, counter.request);
+    this.#bytes -= table.bytes;
+    const [keys, counts] = table.seal();
+    const weights = scope.allocate(Uint32Array, keys.length);
+    weights.set((counts as FixedVector<Float64Array>).values);
+    counter.counts = list;
+    for (let done = 0; done < keys.length; )
+      done += list.add(scope, { values: slice(scope, keys, done, keys.length), weights: weights.subarray(done) }).rows;
+    this.#bytes += list.bytes;
   }
 
   #largest(wanting: KeyCounter): KeyCounter {

@@ -148,10 +148,10 @@ async function finishCounters(
   await counters.spill(unfinished);
   for (const counter of counters.all) {
     const { request, runs, valueCount, missingCount } = counter;
-    using counts = counter.counts;
+    using _counts = counter.counts;
     for (const { object } of runs) context.keep(object);
     if (!complete || runs.length > 0) partials.set(request.id, { counted: { runs, valueCount, missingCount } });
-    else partials.set(request.id, { finished: await finishInMemory(context, request, counter, counts.seal()) });
+    else partials.set(request.id, { finished: await finishInMemory(context, request, counter, counter.sealWhole()) });
   }
 }
 

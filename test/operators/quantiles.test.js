@@ -1,0 +1,45 @@
+import { bucketize, Dataset, fillMedian, select, Workflow } from "millrace";
+import { expect, test } from "vitest";
+import { parquet, query, readRows, writeQuery } from "../support/duckdb.js";
+import { workspace } from "../support/files.js";
+import { tune } from "../support/jobs.js";
+
+const UNIFORM = "(hash(i) % 1000003 / 1000003)";
+/** Each has enough distinct values to be selected from a list, and a shape that is hard on a histogram. */
+const COLUMNS = {
+  both_signs: `(${UNIFORM} - 0.3)::DOUBLE`,
+  single: `CASE WHEN i % 7 > 0 THEN (${UNIFORM} - 0.5)::FLOAT END`,
+  far_ends: `CASE i % 50 WHEN 0 THEN 'inf'::DOUBLE WHEN 1 THEN -1e300 ELSE exp(80 * ${UNIFORM} - 40) END`,
+  mostly_zero: `CASE i % 4 WHEN 0 THEN ${UNIFORM} - 0.5 WHEN 1 THEN ${UNIFORM} - 0.5 WHEN 2 THEN -0.0::DOUBLE ELSE 0 END`,
+  narrow: "1700000000000000 + (hash(i) % 50000)::BIGINT",
+  then_repeats: "(CASE WHEN i < 30000 THEN i ELSE i % 5 END)::INT",
+};
+
+test.each([
+  ["in memory", {}],
+  ["with spills", { tableBytes: 1_500_000, taskRows: 45_000 }],
+])("the median and quantiles of many distinct values are DuckDB's, %s", async (_, tuning) => {
+  tune(tuning);
+  const at = workspace();
+  const names = Object.keys(COLUMNS);
+  const each = (expression) => names.map((name) => `${expression(name)} AS ${name}`).join(", ");
+  // With this many rows, every sixteenth part ends on a row.
+  const rows = `SELECT ${each((name) => COLUMNS[name])} FROM range(89601) t(i)`;
+  const data = await writeQuery(at("data.parquet"), rows, "ROW_GROUP_SIZE 40960, DICTIONARY_SIZE_LIMIT 100000");
+  const dataset = await Dataset.open(data);
+
+  const medians = new Workflow(select(...names).pipe(fillMedian()));
+  await medians.fit(dataset);
+  await medians.prepare();
+  const [expected] = await query(`SELECT ${each((name) => `median(${name}::DOUBLE) + 0`)} FROM ${parquet(data)}`);
+  expect(medians.transformRow(Object.fromEntries(names.map((name) => [name, null])))).toEqual(expected);
+
+  const buckets = new Workflow(select(...names).pipe(bucketize({ quantiles: 16 })));
+  await buckets.fit(dataset);
+  await buckets.transform(dataset).toParquet(at("out"));
+  const shares = Array.from({ length: 15 }, (_, part) => (part + 1) / 16);
+  const edges = `SELECT ${each((name) => `list_distinct(quantile_cont(${name}::DOUBLE, [${shares}]::DOUBLE[]))`)} FROM ${parquet(data)}`;
+  const bucket = (name) => `len(list_filter(e.${name}, lambda edge: coalesce(edge <= d.${name}, true)))::INT`;
+  const wanted = await query(`SELECT ${each(bucket)} FROM (SELECT * FROM ${parquet(data)} LIMIT 5000) d, (${edges}) e`);
+  expect((await readRows(at("out"))).slice(0, 5000)).toEqual(wanted);
+});
