@@ -1,3 +1,5 @@
+import { Dictionary, dictionaryVector, vectorOf } from "@millrace/core";
+import { createArena, GroupTable } from "@millrace/kernels";
 import { Dataset, groupby, Workflow } from "millrace";
 import { expect, test } from "vitest";
 import { parquet, query, readRows, writeQuery } from "../support/duckdb.js";
@@ -46,6 +48,24 @@ test("hashing gives way to sorting when nearly every row is a group", async () =
   const { rows, stages } = await grouped(data, ["k"], { taskRows: 300_000 }, ["sum"]);
   expect(stages).toEqual(["aggregate", "sort", "merge"]);
   expect([rows.length, new Set(rows.map((row) => row.x_sum))]).toEqual([150_000, new Set([1])]);
+});
+
+test("a dictionary that is larger than the task's memory is not numbered whole", () => {
+  const arena = createArena(16 << 20);
+  const scope = arena.open("the test");
+  const type = { kind: "string" };
+  const words = Array.from({ length: 1000 }, (_, at) => String(at).padEnd(2000));
+  const key = dictionaryVector(
+    scope.copy(Int32Array, Int32Array.of(7, 3, 7)),
+    new Dictionary(vectorOf(scope, type, words), scope),
+  );
+  const bytesWith = (dictionaryBytes) => {
+    const table = new GroupTable(arena, "the test", [type]);
+    expect([...table.intern(scope, [key], dictionaryBytes)]).toEqual([0, 1, 0]);
+    return table.bytes;
+  };
+  expect(bytesWith(1 << 20)).toBeLessThan(1 << 20);
+  expect(bytesWith(4 << 20)).toBeGreaterThan(2_000_000);
 });
 
 test("no rows give no groups", async () => {

@@ -2,6 +2,7 @@ import {
   type Arena,
   arrayTypeOf,
   type DataType,
+  type Dictionary,
   type FixedArray,
   type FixedVector,
   type FlatVector,
@@ -12,6 +13,7 @@ import {
   type Scope,
   sumOf,
   type Vector,
+  vectorBytes,
 } from "@millrace/core";
 import { KeyTable } from "./key-table.ts";
 import { flatten, gather, take } from "./rows.ts";
@@ -19,6 +21,11 @@ import { address, kernelsOf } from "./runtime.ts";
 
 /** A larger dictionary is spelt out, since numbering its entries would make the table grow in one large step. */
 const MOST_NUMBERED_ENTRIES = 64 * KiB;
+
+function isNumberedWhole({ entries }: Dictionary, mostBytes: number): boolean {
+  const bytes = KeyTable.bytesFor(entries.type, entries.length, vectorBytes(entries));
+  return entries.length <= MOST_NUMBERED_ENTRIES && bytes <= mostBytes;
+}
 
 const viewOf = <Values extends FixedArray>(
   type: new (buffer: ArrayBuffer, byteOffset: number, length: number) => Values,
@@ -56,9 +63,10 @@ export class GroupTable implements Disposable {
     return sumOf([...this.#words, ...this.#levels], (table) => table?.bytes ?? 0);
   }
 
-  /** Each row's group, adding those that are new. */
-  intern(scope: Scope, keys: readonly Vector[]): Int32Array {
-    const [first, ...others] = keys.map((key, at) => this.#wordsOf(scope, key, this.#words[at]));
+  /** Each row's group, adding those that are new. Whole dictionaries, used or not, may take `dictionaryBytes`. */
+  intern(scope: Scope, keys: readonly Vector[], dictionaryBytes: number): Int32Array {
+    const mostBytes = dictionaryBytes / Math.max(1, this.#words.filter(Boolean).length);
+    const [first, ...others] = keys.map((key, at) => this.#wordsOf(scope, key, this.#words[at], mostBytes));
     if (others.length === 0) return this.#levels[0].intern(scope, fixedVector(this.#levels[0].type, first));
     return others.reduce((numbers, words, at) => {
       const pairs = scope.allocate(BigInt64Array, words.length);
@@ -90,9 +98,9 @@ export class GroupTable implements Disposable {
     for (const table of [...this.#words, ...this.#levels]) table?.[Symbol.dispose]();
   }
 
-  #wordsOf(scope: Scope, key: Vector, table: KeyTable | undefined): FixedArray {
+  #wordsOf(scope: Scope, key: Vector, table: KeyTable | undefined, mostBytes: number): FixedArray {
     if (!table) return (flatten(scope, key) as FixedVector).values;
-    if (key.layout !== "dictionary" || key.dictionary.entries.length > MOST_NUMBERED_ENTRIES)
+    if (key.layout !== "dictionary" || !isNumberedWhole(key.dictionary, mostBytes))
       return table.intern(scope, flatten(scope, key) as FlatVector);
     const { dictionary, indices } = key;
     return gather(

@@ -14,6 +14,10 @@ import { type BarrierRef, barrierPlanOf } from "./barrier-input.ts";
 /** With fewer rows at a time, each accumulator would find its states pushed out of the cache by the others'. */
 const STEP_ROWS = 256 * KiB;
 const CACHE_LINE = 64;
+/** The part of the task's grant that one step may add to its groups. */
+const STEP_SHARE = 1 / 16;
+/** The part for keys' dictionaries. One that filled the grant would cause a spill, and be numbered again, at every step. */
+const DICTIONARY_SHARE = 1 / 2;
 /** After this many rows, the number of groups so far says how many there will be. */
 const PROBE_ROWS = 64 * KiB;
 /** Exchanging a group's states takes about as long as sorting this many rows, less the time to hash them. */
@@ -79,8 +83,8 @@ class HashedGroups implements Disposable {
   /** The rows to add at a time, so that even if each is a new group, they take a small part of the budget. */
   stepRows(columns: readonly Vector[], budget: number): number {
     const keys = this.#partial.keyInputs.map((at) => columns[at]);
-    const keyRows = keys.some(({ type }) => !arrayTypeOf(type)) ? rowsPerBytes(keys, budget / 16) : STEP_ROWS;
-    return Math.min(STEP_ROWS, keyRows, Math.ceil(budget / 16 / (CACHE_LINE + this.#stateBytes)));
+    const keyRows = keys.some(({ type }) => !arrayTypeOf(type)) ? rowsPerBytes(keys, budget * STEP_SHARE) : STEP_ROWS;
+    return Math.min(STEP_ROWS, keyRows, Math.ceil((budget * STEP_SHARE) / (CACHE_LINE + this.#stateBytes)));
   }
 
   add(scope: Scope, columns: readonly Vector[], budget: number): void {
@@ -88,6 +92,7 @@ class HashedGroups implements Disposable {
     const groups = this.#table.intern(
       scope,
       keyInputs.map((at) => columns[at]),
+      budget * DICTIONARY_SHARE,
     );
     if (this.size > this.#room) this.#grow(Math.max(this.size, Math.min(3, budget / this.bytes) * this.size));
     for (const [at, { accumulator, input }] of states.entries())
