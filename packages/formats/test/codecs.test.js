@@ -1,7 +1,9 @@
+import { PassThrough } from "node:stream";
 import { brotliCompressSync, gunzipSync, gzipSync } from "node:zlib";
 import { compress, decompress, init } from "@bokuweb/zstd-wasm";
 import { createArena, kernelsOf } from "@millrace/kernels";
 import { expect, test } from "vitest";
+import { runZlib } from "../dist/codecs/zlib.js";
 import { streamZstd } from "../dist/codecs/zstd-decoder.js";
 import { CODEC, loadCodec, loadDecompressor } from "../dist/index.js";
 
@@ -151,6 +153,10 @@ test.each([
   for (const wrong of [0, bytes.length - 1, bytes.length + 1])
     expect(await decoded(CODEC[name], packed, wrong)).toBeUndefined();
   expect(await decoded(CODEC[name], packed.subarray(0, -1), bytes.length)).toBeUndefined();
+});
+
+test("a Node whose zlib streams have changed is named, and the page is not taken for damaged", () => {
+  expect(() => runZlib(new PassThrough(), gzipSync("a"), new Uint8Array(1))).toThrow(/gzip or Brotli pages on Node/);
 });
 
 test.each([
