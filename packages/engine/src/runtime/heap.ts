@@ -42,6 +42,11 @@ export class HeapKeeper {
   #aliveBytes = 0;
   #checkedAt = 0;
 
+  /** For the thread that plans a job and moves its tables, which is taken to have half of the limit. */
+  static forMainThread(memoryBytes: number): HeapKeeper {
+    return new HeapKeeper(memoryBytes / 2);
+  }
+
   /** `bytes` is the memory that this thread's share of the job has. */
   constructor(bytes: number) {
     this.#allowance = Math.max(LEAST_GARBAGE_BYTES, bytes / 16);

@@ -144,7 +144,7 @@ export class Job {
     setMaxListeners(0, this.signal);
     this.#executor = executor;
     this.#earlier = manifests;
-    const heap = new HeapKeeper(runtime.settings.memoryBytes / 2);
+    const heap = HeapKeeper.forMainThread(runtime.settings.memoryBytes);
     this.meter = new JobMeter((progress) => {
       heap.check();
       try {

@@ -49,6 +49,14 @@ export const batchSizes = (arenaBytes: number) => ({
   valueBytes: arenaBytes / 16,
 });
 
+/** Sizes for the next batch, which shrink as the arena fills. */
+export const nextBatchSizes = ({ capacity, freeBytes }: Pick<Arena, "capacity" | "freeBytes">) => ({
+  /** What steps may allocate for it. The rest of what is free is for the copies that its readers make. */
+  computedBytes: Math.min(batchSizes(capacity).computedBytes, freeBytes / 3),
+  /** The most that is allowed, beside that, for what steps allocate however few the rows are. */
+  oneRowBytes: freeBytes / 6,
+});
+
 /** The grants of one task. Each holder asks once, and what it does not need goes to those who ask later. */
 export class TaskMemory {
   readonly #tuning: Tuning;

@@ -1,7 +1,7 @@
 import { type Arena, Dictionary, MemoryError, type Scope, sumOf, type Vector, vectorBytes } from "@millrace/core";
 import { address, flatten, kernelsOf, slice, withEntries } from "@millrace/kernels";
 import { type Interceptor, type Pipeline, type Slot, type StepNode, slotRowBytes, stepRowBytes } from "@millrace/ops";
-import { batchSizes } from "../../runtime/task-memory.ts";
+import { batchSizes, nextBatchSizes } from "../../runtime/task-memory.ts";
 import type { ScannedBatch } from "../../table/scanner.ts";
 
 /** A step whose results were worked out ahead, and are read back in order. */
@@ -110,12 +110,12 @@ export class BatchComputer implements Disposable {
       scope.reset();
       const rows = Math.ceil(left / Math.ceil(left / this.#mostRows));
       const rewinds = this.#computation.replays.map((replay) => replay.checkpoint());
-      const { freeBytes } = arena;
-      const limit = 2 * this.#oneRowBytes + Math.min(batchSizes(arena.capacity).computedBytes, freeBytes / 3);
+      const sizes = nextBatchSizes(arena);
+      const limit = 2 * this.#oneRowBytes + sizes.computedBytes;
       try {
         const columns = await this.#run(scanned, start, rows, isLimited ? limit : Number.POSITIVE_INFINITY);
         const outputBytes = sumOf(columns, mostBytesOf);
-        if (!isLimited) this.#oneRowBytes = Math.min(scope.bytes, freeBytes / 6);
+        if (!isLimited) this.#oneRowBytes = Math.min(scope.bytes, sizes.oneRowBytes);
         if (outputBytes <= limit || rows === 1) {
           if (Math.max(outputBytes, scope.bytes) < limit / 3) this.#mostRows = Math.max(this.#mostRows, 2 * rows);
           return { inputRows: rows, columns, scope };

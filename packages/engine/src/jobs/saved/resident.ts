@@ -37,7 +37,7 @@ export async function prepareWorkflow(
   }
   const arena = createArena(room);
   await using scanner = new Scanner(store, arena);
-  const heap = new HeapKeeper(settings.memoryBytes / 2);
+  const heap = HeapKeeper.forMainThread(settings.memoryBytes);
   return await RowTransformer.load(arena, workflow, async function* (use) {
     for await (const batch of readTable(scanner, use, workflow.tables)) {
       heap.check();

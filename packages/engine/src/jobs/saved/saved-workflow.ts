@@ -57,7 +57,7 @@ export interface FittedWorkflow extends LoadedWorkflow {
 function verifyingReader(store: ObjectStore, memoryBytes: number, signal?: AbortSignal) {
   const buffer = new Uint8Array(MiB / 2);
   // A cloud client leaves a buffer behind for every piece.
-  const heap = new HeapKeeper(memoryBytes / 2);
+  const heap = HeapKeeper.forMainThread(memoryBytes);
   return (object: ObjectInfo, table: TablePart, consume?: (bytes: Uint8Array) => unknown) =>
     withReader(store, object, async (reader) => {
       const hash = createHash("sha256");
