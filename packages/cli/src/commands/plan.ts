@@ -43,10 +43,13 @@ function describeStage(stage: PlannedStage, position: number): string {
 function describePlan(plan: Plan): string {
   const { files, bytes, rows } = plan.input;
   const stages = plan.stages.filter(({ tasks }) => tasks?.length !== 0);
+  const lines = stages.map(describeStage);
+  if (stages.some(({ kind }) => kind === "scan" || kind === "store"))
+    lines.push("What the fit finds may add stages. Plan the saved workflow to see its transform exactly.");
   return [
     `Input\n  ${counted(files, "file")}, ${formatSize(bytes)}${rows === undefined ? "" : `, ${counted(rows, "row")}`}`,
     `Graph\n${describeSpec(plan.spec)}`,
-    `Stages\n${indent(stages.map(describeStage).join("\n"))}`,
+    `Stages\n${indent(lines.join("\n"))}`,
     `Resources\n  threads: ${plan.threads}
   peak memory: about ${formatSize(plan.expectedPeakMemoryBytes)}, and at most ${formatSize(plan.memoryLimitBytes)}
   scratch space: about ${formatSize(plan.expectedScratchBytes)}`,
