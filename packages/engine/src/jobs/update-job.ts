@@ -13,6 +13,7 @@ import { Scheduler } from "../plan/scheduler.ts";
 import { allCountsOf } from "../plan/stages/statistics.ts";
 import { Job, type JobOptions, type Runtime } from "../runtime/job.ts";
 import { type LoadedWorkflow, redefine, withStatistics } from "../runtime/loaded-workflow.ts";
+import { peakResidentBytes } from "../runtime/peak-memory.ts";
 import { emptyReport, type Report } from "../runtime/report.ts";
 import type { Scratch } from "../runtime/scratch.ts";
 import { sizeOf } from "../table/job-size.ts";
@@ -126,7 +127,7 @@ export async function updateWorkflow(
   if (!input) {
     const report = {
       ...emptyReport(),
-      peakMemoryBytes: process.resourceUsage().maxRSS * 1024,
+      peakMemoryBytes: peakResidentBytes(),
       warnings: skipped,
       cardinalities: cardinalities(old.program, old.program),
     };

@@ -1,3 +1,4 @@
+import { peakResidentBytes } from "./peak-memory.ts";
 import {
   emptyReport,
   mergeReports,
@@ -89,7 +90,7 @@ export class JobMeter {
   }
 
   report(rows: number, warnings: readonly string[]): Report {
-    const [seconds, peakMemoryBytes] = [secondsSince(this.#startedAt), process.resourceUsage().maxRSS * 1024];
+    const [seconds, peakMemoryBytes] = [secondsSince(this.#startedAt), peakResidentBytes()];
     return mergeReports(this.#report, { ...emptyReport(), rows, seconds, warnings, peakMemoryBytes });
   }
 
