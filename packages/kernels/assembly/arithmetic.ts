@@ -66,10 +66,24 @@ export function rescale(
   else rescaleAs<f64>(values, count, 0, offset, divisor, width, out);
 }
 
+/** Whether any lane is beyond the extremes so far. That soon becomes rare, so most values need no branch of their own. */
+function passesEither<T>(lanes: v128, least: T, greatest: T): bool {
+  return v128.any_true(v128.or(v128.lt<T>(lanes, v128.splat<T>(least)), v128.gt<T>(lanes, v128.splat<T>(greatest))));
+}
+
 function extremesAs<T>(values: usize, valid: usize, count: u32, low: T, high: T, out: usize): bool {
   let least = high;
   let greatest = low;
   for (let row: u32 = 0; row < count; row++) {
+    // Unsigned lanes of 8 bytes cannot be compared.
+    if (sizeof<T>() === 4 || isFloat<T>() || isSigned<T>()) {
+      const lanes: u32 = 16 / sizeof<T>();
+      while (
+        row + lanes < count &&
+        !inline.always(passesEither<T>(v128.load(values + row * sizeof<T>()), least, greatest))
+      )
+        row += lanes;
+    }
     if (!isValid(valid, row)) continue;
     const value = load<T>(values + row * sizeof<T>());
     if (value < least) least = value;

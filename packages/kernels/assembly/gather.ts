@@ -43,6 +43,16 @@ export function gatherBytes(offsets: usize, bytes: usize, indices: usize, count:
   }
 }
 
+/** Writes the positions of the elements of the chosen lists, end to end. */
+export function gatherPositions(offsets: usize, indices: usize, count: u32, out: usize): void {
+  for (let row: u32 = 0; row < count; row++) {
+    const source = offsets + (at32(indices, row) << 2);
+    const length = load<u32>(source, 4) - load<u32>(source);
+    inline.always(sequence(load<u32>(source), length, out));
+    out += length << 2;
+  }
+}
+
 /** Writes `first`, `first + 1` and so on. */
 export function sequence(first: u32, count: u32, out: usize): void {
   let lanes = i32x4.add(i32x4.splat(first), i32x4(0, 1, 2, 3));

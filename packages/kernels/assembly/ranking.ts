@@ -73,6 +73,14 @@ export function sumCounts(counts: usize, count: u32): f64 {
   return total;
 }
 
+/** Writes the total of each group's counts. Group `i` is rows `bounds[i]` up to `bounds[i + 1]`. */
+export function sumCountsByGroup(counts: usize, bounds: usize, groups: u32, out: usize): void {
+  for (let group: u32 = 0; group < groups; group++) {
+    const start = at32(bounds, group);
+    store<f64>(out + (group << 3), inline.always(sumCounts(counts + (start << 3), at32(bounds, group + 1) - start)));
+  }
+}
+
 /** Writes `first + rank` as u32, or for a rank of -1 `unknown`, or `missing` if the row is. */
 export function rankIds(
   ranks: usize,

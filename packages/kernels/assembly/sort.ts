@@ -178,3 +178,18 @@ export function sortByteArrays(
     count = largestSize;
   }
 }
+
+/**
+ * Sorts `words` and `order` within each stretch of rows that tie so far. `starts` has a byte for each row, which is set
+ * where a stretch starts, and is then also set wherever the words differ.
+ */
+export function sortTies(starts: usize, words: usize, order: usize, count: u32, spare: usize): void {
+  for (let start: u32 = 0, end: u32 = 0; start < count; start = end) {
+    while (++end < count && load<u8>(starts + end) === 0);
+    if (end - start > 1) radixSort(words + (start << 3), order + (start << 2), end - start, spare, BUCKETS);
+  }
+  for (let row: u32 = 1; row < count; row++) {
+    const differs = load<u64>(words + (row << 3)) !== load<u64>(words + (row << 3) - 8);
+    store<u8>(starts + row, load<u8>(starts + row) | u8(differs));
+  }
+}

@@ -117,3 +117,7 @@ export function markMissing(valid: usize, count: u32, numbers: usize): void {
     numbers += 16;
   }
 }
+
+export function andFlags(a: usize, b: usize, count: u32, out: usize): void {
+  for (let at: usize = 0; at < count; at += 16) v128.store(out + at, v128.and(v128.load(a + at), v128.load(b + at)));
+}

@@ -17,6 +17,38 @@ export interface GroupAccumulator {
   merge(scope: Scope, states: Uint8Array, groups: Int32Array, packed: BytesVector, first: number): void;
 }
 
+const CACHE_LINE = 64;
+
+/** An accumulator's states for a growing number of groups. They start at a cache line, so that few straddle two. */
+export class GroupStates {
+  all: Uint8Array;
+  readonly #scope: Scope;
+  readonly #stateBytes: number;
+  #block: Uint8Array;
+
+  constructor(scope: Scope, { stateBytes }: GroupAccumulator) {
+    this.#scope = scope;
+    this.#stateBytes = stateBytes;
+    this.all = this.#block = scope.allocate(Uint8Array, 0);
+  }
+
+  /** Makes room for this many groups in all. */
+  reserve(groups: number): void {
+    const bytes = groups * this.#stateBytes;
+    if (bytes <= this.all.length) return;
+    const block = this.#scope.allocate(Uint8Array, bytes + CACHE_LINE);
+    const start = -block.byteOffset & (CACHE_LINE - 1);
+    const states = block.subarray(start, start + bytes).fill(0, this.all.length);
+    states.set(this.all);
+    this.#scope.free(this.#block);
+    [this.#block, this.all] = [block, states];
+  }
+
+  first(groups: number): Uint8Array {
+    return this.all.subarray(0, groups * this.#stateBytes);
+  }
+}
+
 /** Makes columns of states, with a row for each. */
 export type StateReader = (scope: Scope, states: Uint8Array) => readonly Vector[];
 

@@ -1,5 +1,6 @@
 import {
   Dictionary,
+  type DictionaryVector,
   dictionaryVector,
   type FlatVector,
   isFlat,
@@ -8,7 +9,7 @@ import {
   type Scope,
   type Vector,
 } from "@millrace/core";
-import { flatten } from "./rows.ts";
+import { flatten, sequence, take } from "./rows.ts";
 
 /** Gives one or more results for each value, which depend on that value alone. */
 export type ElementFunction = (scope: Scope, values: FlatVector) => readonly FlatVector[];
@@ -40,4 +41,39 @@ export function mapElements(scope: Scope, vector: Vector, apply: ElementFunction
   return mapElements(scope, vector.elements, apply).map((elements) =>
     listVector({ ...type, element: elements.type }, offsets, elements, valid),
   );
+}
+
+/** Gives one or more results for each row of some scalar columns, which depend on that row alone. */
+export type RowFunction = (scope: Scope, columns: readonly FlatVector[]) => readonly Vector[];
+
+/** The results for a dictionary's entries, as a function from the indices of some rows to their results. */
+function byIndex(scope: Scope, results: Vector): (scope: Scope, indices: Int32Array) => Vector {
+  if (isFlat(results)) {
+    const dictionary = new Dictionary(results, scope);
+    return (_scope, indices) => dictionaryVector(indices, dictionary);
+  }
+  if (results.layout !== "list" || !isFlat(results.elements)) return (into, indices) => take(into, results, indices);
+  const elements = dictionaryVector(sequence(scope, results.elements.length), new Dictionary(results.elements, scope));
+  return (into, indices) => take(into, { ...results, elements }, indices);
+}
+
+/**
+ * Applies a function that refuses no row. If the columns are all dictionaries with the very same indices, it runs once,
+ * on their entries. That result is kept under the function's identity, so pass the same one for each batch.
+ */
+export function mapScalarRows(scope: Scope, columns: readonly Vector[], apply: RowFunction): readonly Vector[] {
+  const [first] = columns;
+  const isAlike = (column: Vector): column is DictionaryVector =>
+    first.layout === "dictionary" && column.layout === "dictionary" && column.indices === first.indices;
+  if (!columns.every(isAlike))
+    return apply(
+      scope,
+      columns.map((column) => flatten(scope, column) as FlatVector),
+    );
+  const [{ dictionary, indices }] = columns;
+  const results = dictionary.derive(apply, () => {
+    const entries = columns.map((column) => column.dictionary.entries);
+    return apply(dictionary.scope, entries).map((result) => byIndex(dictionary.scope, result));
+  });
+  return results.map((rowsOf) => rowsOf(scope, indices));
 }

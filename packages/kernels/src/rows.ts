@@ -87,9 +87,8 @@ export function take(scope: Scope, vector: Vector, rows: Int32Array): Vector {
     case "list": {
       const offsets = gatherOffsets(scope, vector.offsets, rows);
       const elements = scope.allocate(Int32Array, offsets[rows.length]);
-      for (let row = 0, at = 0; row < rows.length; row++) {
-        for (let source = vector.offsets[rows[row]], end = offsets[row + 1]; at < end; ) elements[at++] = source++;
-      }
+      const lists = [address(scope, vector.offsets), address(scope, rows), rows.length] as const;
+      kernelsOf(scope).gatherPositions(...lists, elements.byteOffset);
       return listVector(type, offsets, take(scope, vector.elements, elements), valid);
     }
     case "struct":

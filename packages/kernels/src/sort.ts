@@ -1,9 +1,10 @@
-import type { FlatVector, Scope } from "@millrace/core";
+import type { FixedVector, FlatVector, Scope } from "@millrace/core";
 import { sequence } from "./rows.ts";
 import { address, kernelsOf, storageCode } from "./runtime.ts";
+import { countValid } from "./validity.ts";
 
 /** Sorting needs this much memory for each row, the result included. */
-export const SORT_BYTES_PER_ROW = 24;
+export const SORT_BYTES_PER_ROW = 25;
 
 export interface SortKey {
   readonly values: FlatVector;
@@ -23,8 +24,28 @@ function missingLast(order: Int32Array, valid: Uint8Array, spare: Int32Array): n
   return present;
 }
 
+const isDense = (scope: Scope, { layout, valid, length }: FlatVector): boolean =>
+  layout === "fixed" && (!valid || countValid(scope, valid) === length);
+
+/** For keys of fixed width with none missing. Each later key sorts only the rows that tie so far, which are often few. */
+function breakingTies(scope: Scope, keys: readonly SortKey[]): Int32Array {
+  const kernels = kernelsOf(scope);
+  const order = sequence(scope, keys[0].values.length);
+  using temporary = scope.fork();
+  const [words, spare] = [8, 12].map((bytes) => temporary.allocate(Uint8Array, bytes * order.length).byteOffset);
+  const starts = temporary.zeros(Uint8Array, order.length).byteOffset;
+  for (const { values: key, descending = false } of keys) {
+    const { values } = key as FixedVector;
+    const source = [address(temporary, values), storageCode(values)] as const;
+    kernels.orderWords(...source, order.byteOffset, order.length, +descending, words);
+    kernels.sortTies(starts, words, order.byteOffset, order.length, spare);
+  }
+  return order;
+}
+
 /** The rows in order of the keys, first key first. Stable, with missing values last in either direction. */
 export function sortOrder(scope: Scope, keys: readonly SortKey[]): Int32Array {
+  if (keys.length > 1 && keys.every(({ values }) => isDense(scope, values))) return breakingTies(scope, keys);
   const kernels = kernelsOf(scope);
   const order = sequence(scope, keys[0].values.length);
   const words = scope.allocate(Float64Array, order.length);

@@ -17,7 +17,7 @@ export function countValid(scope: Scope, valid: Uint8Array): number {
 export function bothValid(scope: Scope, a: Uint8Array | null, b: Uint8Array | null): Uint8Array | null {
   if (!a || !b) return a ?? b;
   const valid = scope.allocate(Uint8Array, a.length);
-  for (let row = 0; row < valid.length; row++) valid[row] = a[row] & b[row];
+  kernelsOf(scope).andFlags(address(scope, a), address(scope, b), valid.length, valid.byteOffset);
   return valid;
 }
 

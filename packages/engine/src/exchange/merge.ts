@@ -8,6 +8,7 @@ import type { Tuning } from "../runtime/tuning.ts";
 import { type OrderBy, sortedBatches } from "./row-buffer.ts";
 import {
   BLOCK_BYTES,
+  MOST_BLOCK_BYTES,
   type ReadContext,
   type Run,
   readRun,
@@ -20,7 +21,6 @@ import {
 /** A run that is being merged has about this many blocks' worth of buffers. */
 const BLOCKS_PER_RUN = 8;
 const MOST_FAN_IN = 96;
-const MOST_BLOCK_BYTES = 8 * BLOCK_BYTES;
 /** A larger round would be sorted outside the processor's cache. */
 const ROUND_BYTES = 1.5 * MiB;
 

@@ -2,6 +2,7 @@
 
 import {
   bytesOf,
+  clamp,
   DamagedScratchError,
   type DataType,
   KiB,
@@ -18,6 +19,9 @@ import { Block, encodeBlock } from "./blocks.ts";
 
 /** Small enough that a merge can hold one of each of many runs. */
 export const BLOCK_BYTES = 64 * KiB;
+export const MOST_BLOCK_BYTES = 8 * BLOCK_BYTES;
+/** A run was sorted in memory, so a merge in as much can hold a few blocks each of dozens like it. */
+export const blockBytesOfRun = (runBytes: number): number => clamp(runBytes / 512, BLOCK_BYTES, MOST_BLOCK_BYTES);
 /** The checksum is padded, so that every block starts at a multiple of 8. */
 const CHECKSUM_BYTES = 8;
 /** Packed indices are spelt out this many at a time. */
@@ -106,9 +110,9 @@ export class SpillWriter implements AsyncDisposable {
   }
 }
 
-export async function writeRun(context: SpillContext, batches: Batches): Promise<Run> {
+export async function writeRun(context: SpillContext, batches: Batches, blockBytes?: number): Promise<Run> {
   await using writer = await SpillWriter.open(context);
-  for await (const { columns } of batches) await writer.append(0, columns);
+  for await (const { columns } of batches) await writer.append(0, columns, blockBytes);
   return (await writer.finish(1))[0];
 }
 

@@ -7,7 +7,9 @@ import {
   FLOAT64,
   type FlatVector,
   type Scope,
+  sumOf,
   type Vector,
+  vectorBytes,
   vectorOf,
 } from "@millrace/core";
 import { compareValues, slice } from "@millrace/kernels";
@@ -15,7 +17,7 @@ import type { RunLayout } from "./merge.ts";
 import { type OrderBy, RowBuffer } from "./row-buffer.ts";
 import {
   type Batches,
-  BLOCK_BYTES,
+  blockBytesOfRun,
   type ReadContext,
   type Run,
   readRun,
@@ -62,6 +64,7 @@ export interface SortedRows {
   /** At least one. */
   readonly rows: number;
   readonly batches: Batches;
+  /** By default, it follows from the size of the run. */
   readonly blockBytes?: number;
 }
 
@@ -70,7 +73,7 @@ async function appendIndexed(
   context: SpillContext,
   writer: SpillWriter,
   number: number,
-  { layout, rows, batches, blockBytes = BLOCK_BYTES }: SortedRows,
+  { layout, rows, batches, blockBytes: given }: SortedRows,
 ) {
   using keys = new RowBuffer(context.arena, "indexing a run");
   using scope = context.arena.open("indexing a run");
@@ -80,6 +83,7 @@ async function appendIndexed(
   const entries: { offset: number; row: number }[] = [];
   let written = 0;
   for await (const batch of batches) {
+    const blockBytes = given ?? blockBytesOfRun((rows * sumOf(batch.columns, vectorBytes)) / batch.rows);
     const step = Math.min(rowsPerBytes(batch.columns, blockBytes), mostRows);
     for (let start = 0; start < batch.rows; start += step) {
       const block = batch.columns.map((column) => slice(scope, column, start, Math.min(batch.rows, start + step)));

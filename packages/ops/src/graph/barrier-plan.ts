@@ -9,7 +9,7 @@ import {
   type Scope,
   type Vector,
 } from "@millrace/core";
-import { accumulateSorted, bothValid, flatten, nonZeroRows, take, validityOf } from "@millrace/kernels";
+import { accumulateSorted, bothValid, countValid, flatten, nonZeroRows, take, validityOf } from "@millrace/kernels";
 import type { Aggregate, Barrier } from "./barrier.ts";
 import { groupBounds, orderOf } from "./groups.ts";
 import type { Slot, SourceNode } from "./nodes.ts";
@@ -66,8 +66,9 @@ export class BarrierPlan {
     const valid = this.keys
       .slice(0, this.barrier.groupKeys)
       .reduce<Uint8Array | null>((all, { column }) => bothValid(scope, all, validityOf(scope, columns[column])), null);
-    const rows = valid && nonZeroRows(scope, valid);
-    return rows && rows.length < columns[0].length ? columns.map((column) => take(scope, column, rows)) : columns;
+    if (!valid || countValid(scope, valid) === valid.length) return columns;
+    const rows = nonZeroRows(scope, valid);
+    return columns.map((column) => take(scope, column, rows));
   }
 
   /** Where each group of sorted rows starts, and where the last ends. */

@@ -13,12 +13,13 @@ import {
   plainColumn,
   quote,
   type Scope,
+  sameType,
   type Value,
   type Vector,
   withElementType,
   withoutIds,
 } from "@millrace/core";
-import { caster, type ElementFunction, flatten, take } from "@millrace/kernels";
+import { caster, type ElementFunction, flatten, mapScalarRows, type RowFunction, take } from "@millrace/kernels";
 import { type BarrierOptions, BarrierOutput } from "./barrier.ts";
 import { commonRows, type GraphState, latest } from "./graph-state.ts";
 import {
@@ -206,10 +207,13 @@ export class Graph {
   fetch(key: Column, table: Fitted<Pick<KeyedState, "table">>, fields: readonly ColumnSchema[]): Column[] {
     const step: Pick<StepNode, "bind" | "lookup"> = {
       lookup: table.result?.table && { table: table.result.table, values: fields.map(({ name }) => name) },
-      bind:
-        (find) =>
-        (scope, [keys]) =>
-          find(scope, flatten(scope, keys) as FlatVector).values,
+      bind(find) {
+        const valuesOf: RowFunction = (scope, [keys]) => find(scope, keys).values;
+        // Converting keys to the table's type may refuse one that no row uses.
+        const isReady = !step.lookup || sameType(key.type, step.lookup.table.fields[0].type);
+        return (scope, [keys]) =>
+          isReady ? mapScalarRows(scope, [keys], valuesOf) : valuesOf(scope, [flatten(scope, keys) as FlatVector]);
+      },
     };
     const types = fields.map(({ type }) => type);
     return this.#step([key], types, step, [table]).map((slot, at) => ({ ...fields[at], slot }));

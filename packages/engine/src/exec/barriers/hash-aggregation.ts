@@ -1,6 +1,6 @@
 import { type Arena, arrayTypeOf, KiB, type Scope, sumOf, type Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
-import { GroupTable, slice } from "@millrace/kernels";
+import { GroupStates, GroupTable, slice } from "@millrace/kernels";
 import { type BarrierPlan, PartialGroups } from "@millrace/ops";
 import type { MergeLayout } from "../../exchange/merge.ts";
 import { sortedBatches } from "../../exchange/row-buffer.ts";
@@ -13,7 +13,8 @@ import { type BarrierRef, barrierPlanOf } from "./barrier-input.ts";
 
 /** With fewer rows at a time, each accumulator would find its states pushed out of the cache by the others'. */
 const STEP_ROWS = 256 * KiB;
-const CACHE_LINE = 64;
+/** About what numbering a row takes while its step lasts. */
+const STEP_ROW_BYTES = 64;
 /** The part of the task's grant that one step may add to its groups. */
 const STEP_SHARE = 1 / 16;
 /** The part for keys' dictionaries. One that filled the grant would cause a spill, and be numbered again, at every step. */
@@ -56,9 +57,7 @@ class HashedGroups implements Disposable {
   readonly #partial: PartialGroups;
   readonly #table: GroupTable;
   readonly #scope: Scope;
-  /** Each starts within its block, at a cache line, so that few states straddle two. */
-  readonly #states: Uint8Array[];
-  readonly #blocks: Uint8Array[];
+  readonly #states: readonly GroupStates[];
   readonly #stateBytes: number;
   #room = 0;
 
@@ -66,8 +65,7 @@ class HashedGroups implements Disposable {
     this.#partial = partial;
     this.#table = new GroupTable(arena, owner, partial.types.slice(0, partial.keyInputs.length));
     this.#scope = arena.open(owner);
-    this.#states = partial.states.map(() => this.#scope.allocate(Uint8Array, 0));
-    this.#blocks = [...this.#states];
+    this.#states = partial.states.map(({ accumulator }) => new GroupStates(this.#scope, accumulator));
     this.#stateBytes = sumOf(partial.states, ({ accumulator }) => accumulator.stateBytes);
   }
 
@@ -84,7 +82,7 @@ class HashedGroups implements Disposable {
   stepRows(columns: readonly Vector[], budget: number): number {
     const keys = this.#partial.keyInputs.map((at) => columns[at]);
     const keyRows = keys.some(({ type }) => !arrayTypeOf(type)) ? rowsPerBytes(keys, budget * STEP_SHARE) : STEP_ROWS;
-    return Math.min(STEP_ROWS, keyRows, Math.ceil((budget * STEP_SHARE) / (CACHE_LINE + this.#stateBytes)));
+    return Math.min(STEP_ROWS, keyRows, Math.ceil((budget * STEP_SHARE) / (STEP_ROW_BYTES + this.#stateBytes)));
   }
 
   add(scope: Scope, columns: readonly Vector[], budget: number): void {
@@ -96,14 +94,14 @@ class HashedGroups implements Disposable {
     );
     if (this.size > this.#room) this.#grow(Math.max(this.size, Math.min(3, budget / this.bytes) * this.size));
     for (const [at, { accumulator, input }] of states.entries())
-      accumulator.add(scope, this.#states[at], groups, [columns[input]]);
+      accumulator.add(scope, this.#states[at].all, groups, [columns[input]]);
     this.rows += groups.length;
   }
 
   /** A row for each group, in no order. Nothing more can be added. */
   seal(): Vector[] {
     const packed = this.#partial.states.map(({ accumulator }, at) =>
-      accumulator.pack(this.#scope, this.#states[at].subarray(0, this.size * accumulator.stateBytes)),
+      accumulator.pack(this.#scope, this.#states[at].first(this.size)),
     );
     return [...this.#table.seal(this.#scope), ...packed];
   }
@@ -115,15 +113,7 @@ class HashedGroups implements Disposable {
 
   #grow(groups: number): void {
     this.#room = Math.floor(groups);
-    for (const [at, { accumulator }] of this.#partial.states.entries()) {
-      const bytes = this.#room * accumulator.stateBytes;
-      const block = this.#scope.allocate(Uint8Array, bytes + CACHE_LINE);
-      const start = -block.byteOffset & (CACHE_LINE - 1);
-      const states = block.subarray(start, start + bytes).fill(0, this.#states[at].length);
-      states.set(this.#states[at]);
-      this.#scope.free(this.#blocks[at]);
-      [this.#blocks[at], this.#states[at]] = [block, states];
-    }
+    for (const states of this.#states) states.reserve(this.#room);
   }
 }
 

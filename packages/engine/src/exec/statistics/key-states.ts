@@ -1,5 +1,5 @@
 import type { BytesVector, FlatVector, Scope, Vector } from "@millrace/core";
-import { concat, mergePacked } from "@millrace/kernels";
+import { concat, GroupStates, mergePacked } from "@millrace/kernels";
 import type { AccumulatedMeasure } from "@millrace/ops";
 
 /** Holds one measure for each key of a table, by the key's number. */
@@ -22,7 +22,7 @@ export class KeyStates implements MeasureStore {
   readonly #scope: Scope;
   readonly #measure: AccumulatedMeasure;
   #room = 0;
-  #states: Uint8Array | undefined;
+  #states: GroupStates | undefined;
   #merged: BytesVector | undefined;
 
   constructor(scope: Scope, measure: AccumulatedMeasure) {
@@ -31,19 +31,18 @@ export class KeyStates implements MeasureStore {
   }
 
   get promisedBytes(): number {
-    return this.#states || this.#merged ? 0 : this.#bytesFor(this.#room);
+    return this.#states || this.#merged ? 0 : this.#room * this.#measure.accumulator.stateBytes;
   }
 
   grow(keys: number): void {
     if (keys <= this.#room) return;
-    const states = this.#states;
-    if (states) this.#states = this.#scope.resize(states, this.#bytesFor(keys)).fill(0, states.length);
+    this.#states?.reserve(keys);
     this.#room = keys;
   }
 
   add(scope: Scope, numbers: Int32Array, inputs: readonly FlatVector[]): void {
     const own = this.#measure.inputs.map((at) => inputs[at]);
-    this.#measure.accumulator.add(scope, this.#fullStates(), numbers, own);
+    this.#measure.accumulator.add(scope, this.#fullStates().all, numbers, own);
   }
 
   merge(scope: Scope, numbers: Int32Array, [partial]: readonly Vector[], keys: number): void {
@@ -60,15 +59,12 @@ export class KeyStates implements MeasureStore {
 
   seal(keys: number): FlatVector[] {
     const { accumulator } = this.#measure;
-    return [this.#merged ?? accumulator.pack(this.#scope, this.#fullStates().subarray(0, this.#bytesFor(keys)))];
+    return [this.#merged ?? accumulator.pack(this.#scope, this.#fullStates().first(keys))];
   }
 
-  #bytesFor(keys: number): number {
-    return keys * this.#measure.accumulator.stateBytes;
-  }
-
-  #fullStates(): Uint8Array {
-    this.#states ??= this.#scope.zeros(Uint8Array, this.#bytesFor(this.#room));
+  #fullStates(): GroupStates {
+    this.#states ??= new GroupStates(this.#scope, this.#measure.accumulator);
+    this.#states.reserve(this.#room);
     return this.#states;
   }
 }

@@ -102,10 +102,10 @@ export const mergeCountsStage: StageCutter<"merge-counts"> = async (_stage, { in
   const workflow = cut.length > 0 ? await share() : "";
   const mergedCounts = new Map(cut.map(([id]) => [id, [] as Run[]]));
   const tasks = cut.flatMap(([request, { exchange, layout }]) =>
-    partitionsOf(exchange).map((partition) => {
+    partitionsOf(exchange).map((partition, _, { length: ranges }) => {
       const size = { rows: partitionRows(partition), columns: layout.types.length };
       const receive = (run: Run) => void mergedCounts.get(request)!.push(run);
-      return plannedTask(mergeCountsTask, { workflow, request, partition }, size, receive);
+      return plannedTask(mergeCountsTask, { workflow, request, partition, ranges }, size, receive);
     }),
   );
   return { tasks, result: () => ({ mergedCounts }) };

@@ -8,7 +8,7 @@ import {
   type Scope,
   usageError,
 } from "@millrace/core";
-import { address, kernelsOf } from "@millrace/kernels";
+import { address, kernelsOf, mapScalarRows, type RowFunction } from "@millrace/kernels";
 import * as z from "zod";
 import type { Graph } from "../../graph/graph.ts";
 import type { Column } from "../../graph/nodes.ts";
@@ -120,14 +120,15 @@ export const targetEncoding = defineOperator({
           tags: addTags(target.tags, ["continuous"]),
           properties: {},
         };
+        const encodeRows: RowFunction = (scope, vectors) => {
+          const own = kfold > 1 ? fixedOf<Int32Array>(scope, vectors.at(-1)!).values : null;
+          const cells = vectors.slice(0, 2 * kfold).map((vector) => fixedOf(scope, vector));
+          return [encode(scope, cells, own, given[at] ?? moments[at].result!.mean.value, options)];
+        };
         return graph.mapRows(
           [...cellNames[at].map((cell) => found.get(cell)!), ...folds.slice(1)],
           [schema],
-          (scope, vectors) => {
-            const own = kfold > 1 ? fixedOf<Int32Array>(scope, vectors.at(-1)!).values : null;
-            const cells = vectors.slice(0, 2 * kfold).map((vector) => fixedOf(scope, vector));
-            return [encode(scope, cells, own, given[at] ?? moments[at].result!.mean.value, options)];
-          },
+          (scope, vectors) => mapScalarRows(scope, vectors, encodeRows),
           { needs: [moments[at]] },
         );
       });
