@@ -1,11 +1,14 @@
-"""Checks that two outputs agree row by row: ids exactly, floats to float32's precision. Usage: compare.py <dir> <dir>"""
+"""Checks that two outputs agree row by row: ids exactly, floats to float32's precision.
+
+Usage: compare.py <dir> <dir> [--any-order]
+"""
 import filecmp
 import glob
 import sys
 
 import duckdb
 
-outputs = [sorted(glob.glob(f"{glob.escape(folder)}/part-*.parquet")) or [f"{folder}/out.parquet"] for folder in sys.argv[1:]]
+outputs = [sorted(glob.glob(f"{glob.escape(folder)}/part-*.parquet")) or [f"{folder}/out.parquet"] for folder in sys.argv[1:3]]
 if len(outputs[0]) == len(outputs[1]) and all(filecmp.cmp(*pair, shallow=False) for pair in zip(*outputs)):
     sys.exit()
 
@@ -19,6 +22,11 @@ if columns != {name: kind for name, kind, *_ in db.execute("DESCRIBE b").fetchal
     sys.exit("The outputs have different columns or types.")
 if db.execute("SELECT (SELECT count(*) FROM a) != (SELECT count(*) FROM b)").fetchone()[0]:
     sys.exit("The outputs have different numbers of rows.")
+if "--any-order" in sys.argv:
+    # Floats come last, so that rows whose last digits differ still line up.
+    order = ", ".join(f'"{name}"' for name in sorted(columns, key=lambda name: columns[name] in ("FLOAT", "DOUBLE")))
+    for name, files in zip("ab", outputs):
+        db.read_parquet(files).order(order).create_view(name)
 
 
 def differs(name, kind):

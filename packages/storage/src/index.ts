@@ -1,5 +1,6 @@
 export * from "./find.ts";
 export * from "./object-store.ts";
 export * from "./objects.ts";
+export { addTransferMemory } from "./remote/blocks.ts";
 export * from "./stores/storage.ts";
 export * from "./uri.ts";

@@ -25,8 +25,11 @@ export interface ObjectReader {
   readonly info: ObjectInfo;
   /** Fills all of `target`. */
   read(target: Uint8Array, offset: number): Promise<void>;
-  /** Says which ranges will be read next, each forwards, so that a remote store can join them and fetch ahead. */
-  expect?(ranges: readonly ByteRange[]): void;
+  /**
+   * Says which ranges will be read next, each forwards, so that a remote store can join them and fetch ahead. It
+   * starts with the first read, or `now`.
+   */
+  expect?(ranges: readonly ByteRange[], now?: boolean): void;
   close(): Promise<void>;
 }
 

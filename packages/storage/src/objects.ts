@@ -96,3 +96,22 @@ export async function listAll(store: ObjectStore, folder: string, prefix?: strin
   for await (const info of store.list(folder, prefix)) objects.push(info);
   return objects;
 }
+
+/** Each request to object storage waits far longer than it works, so this many small ones go at once. */
+const REQUESTS_AT_ONCE = 16;
+
+/** Works on several items at a time. After a failure it starts no more, and rejects once the others have ended. */
+export async function eachAtOnce<Item>(
+  items: Iterable<Item>,
+  work: (item: Item) => Promise<unknown>,
+  most = REQUESTS_AT_ONCE,
+): Promise<void> {
+  const waiting = [...items].reverse();
+  const failures: unknown[] = [];
+  async function takeTurns(): Promise<void> {
+    while (waiting.length > 0 && failures.length === 0)
+      await work(waiting.pop()!).catch((error) => failures.push(error));
+  }
+  await Promise.all(Array.from({ length: most }, takeTurns));
+  if (failures.length > 0) throw failures[0];
+}

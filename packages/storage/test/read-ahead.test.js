@@ -1,7 +1,8 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import fc from "fast-check";
 import { afterEach, expect, test } from "vitest";
-import { ReadAheadReader, readAheadPool } from "../dist/remote/read-ahead.js";
+import { readAheadPool } from "../dist/remote/blocks.js";
+import { ReadAheadReader } from "../dist/remote/read-ahead.js";
 import { KiB, MiB, noise } from "./support.js";
 
 const OBJECT = noise(24 * MiB);

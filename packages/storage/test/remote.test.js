@@ -3,7 +3,7 @@ import { findObjects, listAll, readBytes, resolveUri, storage, withReader } from
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { serveWithFaults } from "../../../test/support/faults.js";
 import { GCS, S3, useCloud } from "../../../test/support/stores.js";
-import { uploadPool } from "../dist/remote/part.js";
+import { uploadPool } from "../dist/remote/blocks.js";
 import { RemoteStore } from "../dist/remote/remote-store.js";
 import { s3Backend } from "../dist/s3/s3-backend.js";
 import { holds, KiB, MiB, noise, put } from "./support.js";

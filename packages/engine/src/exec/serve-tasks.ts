@@ -1,11 +1,12 @@
 import { parentPort } from "node:worker_threads";
 import { errorToData } from "@millrace/core";
 import { compileKernels, createArena } from "@millrace/kernels";
-import { storage } from "@millrace/storage";
+import { addTransferMemory, storage } from "@millrace/storage";
 import { confineStorage } from "../runtime/guarded-store.ts";
 import { HeapKeeper } from "../runtime/heap.ts";
 import { openDevice } from "../runtime/open-device.ts";
 import { loadRegistry } from "../runtime/plugins.ts";
+import { extraTransferBytes } from "../runtime/reservations.ts";
 import type { Task } from "../runtime/task.ts";
 import type { ThreadMessage, ThreadSetup } from "../runtime/threads/messages.ts";
 import type { Capabilities } from "./context.ts";
@@ -22,6 +23,7 @@ async function start(
   capabilities: Capabilities,
 ): Promise<TaskRunner> {
   if (allow) confineStorage(allow);
+  addTransferMemory(extraTransferBytes(arenaBytes));
   const arena = createArena(arenaBytes);
   // Made after the arena, which it would otherwise count as garbage.
   heap = new HeapKeeper(arenaBytes);

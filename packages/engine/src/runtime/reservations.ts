@@ -6,6 +6,9 @@ import { MemoryBudget, READER, type Reservation } from "./memory-budget.ts";
 /** A cloud SDK, and on each thread also its transfer buffers. */
 export const CLOUD_CLIENTS: Reservation = { owner: "cloud storage", processBytes: 24 * MiB, threadBytes: 56 * MiB };
 
+/** What a thread with an arena of this size adds to those buffers, from the margin that such an arena leaves. */
+export const extraTransferBytes = (arenaBytes: number): number => clamp((arenaBytes - 256 * MiB) / 16, 0, 36 * MiB);
+
 /** What plans, graphs and footers grow with, and by how many KiB for each. */
 const UNIT_KIB = {
   columns: { process: 3, thread: 5 },

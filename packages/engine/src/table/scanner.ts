@@ -1,21 +1,11 @@
 import { type Arena, clamp, type Field, KiB, locate, MiB, quote, sameType, sumOf, type Value } from "@millrace/core";
-import {
-  type Batch,
-  type Footer,
-  type ParquetField,
-  type ParquetFile,
-  readColumn,
-  readFooter,
-  spell,
-  type VectorStream,
-  withInt96Unit,
-  zipStreams,
-} from "@millrace/formats";
+import { type Batch, type ParquetFile, readColumn, spell, type VectorStream, zipStreams } from "@millrace/formats";
 import { repeat, slice } from "@millrace/kernels";
 import { conformer } from "@millrace/ops";
 import type { ObjectStore } from "@millrace/storage";
 import type { TaskResources } from "../runtime/task.ts";
 import { batchSizes } from "../runtime/task-memory.ts";
+import { FooterCache, fieldOf, OpenFiles } from "./open-files.ts";
 import { retyping } from "./retype.ts";
 import { type FileRef, rowsOf, type Slice } from "./stored-table.ts";
 
@@ -33,29 +23,7 @@ export interface ScannedBatch extends Batch {
   readonly ordinal: number;
 }
 
-const FOOTER_CACHE_BYTES = 512 * KiB;
 const FILLER_ROWS = 8 * KiB;
-
-/** A thread's recent footers, and always its last: tasks that split a file by columns all need the same one. */
-export class FooterCache {
-  readonly #footers = new Map<string, Footer>();
-  #bytes = 0;
-
-  async get(ref: FileRef, read: () => Promise<Footer>): Promise<Footer> {
-    const key = `${ref.version} ${ref.uri}`;
-    const known = this.#footers.get(key);
-    if (known) return known;
-    for (const [oldest, { size }] of this.#footers) {
-      if (this.#bytes <= FOOTER_CACHE_BYTES) break;
-      this.#footers.delete(oldest);
-      this.#bytes -= size;
-    }
-    const footer = await read();
-    this.#footers.set(key, footer);
-    this.#bytes += footer.size;
-    return footer;
-  }
-}
 
 /** Slices that continue one another, which can be read in one go. */
 function adjoining(slices: readonly Slice[]): Slice[][] {
@@ -70,25 +38,18 @@ function adjoining(slices: readonly Slice[]): Slice[][] {
   return sequences;
 }
 
-function fieldOf(footer: Footer, { renames }: FileRef, { name, type }: Field): ParquetField | undefined {
-  const [spelling = name] = renames?.find(([alias, column]) => column === name && footer.field(alias)) ?? [];
-  const field = footer.field(spelling);
-  return field && withInt96Unit(field, type);
-}
-
-/** Reads slices of a table as batches, one scan at a time. It keeps the last file open for the next scan. */
+/** Reads slices of a table as batches, one scan at a time. */
 export class Scanner implements AsyncDisposable {
+  readonly files: OpenFiles;
   readonly #store: ObjectStore;
   readonly #arena: Arena;
-  readonly #footers: FooterCache;
   readonly #readers: ColumnReaders;
-  #file: ParquetFile | undefined;
 
   constructor(store: ObjectStore, arena: Arena, footers = new FooterCache(), readers: ColumnReaders = {}) {
+    this.files = new OpenFiles(store, footers);
     this.#readers = readers;
     this.#store = store;
     this.#arena = arena;
-    this.#footers = footers;
   }
 
   /** The columns in the types given, and null where a file lacks one. No batch spans two slices. */
@@ -97,8 +58,7 @@ export class Scanner implements AsyncDisposable {
     const batchBytes = clamp(batchSizes(this.#arena.capacity).inputBytes / columns.length, 2 * KiB, 16 * MiB);
     for (const sequence of adjoining(slices)) {
       const whole = { ...sequence[0], rows: rowsOf(sequence) };
-      const file = await this.open(whole.file);
-      this.#announce(file, columns, whole);
+      const file = await this.files.openToScan(columns, whole);
       const streams = columns.map((column) => this.#stream(file, column, whole, batchBytes));
       let { ordinal } = whole;
       let next = 0;
@@ -119,36 +79,17 @@ export class Scanner implements AsyncDisposable {
     }
   }
 
-  async open(ref: FileRef): Promise<ParquetFile> {
-    if (this.#file?.reader.info.uri === ref.uri) return this.#file;
-    await this.close();
-    const reader = await this.#store.open(ref);
-    try {
-      this.#file = { reader, footer: await this.#footers.get(ref, () => readFooter(reader, ref.seal)) };
-      return this.#file;
-    } catch (error) {
-      await reader.close();
-      throw error;
-    }
+  open(ref: FileRef): Promise<ParquetFile> {
+    return this.files.open(ref);
   }
 
-  /** Fails if the file changed while it was read. */
-  async close(): Promise<void> {
-    const file = this.#file;
-    this.#file = undefined;
-    await file?.reader.close();
+  /** Fails if a file changed while it was read. */
+  close(): Promise<void> {
+    return this.files.close();
   }
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
-  }
-
-  #announce({ reader, footer }: ParquetFile, columns: readonly Field[], { group, file }: Slice): void {
-    if (!reader.expect) return;
-    const chunks = columns
-      .flatMap((column) => fieldOf(footer, file, column)?.leaves ?? [])
-      .map((leaf) => footer.chunk(group, leaf.index));
-    reader.expect(chunks.map(({ offset, size }) => ({ offset, length: size })));
   }
 
   #stream(file: ParquetFile, column: Field, rows: Slice, batchBytes: number): VectorStream {

@@ -1,6 +1,6 @@
 import { packInOrder, sumOf } from "@millrace/core";
 import type { Seal } from "@millrace/formats";
-import type { ObjectInfo } from "@millrace/storage";
+import { type ObjectInfo, schemeOf } from "@millrace/storage";
 
 /** Bounds the size of a task's description. */
 const MOST_SLICES = 2048;
@@ -46,6 +46,8 @@ export interface Slice {
   /** The position of its first row in the whole table. */
   readonly ordinal: number;
 }
+
+export const isRemote = ({ files }: StoredTable): boolean => files.some(({ ref }) => schemeOf(ref.uri));
 
 export const rowsOf = (slices: readonly Slice[]): number => sumOf(slices, (slice) => slice.rows);
 export const tableRows = (table: Pick<StoredTable, "files">): number =>

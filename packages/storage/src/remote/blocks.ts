@@ -1,9 +1,9 @@
-import { KiB } from "@millrace/core";
+import { KiB, MiB } from "@millrace/core";
 
 /** A thread's fixed stock of equal buffers. They are made on demand and never dropped, since dropped ones stay resident. */
 export class BlockPool {
   readonly blockBytes: number;
-  readonly capacity: number;
+  capacity: number;
   readonly #free: Uint8Array[] = [];
   #lentBytes = 0;
 
@@ -27,4 +27,15 @@ export class BlockPool {
     this.#lentBytes -= this.blockBytes;
     this.#free.push(block);
   }
+}
+
+/** All of a thread's readers share it. When it runs out they read on demand, straight into the caller's array. */
+export const readAheadPool = new BlockPool(6 * MiB, 16 * KiB);
+/** Room for one whole part, and for small objects that are written beside it. */
+export const uploadPool = new BlockPool(6 * MiB);
+
+/** Gives this thread's transfers more memory, with which they keep more requests on their way. */
+export function addTransferMemory(bytes: number): void {
+  readAheadPool.capacity += bytes / 2;
+  uploadPool.capacity += bytes / 2;
 }

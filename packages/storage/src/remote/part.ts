@@ -2,12 +2,10 @@ import { createHash, randomUUID } from "node:crypto";
 import { closeSync, openSync, readSync, unlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { MiB, MillraceError, messageOf } from "@millrace/core";
-import { BlockPool } from "./blocks.ts";
+import { MillraceError, messageOf } from "@millrace/core";
+import { uploadPool } from "./blocks.ts";
 import type { Attempt } from "./retry.ts";
 
-/** Room for one whole part, and for small objects that are written beside it. */
-export const uploadPool = new BlockPool(6 * MiB);
 const { blockBytes } = uploadPool;
 
 /** A file with no name, which cannot outlive the process. */

@@ -1,7 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { clamp, KiB, MiB } from "@millrace/core";
 import type { ByteRange, ObjectInfo, ObjectReader } from "../object-store.ts";
-import { BlockPool } from "./blocks.ts";
+import { readAheadPool } from "./blocks.ts";
 
 /** Where a stretch of an object is to go. */
 export interface Destination {
@@ -12,10 +12,8 @@ export interface Destination {
 /** Fills ascending destinations with one request. It writes nothing once it has settled. */
 export type Fetch = (destinations: readonly Destination[], cancel?: AbortSignal) => Promise<void>;
 
-/** All of a thread's readers share it. When it runs out they read on demand, straight into the caller's array. */
-export const readAheadPool = new BlockPool(6 * MiB, 16 * KiB);
 /** Ranges this close are fetched together, and the bytes between them dropped. */
-const GAP_BYTES = 16 * KiB;
+const GAP_BYTES = 64 * KiB;
 const MOST_REQUESTS_AHEAD = 8;
 
 /** The ranges, of all the thread's readers, that are being read now. */
@@ -23,6 +21,8 @@ let streams = 0;
 
 /** A stream's fair share, halved, since it reads from one request while the next is on its way. */
 const requestBytes = () => clamp(readAheadPool.capacity / 2 / Math.max(1, streams), 64 * KiB, 2 * MiB);
+/** One connection is slower than a thread, so where the pool allows, a stream has several requests on their way. */
+const aheadBytes = () => Math.max(requestBytes(), readAheadPool.capacity / 3 / Math.max(1, streams));
 
 interface Request {
   readonly controller: AbortController;
@@ -82,7 +82,7 @@ export class ReadAheadReader implements ObjectReader {
     this.#fetch = fetch;
   }
 
-  expect(ranges: readonly ByteRange[]): void {
+  expect(ranges: readonly ByteRange[], now = false): void {
     // A span that is being read retires when that read ends.
     for (const span of this.#spans) if (!span.isBusy) retire(span);
     this.#spans = [];
@@ -92,6 +92,9 @@ export class ReadAheadReader implements ObjectReader {
       if (end > offset)
         this.#spans.push({ offset, end, position: offset, next: offset, pieces: [], isStream: false, isBusy: false });
     }
+    // Half of the pool is left to the objects that are being read.
+    if (now && this.#spans.length > 0 && 2 * readAheadPool.availableBytes > readAheadPool.capacity)
+      this.#topUp(0, this.#spans[0].offset, requestBytes());
   }
 
   async read(target: Uint8Array, offset: number): Promise<void> {
@@ -151,20 +154,20 @@ export class ReadAheadReader implements ObjectReader {
     span.next = Math.max(span.next, end);
     if (isJump || spans !== this.#spans) return position < end ? this.#fetch([missing]) : undefined;
     const demanded = position < end ? this.#request(at, missing) : undefined;
-    this.#topUp(at, end);
+    this.#topUp(at, end, aheadBytes());
     // The caller computes between reads without yielding, so this is the sockets' only chance to make progress.
     await (demanded ?? nextTurn());
   }
 
-  /** Keeps a request's worth of bytes ahead of a position, in its span and the unread ones that follow. */
-  #topUp(first: number, position: number): void {
-    let wanted = requestBytes();
+  /** Keeps this many bytes on their way ahead of a position, in its span and the unread ones that follow. */
+  #topUp(first: number, position: number, bytes: number): void {
+    let wanted = bytes;
     let requests = 0;
     for (let at = first; at < this.#spans.length && wanted > 0; at++) {
       const span = this.#spans[at];
       const start = at === first ? position : span.offset;
       if (at > first && (span.isStream || (span.next > span.offset && span.pieces.length === 0))) return;
-      if (span.next < span.end && span.next - start < wanted) {
+      while (span.next < span.end && span.next - start < wanted) {
         // Waiting for blocks costs less than a flurry of small requests.
         if (readAheadPool.availableBytes < requestBytes() || requests++ === MOST_REQUESTS_AHEAD) return;
         this.#request(at).catch(() => {}); // A failure is reported to the read that needs those bytes.

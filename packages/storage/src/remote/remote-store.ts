@@ -1,14 +1,12 @@
 import { KiB, MillraceError, usageError } from "@millrace/core";
 import type { ObjectInfo, ObjectReader, ObjectStore, ObjectWriter } from "../object-store.ts";
-import { streamRange, withReader, writeObject } from "../objects.ts";
+import { eachAtOnce, streamRange, withReader, writeObject } from "../objects.ts";
 import { joinUri } from "../uri.ts";
 import { type Backend, type Location, locationOf } from "./backend.ts";
 import { Client } from "./client.ts";
 import { ReadAheadReader } from "./read-ahead.ts";
 import { RemoteWriter } from "./remote-writer.ts";
 import { hasStatus } from "./retry.ts";
-
-const REMOVALS_AT_ONCE = 16;
 
 function objectAt(uri: string): Location {
   const at = locationOf(uri);
@@ -76,12 +74,7 @@ export class RemoteStore implements ObjectStore {
   }
 
   async removeFolder(folder: string): Promise<void> {
-    for await (const page of this.#pages(folder, "")) {
-      const removeSome = async () => {
-        while (page.length > 0) await this.remove(page.pop()!.uri);
-      };
-      await Promise.all(Array.from({ length: REMOVALS_AT_ONCE }, removeSome));
-    }
+    for await (const page of this.#pages(folder, "")) await eachAtOnce(page, ({ uri }) => this.remove(uri));
   }
 
   async *#pages(folder: string, prefix: string): AsyncGenerator<ObjectInfo[]> {

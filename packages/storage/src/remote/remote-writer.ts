@@ -1,7 +1,9 @@
 import { randomUUID } from "node:crypto";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { MiB } from "@millrace/core";
 import type { ObjectInfo, ObjectWriter } from "../object-store.ts";
 import type { Location, Upload } from "./backend.ts";
+import { uploadPool } from "./blocks.ts";
 import type { Client } from "./client.ts";
 import { Part } from "./part.ts";
 import { type Attempt, hasStatus } from "./retry.ts";
@@ -9,13 +11,16 @@ import { type Attempt, hasStatus } from "./retry.ts";
 /** S3 takes 10,000 parts of at least 5 MiB. Doubling every thousand reaches 4.8 TiB; GCS wants multiples of 256 KiB. */
 const partBytes = (sent: number): number => 5 * MiB * 2 ** Math.floor(sent / 1000);
 
-/** Sends a small object in one request, and a larger one in parts as they fill. */
+/** Sends a small object in one request, and a larger one in parts as they fill: while the next is written, if memory allows. */
 export class RemoteWriter implements ObjectWriter {
   readonly #client: Client;
   readonly #at: Location;
   readonly #tag = randomUUID();
   #part = new Part();
   #upload: Upload | undefined;
+  /** The parts that have been handed over, which go one after another. */
+  #sending: Promise<void> = Promise.resolve();
+  #partsOnTheirWay = 0;
   #partsSent = 0;
   #size = 0;
 
@@ -35,9 +40,12 @@ export class RemoteWriter implements ObjectWriter {
         bytes = bytes.subarray(piece.length);
       }
     }
+    // The caller computes between writes without yielding, so this is the socket's only chance to make progress.
+    if (this.#partsOnTheirWay > 0) await nextTurn();
   }
 
   async commit(): Promise<ObjectInfo> {
+    await this.#sending;
     const version = await this.#call((attempt) => this.#publish(attempt, false));
     this.#upload = undefined;
     this.#part.release();
@@ -59,6 +67,7 @@ export class RemoteWriter implements ObjectWriter {
   }
 
   async abort(): Promise<void> {
+    await this.#sending.catch(() => {});
     const upload = this.#upload;
     this.#upload = undefined;
     this.#part.release();
@@ -80,11 +89,25 @@ export class RemoteWriter implements ObjectWriter {
   }
 
   async #sendPart(): Promise<void> {
-    this.#upload ??= await this.#call((attempt) => this.#client.backend.startUpload(this.#at, this.#tag, attempt));
-    await this.#call((attempt) => this.#upload!.send(this.#part, attempt));
-    this.#part.release();
+    const [part, earlier] = [this.#part, this.#sending];
     this.#part = new Part();
     this.#partsSent++;
+    this.#partsOnTheirWay++;
+    this.#sending = earlier
+      .then(() => this.#send(part))
+      .finally(() => {
+        part.release();
+        this.#partsOnTheirWay--;
+      });
+    // A failure is reported by the next part, or by `commit`.
+    this.#sending.catch(() => {});
+    await earlier;
+    if (uploadPool.availableBytes < partBytes(this.#partsSent)) await this.#sending;
+  }
+
+  async #send(part: Part): Promise<void> {
+    this.#upload ??= await this.#call((attempt) => this.#client.backend.startUpload(this.#at, this.#tag, attempt));
+    await this.#call((attempt) => this.#upload!.send(part, attempt));
   }
 
   #call<T>(work: (attempt: Attempt) => Promise<T>): Promise<T> {

@@ -1,4 +1,12 @@
-import { type Finder, type Interceptor, nodesBehind, Pipeline, type Slot, type StepNode } from "@millrace/ops";
+import {
+  type Finder,
+  type Interceptor,
+  nodesBehind,
+  Pipeline,
+  type Slot,
+  type SourceNode,
+  type StepNode,
+} from "@millrace/ops";
 import type { LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
 import type { Slice } from "../../table/stored-table.ts";
 import type { TaskContext } from "../context.ts";
@@ -13,6 +21,9 @@ export type PipelineBatches = AsyncGenerator<PipelineBatch, void, undefined>;
 /** A step that was worked out ahead, and is read back from scratch. */
 type ReplayedWork = Pick<SpilledLookup, "answer" | "checkpoint" | "rewind" | "remove">;
 
+const fieldsOf = (sources: readonly SourceNode[]) =>
+  sources.map(({ name, outputs }) => ({ name, type: outputs[0].type }));
+
 const stepsBehind = (slots: readonly Slot[]) => nodesBehind(slots).filter((node) => node.kind === "step");
 
 /** Computes slots of a workflow over a task's slices, with every table that they look keys up in made ready. */
@@ -26,6 +37,7 @@ export class PipelineReader implements AsyncDisposable {
   static async open(context: TaskContext, workflow: LoadedWorkflow, slots: readonly Slot[], slices: readonly Slice[]) {
     const reader = new PipelineReader(context, workflow);
     await reader.#prepare(stepsBehind(slots), slices);
+    context.scanner.files.plan(fieldsOf(nodesBehind(slots).filter((node) => node.kind === "source")), slices);
     return reader;
   }
 
@@ -40,7 +52,7 @@ export class PipelineReader implements AsyncDisposable {
       finderFor: (step) => this.#finders.get(step)!,
       keepNaN: this.#workflow.definition.keepNaN,
     });
-    const fields = pipeline.sources.map(({ name, outputs }) => ({ name, type: outputs[0].type }));
+    const fields = fieldsOf(pipeline.sources);
     const steps = stepsBehind(slots);
     const replays = steps.flatMap((step) => this.#replayed.get(step) ?? []);
     const intercept = this.#interceptor(steps, slots, replays.length > 0);

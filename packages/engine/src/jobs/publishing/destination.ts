@@ -1,5 +1,6 @@
 import { dataError, listNames, usageError } from "@millrace/core";
 import {
+  eachAtOnce,
   listAll,
   type ObjectInfo,
   type ObjectStore,
@@ -74,9 +75,9 @@ async function survey(store: ObjectStore, folder: string, { overwrite, inputs }:
       `${folder} is not empty: it holds ${listNames(present.sort(), 3)}. Choose another destination, or pass --overwrite.`,
     );
   }
-  const marker = await readJson<{ files?: unknown; fits?: unknown }>(store, `${folder}/${SUCCESS}`).catch(
-    () => undefined,
-  );
+  const marker = present.includes(SUCCESS)
+    ? await readJson<{ files?: unknown; fits?: unknown }>(store, `${folder}/${SUCCESS}`).catch(() => undefined)
+    : undefined;
   const listed = new Set(safePaths(marker?.files));
   const ours = present.filter((path) => listed.has(path));
   const protectedUris = new Set(ours.length > 0 ? inputs.map(({ uri }) => realUri(uri)) : []);
@@ -207,7 +208,7 @@ export class Destination {
 
   async #finishPublishing(): Promise<Publication | undefined> {
     const interrupted = await readJson<Publication>(this.#store, this.#publicationUri);
-    if (interrupted) await this.#carryOut(interrupted);
+    if (interrupted) await this.#carryOut(interrupted, true);
     return interrupted;
   }
 
@@ -219,22 +220,21 @@ export class Destination {
   }
 
   /** Every step can be repeated. */
-  async #carryOut({ job, rows, add, staged = add, remove, files, fits }: Publication): Promise<void> {
+  async #carryOut(
+    { job, rows, add, staged = add, remove, files, fits }: Publication,
+    isRepeated = false,
+  ): Promise<void> {
     const store = this.#store;
     const staging = this.#stagingOf(job.replace(/\W/g, ""));
     await store.remove(`${this.folder}/${SUCCESS}`);
     const [paths, sources] = [safePaths(add), safePaths(staged)];
     if (paths.length !== sources.length) throw dataError(`${this.#publicationUri} is damaged. Remove the folder.`);
-    for (let first = 0; first < paths.length; first += 16) {
-      await Promise.all(
-        paths.slice(first, first + 16).map(async (path, at) => {
-          const [from, to] = [`${staging}/${sources[first + at]}`, `${this.folder}/${path}`];
-          const isMoved = !(await store.stat(from)) && (await store.stat(to));
-          if (!isMoved) await store.move(from, to);
-        }),
-      );
-    }
-    for (const path of safePaths(remove)) await store.remove(`${this.folder}/${path}`);
+    await eachAtOnce(paths.entries(), async ([at, path]) => {
+      const [from, to] = [`${staging}/${sources[at]}`, `${this.folder}/${path}`];
+      const isMoved = isRepeated && !(await store.stat(from)) && (await store.stat(to));
+      if (!isMoved) await store.move(from, to);
+    });
+    await eachAtOnce(safePaths(remove), (path) => store.remove(`${this.folder}/${path}`));
     // A local write has a temporary file beside it, which a kill must not leave in the output.
     const marker = `${this.folder}/${SUCCESS}`;
     const draft = schemeOf(marker) ? marker : `${this.folder}/${WORK}/${SUCCESS}`;

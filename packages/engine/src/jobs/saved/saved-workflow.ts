@@ -4,6 +4,7 @@ import { MiB, throwIfAborted, usageError } from "@millrace/core";
 import {
   checkChecksum,
   compileSaved,
+  type Definition,
   missingTable,
   type Registry,
   readSavedDocument,
@@ -14,12 +15,14 @@ import {
   writeSavedDocument,
 } from "@millrace/ops";
 import {
+  eachAtOnce,
   listAll,
   nameOf,
   type ObjectInfo,
   type ObjectStore,
   readBytes,
   readJson,
+  schemeOf,
   streamRange,
   withReader,
   writeObject,
@@ -53,14 +56,21 @@ export interface FittedWorkflow extends LoadedWorkflow {
   };
 }
 
+const tablesAtOnce = (folder: string): number => (schemeOf(folder) ? 8 : 1);
+
+/** Two statistics with the same name and contents share a file. */
+const distinctParts = (definition: Definition) =>
+  new Map(tableParts(definition).map((part) => [part.file, part])).values();
+
 /** Gives a function that reads a table through `consume`, and fails if its bytes are not those that its name promises. */
 function verifyingReader(store: ObjectStore, memoryBytes: number, signal?: AbortSignal) {
-  const buffer = new Uint8Array(MiB / 2);
+  const buffers: Uint8Array[] = [];
   // A cloud client leaves a buffer behind for every piece.
   const heap = HeapKeeper.forMainThread(memoryBytes);
   return (object: ObjectInfo, table: TablePart, consume?: (bytes: Uint8Array) => unknown) =>
     withReader(store, object, async (reader) => {
       const hash = createHash("sha256");
+      const buffer = buffers.pop() ?? new Uint8Array(MiB / 4);
       reader.expect?.([{ offset: 0, length: object.size }]);
       await streamRange(reader, 0, object.size, buffer, async (bytes) => {
         // Local reads never wait, so nothing else would let Ctrl-C be heard.
@@ -70,6 +80,7 @@ function verifyingReader(store: ObjectStore, memoryBytes: number, signal?: Abort
         hash.update(bytes);
         return consume?.(bytes);
       });
+      buffers.push(buffer);
       checkChecksum(table, hash.digest("hex"), object.uri);
     });
 }
@@ -152,20 +163,26 @@ async function copyTables(
   const readVerified = verifyingReader(store, settings.memoryBytes, signal);
   const added: string[] = [];
   try {
-    for (const table of tableParts(definition)) {
-      const uri = `${folder}/vocabularies/${table.file}`;
-      const present = await store.stat(uri);
-      const isIntact =
-        present &&
-        (await readVerified(present, table).then(
-          () => true,
-          () => false,
-        ));
-      // An intact copy stays, since another process may be reading it.
-      if (isIntact) continue;
-      await writeObject(store, uri, (sink) => readVerified(tables[table.file], table, (bytes) => sink.write([bytes])));
-      if (!present) added.push(uri);
-    }
+    await eachAtOnce(
+      distinctParts(definition),
+      async (table) => {
+        const uri = `${folder}/vocabularies/${table.file}`;
+        const present = await store.stat(uri);
+        const isIntact =
+          present &&
+          (await readVerified(present, table).then(
+            () => true,
+            () => false,
+          ));
+        // An intact copy stays, since another process may be reading it.
+        if (isIntact) return;
+        await writeObject(store, uri, (sink) =>
+          readVerified(tables[table.file], table, (bytes) => sink.write([bytes])),
+        );
+        if (!present) added.push(uri);
+      },
+      tablesAtOnce(folder),
+    );
     throwIfAborted(signal);
   } catch (error) {
     await Promise.allSettled(added.map((uri) => store.remove(uri)));
@@ -203,12 +220,17 @@ export async function openSavedWorkflow(
   if (!bytes) throw usageError(`There is no saved workflow at ${folder}. Give the folder that a fit was saved to.`);
   const { definition, fit, revision } = await readDocument(bytes, uri);
   const readVerified = verifyingReader(store, memoryBytes);
-  const tables: Record<string, ObjectInfo> = {};
-  for (const table of tableParts(definition)) {
-    const object = await store.stat(`${folder}/vocabularies/${table.file}`);
-    if (!object) throw missingTable(`${folder}/vocabularies/${table.file}`);
-    await readVerified(object, table);
-    tables[table.file] = object;
-  }
+  const found = new Map<string, ObjectInfo>();
+  await eachAtOnce(
+    distinctParts(definition),
+    async (table) => {
+      const object = await store.stat(`${folder}/vocabularies/${table.file}`);
+      if (!object) throw missingTable(`${folder}/vocabularies/${table.file}`);
+      await readVerified(object, table);
+      found.set(table.file, object);
+    },
+    tablesAtOnce(folder),
+  );
+  const tables = Object.fromEntries(tableParts(definition).map(({ file }) => [file, found.get(file)!]));
   return { definition, tables, registry, program: compileSaved(registry, definition, uri), fit, revision };
 }

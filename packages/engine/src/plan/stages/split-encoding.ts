@@ -5,7 +5,7 @@ import { encodeTask, type Group } from "../../exec/output/encode-task.ts";
 import { residentBytes } from "../../exec/table-cache.ts";
 import type { Capacity } from "../../runtime/task.ts";
 import { plannedMemory } from "../../runtime/task-memory.ts";
-import { rowsOf, type StoredTable, slicesOf, tableRows } from "../../table/stored-table.ts";
+import { isRemote, rowsOf, type StoredTable, slicesOf, tableRows } from "../../table/stored-table.ts";
 
 /** Input row groups below this are joined, and are read several columns at a time. */
 const SMALL_GROUP_ROWS = 128 * KiB;
@@ -15,6 +15,8 @@ const OPEN_COLUMN_BYTES = 4 * MiB;
 const LEAST_TASK_VALUES = 2 * MiB;
 /** Copying a row of a column through scratch takes about as long as building this many bytes of its table. */
 const COPY_COST = 1.5;
+/** A request to object storage takes about as long as copying this many rows. */
+const REQUEST_ROWS = MiB;
 const LEAST_LARGE_TABLE_BYTES = 2 * MiB;
 const MOST_SLICES = 1024;
 
@@ -138,12 +140,19 @@ export function splitsBadlyByRows(parts: EncodingSplit["parts"], columns: number
 }
 
 /** The lanes to encode by columns, ahead of the files. */
-function lanesApart(lanes: readonly Lane[], parts: EncodingSplit["parts"], isBadByRows: boolean, capacity: Capacity) {
-  const rows = sumOf(parts.flat(), rowsOf);
+function lanesApart(
+  lanes: readonly Lane[],
+  parts: EncodingSplit["parts"],
+  isBadByRows: boolean,
+  table: StoredTable,
+  capacity: Capacity,
+) {
+  const rows = tableRows(table);
   const { byColumns } = capacity.tuning;
   if (lanes.length === 1 || rows === 0 || byColumns === false) return [];
   if (byColumns || isBadByRows) return lanes;
-  return lanesWithLargeTables(lanes, rows, Math.min(parts.length, capacity.parallelism), tableBudget(capacity));
+  const copiedRows = rows + (isRemote(table) ? REQUEST_ROWS * parts.flat(2).length : 0);
+  return lanesWithLargeTables(lanes, copiedRows, Math.min(parts.length, capacity.parallelism), tableBudget(capacity));
 }
 
 export function splitEncoding(program: Program, table: StoredTable, capacity: Capacity): EncodingSplit {
@@ -161,7 +170,7 @@ export function splitEncoding(program: Program, table: StoredTable, capacity: Ca
   }
   const parts = cutParts(table, lanes, capacity);
   const isBadByRows = splitsBadlyByRows(parts, program.outputs.length, capacity.parallelism);
-  const large = new Set(lanesApart(lanes, parts, isBadByRows, capacity));
+  const large = new Set(lanesApart(lanes, parts, isBadByRows, table, capacity));
   const direct = new Set(consecutiveLanes(lanes.filter((lane) => !large.has(lane))));
   const apart = rows > 0 ? lanes.filter((lane) => !direct.has(lane)) : [];
   const others = [...direct].map(({ outputs }) => outputs);

@@ -1,7 +1,7 @@
 import { clamp, GiB, KiB, MiB, packInOrder, sumOf } from "@millrace/core";
 import { type Request, sourcesBehind, splitIntoLanes } from "@millrace/ops";
 import type { Capacity } from "../../runtime/task.ts";
-import { type Slice, type StoredTable, slicesOf, tableRows, tasksOf } from "../../table/stored-table.ts";
+import { isRemote, type Slice, type StoredTable, slicesOf, tableRows, tasksOf } from "../../table/stored-table.ts";
 
 /** Costs are in bytes of input, with a little added for each value. */
 const VALUE_COST = 2;
@@ -9,7 +9,7 @@ const LEAST_TASK_COST = 4 * MiB;
 /** Bounds the work that a crash loses. */
 const MOST_TASK_COST = 2 * GiB;
 /** Below this for each row group, opening files would take longer than reading them. */
-const LEAST_READ_COST = 256 * KiB;
+const LEAST_READ_COST = { local: 256 * KiB, remote: 8 * MiB };
 
 /** Requests that are computed together, and how their rows are split among tasks. */
 export interface ScanSplit {
@@ -34,7 +34,7 @@ export function splitScan(
     return { lane, cost: 1 + rows * sumOf(sources, ({ name }) => VALUE_COST + (table.rowBytes.get(name) ?? 0)) };
   });
   const total = sumOf(lanes, ({ cost }) => cost);
-  const bundleCost = Math.max(LEAST_TASK_COST, LEAST_READ_COST * groups);
+  const bundleCost = Math.max(LEAST_TASK_COST, LEAST_READ_COST[isRemote(table) ? "remote" : "local"] * groups);
   const mostLanes = clamp(Math.floor(arenaBytes / MiB), 1, 512);
   const bundles = packInOrder(lanes, ({ cost }) => Math.max(cost, bundleCost / mostLanes), bundleCost);
 
