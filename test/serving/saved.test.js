@@ -86,7 +86,7 @@ test("a table in several parts transforms, serves, lists and updates as one", as
   const at = workspace();
   const sql = "SELECT 'k' || range AS x FROM range(70000)";
   const whole = await fitted(select("x").pipe(categorify()), sql);
-  tune({ partRows: 1, tableBytes: 400_000 });
+  tune({ partRows: 30_000, tableBytes: 400_000 });
   await (await fitted(select("x").pipe(categorify()), sql)).save(at("saved"));
   expect(readdirSync(at("saved/vocabularies"))).toHaveLength(3);
   const parts = disposed(await Workflow.load(at("saved")));

@@ -36,6 +36,8 @@ export interface Run {
   readonly object: ObjectInfo;
   readonly ranges: readonly ByteRange[];
   readonly rows: number;
+  /** The rows that its blocks have before its own first. They may also have more after its last. */
+  readonly skip?: number;
   /** The size of its largest block, which long values take far past the usual. */
   readonly blockBytes: number;
 }
@@ -110,9 +112,9 @@ export class SpillWriter implements AsyncDisposable {
   }
 }
 
-export async function writeRun(context: SpillContext, batches: Batches, blockBytes?: number): Promise<Run> {
+export async function writeRun(context: SpillContext, batches: Batches): Promise<Run> {
   await using writer = await SpillWriter.open(context);
-  for await (const { columns } of batches) await writer.append(0, columns, blockBytes);
+  for await (const { columns } of batches) await writer.append(0, columns);
   return (await writer.finish(1))[0];
 }
 
@@ -191,13 +193,16 @@ export async function* readRun(
   try {
     reader.expect?.(run.ranges);
     using blocks = new BlockReader(scope, reader, run, types);
-    for (let block = await blocks.next(); block; block = await blocks.next()) {
+    let [skip, left] = [run.skip ?? 0, run.rows];
+    for (let block = await blocks.next(); block; block = left > 0 ? await blocks.next() : undefined) {
       const step = block.isPacked ? UNPACKED_ROWS : block.rows;
-      for (let start = 0; start < block.rows; start += step) {
-        const end = Math.min(block.rows, start + step);
-        yield { rows: end - start, columns: block.slice(scope, start, end) };
+      for (let start = skip; start < block.rows && left > 0; start += step) {
+        const rows = Math.min(block.rows - start, step, left);
+        yield { rows, columns: block.slice(scope, start, start + rows) };
         scope.reset();
+        left -= rows;
       }
+      skip = Math.max(0, skip - block.rows);
     }
   } finally {
     await reader.close();

@@ -61,7 +61,7 @@ export function rowsBefore(columns: readonly Vector[], keys: readonly OrderBy[],
 
 export interface SortedRows {
   readonly layout: RunLayout;
-  /** At least one. */
+  /** About how many there are. There must be at least one. */
   readonly rows: number;
   readonly batches: Batches;
   /** By default, it follows from the size of the run. */
@@ -128,6 +128,22 @@ export async function loadRun(
   return buffer.drain(scope);
 }
 
+/** Gives the part of a run between the two entries of its index that `choose` picks, and the row that it starts at. */
+async function betweenEntries(
+  context: ReadContext,
+  run: SortedRun,
+  layout: RunLayout,
+  choose: (index: readonly Vector[], rows: Float64Array) => readonly [first: number, end: number],
+): Promise<{ part: Run; firstRow: number }> {
+  using scope = context.arena.open("cutting a run");
+  const columns = await loadRun(context, scope, indexOf(run), indexLayout(layout).types);
+  const [offsets, rows] = columns.slice(-3).map((column) => (column as FixedVector<Float64Array>).values);
+  const [first, end] = choose(columns, rows);
+  const [{ offset, length }] = run.ranges;
+  const ranges = [{ offset: offsets[first], length: (offsets[end] ?? offset + length) - offsets[first] }];
+  return { part: { ...run, ranges, rows: (rows[end] ?? run.rows) - rows[first] }, firstRow: rows[first] };
+}
+
 /** The part of a run that has all its keys from `from` up to `to`, and a few more at either end. */
 export async function cutRun(
   context: ReadContext,
@@ -137,13 +153,25 @@ export async function cutRun(
   to?: Bound,
 ): Promise<Run> {
   if (!from && !to) return run;
-  using scope = context.arena.open("cutting a run");
-  const { types, keys } = indexLayout(layout);
-  const columns = await loadRun(context, scope, indexOf(run), types);
-  const [offsets, rows] = columns.slice(-3).map((column) => (column as FixedVector<Float64Array>).values);
-  const first = from ? Math.max(0, rowsBefore(columns, keys, from) - 1) : 0;
-  const end = to ? rowsBefore(columns, keys, to) : run.index.rows;
-  const [{ offset, length }] = run.ranges;
-  const ranges = [{ offset: offsets[first], length: (offsets[end] ?? offset + length) - offsets[first] }];
-  return { ...run, ranges, rows: (rows[end] ?? run.rows) - rows[first] };
+  const { keys } = indexLayout(layout);
+  const { part } = await betweenEntries(context, run, layout, (index) => [
+    from ? Math.max(0, rowsBefore(index, keys, from) - 1) : 0,
+    to ? rowsBefore(index, keys, to) : run.index.rows,
+  ]);
+  return part;
+}
+
+/** Some rows of a sorted run, by their numbers. */
+export interface RunRows {
+  readonly run: SortedRun;
+  readonly start: number;
+  readonly end: number;
+}
+
+export async function sliceRun(context: ReadContext, { run, start, end }: RunRows, layout: RunLayout): Promise<Run> {
+  const { part, firstRow } = await betweenEntries(context, run, layout, (_, rows) => [
+    rows.findLastIndex((row) => row <= start),
+    rows.findLastIndex((row) => row < end) + 1,
+  ]);
+  return { ...part, skip: start - firstRow, rows: end - start };
 }

@@ -6,7 +6,7 @@ export const Tuning = z.strictObject({
   tableBytes: z.number().optional(),
   /** The rows of one scan task, output row group or output file. */
   taskRows: z.number().optional(),
-  /** The rows after which a saved table starts another part. */
+  /** The rows of each part of a saved table. */
   partRows: z.number().optional(),
   /** How many runs are merged at once. */
   fanIn: z.number().optional(),

@@ -2,14 +2,15 @@ import { allocateFixed, type FixedVector, FLOAT64, type FlatVector, type Scope, 
 import type { Batch } from "@millrace/formats";
 import { gather, kernelsOf, take } from "@millrace/kernels";
 import { groupBounds, type KeyedRequest, orderOf } from "@millrace/ops";
-import { type Partition, readPartition } from "../../exchange/exchange.ts";
+import { type Partition, partitionRows, readPartition } from "../../exchange/exchange.ts";
 import { blockBytesFor, mergeRuns } from "../../exchange/merge.ts";
 import { sortedBatches } from "../../exchange/row-buffer.ts";
-import { type Batches, type Run, readRuns, writeRun } from "../../exchange/runs.ts";
+import { type Batches, type Run, readRuns } from "../../exchange/runs.ts";
 import { Sorter } from "../../exchange/sorter.ts";
+import { type RunRows, type SortedRun, sliceRun, writeSortedRuns } from "../../exchange/sparse-index.ts";
 import type { TaskContext, TaskType } from "../context.ts";
 import { appendVocabulary } from "./append-vocabulary.ts";
-import { countLayout, countTypes, KeyCounts } from "./key-counts.ts";
+import { countLayout, KeyCounts } from "./key-counts.ts";
 import { type FinishedKeys, finishOrdered, rankLayout, type Totals } from "./keyed-result.ts";
 
 interface StatisticRef {
@@ -59,25 +60,60 @@ async function* ranked(context: TaskContext, request: KeyedRequest, byKey: Batch
   yield* sorter.sorted();
 }
 
-/** Merges one key range of a statistic's partial counts. A new vocabulary's are then ranked within the range. */
-export const mergeCountsTask: TaskType<StatisticRef & { readonly partition: Partition; readonly ranges: number }, Run> =
-  {
-    kind: "merge-counts",
-    holders: ["merge", "sort"],
-    async run(input, context) {
-      const { request, ranksAfresh } = await resolve(context, input);
-      const byKey = mergeCounts(context, request, input.partition);
-      const blockBytes = blockBytesFor(context.memory.offer("merge"), input.ranges);
-      const run = await writeRun(context, ranksAfresh ? ranked(context, request, byKey) : byKey, blockBytes);
-      context.keep(run.object);
-      return run;
-    },
-  };
+/** One key range of a statistic's counts, with each key once. */
+export interface MergedRange {
+  readonly run: SortedRun;
+  /** If it is ranked: how many keys have each count, by descending count. */
+  readonly histogram: readonly (readonly [count: number, keys: number])[];
+}
+
+function addToHistogram(scope: Scope, histogram: [number, number][], counts: Vector): void {
+  const bounds = groupBounds(scope, [counts as FlatVector]);
+  for (let at = 0; at + 1 < bounds.length; at++) {
+    const count = (counts as FixedVector<Float64Array>).values[bounds[at]];
+    if (histogram.at(-1)?.[0] !== count) histogram.push([count, 0]);
+    histogram.at(-1)![1] += bounds[at + 1] - bounds[at];
+  }
+  scope.reset();
+}
+
+interface MergeCountsInput extends StatisticRef {
+  readonly partition: Partition;
+  /** How many ranges the statistic has. */
+  readonly ranges: number;
+}
+
+/** Merges one key range of a statistic's partial counts, if it has any. A new vocabulary's are ranked within the range. */
+export const mergeCountsTask: TaskType<MergeCountsInput, MergedRange | null> = {
+  kind: "merge-counts",
+  holders: ["merge", "sort"],
+  async run(input, context) {
+    const { request, ranksAfresh } = await resolve(context, input);
+    using scope = context.arena.open("ranking");
+    const byKey = mergeCounts(context, request, input.partition);
+    const merged = ranksAfresh ? ranked(context, request, byKey) : byKey;
+    const histogram: [number, number][] = [];
+    let next = await merged.next();
+    if (next.done) return null;
+    async function* batches(): AsyncGenerator<Batch> {
+      for (; !next.done; next = await merged.next()) {
+        if (ranksAfresh) addToHistogram(scope, histogram, next.value.columns[1]);
+        yield next.value;
+      }
+    }
+    const layout = ranksAfresh ? rankLayout(request) : countLayout(request.statistic);
+    const blockBytes = blockBytesFor(context.memory.offer("merge"), input.ranges);
+    const rows = partitionRows(input.partition);
+    const [run] = await writeSortedRuns(context, [{ layout, rows, batches: batches(), blockBytes }]);
+    context.keep(run.object);
+    return { run, histogram };
+  },
+};
 
 /** Its totals include those of the statistic's starting state. */
 export interface FinishInput extends StatisticRef, Totals {
-  /** All the partial counts, or what `mergeCountsTask` made of each range of them. */
-  readonly counts: { readonly partition: Partition } | { readonly ranges: readonly Run[] };
+  /** All the partial counts, or rows of the merged ranges that make up some whole parts of the table. */
+  readonly counts: { readonly partition: Partition } | { readonly ranges: readonly RunRows[] };
   /** For a vocabulary that is extended: whether the counts include the earlier ones. */
   readonly hasAllCounts: boolean;
 }
@@ -89,14 +125,13 @@ export const finishTask: TaskType<FinishInput, FinishedKeys> = {
   async run(input, context) {
     const { counts } = input;
     const { workflow, request, isExtended, ranksAfresh } = await resolve(context, input);
-    if (ranksAfresh && "ranges" in counts) {
-      const byRank = mergeRuns(context, counts.ranges, rankLayout(request), context.memory.reserve("merge"));
-      return finishOrdered(context, request, input, byRank);
-    }
+    const layout = ranksAfresh ? rankLayout(request) : countLayout(request.statistic);
+    const runs: Run[] = [];
+    for (const rows of "ranges" in counts ? counts.ranges : []) runs.push(await sliceRun(context, rows, layout));
+    if (ranksAfresh && "ranges" in counts)
+      return finishOrdered(context, request, input, mergeRuns(context, runs, layout, context.memory.reserve("merge")));
     const byKey =
-      "ranges" in counts
-        ? readRuns(context, counts.ranges, countTypes(request.statistic))
-        : mergeCounts(context, request, counts.partition);
+      "ranges" in counts ? readRuns(context, runs, layout.types) : mergeCounts(context, request, counts.partition);
     if (isExtended) return appendVocabulary(context, workflow, request, input, byKey);
     return finishOrdered(context, request, input, ranksAfresh ? ranked(context, request, byKey) : byKey);
   },

@@ -15,6 +15,7 @@ import type { SavedTable, TablePart } from "@millrace/ops";
 import type { ObjectInfo } from "@millrace/storage";
 import type { Batches } from "../../exchange/runs.ts";
 import type { TableLocations } from "../../runtime/loaded-workflow.ts";
+import type { Tuning } from "../../runtime/tuning.ts";
 import { type ParquetSink, writeParquetFile } from "../../table/parquet-sink.ts";
 import type { TaskContext } from "../context.ts";
 
@@ -23,7 +24,8 @@ const STEP_KEY_BYTES = 512 * KiB;
 const STEP_BYTES = 2 * MiB;
 const GROUP_BYTES = 8 * MiB;
 
-const PART_ROWS = 16 * MiB;
+/** Every part of a table but the last has exactly this many rows, so that tasks can write parts side by side. */
+export const partRowsOf = ({ partRows = 4 * MiB }: Tuning): number => partRows;
 const CHECKSUM_DIGITS = 16;
 
 export interface WrittenTable {
@@ -40,9 +42,9 @@ function bytesIn(vector: Vector, start: number, end: number): number {
 }
 
 /** Where the step that begins at `start` ends, or undefined if that depends on rows still to come. */
-function stepEnd(columns: readonly Vector[], start: number): number | undefined {
+function stepEnd(columns: readonly Vector[], start: number, mostRows: number): number | undefined {
   const isFull = (end: number) =>
-    end - start >= STEP_ROWS ||
+    end - start >= Math.min(STEP_ROWS, mostRows) ||
     bytesIn(columns[0], start, end) >= STEP_KEY_BYTES ||
     sumOf(columns, (column) => bytesIn(column, start, end)) >= STEP_BYTES;
   let [low, high] = [start, columns[0].length];
@@ -56,24 +58,27 @@ function stepEnd(columns: readonly Vector[], start: number): number | undefined 
 }
 
 /** Cuts rows at places that follow from the rows alone, so that a table's bytes never depend on how it was computed. */
-async function* evenSteps(owner: Scope, batches: Batches): AsyncGenerator<readonly Vector[], void> {
+async function* evenSteps(owner: Scope, batches: Batches, partRows: number): AsyncGenerator<readonly Vector[], void> {
   using first = owner.fork();
   using second = owner.fork();
   let [scope, spare] = [first, second];
   let left: readonly Vector[] = [];
+  let written = 0;
   for await (const batch of batches) {
     [scope, spare] = [spare, scope];
     const columns = batch.columns.map((column, at) => concat(scope, left.length > 0 ? [left[at], column] : [column]));
     spare.reset();
     const part = (start: number, end: number) => columns.map((column) => slice(scope, column, start, end));
     let start = 0;
-    for (let end = stepEnd(columns, 0); end !== undefined; end = stepEnd(columns, start)) {
+    const nextEnd = () => stepEnd(columns, start, partRows - (written % partRows));
+    for (let end = nextEnd(); end !== undefined; end = nextEnd()) {
       yield part(start, end);
+      written += end - start;
       start = end;
     }
     left = part(start, columns[0].length);
   }
-  if (left.length > 0) yield left;
+  if (left.length > 0 && (left[0].length > 0 || written === 0)) yield left;
 }
 
 /** Counts, which are kept as float64, as the int64 that tables hold. */
@@ -111,7 +116,8 @@ export async function writeTable(
   batches: Batches,
 ): Promise<WrittenTable> {
   using scope = context.arena.open("writing a table");
-  const steps = evenSteps(scope, batches);
+  const partRows = partRowsOf(context.tuning);
+  const steps = evenSteps(scope, batches, partRows);
   const parts: TablePart[] = [];
   const locations: Record<string, ObjectInfo> = {};
   let keyBytes = 0;
@@ -120,7 +126,7 @@ export async function writeTable(
     do {
       const { part, object } = await writePart(context, name, fields, async (sink) => {
         let rows = 0;
-        for (; !step.done && rows < (context.tuning.partRows ?? PART_ROWS); step = await steps.next()) {
+        for (; !step.done && rows < partRows; step = await steps.next()) {
           const [keys] = step.value;
           await sink.append(step.value);
           rows += keys.length;

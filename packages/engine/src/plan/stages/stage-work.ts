@@ -2,10 +2,10 @@ import type { Program, Slot } from "@millrace/ops";
 import type { ObjectStore } from "@millrace/storage";
 import type { Exchange, Partition } from "../../exchange/exchange.ts";
 import type { RunLayout } from "../../exchange/merge.ts";
-import type { Run } from "../../exchange/runs.ts";
 import type { Arrangement } from "../../exec/output/arrangement.ts";
 import type { PlacedFile } from "../../exec/output/file-tasks.ts";
 import type { Piece } from "../../exec/output/pieces.ts";
+import type { MergedRange } from "../../exec/statistics/merge-tasks.ts";
 import type { PartialStatistic } from "../../exec/statistics/scan-task.ts";
 import type { FittedStatistic, LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
 import type { Capacity, TaskKind } from "../../runtime/task.ts";
@@ -27,8 +27,8 @@ export interface StageResult {
   /** By the id of their statistic or barrier. */
   readonly exchanges?: ReadonlyMap<string, RangeExchange>;
   readonly partials?: ReadonlyMap<string, readonly PartialStatistic[]>;
-  /** For each statistic that was merged by range, a run for each range. */
-  readonly mergedCounts?: ReadonlyMap<string, readonly Run[]>;
+  /** For each statistic that was merged by range, those ranges that have keys. */
+  readonly mergedCounts?: ReadonlyMap<string, readonly MergedRange[]>;
   readonly statistics?: readonly FittedStatistic[];
   /** For each output file, its columns that are already encoded. */
   readonly pieces?: readonly (readonly Piece[])[];

@@ -1,18 +1,21 @@
 import { clamp, MiB, sumOf } from "@millrace/core";
-import type { FittedState, KeyedState, Request, SummaryRequest } from "@millrace/ops";
+import type { FittedState, KeyedRequest, KeyedState, Request, SummaryRequest } from "@millrace/ops";
 import { partitionRows, partitionsOf } from "../../exchange/exchange.ts";
-import { type Run, runRows } from "../../exchange/runs.ts";
+import { runRows } from "../../exchange/runs.ts";
 import type { SortedRun } from "../../exchange/sparse-index.ts";
 import type { KeyedPartial } from "../../exec/statistics/key-counter.ts";
 import { countLayout } from "../../exec/statistics/key-counts.ts";
-import { type FinishInput, finishTask, mergeCountsTask } from "../../exec/statistics/merge-tasks.ts";
+import type { FinishedKeys } from "../../exec/statistics/keyed-result.ts";
+import { type FinishInput, finishTask, type MergedRange, mergeCountsTask } from "../../exec/statistics/merge-tasks.ts";
 import { reopenTableTask } from "../../exec/statistics/saved-counts.ts";
 import { type PartialStatistic, scanTask } from "../../exec/statistics/scan-task.ts";
+import { partRowsOf } from "../../exec/statistics/table-writer.ts";
 import type { FittedStatistic, LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
 import type { Capacity } from "../../runtime/task.ts";
 import { rowsOf, tableRows } from "../../table/stored-table.ts";
 import { splitScan } from "./split-scan.ts";
 import { plannedTask, type RangeExchange, type StageCutter, type StageResult } from "./stage-work.ts";
+import { joinShares, shareTable, wholeRanges } from "./table-shares.ts";
 
 /** Fewer counts than this are not worth a task of their own. */
 const LEAST_RANGE_ROWS = MiB;
@@ -100,11 +103,11 @@ export const scanStage: StageCutter<"scan"> = async (stage, { workflow, capacity
 export const mergeCountsStage: StageCutter<"merge-counts"> = async (_stage, { inputs: [sampled], share }) => {
   const cut = [...sampled.exchanges!].filter(([, { exchange }]) => exchange.bounds?.rows);
   const workflow = cut.length > 0 ? await share() : "";
-  const mergedCounts = new Map(cut.map(([id]) => [id, [] as Run[]]));
+  const mergedCounts = new Map(cut.map(([id]) => [id, [] as MergedRange[]]));
   const tasks = cut.flatMap(([request, { exchange, layout }]) =>
     partitionsOf(exchange).map((partition, _, { length: ranges }) => {
       const size = { rows: partitionRows(partition), columns: layout.types.length };
-      const receive = (run: Run) => void mergedCounts.get(request)!.push(run);
+      const receive = (range: MergedRange | null) => void (range && mergedCounts.get(request)!.push(range));
       return plannedTask(mergeCountsTask, { workflow, request, partition, ranges }, size, receive);
     }),
   );
@@ -116,8 +119,17 @@ function mergeSummaries({ id, statistic }: SummaryRequest, parts: readonly (Fitt
   return { id, state: { summary: statistic.save(states.reduce((left, right) => statistic.merge(left, right))) } };
 }
 
+/** A fold, and a vocabulary that is being extended, must see all the keys in order. */
+function rangeShares(request: KeyedRequest, ranges: readonly MergedRange[], isUpdate: boolean, { tuning }: Capacity) {
+  const { result } = request.statistic;
+  const isSerial = result.kind === "fold" || (result.kind === "ranked" && isUpdate);
+  return isSerial ? [wholeRanges(ranges)] : shareTable(ranges, result, partRowsOf(tuning));
+}
+
 /** Summaries are small, and are merged here. */
-export const finishStage: StageCutter<"finish"> = async (stage, { workflow, inputs: [scanned, merged], share }) => {
+export const finishStage: StageCutter<"finish"> = async (stage, { workflow, capacity, inputs, share }) => {
+  const [scanned, merged] = inputs;
+  const finished = new Map<string, FinishedKeys[]>();
   const requests = requestsOf(stage.requests, workflow);
   const uri = scanned.exchanges!.size > 0 ? await share() : "";
   const statistics = new Map<string, FittedStatistic>();
@@ -131,18 +143,27 @@ export const finishStage: StageCutter<"finish"> = async (stage, { workflow, inpu
     const { exchange, layout } = scanned.exchanges!.get(id)!;
     const ranges = merged.mergedCounts!.get(id);
     const counted = [...(start as KeyedState[]), ...countedIn(partials)];
-    const input: FinishInput = {
+    const shared = {
       workflow: uri,
       request: id,
-      counts: ranges ? { ranges } : { partition: partitionsOf(exchange)[0] },
       valueCount: sumOf(counted, ({ valueCount }) => valueCount),
       missingCount: sumOf(counted, ({ missingCount }) => missingCount),
       hasAllCounts: startingCounts(request, requests, workflow) !== undefined,
     };
-    const size = { rows: runRows(ranges ?? exchange.runs), columns: layout.types.length };
-    return plannedTask(finishTask, input, size, (finished) => void statistics.set(id, { id, ...finished }));
+    const shares = ranges
+      ? rangeShares(request as KeyedRequest, ranges, start.length > 0, capacity).map((some) => ({ ranges: some }))
+      : [{ partition: partitionsOf(exchange)[0] }];
+    finished.set(id, []);
+    return shares.map((counts, at) => {
+      const rows = "ranges" in counts ? sumOf(counts.ranges, ({ start, end }) => end - start) : runRows(exchange.runs);
+      const input: FinishInput = { ...shared, counts };
+      return plannedTask(finishTask, input, { rows, columns: layout.types.length }, (share) => {
+        finished.get(id)![at] = share;
+      });
+    });
   });
   // The longest go first, so that no thread is left with one at the end.
   tasks.sort((a, b) => b.rows - a.rows);
-  return { tasks, result: () => ({ statistics: requests.map(({ id }) => statistics.get(id)!) }) };
+  const resultOf = ({ id }: Request) => statistics.get(id) ?? { id, ...joinShares(finished.get(id)!) };
+  return { tasks, result: () => ({ statistics: requests.map(resultOf) }) };
 };
