@@ -40,14 +40,15 @@ test.each([["small"], ["wide"], ["text"], ["unsigned", "small"], ["text", "wide"
   },
 );
 
-test("hashing gives way to sorting when nearly every row is a group", async () => {
-  const data = await writeQuery(
-    workspace()("data.parquet"),
-    "SELECT i // 2 * 7919 % 500009 AS k, 0.5::DOUBLE AS x FROM range(300000) t(i)",
-  );
-  const { rows, stages } = await grouped(data, ["k"], { taskRows: 300_000 }, ["sum"]);
-  expect(stages).toEqual(["aggregate", "sort", "merge"]);
-  expect([rows.length, new Set(rows.map((row) => row.x_sum))]).toEqual([150_000, new Set([1])]);
+test.each([
+  ["every task", "i // 2", ["aggregate", "merge"], 150_000],
+  ["one task", "CASE WHEN i < 150000 THEN i // 2 ELSE 0 END", ["aggregate", "sort", "merge"], 75_000],
+])("hashing gives way to sorting when %s meets too many groups", async (_, key, ran, groups) => {
+  const sql = `SELECT (${key}) * 7919 % 500009 AS k, i / 4 AS x FROM range(300000) t(i)`;
+  const data = await writeQuery(workspace()("data.parquet"), sql, "ROW_GROUP_SIZE 30000");
+  const { rows, stages } = await grouped(data, ["k"], { taskRows: 160_000 }, ["sum"]);
+  expect([stages.filter((name) => name !== "sample keys"), rows.length]).toEqual([ran, groups]);
+  expect(rows.reduce((sum, row) => sum + row.x_sum, 0)).toBe((299_999 * 300_000) / 8);
 });
 
 test("a dictionary that is larger than the task's memory is not numbered whole", () => {

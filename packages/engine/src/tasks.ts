@@ -1,5 +1,4 @@
-import { mergeTask, repeatTask, sortTask } from "./exec/barriers/barrier-tasks.ts";
-import { aggregateTask } from "./exec/barriers/hash-aggregation.ts";
+import { aggregateTask, mergeTask, repeatTask, sortTask } from "./exec/barriers/barrier-tasks.ts";
 import type { TaskType } from "./exec/context.ts";
 import { partitionTask } from "./exec/output/buckets.ts";
 import { encodeTask } from "./exec/output/encode-task.ts";

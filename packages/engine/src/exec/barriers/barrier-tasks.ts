@@ -6,13 +6,14 @@ import { blockBytesFor } from "../../exchange/merge.ts";
 import { rowsPerBytes } from "../../exchange/runs.ts";
 import { Sorter } from "../../exchange/sorter.ts";
 import type { SortedRun } from "../../exchange/sparse-index.ts";
+import type { Grant } from "../../runtime/task-memory.ts";
 import { writeParquetFile } from "../../table/parquet-sink.ts";
 import { rowsOf, type StoredFile } from "../../table/stored-table.ts";
 import type { TaskContext, TaskType } from "../context.ts";
 import { readSlots, type TaskRows } from "../pipeline/pipeline-reader.ts";
 import { type BarrierRef, barrierLayout, barrierPlanOf } from "./barrier-input.ts";
 import { aggregateGroups } from "./grouping.ts";
-import { partialLayout } from "./hash-aggregation.ts";
+import { aggregateByHash, partialLayout } from "./hash-aggregation.ts";
 
 /** Smaller runs are sorted faster, in the processor's cache, but each adds to the cost of merging. */
 const QUICK_RUN_BYTES = 24 * MiB;
@@ -45,28 +46,51 @@ export interface SortInput extends BarrierInput, TaskRows {
   readonly mergeBytes: number;
 }
 
+async function sortRows(context: TaskContext, plan: BarrierPlan, input: SortInput, budget: Grant) {
+  const leastRows = rowsOf(input.slices) / input.mostRuns;
+  await using sorter = new Sorter(context, plan.barrier.label, barrierLayout(plan), budget);
+  let chosen: number | undefined;
+  // The first run says how many there will be.
+  const blockBytes = () => {
+    chosen ??= blockBytesFor(input.mergeBytes, (1 + rowsOf(input.slices)) / (1 + sorter.buffered.rows));
+    return chosen;
+  };
+  for await (const { scope, columns } of readSlots(context, input, plan.inputs)) {
+    await sorter.append(plan.admit(scope, columns));
+    if (sorter.buffered.peakBytes >= QUICK_RUN_BYTES && sorter.buffered.rows >= leastRows)
+      await sorter.spill(blockBytes());
+  }
+  return await sorter.takeRuns(blockBytes());
+}
+
+function kept(context: TaskContext, runs: SortedRun[]): SortedRun[] {
+  for (const { object } of runs) context.keep(object);
+  return runs;
+}
+
 /** Computes a barrier's inputs over some rows, and writes them as sorted runs. */
 export const sortTask: TaskType<SortInput, SortedRun[]> = {
   kind: "sort",
   holders: ["tables", "sort"],
+  run: async (input, context) =>
+    kept(context, await sortRows(context, await planOf(context, input), input, context.memory.grant("sort"))),
+};
+
+export interface AggregateOutput {
+  readonly runs: SortedRun[];
+  /** Whether the runs hold groups, and not rows. */
+  readonly isPartial: boolean;
+}
+
+/** Writes runs of the groups of some rows or, if there prove to be too many, does what `sortTask` does. */
+export const aggregateTask: TaskType<SortInput, AggregateOutput> = {
+  kind: "aggregate",
+  holders: ["tables", "counts"],
   async run(input, context) {
     const plan = await planOf(context, input);
-    const leastRows = rowsOf(input.slices) / input.mostRuns;
-    await using sorter = new Sorter(context, plan.barrier.label, barrierLayout(plan), context.memory.grant("sort"));
-    let chosen: number | undefined;
-    // The first run says how many there will be.
-    const blockBytes = () => {
-      chosen ??= blockBytesFor(input.mergeBytes, (1 + rowsOf(input.slices)) / (1 + sorter.buffered.rows));
-      return chosen;
-    };
-    for await (const { scope, columns } of readSlots(context, input, plan.inputs)) {
-      await sorter.append(plan.admit(scope, columns));
-      if (sorter.buffered.peakBytes >= QUICK_RUN_BYTES && sorter.buffered.rows >= leastRows)
-        await sorter.spill(blockBytes());
-    }
-    const runs = await sorter.takeRuns(blockBytes());
-    for (const { object } of runs) context.keep(object);
-    return runs;
+    const groups = await aggregateByHash(context, plan, input);
+    const runs = groups ?? (await sortRows(context, plan, input, context.memory.grant("counts")));
+    return { runs: kept(context, runs), isPartial: groups !== undefined };
   },
 };
 

@@ -7,9 +7,8 @@ import { sortedBatches } from "../../exchange/row-buffer.ts";
 import { rowsPerBytes } from "../../exchange/runs.ts";
 import { type SortedRun, writeSortedRuns } from "../../exchange/sparse-index.ts";
 import { rowsOf } from "../../table/stored-table.ts";
-import type { TaskContext, TaskType } from "../context.ts";
+import type { TaskContext } from "../context.ts";
 import { readSlots, type TaskRows } from "../pipeline/pipeline-reader.ts";
-import { type BarrierRef, barrierPlanOf } from "./barrier-input.ts";
 
 /** With fewer rows at a time, each accumulator would find its states pushed out of the cache by the others'. */
 const STEP_ROWS = 256 * KiB;
@@ -194,17 +193,11 @@ class HashAggregator implements Disposable {
   }
 }
 
-/** Aggregates some rows by hash, and writes their groups as sorted runs. It gives null if that does not pay. */
-export const aggregateTask: TaskType<BarrierRef & TaskRows, SortedRun[] | null> = {
-  kind: "aggregate",
-  holders: ["tables", "counts"],
-  async run(input, context) {
-    const plan = barrierPlanOf((await context.workflow(input.workflow)).program, input);
-    using aggregator = new HashAggregator(context, plan, rowsOf(input.slices));
-    for await (const { scope, columns } of readSlots(context, input, plan.inputs))
-      if (!(await aggregator.add(scope, plan.admit(scope, columns)))) return null;
-    await aggregator.spill();
-    for (const { object } of aggregator.runs) context.keep(object);
-    return aggregator.runs;
-  },
-};
+/** Aggregates some rows by hash, and writes their groups as sorted runs. It gives none if that does not pay. */
+export async function aggregateByHash(context: TaskContext, plan: BarrierPlan, rows: TaskRows) {
+  using aggregator = new HashAggregator(context, plan, rowsOf(rows.slices));
+  for await (const { scope, columns } of readSlots(context, rows, plan.inputs))
+    if (!(await aggregator.add(scope, plan.admit(scope, columns)))) return undefined;
+  await aggregator.spill();
+  return aggregator.runs;
+}

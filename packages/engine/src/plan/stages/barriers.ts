@@ -3,16 +3,21 @@ import { PartialGroups } from "@millrace/ops";
 import { partitionRows, partitionsOf } from "../../exchange/exchange.ts";
 import { fanIn } from "../../exchange/merge.ts";
 import { runRows } from "../../exchange/runs.ts";
-import type { SortedRun } from "../../exchange/sparse-index.ts";
-import { barrierLayout, barrierPlanOf } from "../../exec/barriers/barrier-input.ts";
-import { mergeTask, repeatTask, sortTask } from "../../exec/barriers/barrier-tasks.ts";
-import { aggregateTask, partialLayout } from "../../exec/barriers/hash-aggregation.ts";
+import { type BarrierRef, barrierLayout, barrierPlanOf } from "../../exec/barriers/barrier-input.ts";
+import {
+  type AggregateOutput,
+  aggregateTask,
+  mergeTask,
+  repeatTask,
+  sortTask,
+} from "../../exec/barriers/barrier-tasks.ts";
+import { partialLayout } from "../../exec/barriers/hash-aggregation.ts";
 import type { Capacity } from "../../runtime/task.ts";
 import { plannedMemory } from "../../runtime/task-memory.ts";
 import { partName } from "../../table/parquet-sink.ts";
 import { rowsOf, type Slice, type StoredFile, type StoredTable, tableRows, tasksOf } from "../../table/stored-table.ts";
 import type { OutputFiles } from "./stage.ts";
-import { plannedTask, type StageCutter, type StageResult } from "./stage-work.ts";
+import { plannedTask, type StageContext, type StageCutter, type StageResult } from "./stage-work.ts";
 
 const LEAST_TASK_ROWS = 128 * KiB;
 /** Bounds the work that a crash loses. */
@@ -37,55 +42,51 @@ function writtenTable(files: readonly StoredFile[], fields: readonly string[]): 
   return { files, table: { files, rowBytes: new Map(fields.map((name) => [name, fieldBytes])) } };
 }
 
-export const aggregateStage: StageCutter<"aggregate"> = async ({ barrier, fields }, context) => {
-  const { workflow, capacity, inputs, share } = context;
-  if (capacity.tuning.byHash === false) return { tasks: [], result: () => ({}) };
-  const table = inputs[0].table!;
-  const plan = barrierPlanOf(workflow.program, { barrier, fields });
-  const shared = { workflow: await share({ table, slots: plan.inputs }), barrier, fields };
-  const written: (SortedRun[] | null)[] = [];
-  const tasks = splitRows(table, capacity).map((slices) => {
-    const size = { rows: rowsOf(slices), columns: plan.inputs.length };
-    return plannedTask(aggregateTask, { ...shared, slices }, size, (runs) => void written.push(runs));
-  });
-  function result(): StageResult {
-    if (written.includes(null)) return {};
-    const runs = written.flatMap((some) => some!);
-    const { types, keys } = partialLayout(PartialGroups.of(plan)!);
-    const ranges = barrierRanges(runRows(runs), tasks.length, capacity);
-    const exchange = { by: "range", runs } as const;
-    return { exchanges: new Map([[barrier, { exchange, layout: { types, keys }, ranges, isPartial: true }]]) };
-  }
-  return { tasks, rows: tableRows(table), result };
-};
-
-export const sortStage: StageCutter<"sort"> = async ({ barrier, fields }, { workflow, capacity, inputs, share }) => {
-  if (inputs[1]?.exchanges) return { tasks: [], result: () => inputs[1] };
+/** The input and size of each task that reads a barrier's rows. */
+async function readersOf({ barrier, fields }: BarrierRef, { workflow, capacity, inputs, share }: StageContext) {
   const table = inputs[0].table!;
   const plan = barrierPlanOf(workflow.program, { barrier, fields });
   const split = splitRows(table, capacity);
   const mergeBytes = plannedMemory(capacity, mergeTask.holders).offer("merge");
   // Half of what a merge can take, since its rounds then still fit the processor's cache.
   const mostRuns = Math.max(1, Math.floor(fanIn(mergeBytes / 2, capacity.tuning) / split.length));
-  const shared = {
-    workflow: await share({ table, slots: plan.inputs }),
-    barrier,
-    fields,
-    mostRuns,
-    mergeBytes: mergeBytes / split.length,
-  };
-  const runs: SortedRun[] = [];
-  const tasks = split.map((slices) => {
-    const size = { rows: rowsOf(slices), columns: plan.inputs.length };
-    return plannedTask(sortTask, { ...shared, slices }, size, (written) => void runs.push(...written));
-  });
+  const uri = await share({ table, slots: plan.inputs });
+  const shared = { workflow: uri, barrier, fields, mostRuns, mergeBytes: mergeBytes / split.length };
+  const readers = split.map((slices) => ({
+    input: { ...shared, slices },
+    size: { rows: rowsOf(slices), columns: plan.inputs.length },
+  }));
+  return { plan, readers, rows: tableRows(table) };
+}
+
+export const aggregateStage: StageCutter<"aggregate"> = async (stage, context) => {
+  const { readers, rows } = await readersOf(stage, context);
+  const aggregated: AggregateOutput[] = [];
+  const tasks = (context.capacity.tuning.byHash === false ? [] : readers).map(({ input, size }) =>
+    plannedTask(aggregateTask, input, size, (output) => void aggregated.push(output)),
+  );
+  return { tasks, rows, result: () => ({ aggregated }) };
+};
+
+/** One exchange cannot hold both groups and rows. So if any task has sorted, those that hashed have to as well. */
+export const sortStage: StageCutter<"sort"> = async (stage, context) => {
+  const { plan, readers, rows } = await readersOf(stage, context);
+  const aggregated = context.inputs[1]?.aggregated ?? [];
+  const isPartial = aggregated.length > 0 && aggregated.every((output) => output.isPartial);
+  const written = readers.map((_, at) => (aggregated[at]?.isPartial === isPartial ? aggregated[at].runs : undefined));
+  const tasks = readers.flatMap(({ input, size }, at) =>
+    written[at] ? [] : plannedTask(sortTask, input, size, (runs) => void written.splice(at, 1, runs)),
+  );
   function result(): StageResult {
-    const ranges = barrierRanges(runRows(runs), split.length, capacity);
+    const runs = written.flatMap((some) => some!);
+    const { types, keys, rangeKeys } = isPartial ? partialLayout(PartialGroups.of(plan)!) : barrierLayout(plan);
+    const ranges = barrierRanges(runRows(runs), readers.length, context.capacity);
+    const exchange = { by: "range", runs } as const;
     return {
-      exchanges: new Map([[barrier, { exchange: { by: "range", runs }, layout: barrierLayout(plan), ranges }]]),
+      exchanges: new Map([[stage.barrier, { exchange, layout: { types, keys, rangeKeys }, ranges, isPartial }]]),
     };
   }
-  return { tasks, rows: tableRows(table), result };
+  return { tasks, rows, result };
 };
 
 export const mergeStage: StageCutter<"merge"> = async ({ barrier, fields, output }, { inputs: [sampled], share }) => {

@@ -2,6 +2,7 @@ import type { Program, Slot } from "@millrace/ops";
 import type { ObjectStore } from "@millrace/storage";
 import type { Exchange, Partition } from "../../exchange/exchange.ts";
 import type { RunLayout } from "../../exchange/merge.ts";
+import type { AggregateOutput } from "../../exec/barriers/barrier-tasks.ts";
 import type { Arrangement } from "../../exec/output/arrangement.ts";
 import type { PlacedFile } from "../../exec/output/file-tasks.ts";
 import type { Piece } from "../../exec/output/pieces.ts";
@@ -26,6 +27,8 @@ export interface StageResult {
   readonly table?: StoredTable;
   /** By the id of their statistic or barrier. */
   readonly exchanges?: ReadonlyMap<string, RangeExchange>;
+  /** What each task of an `aggregate` stage wrote. */
+  readonly aggregated?: readonly AggregateOutput[];
   readonly partials?: ReadonlyMap<string, readonly PartialStatistic[]>;
   /** For each statistic that was merged by range, those ranges that have keys. */
   readonly mergedCounts?: ReadonlyMap<string, readonly MergedRange[]>;

@@ -43,9 +43,9 @@ interface StageParameters {
   "merge-counts": unknown;
   /** Merges partial statistics, with their starting states if they have any, into their results. */
   finish: { readonly requests: readonly string[] };
-  /** Aggregates by hash, and writes the groups into a range exchange. It writes none if there prove to be too many. */
+  /** Aggregates by hash, and writes the groups into a range exchange. A task that meets too many writes its rows. */
   aggregate: BarrierRef;
-  /** Writes a barrier's input rows into a range exchange, unless an `aggregate` has written one. */
+  /** Writes a barrier's input rows into a range exchange, except where an `aggregate` has done what is needed. */
   sort: BarrierRef;
   /** Merges each range, groups it if the barrier does, and writes a table. */
   merge: BarrierRef & { readonly output?: OutputFiles };
