@@ -10,6 +10,7 @@ import { reopenTableTask } from "./exec/statistics/saved-counts.ts";
 import { scanTask } from "./exec/statistics/scan-task.ts";
 import { storeTask } from "./exec/statistics/store-task.ts";
 import { importVocabularyTask } from "./exec/statistics/vocabulary-file.ts";
+import { windowFramesTask, windowInputTask, windowOrderTask } from "./exec/windows/window-tasks.ts";
 
 export const ENGINE_TASKS: readonly TaskType<never, unknown>[] = [
   // Statistics
@@ -25,6 +26,9 @@ export const ENGINE_TASKS: readonly TaskType<never, unknown>[] = [
   sampleTask,
   mergeTask,
   repeatTask,
+  windowInputTask,
+  windowFramesTask,
+  windowOrderTask,
   // Output
   encodeTask,
   partitionTask,

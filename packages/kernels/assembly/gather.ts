@@ -62,6 +62,16 @@ export function sequence(first: u32, count: u32, out: usize): void {
   }
 }
 
+/** As `sequence`, in i64. */
+export function wideSequence(first: f64, count: u32, out: usize): void {
+  for (let row: u32 = 0, value = i64(first); row < count; row++) store<i64>(out + (row << 3), value++);
+}
+
+/** Writes each u64 shifted right, as u32. */
+export function shiftWide(values: usize, count: u32, bits: u32, out: usize): void {
+  for (let row: u32 = 0; row < count; row++) store<u32>(out + (row << 2), u32(load<u64>(values + (row << 3)) >> bits));
+}
+
 /** Copies u32 values, adding `shift` to each. */
 export function shiftOffsets(offsets: usize, count: u32, shift: i32, out: usize): void {
   for (let row: u32 = 0; row < count; row++) store<u32>(out + (row << 2), at32(offsets, row) + shift);

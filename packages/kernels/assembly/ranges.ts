@@ -1,16 +1,9 @@
 // The least and greatest value of each group. Values become words that compare as unsigned integers, in which -0 is
 // below 0 and NaN is above all. A state is three words that only ever grow, so zeros are the empty state:
 //   1 if there was a value, the complement of the least word, and the greatest word
-import { at32, F32, F64, I32, I64, isValid, TOUCH_ROWS, touchStates, U32, U64 } from "./shared";
+import { at32, F32, F64, I32, I64, isValid, rangeWord, TOP_BIT, TOUCH_ROWS, touchStates, U32, U64 } from "./shared";
 
 const STATE_BYTES: u32 = 24;
-const TOP_BIT: u64 = u64(1) << 63;
-
-function wordOf<T>(value: T): u64 {
-  if (!isFloat<T>()) return isSigned<T>() ? i64(value) ^ TOP_BIT : u64(value);
-  const bits = reinterpret<i64>(abs(f64(value)) <= Infinity ? f64(value) : NaN);
-  return bits ^ ((bits >> 63) | TOP_BIT);
-}
 
 function raise(cell: usize, word: u64): void {
   store<u64>(cell, max(load<u64>(cell), word));
@@ -28,7 +21,7 @@ function addAs<T>(values: usize, valid: usize, groups: usize, count: u32, states
     // Consecutive rows of one group, as sorted rows are, touch its state only once.
     do {
       if (inline.always(isValid(valid, row))) {
-        const word = inline.always(wordOf<T>(load<T>(values + row * sizeof<T>())));
+        const word = inline.always(rangeWord<T>(load<T>(values + row * sizeof<T>())));
         least = min(least, word);
         greatest = max(greatest, word);
       }

@@ -69,3 +69,12 @@ export function touchStates(groups: usize, count: u32, states: usize, stateBytes
   }
   store<u32>(TOUCHED, touched);
 }
+
+export const TOP_BIT: u64 = u64(1) << 63;
+
+/** A word that compares, unsigned, as the value does. -0 is below 0, and NaN is above all. */
+export function rangeWord<T>(value: T): u64 {
+  if (!isFloat<T>()) return isSigned<T>() ? i64(value) ^ TOP_BIT : u64(value);
+  const bits = reinterpret<i64>(abs(f64(value)) <= Infinity ? f64(value) : NaN);
+  return bits ^ ((bits >> 63) | TOP_BIT);
+}

@@ -1,5 +1,17 @@
 // Rounds the records of sums.ts. The arithmetic before that is exact, on wide integers in base 2^26.
-import { DIGIT_BITS, DIGIT_MASK, MINUS_INFINITY, PLUS_INFINITY, SQUARES_OFFSET, SUM_OFFSET, UNIT_BIN } from "./sums";
+import {
+  DIGIT_BITS,
+  DIGIT_MASK,
+  MINUS_INFINITY,
+  PLUS_INFINITY,
+  SQUARES_OFFSET,
+  SUM_OFFSET,
+  UNIT_BIN,
+  WIDE_HIGH,
+  WIDE_LOW,
+  WIDE_TAG,
+  WIDE_TOTALS,
+} from "./sums";
 
 // What `finishSums` gives. `RESULT_CODES` in ../src/group-sums.ts uses the same numbers.
 const COUNT: u32 = 0;
@@ -46,14 +58,28 @@ function trim(digits: usize): void {
   while (high > low && digitAt(digits, high - 1) === 0) high--;
 }
 
-/** Writes the magnitude of a sum into DIGITS. Returns whether it is negative. */
-function expand(sum: usize): bool {
+function copyWideTotals(sum: usize): void {
+  low = load<u32>(sum + WIDE_LOW);
+  const end = load<u32>(sum + WIDE_HIGH);
+  const totals = load<usize>(sum + WIDE_TOTALS);
+  for (let bin = low; bin < end; bin++) store<i64>(DIGITS + (bin << 3), digitAt(totals, bin));
+  v128.store(DIGITS + (end << 3), i64x2.splat(0));
+  high = end + 2;
+}
+
+function copyTotals(sum: usize): void {
   let bins = load<u64>(sum);
   low = bins ? u32(bins >> ((63 - clz(bins)) & ~7)) : 0;
   // A total has up to three digits.
   high = u32(bins & 255) + 3;
   inline.always(clear(DIGITS, low, high));
   for (; bins; bins >>= 8, sum += 8) store<i64>(DIGITS + (u32(bins & 255) << 3), load<i64>(sum, 8));
+}
+
+/** Writes the magnitude of a sum into DIGITS. Returns whether it is negative. */
+function expand(sum: usize): bool {
+  if (load<u64>(sum) & WIDE_TAG) inline.always(copyWideTotals(sum));
+  else inline.always(copyTotals(sum));
   const isNegative = inline.always(carry(DIGITS, 1));
   if (isNegative) carry(DIGITS, -1);
   inline.always(trim(DIGITS));
@@ -121,7 +147,7 @@ function wrappedSum(sum: usize): i64 {
 }
 
 /** Scaling comes last, so that a mean or deviation is right even if the sum or variance is beyond f64. */
-function floatResult(record: usize, result: u32): f64 {
+export function floatResult(record: usize, result: u32): f64 {
   const count = f64(load<i64>(record));
   if (result === COUNT) return count;
   const infinity = inline.always(infinityIn(record + SUM_OFFSET));

@@ -20,6 +20,11 @@ export const MINUS_INFINITY: u32 = 254;
 
 export const SUM_OFFSET: usize = 8;
 export const SQUARES_OFFSET: usize = 64;
+/** A wide sum, of sliding-sums.ts, has this bit in its word. Then come its range of bins, and the address of bin 0. */
+export const WIDE_TAG: u64 = u64(1) << 63;
+export const WIDE_LOW: usize = 8;
+export const WIDE_HIGH: usize = 12;
+export const WIDE_TOTALS: usize = 16;
 const BINS: u32 = 6;
 const SUM_BYTES: u32 = 56;
 

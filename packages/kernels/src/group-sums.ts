@@ -15,7 +15,7 @@ import { flatten } from "./rows.ts";
 import { address, kernelsOf, storageCode } from "./runtime.ts";
 
 /** The numbers of ../assembly/sum-results.ts. */
-const RESULT_CODES = { count: 0, wrappedSum: 1, sum: 2, mean: 3, squaredDeviations: 4, var: 5, std: 6 };
+export const RESULT_CODES = { count: 0, wrappedSum: 1, sum: 2, mean: 3, squaredDeviations: 4, var: 5, std: 6 };
 
 /** `wrappedSum` is the sum of integers modulo 2^64. `var` and `std` have the divisor n - 1. */
 export type SumResult = keyof typeof RESULT_CODES;

@@ -6,6 +6,7 @@ export * from "./checksum.ts";
 export * from "./device.ts";
 export * from "./elementwise.ts";
 export * from "./exact-sums.ts";
+export * from "./frames.ts";
 export * from "./group-counts.ts";
 export * from "./group-ranges.ts";
 export * from "./group-sums.ts";

@@ -2,6 +2,7 @@ import { nodesBehind, type Request, type Slot, type StepNode } from "@millrace/o
 import type { ObjectStore } from "@millrace/storage";
 import { barrierPlanOf } from "../exec/barriers/barrier-input.ts";
 import { placeOf } from "../exec/pipeline/placement.ts";
+import { windowPlanOf } from "../exec/windows/window-input.ts";
 import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
 import type { DeviceSettings } from "../runtime/settings.ts";
 import type { Capacity } from "../runtime/task.ts";
@@ -50,6 +51,8 @@ const EXCHANGES: Partial<Record<StageKind, PlannedStage["exchange"]>> = {
   aggregate: "range",
   sort: "range",
   partition: "bucket",
+  "window-input": "bucket",
+  "window-frames": "bucket",
 };
 
 const COMPUTE_OUTPUTS: readonly StageKind[] = ["encode", "partition", "write-ranges"];
@@ -61,11 +64,13 @@ function stepsOf(stage: Stage, { workflow: { program }, device }: Describing): P
   const placed = (step: Request | StepNode) => ({ label: step.label, device: placeOf(step, device) });
   const computing = (slots: readonly Slot[]) =>
     nodesBehind(slots)
-      .filter((node) => node.kind === "step")
+      .filter((node): node is StepNode => node.kind === "step" && !node.window)
       .map(placed);
   if (stage.kind === "scan") return stage.requests.map((id) => placed(program.requests.get(id)!));
   if (stage.kind === "store")
     return stage.stores.map(({ id }) => ({ label: program.stores.get(id)!.label, device: "cpu" }));
+  if (stage.kind === "window-input") return computing(windowPlanOf(program, stage).inputs);
+  if (stage.kind === "window-frames") return windowPlanOf(program, stage).steps.map(placed);
   if (COMPUTE_OUTPUTS.includes(stage.kind))
     return stage.copies || isFallback(stage) ? [] : computing(outputSlots(program));
   if (isFallback(stage) || (stage.kind !== "aggregate" && stage.kind !== "sort" && stage.kind !== "repeat")) return [];

@@ -114,7 +114,7 @@ export async function estimateNeeds(
   );
   // A sort fills its buffers, and writes its rows twice: as runs, and merged.
   const sorts = stages.filter(({ kind }) => kind === "sort" || kind === "repeat").length;
-  const buckets = stages.filter(({ kind }) => kind === "partition").length;
+  const buckets = stages.filter(({ kind }) => kind === "partition" || kind.startsWith("window")).length;
   const joinsColumns =
     lookupBytes > plannedMemory(capacity, encodeTask.holders).offer("tables") ||
     splitEncoding(program, table, capacity).pieceTasks.length > 0;

@@ -1,4 +1,4 @@
-import { BarrierPlan, PartialGroups, type Slot, type SourceNode } from "@millrace/ops";
+import { BarrierPlan, PartialGroups, type Slot, type SourceNode, type WindowPlan, windowsBehind } from "@millrace/ops";
 import { fieldsBehind } from "../exec/barriers/barrier-input.ts";
 import type { OutputFiles, Pass, Stage } from "./stages/stage.ts";
 
@@ -10,6 +10,8 @@ export class PlanBuilder {
   /** By the path of a side table, or undefined for the input. */
   readonly #sources = new Map<string | undefined, string>();
   readonly #barriers = new Map<string, { readonly name: string; readonly fields: ReadonlySet<string> }>();
+  /** By the stage that has a table: the last that has added windows to it, and all the windows so far. */
+  readonly #windows = new Map<string, { readonly name: string; readonly ids: readonly string[] }>();
   #stages: Stage[] = [];
 
   /** `finished` are the stages that have already run. */
@@ -45,14 +47,10 @@ export class PlanBuilder {
    * also makes the fields of `later` slots, if their inputs are fitted after this many more passes.
    */
   tableFor(slots: readonly Slot[], later: readonly Slot[] = [], passesBefore = 0): string {
-    const { origin } = slots[0].rows;
-    if (origin.kind !== "barrier") return this.source(origin.kind === "side" ? origin.path : undefined);
-    const earlier = this.#barriers.get(origin.id);
-    const needed = fieldsBehind(slots, origin.id);
-    if (earlier && needed.every(({ name }) => earlier.fields.has(name))) return earlier.name;
-    const ready = fieldsBehind(later, origin.id).filter(({ waits }) => waits <= passesBefore);
-    const fields = [...new Set([...needed, ...ready])].sort((a, b) => a.id - b.id);
-    return this.barrier(fields, undefined, later, passesBefore);
+    const table = this.#storedTable(slots, later, passesBefore);
+    const plans = windowsBehind(slots, this.#windows.get(table)?.ids);
+    for (const plan of plans) this.#addWindows(table, plan);
+    return this.#windows.get(table)?.name ?? table;
   }
 
   /** Adds the stages that write these fields of one barrier, in this order: as `output`, or else to scratch. */
@@ -71,10 +69,32 @@ export class PlanBuilder {
     return this.add(`${label}: merge`, { kind: "merge", progress, from: [sampled], ...ref, output });
   }
 
+  #storedTable(slots: readonly Slot[], later: readonly Slot[], passesBefore: number): string {
+    const { origin } = slots[0].rows;
+    if (origin.kind !== "barrier") return this.source(origin.kind === "side" ? origin.path : undefined);
+    const earlier = this.#barriers.get(origin.id);
+    const needed = fieldsBehind(slots, origin.id);
+    if (earlier && needed.every(({ name }) => earlier.fields.has(name))) return earlier.name;
+    const ready = fieldsBehind(later, origin.id).filter(({ waits }) => waits <= passesBefore);
+    const fields = [...new Set([...needed, ...ready])].sort((a, b) => a.id - b.id);
+    return this.barrier(fields, undefined, later, passesBefore);
+  }
+
+  #addWindows(table: string, { label, ids: windows }: WindowPlan): void {
+    const read = this.#windows.get(table)?.name ?? table;
+    const add = (step: string, kind: "window-input" | "window-frames" | "window-order", from: readonly string[]) =>
+      this.add(`${label}: ${step}`, { kind, progress: `${label}, ${step}`, from, windows, table });
+    const partitioned = add("partition", "window-input", [read]);
+    const computed = add("frames", "window-frames", [partitioned, read]);
+    add("row order", "window-order", [computed, read]);
+  }
+
   #note(stage: Stage): void {
     const { name } = stage;
     this.#names.add(name);
     if (stage.kind === "source") this.#sources.set(stage.side, name);
+    if (stage.kind === "window-order")
+      this.#windows.set(stage.table, { name, ids: [...(this.#windows.get(stage.table)?.ids ?? []), ...stage.windows] });
     if (stage.kind === "merge" || stage.kind === "repeat")
       this.#barriers.set(stage.barrier, { name, fields: new Set(stage.fields) });
   }

@@ -1,6 +1,7 @@
 import { throwIfAborted } from "@millrace/core";
 import { type FitRows, nodesBehind } from "@millrace/ops";
 import { WHOLE_TABLE } from "../exec/pipeline/window-frames.ts";
+import { resultsName } from "../exec/windows/window-input.ts";
 import type { Job } from "../runtime/job.ts";
 import { copyWorkflow, type FittedStatistic, type LoadedWorkflow } from "../runtime/loaded-workflow.ts";
 import { type StoredTable, tableRows } from "../table/stored-table.ts";
@@ -65,7 +66,10 @@ export class Scheduler {
   /** Runs a pass of a fit, and gives its statistics. Only its tables are kept for later passes. */
   async runPass(workflow: LoadedWorkflow, { stages }: Pass): Promise<FittedStatistic[]> {
     const results = await this.run(workflow, stages);
-    for (const [at, { name }] of stages.entries()) this.#results.set(name, { table: results[at].table });
+    for (const [at, { name }] of stages.entries()) {
+      const { table, windows } = results[at];
+      this.#results.set(name, { table, windows });
+    }
     return results.flatMap(({ statistics = [] }) => statistics);
   }
 
@@ -116,19 +120,31 @@ export class Scheduler {
     const workflow = stage.copies ? copyWorkflow({ schema: fitted.program.outputSchema }) : fitted;
     const { capacity, store } = this.#job;
     const inputs = stage.from.map((name) => this.#results.get(name)!);
-    return cutStage(stage, { workflow, capacity, store, inputs, share: (reading) => this.#share(workflow, reading) });
+    const share: StageContext["share"] = (reading) => this.#share(workflow, reading, inputs);
+    return cutStage(stage, { workflow, capacity, store, inputs, share });
   }
 
-  /** A step with a window frame reads beyond its task's slices, so it is also told of the whole table. */
-  async #share(workflow: LoadedWorkflow, reading: Parameters<StageContext["share"]>[0]): Promise<string> {
+  /** Tasks are also told what their steps read beyond the slices: the whole table, and the results of windows. */
+  async #share(
+    workflow: LoadedWorkflow,
+    reading: Parameters<StageContext["share"]>[0],
+    inputs: readonly StageResult[],
+  ): Promise<string> {
     const job = this.#job;
     const { program, tables } = workflow;
     const definition = program.usesPositions
       ? { ...workflow.definition, fitRows: this.#placedRows() }
       : workflow.definition;
-    if (reading && nodesBehind(reading.slots).some((node) => node.kind === "step" && node.frame)) {
-      const files = await job.store.stat(await job.share(reading.table.files));
-      return job.share({ definition, tables: { ...tables, [WHOLE_TABLE]: files } });
+    const steps = nodesBehind(reading?.slots ?? []).filter((node) => node.kind === "step");
+    const beyond = new Map<string, unknown>();
+    if (steps.some(({ frame }) => frame)) beyond.set(WHOLE_TABLE, reading!.table.files);
+    for (const { window } of steps)
+      if (window)
+        beyond.set(resultsName(window), inputs.find(({ windows }) => windows?.[window.id])!.windows![window.id]);
+    if (beyond.size > 0) {
+      const all = { ...tables };
+      for (const [name, value] of beyond) all[name] = (await job.store.stat(await job.share(value)))!;
+      return job.share({ definition, tables: all });
     }
     if (!this.#shared.has(workflow)) this.#shared.set(workflow, job.share({ definition, tables }));
     return this.#shared.get(workflow)!;

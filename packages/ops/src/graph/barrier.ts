@@ -90,6 +90,7 @@ export class BarrierOutput {
       madeBy: label,
       origin: this.#barrier,
       positions: () => (positions ??= this.carry({ ...position, slot: inputRows.positions() }).slot),
+      ordinals: () => state.ordinalsOf(this.#rows),
     };
   }
 

@@ -1,4 +1,14 @@
-import { allocateFixed, type ColumnSchema, FLOAT64, quote, type Schema, usageError } from "@millrace/core";
+import {
+  allocateFixed,
+  type ColumnSchema,
+  type DataType,
+  FLOAT64,
+  INT64,
+  quote,
+  type Schema,
+  usageError,
+} from "@millrace/core";
+import { kernelsOf } from "@millrace/kernels";
 import type { BarrierField } from "./barrier.ts";
 import type {
   Column,
@@ -42,6 +52,12 @@ const positionsIn =
     return [positions];
   };
 
+const ordinalsIn: StepFunction = (scope, _inputs, { rows, ordinal }) => {
+  const ordinals = allocateFixed(scope, INT64, rows);
+  kernelsOf(scope).wideSequence(ordinal, rows, ordinals.values.byteOffset);
+  return [ordinals];
+};
+
 /** What the graphs of all the operators in one workflow share. */
 export class GraphState {
   readonly fitted: ReadonlyMap<string, FittedState>;
@@ -53,6 +69,7 @@ export class GraphState {
   usesPositions = false;
   nextNode = 0;
   readonly #sides: ReadonlyMap<string, Schema>;
+  readonly #ordinals = new Map<RowSet, Slot>();
 
   constructor({ fitted, sides = {}, fitRows = [], numericOmitsDecimals = false }: Known) {
     this.numericOmitsDecimals = numericOmitsDecimals;
@@ -85,25 +102,34 @@ export class GraphState {
     return schema.map((column) => this.source(column, rows));
   }
 
+  /** For rows that are read from a table as they are. */
+  ordinalsOf(rows: RowSet): Slot {
+    if (!this.#ordinals.has(rows)) this.#ordinals.set(rows, this.#numbering(rows, INT64, ordinalsIn));
+    return this.#ordinals.get(rows)!;
+  }
+
   #storedRows(madeBy: string, origin: RowSource, seen: readonly FitRows[]): RowSet {
     // Each caller gets a node of its own, so that positions do not tie independent columns together.
     const positions = (): Slot => {
       this.usesPositions ||= origin.kind === "input";
-      const bind = () => positionsIn(seen);
-      const node: StepNode = {
-        kind: "step",
-        id: this.nextNode++,
-        label: "Row positions",
-        inputs: [],
-        outputs: [],
-        waits: 0,
-        bind,
-      };
-      node.outputs.push({ node, type: FLOAT64, rows });
-      return node.outputs[0];
+      return this.#numbering(rows, FLOAT64, positionsIn(seen));
     };
-    const rows: RowSet = { madeBy, origin, positions };
+    const rows: RowSet = { madeBy, origin, positions, ordinals: () => this.ordinalsOf(rows) };
     return rows;
+  }
+
+  #numbering(rows: RowSet, type: DataType, run: StepFunction): Slot {
+    const node: StepNode = {
+      kind: "step",
+      id: this.nextNode++,
+      label: "Row positions",
+      inputs: [],
+      outputs: [],
+      waits: 0,
+      bind: () => run,
+    };
+    node.outputs.push({ node, type, rows });
+    return node.outputs[0];
   }
 }
 

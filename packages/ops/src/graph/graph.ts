@@ -8,6 +8,7 @@ import {
   type FlatVector,
   fixedVector,
   INT32,
+  INT64,
   listNames,
   MillraceError,
   plainColumn,
@@ -36,6 +37,8 @@ import {
 } from "./nodes.ts";
 import { withOrigin } from "./origin.ts";
 import type { FittedState, KeyedState, KeyedStatistic, Statistic, SummaryState } from "./statistic.ts";
+import type { Window, WindowOptions } from "./window.ts";
+import { WindowPlan } from "./window-plan.ts";
 
 /** A statistic's result, which exists once the pass that computes it has run. */
 export interface Fitted<Result> {
@@ -62,6 +65,11 @@ interface RowStepOptions extends StepOptions {
 
 /** A vocabulary's entries, in order: given in the spec, or a column of a side table. */
 export type VocabularySource = { readonly values: readonly Value[] } | { readonly column: Column };
+
+const ordinalsBeside = ({ rows }: Slot): Column => ({
+  ...plainColumn({ name: "position", type: INT64 }),
+  slot: rows.ordinals(),
+});
 
 /**
  * What an operator plans with: it adds steps and asks for statistics. The graph is built again after each pass
@@ -131,6 +139,31 @@ export class Graph {
   barrier(name: string, options: BarrierOptions): BarrierOutput {
     const label = `${this.#operator} (${this.#path})`;
     return new BarrierOutput(this.#state, `${this.#path}/${name}`, label, options);
+  }
+
+  /** Gives each row aggregates over a frame of its partition's rows. The rows stay as they are. */
+  window(name: string, { partitionBy, orderBy, frame, fields }: WindowOptions): Column[] {
+    const sources = [...new Map(fields.map(({ source }) => [source.slot, source])).values()];
+    const columns = [...partitionBy, orderBy, ordinalsBeside(orderBy.slot), ...sources];
+    const window: Window = {
+      id: `${this.#path}/${name}`,
+      label: `${this.#operator} (${this.#path})`,
+      partitionNames: partitionBy.map((column) => column.name),
+      frame,
+      fields: fields.map(({ source, schema, aggregate }) => ({ name: schema.name, source: source.slot, aggregate })),
+    };
+    const bind = (): StepFunction => {
+      const plan = new WindowPlan([slots[0].node as StepNode]);
+      const places = plan.inputs.map((input) => columns.findIndex(({ slot }) => slot === input));
+      return (scope, vectors) =>
+        plan.run(
+          scope,
+          places.map((at) => vectors[at]),
+        );
+    };
+    const types = fields.map(({ aggregate }) => aggregate.type);
+    const slots = this.#step(columns, types, { bind, window, label: this.#label(sources) });
+    return fields.map(({ schema }, at) => ({ ...schema, type: types[at], slot: slots[at] }));
   }
 
   /** @deprecated The earlier name of `barrier`. */
@@ -234,10 +267,13 @@ export class Graph {
       const [slot] = this.#step([column, { ...column, slot: chosen }], [column.type], { bind: () => keep }, [], rows);
       return withOrigin({ ...column, slot }, { kind: "same", source: column });
     };
+    let ordinals: Slot | undefined;
     const rows: RowSet = {
       madeBy: `${this.#operator} (${this.#path})`,
       origin: chosen.rows.origin,
       positions: () => carry(this.positions({ ...columns[0], slot: chosen })).slot,
+      ordinals: () => (ordinals ??= carry(ordinalsBeside(chosen)).slot),
+      isChosen: true,
     };
     return carry;
   }
@@ -253,7 +289,9 @@ export class Graph {
   #step(
     columns: readonly Column[],
     types: readonly DataType[],
-    step: Pick<StepNode, "bind" | "lookup" | "findsRows" | "kernel" | "rowBytes" | "frame">,
+    step: Pick<StepNode, "bind" | "lookup" | "findsRows" | "kernel" | "rowBytes" | "frame" | "window"> & {
+      label?: string;
+    },
     needs: readonly Fitted<unknown>[] = [],
     rows?: RowSet,
   ): Slot[] {
@@ -267,9 +305,10 @@ export class Graph {
       kernel: step.kernel,
       rowBytes: step.rowBytes,
       frame: step.frame,
+      window: step.window,
       kind: "step",
       id: this.#state.nextNode++,
-      label: this.#label(columns),
+      label: step.label ?? this.#label(columns),
       inputs,
       outputs: [],
       waits,

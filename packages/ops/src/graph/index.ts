@@ -11,3 +11,5 @@ export * from "./resident-table.ts";
 export * from "./row-bytes.ts";
 export * from "./statistic.ts";
 export * from "./whole-pipeline.ts";
+export * from "./window.ts";
+export * from "./window-plan.ts";

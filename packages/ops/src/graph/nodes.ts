@@ -2,6 +2,7 @@ import type { ColumnSchema, DataType, FlatVector, Scope, Value, Vector } from "@
 import { type ElementFunction, type ElementKernel, mapElements } from "@millrace/kernels";
 import type { Barrier, BarrierField } from "./barrier.ts";
 import { type KeyedStatistic, type SavedTable, type Statistic, tableName } from "./statistic.ts";
+import type { Window } from "./window.ts";
 
 /** Where rows are read from: the dataset, a file that an option names, or the output of a barrier. */
 export type RowSource = { readonly kind: "input" } | { readonly kind: "side"; readonly path: string } | Barrier;
@@ -13,6 +14,10 @@ export interface RowSet {
   readonly origin: RowSource;
   /** The place in the dataset of the row that each came from: see `Graph.positions`. */
   positions(): Slot;
+  /** The place, as int64, of the row that each came from in the table of `origin`. */
+  ordinals(): Slot;
+  /** Set if rows of that table have been dropped or repeated. */
+  readonly isChosen?: boolean;
 }
 
 /** One column's data at one point in the graph. */
@@ -97,6 +102,8 @@ export interface StepNode extends NodeBase {
   readonly kernel?: () => ElementKernel;
   /** Set when each result depends on this many rows before and after its own, which it must be given too. */
   readonly frame?: Frame;
+  /** Set when each result depends on rows anywhere in the dataset. Its function takes a batch for all of it. */
+  readonly window?: Window;
   /** About the bytes that its outputs take for a row, where their types do not say: see `stepRowBytes`. */
   readonly rowBytes?: number;
   /** Called once for each pipeline. `find` searches the table of `lookup`. */

@@ -34,7 +34,7 @@ export const valueBytes = ({ table, values }: TableUse): number =>
   sumOf(table.fields, ({ name, bytes }: SizedField) => (values.includes(name) ? (bytes ?? 8 * table.rows) : 0));
 
 /** As `takeOrMissing` for each column. Fixed-width ones share one mask, and take any row in the place of -1. */
-function valuesAt(scope: Scope, columns: readonly Vector[], rows: Int32Array): Vector[] {
+export function takeFound(scope: Scope, columns: readonly Vector[], rows: Int32Array): Vector[] {
   if (!rows.includes(-1)) return columns.map((column) => take(scope, column, rows));
   const [existing, found] = [scope.allocate(Int32Array, rows.length), scope.allocate(Uint8Array, rows.length)];
   for (let at = 0; at < rows.length; at++) {
@@ -105,7 +105,7 @@ export class ResidentTable implements Disposable {
       this.#readyType = keys.type;
     const rows = this.#keys.find(scope, held);
     const values = this.#values ?? this.seal();
-    return { rows, values: values.length > 0 ? valuesAt(scope, values, rows) : values };
+    return { rows, values: values.length > 0 ? takeFound(scope, values, rows) : values };
   }
 
   [Symbol.dispose](): void {

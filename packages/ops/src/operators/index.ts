@@ -24,3 +24,4 @@ export { joinExternal } from "./relational/join-external.ts";
 export { joinGroupby } from "./relational/join-groupby.ts";
 export { sort } from "./relational/sort.ts";
 export { targetEncoding } from "./relational/target-encoding.ts";
+export { window } from "./relational/window.ts";

@@ -38,7 +38,7 @@ const stepsOf = (program: Program) => nodesOf(program).filter((node) => node.kin
 
 /** The operator's label, if the node's result for a row depends on other rows. */
 function acrossRows(node: Node): string | undefined {
-  if (node.kind === "step" && node.frame) return node.label;
+  if (node.kind === "step" && (node.frame || node.window)) return node.label;
   const { origin } = node.outputs[0].rows;
   return origin.kind === "barrier" && origin.groupKeys > 0 ? origin.label : undefined;
 }

@@ -25,9 +25,15 @@ export const barrierLayout = ({ inputs, keys, barrier }: BarrierPlan): RunLayout
 export const storedSlots = ({ stores }: Program): Slot[] =>
   [...stores.values()].flatMap(({ columns }) => columns.map(({ slot }) => slot));
 
+/** All that any stage of the workflow computes: its outputs, and what its statistics and tables are made from. */
+export const usedSlots = (program: Program): Slot[] => [
+  ...program.outputs.map(({ slot }) => slot),
+  ...[...program.requests.values()].flatMap(({ inputs }) => inputs),
+  ...storedSlots(program),
+];
+
 export function barrierPlanOf(program: Program, { barrier, fields }: BarrierRef): BarrierPlan {
-  const counted = [...program.requests.values()].flatMap(({ inputs }) => inputs);
-  const all = fieldsBehind([...program.outputs.map(({ slot }) => slot), ...counted, ...storedSlots(program)], barrier);
+  const all = fieldsBehind(usedSlots(program), barrier);
   const byName = new Map(all.map((node) => [node.name, node]));
   return new BarrierPlan(fields.map((name) => byName.get(name)!));
 }

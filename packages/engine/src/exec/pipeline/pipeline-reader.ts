@@ -11,6 +11,7 @@ import type { LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
 import type { Slice } from "../../table/stored-table.ts";
 import type { TaskContext } from "../context.ts";
 import { chooseResident, residentBytes } from "../table-cache.ts";
+import { WindowReplay } from "../windows/window-replay.ts";
 import { BatchComputer, type PipelineBatch } from "./batch-computer.ts";
 import { deviceInterceptor } from "./device-steps.ts";
 import { resolveByParts, type SpilledLookup } from "./spilled-lookup.ts";
@@ -54,8 +55,13 @@ export class PipelineReader implements AsyncDisposable {
     });
     const fields = fieldsOf(pipeline.sources);
     const steps = stepsBehind(slots);
-    const replays = steps.flatMap((step) => this.#replayed.get(step) ?? []);
-    const intercept = this.#interceptor(steps, slots, replays.length > 0);
+    await using windows = await WindowReplay.open(this.#context, this.#workflow, steps);
+    const replays = [...steps.flatMap((step) => this.#replayed.get(step) ?? []), ...(windows ? [windows] : [])];
+    const others = this.#interceptor(steps, slots, replays.length > 0);
+    const intercept: Interceptor | undefined = windows
+      ? (scope, step, inputs, run) =>
+          step.window ? windows.answer(scope, step, inputs) : others!(scope, step, inputs, run)
+      : others;
     using computer = new BatchComputer(arena, { pipeline, steps, outputs: slots, intercept, replays });
     for await (const scanned of scanner.scan(fields, slices)) {
       for (let start = 0; start < scanned.rows; ) {

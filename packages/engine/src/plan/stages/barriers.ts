@@ -24,7 +24,7 @@ const LEAST_TASK_ROWS = 128 * KiB;
 const MOST_TASK_ROWS = 32 * MiB;
 const MOST_RANGES = 256;
 
-const splitRows = (table: StoredTable, { parallelism, tuning }: Capacity): Slice[][] =>
+export const splitRows = (table: StoredTable, { parallelism, tuning }: Capacity): Slice[][] =>
   tasksOf(table, tuning.taskRows ?? clamp(Math.ceil(tableRows(table) / parallelism), LEAST_TASK_ROWS, MOST_TASK_ROWS));
 
 /** Every range opens every run, so there are only enough to keep all threads busy. */

@@ -7,6 +7,7 @@ import type { StageContext, StageCutter, StageWork } from "./stage-work.ts";
 import { finishStage, mergeCountsStage, scanStage } from "./statistics.ts";
 import { importStage, storeStage } from "./stored-tables.ts";
 import { streamStage } from "./streaming.ts";
+import { windowFramesStage, windowInputStage, windowOrderStage } from "./windows.ts";
 
 /** A source runs tasks of its own. */
 export type TaskStage = Exclude<Stage, { kind: "source" }>;
@@ -22,6 +23,9 @@ const CUTTERS: { readonly [Kind in TaskStage["kind"]]: StageCutter<Kind> } = {
   sort: sortStage,
   merge: mergeStage,
   repeat: repeatStage,
+  "window-input": windowInputStage,
+  "window-frames": windowFramesStage,
+  "window-order": windowOrderStage,
   "encode-columns": encodeColumnsStage,
   encode: encodeStage,
   partition: partitionStage,

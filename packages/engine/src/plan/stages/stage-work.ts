@@ -8,6 +8,7 @@ import type { PlacedFile } from "../../exec/output/file-tasks.ts";
 import type { Piece } from "../../exec/output/pieces.ts";
 import type { MergedRange } from "../../exec/statistics/merge-tasks.ts";
 import type { PartialStatistic } from "../../exec/statistics/scan-task.ts";
+import type { WindowResults } from "../../exec/windows/window-input.ts";
 import type { FittedStatistic, LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
 import type { Capacity, TaskKind } from "../../runtime/task.ts";
 import type { StoredTable } from "../../table/stored-table.ts";
@@ -25,6 +26,10 @@ export interface RangeExchange {
 /** What a stage leaves for those after it. Each kind sets the members that it makes. */
 export interface StageResult {
   readonly table?: StoredTable;
+  /** The results of windows over that table, by the id of each window. */
+  readonly windows?: Readonly<Record<string, WindowResults>>;
+  /** The partitions of an exchange by number. */
+  readonly partitions?: readonly Partition[];
   /** By the id of their statistic or barrier. */
   readonly exchanges?: ReadonlyMap<string, RangeExchange>;
   /** What each task of an `aggregate` stage wrote. */

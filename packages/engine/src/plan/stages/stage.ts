@@ -3,6 +3,7 @@
 
 import type { Compression } from "@millrace/formats";
 import type { BarrierRef } from "../../exec/barriers/barrier-input.ts";
+import type { WindowRef } from "../../exec/windows/window-input.ts";
 import type { Layout } from "./layout.ts";
 
 /** Where a stage writes the workflow's output. */
@@ -25,6 +26,11 @@ export interface StreamRequest {
   readonly taskBytes: number;
   /** Says that the reader will stop after about this many rows. */
   readonly wantedRows?: number;
+}
+
+interface WindowStage extends WindowRef {
+  /** The stage that stored the table which they are windows over. */
+  readonly table: string;
 }
 
 /** For each kind of stage, what it is told besides the stages that it reads. */
@@ -50,6 +56,12 @@ interface StageParameters {
   /** Merges each range, groups it if the barrier does, and writes a table. */
   merge: BarrierRef & { readonly output?: OutputFiles };
   repeat: BarrierRef & { readonly output?: OutputFiles };
+  /** Writes the input rows of some windows, with their places, into an exchange by the hash of their partition. */
+  "window-input": WindowStage;
+  /** Sorts each partition, computes its frames, and writes the results into an exchange by ranges of those places. */
+  "window-frames": WindowStage;
+  /** Puts the results in row order. It gives the table that the windows read, with the results beside it. */
+  "window-order": WindowStage;
   /** Encodes, into scratch, the columns that are better computed apart from the others. */
   "encode-columns": { readonly output: OutputFiles };
   /** Writes the output in row order, with those columns copied in. */

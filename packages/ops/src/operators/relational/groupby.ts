@@ -1,4 +1,4 @@
-import { addTags, type ColumnSchema, quote, suggest, usageError } from "@millrace/core";
+import { addTags, type ColumnSchema } from "@millrace/core";
 import * as z from "zod";
 import { type Aggregate, firstOf } from "../../graph/barrier.ts";
 import type { Column } from "../../graph/nodes.ts";
@@ -15,6 +15,7 @@ import {
   listOf,
   Names,
   oneOrMore,
+  selectedColumn,
   sortKey,
 } from "./shared.ts";
 
@@ -31,9 +32,9 @@ const Options = z.strictObject({
 });
 
 /** Aggregates whose results are among the column's own values, and so keep its metadata. */
-const PICKING: readonly Kind[] = ["list", "first", "last", "min", "max"];
+export const PICKING: readonly Kind[] = ["list", "first", "last", "min", "max"];
 
-const ARITHMETIC: readonly Kind[] = ["sum", "mean", "median", "var", "std"];
+export const ARITHMETIC: readonly Kind[] = ["sum", "mean", "median", "var", "std"];
 
 function aggregateOf(kind: Kind, column: Column, listOrder: readonly boolean[]): Aggregate {
   const { type } = column;
@@ -47,7 +48,7 @@ function aggregateOf(kind: Kind, column: Column, listOrder: readonly boolean[]):
   return kind === "sum" ? sumOfGroups(type) : momentOfGroups(kind);
 }
 
-function schemaOf(name: string, kind: Kind, column: Column): Omit<ColumnSchema, "type"> {
+export function aggregateSchema(name: string, kind: Kind, column: Column): Omit<ColumnSchema, "type"> {
   if (!PICKING.includes(kind)) return derivedSchema(name, column.type, column);
   const { tags, properties } = column;
   if (kind !== "list") return { name, tags, properties };
@@ -62,10 +63,7 @@ export const groupby = defineOperator({
   plan({ graph, columns, column, options }) {
     const { aggs, nameSep } = options;
     const names = columns.map(({ name }) => name);
-    const selected = (option: string) => (name: string) => {
-      if (names.includes(name)) return column(name);
-      throw usageError(`${option} names ${quote(name)}, which is not selected. ${suggest(name, names)}`);
-    };
+    const selected = (option: string) => (name: string) => selectedColumn(columns, option, name);
     const keyNames = listOf(options.groupbyCols);
     const wanted: [string, Kind | Kind[]][] =
       typeof aggs === "string" || Array.isArray(aggs)
@@ -88,7 +86,7 @@ export const groupby = defineOperator({
         const source = ARITHMETIC.includes(kind) ? asScalarNumbers(graph, given) : given;
         const inputs = kind === "list" && descending.includes(true) ? [source, ...order] : [source];
         const result = barrier.aggregate(
-          schemaOf(`${name}${nameSep}${kind}`, kind, source),
+          aggregateSchema(`${name}${nameSep}${kind}`, kind, source),
           inputs,
           aggregateOf(kind, source, descending),
         );

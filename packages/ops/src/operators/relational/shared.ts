@@ -9,7 +9,9 @@ import {
   type FixedArray,
   type FixedVector,
   type FlatVector,
+  quote,
   type Scope,
+  suggest,
   usageError,
   type Vector,
   withoutIds,
@@ -50,6 +52,14 @@ export function descendingKeys(ascending: boolean | readonly boolean[], count: n
   if (typeof ascending === "boolean") return Array.from({ length: count }, () => !ascending);
   if (ascending.length === count) return ascending.map((up) => !up);
   throw usageError(`ascending has ${ascending.length} values for ${count} keys. Give one for all, or one for each.`);
+}
+
+/** The selected column that an option names. */
+export function selectedColumn(columns: readonly Column[], option: string, name: string): Column {
+  const found = columns.find((column) => column.name === name);
+  if (found) return found;
+  const names = columns.map((column) => column.name);
+  throw usageError(`${option} names ${quote(name)}, which is not selected. ${suggest(name, names)}`);
 }
 
 export function asScalarNumbers(graph: Graph, column: Column): Column {

@@ -1,0 +1,121 @@
+import { type FixedVector, INT64, type Scope, type Vector, vectorOf } from "@millrace/core";
+import type { Batch } from "@millrace/formats";
+import { concat, flatten, repeat, slice } from "@millrace/kernels";
+import { orderedRows, type StepNode, spreadResults } from "@millrace/ops";
+import { readJson } from "@millrace/storage";
+import { type ReadContext, readRun } from "../../exchange/runs.ts";
+import { cutRun, rowsBefore } from "../../exchange/sparse-index.ts";
+import type { LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
+import { resultLayout, resultsName, type WindowResults } from "./window-input.ts";
+
+const ordinalAt = (ordinals: Vector, row: number): number => Number((ordinals as FixedVector).values[row]);
+
+/** Reads the results of windows that shared a sort, from any row of the table on. */
+class ResultReader {
+  readonly results: WindowResults;
+  /** Those of the current batch, which each of the windows asks for. */
+  current: readonly Vector[] | undefined;
+  readonly #context: ReadContext;
+  #blocks: AsyncGenerator<Batch, void, undefined> | undefined;
+  #block: Batch = { rows: 0, columns: [] };
+  #used = 0;
+  #bucket = 0;
+  /** It can go on to any ordinal from this one, without starting again. */
+  #next = Number.POSITIVE_INFINITY;
+
+  constructor(context: ReadContext, results: WindowResults) {
+    this.#context = context;
+    this.results = results;
+  }
+
+  /** `count` results, from the first whose ordinal is at least `from`. */
+  async read(scope: Scope, from: number, count: number): Promise<Vector[]> {
+    const { types, bucketRows } = this.results;
+    const mustSeek = from < this.#next || Math.floor(from / bucketRows) > this.#bucket;
+    // A batch that runs out of memory is read again, and may have ended the generator.
+    this.#next = Number.POSITIVE_INFINITY;
+    if (mustSeek) {
+      await this.close();
+      [this.#blocks, this.#used] = [this.#blocksFrom(from), this.#block.rows];
+    }
+    const bound = [vectorOf(scope, INT64, [BigInt(from)])];
+    const pieces: Vector[][] = types.map(() => []);
+    let last = from;
+    for (let left = count; left > 0; ) {
+      if (this.#used === this.#block.rows) [this.#block, this.#used] = [(await this.#blocks!.next()).value!, 0];
+      const { rows, columns } = this.#block;
+      const start = Math.max(this.#used, rowsBefore(columns, [{ column: 0 }], bound));
+      this.#used = Math.min(rows, start + left);
+      if (this.#used === start) continue;
+      for (const [at, parts] of pieces.entries())
+        parts.push(concat(scope, [slice(scope, columns[at + 1], start, this.#used)]));
+      left -= this.#used - start;
+      last = ordinalAt(columns[0], this.#used - 1);
+    }
+    this.#next = last + 1;
+    return pieces.map((parts) => (parts.length > 1 ? concat(scope, parts) : parts[0]));
+  }
+
+  async close(): Promise<void> {
+    await this.#blocks?.return();
+  }
+
+  async *#blocksFrom(from: number): AsyncGenerator<Batch, void, undefined> {
+    const { types, bucketRows, runs } = this.results;
+    const layout = resultLayout(types);
+    using scope = this.#context.arena.open("reading a window's results");
+    const bound = [vectorOf(scope, INT64, [BigInt(from)])];
+    for (this.#bucket = Math.floor(from / bucketRows); this.#bucket < runs.length; this.#bucket++) {
+      const run = runs[this.#bucket];
+      if (run) yield* readRun(this.#context, await cutRun(this.#context, run, layout, bound), layout.types);
+    }
+  }
+}
+
+/** Stands in for the windows among a pipeline's steps, with the results that earlier stages left. */
+export class WindowReplay implements AsyncDisposable {
+  readonly #readers: ReadonlyMap<string, ResultReader>;
+
+  /** Undefined if no step is a window. */
+  static async open(context: ReadContext, { tables }: LoadedWorkflow, steps: readonly StepNode[]) {
+    const readers = new Map<string, ResultReader>();
+    for (const { window } of steps) {
+      if (!window || readers.has(window.id)) continue;
+      const results = (await readJson<WindowResults>(context.store, tables[resultsName(window)].uri))!;
+      const reader = new ResultReader(context, results);
+      for (const id of results.windows) readers.set(id, reader);
+    }
+    return readers.size > 0 ? new WindowReplay(readers) : undefined;
+  }
+
+  private constructor(readers: ReadonlyMap<string, ResultReader>) {
+    this.#readers = readers;
+  }
+
+  async answer(scope: Scope, { window, outputs }: StepNode, inputs: readonly Vector[]): Promise<readonly Vector[]> {
+    const reader = this.#readers.get(window!.id)!;
+    const { windows, firsts, types } = reader.results;
+    if (!reader.current) {
+      const [order, ordinals] = inputs.slice(window!.partitionNames.length);
+      const rows = orderedRows(scope, order);
+      const count = (rows ?? order).length;
+      if (count === 0) reader.current = types.map((type) => repeat(scope, type, null, order.length));
+      else {
+        const found = await reader.read(scope, ordinalAt(flatten(scope, ordinals), 0), count);
+        reader.current = rows ? spreadResults(scope, found, rows, order.length) : found;
+      }
+    }
+    const first = firsts[windows.indexOf(window!.id)];
+    return reader.current.slice(first, first + outputs.length);
+  }
+
+  /** It is called before each batch. A reader finds its own place, so there is nothing to put back. */
+  checkpoint(): () => void {
+    for (const reader of this.#readers.values()) reader.current = undefined;
+    return () => {};
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    for (const reader of this.#readers.values()) await reader.close();
+  }
+}

@@ -1,0 +1,85 @@
+// A duration is a number in a column's own units, or text such as 90s for a column of dates or times.
+import { type DataType, durationUnit, isNumber, quote, typeName, UNITS_PER_SECOND, usageError } from "@millrace/core";
+import * as z from "zod";
+import { fittedColumnType } from "../../graph/fitted-type.ts";
+import type { Graph } from "../../graph/graph.ts";
+import type { Column } from "../../graph/nodes.ts";
+
+const NANOSECONDS: Readonly<Record<string, number>> = { ms: 1e6, s: 1e9, m: 6e10, h: 36e11, d: 864e11, w: 6048e11 };
+const DURATION_TEXT = /^(\d{1,15})(?:\.(\d{1,6}))?(ms|s|m|h|d|w)$/;
+const UNIT_NAMES = { s: "seconds", ms: "milliseconds", us: "microseconds", ns: "nanoseconds" };
+
+export const Duration = z.union([z.number().min(0), z.string()]);
+export type Duration = z.output<typeof Duration>;
+
+/** A duration in a column's units, exactly. */
+export interface Fraction {
+  readonly numerator: bigint;
+  readonly denominator: bigint;
+}
+
+export const floorOf = ({ numerator, denominator }: Fraction): bigint => numerator / denominator;
+export const ceilingOf = ({ numerator, denominator }: Fraction): bigint => (numerator + denominator - 1n) / denominator;
+
+export const addFractions = (a: Fraction, b: Fraction): Fraction => ({
+  numerator: a.numerator * b.denominator + b.numerator * a.denominator,
+  denominator: a.denominator * b.denominator,
+});
+
+/** The nanoseconds in one unit of a type that measures time. */
+export function unitNanoseconds(type: DataType): bigint | undefined {
+  if (type.kind === "date") return BigInt(NANOSECONDS.d);
+  const unit = type.kind === "timestamp" || type.kind === "time" ? type.unit : durationUnit(type);
+  return unit && BigInt(1e9 / UNITS_PER_SECOND[unit]);
+}
+
+/** Refuses a column between whose values there is no distance. */
+export function requireTimes({ name, type }: Column, option: string, remedy = ""): void {
+  if (isNumber(type) || unitNanoseconds(type) || type.kind === "null") return;
+  throw usageError(
+    `${option} names ${quote(name)}, which is ${typeName(type)}, but it must be numbers, dates or timestamps. Convert it with Derive${remedy}.`,
+  );
+}
+
+/** A number as it is written in decimal, so that 0.1 + 0.9 is 1. */
+function fractionOf(value: number): Fraction {
+  const [digits, power] = value.toExponential().split("e");
+  const [whole, decimals = ""] = digits.split(".");
+  const exponent = BigInt(Number(power) - decimals.length);
+  const numerator = BigInt(whole + decimals);
+  return exponent < 0n
+    ? { numerator, denominator: 10n ** -exponent }
+    : { numerator: numerator * 10n ** exponent, denominator: 1n };
+}
+
+function nanosecondsOf(option: string, text: string): Fraction {
+  const [, whole, decimals = "", unit] = DURATION_TEXT.exec(text) ?? [];
+  if (!whole)
+    throw usageError(
+      `${option} is ${quote(text)}, which is not a duration. Write a number and one of ms, s, m, h, d and w, such as 90s or 7d.`,
+    );
+  return {
+    numerator: BigInt(whole + decimals) * BigInt(NANOSECONDS[unit]),
+    denominator: 10n ** BigInt(decimals.length),
+  };
+}
+
+/** An option's duration in the column's units. A number keeps the units of the fit, should later data have finer ones. */
+export function durationIn(graph: Graph, column: Column, option: string, given: Duration): Fraction {
+  const { name, type } = column;
+  const unit = unitNanoseconds(type);
+  if (typeof given === "string") {
+    const { numerator, denominator } = nanosecondsOf(option, given);
+    if (unit || type.kind === "null") return { numerator, denominator: denominator * (unit ?? 1n) };
+    throw usageError(
+      `${option} is ${quote(given)}, but ${quote(name)} is ${typeName(type)}, which has no unit of time. Give a number in that column's own units, or make it a timestamp with Derive.`,
+    );
+  }
+  const fitted = fittedColumnType(column);
+  if (given > 0 && (fitted.kind === "timestamp" || fitted.kind === "time"))
+    graph.warn(
+      `${option} is ${given} ${UNIT_NAMES[fitted.unit]}, the unit of ${quote(name)}. For another unit, write it as in ${given}s or ${given}d.`,
+    );
+  const { numerator, denominator } = fractionOf(given);
+  return { numerator: numerator * (unitNanoseconds(fitted) ?? unit ?? 1n), denominator: denominator * (unit ?? 1n) };
+}
