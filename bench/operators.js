@@ -1,8 +1,9 @@
 // Sort, Groupby and TargetEncoding beside DuckDB at the same memory limit, and an edge list sorted in 256 MiB.
 // Usage: npm run bench:operators -- [--rows N] [--edges N] [--memory MiB] [--rounds N] [sort|groupby|lists|target|edges]...
-import { existsSync, renameSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { literal, parquet, query, writeQuery } from "../test/support/duckdb.js";
+import { draw, generated } from "./support/generated.js";
 import {
   benchPath,
   bestInTurn,
@@ -28,17 +29,6 @@ const { values, positionals } = parseArgs({
 const [rows, edges, memory, rounds] = ["rows", "edges", "memory", "rounds"].map((name) => Number(values[name]));
 const MOST_TIMES_DUCKDB = 1.5;
 const isChosen = (name) => positionals.length === 0 || positionals.includes(name);
-
-/** A number from 0 up to `count`. A `skew` above 1 favours the low ones. */
-const draw = (salt, count, skew = 1) =>
-  `floor(pow(hash(i * 8 + ${salt}) / 2 ** 64, ${skew}) * ${Math.ceil(count)})::BIGINT`;
-
-async function generated(name, count, columns) {
-  const path = benchPath(`${name}-${count}.parquet`);
-  if (!existsSync(path))
-    renameSync(await writeQuery(`${path}.part`, `SELECT ${columns} FROM range(${count}) AS t(i)`), path);
-  return path;
-}
 
 const branch = (columns, op) => ({ branches: [{ columns, ops: [op] }] });
 

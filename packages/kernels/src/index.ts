@@ -18,3 +18,4 @@ export * from "./rows.ts";
 export * from "./runtime.ts";
 export * from "./sort.ts";
 export * from "./validity.ts";
+export * from "./versions.ts";

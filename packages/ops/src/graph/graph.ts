@@ -36,6 +36,7 @@ import {
   type StoreRequest,
 } from "./nodes.ts";
 import { withOrigin } from "./origin.ts";
+import { foundFlags } from "./resident-table.ts";
 import type { FittedState, KeyedState, KeyedStatistic, Statistic, SummaryState } from "./statistic.ts";
 import type { Window, WindowOptions } from "./window.ts";
 import { WindowPlan } from "./window-plan.ts";
@@ -250,6 +251,30 @@ export class Graph {
     };
     const types = fields.map(({ type }) => type);
     return this.#step([key], types, step, [table]).map((slot, at) => ({ ...fields[at], slot }));
+  }
+
+  /**
+   * As `fetch`, from a table whose key is `versionEntries`, for each of `versionSearches`. `found` is missing where
+   * there is no row.
+   */
+  fetchVersion(search: Column, table: Fitted<Pick<KeyedState, "table">>, fields: readonly ColumnSchema[]) {
+    const values = fields.map(({ name }) => name);
+    const step: Pick<StepNode, "bind" | "lookup"> = {
+      lookup: table.result?.table && { table: table.result.table, values, hasVersions: true },
+      bind:
+        (find) =>
+        (scope, [searches]) => {
+          const match = find(scope, searches as FlatVector);
+          return [fixedVector(INT32, match.rows, foundFlags(scope, match.rows)), ...match.values];
+        },
+    };
+    const schemas = [plainColumn({ name: "row", type: INT32 }), ...fields];
+    const types = schemas.map(({ type }) => type);
+    const [found, ...columns] = this.#step([search], types, step, [table]).map((slot, at) => ({
+      ...schemas[at],
+      slot,
+    }));
+    return { found, columns };
   }
 
   /** Drops or repeats rows: `choose` lists those to keep. Returns the function that carries a column over. */

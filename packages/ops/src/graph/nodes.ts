@@ -49,6 +49,8 @@ export interface TableUse {
   readonly table: SavedTable;
   /** The fields wanted besides the row number. */
   readonly values: readonly string[];
+  /** Set if its rows are versions, which are searched in order and not by hash: see `VersionIndex`. */
+  readonly hasVersions?: boolean;
 }
 
 /** Equal for uses that one resident table can serve. */

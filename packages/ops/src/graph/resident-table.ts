@@ -10,13 +10,24 @@ import {
   type Vector,
   vectorOf,
 } from "@millrace/core";
-import { bothValid, canonicalKeys, concat, flatten, KeyTable, repeat, take, takeOrMissing } from "@millrace/kernels";
+import {
+  bothValid,
+  canonicalKeys,
+  concat,
+  flatten,
+  KeyTable,
+  repeat,
+  take,
+  takeOrMissing,
+  VersionIndex,
+} from "@millrace/kernels";
 import { exactKeys } from "./keys.ts";
 import type { Match, TableUse } from "./nodes.ts";
 import { tableName } from "./statistic.ts";
 
 /** Keys as a table holds them. One of a wider type that the table's cannot hold is simply not found. */
-export const keysFor = (scope: Scope, { table }: TableUse, keys: FlatVector): FlatVector => {
+export const keysFor = (scope: Scope, { table, hasVersions }: TableUse, keys: FlatVector): FlatVector => {
+  if (hasVersions) return keys;
   const [{ type }] = table.fields;
   // A column that was all null at the fit may have any type now.
   const converted =
@@ -33,14 +44,18 @@ export interface SizedField extends Field {
 export const valueBytes = ({ table, values }: TableUse): number =>
   sumOf(table.fields, ({ name, bytes }: SizedField) => (values.includes(name) ? (bytes ?? 8 * table.rows) : 0));
 
+/** 1 for each row that is not -1. */
+export function foundFlags(scope: Scope, rows: Int32Array): Uint8Array {
+  const found = scope.allocate(Uint8Array, rows.length);
+  for (let at = 0; at < rows.length; at++) found[at] = ~rows[at] >>> 31;
+  return found;
+}
+
 /** As `takeOrMissing` for each column. Fixed-width ones share one mask, and take any row in the place of -1. */
 export function takeFound(scope: Scope, columns: readonly Vector[], rows: Int32Array): Vector[] {
   if (!rows.includes(-1)) return columns.map((column) => take(scope, column, rows));
-  const [existing, found] = [scope.allocate(Int32Array, rows.length), scope.allocate(Uint8Array, rows.length)];
-  for (let at = 0; at < rows.length; at++) {
-    existing[at] = rows[at] & ~(rows[at] >> 31);
-    found[at] = ~rows[at] >>> 31;
-  }
+  const [existing, found] = [scope.allocate(Int32Array, rows.length), foundFlags(scope, rows)];
+  for (let at = 0; at < rows.length; at++) existing[at] = rows[at] & ~(rows[at] >> 31);
   return columns.map((column) => {
     if (column.layout !== "fixed" || column.length === 0) return takeOrMissing(scope, column, rows);
     const taken = take(scope, column, existing);
@@ -51,7 +66,7 @@ export function takeFound(scope: Scope, columns: readonly Vector[], rows: Int32A
 /** A saved table, or some of its rows, held in memory for lookups. */
 export class ResidentTable implements Disposable {
   readonly #use: TableUse;
-  readonly #keys: KeyTable;
+  readonly #keys: KeyTable | VersionIndex;
   readonly #scope: Scope;
   readonly #pieces: Scope;
   #valuePieces: Vector[][];
@@ -60,10 +75,12 @@ export class ResidentTable implements Disposable {
   #readyType: DataType | undefined;
 
   /** About the memory that this share of the table's rows takes, at its peak. */
-  static bytesFor({ table, values }: TableUse, share = 1): number {
+  static bytesFor({ table, values, hasVersions }: TableUse, share = 1): number {
     const rows = Math.ceil(table.rows * share);
     return (
-      KeyTable.bytesFor(table.fields[0].type, rows, table.keyBytes * share) +
+      (hasVersions
+        ? VersionIndex.bytesFor(rows)
+        : KeyTable.bytesFor(table.fields[0].type, rows, table.keyBytes * share)) +
       2.25 * share * valueBytes({ table, values })
     );
   }
@@ -71,8 +88,11 @@ export class ResidentTable implements Disposable {
   constructor(arena: Arena, use: TableUse, share = 1) {
     const owner = `the table ${quote(tableName(use.table))}`;
     this.#use = use;
-    this.#keys = new KeyTable(arena, owner, use.table.fields[0].type);
-    this.#keys.reserve(Math.ceil(use.table.rows * share), Math.ceil(use.table.keyBytes * share));
+    const rows = Math.ceil(use.table.rows * share);
+    this.#keys = use.hasVersions
+      ? new VersionIndex(arena, owner, rows)
+      : new KeyTable(arena, owner, use.table.fields[0].type);
+    if (this.#keys instanceof KeyTable) this.#keys.reserve(rows, Math.ceil(use.table.keyBytes * share));
     this.#scope = arena.open(owner);
     this.#pieces = arena.open(owner);
     this.#valuePieces = use.values.map(() => []);
@@ -82,14 +102,16 @@ export class ResidentTable implements Disposable {
     return this.#keys.size;
   }
 
-  /** The keys, in table order. */
+  /** The keys, in table order. Versions have none to show. */
   keys(): FlatVector {
-    return this.#keys.keys();
+    return (this.#keys as KeyTable).keys();
   }
 
   /** Adds the next rows: the key column, then the values of the use. */
   append(scope: Scope, [keys, ...values]: readonly Vector[]): void {
-    this.#keys.intern(scope, flatten(scope, keys) as FlatVector);
+    const flat = flatten(scope, keys) as FlatVector;
+    if (this.#keys instanceof KeyTable) this.#keys.intern(scope, flat);
+    else this.#keys.append(scope, flat);
     for (const [at, vector] of values.entries()) this.#valuePieces[at].push(concat(this.#pieces, [vector]));
   }
 
@@ -101,7 +123,7 @@ export class ResidentTable implements Disposable {
 
   find(scope: Scope, keys: FlatVector): Match {
     const held = keys.type === this.#readyType ? keys : keysFor(scope, this.#use, keys);
-    if (held === keys && keys.type !== this.#readyType && sameType(keys.type, this.#keys.type))
+    if (held === keys && keys.type !== this.#readyType && sameType(keys.type, this.#use.table.fields[0].type))
       this.#readyType = keys.type;
     const rows = this.#keys.find(scope, held);
     const values = this.#values ?? this.seal();

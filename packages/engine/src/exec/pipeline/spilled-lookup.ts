@@ -1,5 +1,5 @@
-// Looking keys up in a table that does not fit. The table and the task's keys are split into the same parts by
-// hash. Each part is resolved by itself, in the keys' order, so replaying the rows finds every answer at the
+// Looking keys up in a table that does not fit. The table and the task's keys are split into the same parts.
+// Each part is resolved by itself, in the keys' order, so replaying the rows finds every answer at the
 // head of its part. That costs one more pass over the keys, however many parts there are.
 
 import {
@@ -12,7 +12,7 @@ import {
   type Scope,
   type Vector,
 } from "@millrace/core";
-import { concat, flatten, gather, hashValues, repeat, sequence, sortOrder, take } from "@millrace/kernels";
+import { concat, flatten, gather, repeat, sequence, sortOrder, take } from "@millrace/kernels";
 import { type Finder, keysFor, type Match, ResidentTable, type TableUse } from "@millrace/ops";
 import { PartitionWriter } from "../../exchange/exchange.ts";
 import { RunCursor } from "../../exchange/run-cursor.ts";
@@ -21,6 +21,7 @@ import type { TableLocations } from "../../runtime/loaded-workflow.ts";
 import { readTable } from "../../table/saved-table.ts";
 import type { TaskContext } from "../context.ts";
 import type { PipelineBatch } from "./batch-computer.ts";
+import { type TableParts, tablePartsFor } from "./table-parts.ts";
 
 const MOST_PARTS = 4096;
 const ANSWER_BLOCK_BYTES = 16 * KiB;
@@ -34,23 +35,18 @@ const withElements = (vector: Vector, elements: FlatVector): Vector =>
     ? listVector(vector.type, vector.offsets, withElements(vector.elements, elements), vector.valid)
     : elements;
 
-function partsOf(scope: Scope, keys: FlatVector, count: number): Int32Array {
-  const hashes = hashValues(scope, keys);
-  const parts = scope.allocate(Int32Array, keys.length);
-  for (let row = 0; row < parts.length; row++) parts[row] = (hashes[row] >>> 1) % count;
-  return parts;
-}
-
 const numbersOf = (vector: Vector): Int32Array => (vector as FixedVector<Int32Array>).values;
 
 export class SpilledLookup {
   readonly #context: TaskContext;
   readonly #use: TableUse;
+  readonly #parts: TableParts;
   readonly #answers: readonly Run[];
   #cursors: RunCursor[] = [];
   #current: Match | undefined;
 
-  constructor(context: TaskContext, use: TableUse, answers: readonly Run[]) {
+  constructor(context: TaskContext, use: TableUse, parts: TableParts, answers: readonly Run[]) {
+    this.#parts = parts;
     this.#context = context;
     this.#use = use;
     this.#answers = answers;
@@ -65,7 +61,7 @@ export class SpilledLookup {
     run: (inputs: readonly Vector[]) => readonly Vector[],
   ): Promise<readonly Vector[]> {
     const keys = elementsOf(scope, vector);
-    const parts = partsOf(scope, keysFor(scope, this.#use, keys), this.#answers.length);
+    const parts = this.#parts.ofKeys(scope, keysFor(scope, this.#use, keys));
     const counts = scope.zeros(Int32Array, this.#answers.length);
     for (let row = 0; row < parts.length; row++) counts[parts[row]]++;
     const pieces: (readonly Vector[])[] = [answerTypes(this.#use).map((type) => repeat(scope, type, null, 0))];
@@ -117,14 +113,14 @@ async function splitTable(
   context: TaskContext,
   use: TableUse,
   locations: TableLocations,
-  parts: number,
+  parts: TableParts,
   budget: number,
 ): Promise<Run[]> {
-  await using writer = await PartitionWriter.open(context, parts, () => budget);
+  await using writer = await PartitionWriter.open(context, parts.count, () => budget);
   using scope = context.arena.open("splitting a table");
   for await (const { columns, rows, ordinal } of readTable(context.scanner, use, locations)) {
     const keys = elementsOf(scope, columns[0]);
-    await writer.append(partsOf(scope, keys, parts), [
+    await writer.append(parts.ofRows(scope, keys, columns.slice(1)), [
       fixedVector(INT32, sequence(scope, rows, ordinal)),
       keys,
       ...columns.slice(1),
@@ -138,13 +134,13 @@ async function splitKeys(
   context: TaskContext,
   use: TableUse,
   batches: AsyncIterable<PipelineBatch>,
-  parts: number,
+  parts: TableParts,
   budget: number,
 ): Promise<Run[]> {
-  await using writer = await PartitionWriter.open(context, parts, () => budget);
+  await using writer = await PartitionWriter.open(context, parts.count, () => budget);
   for await (const { scope, columns } of batches) {
     const keys = keysFor(scope, use, elementsOf(scope, columns[0]));
-    await writer.append(partsOf(scope, keys, parts), [keys]);
+    await writer.append(parts.ofKeys(scope, keys), [keys]);
   }
   return await writer.finish();
 }
@@ -187,13 +183,14 @@ export async function resolveByParts(
   batches: AsyncIterable<PipelineBatch>,
   budget: number,
 ): Promise<SpilledLookup> {
-  const parts = Math.min(MOST_PARTS, Math.ceil((1.5 * ResidentTable.bytesFor(use) + 4 * use.table.rows) / budget));
+  const count = Math.min(MOST_PARTS, Math.ceil((1.5 * ResidentTable.bytesFor(use) + 4 * use.table.rows) / budget));
+  const parts = tablePartsFor(use, count);
   const entries = await splitTable(context, use, locations, parts, budget);
   const keys = await splitKeys(context, use, batches, parts, budget);
   await using writer = await SpillWriter.open(context);
-  for (let part = 0; part < parts; part++) {
+  for (let part = 0; part < count; part++) {
     if (keys[part].rows > 0) await resolvePart(context, use, entries[part], keys[part], writer, part);
   }
   await removeRuns(context, [...entries, ...keys]);
-  return new SpilledLookup(context, use, await writer.finish(parts));
+  return new SpilledLookup(context, use, parts, await writer.finish(count));
 }

@@ -1,13 +1,15 @@
 // A duration is a number in a column's own units, or text such as 90s for a column of dates or times.
 import { type DataType, durationUnit, isNumber, quote, typeName, UNITS_PER_SECOND, usageError } from "@millrace/core";
 import * as z from "zod";
-import { fittedColumnType } from "../../graph/fitted-type.ts";
 import type { Graph } from "../../graph/graph.ts";
 import type { Column } from "../../graph/nodes.ts";
 
 const NANOSECONDS: Readonly<Record<string, number>> = { ms: 1e6, s: 1e9, m: 6e10, h: 36e11, d: 864e11, w: 6048e11 };
 const DURATION_TEXT = /^(\d{1,15})(?:\.(\d{1,6}))?(ms|s|m|h|d|w)$/;
 const UNIT_NAMES = { s: "seconds", ms: "milliseconds", us: "microseconds", ns: "nanoseconds" };
+
+/** No two integers lie further apart. */
+export const FURTHEST = 2n ** 64n - 1n;
 
 export const Duration = z.union([z.number().min(0), z.string()]);
 export type Duration = z.output<typeof Duration>;
@@ -64,9 +66,8 @@ function nanosecondsOf(option: string, text: string): Fraction {
   };
 }
 
-/** An option's duration in the column's units. A number keeps the units of the fit, should later data have finer ones. */
-export function durationIn(graph: Graph, column: Column, option: string, given: Duration): Fraction {
-  const { name, type } = column;
+/** An option's duration in the column's units. */
+export function durationIn(graph: Graph, { name, type }: Column, option: string, given: Duration): Fraction {
   const unit = unitNanoseconds(type);
   if (typeof given === "string") {
     const { numerator, denominator } = nanosecondsOf(option, given);
@@ -75,11 +76,9 @@ export function durationIn(graph: Graph, column: Column, option: string, given: 
       `${option} is ${quote(given)}, but ${quote(name)} is ${typeName(type)}, which has no unit of time. Give a number in that column's own units, or make it a timestamp with Derive.`,
     );
   }
-  const fitted = fittedColumnType(column);
-  if (given > 0 && (fitted.kind === "timestamp" || fitted.kind === "time"))
+  if (given > 0 && (type.kind === "timestamp" || type.kind === "time"))
     graph.warn(
-      `${option} is ${given} ${UNIT_NAMES[fitted.unit]}, the unit of ${quote(name)}. For another unit, write it as in ${given}s or ${given}d.`,
+      `${option} is ${given} ${UNIT_NAMES[type.unit]}, the unit of ${quote(name)}. For another unit, write it as in ${given}s or ${given}d.`,
     );
-  const { numerator, denominator } = fractionOf(given);
-  return { numerator: numerator * (unitNanoseconds(fitted) ?? unit ?? 1n), denominator: denominator * (unit ?? 1n) };
+  return fractionOf(given);
 }

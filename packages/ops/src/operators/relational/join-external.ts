@@ -1,30 +1,35 @@
 // The side table is kept as two tables: its rows, numbered in key order, and for each key its first row and how many
 // it has. So no cell grows with the number of matches, and both are looked up as any table is, whatever their size.
 import { allocateFixed, FLOAT64, type FlatVector, located, plainColumn, quote, usageError } from "@millrace/core";
-import { nonZeroRows, sequence, validityOf } from "@millrace/kernels";
 import * as z from "zod";
 import type { Graph } from "../../graph/graph.ts";
 import { type Column, schemaOf } from "../../graph/nodes.ts";
-import { defineOperator } from "../../spec/operator.ts";
+import { defineOperator, type Planning } from "../../spec/operator.ts";
 import { ColumnSet } from "../../spec/selectors.ts";
 import { countOfGroups } from "./accumulated.ts";
+import { Duration } from "./durations.ts";
 import { joinKeys, wholeRowKey } from "./join-keys.ts";
-import { fixedOf, listOf, Names, pathOptions } from "./shared.ts";
+import { joinPointInTime } from "./point-in-time.ts";
+import { fixedOf, keepPresent, listOf, Names, pathOptions } from "./shared.ts";
 
 const Options = z.strictObject({
   table: z.string().min(1),
-  on: Names,
+  on: Names.optional(),
   how: z.enum(["left", "inner"]).default("left"),
   onExt: Names.optional(),
   columnsExt: Names.optional(),
   dropDuplicatesExt: z.boolean().default(false),
+  asOf: z.string().optional(),
+  asOfExt: z.string().optional(),
+  tolerance: Duration.optional(),
 });
 type Options = z.output<typeof Options>;
 
 const numbers = (name: string) => plainColumn({ name, type: FLOAT64 });
 
-/** The side table's key columns, and those that the join adds. */
-function chooseColumns(side: ColumnSet, selected: readonly Column[], { table, on, onExt = on, columnsExt }: Options) {
+/** The side table's key columns, its time if the join is by one, and those that the join adds. */
+function chooseColumns(side: ColumnSet, selected: readonly Column[], options: Options) {
+  const { table, on = [], onExt = on, columnsExt, asOf, asOfExt = asOf } = options;
   const named = (name: string) => {
     return located(table, () => side.named(name));
   };
@@ -33,19 +38,23 @@ function chooseColumns(side: ColumnSet, selected: readonly Column[], { table, on
   const chosen = columnsExt === undefined ? side.all : listOf(columnsExt).map(named);
   const omitted = keys.find((key) => !chosen.includes(key));
   if (omitted) throw usageError(`columnsExt must include the key ${quote(omitted.name)}.`);
-  const added = chosen.filter((column) => listOf(on)[keys.indexOf(column)] !== column.name);
+  const time = asOfExt === undefined ? undefined : located("asOfExt", () => named(asOfExt));
+  const added = chosen.filter((column) => column !== time && listOf(on)[keys.indexOf(column)] !== column.name);
   const clash = added.find(({ name }) => selected.some((column) => column.name === name));
   if (clash)
     throw usageError(
       `${quote(clash.name)} is both selected and a column of ${table}. Rename it, or leave it out with columnsExt.`,
     );
-  return { keys, added };
+  return { keys, time, added };
 }
+
+/** Carries a column over to the first of each set of rows that agree in all of these. */
+const distinctRows = (graph: Graph, columns: readonly Column[]) =>
+  graph.barrier("distinct", { groupBy: [wholeRowKey(graph, columns)] }).carry;
 
 function storeSide(graph: Graph, givenKey: Column, added: readonly Column[], dropDuplicates: boolean) {
   let columns = [givenKey, graph.positions(givenKey), ...added];
-  if (dropDuplicates)
-    columns = columns.map(graph.barrier("distinct", { groupBy: [wholeRowKey(graph, [givenKey, ...added])] }).carry);
+  if (dropDuplicates) columns = columns.map(distinctRows(graph, [givenKey, ...added]));
   const sorted = graph.barrier("sorted", { orderBy: columns.slice(0, 2).map((column) => ({ column })) });
   const [key, , ...values] = columns.map(sorted.carry);
   const [row] = graph.mapRows([key], [numbers("row")], (scope, [{ length }], { ordinal }) => {
@@ -82,11 +91,28 @@ function repeatRows(graph: Graph, first: Column, count: Column, unmatched: 0 | 1
 }
 
 function dropUnmatched(graph: Graph, first: Column) {
-  const carry = graph.chooseRows([first], (scope, [vector]) => {
-    const valid = validityOf(scope, vector);
-    return valid ? nonZeroRows(scope, valid) : sequence(scope, vector.length);
-  });
+  const carry = keepPresent(graph, first);
   return { carry, row: carry(first) };
+}
+
+function planAsOf({ graph, columns, column, options }: Planning<Options>, asOf: string) {
+  const { on = [], tolerance, dropDuplicatesExt } = options;
+  const side = chooseColumns(new ColumnSet(graph.sideTable(options.table)), columns, options);
+  const [key, sideKey] = side.keys.length > 0 ? joinKeys(graph, listOf(on).map(column), side.keys) : [];
+  const sideTime = side.time!;
+  const kept = dropDuplicatesExt
+    ? distinctRows(graph, [...side.keys, sideTime, ...side.added])
+    : (same: Column) => same;
+  const joined = joinPointInTime(graph, {
+    input: { key, time: located("asOf", () => column(asOf)) },
+    side: { key: sideKey && kept(sideKey), time: kept(sideTime) },
+    place: dropDuplicatesExt ? kept(graph.positions(sideTime)) : undefined,
+    added: side.added.map(kept),
+    tolerance,
+  });
+  if (options.how === "left") return [...columns, ...joined.columns];
+  const carry = keepPresent(graph, joined.found);
+  return { columns: [...columns, ...joined.columns].map(carry), carry };
 }
 
 /** Adds the columns of a side table, which is saved with the workflow. Rows keep their order, once for each match. */
@@ -94,7 +120,12 @@ export const joinExternal = defineOperator({
   name: "JoinExternal",
   options: Options,
   mapPaths: pathOptions("table"),
-  plan({ graph, columns, column, options }) {
+  plan(planning) {
+    const { graph, columns, column, options } = planning;
+    if (options.asOf !== undefined) return planAsOf(planning, options.asOf);
+    const timed = (["asOfExt", "tolerance"] as const).find((option) => options[option] !== undefined);
+    if (timed) throw usageError(`${timed} is for a point-in-time join. Name the input's time column with asOf.`);
+    if (options.on === undefined) throw usageError("on is required: name the columns to join on.");
     const { keys, added } = chooseColumns(new ColumnSet(graph.sideTable(options.table)), columns, options);
     const [key, sideKey] = joinKeys(graph, listOf(options.on).map(column), keys);
     const { rows, index, fields, repeats } = storeSide(graph, sideKey, added, options.dropDuplicatesExt);

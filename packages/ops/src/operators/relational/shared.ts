@@ -16,7 +16,7 @@ import {
   type Vector,
   withoutIds,
 } from "@millrace/core";
-import { flatten } from "@millrace/kernels";
+import { flatten, nonZeroRows, sequence, validityOf } from "@millrace/kernels";
 import * as z from "zod";
 import type { Graph } from "../../graph/graph.ts";
 import type { Column } from "../../graph/nodes.ts";
@@ -88,6 +88,13 @@ export function sortKey(graph: Graph, column: Column): Column {
   requireScalars(column);
   return column.type.kind === "decimal" ? graph.mapElements(column, BINARY, sortableValues) : column;
 }
+
+/** Drops the rows in which a column is missing. Returns the function that carries a column over. */
+export const keepPresent = (graph: Graph, column: Column): ((column: Column) => Column) =>
+  graph.chooseRows([column], (scope, [vector]) => {
+    const valid = validityOf(scope, vector);
+    return valid ? nonZeroRows(scope, valid) : sequence(scope, vector.length);
+  });
 
 export const fixedOf = <Values extends FixedArray = Float64Array>(scope: Scope, vector: Vector): FixedVector<Values> =>
   flatten(scope, vector) as FixedVector<Values>;

@@ -6,7 +6,7 @@ import { withOrigin } from "../../graph/origin.ts";
 import type { FrameAggregate, FrameEdge, WindowFrame } from "../../graph/window.ts";
 import { defineOperator } from "../../spec/operator.ts";
 import { requireScalars } from "../../statistics/tuples.ts";
-import { addFractions, ceilingOf, Duration, durationIn, floorOf, requireTimes } from "./durations.ts";
+import { addFractions, ceilingOf, Duration, durationIn, FURTHEST, floorOf, requireTimes } from "./durations.ts";
 import { countOfFrames, listOfFrames, pickOfFrames, sumOfFrames } from "./frame-aggregates.ts";
 import { ARITHMETIC, aggregateSchema, PICKING } from "./groupby.ts";
 import { asScalarNumbers, listOf, oneOrMore, selectedColumn, sortKey } from "./shared.ts";
@@ -25,9 +25,6 @@ const Options = z.strictObject({
   aggs: z.union([...Kinds.options, z.record(z.string(), Kinds)]),
 });
 type Options = z.output<typeof Options>;
-
-/** No two integers lie further apart. */
-const FURTHEST = 2n ** 64n - 1n;
 
 function aggregateOf(kind: Kind, column: Column): FrameAggregate {
   if (kind === "count") return countOfFrames;

@@ -1,0 +1,161 @@
+// The rows of a point-in-time join's table are versions: each has the number of its key, and a time. The table is in
+// order of both. Entries are part of the saved format, and are big-endian so that their bytes sort in that order.
+//
+//   entry:  the key's number as u32, and the time as a word that compares unsigned
+//   search: an entry with the latest time wanted, and then the word of the earliest
+import { at32, isValid, rangeWord, TOUCH_ROWS } from "./shared";
+
+const ENTRY_BYTES: u32 = 12;
+const SEARCH_BYTES: u32 = 20;
+const NO_KEY: u32 = u32.MAX_VALUE;
+const LOADED = memory.data(8, 8);
+
+/** Adding zero turns -0 into 0. */
+function floatWord(time: f64): u64 {
+  return rangeWord<f64>(time + 0);
+}
+
+function writeEntry(out: usize, key: u32, word: u64): void {
+  store<u32>(out, bswap<u32>(key));
+  store<u64>(out, bswap<u64>(word), 4);
+}
+
+function keyOf(entry: usize): u32 {
+  return bswap<u32>(load<u32>(entry));
+}
+
+function wordOf(entry: usize): u64 {
+  return bswap<u64>(load<u64>(entry, 4));
+}
+
+/** Times are i64 or f64. */
+export function versionEntries(keys: usize, times: usize, areFloats: bool, count: u32, out: usize): void {
+  for (let row: u32 = 0; row < count; row++, out += ENTRY_BYTES, times += 8)
+    writeEntry(out, at32(keys, row), areFloats ? floatWord(load<f64>(times)) : rangeWord<i64>(load<i64>(times)));
+}
+
+function writeSearch(out: usize, keys: usize, valid: usize, row: u32, latest: u64, earliest: u64): void {
+  inline.always(writeEntry(out, inline.always(isValid(valid, row)) ? at32(keys, row) : NO_KEY, latest));
+  store<u64>(out, earliest, ENTRY_BYTES);
+}
+
+function floorDivide(value: i64, divisor: i64): i64 {
+  return divisor === 1 ? value : value / divisor - i64(value % divisor < 0);
+}
+
+/** For i64 times in both tables. A time by `factor`, and `tolerance`, are in units of which the table's has `divisor`. */
+export function integerSearches(
+  keys: usize,
+  times: usize,
+  valid: usize,
+  count: u32,
+  factor: i64,
+  divisor: i64,
+  tolerance: u64,
+  out: usize,
+): void {
+  const most = i64.MAX_VALUE / factor;
+  const least = i64.MIN_VALUE / factor;
+  for (let row: u32 = 0; row < count; row++, out += SEARCH_BYTES) {
+    const given = load<i64>(times + (row << 3));
+    const time = given > most ? i64.MAX_VALUE : given < least ? i64.MIN_VALUE : given * factor;
+    const latest = rangeWord<i64>(inline.always(floorDivide(time, divisor)));
+    const reachesStart = rangeWord<i64>(time) <= tolerance;
+    const earliest = reachesStart ? 0 : rangeWord<i64>(inline.always(floorDivide(time - tolerance - 1, divisor)) + 1);
+    inline.always(writeSearch(out, keys, valid, row, latest, earliest));
+  }
+}
+
+/** For f64 times, in a table whose own are f64 or i64. */
+export function floatSearches(
+  keys: usize,
+  times: usize,
+  valid: usize,
+  count: u32,
+  inFloats: bool,
+  tolerance: f64,
+  out: usize,
+): void {
+  for (let row: u32 = 0; row < count; row++, out += SEARCH_BYTES) {
+    const time = load<f64>(times + (row << 3));
+    const from = tolerance === Infinity ? -Infinity : time - tolerance;
+    const latest = inFloats ? floatWord(time) : rangeWord<i64>(i64(floor(time)));
+    writeSearch(out, keys, valid, row, latest, inFloats ? floatWord(from) : rangeWord<i64>(i64(ceil(from))));
+  }
+}
+
+/**
+ * Adds entries to an index that has `size`: their words, and for each key from `firstKey` on where its rows start,
+ * which is also where the last ends. No key in between may be absent. Returns the number of keys, or -1 if one is.
+ */
+export function indexVersions(
+  entries: usize,
+  count: u32,
+  size: u32,
+  firstKey: u32,
+  keys: u32,
+  starts: usize,
+  words: usize,
+): i32 {
+  for (let row = size; row < size + count; row++, entries += ENTRY_BYTES) {
+    const key = keyOf(entries) - firstKey;
+    if (key === keys) store<u32>(starts + (keys++ << 2), row);
+    else if (key + 1 !== keys) return -1;
+    store<u64>(words + (row << 3), wordOf(entries));
+  }
+  store<u32>(starts + (keys << 2), size + count);
+  return keys;
+}
+
+/** Writes the row of the last version that each search admits, or -1. */
+export function findVersions(
+  searches: usize,
+  count: u32,
+  firstKey: u32,
+  keys: u32,
+  starts: usize,
+  words: usize,
+  out: usize,
+): void {
+  for (let first: u32 = 0; first < count; first += TOUCH_ROWS) {
+    const end = min(count, first + TOUCH_ROWS);
+    // Two tight loops let the cache misses of many rows overlap: see `touchStates`.
+    let loaded: u64 = 0;
+    for (let row = first; row < end; row++)
+      store<u32>(out + (row << 2), at32(starts, min(keys, keyOf(searches + row * SEARCH_BYTES) - firstKey)));
+    for (let row = first; row < end; row++) {
+      const word = words + (at32(out, row) << 3);
+      loaded |= load<u64>(word) | load<u64>(word, 56);
+    }
+    store<u64>(LOADED, loaded);
+    for (let row = first; row < end; row++) {
+      const search = searches + row * SEARCH_BYTES;
+      const key = keyOf(search) - firstKey;
+      let found = -1;
+      if (key < keys) {
+        const latest = wordOf(search);
+        let at = at32(out, row);
+        for (let left = at32(starts, key + 1) - at; left > 1; left -= left >> 1)
+          at = select<u32>(at + (left >> 1), at, load<u64>(words + ((at + (left >> 1)) << 3)) <= latest);
+        const word = load<u64>(words + (at << 3));
+        found = select<i32>(at, -1, u32(word <= latest) & u32(word >= load<u64>(search, ENTRY_BYTES)));
+      }
+      store<i32>(out + (row << 2), found);
+    }
+  }
+}
+
+/** Writes, for each search, how many of some sorted entries are at or before its latest time. */
+export function rankSearches(searches: usize, count: u32, entries: usize, entryCount: u32, out: usize): void {
+  for (let row: u32 = 0; row < count; row++, searches += SEARCH_BYTES) {
+    const key = keyOf(searches);
+    let low: u32 = 0;
+    for (let high = entryCount; low < high; ) {
+      const middle = (low + high) >> 1;
+      const entry = entries + middle * ENTRY_BYTES;
+      if (keyOf(entry) < key || (keyOf(entry) === key && wordOf(entry) <= wordOf(searches))) low = middle + 1;
+      else high = middle;
+    }
+    store<u32>(out + (row << 2), low);
+  }
+}

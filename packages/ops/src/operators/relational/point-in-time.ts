@@ -1,0 +1,115 @@
+// For a point-in-time join the side table is kept as two tables: its keys, which numbers them, and its rows in order
+// of that number and their time. A row looks its key up in the first, and then searches the second.
+import {
+  BINARY,
+  type DataType,
+  durationUnit,
+  type FixedArray,
+  FLOAT64,
+  fixedVector,
+  INT32,
+  INT64,
+  isFloat,
+  isNumber,
+  plainColumn,
+  quote,
+  typeName,
+  usageError,
+} from "@millrace/core";
+import { type VersionRule, versionEntries, versionSearches } from "@millrace/kernels";
+import type { Fitted, Graph } from "../../graph/graph.ts";
+import { type Column, schemaOf } from "../../graph/nodes.ts";
+import type { KeyedState } from "../../graph/statistic.ts";
+import { type Duration, durationIn, FURTHEST, requireTimes, unitNanoseconds } from "./durations.ts";
+import { fixedOf, keepPresent } from "./shared.ts";
+
+/** One side of the join. Without a key, all its rows have the same. */
+export interface TimedRows {
+  readonly key: Column | undefined;
+  readonly time: Column;
+}
+
+function familyOf(type: DataType): string {
+  if (durationUnit(type)) return "duration";
+  if (isNumber(type)) return "number";
+  return type.kind === "date" ? "timestamp" : type.kind;
+}
+
+function requireComparable(time: Column, sideTime: Column): void {
+  requireTimes(time, "asOf");
+  requireTimes(sideTime, "asOfExt");
+  const families = [time, sideTime].map(({ type }) => familyOf(type));
+  if (families[0] === families[1] || families.includes("null")) return;
+  throw usageError(
+    `asOf names ${quote(time.name)}, which is ${typeName(time.type)}, but ${quote(sideTime.name)} in the table is ${typeName(sideTime.type)}, so they cannot be compared. Convert one of them.`,
+  );
+}
+
+/** The kernels take signed integers and floats. */
+function searchable(graph: Graph, time: Column, inFloats = false): Column {
+  if (time.type.kind === "decimal" || (inFloats && !isFloat(time.type))) return graph.cast(time, FLOAT64);
+  return time.type.kind === "uint64" ? graph.cast(time, INT64) : time;
+}
+
+function ruleFor(graph: Graph, given: Column, time: Column, side: DataType, tolerance?: Duration): VersionRule {
+  const allowed = tolerance === undefined ? undefined : durationIn(graph, given, "tolerance", tolerance);
+  if (isFloat(time.type)) return { inFloats: isFloat(side), tolerance: Number(tolerance ?? Number.POSITIVE_INFINITY) };
+  const [own, theirs] = [unitNanoseconds(time.type), unitNanoseconds(side)];
+  const [factor, divisor] = !own || !theirs ? [1n, 1n] : own > theirs ? [own / theirs, 1n] : [1n, theirs / own];
+  const whole = allowed ? (allowed.numerator * factor) / allowed.denominator : FURTHEST;
+  return { factor, divisor, tolerance: whole < FURTHEST ? whole : FURTHEST };
+}
+
+/** The number of each row's key among the side table's, or -1. */
+function keyNumbers(graph: Graph, { key, time }: TimedRows, keys: Fitted<KeyedState> | undefined): Column {
+  if (!key || !keys)
+    return graph.mapElements(time, INT32, (scope, { length }) => fixedVector(INT32, scope.zeros(Int32Array, length)));
+  return graph.lookUp(key, keys, { types: [INT32] }, (_scope, _keys, { rows }) => [fixedVector(INT32, rows)])[0];
+}
+
+function storeVersions(graph: Graph, side: TimedRows, place: Column | undefined, added: readonly Column[]) {
+  const timed = keepPresent(graph, side.time);
+  const [key, time] = [side.key && timed(side.key), timed(side.time)];
+  const keys = key && graph.storeRows("keys", [graph.barrier("keys", { groupBy: [key] }).carry(key)]);
+  const number = keyNumbers(graph, { key, time }, keys);
+  // The sort is stable, so the last of equal times stays last.
+  const orderBy = [number, time, ...(place ? [timed(place)] : [])].map((column) => ({ column }));
+  const { carry } = graph.barrier("versions", { orderBy });
+  const [entry] = graph.mapRows(
+    [number, time].map(carry),
+    [plainColumn({ name: "version", type: BINARY })],
+    (scope, [numbers, times]) => [
+      versionEntries(scope, fixedOf<Int32Array>(scope, numbers).values, fixedOf<FixedArray>(scope, times)),
+    ],
+  );
+  // Fields are named by position, since the side table may itself have a column called "version".
+  const fields = added.map((column, at) => ({ ...carry(timed(column)), name: `${at}_${column.name}` }));
+  return { keys, versions: graph.storeRows("versions", [entry, ...fields]), fields: fields.map(schemaOf) };
+}
+
+export interface PointInTime {
+  readonly input: TimedRows;
+  readonly side: TimedRows;
+  /** Decides between side rows of equal times, if their order does not. */
+  readonly place?: Column;
+  readonly added: readonly Column[];
+  readonly tolerance?: Duration;
+}
+
+/** The added columns of each row's latest side row, and a column that is missing where there is none. */
+export function joinPointInTime(graph: Graph, { input, side, place, added, tolerance }: PointInTime) {
+  requireComparable(input.time, side.time);
+  const sideTime = searchable(graph, side.time);
+  const time = searchable(graph, input.time, isFloat(sideTime.type) && isNumber(input.time.type));
+  const rule = ruleFor(graph, input.time, time, sideTime.type, tolerance);
+  const { keys, versions, fields } = storeVersions(graph, { ...side, time: sideTime }, place, added);
+  const [search] = graph.mapRows(
+    [keyNumbers(graph, input, keys), time],
+    [plainColumn({ name: input.time.name, type: BINARY })],
+    (scope, [numbers, times]) => [
+      versionSearches(scope, fixedOf<Int32Array>(scope, numbers).values, fixedOf<FixedArray>(scope, times), rule),
+    ],
+  );
+  const { found, columns } = graph.fetchVersion(search, versions, fields);
+  return { found, columns: columns.map((column, at) => ({ ...column, name: added[at].name })) };
+}
