@@ -5,6 +5,7 @@ import type { Codec } from "./codecs.ts";
 import { ENCODING } from "./constants.ts";
 import { DictionaryEncoder } from "./dictionary-encoder.ts";
 import { DistinctValues } from "./distinct-values.ts";
+import { estimateDistinct } from "./estimate-distinct.ts";
 import type { ChunkSummary } from "./footer.ts";
 import { appendPlain, DataPageBuilder, dictionaryPage, type Page } from "./page-builder.ts";
 import type { WrittenLeaf } from "./schema.ts";
@@ -14,6 +15,8 @@ import type { LeafVector } from "./value-decoders.ts";
 const PAGE_LEVELS = 56 * KiB;
 const PAGE_BYTES = 512 * KiB;
 const DICTIONARY_BYTES = MiB;
+/** Drawn from more than this many, nine in ten of a page's values are distinct. */
+const MOST_DISTINCT = 5 * PAGE_LEVELS;
 
 type Write = (pages: readonly Uint8Array[]) => Promise<void>;
 
@@ -57,6 +60,8 @@ export class ChunkWriter implements Disposable {
     // Values this large would fill the dictionary at once, after being copied into it.
     if (this.#encoder && values.layout === "bytes" && vectorBytes(values) > 2 * DICTIONARY_BYTES)
       this.#closeDictionary();
+    if (this.#encoder && values.layout === "fixed" && this.#totals.valueCount + pending.count === 0)
+      this.#sizeDictionary(scope, this.#encoder, values);
     const [present, valid] = this.#encoder
       ? this.#appendIndices(scope, this.#encoder, values)
       : this.#appendPlain(scope, values);
@@ -149,6 +154,13 @@ export class ChunkWriter implements Disposable {
     const page = this.#pending.build(this.#pageScope, this.#codec, this.#encoder?.distinct.size);
     this.#pages.push(...this.#counted(page));
     this.#headerChecksums.push(page.headerChecksum);
+  }
+
+  /** Growing a dictionary step by step, perhaps only to abandon it, costs more than encoding the values does. */
+  #sizeDictionary(scope: Scope, encoder: DictionaryEncoder, first: LeafVector): void {
+    const distinct = estimateDistinct(scope, first) ?? 0;
+    if (distinct < MOST_DISTINCT) encoder.expected = Math.ceil(Math.min(1.25 * distinct, first.length));
+    else this.#abandonDictionary(encoder);
   }
 
   /** For values that hardly repeat, before any page refers to the dictionary. */

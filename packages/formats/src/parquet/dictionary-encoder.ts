@@ -15,6 +15,8 @@ interface Renumbering {
 /** Builds a chunk's dictionary: exactly the distinct values used, in order of first use. */
 export class DictionaryEncoder implements Disposable {
   readonly distinct: DistinctValues;
+  /** About how many values will be distinct, if that is known. */
+  expected = 0;
 
   constructor(distinct: DistinctValues) {
     this.distinct = distinct;
@@ -23,7 +25,7 @@ export class DictionaryEncoder implements Disposable {
   /** Appends the int32 index of each row that is present, and returns the rows' validity. */
   encode(scope: Scope, vector: LeafVector, indices: ByteBuffer): Uint8Array | null {
     if (vector.layout === "dictionary") return this.#renumber(scope, vector, indices);
-    indices.append(this.distinct.intern(scope, dropMissing(scope, vector)));
+    indices.append(this.distinct.intern(scope, dropMissing(scope, vector), this.expected));
     return vector.valid;
   }
 

@@ -1,0 +1,28 @@
+import { KiB, type Scope } from "@millrace/core";
+import { dropMissing, KeyTable, take } from "@millrace/kernels";
+import type { LeafVector } from "./value-decoders.ts";
+
+const [STRETCHES, STRETCH_ROWS] = [64, 64];
+const LEAST_ROWS = 16 * KiB;
+
+/**
+ * About how many values a column draws on, from the repeats in a sample. Undefined if there are too few rows to be
+ * worth it. The sample is of stretches at uneven places, so that both runs and cycles show in it.
+ */
+export function estimateDistinct(owner: Scope, values: LeafVector): number | undefined {
+  if (values.layout === "dictionary" || values.length < LEAST_ROWS) return undefined;
+  using scope = owner.fork();
+  const rows = scope.allocate(Int32Array, STRETCHES * STRETCH_ROWS);
+  const step = Math.floor(values.length / STRETCHES);
+  for (let stretch = 0, at = 0; stretch < STRETCHES; stretch++) {
+    const start = stretch * step + ((Math.imul(stretch * stretch, 0x9e3779b1) >>> 8) % (step - STRETCH_ROWS));
+    for (let row = start; row < start + STRETCH_ROWS; row++) rows[at++] = row;
+  }
+  const sample = dropMissing(scope, take(scope, values, rows));
+  if (sample.length < rows.length / 2) return undefined;
+  using table = new KeyTable(scope.arena, scope.owner, values.type);
+  table.reserve(sample.length);
+  table.intern(scope, sample);
+  const repeats = sample.length - table.size;
+  return repeats > table.size ? table.size : sample.length ** 2 / (2 * repeats);
+}
