@@ -151,7 +151,28 @@ export function negativeRows(numbers: usize, count: u32, out: usize): u32 {
   return u32(out - start) >> 2;
 }
 
+/** Replaces each u32 number with the next of that number's places, which `next` holds. */
+export function placeRows(numbers: usize, count: u32, next: usize): void {
+  for (const end = numbers + (count << 2); numbers < end; numbers += 4) {
+    const cell = next + (load<u32>(numbers) << 2);
+    store<u32>(numbers, load<u32>(cell));
+    inline.always(increment(cell));
+  }
+}
+
+function scatterAs<T>(values: usize, positions: usize, count: u32, target: usize): void {
+  for (const end = positions + (count << 2); positions < end; positions += 4, values += sizeof<T>())
+    store<T>(target + load<u32>(positions) * sizeof<T>(), load<T>(values));
+}
+
+/** As `scatter`, for values of 1, 4 or 8 bytes. */
+export function scatterValues(values: usize, width: u32, positions: usize, count: u32, target: usize): void {
+  if (width === 4) scatterAs<u32>(values, positions, count, target);
+  else if (width === 8) scatterAs<u64>(values, positions, count, target);
+  else scatterAs<u8>(values, positions, count, target);
+}
+
 /** `target[positions[i]] = values[i]`, for u32. */
 export function scatter(values: usize, positions: usize, count: u32, target: usize): void {
-  for (let row: u32 = 0; row < count; row++) store<u32>(target + (at32(positions, row) << 2), at32(values, row));
+  scatterAs<u32>(values, positions, count, target);
 }

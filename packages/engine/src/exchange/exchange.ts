@@ -3,11 +3,11 @@
 // - By number, with `PartitionWriter`, when a row's partition is known from its hash or its bucket. The reader sorts.
 // - By range, with `Sorter`. The ranges are chosen afterwards, from a sample of the keys, and the reader merges.
 
-import { clamp, type FixedVector, type FlatVector, fixedVector, INT32, MiB, sumOf, type Vector } from "@millrace/core";
+import { clamp, fixedVector, INT32, MiB, sumOf, type Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
-import { SORT_BYTES_PER_ROW, slice, take } from "@millrace/kernels";
-import { orderOf } from "@millrace/ops";
+import { SORT_BYTES_PER_ROW, slice } from "@millrace/kernels";
 import type { Grant } from "../runtime/task-memory.ts";
+import { groupByNumber } from "./group-by-number.ts";
 import { type MergeLayout, mergeRuns } from "./merge.ts";
 import { RowBuffer } from "./row-buffer.ts";
 import { BLOCK_BYTES, type Run, readRuns, rowsPerBytes, runRows, type SpillContext, SpillWriter } from "./runs.ts";
@@ -93,21 +93,15 @@ export class PartitionWriter implements AsyncDisposable {
   async #flush(): Promise<void> {
     if (this.#buffer.rows === 0) return;
     using scope = this.#context.arena.open("partitioning");
-    const [first, ...columns] = this.#buffer.drain(scope);
-    const { values: numbers } = first as FixedVector<Int32Array>;
-    const order = orderOf(scope, [{ values: first as FlatVector }]);
+    const { starts, columns, between } = groupByNumber(scope, this.#buffer, this.#partitions);
     const step = rowsPerBytes(columns, PARTITION_BLOCK_BYTES);
     using block = scope.fork();
-    for (let start = 0, end = 0; start < order.length; start = end) {
-      const number = numbers[order[start]];
-      while (end < Math.min(order.length, start + step) && numbers[order[end]] === number) end++;
-      const rows = order.subarray(start, end);
-      await this.#writer.append(
-        number,
-        columns.map((column) => take(block, column, rows)),
-        PARTITION_BLOCK_BYTES,
-      );
-      block.reset();
+    for (let number = 0; number < this.#partitions; number++) {
+      for (let start = starts[number]; start < starts[number + 1]; start += step) {
+        const rows = between(block, start, Math.min(start + step, starts[number + 1]));
+        await this.#writer.append(number, rows, PARTITION_BLOCK_BYTES);
+        block.reset();
+      }
     }
   }
 }

@@ -47,6 +47,11 @@ export class RowBuffer implements Disposable {
     return this.#pieces.bytes;
   }
 
+  /** For each column, the batches' copies. */
+  get pieces(): readonly (readonly Vector[])[] {
+    return this.#columns;
+  }
+
   /** The memory that sorting the rows will take. The pieces are freed before the sort needs its own. */
   get peakBytes(): number {
     return this.#pieces.bytes + Math.max(this.#pieces.bytes, this.rows * SORT_BYTES_PER_ROW);
