@@ -54,6 +54,7 @@ export type SlidingResult = "integerSum" | "sum" | "mean" | "std";
 export class SlidingSum {
   readonly #state: Uint8Array;
   readonly #result: SlidingResult;
+  #rows = 0;
 
   constructor(owner: Scope, result: SlidingResult) {
     this.#state = owner.zeros(Uint8Array, kernelsOf(owner).slidingStateBytes());
@@ -62,6 +63,7 @@ export class SlidingSum {
 
   /** Adds values, or with a `direction` of -1 takes them out. */
   move(scope: Scope, { values, valid, length }: FixedVector, direction: 1 | -1): void {
+    this.#rows += direction * length;
     const column = [address(scope, values), storageCode(values), address(scope, valid), length] as const;
     kernelsOf(scope).moveSlidingSum(this.#state.byteOffset, ...column, direction, +(this.#result === "std"));
   }
@@ -70,16 +72,22 @@ export class SlidingSum {
   over(scope: Scope, { values, valid }: FixedVector, frames: Frames) {
     const result = this.#result;
     const results = allocateFixed(scope, result === "integerSum" ? INT64 : FLOAT64, frames.starts.length);
-    const report = kernelsOf(scope).slideSums(
-      scope.copy(Uint8Array, this.#state).byteOffset,
+    const given = [
       address(scope, values),
       storageCode(values),
       address(scope, valid),
       ...framesAt(scope, frames),
-      result === "integerSum" ? -1 : RESULT_CODES[result],
-      +(result === "std"),
-      results.values.byteOffset,
-    );
+    ] as const;
+    const [kernels, out] = [kernelsOf(scope), results.values.byteOffset];
+    using temporary = scope.fork();
+    if (this.#rows === 0 && (result === "sum" || result === "mean")) {
+      const prefixes = temporary.allocate(Float64Array, 3 * (frames.ends.at(-1)! - frames.starts[0] + 1));
+      if (kernels.sumByPrefixes(...given, +(result === "mean"), prefixes.byteOffset, out))
+        return { results, sawInfinity: false, overflowed: false };
+    }
+    const state = temporary.copy(Uint8Array, this.#state).byteOffset;
+    const code = result === "integerSum" ? -1 : RESULT_CODES[result];
+    const report = kernels.slideSums(state, ...given, code, +(result === "std"), out);
     return { results, sawInfinity: (report & 1) !== 0, overflowed: (report & 2) !== 0 };
   }
 }

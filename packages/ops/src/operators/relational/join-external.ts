@@ -8,7 +8,7 @@ import { defineOperator, type Planning } from "../../spec/operator.ts";
 import { ColumnSet } from "../../spec/selectors.ts";
 import { countOfGroups } from "./accumulated.ts";
 import { Duration } from "./durations.ts";
-import { joinKeys, wholeRowKey } from "./join-keys.ts";
+import { joinKeys, plainJoinKeys, wholeRowKey } from "./join-keys.ts";
 import { joinPointInTime } from "./point-in-time.ts";
 import { fixedOf, keepPresent, listOf, Names, pathOptions } from "./shared.ts";
 
@@ -98,7 +98,7 @@ function dropUnmatched(graph: Graph, first: Column) {
 function planAsOf({ graph, columns, column, options }: Planning<Options>, asOf: string) {
   const { on = [], tolerance, dropDuplicatesExt } = options;
   const side = chooseColumns(new ColumnSet(graph.sideTable(options.table)), columns, options);
-  const [key, sideKey] = side.keys.length > 0 ? joinKeys(graph, listOf(on).map(column), side.keys) : [];
+  const [key, sideKey] = side.keys.length > 0 ? plainJoinKeys(graph, listOf(on).map(column), side.keys) : [];
   const sideTime = side.time!;
   const kept = dropDuplicatesExt
     ? distinctRows(graph, [...side.keys, sideTime, ...side.added])

@@ -49,6 +49,14 @@ export function joinKeys(graph: Graph, left: readonly Column[], right: readonly 
   });
 }
 
+/** As `joinKeys`, but a single key of integers or text stays as it is, and so may be missing. */
+export function plainJoinKeys(graph: Graph, left: readonly Column[], right: readonly Column[]): Column[] {
+  const types = [fittedTypeOf(left[0]), right[0].type];
+  const isPlain =
+    types.every((type) => isInteger(type) && !durationUnit(type)) || types.every(({ kind }) => kind === "string");
+  return left.length === 1 && isPlain && !isNested(left[0].type) ? [left[0], right[0]] : joinKeys(graph, left, right);
+}
+
 const asText = (value: Value): string =>
   JSON.stringify(value, (_key, part) => (typeof part === "bigint" || typeof part === "number" ? String(part) : part));
 

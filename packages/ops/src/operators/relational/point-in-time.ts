@@ -6,6 +6,7 @@ import {
   durationUnit,
   type FixedArray,
   FLOAT64,
+  type FlatVector,
   fixedVector,
   INT32,
   INT64,
@@ -13,12 +14,13 @@ import {
   isNumber,
   plainColumn,
   quote,
+  type Scope,
   typeName,
   usageError,
 } from "@millrace/core";
 import { type VersionRule, versionEntries, versionSearches } from "@millrace/kernels";
 import type { Fitted, Graph } from "../../graph/graph.ts";
-import { type Column, schemaOf } from "../../graph/nodes.ts";
+import { type Column, type Match, schemaOf } from "../../graph/nodes.ts";
 import type { KeyedState } from "../../graph/statistic.ts";
 import { type Duration, durationIn, FURTHEST, requireTimes, unitNanoseconds } from "./durations.ts";
 import { fixedOf, keepPresent } from "./shared.ts";
@@ -57,14 +59,19 @@ function ruleFor(graph: Graph, given: Column, time: Column, side: DataType, tole
   const [own, theirs] = [unitNanoseconds(time.type), unitNanoseconds(side)];
   const [factor, divisor] = !own || !theirs ? [1n, 1n] : own > theirs ? [own / theirs, 1n] : [1n, theirs / own];
   const whole = allowed ? (allowed.numerator * factor) / allowed.denominator : FURTHEST;
-  return { factor, divisor, tolerance: whole < FURTHEST ? whole : FURTHEST };
+  return { factor, divisor, tolerance: whole === BigInt.asUintN(64, whole) ? whole : FURTHEST };
 }
 
-/** The number of each row's key among the side table's, or -1. */
+/** 0 for a missing key, and -1 for one that the side table lacks. */
+function numberKeys(scope: Scope, { valid }: FlatVector, { rows }: Match): FlatVector[] {
+  const numbers = scope.allocate(Int32Array, rows.length);
+  for (let at = 0; at < rows.length; at++) numbers[at] = valid?.[at] === 0 ? 0 : (rows[at] + 1) | (rows[at] >> 31);
+  return [fixedVector(INT32, numbers)];
+}
+
 function keyNumbers(graph: Graph, { key, time }: TimedRows, keys: Fitted<KeyedState> | undefined): Column {
-  if (!key || !keys)
-    return graph.mapElements(time, INT32, (scope, { length }) => fixedVector(INT32, scope.zeros(Int32Array, length)));
-  return graph.lookUp(key, keys, { types: [INT32] }, (_scope, _keys, { rows }) => [fixedVector(INT32, rows)])[0];
+  if (key && keys) return graph.lookUp(key, keys, { types: [INT32] }, numberKeys)[0];
+  return graph.mapElements(time, INT32, (scope, { length }) => fixedVector(INT32, scope.zeros(Int32Array, length)));
 }
 
 function storeVersions(graph: Graph, side: TimedRows, place: Column | undefined, added: readonly Column[]) {
