@@ -5,9 +5,10 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { expectCaseOutput, loadCase } from "../support/cases.js";
 import { startCluster } from "../support/cluster.js";
 import { readRows } from "../support/duckdb.js";
-import { fixture } from "../support/files.js";
+import { fixture, workspace } from "../support/files.js";
 import { runWorkflow, SPILL_EVERYTHING, tune } from "../support/jobs.js";
 import { hasRedis } from "../support/servers.js";
+import { windowSpec, writeHistory } from "../time/support.js";
 import { filesUnder } from "./support.js";
 
 const SAMPLE = [
@@ -36,6 +37,16 @@ describe.skipIf(!hasRedis)("on two workers", () => {
   test.each(SAMPLE)("%s gives NVTabular's output", async (name) => {
     const details = loadCase(name);
     await expectCaseOutput(details, (await run(details)).rows);
+  });
+
+  test("windows and a point-in-time join give what one process does", async () => {
+    const at = workspace();
+    const fit = await writeHistory(at("events.parquet"), 1, 300);
+    const spec = windowSpec([{ partitionCols: "k", orderBy: "ts", range: "1d", aggs: { x: ["mean", "list"] } }]);
+    spec.branches[0].ops = [{ op: "JoinExternal", table: fit, on: "k", asOf: "t", columnsExt: ["k", "n"] }];
+    const { rows } = await runWorkflow(spec, fit);
+    tune(SPILL_EVERYTHING);
+    expect((await run({ spec, fit })).rows).toEqual(rows);
   });
 
   test("spilled counts are merged on both, and nothing is left behind", async () => {
