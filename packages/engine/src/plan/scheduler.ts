@@ -1,7 +1,7 @@
 import { throwIfAborted } from "@millrace/core";
 import { type FitRows, nodesBehind } from "@millrace/ops";
 import { WHOLE_TABLE } from "../exec/pipeline/window-frames.ts";
-import { resultsName } from "../exec/windows/window-input.ts";
+import { resultsName } from "../exec/pipeline/window-results.ts";
 import type { Job } from "../runtime/job.ts";
 import { copyWorkflow, type FittedStatistic, type LoadedWorkflow } from "../runtime/loaded-workflow.ts";
 import { type StoredTable, tableRows } from "../table/stored-table.ts";

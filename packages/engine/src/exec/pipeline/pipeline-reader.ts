@@ -11,11 +11,11 @@ import type { LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
 import type { Slice } from "../../table/stored-table.ts";
 import type { TaskContext } from "../context.ts";
 import { chooseResident, residentBytes } from "../table-cache.ts";
-import { WindowReplay } from "../windows/window-replay.ts";
 import { BatchComputer, type PipelineBatch } from "./batch-computer.ts";
 import { deviceInterceptor } from "./device-steps.ts";
 import { resolveByParts, type SpilledLookup } from "./spilled-lookup.ts";
 import { FramedStep } from "./window-frames.ts";
+import { WindowReplay } from "./window-replay.ts";
 
 export type PipelineBatches = AsyncGenerator<PipelineBatch, void, undefined>;
 

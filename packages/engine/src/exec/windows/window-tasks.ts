@@ -7,8 +7,9 @@ import type { Run } from "../../exchange/runs.ts";
 import { type SortedRun, writeSortedRuns } from "../../exchange/sparse-index.ts";
 import type { TaskContext, TaskType } from "../context.ts";
 import { readSlots, type TaskRows } from "../pipeline/pipeline-reader.ts";
+import { resultLayout } from "../pipeline/window-results.ts";
 import { computeWindows } from "./partitions.ts";
-import { inputLayout, numbersCopies, resultLayout, type WindowRef, windowPlanOf } from "./window-input.ts";
+import { inputLayout, numbersCopies, type WindowRef, windowPlanOf } from "./window-input.ts";
 
 /** Results are read one block at a time, so it can be larger than a merge would allow. */
 const RESULT_BLOCK_BYTES = 512 * KiB;

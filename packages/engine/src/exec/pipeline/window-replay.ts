@@ -6,7 +6,7 @@ import { readJson } from "@millrace/storage";
 import { type ReadContext, readRun } from "../../exchange/runs.ts";
 import { cutRun, rowsBefore } from "../../exchange/sparse-index.ts";
 import type { LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
-import { resultLayout, resultsName, type WindowResults } from "./window-input.ts";
+import { resultLayout, resultsName, type WindowResults } from "./window-results.ts";
 
 const ordinalAt = (ordinals: Vector, row: number): number => Number((ordinals as FixedVector).values[row]);
 
