@@ -3,18 +3,23 @@ import { type Schema, usageError } from "@millrace/core";
 import {
   bindInput,
   copyWorkflow,
+  countRows,
+  filteredInput,
+  type InputSplit,
   type JobOptions,
   type LoadedWorkflow,
+  projectedInput,
   type Report,
   type Runtime,
   readFor,
   splitInput,
+  splitNames,
   type TableSource,
   transformedInput,
   type WriteOptions,
   writeParquet,
 } from "@millrace/engine";
-import { type PlainRow, validate } from "@millrace/ops";
+import { type PlainRow, type Selector, validate } from "@millrace/ops";
 import { resolveUri } from "@millrace/storage";
 import type { RecordBatch, Table } from "apache-arrow";
 import { type OpenOptions, openLocations } from "./open.ts";
@@ -33,7 +38,7 @@ import { readBatches, readHead, readTable } from "./reading/read.ts";
 import { type ExecutionOptions, refuseExecutionOptions, runtimeFor, splitExecutionOptions } from "./runtime.ts";
 
 interface Transformation {
-  /** Absent when the source already is a workflow's output, as a split of one is. */
+  /** Absent when the source already is a workflow's output, as some rows or columns of one are. */
   readonly workflow?: LoadedWorkflow;
   readonly runtime: Runtime;
   /** Fails if a table that the rows are computed with has been removed. */
@@ -94,6 +99,16 @@ export class Dataset {
     return new Dataset(source, { ...transformation, checkTables });
   }
 
+  /** @internal As `filter`, with the name that errors give the condition. */
+  static where(dataset: Dataset, condition: string, option: string): Dataset {
+    return dataset.#derived(filteredInput(dataset.#input(), condition, option));
+  }
+
+  /** @internal The rows of the input that `toParquet` with these options puts in one part. */
+  static partOf(dataset: Dataset, options: WriteOptions, name: string): Dataset {
+    return dataset.#parts(writeSettings(options).layout.inputSplit!)[name];
+  }
+
   /** @internal */
   static checkWriteOptions(options: WriteOptions): void {
     writeSettings(options);
@@ -110,20 +125,41 @@ export class Dataset {
   }
 
   /**
-   * Divides the rows, by a seed, into disjoint Datasets that keep their order.
+   * The rows for which an SQL condition is true. Files and row groups that it rules out are not read.
+   *
+   * @example
+   * const recent = dataset.filter("ts >= '2024-06-01' AND country IN ('DE', 'FR')");
+   */
+  filter(condition: string): Dataset {
+    if (typeof condition !== "string") throw usageError('filter takes an SQL condition as text, such as "price > 0".');
+    return Dataset.where(this, condition, "filter");
+  }
+
+  /** The columns that the selectors choose, as those of a branch do. */
+  select(...selectors: Selector[]): Dataset {
+    if (selectors.length === 0) throw usageError("select needs at least one column.");
+    return this.#derived(projectedInput(this.#input(), selectors));
+  }
+
+  /** The number of rows. For Parquet that is neither filtered nor transformed, it comes from the footers. */
+  async count(options: JobOptions & ExecutionOptions = {}): Promise<number> {
+    const { rest, compute } = this.#job("count", options);
+    const settings = validate(JobOptionsSchema, rest, "The options of count");
+    const { runtime, input, workflow } = compute();
+    const keepsRows = workflow.program.outputs[0].slot.rows.madeBy === "the input";
+    return countRows(runtime, keepsRows ? input : this.#input(), settings);
+  }
+
+  /**
+   * Divides the rows into disjoint Datasets that keep their order: at random by a seed, or by conditions, of which
+   * the first that is true decides.
    *
    * @example
    * const { train, valid } = dataset.split({ train: 0.9, valid: 0.1, by: "user", seed: 7 });
+   * const { past, recent } = dataset.split({ past: "ts < 100", recent: "ts >= 100" });
    */
   split<Name extends string>(options: SplitOptions<Name>): Record<Exclude<Name, "by" | "seed">, Dataset> {
-    const rule = splitSettings(options);
-    const input = this.#input();
-    const transformation = this.#transformation && { ...this.#transformation, workflow: undefined };
-    const parts = rule.parts.map(([name], at) => {
-      const part = splitInput(input, rule, at);
-      return [name, new Dataset(() => part, transformation)];
-    });
-    return Object.fromEntries(parts);
+    return this.#parts(splitSettings(options));
   }
 
   /** The first rows, as objects like those of `transformRow`. Only as much is read as they need. */
@@ -159,6 +195,17 @@ export class Dataset {
     const settings = writeSettings(rest);
     const { runtime, workflow, input } = compute();
     return writeParquet(runtime, workflow, input, resolveUri(location), settings);
+  }
+
+  #derived(source: TableSource): Dataset {
+    return new Dataset(() => source, this.#transformation && { ...this.#transformation, workflow: undefined });
+  }
+
+  #parts(inputSplit: InputSplit): Record<string, Dataset> {
+    const input = this.#input();
+    return Object.fromEntries(
+      splitNames({ inputSplit }).map((name, at) => [name, this.#derived(splitInput(input, inputSplit, at))]),
+    );
   }
 
   #input(): TableSource {

@@ -5,6 +5,7 @@ import { encodeTask } from "./exec/output/encode-task.ts";
 import { writeBucketsTask, writeRangeTask } from "./exec/output/file-tasks.ts";
 import { streamTask } from "./exec/output/stream-task.ts";
 import { sampleTask } from "./exec/sample-task.ts";
+import { selectTask } from "./exec/select-task.ts";
 import { finishTask, mergeCountsTask } from "./exec/statistics/merge-tasks.ts";
 import { reopenTableTask } from "./exec/statistics/saved-counts.ts";
 import { scanTask } from "./exec/statistics/scan-task.ts";
@@ -13,6 +14,7 @@ import { importVocabularyTask } from "./exec/statistics/vocabulary-file.ts";
 import { windowFramesTask, windowInputTask, windowOrderTask } from "./exec/windows/window-tasks.ts";
 
 export const ENGINE_TASKS: readonly TaskType<never, unknown>[] = [
+  selectTask,
   // Statistics
   scanTask,
   reopenTableTask,

@@ -5,6 +5,8 @@ export * from "./bind.ts";
 export * from "./binding/conform.ts";
 export * from "./binding/input-column.ts";
 export { conversionOf } from "./expressions/conversions.ts";
+export { truthOf } from "./expressions/index.ts";
+export * from "./expressions/predicate.ts";
 export * from "./graph/index.ts";
 export * from "./graph/origin.ts";
 export { MISSING_ID } from "./operators/categorify/options.ts";

@@ -1,10 +1,18 @@
 import { type DataType, listNames, located, messageOf, quote, type Schema, suggest, usageError } from "@millrace/core";
 import { adapted } from "./binding/adapt.ts";
 import { type InputColumn, unbound } from "./binding/input-column.ts";
+import { checkExpression, columnFinder, keepRowsWhere, planExpression } from "./expressions/index.ts";
 import { withFittedType } from "./graph/fitted-type.ts";
 import { Graph } from "./graph/graph.ts";
 import { commonRows, type FitRows, GraphState } from "./graph/graph-state.ts";
-import { type Column, type Request, type StoreRequest, schemaOf, sourcesBehind } from "./graph/nodes.ts";
+import {
+  allNodesBehind,
+  type Column,
+  type Request,
+  type StoreRequest,
+  schemaOf,
+  sourcesBehind,
+} from "./graph/nodes.ts";
 import type { FittedState } from "./graph/statistic.ts";
 import type { OperatorSpec, Registry } from "./spec/operator.ts";
 import { ColumnSet } from "./spec/selectors.ts";
@@ -31,6 +39,8 @@ export interface Definition {
   readonly lineage?: readonly string[];
   /** Which rows of the dataset at hand the fit saw. It is set for one job, and never saved. */
   readonly fitRows?: readonly FitRows[];
+  /** A condition on the input's columns. Only the outputs of its rows are kept. It is set for one job, and never saved. */
+  readonly keepWhere?: string;
 }
 
 /** A definition as a graph of columns. */
@@ -42,10 +52,18 @@ export interface Program {
   readonly stores: ReadonlyMap<string, StoreRequest>;
   /** Whether any operator asked where its rows stood in the fit's dataset. */
   readonly usesPositions: boolean;
+  /** Whether `keepWhere` applies. It cannot where an output row stands for several of the input's. */
+  readonly keepsWhere: boolean;
   readonly warnings: readonly string[];
   /** The number of steps and sources in the graph, whether or not an output needs them. */
   readonly nodeCount: number;
 }
+
+/** Whether some output depends on rows other than its own, as a window's does. */
+export const looksAcrossRows = ({ outputs }: Program): boolean =>
+  allNodesBehind(outputs.map(({ slot }) => slot)).some((node) =>
+    node.kind === "step" ? (node.frame ?? node.window) : node.made,
+  );
 
 /** The selected columns, and those that options may still name. */
 interface Flow {
@@ -55,6 +73,9 @@ interface Flow {
 
 /** For each step, the types of its flow's columns by name: the selected ones first, and then each set of others. */
 type FlowTypes = Map<string, readonly ReadonlyMap<string, DataType>[]>;
+
+/** The name under which `keepWhere` is carried. */
+const KEEP = "\0keep";
 
 class Compiler {
   readonly state: GraphState;
@@ -97,6 +118,23 @@ class Compiler {
     return new ColumnSet(columns, this.#graph);
   }
 
+  /** A set of one column, the condition, for the steps that change the rows to carry along. */
+  conditionOn(sources: readonly Column[], condition: string): ColumnSet {
+    const input = this.setOf(sources);
+    const expression = checkExpression(
+      condition,
+      columnFinder({ columns: sources, column: (name) => input.named(name) }),
+    );
+    return this.setOf([planExpression(this.#graph, expression, sources[0], { name: KEEP, tags: [], properties: {} })]);
+  }
+
+  /** The rows for which the carried condition is true. Undefined if it was not carried this far. */
+  whereKept({ columns, others }: Flow): Column[] | undefined {
+    const rows = commonRows(columns);
+    const test = others.map((set) => set.find(KEEP)).find((column) => column?.slot.rows === rows);
+    return test && columns.map(keepRowsWhere(this.#graph, test));
+  }
+
   /** Steps of `before` or `after`: each acts on the columns that it names, and the rest pass through. */
   wholeRows(start: Flow, steps: readonly OperatorSpec[] | undefined, path: string): Flow {
     return (steps ?? []).reduce(
@@ -105,7 +143,7 @@ class Compiler {
     );
   }
 
-  branch(position: number, input: ColumnSet): Flow {
+  branch(position: number, input: readonly ColumnSet[]): Flow {
     const branch = this.#branches[position];
     const path = `branches[${position}]`;
     const known = this.#flows.get(position);
@@ -114,13 +152,20 @@ class Compiler {
     this.#flows.set(position, "in progress");
     const from = branch.from?.map((name) => this.#positionOf(name, path));
     const parents = from?.map((parent) => this.branch(parent, input));
+    const taken = parents ? undefined : () => this.#selectedByOthers(position, input[0]);
     const start = located(path, (): Flow => {
-      const others = parents ? this.#setsOf(String(from), parents) : [input];
-      return { columns: branch.columns ? others[0].select(branch.columns) : others[0].all, others };
+      const others = parents ? this.#setsOf(String(from), parents) : input;
+      return { columns: branch.columns ? others[0].select(branch.columns, taken) : others[0].all, others };
     });
     const flow = this.wholeRows(start, branch.ops, `${path}.ops`);
     this.#flows.set(position, flow);
     return flow;
+  }
+
+  #selectedByOthers(position: number, input: ColumnSet): Column[] {
+    return this.#branches.flatMap(({ from, columns }, at) =>
+      from || !columns || at === position ? [] : located(`branches[${at}]`, () => input.select(columns)),
+    );
   }
 
   /** The parents' columns side by side, and then those that their options could name. */
@@ -240,9 +285,11 @@ export function compile(registry: Registry, definition: Definition): Program {
 }
 
 function plan(compiler: Compiler, definition: Definition): Program {
-  const { spec, without = [] } = definition;
+  const { spec, without = [], keepWhere } = definition;
   const sources = compiler.sources(definition.input);
-  const input = compiler.setOf(compiler.wholeRows({ columns: sources, others: [] }, spec.before, "before").columns);
+  const condition = keepWhere === undefined ? [] : [compiler.conditionOn(sources, keepWhere)];
+  const before = compiler.wholeRows({ columns: sources, others: condition }, spec.before, "before");
+  const input = [compiler.setOf(before.columns), ...before.others];
   const flows = spec.branches
     .map((_, at) => compiler.branch(at, input))
     .filter((_, at) => spec.branches[at].output !== false);
@@ -257,13 +304,16 @@ function plan(compiler: Compiler, definition: Definition): Program {
         "chosen or ordered by it, as in a Filter, Dropna or Sort. Fit a workflow that does not read it.",
     );
   }
-  const outputs = sideBySide([{ columns: kept, others: [] }]);
+  const all = sideBySide([{ columns: kept, others: [] }]);
+  const chosen = keepWhere === undefined ? undefined : compiler.whereKept({ ...joined, columns: all });
+  const outputs = chosen ?? all;
   return {
     outputs,
     outputSchema: outputs.map(schemaOf),
     requests: compiler.state.requests,
     stores: compiler.state.stores,
     usesPositions: compiler.state.usesPositions,
+    keepsWhere: chosen !== undefined,
     warnings: [...compiler.state.warnings],
     nodeCount: compiler.state.nextNode,
   };

@@ -1,8 +1,8 @@
 import { parseSize, quote, sumOf, usageError } from "@millrace/core";
 import type {
+  InputSplit,
   JobOptions,
   ShuffleOptions,
-  SplitRule,
   StreamOptions,
   WriteOptions,
   WriteSettings,
@@ -27,13 +27,13 @@ export interface BatchOptions extends JobOptions, ShuffleOptions {
   readonly prefetch?: number | string;
 }
 
-/** Names with their shares of the rows, beside `by` and `seed`, which are as `splitBy` and `seed` of `toParquet`. */
+/** Names with their conditions, or with their shares of the rows beside `by` and `seed`, as for `toParquet`. */
 export type SplitOptions<Name extends string> = {
-  readonly [Key in Name]: Key extends "by" ? string | readonly string[] : number;
+  readonly [Key in Name]: Key extends "by" ? string | readonly string[] : Key extends "seed" ? number : number | string;
 };
 
 const Columns = z.union([z.string(), z.array(z.string()).min(1)]).transform((names) => [names].flat());
-const Shares = z.record(z.string(), z.number().positive().max(1));
+const Parts = z.record(z.string(), z.union([z.number().positive().max(1), z.string()]));
 const Shuffled = JobOptionsSchema.extend({
   shuffle: z.union([z.boolean(), z.int()]).optional(),
   seed: z.int().optional(),
@@ -44,7 +44,8 @@ const Write = Shuffled.extend({
   compression: z.enum(COMPRESSIONS).optional(),
   files: z.int().min(1).max(MOST_FILES).optional(),
   partitionBy: Columns.optional(),
-  split: Shares.optional(),
+  split: Parts.optional(),
+  splitInput: z.boolean().optional(),
   splitBy: Columns.optional(),
   beforePublish: callback<WriteOptions["beforePublish"]>().optional(),
 });
@@ -63,20 +64,38 @@ const Batches = Shuffled.extend({
   prefetch: z.union([z.number().positive(), z.string()]).optional(),
 });
 
-const Split = z.object({ by: Columns.optional(), seed: z.int().optional() }).catchall(Shares.valueType);
+const Split = z.object({ by: Columns.optional(), seed: z.int().optional() }).catchall(Parts.valueType);
 
-function splitRule(shares: Readonly<Record<string, number>>, by: readonly string[] = [], seed = 0): SplitRule {
-  const parts = Object.entries(shares);
+function checkNames(names: readonly string[]): void {
+  if (names.length > MOST_SPLITS)
+    throw usageError(`There are ${names.length} splits, past the limit of ${MOST_SPLITS}.`);
+  const unfit = names.find((name) => !/^[\p{L}\d][\p{L}\w.-]{0,63}$/u.test(name));
+  if (unfit !== undefined)
+    throw usageError(
+      `${quote(unfit)} cannot name a split. Start with a letter or digit, and add only those, "_", "-" and ".".`,
+    );
+}
+
+function splitRule(given: Readonly<Record<string, number | string>>, by: readonly string[] = [], seed = 0): InputSplit {
+  const entries = Object.entries(given);
+  const parts = entries.filter((entry): entry is [string, number] => typeof entry[1] === "number");
+  const conditions = entries.filter((entry): entry is [string, string] => typeof entry[1] === "string");
+  checkNames(Object.keys(given));
+  if (conditions.length > 0) {
+    if (parts.length > 0)
+      throw usageError(
+        `The split gives ${quote(parts[0][0])} a share, but ${quote(conditions[0][0])} a condition. Use one kind for all parts.`,
+      );
+    if (by.length > 0) throw usageError("A split by conditions has no columns to split by. Leave those out.");
+    // JavaScript puts such keys first, in order of their values.
+    const numbered = conditions.length > 1 ? conditions.find(([name]) => /^\d+$/.test(name)) : undefined;
+    if (numbered)
+      throw usageError(`${quote(numbered[0])} cannot name a split by conditions, whose order matters. Add a letter.`);
+    return { conditions };
+  }
   const total = sumOf(parts, ([, share]) => share);
   if (Math.abs(total - 1) > 1e-6)
     throw usageError(`The shares of the split add up to ${Number(total.toFixed(6))}. Make them add up to 1.`);
-  if (parts.length > MOST_SPLITS)
-    throw usageError(`There are ${parts.length} splits, past the limit of ${MOST_SPLITS}.`);
-  const unfit = parts.find(([name]) => !/^[\p{L}\d][\p{L}\w.-]{0,63}$/u.test(name));
-  if (unfit)
-    throw usageError(
-      `${quote(unfit[0])} cannot name a split. Start with a letter or digit, and add only those, "_", "-" and ".".`,
-    );
   return { parts, by, seed };
 }
 
@@ -92,10 +111,13 @@ function shuffleSeed({ shuffle, seed }: ShuffleOptions, seedsSplit = false): num
 
 export function writeSettings(given: object, method = "toParquet"): WriteSettings {
   const options = validate(Write, given, `The options of ${method}`);
-  const { shuffle, seed, files, partitionBy, split, splitBy, ...rest } = options;
+  const { shuffle, seed, files, partitionBy, split, splitBy, splitInput, ...rest } = options;
   if (splitBy && !split) throw usageError("splitBy needs split, which names the parts and their shares.");
+  if (splitInput && !split) throw usageError("splitInput needs split, which names the parts and their shares.");
   const rule = split && splitRule(split, splitBy, seed);
-  return { ...rest, layout: { shuffle: shuffleSeed(options, !!split), files, partitionBy, split: rule } };
+  const isDrawn = rule !== undefined && "parts" in rule;
+  const parts = isDrawn && !splitInput ? { split: rule } : { inputSplit: rule };
+  return { ...rest, layout: { shuffle: shuffleSeed(options, isDrawn), files, partitionBy, ...parts } };
 }
 
 export interface BatchSettings extends StreamOptions {
@@ -117,7 +139,9 @@ export function batchSettings(given: object): BatchSettings {
   };
 }
 
-export function splitSettings(given: object): SplitRule {
-  const { by, seed, ...shares } = validate(Split, given, "The options of split");
-  return splitRule(shares, by, seed);
+export function splitSettings(given: object): InputSplit {
+  const { by, seed, ...parts } = validate(Split, given, "The options of split");
+  const rule = splitRule(parts, by, seed);
+  if (seed !== undefined && "conditions" in rule) throw usageError("A split by conditions has no seed. Leave it out.");
+  return rule;
 }

@@ -44,6 +44,6 @@ export function splitWarnings(workflow: Workflow, split: unknown): string[] {
   const { requests } = Workflow.internalsOf(workflow).fitted.program;
   if (!split || requests.size === 0) return [];
   return [
-    "The fit saw the rows of every part of the split, so validation on any of them will look better than it should. Until run takes --fit-on, split first with convert --split, fit on the training part, and transform each part.",
+    "The fit saw the rows of every part of the split, so validation on any of them will look better than it should. Fit on the training part alone, as run --fit-on does.",
   ];
 }

@@ -40,6 +40,11 @@ function describeStage(stage: PlannedStage, position: number): string {
   return [head, ...describeSteps(stage.steps).map((line) => `   ${line}`)].join("\n");
 }
 
+function describeSkipped({ skipped }: Plan): string {
+  if (!skipped) return "";
+  return `\n  skipped by the condition: ${counted(skipped.files, "file")}, ${counted(skipped.rowGroups, "row group")}`;
+}
+
 function describePlan(plan: Plan): string {
   const { files, bytes, rows } = plan.input;
   const stages = plan.stages.filter(({ tasks }) => tasks?.length !== 0);
@@ -47,7 +52,7 @@ function describePlan(plan: Plan): string {
   if (stages.some(({ kind }) => kind === "scan" || kind === "store"))
     lines.push("What the fit finds may add stages. Plan the saved workflow to see its transform exactly.");
   return [
-    `Input\n  ${counted(files, "file")}, ${formatSize(bytes)}${rows === undefined ? "" : `, ${counted(rows, "row")}`}`,
+    `Input\n  ${counted(files, "file")}, ${formatSize(bytes)}${rows === undefined ? "" : `, ${counted(rows, "row")}`}${describeSkipped(plan)}`,
     `Graph\n${describeSpec(plan.spec)}`,
     `Stages\n${indent(lines.join("\n"))}`,
     `Resources\n  threads: ${plan.threads}

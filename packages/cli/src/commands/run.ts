@@ -3,6 +3,7 @@ import { usageError } from "@millrace/core";
 import { checkDestination, mergeReports } from "@millrace/engine";
 import { resolveUri, storage } from "@millrace/storage";
 import type { Command } from "commander";
+import { requireFittedRows, rowsToFit } from "../actions/fit-on.ts";
 import { checkSave, overlapOf, splitWarnings, writeThenSave } from "../actions/saving.ts";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
 import {
@@ -26,6 +27,7 @@ interface Flags extends InputFlags, WorkflowFlags, OutputFlags, ResourceFlags {
 export function run(program: Command, signal: AbortSignal): Command {
   const command = program.command("run").description("fit a workflow on data, then transform the same data");
   addOutputFlags(addWorkflowFlags(addInputFlags(command), "the spec, in YAML or JSON"))
+    .option("--fit-on <part>", "fit on this part of the split only, and transform all parts")
     .option("--save <dir>", "also save the fitted workflow in this folder")
     .option("--json", "print the report to stdout")
     .addHelpText(
@@ -38,6 +40,7 @@ export function run(program: Command, signal: AbortSignal): Command {
     const dataset = await whileReading(signal, () => openDataset(inputs, flags));
     // Refused now, not after hours of fitting.
     checkOutputFlags(flags);
+    const training = rowsToFit(dataset, flags);
     if (!isStream(flags))
       await checkDestination(storage, resolveUri(flags.out), {
         overwrite: flags.overwrite,
@@ -47,15 +50,13 @@ export function run(program: Command, signal: AbortSignal): Command {
     if (overlap) throw usageError(overlap);
     if (save !== undefined) await checkSave(save);
     Workflow.expectOutput(workflow, outputWay(flags));
-    const fitted = await withProgress(signal, (job) => workflow.fit(dataset, job));
+    const fitted = await withProgress(signal, (job) => workflow.fit(training, job));
+    requireFittedRows(fitted.rows, flags);
     const written = await writeThenSave(workflow, save, signal, (more) =>
       writeDataset(workflow.transform(dataset), flags, signal, more),
     );
     const report = mergeReports(fitted, written);
-    printReport(
-      { ...report, warnings: [...report.warnings, ...splitWarnings(workflow, flags.split)] },
-      "Fitted and wrote",
-      flags,
-    );
+    const leaks = splitWarnings(workflow, training === dataset && (flags.split ?? flags.splitWhere));
+    printReport({ ...report, warnings: [...report.warnings, ...leaks] }, "Fitted and wrote", flags);
   });
 }

@@ -7,6 +7,7 @@ import { collect, wholeNumber } from "./values.ts";
 export interface InputFlags extends Omit<OpenOptions, "nulls" | "types"> {
   readonly null?: readonly string[];
   readonly type?: OpenOptions["types"];
+  readonly where?: readonly string[];
 }
 
 function addType(text: string, earlier: OpenOptions["types"]): OpenOptions["types"] {
@@ -33,11 +34,14 @@ export function addInputFlags(command: Command): Command {
     new Option("--encoding <name>", "such as windows-1252 or shift_jis"),
   ];
   for (const option of options) command.addOption(option.helpGroup("Text input (detected unless given):"));
-  return command.argument("<input...>", "files, folders, globs or URIs");
+  return command
+    .option("--where <condition>", "keep the input rows for which this SQL condition is true (repeatable)", collect)
+    .argument("<input...>", "files, folders, globs or URIs");
 }
 
-export function openDataset(inputs: readonly string[], flags: InputFlags): Promise<Dataset> {
+export async function openDataset(inputs: readonly string[], flags: InputFlags): Promise<Dataset> {
   const { format, delimiter, names, header, skipRows, emptyRows, quote, decimal, dateOrder, encoding } = flags;
   const options = { format, delimiter, names, header, skipRows, emptyRows, quote, decimal, dateOrder, encoding };
-  return Dataset.open(inputs, { ...options, escape: flags.escape, nulls: flags.null, types: flags.type });
+  const all = await Dataset.open(inputs, { ...options, escape: flags.escape, nulls: flags.null, types: flags.type });
+  return (flags.where ?? []).reduce((dataset, condition) => Dataset.where(dataset, condition, "--where"), all);
 }

@@ -8,7 +8,10 @@ import { collect, integer } from "./values.ts";
 
 const FILE_FLAGS = ["overwrite", "compression", "files", "partitionBy", "split", "splitBy"] as const;
 
-export type WriteFlags = Pick<WriteOptions, (typeof FILE_FLAGS)[number] | "shuffle" | "seed">;
+export interface WriteFlags extends Pick<WriteOptions, (typeof FILE_FLAGS)[number] | "shuffle" | "seed"> {
+  readonly splitWhere?: Readonly<Record<string, string>>;
+  readonly fitOn?: string;
+}
 
 export interface OutputFlags extends WriteFlags {
   readonly out: string;
@@ -21,6 +24,13 @@ function shares(text: string): Record<string, number> {
   if (Object.keys(parsed).length < parts.length)
     throw new InvalidArgumentError("Give each part a name of its own and a share, as in train=0.9,valid=0.1.");
   return parsed;
+}
+
+function addCondition(text: string, earlier: WriteFlags["splitWhere"] = {}): WriteFlags["splitWhere"] {
+  const [, name, condition] = /^\s*([^=<>!\s]+)\s*=(.*\S.*)$/s.exec(text) ?? [];
+  if (name === undefined || Object.hasOwn(earlier, name))
+    throw new InvalidArgumentError('Give each part a name of its own and a condition, as in "train=ts < 100".');
+  return { ...earlier, [name]: condition };
 }
 
 function addGroup(command: Command, options: readonly Option[]): Command {
@@ -36,6 +46,9 @@ export const addLayoutFlags = (command: Command): Command =>
     new Option("--partition-by <column>", "write a column=value folder for each value (repeatable)").argParser(collect),
     new Option("--split <shares>", "write a folder for each part, as in train=0.9,valid=0.1").argParser(shares),
     new Option("--split-by <column>", "keep rows with the same value in one part (repeatable)").argParser(collect),
+    new Option("--split-where <name=condition>", "write a folder for the input rows that meet it first (repeatable)")
+      .argParser(addCondition)
+      .conflicts(["split", "splitBy"]),
     new Option("--seed <seed>", "the seed of --split (default: 0)").argParser(integer),
   ]);
 
@@ -63,18 +76,20 @@ function namedColumns(given: OutputFlags["partitionBy"], names: readonly string[
 }
 
 export function writeOptions(flags: WriteFlags, names: readonly string[]): WriteOptions {
-  const { overwrite, compression, shuffle, seed, files, split } = flags;
+  const { overwrite, compression, shuffle, seed, files } = flags;
+  const split = flags.splitWhere ?? flags.split;
+  const splitInput = (split && flags.fitOn !== undefined) || undefined;
   const [partitionBy, splitBy] = [flags.partitionBy, flags.splitBy].map((given) => namedColumns(given, names));
-  return { overwrite, compression, shuffle, seed, files, split, partitionBy, splitBy };
+  return { overwrite, compression, shuffle, seed, files, split, splitInput, partitionBy, splitBy };
 }
 
 /** Refuses flags that contradict each other, which needs no data. */
 export function checkOutputFlags(flags: OutputFlags): void {
   Dataset.checkWriteOptions(writeOptions(flags, []));
   if (!isStream(flags)) return;
-  const flag = [...FILE_FLAGS, "json" as const].find((name) => flags[name] !== undefined);
+  const flag = ([...FILE_FLAGS, "splitWhere", "json"] as const).find((name) => flags[name] !== undefined);
   if (flag) {
-    const spelt = `--${flag.replace("By", "-by")}`;
+    const spelt = `--${flag.replace(/[A-Z]/, (letter) => `-${letter.toLowerCase()}`)}`;
     throw usageError(
       `--out - writes one Arrow stream to stdout, so it cannot take ${spelt}. Leave that out, or name a folder.`,
     );

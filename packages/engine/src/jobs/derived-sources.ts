@@ -1,8 +1,7 @@
-import type { SplitRule } from "../exec/output/arrangement.ts";
-import { checkLayout } from "../plan/stages/layout.ts";
+import { builtInOperators, parseSpec, type Selector } from "@millrace/ops";
 import type { OutputFiles } from "../plan/stages/stage.ts";
 import type { Job } from "../runtime/job.ts";
-import { copyWorkflow, type LoadedWorkflow } from "../runtime/loaded-workflow.ts";
+import { type LoadedWorkflow, loadWorkflow } from "../runtime/loaded-workflow.ts";
 import { fingerprint } from "../runtime/version.ts";
 import type { TableSource } from "../table/table-source.ts";
 import { runTransform } from "./run-plan.ts";
@@ -37,28 +36,28 @@ export function transformedInput(workflow: LoadedWorkflow, input: TableSource): 
   };
 }
 
-/** One of the splits of an input, with the same rows as that split's folder would have. */
-export function splitInput(input: TableSource, split: SplitRule, part: number): TableSource {
-  checkLayout(input.schema, { split });
-  const identity = fingerprint([input.identity, split, part]);
-  const { schema, files, fits, withEnclosingPartitions } = input;
+/** The columns that the selectors choose, in that order. Whole columns are read where they lie. */
+export function projectedInput(input: TableSource, columns: readonly Selector[]): TableSource {
+  const spec = parseSpec(builtInOperators, { branches: [{ columns }] });
+  const definition = { spec, input: input.schema, fitted: {}, keepNaN: true };
+  const workflow = loadWorkflow({ definition, tables: {} }, builtInOperators);
+  const nodes = workflow.program.outputs.map(({ slot }) => slot.node);
+  if (nodes.some(({ kind }) => kind !== "source")) return transformedInput(workflow, input);
+  const schema = nodes.map(({ id }) => input.schema[id]);
+  const names = schema.map(({ name }) => name);
+  const again = (other: TableSource) => projectedInput(other, names);
+  const { readAs, only, prune } = input;
   return {
+    ...input,
     schema,
-    files,
-    fits,
+    identity: [input.identity, names],
     // Parsing text adds to them.
     get warnings() {
       return input.warnings;
     },
-    identity,
-    withEnclosingPartitions: withEnclosingPartitions && (() => splitInput(withEnclosingPartitions(), split, part)),
-    readAs: (fitted) => splitInput(input.readAs?.(fitted) ?? input, split, part),
-    conversion: "split",
-    async materialize(job) {
-      // Whatever reads a column with a conflict is refused, so the copy can do without it.
-      const readable = schema.filter(({ name, conflict }) => !conflict || split.by.includes(name));
-      const target = { output: inScratch(job, identity), layout: { split }, splits: [part] };
-      return (await runTransform(job, copyWorkflow({ schema: readable }), input, target)).table!;
-    },
+    withEnclosingPartitions: undefined,
+    readAs: readAs && ((fitted) => again(readAs(fitted))),
+    only: only && ((keep) => again(only(keep))),
+    prune: prune && ((predicate) => again(prune(predicate))),
   };
 }

@@ -14,6 +14,7 @@ import { sizeOf } from "../table/job-size.ts";
 import { tableRows } from "../table/stored-table.ts";
 import { inputBytes, type TableSource } from "../table/table-source.ts";
 import { bindInput, readFor } from "./bind-input.ts";
+import { splitInput } from "./chosen-rows.ts";
 import { startWorkflow, type Unfitted } from "./start-workflow.ts";
 import { suppliedVocabularies } from "./supplied-vocabularies.ts";
 
@@ -27,6 +28,8 @@ export interface PlannedPass {
 /** What a job would do. Memory and scratch are estimates from metadata; the limit holds whatever the data is. */
 export interface Plan {
   readonly input: { readonly files: number; readonly bytes: number; readonly rows?: number };
+  /** With conditions on the rows: the files and row groups that they rule out, which are not read. */
+  readonly skipped?: { readonly files: number; readonly rowGroups: number };
   readonly spec: WorkflowSpec;
   readonly stages: readonly PlannedStage[];
   /** The same stages, summed up by pass. */
@@ -87,15 +90,24 @@ export async function explainWorkflow(
     : await startWorkflow(runtime, unfitted, given);
   const { program } = workflow;
   checkLayout(program.outputSchema, layout);
+  if (layout.inputSplit) splitInput(input, layout.inputSplit, 0);
+  const pruning = await input.chosen?.prune(store);
   // The GPU's driver is left out, so that a plan can be made on a machine that has none.
   const budget = new MemoryBudget(settings.memoryBytes, sizeOf(input, workflow, [settings.scratch]).reservations);
   const threads = budget.threadsUpTo(settings.threads);
   const capacity = { parallelism: threads, arenaBytes: budget.arenaBytes(threads), tuning: settings.tuning };
   const describing = { workflow, input, sides, capacity, store, device: settings.device };
   const stages = await describeStages(planRun(workflow, layout, capacity), describing);
-  const needs = await estimateNeeds(store, program, input, stages, capacity);
+  const needs = await estimateNeeds(
+    store,
+    program,
+    { ...input, table: pruning?.table ?? input.table },
+    stages,
+    capacity,
+  );
   return {
     input: { files: input.files.length, bytes: inputBytes(input), rows: input.table && tableRows(input.table) },
+    ...(pruning && { skipped: { files: pruning.skippedFiles, rowGroups: pruning.skippedRowGroups } }),
     spec: unfitted.spec,
     stages,
     passes: passesOf(stages),

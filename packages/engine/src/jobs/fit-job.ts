@@ -10,6 +10,7 @@ import { fingerprint } from "../runtime/version.ts";
 import { type OutputWay, sizeOf } from "../table/job-size.ts";
 import { tableRows } from "../table/stored-table.ts";
 import type { TableSource } from "../table/table-source.ts";
+import { fitInputsOf } from "./new-files.ts";
 import { runFit } from "./run-plan.ts";
 import { extendLineage } from "./saved/lineage.ts";
 import type { FittedWorkflow } from "./saved/saved-workflow.ts";
@@ -92,7 +93,7 @@ export async function fitWorkflow(
       throwIfAborted(job.signal);
       const report = job.meter.report(rows, [...input.warnings, ...warnings, ...workflow.program.warnings]);
       return {
-        workflow: { ...extendLineage(workflow), fit: { rows, inputs: input.files } },
+        workflow: { ...extendLineage(workflow), fit: { rows, inputs: fitInputsOf(input) } },
         report,
         scratch: job.holdScratch(),
       };

@@ -20,7 +20,7 @@ import { sizeOf } from "../table/job-size.ts";
 import { type StoredTable, tableRows } from "../table/stored-table.ts";
 import type { TableSource } from "../table/table-source.ts";
 import { bindInput } from "./bind-input.ts";
-import { skipFitted } from "./new-files.ts";
+import { fitInputsOf, skipFitted } from "./new-files.ts";
 import { runFit } from "./run-plan.ts";
 import { extendLineage } from "./saved/lineage.ts";
 import type { FittedWorkflow, UpdatePart } from "./saved/saved-workflow.ts";
@@ -150,7 +150,7 @@ export async function updateWorkflow(
     throwIfAborted(job.signal);
     const rows = tableRows(table);
     const fitRows = old.fit.rows + (only === "vocabularies" ? 0 : rows);
-    const inputs = [...old.fit.inputs, ...input.files.map((file) => ({ ...file, ...(only && { only }) }))];
+    const inputs = [...old.fit.inputs, ...fitInputsOf(input).map((file) => ({ ...file, ...(only && { only }) }))];
     const all = [
       ...input.warnings,
       ...bindingWarnings(start.definition.input),

@@ -3,7 +3,7 @@ import type { Compression } from "@millrace/formats";
 import { bindingWarnings } from "@millrace/ops";
 import { pathWithin, writeJson } from "@millrace/storage";
 import type { PlacedFile } from "../exec/output/file-tasks.ts";
-import { checkLayout, isArranged, type Layout } from "../plan/stages/layout.ts";
+import { checkLayout, isArranged, type Layout, splitNames } from "../plan/stages/layout.ts";
 import { Job, type JobOptions, mayBeResumed, type Runtime } from "../runtime/job.ts";
 import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
 import type { Report } from "../runtime/report.ts";
@@ -15,8 +15,8 @@ import { type Changes, Destination } from "./publishing/destination.ts";
 import { MERLIN_SCHEMA_PATH, toMerlinSchema } from "./publishing/merlin-schema.ts";
 import { joinFits } from "./publishing/one-fit.ts";
 import { partitionKey, partitionPaths } from "./publishing/partition-paths.ts";
-import { runTransform } from "./run-plan.ts";
 import type { Lineage } from "./saved/lineage.ts";
+import { writeParts } from "./write-parts.ts";
 
 export interface WriteSettings extends JobOptions {
   readonly layout: Layout;
@@ -44,7 +44,7 @@ async function planPublication(
   const held = keep.length > 0 ? await joinFits(store, destination, keep[0], files[0]?.ref, { schema, fits }) : fits;
   const add = paths.map((path, at) => ({ path, staged: staged[at] })).sort((a, b) => (a.path < b.path ? -1 : 1));
   // A trainer is pointed at one split's folder, and looks for the schema there.
-  const schemas = ["", ...(layout.split?.parts ?? []).map(([name]) => `${name}/`)];
+  const schemas = ["", ...splitNames(layout).map((name) => `${name}/`)];
   // The cardinalities of a later update must stand, since the partitions that stay may hold its ids.
   const isBehind = held.some((lineage, at) => lineage !== fits[at]);
   for (const path of schemas.map((folder) => folder + MERLIN_SCHEMA_PATH)) {
@@ -71,7 +71,7 @@ export async function writeParquet(
 
   async function writeAndPublish(job: Job, destination: Destination): Promise<number> {
     const output = { folder: destination.staging, compression };
-    const { files = [] } = await job.repairing(() => runTransform(job, workflow, input, { output, layout }));
+    const files = await job.repairing(() => writeParts(job, workflow, input, output, layout));
     const changes = await planPublication(job, destination, files, { schema, layout, fits: fitsOf(workflow, input) });
     throwIfAborted(job.signal);
     await destination.publish(changes, options.beforePublish);

@@ -17,8 +17,13 @@ export interface WriteOptions extends JobOptions, ShuffleOptions {
   readonly files?: number;
   /** Columns whose values become `column=value` folders. */
   readonly partitionBy?: string | readonly string[];
-  /** Folders with their shares of the rows, such as `{ train: 0.9, valid: 0.1 }`. */
-  readonly split?: Readonly<Record<string, number>>;
+  /**
+   * Folders with their shares of the rows, such as `{ train: 0.9, valid: 0.1 }`, or with conditions on the input's
+   * columns, such as `{ train: "ts < 100", valid: "ts >= 100" }`.
+   */
+  readonly split?: Readonly<Record<string, number>> | Readonly<Record<string, string>>;
+  /** Draws the shares of `split` from the input's rows, as `dataset.split` does, and not from the output's. */
+  readonly splitInput?: boolean;
   /** Rows that agree in these columns go to the same split. */
   readonly splitBy?: string | readonly string[];
   /** Called when the output is whole but not yet visible. If it fails, nothing is published. */

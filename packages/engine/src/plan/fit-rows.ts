@@ -6,6 +6,7 @@ import type { Definition, FitRows, SummaryState } from "@millrace/ops";
 import * as z from "zod";
 import { emptyReport, type Report } from "../runtime/report.ts";
 import { type Origin, type StoredTable, tableRows } from "../table/stored-table.ts";
+import { type TableSource, wholeOrigin } from "../table/table-source.ts";
 
 /** Its key among a definition's statistics. */
 export const FIT_FILES = "inputs";
@@ -21,14 +22,21 @@ export const recordInputs = (table: StoredTable): Record<string, SummaryState> =
   [FIT_FILES]: { summary: originsOf(table) },
 });
 
+const fitOrigins = ({ fitted }: Definition) =>
+  Origins.catch([]).parse((fitted[FIT_FILES] as SummaryState | undefined)?.summary);
+
+/** Whether a source that is not read as whole files is the one that the workflow was fitted on. */
+export const isFitTable = (definition: Definition, source: TableSource): boolean =>
+  fitOrigins(definition).some(({ version }) => version === wholeOrigin(source).version);
+
 /** The rows of the table that the workflow was fitted on, the files that have changed since, and those that look like copies. */
 function matchFitRows(
-  { fitted }: Definition,
+  definition: Definition,
   table: StoredTable,
 ): { fitRows: FitRows[]; changed: string[]; copies: string[] } {
   const known = new Map<string, Origin & { fitStart: number }>();
   let fitStart = 0;
-  for (const source of Origins.catch([]).parse((fitted[FIT_FILES] as SummaryState | undefined)?.summary)) {
+  for (const source of fitOrigins(definition)) {
     known.set(source.uri, { ...source, fitStart });
     fitStart += source.rows;
   }

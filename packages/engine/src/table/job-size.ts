@@ -27,7 +27,7 @@ export function sizeOf(
   way: OutputWay = "columns",
 ): JobSize {
   const { program, definition, tables } = workflow;
-  const { table } = source;
+  const { table } = source.chosen?.whole ?? source;
   const columns = source.schema.length;
   const groups = table?.files.map(({ groupRows }) => groupRows.length) ?? [];
   const uris = [...places, ...[...source.files, ...Object.values(tables)].map(({ uri }) => uri)];

@@ -7,6 +7,7 @@ import type { TaskResources } from "../runtime/task.ts";
 import { batchSizes } from "../runtime/task-memory.ts";
 import { FooterCache, fieldOf, OpenFiles } from "./open-files.ts";
 import { retyping } from "./retype.ts";
+import { SelectionReader } from "./selection-reader.ts";
 import { type FileRef, rowsOf, type Slice } from "./stored-table.ts";
 
 /** Reads `rows` rows of an external column, from row `first` of its file on. */
@@ -38,6 +39,12 @@ function adjoining(slices: readonly Slice[]): Slice[][] {
   return sequences;
 }
 
+/** The value that a file's folders give a column which the file lacks. Null if they give none. */
+export function folderValue({ partition }: Pick<FileRef, "partition">, column: Field): Value {
+  const text = partition?.find(([name]) => name === column.name)?.[1] ?? null;
+  return text === null ? null : (spell(text, column)?.value ?? null);
+}
+
 /** Reads slices of a table as batches, one scan at a time. */
 export class Scanner implements AsyncDisposable {
   readonly files: OpenFiles;
@@ -58,14 +65,16 @@ export class Scanner implements AsyncDisposable {
     const batchBytes = clamp(batchSizes(this.#arena.capacity).inputBytes / columns.length, 2 * KiB, 16 * MiB);
     for (const sequence of adjoining(slices)) {
       const whole = { ...sequence[0], rows: rowsOf(sequence) };
-      const file = await this.files.openToScan(columns, whole);
-      const streams = columns.map((column) => this.#stream(file, column, whole, batchBytes));
+      using selected = whole.selection && new SelectionReader(this.#store, scope, whole.selection);
+      const stored = selected ? { ...whole, ...(await selected.storedRange(whole)) } : whole;
+      const file = await this.files.openToScan(columns, stored);
+      // The rows that a selection keeps are a second copy.
+      const streams = columns.map((column) => this.#stream(file, column, stored, batchBytes / (selected ? 2 : 1)));
+      if (streams.length === 0) streams.push(this.#constant({ name: "", type: { kind: "null" } }, null, stored));
+      const batches = zipStreams(scope, streams);
       let { ordinal } = whole;
       let next = 0;
-      for await (const batch of zipStreams(
-        scope,
-        streams.length > 0 ? streams : [this.#constant({ name: "", type: { kind: "null" } }, null, whole)],
-      )) {
+      for await (const batch of selected?.keep(batches, stored.start) ?? batches) {
         for (let done = 0; done < batch.rows; ) {
           const left = sequence[next].ordinal + sequence[next].rows - ordinal;
           const rows = Math.min(batch.rows - done, left);
@@ -114,14 +123,13 @@ export class Scanner implements AsyncDisposable {
 
   /** A column that the file itself lacks. */
   #beside({ footer }: ParquetFile, column: Field, rows: Slice): VectorStream {
-    const { external, partition } = rows.file;
+    const { external } = rows.file;
     if (external?.column === column.name) {
       const first = sumOf(footer.groupRows.slice(0, rows.group), Number) + rows.start;
       const resources = { store: this.#store, arena: this.#arena };
       return this.#converted(this.#readers[external.reader](resources, external.input, first, rows.rows), column, rows);
     }
-    const text = partition?.find(([name]) => name === column.name)?.[1] ?? null;
-    return this.#constant(column, text === null ? null : (spell(text, column)?.value ?? null), rows);
+    return this.#constant(column, folderValue(rows.file, column), rows);
   }
 
   async *#constant({ name, type }: Field, value: Value, { rows }: Slice): VectorStream {

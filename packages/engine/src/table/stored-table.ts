@@ -17,9 +17,24 @@ export interface FileRef extends ObjectInfo {
   readonly external?: { readonly column: string; readonly reader: string; readonly input: unknown };
 }
 
+/** Consecutive rows of a row group as it is stored, and which of them belong to the table. */
+export interface RowSpan {
+  readonly start: number;
+  readonly rows: number;
+  readonly kept: number;
+  /** Where in scratch there is a bit for each row. Absent if all are kept, or none. */
+  readonly bitmap?: { readonly object: ObjectInfo; readonly offset: number; readonly checksum: number };
+}
+
+/** Spans that cover a row group, in order. */
+export type RowSelection = readonly RowSpan[];
+
 export interface StoredFile {
   readonly ref: FileRef;
+  /** The table's rows in each row group. */
   readonly groupRows: readonly number[];
+  /** For each row group, null unless only some of its rows are the table's. */
+  readonly selections?: readonly (RowSelection | null)[];
   /** The URI of the input file that it was staged from. */
   readonly source?: string;
 }
@@ -45,6 +60,8 @@ export interface Slice {
   readonly rows: number;
   /** The position of its first row in the whole table. */
   readonly ordinal: number;
+  /** If it is set, `start` and `rows` count only the rows that it keeps. */
+  readonly selection?: RowSelection;
 }
 
 export const isRemote = ({ files }: StoredTable): boolean => files.some(({ ref }) => schemeOf(ref.uri));
@@ -57,11 +74,13 @@ export const tableRows = (table: Pick<StoredTable, "files">): number =>
 export function slicesOf(table: Pick<StoredTable, "files">, mostRows = Number.POSITIVE_INFINITY): Slice[] {
   const slices: Slice[] = [];
   let ordinal = 0;
-  for (const { ref, groupRows } of table.files) {
+  for (const { ref, groupRows, selections } of table.files) {
     for (const [group, total] of groupRows.entries()) {
       const step = Math.ceil(total / Math.max(1, Math.ceil(total / mostRows)));
+      const selection = selections?.[group];
       for (let start = 0; start < total; start += step) {
-        slices.push({ file: ref, group, start, rows: Math.min(step, total - start), ordinal: ordinal + start });
+        const slice = { file: ref, group, start, rows: Math.min(step, total - start), ordinal: ordinal + start };
+        slices.push(selection ? { ...slice, selection } : slice);
       }
       ordinal += total;
     }

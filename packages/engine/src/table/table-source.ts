@@ -1,9 +1,26 @@
 import { type DataType, sumOf } from "@millrace/core";
-import type { InputColumn } from "@millrace/ops";
-import type { ObjectInfo } from "@millrace/storage";
+import type { InputColumn, Predicate } from "@millrace/ops";
+import type { ObjectInfo, ObjectStore } from "@millrace/storage";
 import type { Job } from "../runtime/job.ts";
 import { fingerprint } from "../runtime/version.ts";
 import { type StoredTable, tableRows } from "./stored-table.ts";
+
+/** What conditions rule out before any row is read. */
+export interface Pruning {
+  readonly skippedFiles: number;
+  readonly skippedRowGroups: number;
+  /** The row groups that are left, if they can be read where they lie. */
+  readonly table?: StoredTable;
+}
+
+/** How a source came from another by leaving rows out. */
+export interface ChosenRows {
+  /** The source before any rows were left out. */
+  readonly whole: TableSource;
+  /** Tells this choice from others, whatever the files. */
+  readonly identity: string;
+  prune(store: ObjectStore): Promise<Pruning>;
+}
 
 /** Data as the user has it. Whatever its form, a job first materializes it as a table that tasks can slice. */
 export interface TableSource {
@@ -27,6 +44,13 @@ export interface TableSource {
   counterexample?(column: string, type: DataType): string | undefined;
   /** The same input without some of its files. */
   only?(keep: (file: ObjectInfo) => boolean): TableSource;
+  /**
+   * The same input without the files in which, by statistics of its own such as the names of folders, the predicate
+   * is true of no row. The engine goes on to prune the row groups of what is left, and to test the rows.
+   */
+  prune?(predicate: Predicate): TableSource;
+  /** Present when it has only some of its files' rows. */
+  readonly chosen?: ChosenRows;
   /** Given `wantedRows`, it may leave out whatever follows that many rows. */
   materialize(job: Job, wantedRows?: number): Promise<StoredTable>;
 }
@@ -37,6 +61,13 @@ const converted = new WeakMap<TableSource, StoredTable>();
 
 /** The source's own table, or the one that it was last converted to. */
 export const latestTable = (source: TableSource): StoredTable | undefined => source.table ?? converted.get(source);
+
+/** Stands for all the rows of a source that is not read as whole files. */
+export const wholeOrigin = ({ identity }: TableSource): ObjectInfo => ({
+  uri: "",
+  size: 0,
+  version: fingerprint(identity),
+});
 
 /** The source's table, with a note of where its rows came from. */
 export async function materialize(job: Job, source: TableSource, wantedRows?: number): Promise<StoredTable> {
@@ -49,5 +80,5 @@ export async function materialize(job: Job, source: TableSource, wantedRows?: nu
   }
   // The start of a source is never taken for a fit's rows.
   if (source.table || wantedRows !== undefined) return table;
-  return { ...table, origins: [{ uri: "", size: 0, version: fingerprint(source.identity), rows: tableRows(table) }] };
+  return { ...table, origins: [{ ...wholeOrigin(source), rows: tableRows(table) }] };
 }

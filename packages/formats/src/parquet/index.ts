@@ -1,3 +1,4 @@
+export * from "./chunk-bounds.ts";
 export * from "./chunk-survey.ts";
 export type { StoredPages } from "./chunk-writer.ts";
 export * from "./codecs.ts";

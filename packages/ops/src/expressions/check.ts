@@ -49,7 +49,11 @@ function call(name: string, operands: readonly Term[]): Term {
 }
 
 /** Parses an expression, and checks it against the types of the columns that `find` gives for its names. */
-export function checkTypes(text: string, find: (name: string) => Column): Expression {
+export const checkTypes = (text: string, find: (name: string) => Column): Expression =>
+  checkSyntax(text, parse(text), find);
+
+/** As `checkTypes`, for any part of the tree that `text` was parsed into. */
+export function checkSyntax(text: string, tree: Syntax, find: (name: string) => Column): Expression {
   const columns: Column[] = [];
   let size = 0;
 
@@ -88,6 +92,6 @@ export function checkTypes(text: string, find: (name: string) => Column): Expres
     return "operands" in syntax ? { ...term, evaluate: (frame) => pointing(term.evaluate, frame) } : term;
   }
 
-  const term = check(parse(text));
+  const term = check(tree);
   return { term, columns, size };
 }

@@ -1,5 +1,6 @@
 import {
   type ColumnSchema,
+  type FixedVector,
   type FlatVector,
   isNested,
   MiB,
@@ -9,7 +10,7 @@ import {
   type Vector,
   vectorBytes,
 } from "@millrace/core";
-import { concat, flatten, slice } from "@millrace/kernels";
+import { concat, fillValues, flatten, nonZeroRows, slice } from "@millrace/kernels";
 import * as z from "zod";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
@@ -79,3 +80,11 @@ export function planExpression(
     return { ...schema, slot: mapExpression(graph, inputs[0], expression).slot };
   return graph.mapRows(inputs, [schema], (scope, vectors) => [evaluate(scope, expression, vectors)])[0];
 }
+
+/** A flag for each row, which is not zero where the condition is true. */
+export const truthOf = (scope: Scope, condition: Vector): Int32Array =>
+  (fillValues(scope, flatten(scope, condition) as FixedVector, false) as FixedVector<Int32Array>).values;
+
+/** Drops the rows for which a condition is not true. Returns the function that carries a column over. */
+export const keepRowsWhere = (graph: Graph, condition: Column): ((column: Column) => Column) =>
+  graph.chooseRows([condition], (scope, [vector]) => nonZeroRows(scope, truthOf(scope, vector)));

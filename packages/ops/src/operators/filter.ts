@@ -1,7 +1,6 @@
-import { type FixedVector, typeName, usageError } from "@millrace/core";
-import { fillValues, flatten, nonZeroRows } from "@millrace/kernels";
+import { typeName, usageError } from "@millrace/core";
 import * as z from "zod";
-import { checkExpression, columnFinder, ExpressionText, planExpression } from "../expressions/index.ts";
+import { checkExpression, columnFinder, ExpressionText, keepRowsWhere, planExpression } from "../expressions/index.ts";
 import { defineOperator } from "../spec/operator.ts";
 
 /** Keeps the rows for which the SQL condition `where` is true, in order. Rows for which it is unknown are dropped. */
@@ -15,10 +14,7 @@ export const filter = defineOperator({
     if (type.kind !== "bool" && type.kind !== "null")
       throw usageError(`where must be a condition, such as "price > 0", but it gives ${typeName(type)}.`);
     const test = planExpression(graph, expression, columns[0], { name: options.where, tags: [], properties: {} });
-    const carry = graph.chooseRows([test], (scope, [vector]) => {
-      const flags = fillValues(scope, flatten(scope, vector) as FixedVector, false) as FixedVector<Int32Array>;
-      return nonZeroRows(scope, flags.values);
-    });
+    const carry = keepRowsWhere(graph, test);
     return { columns: columns.map(carry), carry };
   },
 });

@@ -1,5 +1,5 @@
 // Operators that change only the schema.
-import { listNames, addTags as mergeTags, type Properties, usageError } from "@millrace/core";
+import { listNames, addTags as mergeTags, type Properties, quote, suggest, usageError } from "@millrace/core";
 import * as z from "zod";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
@@ -64,19 +64,37 @@ type Undecided = Column & { readonly mayBeDropped?: true };
 const standIn = (graph: Graph, columns: readonly Column[], likeliest: Column): Column =>
   graph.mapRows(columns, [likeliest], (_scope, vectors) => [vectors[columns.indexOf(likeliest)]])[0];
 
-/** Appends `postfix` to every name or, without one, gives a single column the `name`. */
+function renamed(columns: readonly Column[], names: Readonly<Record<string, string>>, prefix: string, postfix: string) {
+  const selected = columns.map(({ name }) => name);
+  const unknown = Object.keys(names).find((name) => !selected.includes(name));
+  if (unknown !== undefined)
+    throw usageError(`names has ${quote(unknown)}, which is not selected. ${suggest(unknown, selected)}`);
+  const nameOf = ({ name }: Column) => prefix + (Object.hasOwn(names, name) ? names[name] : name) + postfix;
+  return columns.map((column) => ({ ...column, name: nameOf(column) }));
+}
+
+/** Replaces the `names`, then adds `prefix` and `postfix` to all. Without those, it gives a single column the `name`. */
 export const rename = defineOperator({
   name: "Rename",
   options: z
-    .strictObject({ postfix: z.string().optional(), name: z.string().min(1).optional() })
-    .refine(({ postfix, name }) => Boolean(postfix || name), "give postfix or name"),
-  plan({ graph, columns, options: { postfix, name } }) {
-    if (postfix) return columns.map((column) => ({ ...column, name: column.name + postfix }));
+    .strictObject({
+      postfix: z.string().optional(),
+      name: z.string().min(1).optional(),
+      prefix: z.string().optional(),
+      names: z.record(z.string(), z.string().min(1)).optional(),
+    })
+    .refine(
+      ({ postfix, name, prefix, names }) => Boolean(postfix || name || prefix || names),
+      "give postfix or name, or prefix or names",
+    )
+    .refine(({ name, prefix, names }) => !name || !(prefix || names), "name cannot go with prefix or names"),
+  plan({ graph, columns, options: { postfix = "", name, prefix = "", names } }) {
+    if (postfix || prefix || names) return renamed(columns, names ?? {}, prefix, postfix);
     if (columns.length === 1) return [{ ...columns[0], name: name! }];
     const certain = columns.filter((column: Undecided) => !column.mayBeDropped);
     if (certain.length <= 1) return [{ ...standIn(graph, columns, certain[0] ?? columns[0]), name: name! }];
-    const names = listNames(certain.map((column) => column.name));
-    throw usageError(`name is for a single column, but ${names} are selected. Use postfix.`);
+    const listed = listNames(certain.map((column) => column.name));
+    throw usageError(`name is for a single column, but ${listed} are selected. Use postfix, prefix or names.`);
   },
 });
 

@@ -3,7 +3,7 @@ import { fieldAt, fieldPaths } from "../graph/fields.ts";
 import { fittedColumnType } from "../graph/fitted-type.ts";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
-import type { Selector, SingleSelector } from "./spec.ts";
+import { isRest, type Selector, type SingleSelector } from "./spec.ts";
 
 const MOST_IN_RANGE = 1_000_000;
 
@@ -38,6 +38,9 @@ function hasType(column: Column, wanted: "numeric" | "string" | "list", graph: G
   return graph?.numericOmitsDecimals ? isNumeric(type) : isNumber(type);
 }
 
+/** Gives the columns that `rest` leaves out. Undefined where `rest` has no meaning. */
+type Taken = (() => readonly Column[]) | undefined;
+
 /** Columns with distinct names, to select from. */
 export class ColumnSet {
   readonly all: readonly Column[];
@@ -68,18 +71,18 @@ export class ColumnSet {
   }
 
   /** In the order written, each column once, with the places where it was listed. */
-  select(selectors: readonly Selector[]): Column[] {
+  select(selectors: readonly Selector[], taken?: Taken): Column[] {
     const places = new Map<Column, NonNullable<Column["places"]>>();
     const add = (column: Column, entry: number, position?: number) =>
       places.set(column, [...(places.get(column) ?? []), { entry, position }]);
     let entry = 0;
     for (const selector of selectors) {
       if (Array.isArray(selector)) {
-        for (const [position, column] of [...new Set(selector.flatMap((one) => this.#match(one)))].entries())
+        for (const [position, column] of [...new Set(selector.flatMap((one) => this.#match(one, taken)))].entries())
           add(column, entry, position);
         entry++;
       } else {
-        for (const column of this.#match(selector as SingleSelector)) {
+        for (const column of this.#match(selector as SingleSelector, taken)) {
           if (!places.get(column)?.some(({ position }) => position === undefined)) add(column, entry++);
         }
       }
@@ -99,21 +102,32 @@ export class ColumnSet {
     return this.#fields.get(path);
   }
 
-  #match(selector: SingleSelector): readonly Column[] {
-    if (typeof selector === "string" && (this.find(selector) || !selector.includes("*"))) {
-      return ((!this.find(selector) && expandRange(selector)) || [selector]).map((name) => this.named(name));
-    }
-    const parts = typeof selector === "string" ? selector.split("*") : [];
-    const matches = this.all.filter((column) => {
-      const { name, tags } = column;
-      if (typeof selector === "string") return matchesGlob(parts, name);
-      if ("tag" in selector) return tags.includes(selector.tag);
-      return hasType(column, selector.type, this.#graph);
-    });
-    if (matches.length > 0) return matches;
+  /** It is an error if there are none, unless they are the rest. */
+  #match(selector: SingleSelector, taken: Taken): readonly Column[] {
+    const found = this.#candidates(selector, taken);
+    const excepted = typeof selector === "string" ? [] : (selector.except ?? []);
+    const omitted = new Set(excepted.flatMap((one) => this.#candidates(one, taken)));
+    const matches = found.filter((column) => !omitted.has(column));
+    if (matches.length > 0 || isRest(selector)) return matches;
+    const fault = found.length > 0 ? "leaves out all that it matches of" : "matches none of";
     throw usageError(
-      `The selector ${JSON.stringify(selector)} matches none of the columns ${listNames([...this.#byName.keys()])}.`,
+      `The selector ${JSON.stringify(selector)} ${fault} the columns ${listNames([...this.#byName.keys()])}.`,
     );
+  }
+
+  #candidates(selector: SingleSelector, taken: Taken): readonly Column[] {
+    if (typeof selector === "string") {
+      if (this.find(selector) || !selector.includes("*"))
+        return ((!this.find(selector) && expandRange(selector)) || [selector]).map((name) => this.named(name));
+      const parts = selector.split("*");
+      return this.all.filter(({ name }) => matchesGlob(parts, name));
+    }
+    if ("tag" in selector) return this.all.filter(({ tags }) => tags.includes(selector.tag));
+    if ("type" in selector) return this.all.filter((column) => hasType(column, selector.type, this.#graph));
+    if ("columns" in selector) return selector.columns.flatMap((one) => this.#match(one, taken));
+    if (!taken) throw usageError('"rest" stands for input columns, so it goes only in a branch that has no "from".');
+    const names = new Set(taken().map(({ name }) => name));
+    return this.all.filter(({ name }) => !names.has(name));
   }
 }
 

@@ -3,10 +3,16 @@ import * as z from "zod";
 import type { OperatorSpec, Registry } from "./operator.ts";
 import { validate } from "./validate.ts";
 
+const ByTag = z.strictObject({ tag: z.string() });
+const ByType = z.strictObject({ type: z.enum(["numeric", "string", "list"]) });
+const Listed = z.array(z.union([z.string(), ByTag, ByType]));
+const except = Listed.optional();
 const SingleSelector = z.union([
   z.string(),
-  z.strictObject({ tag: z.string() }),
-  z.strictObject({ type: z.enum(["numeric", "string", "list"]) }),
+  ByTag.extend({ except }),
+  ByType.extend({ except }),
+  z.strictObject({ columns: Listed.min(1), except }),
+  z.strictObject({ rest: z.literal(true), except }),
 ]);
 const Selectors = z.array(z.union([...SingleSelector.options, z.array(SingleSelector).min(1)])).min(1);
 const Steps = z.array(z.looseObject({ op: z.string() }));
@@ -27,10 +33,15 @@ const Spec = z.strictObject({
   after: Steps.optional(),
 });
 
-/** A column's name, a range (`C1..C26`), a glob (`I*`), or the columns with a tag or of a type. */
+/**
+ * A column's name, a range (`C1..C26`), a glob (`I*`), the columns with a tag or of a type, or the `rest` that no other
+ * branch selects. An object may leave some out with `except`.
+ */
 export type SingleSelector = z.input<typeof SingleSelector>;
 /** A nested list is a group. */
 export type Selector = SingleSelector | readonly SingleSelector[];
+
+export const isRest = (selector: Selector): boolean => typeof selector === "object" && "rest" in selector;
 
 export interface BranchSpec {
   readonly name?: string;
@@ -96,6 +107,8 @@ export function parseSpec(registry: Registry | undefined, given: unknown): Workf
       throw usageError(`branches[${at}] needs "columns", or "from" to read other branches.`);
     check(branch.ops, `branches[${at}].ops`);
   }
+  const rests = spec.branches.flatMap(({ columns }, at) => (columns?.flat().some(isRest) ? `branches[${at}]` : []));
+  if (rests.length > 1) throw usageError(`${rests[0]} and ${rests[1]} both select the rest. Name the columns of one.`);
   return spec;
 }
 

@@ -1,7 +1,14 @@
 import { BOOL, type DataType, FLOAT64, INT64, plainColumn, quote, STRING, typeName, usageError } from "@millrace/core";
-import { type FileRef, parsePartition, type StoredTable, type TableSource } from "@millrace/engine";
+import {
+  type FileRef,
+  folderBounds,
+  openPruningScope,
+  parsePartition,
+  type StoredTable,
+  type TableSource,
+} from "@millrace/engine";
 import { spell } from "@millrace/formats";
-import type { InputColumn } from "@millrace/ops";
+import type { InputColumn, Predicate } from "@millrace/ops";
 import { type FoundObject, parentOf, pathWithin } from "@millrace/storage";
 import { NameMatcher, renameWarnings } from "../common/match-names.ts";
 import { declaredTypes } from "../common/options.ts";
@@ -135,6 +142,14 @@ export function inFolders(
           })),
         };
   const { only } = input;
+  const again = (other: TableSource) => inFolders(other, partitions, described, types, fitted, enclosing);
+  function prune(predicate: Predicate): TableSource {
+    using scope = openPruningScope();
+    const isRuledOut = (uri: string) =>
+      predicate.judge(scope, folderBounds({ partition: byFile.get(uri) }, added)) === "none";
+    const source = input.prune?.(predicate) ?? input;
+    return again(source.only?.(({ uri }) => !isRuledOut(uri)) ?? source);
+  }
   return {
     schema,
     files: input.files,
@@ -149,7 +164,8 @@ export function inFolders(
       names.length < partitions.names.length + partitions.enclosing.length
         ? () => inFolders(input, partitions, described, types, fitted, partitions.enclosing)
         : undefined,
-    only: only && ((keep) => inFolders(only(keep), partitions, described, types, fitted, enclosing)),
+    only: only && ((keep) => again(only(keep))),
+    prune,
     materialize: async (job, wantedRows) => place(await input.materialize(job, wantedRows)),
   };
 }

@@ -51,8 +51,13 @@ export const hashRows = (scope: Scope, columns: readonly Vector[]): Uint32Array 
   );
 
 /** The number of each row's split. By row, the splits have exactly their shares; by key, about. */
-export function splitsOf(scope: Scope, { split, totalRows }: Arrangement, ordinal: number, columns: readonly Vector[]) {
-  const rows = columns[0].length;
+export function splitsOf(
+  scope: Scope,
+  { split, totalRows }: Pick<Arrangement, "split" | "totalRows">,
+  ordinal: number,
+  columns: readonly Vector[],
+  rows = columns[0].length,
+) {
   const splits = scope.zeros(Int32Array, rows);
   if (!split) return splits;
   const byKey = split.columns.length > 0;

@@ -1,6 +1,6 @@
 import { listNames, quote, type Schema } from "@millrace/core";
 import type { FilePlace } from "../../exec/output/file-tasks.ts";
-import type { Layout } from "../../plan/stages/layout.ts";
+import { type Layout, splitNames } from "../../plan/stages/layout.ts";
 import { folderNames, parsePartition } from "../../table/hive.ts";
 import { partName } from "../../table/parquet-sink.ts";
 
@@ -53,11 +53,12 @@ function spellingWarnings(column: string, isText: boolean, texts: readonly (stri
 /** The path of each partition's file. They depend on the values and on the files `present`, and not on the order given. */
 export function partitionPaths(
   schema: Schema,
-  { partitionBy = [], split }: Layout,
+  layout: Layout,
   places: readonly FilePlace[],
   present: readonly string[],
 ): { paths: string[]; warnings: string[] } {
-  const columns = [...new Set(partitionBy)];
+  const columns = [...new Set(layout.partitionBy)];
+  const splits = splitNames(layout);
   const fileCount = places.reduce((most, { file }) => Math.max(most, file + 1), 0);
   const namer = new FolderNamer(present);
   const [paths, used] = [new Array<string>(places.length), new Set<string>()];
@@ -66,7 +67,7 @@ export function partitionPaths(
     const { split: part, partition, file } = places[at];
     const folder = columns.reduce(
       (parent, column, level) => namer.folderIn(parent, column, writable(partition[level])),
-      split ? `${split.parts[part][0]}/` : "",
+      splits.length > 0 ? `${splits[part]}/` : "",
     );
     // Empty and missing text share a folder.
     paths[at] = folder + partName(file, fileCount);
@@ -89,8 +90,9 @@ export function partitionPaths(
 }
 
 /** The values of the partition that a file lies in, as one key. Undefined if it is laid out in another way. */
-export function partitionKey({ partitionBy = [], split }: Layout, path: string): string | undefined {
-  const columns = [...new Set(partitionBy)];
+export function partitionKey(layout: Layout, path: string): string | undefined {
+  const columns = [...new Set(layout.partitionBy)];
+  const split = layout.split ?? layout.inputSplit;
   const folders = path.split("/").slice(0, -1).map(parsePartition);
   // A folder of an earlier partitioning is not a split's.
   if (columns.length === 0 || (split && folders.shift()) || folders.length !== columns.length) return undefined;

@@ -44,6 +44,8 @@ export interface FitInput extends ObjectInfo {
   readonly rows?: number;
   /** Set when an update added it to only this part of the workflow. */
   readonly only?: UpdatePart;
+  /** Set when only some of its rows were fitted: the identity of that choice. */
+  readonly chosen?: string;
 }
 
 export interface FittedWorkflow extends LoadedWorkflow {

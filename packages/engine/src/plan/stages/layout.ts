@@ -2,16 +2,33 @@ import { clamp, isNested, KiB, MiB, quote, type Schema, suggest, typeName, usage
 import type { Arrangement, SplitRule } from "../../exec/output/arrangement.ts";
 import { canNameFolder } from "../../table/hive.ts";
 
+/** A row goes to the first part whose condition is true. */
+export interface SplitConditions {
+  readonly conditions: readonly (readonly [name: string, condition: string])[];
+}
+
+/** Divides the rows of an input, before any workflow sees them. */
+export type InputSplit = SplitRule | SplitConditions;
+
 /** How the rows are ordered and divided among files. */
 export interface Layout {
   /** The seed of a shuffle of all the rows. */
   readonly shuffle?: number;
   readonly files?: number;
   readonly partitionBy?: readonly string[];
+  /** Divides the output's rows. */
   readonly split?: SplitRule;
+  readonly inputSplit?: InputSplit;
 }
 
-export const isArranged = (layout: Layout): boolean => Object.values(layout).some((option) => option !== undefined);
+/** The folder of each part of the split, if there is one. */
+export function splitNames({ split, inputSplit }: Layout): string[] {
+  const rule = inputSplit ?? split;
+  return rule ? ("conditions" in rule ? rule.conditions : rule.parts).map(([name]) => name) : [];
+}
+
+export const isArranged = ({ inputSplit: _, ...layout }: Layout): boolean =>
+  Object.values(layout).some((option) => option !== undefined);
 
 const MOST_FILE_ROWS = 16 * MiB;
 

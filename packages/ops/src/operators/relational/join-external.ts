@@ -19,6 +19,7 @@ const Options = z.strictObject({
   onExt: Names.optional(),
   columnsExt: Names.optional(),
   dropDuplicatesExt: z.boolean().default(false),
+  suffix: z.string().min(1).optional(),
   asOf: z.string().optional(),
   asOfExt: z.string().optional(),
   tolerance: Duration.optional(),
@@ -29,7 +30,7 @@ const numbers = (name: string) => plainColumn({ name, type: FLOAT64 });
 
 /** The side table's key columns, its time if the join is by one, and those that the join adds. */
 function chooseColumns(side: ColumnSet, selected: readonly Column[], options: Options) {
-  const { table, on = [], onExt = on, columnsExt, asOf, asOfExt = asOf } = options;
+  const { table, on = [], onExt = on, columnsExt, suffix = "", asOf, asOfExt = asOf } = options;
   const named = (name: string) => {
     return located(table, () => side.named(name));
   };
@@ -39,11 +40,14 @@ function chooseColumns(side: ColumnSet, selected: readonly Column[], options: Op
   const omitted = keys.find((key) => !chosen.includes(key));
   if (omitted) throw usageError(`columnsExt must include the key ${quote(omitted.name)}.`);
   const time = asOfExt === undefined ? undefined : located("asOfExt", () => named(asOfExt));
-  const added = chosen.filter((column) => column !== time && listOf(on)[keys.indexOf(column)] !== column.name);
-  const clash = added.find(({ name }) => selected.some((column) => column.name === name));
+  const isSelected = ({ name }: Column) => selected.some((column) => column.name === name);
+  const added = chosen
+    .filter((column) => column !== time && listOf(on)[keys.indexOf(column)] !== column.name)
+    .map((column) => (isSelected(column) ? { ...column, name: column.name + suffix } : column));
+  const clash = added.find(isSelected);
   if (clash)
     throw usageError(
-      `${quote(clash.name)} is both selected and a column of ${table}. Rename it, or leave it out with columnsExt.`,
+      `${quote(clash.name)} is both selected and a column of ${table}. Rename it, give ${suffix ? "another" : "a"} suffix, or leave it out with columnsExt.`,
     );
   return { keys, time, added };
 }

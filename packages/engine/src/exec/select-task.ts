@@ -1,0 +1,80 @@
+// Choosing rows writes a bit for each, and no copy of them. The scanner then passes over the others.
+import { KiB, type Scope, type Vector } from "@millrace/core";
+import { address, checksumOf, kernelsOf } from "@millrace/kernels";
+import { truthOf } from "@millrace/ops";
+import { bitmapBytes, SelectionReader } from "../table/selection-reader.ts";
+import type { RowSpan, Slice } from "../table/stored-table.ts";
+import type { TaskContext, TaskType } from "./context.ts";
+import { type Arrangement, splitsOf } from "./output/arrangement.ts";
+import { readOutputs } from "./output/output-rows.ts";
+
+export interface SelectInput {
+  /** Gives the condition as its one output or, for a draw, the keys. A draw by rows needs none. */
+  readonly workflow?: string;
+  /** Set to keep one part of a random split. */
+  readonly draw?: Pick<Arrangement, "split" | "totalRows"> & { readonly part: number };
+  /** Each span, with the slice of the rows that it keeps so far. */
+  readonly spans: readonly { readonly span: RowSpan; readonly slice: Slice }[];
+}
+
+const DRAWN_ROWS = 32 * KiB;
+
+/** Flags for the slice's rows, in order. Those of the rows to keep are not zero. */
+async function* readFlags(context: TaskContext, { workflow, draw }: SelectInput, slice: Slice) {
+  const drawn = (scope: Scope, ordinal: number, keys: readonly Vector[], rows?: number) => {
+    const parts = splitsOf(scope, draw!, ordinal, keys, rows);
+    for (let row = 0; row < parts.length; row++) parts[row] = +(parts[row] === draw!.part);
+    return parts;
+  };
+  if (workflow === undefined) {
+    for (let done = 0; done < slice.rows; done += DRAWN_ROWS) {
+      using scope = context.arena.open("the split");
+      const rows = Math.min(DRAWN_ROWS, slice.rows - done);
+      yield drawn(scope, slice.ordinal + done, [], rows);
+      context.advance(rows);
+    }
+    return;
+  }
+  for await (const { ordinal, columns, scope } of readOutputs(context, { workflow, slices: [slice] })) {
+    yield draw ? drawn(scope, ordinal, columns) : truthOf(scope, columns[0]);
+  }
+}
+
+async function markRows(context: TaskContext, scope: Scope, input: SelectInput, at: number) {
+  const { span, slice } = input.spans[at];
+  using earlier = new SelectionReader(context.store, scope, [span]);
+  const rows = await earlier.keptRows(scope, span.start, span.rows);
+  const bits = scope.zeros(Uint8Array, bitmapBytes(span));
+  let [done, kept] = [0, 0];
+  for await (const flags of readFlags(context, input, slice)) {
+    kept += kernelsOf(scope).setBits(rows.byteOffset + 4 * done, address(scope, flags), flags.length, bits.byteOffset);
+    done += flags.length;
+  }
+  return { bits, kept };
+}
+
+/** Gives the same spans, with the rows that are still kept. */
+async function selectRows(input: SelectInput, context: TaskContext): Promise<RowSpan[]> {
+  const writer = await context.store.create(context.newUri());
+  try {
+    const marked = [];
+    let offset = 0;
+    for (const [at, { span }] of input.spans.entries()) {
+      using scope = context.arena.open("the rows being chosen");
+      const { bits, kept } = await markRows(context, scope, input, at);
+      const place = kept > 0 && kept < span.rows ? { offset, checksum: checksumOf(scope, [bits]) } : undefined;
+      marked.push({ start: span.start, rows: span.rows, kept, place });
+      if (!place) continue;
+      await writer.write([bits]);
+      offset += bits.length;
+    }
+    const object = offset > 0 ? await writer.commit() : undefined;
+    if (object) context.keep(object);
+    context.addSpilled(offset);
+    return marked.map(({ place, ...span }) => (object && place ? { ...span, bitmap: { object, ...place } } : span));
+  } finally {
+    await writer.abort().catch(() => {});
+  }
+}
+
+export const selectTask: TaskType<SelectInput, RowSpan[]> = { kind: "select", holders: ["tables"], run: selectRows };
