@@ -1,3 +1,17 @@
-export { dataError, usageError, valuesOf, vectorOf } from "@millrace/core";
-export { defineOperator, fitMoments, fitRange, mapNumbers, numbersOf, requireNumbers } from "@millrace/ops";
+export { dataError, quote, usageError, valuesOf, vectorOf } from "@millrace/core";
+export {
+  asContinuous,
+  asNumbers,
+  defineOperator,
+  definePlugin,
+  fitFrequentValues,
+  fitMoments,
+  fitQuantileValues,
+  fitRange,
+  mapNumbers,
+  moments,
+  numbersOf,
+  requireNumbers,
+  withOrigin,
+} from "@millrace/ops";
 export * as z from "zod";

@@ -35,7 +35,7 @@ check() {
 
   mkdir "$work/$1"
   cd "$work/$1"
-  cp "$root"/test/package/* "$root/examples/criteo/criteo.yaml" "$root/examples/plugin/operators.js" .
+  cp "$root"/test/package/* "$root/examples/criteo/criteo.yaml" "$root"/examples/plugin/*.js .
   echo '{ "type": "module" }' >package.json
   npm install --loglevel error --no-audit --no-fund --prefer-offline "$package"
 
@@ -44,7 +44,7 @@ check() {
   npx --no millrace report clicks --workflow workflow --out report.html --fail-on-drift
   node imported.js
   node required.cjs
-  "$root/node_modules/.bin/tsc" --noEmit --strict --skipLibCheck --module nodenext --lib esnext,dom typed.ts
+  "$root/node_modules/.bin/tsc" --noEmit --strict --skipLibCheck --module nodenext --lib esnext,dom --allowJs --checkJs typed.ts yeo-johnson.js
   # Nothing but a GPU job may need the optional library.
   rm -r node_modules/webgpu
   npx --no millrace transform clicks --workflow workflow --out again

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 
-const PACKAGES = ["python", "pyarrow", "numpy", "polars", "python-duckdb"];
+const PACKAGES = ["python", "pyarrow", "numpy", "polars", "python-duckdb", "pandas", "scikit-learn"];
 const environment = fileURLToPath(new URL("../../.cache/peers", import.meta.url));
 
 /** A Python with the peers and pyarrow: the one that MILLRACE_BENCH_PYTHON names, or one that micromamba installs. */
@@ -17,7 +17,7 @@ export function python() {
     return path;
   } catch (cause) {
     throw new Error(
-      "Install micromamba, or set MILLRACE_BENCH_PYTHON to a Python with pyarrow, numpy, polars and duckdb.",
+      "Install micromamba, or set MILLRACE_BENCH_PYTHON to a Python with pyarrow, numpy, polars, duckdb, pandas and scikit-learn.",
       { cause },
     );
   }

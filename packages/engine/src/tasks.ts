@@ -1,4 +1,5 @@
 import { aggregateTask, mergeTask, repeatTask, sortTask } from "./exec/barriers/barrier-tasks.ts";
+import { scatterTask, solveTask } from "./exec/components/tasks.ts";
 import type { TaskType } from "./exec/context.ts";
 import { partitionTask } from "./exec/output/buckets.ts";
 import { encodeTask } from "./exec/output/encode-task.ts";
@@ -22,6 +23,8 @@ export const ENGINE_TASKS: readonly TaskType<never, unknown>[] = [
   finishTask,
   storeTask,
   importVocabularyTask,
+  scatterTask,
+  solveTask,
   // Sorting, grouping and joining
   aggregateTask,
   sortTask,

@@ -14,7 +14,7 @@ import {
   sourcesBehind,
 } from "./graph/nodes.ts";
 import type { FittedState } from "./graph/statistic.ts";
-import type { OperatorSpec, Registry } from "./spec/operator.ts";
+import { identitiesIn, type OperatorSpec, type PluginIdentity, type Registry } from "./spec/operator.ts";
 import { ColumnSet } from "./spec/selectors.ts";
 import { type BranchSpec, parseStep, stepsOf, type WorkflowSpec } from "./spec/spec.ts";
 
@@ -27,7 +27,9 @@ export interface Definition {
   readonly fitted: Readonly<Record<string, FittedState>>;
   /** Inputs that were dropped, along with the outputs that need them. */
   readonly without?: readonly string[];
-  /** The file names of the plugins that it was fitted with, to tell whoever lacks one. */
+  /** The plugins that it was fitted with and that declare themselves. It runs only with these versions. */
+  readonly declaredPlugins?: readonly PluginIdentity[];
+  /** The file names of the others, to tell whoever lacks one. */
   readonly plugins?: readonly string[];
   /** Set for a plain copy of a dataset, which has no operator to read NaN as missing. */
   readonly keepNaN?: boolean;
@@ -260,7 +262,20 @@ function sideBySide(flows: readonly Flow[]): readonly Column[] {
   return new ColumnSet(flows.length > 1 ? ungrouped(columns) : columns).all;
 }
 
-/** Any module that has the operators will do. The names that were saved serve only to say what is missing. */
+function requireDeclaredPlugins({ plugins }: Registry, { declaredPlugins = [] }: Definition): void {
+  const loaded = plugins.flatMap(identitiesIn);
+  for (const { name, version } of declaredPlugins) {
+    const versions = loaded.filter((plugin) => plugin.name === name).map((plugin) => plugin.version);
+    if (versions.includes(version)) continue;
+    const remedy =
+      versions.length > 0
+        ? `, but was given version ${versions.join(" and ")}. Give it that version, to workers too, or fit it again.`
+        : ". Give it with --plugin or the plugins option, to workers too.";
+    throw usageError(`The workflow needs version ${version} of the plugin ${quote(name)}${remedy}`);
+  }
+}
+
+/** For the others, any module that has the operators will do. The names that were saved serve only to say what is missing. */
 function requirePlugins({ operators }: Registry, { spec, plugins = [] }: Definition): void {
   const lacking = plugins.length > 0 && stepsOf(spec).find(({ op }) => !operators.has(op));
   if (lacking)
@@ -280,6 +295,7 @@ function fittedFlowTypes(registry: Registry, definition: Definition): FlowTypes 
 
 /** Plans every operator against the input's schema and the statistics so far. It reads no data. */
 export function compile(registry: Registry, definition: Definition): Program {
+  requireDeclaredPlugins(registry, definition);
   requirePlugins(registry, definition);
   return plan(new Compiler(registry, definition, { fitted: fittedFlowTypes(registry, definition) }), definition);
 }

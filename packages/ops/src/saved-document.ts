@@ -49,6 +49,7 @@ const Document = z.looseObject({
   spec: z.looseObject({ branches: z.array(z.unknown()) }),
   inputSchema: z.array(Field.extend({ tags: z.array(z.string()), properties: z.looseObject({}) })),
   without: z.array(z.string()).optional(),
+  declaredPlugins: z.array(z.object({ name: z.string(), version: z.string() })).optional(),
   lineage: z.array(z.string()).min(1).optional(),
   fit: z.looseObject({
     rows: Count,
@@ -165,8 +166,8 @@ export function compileSaved(registry: Registry, definition: Definition, uri: st
     const program = compile(registry, definition);
     for (const request of program.requests.values()) {
       const state = definition.fitted[request.id] ?? {};
-      const part =
-        request.kind === "summary" ? "summary" : request.statistic.result.kind === "fold" ? "folded" : "table";
+      const isFolded = request.kind === "keyed" && request.statistic.result.kind === "fold";
+      const part = request.kind === "summary" ? "summary" : isFolded ? "folded" : "table";
       if (!(part in state)) throw dataError(`It is damaged: it lacks the statistics of ${request.label}. ${RESTORE}`);
     }
     for (const { label } of program.stores.values())

@@ -22,12 +22,14 @@ async function inspectWorkflow(folder: string, { plugin = [], json }: Flags): Pr
     size: sumOf(table.parts, ({ size }) => size),
     ...table,
   }));
-  const { spec, input: inputSchema } = definition;
-  if (json) return printJson({ kind: "workflow", spec, fit, inputSchema, outputSchema: program.outputSchema, tables });
+  const { spec, input: inputSchema, declaredPlugins: plugins } = definition;
+  if (json)
+    return printJson({ kind: "workflow", spec, plugins, fit, inputSchema, outputSchema: program.outputSchema, tables });
   const bytes = formatSize(sumOf(tables, ({ size }) => size));
   printResult(
     `A workflow fitted on ${counted(fit.rows, "row")} of ${counted(fit.inputs.length, "file")}, with ${counted(tables.length, "table")} (${bytes}).`,
   );
+  for (const { name, version } of plugins ?? []) printResult(`It needs version ${version} of the plugin ${name}.`);
   printResult(`\nGraph\n${describeSpec(spec)}\n\nOutput\n${describeSchema(program.outputSchema)}`);
 }
 

@@ -1,14 +1,26 @@
 // Schemas and workflows as text.
-import { formatCount, type Schema, typeName } from "@millrace/core";
+import { formatCount, listNames, type Properties, type Schema, sumOf, typeName } from "@millrace/core";
 import type { OperatorSpec, WorkflowSpec } from "@millrace/ops";
 import { formatTable } from "./printing.ts";
 
+function remarkOn({
+  embedding_sizes: ids,
+  categories,
+  features,
+  explained_variance_ratio: shares,
+}: Properties): string {
+  if (ids) return `${formatCount(ids.cardinality)} ids, embedding ${ids.dimension}`;
+  if (Array.isArray(shares)) return `${(100 * sumOf(shares, Number)).toFixed(1)}% of the variance`;
+  const places = categories ?? features;
+  return Array.isArray(places) ? listNames(places.map(String), 3) : "";
+}
+
 export function describeSchema(schema: Schema): string {
-  const rows = schema.map(({ name, type, tags, properties: { embedding_sizes: ids } }) => [
+  const rows = schema.map(({ name, type, tags, properties }) => [
     name,
     typeName(type),
     tags.join(", "),
-    ids ? `${formatCount(ids.cardinality)} ids, embedding ${ids.dimension}` : "",
+    remarkOn(properties),
   ]);
   return indent(formatTable([["column", "type", rows.some((row) => row[2]) ? "tags" : "", ""], ...rows]));
 }

@@ -9,12 +9,13 @@ const distinct = (uses: readonly TableUse[]) => [...new Map(uses.map((use) => [u
 export const residentBytes = (uses: readonly TableUse[]): number =>
   sumOf(distinct(uses), (use) => ResidentTable.bytesFor(use));
 
-/** All the tables if they fit. Otherwise the smallest, leaving room to go through the others in parts. */
+/** All the tables if they fit. Otherwise those that must be whole and the smallest, leaving room to go through the others in parts. */
 export function chooseResident(uses: readonly TableUse[], budget: number) {
   if (residentBytes(uses) <= budget) return { resident: distinct(uses), spareBytes: 0 };
-  let spareBytes = budget;
-  const resident: TableUse[] = [];
-  for (const use of distinct(uses).sort((a, b) => ResidentTable.bytesFor(a) - ResidentTable.bytesFor(b))) {
+  const resident = distinct(uses).filter(({ isWhole }) => isWhole);
+  let spareBytes = Math.max(budget - residentBytes(resident), budget / 8);
+  const divisible = distinct(uses).filter(({ isWhole }) => !isWhole);
+  for (const use of divisible.sort((a, b) => ResidentTable.bytesFor(a) - ResidentTable.bytesFor(b))) {
     if (spareBytes - ResidentTable.bytesFor(use) < budget / 2) break;
     spareBytes -= ResidentTable.bytesFor(use);
     resident.push(use);

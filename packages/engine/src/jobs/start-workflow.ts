@@ -60,7 +60,7 @@ export async function startWorkflow(
     const definition = {
       ...unfitted,
       ...sideSchemas(sides),
-      ...(plugins.length > 0 && { plugins }),
+      ...plugins,
       input: input.schema,
       fitted: {},
     };

@@ -6,6 +6,11 @@ import type { FittedWorkflow, UpdatePart } from "./saved/saved-workflow.ts";
 
 const resultOf = (request: Request) => (request.kind === "keyed" ? request.statistic.result : undefined);
 
+const isFinal = (request: Request): boolean =>
+  request.kind === "summary"
+    ? request.statistic.isFinal === true
+    : request.kind === "components" || request.statistic.result.kind === "fold";
+
 /** One warning for the statistics that share a reason, since a workflow may have thousands. */
 export function warningAbout(requests: readonly Request[], finding: string): string[] {
   const labels = [...new Set(requests.map(({ label }) => label))];
@@ -30,7 +35,7 @@ export function chooseRequests({ program, definition, fit }: FittedWorkflow, onl
     warnings.push(...warningAbout(requests.filter(test), `left as it was, since ${reason}.`));
     requests = requests.filter((request) => !test(request));
   };
-  setAside("it cannot be merged. Fit again to renew it", (request) => resultOf(request)?.kind === "fold");
+  setAside("it cannot be merged. Fit again to renew it", isFinal);
   setAside("its vocabulary was supplied", (request) => {
     const result = resultOf(request);
     return result?.kind === "ranked" && result.suppliedBy !== undefined;

@@ -66,7 +66,8 @@ function stepsOf(stage: Stage, { workflow: { program }, device }: Describing): P
     nodesBehind(slots)
       .filter((node): node is StepNode => node.kind === "step" && !node.window)
       .map(placed);
-  if (stage.kind === "scan") return stage.requests.map((id) => placed(program.requests.get(id)!));
+  if (stage.kind === "scan" || stage.kind === "scatter")
+    return stage.requests.map((id) => placed(program.requests.get(id)!));
   if (stage.kind === "store")
     return stage.stores.map(({ id }) => ({ label: program.stores.get(id)!.label, device: "cpu" }));
   if (stage.kind === "window-input") return computing(windowPlanOf(program, stage).inputs);

@@ -52,8 +52,15 @@ function planStores(builder: PlanBuilder, given: readonly StoreRequest[], later:
   return passes;
 }
 
-function addStatistics(builder: PlanBuilder, pass: string, table: string, requests: readonly string[]): void {
+function addStatistics(builder: PlanBuilder, pass: string, table: string, all: readonly Request[]): void {
   const add = (step: string, stage: Parameters<PlanBuilder["add"]>[1]) => builder.add(`${pass}: ${step}`, stage);
+  const matrices = all.flatMap(({ id, kind }) => (kind === "components" ? id : []));
+  const requests = all.flatMap(({ id, kind }) => (kind === "components" ? [] : id));
+  if (matrices.length > 0) {
+    const scattered = add("scatter", { kind: "scatter", progress: pass, from: [table], requests: matrices });
+    add("solve", { kind: "solve", progress: pass, from: [scattered] });
+  }
+  if (requests.length === 0) return;
   const scanned = add("scan", { kind: "scan", progress: pass, from: [table], requests });
   const sampled = add("sample keys", { kind: "sample", progress: pass, from: [scanned] });
   const merged = add("merge counts", { kind: "merge-counts", progress: pass, from: [sampled] });
@@ -65,7 +72,9 @@ export function planFit({ verb, requests, stores }: Pending, finished: readonly 
   const builder = new PlanBuilder(finished);
   const later = [...requests.flatMap(({ inputs }) => inputs), ...stores.flatMap(slotsOfStore)];
   const passes = [...planSource(builder), ...planStores(builder, stores, later)];
-  const done = new Set(finished.flatMap((stage) => (stage.kind === "scan" ? stage.progress : []))).size;
+  const done = new Set(
+    finished.flatMap((stage) => (stage.kind === "scan" || stage.kind === "scatter" ? stage.progress : [])),
+  ).size;
   for (let pass = 1; ; pass++) {
     const all = requests.filter((request) => request.pass === pass);
     if (all.length === 0) return passes;
@@ -78,12 +87,7 @@ export function planFit({ verb, requests, stores }: Pending, finished: readonly 
         later,
         pass - 1,
       );
-      addStatistics(
-        builder,
-        name,
-        table,
-        alike.map(({ id }) => id),
-      );
+      addStatistics(builder, name, table, alike);
     }
     passes.push(...builder.endPass(name));
   }

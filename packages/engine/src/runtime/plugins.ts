@@ -4,6 +4,8 @@ import { pathToFileURL } from "node:url";
 import { messageOf, usageError } from "@millrace/core";
 import {
   builtInOperators,
+  type Definition,
+  identitiesIn,
   operatorsIn,
   type Plugin,
   type Registry,
@@ -34,9 +36,15 @@ export function pluginVersion(file: string): string {
   return `${file} ${stats?.size} ${stats?.mtimeMs}`;
 }
 
-/** The plugins that a spec takes an operator from, or names another export of, as `Kernel` does. */
-export function pluginsUsed({ plugins }: Registry, spec: WorkflowSpec): string[] {
+/** The plugins that a spec takes an operator from, or names another export of, as `Kernel` does, as a definition records them. */
+export function pluginsUsed(
+  { plugins }: Registry,
+  spec: WorkflowSpec,
+): Pick<Definition, "plugins" | "declaredPlugins"> {
   const mentioned = new Set(stepsOf(spec).flatMap((step) => Object.values(step)));
   const names = ({ exports }: Plugin) => [...operatorsIn(exports).map(({ name }) => name), ...Object.keys(exports)];
-  return plugins.filter((plugin) => names(plugin).some((name) => mentioned.has(name))).map(({ name }) => name);
+  const used = plugins.filter((plugin) => names(plugin).some((name) => mentioned.has(name)));
+  const declaredPlugins = used.flatMap(identitiesIn);
+  const files = used.filter((plugin) => identitiesIn(plugin).length === 0).map(({ name }) => name);
+  return { ...(declaredPlugins.length > 0 && { declaredPlugins }), ...(files.length > 0 && { plugins: files }) };
 }

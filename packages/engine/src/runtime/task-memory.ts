@@ -11,6 +11,8 @@ const HOLDERS = {
   tables: { weight: 8, usable: 1 },
   /** Hash tables of counts and measures by key. */
   counts: { weight: 8, usable: 0.55 },
+  /** The sums of a PCA, and the rows that wait to be multiplied. */
+  matrix: { weight: 8, usable: 1 },
   /** Rows that wait to be sorted or partitioned. */
   sort: { weight: 8, usable: 1 },
   /** The blocks of the runs that are being merged. */

@@ -36,6 +36,8 @@ export interface BarrierOptions {
   readonly groupBy?: readonly Column[];
   /** Gives each row as many times as this float64 column says. It cannot be combined with the others. */
   readonly repeat?: Column;
+  /** Set if a row that is served by itself should come out as its own group. */
+  readonly keepsLoneRow?: boolean;
 }
 
 export interface Barrier {
@@ -46,6 +48,7 @@ export interface Barrier {
   readonly keys: readonly { readonly slot: Slot; readonly descending: boolean }[];
   readonly groupKeys: number;
   readonly repeat: Slot | undefined;
+  readonly keepsLoneRow?: boolean;
 }
 
 export interface BarrierField {
@@ -71,7 +74,8 @@ export class BarrierOutput {
   readonly #carried = new Map<Slot, Slot>();
   readonly #names = new Set<string>();
 
-  constructor(state: GraphState, id: string, label: string, { orderBy = [], groupBy = [], repeat }: BarrierOptions) {
+  constructor(state: GraphState, id: string, label: string, options: BarrierOptions) {
+    const { orderBy = [], groupBy = [], repeat, keepsLoneRow } = options;
     const keys = [...groupBy.map((column) => ({ column, descending: false })), ...orderBy];
     this.#state = state;
     this.#deciding = repeat ? [repeat] : keys.map(({ column }) => column);
@@ -82,6 +86,7 @@ export class BarrierOutput {
       keys: keys.map(({ column, descending = false }) => ({ slot: column.slot, descending })),
       groupKeys: groupBy.length,
       repeat: repeat?.slot,
+      keepsLoneRow,
     };
     const inputRows = commonRows(this.#deciding);
     const position = plainColumn({ name: "position", type: FLOAT64 });

@@ -9,6 +9,8 @@ import {
   fixedVector,
   INT32,
   INT64,
+  type ListType,
+  type ListVector,
   listNames,
   MillraceError,
   plainColumn,
@@ -26,7 +28,6 @@ import { commonRows, type GraphState, latest } from "./graph-state.ts";
 import {
   type Column,
   elementwiseStep,
-  type Frame,
   type Match,
   type Request,
   type RowSet,
@@ -37,37 +38,27 @@ import {
 } from "./nodes.ts";
 import { withOrigin } from "./origin.ts";
 import { foundFlags } from "./resident-table.ts";
-import type { FittedState, KeyedState, KeyedStatistic, Statistic, SummaryState } from "./statistic.ts";
+import type {
+  ComponentsStatistic,
+  FittedState,
+  KeyedState,
+  KeyedStatistic,
+  Statistic,
+  SummaryState,
+} from "./statistic.ts";
+import type { Fitted, RowStepOptions, StepOptions } from "./step-options.ts";
 import type { Window, WindowOptions } from "./window.ts";
 import { WindowPlan } from "./window-plan.ts";
 
-/** A statistic's result, which exists once the pass that computes it has run. */
-export interface Fitted<Result> {
-  readonly result: Result | undefined;
-  readonly pass: number;
-}
+export type { Fitted };
 
-interface StepOptions {
-  /** The statistics that the function reads. It is not called until they are fitted. */
-  readonly needs?: readonly Fitted<unknown>[];
-  readonly kernel?: StepNode["kernel"];
-  /** @deprecated It has no effect: later data is never rounded. */
-  readonly readsKeys?: boolean;
-}
-
-interface RowStepOptions extends StepOptions {
-  /** About the bytes that its outputs take for a row, if they are text or lists and that is known. */
-  readonly rowBytes?: number;
-  /** The rows around its own that each result depends on. */
-  readonly frame?: Frame;
-  /** @deprecated The earlier name of `frame`. */
-  readonly reach?: Frame;
-}
+const NO_KEYS = fixedVector(INT32, new Int32Array());
 
 /** A vocabulary's entries, in order: given in the spec, or a column of a side table. */
 export type VocabularySource = { readonly values: readonly Value[] } | { readonly column: Column };
 
-const ordinalsBeside = ({ rows }: Slot): Column => ({
+/** A column that numbers the slot's rows in their order, with gaps where some were dropped. */
+export const ordinalsBeside = ({ rows }: Slot): Column => ({
   ...plainColumn({ name: "position", type: INT64 }),
   slot: rows.ordinals(),
 });
@@ -110,6 +101,11 @@ export class Graph {
   /** Asks for counts, and perhaps measures, by key. */
   countKeys(name: string, columns: readonly Column[], statistic: KeyedStatistic): Fitted<KeyedState> {
     return this.#request(name, columns, { kind: "keyed", statistic }, (saved) => saved as KeyedState);
+  }
+
+  /** Asks for the principal components of a column of lists. */
+  decompose(name: string, column: Column, statistic: ComponentsStatistic): Fitted<KeyedState> {
+    return this.#request(name, [column], { kind: "components", statistic }, (saved) => saved as KeyedState);
   }
 
   /** The columns of a file that `mapPaths` names. They lead nowhere but to `storeRows`. */
@@ -277,6 +273,33 @@ export class Graph {
     return { found, columns };
   }
 
+  /** A step on whole rows that also reads some fields of every row of a fitted table, as a product does. */
+  mapRowsWithTable(
+    column: Column,
+    output: ColumnSchema,
+    table: Fitted<Pick<KeyedState, "table">>,
+    values: readonly string[],
+    run: (scope: Scope, vector: Vector, fields: readonly Vector[]) => Vector,
+  ): Column {
+    const step: Pick<StepNode, "bind" | "lookup"> = {
+      lookup: table.result?.table && { table: table.result.table, values, isWhole: true },
+      bind:
+        (find) =>
+        (scope, [vector]) => [run(scope, vector, find(scope, NO_KEYS).values)],
+    };
+    return { ...output, slot: this.#step([column], [output.type], step, [table])[0] };
+  }
+
+  /** A list's elements as a column, in rows that `chooseRows` has repeated once for each. `beside` has those rows. */
+  elementsOf(list: Column, beside: Column): Column {
+    const { element } = list.type as ListType;
+    const bind =
+      (): StepFunction =>
+      (_scope, [lists]) => [(lists as ListVector).elements];
+    const [slot] = this.#step([list], [element], { bind }, [], beside.slot.rows, [beside.slot]);
+    return withOrigin({ ...list, type: element, slot }, { kind: "same", source: list });
+  }
+
   /** Drops or repeats rows: `choose` lists those to keep. Returns the function that carries a column over. */
   chooseRows(
     columns: readonly Column[],
@@ -319,8 +342,10 @@ export class Graph {
     },
     needs: readonly Fitted<unknown>[] = [],
     rows?: RowSet,
+    /** More inputs, whose rows are not those of `columns`. */
+    others: readonly Slot[] = [],
   ): Slot[] {
-    const inputs = columns.map(({ slot }) => slot);
+    const inputs = [...columns.map(({ slot }) => slot), ...others];
     const waits = latest([...inputs.map(({ node }) => node.waits), ...needs.map(({ pass }) => pass)]);
     // Spread from `step`, each node would get a hidden class of its own, which is larger than the node.
     const node: StepNode = {
@@ -348,11 +373,13 @@ export class Graph {
     columns: readonly Column[],
     what:
       | Pick<Request & { kind: "summary" }, "kind" | "statistic">
-      | Pick<Request & { kind: "keyed" }, "kind" | "statistic">,
+      | Pick<Request & { kind: "keyed" }, "kind" | "statistic">
+      | Pick<Request & { kind: "components" }, "kind" | "statistic">,
     finish: (saved: FittedState) => Result,
   ): Fitted<Result> {
     const id = `${this.#path}/${name}`;
-    const saved = this.#state.fitted.get(id);
+    const state = this.#state.fitted.get(id);
+    const saved = state && "unfinished" in state ? undefined : state;
     const inputs = columns.map(({ slot }) => slot);
     const pass = saved ? 0 : latest(inputs.map(({ node }) => node.waits)) + 1;
     this.#state.requests.set(id, { id, name, label: this.#label(columns), inputs, pass, ...what });

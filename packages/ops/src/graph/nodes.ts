@@ -1,7 +1,13 @@
 import type { ColumnSchema, DataType, FlatVector, Scope, Value, Vector } from "@millrace/core";
 import { type ElementFunction, type ElementKernel, mapElements } from "@millrace/kernels";
 import type { Barrier, BarrierField } from "./barrier.ts";
-import { type KeyedStatistic, type SavedTable, type Statistic, tableName } from "./statistic.ts";
+import {
+  type ComponentsStatistic,
+  type KeyedStatistic,
+  type SavedTable,
+  type Statistic,
+  tableName,
+} from "./statistic.ts";
 import type { Window } from "./window.ts";
 
 /** Where rows are read from: the dataset, a file that an option names, or the output of a barrier. */
@@ -51,6 +57,8 @@ export interface TableUse {
   readonly values: readonly string[];
   /** Set if its rows are versions, which are searched in order and not by hash: see `VersionIndex`. */
   readonly hasVersions?: boolean;
+  /** Set if every match is all of the table, whatever the keys. Such a table cannot be gone through in parts. */
+  readonly isWhole?: boolean;
 }
 
 /** Equal for uses that one resident table can serve. */
@@ -136,7 +144,13 @@ export interface KeyedRequest extends RequestBase {
   readonly statistic: KeyedStatistic;
 }
 
-export type Request = SummaryRequest | KeyedRequest;
+/** Its one input is the rows of a matrix. */
+export interface ComponentsRequest extends RequestBase {
+  readonly kind: "components";
+  readonly statistic: ComponentsStatistic;
+}
+
+export type Request = SummaryRequest | KeyedRequest | ComponentsRequest;
 
 /** Rows that do not depend on the dataset, to be kept as a table of the workflow before any pass. */
 export interface StoreRequest {

@@ -25,6 +25,8 @@ import { exactKeys } from "./keys.ts";
 import type { Match, TableUse } from "./nodes.ts";
 import { tableName } from "./statistic.ts";
 
+const NO_ROWS = new Int32Array();
+
 /** Keys as a table holds them. One of a wider type that the table's cannot hold is simply not found. */
 export const keysFor = (scope: Scope, { table, hasVersions }: TableUse, keys: FlatVector): FlatVector => {
   if (hasVersions) return keys;
@@ -122,6 +124,7 @@ export class ResidentTable implements Disposable {
   }
 
   find(scope: Scope, keys: FlatVector): Match {
+    if (this.#use.isWhole) return { rows: NO_ROWS, values: this.seal() };
     const held = keys.type === this.#readyType ? keys : keysFor(scope, this.#use, keys);
     if (held === keys && keys.type !== this.#readyType && sameType(keys.type, this.#use.table.fields[0].type))
       this.#readyType = keys.type;

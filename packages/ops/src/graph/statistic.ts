@@ -9,6 +9,8 @@ export interface FitContext {
 
 /** Partial states merge in any order to the same result. `add` and `merge` may change their first argument. */
 interface Mergeable<State, Result> {
+  /** Set if an update must leave it as it is: for one, if what it measures follows from an earlier statistic. */
+  readonly isFinal?: boolean;
   empty(): State;
   merge(left: State, right: State): State;
   finish(state: State): Result;
@@ -85,6 +87,8 @@ export type KeyedResult =
       readonly kind: "ranked";
       readonly limit: number;
       readonly minCount: number;
+      /** Set if the order is by key alone, as is that of the keys which an update adds. */
+      readonly byKey?: boolean;
       /** The name of the same operator's request that keeps the count of every key, for updates. */
       readonly allCounts?: string;
       /** A file that lists the keys in order. The table is read from it, and nothing is counted. */
@@ -100,6 +104,15 @@ export interface KeyedStatistic {
   readonly keyType: DataType;
   readonly measures: readonly (Measure | AccumulatedMeasure)[];
   readonly result: KeyedResult;
+}
+
+/** The principal components of lists of one length. The engine computes them in as many passes as they take. */
+export interface ComponentsStatistic {
+  readonly components: number;
+  /** The rest are for lists too long for a covariance matrix. */
+  readonly tolerance: number;
+  readonly maxPasses: number;
+  readonly seed: number;
 }
 
 /** A Parquet file with consecutive rows of a saved table. */
@@ -129,6 +142,8 @@ export type KeyedState = {
   readonly leftOutCount: number;
   readonly table?: SavedTable;
   readonly folded?: Json;
+  /** Set while it needs another pass: what that starts from. It is never saved. */
+  readonly unfinished?: object;
 };
 
 export type SummaryState = { readonly summary: Json };

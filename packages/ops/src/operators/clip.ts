@@ -15,11 +15,14 @@ import {
 } from "@millrace/core";
 import { clipValues } from "@millrace/kernels";
 import * as z from "zod";
+import { fittedTypeOf, isSingle } from "../graph/fitted-type.ts";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import { withOrigin } from "../graph/origin.ts";
 import { defineOperator } from "../spec/operator.ts";
-import { Bound, constantFor, isDecimal, requireType } from "../spec/options.ts";
+import { asNumbers, Bound, constantFor, isDecimal, requireType } from "../spec/options.ts";
+import { warnOfNoValues } from "../statistics/column-statistics.ts";
+import { fitQuantileValues } from "../statistics/quantiles.ts";
 
 type Limit = z.output<typeof Bound> | undefined;
 
@@ -60,14 +63,40 @@ function clipDecimals(graph: Graph, column: Column, minValue: Limit, maxValue: L
   return withOrigin(clipped, { kind: "same", source: column });
 }
 
-/** Limits values to a range. Missing stays missing, and a fractional bound turns integers into float64. */
+/** The bounds are seldom whole, so integers become float64 whatever they turn out to be. */
+function clipToQuantiles(graph: Graph, given: Column, shares: readonly number[]): Column {
+  const numbers = asNumbers(graph, given);
+  const fitted = fitQuantileValues(graph, numbers, shares);
+  if (fitted.result?.length === 0) warnOfNoValues(graph, numbers, "nothing is clipped");
+  const column = isFloat(elementType(numbers.type)) ? numbers : graph.cast(numbers, FLOAT64);
+  const [low, high] = limitsOf(FLOAT64).map((unbounded, at) => {
+    const bound = fitted.result?.[at] ?? Number.NaN;
+    if (Number.isNaN(bound)) return unbounded;
+    return isSingle(fittedTypeOf(numbers)) ? Math.fround(bound) : bound;
+  });
+  return graph.mapElements(
+    column,
+    elementType(column.type),
+    (scope, values) => clipValues(scope, values as FixedVector, low, high),
+    { needs: [fitted], kernel: () => ({ kind: "clip", low, high }) },
+  );
+}
+
+const Share = z.number().min(0).max(1);
+const Shares = z.tuple([Share, Share]).refine(([low, high]) => low <= high, "must be [low, high], in that order");
+
+/** Limits values to a range, which is given or lies between two quantiles. Missing stays missing. */
 export const clip = defineOperator({
   name: "Clip",
   options: z
-    .strictObject({ minValue: Bound.optional(), maxValue: Bound.optional() })
-    .refine(({ minValue, maxValue }) => (minValue ?? maxValue) !== undefined, "give minValue, maxValue or both"),
-  plan: ({ graph, columns, options: { minValue, maxValue } }) =>
+    .strictObject({ minValue: Bound.optional(), maxValue: Bound.optional(), quantiles: Shares.optional() })
+    .refine(
+      ({ minValue, maxValue, quantiles }) => ((minValue ?? maxValue) === undefined) !== (quantiles === undefined),
+      "give minValue, maxValue or both, or else quantiles",
+    ),
+  plan: ({ graph, columns, options: { minValue, maxValue, quantiles } }) =>
     columns.map((given) => {
+      if (quantiles) return clipToQuantiles(graph, given, quantiles);
       if (elementType(given.type).kind === "null") return given;
       if (isDecimal(elementType(given.type)) && holdsBounds(given, [minValue, maxValue]))
         return clipDecimals(graph, given, minValue, maxValue);

@@ -7,6 +7,7 @@ import {
   isNested,
   type ListVector,
   plainColumn,
+  quote,
   type Scope,
   type Value,
   type Vector,
@@ -76,20 +77,31 @@ export function fillWith(graph: Graph, column: Column, value: Value, needs: read
   return isId(column, value) ? { ...filled, properties: column.properties } : filled;
 }
 
-function fill(graph: Graph, column: Column, given: unknown): Column {
-  if (isNested(column.type)) return column;
+const Options = z.strictObject({
+  fillVal: Constant.default(0),
+  elements: z.boolean().default(false),
+  addBinaryCols: AddBinaryCols,
+});
+
+function fill(graph: Graph, column: Column, { fillVal, elements }: z.output<typeof Options>): Column {
+  const type = elementType(column.type);
+  if (isNested(type)) return column;
+  if (column.type.kind === "list" && !elements) {
+    graph.warn(`${quote(column.name)} is a list, and is left as it is. Set elements: true to fill its elements.`);
+    return column;
+  }
   // A column that is all null has no type of its own, and takes the fill's.
-  const kind = typeof given === "string" ? "string" : typeof given === "boolean" ? "bool" : "float64";
-  const typed = column.type.kind === "null" ? graph.cast(column, { kind }) : column;
-  return fillWith(graph, typed, constantFor(typed, "fillVal", given));
+  const kind = typeof fillVal === "string" ? "string" : typeof fillVal === "boolean" ? "bool" : "float64";
+  const typed = type.kind === "null" ? graph.cast(column, { kind }) : column;
+  return fillWith(graph, typed, constantFor(typed, "fillVal", fillVal));
 }
 
-/** Replaces missing scalars with `fillVal`. Types are unchanged, and list elements are not touched. */
+/** Replaces missing scalars with `fillVal`, and with `elements` those of lists too. Types are unchanged. */
 export const fillMissing = defineOperator({
   name: "FillMissing",
-  options: z.strictObject({ fillVal: Constant.default(0), addBinaryCols: AddBinaryCols }),
+  options: Options,
   plan({ graph, columns, options }) {
-    const fillings = columns.map((before) => ({ before, after: fill(graph, before, options.fillVal) }));
+    const fillings = columns.map((before) => ({ before, after: fill(graph, before, options) }));
     return withFlags(graph, fillings, options.addBinaryCols);
   },
 });

@@ -41,7 +41,12 @@ function windowOf({ start, end }: { start: number; end?: number }): Window {
 
 const positionIn = (length: number, position: number) => clamp(position < 0 ? length + position : position, 0, length);
 
-function sliceLists(scope: Scope, lists: ListVector, type: DataType, window: Window, padding?: { value: Value }) {
+interface Padding {
+  readonly value: Value;
+  readonly side: "left" | "right";
+}
+
+function sliceLists(scope: Scope, lists: ListVector, type: DataType, window: Window, padding?: Padding) {
   const { offsets: from, valid, length } = lists;
   const offsets = scope.allocate(Int32Array, length + 1);
   const starts = scope.allocate(Int32Array, length);
@@ -59,7 +64,8 @@ function sliceLists(scope: Scope, lists: ListVector, type: DataType, window: Win
   // The padding is one more element, after those of the lists.
   const picks = scope.allocate(Int32Array, total).fill(lists.elements.length);
   for (let row = 0; row < length; row++) {
-    for (let at = 0; at < counts[row]; at++) picks[offsets[row] + at] = starts[row] + at;
+    const first = padding?.side === "left" ? offsets[row + 1] - counts[row] : offsets[row];
+    for (let at = 0; at < counts[row]; at++) picks[first + at] = starts[row] + at;
   }
   const elements = padding
     ? concat(scope, [lists.elements, vectorOf(scope, lists.elements.type, [padding.value])])
@@ -73,6 +79,7 @@ const Options = z
     end: z.int().optional(),
     pad: z.boolean().default(false),
     padValue: Constant.nullable().default(0),
+    padSide: z.enum(["right", "left"]).default("right"),
   })
   .refine(
     (options) => !options.pad || windowOf(options).width <= MOST_PADDED,
@@ -95,9 +102,15 @@ function slice(graph: Graph, given: Column, options: z.output<typeof Options>): 
   if (options.pad && options.padValue !== null && isNested(type.element))
     throw usageError(`${quote(column.name)} is ${typeName(type)}, so it can be padded only with padValue: null.`);
   const window = windowOf(options);
-  const padding = options.pad ? { value: constantFor(column, "padValue", options.padValue) } : undefined;
-  const { value_count: known, ...properties } = (isId(column, padding?.value ?? null) ? column : withoutIds(column))
-    .properties;
+  const padding = options.pad
+    ? { value: constantFor(column, "padValue", options.padValue), side: options.padSide }
+    : undefined;
+  const {
+    value_count: known,
+    categories: _places,
+    features: _names,
+    ...properties
+  } = (isId(column, padding?.value ?? null) ? column : withoutIds(column)).properties;
   const max = Number.isFinite(window.width) ? window.width : known?.max;
   const output = {
     ...column,

@@ -40,7 +40,7 @@ const stepsOf = (program: Program) => nodesOf(program).filter((node) => node.kin
 function acrossRows(node: Node): string | undefined {
   if (node.kind === "step" && (node.frame || node.window)) return node.label;
   const { origin } = node.outputs[0].rows;
-  return origin.kind === "barrier" && origin.groupKeys > 0 ? origin.label : undefined;
+  return origin.kind === "barrier" && origin.groupKeys > 0 && !origin.keepsLoneRow ? origin.label : undefined;
 }
 
 /** The tables that the outputs look keys up in, each once. */
@@ -219,7 +219,8 @@ export class RowTransformer {
     if (this.#acrossRows)
       throw usageError(`${this.#acrossRows} needs the other rows too. Give them in a list, to transformRows.`);
     const { length } = outputs[0];
-    if (length > 1) throw usageError(`A join turns this row into ${length} rows. Give it in a list, to transformRows.`);
+    if (length > 1)
+      throw usageError(`A join or Explode turns this row into ${length} rows. Give it in a list, to transformRows.`);
     return length === 0 ? null : this.#rowAt(outputs, 0);
   }
 

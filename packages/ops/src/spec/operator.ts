@@ -1,5 +1,5 @@
 import { quote, usageError } from "@millrace/core";
-import type * as z from "zod";
+import * as z from "zod";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import { validate } from "./validate.ts";
@@ -61,6 +61,24 @@ export interface Plugin {
   readonly name: string;
   readonly exports: Readonly<Record<string, unknown>>;
 }
+
+const Identity = z.strictObject({ name: z.string().min(1), version: z.string().min(1) });
+export type PluginIdentity = z.output<typeof Identity>;
+
+/**
+ * Declares a plugin's name and version. Export the result, under any name. A workflow that is fitted with the plugin
+ * then runs only with that version, so change it whenever results or saved statistics would change.
+ *
+ * @example
+ * export const identity = definePlugin({ name: "power-transforms", version: "1" });
+ */
+export const definePlugin = (identity: PluginIdentity): { readonly millracePlugin: PluginIdentity } => ({
+  millracePlugin: validate(Identity, identity, "definePlugin"),
+});
+
+/** What a module declares itself to be. A bundle may be several plugins, and an older module declares nothing. */
+export const identitiesIn = ({ exports }: Plugin): PluginIdentity[] =>
+  (Object.values(exports) as { millracePlugin?: PluginIdentity }[]).flatMap((value) => value?.millracePlugin ?? []);
 
 export interface Registry {
   readonly operators: ReadonlyMap<string, Operator>;

@@ -2,6 +2,7 @@
 
 import {
   addTags,
+  type ColumnSchema,
   type DataType,
   elementType,
   FLOAT_KINDS,
@@ -9,6 +10,7 @@ import {
   isFloat,
   isNested,
   isNumeric,
+  type ListType,
   type Properties,
   parseValue,
   quote,
@@ -115,4 +117,22 @@ export function isId({ properties: { domain } }: Column, value: Value): boolean 
     !domain ||
     (isNumber && Number.isInteger(Number(value)) && value >= domain.min && value <= domain.max)
   );
+}
+
+/** A column of lists that are the rows of a matrix. Their `size`, and some properties, may be unknown until the fit. */
+export function matrixSchema(
+  name: string,
+  element: DataType,
+  size: number | undefined,
+  properties: Properties = {},
+  tags: readonly string[] = [],
+): ColumnSchema & { readonly type: ListType } {
+  const known = Object.entries(properties).filter(([, value]) => value !== undefined);
+  return {
+    name,
+    // Arrow and Parquet readers refuse a fixed size of 0.
+    type: { kind: "list", element, ...(size ? { size } : {}) },
+    tags: addTags(tags, ["continuous", "list"]),
+    properties: { ...Object.fromEntries(known), ...(size !== undefined && { value_count: { min: size, max: size } }) },
+  };
 }

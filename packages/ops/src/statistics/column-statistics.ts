@@ -14,13 +14,13 @@ export function warnOfNoValues(graph: Graph, { name }: Column, consequence = OUT
   graph.warn(`${quote(name)} had no values to fit on, so ${consequence}.`);
 }
 
-const infiniteValue = ({ name }: Column, statistic: string) =>
+export const infiniteColumn = ({ name }: Column, statistic: string) =>
   dataError(`${quote(name)} has an infinite value, so it has no ${statistic}. Put Clip before this operator.`);
 
 export function fitMoments(graph: Graph, column: Column, consequence?: string): Fitted<Moments> {
   requireNumbers(column);
   const fitted = graph.summarise(column.name, [column], moments);
-  if (fitted.result?.infinite) throw infiniteValue(column, "mean");
+  if (fitted.result?.infinite) throw infiniteColumn(column, "mean");
   if (fitted.result?.count === 0) warnOfNoValues(graph, column, consequence);
   return fitted;
 }
@@ -31,7 +31,7 @@ export function fitRange(graph: Graph, column: Column): Fitted<Range> {
   const { result } = fitted;
   if (result === null) warnOfNoValues(graph, column);
   if (result?.min === Number.NEGATIVE_INFINITY || result?.max === Number.POSITIVE_INFINITY)
-    throw infiniteValue(column, "range");
+    throw infiniteColumn(column, "range");
   return fitted;
 }
 
@@ -44,7 +44,7 @@ export function fitPositionMoments(graph: Graph, column: Column, consequence?: s
   const fitted = graph.summarise(column.name, [column], positionMoments);
   const { result } = fitted;
   if (result === null) warnOfNoValues(graph, column, consequence);
-  if (result?.infinite) throw infiniteValue(column, "mean");
+  if (result?.infinite) throw infiniteColumn(column, "mean");
   if (result)
     warnOfEmptyPositions(
       graph,
@@ -60,7 +60,7 @@ export function fitPositionRanges(graph: Graph, column: Column): Fitted<Position
   const { result } = fitted;
   if (result === null) warnOfNoValues(graph, column);
   if (result?.mins.includes(Number.NEGATIVE_INFINITY) || result?.maxes.includes(Number.POSITIVE_INFINITY))
-    throw infiniteValue(column, "range");
+    throw infiniteColumn(column, "range");
   if (result)
     warnOfEmptyPositions(
       graph,

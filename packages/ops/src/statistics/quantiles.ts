@@ -13,17 +13,30 @@ export interface Quantile {
   readonly parts: number;
 }
 
-/** Where each quantile falls among the sorted values. Whole numbers, so that nothing is rounded. */
-function positions(count: number, parts: number): { rank: number; steps: number }[] {
-  return Array.from({ length: count > 0 ? parts - 1 : 0 }, (_, at) => {
+/** Where a quantile falls among the sorted values: `steps / parts` of the way from this rank to the next. */
+export interface QuantilePlace {
+  readonly rank: number;
+  readonly steps: number;
+  readonly parts: number;
+}
+
+/** The places of the `i / parts` quantiles. Whole numbers, so that nothing is rounded. */
+function evenPlaces(count: number, parts: number): QuantilePlace[] {
+  return Array.from({ length: parts - 1 }, (_, at) => {
     const position = BigInt(count - 1) * BigInt(at + 1);
-    return { rank: Number(position / BigInt(parts)), steps: Number(position % BigInt(parts)) };
+    return { rank: Number(position / BigInt(parts)), steps: Number(position % BigInt(parts)), parts };
   });
 }
 
+/** The place of the quantile at a share from 0 to 1, rounded as NumPy's is. */
+export function placeOfShare(count: number, share: number): QuantilePlace {
+  const position = (count - 1) * share;
+  return { rank: Math.floor(position), steps: position % 1, parts: 1 };
+}
+
 /** Keeps the values on either side of each quantile. */
-function neighbours(count: number, parts: number): KeyFold {
-  const pairs = positions(count, parts).map(({ rank, steps }) => [rank, steps > 0 ? rank + 1 : rank]);
+function neighbours(places: readonly QuantilePlace[]): KeyFold {
+  const pairs = places.map(({ rank, steps }) => [rank, steps > 0 ? rank + 1 : rank]);
   const wanted = [...new Set(pairs.flat())].sort((a, b) => a - b);
   const found = new Map<number, number | string>();
   let seen = 0;
@@ -41,19 +54,39 @@ function neighbours(count: number, parts: number): KeyFold {
 
 const SavedPairs = z.array(z.tuple([SavedNumber, SavedNumber]));
 
-/** The exact `i / parts` quantiles, `i` from 1 to `parts - 1`, at any size. There are none if there were no values. */
-export function fitQuantiles(graph: Graph, column: Column, parts: number): Fitted<readonly Quantile[]> {
+export interface FittedQuantiles extends Fitted<readonly Quantile[]> {
+  readonly missingCount: number;
+}
+
+/** Exact quantiles, at any size. `placesAmong` is told the number of values. There are none if there were no values. */
+export function fitQuantilesAt(
+  graph: Graph,
+  column: Column,
+  placesAmong: (count: number) => readonly QuantilePlace[],
+): FittedQuantiles {
+  const placesOf = (count: number) => (count > 0 ? placesAmong(count) : []);
   const { pass, result } = graph.countKeys(column.name, [column], {
     keyType: elementType(column.type),
     measures: [],
-    result: { kind: "fold", start: (count) => neighbours(count, parts) },
+    result: { kind: "fold", start: (count) => neighbours(placesOf(count)) },
   });
-  if (!result) return { pass, result };
-  const places = positions(result.valueCount, parts);
+  if (!result) return { pass, result, missingCount: 0 };
+  const places = placesOf(result.valueCount);
   const { data: pairs } = SavedPairs.safeParse(result.folded);
   if (pairs?.length !== places.length)
     throw dataError(`The saved quantiles of ${quote(column.name)} are damaged. Fit the workflow again.`);
-  return { pass, result: pairs.map(([below, above], at) => ({ below, above, steps: places[at].steps, parts })) };
+  const quantiles = places.map(({ steps, parts }, at) => ({ below: pairs[at][0], above: pairs[at][1], steps, parts }));
+  return { pass, result: quantiles, missingCount: result.missingCount };
+}
+
+/** The exact `i / parts` quantiles, `i` from 1 to `parts - 1`. */
+export const fitQuantiles = (graph: Graph, column: Column, parts: number): Fitted<readonly Quantile[]> =>
+  fitQuantilesAt(graph, column, (count) => evenPlaces(count, parts));
+
+/** The quantiles at shares from 0 to 1, interpolated linearly. */
+export function fitQuantileValues(graph: Graph, column: Column, shares: readonly number[]): Fitted<readonly number[]> {
+  const { pass, result } = fitQuantilesAt(graph, column, (count) => shares.map((share) => placeOfShare(count, share)));
+  return { pass, result: result?.map(interpolate) };
 }
 
 /** Linear interpolation, rounded as NumPy's is. NaN between opposite infinities. */

@@ -26,7 +26,7 @@ export const mergeUsage = (a: IdUsage, b: IdUsage): IdUsage => ({
   bySize: addCounts({ ...a.bySize }, b.bySize),
 });
 
-export const idUsage = ({ firstId }: IdOrigin): ValueStatistic<IdUsage, IdUsage> => ({
+export const idUsage = ({ firstId, reservedIds }: IdOrigin): ValueStatistic<IdUsage, IdUsage> => ({
   over: "values",
   empty: () => ({ count: 0, missing: 0, unseen: 0, ranks: {}, bySize: {} }),
   add(state, { values, weights }, { scope }) {
@@ -36,7 +36,7 @@ export const idUsage = ({ firstId }: IdOrigin): ValueStatistic<IdUsage, IdUsage>
       const weight = weights ? weights[row] : 1;
       const rank = ids[row] - firstId;
       state.count += weight;
-      if (ids[row] === MISSING_ID) state.missing += weight;
+      if (values.valid?.[row] === 0 || (reservedIds > MISSING_ID && ids[row] === MISSING_ID)) state.missing += weight;
       else if (rank < 0) state.unseen += weight;
       else {
         bySize[sizeClassOf(rank)] += weight;

@@ -28,5 +28,5 @@ export function placeOf(work: StepNode | Request, { kind }: DeviceSettings): "cp
   if (kind !== "gpu") return "cpu";
   if (work.kind === "step") return deviceWorkOf(work) ? "gpu" : "cpu";
   if (work.kind === "summary") return work.statistic.over === "values" ? "gpu" : "cpu";
-  return work.statistic.measures.length === 0 ? "gpu" : "cpu";
+  return work.kind === "keyed" && work.statistic.measures.length === 0 ? "gpu" : "cpu";
 }

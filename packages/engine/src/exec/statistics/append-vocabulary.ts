@@ -12,7 +12,7 @@ import {
 } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import { concat, KeyTable, slice, sortOrder, take } from "@millrace/kernels";
-import type { KeyedRequest, KeyedState } from "@millrace/ops";
+import type { KeyedRequest, KeyedResult, KeyedState } from "@millrace/ops";
 import { mergeRounds } from "../../exchange/merge.ts";
 import { type Batches, type Run, readRun, removeRuns, SpillWriter } from "../../exchange/runs.ts";
 import { Sorter } from "../../exchange/sorter.ts";
@@ -27,6 +27,8 @@ import { countsAsIntegers, writeTable } from "./table-writer.ts";
 const NEW_PLACES = 2 ** 53;
 const KEY = { column: 0 };
 const PLACE = { column: 2 };
+
+type Ranking = Extract<KeyedResult, { kind: "ranked" }>;
 
 const numbersOf = (vector: Vector) => (vector as FixedVector<Float64Array>).values;
 
@@ -56,7 +58,7 @@ async function knownRuns(context: TaskContext, workflow: LoadedWorkflow, request
 }
 
 /** One round of the merge as key, count and place, without the new values that are too rare. */
-function placeKeys(scope: Scope, [keys, amounts]: readonly Vector[], minCount: number): Vector[] {
+function placeKeys(scope: Scope, [keys, amounts]: readonly Vector[], { minCount, byKey }: Ranking): Vector[] {
   using table = new KeyTable(scope.arena, scope.owner, keys.type);
   const numbers = table.intern(scope, keys as FlatVector);
   const [counts, places] = [0, 1].map(() => allocateFixed<Float64Array>(scope, FLOAT64, table.size));
@@ -71,7 +73,7 @@ function placeKeys(scope: Scope, [keys, amounts]: readonly Vector[], minCount: n
   let kept = 0;
   for (const key of order) {
     if (places.values[key] === 0 && counts.values[key] < minCount) continue;
-    places.values[key] ||= NEW_PLACES - counts.values[key];
+    places.values[key] ||= NEW_PLACES - (byKey ? 0 : counts.values[key]);
     order[kept++] = key;
   }
   return [table.keys(), counts, places].map((column) => concat(scope, [take(scope, column, order.subarray(0, kept))]));
@@ -115,7 +117,7 @@ export async function appendVocabulary(
   const layout = { types: [keyType, FLOAT64, FLOAT64], keys: [PLACE] };
   await using sorter = new Sorter(context, scope.owner, layout, context.memory.grant("sort"));
   for await (const { columns } of mergeRounds(context.arena, streams, counts, true)) {
-    const placed = placeKeys(scope, columns, result.minCount);
+    const placed = placeKeys(scope, columns, result);
     if (placed[0].length > 0) await sorter.append(placed);
     scope.reset();
   }

@@ -22,6 +22,9 @@ export interface FinishedKeys {
 
 export type Totals = Pick<KeyedState, "valueCount" | "missingCount">;
 
+export const isByCount = ({ statistic: { result } }: KeyedRequest): boolean =>
+  result.kind === "ranked" && !result.byKey;
+
 const countsOf = (columns: readonly Vector[]) => (columns[1] as FixedVector<Float64Array>).values;
 
 /** How many of the first `most` counts reach `least`, and their total. They are in descending order. */
@@ -79,10 +82,9 @@ export async function finishInMemory(
   columns: readonly Vector[],
 ): Promise<FinishedKeys> {
   using scope = context.arena.open("ranking");
-  const batches =
-    request.statistic.result.kind === "ranked"
-      ? inOrder(scope, columns, rankOrder(scope, columns[0] as FlatVector, countsOf(columns)))
-      : sortedBatches(scope, columns, [BY_KEY]);
+  const batches = isByCount(request)
+    ? inOrder(scope, columns, rankOrder(scope, columns[0] as FlatVector, countsOf(columns)))
+    : sortedBatches(scope, columns, [BY_KEY]);
   return await finishOrdered(context, request, totals, batches);
 }
 

@@ -11,7 +11,7 @@ import { type RunRows, type SortedRun, sliceRun, writeSortedRuns } from "../../e
 import type { TaskContext, TaskType } from "../context.ts";
 import { appendVocabulary } from "./append-vocabulary.ts";
 import { countLayout, KeyCounts } from "./key-counts.ts";
-import { type FinishedKeys, finishOrdered, rankLayout, type Totals } from "./keyed-result.ts";
+import { type FinishedKeys, finishOrdered, isByCount, rankLayout, type Totals } from "./keyed-result.ts";
 
 interface StatisticRef {
   readonly workflow: string;
@@ -23,7 +23,7 @@ async function resolve(context: TaskContext, input: StatisticRef) {
   const request = workflow.program.requests.get(input.request) as KeyedRequest;
   const isRanked = request.statistic.result.kind === "ranked";
   const isExtended = isRanked && workflow.definition.fitted[request.id] !== undefined;
-  return { workflow, request, isExtended, ranksAfresh: isRanked && !isExtended };
+  return { workflow, request, isExtended, ranksAfresh: isByCount(request) && !isExtended };
 }
 
 /** Keys and their counts, with each key once and in order. They have to be sorted anyway, so nothing is hashed. */

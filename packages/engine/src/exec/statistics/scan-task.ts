@@ -170,7 +170,7 @@ export const scanTask: TaskType<ScanInput, PartialStatistic[]> = {
     const collectors = requests.map((request) =>
       request.kind === "summary"
         ? summaryCollector(context, request, states, large)
-        : keyedCollector(context, request, counters),
+        : keyedCollector(context, request as KeyedRequest, counters),
     );
     const lanes = splitIntoLanes(collectors, ({ request }) => request.inputs);
     for (const slice of slices) for (const lane of lanes) await collect(context, reader, lane, slice);

@@ -30,7 +30,8 @@ export async function readVocabulary(
   limit = Number.POSITIVE_INFINITY,
 ): Promise<Vocabulary> {
   const origin = idOriginOf(outputNamed(program, column).slot);
-  if (!origin) throw usageError(`${quote(column)} has no vocabulary. Only the outputs of Categorify have one.`);
+  if (!origin)
+    throw usageError(`${quote(column)} has no vocabulary. Only the outputs of Categorify and LabelEncode have one.`);
   const { vocabulary, firstId } = origin;
   const size = vocabularySize(origin);
   const wanted = Math.min(size, limit);

@@ -1,5 +1,6 @@
 import { partitionStage, writeBucketsStage, writeRangesStage } from "./arranging.ts";
 import { aggregateStage, mergeStage, repeatStage, sortStage } from "./barriers.ts";
+import { scatterStage, solveStage } from "./components.ts";
 import { encodeColumnsStage, encodeStage } from "./encoding.ts";
 import { sampleStage } from "./ranges.ts";
 import type { Stage, StageOf } from "./stage.ts";
@@ -19,6 +20,8 @@ const CUTTERS: { readonly [Kind in TaskStage["kind"]]: StageCutter<Kind> } = {
   sample: sampleStage,
   "merge-counts": mergeCountsStage,
   finish: finishStage,
+  scatter: scatterStage,
+  solve: solveStage,
   aggregate: aggregateStage,
   sort: sortStage,
   merge: mergeStage,

@@ -3,6 +3,7 @@ import type { ObjectStore } from "@millrace/storage";
 import type { Exchange, Partition } from "../../exchange/exchange.ts";
 import type { RunLayout } from "../../exchange/merge.ts";
 import type { AggregateOutput } from "../../exec/barriers/barrier-tasks.ts";
+import type { PartialScatter } from "../../exec/components/scatter-task.ts";
 import type { Arrangement } from "../../exec/output/arrangement.ts";
 import type { PlacedFile } from "../../exec/output/file-tasks.ts";
 import type { Piece } from "../../exec/output/pieces.ts";
@@ -37,6 +38,7 @@ export interface StageResult {
   readonly partials?: ReadonlyMap<string, readonly PartialStatistic[]>;
   /** For each statistic that was merged by range, those ranges that have keys. */
   readonly mergedCounts?: ReadonlyMap<string, readonly MergedRange[]>;
+  readonly scatters?: ReadonlyMap<string, readonly PartialScatter[]>;
   readonly statistics?: readonly FittedStatistic[];
   /** For each output file, its columns that are already encoded. */
   readonly pieces?: readonly (readonly Piece[])[];

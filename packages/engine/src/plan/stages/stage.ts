@@ -49,6 +49,10 @@ interface StageParameters {
   "merge-counts": unknown;
   /** Merges partial statistics, with their starting states if they have any, into their results. */
   finish: { readonly requests: readonly string[] };
+  /** Multiplies the scatter matrix of each set of principal components by its newest vectors, or computes all of it. */
+  scatter: { readonly requests: readonly string[] };
+  /** Merges those products into the components, or into the vectors for another pass. */
+  solve: unknown;
   /** Aggregates by hash, and writes the groups into a range exchange. A task that meets too many writes its rows. */
   aggregate: BarrierRef;
   /** Writes a barrier's input rows into a range exchange, except where an `aggregate` has done what is needed. */

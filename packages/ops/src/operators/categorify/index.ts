@@ -1,25 +1,20 @@
 import {
   allocateFixed,
   type DataType,
-  type FlatVector,
   idProperties,
   integerRange,
   type Properties,
   quote,
-  type Scope,
   usageError,
 } from "@millrace/core";
 import { address, kernelsOf, storageCode } from "@millrace/kernels";
-import type { Fitted, Graph } from "../../graph/graph.ts";
-import type { Column } from "../../graph/nodes.ts";
+import type { Fitted } from "../../graph/graph.ts";
 import { withOrigin } from "../../graph/origin.ts";
 import { defineOperator } from "../../spec/operator.ts";
 import { asCategorical } from "../../spec/options.ts";
 import { wordsOf } from "../../statistics/numbers.ts";
 import { FIRST_BUCKET, MISSING_ID, Options, type Settings, settingsOf } from "./options.ts";
-import { type Keys, keysOf, type Vocabulary, vocabularyOf } from "./vocabulary.ts";
-
-type ToIds = (scope: Scope, keys: FlatVector, ranks: Int32Array) => FlatVector;
+import { encode, type Keys, keysOf, type ToIds, type Vocabulary, vocabularyOf } from "./vocabulary.ts";
 
 /** Planning has checked that the largest id fits the type. */
 function numbering(type: DataType, firstId: number, buckets: number, hash: Keys["hash"]): ToIds {
@@ -48,23 +43,6 @@ function numbering(type: DataType, firstId: number, buckets: number, hash: Keys[
     }
     return ids;
   };
-}
-
-function encode(
-  graph: Graph,
-  column: Column,
-  vocabulary: Vocabulary,
-  { type, needs, toIds }: { type: DataType; needs: readonly Fitted<unknown>[]; toIds: ToIds },
-): Column {
-  // A column that was all null may have had no type at the fit, and may have any now.
-  if (vocabulary.result?.table?.rows === 0) {
-    const noneKnown = (scope: Scope, keys: FlatVector) =>
-      toIds(scope, keys, scope.allocate(Int32Array, keys.length).fill(-1));
-    return graph.mapElements(column, type, noneKnown, { needs });
-  }
-  return graph.lookUp(column, vocabulary, { types: [type], needs }, (scope, keys, { rows }) => [
-    toIds(scope, keys, rows),
-  ])[0];
 }
 
 function propertiesOf(settings: Settings, vocabulary: Vocabulary, firstId: number): Properties {

@@ -33,7 +33,7 @@ import { requireKeys } from "../../spec/options.ts";
 import { decodeTuples, tupleKey } from "../../statistics/tuples.ts";
 import type { Settings } from "./options.ts";
 
-const MOST_IDS = 2 ** 31 - 1;
+export const MOST_IDS = 2 ** 31 - 1;
 
 /** The columns whose values are looked up, all of one type, and how those values are hashed and shown. */
 export interface Keys {
@@ -44,7 +44,9 @@ export interface Keys {
   readonly decodeKey?: (key: Value) => Value;
 }
 
-function sharedType({ name, columns }: Settings, typeOf: (column: Column) => DataType): DataType {
+type Group = Pick<Settings, "name" | "columns">;
+
+function sharedType({ name, columns }: Group, typeOf: (column: Column) => DataType): DataType {
   return columns.reduce((shared: DataType, column) => {
     const common = commonType(shared, typeOf(column));
     if (common) return common;
@@ -54,7 +56,7 @@ function sharedType({ name, columns }: Settings, typeOf: (column: Column) => Dat
   }, typeOf(columns[0]));
 }
 
-function jointKeys(graph: Graph, settings: Settings): Keys {
+export function jointKeys(graph: Graph, settings: Group): Keys {
   const { columns } = settings;
   columns.forEach(requireKeys);
   const fittedType = sharedType(settings, fittedTypeOf);
@@ -96,6 +98,26 @@ export const keysOf = (graph: Graph, settings: Settings): Keys =>
   (settings.combined ? comboKeys : jointKeys)(graph, settings);
 
 export type Vocabulary = Fitted<KeyedState>;
+
+/** Makes values of `type` from each key's place in a vocabulary, which is -1 if it is unknown or missing. */
+export type ToIds = (scope: Scope, keys: FlatVector, ranks: Int32Array) => FlatVector;
+
+export function encode(
+  graph: Graph,
+  column: Column,
+  vocabulary: Vocabulary,
+  { type, needs, toIds }: { type: DataType; needs?: readonly Fitted<unknown>[]; toIds: ToIds },
+): Column {
+  // A column that was all null may have had no type at the fit, and may have any now.
+  if (vocabulary.result?.table?.rows === 0) {
+    const noneKnown = (scope: Scope, keys: FlatVector) =>
+      toIds(scope, keys, scope.allocate(Int32Array, keys.length).fill(-1));
+    return graph.mapElements(column, type, noneKnown, { needs });
+  }
+  return graph.lookUp(column, vocabulary, { types: [type], needs }, (scope, keys, { rows }) => [
+    toIds(scope, keys, rows),
+  ])[0];
+}
 
 /** NVTabular's files have a layout of their own, and record the id that they start at. */
 const NVTABULAR_FILE = /(^|[/\\])unique\.[^/\\]+\.parquet\/?$/;

@@ -1,0 +1,68 @@
+import { type DataType, dataError, elementType, isFloat, quote, type Value, valueAt } from "@millrace/core";
+import * as z from "zod";
+import { fittedTypeOf } from "../graph/fitted-type.ts";
+import type { Fitted, Graph } from "../graph/graph.ts";
+import type { Column } from "../graph/nodes.ts";
+import type { KeyFold } from "../graph/statistic.ts";
+import { requireKeys } from "../spec/options.ts";
+import { SavedNumber, saveNumber } from "./numbers.ts";
+
+export interface Frequent {
+  /** How many values to keep. */
+  readonly limit: number;
+  readonly minCount: number;
+}
+
+function saveValue(value: Value) {
+  if (value instanceof Uint8Array) return [...value];
+  return typeof value === "number" || typeof value === "bigint" ? saveNumber(value) : (value as string | boolean);
+}
+
+const Digits = z.union([z.int(), z.string().regex(/^-?\d+$/)]);
+const HELD_AS_BIGINT = ["int64", "uint64", "timestamp", "time", "decimal"];
+
+function savedValueOf(type: DataType): z.ZodType<Value> {
+  if (type.kind === "string") return z.string();
+  if (type.kind === "bool") return z.boolean();
+  if (type.kind === "binary" || type.kind === "fixedBinary")
+    return z.array(z.int().min(0).max(255)).transform((bytes) => Uint8Array.from(bytes));
+  if (isFloat(type)) return SavedNumber;
+  return HELD_AS_BIGINT.includes(type.kind) ? Digits.transform(BigInt) : Digits.transform(Number);
+}
+
+/** Keys arrive in order, so a stable sort leaves ties in that order. Only decimals do not: their bytes are signed. */
+function mostFrequent({ kind }: DataType, { limit, minCount }: Frequent): KeyFold {
+  const isDecimal = kind === "decimal";
+  const kept: { readonly value: Value; readonly count: number }[] = [];
+  let least = minCount;
+  function trim(): void {
+    kept.sort((a, b) => b.count - a.count || (isDecimal ? Number((a.value as bigint) - (b.value as bigint)) : 0));
+    kept.length = Math.min(kept.length, limit);
+    if (kept.length === limit) least = kept[limit - 1].count + (isDecimal ? 0 : 1);
+  }
+  return {
+    add(_scope, keys, counts) {
+      for (let row = 0; row < keys.length; row++)
+        if (counts[row] >= least && kept.push({ value: valueAt(keys, row), count: counts[row] }) >= 2 * limit) trim();
+    },
+    finish() {
+      trim();
+      return kept.map(({ value }) => saveValue(value));
+    },
+  };
+}
+
+/** The most frequent scalars or list elements in their fitted type, exactly and at any size. Ties go by value. */
+export function fitFrequentValues(graph: Graph, column: Column, frequent: Frequent): Fitted<readonly Value[]> {
+  requireKeys(column);
+  const keyType = elementType(column.type);
+  const { pass, result } = graph.countKeys(column.name, [column], {
+    keyType,
+    measures: [],
+    result: { kind: "fold", start: () => mostFrequent(keyType, frequent) },
+  });
+  if (!result) return { pass, result };
+  const { data: values } = z.array(savedValueOf(fittedTypeOf(column))).safeParse(result.folded);
+  if (!values) throw dataError(`The saved values of ${quote(column.name)} are damaged. Fit the workflow again.`);
+  return { pass, result: values };
+}

@@ -1,0 +1,119 @@
+import { Dataset, Workflow } from "millrace";
+import { Workflow as PortableWorkflow } from "millrace/runtime";
+import { describe, expect, test } from "vitest";
+import { expectRefusal, run, table } from "../operators/support.js";
+import { savedFiles } from "../serving/helpers.js";
+import { cli } from "../support/cli.js";
+import { readRows } from "../support/duckdb.js";
+import { hasPublicData, publicData, repository, workspace } from "../support/files.js";
+import { runWorkflow, tune } from "../support/jobs.js";
+import { expectClose, hasPython, reference, uniform } from "./support.js";
+
+/** Three factors of falling strength, and noise, about a large mean. Every tenth column is constant. */
+function planted(rows, width, firstScale = 1) {
+  const factors = [3, 2, 1].map(
+    (size, at) => `${size} * ${uniform("i", at, "'row'")} * (${uniform("j", at, "'place'")} - 0.5)`,
+  );
+  const value = `(${factors.join(" + ")} + 0.3 * ${uniform("i", "j")}) * CASE j WHEN 0 THEN ${firstScale} ELSE 1 END`;
+  return table(`SELECT list_transform(range(${width}), lambda j: 1e6 + CASE WHEN j % 10 = 9 THEN 0 ELSE ${value} END) AS x
+    FROM range(${rows}) t(i)`);
+}
+
+const specOf = (options) => ({ branches: [{ columns: ["x"], ops: [{ op: "PCA", outDtype: "float64", ...options }] }] });
+const variancesOf = ({ outputSchema }) => outputSchema.at(-1).properties.explained_variance;
+const passesOf = ({ stages }) => stages.filter(({ name }) => name.endsWith("scatter")).length;
+const ratios = (found, wanted) => found.map((value, at) => value / wanted[at]);
+
+describe.runIf(hasPython)("PCA gives an exact SVD's components", () => {
+  test.each([
+    ["of a narrow matrix, in one pass", [400, 31], { components: 5 }, [1, 1]],
+    ["of a wide one, in a few", [120, 701], { components: 3, tolerance: 1e-9 }, [2, 7]],
+    ["of a wide one with few rows", [7, 600], { components: 4, tolerance: 1e-9 }, [2, 3]],
+    ["beside a column that dwarfs the others", [120, 600, 3e4], { components: 3, tolerance: 1e-9 }, [2, 7]],
+    ["into the noise, through restarts", [300, 601], { components: 36, tolerance: 1e-9 }, [6, 30]],
+  ])("%s", async (_, shape, options, [least, most]) => {
+    const data = await planted(...shape);
+    const expected = await reference("pca", data, options.components);
+    tune({ taskRows: Math.ceil(shape[0] / 2.5) });
+    const { rows, workflow, fitReport } = await runWorkflow(specOf(options), data, data, { threads: 1 });
+    expect(fitReport.warnings).toEqual([]);
+    expect(passesOf(fitReport)).toBeGreaterThanOrEqual(least);
+    expect(passesOf(fitReport)).toBeLessThanOrEqual(most);
+    expectClose(
+      ratios(variancesOf(workflow), expected.variances),
+      expected.variances.map(() => 1),
+      1e-6,
+    );
+    expectClose(
+      rows.map(({ x }) => x),
+      expected.scores,
+      1e-5,
+    );
+  });
+
+  test.runIf(hasPublicData)("of HapMap in 256 MiB, with the example's spec", async () => {
+    const [bed, at] = [publicData("plink/hapmap3.bed"), workspace()];
+    const flags = ["--workflow", "examples/hapmap/hapmap.yaml", "--memory", "256MiB", "--save", at("saved"), "--json"];
+    const { stdout, stderr } = await cli(["run", bed, ...flags, "--out", at("out")], { cwd: repository });
+    expect(stderr).not.toMatch(/warning|millrace:/);
+    expect(JSON.parse(stdout).peakMemoryBytes).toBeLessThan(256 * 2 ** 20);
+    const { variances } = await reference("bed", bed, 5);
+    expectClose(ratios(variancesOf(await Workflow.load(at("saved"))), variances), [1, 1, 1, 1, 1], 1e-4);
+    expect((await cli(["inspect", at("saved")])).stdout).toMatch(/list<float32, 5>.*% of the variance/);
+  });
+});
+
+test("any split gives the same components but for rounding, and a live row has the bits of a batch", async () => {
+  const [data, spec] = [await planted(50, 520), specOf({ components: 3, whiten: true })];
+  const { rows, saved, workflow } = await runWorkflow(spec, data, data, { threads: 1 });
+  const scores = rows.map(({ x }) => x);
+  expectClose([scores.reduce((sum, [, , third]) => sum + third ** 2, 0) / 49], [1], 1e-6);
+  const inputs = await readRows(data);
+  for (const server of [workflow, await PortableWorkflow.load(savedFiles(saved))]) {
+    await server.prepare();
+    expect(inputs.map((row) => Array.from(server.transformRow(row).x))).toEqual(scores);
+  }
+  expect(() => workflow.transformRow({ x: [1, 2] })).toThrow(/"x" needs lists of one length.*2 and of 520/);
+  expect((await workflow.update(await Dataset.open(await planted(5, 520)))).warnings).toEqual([
+    expect.stringMatching(/PCA of "x": left as it was/),
+  ]);
+  tune({ taskRows: 11 });
+  expectClose(
+    (await runWorkflow(spec, data, data, { threads: 2 })).rows.map(({ x }) => x),
+    scores,
+    1e-8,
+  );
+});
+
+test("it warns when it stops short, and of components that the data lacks", async () => {
+  const short = await runWorkflow(specOf({ components: 8, maxPasses: 2 }), await planted(100, 600));
+  expect(short.fitReport.warnings).toEqual([
+    expect.stringMatching(/"x" did not converge in 2 passes.*Raise maxPasses/),
+  ]);
+  for (const [width, step, rank] of [
+    [4, "i", 1],
+    [600, "i", 1],
+    [600, "0", 0],
+  ]) {
+    const line = `SELECT list_transform(range(${width}), lambda j: j * ${step}) AS x FROM range(5) t(i)`;
+    const { output, fitReport } = await run({ op: "PCA", components: 2, whiten: true }, line);
+    expect(fitReport.warnings).toEqual([expect.stringContaining(`only ${rank} directions`)]);
+    expectClose(
+      output.x,
+      [-2, -1, 0, 1, 2].map((at) => [(rank * at) / Math.sqrt(2.5), 0]),
+      1e-5,
+    );
+  }
+});
+
+test.each([
+  ["[[1, 2], [3, NULL]]", 1, "data", /"x" has missing values. Put FillMean/],
+  ["[[1, 2], NULL]", 1, "data", /"x" has a missing list.*Dropna/],
+  ["[[1, 2], [3, 4, 5]]", 1, "data", /"x" needs lists of one length.*2 and of 3.*ListSlice/],
+  ["[[1, 2], [3, 'inf'::DOUBLE]]", 1, "data", /"x" has a value that is infinite.*Clip/],
+  ["[[1, 2], [3, 4], [5, 7]]", 3, "usage", /"x" has lists of 2, too few for 3 components. Set components to 2/],
+  ["[[1, 2, 3], [3, 4, 6]]", 3, "usage", /"x" has 2 rows, too few for 3 components. Set components to 2/],
+  ["[1, 2]", 1, "usage", /"x" is int32.*Stack/],
+])("%s is refused", (x, components, code, message) =>
+  expectRefusal(() => run({ op: "PCA", components }, { x }), code, message),
+);
