@@ -1,5 +1,5 @@
 // Dense matrices, row after row. Strides are in bytes.
-import { F32, I32, I64, isValid, U32, U64 } from "./shared";
+import { F32, I32, I64, isValid, loadPair, U32, U64 } from "./shared";
 
 /** How far a product goes along its inner dimension at a time, so that those rows of `b` stay in the first-level cache. */
 const DEPTH_STEP: u32 = 128;
@@ -101,12 +101,6 @@ export function multiplyAdd(
       row += isTile ? 4 : 1;
     }
   }
-}
-
-function loadPair<T>(values: usize): v128 {
-  if (sizeof<T>() === 8) return v128.load(values);
-  const narrow = v128.load64_zero(values);
-  return isFloat<T>() ? f64x2.promote_low_f32x4(narrow) : f64x2.convert_low_i32x4_s(narrow);
 }
 
 function centreAs<T>(values: usize, rows: u32, width: u32, centre: usize, out: usize, stride: u32, sums: usize): f64 {

@@ -78,3 +78,10 @@ export function rangeWord<T>(value: T): u64 {
   const bits = reinterpret<i64>(abs(f64(value)) <= Infinity ? f64(value) : NaN);
   return bits ^ ((bits >> 63) | TOP_BIT);
 }
+
+/** Two values of i32, f32 or f64, as f64. */
+export function loadPair<T>(values: usize): v128 {
+  if (sizeof<T>() === 8) return v128.load(values);
+  const narrow = v128.load64_zero(values);
+  return isFloat<T>() ? f64x2.promote_low_f32x4(narrow) : f64x2.convert_low_i32x4_s(narrow);
+}

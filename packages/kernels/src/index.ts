@@ -14,6 +14,7 @@ export * from "./group-table.ts";
 export * from "./hash.ts";
 export * from "./key-table.ts";
 export * from "./matrices.ts";
+export * from "./positions.ts";
 export * from "./restore-sums.ts";
 export * from "./rows.ts";
 export * from "./runtime.ts";

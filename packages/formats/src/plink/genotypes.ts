@@ -7,6 +7,10 @@ export const GENOTYPES = "genotypes";
 export const BED_MAGIC = Uint8Array.of(0x6c, 0x1b, 0x01);
 const CALL: DataType = { kind: "int8" };
 const BATCH_CALLS = 128 * KiB;
+/** Steps read their constants for each variant once in a batch, so a batch has a few rows however long they are. */
+const LEAST_BATCH_ROWS = 4;
+/** A call and its validity. */
+const CALL_BYTES = 5;
 const READ_BYTES = MiB;
 
 export const genotypesType = (variants: number): DataType => ({ kind: "list", element: CALL, size: variants });
@@ -41,13 +45,16 @@ export async function readTile(scope: Scope, reader: ObjectReader, samples: numb
 export interface Stripes {
   readonly variants: number;
   readonly stripeQuads: number;
+  /** What a batch of unpacked rows may take, if it has more than one. */
+  readonly batchBytes: number;
   /** The quads lie within one stripe. */
   read(scope: Scope, tile: Tile, target: Uint8Array): Promise<void>;
 }
 
 /** The genotypes of `count` samples from `first` on: for each variant, how many of the first allele, or missing. */
 export async function* readGenotypes(arena: Arena, stripes: Stripes, first: number, count: number): VectorStream {
-  const { variants, stripeQuads } = stripes;
+  const { variants, stripeQuads, batchBytes } = stripes;
+  const batchRows = Math.max(BATCH_CALLS / variants, Math.min(LEAST_BATCH_ROWS, batchBytes / (CALL_BYTES * variants)));
   using scope = arena.open("the reader of the genotypes");
   using batch = scope.fork();
   const end = first + count;
@@ -58,7 +65,7 @@ export async function* readGenotypes(arena: Arena, stripes: Stripes, first: numb
     await stripes.read(scope, { quad, quads, variant: 0, variants }, stripe);
     for (const stop = Math.min(end, 4 * (quad + quads)); sample < stop; ) {
       batch.reset();
-      const rows = clamp(Math.floor(BATCH_CALLS / variants), 1, stop - sample);
+      const rows = clamp(Math.floor(batchRows), 1, stop - sample);
       const valid = batch.allocate(Uint8Array, rows * variants);
       const calls = allocateFixed(batch, CALL, rows * variants, valid);
       const offsets = batch.zeros(Int32Array, rows + 1);

@@ -1,4 +1,5 @@
 import type { DataType } from "@millrace/core";
+import { fillPositions } from "@millrace/kernels";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import { withOrigin } from "../graph/origin.ts";
@@ -19,14 +20,10 @@ function fillColumn(graph: Graph, before: Column, type: DataType): Filling {
 const filling = ({ means }: { means: Float64Array }): PositionFunction => ({
   size: means.length,
   fills: true,
-  apply(out, numbers, valid) {
-    out.set(numbers);
-    if (!valid) return;
-    for (let at = valid.indexOf(0); at >= 0; at = valid.indexOf(0, at + 1)) out[at] = means[at % means.length];
-  },
+  apply: (scope, out, numbers, valid) => fillPositions(scope, numbers, valid, means, out),
 });
 
-function fillPositions(graph: Graph, before: Column, type: DataType): Filling {
+function fillLists(graph: Graph, before: Column, type: DataType): Filling {
   const fitted = fitPositionMoments(graph, before, NOTHING_FILLED);
   const after = withOrigin(mapPositions(graph, before, type, fitted, filling, true), { kind: "same", source: before });
   return { before, after, mayFail: fitted.result?.means.includes(Number.NaN) ?? true };
@@ -38,7 +35,7 @@ export const fillMean = defineOperator({
   options: ScalingOptions.extend({ addBinaryCols: AddBinaryCols }),
   plan({ graph, columns, options }) {
     const fillings = columns.map((column) => {
-      const fill = hasPositions(column, options.perPosition) ? fillPositions : fillColumn;
+      const fill = hasPositions(column, options.perPosition) ? fillLists : fillColumn;
       return fill(graph, asNumbers(graph, column), { kind: options.outDtype });
     });
     return withFlags(graph, fillings, options.addBinaryCols);

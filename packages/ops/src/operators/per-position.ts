@@ -7,12 +7,13 @@ import {
   listVector,
   type NumberArray,
   quote,
+  type Scope,
   typeName,
   usageError,
   withElementType,
   withoutIds,
 } from "@millrace/core";
-import { caster, flatten } from "@millrace/kernels";
+import { caster, flatten, scalePositions } from "@millrace/kernels";
 import type { Fitted, Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import { numbersOf } from "../statistics/numbers.ts";
@@ -30,21 +31,13 @@ export interface PositionFunction {
   readonly size: number;
   /** Whether it gives results for missing elements too. */
   readonly fills?: boolean;
-  apply(out: NumberArray, numbers: NumberArray, valid: Uint8Array | null): void;
+  apply(scope: Scope, out: NumberArray, numbers: NumberArray, valid: Uint8Array | null): void;
 }
 
 /** `(x - centre) / divisor + offset`, with a centre and a divisor for each position. */
 export function scaling(centres: Float64Array, divisors: Float64Array, offsets?: Float64Array): PositionFunction {
-  const size = centres.length;
-  return {
-    size,
-    apply(out, numbers) {
-      for (let at = 0; at < out.length; ) {
-        for (let position = 0; position < size; position++, at++)
-          out[at] = (numbers[at] - centres[position]) / divisors[position] + (offsets ? offsets[position] : 0);
-      }
-    },
-  };
+  const scale = { centres, divisors, offsets };
+  return { size: centres.length, apply: (scope, out, numbers) => scalePositions(scope, numbers, scale, out) };
 }
 
 /** A step on lists of numbers. If the fit saw no list at all, elements are kept where `keepUnfitted` says so. */
@@ -72,7 +65,7 @@ export function mapPositions<Result>(
       const out = allocateFixed<NumberArray>(scope, element, elements.length, work?.fills ? null : elements.valid);
       if (work && grid) {
         requireSameSize(work.size, grid.size);
-        work.apply(out.values, numbersOf(scope, elements), elements.valid);
+        work.apply(scope, out.values, numbersOf(scope, elements), elements.valid);
       } else out.values.fill(Number.NaN);
       return [listVector(type, lists.offsets, out, lists.valid)];
     },

@@ -14,7 +14,7 @@ import {
   type Vector,
   valueAt,
 } from "@millrace/core";
-import { type ExactSums, exactSums, mergeSums, NO_SUMS, take } from "@millrace/kernels";
+import { type ExactSums, exactSums, mergeSums, NO_SUMS, sumSmallByPosition, take } from "@millrace/kernels";
 import * as z from "zod";
 import type { RowStatistic } from "../graph/statistic.ts";
 import { moments, momentsOf } from "./moments.ts";
@@ -80,27 +80,28 @@ function addLeftOver(scope: Scope, state: Sums, size: number, elements: FixedVec
   }
 }
 
+function addLine(line: Float64Array, added: Float64Array): void {
+  for (let position = 0; position < line.length; position++) line[position] += added[position];
+}
+
 function addGrid(scope: Scope, state: Sums, { size, elements }: Grid): void {
-  const { counts, sums, squares, others, repeats } = state;
+  const { others, repeats } = state;
   const { valid, values } = elements as FixedVector;
   const numbers = numbersOf(scope, elements);
+  const found = sumSmallByPosition(scope, numbers, valid, size, SMALL);
+  for (const line of ["counts", "sums", "squares"] as const) addLine(state[line], found[line]);
   const exactBelow = isBigArray(values) ? 2 ** 53 : Number.POSITIVE_INFINITY;
   let leftOver: Uint8Array | undefined;
-  for (let at = 0; at < numbers.length; ) {
-    for (let position = 0; position < size; position++, at++) {
-      if (valid && valid[at] === 0) continue;
-      const value = numbers[at];
-      if (value >= -SMALL && value <= SMALL && (value | 0) === value) {
-        counts[position]++;
-        sums[position] += value;
-        squares[position] += value * value;
-      } else if (Math.abs(value) < exactBelow && (repeats[position] === 0 || others[position] === value)) {
-        others[position] = value;
-        repeats[position]++;
-      } else {
-        leftOver ??= scope.zeros(Uint8Array, numbers.length);
-        leftOver[at] = 1;
-      }
+  for (let next = 0; next < found.others.length; next++) {
+    const at = found.others[next];
+    const value = numbers[at];
+    const position = at % size;
+    if (Math.abs(value) < exactBelow && (repeats[position] === 0 || others[position] === value)) {
+      others[position] = value;
+      repeats[position]++;
+    } else {
+      leftOver ??= scope.zeros(Uint8Array, numbers.length);
+      leftOver[at] = 1;
     }
   }
   if (leftOver) addLeftOver(scope, state, size, fixedVector(elements.type, values), leftOver);

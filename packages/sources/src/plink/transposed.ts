@@ -1,7 +1,7 @@
 // Rows are samples, and reading any from a `.bed` file means going through all of it. So a large one is transposed
 // into scratch, still packed: a band of variants at a time, with a block for each stripe of samples.
 import { BINARY, type BytesVector, type Scope } from "@millrace/core";
-import { type ColumnReader, type ReadContext, type Run, readRun } from "@millrace/engine";
+import { batchSizes, type ColumnReader, type ReadContext, type Run, readRun } from "@millrace/engine";
 import { readGenotypes, readTile, type Stripes, type Tile } from "@millrace/formats";
 import { type ObjectInfo, withReader } from "@millrace/storage";
 
@@ -54,5 +54,6 @@ async function readStripe(
 export const readGenotypeColumn: ColumnReader = (resources, input, first, rows) => {
   const matrix = input as GenotypeMatrix;
   const read: Stripes["read"] = (scope, tile, target) => readStripe(resources, scope, matrix, tile, target);
-  return readGenotypes(resources.arena, { ...matrix, read }, first, rows);
+  const batchBytes = batchSizes(resources.arena.capacity).inputBytes;
+  return readGenotypes(resources.arena, { ...matrix, batchBytes, read }, first, rows);
 };

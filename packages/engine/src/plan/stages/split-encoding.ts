@@ -9,6 +9,8 @@ import { isRemote, rowsOf, type StoredTable, slicesOf, tableRows } from "../../t
 
 /** Input row groups below this are joined, and are read several columns at a time. */
 const SMALL_GROUP_ROWS = 128 * KiB;
+/** However few its rows, a group is not small once a lane has this much: as with genotypes, which no other task can share. */
+const LARGE_LANE_BYTES = 256 * MiB;
 const TINY_GROUP_ROWS = 16 * KiB;
 /** About what a column takes while it is being read and written, besides its encoded pages. */
 const OPEN_COLUMN_BYTES = 4 * MiB;
@@ -70,13 +72,15 @@ function cutParts(table: StoredTable, lanes: readonly Lane[], capacity: Capacity
   const heldRowBytes = held.reduce((most, { rowBytes }) => Math.max(most, rowBytes), 0);
   const heldBytes = plannedMemory(capacity, encodeTask.holders).offer("rowGroup");
   const groupRows = tuning.taskRows ?? clamp(Math.floor(heldBytes / heldRowBytes), 1, MOST_GROUP_ROWS);
-  const joinedRows = Math.min(groupRows, SMALL_GROUP_ROWS);
+  const widestLane = lanes.reduce((most, { rowBytes }) => Math.max(most, rowBytes), 1);
+  const smallRows = Math.min(SMALL_GROUP_ROWS, Math.ceil(LARGE_LANE_BYTES / widestLane));
+  const joinedRows = Math.min(groupRows, smallRows);
   const groups = packInOrder(
     slicesOf(table, groupRows),
     ({ rows }) => Math.max(rows, joinedRows / MOST_SLICES),
     joinedRows,
   );
-  const partRows = tuning.taskRows ?? clamp(tableRows(table) / 64, SMALL_GROUP_ROWS, 16 * MiB);
+  const partRows = tuning.taskRows ?? clamp(tableRows(table) / 64, smallRows, 16 * MiB);
   const parts = packInOrder(
     groups,
     (group) => Math.max(rowsOf(group), (partRows * group.length) / MOST_SLICES),
