@@ -10,7 +10,7 @@ const root = fileURLToPath(new URL("..", import.meta.url));
 const sources = join(root, "packages/kernels/assembly");
 const entries = readdirSync(sources)
   .sort()
-  .filter((name) => name !== "shared.ts")
+  .filter((name) => !name.startsWith("shared"))
   .map((name) => join(sources, name));
 const generated = join(root, "packages/kernels/src/generated/binary.ts");
 // --debug keeps the names that profiles show, and costs no speed.

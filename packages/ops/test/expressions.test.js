@@ -1,11 +1,8 @@
-import { plainColumn, typeName, valuesOf, vectorOf } from "@millrace/core";
-import { createArena } from "@millrace/kernels";
-import { builtInOperators, compile, Pipeline } from "@millrace/ops";
 import fc from "fast-check";
 import { beforeAll, describe, expect, test } from "vitest";
 import { literal, query } from "../../../test/support/duckdb.js";
+import { evaluateOver } from "./evaluate.js";
 
-const scope = createArena(2 ** 24).open("test");
 const BIG = 2n ** 53n;
 const COLUMNS = {
   b: ["TINYINT", { kind: "int8" }, [1, -3, null, 0, 11, 7, -9, 2]],
@@ -25,16 +22,7 @@ const COLUMNS = {
 const SQL_TYPES = { int16: "SMALLINT", "timestamp[us]": "TIMESTAMP", "list<string>": "VARCHAR[]" };
 for (const [sql, { kind }] of Object.values(COLUMNS)) SQL_TYPES[kind] = sql;
 
-function evaluate(expr, columns = COLUMNS, options = { name: "result" }) {
-  scope.reset();
-  const input = Object.entries(columns).map(([name, [, type]]) => plainColumn({ name, type }));
-  const spec = { branches: [{ columns: ["*"], ops: [{ op: "Derive", expr, ...options }] }] };
-  const [output] = compile(builtInOperators, { spec, input, fitted: {} }).outputs;
-  const pipeline = new Pipeline([output.slot], {});
-  const vectors = pipeline.sources.map(({ name }) => vectorOf(scope, columns[name][1], columns[name][2]));
-  const [result] = pipeline.run(scope, vectors, { rows: vectors[0].length, ordinal: 0 });
-  return { type: typeName(output.type), values: valuesOf(result) };
-}
+const evaluate = (expr, columns = COLUMNS, options = undefined) => evaluateOver(columns, expr, options);
 
 beforeAll(async () => {
   const cell = (sql, value) => {

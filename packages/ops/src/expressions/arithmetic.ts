@@ -1,5 +1,5 @@
-// Integers are worked in float64 where that is exact, and as bigints only in the rows where it is not.
 import {
+  BOOL,
   type DataType,
   durationUnit,
   type FixedVector,
@@ -8,90 +8,72 @@ import {
   INT64,
   isInteger,
   isNumeric,
-  type Scope,
 } from "@millrace/core";
-import { cast, integerResults, sharedType } from "./casts.ts";
+import { address, kernelsOf } from "@millrace/kernels";
+import { cast, sharedType } from "./casts.ts";
 import { roundHalfAway } from "./conversions.ts";
-import { constant, doublesOf, fromDoubles, type Rules, rule, strict, type Term, wrongType } from "./term.ts";
+import { ADD, DIVIDE, type IntegerOperation, MULTIPLY, OPERATION, onIntegers, SUBTRACT } from "./integers.ts";
+import { combineTimes } from "./intervals.ts";
+import { constant, doublesOf, fromDoubles, maskOf, type Rules, rule, strict, type Term, wrongType } from "./term.ts";
 
-type Loop = (out: Float64Array, a: Float64Array, b: Float64Array) => void;
+/** A constant `b` has one row, and a `mask` of 0. */
+type Loop = (out: Float64Array, a: Float64Array, b: Float64Array, mask: number) => void;
 
-interface Operation {
-  readonly loop: Loop;
-  /** For operations that keep integers whole. Null is missing. */
-  readonly exact?: (a: bigint, b: bigint) => bigint | null;
-  /** Says why an operand is refused, if it is. */
+interface FloatOperation {
+  /** A kernel's number, or a loop for what only the platform can compute. */
+  readonly run: number | Loop;
+  /** Says why an operand that is not positive is refused, if it is. */
   readonly refuses?: (a: number) => string | false;
 }
 
-const each =
-  (apply: (a: number, b: number) => number): Loop =>
-  (out, a, b) => {
-    for (let row = 0; row < out.length; row++) out[row] = apply(a[row], b[row]);
-  };
+const each = (apply: (a: number, b: number) => number): FloatOperation => ({
+  run(out, a, b, mask) {
+    for (let row = 0; row < out.length; row++) out[row] = apply(a[row], b[row & mask]);
+  },
+});
 
-// The commonest have loops of their own, which the compiler can specialise.
-const add: Loop = (out, a, b) => {
-  for (let row = 0; row < out.length; row++) out[row] = a[row] + b[row];
-};
-const subtract: Loop = (out, a, b) => {
-  for (let row = 0; row < out.length; row++) out[row] = a[row] - b[row];
-};
-const multiply: Loop = (out, a, b) => {
-  for (let row = 0; row < out.length; row++) out[row] = a[row] * b[row];
-};
-const divide: Loop = (out, a, b) => {
-  for (let row = 0; row < out.length; row++) out[row] = a[row] / b[row];
+// The commonest has a loop of its own, which the compiler can specialise.
+const logarithms: Loop = (out, a) => {
+  for (let row = 0; row < out.length; row++) out[row] = Math.log(a[row]);
 };
 
-const ADD: Operation = { loop: add, exact: (a, b) => a + b };
-const SUBTRACT: Operation = { loop: subtract, exact: (a, b) => a - b };
-
-/** Puts NaN, which sends a row down the exact path, where an operand may have been rounded. */
-function doubtRounded(results: Float64Array, operand: Float64Array): void {
-  for (let row = 0; row < results.length; row++) if (Math.abs(operand[row]) >= 2 ** 53) results[row] = Number.NaN;
+function nextNotPositive(values: Float64Array, from: number): number {
+  let row = from;
+  while (row < values.length && values[row] > 0) row++;
+  return row;
 }
 
-function run(scope: Scope, vectors: readonly FixedVector[], { loop }: Operation) {
-  const operands = vectors.map((vector) => doublesOf(scope, vector));
-  const results = scope.allocate(Float64Array, operands[0].length);
-  loop(results, operands[0], operands[1] ?? operands[0]);
-  return { operands, results };
-}
-
-function onIntegers(type: DataType, terms: readonly Term[], name: string, operation: Operation): Term {
-  const store = integerResults(isInteger(type) ? type : { kind: "int32" });
-  return strict<FixedVector>(type, terms, (scope, vectors, outcome) => {
-    const { operands, results } = run(scope, vectors, operation);
-    for (const operand of operands) doubtRounded(results, operand);
-    return store(
-      scope,
-      results,
-      outcome,
-      (row) => operation.exact!(BigInt(vectors[0].values[row]), BigInt(vectors.at(-1)!.values[row])),
-      (row, value) =>
-        outcome.fail(
-          row,
-          `Overflow: ${name} gives ${value}, which ${type.kind} cannot hold. CAST to a wider type first.`,
-        ),
-    );
-  });
-}
-
-function onFloats(type: DataType, terms: readonly Term[], operation: Operation): Term {
-  const { refuses } = operation;
-  return strict<FixedVector>(type, terms, (scope, vectors, outcome) => {
-    const { operands, results } = run(scope, vectors, operation);
-    for (let row = 0; refuses && row < results.length; row++) {
-      const reason = refuses(operands[0][row]);
-      if (reason) outcome.fail(row, `${reason} Guard it with CASE, or Clip the column first.`);
-    }
-    return fromDoubles(scope, type, results, outcome);
-  });
+function onFloats(type: DataType, terms: readonly Term[], { run, refuses }: FloatOperation): Term {
+  return strict<FixedVector>(
+    type,
+    terms,
+    (scope, vectors, outcome) => {
+      const { rows } = outcome;
+      const [a, b = a] = vectors.map((vector) => doublesOf(scope, vector));
+      const results = scope.allocate(Float64Array, rows);
+      if (typeof run !== "number") run(results, a, b, maskOf(b));
+      else
+        kernelsOf(scope).combineDoubles(
+          run,
+          address(scope, a),
+          maskOf(a),
+          address(scope, b),
+          maskOf(b),
+          rows,
+          results.byteOffset,
+        );
+      for (let row = refuses ? nextNotPositive(a, 0) : rows; row < rows; row = nextNotPositive(a, row + 1)) {
+        const reason = outcome.has(row) && refuses!(a[row]);
+        if (reason) outcome.fail(row, `${reason} Guard it with CASE, or Clip the column first.`);
+      }
+      return fromDoubles(scope, type, results, outcome);
+    },
+    typeof run === "number" && !refuses ? 0 : 1,
+  );
 }
 
 /** The type in which the operands are combined. */
-function numberType(terms: readonly Term[], name: string): DataType {
+export function numberType(terms: readonly Term[], name: string): DataType {
   const other = terms.find(({ type }) => !isNumeric(type) && type.kind !== "null" && type.kind !== "decimal");
   if (other) throw wrongType(name, "numbers", other);
   const type = sharedType(terms, name);
@@ -103,24 +85,24 @@ function numberType(terms: readonly Term[], name: string): DataType {
 const as = (type: DataType, terms: readonly Term[]) =>
   terms.map((term) => (isInteger(type) && isInteger(term.type) ? term : cast(term, type)));
 
-/** An operation whose result has its operands' type. Without `exact`, integers become float64. */
-function numeric(terms: readonly Term[], name: string, operation: Operation, forIntegers = operation): Term {
-  const shared = numberType(terms, name);
-  if (isInteger(shared) && forIntegers.exact) return onIntegers(shared, as(shared, terms), name, forIntegers);
-  const type = isInteger(shared) ? FLOAT64 : shared;
-  return onFloats(type, as(type, terms), operation);
-}
-
-const keeping = (arity: number, operation: Operation, forIntegers?: Operation) =>
-  rule(arity, arity, (terms, name) => numeric(terms, name, operation, forIntegers));
-
-const real = (arity: number, apply: (a: number, b: number) => number, refuses?: Operation["refuses"]) =>
+/** An operation whose result has its operands' type. With none for integers, they become float64. */
+const keeping = (arity: number, forFloats: FloatOperation, forIntegers?: IntegerOperation) =>
   rule(arity, arity, (terms, name) => {
-    numberType(terms, name);
-    return onFloats(FLOAT64, as(FLOAT64, terms), { loop: each(apply), refuses });
+    const timed = combineTimes(terms, name);
+    if (timed) return timed;
+    const shared = numberType(terms, name);
+    if (isInteger(shared) && forIntegers) return onIntegers(shared, as(shared, terms), name, forIntegers);
+    const type = isInteger(shared) ? FLOAT64 : shared;
+    return onFloats(type, as(type, terms), forFloats);
   });
 
-const isDate = ({ type }: Term) => type.kind === "date";
+const inKernel = (arity: number, operation: IntegerOperation) => keeping(arity, { run: operation.kernel! }, operation);
+
+const real = (arity: number, operation: FloatOperation, type = FLOAT64) =>
+  rule(arity, arity, (terms, name) => {
+    numberType(terms, name);
+    return onFloats(type, as(FLOAT64, terms), operation);
+  });
 
 function roundFloat(x: number, digits: number): number {
   const scale = 10 ** Math.abs(digits);
@@ -137,51 +119,79 @@ function round([value, digits = constant(INT32, 0)]: readonly Term[], name: stri
   if (!isInteger(numberType([digits], name))) throw wrongType(name, "a whole number of digits", digits);
   const type = numberType([value], name);
   const terms = [cast(value, type), cast(digits, INT64)];
-  if (!isInteger(type)) return onFloats(type, terms, { loop: each(roundFloat) });
-  return onIntegers(type, terms, name, {
-    loop: each((x, places) => (places < 0 ? Number.NaN : x)),
-    exact: roundInteger,
-  });
+  if (!isInteger(type)) return onFloats(type, terms, each(roundFloat));
+  const changesNothing = typeof terms[1].literal === "bigint" && terms[1].literal >= 0n;
+  return onIntegers(type, terms, name, { kernel: changesNothing ? OPERATION.floor : undefined, exact: roundInteger });
 }
 
 // JavaScript makes a power of 1 or -1 undefined at infinity, where C makes it 1.
-const power = real(2, (a, b) => (Math.abs(a) === 1 && !Number.isFinite(b) ? 1 : a ** b));
+const power = real(
+  2,
+  each((a, b) => (Math.abs(a) === 1 && !Number.isFinite(b) ? 1 : a ** b)),
+);
 const unchanged = (a: bigint) => a;
-const ceil = keeping(1, { loop: each(Math.ceil), exact: unchanged });
+const ceil = inKernel(1, { kernel: OPERATION.ceil, exact: unchanged });
+const log10 = real(1, each(Math.log10));
+const logToBase = real(
+  2,
+  each((base, x) => Math.log10(x) / Math.log10(base)),
+);
+const PLATFORM_FUNCTIONS = ["exp", "sin", "cos", "tan", "asin", "acos", "atan", "log2"] as const;
 
 export const ARITHMETIC: Rules = {
-  "+": rule(2, 2, (terms, name) => {
-    const date = terms.find(isDate);
-    return date && terms.some(({ type }) => isInteger(type))
-      ? onIntegers(date.type, terms, name, ADD)
-      : numeric(terms, name, ADD);
-  }),
-  "-": rule(2, 2, (terms, name) => {
-    if (terms.every(isDate)) return onIntegers(INT64, terms, name, SUBTRACT);
-    return isDate(terms[0]) && isInteger(terms[1].type)
-      ? onIntegers(terms[0].type, terms, name, SUBTRACT)
-      : numeric(terms, name, SUBTRACT);
-  }),
-  "*": keeping(2, { loop: multiply, exact: (a, b) => a * b }),
-  "/": keeping(2, { loop: divide }),
+  "+": inKernel(2, ADD),
+  "-": inKernel(2, SUBTRACT),
+  "*": inKernel(2, MULTIPLY),
+  "/": keeping(2, { run: OPERATION.divide }),
   "//": keeping(
     2,
-    { loop: each((a, b) => (b === 0 ? Number.NaN : a / b)) },
-    { loop: each((a, b) => (a - (a % b)) / b), exact: (a, b) => (b ? a / b : null) },
+    each((a, b) => (b === 0 ? Number.NaN : a / b)),
+    DIVIDE,
   ),
-  "%": keeping(2, { loop: each((a, b) => a % b), exact: (a, b) => (b ? a % b : null) }),
-  "UNARY -": keeping(1, { loop: each((a) => -a), exact: (a) => -a }),
-  "UNARY +": keeping(1, { loop: each((a) => a), exact: unchanged }),
+  "%": keeping(
+    2,
+    each((a, b) => a % b),
+    { kernel: OPERATION.remainder, exact: (a, b) => (b ? a % b : null) },
+  ),
+  "UNARY -": inKernel(1, { kernel: OPERATION.negate, exact: (a) => -a }),
+  "UNARY +": keeping(
+    1,
+    each((a) => a),
+    { kernel: OPERATION.floor, exact: unchanged },
+  ),
   "^": power,
   "**": power,
   pow: power,
   power,
-  abs: keeping(1, { loop: each(Math.abs), exact: (a) => (a < 0n ? -a : a) }),
-  floor: keeping(1, { loop: each(Math.floor), exact: unchanged }),
+  abs: inKernel(1, { kernel: OPERATION.abs, exact: (a) => (a < 0n ? -a : a) }),
+  floor: inKernel(1, { kernel: OPERATION.floor, exact: unchanged }),
   ceil,
   ceiling: ceil,
   round: rule(1, 2, round),
-  exp: real(1, Math.exp),
-  ln: real(1, Math.log, (a) => a <= 0 && `${a} has no logarithm.`),
-  sqrt: real(1, Math.sqrt, (a) => a < 0 && `${a} has no square root.`),
+  ln: real(1, { run: logarithms, refuses: (a) => a <= 0 && `${a} has no logarithm.` }),
+  sqrt: real(1, { run: OPERATION.sqrt, refuses: (a) => a < 0 && `${a} has no square root.` }),
+  ...Object.fromEntries(PLATFORM_FUNCTIONS.map((name) => [name, real(1, each(Math[name]))])),
+  log10,
+  log: rule(1, 2, (terms, name) => (terms.length === 1 ? log10 : logToBase).plan(terms, name)),
+  atan2: real(2, each(Math.atan2)),
+  pi: rule(0, 0, () => ({ ...constant(FLOAT64, Math.PI), literal: undefined })),
+  radians: real(
+    1,
+    each((a) => a * (Math.PI / 180)),
+  ),
+  degrees: real(
+    1,
+    each((a) => a * (180 / Math.PI)),
+  ),
+  sign: real(1, each(Math.sign), { kind: "int8" }),
+  isinf: real(
+    1,
+    each((a) => +(Math.abs(a) === Number.POSITIVE_INFINITY)),
+    BOOL,
+  ),
+  isfinite: real(
+    1,
+    each((a) => +Number.isFinite(a)),
+    BOOL,
+  ),
 };

@@ -3,6 +3,7 @@ import {
   BOOL,
   commonType,
   type DataType,
+  durationUnit,
   type FixedVector,
   FLOAT32,
   FLOAT64,
@@ -22,6 +23,7 @@ import {
   sameType,
   suggest,
   typeName,
+  UNITS_PER_SECOND,
   usageError,
   type Value,
   valueAt,
@@ -29,7 +31,8 @@ import {
 } from "@millrace/core";
 import { caster } from "@millrace/kernels";
 import { conversionOf, isTemporal, ticksPerDay } from "./conversions.ts";
-import { constant, doublesOf, fromDoubles, type Outcome, strict, type Term } from "./term.ts";
+import { ADD, long, onIntegers, rescaled } from "./integers.ts";
+import { constant, doublesOf, fromDoubles, type Outcome, strict, type Term, wrongType } from "./term.ts";
 
 const SQL_INTEGERS = ["TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER", "UBIGINT"];
 const named = (type: DataType, ...names: string[]) => names.map((name) => [name, type] as const);
@@ -45,6 +48,8 @@ const TYPES = new Map<string, DataType>([
   ...named({ kind: "date" }, "DATE"),
   ...named({ kind: "timestamp", unit: "us", utc: false }, "TIMESTAMP", "DATETIME"),
   ...named({ kind: "timestamp", unit: "us", utc: true }, "TIMESTAMPTZ"),
+  ...named({ kind: "timestamp", unit: "ms", utc: false }, "TIMESTAMP_MS"),
+  ...named({ kind: "timestamp", unit: "ns", utc: false }, "TIMESTAMP_NS"),
 ]);
 
 export function typeNamed(name: string): DataType {
@@ -94,6 +99,12 @@ export function integerResults(type: { kind: IntegerKind }) {
 }
 
 function castNumbers(term: Term, type: DataType, refuse: Refuse): Term {
+  if (type.kind === "float64")
+    return strict(type, [term], (scope, [vector], outcome) =>
+      fromDoubles(scope, type, doublesOf(scope, vector), outcome),
+    );
+  const isWidening = isInteger(type) && isInteger(term.type) && commonType(type, term.type)?.kind === type.kind;
+  if (isWidening) return onIntegers(type, [term, long(0)], "CAST", ADD);
   const store = isInteger(type) && integerResults(type);
   const change = type.kind === "bool" ? (x: number) => +(x !== 0) : store && isFloat(term.type) ? roundHalfEven : null;
   return strict<FixedVector>(type, [term], (scope, [vector], outcome) => {
@@ -119,6 +130,10 @@ export function cast(term: Term, type: DataType, lenient = false): Term {
     lenient
       ? outcome.drop(row)
       : outcome.fail(row, `${misfit(valueAt(vector, row), type)} TRY_CAST would make it missing.`);
+  const [fromUnit, toUnit] = [durationUnit(from), durationUnit(type)];
+  if (fromUnit && toUnit) return rescaled(term, type, [UNITS_PER_SECOND[fromUnit], UNITS_PER_SECOND[toUnit]]);
+  if (isTemporal(from) && isTemporal(type) && literal === undefined && !lenient)
+    return rescaled(term, type, [ticksPerDay(from), ticksPerDay(type)]);
   if ([from, type].every((each) => isNumeric(each) || each.kind === "bool")) {
     const same = literal === undefined ? undefined : parseValue(type, literal);
     const fits = same !== undefined && (type.kind !== "float32" || Number.isFinite(Math.fround(same as number)));
@@ -144,6 +159,12 @@ export function cast(term: Term, type: DataType, lenient = false): Term {
     });
     return vectorOf(scope, type, values) as FlatVector;
   });
+}
+
+/** An argument that counts something, as int64. */
+export function wholeNumber(term: Term, name: string): Term {
+  if (!isInteger(term.type) && term.type.kind !== "null") throw wrongType(name, "whole numbers", term);
+  return cast(term, INT64);
 }
 
 const isWholeNumber = (type: DataType) => isInteger(type) || type.kind === "bool";

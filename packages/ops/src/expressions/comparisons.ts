@@ -1,66 +1,75 @@
 import {
   BOOL,
+  durationUnit,
   type FixedVector,
   type FlatVector,
   fixedVector,
   isInteger,
   isNested,
-  type PlainVector,
   type Scope,
   type Value,
   valueAt,
 } from "@millrace/core";
-import { compareValues } from "@millrace/kernels";
+import { address, kernelsOf, storageCode } from "@millrace/kernels";
 import { cast, sharedType } from "./casts.ts";
 import { cases, choose, connective } from "./conditions.ts";
-import { ANY_NUMBER, doublesOf, type Frame, type Rules, rule, strict, type Term, wrongType } from "./term.ts";
+import {
+  ANY_NUMBER,
+  constant,
+  filled,
+  longsAt,
+  maskOf,
+  type Rules,
+  rule,
+  sharing,
+  strict,
+  type Term,
+  wrongType,
+} from "./term.ts";
+import { textsAt } from "./text-operands.ts";
 
 const [LESS, EQUAL, GREATER] = [1, 2, 4];
+const LONGS = new BigInt64Array();
+/** Up to this many values, comparing with each is faster than looking up in a set. */
+const MOST_COMPARED = 16;
 
 /** The operands in one type. Integers keep theirs, since no one type holds both int64 and uint64. */
 function comparable(terms: readonly Term[], name: string, keepIntegers = true): Term[] {
   const nested = terms.find(({ type }) => isNested(type));
   if (nested) throw wrongType(name, "scalars", nested);
   const type = sharedType(terms, name);
-  return terms.map((term) => (keepIntegers && isInteger(type) && isInteger(term.type) ? term : cast(term, type)));
+  const keeps = (term: Term) =>
+    keepIntegers && isInteger(type) && isInteger(term.type) && !(durationUnit(type) && durationUnit(term.type));
+  return terms.map((term) => (keeps(term) ? term : cast(term, type)));
 }
 
+const reversed = (accepted: number) =>
+  (accepted & EQUAL) | (accepted & LESS ? GREATER : 0) | (accepted & GREATER ? LESS : 0);
+
 /** 1 where the order of the two is among those `accepted`. Missing rows give anything. */
-function compare(scope: Scope, a: FlatVector, b: FlatVector, accepted: number): Int32Array {
-  const out = scope.allocate(Int32Array, a.length);
-  if (a.layout === "bytes") {
-    for (let row = 0; row < out.length; row++)
-      out[row] = (accepted >> (Math.sign(compareValues(a, row, b, row)) + 1)) & 1;
-    return out;
-  }
-  const [left, right] = [doublesOf(scope, a), doublesOf(scope, b)];
-  for (let row = 0; row < out.length; row++) {
-    let order = +(left[row] > right[row]) - +(left[row] < right[row]);
-    // Large integers that round to one float may still differ.
-    if (order === 0 && Math.abs(left[row]) >= 2 ** 53) order = compareValues(a, row, b, row);
-    out[row] = (accepted >> (order + 1)) & 1;
-  }
-  return out;
+function compare(scope: Scope, a: FlatVector, b: FlatVector, rows: number, accepted: number): FixedVector {
+  const kernels = kernelsOf(scope);
+  if (a.layout === "bytes" || b.layout === "bytes")
+    return filled(scope, BOOL, rows, (out) =>
+      kernels.compareTexts(textsAt(scope, a), textsAt(scope, b), rows, accepted, out),
+    );
+  const isAlike = storageCode(a.values) === storageCode(b.values);
+  if (!isAlike && b.values instanceof BigUint64Array) return compare(scope, b, a, rows, reversed(accepted));
+  // Only integers can differ in how they are stored.
+  const [left, right] = [a, b].map((vector) => (isAlike ? address(scope, vector.values) : longsAt(scope, vector)));
+  const operands = [left, maskOf(a), right, maskOf(b), rows, accepted] as const;
+  return filled(scope, BOOL, rows, (out) =>
+    !isAlike && a.values instanceof BigUint64Array
+      ? kernels.compareMixed(...operands, out)
+      : kernels.compareNumbers(storageCode(isAlike ? a.values : LONGS), ...operands, out),
+  );
 }
 
 function comparing(terms: readonly Term[], name: string, accepted: number): Term {
-  return strict(BOOL, comparable(terms, name), (scope, [a, b]) => fixedVector(BOOL, compare(scope, a, b, accepted)));
+  return strict(BOOL, comparable(terms, name), (scope, [a, b], { rows }) => compare(scope, a, b, rows, accepted), 0);
 }
 
 const comparison = (accepted: number) => rule(2, 2, (terms, name) => comparing(terms, name, accepted));
-
-/** Evaluates `subject` once, for a term that uses it several times. */
-function sharing(subject: Term, plan: (shared: Term) => Term): Term {
-  let current: PlainVector;
-  const term = plan(subject.literal === undefined ? { type: subject.type, evaluate: () => current } : subject);
-  return {
-    type: term.type,
-    evaluate(frame: Frame) {
-      current = subject.evaluate(frame);
-      return term.evaluate(frame);
-    },
-  };
-}
 
 /** Equal values have equal keys, whatever array they come from. */
 function setKey(value: Value, single: boolean): Value {
@@ -70,7 +79,11 @@ function setKey(value: Value, single: boolean): Value {
 
 function isIn(terms: readonly Term[], name: string): Term {
   const [subject, ...items] = comparable(terms, name);
-  if (items.some(({ literal }) => literal === undefined) || subject.type.kind === "binary")
+  if (
+    items.length <= MOST_COMPARED ||
+    items.some(({ literal }) => literal === undefined) ||
+    subject.type.kind === "binary"
+  )
     return sharing(subject, (shared) =>
       connective(
         items.map((item) => comparing([shared, item], name, EQUAL)),
@@ -100,7 +113,7 @@ const extreme = (better: number) =>
         terms
           .map((term) => term.evaluate(frame) as FlatVector)
           .reduce((best, next) => {
-            const picks = compare(frame.scope, next, best, better);
+            const picks = compare(frame.scope, next, best, frame.rows, better).values as Int32Array;
             for (let row = 0; row < picks.length; row++)
               if (next.valid?.[row] === 0 || best.valid?.[row] === 0) picks[row] = next.valid?.[row] ?? 1;
             return choose(frame.scope, [best, next], picks) as FixedVector;
@@ -136,6 +149,11 @@ export const COMPARISONS: Rules = {
     );
   }),
   "CASE OF": rule(4, ANY_NUMBER, caseOf),
+  nullif: rule(2, 2, ([subject, other], name) =>
+    sharing(subject, (shared) =>
+      cases([comparing([shared, other], name, EQUAL), constant(subject.type, null), shared]),
+    ),
+  ),
   least: extreme(LESS),
   greatest: extreme(GREATER),
 };

@@ -1,6 +1,6 @@
 // Three-valued logic, and the terms that choose among others. What comes later sees only the rows still undecided.
 import { BOOL, type FixedVector, fixedVector, type PlainVector, type Scope } from "@millrace/core";
-import { concat, take } from "@millrace/kernels";
+import { address, concat, countValid, kernelsOf, take } from "@millrace/kernels";
 import { cast, unify } from "./casts.ts";
 import { ANY_NUMBER, type Frame, type Rules, rule, strict, type Term, wrongType } from "./term.ts";
 
@@ -33,17 +33,10 @@ export function connective(given: readonly Term[], name: string): Term {
       const known = scope.allocate(Uint8Array, rows).fill(1);
       for (const term of terms) {
         const { values, valid } = term.evaluate({ ...frame, live }) as Flags;
-        for (let row = 0; row < rows; row++) {
-          if (live[row] === 0) continue;
-          if (valid && valid[row] === 0) known[row] = 0;
-          else if (values[row] === deciding) {
-            out[row] = deciding;
-            known[row] = 1;
-            live[row] = 0;
-          }
-        }
+        const flags = [address(scope, values), address(scope, valid), rows, deciding] as const;
+        kernelsOf(scope).decideRows(...flags, live.byteOffset, known.byteOffset, out.byteOffset);
       }
-      return fixedVector(BOOL, out, known.includes(0) ? known : null);
+      return fixedVector(BOOL, out, countValid(scope, known) < rows ? known : null);
     },
   };
 }
@@ -130,5 +123,7 @@ export const CONDITIONS: Rules = {
   "IS TRUE": isExactly(true),
   "IS FALSE": isExactly(false),
   CASE: rule(3, ANY_NUMBER, cases),
+  if: rule(3, 3, cases),
   coalesce: rule(1, ANY_NUMBER, coalesce),
+  ifnull: rule(2, 2, coalesce),
 };

@@ -11,12 +11,14 @@ import {
   UNITS_PER_SECOND,
   type Value,
 } from "@millrace/core";
+import { findZone } from "./zones.ts";
 
 /** Undefined for a value that does not convert. */
 export type Conversion = (value: Value) => Value | undefined;
 
 const NANOSECONDS: DataType = { kind: "timestamp", unit: "ns", utc: false };
-const MICROSECONDS: DataType = { ...NANOSECONDS, unit: "us" };
+const TIME_TEXT =
+  /^(-?\d{2,6})([-/ \\])(\d\d?)\2(\d\d?)(?:(?:T|\s+)(\d\d?):(\d\d?)(?::(\d\d?))?(?:\.(\d*))?(?:\s*(?:Z|([+-])(\d\d)(?::?(\d\d))?)| ([a-zA-Z][\w/+-]*))?)?$/;
 const DECIMAL_TEXT = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 const TRUTHS = new Map([
   ...["true", "t", "yes", "y", "1"].map((word) => [word, true] as const),
@@ -62,6 +64,36 @@ function toText(from: DataType): Conversion | undefined {
   return isInteger(from) || from.kind === "bool" ? String : undefined;
 }
 
+/** Nanoseconds from 1970. An offset always counts, and the name of a zone only for an instant. */
+function readTime(text: string, isInstant: boolean): bigint | undefined {
+  const match = TIME_TEXT.exec(text.toLowerCase() === "epoch" ? "1970-01-01" : text);
+  if (!match) return undefined;
+  const [, year, , month, day, hour = 0, minute = 0, second = 0, fraction = "", sign, hours = 0, minutes = 0, name] =
+    match;
+  const date = new Date(0);
+  date.setUTCFullYear(+year, +month - 1, +day);
+  const clock = 3600 * +hour + 60 * +minute + +second;
+  const exists =
+    date.getUTCMonth() === +month - 1 &&
+    +minute < 60 &&
+    +second < 60 &&
+    clock <= 86_400 &&
+    +hours < 24 &&
+    +minutes < 60;
+  if (!exists) return undefined;
+  const local = date.getTime() / 1000 + clock;
+  const offset =
+    name && name !== "UTC" && isInstant
+      ? findZone(name)?.offsetOfLocal(local)
+      : (sign === "-" ? -60 : 60) * (60 * +hours + +minutes);
+  return offset === undefined
+    ? undefined
+    : BigInt(local - offset) * 1_000_000_000n + BigInt(fraction.slice(0, 9).padEnd(9, "0"));
+}
+
+/** Digits may be grouped with underscores. */
+const ungrouped = (text: string) => (text.includes("_") ? text.replace(/(?<=[\da-f])_(?=[\da-f])/gi, "") : text);
+
 function fromText(to: DataType): ((text: string) => Value | undefined) | undefined {
   if (to.kind === "bool") return (text) => TRUTHS.get(text.toLowerCase());
   if (isFloat(to)) {
@@ -69,12 +101,14 @@ function fromText(to: DataType): ((text: string) => Value | undefined) | undefin
       if (/^[+-]?nan$/i.test(text)) return null;
       if (/^[+-]?inf(inity)?$/i.test(text))
         return text[0] === "-" ? Number.NEGATIVE_INFINITY : Number.POSITIVE_INFINITY;
-      return DECIMAL_TEXT.test(text) ? Number(text) : undefined;
+      return DECIMAL_TEXT.test(ungrouped(text)) ? Number(ungrouped(text)) : undefined;
     };
   }
   if (isInteger(to)) {
     const [min, max] = integerRange(to.kind);
-    return (text) => {
+    return (given) => {
+      const text = ungrouped(given);
+      if (/^0(x[\da-f]+|b[01]+)$/i.test(text)) return parseValue(to, BigInt(text));
       const [, whole, tenths] = /^([+-]?\d+)(?:\.(\d?)\d*)?$/.exec(text) ?? [];
       if (whole === undefined) return DECIMAL_TEXT.test(text) ? parseValue(to, roundHalfAway(Number(text))) : undefined;
       const value = BigInt(whole) + (tenths >= "5" ? (whole[0] === "-" ? -1n : 1n) : 0n);
@@ -82,16 +116,10 @@ function fromText(to: DataType): ((text: string) => Value | undefined) | undefin
     };
   }
   if (!isTemporal(to)) return undefined;
-  // Nanoseconds have the most digits, and microseconds the wider range.
-  const readers = [NANOSECONDS, MICROSECONDS].map((type) => [type, betweenTimes(type, to)] as const);
+  const convert = betweenTimes(NANOSECONDS, to);
   return (text) => {
-    for (const [type, convert] of readers) {
-      const ticks = text.includes("-", 1)
-        ? parseValue(type, text.replace(/(:\d\d(?:\.\d+)?[+-]\d\d)$/, "$1:00"))
-        : undefined;
-      if (ticks !== undefined) return convert(ticks);
-    }
-    return undefined;
+    const nanoseconds = readTime(text, to.kind === "timestamp" && to.utc);
+    return nanoseconds === undefined ? undefined : convert(nanoseconds);
   };
 }
 

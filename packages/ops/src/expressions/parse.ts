@@ -1,6 +1,7 @@
 // SQL's scalar expressions, with DuckDB's precedence. Operators and CASE become calls, with names in capitals
 // or symbols, so that they cannot be mistaken for the functions that users name.
 import { quote } from "@millrace/core";
+import { findUnit } from "./intervals.ts";
 import { syntaxError } from "./source.ts";
 import { type Token, tokenise } from "./tokens.ts";
 
@@ -23,8 +24,9 @@ const LEVELS = [
   ["+", "-"],
   ["*", "/", "//", "%"],
   ["^", "**"],
+  ["AT"],
   ["unary"],
-  ["::"],
+  ["::", "[", "."],
 ];
 const POWER = new Map(LEVELS.flatMap((names, level) => names.map((name) => [name, level + 1] as const)));
 const CONSTANTS = new Map([
@@ -114,6 +116,17 @@ class Parser {
   #infix(left: Syntax, name: string, at: number): Syntax {
     const right = () => this.#expression(POWER.get(name));
     if (name === "::") return this.#cast(left, this.#typeName());
+    if (name === ".") return this.#call(name, at, [left, this.#word("a field's name")]);
+    if (name === "[") {
+      const position = this.#expression();
+      this.#expect("]");
+      return this.#call("[]", at, [left, position]);
+    }
+    if (name === "AT") {
+      this.#expect("TIME");
+      this.#expect("ZONE");
+      return this.#call("AT TIME ZONE", at, [left, right()]);
+    }
     if (name === "IS") {
       const negated = this.#accept("NOT");
       if (!CONSTANTS.has(this.#peek())) throw this.#expected("NULL, TRUE or FALSE");
@@ -144,7 +157,30 @@ class Parser {
     if (token.kind !== "word") throw this.#expected("a type");
     this.#next++;
     if (token.text.toUpperCase() === "DOUBLE") this.#accept("PRECISION");
-    return token;
+    if (token.text.toUpperCase() !== "TIMESTAMP" || !this.#accept("WITH")) return token;
+    this.#expect("TIME");
+    this.#expect("ZONE");
+    return { ...token, text: "TIMESTAMPTZ" };
+  }
+
+  /** A name that stands for itself, and not for a column. */
+  #word(what: string): Syntax {
+    const { kind, text, at } = this.#token;
+    if (kind !== "word" && kind !== "name" && kind !== "string") throw this.#expected(what);
+    this.#next++;
+    return { kind: "string", text, at, depth: 1 };
+  }
+
+  #interval(at: number): Syntax {
+    const amount = this.#operand();
+    if (amount.kind === "string" && !findUnit(this.#peek())) return this.#call("INTERVAL", at, [amount]);
+    return this.#call("INTERVAL", at, [amount, this.#word("a unit of time")]);
+  }
+
+  #extract(at: number): Syntax {
+    const part = this.#word("a part of a time");
+    this.#expect("FROM");
+    return this.#call("extract", at, [part, this.#bracketed()]);
   }
 
   #operand(): Syntax {
@@ -158,8 +194,11 @@ class Parser {
     if (word === "NOT") return this.#call(word, at, [this.#expression(POWER.get(word))]);
     if (word === "CASE") return this.#case(at);
     if (CONSTANTS.has(word)) return { kind: "constant", value: CONSTANTS.get(word)!, at, depth: 1 };
+    if (word === "INTERVAL" && (["string", "number"].includes(this.#token.kind) || this.#peek() === "("))
+      return this.#interval(at);
     if (kind === "word" && this.#token.kind === "string") return this.#cast(this.#operand(), token);
     if (kind === "name" || !this.#accept("(")) return { kind: "column", text, at, depth: 1 };
+    if (word === "EXTRACT") return this.#extract(at);
     if (word === "CAST" || word === "TRY_CAST") {
       const operand = this.#expression();
       this.#expect("AS");

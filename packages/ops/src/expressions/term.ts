@@ -5,14 +5,17 @@ import {
   dataError,
   type FixedVector,
   type FlatVector,
+  fixedVector,
+  isBigArray,
   type PlainVector,
   type Scope,
   typeName,
   usageError,
   type Value,
+  vectorOf,
 } from "@millrace/core";
-import { bothValid, repeat } from "@millrace/kernels";
-import { numbersOf, wordsOf } from "../statistics/numbers.ts";
+import { address, bothValid, kernelsOf, repeat, storageCode } from "@millrace/kernels";
+import { wordsOf } from "../statistics/numbers.ts";
 
 /** Some rows to evaluate. */
 export interface Frame {
@@ -27,6 +30,10 @@ export interface Term {
   readonly type: DataType;
   /** Set for a literal, which takes the type of what it is used with. */
   readonly literal?: Value;
+  /** Set if every row has the same value, so that one row of it can stand for all. */
+  readonly isConstant?: boolean;
+  /** Set for an interval. Its value is its microseconds, and any months are kept apart. */
+  readonly interval?: { readonly months?: Term };
   evaluate(frame: Frame): PlainVector;
 }
 
@@ -43,21 +50,35 @@ export const rule = (least: number, most: number, plan: Rule["plan"]): Rule => (
 export const constant = (type: DataType, value: Value): Term => ({
   type,
   literal: value,
-  evaluate: ({ scope, rows }) => repeat(scope, type, value, rows),
+  isConstant: true,
+  evaluate: ({ scope, rows }) =>
+    rows === 1 ? (vectorOf(scope, type, [value]) as PlainVector) : repeat(scope, type, value, rows),
 });
 
 export const wrongType = (name: string, wanted: string, { type }: Term): Error =>
   usageError(`${name.replace(/^UNARY /, "")} needs ${wanted}, but this is ${typeName(type)}. Convert it with CAST.`);
 
+/** For an argument that settles how the others are treated, such as a format. */
+export function quotedText({ literal }: Term, name: string, what: string): string {
+  if (typeof literal === "string") return literal;
+  throw usageError(`${name} needs ${what} as text in 'single quotes', the same for every row.`);
+}
+
 /** The rows that have a result, as an operation works through them. */
 export class Outcome {
   valid: Uint8Array | null;
+  readonly rows: number;
   readonly #frame: Frame;
   #owned = false;
 
   constructor(frame: Frame, operands: readonly PlainVector[]) {
     this.#frame = frame;
-    this.valid = operands.reduce((valid: Uint8Array | null, next) => bothValid(frame.scope, valid, next.valid), null);
+    this.rows = frame.rows;
+    this.valid = null;
+    for (const { length, valid } of operands) {
+      if (length === frame.rows) this.valid = bothValid(frame.scope, this.valid, valid);
+      else if (valid?.[0] === 0) this.valid = frame.scope.zeros(Uint8Array, frame.rows);
+    }
   }
 
   has(row: number): boolean {
@@ -78,18 +99,44 @@ export class Outcome {
     if (this.has(row) && this.#frame.live?.[row] !== 0) throw dataError(message);
     this.drop(row);
   }
+
+  /** Runs a kernel that lists, at the address it is given, the rows that it cannot do. Those with operands are settled. */
+  settle(kernel: (faults: number) => number, settleRow: (row: number) => void): void {
+    const faults = this.#frame.scope.allocate(Int32Array, this.rows);
+    for (let at = 0, count = kernel(faults.byteOffset); at < count; at++)
+      if (this.has(faults[at])) settleRow(faults[at]);
+  }
 }
 
-/** A term that is missing wherever an operand is. `compute` need not set the validity of its result. */
+/** A constant as a single row, and any other term in full. */
+export function evaluateOnce(term: Term, frame: Frame): PlainVector {
+  const { scope, rows, live } = frame;
+  if (!term.isConstant || rows < 2) return term.evaluate(frame);
+  return term.evaluate({ ...frame, rows: 1, live: !live || live.includes(1) ? null : scope.zeros(Uint8Array, 1) });
+}
+
+/** What a kernel is given to AND its row numbers with, so that a single row serves for all. */
+export const maskOf = ({ length }: { readonly length: number }): number => (length === 1 ? 0 : -1);
+
+type Computation<Operand> = (scope: Scope, vectors: readonly Operand[], outcome: Outcome) => PlainVector;
+
+/**
+ * A term that is missing wherever an operand is. `compute` need not set the validity of its result. From the operand
+ * `broadcastFrom` on, a constant is given to it as a single row.
+ */
 export function strict<Operand extends PlainVector = FlatVector>(
   type: DataType,
   operands: readonly Term[],
-  compute: (scope: Scope, vectors: readonly Operand[], outcome: Outcome) => PlainVector,
+  compute: Computation<Operand>,
+  broadcastFrom = operands.length,
 ): Term {
   return {
     type,
+    isConstant: operands.every(({ isConstant }) => isConstant),
     evaluate(frame) {
-      const vectors = operands.map((operand) => operand.evaluate(frame) as Operand);
+      const vectors = operands.map(
+        (operand, at) => (at < broadcastFrom ? operand.evaluate(frame) : evaluateOnce(operand, frame)) as Operand,
+      );
       const outcome = new Outcome(frame, vectors);
       const result = compute(frame.scope, vectors, outcome);
       return { ...result, type, valid: outcome.valid };
@@ -97,18 +144,52 @@ export function strict<Operand extends PlainVector = FlatVector>(
   };
 }
 
+/** Evaluates `subject` once, for a term that uses it several times. */
+export function sharing(subject: Term, plan: (shared: Term) => Term): Term {
+  let current: PlainVector;
+  const term = plan(subject.literal === undefined ? { type: subject.type, evaluate: () => current } : subject);
+  return {
+    type: term.type,
+    evaluate(frame: Frame) {
+      current = subject.evaluate(frame);
+      return term.evaluate(frame);
+    },
+  };
+}
+
+/** The same values under another type, which is stored in the same way. */
+export const retyped = (term: Term, type: DataType): Term => strict(type, [term], (_scope, [vector]) => vector);
+
 /** Always float64, so that the loops over them see one kind of array. */
 export function doublesOf(scope: Scope, vector: FlatVector): Float64Array {
-  const numbers = numbersOf(scope, vector);
-  if (numbers instanceof Float64Array) return numbers;
-  const doubles = scope.allocate(Float64Array, numbers.length);
-  doubles.set(numbers);
+  const { values } = vector as FixedVector;
+  if (values instanceof Float64Array) return values;
+  const doubles = scope.allocate(Float64Array, values.length);
+  kernelsOf(scope).toDoubles(address(scope, values), storageCode(values), values.length, doubles.byteOffset);
   return doubles;
+}
+
+/** The address of integers, dates or times as 64 bits each. */
+export function longsAt(scope: Scope, vector: FlatVector): number {
+  const { values } = vector as FixedVector;
+  if (isBigArray(values)) return address(scope, values);
+  const { byteOffset } = scope.allocate(BigInt64Array, values.length);
+  kernelsOf(scope).widen(address(scope, values), storageCode(values), values.length, byteOffset);
+  return byteOffset;
+}
+
+/** A vector that a kernel fills, at the address that it is given. */
+export function filled(scope: Scope, type: DataType, rows: number, kernel: (out: number) => void): FixedVector {
+  const vector = allocateFixed(scope, type, rows);
+  kernel(vector.values.byteOffset);
+  return vector;
 }
 
 /** Stores numbers as a fixed-width type. A NaN becomes missing. For an integer type they are whole, and fit. */
 export function fromDoubles(scope: Scope, type: DataType, doubles: Float64Array, outcome: Outcome): FixedVector {
-  for (let row = 0; row < doubles.length; row++) if (Number.isNaN(doubles[row])) outcome.drop(row);
+  if (kernelsOf(scope).hasNaN(address(scope, doubles), 8, doubles.length))
+    for (let row = 0; row < doubles.length; row++) if (Number.isNaN(doubles[row])) outcome.drop(row);
+  if (type.kind === "float64") return fixedVector(type, doubles);
   const vector = allocateFixed(scope, type, doubles.length);
   const { values } = vector;
   if (!(values instanceof BigInt64Array || values instanceof BigUint64Array)) values.set(doubles);

@@ -2,213 +2,233 @@
 import {
   BOOL,
   type BytesVector,
-  bytesVector,
-  clamp,
   type DataType,
-  FLOAT64,
+  type FlatVector,
   fixedVector,
   INT32,
   INT64,
-  isInteger,
   type ListVector,
   listVector,
   type Scope,
   STRING,
   sumOf,
   usageError,
+  valueAt,
 } from "@millrace/core";
-import { checkOffset } from "@millrace/kernels";
+import { address, kernelsOf, slice } from "@millrace/kernels";
 import { lengthsOf } from "../statistics/numbers.ts";
-import { cast } from "./casts.ts";
-import { ANY_NUMBER, constant, doublesOf, type Rules, rule, strict, type Term, wrongType } from "./term.ts";
-import { changeCase, characterEnd, likeMatches, startsAt, trimmed } from "./utf8.ts";
+import { cast, wholeNumber } from "./casts.ts";
+import { changeCase } from "./letter-case.ts";
+import { listContains } from "./lists.ts";
+import {
+  ANY_NUMBER,
+  constant,
+  doublesOf,
+  evaluateOnce,
+  filled,
+  longsAt,
+  maskOf,
+  type Rules,
+  rule,
+  strict,
+  type Term,
+} from "./term.ts";
+import { measuredText, sizeOf, textOf, textsAt, writtenText } from "./text-operands.ts";
 
 const STRINGS: DataType = { kind: "list", element: STRING };
 /** Unicode's space separators. */
 const SPACES = " \u00a0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f\u205f\u3000";
+const SIDE = { left: -1, none: 0, right: 1 } as const;
+const TRIMMED = { start: 1, end: 2, both: 3 } as const;
 
-function text(term: Term, name: string): Term {
-  if (term.type.kind !== "string" && term.type.kind !== "null") throw wrongType(name, "a string", term);
-  return cast(term, STRING);
-}
+const numbersAt = (scope: Scope, vector: FlatVector | undefined) =>
+  vector ? ([longsAt(scope, vector), maskOf(vector)] as const) : ([0, 0] as const);
 
-const sizeOf = ({ offsets, length }: BytesVector) => offsets[length] - offsets[0];
-const bytesAt = ({ bytes, offsets }: BytesVector, row: number) => bytes.subarray(offsets[row], offsets[row + 1]);
+/** A function whose result is a part of its first operand. */
+const shortening = (
+  terms: readonly Term[],
+  kernel: (scope: Scope, vectors: readonly FlatVector[], rows: number, result: number) => void,
+) =>
+  strict(
+    STRING,
+    terms,
+    (scope, vectors, { rows }) =>
+      writtenText(scope, rows, sizeOf(vectors[0]), (result) => kernel(scope, vectors, rows, result)),
+    1,
+  );
 
-/** Builds strings, piece by piece, in room that is known to suffice. */
-class Builder {
-  readonly bytes: Uint8Array;
-  size = 0;
-  count = 0;
-  readonly #offsets: Int32Array;
-
-  constructor(scope: Scope, mostStrings: number, mostBytes: number) {
-    this.bytes = scope.allocate(Uint8Array, checkOffset(mostBytes));
-    this.#offsets = scope.allocate(Int32Array, mostStrings + 1);
-    this.#offsets[0] = 0;
-  }
-
-  add(source: Uint8Array, start: number, end: number): this {
-    for (let at = start; at < end; at++) this.bytes[this.size++] = source[at];
-    return this;
-  }
-
-  endString(): void {
-    this.#offsets[++this.count] = this.size;
-  }
-
-  finish(): BytesVector {
-    return bytesVector(STRING, this.#offsets.subarray(0, this.count + 1), this.bytes);
-  }
-}
+/** A condition on two strings. */
+const testing = (
+  terms: readonly Term[],
+  kernel: (scope: Scope, texts: readonly [number, number], rows: number, out: number) => void,
+) =>
+  strict(
+    BOOL,
+    terms,
+    (scope, [a, b], { rows }) =>
+      filled(scope, BOOL, rows, (out) => kernel(scope, [textsAt(scope, a), textsAt(scope, b)], rows, out)),
+    0,
+  );
 
 /** Missing parts add nothing. */
-function join(scope: Scope, parts: readonly BytesVector[]): BytesVector {
-  const out = new Builder(scope, parts[0].length, sumOf(parts, sizeOf));
-  for (let row = 0; row < parts[0].length; row++) {
-    for (const { bytes, offsets, valid } of parts)
-      if (valid?.[row] !== 0) out.add(bytes, offsets[row], offsets[row + 1]);
-    out.endString();
-  }
-  return out.finish();
-}
+const join = (scope: Scope, parts: readonly FlatVector[], rows: number) =>
+  writtenText(
+    scope,
+    rows,
+    sumOf(parts, (part) => sizeOf(part, rows)),
+    (result) => kernelsOf(scope).joinTexts(textsAt(scope, ...parts), parts.length, rows, result),
+  );
 
-function recase(term: Term, upper: boolean): Term {
-  return strict<BytesVector>(STRING, [term], (scope, [vector]) => {
-    // A character of two bytes may become one of three.
-    const out = new Builder(scope, vector.length, 2 * sizeOf(vector));
-    for (let row = 0; row < vector.length; row++) {
-      out.size = changeCase(vector.bytes, vector.offsets[row], vector.offsets[row + 1], upper, out.bytes, out.size);
-      out.endString();
-    }
-    return out.finish();
-  });
-}
+export const substring = rule(2, 3, ([subject, ...numbers], name) =>
+  shortening(
+    [textOf(subject, name), ...numbers.map((term) => wholeNumber(term, name))],
+    (scope, [text, from, count], rows, result) =>
+      kernelsOf(scope).sliceTexts(
+        textsAt(scope, text),
+        SIDE.none,
+        ...numbersAt(scope, from),
+        ...numbersAt(scope, count),
+        rows,
+        result,
+      ),
+  ),
+);
 
-function substring([subject, ...numbers]: readonly Term[], name: string): Term {
-  const fraction = numbers.find(({ type }) => !isInteger(type) && type.kind !== "null");
-  if (fraction) throw wrongType(name, "whole numbers", fraction);
-  const terms = [text(subject, name), ...numbers.map((term) => cast(term, FLOAT64))];
-  return strict(STRING, terms, (scope, [first, ...rest]) => {
-    const vector = first as BytesVector;
-    const { bytes, offsets } = vector;
-    const [starts, counts] = rest.map((each) => doublesOf(scope, each));
-    const lengths = lengthsOf(scope, vector);
-    const out = new Builder(scope, vector.length, sizeOf(vector));
-    for (let row = 0; row < vector.length; row++) {
-      // Positions start at 1, a negative one counts from the end, and a negative count goes backwards.
-      const anchor = starts[row] < 0 ? lengths[row] + starts[row] : starts[row] - 1;
-      const other = counts ? anchor + counts[row] : Number.POSITIVE_INFINITY;
-      const skip = clamp(Math.min(anchor, other), 0, lengths[row]);
-      const start = characterEnd(bytes, offsets[row], offsets[row + 1], skip);
-      const taken = clamp(Math.max(anchor, other), 0, lengths[row]) - skip;
-      out.add(bytes, start, characterEnd(bytes, start, offsets[row + 1], taken)).endString();
-    }
-    return out.finish();
-  });
-}
+const end = (side: number) =>
+  rule(2, 2, ([subject, count], name) =>
+    shortening([textOf(subject, name), wholeNumber(count, name)], (scope, [text, counts], rows, result) =>
+      kernelsOf(scope).sliceTexts(textsAt(scope, text), side, 0, 0, ...numbersAt(scope, counts), rows, result),
+    ),
+  );
 
-function trim([subject, characters = constant(STRING, SPACES)]: readonly Term[], name: string): Term {
-  return strict<BytesVector>(STRING, [text(subject, name), text(characters, name)], (scope, [vector, unwanted]) => {
-    const out = new Builder(scope, vector.length, sizeOf(vector));
-    for (let row = 0; row < vector.length; row++) {
-      const kept = trimmed(bytesAt(vector, row), bytesAt(unwanted, row));
-      out.add(kept, 0, kept.length).endString();
-    }
-    return out.finish();
-  });
-}
+const trim = (sides: number) =>
+  rule(1, 2, ([subject, characters = constant(STRING, SPACES)], name) =>
+    shortening([textOf(subject, name), textOf(characters, name)], (scope, [text, unwanted], rows, result) =>
+      kernelsOf(scope).trimTexts(textsAt(scope, text), textsAt(scope, unwanted), sides, rows, result),
+    ),
+  );
 
-/** Calls `add` with each piece of a string in which `sought` has given way to `replacement`. */
-function replaceIn(
-  [bytes, sought, replacement]: readonly Uint8Array[],
-  add: (source: Uint8Array, start: number, end: number) => void,
-): void {
-  let start = 0;
-  for (let at = 0; sought.length > 0 && at < bytes.length; ) {
-    if (!startsAt(bytes, at, sought)) at++;
-    else {
-      add(bytes, start, at);
-      add(replacement, 0, replacement.length);
-      start = at += sought.length;
-    }
-  }
-  add(bytes, start, bytes.length);
-}
+const splitPart = rule(3, 3, ([subject, separator, number], name) =>
+  shortening(
+    [textOf(subject, name), textOf(separator, name), wholeNumber(number, name)],
+    (scope, [text, separators, numbers], rows, result) =>
+      kernelsOf(scope).splitParts(
+        textsAt(scope, text),
+        textsAt(scope, separators),
+        ...numbersAt(scope, numbers),
+        rows,
+        result,
+      ),
+  ),
+);
 
-function replace(given: readonly Term[], name: string): Term {
-  const terms = given.map((term) => text(term, name));
-  return strict<BytesVector>(STRING, terms, (scope, vectors) => {
-    const [{ length }] = vectors;
-    const partsAt = (row: number) => vectors.map((vector) => bytesAt(vector, row));
-    let size = 0;
-    for (let row = 0; row < length; row++) replaceIn(partsAt(row), (_source, start, end) => (size += end - start));
-    const out = new Builder(scope, length, size);
-    for (let row = 0; row < length; row++) {
-      replaceIn(partsAt(row), (source, start, end) => out.add(source, start, end));
-      out.endString();
-    }
-    return out.finish();
-  });
-}
+const replace = rule(3, 3, (given, name) =>
+  strict(
+    STRING,
+    given.map((term) => textOf(term, name)),
+    (scope, [text, old, replacement], { rows }) => {
+      const operands = [textsAt(scope, text), textsAt(scope, old), textsAt(scope, replacement)] as const;
+      const kernel = (result: number) => kernelsOf(scope).replaceTexts(...operands, rows, result);
+      const neverGrows = old.length === 1 && replacement.length === 1 && sizeOf(replacement) <= sizeOf(old);
+      return neverGrows ? writtenText(scope, rows, sizeOf(text), kernel) : measuredText(scope, rows, kernel);
+    },
+    1,
+  ),
+);
+
+const pad = (isLeft: boolean) =>
+  rule(3, 3, ([subject, count, padding], name) =>
+    strict<BytesVector>(
+      STRING,
+      [textOf(subject, name), wholeNumber(count, name), textOf(padding, name)],
+      (scope, [text, counts, pads], outcome) => {
+        const { rows } = outcome;
+        const isEmpty = (row: number) => pads.offsets[(row & maskOf(pads)) + 1] === pads.offsets[row & maskOf(pads)];
+        let lengths: Int32Array | undefined;
+        for (let row = 0, wanted = doublesOf(scope, counts); row < rows; row++) {
+          if (!isEmpty(row)) continue;
+          lengths ??= lengthsOf(scope, text);
+          if (lengths[row] < wanted[row & maskOf(counts)])
+            outcome.fail(row, `${name} has no characters to pad with. Give it at least one.`);
+        }
+        const operands = [textsAt(scope, text), ...numbersAt(scope, counts), textsAt(scope, pads)] as const;
+        return measuredText(scope, rows, (result) =>
+          kernelsOf(scope).padTexts(...operands, +isLeft, address(scope, outcome.valid), rows, result),
+        );
+      },
+      1,
+    ),
+  );
+
+const character = rule(1, 1, ([point], name) =>
+  strict(STRING, [wholeNumber(point, name)], (scope, [vector], outcome) =>
+    writtenText(scope, outcome.rows, 4 * outcome.rows, (result) =>
+      outcome.settle(
+        (faults) => kernelsOf(scope).encodeCharacters(longsAt(scope, vector), outcome.rows, result, faults),
+        (row) => outcome.fail(row, `No Unicode character has the number ${valueAt(vector, row)}. Guard it with CASE.`),
+      ),
+    ),
+  ),
+);
 
 function split(terms: readonly Term[], name: string): Term {
-  const [subject, separator] = terms.map((term) => text(term, name));
+  const [subject, separator] = terms.map((term) => textOf(term, name));
   return {
     type: STRINGS,
     evaluate(frame) {
-      const [vector, separators] = [subject, separator].map((term) => term.evaluate(frame) as BytesVector);
-      const out = new Builder(frame.scope, sizeOf(vector) + frame.rows, sizeOf(vector));
-      const lists = frame.scope.zeros(Int32Array, frame.rows + 1);
-      for (let row = 0; row < frame.rows; lists[++row] = out.count) {
-        if (vector.valid?.[row] === 0) continue;
-        const [bytes, mark] = [bytesAt(vector, row), bytesAt(separators, row)];
-        let start = 0;
-        for (let at = 0; at < bytes.length && separators.valid?.[row] !== 0; ) {
-          // An empty separator stands between all characters.
-          if (mark.length > 0 ? startsAt(bytes, at, mark) : at > start) {
-            out.add(bytes, start, at).endString();
-            start = at += mark.length;
-          } else at = characterEnd(bytes, at, bytes.length, 1);
-        }
-        out.add(bytes, start, bytes.length).endString();
-      }
-      return listVector(STRINGS, lists, out.finish(), vector.valid);
+      const { scope, rows } = frame;
+      const [text, separators] = [subject.evaluate(frame), evaluateOnce(separator, frame)] as BytesVector[];
+      const lists = scope.zeros(Int32Array, rows + 1);
+      const pieces = writtenText(scope, sizeOf(text) + rows, sizeOf(text), (result) =>
+        kernelsOf(scope).splitTexts(textsAt(scope, text), textsAt(scope, separators), rows, lists.byteOffset, result),
+      );
+      return listVector(STRINGS, lists, slice(scope, pieces, 0, lists[rows]), text.valid);
     },
   };
 }
 
-function like([subject, pattern, escaper]: readonly Term[], name: string): Term {
+const like = rule(2, 3, ([subject, pattern, escaper], name) => {
   const mark = escaper ? escaper.literal : "";
   if (typeof mark !== "string" || mark.length > 1 || mark > "\x7f")
     throw usageError("ESCAPE needs one ASCII character in quotes.");
   const terms = [subject, pattern].map((term) =>
-    name === "ILIKE" ? recase(text(term, name), false) : text(term, name),
+    name === "ILIKE" ? changeCase(textOf(term, name), false) : textOf(term, name),
   );
-  return strict<BytesVector>(BOOL, terms, (scope, [vector, patterns]) => {
-    const out = scope.allocate(Int32Array, vector.length);
-    for (let row = 0; row < out.length; row++)
-      out[row] = +likeMatches(bytesAt(vector, row), bytesAt(patterns, row), mark.charCodeAt(0));
-    return fixedVector(BOOL, out);
-  });
-}
+  return testing(terms, (scope, texts, rows, out) =>
+    kernelsOf(scope).matchLike(...texts, mark ? mark.charCodeAt(0) : -1, rows, out),
+  );
+});
+
+const containing = (side: number) =>
+  rule(2, 2, (terms, name) =>
+    side === SIDE.none && terms[0].type.kind === "list"
+      ? listContains.plan(terms, name)
+      : testing(
+          terms.map((term) => textOf(term, name)),
+          (scope, texts, rows, out) => kernelsOf(scope).containTexts(...texts, side, rows, out),
+        ),
+  );
 
 const length = rule(1, 1, ([term], name) => {
-  const measured = term.type.kind === "list" ? term : text(term, name);
-  const lengths = strict<BytesVector | ListVector>(INT32, [measured], (scope, [vector]) =>
-    fixedVector(INT32, lengthsOf(scope, vector)),
+  if (term.type.kind === "list")
+    return cast(
+      strict<ListVector>(INT32, [term], (scope, [lists]) => fixedVector(INT32, lengthsOf(scope, lists))),
+      INT64,
+    );
+  return strict(INT64, [textOf(term, name)], (scope, [text], { rows }) =>
+    filled(scope, INT64, rows, (out) => kernelsOf(scope).countCharacters(textsAt(scope, text), rows, out)),
   );
-  return cast(lengths, INT64);
 });
 
 export const TEXT: Rules = {
-  LIKE: rule(2, 3, like),
-  ILIKE: rule(2, 3, like),
+  LIKE: like,
+  ILIKE: like,
   "||": rule(2, 2, (terms) =>
-    strict<BytesVector>(
+    strict(
       STRING,
       terms.map((term) => cast(term, STRING)),
-      join,
+      (scope, parts, { rows }) => join(scope, parts, rows),
+      0,
     ),
   ),
   concat: rule(1, ANY_NUMBER, (given) => {
@@ -218,17 +238,29 @@ export const TEXT: Rules = {
       evaluate: (frame) =>
         join(
           frame.scope,
-          terms.map((term) => term.evaluate(frame) as BytesVector),
+          terms.map((term) => evaluateOnce(term, frame) as FlatVector),
+          frame.rows,
         ),
     };
   }),
-  lower: rule(1, 1, ([term], name) => recase(text(term, name), false)),
-  upper: rule(1, 1, ([term], name) => recase(text(term, name), true)),
-  trim: rule(1, 2, trim),
-  replace: rule(3, 3, replace),
+  lower: rule(1, 1, ([term], name) => changeCase(textOf(term, name), false)),
+  upper: rule(1, 1, ([term], name) => changeCase(textOf(term, name), true)),
+  trim: trim(TRIMMED.both),
+  ltrim: trim(TRIMMED.start),
+  rtrim: trim(TRIMMED.end),
+  replace,
   length,
   len: length,
-  substring: rule(2, 3, substring),
-  substr: rule(2, 3, substring),
+  substring,
+  substr: substring,
+  left: end(SIDE.left),
+  right: end(SIDE.right),
+  lpad: pad(true),
+  rpad: pad(false),
+  chr: character,
+  contains: containing(SIDE.none),
+  starts_with: containing(SIDE.left),
+  ends_with: containing(SIDE.right),
   string_split: rule(2, 2, split),
+  split_part: splitPart,
 };

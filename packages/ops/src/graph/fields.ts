@@ -4,7 +4,7 @@ import { fittedTypeOf, withFittedType } from "./fitted-type.ts";
 import type { Graph } from "./graph.ts";
 import type { Column } from "./nodes.ts";
 
-function fieldIn(scope: Scope, vector: Vector, at: number, type: DataType): Vector {
+export function fieldIn(scope: Scope, vector: Vector, at: number, type: DataType): Vector {
   if (vector.layout === "list" && type.kind === "list")
     return { ...vector, type, elements: fieldIn(scope, vector.elements, at, type.element) };
   if (vector.layout !== "struct") throw new Error("Only a struct has fields.");

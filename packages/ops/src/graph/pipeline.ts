@@ -11,7 +11,7 @@ import {
   type StepNode,
 } from "./nodes.ts";
 
-const withoutNaN: ElementFunction = (scope, values) => [maskNaN(scope, values)];
+export const withoutNaN: ElementFunction = (scope, values) => [maskNaN(scope, values)];
 
 interface BoundStep {
   readonly node: StepNode;

@@ -1,0 +1,163 @@
+// Arithmetic, comparisons and logic for expressions. An operand comes with a mask for its row numbers: all ones, or 0
+// for a constant, which has one row. `faults` receives the rows that the caller must settle, and their number is returned.
+import { at32, F32, F64, I32, I64, isValid, U32, U64 } from "./shared";
+
+// `OPERATION` in ops/src/expressions/integers.ts uses the same numbers.
+const ADD: u32 = 0;
+const SUBTRACT: u32 = 1;
+const MULTIPLY: u32 = 2;
+const DIVIDE: u32 = 3;
+const REMAINDER: u32 = 4;
+const NEGATE: u32 = 5;
+const ABS: u32 = 6;
+const FLOOR: u32 = 7;
+const CEIL: u32 = 8;
+
+function valueAt<T>(values: usize, row: u32): T {
+  return load<T>(values + row * sizeof<T>());
+}
+
+function doublesFrom<T>(values: usize, count: u32, out: usize): void {
+  for (let row: u32 = 0; row < count; row++) store<f64>(out + (row << 3), f64(valueAt<T>(values, row)));
+}
+
+export function toDoubles(values: usize, storage: u32, count: u32, out: usize): void {
+  if (storage === I32) doublesFrom<i32>(values, count, out);
+  else if (storage === U32) doublesFrom<u32>(values, count, out);
+  else if (storage === F32) doublesFrom<f32>(values, count, out);
+  else if (storage === I64) doublesFrom<i64>(values, count, out);
+  else doublesFrom<u64>(values, count, out);
+}
+
+function twoDoubles(values: usize, mask: u32, row: u32): v128 {
+  return mask ? v128.load(values + (row << 3)) : v128.load64_splat(values);
+}
+
+/** Past `CEIL`, the operation is the square root. */
+export function combineDoubles(
+  operation: u32,
+  a: usize,
+  aMask: u32,
+  b: usize,
+  bMask: u32,
+  count: u32,
+  out: usize,
+): void {
+  for (let row: u32 = 0; row < count; row += 2) {
+    const left = inline.always(twoDoubles(a, aMask, row));
+    const right = inline.always(twoDoubles(b, bMask, row));
+    let result: v128;
+    if (operation === ADD) result = f64x2.add(left, right);
+    else if (operation === SUBTRACT) result = f64x2.sub(left, right);
+    else if (operation === MULTIPLY) result = f64x2.mul(left, right);
+    else if (operation === DIVIDE) result = f64x2.div(left, right);
+    else if (operation === NEGATE) result = f64x2.neg(left);
+    else if (operation === ABS) result = f64x2.abs(left);
+    else if (operation === FLOOR) result = f64x2.floor(left);
+    else if (operation === CEIL) result = f64x2.ceil(left);
+    else result = f64x2.sqrt(left);
+    v128.store(out + (row << 3), result);
+  }
+}
+
+/** Works on int64. A row is a fault if it divides by zero, or its result may lie outside `low` to `high`. */
+export function combineIntegers(
+  operation: u32,
+  a: usize,
+  aMask: u32,
+  b: usize,
+  bMask: u32,
+  count: u32,
+  low: i64,
+  high: i64,
+  width: u32,
+  out: usize,
+  faults: usize,
+): u32 {
+  let faulty: u32 = 0;
+  for (let row: u32 = 0; row < count; row++) {
+    const left = valueAt<i64>(a, row & aMask);
+    const right = valueAt<i64>(b, row & bMask);
+    let result = left;
+    let isFault = false;
+    if (operation === ADD) {
+      result = left + right;
+      isFault = ((left ^ result) & (right ^ result)) < 0;
+    } else if (operation === SUBTRACT) {
+      result = left - right;
+      isFault = ((left ^ right) & (left ^ result)) < 0;
+    } else if (operation === MULTIPLY) {
+      result = left * right;
+      isFault = abs(f64(left) * f64(right)) > 9.2e18;
+    } else if (operation === DIVIDE || operation === REMAINDER) {
+      isFault = right === 0 || left === i64.MIN_VALUE;
+      if (!isFault) result = operation === DIVIDE ? left / right : left % right;
+    } else if (operation === NEGATE || (operation === ABS && left < 0)) {
+      result = -left;
+      isFault = left === i64.MIN_VALUE;
+    }
+    if (width === 8) store<i64>(out + (row << 3), result);
+    else store<i32>(out + (row << 2), i32(result));
+    if (isFault || result < low || result > high) store<u32>(faults + (faulty++ << 2), row);
+  }
+  return faulty;
+}
+
+function compareAs<T>(a: usize, aMask: u32, b: usize, bMask: u32, count: u32, accepted: u32, out: usize): void {
+  for (let row: u32 = 0; row < count; row++) {
+    const left = valueAt<T>(a, row & aMask);
+    const right = valueAt<T>(b, row & bMask);
+    store<u32>(out + (row << 2), (accepted >> (u32(left >= right) + u32(left > right))) & 1);
+  }
+}
+
+/** Writes 1 where the order is among the bits of `accepted`: 1 for less, 2 for equal and 4 for greater. */
+export function compareNumbers(
+  storage: u32,
+  a: usize,
+  aMask: u32,
+  b: usize,
+  bMask: u32,
+  count: u32,
+  accepted: u32,
+  out: usize,
+): void {
+  if (storage === I32) compareAs<i32>(a, aMask, b, bMask, count, accepted, out);
+  else if (storage === U32) compareAs<u32>(a, aMask, b, bMask, count, accepted, out);
+  else if (storage === F32) compareAs<f32>(a, aMask, b, bMask, count, accepted, out);
+  else if (storage === I64) compareAs<i64>(a, aMask, b, bMask, count, accepted, out);
+  else if (storage === U64) compareAs<u64>(a, aMask, b, bMask, count, accepted, out);
+  else if (storage === F64) compareAs<f64>(a, aMask, b, bMask, count, accepted, out);
+}
+
+/** As `compareNumbers`, for a uint64 and an int64. */
+export function compareMixed(a: usize, aMask: u32, b: usize, bMask: u32, count: u32, accepted: u32, out: usize): void {
+  for (let row: u32 = 0; row < count; row++) {
+    const left = valueAt<u64>(a, row & aMask);
+    const right = valueAt<u64>(b, row & bMask);
+    store<u32>(out + (row << 2), (accepted >> (i64(right) < 0 ? 2 : u32(left >= right) + u32(left > right))) & 1);
+  }
+}
+
+/**
+ * Takes one operand of AND or OR into account. A `live` row with the deciding value gets that result, is known, and is
+ * no longer live. One with a missing value is unknown until another operand decides it.
+ */
+export function decideRows(
+  flags: usize,
+  valid: usize,
+  count: u32,
+  deciding: u32,
+  live: usize,
+  known: usize,
+  out: usize,
+): void {
+  for (let row: u32 = 0; row < count; row++) {
+    const isLive = u32(load<u8>(live + row));
+    const isPresent = u32(isValid(valid, row));
+    const decides = isLive & isPresent & u32(at32(flags, row) === deciding);
+    store<u32>(out + (row << 2), at32(out, row) ^ decides);
+    store<u8>(known + row, (u32(load<u8>(known + row)) & (isPresent | (isLive ^ 1))) | decides);
+    store<u8>(live + row, isLive ^ decides);
+  }
+}

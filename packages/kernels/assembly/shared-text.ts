@@ -1,0 +1,70 @@
+// UTF-8 text for expressions. A text operand is the address of four words: the addresses of its offsets, its bytes
+// and its validity, and a mask for its row numbers, which is 0 for a constant. So is a text result.
+import { at32, copyWide, equalBytes } from "./shared";
+
+export const TEXT_BYTES: u32 = 16;
+
+export function startOf(text: usize, row: u32): usize {
+  return load<u32>(text, 4) + at32(load<u32>(text), row & load<u32>(text, 12));
+}
+
+export function endOf(text: usize, row: u32): usize {
+  return load<u32>(text, 4) + at32(load<u32>(text), (row & load<u32>(text, 12)) + 1);
+}
+
+export function isPresent(text: usize, row: u32): bool {
+  const valid = load<u32>(text, 8);
+  return valid === 0 || load<u8>(valid + (row & load<u32>(text, 12))) !== 0;
+}
+
+/** Where a result's first row goes. */
+export function bytesOf(result: usize): usize {
+  return result ? load<usize>(result, 4) : 0;
+}
+
+/** Adds bytes to a result, and returns the address after them. */
+export function put(out: usize, start: usize, end: usize): usize {
+  inline.always(copyWide(out, start, end - start));
+  return out + (end - start);
+}
+
+/** Ends a row of a result at `out`. */
+export function endRow(result: usize, row: u32, out: usize): void {
+  store<u32>(load<u32>(result) + (row << 2), u32(out) - load<u32>(result, 4), 4);
+}
+
+export function continues(at: usize): bool {
+  return (load<u8>(at) & 0xc0) === 0x80;
+}
+
+/** Where the `count` characters from `start` end, but no further than `end`. */
+export function skipCharacters(start: usize, end: usize, count: i64): usize {
+  for (; count > 0 && start < end; count--) for (start++; start < end && continues(start); ) start++;
+  return start;
+}
+
+export function charactersIn(start: usize, end: usize): u32 {
+  let count: u32 = 0;
+  for (; start < end; start += 16) {
+    const firsts = i8x16.bitmask(i8x16.gt_s(v128.load(start), i8x16.splat(-65)));
+    count += popcnt(end - start < 16 ? firsts & ((1 << i32(end - start)) - 1) : firsts);
+  }
+  return count;
+}
+
+/** Where the first match of some bytes starts, or `end`. It tests sixteen places at once for their first and last. */
+export function search(start: usize, end: usize, sought: usize, size: u32): usize {
+  const first = v128.load8_splat(sought);
+  const last = v128.load8_splat(sought + size - 1);
+  for (; start + size <= end; start += 16) {
+    let places = i8x16.bitmask(
+      v128.and(i8x16.eq(v128.load(start), first), i8x16.eq(v128.load(start + size - 1), last)),
+    );
+    for (; places !== 0; places &= places - 1) {
+      const at = start + ctz(places);
+      if (at + size > end) return end;
+      if (inline.always(equalBytes(at, sought, size))) return at;
+    }
+  }
+  return end;
+}
