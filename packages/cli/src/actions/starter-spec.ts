@@ -1,54 +1,34 @@
-import { type ColumnSchema, elementType, isFloat, isInteger, typeName } from "@millrace/core";
+import { type ColumnSchema, elementType, typeName } from "@millrace/core";
 import { expandRange } from "@millrace/ops";
+import { guessRoles, type Role, type Sample, type Treatment } from "./column-roles.ts";
 
-type Row = Readonly<Record<string, unknown>>;
-
-const LABEL_NAME = /^(labels?|targets?|y|class|click(ed)?|is_click|rating|outcome)$/i;
-const KEY_NAME = /(^|[^a-z])(id|key|code|zip|type|category)$|^c\d+$/i;
-/** As pandas and Dask store an index that has no name, and as pandas reads one back from CSV. */
-const ROW_NUMBERS = /^(__index_level_\d+__|__null_dask_index__|Unnamed: 0)$/;
-const CAMEL_KEY_NAME = /[a-z]I[dD]$/;
-/** Text is taken for row ids or prose if a sample of at least this many values has no repeat. */
-const LEAST_UNIQUE_VALUES = 500;
+const TARGET = "{ op: AddTags, tags: [target] }";
+const STANDARDISED = ["{ op: FillMean }", "{ op: Normalize, outDtype: float32 }"];
 
 /** The branches of a starter spec, in the order in which they are written. */
-const ROLES = {
-  label: { note: "Labels pass through unchanged.", ops: [] },
+const TREATMENTS: Readonly<Record<Treatment, { readonly note: string; readonly ops: readonly string[] }>> = {
+  label: { note: "The likely label passes through unchanged.", ops: [TARGET] },
+  class: { note: "The likely label's classes are numbered from 0, in order.", ops: ["{ op: LabelEncode }", TARGET] },
+  id: {
+    note: "Ids. Those seen only once share the id for unknown ones, so that the model learns what to do with a new one.",
+    ops: ["{ op: Categorify, freqThreshold: 2 }"],
+  },
   categorical: {
     note: "Categories become ids: 1 for missing, 2 for unknown, then by frequency. maxSize or freqThreshold trims rare ones.",
     ops: ["{ op: Categorify }"],
   },
-  continuous: {
-    note: "Numbers get mean 0 and deviation 1. For long-tailed counts, add Clip with minValue 0 and LogOp before Normalize.",
-    ops: ["{ op: FillMean }", "{ op: Normalize, outDtype: float32 }"],
+  continuous: { note: "Numbers get mean 0 and deviation 1.", ops: STANDARDISED },
+  skewed: {
+    note: "These have long tails and no negative value in the sample, so their logarithms are taken first.",
+    ops: ["{ op: Clip, minValue: 0 }", "{ op: LogOp }", ...STANDARDISED],
   },
+  flag: { note: "True becomes 1. False and missing become 0.", ops: ['{ op: Derive, expr: "(x IS TRUE)::TINYINT" }'] },
   vector: {
     note: "In lists of one length, each position is filled with its own mean.",
     ops: ["{ op: FillMean, perPosition: true, outDtype: float32 }"],
   },
-  unique: {
-    note: "No value repeats in the sample, so these are probably row ids or prose. They pass through unchanged.",
-    ops: [],
-  },
   other: { note: "These pass through unchanged. Remove those that the model does not need.", ops: [] },
-} as const;
-
-function roleOf({ name, type, tags }: ColumnSchema, rows: readonly Row[]): keyof typeof ROLES {
-  const element = elementType(type);
-  const isNumber = isInteger(element) || isFloat(element) || element.kind === "decimal";
-  if (tags.includes("target") || LABEL_NAME.test(name)) return "label";
-  if (type.kind === "list" && type.size !== undefined && isNumber) return "vector";
-  if (type.kind === "list")
-    return type.element === element && (isInteger(element) || element.kind === "string") ? "categorical" : "other";
-  if (isFloat(type) || (type.kind === "decimal" && type.scale > 0) || (isNumber && tags.includes("continuous")))
-    return "continuous";
-  if (isNumber && !(tags.includes("categorical") || KEY_NAME.test(name) || CAMEL_KEY_NAME.test(name)))
-    return "continuous";
-  if (!isNumber && type.kind !== "string") return "other";
-  const values = rows.map((row) => row[name]).filter((value) => value !== null);
-  const isUnique = values.length >= LEAST_UNIQUE_VALUES && new Set(values).size === values.length;
-  return isUnique || name === "iid" ? "unique" : "categorical";
-}
+};
 
 /** JSON's strings are YAML's too, once the characters that YAML forbids or breaks lines at are escaped. */
 const quoted = (text: string) =>
@@ -74,44 +54,92 @@ function withRanges(names: readonly string[], all: ReadonlySet<string>): string[
   return selectors;
 }
 
-/** pandas writes its index to CSV as a first column with no name, whose whole numbers never repeat. */
-function hasUnnamedIndex([first, second]: readonly ColumnSchema[], rows: readonly Row[]): boolean {
-  if (first.name !== "column1" || second.name === "column2" || !isInteger(first.type)) return false;
-  return rows.length > 1 && new Set(rows.map(({ column1 }) => column1)).size === rows.length;
+type Column = ColumnSchema & { readonly role: Role };
+
+function branch(columns: readonly Column[], ops: readonly string[], all: ReadonlySet<string>): string[] {
+  const types = new Set(columns.map(({ type }) => (elementType(type).kind === "struct" ? "nested" : typeName(type))));
+  const selectors = withRanges(
+    columns.map(({ name }) => name),
+    all,
+  );
+  return [
+    `  - columns: [${selectors.map(scalar).join(", ")}] # ${[...types].join(", ")}`,
+    ...(ops.length > 0 ? ["    ops:", ...ops.map((op) => `      - ${op}`)] : []),
+  ];
 }
 
-function rowNumbers(schema: readonly ColumnSchema[], rows: readonly Row[]): string[] {
-  if (schema.length < 2) return [];
-  const hasIndex = hasUnnamedIndex(schema, rows);
-  return schema.map(({ name }) => name).filter((name, at) => ROW_NUMBERS.test(name) || (at === 0 && hasIndex));
+function grouped<Key>(columns: readonly Column[], keyOf: (role: Role) => Key | false): [Key, Column[]][] {
+  const groups = new Map<Key, Column[]>();
+  for (const column of columns) {
+    const key = keyOf(column.role);
+    if (key !== false) (groups.get(key) ?? groups.set(key, []).get(key)!).push(column);
+  }
+  return [...groups];
+}
+
+/** A branch for each part of the calendar, unless the data has a column of that name already. */
+function calendarBranches(columns: readonly Column[], all: ReadonlySet<string>): string[] {
+  const lines = ["hour", "dayofweek", "month"].flatMap((part) => {
+    const wanting = columns.filter(({ name }) => !all.has(`${name}_${part}`));
+    const groups = grouped(wanting, (role) => role.kind === "time" && (role.hasClock || part !== "hour") && role.time);
+    return groups.flatMap(([time, some]) =>
+      branch(
+        some,
+        [`{ op: Derive, expr: "${part}(${time})" }`, `{ op: Rename, postfix: _${part} }`, "{ op: Categorify }"],
+        all,
+      ),
+    );
+  });
+  const note =
+    "  # Parts of the calendar, in UTC. For local ones, write hour(x::TIMESTAMPTZ AT TIME ZONE 'Europe/Berlin').";
+  return lines.length > 0 ? [note, ...lines, ""] : [];
+}
+
+function omissions(columns: readonly Column[], all: ReadonlySet<string>): string[] {
+  const rawTime = "a time itself never comes again, so only its parts are used";
+  const groups = grouped(columns, (role) => (role.kind === "omitted" ? role.reason : role.kind === "time" && rawTime));
+  const lines = groups.map(([reason, some]) => {
+    const names = withRanges(
+      some.map(({ name }) => name),
+      all,
+    );
+    return `#   ${names.map(scalar).join(", ")}: ${reason}`;
+  });
+  return lines.length > 0 ? ["# Left out:", ...lines] : [];
+}
+
+function advice(columns: readonly Column[]): string[] {
+  const has = (...kinds: Role["kind"][]) => columns.some(({ role }) => kinds.includes(role.kind));
+  return [
+    ...(has("label", "class") ? [] : ["# No column looks like a label. If one is, give it a branch with no ops."]),
+    ...(has("time")
+      ? ['# To validate on later rows, add --split-where "train=…" --split-where "valid=…" --fit-on train.']
+      : []),
+  ];
 }
 
 /** A commented YAML spec that gives each column the usual treatment for its type, tags, name and sampled values. */
-export function starterSpec(schema: readonly ColumnSchema[], rows: readonly Row[]): string {
+export function starterSpec(schema: readonly ColumnSchema[], sample: Sample): string {
   const all = new Set(schema.map(({ name }) => name));
-  const omitted = rowNumbers(schema, rows);
-  const roles = schema.map((column) => (omitted.includes(column.name) ? undefined : roleOf(column, rows)));
-  const branches = Object.entries(ROLES).flatMap(([role, { note, ops }]) => {
-    const columns = schema.filter((_, at) => roles[at] === role);
-    if (columns.length === 0) return [];
-    const types = new Set(columns.map(({ type }) => (elementType(type).kind === "struct" ? "nested" : typeName(type))));
-    const selectors = withRanges(
-      columns.map(({ name }) => name),
-      all,
-    );
-    return [
-      `  # ${note}`,
-      `  - columns: [${selectors.map(scalar).join(", ")}] # ${[...types].join(", ")}`,
-      ...(ops.length > 0 ? ["    ops:", ...ops.map((op) => `      - ${op}`)] : []),
-      "",
-    ];
+  const roles = guessRoles(schema, sample);
+  // A spec needs a branch.
+  const hasNoFeature = roles.every(({ kind }) => kind === "omitted");
+  const columns = schema.map(
+    (column, at): Column => ({ ...column, role: hasNoFeature ? { kind: "other" } : roles[at] }),
+  );
+  const branches = Object.entries(TREATMENTS).flatMap(([kind, { note, ops }]) => {
+    const some = columns.filter(({ role }) => role.kind === kind);
+    return some.length > 0 ? [`  # ${note}`, ...branch(some, ops, all), ""] : [];
   });
+  const { length } = sample.rows;
   return [
-    `# A starting point, guessed from the columns' names and types${rows.length > 0 ? ` and from ${rows.length} rows` : ""}. Check each column's branch:`,
+    `# A starting point, guessed from the columns' names and types${length > 0 ? ` and from ${length} rows` : ""}. Check each column's branch:`,
     "# whole numbers may be categories, and a label may have been taken for a feature. Then:",
     "#   millrace run INPUT --workflow THIS_FILE --out features --save workflow",
-    ...(omitted.length > 0 ? [`# Left out, as the row numbers of pandas: ${omitted.join(", ")}`] : []),
+    ...advice(columns),
+    ...omissions(columns, all),
     "branches:",
     ...branches,
+    ...calendarBranches(columns, all),
   ].join("\n");
 }

@@ -1,7 +1,9 @@
+import { Dataset } from "@millrace/api";
 import { clamp, isNested, usageError } from "@millrace/core";
+import type { InputColumn } from "@millrace/ops";
 import { resolveUri, storage } from "@millrace/storage";
 import type { Command } from "commander";
-import { starterSpec } from "../actions/starter-spec.ts";
+import type { Sample } from "../actions/column-roles.ts";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
 import { printMessage } from "../terminal/printing.ts";
 
@@ -12,6 +14,15 @@ interface Flags extends InputFlags {
   readonly out?: string;
 }
 
+async function sampleOf(dataset: Dataset, schema: readonly InputColumn[], signal: AbortSignal): Promise<Sample> {
+  // Lists may be long, and nothing is learnt from their values.
+  const names = schema.flatMap(({ name, type, conflict }) => (isNested(type) || conflict ? [] : name));
+  if (names.length === 0) return { rows: [], isWhole: false };
+  const count = clamp(Math.floor(SAMPLED_VALUES / names.length), 1, MOST_SAMPLED_ROWS);
+  const rows = await dataset.select(names).head(count, { signal });
+  return { rows, isWhole: rows.length < count };
+}
+
 export function init(program: Command, signal: AbortSignal): Command {
   const command = program.command("init").description("look at data, and write a starter spec for it");
   return addInputFlags(command)
@@ -19,11 +30,10 @@ export function init(program: Command, signal: AbortSignal): Command {
     .addHelpText("after", "\nExample:\n  millrace init clicks.csv --out clicks.yaml")
     .action(async (inputs: string[], flags: Flags) => {
       const dataset = await openDataset(inputs, flags);
-      const { schema } = dataset;
-      // Lists may be long, and nothing is learnt from their values.
-      const count = schema.some(({ type }) => isNested(type)) ? 0 : Math.floor(SAMPLED_VALUES / schema.length);
-      const rows = count > 0 ? await dataset.head(clamp(count, 1, MOST_SAMPLED_ROWS), { signal }) : [];
-      const spec = starterSpec(schema, rows);
+      const { schema } = Dataset.inputOf(dataset);
+      const { starterSpec } = await import("../actions/starter-spec.ts");
+      const sample = await sampleOf(dataset, schema, signal);
+      const spec = starterSpec(schema, sample);
       if (flags.out === undefined) return void process.stdout.write(spec);
       if (!(await storage.createIfAbsent(resolveUri(flags.out), Buffer.from(spec))))
         throw usageError(`${flags.out} already exists. Remove it, or choose another name.`);
