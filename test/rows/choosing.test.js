@@ -81,8 +81,18 @@ describe("pruning", () => {
     expect((await idsOf(events.filter("ts >= 500"))).length).toBe(5000);
     expect(await skippedOf(events.filter("year(time) = 2025"))).toEqual({ files: 0, rowGroups: 4 });
     writeFileSync(at("spec.json"), JSON.stringify(COPY));
-    const { stdout } = await cli(["plan", at("events.parquet"), "--workflow", at("spec.json"), "--where", "ts >= 500"]);
+    const { stdout } = await cli([
+      "plan",
+      at("events.parquet"),
+      "--workflow",
+      at("spec.json"),
+      "--where",
+      "ts >= 500",
+      "--split-where",
+      "last=ts > 990",
+    ]);
     expect(stdout).toContain("skipped by the condition: 0 files, 2 row groups");
+    expect(stdout).toContain("skipped by the transform of last: 0 files, 4 row groups");
   });
 
   test.each(["parquet", "csv"])("leaves folders of %s unread", async (format) => {
@@ -165,6 +175,24 @@ describe("chosen rows", () => {
     onTestFinished(() => workflow.dispose());
     expect((await workflow.update(events.filter("ts < 100"))).rows).toBe(0);
     expect((await workflow.update(events.filter("ts >= 100"))).rows).toBe(9000);
+  });
+
+  test("stay out of fold if they are the fit's, and otherwise get a warning", async () => {
+    const at = workspace();
+    await query(`COPY (SELECT card, label, ts FROM (${EVENTS})) TO ${literal(at("events.csv"))}`);
+    const events = await Dataset.open(at("events.csv"));
+    const workflow = Workflow.fromSpec({ branches: [SPEC.branches[0]] });
+    onTestFinished(() => workflow.dispose());
+    const outcomeOf = async (dataset) => {
+      const { targetEncoding, warnings } = await workflow.transform(dataset).toParquet(at("out"), { overwrite: true });
+      return [targetEncoding.rule, warnings.length];
+    };
+    await workflow.fit(events.filter("ts < 800"));
+    expect(await outcomeOf(events.filter("ts < 800"))).toEqual(["out of fold", 0]);
+    expect(await outcomeOf(events.filter("ts >= 800"))).toEqual(["all folds", 0]);
+    expect(await outcomeOf(events)).toEqual(["all folds", 1]);
+    await workflow.fit(events);
+    expect(await outcomeOf(events.filter("ts < 800"))).toEqual(["all folds", 1]);
   });
 
   test("go to the first part whose condition is true, or to none", async () => {

@@ -120,6 +120,7 @@ const PATTERNS = String.raw`
   {li|ls}[{1|-1|i|0}] ; string_split(s, ',')[2] ; list_contains(li, {i|3|2.0|NULL}) ; {contains|list_contains}(ls, {p|'a'}) ; {list_sum|list_avg|list_min|list_max}({li|ll|ld}) ; list_{min|max}(ls) ; o.{age|AGE} + 1 ; o['age']
   TRY_CAST(p || '{0x68fd1e64|0xffffffff|-0x1|0b101|1_000|1.5}' AS {INT|BIGINT|DOUBLE})
   TRY_CAST('{2008-9-15|2008/09/15|2023-2-29|2024-01-05 09:18:26 UTC|2024-01-05T9:8:7.25Z|2024-01-05 09:18:26 Europe/Paris|1969-12-31 23:59:59.1234567|2024-01-05 25:00:00|20240105}' AS {TIMESTAMP|TIMESTAMPTZ})
+  {i|l|u}::VARCHAR ; TRY_CAST({l|u|(d * d)|(i * 40)}::VARCHAR AS {TINYINT|INT|BIGINT|UBIGINT|DOUBLE}) ; {t|z|e}::VARCHAR::{DATE|TIMESTAMP|TIMESTAMPTZ}
   ('2008-9-' || abs(i) + 1)::DATE ; '2024-01-05 09:18:26+0230'::TIMESTAMPTZ`;
 
 /** Floats may differ in their last bits, since each platform has its own mathematical functions. */

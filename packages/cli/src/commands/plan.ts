@@ -40,9 +40,11 @@ function describeStage(stage: PlannedStage, position: number): string {
   return [head, ...describeSteps(stage.steps).map((line) => `   ${line}`)].join("\n");
 }
 
-function describeSkipped({ skipped }: Plan): string {
-  if (!skipped) return "";
-  return `\n  skipped by the condition: ${counted(skipped.files, "file")}, ${counted(skipped.rowGroups, "row group")}`;
+function describeSkipped({ skipped, parts = [] }: Plan): string {
+  const line = (by: string, { files, rowGroups }: Plan["skipped"] = { files: 0, rowGroups: 0 }) =>
+    `\n  skipped by ${by}: ${counted(files, "file")}, ${counted(rowGroups, "row group")}`;
+  const ofParts = parts.map((part) => line(`the transform of ${part.name}`, part.skipped));
+  return (skipped ? line("the condition", skipped) : "") + ofParts.join("");
 }
 
 function describePlan(plan: Plan): string {

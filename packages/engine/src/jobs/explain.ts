@@ -1,10 +1,11 @@
 import { type Schema, sumOf } from "@millrace/core";
 import type { WorkflowSpec } from "@millrace/ops";
+import type { ObjectStore } from "@millrace/storage";
 import { describeStages, type PlannedStage, type PlannedStep } from "../plan/describe-plan.ts";
 import { estimateNeeds } from "../plan/estimates.ts";
 import { planFit, planImport, unfittedOf } from "../plan/plan-fit.ts";
 import { planTransform } from "../plan/plan-transform.ts";
-import { checkLayout, type Layout } from "../plan/stages/layout.ts";
+import { checkLayout, type Layout, splitNames } from "../plan/stages/layout.ts";
 import type { Pass } from "../plan/stages/stage.ts";
 import type { Runtime } from "../runtime/job.ts";
 import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
@@ -12,11 +13,11 @@ import { MemoryBudget } from "../runtime/memory-budget.ts";
 import type { Capacity } from "../runtime/task.ts";
 import { sizeOf } from "../table/job-size.ts";
 import { tableRows } from "../table/stored-table.ts";
-import { inputBytes, type TableSource } from "../table/table-source.ts";
+import { inputBytes, type Pruning, type TableSource } from "../table/table-source.ts";
 import { bindInput, readFor } from "./bind-input.ts";
-import { splitInput } from "./chosen-rows.ts";
 import { startWorkflow, type Unfitted } from "./start-workflow.ts";
 import { suppliedVocabularies } from "./supplied-vocabularies.ts";
+import { planPart } from "./write-parts.ts";
 
 export interface PlannedPass {
   readonly name: string;
@@ -30,6 +31,8 @@ export interface Plan {
   readonly input: { readonly files: number; readonly bytes: number; readonly rows?: number };
   /** With conditions on the rows: the files and row groups that they rule out, which are not read. */
   readonly skipped?: { readonly files: number; readonly rowGroups: number };
+  /** For a split of the input: the same for each part. The stages of the transform then run once for each. */
+  readonly parts?: readonly { readonly name: string; readonly skipped?: Plan["skipped"] }[];
   readonly spec: WorkflowSpec;
   readonly stages: readonly PlannedStage[];
   /** The same stages, summed up by pass. */
@@ -72,6 +75,26 @@ function planRun(workflow: LoadedWorkflow, layout: Layout, capacity: Capacity): 
   return [...fit, ...planTransform(program, target, { capacity, scratchFolder: "" }, sources)];
 }
 
+const skippedBy = ({ skippedFiles, skippedRowGroups }: Pruning) => ({
+  files: skippedFiles,
+  rowGroups: skippedRowGroups,
+});
+
+async function describeParts(
+  store: ObjectStore,
+  workflow: LoadedWorkflow,
+  input: TableSource,
+  { inputSplit }: Layout,
+): Promise<Plan["parts"]> {
+  if (!inputSplit) return undefined;
+  const parts = [];
+  for (const [at, name] of splitNames({ inputSplit }).entries()) {
+    const pruning = await planPart(workflow, input, inputSplit, at).input.chosen?.prune(store);
+    parts.push({ name, skipped: pruning && skippedBy(pruning) });
+  }
+  return parts;
+}
+
 /** Plans a job from metadata alone. It raises every error that planning the real job would. */
 export async function explainWorkflow(
   runtime: Runtime,
@@ -90,7 +113,7 @@ export async function explainWorkflow(
     : await startWorkflow(runtime, unfitted, given);
   const { program } = workflow;
   checkLayout(program.outputSchema, layout);
-  if (layout.inputSplit) splitInput(input, layout.inputSplit, 0);
+  const parts = await describeParts(store, workflow, input, layout);
   const pruning = await input.chosen?.prune(store);
   // The GPU's driver is left out, so that a plan can be made on a machine that has none.
   const budget = new MemoryBudget(settings.memoryBytes, sizeOf(input, workflow, [settings.scratch]).reservations);
@@ -107,7 +130,8 @@ export async function explainWorkflow(
   );
   return {
     input: { files: input.files.length, bytes: inputBytes(input), rows: input.table && tableRows(input.table) },
-    ...(pruning && { skipped: { files: pruning.skippedFiles, rowGroups: pruning.skippedRowGroups } }),
+    ...(pruning && { skipped: skippedBy(pruning) }),
+    ...(parts && { parts }),
     spec: unfitted.spec,
     stages,
     passes: passesOf(stages),

@@ -5,13 +5,21 @@ import { listNames, sumOf } from "@millrace/core";
 import type { Definition, FitRows, SummaryState } from "@millrace/ops";
 import * as z from "zod";
 import { emptyReport, type Report } from "../runtime/report.ts";
-import { type Origin, type StoredTable, tableRows } from "../table/stored-table.ts";
+import { fileKey, type Origin, type StoredTable, tableRows } from "../table/stored-table.ts";
 import { type TableSource, wholeOrigin } from "../table/table-source.ts";
 
 /** Its key among a definition's statistics. */
 export const FIT_FILES = "inputs";
 
-const Origins = z.array(z.object({ uri: z.string(), size: z.number(), version: z.string(), rows: z.int().min(0) }));
+const Origins = z.array(
+  z.object({
+    uri: z.string(),
+    size: z.number(),
+    version: z.string(),
+    rows: z.int().min(0),
+    chosenFrom: z.array(z.string()).optional(),
+  }),
+);
 
 const originsOf = ({ origins, files }: StoredTable): readonly Origin[] =>
   origins ??
@@ -62,6 +70,17 @@ function matchFitRows(
   return { fitRows, changed, copies: isAsMany ? [originsOf(table)[0].uri || "The data"] : copies };
 }
 
+/** Whether one of the fit and the table has all the rows of a file, and the other has only some of them. */
+function overlapsFit(definition: Definition, table: StoredTable): boolean {
+  const [fitted, given] = [fitOrigins(definition), originsOf(table)];
+  const isChosenFrom = (some: readonly Origin[], whole: readonly Origin[]) => {
+    const keys = new Set(some.flatMap(({ chosenFrom = [] }) => chosenFrom));
+    return keys.size > 0 && whole.some((origin) => keys.has(fileKey(origin)));
+  };
+  // With `keepWhere`, the rows that the fit saw are only there to be looked back at.
+  return isChosenFrom(given, fitted) || (definition.keepWhere === undefined && isChosenFrom(fitted, given));
+}
+
 /** As `matchFitRows`, with what the job's report should say of it. */
 export function placeTransformedRows(
   definition: Definition,
@@ -76,6 +95,8 @@ export function placeTransformedRows(
       `TargetEncoding: ${listNames(changed, 3)} changed after the fit, so all folds were used. If it holds training rows, fit again.`,
     copies.length > 0 &&
       `TargetEncoding: ${listNames(copies, 3)} has as many rows as the fit's data, but is not those files, so all folds were used. If it is a copy, each row has seen its own target: transform the fitted files themselves.`,
+    overlapsFit(definition, table) &&
+      "TargetEncoding: these rows are from the fit's files, but are chosen differently, so all folds were used. Any that the fit saw has seen its own target: transform with the fit's own condition or split.",
   ].filter((warning) => warning !== false);
   return { fitRows, report: { ...emptyReport(), targetEncoding: { rule, outOfFoldRows, allFoldsRows }, warnings } };
 }

@@ -1,6 +1,7 @@
 import { packInOrder, sumOf } from "@millrace/core";
 import type { Seal } from "@millrace/formats";
 import { type ObjectInfo, schemeOf } from "@millrace/storage";
+import { fingerprint } from "../runtime/version.ts";
 
 /** Bounds the size of a task's description. */
 const MOST_SLICES = 2048;
@@ -50,7 +51,16 @@ export interface StoredTable {
   readonly origins?: readonly Origin[];
 }
 
-export type Origin = { readonly uri: string; readonly size: number; readonly version: string; readonly rows: number };
+export type Origin = {
+  readonly uri: string;
+  readonly size: number;
+  readonly version: string;
+  readonly rows: number;
+  /** For some of the rows of several files: the `fileKey` of each. */
+  readonly chosenFrom?: string[];
+};
+
+export const fileKey = ({ uri, size, version }: ObjectInfo): string => fingerprint([uri, size, version]);
 
 /** Consecutive rows of one row group. */
 export interface Slice {

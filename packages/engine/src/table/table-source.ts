@@ -3,7 +3,7 @@ import type { InputColumn, Predicate } from "@millrace/ops";
 import type { ObjectInfo, ObjectStore } from "@millrace/storage";
 import type { Job } from "../runtime/job.ts";
 import { fingerprint } from "../runtime/version.ts";
-import { type StoredTable, tableRows } from "./stored-table.ts";
+import { fileKey, type Origin, type StoredTable, tableRows } from "./stored-table.ts";
 
 /** What conditions rule out before any row is read. */
 export interface Pruning {
@@ -63,11 +63,13 @@ const converted = new WeakMap<TableSource, StoredTable>();
 export const latestTable = (source: TableSource): StoredTable | undefined => source.table ?? converted.get(source);
 
 /** Stands for all the rows of a source that is not read as whole files. */
-export const wholeOrigin = ({ identity }: TableSource): ObjectInfo => ({
-  uri: "",
-  size: 0,
-  version: fingerprint(identity),
-});
+export function wholeOrigin({ identity, chosen }: TableSource): Omit<Origin, "rows"> {
+  if (!chosen) return { uri: "", size: 0, version: fingerprint(identity) };
+  const { files, table, readAs } = chosen.whole;
+  // The identity of text has its types, which a transform may read wider than the fit did.
+  const version = fingerprint(readAs && !table ? [files, chosen.identity] : identity);
+  return { uri: "", size: 0, version, chosenFrom: files.map(fileKey) };
+}
 
 /** The source's table, with a note of where its rows came from. */
 export async function materialize(job: Job, source: TableSource, wantedRows?: number): Promise<StoredTable> {

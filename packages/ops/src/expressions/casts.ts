@@ -1,6 +1,7 @@
 import {
   BINARY,
   BOOL,
+  type BytesVector,
   commonType,
   type DataType,
   durationUnit,
@@ -33,6 +34,7 @@ import { caster } from "@millrace/kernels";
 import { conversionOf, isTemporal, ticksPerDay } from "./conversions.ts";
 import { ADD, long, onIntegers, rescaled } from "./integers.ts";
 import { constant, doublesOf, fromDoubles, type Outcome, strict, type Term, wrongType } from "./term.ts";
+import { integerTexts, parseTexts } from "./text-casts.ts";
 
 const SQL_INTEGERS = ["TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER", "UBIGINT"];
 const named = (type: DataType, ...names: string[]) => names.map((name) => [name, type] as const);
@@ -150,13 +152,17 @@ export function cast(term: Term, type: DataType, lenient = false): Term {
     if (value === undefined && !lenient) throw usageError(misfit(literal, type));
     return constant(type, value ?? null);
   }
+  if (isInteger(from)) return strict(type, [term], (scope, [vector]) => integerTexts(scope, vector));
   return strict(type, [term], (scope, [vector], outcome) => {
-    const values = Array.from({ length: vector.length }, (_, row) => {
+    const convertRow = (row: number) => {
       const value = outcome.has(row) ? convert(valueAt(vector, row)) : null;
       if (value === undefined) refuse(outcome, vector, row);
       else if (value === null) outcome.drop(row);
       return value ?? null;
-    });
+    };
+    if (from.kind === "string" && type.kind !== "bool")
+      return parseTexts(scope, vector as BytesVector, type, convertRow);
+    const values = Array.from({ length: vector.length }, (_, row) => convertRow(row));
     return vectorOf(scope, type, values) as FlatVector;
   });
 }
@@ -165,6 +171,11 @@ export function cast(term: Term, type: DataType, lenient = false): Term {
 export function wholeNumber(term: Term, name: string): Term {
   if (!isInteger(term.type) && term.type.kind !== "null") throw wrongType(name, "whole numbers", term);
   return cast(term, INT64);
+}
+
+export function textOf(term: Term, name: string): Term {
+  if (term.type.kind !== "string" && term.type.kind !== "null") throw wrongType(name, "a string", term);
+  return cast(term, STRING);
 }
 
 const isWholeNumber = (type: DataType) => isInteger(type) || type.kind === "bool";

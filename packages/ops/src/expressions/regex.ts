@@ -14,8 +14,8 @@ import {
 } from "@millrace/core";
 import type { RE2JS } from "re2js";
 import { regexLibrary } from "#regex-library";
+import { textOf } from "./casts.ts";
 import { quotedText, type Rules, rule, strict, type Term } from "./term.ts";
-import { textOf } from "./text-operands.ts";
 
 const OPTIONS = "cilmnps";
 

@@ -1,13 +1,7 @@
 // Text as the kernels take and give it: see kernels/assembly/shared-text.ts.
 import { type BytesVector, bytesVector, type FlatVector, type Scope, STRING } from "@millrace/core";
 import { address, checkOffset } from "@millrace/kernels";
-import { cast } from "./casts.ts";
-import { maskOf, type Term, wrongType } from "./term.ts";
-
-export function textOf(term: Term, name: string): Term {
-  if (term.type.kind !== "string" && term.type.kind !== "null") throw wrongType(name, "a string", term);
-  return cast(term, STRING);
-}
+import { maskOf } from "./term.ts";
 
 /** The bytes of `rows` rows of text, which may be one row that stands for all. */
 export function sizeOf(vector: FlatVector, rows = vector.length): number {

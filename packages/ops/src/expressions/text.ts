@@ -17,7 +17,7 @@ import {
 } from "@millrace/core";
 import { address, kernelsOf, slice } from "@millrace/kernels";
 import { lengthsOf } from "../statistics/numbers.ts";
-import { cast, wholeNumber } from "./casts.ts";
+import { cast, textOf, wholeNumber } from "./casts.ts";
 import { changeCase } from "./letter-case.ts";
 import { listContains } from "./lists.ts";
 import {
@@ -33,7 +33,7 @@ import {
   strict,
   type Term,
 } from "./term.ts";
-import { measuredText, sizeOf, textOf, textsAt, writtenText } from "./text-operands.ts";
+import { measuredText, sizeOf, textsAt, writtenText } from "./text-operands.ts";
 
 const STRINGS: DataType = { kind: "list", element: STRING };
 /** Unicode's space separators. */

@@ -10,10 +10,11 @@ import {
   valueAt,
 } from "@millrace/core";
 import { address, kernelsOf } from "@millrace/kernels";
+import { textOf } from "./casts.ts";
 import { floorDivide } from "./conversions.ts";
 import { isInstant, microsOf } from "./intervals.ts";
 import { filled, longsAt, quotedText, type Rules, rule, strict } from "./term.ts";
-import { textOf, writtenText } from "./text-operands.ts";
+import { writtenText } from "./text-operands.ts";
 import { findZone } from "./zones.ts";
 
 const [SPECIFIER, UNPADDED] = [256, 512];

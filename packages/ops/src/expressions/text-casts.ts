@@ -1,0 +1,75 @@
+// Casts to and from text that kernels can do for a whole batch.
+import {
+  allocateFixed,
+  type BytesVector,
+  type DataType,
+  type FixedVector,
+  FLOAT64,
+  type FlatVector,
+  INT64,
+  integerRange,
+  isBigArray,
+  isFloat,
+  isInteger,
+  type Scope,
+  UNITS_PER_SECOND,
+  type Value,
+} from "@millrace/core";
+import { address, kernelsOf } from "@millrace/kernels";
+import { doublesOf, longsAt } from "./term.ts";
+import { writtenText } from "./text-operands.ts";
+
+// The numbers of kernels/assembly/cell-values.ts. A cell that was parsed has an odd status.
+const [SIGNED, UNSIGNED, FLOAT, TIME] = [0, 1, 2, 3];
+const POINT = 46;
+const MOST_INTEGER_BYTES = 20;
+
+export const integerTexts = (scope: Scope, vector: FlatVector): BytesVector =>
+  writtenText(scope, vector.length, MOST_INTEGER_BYTES * vector.length, (result) =>
+    kernelsOf(scope).formatIntegers(longsAt(scope, vector), +(vector.type.kind !== "uint64"), vector.length, result),
+  );
+
+function cellKind(type: DataType): readonly [kind: number, detail: number] {
+  if (type.kind === "timestamp") return [TIME, UNITS_PER_SECOND[type.unit]];
+  if (type.kind === "date") return [TIME, 0];
+  return [isFloat(type) ? FLOAT : type.kind === "uint64" ? UNSIGNED : SIGNED, POINT];
+}
+
+/** Text as numbers or times. The reader of text files takes the plain spellings, and `convertRow` is given the rest. */
+export function parseTexts(
+  scope: Scope,
+  { offsets, bytes, length }: BytesVector,
+  type: DataType,
+  convertRow: (row: number) => Value,
+): FixedVector {
+  const cells = scope.allocate(Int32Array, 2 * length);
+  for (let row = 0; row < length; row++) {
+    cells[2 * row] = offsets[row];
+    cells[2 * row + 1] = offsets[row + 1] - offsets[row];
+  }
+  const result = allocateFixed(scope, type, length);
+  const { values } = result;
+  const parsed =
+    values.BYTES_PER_ELEMENT === 8 ? result : allocateFixed(scope, isFloat(type) ? FLOAT64 : INT64, length);
+  const statuses = scope.allocate(Uint8Array, length);
+  kernelsOf(scope).parseCells(
+    address(scope, bytes),
+    cells.byteOffset,
+    length,
+    ...cellKind(type),
+    parsed.values.byteOffset,
+    statuses.byteOffset,
+  );
+  if (parsed !== result) {
+    const numbers = doublesOf(scope, parsed);
+    const [min, max] = isInteger(type) ? integerRange(type.kind).map(Number) : [-Number.MAX_VALUE, Number.MAX_VALUE];
+    for (let row = 0; row < length; row++) {
+      values[row] = numbers[row];
+      if (numbers[row] < min || numbers[row] > max) statuses[row] = 0;
+    }
+  }
+  const store = isBigArray(values) ? BigInt : Number;
+  for (let row = 0; row < length; row++)
+    if (statuses[row] % 2 === 0) values[row] = store((convertRow(row) ?? 0) as number | bigint);
+  return result;
+}
