@@ -94,6 +94,16 @@ function readTime(text: string, isInstant: boolean): bigint | undefined {
 /** Digits may be grouped with underscores. */
 const ungrouped = (text: string) => (text.includes("_") ? text.replace(/(?<=[\da-f])_(?=[\da-f])/gi, "") : text);
 
+/** Exactly, with halves away from zero. Undefined past the digits of any integer type. */
+function nearestInteger(text: string): bigint | undefined {
+  const [, sign, whole, fraction, exponent = 0] = /^([+-]?)(\d*)\.?(\d*)(?:e(.*))?$/i.exec(text)!;
+  const digits = (whole + fraction).replace(/^0+/, "");
+  const point = digits ? digits.length - fraction.length + Number(exponent) : 0;
+  if (point > 20) return undefined;
+  const size = point < 0 ? 0n : BigInt(digits.slice(0, point).padEnd(point, "0")) + BigInt(digits[point] >= "5");
+  return sign === "-" ? -size : size;
+}
+
 function fromText(to: DataType): ((text: string) => Value | undefined) | undefined {
   if (to.kind === "bool") return (text) => TRUTHS.get(text.toLowerCase());
   if (isFloat(to)) {
@@ -109,10 +119,8 @@ function fromText(to: DataType): ((text: string) => Value | undefined) | undefin
     return (given) => {
       const text = ungrouped(given);
       if (/^0(x[\da-f]+|b[01]+)$/i.test(text)) return parseValue(to, BigInt(text));
-      const [, whole, tenths] = /^([+-]?\d+)(?:\.(\d?)\d*)?$/.exec(text) ?? [];
-      if (whole === undefined) return DECIMAL_TEXT.test(text) ? parseValue(to, roundHalfAway(Number(text))) : undefined;
-      const value = BigInt(whole) + (tenths >= "5" ? (whole[0] === "-" ? -1n : 1n) : 0n);
-      return value >= min && value <= max ? value : undefined;
+      const value = DECIMAL_TEXT.test(text) ? nearestInteger(text) : undefined;
+      return value !== undefined && value >= min && value <= max ? value : undefined;
     };
   }
   if (!isTemporal(to)) return undefined;
