@@ -1,12 +1,15 @@
+import { writeFileSync } from "node:fs";
 import { Dataset, Workflow } from "millrace";
 import { Workflow as PortableWorkflow } from "millrace/runtime";
 import { describe, expect, test } from "vitest";
+import { clusterForTest } from "../cluster/support.js";
 import { expectRefusal, run, table } from "../operators/support.js";
 import { savedFiles } from "../serving/helpers.js";
 import { cli } from "../support/cli.js";
-import { readRows } from "../support/duckdb.js";
+import { parquet, readRows } from "../support/duckdb.js";
 import { hasPublicData, publicData, repository, workspace } from "../support/files.js";
 import { runWorkflow, tune } from "../support/jobs.js";
+import { hasRedis } from "../support/servers.js";
 import { expectClose, hasPython, reference, uniform } from "./support.js";
 
 /** Three factors of falling strength, and noise, about a large mean. Every tenth column is constant. */
@@ -83,6 +86,36 @@ test("any split gives the same components but for rounding, and a live row has t
     scores,
     1e-8,
   );
+});
+
+test.runIf(hasRedis)("workers fit OneHot, Stack and a wide PCA as threads do", async () => {
+  const cluster = await clusterForTest();
+  await cluster.addWorkers(["a", "b"]);
+  tune({ taskRows: 20 });
+  const data = await table(
+    `SELECT x, (row_number() OVER () % 3)::VARCHAR AS kind FROM ${parquet(await planted(50, 520))}`,
+  );
+  const spec = {
+    branches: [{ columns: ["x"] }, { columns: ["kind"], ops: [{ op: "OneHot" }] }],
+    after: [
+      { op: "Stack", outDtype: "float64" },
+      { op: "PCA", components: 2, outDtype: "float64" },
+    ],
+  };
+  const scoresOn = async (options) => (await runWorkflow(spec, data, data, options)).rows.map((row) => row.features);
+  expectClose(await scoresOn(cluster.options), await scoresOn({ threads: 1 }), 1e-8);
+});
+
+test("sums that do not fit are refused, with a limit that works and holds", async () => {
+  const at = workspace();
+  const data = await table(
+    "SELECT list_transform(range(800000), lambda j: (i * j % 7)::FLOAT) AS x FROM range(3) t(i)",
+  );
+  writeFileSync(at("spec.json"), JSON.stringify(specOf({ components: 2 })));
+  const runIn = (memory) =>
+    cli(["run", data, "--workflow", at("spec.json"), "--out", at("out"), "--memory", `${memory}MiB`, "--json"]);
+  const [, limit] = /2 components of "x".*--memory (\d+)MiB/.exec((await runIn(256)).stderr);
+  expect(JSON.parse((await runIn(limit)).stdout).peakMemoryBytes).toBeLessThan(limit * 2 ** 20);
 });
 
 test("it warns when it stops short, and of components that the data lacks", async () => {
