@@ -42,6 +42,9 @@ check() {
   npx --no millrace generate --rows 20000 --out clicks
   npx --no millrace run clicks --workflow criteo.yaml --out features --save workflow --threads 2 --compression zstd
   npx --no millrace report clicks --workflow workflow --out report.html --fail-on-drift
+  echo '{ "branches": [{ "columns": ["I1", "I2"], "ops": [{ "op": "FillMedian" }, { "op": "YeoJohnson" },
+    { "op": "Stack" }, { "op": "PCA", "components": 1 }] }] }' >components.json
+  npx --no millrace run clicks --workflow components.json --plugin yeo-johnson.js --out components
   node imported.js
   node required.cjs
   "$root/node_modules/.bin/tsc" --noEmit --strict --skipLibCheck --module nodenext --lib esnext,dom --allowJs --checkJs typed.ts yeo-johnson.js

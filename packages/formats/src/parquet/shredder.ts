@@ -1,4 +1,4 @@
-import { type DataType, dataError, type Scope, type Vector } from "@millrace/core";
+import { type DataType, dataError, isNested, type Scope, type Vector } from "@millrace/core";
 import { address, kernelsOf, sequence, take, validityOf } from "@millrace/kernels";
 import type { LeafVector } from "./value-decoders.ts";
 
@@ -73,8 +73,27 @@ function shredInto(
   return [{ levels: paths, values: count === leaf.length ? leaf : take(scope, leaf, present.subarray(0, count)) }];
 }
 
+/** A matrix with nothing missing, whose levels follow from its shape. */
+function shredMatrix(scope: Scope, type: DataType, vector: Vector): ShreddedLeaf | undefined {
+  if (type.kind !== "list" || !type.size || isNested(type.element) || vector.layout !== "list") return undefined;
+  const { elements, offsets, valid, length } = vector;
+  if (valid || elements.layout !== "fixed" || elements.valid) return undefined;
+  const repetitions = scope.allocate(Int32Array, elements.length).fill(1);
+  for (let row = 0; row < length; row++) {
+    if (offsets[row + 1] === offsets[row]) return undefined;
+    repetitions[offsets[row]] = 0;
+  }
+  // The list is there, has an element, and that is there.
+  return {
+    levels: { repetitions, definitions: scope.allocate(Int32Array, elements.length).fill(3) },
+    values: elements,
+  };
+}
+
 /** Splits nested rows into leaves, with the levels of the schema that `layOutField` gives. */
 export function shred(scope: Scope, type: DataType, vector: Vector): ShreddedLeaf[] {
+  const matrix = shredMatrix(scope, type, vector);
+  if (matrix) return [matrix];
   const zeros = scope.zeros(Int32Array, vector.length);
   const paths = { repetitions: zeros, definitions: zeros, rows: sequence(scope, vector.length) };
   return shredInto(scope, type, vector, paths, 0, "optional");

@@ -1,5 +1,5 @@
 // How the components of a matrix are found, which follows from its width and never from the memory limit.
-import { clamp, formatSize, MemoryError, quote, type Scope } from "@millrace/core";
+import { clamp, formatSize, KiB, MemoryError, quote, type Scope } from "@millrace/core";
 import { type Matrix, paddedColumns, zeroMatrix } from "@millrace/kernels";
 import type { ComponentsRequest, ComponentsStatistic, KeyedState } from "@millrace/ops";
 import type { Run } from "../../exchange/runs.ts";
@@ -14,7 +14,9 @@ const MOST_NARROW_WIDTH = 512;
 /** Vectors beyond those asked for keep the last component from converging slowly beside a close neighbour. */
 const SPARE_VECTORS = 6;
 const LEAST_BUFFER_ROWS = 4;
-const MOST_BUFFER_ROWS = 32;
+
+/** Short rows wait until they fill some of the cache. For long ones, more than 16 would cost memory and gain nothing. */
+const mostBufferRows = (width: number): number => clamp(4 * Math.floor((8 * KiB) / width), 16, 256);
 
 /** A basis of no fewer blocks than this has room to grow after a restart. */
 export const LEAST_BASIS_BLOCKS = 4;
@@ -67,8 +69,8 @@ export async function openScatter(
     );
   }
   const spareRows =
-    (context.memory.reserve("matrix", scatterBytes(width, columns, MOST_BUFFER_ROWS)) - least) / (8 * width);
-  const bufferRows = clamp(LEAST_BUFFER_ROWS + 4 * Math.floor(spareRows / 4), LEAST_BUFFER_ROWS, MOST_BUFFER_ROWS);
+    (context.memory.reserve("matrix", scatterBytes(width, columns, mostBufferRows(width))) - least) / (8 * width);
+  const bufferRows = clamp(LEAST_BUFFER_ROWS + 4 * Math.floor(spareRows / 4), LEAST_BUFFER_ROWS, mostBufferRows(width));
   const block = columns > 0 ? zeroMatrix(scope, width, columns) : undefined;
   if (block && iteration) await loadMatrix(context, iteration.basis.at(-1)!, block.values);
   else if (block) randomise(block, statistic.seed);
