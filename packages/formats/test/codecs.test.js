@@ -22,6 +22,8 @@ const KINDS = {
   skewed: (length) => filled(Uint8Array, length, () => random(1 + random(1 + random(200)))),
   digits: (length) => filled(Uint8Array, length, () => random(10)),
   counters: (length) => filled(Uint32Array, length >> 2, (at) => (at % 2 ? 0 : at + random(3))),
+  times: (length) =>
+    filled(BigInt64Array, length >> 3, (at) => 2n ** 50n + BigInt(at * 2 ** (4 + ((at >> 9) % 29)) + random(16))),
   periods: (length) => filled(Uint8Array, length, (at) => at % (1 + ((at >> 9) % 20))),
   words: (length) => Buffer.from(Array.from({ length: length >> 3 }, () => random(1 + random(9000)) ** 2).join(" ")),
 };

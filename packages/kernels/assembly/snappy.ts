@@ -127,6 +127,30 @@ function matchLength(earlier: usize, at: usize, end: usize): u32 {
   return most;
 }
 
+/** After this many matches in a row that come eight bytes apart, `writeWords` takes over for a while. */
+const LEAST_STREAK: u32 = 16;
+const STREAK_BYTES: u32 = 4096;
+/** Where `writeWords` stopped reading. */
+let wordsEnd: usize = 0;
+
+/**
+ * Words that differ from the one before only in their low bytes, as times do. Each is a short literal and a copy,
+ * which a search would find too, at ten times the cost.
+ */
+function writeWords(at: usize, end: usize, out: usize): usize {
+  for (; at + 8 <= end; at += 8) {
+    const word = load<u64>(at);
+    const changed = word ^ load<u64>(at - 8);
+    if (changed - 1 >= u32.MAX_VALUE) break;
+    const length = 4 - (clz(u32(changed)) >> 3);
+    store<u64>(out, ((length - 1) << 2) | (word << 8));
+    store<u16>(out + length, 1 | ((4 - length) << 2) | (8 << 8), 1);
+    out += length + 3;
+  }
+  wordsEnd = at;
+  return out;
+}
+
 function compressFragment(input: usize, size: u32, out: usize): usize {
   const end = input + size;
   const tableBits = min<u32>(14, 32 - clz(size | 255));
@@ -134,6 +158,7 @@ function compressFragment(input: usize, size: u32, out: usize): usize {
   let literal = input;
   // The stride lengthens while nothing matches, so hashes cost little more than a copy.
   let misses: u32 = 32;
+  let streak: u32 = 0;
   const outStart = out;
   let trialEnd = input + TRIAL;
   for (let at = input + 1; at + 4 <= end; ) {
@@ -155,6 +180,12 @@ function compressFragment(input: usize, size: u32, out: usize): usize {
     const length = inline.always(matchLength(earlier, at, end));
     out = inline.always(writeCopy(out, u32(at - earlier), length));
     at += length;
+    streak = select<u32>(streak + 1, 0, at - literal === 8);
+    if (streak === LEAST_STREAK) {
+      out = writeWords(at, min(end, at + STREAK_BYTES), out);
+      at = wordsEnd;
+      streak = 0;
+    }
     literal = at;
     misses = 32;
   }

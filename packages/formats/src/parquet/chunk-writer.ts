@@ -60,7 +60,7 @@ export class ChunkWriter implements Disposable {
     // Values this large would fill the dictionary at once, after being copied into it.
     if (this.#encoder && values.layout === "bytes" && vectorBytes(values) > 2 * DICTIONARY_BYTES)
       this.#closeDictionary();
-    if (this.#encoder && values.layout === "fixed" && this.#totals.valueCount + pending.count === 0)
+    if (this.#encoder && this.#totals.valueCount + pending.count === 0)
       this.#sizeDictionary(scope, this.#encoder, values);
     const [present, valid] = this.#encoder
       ? this.#appendIndices(scope, this.#encoder, values)
