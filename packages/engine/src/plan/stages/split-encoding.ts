@@ -128,9 +128,14 @@ export function lanesWithLargeTables(lanes: readonly Lane[], rows: number, threa
 
 /**
  * As many lanes as can be written one after another with their chunks in schema order. Of lanes whose columns
- * interleave, all but one must go through scratch.
+ * interleave, all but one must go through scratch. That one is the widest, if it outweighs those within it.
  */
-function consecutiveLanes(lanes: readonly Lane[]): Lane[] {
+function consecutiveLanes(all: readonly Lane[]): Lane[] {
+  const widest = all.reduce((most, lane) => (lane.rowBytes > most.rowBytes ? lane : most), all[0]);
+  const crosses = (lane: Lane) =>
+    lane !== widest && lane.outputs[0] < widest.outputs.at(-1)! && lane.outputs.at(-1)! > widest.outputs[0];
+  const crossingBytes = sumOf(all.filter(crosses), ({ rowBytes }) => rowBytes);
+  const lanes = all.filter((lane) => !crosses(lane) || crossingBytes >= widest.rowBytes);
   const chosen: Lane[] = [];
   for (const lane of lanes.toSorted((a, b) => a.outputs.at(-1)! - b.outputs.at(-1)!))
     if (lane.outputs[0] > (chosen.at(-1)?.outputs.at(-1) ?? -1)) chosen.push(lane);
