@@ -15,6 +15,7 @@ test("every example is run, here or beside the tests of plugins", () => {
   const programs = readdirSync(examples, { recursive: true }).filter((path) => /\/.*\.(js|py)$/.test(path));
   expect(programs.sort()).toEqual([
     "criteo/run.js",
+    "fraud/run.js",
     "graph/run.js",
     "movielens/run.js",
     "plugin/operators.js",
@@ -40,6 +41,18 @@ test("the commands of the Criteo example", async () => {
     expect(last, line).toMatchObject({ status: 0 });
   }
   expect(last.stdout).toContain("fitted on 2,000 rows of 1 file, with 26 tables");
+});
+
+test("the fraud example's live row equals batch, and its command gives the same features", async () => {
+  const at = workspace();
+  symlinkSync(examples, at("examples"));
+  const { stdout } = await run(process.execPath, [join(examples, "fraud/run.js")], { cwd: at() });
+  expect(stdout).toContain("The live row equals the batch row.");
+  const [, line] = /^npx millrace (.*?)\n```/ms.exec(readFileSync(join(examples, "fraud/README.md"), "utf8"));
+  const words = line.match(/"[^"]*"|[^\s\\]+/g).map((word) => word.replaceAll('"', ""));
+  expect(await cli(words, { cwd: at() })).toMatchObject({ status: 0 });
+  const [program, command] = ["features", "by-command"].map((name) => parquet(at(".cache/fraud", name, "valid")));
+  expect(await query(`FROM ${command}`)).toEqual(await query(`FROM ${program}`));
 });
 
 test("the training example's loss falls", async () => {
