@@ -113,6 +113,25 @@ describe.each([
     ]);
   });
 
+  test("streams, shards and shuffles have the rows of the files", async () => {
+    tune(tuning);
+    const events = await writeHistory(workspace()("events.parquet"), 10, 300);
+    const { workflow, out } = await runWorkflow(
+      windowSpec([{ ...byCard, rows: 3, aggs: { x: ["mean", "list"] } }]),
+      events,
+    );
+    const features = workflow.transform(await Dataset.open(events));
+    const expected = await plainRows(out);
+    expect(await features.head(7)).toEqual(expected.slice(0, 7));
+    for (const shuffle of [undefined, 3]) {
+      const means = [];
+      for (const index of [0, 1])
+        for await (const batch of features.batches({ shuffle, shard: { index, count: 2 } }))
+          for (const row of batch) means[Number(row.i)] = row.x_mean_3;
+      expect(means).toEqual(expected.map((row) => row.x_mean_3));
+    }
+  });
+
   test("changing later rows never changes an earlier row's features", async () => {
     tune(tuning);
     const at = workspace();

@@ -59,6 +59,17 @@ test.each(Object.keys(KINDS))("zstd: reads what the reference library makes of %
   }
 });
 
+test.each(Object.keys(KINDS))("Snappy: reads back what it makes of %s", async (kind) => {
+  const codec = await loadCodec(CODEC.snappy);
+  for (const length of [0, 40, 5000, 200_000]) {
+    const bytes = KINDS[kind](length);
+    const scope = arena.open("the test");
+    const packed = Buffer.from(codec.compress(scope, scope.copy(Uint8Array, bytes)));
+    scope[Symbol.dispose]();
+    expect((await decoded(CODEC.snappy, packed, bytes.length))?.equals(bytes), `${length} bytes`).toBe(true);
+  }
+});
+
 test("zstd: verifies a frame's checksum", async () => {
   // printf 'The quick brown fox jumps over the lazy dog, twice.' | zstd
   const text = "The quick brown fox jumps over the lazy dog, twice.";

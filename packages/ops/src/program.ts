@@ -13,6 +13,7 @@ import {
   schemaOf,
   sourcesBehind,
 } from "./graph/nodes.ts";
+import { type RowRange, withinRanges } from "./graph/row-ranges.ts";
 import type { FittedState } from "./graph/statistic.ts";
 import { identitiesIn, type OperatorSpec, type PluginIdentity, type Registry } from "./spec/operator.ts";
 import { ColumnSet } from "./spec/selectors.ts";
@@ -43,6 +44,8 @@ export interface Definition {
   readonly fitRows?: readonly FitRows[];
   /** A condition on the input's columns. Only the outputs of its rows are kept. It is set for one job, and never saved. */
   readonly keepWhere?: string;
+  /** The same for ranges of the input's rows, by their places. */
+  readonly keepRows?: readonly RowRange[];
 }
 
 /** A definition as a graph of columns. */
@@ -54,17 +57,17 @@ export interface Program {
   readonly stores: ReadonlyMap<string, StoreRequest>;
   /** Whether any operator asked where its rows stood in the fit's dataset. */
   readonly usesPositions: boolean;
-  /** Whether `keepWhere` applies. It cannot where an output row stands for several of the input's. */
+  /** Whether `keepWhere` and `keepRows` apply. They cannot where an output row stands for several of the input's. */
   readonly keepsWhere: boolean;
   readonly warnings: readonly string[];
   /** The number of steps and sources in the graph, whether or not an output needs them. */
   readonly nodeCount: number;
 }
 
-/** Whether some output depends on rows other than its own, as a window's does. */
-export const looksAcrossRows = ({ outputs }: Program): boolean =>
+/** Whether some output depends on rows other than its own, as a window's does. With "steps", barriers do not count. */
+export const looksAcrossRows = ({ outputs }: Program, only?: "steps"): boolean =>
   allNodesBehind(outputs.map(({ slot }) => slot)).some((node) =>
-    node.kind === "step" ? (node.frame ?? node.window) : node.made,
+    node.kind === "step" ? (node.frame ?? node.window) : node.made && !only,
   );
 
 /** The selected columns, and those that options may still name. */
@@ -120,14 +123,17 @@ class Compiler {
     return new ColumnSet(columns, this.#graph);
   }
 
-  /** A set of one column, the condition, for the steps that change the rows to carry along. */
-  conditionOn(sources: readonly Column[], condition: string): ColumnSet {
+  /** If only some rows are kept, a set of one column that says which, for the steps that change the rows to carry along. */
+  conditionOn(sources: readonly Column[], { keepWhere, keepRows }: Definition): ColumnSet[] {
     const input = this.setOf(sources);
-    const expression = checkExpression(
-      condition,
-      columnFinder({ columns: sources, column: (name) => input.named(name) }),
-    );
-    return this.setOf([planExpression(this.#graph, expression, sources[0], { name: KEEP, tags: [], properties: {} })]);
+    const finder = columnFinder({ columns: sources, column: (name) => input.named(name) });
+    const schema = { name: KEEP, tags: [], properties: {} };
+    const test =
+      keepWhere === undefined
+        ? undefined
+        : planExpression(this.#graph, checkExpression(keepWhere, finder), sources[0], schema);
+    const condition = keepRows ? withinRanges(this.#graph, keepRows, KEEP, test) : test;
+    return condition ? [this.setOf([condition])] : [];
   }
 
   /** The rows for which the carried condition is true. Undefined if it was not carried this far. */
@@ -301,9 +307,9 @@ export function compile(registry: Registry, definition: Definition): Program {
 }
 
 function plan(compiler: Compiler, definition: Definition): Program {
-  const { spec, without = [], keepWhere } = definition;
+  const { spec, without = [] } = definition;
   const sources = compiler.sources(definition.input);
-  const condition = keepWhere === undefined ? [] : [compiler.conditionOn(sources, keepWhere)];
+  const condition = compiler.conditionOn(sources, definition);
   const before = compiler.wholeRows({ columns: sources, others: condition }, spec.before, "before");
   const input = [compiler.setOf(before.columns), ...before.others];
   const flows = spec.branches
@@ -321,7 +327,7 @@ function plan(compiler: Compiler, definition: Definition): Program {
     );
   }
   const all = sideBySide([{ columns: kept, others: [] }]);
-  const chosen = keepWhere === undefined ? undefined : compiler.whereKept({ ...joined, columns: all });
+  const chosen = condition.length === 0 ? undefined : compiler.whereKept({ ...joined, columns: all });
   const outputs = chosen ?? all;
   return {
     outputs,

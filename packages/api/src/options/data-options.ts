@@ -41,6 +41,7 @@ const Shuffled = JobOptionsSchema.extend({
 
 const Write = Shuffled.extend({
   overwrite: z.boolean().optional(),
+  append: z.boolean().optional(),
   compression: z.enum(COMPRESSIONS).optional(),
   files: z.int().min(1).max(MOST_FILES).optional(),
   partitionBy: Columns.optional(),
@@ -112,6 +113,8 @@ function shuffleSeed({ shuffle, seed }: ShuffleOptions, seedsSplit = false): num
 export function writeSettings(given: object, method = "toParquet"): WriteSettings {
   const options = validate(Write, given, `The options of ${method}`);
   const { shuffle, seed, files, partitionBy, split, splitBy, splitInput, ...rest } = options;
+  if (rest.append && rest.overwrite)
+    throw usageError("append keeps what is in the folder, and overwrite replaces it. Leave one out.");
   if (splitBy && !split) throw usageError("splitBy needs split, which names the parts and their shares.");
   if (splitInput && !split) throw usageError("splitInput needs split, which names the parts and their shares.");
   const rule = split && splitRule(split, splitBy, seed);

@@ -80,6 +80,7 @@ async function runJob(
   if (!isRerun)
     await checkDestination(storage, resolveUri(request.out), {
       overwrite: request.write?.overwrite === true,
+      append: request.write?.append === true,
       inputs: [],
     });
   const fitted = await workflow.fit(dataset, job);

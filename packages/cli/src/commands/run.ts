@@ -44,6 +44,7 @@ export function run(program: Command, signal: AbortSignal): Command {
     if (!isStream(flags))
       await checkDestination(storage, resolveUri(flags.out), {
         overwrite: flags.overwrite,
+        append: flags.append,
         inputs: Dataset.inputOf(dataset).files,
       });
     const overlap = save !== undefined && !isStream(flags) && overlapOf(save, flags.out);

@@ -6,7 +6,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { withProgress } from "../terminal/progress.ts";
 import { collect, integer } from "./values.ts";
 
-const FILE_FLAGS = ["overwrite", "compression", "files", "partitionBy", "split", "splitBy"] as const;
+const FILE_FLAGS = ["overwrite", "append", "compression", "files", "partitionBy", "split", "splitBy"] as const;
 
 export interface WriteFlags extends Pick<WriteOptions, (typeof FILE_FLAGS)[number] | "shuffle" | "seed"> {
   readonly splitWhere?: Readonly<Record<string, string>>;
@@ -56,6 +56,7 @@ export function addOutputFlags(command: Command): Command {
   command.requiredOption("--out <dir>", "the folder to write, or - for an Arrow IPC stream on stdout");
   return addGroup(addLayoutFlags(command), [
     new Option("--overwrite", "replace what Millrace wrote there before"),
+    new Option("--append", "add to what Millrace wrote there before, skipping inputs that it holds"),
     new Option("--compression <codec>", "(default: snappy)").choices(COMPRESSIONS),
   ]);
 }
@@ -76,11 +77,11 @@ function namedColumns(given: OutputFlags["partitionBy"], names: readonly string[
 }
 
 export function writeOptions(flags: WriteFlags, names: readonly string[]): WriteOptions {
-  const { overwrite, compression, shuffle, seed, files } = flags;
+  const { overwrite, append, compression, shuffle, seed, files } = flags;
   const split = flags.splitWhere ?? flags.split;
   const splitInput = (split && flags.fitOn !== undefined) || undefined;
   const [partitionBy, splitBy] = [flags.partitionBy, flags.splitBy].map((given) => namedColumns(given, names));
-  return { overwrite, compression, shuffle, seed, files, split, splitInput, partitionBy, splitBy };
+  return { overwrite, append, compression, shuffle, seed, files, split, splitInput, partitionBy, splitBy };
 }
 
 /** Refuses flags that contradict each other, which needs no data. */

@@ -3,13 +3,14 @@ import type { ObjectInfo } from "@millrace/storage";
 import type { TableSource } from "../table/table-source.ts";
 import { type FitInput, UPDATE_PARTS, type UpdatePart } from "./saved/saved-workflow.ts";
 
-function inputOver(input: TableSource, files: readonly ObjectInfo[]): TableSource {
+/** The input with only these files. If it cannot be cut, the error starts with `reason` and names the others. */
+export function inputOver(input: TableSource, files: readonly ObjectInfo[], reason: string): TableSource {
   const uris = new Set(files.map(({ uri }) => uri));
   if (input.only) return input.only(({ uri }) => uris.has(uri));
   const table = input.table && { ...input.table, files: input.table.files.filter(({ ref }) => uris.has(ref.uri)) };
   if (table?.files.length !== files.length) {
     const old = input.files.flatMap(({ uri }) => (uris.has(uri) ? [] : uri));
-    throw usageError(`The workflow was already fitted on ${listNames(old, 3)}. Give only the new files.`);
+    throw usageError(`${reason} ${listNames(old, 3)}. Give only the new files.`);
   }
   return { ...input, files, identity: [input.identity, files], table, materialize: async () => table };
 }
@@ -45,5 +46,8 @@ export function skipFitted(input: TableSource, fitted: readonly FitInput[], only
     warn(overlapping, "already fitted under another condition or split. Any row that both choose is counted twice."),
   ].flat();
   if (skipped.length === 0) return { input, warnings };
-  return { input: fresh.length > 0 ? inputOver(input, fresh) : undefined, warnings };
+  return {
+    input: fresh.length > 0 ? inputOver(input, fresh, "The workflow was already fitted on") : undefined,
+    warnings,
+  };
 }

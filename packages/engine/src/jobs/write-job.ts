@@ -1,4 +1,4 @@
-import { type Schema, throwIfAborted } from "@millrace/core";
+import { throwIfAborted } from "@millrace/core";
 import type { Compression } from "@millrace/formats";
 import { bindingWarnings } from "@millrace/ops";
 import { pathWithin, writeJson } from "@millrace/storage";
@@ -10,39 +10,52 @@ import type { Report } from "../runtime/report.ts";
 import { sizeOf } from "../table/job-size.ts";
 import { tableRows } from "../table/stored-table.ts";
 import type { TableSource } from "../table/table-source.ts";
+import { numberAfter, planAppend, writtenInputs } from "./append.ts";
 import { fitsOf } from "./derived-sources.ts";
+import { foldersOf, joinInputs } from "./publishing/contents.ts";
 import { type Changes, Destination } from "./publishing/destination.ts";
 import { MERLIN_SCHEMA_PATH, toMerlinSchema } from "./publishing/merlin-schema.ts";
 import { joinFits } from "./publishing/one-fit.ts";
 import { partitionKey, partitionPaths } from "./publishing/partition-paths.ts";
-import type { Lineage } from "./saved/lineage.ts";
-import { writeParts } from "./write-parts.ts";
+import { type Writing, writeParts } from "./write-parts.ts";
 
 export interface WriteSettings extends JobOptions {
   readonly layout: Layout;
   readonly overwrite?: boolean;
+  readonly append?: boolean;
   readonly compression?: Compression;
   readonly beforePublish?: () => Promise<void>;
+}
+
+/** Partitions that a job does not write stay. Files laid out in another way would not read as one table with them. */
+function otherPartitions(present: readonly string[], layout: Layout, paths: readonly string[]): string[] {
+  const written = new Set([undefined, ...paths.map((path) => partitionKey(layout, path))]);
+  return present.filter((path) => !written.has(partitionKey(layout, path)));
 }
 
 /** What to publish, once the files are staged. It refuses a result that would mix two fits. */
 async function planPublication(
   { store }: Job,
   destination: Destination,
-  files: readonly PlacedFile[],
-  { schema, layout, fits }: { schema: Schema; layout: Layout; fits: readonly Lineage[] },
+  made: readonly PlacedFile[],
+  writing: Writing,
+  layout: Layout,
 ): Promise<Changes> {
-  const { staging, ours } = destination;
+  const { staging, ours, isAppending } = destination;
+  const [schema, fits] = [writing.workflow.program.outputSchema, fitsOf(writing.workflow, writing.input)];
+  const files = isAppending ? made.filter((file) => tableRows({ files: [file] }) > 0) : made;
   const staged = files.map(({ ref }) => pathWithin(staging, ref.uri)!);
   const places = files.flatMap(({ place }) => place ?? []);
   const { paths, warnings } =
     places.length > 0 ? partitionPaths(schema, layout, places, ours) : { paths: staged, warnings: [] };
   destination.warnings.push(...warnings);
-  // Partitions that this job does not write stay. Files laid out in another way would not read as one table with them.
-  const written = new Set([undefined, ...paths.map((path) => partitionKey(layout, path))]);
-  const keep = ours.filter((path) => !written.has(partitionKey(layout, path)));
-  const held = keep.length > 0 ? await joinFits(store, destination, keep[0], files[0]?.ref, { schema, fits }) : fits;
-  const add = paths.map((path, at) => ({ path, staged: staged[at] })).sort((a, b) => (a.path < b.path ? -1 : 1));
+  const keep = isAppending ? ours.filter((path) => path.endsWith(".parquet")) : otherPartitions(ours, layout, paths);
+  const held = keep.length > 0 ? await joinFits(store, destination, keep[0], made[0]?.ref, { schema, fits }) : fits;
+  const earlier = keep.length > 0 || isAppending ? destination.contents?.inputs : [];
+  const contents = earlier && { inputs: joinInputs(earlier, writtenInputs(writing)), layout: foldersOf(layout) };
+  const add = (isAppending ? numberAfter(paths, ours) : paths)
+    .map((path, at) => ({ path, staged: staged[at] }))
+    .sort((a, b) => (a.path < b.path ? -1 : 1));
   // A trainer is pointed at one split's folder, and looks for the schema there.
   const schemas = ["", ...splitNames(layout).map((name) => `${name}/`)];
   // The cardinalities of a later update must stand, since the partitions that stay may hold its ids.
@@ -54,7 +67,7 @@ async function planPublication(
       add.push({ path, staged: path });
     }
   }
-  return { add, keep, rows: tableRows({ files }), fits: held };
+  return { add, keep, rows: tableRows({ files }), fits: held, contents };
 }
 
 /** Transforms an input into a folder of Parquet files. The workflow must already be bound to the input. */
@@ -65,20 +78,27 @@ export async function writeParquet(
   folder: string,
   options: WriteSettings,
 ): Promise<Report> {
-  const { compression = "snappy", overwrite, layout } = options;
-  const schema = workflow.program.outputSchema;
-  checkLayout(schema, layout);
+  const { compression = "snappy", overwrite, append, layout } = options;
+  checkLayout(workflow.program.outputSchema, layout);
 
   async function writeAndPublish(job: Job, destination: Destination): Promise<number> {
+    const writing = destination.isAppending
+      ? planAppend(destination, { workflow, input }, layout)
+      : { workflow, input };
+    if (!writing) {
+      await options.beforePublish?.();
+      await destination.abandon(false);
+      return 0;
+    }
     const output = { folder: destination.staging, compression };
-    const files = await job.repairing(() => writeParts(job, workflow, input, output, layout));
-    const changes = await planPublication(job, destination, files, { schema, layout, fits: fitsOf(workflow, input) });
+    const files = await job.repairing(() => writeParts(job, writing, output, layout));
+    const changes = await planPublication(job, destination, files, writing, layout);
     throwIfAborted(job.signal);
     await destination.publish(changes, options.beforePublish);
     return changes.rows;
   }
 
-  const identity = ["write", workflow.definition, input.identity, folder, compression, layout];
+  const identity = ["write", workflow.definition, input.identity, folder, compression, layout, append];
   return Job.run(
     runtime,
     identity,
@@ -87,6 +107,7 @@ export async function writeParquet(
     async (job) => {
       const destination = await Destination.open(job.store, folder, job.id, {
         overwrite,
+        append,
         inputs: input.files,
         signal: job.signal,
       });

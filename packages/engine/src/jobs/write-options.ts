@@ -11,6 +11,8 @@ export interface ShuffleOptions {
 export interface WriteOptions extends JobOptions, ShuffleOptions {
   /** Replace what Millrace wrote there before. With `partitionBy`, only the partitions that are written. */
   readonly overwrite?: boolean;
+  /** Add to an output of the same workflow and layout. Inputs that it already holds are skipped, with a warning. */
+  readonly append?: boolean;
   /** Snappy by default. */
   readonly compression?: Compression;
   /** The number of files; of each split, if there are splits; and the most in each partition. */

@@ -76,6 +76,9 @@ export interface Slice {
 
 export const isRemote = ({ files }: StoredTable): boolean => files.some(({ ref }) => schemeOf(ref.uri));
 
+/** The URI of the input file that a stored file's rows came from, or else its own. */
+export const sourceOf = ({ source, ref }: StoredFile): string => source ?? ref.uri;
+
 export const rowsOf = (slices: readonly Slice[]): number => sumOf(slices, (slice) => slice.rows);
 export const tableRows = (table: Pick<StoredTable, "files">): number =>
   sumOf(table.files, (file) => sumOf(file.groupRows, Number));

@@ -14,6 +14,7 @@ import * as z from "zod";
 import { Lease } from "../../runtime/lease.ts";
 import { checkWritable } from "../../runtime/writable.ts";
 import type { Lineage } from "../saved/lineage.ts";
+import { Contents } from "./contents.ts";
 import { MERLIN_SCHEMA_PATH } from "./merlin-schema.ts";
 
 /** Readers of datasets pass over names that start with an underscore. */
@@ -26,6 +27,9 @@ export const PUBLICATION = `${WORK}/publication.json`;
 interface Publication {
   readonly job: string;
   readonly rows: number;
+  /** The rows that were there before, if the job appends. */
+  readonly earlierRows?: number;
+  readonly contents?: Contents;
   readonly add: readonly string[];
   /** Where each of `add` is staged. By default, at the same path. */
   readonly staged?: readonly string[];
@@ -41,12 +45,15 @@ export interface Changes {
   readonly keep: readonly string[];
   readonly rows: number;
   readonly fits: readonly Lineage[];
+  /** Absent if files stay whose inputs were not recorded. */
+  readonly contents?: Contents;
 }
 
 const Fits = z.array(z.array(z.string())).optional().catch(undefined);
 
 export interface DestinationOptions {
   readonly overwrite?: boolean;
+  readonly append?: boolean;
   /** Files that must survive. */
   readonly inputs: readonly ObjectInfo[];
   readonly signal?: AbortSignal;
@@ -63,20 +70,26 @@ const safePaths = (paths: unknown): string[] =>
 const notOurs = (uri: string) =>
   usageError(`${uri} was not written by Millrace, so it is not overwritten. Remove it, or choose another destination.`);
 
-async function survey(store: ObjectStore, folder: string, { overwrite, inputs }: DestinationOptions) {
+async function survey(store: ObjectStore, folder: string, { overwrite, append, inputs }: DestinationOptions) {
   if (await store.stat(folder))
     throw usageError(`${folder} is a file, but the output is a folder of files. Choose another destination.`);
   checkWritable(folder);
   const present = (await listAll(store, folder))
     .map(({ uri }) => pathWithin(folder, uri)!)
     .filter((path) => !path.startsWith(`${WORK}/`));
-  if (present.length > 0 && !overwrite) {
+  if (append && present.length > 0 && !present.includes(SUCCESS))
+    throw usageError(
+      `--append: ${folder} holds ${listNames(present.sort(), 3)}, but is not an output of Millrace. Choose another destination.`,
+    );
+  if (present.length > 0 && !overwrite && !append) {
     throw usageError(
       `${folder} is not empty: it holds ${listNames(present.sort(), 3)}. Choose another destination, or pass --overwrite.`,
     );
   }
   const marker = present.includes(SUCCESS)
-    ? await readJson<{ files?: unknown; fits?: unknown }>(store, `${folder}/${SUCCESS}`).catch(() => undefined)
+    ? await readJson<{ files?: unknown; fits?: unknown; rows?: unknown }>(store, `${folder}/${SUCCESS}`).catch(
+        () => undefined,
+      )
     : undefined;
   const listed = new Set(safePaths(marker?.files));
   const ours = present.filter((path) => listed.has(path));
@@ -84,14 +97,23 @@ async function survey(store: ObjectStore, folder: string, { overwrite, inputs }:
   const input = ours.find((path) => protectedUris.has(realUri(`${folder}/${path}`)));
   if (input)
     throw usageError(
-      `${folder}/${input} is an input of this job, so it cannot be overwritten. Choose another destination.`,
+      `${folder}/${input} is an input of this job, so it cannot be ${append ? "added to" : "overwritten"}. Choose another destination.`,
     );
   const foreign = present.filter((path) => path !== SUCCESS && !listed.has(path));
   // Other clashes show only once the names of the new files are known.
   const clash =
     foreign.find((path) => /^part-0{5,}\.parquet$/.test(path)) ?? foreign.find((path) => path === MERLIN_SCHEMA_PATH);
   if (clash) throw notOurs(`${folder}/${clash}`);
-  return { ours, foreign, fits: Fits.parse(marker?.fits) };
+  const isAppending = append === true && present.length > 0;
+  const earlierRows = isAppending && typeof marker?.rows === "number" ? marker.rows : undefined;
+  return {
+    ours,
+    foreign,
+    isAppending,
+    earlierRows,
+    fits: Fits.parse(marker?.fits),
+    contents: Contents.safeParse(marker).data,
+  };
 }
 
 /** Refuses a destination now that `Destination.open` would refuse later. */
@@ -110,6 +132,10 @@ export class Destination {
   /** The files that Millrace wrote here before, and the fits that they came from if those were recorded. */
   ours: readonly string[] = [];
   fits: readonly Lineage[] | undefined;
+  contents: Contents | undefined;
+  /** Whether the job is to add to an output that is there. */
+  isAppending = false;
+  #earlierRows: number | undefined;
   readonly #store: ObjectStore;
   readonly #job: string;
   readonly #lease: Lease;
@@ -159,7 +185,7 @@ export class Destination {
   }
 
   /** Swaps in the staged files. `beforePublish` is called once nothing is left to refuse. */
-  async publish({ add, keep, rows, fits }: Changes, beforePublish?: () => Promise<void>): Promise<void> {
+  async publish({ add, keep, rows, fits, contents }: Changes, beforePublish?: () => Promise<void>): Promise<void> {
     const added = new Set(add.map(({ path }) => path));
     const clash = this.#foreign.find((path) => added.has(path));
     if (clash) throw notOurs(`${this.folder}/${clash}`);
@@ -171,7 +197,9 @@ export class Destination {
     const publication: Publication = {
       job: this.#job,
       rows,
+      earlierRows: this.#earlierRows,
       fits,
+      contents,
       add: [...added],
       staged: add.map(({ staged }) => staged),
       remove: this.ours.filter((path) => !files.has(path)),
@@ -215,13 +243,16 @@ export class Destination {
   async #recover(options: DestinationOptions): Promise<void> {
     const interrupted = await this.#finishPublishing();
     if (interrupted?.job === this.#job) this.publishedRows = interrupted.rows;
-    else
-      ({ ours: this.ours, fits: this.fits, foreign: this.#foreign } = await survey(this.#store, this.folder, options));
+    else {
+      const { foreign, earlierRows, ...found } = await survey(this.#store, this.folder, options);
+      ({ ours: this.ours, fits: this.fits, contents: this.contents, isAppending: this.isAppending } = found);
+      [this.#foreign, this.#earlierRows] = [foreign, earlierRows];
+    }
   }
 
   /** Every step can be repeated. */
   async #carryOut(
-    { job, rows, add, staged = add, remove, files, fits }: Publication,
+    { job, rows, earlierRows = 0, add, staged = add, remove, files, fits, contents }: Publication,
     isRepeated = false,
   ): Promise<void> {
     const store = this.#store;
@@ -238,7 +269,7 @@ export class Destination {
     // A local write has a temporary file beside it, which a kill must not leave in the output.
     const marker = `${this.folder}/${SUCCESS}`;
     const draft = schemeOf(marker) ? marker : `${this.folder}/${WORK}/${SUCCESS}`;
-    await writeJson(store, draft, { writtenBy: "millrace", rows, fits, files });
+    await writeJson(store, draft, { writtenBy: "millrace", rows: earlierRows + rows, fits, files, ...contents });
     if (draft !== marker) await store.move(draft, marker);
     await store.remove(this.#publicationUri);
   }

@@ -9,7 +9,8 @@ import { type Lineage, sharesIds } from "../saved/lineage.ts";
 import type { Destination } from "./destination.ts";
 import { MERLIN_SCHEMA_PATH } from "./merlin-schema.ts";
 
-const REMEDY = "Write to another folder, or write every partition again.";
+export const sameFits = (held: readonly Lineage[], fits: readonly Lineage[]): boolean =>
+  held.length === fits.length && held.every((lineage, at) => sharesIds(lineage, fits[at]));
 
 function differenceOf(kept: readonly Field[], added: readonly Field[]): string | undefined {
   const types = new Map(kept.map(({ name, type }) => [name, type]));
@@ -55,8 +56,8 @@ export async function joinFits(
   { schema, fits }: { readonly schema: Schema; readonly fits: readonly Lineage[] },
 ): Promise<readonly Lineage[]> {
   const { folder, fits: held } = destination;
-  const partition = `${folder}/${posix.dirname(keptPath)}`;
-  if (held && (held.length !== fits.length || held.some((lineage, at) => !sharesIds(lineage, fits[at]))))
+  const partition = keptPath.includes("/") ? `${folder}/${posix.dirname(keptPath)}` : folder;
+  if (held && !sameFits(held, fits))
     throw usageError(
       `${partition} would stay, but was written by another fit, whose ids and scales mean something else. Transform with that saved workflow, or with an update of it. Otherwise write to another folder, or write every partition again.`,
     );
@@ -64,7 +65,12 @@ export async function joinFits(
   if (kept && added) {
     const [earlier, later] = await Promise.all([kept, added].map((file) => withReader(store, file, readFooter)));
     const difference = differenceOf(earlier.fields, later.fields) ?? (await partitionDifference(store, folder, schema));
-    if (difference) throw usageError(`${partition} would stay, but ${difference}. ${REMEDY}`);
+    if (difference)
+      throw usageError(
+        destination.isAppending
+          ? `--append: ${partition} ${difference}. Give inputs of the same types, or write to another folder.`
+          : `${partition} would stay, but ${difference}. Write to another folder, or write every partition again.`,
+      );
   }
   if (!held && fits.length > 0)
     destination.warnings.push(
