@@ -104,7 +104,8 @@ export class GraphState {
 
   /** For rows that are read from a table as they are. */
   ordinalsOf(rows: RowSet): Slot {
-    if (!this.#ordinals.has(rows)) this.#ordinals.set(rows, this.#numbering(rows, INT64, ordinalsIn));
+    if (!this.#ordinals.has(rows))
+      this.#ordinals.set(rows, this.#numbering(rows, "Numbering of rows", INT64, ordinalsIn));
     return this.#ordinals.get(rows)!;
   }
 
@@ -112,17 +113,17 @@ export class GraphState {
     // Each caller gets a node of its own, so that positions do not tie independent columns together.
     const positions = (): Slot => {
       this.usesPositions ||= origin.kind === "input";
-      return this.#numbering(rows, FLOAT64, positionsIn(seen));
+      return this.#numbering(rows, "Row positions", FLOAT64, positionsIn(seen));
     };
     const rows: RowSet = { madeBy, origin, positions, ordinals: () => this.ordinalsOf(rows) };
     return rows;
   }
 
-  #numbering(rows: RowSet, type: DataType, run: StepFunction): Slot {
+  #numbering(rows: RowSet, label: string, type: DataType, run: StepFunction): Slot {
     const node: StepNode = {
       kind: "step",
       id: this.nextNode++,
-      label: "Row positions",
+      label,
       inputs: [],
       outputs: [],
       waits: 0,

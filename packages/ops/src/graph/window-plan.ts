@@ -1,4 +1,5 @@
 import {
+  arrayTypeOf,
   type DataType,
   type FlatVector,
   formatCount,
@@ -15,6 +16,7 @@ import {
 } from "@millrace/core";
 import {
   concat,
+  countValid,
   type Frames,
   flatten,
   nonZeroRows,
@@ -26,7 +28,6 @@ import {
 } from "@millrace/kernels";
 import { groupBounds, oneGroup, orderOf } from "./groups.ts";
 import { nodesBehind, type Slot, type StepNode } from "./nodes.ts";
-import { typeBytes } from "./row-bytes.ts";
 import { type FrameAggregate, type FrameState, findEdges, type WindowFrame } from "./window.ts";
 
 /** A list is copied several times on its way back into row order, and then into a file. */
@@ -131,7 +132,9 @@ export class WindowPlan {
     using scope = owner.fork();
     const { length } = framed[0].starts;
     const mostBytes = Math.min(MOST_PIECE_BYTES, LIST_SHARE * scope.arena.capacity);
-    const rowBytes = sumOf(this.types, (type) => typeBytes(type, 0));
+    const rowBytes = sumOf(this.fields, ({ aggregate, frame, input }) =>
+      aggregate.isList || arrayTypeOf(aggregate.type) ? 9 : presentValueBytes(scope, framed[frame].columns[input]),
+    );
     const lists = this.#lists(framed);
     for (let start = 0, end = 0; start < length; start = end) {
       end = lists.length > 0 ? pieceEnd(lists, start, rowBytes, mostBytes) : start + Math.ceil(mostBytes / rowBytes);
@@ -199,6 +202,14 @@ interface ListFrames {
   readonly rows: FramedRows;
   /** The mean size of a value. */
   readonly valueBytes: number;
+}
+
+/** The mean size of the values that are not missing, since a forward fill copies those into the other rows. */
+function presentValueBytes(scope: Scope, values: Vector): number {
+  const valid = validityOf(scope, values);
+  if (!valid) return vectorBytes(values) / values.length;
+  const present = countValid(scope, valid);
+  return 5 + Math.max(0, vectorBytes(values) - 5 * values.length) / Math.max(1, present);
 }
 
 function longestFrame({ starts, ends }: Frames): number {
