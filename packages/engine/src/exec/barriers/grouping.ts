@@ -10,12 +10,13 @@ import {
   vectorBytes,
   vectorOf,
 } from "@millrace/core";
-import { compareValues, concat, dropMissing, kernelsOf, slice } from "@millrace/kernels";
+import { dropMissing } from "@millrace/kernels";
 import { type Aggregate, type BarrierPlan, oneGroup, type PlannedField } from "@millrace/ops";
 import { RowBuffer } from "../../exchange/row-buffer.ts";
 import { Sorter } from "../../exchange/sorter.ts";
 import type { TaskResources } from "../../runtime/task.ts";
 import { batchSizes } from "../../runtime/task-memory.ts";
+import { GroupCutter } from "./group-cutter.ts";
 
 type InPieces = NonNullable<Aggregate["inPieces"]>;
 
@@ -158,9 +159,7 @@ class LargeGroup {
 class OpenGroup implements AsyncDisposable {
   readonly #context: TaskResources;
   readonly #plan: BarrierPlan;
-  readonly #scope: Scope;
   readonly #rows: RowBuffer;
-  #key: readonly Vector[] = [];
   #bytes = 0;
   #large: LargeGroup | undefined;
   readonly #longest: LongestList;
@@ -169,26 +168,14 @@ class OpenGroup implements AsyncDisposable {
     this.#longest = longest;
     this.#context = context;
     this.#plan = plan;
-    this.#scope = context.arena.open(plan.barrier.label);
     this.#rows = new RowBuffer(context.arena, plan.barrier.label);
   }
 
   get isEmpty(): boolean {
-    return this.#key.length === 0;
-  }
-
-  isContinuedBy(columns: readonly Vector[]): boolean {
-    const differs = (part: Vector, at: number) =>
-      compareValues(part as FlatVector, 0, columns[this.#plan.keys[at].column] as FlatVector, 0) !== 0;
-    return !this.isEmpty && !this.#key.some(differs);
+    return this.#rows.rows === 0 && !this.#large;
   }
 
   async add(scope: Scope, columns: readonly Vector[]): Promise<void> {
-    const { keys, barrier } = this.#plan;
-    if (this.isEmpty)
-      this.#key = keys
-        .slice(0, barrier.groupKeys)
-        .map(({ column }) => concat(this.#scope, [slice(scope, columns[column], 0, 1)]));
     if (this.#large) return this.#large.add(scope, columns);
     this.#rows.append(columns);
     this.#bytes += sumOf(columns, vectorBytes);
@@ -204,13 +191,11 @@ class OpenGroup implements AsyncDisposable {
       ? await this.#large.finish(scope)
       : this.#plan.aggregate(scope, this.#rows.drain(scope), bounds);
     await this.#large?.close();
-    this.#scope.reset();
-    [this.#key, this.#bytes, this.#large] = [[], 0, undefined];
+    [this.#bytes, this.#large] = [0, undefined];
     return row;
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    this.#scope[Symbol.dispose]();
     this.#rows[Symbol.dispose]();
     await this.#large?.close();
   }
@@ -235,21 +220,14 @@ async function* groupRows(
 ): AsyncGenerator<readonly Vector[]> {
   using scope = context.arena.open(plan.barrier.label);
   await using open = new OpenGroup(context, plan, longest);
+  const keys = plan.keys.slice(0, plan.barrier.groupKeys).map(({ column }) => column);
+  using cutter = new GroupCutter(context.arena, plan.barrier.label, keys);
   for await (const columns of sorted) {
-    const part = (start: number, end: number) => columns.map((column) => slice(scope, column, start, end));
-    let bounds = plan.bounds(scope, columns);
-    if (open.isContinuedBy(columns)) {
-      await open.add(scope, part(0, bounds[1]));
-      bounds = bounds.subarray(1);
-    }
-    if (bounds.length > 1) {
-      const [first, last] = [bounds[0], bounds.at(-2)!];
-      if (!open.isEmpty) yield await open.finish(scope);
-      const whole = bounds.subarray(0, -1);
-      kernelsOf(scope).shiftOffsets(whole.byteOffset, whole.length, -first, whole.byteOffset);
-      if (last > first) yield plan.aggregate(scope, part(first, last), whole);
-      await open.add(scope, part(last, columns[0].length));
-    }
+    const { continued, whole, opened } = cutter.cut(scope, columns, plan.bounds(scope, columns));
+    if (continued) await open.add(scope, continued);
+    if (opened && !open.isEmpty) yield await open.finish(scope);
+    if (whole) yield plan.aggregate(scope, whole.columns, whole.bounds);
+    if (opened) await open.add(scope, opened);
     scope.reset();
   }
   if (!open.isEmpty) yield await open.finish(scope);

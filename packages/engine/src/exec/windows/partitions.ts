@@ -1,10 +1,10 @@
-import { type FlatVector, MiB, type Scope, type Vector } from "@millrace/core";
+import { MiB, type Scope, type Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
-import { address, compareValues, concat, kernelsOf, slice } from "@millrace/kernels";
 import { oneGroup, type WindowPlan } from "@millrace/ops";
 import { RowBuffer } from "../../exchange/row-buffer.ts";
 import { removeRuns, SpillWriter } from "../../exchange/runs.ts";
 import type { TaskResources } from "../../runtime/task.ts";
+import { GroupCutter } from "../barriers/group-cutter.ts";
 import { overLargePartition, type ResultSink } from "./large-partition.ts";
 
 const MOST_HELD_BYTES = 2 * MiB;
@@ -14,28 +14,18 @@ const LEAST_BLOCK_BYTES = 256;
 class OpenPartition implements AsyncDisposable {
   readonly #context: TaskResources;
   readonly #plan: WindowPlan;
-  readonly #scope: Scope;
   readonly #rows: RowBuffer;
   readonly #mostBytes: number;
-  #key: readonly Vector[] | undefined;
   #writer: SpillWriter | undefined;
 
   constructor(context: TaskResources, plan: WindowPlan) {
     this.#context = context;
     this.#plan = plan;
-    this.#scope = context.arena.open(plan.label);
     this.#rows = new RowBuffer(context.arena, plan.label);
     this.#mostBytes = Math.min(MOST_HELD_BYTES, context.memory.reserve("largeGroup") / 2);
   }
 
-  isContinuedBy(columns: readonly Vector[]): boolean {
-    const isSame = (part: Vector, at: number) =>
-      compareValues(part as FlatVector, 0, columns[at] as FlatVector, 0) === 0;
-    return this.#key?.every(isSame) ?? false;
-  }
-
   async add(scope: Scope, columns: readonly Vector[]): Promise<void> {
-    this.#key ??= columns.slice(0, this.#plan.order).map((part) => concat(this.#scope, [slice(scope, part, 0, 1)]));
     this.#rows.append(columns);
     if (this.#rows.bytes > this.#mostBytes) await this.#spill(scope);
   }
@@ -49,17 +39,14 @@ class OpenPartition implements AsyncDisposable {
       const runs = await writer.finish(1);
       await overLargePartition(this.#context, this.#plan, runs[0], sink);
       await removeRuns(this.#context, runs);
-    } else if (this.#key) {
+    } else if (this.#rows.rows > 0) {
       const columns = this.#rows.drain(scope);
       for (const piece of this.#plan.overPartitions(scope, columns, oneGroup(scope, columns[0])))
         await sink(columns, piece);
     }
-    this.#scope.reset();
-    this.#key = undefined;
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    this.#scope[Symbol.dispose]();
     this.#rows[Symbol.dispose]();
     await this.#writer?.[Symbol.asyncDispose]();
   }
@@ -81,21 +68,14 @@ export async function computeWindows(
 ): Promise<void> {
   using scope = context.arena.open(plan.label);
   await using open = new OpenPartition(context, plan);
-  for await (const { rows, columns } of sorted) {
-    const part = (start: number, end: number) => columns.map((column) => slice(scope, column, start, end));
-    let bounds = plan.bounds(scope, columns);
-    if (open.isContinuedBy(columns)) {
-      await open.add(scope, part(0, bounds[1]));
-      bounds = bounds.subarray(1);
-    }
-    if (bounds.length > 1) {
-      await open.finish(scope, sink);
-      const [first, last] = [bounds[0], bounds.at(-2)!];
-      const [whole, wholeBounds] = [part(first, last), scope.allocate(Int32Array, bounds.length - 1)];
-      kernelsOf(scope).shiftOffsets(address(scope, bounds), wholeBounds.length, -first, wholeBounds.byteOffset);
-      if (last > first) for (const piece of plan.overPartitions(scope, whole, wholeBounds)) await sink(whole, piece);
-      await open.add(scope, part(last, rows));
-    }
+  using cutter = new GroupCutter(context.arena, plan.label, [...Array(plan.order).keys()]);
+  for await (const { columns } of sorted) {
+    const { continued, whole, opened } = cutter.cut(scope, columns, plan.bounds(scope, columns));
+    if (continued) await open.add(scope, continued);
+    if (opened) await open.finish(scope, sink);
+    if (whole)
+      for (const piece of plan.overPartitions(scope, whole.columns, whole.bounds)) await sink(whole.columns, piece);
+    if (opened) await open.add(scope, opened);
     scope.reset();
   }
   await open.finish(scope, sink);
