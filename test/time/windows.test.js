@@ -113,6 +113,18 @@ describe.each([
     ]);
   });
 
+  test("rows that Explode repeats keep their order", async () => {
+    tune(tuning);
+    const lists = "SELECT r % 2 AS k, r // 4 AS t, range(3 * r, 3 * r + r % 4) AS i FROM range(120) s(r)";
+    const events = await writeQuery(workspace()("events.parquet"), lists);
+    const options = { ...byCard, rows: 2, aggs: { i: "list" } };
+    const { out } = await runWorkflow(
+      { ...windowSpec([options]), before: [{ op: "Explode", columns: ["i"] }] },
+      events,
+    );
+    await expectColumns(out, `(SELECT k, t, unnest(i) AS i FROM ${parquet(events)})`, windowColumns(options));
+  });
+
   test("streams, shards and shuffles have the rows of the files", async () => {
     tune(tuning);
     const events = await writeHistory(workspace()("events.parquet"), 10, 300);
