@@ -4,3 +4,4 @@ export * from "./objects.ts";
 export { addTransferMemory } from "./remote/blocks.ts";
 export * from "./stores/storage.ts";
 export * from "./uri.ts";
+export * from "./web/redirects.ts";

@@ -5,6 +5,9 @@ import { usageError } from "@millrace/core";
 
 export const schemeOf = (uri: string): string | undefined => /^([a-z][a-z0-9+.-]+):\/\//i.exec(uri)?.[1].toLowerCase();
 
+/** Such a file stands alone: nothing beside it can be listed, and nothing can be written there. */
+export const isWebUri = (uri: string): boolean => /^https?:\/\//i.test(uri);
+
 /** The form that stores take: absolute, with forward slashes and none at the end. Relative to `base` if given. */
 export function resolveUri(location: string, base = ""): string {
   if (typeof location !== "string" || location === "")

@@ -8,6 +8,7 @@ import {
   type ObjectStore,
   parentOf,
   pathWithin,
+  redirects,
   schemeOf,
   storage,
 } from "@millrace/storage";
@@ -75,6 +76,7 @@ export function confineStorage(prefixes: readonly string[]): void {
     );
   };
   Object.assign(storage, guarded({ ...storage }, check));
+  redirects.check = check;
 }
 
 /** Stops an attempt whose claim has lapsed, as after a freeze, from writing over the work of the one that replaced it. */

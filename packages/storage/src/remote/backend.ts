@@ -1,5 +1,6 @@
 import { usageError } from "@millrace/core";
 import type { ByteRange } from "../object-store.ts";
+import { isWebUri } from "../uri.ts";
 import type { Part } from "./part.ts";
 import type { Attempt } from "./retry.ts";
 
@@ -51,7 +52,9 @@ export interface RangeResponse {
 
 export function locationOf(uri: string): Location {
   const [, bucket, key = ""] = /^\w+:\/\/([^/]*)(?:\/(.*))?$/s.exec(uri) ?? [];
-  if (!/^\w[\w.-]*$/.test(bucket ?? "")) throw usageError(`${uri} does not start with a bucket's name.`);
+  if (isWebUri(uri)) {
+    if (!URL.canParse(uri)) throw usageError(`${uri} is not a valid address.`);
+  } else if (!/^\w[\w.-]*$/.test(bucket ?? "")) throw usageError(`${uri} does not start with a bucket's name.`);
   // HTTP libraries and servers resolve these, each in its own way, and so would reach some other object.
   if (/(^|\/)\.\.?(\/|$)/.test(key)) throw usageError(`${uri} has "." or ".." in it. Write the location in full.`);
   return { uri, bucket, key };

@@ -14,7 +14,7 @@ function objectAt(uri: string): Location {
   return at;
 }
 
-/** Everything that S3 and GCS have in common. */
+/** Everything that S3, GCS and web servers have in common. */
 export class RemoteStore implements ObjectStore {
   readonly #backend: Backend;
   readonly #client: Client;

@@ -17,6 +17,12 @@ interface SdkError extends Error {
   readonly $response?: { readonly headers?: Readonly<Record<string, string>> };
 }
 
+/** The empty keys keep the SDK from searching for real ones. */
+const UNSIGNED: S3ClientConfig = {
+  credentials: { accessKeyId: "", secretAccessKey: "" },
+  signer: { sign: async (request) => request },
+};
+
 function makeClient(region?: string): S3Client {
   // The notice is for whoever chooses the SDK's version, and every thread would print it.
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
@@ -30,6 +36,7 @@ function makeClient(region?: string): S3Client {
     requestChecksumCalculation: "WHEN_REQUIRED",
     responseChecksumValidation: "WHEN_REQUIRED",
     expectContinueHeader: false,
+    ...(process.env.MILLRACE_S3_ANONYMOUS === "1" && UNSIGNED),
   };
   return new S3Client(region ? { ...config, region } : config);
 }

@@ -11,6 +11,8 @@ interface Cloud {
   current?: { readonly settings: string; readonly store: Promise<ObjectStore> };
 }
 
+const WEB: Cloud = { variables: [], load: async () => (await import("../web/web-backend.ts")).webBackend };
+
 const CLOUDS = new Map<string, Cloud>([
   [
     "s3",
@@ -23,6 +25,7 @@ const CLOUDS = new Map<string, Cloud>([
         "AWS_ACCESS_KEY_ID",
         "AWS_SECRET_ACCESS_KEY",
         "AWS_SESSION_TOKEN",
+        "MILLRACE_S3_ANONYMOUS",
       ],
       load: async () => (await import("../s3/s3-backend.ts")).s3Backend(),
     },
@@ -34,6 +37,8 @@ const CLOUDS = new Map<string, Cloud>([
       load: async () => (await import("../gcs/gcs-backend.ts")).gcsBackend(),
     },
   ],
+  ["http", WEB],
+  ["https", WEB],
 ]);
 
 async function connect(cloud: Cloud): Promise<ObjectStore> {
@@ -45,7 +50,7 @@ async function storeFor(uri: string): Promise<ObjectStore> {
   const scheme = schemeOf(uri);
   if (scheme === undefined) return localStore;
   const cloud = CLOUDS.get(scheme);
-  if (!cloud) throw usageError(`${scheme}:// locations are not supported. Use a local path, s3:// or gs://.`);
+  if (!cloud) throw usageError(`${scheme}:// locations are not supported. Use a local path, s3://, gs:// or https://.`);
   const settings = cloud.variables.map((name) => process.env[name]).join("\n");
   if (cloud.current?.settings !== settings) cloud.current = { settings, store: connect(cloud) };
   return cloud.current.store;
