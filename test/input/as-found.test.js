@@ -1,5 +1,5 @@
 // Folders and files as other tools leave them.
-import { readdirSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { tableFromArrays, tableToIPC } from "apache-arrow";
 import { categorify, Dataset, normalize, select } from "millrace";
 import { expect, test } from "vitest";
@@ -163,26 +163,17 @@ test.each([
   ["Hudi", ".hoodie/hoodie.properties"],
   ["Delta Lake", "_delta_log/00000000000000000000.json"],
   ["Iceberg", "metadata/v1.metadata.json"],
-])("a %s table is refused by name, from above, within and by glob", async (name, marker) => {
+])("a %s table is never read as plain files, from above, within and by glob", async (name, marker) => {
   const at = await written(`write("lake/t/day=1/a.parquet", {"x": [1]})`, { [`lake/t/${marker}`]: "{}" });
-  for (const location of ["lake", "lake/t", "lake/t/day=1", "lake/t/*/*.parquet"])
+  for (const location of ["lake", "lake/t/day=1", "lake/t/*/*.parquet"])
     await expect(Dataset.open(at(location))).rejects.toThrow(`${name} table`);
+  await expect(Dataset.open(at("lake/t"), { format: "parquet" })).rejects.toThrow(`${name} table`);
   expect((await convert(at("lake/t/day=1/a.parquet"))).warnings.join()).toContain(name);
 });
 
 test("so is a folder deep within an Iceberg table", async () => {
   const at = await written(`write("t/data/0101/0110/a.parquet", {"x": [1]})`, { "t/metadata/v1.metadata.json": "{}" });
   await expect(Dataset.open(at("t/data/0101/0110"))).rejects.toThrow("Iceberg table");
-});
-
-test.skipIf(!hasPublicData).each(["delta", "iceberg"])("no public %s table is read as a plain folder", async (kind) => {
-  const names = readdirSync(publicData("tables", kind));
-  expect(names).not.toEqual([]);
-  for (const name of names)
-    await expect(
-      Dataset.open(publicData("tables", kind, name, kind === "delta" ? kind : "table")),
-      name,
-    ).rejects.toThrow(/Delta Lake|Iceberg/);
 });
 
 test("a PLINK fileset must have the fitted variants and alleles", async () => {

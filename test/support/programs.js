@@ -9,8 +9,12 @@ const folders = [installed, ...(process.env.PATH ?? "").split(delimiter)];
 export const findProgram = (...names) =>
   names.flatMap((name) => folders.map((folder) => resolve(folder, name))).find((path) => existsSync(path));
 
-/** The Python that scripts/install-python.sh installs, with pyarrow and Spark. */
-export const python = [fileURLToPath(new URL("../../.cache/python/bin/python", import.meta.url))].find(existsSync);
+/** The Python that one of the install scripts put in this folder of `.cache`. */
+export const pythonIn = (folder) =>
+  [fileURLToPath(new URL(`../../.cache/${folder}/bin/python`, import.meta.url))].find(existsSync);
+
+/** The one with pyarrow and Spark. */
+export const python = pythonIn("python");
 
 /** Whether to run the tests that need a program. Under CI they always run, so that its absence fails them. */
 export const canRun = (path) => Boolean(path || process.env.CI);

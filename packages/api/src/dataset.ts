@@ -60,7 +60,7 @@ export class Dataset {
     this.#transformation = transformation;
   }
 
-  /** Opens files, folders, globs or URIs as one table. */
+  /** Opens files, folders, globs or URIs as one table. A Delta Lake or Iceberg table stays at the version that it has now. */
   static async open(locations: string | readonly string[], options: OpenOptions = {}): Promise<Dataset> {
     const input = await openLocations(locations, options);
     return new Dataset(() => input);
@@ -122,6 +122,11 @@ export class Dataset {
 
   get schema(): Schema {
     return this.#input().schema;
+  }
+
+  /** For a Delta Lake or Iceberg table: the version that it reads, which the option of that name opens again. */
+  get tableVersion(): string | undefined {
+    return this.#source().snapshot?.version;
   }
 
   /**

@@ -1,3 +1,4 @@
+export * from "./ahead.ts";
 export * from "./arena.ts";
 export * from "./errors.ts";
 export * from "./float32.ts";

@@ -32,6 +32,7 @@ export { type WriteSettings, writeParquet } from "./jobs/write-job.ts";
 export type { ShuffleOptions, WriteOptions } from "./jobs/write-options.ts";
 export type { PlannedStage, PlannedStep } from "./plan/describe-plan.ts";
 export { Scheduler } from "./plan/scheduler.ts";
+export { withSelections } from "./plan/select-rows.ts";
 export { type InputSplit, splitNames } from "./plan/stages/layout.ts";
 export { assignCards, type GpuSettings, gpuWorkerDevices, shareDevice, usableCards } from "./runtime/cards.ts";
 export { allowedBy, confineStorage } from "./runtime/guarded-store.ts";
@@ -49,7 +50,7 @@ export { MEMORY_FLOOR, MemoryBudget, type Reservation } from "./runtime/memory-b
 export { checkDevice, openDevice } from "./runtime/open-device.ts";
 export { loadRegistry } from "./runtime/plugins.ts";
 export { mergeReports, type Progress, type Report, type StageReport } from "./runtime/report.ts";
-export { CLOUD_CLIENTS, LEAST_READER_BYTES } from "./runtime/reservations.ts";
+export { CLOUD_CLIENTS, fileReservation, LEAST_READER_BYTES } from "./runtime/reservations.ts";
 export { Scratch } from "./runtime/scratch.ts";
 export { type DeviceSettings, ExecutionOptions, resolveSettings, type Settings } from "./runtime/settings.ts";
 export {
@@ -69,12 +70,23 @@ export { type PoolSettings, ThreadPool } from "./runtime/threads/thread-pool.ts"
 export { ENGINE_VERSION, fingerprint, TASK_FORMAT } from "./runtime/version.ts";
 export { checkWritable } from "./runtime/writable.ts";
 export { parsePartition } from "./table/hive.ts";
-export { type OutputWay, sizeOf } from "./table/job-size.ts";
+export { sizeOf } from "./table/job-size.ts";
+export type { OutputWay } from "./table/largest-rows.ts";
+export { footersAtOnce } from "./table/open-files.ts";
 export { ParquetSink, partName, writeParquetFile } from "./table/parquet-sink.ts";
 export { folderBounds, openPruningScope } from "./table/pruning.ts";
 export { canRetype } from "./table/retype.ts";
 export { readTable } from "./table/saved-table.ts";
-export { type ColumnReader, type ColumnReaders, Scanner } from "./table/scanner.ts";
-export { type FileRef, type StoredFile, type StoredTable, tableRows } from "./table/stored-table.ts";
-export { inputBytes, type TableSource } from "./table/table-source.ts";
+export { type ColumnReader, type ColumnReaders, folderValue, type ScannedBatch, Scanner } from "./table/scanner.ts";
+export { SelectionWriter, wholeSpans } from "./table/selection-writer.ts";
+export {
+  type FileRef,
+  type RowSelection,
+  type RowSpan,
+  type StoredFile,
+  type StoredTable,
+  slicesOf,
+  tableRows,
+} from "./table/stored-table.ts";
+export { inputBytes, knownRows, type TableSnapshot, type TableSource } from "./table/table-source.ts";
 export { ENGINE_TASKS } from "./tasks.ts";

@@ -66,13 +66,14 @@ export class GroupTable implements Disposable {
   /** Each row's group, adding those that are new. Whole dictionaries, used or not, may take `dictionaryBytes`. */
   intern(scope: Scope, keys: readonly Vector[], dictionaryBytes: number): Int32Array {
     const mostBytes = dictionaryBytes / Math.max(1, this.#words.filter(Boolean).length);
-    const [first, ...others] = keys.map((key, at) => this.#wordsOf(scope, key, this.#words[at], mostBytes));
-    if (others.length === 0) return this.#levels[0].intern(scope, fixedVector(this.#levels[0].type, first));
-    return others.reduce((numbers, words, at) => {
-      const pairs = scope.allocate(BigInt64Array, words.length);
-      kernelsOf(scope).pairWords(address(scope, numbers), address(scope, words), words.length, pairs.byteOffset);
-      return this.#levels[at].intern(scope, fixedVector(INT64, pairs));
-    }, first) as Int32Array;
+    const words = keys.map((key, at) => this.#wordsOf(scope, key, this.#words[at], mostBytes));
+    return this.#number(scope, words, "intern");
+  }
+
+  /** Each row's group, or -1 if it has none. */
+  find(scope: Scope, keys: readonly FlatVector[]): Int32Array {
+    const words = keys.map((key, at) => this.#words[at]?.find(scope, key) ?? (key as FixedVector).values);
+    return this.#number(scope, words, "find");
   }
 
   /** The keys of each group. Nothing more can be added, since the hash slots are freed. */
@@ -96,6 +97,15 @@ export class GroupTable implements Disposable {
 
   [Symbol.dispose](): void {
     for (const table of [...this.#words, ...this.#levels]) table?.[Symbol.dispose]();
+  }
+
+  #number(scope: Scope, [first, ...others]: readonly FixedArray[], probe: "intern" | "find"): Int32Array {
+    if (others.length === 0) return this.#levels[0][probe](scope, fixedVector(this.#levels[0].type, first));
+    return others.reduce((numbers, words, at) => {
+      const pairs = scope.allocate(BigInt64Array, words.length);
+      kernelsOf(scope).pairWords(address(scope, numbers), address(scope, words), words.length, pairs.byteOffset);
+      return this.#levels[at][probe](scope, fixedVector(INT64, pairs));
+    }, first) as Int32Array;
   }
 
   #wordsOf(scope: Scope, key: Vector, table: KeyTable | undefined, mostBytes: number): FixedArray {

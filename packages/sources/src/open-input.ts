@@ -1,11 +1,12 @@
 import type { TableSource } from "@millrace/engine";
-import type { ObjectInfo, ObjectStore } from "@millrace/storage";
+import { isWebUri, type ObjectInfo, type ObjectStore } from "@millrace/storage";
 import { openParquet } from "./columnar/parquet-input.ts";
 import { type InputOptions, refuseUnused } from "./common/options.ts";
 import { detectFormat } from "./folders/detect-format.ts";
 import { findDataFiles } from "./folders/find-files.ts";
 import { readMerlinColumns } from "./folders/merlin-columns.ts";
 import { findPartitions, inFolders } from "./folders/partitions.ts";
+import { openTable } from "./lake/open-table.ts";
 
 async function openFiles(
   store: ObjectStore,
@@ -22,12 +23,14 @@ async function openFiles(
   return (await import("./text/text-input.ts")).openText(store, files, options);
 }
 
-/** Opens files, folders, globs or URIs as one table. */
+/** Opens files, folders, globs, URIs, or a Delta Lake or Iceberg table, as one table. */
 export async function openInput(
   store: ObjectStore,
   locations: readonly string[],
   options: InputOptions = {},
 ): Promise<TableSource> {
+  const table = await openTable(store, locations, options);
+  if (table) return table;
   const { files: found, warnings } = await findDataFiles(store, locations);
   const partitions = findPartitions(found);
   const types = Object.entries(options.types ?? {});
@@ -42,7 +45,7 @@ export async function openInput(
   const absent = enclosing.filter((name) => !first.schema.some((column) => column.name === name));
   const folderColumns = [...partitions.names, ...absent];
   const input = absent.length === enclosing.length ? first : await openWithout(folderColumns);
-  const described = await readMerlinColumns(store, partitions.roots);
+  const described = await readMerlinColumns(store, partitions.roots.some(isWebUri) ? [] : partitions.roots);
   const declared = Object.fromEntries(types.filter(([name]) => folderColumns.includes(name)));
   return inFolders(input, partitions, { ...described, warnings: [...warnings, ...described.warnings] }, declared);
 }

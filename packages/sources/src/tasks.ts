@@ -1,5 +1,6 @@
 import type { ColumnReaders, TaskType } from "@millrace/engine";
 import { stageArrowTask } from "./columnar/tasks.ts";
+import { deleteTask } from "./lake/deletes/tasks.ts";
 import { samplesTask, transposeTask } from "./plink/tasks.ts";
 import { readGenotypeColumn } from "./plink/transposed.ts";
 import { parseTask } from "./text/tasks.ts";
@@ -9,6 +10,7 @@ export const SOURCE_TASKS: readonly TaskType<never, unknown>[] = [
   stageArrowTask,
   samplesTask,
   transposeTask,
+  deleteTask,
 ];
 
 export const COLUMN_READERS: ColumnReaders = { plink: readGenotypeColumn };

@@ -42,7 +42,8 @@ export async function makeReport(inputs: readonly string[], flags: ReportFlags, 
 
   async function profileBaseline(): Promise<Profile | undefined> {
     if (flags.baseline === false) return undefined;
-    if (flags.baseline) return profile(await openDataset([flags.baseline], { ...flags, where: undefined }));
+    if (flags.baseline)
+      return profile(await openDataset([flags.baseline], { ...flags, where: undefined, tableVersion: undefined }));
     try {
       const files = await filesOfFit(workflow);
       const found = files && (await profile(await Dataset.open(files)));

@@ -20,6 +20,7 @@ import { mapSpecPaths, parseSpec, type Registry, validate } from "@millrace/ops"
 import { InputOptions } from "@millrace/sources";
 import { resolveUri, schemeOf, storage } from "@millrace/storage";
 import * as z from "zod";
+import { type PinnedCommand, withPinnedVersion } from "../actions/pinned-version.ts";
 import { checkSave, overlapOf, saveFit, splitWarnings, writeThenSave } from "../actions/saving.ts";
 import { loadSaved, loadSpecOrSaved } from "../flags/workflow.ts";
 
@@ -65,7 +66,23 @@ async function runJob(
   isRerun: boolean,
 ): Promise<Report> {
   await using workflow = await openWorkflow(request, { ...shared, ...request.limits });
-  const dataset = await Dataset.open(request.inputs, request.read as OpenOptions);
+  const read = request.read as OpenOptions | undefined;
+  const open: PinnedCommand["open"] = (pin) =>
+    Dataset.open(pin?.location ?? request.inputs, pin ? { ...read, tableVersion: pin.tableVersion } : read);
+  const command = { identity: request, scratch: shared.scratch, signal: job.signal, open };
+  return await withPinnedVersion(command, async (dataset, warnings) => {
+    const report = await carryOut(request, workflow, dataset, job, isRerun);
+    return { ...report, warnings: [...warnings, ...report.warnings] };
+  });
+}
+
+async function carryOut(
+  request: JobRequest,
+  workflow: Workflow,
+  dataset: Dataset,
+  job: JobOptions,
+  isRerun: boolean,
+): Promise<Report> {
   const save = request.command === "transform" ? undefined : request.save;
   if (save !== undefined) await checkSave(save);
   if (request.command === "fit") {

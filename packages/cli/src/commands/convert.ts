@@ -1,5 +1,6 @@
 import type { Command } from "commander";
-import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
+import { withJobInput } from "../actions/job-input.ts";
+import { addInputFlags, type InputFlags } from "../flags/input.ts";
 import { addOutputFlags, type OutputFlags, writeDataset } from "../flags/output.ts";
 import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
 import { printReport } from "../terminal/printing.ts";
@@ -14,7 +15,8 @@ export function convert(program: Command, signal: AbortSignal): Command {
     .option("--json", "print the report to stdout")
     .addHelpText("after", '\nExample:\n  millrace convert "day_*.tsv.gz" --names label,I1..I13,C1..C26 --out criteo');
   return addResourceFlags(command).action(async (inputs: string[], flags: Flags) => {
-    const dataset = await openDataset(inputs, flags);
-    printReport(await writeDataset(dataset, flags, signal, executionOptions(flags)), "Wrote", flags);
+    await withJobInput(inputs, flags, signal, async (dataset) =>
+      printReport(await writeDataset(dataset, flags, signal, executionOptions(flags)), "Wrote", flags),
+    );
   });
 }

@@ -3,8 +3,9 @@ import { formatCount, usageError } from "@millrace/core";
 import { UPDATE_PARTS, type UpdatePart } from "@millrace/engine";
 import { resolveUri, storage } from "@millrace/storage";
 import { type Command, Option } from "commander";
+import { withJobInput } from "../actions/job-input.ts";
 import { checkSave, saveFit } from "../actions/saving.ts";
-import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
+import { addInputFlags, type InputFlags } from "../flags/input.ts";
 import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
 import { addWorkflowFlags, loadSaved, loadSpecOrSaved, type WorkflowFlags } from "../flags/workflow.ts";
 import { whileReading } from "../terminal/interruption.ts";
@@ -46,12 +47,13 @@ export function fit(program: Command, signal: AbortSignal): Command {
       (isUpdate ? loadSaved : loadSpecOrSaved)(flags, executionOptions(flags)),
     );
     await checkSave(flags.save);
-    const dataset = await whileReading(signal, () => openDataset(inputs, flags));
-    const report = await withProgress(signal, (job) =>
-      isUpdate ? workflow.update(dataset, { ...job, only: flags.updateOnly }) : workflow.fit(dataset, job),
-    );
-    await saveFit(workflow, flags.save, signal);
-    if (isUpdate) printGrowth(report as UpdateReport);
-    printReport(report, isUpdate ? "Updated with" : "Fitted on", flags);
+    await withJobInput(inputs, flags, signal, async (dataset) => {
+      const report = await withProgress(signal, (job) =>
+        isUpdate ? workflow.update(dataset, { ...job, only: flags.updateOnly }) : workflow.fit(dataset, job),
+      );
+      await saveFit(workflow, flags.save, signal);
+      if (isUpdate) printGrowth(report as UpdateReport);
+      printReport(report, isUpdate ? "Updated with" : "Fitted on", flags);
+    });
   });
 }

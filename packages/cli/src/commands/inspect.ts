@@ -1,6 +1,13 @@
 import { Dataset } from "@millrace/api";
 import { formatSize, sumOf } from "@millrace/core";
-import { inputBytes, loadRegistry, openSavedWorkflow, tableRows } from "@millrace/engine";
+import {
+  type FittedWorkflow,
+  inputBytes,
+  knownRows,
+  loadRegistry,
+  openSavedWorkflow,
+  type TableSnapshot,
+} from "@millrace/engine";
 import { tablesOf } from "@millrace/ops";
 import { resolveUri, storage } from "@millrace/storage";
 import type { Command } from "commander";
@@ -15,6 +22,18 @@ interface Flags extends InputFlags {
   readonly json?: boolean;
 }
 
+const FORMAT_NAMES = { delta: "Delta Lake", iceberg: "Iceberg" };
+
+const describeVersion = ({ format, uri, version }: Pick<TableSnapshot, "format" | "uri" | "version">) =>
+  `${format === "delta" ? "version" : "snapshot"} ${version} of the ${FORMAT_NAMES[format]} table ${uri}`;
+
+function describeInputs(inputs: FittedWorkflow["fit"]["inputs"]): string {
+  const files = inputs.filter(({ table }) => !table);
+  const latest = new Map(inputs.flatMap(({ table, ...rest }) => (table ? [[table.id, { ...rest, ...table }]] : [])));
+  const tables = [...latest.values()].map(describeVersion);
+  return [...tables, ...(files.length > 0 || tables.length === 0 ? [counted(files.length, "file")] : [])].join(" and ");
+}
+
 async function inspectWorkflow(folder: string, { plugin = [], json }: Flags): Promise<void> {
   const { definition, program, fit } = await openSavedWorkflow(storage, folder, await loadRegistry(plugin));
   const tables = tablesOf(definition).map((table) => ({
@@ -27,7 +46,7 @@ async function inspectWorkflow(folder: string, { plugin = [], json }: Flags): Pr
     return printJson({ kind: "workflow", spec, plugins, fit, inputSchema, outputSchema: program.outputSchema, tables });
   const bytes = formatSize(sumOf(tables, ({ size }) => size));
   printResult(
-    `A workflow fitted on ${counted(fit.rows, "row")} of ${counted(fit.inputs.length, "file")}, with ${counted(tables.length, "table")} (${bytes}).`,
+    `A workflow fitted on ${counted(fit.rows, "row")} of ${describeInputs(fit.inputs)}, with ${counted(tables.length, "table")} (${bytes}).`,
   );
   for (const { name, version } of plugins ?? []) printResult(`It needs version ${version} of the plugin ${name}.`);
   printResult(`\nGraph\n${describeSpec(spec)}\n\nOutput\n${describeSchema(program.outputSchema)}`);
@@ -35,14 +54,16 @@ async function inspectWorkflow(folder: string, { plugin = [], json }: Flags): Pr
 
 async function inspectDataset(inputs: readonly string[], flags: Flags): Promise<void> {
   const input = Dataset.inputOf(await openDataset(inputs, flags));
-  const { table, schema, files } = input;
+  const { table, schema, files, snapshot } = input;
   const warnings = [...input.warnings, ...schema.flatMap(({ conflict }) => conflict ?? [])];
   // Text has no row count until it is parsed.
-  const [rows, rowGroups] = table ? [tableRows(table), sumOf(table.files, (file) => file.groupRows.length)] : [];
+  const rows = knownRows(input);
+  const rowGroups = table && sumOf(table.files, (file) => file.groupRows.length);
   for (const warning of warnings) printMessage(`warning: ${warning}`);
   if (flags.json)
     return printJson({
       kind: "dataset",
+      table: snapshot && { format: snapshot.format, id: snapshot.id, version: snapshot.version },
       files: files.length,
       bytes: inputBytes(input),
       rows,
@@ -50,7 +71,9 @@ async function inspectDataset(inputs: readonly string[], flags: Flags): Promise<
       schema,
       warnings,
     });
-  const extent = rows === undefined ? "" : `, ${counted(rows, "row")} in ${counted(rowGroups!, "row group")}`;
+  const groups = rowGroups === undefined ? "" : ` in ${counted(rowGroups, "row group")}`;
+  const extent = rows === undefined ? "" : `, ${counted(rows, "row")}${groups}`;
+  if (snapshot) printResult(`This is ${describeVersion(snapshot)}.`);
   printResult(
     `${counted(files.length, "file")} (${formatSize(inputBytes(input))}), ${counted(schema.length, "column")}${extent}.`,
   );

@@ -4,8 +4,9 @@ import { checkDestination, mergeReports } from "@millrace/engine";
 import { resolveUri, storage } from "@millrace/storage";
 import type { Command } from "commander";
 import { requireFittedRows, rowsToFit } from "../actions/fit-on.ts";
+import { withJobInput } from "../actions/job-input.ts";
 import { checkSave, overlapOf, splitWarnings, writeThenSave } from "../actions/saving.ts";
-import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
+import { addInputFlags, type InputFlags } from "../flags/input.ts";
 import {
   addOutputFlags,
   checkOutputFlags,
@@ -37,27 +38,28 @@ export function run(program: Command, signal: AbortSignal): Command {
   return addResourceFlags(command).action(async (inputs: string[], flags: Flags) => {
     const { save } = flags;
     await using workflow = await whileReading(signal, () => loadSpecOrSaved(flags, executionOptions(flags)));
-    const dataset = await whileReading(signal, () => openDataset(inputs, flags));
-    // Refused now, not after hours of fitting.
-    checkOutputFlags(flags);
-    const training = rowsToFit(dataset, flags);
-    if (!isStream(flags))
-      await checkDestination(storage, resolveUri(flags.out), {
-        overwrite: flags.overwrite,
-        append: flags.append,
-        inputs: Dataset.inputOf(dataset).files,
-      });
-    const overlap = save !== undefined && !isStream(flags) && overlapOf(save, flags.out);
-    if (overlap) throw usageError(overlap);
-    if (save !== undefined) await checkSave(save);
-    Workflow.expectOutput(workflow, outputWay(flags));
-    const fitted = await withProgress(signal, (job) => workflow.fit(training, job));
-    requireFittedRows(fitted.rows, flags);
-    const written = await writeThenSave(workflow, save, signal, (more) =>
-      writeDataset(workflow.transform(dataset), flags, signal, more),
-    );
-    const report = mergeReports(fitted, written);
-    const leaks = splitWarnings(workflow, training === dataset && (flags.split ?? flags.splitWhere));
-    printReport({ ...report, warnings: [...report.warnings, ...leaks] }, "Fitted and wrote", flags);
+    await withJobInput(inputs, flags, signal, async (dataset) => {
+      // Refused now, not after hours of fitting.
+      checkOutputFlags(flags);
+      const training = rowsToFit(dataset, flags);
+      if (!isStream(flags))
+        await checkDestination(storage, resolveUri(flags.out), {
+          overwrite: flags.overwrite,
+          append: flags.append,
+          inputs: Dataset.inputOf(dataset).files,
+        });
+      const overlap = save !== undefined && !isStream(flags) && overlapOf(save, flags.out);
+      if (overlap) throw usageError(overlap);
+      if (save !== undefined) await checkSave(save);
+      Workflow.expectOutput(workflow, outputWay(flags));
+      const fitted = await withProgress(signal, (job) => workflow.fit(training, job));
+      requireFittedRows(fitted.rows, flags);
+      const written = await writeThenSave(workflow, save, signal, (more) =>
+        writeDataset(workflow.transform(dataset), flags, signal, more),
+      );
+      const report = mergeReports(fitted, written);
+      const leaks = splitWarnings(workflow, training === dataset && (flags.split ?? flags.splitWhere));
+      printReport({ ...report, warnings: [...report.warnings, ...leaks] }, "Fitted and wrote", flags);
+    });
   });
 }

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
-import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
+import { withJobInput } from "../actions/job-input.ts";
+import { addInputFlags, type InputFlags } from "../flags/input.ts";
 import { addOutputFlags, type OutputFlags, writeDataset } from "../flags/output.ts";
 import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
 import { addWorkflowFlags, loadSaved, type WorkflowFlags } from "../flags/workflow.ts";
@@ -18,7 +19,8 @@ export function transform(program: Command, signal: AbortSignal): Command {
     );
   return addResourceFlags(command).action(async (inputs: string[], flags: Flags) => {
     const workflow = await whileReading(signal, () => loadSaved(flags, executionOptions(flags)));
-    const dataset = await whileReading(signal, () => openDataset(inputs, flags));
-    printReport(await writeDataset(workflow.transform(dataset), flags, signal), "Wrote", flags);
+    await withJobInput(inputs, flags, signal, async (dataset) => {
+      printReport(await writeDataset(workflow.transform(dataset), flags, signal), "Wrote", flags);
+    });
   });
 }

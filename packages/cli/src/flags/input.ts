@@ -35,6 +35,7 @@ export function addInputFlags(command: Command): Command {
   ];
   for (const option of options) command.addOption(option.helpGroup("Text input (detected unless given):"));
   return command
+    .option("--table-version <n>", "a Delta Lake table's version, or an Iceberg snapshot (default: the latest)")
     .option("--where <condition>", "keep the input rows for which this SQL condition is true (repeatable)", collect)
     .argument("<input...>", "files, folders, globs or URIs");
 }
@@ -42,6 +43,7 @@ export function addInputFlags(command: Command): Command {
 export async function openDataset(inputs: readonly string[], flags: InputFlags): Promise<Dataset> {
   const { format, delimiter, names, header, skipRows, emptyRows, quote, decimal, dateOrder, encoding } = flags;
   const options = { format, delimiter, names, header, skipRows, emptyRows, quote, decimal, dateOrder, encoding };
-  const all = await Dataset.open(inputs, { ...options, escape: flags.escape, nulls: flags.null, types: flags.type });
+  const { null: nulls, type: types, tableVersion } = flags;
+  const all = await Dataset.open(inputs, { ...options, escape: flags.escape, nulls, types, tableVersion });
   return (flags.where ?? []).reduce((dataset, condition) => Dataset.where(dataset, condition, "--where"), all);
 }

@@ -1,6 +1,6 @@
 // Sources that have some of another's rows. They are read where they lie: see `selectRows`.
 import { located, MillraceError, quote, sumOf, usageError } from "@millrace/core";
-import { builtInOperators, type InputColumn, Predicate } from "@millrace/ops";
+import { builtInOperators, type InputColumn, Predicate, type Verdict } from "@millrace/ops";
 import type { ObjectStore } from "@millrace/storage";
 import type { SplitRule } from "../exec/output/arrangement.ts";
 import { selectRows, withoutRuledOut } from "../plan/select-rows.ts";
@@ -17,17 +17,18 @@ function someRowsOf(
   input: TableSource,
   choice: unknown,
   again: (other: TableSource) => TableSource,
-  own: Pick<TableSource, "conversion" | "materialize" | "only" | "prune"> & {
+  own: Pick<TableSource, "conversion" | "materialize" | "only" | "prune" | "appendedSince"> & {
     pruning(store: ObjectStore): Promise<Pruning>;
   },
 ): TableSource {
-  const { schema, files, fits, chosen, counterexample, readAs, withEnclosingPartitions } = input;
+  const { schema, files, fits, snapshot, chosen, counterexample, readAs, withEnclosingPartitions } = input;
   const { pruning, ...members } = own;
   return {
     ...members,
     schema,
     files,
     fits,
+    snapshot,
     counterexample,
     identity: fingerprint([input.identity, choice]),
     chosen: { whole: chosen?.whole ?? input, identity: fingerprint([chosen?.identity, choice]), prune: pruning },
@@ -40,8 +41,8 @@ function someRowsOf(
   };
 }
 
-const pruningOf = async (store: ObjectStore, { chosen, table }: TableSource): Promise<Pruning> =>
-  chosen?.prune(store) ?? { skippedFiles: 0, skippedRowGroups: 0, table };
+export const pruningOf = async (store: ObjectStore, { chosen, table, survey }: TableSource): Promise<Pruning> =>
+  chosen?.prune(store) ?? { skippedFiles: 0, skippedRowGroups: 0, table: table ?? (await survey?.()) };
 
 const conversionOf = ({ conversion }: TableSource, own: string) =>
   !conversion || conversion.endsWith(own) ? (conversion ?? own) : `${conversion}, ${own}`;
@@ -77,36 +78,64 @@ function checkCondition(input: TableSource, condition: string, option: string): 
   }
 }
 
+/** Leaves out the files that a predicate rules out. `finish` is given the rest, with a verdict on each row group. */
+function judgedInput(
+  input: TableSource,
+  predicate: Predicate,
+  again: (other: TableSource) => TableSource,
+  conversion: string | undefined,
+  finish: (job: Job, table: StoredTable, verdicts: Verdict[][], wantedRows?: number) => Promise<StoredTable>,
+): TableSource {
+  const { only, prune, appendedSince, schema } = input;
+  const candidates = async () => prune?.(predicate) ?? input;
+  return someRowsOf(input, predicate.text, again, {
+    conversion,
+    only: only && ((keep) => again(only(keep))),
+    prune: prune && ((other) => prune(other).then(again)),
+    appendedSince: appendedSince && ((version) => appendedSince(version).then(again)),
+    async pruning(store) {
+      const source = await candidates();
+      const { table: left, ...earlier } = await pruningOf(store, source);
+      const table = left && withoutRuledOut(left, await judgeRowGroups(store, left, schema, predicate));
+      const whole = (input.chosen?.whole ?? input).table;
+      // The footers of a table's skipped files are not read, so their row groups are not counted.
+      const before = whole ? groupsWithRows(whole) : earlier.skippedRowGroups + groupsWithRows(left);
+      return {
+        skippedFiles: earlier.skippedFiles + input.files.length - source.files.length,
+        skippedRowGroups: before - groupsWithRows(table),
+        table,
+      };
+    },
+    async materialize(job, wantedRows) {
+      const source = await candidates();
+      if (source.files.length === 0 && input.files.length > 0) return { files: [], rowBytes: new Map() };
+      const table = await source.materialize(job);
+      return finish(job, table, await judgeRowGroups(job.store, table, schema, predicate), wantedRows);
+    },
+  });
+}
+
 /** The rows for which an SQL condition is true. `option` names the condition in errors. */
 export function filteredInput(given: TableSource, condition: string, option: string): TableSource {
   const [input, predicate] = checkCondition(given, condition, option);
   const test = testOf(input, predicate);
   const again = (other: TableSource) => filteredInput(other, condition, option);
-  const { only, prune, schema } = input;
-  const candidates = () => prune?.(predicate) ?? input;
-  return someRowsOf(input, condition, again, {
-    conversion: conversionOf(input, "choose rows"),
-    only: only && ((keep) => again(only(keep))),
-    prune: prune && ((other) => again(prune(other))),
-    async pruning(store) {
-      const source = candidates();
-      const { table: left, ...earlier } = await pruningOf(store, source);
-      const table = left && withoutRuledOut(left, await judgeRowGroups(store, left, schema, predicate));
-      const whole = input.chosen?.whole ?? input;
-      return {
-        skippedFiles: earlier.skippedFiles + input.files.length - source.files.length,
-        skippedRowGroups: groupsWithRows(whole.table) - groupsWithRows(table),
-        table,
-      };
-    },
-    async materialize(job, wantedRows) {
-      const source = candidates();
-      if (source.files.length === 0 && input.files.length > 0) return { files: [], rowBytes: new Map() };
-      const table = await source.materialize(job);
-      const verdicts = await judgeRowGroups(job.store, table, schema, predicate);
-      return selectRows(job, table, verdicts, { workflow: await share(job, test) }, wantedRows);
-    },
-  });
+  return judgedInput(
+    input,
+    predicate,
+    again,
+    conversionOf(input, "choose rows"),
+    async (job, table, verdicts, wantedRows) =>
+      selectRows(job, table, verdicts, { workflow: await share(job, test) }, wantedRows),
+  );
+}
+
+/** At least the rows for which the predicate is true: it only passes over whole files and row groups. */
+export function prunedInput(input: TableSource, predicate: Predicate): TableSource {
+  const again = (other: TableSource) => prunedInput(other, predicate);
+  return judgedInput(input, predicate, again, input.conversion, async (_, table, verdicts) =>
+    withoutRuledOut(table, verdicts),
+  );
 }
 
 /** One part of a random split, with the same rows as that part's folder would have. */

@@ -22,6 +22,7 @@ export function transformedInput(workflow: LoadedWorkflow, input: TableSource): 
   return {
     schema: workflow.program.outputSchema,
     files: input.files,
+    snapshot: input.snapshot,
     identity,
     fits: fitsOf(workflow, input),
     // Parsing text adds to them.
@@ -46,7 +47,7 @@ export function projectedInput(input: TableSource, columns: readonly Selector[])
   const schema = nodes.map(({ id }) => input.schema[id]);
   const names = schema.map(({ name }) => name);
   const again = (other: TableSource) => projectedInput(other, names);
-  const { readAs, only, prune } = input;
+  const { readAs, only, prune, appendedSince } = input;
   return {
     ...input,
     schema,
@@ -58,6 +59,7 @@ export function projectedInput(input: TableSource, columns: readonly Selector[])
     withEnclosingPartitions: undefined,
     readAs: readAs && ((fitted) => again(readAs(fitted))),
     only: only && ((keep) => again(only(keep))),
-    prune: prune && ((predicate) => again(prune(predicate))),
+    prune: prune && ((predicate) => prune(predicate).then(again)),
+    appendedSince: appendedSince && ((version) => appendedSince(version).then(again)),
   };
 }

@@ -12,9 +12,10 @@ import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
 import { MemoryBudget } from "../runtime/memory-budget.ts";
 import type { Capacity } from "../runtime/task.ts";
 import { sizeOf } from "../table/job-size.ts";
-import { tableRows } from "../table/stored-table.ts";
-import { inputBytes, type Pruning, type TableSource } from "../table/table-source.ts";
+import { inputBytes, knownRows, type Pruning, type TableSource } from "../table/table-source.ts";
 import { bindInput, readFor } from "./bind-input.ts";
+import { pruningOf } from "./chosen-rows.ts";
+import { drawsByPlace, skippingFiltered } from "./leading-filters.ts";
 import { startWorkflow, type Unfitted } from "./start-workflow.ts";
 import { suppliedVocabularies } from "./supplied-vocabularies.ts";
 import { planPart } from "./write-parts.ts";
@@ -29,7 +30,7 @@ export interface PlannedPass {
 /** What a job would do. Memory and scratch are estimates from metadata; the limit holds whatever the data is. */
 export interface Plan {
   readonly input: { readonly files: number; readonly bytes: number; readonly rows?: number };
-  /** With conditions on the rows: the files and row groups that they rule out, which are not read. */
+  /** The files and row groups that are not read, since a condition or a Filter at the start rules them out. */
   readonly skipped?: { readonly files: number; readonly rowGroups: number };
   /** For a split of the input: the same for each part. The stages of the transform then run once for each. */
   readonly parts?: readonly { readonly name: string; readonly skipped?: Plan["skipped"] }[];
@@ -114,23 +115,22 @@ export async function explainWorkflow(
   const { program } = workflow;
   checkLayout(program.outputSchema, layout);
   const parts = await describeParts(store, workflow, input, layout);
-  const pruning = await input.chosen?.prune(store);
+  const isDrawn = drawsByPlace(layout);
+  const skipping = fitted && isDrawn ? input : skippingFiltered(workflow, input);
+  const pruning = await pruningOf(store, skipping);
+  // Conditions and deletes change the tasks in ways that only a job finds.
+  const isExact = !input.chosen && !input.conversion && (skipping === input || !isDrawn);
   // The GPU's driver is left out, so that a plan can be made on a machine that has none.
   const budget = new MemoryBudget(settings.memoryBytes, sizeOf(input, workflow, [settings.scratch]).reservations);
   const threads = budget.threadsUpTo(settings.threads);
   const capacity = { parallelism: threads, arenaBytes: budget.arenaBytes(threads), tuning: settings.tuning };
-  const describing = { workflow, input, sides, capacity, store, device: settings.device };
+  const planned = isExact ? { ...input, table: pruning.table } : input;
+  const describing = { workflow, input: planned, sides, capacity, store, device: settings.device };
   const stages = await describeStages(planRun(workflow, layout, capacity), describing);
-  const needs = await estimateNeeds(
-    store,
-    program,
-    { ...input, table: pruning?.table ?? input.table },
-    stages,
-    capacity,
-  );
+  const needs = await estimateNeeds(store, program, { ...input, table: pruning.table }, stages, capacity);
   return {
-    input: { files: input.files.length, bytes: inputBytes(input), rows: input.table && tableRows(input.table) },
-    ...(pruning && { skipped: skippedBy(pruning) }),
+    input: { files: input.files.length, bytes: inputBytes(input), rows: knownRows(input) },
+    ...(skipping.chosen && { skipped: skippedBy(pruning) }),
     ...(parts && { parts }),
     spec: unfitted.spec,
     stages,

@@ -7,9 +7,11 @@ import { type LoadedWorkflow, loadWorkflow, redefine, type StoredWorkflow } from
 import { type Report, reusedReport } from "../runtime/report.ts";
 import type { Scratch } from "../runtime/scratch.ts";
 import { fingerprint } from "../runtime/version.ts";
-import { type OutputWay, sizeOf } from "../table/job-size.ts";
+import { sizeOf } from "../table/job-size.ts";
+import type { OutputWay } from "../table/largest-rows.ts";
 import { tableRows } from "../table/stored-table.ts";
-import type { TableSource } from "../table/table-source.ts";
+import { knownRows, type TableSource } from "../table/table-source.ts";
+import { skippingFiltered } from "./leading-filters.ts";
 import { fitInputsOf } from "./new-files.ts";
 import { runFit } from "./run-plan.ts";
 import { extendLineage } from "./saved/lineage.ts";
@@ -54,13 +56,13 @@ async function fitOnce(
       rows: earlier.rows,
     };
   }
-  const scheduler = new Scheduler(job, { input, sides });
+  const scheduler = new Scheduler(job, { input: skippingFiltered(supplied, input), sides });
   const counted = await runFit(scheduler, supplied);
   const table = scheduler.inputTable;
   const workflow = counted.program.usesPositions
     ? redefine(counted, { fitted: { ...recordInputs(table), ...counted.definition.fitted } })
     : counted;
-  const rows = tableRows(table);
+  const rows = knownRows(input) ?? tableRows(table);
   const finished: FinishedFit = {
     definition: workflow.definition,
     tables: workflow.tables,

@@ -10,6 +10,7 @@ import { type FittedStatistic, type LoadedWorkflow, withStatistics } from "../ru
 import { fingerprint } from "../runtime/version.ts";
 import type { StoredTable } from "../table/stored-table.ts";
 import type { TableSource } from "../table/table-source.ts";
+import { drawsByPlace, skippingFiltered } from "./leading-filters.ts";
 
 /**
  * Computes statistics until none is pending. It plans again after each pass, since what follows may depend on its
@@ -43,7 +44,9 @@ export function scheduleTransform(job: Job, workflow: LoadedWorkflow, input: Tab
   const stages = planTransform(program, target, { capacity: job.capacity, scratchFolder }).flatMap(
     (pass) => pass.stages,
   );
-  return { scheduler: new Scheduler(job, { input, wantedRows, placeRows }), stages };
+  const isDrawn = drawsByPlace("stream" in target ? target.stream : (target.layout ?? {}));
+  const read = isDrawn ? input : skippingFiltered(workflow, input);
+  return { scheduler: new Scheduler(job, { input: read, wantedRows, placeRows }), stages };
 }
 
 /** Transforms a source into files. Unless they are shuffled or partitioned, they are also a table. */

@@ -18,9 +18,10 @@ import { emptyReport, type Report } from "../runtime/report.ts";
 import type { Scratch } from "../runtime/scratch.ts";
 import { sizeOf } from "../table/job-size.ts";
 import { type StoredTable, tableRows } from "../table/stored-table.ts";
-import type { TableSource } from "../table/table-source.ts";
+import { knownRows, type TableSource } from "../table/table-source.ts";
 import { bindInput } from "./bind-input.ts";
-import { fitInputsOf, skipFitted } from "./new-files.ts";
+import { skippingFiltered } from "./leading-filters.ts";
+import { appendedRows, fitInputsOf, skipFitted } from "./new-files.ts";
 import { runFit } from "./run-plan.ts";
 import { extendLineage } from "./saved/lineage.ts";
 import type { FittedWorkflow, UpdatePart } from "./saved/saved-workflow.ts";
@@ -123,7 +124,8 @@ export async function updateWorkflow(
 ): Promise<UpdateResult> {
   throwIfAborted(options.signal);
   const { requests, warnings: unmergeable } = chooseRequests(old, only);
-  const { input, warnings: skipped } = skipFitted(given.readAs?.(old.definition.input) ?? given, old.fit.inputs, only);
+  const read = given.readAs?.(old.definition.input) ?? given;
+  const { input, warnings: skipped } = await (read.snapshot ? appendedRows : skipFitted)(read, old.fit.inputs, only);
   if (!input) {
     const report = {
       ...emptyReport(),
@@ -138,7 +140,7 @@ export async function updateWorkflow(
   return Job.run(runtime, identity, sizeOf(input, start, [runtime.settings.scratch]), options, async (job) => {
     const placeRows = (table: StoredTable) => continueFolds(start, table).fitRows;
     const { table, ...merged } = await job.repairing(async () => {
-      const scheduler = new Scheduler(job, { input, placeRows });
+      const scheduler = new Scheduler(job, { input: skippingFiltered(start, input), placeRows });
       return { ...(await mergeInPasses(scheduler, start, requests)), table: scheduler.inputTable };
     });
     const folds = continueFolds(start, table);
@@ -148,7 +150,7 @@ export async function updateWorkflow(
     const retyped = compareOutputs(old.program, workflow.program);
     await job.store.removeFolder(`${job.scratch.folder}/spill`);
     throwIfAborted(job.signal);
-    const rows = tableRows(table);
+    const rows = knownRows(input) ?? tableRows(table);
     const fitRows = old.fit.rows + (only === "vocabularies" ? 0 : rows);
     const inputs = [...old.fit.inputs, ...fitInputsOf(input).map((file) => ({ ...file, ...(only && { only }) }))];
     const all = [

@@ -1,12 +1,12 @@
 // Cuts the choosing of rows into tasks, and makes a table of their results.
-import { clamp, KiB, MiB, packInOrder, sumOf } from "@millrace/core";
+import { clamp, MiB, packInOrder, sumOf } from "@millrace/core";
 import type { Verdict } from "@millrace/ops";
-import { type SelectInput, selectTask } from "../exec/select-task.ts";
+import { type SelectInput, selectTask } from "../exec/output/select-task.ts";
 import type { Job } from "../runtime/job.ts";
-import type { RowSpan, Slice, StoredFile, StoredTable } from "../table/stored-table.ts";
+import type { Tuning } from "../runtime/tuning.ts";
+import { SPAN_ROWS, wholeSpans } from "../table/selection-writer.ts";
+import type { RowSelection, RowSpan, Slice, StoredFile, StoredTable } from "../table/stored-table.ts";
 
-/** A task holds the number of each row of a span, and that must be a small part of the smallest arena. */
-const SPAN_ROWS = 256 * KiB;
 const MOST_TASK_SPANS = 1024;
 
 type Verdicts = readonly (readonly Verdict[])[];
@@ -20,18 +20,11 @@ export const withoutRuledOut = (table: StoredTable, verdicts: Verdicts): StoredT
   })),
 });
 
-function wholeSpans(groupRows: number, most: number): RowSpan[] {
-  return Array.from({ length: Math.ceil(groupRows / most) }, (_, at) => {
-    const rows = Math.min(most, groupRows - at * most);
-    return { start: at * most, rows, kept: rows };
-  });
-}
-
 /** The spans of each row group whose rows must be tested, and null for the others. */
-function doubtfulSpans({ files }: StoredTable, verdicts: Verdicts, most: number): (RowSpan[] | null)[][] {
+function doubtfulSpans({ files }: StoredTable, verdicts: Verdicts, tuning: Tuning): (RowSpan[] | null)[][] {
   return files.map(({ groupRows, selections }, at) =>
     groupRows.map((rows, group) =>
-      rows > 0 && verdicts[at][group] === "some" ? [...(selections?.[group] ?? wholeSpans(rows, most))] : null,
+      rows > 0 && verdicts[at][group] === "some" ? [...(selections?.[group] ?? wholeSpans(rows, tuning))] : null,
     ),
   );
 }
@@ -63,7 +56,8 @@ function testsOf({ files }: StoredTable, doubtful: readonly (RowSpan[] | null)[]
   return tests;
 }
 
-function withSelections(file: StoredFile, tested: readonly (RowSpan[] | null)[]): StoredFile {
+/** The file with only the rows that these spans keep, in the row groups that have any. */
+export function withSelections(file: StoredFile, tested: readonly (RowSelection | null)[]): StoredFile {
   const keptIn = (spans: readonly RowSpan[]) => sumOf(spans, ({ kept }) => kept);
   const selections = tested.map((spans, group) => {
     if (!spans) return file.selections?.[group] ?? null;
@@ -89,7 +83,7 @@ export async function selectRows(
 ): Promise<StoredTable> {
   const { parallelism, tuning } = job.capacity;
   const table = withoutRuledOut(whole, verdicts);
-  const doubtful = doubtfulSpans(table, verdicts, tuning.taskRows ?? SPAN_ROWS);
+  const doubtful = doubtfulSpans(table, verdicts, tuning);
   const tests = testsOf(table, doubtful);
   const testedRows = sumOf(tests, ({ span }) => span.kept);
   const usualRows = wantedRows === undefined ? clamp(testedRows / parallelism / 4, SPAN_ROWS, 64 * MiB) : SPAN_ROWS;

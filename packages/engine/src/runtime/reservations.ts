@@ -13,6 +13,8 @@ export const extraTransferBytes = (arenaBytes: number): number => clamp((arenaBy
 const UNIT_KIB = {
   columns: { process: 3, thread: 5 },
   files: { process: 3, thread: 0 },
+  /** The files of a table with a log, before any is opened. */
+  listedFiles: { process: 0.6, thread: 0 },
   rowGroups: { process: 1, thread: 0 },
   /** The column chunks of the largest footer. */
   footerChunks: { process: 0, thread: 0.25 },
@@ -58,6 +60,13 @@ export function reservationsFor({ counts, largeStateBytes, usesCloud }: JobShape
     largeStates(largeStateBytes),
   ].filter(({ processBytes, threadBytes }) => processBytes + threadBytes > 0);
 }
+
+/** For those of a table's files that a job turns out to read. */
+export const fileReservation = (files: number, rowGroups: number): Reservation => ({
+  owner: "the table's files that it reads",
+  processBytes: rounded(KiB * (files * UNIT_KIB.files.process + rowGroups * UNIT_KIB.rowGroups.process)),
+  threadBytes: 0,
+});
 
 /** What the reader of a stream with this many columns would like to have. */
 export const readerBytes = (columns: number): number => READER_BYTES + rounded(READER_COLUMN_BYTES * columns);

@@ -4,7 +4,7 @@ import { schemeOf, storage } from "@millrace/storage";
 import type { JobSize } from "../runtime/job.ts";
 import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
 import { readerBytes, reservationsFor } from "../runtime/reservations.ts";
-import { arenaForLargestRows } from "./largest-rows.ts";
+import { arenaForLargestRows, type OutputWay } from "./largest-rows.ts";
 import { inputBytes, latestTable, type TableSource } from "./table-source.ts";
 
 /** What the fitted statistics take beyond the usual few numbers each. */
@@ -15,9 +15,6 @@ function largeStateBytes({ program, definition: { fitted } }: LoadedWorkflow): n
     return statistic.heldBytes?.(statistic.load((fitted[id] as SummaryState).summary)) ?? 0;
   });
 }
-
-/** How a command's output leaves: as files in row order, which are written a few columns at a time, or as whole rows. */
-export type OutputWay = "columns" | "arranged" | "stream";
 
 /** The size of a job that takes `source` through `workflow`, and also uses these places. */
 export function sizeOf(
@@ -34,7 +31,8 @@ export function sizeOf(
   const reservations = reservationsFor({
     counts: {
       columns,
-      files: source.files.length,
+      files: source.snapshot ? 0 : source.files.length,
+      listedFiles: source.snapshot ? source.files.length : 0,
       rowGroups: sumOf(groups, Number),
       footerChunks: columns * groups.reduce((a, b) => Math.max(a, b), 0),
       operators: stepsOf(definition.spec).length,
@@ -51,7 +49,7 @@ export function sizeOf(
     readerBytes: way === "stream" ? readerBytes(program.outputs.length) : 0,
     async measureArena() {
       const rows = latestTable(source);
-      return rows ? arenaForLargestRows(storage, rows, program, way !== "columns") : 0;
+      return rows ? arenaForLargestRows(storage, rows, program, way) : 0;
     },
   };
 }

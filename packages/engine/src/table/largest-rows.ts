@@ -15,7 +15,14 @@ import { createArena } from "@millrace/kernels";
 import { allNodesBehind, type Program, type Slot, sourcesBehind, splitIntoLanes } from "@millrace/ops";
 import { type ObjectStore, withReader } from "@millrace/storage";
 import { arenaBytesFor } from "../runtime/task-memory.ts";
+import { fieldOf } from "./open-files.ts";
 import type { FileRef, StoredTable } from "./stored-table.ts";
+
+/**
+ * How a command's output leaves: as files in row order, which are written a few columns at a time, or as whole rows.
+ * A profile has none.
+ */
+export type OutputWay = "columns" | "arranged" | "stream" | "none";
 
 /** Address space, of which only a codec's window and a page's levels are touched. */
 const SURVEY_ARENA_BYTES = 512 * MiB;
@@ -53,9 +60,8 @@ async function surveyColumns(store: ObjectStore, table: StoredTable, names: read
   let candidates: Candidate[] = [];
   for (const { ref: file } of table.files) {
     const footer = await withReader(store, file, readFooter);
-    const spellings = new Map(file.renames?.map(([spelling, name]) => [name, spelling]));
     for (const [name, leaves] of columns) {
-      const field = footer.field(spellings.get(name) ?? name) ?? footer.field(name);
+      const field = fieldOf(footer, file, { name, type: { kind: "null" } });
       for (const [at, leaf] of field?.leaves.entries() ?? []) {
         leaves[at] ??= { width: leaf.width, largest: nothingLarge() };
         const { largest } = leaves[at];
@@ -79,7 +85,7 @@ async function surveyColumns(store: ObjectStore, table: StoredTable, names: read
 const canBeLong = (type: DataType): boolean => isNested(type) || !arrayTypeOf(type);
 
 /** For each input, how many copies of its longest value the job holds at once. */
-function copiesOf({ outputs, requests }: Program): Map<string, number> {
+function copiesOf({ outputs, requests }: Program, way: OutputWay): Map<string, number> {
   const copies = new Map<string, number>();
   const use = (slot: Slot, atEnd: number) => {
     const nodes = allNodesBehind([slot]);
@@ -96,7 +102,7 @@ function copiesOf({ outputs, requests }: Program): Map<string, number> {
     );
     for (const { name } of sourcesBehind([slot])) copies.set(name, Math.max(count, copies.get(name) ?? 0));
   };
-  for (const { slot } of outputs) use(slot, COPIES.output);
+  for (const { slot } of outputs) use(slot, way === "none" ? 0 : COPIES.output);
   for (const { kind, inputs, pass } of requests.values())
     for (const slot of pass > 0 ? inputs : []) use(slot, kind === "keyed" ? COPIES.key : 0);
   return copies;
@@ -123,9 +129,10 @@ export async function arenaForLargestRows(
   store: ObjectStore,
   table: StoredTable,
   program: Program,
-  takesWholeRows: boolean,
+  way: OutputWay,
 ): Promise<number> {
-  const copies = copiesOf(program);
+  const takesWholeRows = way === "arranged" || way === "stream";
+  const copies = copiesOf(program, way);
   const columns = await surveyColumns(store, table, [...copies.keys()]);
   const bytesOf = (names: readonly string[]) => {
     const leaves = names.flatMap((name) => columns.get(name)?.map((leaf) => ({ name, leaf })) ?? []);

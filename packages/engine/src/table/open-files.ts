@@ -1,5 +1,12 @@
 import { type Field, KiB } from "@millrace/core";
-import { type Footer, type ParquetField, type ParquetFile, readFooter, withInt96Unit } from "@millrace/formats";
+import {
+  type Footer,
+  type ParquetField,
+  type ParquetFile,
+  readFooter,
+  withInt96Unit,
+  withMappedFields,
+} from "@millrace/formats";
 import { type ByteRange, type ObjectStore, schemeOf } from "@millrace/storage";
 import type { FileRef, Slice } from "./stored-table.ts";
 
@@ -8,6 +15,9 @@ const FILES_AHEAD = 6;
 const MOST_OPEN_FILES = 32;
 /** Files with larger footers are open one at a time. */
 const SMALL_FOOTER_BYTES = 32 * KiB;
+
+/** How many a planner may read side by side. Those of wide files are large, and are held one at a time. */
+export const footersAtOnce = (columns: number): number => (columns < 500 ? 16 : 1);
 
 /** A thread's recent footers, and always its last: tasks that split a file by columns all need the same one. */
 export class FooterCache {
@@ -30,10 +40,16 @@ export class FooterCache {
   }
 }
 
-export function fieldOf(footer: Footer, { renames }: FileRef, { name, type }: Field): ParquetField | undefined {
+export function fieldOf(
+  footer: Footer,
+  { renames, mapping }: FileRef,
+  { name, type }: Field,
+): ParquetField | undefined {
+  const place = mapping && Object.hasOwn(mapping, name) ? mapping[name] : undefined;
+  if (place === null) return undefined;
   const [spelling = name] = renames?.find(([alias, column]) => column === name && footer.field(alias)) ?? [];
-  const field = footer.field(spelling);
-  return field && withInt96Unit(field, type);
+  const field = footer.field(place?.stored ?? spelling);
+  return field && withInt96Unit(place?.fields ? withMappedFields(field, place.fields) : field, type);
 }
 
 function chunksOf(footer: Footer, ref: FileRef, columns: readonly Field[], groups: readonly number[]): ByteRange[] {

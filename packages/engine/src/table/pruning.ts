@@ -1,12 +1,12 @@
 // Rules out files and row groups by what their folders and footers say.
-import { type Field, isInteger, MiB, parseValue, type Scope, sameType } from "@millrace/core";
+import { type Field, isInteger, loadAhead, MiB, parseValue, type Scope, sameType } from "@millrace/core";
 import { chunkBounds, type Footer, readFooter } from "@millrace/formats";
 import { createArena } from "@millrace/kernels";
 import type { BoundsOf, ColumnBounds, Predicate, Verdict } from "@millrace/ops";
 import { type ObjectStore, withReader } from "@millrace/storage";
-import { fieldOf } from "./open-files.ts";
+import { fieldOf, footersAtOnce } from "./open-files.ts";
 import { folderValue } from "./scanner.ts";
-import type { FileRef, StoredTable } from "./stored-table.ts";
+import type { FileRef, StoredFile, StoredTable } from "./stored-table.ts";
 
 /** Address space, of which a few bounds at a time are touched. A footer, and so a bound, may have this many bytes. */
 const ARENA_BYTES = 512 * MiB;
@@ -43,8 +43,9 @@ export async function judgeRowGroups(
   using scope = openPruningScope();
   const columns = schema.filter(({ name }) => predicate.columns.includes(name));
   const verdicts: Verdict[][] = [];
-  for (const { ref, groupRows } of files) {
-    const footer = await withReader(store, ref, (reader) => readFooter(reader, ref.seal));
+  const load = async (file: StoredFile) =>
+    [file, await withReader(store, file.ref, (reader) => readFooter(reader, file.ref.seal))] as const;
+  for await (const [{ ref, groupRows }, footer] of loadAhead(files, footersAtOnce(schema.length), load)) {
     const judge = (group: number) => {
       const bounds = new Map(columns.map((column) => [column.name, boundsIn(scope, footer, ref, group, column)]));
       return predicate.judge(scope, (name) => bounds.get(name));

@@ -1,5 +1,5 @@
 import { packInOrder, sumOf } from "@millrace/core";
-import type { Seal } from "@millrace/formats";
+import type { FieldMapping, Seal } from "@millrace/formats";
 import { type ObjectInfo, schemeOf } from "@millrace/storage";
 import { fingerprint } from "../runtime/version.ts";
 
@@ -10,10 +10,12 @@ const MOST_SLICES = 2048;
 export interface FileRef extends ObjectInfo {
   /** For a file in scratch: the checksums by which all its bytes are verified. */
   readonly seal?: Seal;
-  /** Columns that come from the names of its folders, as they are spelt there. */
+  /** Columns that come from the names of its folders, or from a table's metadata, as they are spelt there. */
   readonly partition?: readonly (readonly [name: string, text: string | null])[];
   /** Other spellings under which it may hold a column, each with the table's name for it. */
   readonly renames?: readonly (readonly [spelling: string, name: string])[];
+  /** Where it keeps those of a table's columns that go by ids or by other names. */
+  readonly mapping?: FieldMapping;
   /** A column of the same rows that is stored elsewhere, with the name of its `ColumnReader` and that reader's input. */
   readonly external?: { readonly column: string; readonly reader: string; readonly input: unknown };
 }

@@ -22,6 +22,18 @@ export interface ChosenRows {
   prune(store: ObjectStore): Promise<Pruning>;
 }
 
+/** One version of a Delta Lake or Iceberg table. */
+export interface TableSnapshot {
+  readonly format: "delta" | "iceberg";
+  readonly uri: string;
+  /** Stays the same when the table is moved, and changes when it is made anew. */
+  readonly id: string;
+  /** A Delta Lake version, or the id of an Iceberg snapshot. */
+  readonly version: string;
+  /** Opens the same again, whatever has been committed since. */
+  readonly reopen: { readonly location: string; readonly tableVersion: string | undefined };
+}
+
 /** Data as the user has it. Whatever its form, a job first materializes it as a table that tasks can slice. */
 export interface TableSource {
   readonly schema: readonly InputColumn[];
@@ -34,7 +46,14 @@ export interface TableSource {
   readonly fits?: readonly (readonly string[])[];
   /** Present when tasks can read it where it lies. */
   readonly table?: StoredTable;
-  /** Otherwise, the name of the stage that converts it. */
+  /** For a table with a log: the version that is read, and its rows if the metadata tells. */
+  readonly snapshot?: TableSnapshot;
+  readonly rows?: number;
+  /** For a plan: the row groups of a table with a log, deleted rows and all. Undefined if they are too many to list. */
+  survey?(): Promise<StoredTable | undefined>;
+  /** Only the rows that were appended after that version. It fails if any were deleted or changed. */
+  appendedSince?(version: string): Promise<TableSource>;
+  /** The name of the stage that converts it, if one does. */
   readonly conversion?: string;
   /** For formats whose types are guessed: the same input, read with the types that a workflow was fitted on. */
   readAs?(fitted: readonly InputColumn[]): TableSource;
@@ -48,7 +67,7 @@ export interface TableSource {
    * The same input without the files in which, by statistics of its own such as the names of folders, the predicate
    * is true of no row. The engine goes on to prune the row groups of what is left, and to test the rows.
    */
-  prune?(predicate: Predicate): TableSource;
+  prune?(predicate: Predicate): Promise<TableSource>;
   /** Present when it has only some of its files' rows. */
   readonly chosen?: ChosenRows;
   /** Given `wantedRows`, it may leave out whatever follows that many rows. */
@@ -56,6 +75,9 @@ export interface TableSource {
 }
 
 export const inputBytes = ({ files }: TableSource): number => sumOf(files, ({ size }) => size);
+
+/** Undefined if only a job could count them. */
+export const knownRows = ({ table, rows }: TableSource): number | undefined => (table ? tableRows(table) : rows);
 
 const converted = new WeakMap<TableSource, StoredTable>();
 

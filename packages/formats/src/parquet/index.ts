@@ -5,6 +5,7 @@ export * from "./codecs.ts";
 export * from "./column-reader.ts";
 export * from "./columns-writer.ts";
 export { CODEC } from "./constants.ts";
+export * from "./field-mapping.ts";
 export * from "./file-writer.ts";
 export * from "./footer.ts";
 export { type ParquetField, withInt96Unit } from "./schema.ts";

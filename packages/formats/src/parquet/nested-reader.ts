@@ -129,7 +129,7 @@ export async function* nestedLeafStream(source: ChunkSource): VectorStream {
   if (held.length > 0) yield assemble(scope, leaf, concatLevels(scope, held));
 }
 
-const leafCount = (type: DataType): number =>
+export const leafCount = (type: DataType): number =>
   type.kind === "list"
     ? leafCount(type.element)
     : type.kind === "struct"

@@ -26,6 +26,8 @@ export interface Leaf {
 
 export interface ParquetField extends Field {
   readonly leaves: readonly Leaf[];
+  /** If its writer gave ids: its own, and then those of the fields of the structs within it, parents first. */
+  readonly ids?: readonly (number | undefined)[];
 }
 
 /** INT96 has no unit of its own. Where a coarser one than nanoseconds is wanted, that reaches further in time. */
@@ -72,6 +74,12 @@ function annotatedItems({ element, children }: Node): { items: Node; map: boolea
 /** Turns a footer's flat list of SchemaElements into fields, by the format's rules for old and new list shapes. */
 export function readSchema(elements: readonly ThriftStruct[], int96Unit: TimeUnit): ParquetField[] {
   const leaves: Leaf[] = [];
+  let ids: (number | undefined)[] = [];
+
+  function fieldOf(node: Node, containers: Container[], level: number): Field {
+    ids.push(node.element.number(9));
+    return { name: node.name, type: fieldType(node, containers, level) };
+  }
 
   const listOf = (containers: Container[], present: number, element: (inner: Container[]) => DataType) =>
     ({ kind: "list", element: element([...containers, { kind: "list", present }]) }) as const;
@@ -94,10 +102,7 @@ export function readSchema(elements: readonly ThriftStruct[], int96Unit: TimeUni
     const { items, map } = annotatedItems(node) ?? {};
     if (!items) {
       const inner: Container[] = [...containers, { kind: "struct", present: level }];
-      return {
-        kind: "struct",
-        fields: children.map((child) => ({ name: child.name, type: fieldType(child, inner, level) })),
-      };
+      return { kind: "struct", fields: children.map((child) => fieldOf(child, inner, level)) };
     }
     const [only] = items.children.length === 1 ? items.children : [];
     const wraps =
@@ -113,7 +118,9 @@ export function readSchema(elements: readonly ThriftStruct[], int96Unit: TimeUni
 
   return readTree(elements).children.map((node) => {
     const first = leaves.length;
-    return { name: node.name, type: fieldType(node, [], 0), leaves: leaves.slice(first) };
+    ids = [];
+    const field = { ...fieldOf(node, [], 0), leaves: leaves.slice(first) };
+    return ids.some((id) => id !== undefined) ? { ...field, ids } : field;
   });
 }
 

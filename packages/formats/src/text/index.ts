@@ -4,7 +4,7 @@ export type { ColumnProfile } from "./column-profile.ts";
 export { DATE_ORDERS, type DateOrder, hasShortYear } from "./dates.ts";
 export * from "./delimited.ts";
 export * from "./encoding.ts";
-export { parseExactJson, standardJson } from "./json.ts";
+export { parseExactJson, parseJson, SpeltNumber, standardJson } from "./json.ts";
 export * from "./json-lines.ts";
 export { JsonShape, NO_TYPE } from "./json-values.ts";
 export * from "./layout.ts";

@@ -11,7 +11,7 @@ import { DATE_ORDERS } from "@millrace/formats";
 import { expandRange } from "@millrace/ops";
 import * as z from "zod";
 
-export const INPUT_FORMATS = ["parquet", "csv", "tsv", "jsonl", "arrow", "plink"] as const;
+export const INPUT_FORMATS = ["parquet", "csv", "tsv", "jsonl", "arrow", "plink", "delta", "iceberg"] as const;
 
 export const EMPTY_ROWS = ["keep", "skip"] as const;
 
@@ -35,6 +35,14 @@ function encodingNamed(label: string): string | undefined {
 export const InputOptions = z.strictObject({
   /** By default, from each file's name and first bytes. */
   format: z.enum(INPUT_FORMATS).optional(),
+  /** A Delta Lake table's version, or the id of an Iceberg snapshot. By default, the latest. */
+  tableVersion: z
+    .union(
+      [z.int(), z.bigint(), z.string().regex(/^-?\d{1,19}$/)],
+      "expected a whole number; past 2^53, as a bigint or text",
+    )
+    .transform((version) => String(BigInt(version)))
+    .optional(),
   /** One or more characters, such as `"::"`, or `"tab"` or `"space"`. */
   delimiter: Mark.refine(
     (text) => /^[^\n\r"]{1,16}$/.test(text),

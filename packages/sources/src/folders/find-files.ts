@@ -5,6 +5,7 @@ import { dataError, listNames, usageError } from "@millrace/core";
 import { PUBLICATION } from "@millrace/engine";
 import {
   type FoundObject,
+  isWebUri,
   joinUri,
   listAll,
   nameOf,
@@ -15,11 +16,25 @@ import {
   search,
 } from "@millrace/storage";
 
+const OPEN_WHOLE = "Give that folder as the only input, with no --format, and choose rows with --where.";
+
 /** Table formats keep removed rows and old versions in files beside the current ones. */
 const TABLE_FORMATS = [
-  { name: "a Hudi table", folder: ".hoodie", prefix: "hoodie.properties", marker: /\/\.hoodie\/hoodie\.properties$/ },
-  { name: "a Delta Lake table", folder: "_delta_log", prefix: "", marker: /\/_delta_log\/[^/]+$/ },
-  { name: "an Iceberg table", folder: "metadata", prefix: "", marker: /\/metadata\/[^/]+\.metadata\.json(\.gz)?$/ },
+  {
+    name: "a Hudi table",
+    remedy: "Millrace cannot read such tables. Export it as plain Parquet files.",
+    folder: ".hoodie",
+    prefix: "hoodie.properties",
+    marker: /\/\.hoodie\/hoodie\.properties$/,
+  },
+  { name: "a Delta Lake table", remedy: OPEN_WHOLE, folder: "_delta_log", prefix: "", marker: /\/_delta_log\/[^/]+$/ },
+  {
+    name: "an Iceberg table",
+    remedy: OPEN_WHOLE,
+    folder: "metadata",
+    prefix: "",
+    marker: /\/metadata\/[^/]+\.metadata\.json(\.gz)?$/,
+  },
 ];
 
 /** What other tools leave beside data. */
@@ -45,6 +60,7 @@ async function markersIn(store: ObjectStore, folder: string): Promise<string[]> 
 
 /** The folders that a search may lie within: its table's, and the one above, of which that may be a split or `data/`. */
 function enclosingFolders({ kind, root }: Search): string[] {
+  if (isWebUri(root)) return [];
   const table = abovePartitions(root);
   const folders = /^[^/]+:\/\/[^/]*$|^\/?$/.test(table) ? [table] : [table, parentOf(table)];
   // Iceberg may keep its files several folders below `data/`.
@@ -64,13 +80,13 @@ function checkMarkers({ kind, files, root }: Search, markers: readonly string[])
         `${folder} is being published, or its job was killed while publishing, so it holds a mix of old and new files. Finish it with: millrace recover ${shellWord(folder)}`,
       );
   }
-  return TABLE_FORMATS.flatMap(({ name, marker }) => {
+  return TABLE_FORMATS.flatMap(({ name, marker, remedy }) => {
     const folders = new Set(markers.filter((uri) => marker.test(uri)).map((uri) => parentOf(parentOf(uri))));
     const folder = [...folders].find(holdsFiles);
     if (folder === undefined) return [];
     const finding = `${folder} is ${name}, whose files hold deleted rows and old versions too.`;
     if (kind === "file") return `${finding} The files that were named are read as they are.`;
-    throw usageError(`${finding} Millrace cannot read such tables yet. Export it as plain Parquet files.`);
+    throw usageError(`${finding} ${remedy}`);
   });
 }
 

@@ -143,11 +143,11 @@ export function inFolders(
         };
   const { only } = input;
   const again = (other: TableSource) => inFolders(other, partitions, described, types, fitted, enclosing);
-  function prune(predicate: Predicate): TableSource {
+  async function prune(predicate: Predicate): Promise<TableSource> {
+    const source = (await input.prune?.(predicate)) ?? input;
     using scope = openPruningScope();
     const isRuledOut = (uri: string) =>
       predicate.judge(scope, folderBounds({ partition: byFile.get(uri) }, added)) === "none";
-    const source = input.prune?.(predicate) ?? input;
     return again(source.only?.(({ uri }) => !isRuledOut(uri)) ?? source);
   }
   return {

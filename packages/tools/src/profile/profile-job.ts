@@ -59,7 +59,7 @@ export function profileDataset(
     { ...bound, registry: withProbe(bound.registry) },
     { spec: { ...spec, after: [...earlier, probe({ addresses })] } },
   );
-  const size = sizeOf(input, probed, [runtime.settings.scratch]);
+  const size = sizeOf(input, probed, [runtime.settings.scratch], "none");
   return Job.run(
     runtime,
     ["profile", probed.definition, input.identity],

@@ -33,14 +33,16 @@ import { Lease } from "../../runtime/lease.ts";
 import type { LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
 import { ENGINE_VERSION } from "../../runtime/version.ts";
 import { checkWritable } from "../../runtime/writable.ts";
+import type { TableSnapshot } from "../../table/table-source.ts";
 import { nextLineage } from "./lineage.ts";
 import { type Revision, Revisions } from "./revisions.ts";
 
 export const UPDATE_PARTS = ["vocabularies", "statistics"] as const;
 export type UpdatePart = (typeof UPDATE_PARTS)[number];
 
-/** A file that a workflow was fitted on. */
+/** A file that a workflow was fitted on, or a version of a table. */
 export interface FitInput extends ObjectInfo {
+  readonly table?: Pick<TableSnapshot, "format" | "id">;
   readonly rows?: number;
   /** Set when an update added it to only this part of the workflow. */
   readonly only?: UpdatePart;

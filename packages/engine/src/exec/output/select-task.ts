@@ -1,12 +1,13 @@
 // Choosing rows writes a bit for each, and no copy of them. The scanner then passes over the others.
 import { KiB, type Scope, type Vector } from "@millrace/core";
-import { address, checksumOf, kernelsOf } from "@millrace/kernels";
+import { address, kernelsOf } from "@millrace/kernels";
 import { truthOf } from "@millrace/ops";
-import { bitmapBytes, SelectionReader } from "../table/selection-reader.ts";
-import type { RowSpan, Slice } from "../table/stored-table.ts";
-import type { TaskContext, TaskType } from "./context.ts";
-import { type Arrangement, splitsOf } from "./output/arrangement.ts";
-import { readOutputs } from "./output/output-rows.ts";
+import { bitmapBytes, SelectionReader } from "../../table/selection-reader.ts";
+import { SelectionWriter } from "../../table/selection-writer.ts";
+import type { RowSpan, Slice } from "../../table/stored-table.ts";
+import type { TaskContext, TaskType } from "../context.ts";
+import { type Arrangement, splitsOf } from "./arrangement.ts";
+import { readOutputs } from "./output-rows.ts";
 
 export interface SelectInput {
   /** Gives the condition as its one output or, for a draw, the keys. A draw by rows needs none. */
@@ -55,26 +56,12 @@ async function markRows(context: TaskContext, scope: Scope, input: SelectInput, 
 
 /** Gives the same spans, with the rows that are still kept. */
 async function selectRows(input: SelectInput, context: TaskContext): Promise<RowSpan[]> {
-  const writer = await context.store.create(context.newUri());
-  try {
-    const marked = [];
-    let offset = 0;
-    for (const [at, { span }] of input.spans.entries()) {
-      using scope = context.arena.open("the rows being chosen");
-      const { bits, kept } = await markRows(context, scope, input, at);
-      const place = kept > 0 && kept < span.rows ? { offset, checksum: checksumOf(scope, [bits]) } : undefined;
-      marked.push({ start: span.start, rows: span.rows, kept, place });
-      if (!place) continue;
-      await writer.write([bits]);
-      offset += bits.length;
-    }
-    const object = offset > 0 ? await writer.commit() : undefined;
-    if (object) context.keep(object);
-    context.addSpilled(offset);
-    return marked.map(({ place, ...span }) => (object && place ? { ...span, bitmap: { object, ...place } } : span));
-  } finally {
-    await writer.abort().catch(() => {});
+  await using writer = await SelectionWriter.open(context);
+  for (const [at, { span }] of input.spans.entries()) {
+    using scope = context.arena.open("the rows being chosen");
+    await writer.add(scope, span, await markRows(context, scope, input, at));
   }
+  return await writer.finish();
 }
 
 export const selectTask: TaskType<SelectInput, RowSpan[]> = { kind: "select", holders: ["tables"], run: selectRows };

@@ -1,0 +1,2 @@
+export const METADATA_FOLDER = "metadata";
+export const METADATA_FILE = /(\.gz)?\.metadata\.json(\.gz)?$/;
