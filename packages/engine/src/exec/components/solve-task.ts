@@ -21,6 +21,9 @@ import { eigenBytes, largestEigenpairs } from "./symmetric-eigen.ts";
 const LEAST_VARIANCE_SHARE = 1e-14;
 /** A thread's own allowance covers a decomposition this large. */
 const FREE_EIGEN_BYTES = 5 * MiB;
+/** Every pass plans the workflow again, here and in the process, and leaves garbage for each place of the lists. */
+const GARBAGE_PER_PLACE_BYTES = 64;
+const MOST_GARBAGE_BYTES = 16 * MiB;
 
 export interface SolveInput {
   readonly workflow: string;
@@ -50,6 +53,13 @@ async function merge(context: TaskContext, owner: Scope, scatter: Scatter, parti
   return scatter.finish();
 }
 
+function reserveHeap(context: TaskContext, width: number, block: Matrix | undefined): void {
+  const garbage = block ? Math.min(GARBAGE_PER_PLACE_BYTES * width, MOST_GARBAGE_BYTES) : 0;
+  const threadBytes = garbage + 2 * eigenBytes(block ? mostBasisColumns(block) : width);
+  if (threadBytes > 2 * FREE_EIGEN_BYTES)
+    context.reserve({ owner: "the passes of PCA", processBytes: garbage, threadBytes });
+}
+
 function divide({ values }: Matrix, divisor: number): void {
   for (let at = 0; at < values.length; at++) values[at] /= divisor;
 }
@@ -64,9 +74,7 @@ export const solve: TaskCode<SolveInput, FinishedKeys> = async (input, context) 
   const iteration = iterationOf(workflow, request);
   using scope = context.arena.open(`the components of ${quote(name)}`);
   const { scatter, block } = await openScatter(context, scope, request, { width, iteration, addsRows: false });
-  const heapBytes = eigenBytes(block ? mostBasisColumns(block) : width);
-  if (heapBytes > FREE_EIGEN_BYTES)
-    context.reserve({ owner: "the decompositions of PCA", processBytes: 0, threadBytes: 2 * heapBytes });
+  reserveHeap(context, width, block);
 
   const { mean, squares } = await merge(context, scope, scatter, input.partials);
   if (!scatter.isFinite) throw infiniteElement(name);
