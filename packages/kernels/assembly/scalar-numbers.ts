@@ -1,6 +1,6 @@
 // Arithmetic, comparisons and logic for expressions. An operand comes with a mask for its row numbers: all ones, or 0
 // for a constant, which has one row. `faults` receives the rows that the caller must settle, and their number is returned.
-import { at32, F32, F64, I32, I64, isValid, U32, U64 } from "./shared";
+import { F32, F64, I32, I64, U32, U64 } from "./shared";
 
 // `OPERATION` in ops/src/expressions/integers.ts uses the same numbers.
 const ADD: u32 = 0;
@@ -139,6 +139,12 @@ export function compareMixed(a: usize, aMask: u32, b: usize, bMask: u32, count: 
   }
 }
 
+/** Flips eight int32 flags where the 16-bit lanes are 1. */
+function flip(flags: usize, lanes: v128): void {
+  v128.store(flags, v128.xor(v128.load(flags), i32x4.extend_low_i16x8_u(lanes)));
+  v128.store(flags, v128.xor(v128.load(flags, 16), i32x4.extend_high_i16x8_u(lanes)), 16);
+}
+
 /**
  * Takes one operand of AND or OR into account. A `live` row with the deciding value gets that result, is known, and is
  * no longer live. One with a missing value is unknown until another operand decides it.
@@ -152,12 +158,18 @@ export function decideRows(
   known: usize,
   out: usize,
 ): void {
-  for (let row: u32 = 0; row < count; row++) {
-    const isLive = u32(load<u8>(live + row));
-    const isPresent = u32(isValid(valid, row));
-    const decides = isLive & isPresent & u32(at32(flags, row) === deciding);
-    store<u32>(out + (row << 2), at32(out, row) ^ decides);
-    store<u8>(known + row, (u32(load<u8>(known + row)) & (isPresent | (isLive ^ 1))) | decides);
-    store<u8>(live + row, isLive ^ decides);
+  const ones = i8x16.splat(1);
+  for (let row: u32 = 0; row < count; row += 16) {
+    const at = flags + (row << 2);
+    const low = i16x8.narrow_i32x4_s(v128.load(at), v128.load(at, 16));
+    const values = i8x16.narrow_i16x8_s(low, i16x8.narrow_i32x4_s(v128.load(at, 32), v128.load(at, 48)));
+    const isLive = v128.load(live + row);
+    const isPresent = valid ? v128.load(valid + row) : ones;
+    const decides = v128.and(v128.and(isLive, isPresent), i8x16.eq(values, i8x16.splat(i8(deciding))));
+    const stays = v128.andnot(v128.load(known + row), v128.andnot(isLive, isPresent));
+    v128.store(known + row, v128.or(stays, decides));
+    v128.store(live + row, v128.xor(isLive, decides));
+    flip(out + (row << 2), i16x8.extend_low_i8x16_u(decides));
+    flip(out + (row << 2) + 32, i16x8.extend_high_i8x16_u(decides));
   }
 }

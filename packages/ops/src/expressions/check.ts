@@ -46,7 +46,7 @@ export interface Expression {
   readonly term: Term;
   /** The columns that it reads, in the order that a frame holds them. */
   readonly columns: readonly Column[];
-  /** The number of its parts, each of which needs memory for every row. */
+  /** One more than the number of its operations, each of which needs memory for every row. */
   readonly size: number;
 }
 
@@ -91,7 +91,7 @@ export const checkTypes = (text: string, find: (name: string) => Column): Expres
 /** As `checkTypes`, for any part of the tree that `text` was parsed into. */
 export function checkSyntax(text: string, tree: Syntax, find: (name: string) => Column): Expression {
   const columns: Column[] = [];
-  let size = 0;
+  let size = 1;
 
   function reading(column: Column): Term {
     if (!columns.some(({ slot }) => slot === column.slot)) columns.push(column);
@@ -128,7 +128,8 @@ export function checkSyntax(text: string, tree: Syntax, find: (name: string) => 
   }
 
   function check(syntax: Syntax): Term {
-    size++;
+    // A column is there already, and a constant is nearly always one row.
+    if ("operands" in syntax) size++;
     const pointing = <Input, Output>(work: (input: Input) => Output, input: Input): Output => {
       try {
         return work(input);
