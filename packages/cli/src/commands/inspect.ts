@@ -53,11 +53,12 @@ async function inspectWorkflow(folder: string, { plugin = [], json }: Flags): Pr
 }
 
 async function inspectDataset(inputs: readonly string[], flags: Flags): Promise<void> {
-  const input = Dataset.inputOf(await openDataset(inputs, flags));
+  const dataset = await openDataset(inputs, flags);
+  const input = Dataset.inputOf(dataset);
   const { table, schema, files, snapshot } = input;
   const warnings = [...input.warnings, ...schema.flatMap(({ conflict }) => conflict ?? [])];
   // Text has no row count until it is parsed.
-  const rows = knownRows(input);
+  const rows = flags.where ? await dataset.count() : knownRows(input);
   const rowGroups = table && sumOf(table.files, (file) => file.groupRows.length);
   for (const warning of warnings) printMessage(`warning: ${warning}`);
   if (flags.json)
