@@ -30,7 +30,9 @@ export function init(program: Command, signal: AbortSignal): Command {
     .addHelpText("after", "\nExample:\n  millrace init clicks.csv --out clicks.yaml")
     .action(async (inputs: string[], flags: Flags) => {
       const dataset = await openDataset(inputs, flags);
-      const { schema } = Dataset.inputOf(dataset);
+      const { schema, warnings } = Dataset.inputOf(dataset);
+      // A row of totals, or units in cells, would otherwise show only as a number taken for a category.
+      for (const warning of warnings) printMessage(`warning: ${warning}`);
       const { starterSpec } = await import("../actions/starter-spec.ts");
       const sample = await sampleOf(dataset, schema, signal);
       const spec = starterSpec(schema, sample);
