@@ -63,10 +63,10 @@ export class ParquetSink implements AsyncDisposable {
   }
 
   /** Adds whole rows. A row group ends whenever it has enough rows, or has used its memory. */
-  append(columns: readonly Vector[]): Promise<void> {
+  append(columns: readonly Vector[], mostRows?: number): Promise<void> {
     const { arena, memory } = this.#resources;
     this.#rows ??= new RowsWriter(arena, this.file, this.#codec, this.#target.groupBytes ?? memory.reserve("rowGroup"));
-    return this.#rows.append(columns);
+    return this.#rows.append(columns, mostRows);
   }
 
   /** Ends the row group that `append` began. */
@@ -75,9 +75,9 @@ export class ParquetSink implements AsyncDisposable {
   }
 
   /** A writer of some columns of the next row group. Write them all, in schema order, and then call `file.endGroup`. */
-  columns(positions: readonly number[]): ColumnsWriter {
+  columns(positions: readonly number[], mostRows?: number): ColumnsWriter {
     const { arena } = this.#resources;
-    return new ColumnsWriter(arena, this.file, positions, this.#codec, batchSizes(arena.capacity).valueBytes);
+    return new ColumnsWriter(arena, this.file, positions, this.#codec, batchSizes(arena.capacity).valueBytes, mostRows);
   }
 
   async finish(): Promise<StoredFile> {

@@ -1,4 +1,4 @@
-import { type Arena, KiB, MiB, quote, type Scope, vectorBytes } from "@millrace/core";
+import { type Arena, arrayTypeOf, KiB, MiB, quote, type Scope, vectorBytes } from "@millrace/core";
 import { dropMissing, flatten, take } from "@millrace/kernels";
 import { StatisticsBuilder } from "./chunk-statistics.ts";
 import type { Codec } from "./codecs.ts";
@@ -30,6 +30,7 @@ export class ChunkWriter implements Disposable {
   readonly #pageScope: Scope;
   readonly #pending: DataPageBuilder;
   readonly #statistics: StatisticsBuilder;
+  readonly #mostDistinct: number;
   #encoder: DictionaryEncoder | undefined;
   /** What is still to be written, in this order. */
   #dictionary: readonly Uint8Array[] = [];
@@ -38,8 +39,11 @@ export class ChunkWriter implements Disposable {
   readonly #headerChecksums: number[] = [];
   readonly #totals = { valueCount: 0, size: 0, uncompressedSize: 0, dictionarySize: 0 };
 
-  /** It may use `spareBytes` to go faster. */
-  constructor(arena: Arena, leaf: WrittenLeaf, codec: Codec, spareBytes: number) {
+  /** It may use `spareBytes` to go faster. Its row group will have no more than `mostRows`. */
+  constructor(arena: Arena, leaf: WrittenLeaf, codec: Codec, spareBytes: number, mostRows: number) {
+    // Numbers drawn from half as many as there are rows repeat too seldom to pay for their indices.
+    const isOneNumber = leaf.maxRepetition === 0 && arrayTypeOf(leaf.type) !== undefined;
+    this.#mostDistinct = Math.min(MOST_DISTINCT, isOneNumber ? mostRows / 2 : Number.POSITIVE_INFINITY);
     const owner = `the writer of ${quote(leaf.path[0])}`;
     this.#codec = codec;
     this.#scope = arena.open(owner);
@@ -159,7 +163,7 @@ export class ChunkWriter implements Disposable {
   /** Growing a dictionary step by step, perhaps only to abandon it, costs more than encoding the values does. */
   #sizeDictionary(scope: Scope, encoder: DictionaryEncoder, first: LeafVector): void {
     const distinct = estimateDistinct(scope, first) ?? 0;
-    if (distinct < MOST_DISTINCT) encoder.expected = Math.ceil(Math.min(1.25 * distinct, first.length));
+    if (distinct < this.#mostDistinct) encoder.expected = Math.ceil(Math.min(1.25 * distinct, first.length));
     else this.#abandonDictionary(encoder);
   }
 

@@ -23,13 +23,20 @@ export class ColumnsWriter implements Disposable {
   readonly #chunks: readonly (readonly ChunkWriter[])[];
   readonly #scope: Scope;
 
-  /** `columns` are positions among the file's fields. It may use `spareBytes` to go faster. */
-  constructor(arena: Arena, file: ParquetFileWriter, columns: readonly number[], codec: Codec, spareBytes: number) {
+  /** `columns` are positions among the file's fields. It may use `spareBytes` to go faster, and gets up to `mostRows`. */
+  constructor(
+    arena: Arena,
+    file: ParquetFileWriter,
+    columns: readonly number[],
+    codec: Codec,
+    spareBytes: number,
+    mostRows = MOST_GROUP_ROWS,
+  ) {
     const leafBytes = spareBytes / sumOf(columns, (column) => file.layout[column].leaves.length);
     this.#file = file;
     this.#columns = columns;
     this.#chunks = columns.map((column) =>
-      file.layout[column].leaves.map((leaf) => new ChunkWriter(arena, leaf, codec, leafBytes)),
+      file.layout[column].leaves.map((leaf) => new ChunkWriter(arena, leaf, codec, leafBytes, mostRows)),
     );
     this.#scope = arena.open("the Parquet writer");
   }
@@ -89,21 +96,23 @@ export class ColumnsWriter implements Disposable {
 
 /** Writes batches of whole rows, ending a row group whenever it has enough rows or holds too much memory. */
 export class RowsWriter implements Disposable {
-  readonly #start: () => ColumnsWriter;
+  readonly #start: (mostRows?: number) => ColumnsWriter;
   readonly #file: ParquetFileWriter;
   readonly #groupBytes: number;
   #group: ColumnsWriter | undefined;
 
   constructor(arena: Arena, file: ParquetFileWriter, codec: Codec, groupBytes: number) {
     // Where groups end must follow from `groupBytes` alone, and not from the arena: a table's name is its checksum.
-    this.#start = () => new ColumnsWriter(arena, file, [...file.fields.keys()], codec, groupBytes / 4);
+    this.#start = (mostRows) =>
+      new ColumnsWriter(arena, file, [...file.fields.keys()], codec, groupBytes / 4, mostRows);
     this.#file = file;
     this.#groupBytes = groupBytes;
   }
 
-  async append(vectors: readonly Vector[]): Promise<void> {
+  /** `mostRows` is a hint from a caller that knows when it will end the row group. */
+  async append(vectors: readonly Vector[], mostRows?: number): Promise<void> {
     if (vectors[0].length === 0) return;
-    this.#group ??= this.#start();
+    this.#group ??= this.#start(mostRows);
     await this.#group.append(vectors);
     if (this.#group.rows >= MOST_GROUP_ROWS || this.#group.heldBytes >= this.#groupBytes) await this.endGroup();
   }

@@ -65,7 +65,7 @@ class Encoder {
     for (const lane of this.#lanes) {
       await copier.copyUpTo(lane.columns[0]);
       await using overflow = new ScratchPages(this.#context);
-      using writer = sink.columns(lane.columns);
+      using writer = sink.columns(lane.columns, rowsOf(group));
       const batches = this.#onlyLane ?? this.#reader.read(lane.slots, group);
       try {
         await this.#pour(batches, group, { append: (columns) => writer.append(columns, overflow) });
@@ -81,7 +81,7 @@ class Encoder {
 
   /** As many row groups as the rows need. Only whole rows can be filtered or multiplied, and they are one lane. */
   async #writeRows(sink: ParquetSink, group: Group): Promise<void> {
-    await this.#pour(this.#onlyLane!, group, sink);
+    await this.#pour(this.#onlyLane!, group, { append: (columns) => sink.append(columns, rowsOf(group)) });
     await sink.endGroup();
   }
 
