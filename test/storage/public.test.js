@@ -75,23 +75,49 @@ describe("a web server's", () => {
   });
 });
 
+/** Opens the keys that match to everyone, and takes this process's credentials away. */
+async function letAnyone({ root }, keys, actions = ["s3:GetObject"]) {
+  const { PutBucketPolicyCommand, S3Client } = await import("@aws-sdk/client-s3");
+  const Bucket = root.slice("s3://".length);
+  const allow = (Action, path, more) => ({
+    Effect: "Allow",
+    Principal: "*",
+    Action,
+    Resource: `arn:aws:s3:::${Bucket}${path}`,
+    ...more,
+  });
+  const Statement = [
+    allow(actions, `/${keys}`),
+    allow("s3:ListBucket", "", keys === "*" ? {} : { Condition: { StringLike: { "s3:prefix": keys } } }),
+  ];
+  const client = new S3Client({ forcePathStyle: true });
+  await client.send(
+    new PutBucketPolicyCommand({ Bucket, Policy: JSON.stringify({ Version: "2012-10-17", Statement }) }),
+  );
+  client.destroy();
+  for (const name of ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"]) vi.stubEnv(name, undefined);
+}
+
 describe.skipIf(!S3.isAvailable)("a public bucket", () => {
   const cloud = useCloud(S3);
+
+  test("needs rights on nothing but the folder that is read or written", async () => {
+    const at = workspace();
+    writeFile(at("in", "a.csv"), "id\n1\n2\n");
+    for (const folder of ["clicks", "private"]) await upload(at("in"), `${cloud.root}/${folder}`);
+    await letAnyone(cloud, "clicks/*", ["s3:GetObject", "s3:PutObject", "s3:DeleteObject"]);
+    vi.stubEnv("MILLRACE_S3_ANONYMOUS", "1");
+    expect(await idsOf(`${cloud.root}/clicks/`)).toEqual([1, 2]);
+    await expect(idsOf(`${cloud.root}/private/a.csv`)).rejects.toThrow("403");
+    const { status, stderr } = await cli(["convert", at("in"), "--out", `${cloud.root}/clicks/out`]);
+    expect(status, stderr).toBe(0);
+  });
 
   test("is read with no credentials", async () => {
     const at = workspace();
     writeFile(at("in", "a.csv"), "id\n1\n2\n");
     await upload(at("in"), `${cloud.root}/in`);
-    const { PutBucketPolicyCommand, S3Client } = await import("@aws-sdk/client-s3");
-    const Bucket = cloud.root.slice("s3://".length);
-    const Resource = [Bucket, `${Bucket}/*`].map((name) => `arn:aws:s3:::${name}`);
-    const Statement = [{ Effect: "Allow", Principal: "*", Action: ["s3:GetObject", "s3:ListBucket"], Resource }];
-    const client = new S3Client({ forcePathStyle: true });
-    await client.send(
-      new PutBucketPolicyCommand({ Bucket, Policy: JSON.stringify({ Version: "2012-10-17", Statement }) }),
-    );
-    client.destroy();
-    for (const name of ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"]) vi.stubEnv(name, undefined);
+    await letAnyone(cloud, "*");
     const args = ["convert", `${cloud.root}/in`, "--out", at("out")];
     expect((await cli(args)).stderr).toContain("set MILLRACE_S3_ANONYMOUS=1");
     cloud.requests.length = 0;

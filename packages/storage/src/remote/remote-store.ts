@@ -1,12 +1,12 @@
 import { KiB, MillraceError, usageError } from "@millrace/core";
 import type { ObjectInfo, ObjectReader, ObjectStore, ObjectWriter } from "../object-store.ts";
 import { eachAtOnce, streamRange, withReader, writeObject } from "../objects.ts";
-import { joinUri } from "../uri.ts";
+import { isWebUri, joinUri } from "../uri.ts";
 import { type Backend, type Location, locationOf } from "./backend.ts";
 import { Client } from "./client.ts";
 import { ReadAheadReader } from "./read-ahead.ts";
 import { RemoteWriter } from "./remote-writer.ts";
-import { hasStatus } from "./retry.ts";
+import { type Attempt, hasStatus } from "./retry.ts";
 
 function objectAt(uri: string): Location {
   const at = locationOf(uri);
@@ -27,7 +27,12 @@ export class RemoteStore implements ObjectStore {
   async stat(uri: string): Promise<ObjectInfo | undefined> {
     const at = locationOf(uri);
     if (at.key === "") return undefined;
-    const entry = await this.#client.call("read", at, (attempt) => this.#client.head(at, attempt));
+    const entry = await this.#client.call("read", at, (attempt) =>
+      this.#client.head(at, attempt).catch(async (error: unknown) => {
+        if (hasStatus(error, 403) && (await this.#isOnlyFolder(at, attempt))) return undefined;
+        throw error;
+      }),
+    );
     return entry && { uri, size: entry.size, version: entry.version };
   }
 
@@ -75,6 +80,17 @@ export class RemoteStore implements ObjectStore {
 
   async removeFolder(folder: string): Promise<void> {
     for await (const page of this.#pages(folder, "")) await eachAtOnce(page, ({ uri }) => this.remove(uri));
+  }
+
+  /** Rights on `clicks/*` do not cover the key `clicks`, so asking whether that is an object is refused. */
+  async #isOnlyFolder(at: Location, attempt: Attempt): Promise<boolean> {
+    if (isWebUri(at.uri)) return false;
+    const list = (key: string) =>
+      this.#backend.list({ ...at, key }, undefined, attempt).catch((error: unknown) => {
+        if (!hasStatus(error, 403)) throw error;
+      });
+    const [beside, within] = await Promise.all([list(at.key), list(`${at.key}/`)]);
+    return within !== undefined && beside?.entries[0]?.key !== at.key;
   }
 
   async *#pages(folder: string, prefix: string): AsyncGenerator<ObjectInfo[]> {

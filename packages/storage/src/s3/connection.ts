@@ -50,7 +50,8 @@ async function makeDefaultClient(): Promise<S3Client> {
 }
 
 function translate(error: SdkError): RequestError {
-  if (error.name === "CredentialsProviderError") return new RequestError("no AWS credentials could be loaded", 401);
+  if (error.name === "CredentialsProviderError")
+    return new RequestError(`no AWS credentials could be loaded (${error.message.replace(/\.$/, "")})`, 401);
   const status = error.$metadata?.httpStatusCode;
   // With a status of success, the body was cut short or held an error.
   if (status === undefined || status < 300) return new RequestError(messageOf(error) || error.name);
