@@ -1,10 +1,10 @@
 import type { HttpBindings } from "@hono/node-server";
 import { accessGuard } from "@millrace/cluster/http";
 import { formatSize, MillraceError, messageOf, sameType, typeName } from "@millrace/core";
-import { FieldError } from "@millrace/ops";
+import { FieldError, plainJson } from "@millrace/ops";
 import { type Context, Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
-import { MalformedBody, parseArrow, parseJson, readBody, toArrowStream, toJson, toJsonRows } from "./bodies.ts";
+import { MalformedBody, parseArrow, parseJson, readBody, toArrowStream, toJsonRows } from "./bodies.ts";
 import type { LiveWorkflow } from "./live-workflow.ts";
 import type { Metrics } from "./metrics.ts";
 import { Busy, type Claim, RequestMemory } from "./request-memory.ts";
@@ -51,7 +51,7 @@ async function transform(c: Context, body: Uint8Array, claim: Claim, options: Ap
     return { bytes: await toArrowStream(scope, fields, outputs, claim), headers: headers(ARROW_STREAM) };
   if (isArrow || Array.isArray(json))
     return { bytes: toJsonRows(scope, transformer, outputs, claim), headers: headers(JSON_TYPE) };
-  const bytes = Buffer.from(toJson(transformer.toRow(outputs)));
+  const bytes = Buffer.from(plainJson(transformer.toRow(outputs)));
   claim.grow(bytes.length);
   return { bytes, headers: headers(JSON_TYPE) };
 }
@@ -106,7 +106,7 @@ export function createApp(options: AppOptions): Hono {
     const described = <Column extends (typeof transformer.inputs)[number]>(columns: readonly Column[]) =>
       columns.map((column) => ({ ...column, type: typeName(column.type) }));
     return c.body(
-      toJson({
+      plainJson({
         workflow: version,
         inputs: described(transformer.inputs),
         outputs: described(transformer.program.outputSchema),

@@ -17,7 +17,7 @@ import {
 } from "@millrace/core";
 import { loadArrow, RecordBatchBuilder, readArrowBatches, readArrowFields, standardJson } from "@millrace/formats";
 import { concat, slice } from "@millrace/kernels";
-import { FieldError, type PlainValue, type RowTransformer, toPlainValue } from "@millrace/ops";
+import { FieldError, type PlainValue, plainJson, type RowTransformer, toPlainValue } from "@millrace/ops";
 import type { ObjectReader } from "@millrace/storage";
 import { parsedJsonBytes, plainValuesBytes } from "./heap-sizes.ts";
 import type { Claim } from "./request-memory.ts";
@@ -57,13 +57,6 @@ export function parseJson(body: Uint8Array, claim: Claim): unknown {
   }
 }
 
-/** JSON has no 64-bit integers, infinities or bytes. The first two become text, which is also accepted as input. */
-export const toJson = (value: unknown): string =>
-  JSON.stringify(value, (_key, item: unknown) => {
-    if (typeof item === "bigint" || (typeof item === "number" && !Number.isFinite(item))) return String(item);
-    return item instanceof Uint8Array ? [...item] : item;
-  });
-
 /** The rows as a JSON list. */
 export function toJsonRows(scope: Scope, transformer: RowTransformer, outputs: readonly Vector[], claim: Claim) {
   const { length } = outputs[0];
@@ -72,7 +65,7 @@ export function toJsonRows(scope: Scope, transformer: RowTransformer, outputs: r
   using own = scope.fork();
   for (let start = 0; start < length; start += step, own.reset()) {
     const rows = transformer.toRows(outputs.map((output) => slice(own, output, start, Math.min(length, start + step))));
-    const part = Buffer.from((start > 0 ? "," : "") + toJson(rows).slice(1, -1));
+    const part = Buffer.from((start > 0 ? "," : "") + plainJson(rows).slice(1, -1));
     claim.grow(2 * part.length);
     parts.push(part);
   }

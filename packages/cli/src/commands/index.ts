@@ -5,6 +5,7 @@ export { coordinator } from "./coordinator.ts";
 export { doctor } from "./doctor.ts";
 export { fit } from "./fit.ts";
 export { generate } from "./generate.ts";
+export { head } from "./head.ts";
 export { importCommand } from "./import.ts";
 export { init } from "./init.ts";
 export { inspect } from "./inspect.ts";

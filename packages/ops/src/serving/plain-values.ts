@@ -118,3 +118,10 @@ export function fromPlainValue(field: string, type: DataType, given: unknown): V
   if (value === undefined) throw refusal(field, type, given);
   return value;
 }
+
+/** JSON has no 64-bit integers, infinities or bytes. The first two become text, which is also accepted as input. */
+export const plainJson = (value: unknown): string =>
+  JSON.stringify(value, (_key, item: unknown) => {
+    if (typeof item === "bigint" || (typeof item === "number" && !Number.isFinite(item))) return String(item);
+    return item instanceof Uint8Array ? [...item] : item;
+  });
