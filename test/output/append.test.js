@@ -157,3 +157,13 @@ test("the command says what it skips", async () => {
   expect({ status, stderr }).toEqual({ status: 0, stderr: expect.stringMatching(/already in .* skipped/) });
   expect(await readRows(at("out"))).toHaveLength(60);
 });
+
+test("new rows are found behind history that a leading Filter drops whole", async () => {
+  const { at, addDay, write, append } = await daily({ ...HISTORY, before: [{ op: "Filter", where: "day > 1" }] });
+  await addDay(2);
+  await append();
+  await addDay(3);
+  expect((await append()).rows).toBe(30);
+  await write("whole");
+  expect(await allRows(at("out"))).toEqual(await allRows(at("whole")));
+});

@@ -7,7 +7,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { cli } from "../support/cli.js";
 import { literal, query, readRows, writeQuery } from "../support/duckdb.js";
 import { workspace } from "../support/files.js";
-import { tune } from "../support/jobs.js";
+import { SPILL_EVERYTHING, tune } from "../support/jobs.js";
 
 const ALL = 1_000_000;
 const idsOf = async (dataset) => (await dataset.select("id").head(ALL)).map(({ id }) => Number(id));
@@ -191,6 +191,21 @@ describe("chosen rows", () => {
     expect(await outcomeOf(events.filter("ts < 800"))).toEqual(["out of fold", 0]);
     expect(await outcomeOf(events.filter("ts >= 800"))).toEqual(["all folds", 0]);
     expect(await outcomeOf(events)).toEqual(["all folds", 1]);
+    for (const overlapping of ["ts < 300", "ts >= 799", "card = 2", "800 > ts"])
+      expect(await outcomeOf(events.filter(overlapping)), overlapping).toEqual(["all folds", 1]);
+    const parts = await workflow
+      .transform(events)
+      .toParquet(at("parts"), { split: { train: "ts < 700", valid: "true" } });
+    expect(parts.warnings).toEqual([expect.stringContaining("chosen differently")]);
+    const halves = (seed) => events.split({ a: 0.5, b: 0.5, seed });
+    await workflow.fit(halves(1).a);
+    expect(await outcomeOf(halves(1).b)).toEqual(["all folds", 0]);
+    expect(await outcomeOf(halves(2).b)).toEqual(["all folds", 1]);
+    await workflow.fit(events.filter("card = 0"));
+    await workflow.update(events.filter("card = 1"));
+    for (const card of [0, 1]) expect(await outcomeOf(events.filter(`card = ${card}`))).toEqual(["out of fold", 0]);
+    expect(await outcomeOf(events.filter("card = 2"))).toEqual(["all folds", 0]);
+    expect(await outcomeOf(events.filter("card IN (1, 2)"))).toEqual(["all folds", 1]);
     await workflow.fit(events);
     expect(await outcomeOf(events.filter("ts < 800"))).toEqual(["all folds", 1]);
   });
@@ -228,6 +243,53 @@ describe("chosen rows", () => {
       await workflow.transform(events.filter("ts < 800")).toParquet(at("train"));
       await workflow.transform(events).filter("id >= 8000").toParquet(at("valid"));
       for (const part of ["train", "valid"]) expect(await readRows(at("out", part))).toEqual(await readRows(at(part)));
+    });
+
+    test("gives the fitted part its own folds and the history of all parts", async () => {
+      const at = workspace();
+      const train = "ts >= 300 AND id % 3 > 0";
+      const [encoding, lag, window, , ids] = SPEC.branches;
+      const before = [{ op: "Filter", where: "id % 11 > 0" }];
+      const flags = ["--split-where", `train=${train}`, "--split-where", "valid=ts >= 300", "--fit-on", "train"];
+      const { stdout } = await run(at, { before, branches: [encoding, lag, window, ids] }, ...flags, "--json");
+      const events = await Dataset.open(at("events.parquet"));
+      const outOfFoldRows = await events.filter(train).count();
+      expect(JSON.parse(stdout)).toMatchObject({
+        warnings: [],
+        targetEncoding: { rule: "both", outOfFoldRows, allFoldsRows: 7000 - outOfFoldRows },
+      });
+      async function outputOf(branches, dataset) {
+        const workflow = Workflow.fromSpec({ before, branches });
+        onTestFinished(() => workflow.dispose());
+        await workflow.fit(dataset);
+        await workflow
+          .transform(dataset)
+          .filter("id >= 3000 AND id % 3 > 0")
+          .toParquet(at("some"), { overwrite: true });
+        return readRows(at("some"));
+      }
+      const encoded = await outputOf([encoding, ids], events.filter(train));
+      const expected = (await outputOf([lag, window, ids], events)).map((row, place) => ({
+        ...row,
+        ...encoded[place],
+      }));
+      expect(await readRows(at("out/train"))).toEqual(expected);
+
+      tune(SPILL_EVERYTHING);
+      const saved = await Workflow.load(at("saved"));
+      onTestFinished(() => saved.dispose());
+      await saved.transform(events).toParquet(at("spilled"), { split: { train } });
+      expect(await readRows(at("spilled/train"))).toEqual(expected);
+    });
+
+    test.each([
+      [[], 1],
+      [["--split-by", "label"], 1],
+      [["--split-by", "card"], 0],
+    ])("warns of a random split %j that cuts windows", async (flags, count) => {
+      const spec = { branches: [SPEC.branches[2]] };
+      const { stdout } = await run(workspace(), spec, "--split", "a=0.6,b=0.4", "--fit-on", "a", "--json", ...flags);
+      expect(JSON.parse(stdout).warnings).toEqual(Array(count).fill(expect.stringContaining("transformed alone")));
     });
 
     test("lets a window see rows that are in no part", async () => {

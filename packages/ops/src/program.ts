@@ -5,6 +5,7 @@ import { checkExpression, columnFinder, keepRowsWhere, planExpression } from "./
 import { withFittedType } from "./graph/fitted-type.ts";
 import { Graph } from "./graph/graph.ts";
 import { commonRows, type FitRows, GraphState } from "./graph/graph-state.ts";
+import { positionsOfMarked } from "./graph/kept-positions.ts";
 import {
   allNodesBehind,
   type Column,
@@ -15,6 +16,7 @@ import {
 } from "./graph/nodes.ts";
 import { type RowRange, withinRanges } from "./graph/row-ranges.ts";
 import type { FittedState } from "./graph/statistic.ts";
+import { countOfFrames } from "./operators/relational/frame-aggregates.ts";
 import { identitiesIn, type OperatorSpec, type PluginIdentity, type Registry } from "./spec/operator.ts";
 import { ColumnSet } from "./spec/selectors.ts";
 import { type BranchSpec, parseStep, stepsOf, type WorkflowSpec } from "./spec/spec.ts";
@@ -44,7 +46,9 @@ export interface Definition {
   readonly fitRows?: readonly FitRows[];
   /** A condition on the input's columns. Only the outputs of its rows are kept. It is set for one job, and never saved. */
   readonly keepWhere?: string;
-  /** The same for ranges of the input's rows, by their places. */
+  /** Set if the rows of `keepWhere` are exactly those that the fit saw from this place on. */
+  readonly keptFitStart?: number;
+  /** As `keepWhere`, for ranges of the input's rows, by their places. */
   readonly keepRows?: readonly RowRange[];
 }
 
@@ -124,14 +128,17 @@ class Compiler {
   }
 
   /** If only some rows are kept, a set of one column that says which, for the steps that change the rows to carry along. */
-  conditionOn(sources: readonly Column[], { keepWhere, keepRows }: Definition): ColumnSet[] {
+  conditionOn(sources: readonly Column[], { keepWhere, keepRows, keptFitStart }: Definition): ColumnSet[] {
     const input = this.setOf(sources);
     const finder = columnFinder({ columns: sources, column: (name) => input.named(name) });
     const schema = { name: KEEP, tags: [], properties: {} };
-    const test =
-      keepWhere === undefined
-        ? undefined
-        : planExpression(this.#graph, checkExpression(keepWhere, finder), sources[0], schema);
+    const planned = (text: string) => planExpression(this.#graph, checkExpression(text, finder), sources[0], schema);
+    const test = keepWhere === undefined ? undefined : planned(keepWhere);
+    if (keptFitStart !== undefined) {
+      const marks = planned(`CASE WHEN (${keepWhere}\n) THEN TRUE END`);
+      const positions = positionsOfMarked(this.#graph, marks, keptFitStart, countOfFrames);
+      this.state.placeInput = () => positions;
+    }
     const condition = keepRows ? withinRanges(this.#graph, keepRows, KEEP, test) : test;
     return condition ? [this.setOf([condition])] : [];
   }

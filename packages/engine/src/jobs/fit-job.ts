@@ -9,6 +9,7 @@ import type { Scratch } from "../runtime/scratch.ts";
 import { fingerprint } from "../runtime/version.ts";
 import { sizeOf } from "../table/job-size.ts";
 import type { OutputWay } from "../table/largest-rows.ts";
+import { withSample } from "../table/row-samples.ts";
 import { tableRows } from "../table/stored-table.ts";
 import { knownRows, type TableSource } from "../table/table-source.ts";
 import { skippingFiltered } from "./leading-filters.ts";
@@ -60,7 +61,9 @@ async function fitOnce(
   const counted = await runFit(scheduler, supplied);
   const table = scheduler.inputTable;
   const workflow = counted.program.usesPositions
-    ? redefine(counted, { fitted: { ...recordInputs(table), ...counted.definition.fitted } })
+    ? redefine(counted, {
+        fitted: { ...recordInputs(await withSample(store, input, table)), ...counted.definition.fitted },
+      })
     : counted;
   const rows = knownRows(input) ?? tableRows(table);
   const finished: FinishedFit = {

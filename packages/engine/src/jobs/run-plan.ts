@@ -35,8 +35,8 @@ export function scheduleTransform(job: Job, workflow: LoadedWorkflow, input: Tab
   const { definition, program } = workflow;
   // Only a plain copy's first rows are sure to come from the input's first rows.
   const wantedRows = "stream" in target && definition.keepNaN ? target.stream.wantedRows : undefined;
-  const placeRows = (table: StoredTable) => {
-    const { fitRows, report } = placeTransformedRows(definition, table);
+  const placeRows = async (table: StoredTable) => {
+    const { fitRows, report } = await placeTransformedRows(job.store, definition, input, table);
     job.meter.record(report);
     return fitRows;
   };
@@ -45,7 +45,8 @@ export function scheduleTransform(job: Job, workflow: LoadedWorkflow, input: Tab
     (pass) => pass.stages,
   );
   const isDrawn = drawsByPlace("stream" in target ? target.stream : (target.layout ?? {}));
-  const read = isDrawn ? input : skippingFiltered(workflow, input);
+  // `keepRows` counts the rows that skipping would leave out.
+  const read = isDrawn || definition.keepRows ? input : skippingFiltered(workflow, input);
   return { scheduler: new Scheduler(job, { input: read, wantedRows, placeRows }), stages };
 }
 

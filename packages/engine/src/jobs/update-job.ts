@@ -17,6 +17,7 @@ import { peakResidentBytes } from "../runtime/peak-memory.ts";
 import { emptyReport, type Report } from "../runtime/report.ts";
 import type { Scratch } from "../runtime/scratch.ts";
 import { sizeOf } from "../table/job-size.ts";
+import { withSample } from "../table/row-samples.ts";
 import { type StoredTable, tableRows } from "../table/stored-table.ts";
 import { knownRows, type TableSource } from "../table/table-source.ts";
 import { bindInput } from "./bind-input.ts";
@@ -138,12 +139,12 @@ export async function updateWorkflow(
   const start = bindInput(old, input, requests);
   const identity = ["update", start.definition, input.identity, only];
   return Job.run(runtime, identity, sizeOf(input, start, [runtime.settings.scratch]), options, async (job) => {
-    const placeRows = (table: StoredTable) => continueFolds(start, table).fitRows;
+    const placeRows = async (table: StoredTable) => continueFolds(start, table).fitRows;
     const { table, ...merged } = await job.repairing(async () => {
       const scheduler = new Scheduler(job, { input: skippingFiltered(start, input), placeRows });
       return { ...(await mergeInPasses(scheduler, start, requests)), table: scheduler.inputTable };
     });
-    const folds = continueFolds(start, table);
+    const folds = continueFolds(start, start.program.usesPositions ? await withSample(job.store, input, table) : table);
     const { warnings } = merged;
     const updated = only === "vocabularies" ? merged.workflow : withStatistics(merged.workflow, folds.records);
     const workflow = redefine(updated, { input: unbound(updated.definition.input) });

@@ -1,12 +1,13 @@
 // A split of the input's rows is written as one transform for each part.
 import { usageError } from "@millrace/core";
-import { looksAcrossRows, type RowRange } from "@millrace/ops";
+import { allNodesBehind, looksAcrossRows, type Program, type RowRange } from "@millrace/ops";
 import type { PlacedFile } from "../exec/output/file-tasks.ts";
-import { isFitTable } from "../plan/fit-rows.ts";
+import { fitStartOf, foldsReport, isFittedOnChosen, placeTransformedRows } from "../plan/fit-rows.ts";
 import { type InputSplit, type Layout, splitNames } from "../plan/stages/layout.ts";
 import type { OutputFiles } from "../plan/stages/stage.ts";
 import type { Job } from "../runtime/job.ts";
 import { type LoadedWorkflow, redefine } from "../runtime/loaded-workflow.ts";
+import { emptyReport } from "../runtime/report.ts";
 import { sourceOf, tableRows } from "../table/stored-table.ts";
 import { materialize, type TableSource } from "../table/table-source.ts";
 import { bindInput } from "./bind-input.ts";
@@ -16,15 +17,48 @@ import { runTransform } from "./run-plan.ts";
 /**
  * The workflow and the rows that give one part. Usually only the part's rows are read. But a window must see the rows
  * of other parts, and a fold is known by a row's place among the fit's rows. Then all are transformed, and the part's
- * are kept at the end, unless the part is the very rows that the folds were fitted on.
+ * are kept at the end.
  */
 export function planPart(workflow: LoadedWorkflow, input: TableSource, split: InputSplit, part: number) {
   const alone = { workflow, input: splitInput(input, split, part) };
   const { program, definition } = workflow;
-  if (!("conditions" in split) || !(program.usesPositions || looksAcrossRows(program))) return alone;
-  if (program.usesPositions && isFitTable(definition, alone.input)) return alone;
-  const whole = redefine(bindInput(workflow, input), { keepWhere: partCondition(split.conditions, part) });
+  if (!("conditions" in split)) return alone;
+  const keptFitStart = program.usesPositions ? fitStartOf(definition, alone.input) : undefined;
+  if (!looksAcrossRows(program) && (!program.usesPositions || keptFitStart !== undefined)) return alone;
+  const keepWhere = partCondition(split.conditions, part);
+  const whole = redefine(bindInput(workflow, input), { keepWhere, keptFitStart });
   return whole.program.keepsWhere ? { workflow: whole, input } : alone;
+}
+
+/** What to say if a part that is transformed alone lacks rows that its windows and lags should see. */
+function lostHistory({ outputs }: Program, split: InputSplit): string[] {
+  const keys = "by" in split ? split.by : [];
+  const isCut = allNodesBehind(outputs.map(({ slot }) => slot)).some((node) => {
+    if (node.kind !== "step" || !(node.window ?? node.frame)) return false;
+    return keys.length === 0 || keys.some((key) => node.window && !node.window.partitionNames.includes(key));
+  });
+  if (!isCut) return [];
+  const remedy =
+    "conditions" in split
+      ? "Write the windows' outputs first, and group them in a second job."
+      : "Split by conditions, or by the windows' partitionCols.";
+  return [`Each part of the split was transformed alone, so windows and lags did not see the others' rows. ${remedy}`];
+}
+
+/** After a fit on chosen rows, each part has its own rule of folds. The report adds them up. */
+async function reportFolds(job: Job, { workflow, input }: Writing, split: InputSplit): Promise<void> {
+  const { program, definition } = workflow;
+  if (!program.usesPositions || !isFittedOnChosen(definition) || fitStartOf(definition, input) !== undefined) return;
+  let [outOfFoldRows, allFoldsRows] = [0, 0];
+  for (const part of splitNames({ inputSplit: split }).keys()) {
+    const rows = splitInput(input, split, part);
+    const table = await materialize(job, rows);
+    const { report } = await placeTransformedRows(job.store, definition, rows, table);
+    job.meter.record(report);
+    outOfFoldRows += report.targetEncoding!.outOfFoldRows;
+    allFoldsRows += report.targetEncoding!.allFoldsRows;
+  }
+  job.meter.record(foldsReport(outOfFoldRows, allFoldsRows));
 }
 
 /** A workflow that is bound to an input. */
@@ -65,6 +99,8 @@ export async function writeParts(
   const written: (readonly PlacedFile[])[] = [];
   for (const [split, name] of splitNames({ inputSplit }).entries()) {
     const part = planPart(workflow, input, inputSplit, split);
+    if (part.workflow === workflow)
+      job.meter.record({ ...emptyReport(), warnings: lostHistory(workflow.program, inputSplit) });
     const files = await writeParts(
       job,
       { ...writing, ...part },
@@ -73,5 +109,6 @@ export async function writeParts(
     );
     written.push(files.map((file) => (file.place ? { ...file, place: { ...file.place, split } } : file)));
   }
+  await reportFolds(job, writing, inputSplit);
   return written.flat();
 }

@@ -3,8 +3,10 @@
 
 import { listNames, sumOf } from "@millrace/core";
 import type { Definition, FitRows, SummaryState } from "@millrace/ops";
+import type { ObjectStore } from "@millrace/storage";
 import * as z from "zod";
 import { emptyReport, type Report } from "../runtime/report.ts";
+import { holdsAny } from "../table/row-samples.ts";
 import { fileKey, type Origin, type StoredTable, tableRows } from "../table/stored-table.ts";
 import { type TableSource, wholeOrigin } from "../table/table-source.ts";
 
@@ -18,6 +20,7 @@ const Origins = z.array(
     version: z.string(),
     rows: z.int().min(0),
     chosenFrom: z.array(z.string()).optional(),
+    sample: z.record(z.string(), z.array(z.number())).optional(),
   }),
 );
 
@@ -33,9 +36,19 @@ export const recordInputs = (table: StoredTable): Record<string, SummaryState> =
 const fitOrigins = ({ fitted }: Definition) =>
   Origins.catch([]).parse((fitted[FIT_FILES] as SummaryState | undefined)?.summary);
 
-/** Whether a source that is not read as whole files is the one that the workflow was fitted on. */
-export const isFitTable = (definition: Definition, source: TableSource): boolean =>
-  fitOrigins(definition).some(({ version }) => version === wholeOrigin(source).version);
+/** If the fit saw a source that is not read as whole files: the place of its first row among the fit's. */
+export function fitStartOf(definition: Definition, source: TableSource): number | undefined {
+  const [origins, { version }] = [fitOrigins(definition), wholeOrigin(source)];
+  const at = origins.findIndex((origin) => origin.version === version);
+  return at < 0 ? undefined : sumOf(origins.slice(0, at), ({ rows }) => rows);
+}
+
+/** Whether the fit saw nothing but chosen rows. */
+export const isFittedOnChosen = (definition: Definition): boolean =>
+  fitOrigins(definition).every(({ chosenFrom }) => chosenFrom);
+
+/** Rows that are not whole files have no URI, and an update may have added several such sets. */
+const keyOf = ({ uri, version }: Origin): string => uri || version;
 
 /** The rows of the table that the workflow was fitted on, the files that have changed since, and those that look like copies. */
 function matchFitRows(
@@ -45,7 +58,7 @@ function matchFitRows(
   const known = new Map<string, Origin & { fitStart: number }>();
   let fitStart = 0;
   for (const source of fitOrigins(definition)) {
-    known.set(source.uri, { ...source, fitStart });
+    known.set(keyOf(source), { ...source, fitStart });
     fitStart += source.rows;
   }
   const fitRows: FitRows[] = [];
@@ -54,8 +67,9 @@ function matchFitRows(
     [...known.values()].flatMap(({ uri, size, rows }) => (uri && rows > 0 ? `${size} ${rows}` : [])),
   );
   let start = 0;
-  for (const { uri, size, version, rows } of originsOf(table)) {
-    const seen = known.get(uri);
+  for (const origin of originsOf(table)) {
+    const { uri, size, version, rows } = origin;
+    const seen = known.get(keyOf(origin));
     if (seen?.size === size && seen.version === version && seen.rows === rows) {
       const last = fitRows.at(-1);
       const continues = last && last.start + last.rows === start && last.fitStart + last.rows === seen.fitStart;
@@ -67,36 +81,51 @@ function matchFitRows(
   }
   // The same rows in another format, or cut into other files, have only their number in common with the fit's.
   const isAsMany = fitRows.length === 0 && changed.length + copies.length === 0 && start === fitStart && start > 0;
-  return { fitRows, changed, copies: isAsMany ? [originsOf(table)[0].uri || "The data"] : copies };
+  // Other rows of the fit's own files are told apart by their places.
+  const isCopy = isAsMany && !isChosenFrom([...known.values()], originsOf(table)[0].chosenFrom ?? []);
+  return { fitRows, changed, copies: isCopy ? [originsOf(table)[0].uri || "The data"] : copies };
 }
 
-/** Whether one of the fit and the table has all the rows of a file, and the other has only some of them. */
-function overlapsFit(definition: Definition, table: StoredTable): boolean {
-  const [fitted, given] = [fitOrigins(definition), originsOf(table)];
-  const isChosenFrom = (some: readonly Origin[], whole: readonly Origin[]) => {
-    const keys = new Set(some.flatMap(({ chosenFrom = [] }) => chosenFrom));
-    return keys.size > 0 && whole.some((origin) => keys.has(fileKey(origin)));
-  };
-  // With `keepWhere`, the rows that the fit saw are only there to be looked back at.
-  return isChosenFrom(given, fitted) || (definition.keepWhere === undefined && isChosenFrom(fitted, given));
+const isChosenFrom = (some: readonly Origin[], keys: readonly string[]): boolean => {
+  const wanted = new Set(keys);
+  return some.some(({ chosenFrom = [] }) => chosenFrom.some((key) => wanted.has(key)));
+};
+
+/** Whether the table has rows of the fit's that `matchFitRows` cannot place, since they were chosen differently. */
+async function overlapsFit(store: ObjectStore, definition: Definition, source: TableSource, table: StoredTable) {
+  const given = originsOf(table);
+  const keys = new Set(given.map(fileKey));
+  const others = fitOrigins(definition).filter((origin) => !keys.has(fileKey(origin)));
+  if (isChosenFrom(given, others.map(fileKey))) return true;
+  // With `keepWhere`, the rows that the fit saw may be there only to be looked back at.
+  if (definition.keepWhere !== undefined) return false;
+  const samples = others.flatMap(({ sample }) => (sample ? [sample] : []));
+  return isChosenFrom(others, [...keys]) || holdsAny(store, source, table, samples);
 }
 
-/** As `matchFitRows`, with what the job's report should say of it. */
-export function placeTransformedRows(
+/** As `matchFitRows` for the table of a source, with what the job's report should say of it. */
+export async function placeTransformedRows(
+  store: ObjectStore,
   definition: Definition,
+  source: TableSource,
   table: StoredTable,
-): { fitRows: FitRows[]; report: Report } {
+): Promise<{ fitRows: FitRows[]; report: Report }> {
   const { fitRows, changed, copies } = matchFitRows(definition, table);
+  const overlaps = await overlapsFit(store, definition, source, table);
   const outOfFoldRows = sumOf(fitRows, ({ rows }) => rows);
   const allFoldsRows = tableRows(table) - outOfFoldRows;
-  const rule = outOfFoldRows === 0 ? "all folds" : allFoldsRows === 0 ? "out of fold" : "both";
   const warnings = [
     changed.length > 0 &&
       `TargetEncoding: ${listNames(changed, 3)} changed after the fit, so all folds were used. If it holds training rows, fit again.`,
     copies.length > 0 &&
       `TargetEncoding: ${listNames(copies, 3)} has as many rows as the fit's data, but is not those files, so all folds were used. If it is a copy, each row has seen its own target: transform the fitted files themselves.`,
-    overlapsFit(definition, table) &&
+    overlaps &&
       "TargetEncoding: these rows are from the fit's files, but are chosen differently, so all folds were used. Any that the fit saw has seen its own target: transform with the fit's own condition or split.",
   ].filter((warning) => warning !== false);
-  return { fitRows, report: { ...emptyReport(), targetEncoding: { rule, outOfFoldRows, allFoldsRows }, warnings } };
+  return { fitRows, report: { ...foldsReport(outOfFoldRows, allFoldsRows), warnings } };
+}
+
+export function foldsReport(outOfFoldRows: number, allFoldsRows: number): Report {
+  const rule = outOfFoldRows === 0 ? "all folds" : allFoldsRows === 0 ? "out of fold" : "both";
+  return { ...emptyReport(), targetEncoding: { rule, outOfFoldRows, allFoldsRows } };
 }

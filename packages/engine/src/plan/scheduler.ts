@@ -19,7 +19,7 @@ export interface SchedulerOptions {
   /** Set if no more than the start of the input is read. */
   readonly wantedRows?: number;
   /** Which of the input's rows the fit saw, for workflows with folds. By default it is the fit's own input. */
-  readonly placeRows?: (table: StoredTable) => readonly FitRows[];
+  readonly placeRows?: (table: StoredTable) => Promise<readonly FitRows[]>;
 }
 
 /** What a task of a streamed stage gave, and how many of the stage's rows it took. */
@@ -38,7 +38,7 @@ export class Scheduler {
   readonly #results = new Map<string, StageResult>();
   readonly #shared = new WeakMap<LoadedWorkflow, Promise<string>>();
   #input: StoredTable | undefined;
-  #fitRows: readonly FitRows[] | undefined;
+  #fitRows: Promise<readonly FitRows[]> | undefined;
 
   constructor(job: Job, options: SchedulerOptions = {}) {
     this.#job = job;
@@ -133,7 +133,7 @@ export class Scheduler {
     const job = this.#job;
     const { program, tables } = workflow;
     const definition = program.usesPositions
-      ? { ...workflow.definition, fitRows: this.#placedRows() }
+      ? { ...workflow.definition, fitRows: await this.#placedRows() }
       : workflow.definition;
     const steps = nodesBehind(reading?.slots ?? []).filter((node) => node.kind === "step");
     const beyond = new Map<string, unknown>();
@@ -150,9 +150,10 @@ export class Scheduler {
     return this.#shared.get(workflow)!;
   }
 
-  #placedRows(): readonly FitRows[] {
+  #placedRows(): Promise<readonly FitRows[]> {
     const table = this.inputTable;
-    this.#fitRows ??= this.#options.placeRows?.(table) ?? [{ start: 0, rows: tableRows(table), fitStart: 0 }];
+    this.#fitRows ??=
+      this.#options.placeRows?.(table) ?? Promise.resolve([{ start: 0, rows: tableRows(table), fitStart: 0 }]);
     return this.#fitRows;
   }
 }

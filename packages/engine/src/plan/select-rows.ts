@@ -5,7 +5,14 @@ import { type SelectInput, selectTask } from "../exec/output/select-task.ts";
 import type { Job } from "../runtime/job.ts";
 import type { Tuning } from "../runtime/tuning.ts";
 import { SPAN_ROWS, wholeSpans } from "../table/selection-writer.ts";
-import type { RowSelection, RowSpan, Slice, StoredFile, StoredTable } from "../table/stored-table.ts";
+import {
+  type RowSelection,
+  type RowSpan,
+  type Slice,
+  type StoredFile,
+  type StoredTable,
+  storedRowsOf,
+} from "../table/stored-table.ts";
 
 const MOST_TASK_SPANS = 1024;
 
@@ -16,6 +23,7 @@ export const withoutRuledOut = (table: StoredTable, verdicts: Verdicts): StoredT
   rowBytes: table.rowBytes,
   files: table.files.map((file, at) => ({
     ...file,
+    storedRows: storedRowsOf(file),
     groupRows: file.groupRows.map((rows, group) => (verdicts[at][group] === "none" ? 0 : rows)),
   })),
 });

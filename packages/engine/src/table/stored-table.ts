@@ -38,6 +38,8 @@ export interface StoredFile {
   readonly groupRows: readonly number[];
   /** For each row group, null unless only some of its rows are the table's. */
   readonly selections?: readonly (RowSelection | null)[];
+  /** See `storedRowsOf`. It is set once row groups have been ruled out. */
+  readonly storedRows?: readonly number[];
   /** The URI of the input file that it was staged from. */
   readonly source?: string;
 }
@@ -60,7 +62,16 @@ export type Origin = {
   readonly rows: number;
   /** For some of the rows of several files: the `fileKey` of each. */
   readonly chosenFrom?: string[];
+  readonly sample?: RowSample;
 };
+
+/** The places of some rows in their files, by `fileKey`. */
+export type RowSample = Record<string, number[]>;
+
+/** The rows in each row group before any were chosen. */
+export const storedRowsOf = ({ storedRows, groupRows, selections }: StoredFile): readonly number[] =>
+  storedRows ??
+  groupRows.map((kept, group) => (selections?.[group] ? sumOf(selections[group], ({ rows }) => rows) : kept));
 
 export const fileKey = ({ uri, size, version }: ObjectInfo): string => fingerprint([uri, size, version]);
 

@@ -67,6 +67,8 @@ export class GraphState {
   readonly inputRows: RowSet;
   readonly numericOmitsDecimals: boolean;
   usesPositions = false;
+  /** Gives the positions of the input's rows, where ranges cannot. */
+  placeInput: (() => Slot) | undefined;
   nextNode = 0;
   readonly #sides: ReadonlyMap<string, Schema>;
   readonly #ordinals = new Map<RowSet, Slot>();
@@ -113,6 +115,7 @@ export class GraphState {
     // Each caller gets a node of its own, so that positions do not tie independent columns together.
     const positions = (): Slot => {
       this.usesPositions ||= origin.kind === "input";
+      if (origin.kind === "input" && this.placeInput) return this.placeInput();
       return this.#numbering(rows, "Row positions", FLOAT64, positionsIn(seen));
     };
     const rows: RowSet = { madeBy, origin, positions, ordinals: () => this.ordinalsOf(rows) };

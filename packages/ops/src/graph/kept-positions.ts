@@ -1,0 +1,27 @@
+import { allocateFixed, type FixedVector, FLOAT64, plainColumn, type Scope, type Vector } from "@millrace/core";
+import { flatten } from "@millrace/kernels";
+import { type Graph, ordinalsBeside } from "./graph.ts";
+import type { Column, Slot } from "./nodes.ts";
+import type { FrameAggregate } from "./window.ts";
+
+/**
+ * The positions of the input's rows, if the fit saw exactly those in which `marks` is present, from `fitStart` on. They
+ * may lie anywhere among the others, so a window counts them. `count` is the aggregate of that name.
+ */
+export function positionsOfMarked(graph: Graph, marks: Column, fitStart: number, count: FrameAggregate): Slot {
+  const schema = plainColumn({ name: "position", type: FLOAT64 });
+  const [earlier] = graph.window("positions", {
+    partitionBy: [],
+    orderBy: ordinalsBeside(marks.slot),
+    frame: { start: { by: "rows", back: Number.POSITIVE_INFINITY }, end: { by: "rows", back: 1 } },
+    fields: [{ source: marks, schema, aggregate: count }],
+  });
+  const fixed = (scope: Scope, vector: Vector) => flatten(scope, vector) as FixedVector<Float64Array>;
+  return graph.mapRows([marks, graph.cast(earlier, FLOAT64)], [schema], (scope, vectors, { rows, ordinal }) => {
+    const [{ valid }, { values }] = vectors.map((vector) => fixed(scope, vector));
+    const positions = allocateFixed<Float64Array>(scope, FLOAT64, rows);
+    for (let row = 0; row < rows; row++)
+      positions.values[row] = valid === null || valid[row] ? fitStart + values[row] : -1 - ordinal - row;
+    return [positions];
+  })[0].slot;
+}
