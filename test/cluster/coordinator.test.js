@@ -1,4 +1,4 @@
-import { mkdirSync, symlinkSync } from "node:fs";
+import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { get } from "node:http";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { hasBrowser, openPage } from "../support/browser.js";
@@ -67,6 +67,28 @@ describe.skipIf(!hasRedis)("the coordinator", () => {
     expect(await readRows(cluster.at("out"))).toEqual((await runWorkflow(clicksSpec(), input)).rows);
   });
 
+  test("chooses rows, and fits on one part of them, as the command does", async () => {
+    const where = "regexp_matches(user, '^u[0-9]{2}$')";
+    const split = { train: "hour(to_timestamp(row * 60) AT TIME ZONE 'Asia/Tokyo') BETWEEN 11 AND 15", valid: "true" };
+    const workflow = clicksSpec();
+    workflow.branches.push(
+      { columns: ["user"], ops: [{ op: "TargetEncoding", target: "price" }] },
+      { columns: ["price"], ops: [{ op: "Window", partitionCols: "user", orderBy: "row", rows: 3, aggs: "sum" }] },
+    );
+    const job = await ended(await submit(runRequest("parts", { workflow, where, write: { split }, fitOn: "train" })));
+    expect(job).toMatchObject({ state: "succeeded", report: { warnings: [], targetEncoding: { rule: "both" } } });
+    const at = workspace();
+    writeFileSync(at("spec.json"), JSON.stringify(workflow));
+    const parts = Object.entries(split).flatMap(([name, condition]) => ["--split-where", `${name}=${condition}`]);
+    const choice = ["--where", where, ...parts, "--fit-on", "train"];
+    await cli(["run", input, "--workflow", at("spec.json"), "--out", at("out"), ...choice]);
+    for (const part of Object.keys(split))
+      expect(await readRows(cluster.at("parts", part))).toEqual(await readRows(at("out", part)));
+
+    const empty = runRequest("empty", { where: ["row < 0"], write: { split }, fitOn: "train" });
+    expect((await ended(await submit(empty))).error.message).toMatch(/^fitOn: the part "train" has no rows/);
+  });
+
   test("warns of a workflow that is saved among the output", async () => {
     const { state, report } = await ended(await submit(runRequest("mixed", { save: cluster.at("mixed/workflow") })));
     expect([state, report.warnings]).toEqual(["succeeded", [expect.stringContaining("would be read as data")]]);
@@ -79,6 +101,8 @@ describe.skipIf(!hasRedis)("the coordinator", () => {
     [{ limits: { plugins: ["/a.js"] } }, /plugins/],
     [{ write: { compression: "rar" } }, /compression/],
     [{ write: { plugins: ["/a.js"] } }, /plugins/],
+    [{ fitOn: "train" }, /fitOn names a part of a split. Add write.split/],
+    [{ fitOn: "trian", write: { split: { train: 1 } } }, /Did you mean "train"/],
     [{ read: { formt: "csv" } }, /formt/],
     [{ limits: { memory: "1MiB" } }, /256MiB/],
     [{ workflow: { branches: [{ columns: ["user"], ops: [{ op: "Categorfy" }] }] } }, /Did you mean "Categorify"/],

@@ -6,6 +6,7 @@ import {
   type Report,
   Workflow,
   type WorkflowSpec,
+  type WriteOptions,
 } from "@millrace/api";
 import type { JobRunner } from "@millrace/cluster";
 import { usageError } from "@millrace/core";
@@ -20,6 +21,7 @@ import { mapSpecPaths, parseSpec, type Registry, validate } from "@millrace/ops"
 import { InputOptions } from "@millrace/sources";
 import { resolveUri, schemeOf, storage } from "@millrace/storage";
 import * as z from "zod";
+import { checkFitOn, type FitOn, requireFittedRows, rowsToFit } from "../actions/fit-on.ts";
 import { type PinnedCommand, withPinnedVersion } from "../actions/pinned-version.ts";
 import { checkSave, overlapOf, saveFit, splitWarnings, writeThenSave } from "../actions/saving.ts";
 import { loadSaved, loadSpecOrSaved } from "../flags/workflow.ts";
@@ -40,6 +42,8 @@ const Common = z.strictObject({
   without: z.array(z.string()).optional(),
   /** The options of `Dataset.open`. */
   read: Options.optional(),
+  /** A condition on the input's rows, or several that must all hold. */
+  where: z.union([z.string(), z.array(z.string())]).optional(),
   limits: Limits.default({}),
 });
 /** `write` has the options of `toParquet`. */
@@ -48,9 +52,11 @@ const Writing = Common.extend({ out: Location, write: Options.optional() });
 const JobRequest = z.discriminatedUnion("command", [
   Common.extend({ command: z.literal("fit"), save: Location }),
   Writing.extend({ command: z.literal("transform"), workflow: Location }),
-  Writing.extend({ command: z.literal("run"), save: Location.optional() }),
+  Writing.extend({ command: z.literal("run"), save: Location.optional(), fitOn: z.string().optional() }),
 ]);
 type JobRequest = z.output<typeof JobRequest>;
+
+const fitOnOf = (part: string | undefined): FitOn => ({ part, option: "fitOn", splitOptions: "write.split" });
 
 async function openWorkflow({ command, workflow, without }: JobRequest, options: ExecutionOptions): Promise<Workflow> {
   if (typeof workflow === "string")
@@ -67,8 +73,13 @@ async function runJob(
 ): Promise<Report> {
   await using workflow = await openWorkflow(request, { ...shared, ...request.limits });
   const read = request.read as OpenOptions | undefined;
-  const open: PinnedCommand["open"] = (pin) =>
-    Dataset.open(pin?.location ?? request.inputs, pin ? { ...read, tableVersion: pin.tableVersion } : read);
+  const open: PinnedCommand["open"] = async (pin) => {
+    const all = await Dataset.open(
+      pin?.location ?? request.inputs,
+      pin ? { ...read, tableVersion: pin.tableVersion } : read,
+    );
+    return [request.where ?? []].flat().reduce((dataset, condition) => Dataset.where(dataset, condition, "where"), all);
+  };
   const command = { identity: request, scratch: shared.scratch, signal: job.signal, open };
   return await withPinnedVersion(command, async (dataset, warnings) => {
     const report = await carryOut(request, workflow, dataset, job, isRerun);
@@ -90,9 +101,12 @@ async function carryOut(
     await saveFit(workflow, request.save, job.signal);
     return report;
   }
-  const write = (more = {}) =>
-    workflow.transform(dataset).toParquet(request.out, { ...request.write, ...job, ...more });
+  const fitOn = fitOnOf(request.command === "run" ? request.fitOn : undefined);
+  const options: WriteOptions =
+    fitOn.part === undefined ? { ...request.write } : { ...request.write, splitInput: true };
+  const write = (more = {}) => workflow.transform(dataset).toParquet(request.out, { ...options, ...job, ...more });
   if (request.command === "transform") return write();
+  const training = rowsToFit(dataset, options, fitOn);
   // What a rerun finds there may be its own output, which only the write itself can tell.
   if (!isRerun)
     await checkDestination(storage, resolveUri(request.out), {
@@ -100,11 +114,12 @@ async function carryOut(
       append: request.write?.append === true,
       inputs: [],
     });
-  const fitted = await workflow.fit(dataset, job);
+  const fitted = await workflow.fit(training, job);
+  requireFittedRows(fitted.rows, fitOn);
   const report = mergeReports(fitted, await writeThenSave(workflow, save, job.signal, write));
   // The command refuses this. Released clients may rely on the route taking it.
   const overlap = save && overlapOf(save, request.out);
-  const leaks = splitWarnings(workflow, request.write?.split);
+  const leaks = splitWarnings(workflow, training === dataset && options.split);
   return { ...report, warnings: [...report.warnings, ...leaks, ...(overlap ? [overlap] : [])] };
 }
 
@@ -134,6 +149,7 @@ export function jobRunner(
       // Refused now, not after hours of fitting.
       validate(InputOptions, request.read ?? {}, "The job's read");
       if (request.command !== "fit") Dataset.checkWriteOptions(request.write ?? {});
+      if (request.command === "run") checkFitOn(request.write ?? {}, fitOnOf(request.fitOn));
       const more = inputs.length > 1 ? ` and ${inputs.length - 1} more` : "";
       return { request, title: name ?? `${command} ${inputs[0]}${more} → ${targets[0]}` };
     },

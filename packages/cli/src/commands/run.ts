@@ -14,6 +14,7 @@ import {
   type OutputFlags,
   outputWay,
   writeDataset,
+  writeOptions,
 } from "../flags/output.ts";
 import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
 import { addWorkflowFlags, loadSpecOrSaved, type WorkflowFlags } from "../flags/workflow.ts";
@@ -41,7 +42,9 @@ export function run(program: Command, signal: AbortSignal): Command {
     await withJobInput(inputs, flags, signal, async (dataset) => {
       // Refused now, not after hours of fitting.
       checkOutputFlags(flags);
-      const training = rowsToFit(dataset, flags);
+      const fitOn = { part: flags.fitOn, option: "--fit-on", splitOptions: "--split-where or --split" };
+      const names = dataset.schema.map(({ name }) => name);
+      const training = rowsToFit(dataset, writeOptions(flags, names), fitOn);
       if (!isStream(flags))
         await checkDestination(storage, resolveUri(flags.out), {
           overwrite: flags.overwrite,
@@ -53,7 +56,7 @@ export function run(program: Command, signal: AbortSignal): Command {
       if (save !== undefined) await checkSave(save);
       Workflow.expectOutput(workflow, outputWay(flags));
       const fitted = await withProgress(signal, (job) => workflow.fit(training, job));
-      requireFittedRows(fitted.rows, flags);
+      requireFittedRows(fitted.rows, fitOn);
       const written = await writeThenSave(workflow, save, signal, (more) =>
         writeDataset(workflow.transform(dataset), flags, signal, more),
       );
