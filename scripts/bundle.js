@@ -55,7 +55,9 @@ function startChunks(chunks) {
 
 export async function bundle(root) {
   const dist = join(root, "dist");
-  const input = { cwd: root, input: ENTRIES, platform: "node", external: externalTest(root) };
+  // Without "module", imports resolve as they do in Node, and what a package loads on first use stays so.
+  const resolve = { conditionNames: ["import", "node", "default"] };
+  const input = { cwd: root, input: ENTRIES, platform: "node", resolve, external: externalTest(root) };
   const trial = await build({ ...input, write: false });
   rmSync(dist, { recursive: true, force: true });
   const { output } = await build({

@@ -1,4 +1,4 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { repository } from "./support/files.js";
@@ -6,4 +6,9 @@ import { repository } from "./support/files.js";
 test("the bundle is plain JavaScript, which ties it to no version of Node", () => {
   const others = readdirSync(join(repository, "dist")).filter((name) => !name.endsWith(".js"));
   expect(others).toEqual(["THIRD-PARTY-LICENCES.txt"]);
+});
+
+test("the library of regular expressions is not loaded at the start", () => {
+  for (const name of readdirSync(join(repository, "dist")))
+    expect(/from\s*"re2js"/.test(readFileSync(join(repository, "dist", name), "utf8")), name).toBe(false);
 });

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { build } from "esbuild";
 import { Dataset, Workflow } from "millrace";
 import { expect, test } from "vitest";
@@ -25,6 +26,19 @@ test("patterns and zones give a live row what they give a batch", async () => {
   await workflow.prepare();
   expect(workflow.transformRow(ROW)).toEqual(EXPECTED);
   expect(await workflow.transform(Dataset.fromRows([ROW, ROW])).head()).toEqual([EXPECTED, EXPECTED]);
+});
+
+test("and the same in a Node application that is bundled, and shipped without its packages", async () => {
+  const at = workspace();
+  await (await fitted()).save(at("saved"));
+  const contents = `import { readFileSync } from "node:fs";
+    import { Workflow } from "millrace/runtime";
+    Workflow.load({ "workflow.json": readFileSync("saved/workflow.json") }).then(async (workflow) => {
+      await workflow.prepare();
+      console.log(JSON.stringify(workflow.transformRow(${JSON.stringify(ROW)})));
+    });`;
+  await build({ stdin: { contents, resolveDir: repository }, bundle: true, platform: "node", outfile: at("app.cjs") });
+  expect(JSON.parse(execFileSync(process.execPath, ["app.cjs"], { cwd: at() }))).toEqual(EXPECTED);
 });
 
 test.skipIf(!hasBrowser)("and the same in Chromium", async () => {
