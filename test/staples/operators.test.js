@@ -111,6 +111,27 @@ test("FillMode takes any scalar, and the scalers can be undone", async () => {
   );
 });
 
+test.each([
+  ["in memory", {}],
+  ["in parts", SPILL_EVERYTHING],
+])("FillMode with keepCounts updates to the mode of all the rows, %s", async (_, tuning) => {
+  tune(tuning);
+  const rowsOf = (values) => `SELECT unnest(${values} || range(100, 400)) AS x`;
+  const ops = [{ op: "FillMode", keepCounts: true }, { op: "NormalizeMinMax" }];
+  const { workflow } = await run(ops, rowsOf("[1, 1, 1, 2, 2, NULL]"));
+  const update = async (values) => (await workflow.update(await Dataset.open(await table(values)))).warnings;
+  expect(await update({ x: "[0, 400]" })).toEqual([]);
+  // 2 is the mode of neither part.
+  expect(await update(rowsOf("[3, 3, 3, 2, 2]"))).toEqual([
+    expect.stringMatching(/NormalizeMinMax.*before it changed/),
+  ]);
+  const saved = workspace()("updated");
+  await workflow.save(saved);
+  const loaded = await Workflow.load(saved);
+  await loaded.prepare();
+  expect(loaded.transformRow({ x: null }).x).toBeCloseTo(2 / 400, 9);
+});
+
 test("FillMissing fills elements if asked and warns if not, and ListSlice pads on the left", async () => {
   const lists = { x: "[[1, NULL], [], NULL]" };
   const padded = [

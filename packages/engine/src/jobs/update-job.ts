@@ -59,8 +59,8 @@ const isVocabulary = (request: Request) => request.kind === "keyed" && request.s
 /** Whether the operator now computes something else. A vocabulary's counts alone make no difference. */
 function changesOutput(request: Request, before: FittedState, after: FittedState): boolean {
   if (isVocabulary(request)) return (before as KeyedState).table!.rows !== (after as KeyedState).table!.rows;
-  if (request.kind === "keyed") return true;
-  const [was, is] = [before, after].map((state) => JSON.stringify(state));
+  if (request.kind === "keyed" && request.statistic.result.kind === "table") return true;
+  const [was, is] = [before, after].map((state) => JSON.stringify("summary" in state ? state : state.folded));
   return was !== is;
 }
 

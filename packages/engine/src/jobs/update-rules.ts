@@ -6,10 +6,11 @@ import type { FittedWorkflow, UpdatePart } from "./saved/saved-workflow.ts";
 
 const resultOf = (request: Request) => (request.kind === "keyed" ? request.statistic.result : undefined);
 
-const isFinal = (request: Request): boolean =>
-  request.kind === "summary"
-    ? request.statistic.isFinal === true
-    : request.kind === "components" || request.statistic.result.kind === "fold";
+function isFinal(request: Request): boolean {
+  if (request.kind === "summary") return request.statistic.isFinal === true;
+  const result = resultOf(request);
+  return request.kind === "components" || (result?.kind === "fold" && result.allCounts === undefined);
+}
 
 /** One warning for the statistics that share a reason, since a workflow may have thousands. */
 export function warningAbout(requests: readonly Request[], finding: string): string[] {

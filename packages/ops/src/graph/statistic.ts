@@ -97,7 +97,12 @@ export type KeyedResult =
   /** A table of every key, in key order. */
   | { readonly kind: "table" }
   /** No table. `start` is told the number of values that are not missing. */
-  | { readonly kind: "fold"; readonly start: (valueCount: number) => KeyFold };
+  | {
+      readonly kind: "fold";
+      readonly start: (valueCount: number) => KeyFold;
+      /** As for a ranked table. Without it, an update leaves the result as it is. */
+      readonly allCounts?: string;
+    };
 
 /** Counts, and perhaps measures, by key. The engine spills it as needed. Missing keys are only counted. */
 export interface KeyedStatistic {

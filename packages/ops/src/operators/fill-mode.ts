@@ -10,8 +10,8 @@ import { fitFrequentValues } from "../statistics/frequent-values.ts";
 import { NOTHING_FILLED } from "./fill-median.ts";
 import { AddBinaryCols, type Filling, fillWith, withFlags } from "./fill-missing.ts";
 
-function fill(graph: Graph, before: Column): Filling {
-  const fitted = fitFrequentValues(graph, before, { limit: 1, minCount: 0 });
+function fill(graph: Graph, before: Column, keepCounts: boolean): Filling {
+  const fitted = fitFrequentValues(graph, before, { limit: 1, minCount: 0, keepCounts });
   if (fitted.result?.length === 0) warnOfNoValues(graph, before, NOTHING_FILLED);
   let mode = fitted.result?.[0] ?? null;
   const type = fittedTypeOf(before);
@@ -24,9 +24,9 @@ function fill(graph: Graph, before: Column): Filling {
 /** Replaces missing scalars and list elements with the most frequent value, the smallest on a tie. */
 export const fillMode = defineOperator({
   name: "FillMode",
-  options: z.strictObject({ addBinaryCols: AddBinaryCols }),
+  options: z.strictObject({ addBinaryCols: AddBinaryCols, keepCounts: z.boolean().default(false) }),
   plan({ graph, columns, options }) {
-    const fillings = columns.map((column) => fill(graph, column));
+    const fillings = columns.map((column) => fill(graph, column, options.keepCounts));
     return withFlags(graph, fillings, options.addBinaryCols);
   },
 });

@@ -11,6 +11,8 @@ export interface Frequent {
   /** How many values to keep. */
   readonly limit: number;
   readonly minCount: number;
+  /** Saves the count of every value too, which lets an update choose again. */
+  readonly keepCounts?: boolean;
 }
 
 function saveValue(value: Value) {
@@ -56,10 +58,12 @@ function mostFrequent({ kind }: DataType, { limit, minCount }: Frequent): KeyFol
 export function fitFrequentValues(graph: Graph, column: Column, frequent: Frequent): Fitted<readonly Value[]> {
   requireKeys(column);
   const keyType = elementType(column.type);
+  const counting = { keyType, measures: [] };
+  const allCounts = frequent.keepCounts ? `${column.name}/all counts` : undefined;
+  if (allCounts) graph.countKeys(allCounts, [column], { ...counting, result: { kind: "table" } });
   const { pass, result } = graph.countKeys(column.name, [column], {
-    keyType,
-    measures: [],
-    result: { kind: "fold", start: () => mostFrequent(keyType, frequent) },
+    ...counting,
+    result: { kind: "fold", start: () => mostFrequent(keyType, frequent), allCounts },
   });
   if (!result) return { pass, result };
   const { data: values } = z.array(savedValueOf(fittedTypeOf(column))).safeParse(result.folded);

@@ -32,10 +32,10 @@ export function countRanges(rows: number, allRows: number, { parallelism, tuning
   );
 }
 
-/** The table in which `keepCounts` saved the counts of a vocabulary's values, those left out included. */
+/** The table in which `keepCounts` saved the count of every value, for a vocabulary or a fold. */
 export function allCountsOf(request: Request, among: readonly Request[]): Request | undefined {
   const result = request.kind === "keyed" ? request.statistic.result : undefined;
-  if (result?.kind !== "ranked" || result.allCounts === undefined) return undefined;
+  if (!result || result.kind === "table" || result.allCounts === undefined) return undefined;
   const id = request.id.slice(0, request.id.length - request.name.length) + result.allCounts;
   return among.find((other) => other.id === id);
 }
@@ -43,10 +43,10 @@ export function allCountsOf(request: Request, among: readonly Request[]): Reques
 const requestsOf = (ids: readonly string[], { program }: LoadedWorkflow): Request[] =>
   ids.map((id) => program.requests.get(id)!);
 
-/** The statistic whose saved table joins this one's exchange. A vocabulary is not in key order, so its own cannot. */
+/** The statistic whose saved table joins this one's exchange. A vocabulary is not in key order, and a fold has none. */
 function startingCounts(request: Request, among: readonly Request[], { definition }: LoadedWorkflow) {
   if (request.kind !== "keyed" || !definition.fitted[request.id]) return undefined;
-  return request.statistic.result.kind === "ranked" ? allCountsOf(request, among) : request;
+  return request.statistic.result.kind === "table" ? request : allCountsOf(request, among);
 }
 
 const countedIn = (partials: readonly PartialStatistic[]): KeyedPartial[] =>
