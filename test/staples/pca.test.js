@@ -28,30 +28,38 @@ const passesOf = ({ stages }) => stages.filter(({ name }) => name.endsWith("scat
 const ratios = (found, wanted) => found.map((value, at) => value / wanted[at]);
 
 describe.runIf(hasPython)("PCA gives an exact SVD's components", () => {
-  test.each([
+  const CASES = [
     ["of a narrow matrix, in one pass", [400, 31], { components: 5 }, [1, 1]],
     ["of a wide one, in a few", [120, 701], { components: 3, tolerance: 1e-9 }, [2, 7]],
     ["of a wide one with few rows", [7, 600], { components: 4, tolerance: 1e-9 }, [2, 3]],
     ["beside a column that dwarfs the others", [120, 600, 3e4], { components: 3, tolerance: 1e-9 }, [2, 7]],
     ["into the noise, through restarts", [300, 601], { components: 36, tolerance: 1e-9 }, [6, 30]],
-  ])("%s", async (_, shape, options, [least, most]) => {
-    const data = await planted(...shape);
-    const expected = await reference("pca", data, options.components);
-    tune({ taskRows: Math.ceil(shape[0] / 2.5) });
-    const { rows, workflow, fitReport } = await runWorkflow(specOf(options), data, data, { threads: 1 });
-    expect(fitReport.warnings).toEqual([]);
-    expect(passesOf(fitReport)).toBeGreaterThanOrEqual(least);
-    expect(passesOf(fitReport)).toBeLessThanOrEqual(most);
-    expectClose(
-      ratios(variancesOf(workflow), expected.variances),
-      expected.variances.map(() => 1),
-      1e-6,
-    );
-    expectClose(
-      rows.map(({ x }) => x),
-      expected.scores,
-      1e-5,
-    );
+  ];
+
+  // One test, since Python takes longer to start than a case takes to run.
+  test("of narrow and wide matrices", async () => {
+    const files = await Promise.all(CASES.map(([, shape]) => planted(...shape)));
+    const answers = await reference("pca", ...CASES.flatMap(([, , { components }], at) => [files[at], components]));
+    for (const [at, [name, [height], options, [least, most]]] of CASES.entries()) {
+      const { variances, scores } = answers[at];
+      tune({ taskRows: Math.ceil(height / 2.5) });
+      const { rows, workflow, fitReport } = await runWorkflow(specOf(options), files[at], files[at], { threads: 1 });
+      expect(fitReport.warnings, name).toEqual([]);
+      expect(passesOf(fitReport), name).toBeGreaterThanOrEqual(least);
+      expect(passesOf(fitReport), name).toBeLessThanOrEqual(most);
+      expectClose(
+        ratios(variancesOf(workflow), variances),
+        variances.map(() => 1),
+        1e-6,
+        name,
+      );
+      expectClose(
+        rows.map(({ x }) => x),
+        scores,
+        1e-5,
+        name,
+      );
+    }
   });
 
   test.runIf(hasPublicData)("of HapMap in 256 MiB, with the example's spec", async () => {
@@ -88,15 +96,35 @@ test("any split gives the same components but for rounding, and a live row has t
   );
 });
 
-test.runIf(hasRedis)("workers fit OneHot, Stack and a wide PCA as threads do", async () => {
+test.runIf(hasRedis)("workers give what threads do, for a wide PCA and the operators that lead to it", async () => {
   const cluster = await clusterForTest();
   await cluster.addWorkers(["a", "b"]);
-  tune({ taskRows: 20 });
+  tune({ taskRows: 40 });
   const data = await table(
-    `SELECT x, (row_number() OVER () % 3)::VARCHAR AS kind FROM ${parquet(await planted(50, 520))}`,
+    `SELECT x, nullif(i % 4, 3)::VARCHAR AS kind, nullif(i * i % 17, 1) AS n, [i % 5, NULL, i % 3] AS items, [i, i % 7] AS pair
+     FROM (SELECT x, row_number() OVER () AS i FROM ${parquet(await planted(50, 520))})`,
   );
+  const ofNumbers = [{ op: "FillMode" }, { op: "Clip", quantiles: [0.1, 0.9] }];
   const spec = {
-    branches: [{ columns: ["x"] }, { columns: ["kind"], ops: [{ op: "OneHot" }] }],
+    before: [
+      { op: "Explode", columns: ["pair"] },
+      { op: "Distinct", columns: ["pair", "kind"] },
+    ],
+    branches: [
+      { columns: ["x"] },
+      { columns: ["kind"], ops: [{ op: "OneHot" }] },
+      { columns: ["kind"], ops: [{ op: "LabelEncode" }, { op: "FillMissing" }, { op: "Rename", name: "label" }] },
+      { columns: ["n"], ops: ofNumbers },
+      { columns: ["pair"], ops: [{ op: "NormalizeRobust" }] },
+      { columns: ["pair"], ops: [{ op: "QuantileTransform" }, { op: "Rename", name: "share" }] },
+      {
+        columns: ["items"],
+        ops: [
+          { op: "FillMissing", elements: true },
+          { op: "ListSlice", start: -4, pad: true, padSide: "left" },
+        ],
+      },
+    ],
     after: [
       { op: "Stack", outDtype: "float64" },
       { op: "PCA", components: 2, outDtype: "float64" },

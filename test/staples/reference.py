@@ -1,4 +1,4 @@
-"""scikit-learn's answers, as JSON. Usage: reference.py columns FIT APPLY NUMBERS CATEGORIES | pca FILE K | bed FILE K"""
+"""scikit-learn's answers, as JSON. Usage: reference.py columns FIT APPLY NUMBERS CATEGORIES | pca (FILE K)... | bed FILE K"""
 
 import json
 import sys
@@ -62,8 +62,9 @@ def decompose(matrix: Floats, components: str) -> dict[str, object]:
     return {"variances": exact.explained_variance_.tolist(), "scores": exact.transform(matrix).tolist()}
 
 
-def pca(path: str, components: str) -> dict[str, object]:
-    return decompose(np.array(pq.read_table(path)["x"].to_pylist(), np.float64), components)
+def pca(*pairs: str) -> list[dict[str, object]]:
+    matrices = (np.array(pq.read_table(path)["x"].to_pylist(), np.float64) for path in pairs[::2])
+    return list(map(decompose, matrices, pairs[1::2]))
 
 
 def bed(path: str, components: str) -> dict[str, object]:
