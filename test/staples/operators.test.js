@@ -52,6 +52,13 @@ test("OneHot ranks as Categorify does, takes lists and any scalar, and keeps its
   );
 });
 
+test("OneHot bounds the text of the values that it keeps, whatever it passes over", async () => {
+  const texts = "SELECT repeat(i::VARCHAR, 25000) AS x FROM range(1000, 1050) t(i)";
+  await expectRefusal(() => run({ op: "OneHot" }, texts), "data", /"x" take more than 2.*MiB.*maxSize to 20 or less/);
+  const withShort = `${texts} UNION ALL SELECT 'z' || i % 30 FROM range(60) t(i)`;
+  expect((await run({ op: "OneHot", maxSize: 50 }, withShort)).schema.x.type.size).toBe(50);
+});
+
 test("LabelEncode shares ids in a group, undoes them, appends on an update and shows in the report", async () => {
   const edges = { source: "['m', 'c', NULL]", target: "['c', 'x', 'x']" };
   const { output, workflow, saved } = await run({ op: "LabelEncode", dtype: "int32" }, edges, undefined, [
@@ -130,6 +137,12 @@ test.each([
   const loaded = await Workflow.load(saved);
   await loaded.prepare();
   expect(loaded.transformRow({ x: null }).x).toBeCloseTo(2 / 400, 9);
+});
+
+test("more quantiles than fit are refused before the fit", async () => {
+  const data = await Dataset.open(await table(`SELECT ${Array.from({ length: 8 }, (_, at) => `1 AS c${at}`)}`));
+  const spec = { branches: [{ columns: ["*"], ops: [{ op: "QuantileTransform", quantiles: 100_000 }] }] };
+  await expectRefusal(() => new Workflow(spec, { memory: "256MiB" }).fit(data), "memory", /for its quantiles.*\d+MiB/);
 });
 
 test("FillMissing fills elements if asked and warns if not, and ListSlice pads on the left", async () => {

@@ -38,6 +38,8 @@ export interface JobShape {
   readonly counts: Readonly<Record<Unit, number>>;
   /** The `heldBytes` of its fitted statistics. */
   readonly largeStateBytes: number;
+  /** The `heldBytes` of its folds, fitted or not. */
+  readonly foldBytes: number;
   readonly usesCloud: boolean;
 }
 
@@ -51,13 +53,14 @@ export const largeStates = (heldBytes: number): Reservation => ({
   threadBytes: rounded(2 * heldBytes),
 });
 
-export function reservationsFor({ counts, largeStateBytes, usesCloud }: JobShape): Reservation[] {
+export function reservationsFor({ counts, largeStateBytes, foldBytes, usesCloud }: JobShape): Reservation[] {
   const total = (place: "process" | "thread") =>
     rounded(KiB * sumOf(Object.keys(UNIT_KIB) as Unit[], (unit) => counts[unit] * UNIT_KIB[unit][place]));
   return [
     ...(usesCloud ? [CLOUD_CLIENTS] : []),
     { owner: "its columns, steps and files", processBytes: total("process"), threadBytes: total("thread") },
     largeStates(largeStateBytes),
+    { ...largeStates(foldBytes), owner: "its quantiles" },
   ].filter(({ processBytes, threadBytes }) => processBytes + threadBytes > 0);
 }
 

@@ -1,5 +1,5 @@
 import { sumOf } from "@millrace/core";
-import { type SummaryState, stepsOf } from "@millrace/ops";
+import { type Request, type SummaryState, stepsOf } from "@millrace/ops";
 import { schemeOf, storage } from "@millrace/storage";
 import type { JobSize } from "../runtime/job.ts";
 import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
@@ -14,6 +14,11 @@ function largeStateBytes({ program, definition: { fitted } }: LoadedWorkflow): n
     const { statistic, id } = request;
     return statistic.heldBytes?.(statistic.load((fitted[id] as SummaryState).summary)) ?? 0;
   });
+}
+
+function foldBytes(request: Request): number {
+  const result = request.kind === "keyed" ? request.statistic.result : undefined;
+  return (result?.kind === "fold" && result.heldBytes) || 0;
 }
 
 /** The size of a job that takes `source` through `workflow`, and also uses these places. */
@@ -41,6 +46,7 @@ export function sizeOf(
       outputs: program.outputs.length,
     },
     largeStateBytes: largeStateBytes(workflow),
+    foldBytes: sumOf(program.requests.values(), foldBytes),
     usesCloud: uris.some((uri) => uri && schemeOf(uri)),
   });
   return {

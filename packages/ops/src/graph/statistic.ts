@@ -102,6 +102,8 @@ export type KeyedResult =
       readonly start: (valueCount: number) => KeyFold;
       /** As for a ranked table. Without it, an update leaves the result as it is. */
       readonly allCounts?: string;
+      /** For a result that can pass a few kilobytes: about its size on the heap, with what is made from it. */
+      readonly heldBytes?: number;
     };
 
 /** Counts, and perhaps measures, by key. The engine spills it as needed. Missing keys are only counted. */

@@ -7,6 +7,7 @@ import {
   FLOAT_KINDS,
   fixedVector,
   formatCount,
+  formatSize,
   INT32,
   INTEGER_KINDS,
   isBigArray,
@@ -28,7 +29,7 @@ import { toPlainValue } from "../serving/plain-values.ts";
 import { defineOperator } from "../spec/operator.ts";
 import { matrixSchema, perColumn, settingsFor } from "../spec/options.ts";
 import { warnOfNoValues } from "../statistics/column-statistics.ts";
-import { type Frequent, fitFrequentValues } from "../statistics/frequent-values.ts";
+import { type Frequent, fitFrequentValues, MOST_VALUE_BYTES } from "../statistics/frequent-values.ts";
 import { encode } from "./categorify/vocabulary.ts";
 
 const MOST_PLACES = 10_000;
@@ -72,6 +73,11 @@ function encodeColumn(graph: Graph, column: Column, element: DataType, frequent:
   if (values && values.length > MOST_PLACES) {
     throw dataError(
       `${quote(name)} has more than ${formatCount(MOST_PLACES)} values, which is the most places that a one-hot list may have. Set maxSize or freqThreshold, or use Categorify or HashBucket.`,
+    );
+  }
+  if (values?.includes(null)) {
+    throw dataError(
+      `The values of ${quote(name)} take more than ${formatSize(MOST_VALUE_BYTES)}, which is too much to name the places of a one-hot list. Set maxSize to ${values.indexOf(null)} or less, or use Categorify or HashBucket.`,
     );
   }
   if (values?.length === 0) warnOfNoValues(graph, column, "its lists are empty");

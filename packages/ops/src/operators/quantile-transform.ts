@@ -2,6 +2,7 @@ import {
   allocateFixed,
   clamp,
   type DataType,
+  elementType,
   type FixedVector,
   type FlatVector,
   type NumberArray,
@@ -9,7 +10,7 @@ import {
 } from "@millrace/core";
 import { boundariesBelow, repeat } from "@millrace/kernels";
 import * as z from "zod";
-import type { Graph } from "../graph/graph.ts";
+import type { Fitted, Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 import { withOrigin } from "../graph/origin.ts";
 import { defineOperator } from "../spec/operator.ts";
@@ -17,7 +18,13 @@ import { asContinuous, asNumbers, FloatDtype } from "../spec/options.ts";
 import { infiniteColumn, warnOfNoValues } from "../statistics/column-statistics.ts";
 import { normalQuantile, normalShare } from "../statistics/normal-distribution.ts";
 import { numbersOf } from "../statistics/numbers.ts";
-import { type FittedQuantiles, fitQuantilesAt, interpolate, placeOfShare } from "../statistics/quantiles.ts";
+import {
+  damagedQuantiles,
+  interpolate,
+  interpolated,
+  placeOfShare,
+  type QuantilePlace,
+} from "../statistics/quantiles.ts";
 
 const Options = z.strictObject({
   quantiles: z.int().min(2).max(100_000).default(1000),
@@ -29,6 +36,8 @@ type Options = z.output<typeof Options>;
 /** scikit-learn's margin: for normal output, of the values that count as an end, and of the shares that it gives. */
 const MARGIN = 1e-7;
 const LEAST_SHARE = MARGIN - Number.EPSILON;
+/** As a saved number, as text on its way between threads, and in a `Distribution`. */
+const LANDMARK_BYTES = 48;
 
 /** Rounded as scikit-learn's are, through percentages. Whether two quantiles tie can turn on the last bit. */
 const evenShares = (count: number): number[] =>
@@ -37,19 +46,34 @@ const evenShares = (count: number): number[] =>
   );
 
 /** With fewer values than quantiles, how many there are depends on the missing rows too, so every value is kept. */
-function fitLandmarks(graph: Graph, column: Column, wanted: number): FittedQuantiles {
-  const fitted = fitQuantilesAt(graph, column, (count) =>
-    count < wanted
-      ? Array.from({ length: count }, (_, rank) => ({ rank, steps: 0, parts: 1 }))
-      : evenShares(wanted).map((share) => placeOfShare(count, share)),
-  );
-  const { result: values, missingCount } = fitted;
-  if (!values?.length || values.length === wanted) return fitted;
-  const result = evenShares(Math.min(wanted, values.length + missingCount)).map((share) => {
-    const { rank, steps, parts } = placeOfShare(values.length, share);
-    return { below: values[rank].below, above: values[rank + Math.ceil(steps)].below, steps, parts };
+const placesAmong = (count: number, wanted: number): QuantilePlace[] =>
+  count < wanted
+    ? Array.from({ length: count }, (_, rank) => ({ rank, steps: 0, parts: 1 }))
+    : evenShares(wanted).map((share) => placeOfShare(count, share));
+
+const SavedLandmarks = z.array(z.number().nullable());
+
+function valueAtShare(sorted: Float64Array, share: number): number {
+  const { rank, steps, parts } = placeOfShare(sorted.length, share);
+  return interpolate({ below: sorted[rank], above: sorted[rank + Math.ceil(steps)], steps, parts });
+}
+
+function fitLandmarks(graph: Graph, column: Column, wanted: number): Fitted<Float64Array> {
+  const start = (count: number) => interpolated(placesAmong(count, wanted));
+  const { pass, result } = graph.countKeys(column.name, [column], {
+    keyType: elementType(column.type),
+    measures: [],
+    result: { kind: "fold", start, heldBytes: LANDMARK_BYTES * wanted },
   });
-  return { ...fitted, result };
+  if (!result) return { pass, result };
+  const { valueCount, missingCount, folded } = result;
+  const { data: saved } = SavedLandmarks.safeParse(folded);
+  if (saved?.length !== Math.min(valueCount, wanted)) throw damagedQuantiles(column);
+  if (saved.includes(null)) throw infiniteColumn(column, "quantiles to interpolate");
+  const values = Float64Array.from(saved as number[]);
+  if (valueCount === 0 || valueCount >= wanted) return { pass, result: values };
+  const shares = evenShares(Math.min(wanted, valueCount + missingCount));
+  return { pass, result: Float64Array.from(shares, (share) => valueAtShare(values, share)) };
 }
 
 /** The distribution function that runs straight from each quantile to the next. */
@@ -90,11 +114,9 @@ class Distribution {
   }
 
   invert(output: number): number {
-    const landmarks = this.#landmarks;
     const share = this.#isNormal ? normalShare(output) : output;
     const isEnd = this.#isNormal && Math.min(share, 1 - share) < 2 * MARGIN;
-    const { rank, steps, parts } = placeOfShare(landmarks.length, isEnd ? Math.round(share) : clamp(share, 0, 1));
-    return interpolate({ below: landmarks[rank], above: landmarks[rank + Math.ceil(steps)], steps, parts });
+    return valueAtShare(this.#landmarks, isEnd ? Math.round(share) : clamp(share, 0, 1));
   }
 }
 
@@ -106,9 +128,7 @@ function transform(graph: Graph, column: Column, options: Options): Column {
     const missing = (scope: Scope, { length }: FlatVector) => repeat(scope, type, null, length) as FlatVector;
     return graph.mapElements(column, type, missing, { needs: [fitted] });
   }
-  const landmarks = Float64Array.from(fitted.result, interpolate);
-  if (!landmarks.every(Number.isFinite)) throw infiniteColumn(column, "quantiles to interpolate");
-  const distribution = new Distribution(landmarks, options.output === "normal");
+  const distribution = new Distribution(fitted.result, options.output === "normal");
   const output = graph.mapElements(column, type, (scope, values) => distribution.apply(scope, values, type));
   return withOrigin(output, { kind: "function", source: column, invert: (value) => distribution.invert(value) });
 }

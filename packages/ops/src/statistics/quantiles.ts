@@ -54,29 +54,36 @@ function neighbours(places: readonly QuantilePlace[]): KeyFold {
 
 const SavedPairs = z.array(z.tuple([SavedNumber, SavedNumber]));
 
-export interface FittedQuantiles extends Fitted<readonly Quantile[]> {
-  readonly missingCount: number;
+const quantilesOf = (places: readonly QuantilePlace[], pairs: z.output<typeof SavedPairs>): Quantile[] =>
+  places.map(({ steps, parts }, at) => ({ below: pairs[at][0], above: pairs[at][1], steps, parts }));
+
+/** Keeps one number for each place, or null if it is not finite. Thousands of pairs would take many times the memory. */
+export function interpolated(places: readonly QuantilePlace[]): KeyFold {
+  const fold = neighbours(places);
+  const finite = (value: number) => (Number.isFinite(value) ? value : null);
+  return { ...fold, finish: () => quantilesOf(places, SavedPairs.parse(fold.finish())).map(interpolate).map(finite) };
 }
 
+export const damagedQuantiles = ({ name }: Column) =>
+  dataError(`The saved quantiles of ${quote(name)} are damaged. Fit the workflow again.`);
+
 /** Exact quantiles, at any size. `placesAmong` is told the number of values. There are none if there were no values. */
-export function fitQuantilesAt(
+function fitQuantilesAt(
   graph: Graph,
   column: Column,
   placesAmong: (count: number) => readonly QuantilePlace[],
-): FittedQuantiles {
+): Fitted<readonly Quantile[]> {
   const placesOf = (count: number) => (count > 0 ? placesAmong(count) : []);
   const { pass, result } = graph.countKeys(column.name, [column], {
     keyType: elementType(column.type),
     measures: [],
     result: { kind: "fold", start: (count) => neighbours(placesOf(count)) },
   });
-  if (!result) return { pass, result, missingCount: 0 };
+  if (!result) return { pass, result };
   const places = placesOf(result.valueCount);
   const { data: pairs } = SavedPairs.safeParse(result.folded);
-  if (pairs?.length !== places.length)
-    throw dataError(`The saved quantiles of ${quote(column.name)} are damaged. Fit the workflow again.`);
-  const quantiles = places.map(({ steps, parts }, at) => ({ below: pairs[at][0], above: pairs[at][1], steps, parts }));
-  return { pass, result: quantiles, missingCount: result.missingCount };
+  if (pairs?.length !== places.length) throw damagedQuantiles(column);
+  return { pass, result: quantilesOf(places, pairs) };
 }
 
 /** The exact `i / parts` quantiles, `i` from 1 to `parts - 1`. */
