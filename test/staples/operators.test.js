@@ -262,3 +262,11 @@ test("a plugin that declares itself is known by its name and version, whatever i
     /version 1 of the plugin "yeo-johnson". Give it with --plugin/,
   );
 });
+
+test("categories that do not fit the limit are refused once they are counted", async () => {
+  const columns = Array.from({ length: 30 }, (_, at) => `'value-${at}-' || i AS c${at}`);
+  const data = await Dataset.open(await table(`SELECT ${columns} FROM range(9000) t(i)`));
+  const spec = { branches: [{ columns: ["*"], ops: [{ op: "OneHot" }] }] };
+  const fit = () => Workflow.fromSpec(spec, { memory: "256MiB" }).fit(data);
+  await expectRefusal(fit, "memory", /categories\. Run it with --memory \d+MiB/);
+});

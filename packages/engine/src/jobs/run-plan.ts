@@ -7,7 +7,9 @@ import { Scheduler } from "../plan/scheduler.ts";
 import type { StageResult } from "../plan/stages/stage-work.ts";
 import type { Job } from "../runtime/job.ts";
 import { type FittedStatistic, type LoadedWorkflow, withStatistics } from "../runtime/loaded-workflow.ts";
+import { folds } from "../runtime/reservations.ts";
 import { fingerprint } from "../runtime/version.ts";
+import { foldBytes } from "../table/job-size.ts";
 import type { StoredTable } from "../table/stored-table.ts";
 import type { TableSource } from "../table/table-source.ts";
 import { drawsByPlace, skippingFiltered } from "./leading-filters.ts";
@@ -27,6 +29,7 @@ export async function runFit<Workflow extends LoadedWorkflow>(
     if (!pass) return workflow;
     latest = await scheduler.runPass(workflow, pass);
     if (latest.length > 0) workflow = withStatistics(workflow, latest);
+    await scheduler.job.reserve(folds(foldBytes(workflow)));
   }
 }
 

@@ -33,7 +33,7 @@ export interface StreamedOutput {
 export class Scheduler {
   /** The stages that have run, which later planning builds on. */
   readonly finished: Stage[] = [];
-  readonly #job: Job;
+  readonly job: Job;
   readonly #options: SchedulerOptions;
   readonly #results = new Map<string, StageResult>();
   readonly #shared = new WeakMap<LoadedWorkflow, Promise<string>>();
@@ -41,7 +41,7 @@ export class Scheduler {
   #fitRows: Promise<readonly FitRows[]> | undefined;
 
   constructor(job: Job, options: SchedulerOptions = {}) {
-    this.#job = job;
+    this.job = job;
     this.#options = options;
   }
 
@@ -54,7 +54,7 @@ export class Scheduler {
   async run(workflow: LoadedWorkflow, stages: readonly Stage[]): Promise<StageResult[]> {
     const results: StageResult[] = [];
     for (const stage of stages) {
-      throwIfAborted(this.#job.signal);
+      throwIfAborted(this.job.signal);
       const result = await (stage.kind === "source" ? this.#materialize(stage) : this.#runTasks(workflow, stage));
       results.push(result);
       this.#results.set(stage.name, result);
@@ -75,7 +75,7 @@ export class Scheduler {
 
   /** Runs a stage's tasks no further than `ahead` in front of the caller, and gives their outputs in order. */
   async *stream(workflow: LoadedWorkflow, stage: TaskStage, ahead: number): AsyncGenerator<StreamedOutput, void> {
-    const job = this.#job;
+    const job = this.job;
     using _measured = job.meter.openStage(stage.name);
     const { tasks, rows: totalRows = 0 } = await this.#cut(workflow, stage);
     const running: Promise<StreamedOutput>[] = [];
@@ -95,15 +95,15 @@ export class Scheduler {
   async #materialize({ name, side }: StageOf<"source">): Promise<StageResult> {
     const { input, sides, wantedRows } = this.#options;
     const source = side === undefined ? input! : sides!.get(side)!;
-    const table = await this.#job.meter.measureStage(sourceStageName(name, source), () =>
-      materialize(this.#job, source, side === undefined ? wantedRows : undefined),
+    const table = await this.job.meter.measureStage(sourceStageName(name, source), () =>
+      materialize(this.job, source, side === undefined ? wantedRows : undefined),
     );
     if (side === undefined) this.#input = table;
     return { table };
   }
 
   #runTasks(workflow: LoadedWorkflow, stage: TaskStage): Promise<StageResult> {
-    const job = this.#job;
+    const job = this.job;
     return job.meter.measureStage(stage.name, async () => {
       const work = await this.#cut(workflow, stage);
       const tasks = [...work.tasks];
@@ -118,7 +118,7 @@ export class Scheduler {
 
   #cut(fitted: LoadedWorkflow, stage: TaskStage): Promise<StageWork> {
     const workflow = stage.copies ? copyWorkflow({ schema: fitted.program.outputSchema }) : fitted;
-    const { capacity, store } = this.#job;
+    const { capacity, store } = this.job;
     const inputs = stage.from.map((name) => this.#results.get(name)!);
     const share: StageContext["share"] = (reading) => this.#share(workflow, reading, inputs);
     return cutStage(stage, { workflow, capacity, store, inputs, share });
@@ -130,7 +130,7 @@ export class Scheduler {
     reading: Parameters<StageContext["share"]>[0],
     inputs: readonly StageResult[],
   ): Promise<string> {
-    const job = this.#job;
+    const job = this.job;
     const { program, tables } = workflow;
     const definition = program.usesPositions
       ? { ...workflow.definition, fitRows: await this.#placedRows() }

@@ -53,6 +53,11 @@ export const largeStates = (heldBytes: number): Reservation => ({
   threadBytes: rounded(2 * heldBytes),
 });
 
+export const folds = (heldBytes: number): Reservation => ({
+  ...largeStates(heldBytes),
+  owner: "its quantiles and categories",
+});
+
 export function reservationsFor({ counts, largeStateBytes, foldBytes, usesCloud }: JobShape): Reservation[] {
   const total = (place: "process" | "thread") =>
     rounded(KiB * sumOf(Object.keys(UNIT_KIB) as Unit[], (unit) => counts[unit] * UNIT_KIB[unit][place]));
@@ -60,7 +65,7 @@ export function reservationsFor({ counts, largeStateBytes, foldBytes, usesCloud 
     ...(usesCloud ? [CLOUD_CLIENTS] : []),
     { owner: "its columns, steps and files", processBytes: total("process"), threadBytes: total("thread") },
     largeStates(largeStateBytes),
-    { ...largeStates(foldBytes), owner: "its quantiles" },
+    folds(foldBytes),
   ].filter(({ processBytes, threadBytes }) => processBytes + threadBytes > 0);
 }
 

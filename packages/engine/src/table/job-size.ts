@@ -1,5 +1,5 @@
-import { sumOf } from "@millrace/core";
-import { type Request, type SummaryState, stepsOf } from "@millrace/ops";
+import { type Json, sumOf } from "@millrace/core";
+import { type KeyedState, type SummaryState, stepsOf } from "@millrace/ops";
 import { schemeOf, storage } from "@millrace/storage";
 import type { JobSize } from "../runtime/job.ts";
 import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
@@ -16,9 +16,18 @@ function largeStateBytes({ program, definition: { fitted } }: LoadedWorkflow): n
   });
 }
 
-function foldBytes(request: Request): number {
-  const result = request.kind === "keyed" ? request.statistic.result : undefined;
-  return (result?.kind === "fold" && result.heldBytes) || 0;
+/** A value in a list on the heap, besides its text. */
+const LISTED_VALUE_BYTES = 80;
+
+/** A fold that cannot say its size beforehand, such as OneHot's categories, is measured once it is fitted. */
+export function foldBytes({ program, definition: { fitted } }: LoadedWorkflow): number {
+  return sumOf(program.requests.values(), (request) => {
+    const result = request.kind === "keyed" ? request.statistic.result : undefined;
+    if (result?.kind !== "fold") return 0;
+    const folded = (fitted[request.id] as KeyedState | undefined)?.folded;
+    const values: readonly Json[] = Array.isArray(folded) ? folded : [];
+    return result.heldBytes ?? sumOf(values, (value) => LISTED_VALUE_BYTES + String(value).length);
+  });
 }
 
 /** The size of a job that takes `source` through `workflow`, and also uses these places. */
@@ -46,7 +55,7 @@ export function sizeOf(
       outputs: program.outputs.length,
     },
     largeStateBytes: largeStateBytes(workflow),
-    foldBytes: sumOf(program.requests.values(), foldBytes),
+    foldBytes: foldBytes(workflow),
     usesCloud: uris.some((uri) => uri && schemeOf(uri)),
   });
   return {
