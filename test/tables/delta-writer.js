@@ -31,7 +31,7 @@ export class DeltaWriter {
     });
     return this.commit(
       { protocol: { minReaderVersion: 3, minWriterVersion: 7, readerFeatures, writerFeatures: readerFeatures } },
-      { metaData: { id, format: { provider: "parquet" }, schemaString, partitionColumns, configuration } },
+      { metaData: { id, format: { provider: "parquet", options: {} }, schemaString, partitionColumns, configuration } },
     );
   }
 
