@@ -1,4 +1,6 @@
+import { execFile } from "node:child_process";
 import { readFileSync } from "node:fs";
+import { promisify } from "node:util";
 import { Dataset } from "millrace";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { cli } from "../support/cli.js";
@@ -45,6 +47,28 @@ describe("a web server's", () => {
     expect(new Set(server.requests.map(({ url }) => url))).toEqual(
       new Set(["/moved/a.parquet?download=true", "/a.parquet"]),
     );
+  });
+
+  test("signed addresses are sent whole, and their queries name no partitions", async () => {
+    const at = workspace();
+    await writeQuery(at("a.parquet"), "SELECT 1 AS id");
+    await writeQuery(at("b.parquet"), "SELECT 2 AS id");
+    const server = await serveFolder(at());
+    const paths = ["a", "b"].map((name) => `/${name}.parquet?credential=key/2024/s3&scope=/*&signature=${name}=/`);
+    const dataset = await Dataset.open(paths.map((path) => server.endpoint + path));
+    expect(await dataset.head()).toEqual([{ id: 1 }, { id: 2 }]);
+    expect(new Set(server.requests.map(({ url }) => url))).toEqual(new Set(paths));
+  });
+
+  test("a redirect out of --allow is not followed", async () => {
+    const at = workspace();
+    writeFile(at("a.csv"), "id\n1\n");
+    const server = await serveFolder(at());
+    const code = `import { confineStorage } from "@millrace/engine"; import { storage } from "@millrace/storage";
+      confineStorage([process.argv[1]]); await storage.stat(process.argv[1] + "/a.csv");`;
+    const args = ["--input-type=module", "-e", code, `${server.endpoint}/moved`];
+    await expect(promisify(execFile)(process.execPath, args)).rejects.toThrow("is outside the --allow prefixes");
+    expect(server.requests.map(({ url }) => url)).toEqual(["/moved/a.csv"]);
   });
 
   test("text file and Iceberg table are read", async () => {

@@ -1,7 +1,7 @@
 import { usageError } from "@millrace/core";
 import type { ObjectInfo, ObjectStore } from "./object-store.ts";
 import { listAll } from "./objects.ts";
-import { parentOf, pathWithin, resolveUri } from "./uri.ts";
+import { parentOf, pathWithin, resolveUri, withoutQuery } from "./uri.ts";
 
 /** A data file, and the folder that the search for it started in. */
 export interface FoundObject extends ObjectInfo {
@@ -37,7 +37,8 @@ async function under(store: ObjectStore, root: string, matches: (path: string) =
 export async function search(store: ObjectStore, location: string): Promise<Search> {
   const uri = resolveUri(location);
   const file = await store.stat(uri);
-  if (file) return { kind: "file", root: parentOf(uri), files: [{ ...file, root: parentOf(uri) }], listed: [] };
+  const folder = parentOf(withoutQuery(uri));
+  if (file) return { kind: "file", root: folder, files: [{ ...file, root: folder }], listed: [] };
   const inFolder = await under(store, uri, () => true);
   const firstWildcard = uri.search(/[*?[{]/);
   if (inFolder.files.length > 0 || firstWildcard < 0) return { kind: "folder", ...inFolder };

@@ -8,6 +8,9 @@ export const schemeOf = (uri: string): string | undefined => /^([a-z][a-z0-9+.-]
 /** Such a file stands alone: nothing beside it can be listed, and nothing can be written there. */
 export const isWebUri = (uri: string): boolean => /^https?:\/\//i.test(uri);
 
+/** The query of a signed address may hold `/` and `=`, but names no folder. */
+export const withoutQuery = (uri: string): string => (isWebUri(uri) ? uri.replace(/\?.*/s, "") : uri);
+
 /** The form that stores take: absolute, with forward slashes and none at the end. Relative to `base` if given. */
 export function resolveUri(location: string, base = ""): string {
   if (typeof location !== "string" || location === "")
@@ -15,6 +18,7 @@ export function resolveUri(location: string, base = ""): string {
   const scheme = schemeOf(location);
   if (scheme && /^[^:]+:\/\/[^/]*(:[^@]*)?@/.test(location))
     throw usageError(`${scheme}:// locations must not hold credentials. Give them in the environment.`);
+  if (withoutQuery(location) !== location) return location.replace(/^\w+/, (name) => name.toLowerCase());
   if (scheme && scheme !== "file") return scheme + location.slice(scheme.length).replace(/\/+$/, "");
   const [, bucket, path] = /^([^/]+:\/\/[^/]*)(.*)$/s.exec(base) ?? [];
   if (!scheme && bucket && !location.startsWith("/")) return resolveUri(bucket + posix.join("/", path, location));

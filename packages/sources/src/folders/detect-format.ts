@@ -1,6 +1,6 @@
 import { usageError } from "@millrace/core";
 import { BED_MAGIC } from "@millrace/formats";
-import { type ObjectInfo, type ObjectStore, withReader } from "@millrace/storage";
+import { type ObjectInfo, type ObjectStore, withoutQuery, withReader } from "@millrace/storage";
 
 export type FormatFamily = "parquet" | "arrow" | "plink" | "text";
 
@@ -12,7 +12,7 @@ const BY_NAME: readonly (readonly [RegExp, FormatFamily])[] = [
   [/\.(csv|tsv|tab|jsonl?|ndjson)(\.(gz|zst))?$/i, "text"],
 ];
 
-const byName = ({ uri }: ObjectInfo) => BY_NAME.find(([pattern]) => pattern.test(uri))?.[1];
+const byName = ({ uri }: ObjectInfo) => BY_NAME.find(([pattern]) => pattern.test(withoutQuery(uri)))?.[1];
 
 async function byContents(store: ObjectStore, file: ObjectInfo): Promise<FormatFamily> {
   const head = Buffer.alloc(Math.min(6, file.size));

@@ -9,7 +9,7 @@ import {
 } from "@millrace/engine";
 import { spell } from "@millrace/formats";
 import type { InputColumn, Predicate } from "@millrace/ops";
-import { type FoundObject, parentOf, pathWithin } from "@millrace/storage";
+import { type FoundObject, parentOf, pathWithin, withoutQuery } from "@millrace/storage";
 import { NameMatcher, renameWarnings } from "../common/match-names.ts";
 import { declaredTypes } from "../common/options.ts";
 import { absenceWarning } from "../common/schema-merger.ts";
@@ -48,7 +48,9 @@ export function findPartitions(files: readonly FoundObject[]): Partitions {
   const partitionsIn = (folders: readonly string[]) =>
     folders.map(parsePartition).filter((value) => value !== undefined);
   const outer = partitionsIn(common.slice(abovePartitions(common).length).split("/"));
-  const found = files.map(({ uri }) => partitionsIn((pathWithin(common, uri) ?? uri).split("/").slice(0, -1)));
+  const found = files.map(({ uri }) =>
+    partitionsIn((pathWithin(common, withoutQuery(uri)) ?? withoutQuery(uri)).split("/").slice(0, -1)),
+  );
   const matcher = new NameMatcher();
   for (const values of found) matcher.add(values.map(([name]) => name));
   const renames = matcher.renames();

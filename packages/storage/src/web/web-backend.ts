@@ -1,7 +1,7 @@
 import { MillraceError, messageOf, usageError } from "@millrace/core";
 import type { Backend, Location } from "../remote/backend.ts";
 import { type Attempt, RequestError } from "../remote/retry.ts";
-import { isWebUri } from "../uri.ts";
+import { isWebUri, withoutQuery } from "../uri.ts";
 import { redirects } from "./redirects.ts";
 
 const MOST_REDIRECTS = 10;
@@ -22,7 +22,7 @@ async function follow(uri: string, range: string, { signal }: Attempt): Promise<
     await response.body?.cancel();
     url = new URL(location, url).href;
     if (!isWebUri(url)) throw new RequestError("the server redirects to something other than a web address", 400);
-    redirects.check(url.replace(/\?.*/s, ""));
+    redirects.check(withoutQuery(url));
   }
   throw new RequestError(`the server redirects more than ${MOST_REDIRECTS} times`, 400);
 }
