@@ -178,3 +178,11 @@ test("a table with no files has its columns and no rows", async () => {
   expect([dataset.schema.map(({ name }) => name), await dataset.head()]).toEqual([["id"], []]);
   expect((await dataset.toParquet(workspace()("out"))).rows).toBe(0);
 });
+
+test("a commit is read whatever its line ends, and whatever its strings hold", async () => {
+  const table = new DeltaWriter(workspace()("t")).create({ id: "long" });
+  const added = await table.add("SELECT 1 AS id");
+  const commitInfo = { note: "é\u2028".repeat(100_000) };
+  writeFile(table.logPath(1), `\ufeff${JSON.stringify({ commitInfo })}\r\n\r\n${JSON.stringify(added)}`);
+  expect(await idsOf(table.folder)).toEqual([1]);
+});

@@ -1,6 +1,4 @@
 // Reads the actions of commits and checkpoints, whether they are lines of JSON or rows of Parquet.
-import { createInterface } from "node:readline";
-import { Readable } from "node:stream";
 import {
   type DataType,
   dataError,
@@ -119,9 +117,20 @@ export function locationIn(folder: string, path: string): string {
   }
 }
 
+/** Not by `readline`, which in newer Nodes also ends a line at U+2028, as the bounds of a string column may hold. */
 async function visitLines({ uri, pieces }: OpenedFile, visit: (action: Action) => void): Promise<void> {
-  for await (const line of createInterface({ input: Readable.from(pieces, { highWaterMark: 1 }), crlfDelay: Infinity }))
+  const visitLine = (line: string) => {
     if (line.trim() !== "") visit(checkShape(Action, parseDocument(line, uri), uri));
+  };
+  const decoder = new TextDecoder();
+  let rest = "";
+  for await (const piece of pieces) {
+    const lines = decoder.decode(piece, { stream: true }).split("\n");
+    lines[0] = rest + lines[0];
+    rest = lines.pop()!;
+    lines.forEach(visitLine);
+  }
+  visitLine(rest + decoder.decode());
 }
 
 async function visitRows(scanner: Scanner, file: ObjectInfo, visit: (action: Action) => void): Promise<void> {
