@@ -74,6 +74,25 @@ export const structOf = (fields: readonly Field[]): DataType => ({
   fields: fields.map(({ name, type }) => ({ name, type })),
 });
 
+/** What a table's schema says of a value: its type, and how to find the fields within it. */
+export type LakeType = Pick<LakeField, "type" | "fields">;
+
+export const lakeList = (element: LakeType): LakeType => ({
+  ...element,
+  type: { kind: "list", element: element.type },
+});
+
+export const lakeMap = (key: LakeType, value: LakeType): LakeType => ({
+  type: mapOf(key.type, value.type),
+  fields: Object.entries({ key, value }).map(([name, part]) => ({ name, storedNames: [name], ...part })),
+});
+
+/** Both formats spell it `decimal(9, 2)`. */
+export function decimalNamed(name: string): DataType | undefined {
+  const [precision, scale] = /^decimal\((\d+), *(\d+)\)$/.exec(name)?.slice(1).map(Number) ?? [];
+  return precision ? { kind: "decimal", precision, scale } : undefined;
+}
+
 export const mapOf = (key: DataType, value: DataType): DataType => ({
   kind: "list",
   map: true,

@@ -1,6 +1,6 @@
 import { type DataType, dataError, listNames, quote } from "@millrace/core";
 import * as z from "zod";
-import { mapOf, structOf } from "../common/map-columns.ts";
+import { decimalNamed, type LakeType, lakeList, lakeMap, structOf } from "../common/map-columns.ts";
 import { checkShape, parseDocument } from "../common/metadata-files.ts";
 import type { LakeField } from "../common/snapshot.ts";
 import type { Metadata, Protocol } from "./actions.ts";
@@ -72,23 +72,15 @@ export function readColumns(protocol: Protocol, metadata: Metadata, root: string
   const mode = mappingMode(protocol, metadata, root);
   const place = `The schema of ${root}`;
 
-  function typeOf(given: unknown, name: string): Pick<LakeField, "type" | "fields"> {
+  function typeOf(given: unknown, name: string): LakeType {
     const type = checkShape(DeltaType, given, place);
     if (typeof type === "string") {
-      const [precision, scale] = /^decimal\((\d+), *(\d+)\)$/.exec(type)?.slice(1).map(Number) ?? [];
-      const known = precision ? ({ kind: "decimal", precision, scale } as const) : PRIMITIVES.get(type);
+      const known = decimalNamed(type) ?? PRIMITIVES.get(type);
       if (known) return { type: known };
       throw dataError(`The column ${quote(name)} of ${root} has the type ${quote(type)}, which Millrace cannot read.`);
     }
-    if (type.type === "array") {
-      const element = typeOf(type.elementType, name);
-      return { ...element, type: { kind: "list", element: element.type } };
-    }
-    if (type.type === "map") {
-      const [key, value] = [typeOf(type.keyType, name), typeOf(type.valueType, name)];
-      const fields = Object.entries({ key, value }).map(([name, part]) => ({ name, storedNames: [name], ...part }));
-      return { type: mapOf(key.type, value.type), fields };
-    }
+    if (type.type === "array") return lakeList(typeOf(type.elementType, name));
+    if (type.type === "map") return lakeMap(typeOf(type.keyType, name), typeOf(type.valueType, name));
     const fields = type.fields.map(({ name, type, metadata }) => ({
       name,
       id: mode === "id" ? metadata?.["delta.columnMapping.id"] : undefined,

@@ -1,6 +1,6 @@
 import { type DataType, dataError, quote } from "@millrace/core";
 import * as z from "zod";
-import { mapOf, structOf } from "../common/map-columns.ts";
+import { decimalNamed, type LakeType, lakeList, lakeMap, structOf } from "../common/map-columns.ts";
 import { checkShape, parseDocument } from "../common/metadata-files.ts";
 import type { LakeField } from "../common/snapshot.ts";
 import type { Metadata, SchemaEntry } from "./metadata.ts";
@@ -23,10 +23,8 @@ const PRIMITIVES = new Map<string, DataType>(
 );
 
 function primitiveType(name: string): DataType | undefined {
-  const [precision, scale] = /^decimal\((\d+), *(\d+)\)$/.exec(name)?.slice(1).map(Number) ?? [];
-  if (precision) return { kind: "decimal", precision, scale };
   const size = Number(/^fixed\[(\d+)\]$/.exec(name)?.[1]);
-  return size ? { kind: "fixedBinary", size } : PRIMITIVES.get(name);
+  return size ? { kind: "fixedBinary", size } : (decimalNamed(name) ?? PRIMITIVES.get(name));
 }
 
 /** The types within it are checked as they are reached. */
@@ -68,22 +66,15 @@ export function readColumns(metadata: Metadata, schema: SchemaEntry): readonly L
   const unreadable = (name: string, what: string) =>
     dataError(`The column ${quote(name)} in ${metadata.uri} has ${what}, which Millrace cannot read.`);
 
-  function typeOf(given: unknown, name: string): Pick<LakeField, "type" | "fields"> {
+  function typeOf(given: unknown, name: string): LakeType {
     const type = checkShape(IcebergType, given, metadata.uri);
     if (typeof type === "string") {
       const known = primitiveType(type);
       if (!known) throw unreadable(name, `the type ${quote(type)}`);
       return { type: known };
     }
-    if (type.type === "list") {
-      const element = typeOf(type.element, name);
-      return { ...element, type: { kind: "list", element: element.type } };
-    }
-    if (type.type === "map") {
-      const [key, value] = [typeOf(type.key, name), typeOf(type.value, name)];
-      const fields = Object.entries({ key, value }).map(([name, part]) => ({ name, storedNames: [name], ...part }));
-      return { type: mapOf(key.type, value.type), fields };
-    }
+    if (type.type === "list") return lakeList(typeOf(type.element, name));
+    if (type.type === "map") return lakeMap(typeOf(type.key, name), typeOf(type.value, name));
     const fields = type.fields.map(({ id, name, type, "initial-default": initial }) => {
       if (initial !== undefined && initial !== null) throw unreadable(name, "a default value of format version 3");
       return { name, id, storedNames: names.get(id) ?? [], ...typeOf(type, name) };
