@@ -8,6 +8,7 @@ import { readRows } from "../support/duckdb.js";
 import { workspace } from "../support/files.js";
 import { runWorkflow } from "../support/jobs.js";
 import { hasRedis } from "../support/servers.js";
+import { DeltaWriter } from "../tables/delta-writer.js";
 import { clicksSpec, filesUnder, shutGate, WITH_GATE, writeClicks } from "./support.js";
 
 const TOKEN = "0123456789abcdef";
@@ -150,6 +151,21 @@ describe.skipIf(!hasRedis)("the coordinator", () => {
     expect([state, starts]).toEqual(["succeeded", 2]);
     expect(report.tasks.reused).toBeGreaterThan(0);
     expect(await readRows(cluster.at(signal))).toEqual(await readRows(cluster.at("out")));
+  });
+
+  test("takes its job up again on the version of a table that it began with", async () => {
+    const table = new DeltaWriter(cluster.at("table")).create({ id: "long" });
+    table.commit(await table.add("SELECT 1 AS id"));
+    const gate = shutGate(cluster.at("gate-table"));
+    const workflow = { branches: [{ columns: ["id"], ops: [gate.op] }] };
+    const job = await submit(runRequest("of-table", { inputs: [table.folder], workflow }));
+    await gate.holder([worker]);
+    await service.kill("SIGKILL");
+    table.commit(await table.add("SELECT 2 AS id"));
+    await start({ MILLRACE_TOKEN: TOKEN });
+    gate.open();
+    const { report } = await ended(job);
+    expect([report.rows, report.warnings]).toEqual([1, [expect.stringContaining("cut short on version 1")]]);
   });
 
   test("with a token, answers only those who send it", async () => {

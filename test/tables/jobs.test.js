@@ -95,6 +95,86 @@ describe.each(Object.keys(TABLES))("with a %s table", (format) => {
     );
   });
 
+  async function appender(at, spec) {
+    const workflow = Workflow.fromSpec(spec);
+    await workflow.fit(await Dataset.open(at("t")));
+    return async ({ where, ...options } = {}, location = at("t")) => {
+      const dataset = await Dataset.open(location, options);
+      return (await workflow.transform(where ? dataset.filter(where) : dataset).toParquet(at("out"), { append: true }))
+        .rows;
+    };
+  }
+
+  test("--append adds each row once, through a compaction, and refuses after a delete", async () => {
+    const { at, table } = await start();
+    const append = await appender(at, { branches: [{ columns: ["id"] }] });
+    expect(await append()).toBe(10);
+    await table.append(10, 25);
+    await table.compact(25);
+    await table.append(25, 31);
+    expect([await append(), await append()]).toEqual([21, 0]);
+    await table.compact(31);
+    expect(await append()).toBe(0);
+    expect((await readRows(at("out"))).map(({ id }) => Number(id))).toEqual([...Array(31).keys()]);
+    await expect(append({ tableVersion: 2 })).rejects.toThrow("holds version 4 of");
+    const file = at("t", format === "delta" ? "part-00000.parquet" : "data/00000.parquet");
+    await expect(append({}, file)).rejects.toThrow("and files of it");
+    await table.append(31, 35);
+    expect([await append({ where: "id < 33" }), await append({ where: "id < 33" })]).toEqual([2, 0]);
+    await expect(append()).rejects.toThrow("already holds some rows");
+    await table.deleteFirst();
+    await expect(append({ where: "id < 33" })).rejects.toThrow(/7 deleted or changed rows. Write the whole output/);
+  });
+
+  test("--append gives windows the earlier rows as history", async () => {
+    const { at, table } = await start();
+    const append = await appender(at, {
+      before: [{ op: "Filter", where: "id >= 10" }],
+      branches: [
+        { columns: ["id"], ops: [{ op: "Window", partitionCols: "part", orderBy: "id", rows: 2, aggs: "sum" }] },
+      ],
+    });
+    await table.append(10, 12);
+    await append();
+    await table.append(12, 14);
+    await table.compact(14);
+    await table.append(14, 15);
+    await expect(append()).rejects.toThrow("with --table-version");
+    expect([await append({ tableVersion: 3 }), await append()]).toEqual([2, 1]);
+    expect((await readRows(at("out"))).map(({ id_sum_2 }) => Number(id_sum_2))).toEqual([0, 10, 21, 23, 25]);
+  });
+
+  test("TargetEncoding knows the fit's rows after an append, and warns once they cannot be told", async () => {
+    const { at, table } = await start();
+    const spec = { branches: [{ columns: ["name"], ops: [{ op: "TargetEncoding", target: "id", kfold: 2 }] }] };
+    const [whole, chosen] = [Workflow.fromSpec(spec), Workflow.fromSpec(spec)];
+    const open = async (where) => {
+      const dataset = await Dataset.open(at("t"));
+      return where ? dataset.filter(where) : dataset;
+    };
+    async function outcome(workflow, where) {
+      const report = await workflow.transform(await open(where)).toParquet(workspace()("out"));
+      return [report.targetEncoding.outOfFoldRows, report.warnings];
+    }
+    const warned = [0, [expect.stringContaining("--table-version")]];
+    await whole.fit(await open());
+    await chosen.fit(await open("id > 2"));
+    expect(await outcome(chosen, "id > 2")).toEqual([7, []]);
+    await table.append(10, 15);
+    expect([await outcome(whole), await outcome(chosen, "id > 2")]).toEqual([[10, []], warned]);
+    await table.compact(15);
+    expect(await outcome(whole)).toEqual(warned);
+  });
+
+  test("no output is written in or above it", async () => {
+    const { at } = await start();
+    const options = { overwrite: true };
+    const dataset = await Dataset.open(at("t"));
+    await expect(dataset.toParquet(at("t", "new", "features"))).rejects.toThrow("overlaps the table");
+    for (const out of [at(), at("t"), at("t", format === "delta" ? "_delta_log" : "metadata")])
+      await expect(Dataset.fromRows([{ id: 1 }]).toParquet(out, options)).rejects.toThrow(`the table ${at("t")},`);
+  });
+
   test("a Dataset keeps its version, and inspect shows which", async () => {
     const { at, table } = await start();
     const dataset = await Dataset.open(at("t"));

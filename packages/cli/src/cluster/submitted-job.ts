@@ -113,6 +113,7 @@ async function carryOut(
       overwrite: request.write?.overwrite === true,
       append: request.write?.append === true,
       inputs: [],
+      table: Dataset.inputOf(dataset).snapshot?.uri,
     });
   const fitted = await workflow.fit(training, job);
   requireFittedRows(fitted.rows, fitOn);

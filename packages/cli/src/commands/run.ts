@@ -50,6 +50,7 @@ export function run(program: Command, signal: AbortSignal): Command {
           overwrite: flags.overwrite,
           append: flags.append,
           inputs: Dataset.inputOf(dataset).files,
+          table: Dataset.inputOf(dataset).snapshot?.uri,
         });
       const overlap = save !== undefined && !isStream(flags) && overlapOf(save, flags.out);
       if (overlap) throw usageError(overlap);

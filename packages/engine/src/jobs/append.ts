@@ -1,13 +1,14 @@
 // Adding to an output. `_SUCCESS` lists the inputs that the folder holds, and changes in the same publication as its
 // files, so an input is added once however often the job is run or killed.
 import { posix } from "node:path";
-import { listNames, usageError } from "@millrace/core";
+import { dataError, listNames, usageError } from "@millrace/core";
 import { looksAcrossRows } from "@millrace/ops";
+import { pathWithin } from "@millrace/storage";
 import type { Layout } from "../plan/stages/layout.ts";
 import { type LoadedWorkflow, redefine } from "../runtime/loaded-workflow.ts";
 import { partName } from "../table/parquet-sink.ts";
 import { sourceOf, tableRows } from "../table/stored-table.ts";
-import { latestTable, type TableSource, wholeOrigin } from "../table/table-source.ts";
+import { inputBytes, latestTable, type TableSource, wholeOrigin } from "../table/table-source.ts";
 import { fitsOf } from "./derived-sources.ts";
 import { inputOver } from "./new-files.ts";
 import { type Contents, foldersOf, type HeldInput } from "./publishing/contents.ts";
@@ -16,14 +17,26 @@ import { sameFits } from "./publishing/one-fit.ts";
 import type { Writing } from "./write-parts.ts";
 
 const REWRITE = "Write the whole output again with --overwrite, or choose another destination.";
+const OVERLAP = "already added under another condition or split. Any row that both choose is there twice.";
+const NO_HISTORY =
+  "Windows and lags saw only this job's rows. Give the earlier inputs too: they serve as history, and are not added again.";
+
+const partlyHeld = (folder: string, uri: string) =>
+  usageError(`--append: ${folder} already holds some rows of ${uri}. Choose the others with --where. ${REWRITE}`);
 
 function inputsOf(input: TableSource): HeldInput[] {
+  // A compaction moves a table's rows into new files, so only its version says which rows the folder has.
+  if (input.snapshot) {
+    const { uri, version, id } = input.snapshot;
+    return [{ uri, size: inputBytes(input), version, chosen: input.chosen?.identity, tableId: id }];
+  }
   if (input.files.length === 0) return [wholeOrigin(input)];
   return input.files.map(({ uri, size, version }) => ({ uri, size, version, chosen: input.chosen?.identity }));
 }
 
 /** The inputs that a job has written. A daily condition over one folder would otherwise list every file every day. */
 export function writtenInputs({ input, newFiles }: Writing): HeldInput[] {
+  if (input.snapshot) return inputsOf(input);
   const all = inputsOf(input).filter(({ uri }) => newFiles?.has(uri) ?? true);
   const stored = input.chosen && latestTable(input)?.files;
   const given = new Set(input.files.map(({ uri }) => uri));
@@ -59,10 +72,9 @@ function standingOf(input: HeldInput, records: readonly HeldInput[], folder: str
   if (related.some((record) => isSame(record) && (!record.chosen || input.chosen))) return "held";
   if (records.length === 0 || input.uri === "") return "new";
   if (related.length === 0) return "overlapping";
+  if (related.some(isSame)) throw partlyHeld(folder, input.uri);
   throw usageError(
-    related.some(isSame)
-      ? `--append: ${folder} already holds some rows of ${input.uri}. Choose the others with --where. ${REWRITE}`
-      : `--append: ${input.uri} has changed since it was added to ${folder}, which still holds its earlier rows. If all its rows are new, rename it. ${REWRITE}`,
+    `--append: ${input.uri} has changed since it was added to ${folder}, which still holds its earlier rows. If all its rows are new, rename it. ${REWRITE}`,
   );
 }
 
@@ -70,27 +82,81 @@ function standingOf(input: HeldInput, records: readonly HeldInput[], folder: str
 const takesHistory = (workflow: LoadedWorkflow): boolean =>
   looksAcrossRows(workflow.program, "steps") && redefine(workflow, { keepRows: [] }).program.keepsWhere;
 
+/** The rows that were appended to a table after the version that the folder holds. */
+async function planTableAppend(
+  { folder, warnings }: Destination,
+  writing: Writing,
+  held: readonly HeldInput[],
+): Promise<Writing | undefined> {
+  const { workflow, input } = writing;
+  const { uri, id, version } = input.snapshot!;
+  const records = held.filter(({ tableId }) => tableId === id);
+  if (records.length === 0 && held.some((record) => record.uri === uri))
+    throw usageError(`--append: ${uri} is another table than was added to ${folder}. ${REWRITE}`);
+  const at = records.findLastIndex(({ chosen }) => !chosen || chosen === input.chosen?.identity);
+  if (at < records.length - 1 && !input.chosen) throw partlyHeld(folder, uri);
+  const overlap = at < records.length - 1 ? [`${uri}: ${OVERLAP}`] : [];
+  if (at < 0) {
+    warnings.push(...overlap, ...(takesHistory(workflow) ? [NO_HISTORY] : []));
+    return writing;
+  }
+  const since = records[at].version;
+  const refuse = (reason: string, remedy = REWRITE) =>
+    dataError(`--append: ${folder} holds version ${since} of ${uri}, and cannot be added to: ${reason}. ${remedy}`);
+  if (since !== version && !input.appendedSince)
+    throw refuse("new rows cannot be told after a transform or a random split");
+  const appended = since === version ? undefined : await input.appendedSince!(since, refuse);
+  if (!appended?.files.length) {
+    warnings.push(`${uri} has no new rows in version ${version}, and so is skipped.`);
+    return undefined;
+  }
+  warnings.push(...overlap);
+  if (!takesHistory(workflow)) return { workflow, input: appended };
+  const newFiles = new Set(appended.files.map((file) => file.uri));
+  if (input.files.filter((file) => newFiles.has(file.uri)).length === newFiles.size) return { ...writing, newFiles };
+  throw refuse(
+    "windows need the earlier rows as history, and a compaction has mixed the new rows with them",
+    "First append the last version before each compaction, with --table-version.",
+  );
+}
+
+/** Rows that came as a table's files cannot be told among its versions, nor the other way round. */
+function checkTablesApart(folder: string, held: readonly HeldInput[], given: readonly HeldInput[]): void {
+  for (const [tables, files] of [
+    [held, given],
+    [given, held],
+  ])
+    for (const uri of new Set(tables.flatMap(({ uri, tableId }) => (tableId === undefined ? [] : uri))))
+      if (files.some((file) => file.tableId === undefined && pathWithin(uri, file.uri) !== undefined))
+        throw usageError(
+          `--append: ${folder} would hold both the table ${uri} and files of it, so rows could be added twice. ${REWRITE}`,
+        );
+}
+
 /** What is left to write into a folder that has rows already. Undefined if it holds all the inputs. */
-export function planAppend(destination: Destination, writing: Writing, layout: Layout): Writing | undefined {
+export async function planAppend(
+  destination: Destination,
+  writing: Writing,
+  layout: Layout,
+): Promise<Writing | undefined> {
   const { folder, warnings } = destination;
   const { workflow, input } = writing;
+  const { inputs } = checkAppendable(destination, writing, layout);
+  checkTablesApart(folder, inputs, inputsOf(input));
+  if (input.snapshot) return planTableAppend(destination, writing, inputs);
   const records = new Map<string, HeldInput[]>();
-  for (const held of checkAppendable(destination, writing, layout).inputs)
-    records.set(held.uri, [...(records.get(held.uri) ?? []), held]);
+  for (const held of inputs) records.set(held.uri, [...(records.get(held.uri) ?? []), held]);
   const found = { held: [] as string[], new: [] as string[], overlapping: [] as string[] };
   for (const given of inputsOf(input))
     found[standingOf(given, records.get(given.uri) ?? [], folder)].push(given.uri || "The data");
   const warn = (uris: readonly string[], finding: string) =>
     uris.length > 0 && warnings.push(`${listNames(uris, 3)}: ${finding}`);
   warn(found.held, `already in ${folder}, and so skipped.`);
-  warn(found.overlapping, "already added under another condition or split. Any row that both choose is there twice.");
+  warn(found.overlapping, OVERLAP);
   const newFiles = new Set([...found.new, ...found.overlapping]);
   if (newFiles.size === 0) return undefined;
   const hasHistory = takesHistory(workflow);
-  if (hasHistory && found.held.length === 0)
-    warnings.push(
-      "Windows and lags saw only this job's rows. Give the earlier inputs too: they serve as history, and are not added again.",
-    );
+  if (hasHistory && found.held.length === 0) warnings.push(NO_HISTORY);
   if (found.held.length === 0) return writing;
   if (hasHistory) return { workflow, input, newFiles };
   const files = input.files.filter(({ uri }) => newFiles.has(uri));

@@ -92,7 +92,7 @@ function judgedInput(
     conversion,
     only: only && ((keep) => again(only(keep))),
     prune: prune && ((other) => prune(other).then(again)),
-    appendedSince: appendedSince && ((version) => appendedSince(version).then(again)),
+    appendedSince: appendedSince && ((version, refuse) => appendedSince(version, refuse).then(again)),
     async pruning(store) {
       const source = await candidates();
       const { table: left, ...earlier } = await pruningOf(store, source);

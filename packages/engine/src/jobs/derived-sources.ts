@@ -60,6 +60,6 @@ export function projectedInput(input: TableSource, columns: readonly Selector[])
     readAs: readAs && ((fitted) => again(readAs(fitted))),
     only: only && ((keep) => again(only(keep))),
     prune: prune && ((predicate) => prune(predicate).then(again)),
-    appendedSince: appendedSince && ((version) => appendedSince(version).then(again)),
+    appendedSince: appendedSince && ((version, refuse) => appendedSince(version, refuse).then(again)),
   };
 }

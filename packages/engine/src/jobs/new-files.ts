@@ -1,4 +1,4 @@
-import { listNames, usageError } from "@millrace/core";
+import { dataError, listNames, usageError } from "@millrace/core";
 import { type ObjectInfo, pathWithin } from "@millrace/storage";
 import { inputBytes, type TableSource } from "../table/table-source.ts";
 import { type FitInput, UPDATE_PARTS, type UpdatePart } from "./saved/saved-workflow.ts";
@@ -55,7 +55,11 @@ export async function appendedRows(input: TableSource, fitted: readonly FitInput
     throw usageError(
       `The workflow was already fitted on version ${records[last].version} of ${uri}, and new rows cannot be told after a transform or a random split. Fit it again.`,
     );
-  const appended = await input.appendedSince(records[last].version);
+  const appended = await input.appendedSince(records[last].version, (reason) =>
+    dataError(
+      `The workflow was fitted on version ${records[last].version} of ${uri}, and cannot be updated: ${reason}. Fit it again, without --update.`,
+    ),
+  );
   if (appended.files.length > 0) return { input: appended, warnings };
   return { input: undefined, warnings: [`${uri} has no new rows in version ${version}, and so is skipped.`] };
 }

@@ -83,7 +83,7 @@ export async function writeParquet(
 
   async function writeAndPublish(job: Job, destination: Destination): Promise<number> {
     const writing = destination.isAppending
-      ? planAppend(destination, { workflow, input }, layout)
+      ? await planAppend(destination, { workflow, input }, layout)
       : { workflow, input };
     if (!writing) {
       await options.beforePublish?.();
@@ -109,6 +109,7 @@ export async function writeParquet(
         overwrite,
         append,
         inputs: input.files,
+        table: input.snapshot?.uri,
         signal: job.signal,
       });
       try {

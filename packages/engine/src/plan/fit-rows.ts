@@ -21,6 +21,7 @@ const Origins = z.array(
     rows: z.int().min(0),
     chosenFrom: z.array(z.string()).optional(),
     sample: z.record(z.string(), z.array(z.number())).optional(),
+    table: z.string().optional(),
   }),
 );
 
@@ -103,6 +104,18 @@ async function overlapsFit(store: ObjectStore, definition: Definition, source: T
   return isChosenFrom(others, [...keys]) || holdsAny(store, source, table, samples);
 }
 
+/** Whether the fit and the table each have rows of one Delta Lake or Iceberg table that are not found in the other. */
+function isRewritten(definition: Definition, table: StoredTable): boolean {
+  const [fitted, given] = [fitOrigins(definition), originsOf(table)];
+  const unmatched = (some: readonly Origin[], others: readonly Origin[]) => {
+    const keys = new Set(others.map(fileKey));
+    return some.filter((origin) => origin.table && origin.rows > 0 && !keys.has(fileKey(origin)));
+  };
+  if (!given.some((origin) => origin.table)) return false;
+  const lost = new Set(unmatched(fitted, given).map((origin) => origin.table));
+  return unmatched(given, fitted).some((origin) => !origin.isAppended && lost.has(origin.table));
+}
+
 /** As `matchFitRows` for the table of a source, with what the job's report should say of it. */
 export async function placeTransformedRows(
   store: ObjectStore,
@@ -112,6 +125,7 @@ export async function placeTransformedRows(
 ): Promise<{ fitRows: FitRows[]; report: Report }> {
   const { fitRows, changed, copies } = matchFitRows(definition, table);
   const overlaps = await overlapsFit(store, definition, source, table);
+  const isLost = changed.length + copies.length === 0 && isRewritten(definition, table);
   const outOfFoldRows = sumOf(fitRows, ({ rows }) => rows);
   const allFoldsRows = tableRows(table) - outOfFoldRows;
   const warnings = [
@@ -119,7 +133,10 @@ export async function placeTransformedRows(
       `TargetEncoding: ${listNames(changed, 3)} changed after the fit, so all folds were used. If it holds training rows, fit again.`,
     copies.length > 0 &&
       `TargetEncoding: ${listNames(copies, 3)} has as many rows as the fit's data, but is not those files, so all folds were used. If it is a copy, each row has seen its own target: transform the fitted files themselves.`,
+    isLost &&
+      "TargetEncoding: the fit's rows cannot be told in this version of the table, so all folds were used, and they have seen their own targets. Transform the fitted version with --table-version, or fit again.",
     overlaps &&
+      !isLost &&
       "TargetEncoding: these rows are from the fit's files, but are chosen differently, so all folds were used. Any that the fit saw has seen its own target: transform with the fit's own condition or split.",
   ].filter((warning) => warning !== false);
   return { fitRows, report: { ...foldsReport(outOfFoldRows, allFoldsRows), warnings } };

@@ -63,6 +63,10 @@ export type Origin = {
   /** For some of the rows of several files: the `fileKey` of each. */
   readonly chosenFrom?: string[];
   readonly sample?: RowSample;
+  /** For rows of a table with a log: the same in all its versions, if the rows are chosen alike. */
+  readonly table?: string;
+  /** Whether they are known to have been appended to that table, rather than rewritten. */
+  readonly isAppended?: boolean;
 };
 
 /** The places of some rows in their files, by `fileKey`. */

@@ -30,6 +30,8 @@ export interface TableSnapshot {
   readonly id: string;
   /** A Delta Lake version, or the id of an Iceberg snapshot. */
   readonly version: string;
+  /** Set if only the rows that were appended after that version are read. */
+  readonly since?: string;
   /** Opens the same again, whatever has been committed since. */
   readonly reopen: { readonly location: string; readonly tableVersion: string | undefined };
 }
@@ -51,8 +53,8 @@ export interface TableSource {
   readonly rows?: number;
   /** For a plan: the row groups of a table with a log, deleted rows and all. Undefined if they are too many to list. */
   survey?(): Promise<StoredTable | undefined>;
-  /** Only the rows that were appended after that version. It fails if any were deleted or changed. */
-  appendedSince?(version: string): Promise<TableSource>;
+  /** Only the rows that were appended after that version. If any were deleted or changed, it fails with `refuse`. */
+  appendedSince?(version: string, refuse: (reason: string) => Error): Promise<TableSource>;
   /** The name of the stage that converts it, if one does. */
   readonly conversion?: string;
   /** For formats whose types are guessed: the same input, read with the types that a workflow was fitted on. */
@@ -98,11 +100,22 @@ export async function materialize(job: Job, source: TableSource, wantedRows?: nu
   const table = await source.materialize(job, wantedRows);
   converted.set(source, table);
   const { sourceRows } = table;
+  const { snapshot, chosen } = source;
+  const ofTable = snapshot && {
+    table: fingerprint([snapshot.id, chosen?.identity]),
+    isAppended: snapshot.since !== undefined,
+  };
   if (sourceRows?.length === source.files.length && source.files.length > 0) {
-    const origins = source.files.map(({ uri, size, version }, at) => ({ uri, size, version, rows: sourceRows[at] }));
+    const origins = source.files.map(({ uri, size, version }, at) => ({
+      uri,
+      size,
+      version,
+      rows: sourceRows[at],
+      ...ofTable,
+    }));
     return { ...table, origins };
   }
   // The start of a source is never taken for a fit's rows.
   if (source.table || wantedRows !== undefined) return table;
-  return { ...table, origins: [{ ...wholeOrigin(source), rows: tableRows(table) }] };
+  return { ...table, origins: [{ ...wholeOrigin(source), rows: tableRows(table), ...ofTable }] };
 }

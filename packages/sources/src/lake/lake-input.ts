@@ -74,7 +74,13 @@ function filesOf(
         pruned.set(text, filesOf(store, snapshot, await candidateFiles(snapshot, files, predicate), [...choice, text]));
       return pruned.get(text)!;
     },
-    appendedSince: async (version) => lakeInput(store, snapshot, await snapshot.appendedSince(version), [{ version }]),
+    appendedSince: async (version, refuse) =>
+      lakeInput(
+        store,
+        { ...snapshot, name: { ...name, since: version } },
+        await snapshot.appendedSince(version, refuse),
+        [{ version }],
+      ),
     async materialize(job, wantedRows) {
       const read = wantedRows === undefined ? files : firstFiles(files, wantedRows);
       const reserve = (rowGroups: number) => job.reserve(fileReservation(read.length, rowGroups));

@@ -2,8 +2,14 @@
 import * as z from "zod";
 import type { Layout } from "../../plan/stages/layout.ts";
 
-const HeldInput = z.object({ uri: z.string(), size: z.number(), version: z.string(), chosen: z.string().optional() });
-/** An input file. `chosen` identifies the conditions or split, if only some of its rows were taken. */
+const HeldInput = z.object({
+  uri: z.string(),
+  size: z.number(),
+  version: z.string(),
+  chosen: z.string().optional(),
+  tableId: z.string().optional(),
+});
+/** An input file, or a version of a table. `chosen` identifies the conditions or split, if only some of its rows were taken. */
 export type HeldInput = z.output<typeof HeldInput>;
 
 export const Contents = z.object({
@@ -21,6 +27,7 @@ export function foldersOf({ partitionBy = [], split, inputSplit }: Layout): Cont
 /** The earlier inputs, but for those that the later ones replace, and then the later. */
 export function joinInputs(earlier: readonly HeldInput[], later: readonly HeldInput[]): HeldInput[] {
   // Rows that were given in memory have no name but their version.
-  const keyOf = ({ uri, version, chosen }: HeldInput) => JSON.stringify([uri || version, chosen]);
-  return [...new Map([...earlier, ...later].map((input) => [keyOf(input), input])).values()];
+  const keyOf = ({ uri, version, chosen, tableId }: HeldInput) => JSON.stringify([tableId ?? (uri || version), chosen]);
+  const latest = new Map(later.map((input) => [keyOf(input), input]));
+  return [...earlier.filter((input) => !latest.has(keyOf(input))), ...latest.values()];
 }

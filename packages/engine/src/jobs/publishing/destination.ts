@@ -1,9 +1,13 @@
+import { existsSync } from "node:fs";
 import { dataError, listNames, usageError } from "@millrace/core";
 import {
   eachAtOnce,
+  joinUri,
   listAll,
+  nameOf,
   type ObjectInfo,
   type ObjectStore,
+  parentOf,
   pathWithin,
   readJson,
   realUri,
@@ -56,6 +60,8 @@ export interface DestinationOptions {
   readonly append?: boolean;
   /** Files that must survive. */
   readonly inputs: readonly ObjectInfo[];
+  /** The folder of the Delta Lake or Iceberg table that they belong to. */
+  readonly table?: string;
   readonly signal?: AbortSignal;
 }
 
@@ -70,13 +76,33 @@ const safePaths = (paths: unknown): string[] =>
 const notOurs = (uri: string) =>
   usageError(`${uri} was not written by Millrace, so it is not overwritten. Remove it, or choose another destination.`);
 
-async function survey(store: ObjectStore, folder: string, { overwrite, append, inputs }: DestinationOptions) {
+const TABLE_METADATA = /\/(_delta_log\/.*|metadata\/[^/]*\.metadata\.json(\.gz)?)$/s;
+
+/** As `realUri`, for a folder that need not exist yet. */
+const realFolder = (uri: string): string =>
+  schemeOf(uri) || existsSync(uri) || !uri.includes("/")
+    ? realUri(uri)
+    : joinUri(realFolder(parentOf(uri)), nameOf(uri));
+
+/** A table may have been made of an earlier output's very files, and its vacuum removes files that it does not list. */
+function checkApartFromTables(folder: string, present: readonly string[], input: string | undefined): void {
+  const isInside = input && pathWithin(realUri(input), `${realFolder(folder)}/`) !== undefined;
+  const metadata = present.find((path) => TABLE_METADATA.test(`${folder}/${path}`));
+  const table = isInside ? input : metadata && `${folder}/${metadata}`.replace(TABLE_METADATA, "");
+  if (table)
+    throw usageError(
+      `${folder} overlaps the table ${table}, and Millrace does not write tables. Choose another destination.`,
+    );
+}
+
+async function survey(store: ObjectStore, folder: string, { overwrite, append, inputs, table }: DestinationOptions) {
   if (await store.stat(folder))
     throw usageError(`${folder} is a file, but the output is a folder of files. Choose another destination.`);
   checkWritable(folder);
   const present = (await listAll(store, folder))
     .map(({ uri }) => pathWithin(folder, uri)!)
     .filter((path) => !path.startsWith(`${WORK}/`));
+  checkApartFromTables(folder, present, table);
   if (append && present.length > 0 && !present.includes(SUCCESS))
     throw usageError(
       `--append: ${folder} holds ${listNames(present.sort(), 3)}, but is not an output of Millrace. Choose another destination.`,

@@ -59,8 +59,8 @@ export interface Snapshot {
   readonly warnings: readonly string[];
   /** Reads the files' statistics, which are too large to keep. It may visit files of other versions too. */
   visitBounds(columns: readonly LakeField[], visit: BoundsVisitor): Promise<void>;
-  /** The files as they were appended after that version. It fails if any row was deleted or changed. */
-  appendedSince(version: string): Promise<DataFile[]>;
+  /** The files as they were appended after that version. If any row was deleted or changed, it fails with `refuse`. */
+  appendedSince(version: string, refuse: (reason: string) => Error): Promise<DataFile[]>;
 }
 
 /** Metadata is read before any job has a budget, and this many files take about 400 MiB. */
@@ -70,11 +70,6 @@ export function checkFileCount(count: number, root: string): void {
   if (count > MOST_FILES)
     throw dataError(`${root} has more than ${formatCount(MOST_FILES)} files, which is the limit. Compact the table.`);
 }
-
-export const cannotUpdate = (root: string, fitted: string, reason: string) =>
-  dataError(
-    `The workflow was fitted on version ${fitted} of ${root}, and cannot be updated: ${reason}. Fit it again, without --update.`,
-  );
 
 /** Makes equal values one object, since thousands of files may share a partition. */
 export function interner<Value>(): (value: Value) => Value {

@@ -2,7 +2,6 @@ import { dataError, located, quote, typeName, usageError } from "@millrace/core"
 import { spell } from "@millrace/formats";
 import { joinUri, type ObjectInfo, type ObjectStore } from "@millrace/storage";
 import {
-  cannotUpdate,
   checkFileCount,
   type DataFile,
   type DeletionVector,
@@ -136,10 +135,9 @@ export async function openDelta(
         const file = add && { uri: locationIn(root, add.path), version: vectorId(add.deletionVector) };
         if (file) visit(file, boundsOf(add.stats, wantedColumns));
       }),
-    async appendedSince(fitted) {
-      const refuse = (reason: string) => cannotUpdate(root, fitted, reason);
-      if (Number(fitted) > segment.version) throw refuse(`version ${version} is older`);
-      const commits = log.commitsBetween(Number(fitted), segment.version, (missing) =>
+    async appendedSince(since, refuse) {
+      if (Number(since) > segment.version) throw refuse(`version ${version} is older`);
+      const commits = log.commitsBetween(Number(since), segment.version, (missing) =>
         refuse(`version ${missing} is no longer in the log`),
       );
       const fileOf = fileMaker(root);

@@ -2,14 +2,7 @@ import { dataError, isNested, quote, usageError } from "@millrace/core";
 import { joinUri, nameOf, type ObjectStore, parentOf, pathWithin, schemeOf } from "@millrace/storage";
 import { absoluteUri } from "../common/locations.ts";
 import { damagedMetadata } from "../common/metadata-files.ts";
-import {
-  cannotUpdate,
-  checkFileCount,
-  type DataFile,
-  interner,
-  type LakeField,
-  type Snapshot,
-} from "../common/snapshot.ts";
+import { checkFileCount, type DataFile, interner, type LakeField, type Snapshot } from "../common/snapshot.ts";
 import { DeleteIndex, partitionKey } from "./delete-index.ts";
 import { CONTENT, type Manifest, type ManifestEntry, Manifests, STATUS } from "./manifests.ts";
 import type { Metadata, PartitionField, SnapshotEntry } from "./metadata.ts";
@@ -77,20 +70,19 @@ class IcebergTable {
       });
   }
 
-  async appendedBetween(fitted: string, last: string): Promise<DataFile[]> {
+  async appendedBetween(since: string, last: string, refuse: (reason: string) => Error): Promise<DataFile[]> {
     const snapshots = new Map(this.#metadata.snapshots?.map((snapshot) => [snapshot["snapshot-id"], snapshot]));
     const appended: DataFile[] = [];
-    for (let id = last; id !== fitted; ) {
+    for (let id = last; id !== since; ) {
       const snapshot = snapshots.get(id);
-      if (!snapshots.delete(id))
-        throw cannotUpdate(this.root, fitted, `snapshot ${last} does not follow it, or those between have expired`);
+      if (!snapshots.delete(id)) throw refuse(`snapshot ${last} does not follow it, or those between have expired`);
       // A compaction rewrites the same rows.
       if (snapshot!.summary?.operation !== "replace") {
         const written = (await this.manifestsOf(snapshot)).filter(({ added_snapshot_id: by }) => (by ?? id) === id);
         await this.#manifests.visit(written, (entry) => {
           if (entry.status === STATUS.existing || (entry.snapshot ?? id) !== id) return;
           if (entry.status === STATUS.deleted || entry.content !== CONTENT.data)
-            throw cannotUpdate(this.root, fitted, `snapshot ${id} deleted or changed rows`);
+            throw refuse(`snapshot ${id} deleted or changed rows`);
           checkFileCount(appended.push(this.#fileOf(entry)), this.root);
         });
       }
@@ -173,6 +165,6 @@ export async function openIceberg(
     files: await table.liveFiles(manifests),
     warnings,
     visitBounds: table.visitBounds(manifests),
-    appendedSince: (fitted) => table.appendedBetween(fitted, version),
+    appendedSince: (since, refuse) => table.appendedBetween(since, version, refuse),
   };
 }
