@@ -80,7 +80,7 @@ async function runJob(
     );
     return [request.where ?? []].flat().reduce((dataset, condition) => Dataset.where(dataset, condition, "where"), all);
   };
-  const command = { identity: request, scratch: shared.scratch, signal: job.signal, open };
+  const command = { identity: request, scratch: shared.cluster?.scratch ?? shared.scratch, signal: job.signal, open };
   return await withPinnedVersion(command, async (dataset, warnings) => {
     const report = await carryOut(request, workflow, dataset, job, isRerun);
     return { ...report, warnings: [...warnings, ...report.warnings] };
