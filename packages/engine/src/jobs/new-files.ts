@@ -6,7 +6,8 @@ import { type FitInput, UPDATE_PARTS, type UpdatePart } from "./saved/saved-work
 /** The input with only these files. If it cannot be cut, the error starts with `reason` and names the others. */
 export function inputOver(input: TableSource, files: readonly ObjectInfo[], reason: string): TableSource {
   const uris = new Set(files.map(({ uri }) => uri));
-  if (input.only) return input.only(({ uri }) => uris.has(uri));
+  const rest = input.only?.(({ uri }) => uris.has(uri));
+  if (rest) return rest;
   const table = input.table && { ...input.table, files: input.table.files.filter(({ ref }) => uris.has(ref.uri)) };
   if (table?.files.length !== files.length) {
     const old = input.files.flatMap(({ uri }) => (uris.has(uri) ? [] : uri));
