@@ -11,14 +11,18 @@ import { canRun, python, required } from "./support/programs.js";
 const examples = join(repository, "examples");
 const run = promisify(execFile);
 
-test("every example is run, here or beside the tests of plugins", () => {
+test("every example is run, here or beside the tests of its operators", () => {
   const programs = readdirSync(examples, { recursive: true }).filter((path) => /\/.*\.(js|py)$/.test(path));
   expect(programs.sort()).toEqual([
+    "adult/run.js",
+    "adult/train.py",
     "criteo/run.js",
     "fraud/run.js",
     "graph/run.js",
+    "hapmap/run.js",
     "movielens/run.js",
     "plugin/operators.js",
+    "plugin/yeo-johnson.js",
     "sessions/run.js",
     "training/read.py",
     "training/train.js",

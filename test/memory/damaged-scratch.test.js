@@ -114,11 +114,11 @@ test("rows that were transformed ahead of a shuffle are transformed again", asyn
   await expectRepair(at, running(spec, await numbers(at), { shuffle: true }), damageOnce(at, "header"));
 });
 
-test("a split that another job reads is made again", async () => {
+test("the bitmap of a split that another job reads is made again", async () => {
   tune({ taskRows: 300 });
   const at = workspace();
-  const { train } = (await numbers(at)).split({ train: 0.8, test: 0.2 }, { by: "c0" });
-  await expectRepair(at, converting(train), damageOnce(at, "page"));
+  const { train } = (await numbers(at)).split({ train: 0.8, test: 0.2, by: "c0" });
+  await expectRepair(at, converting(train), damageOnce(at, "middle", isBlocks));
 });
 
 test("text that a fit parsed is parsed again by the transform", async () => {
