@@ -32,10 +32,20 @@ if "--any-order" in sys.argv:
 def differs(name, kind):
     a, b = f'a."{name}"', f'b."{name}"'
     close = f" AND NOT coalesce(abs({a} - {b}) <= 1e-6 * greatest(abs({b}), 1), false)" if kind in ("FLOAT", "DOUBLE") else ""
-    return f"count_if({a} IS DISTINCT FROM {b}{close})"
+    return f"({a} IS DISTINCT FROM {b}{close})"
 
 
-counts = db.execute(f"SELECT {', '.join(differs(*column) for column in columns.items())} FROM a POSITIONAL JOIN b").fetchone()
+def are_only_swapped(tests):
+    """Floats that differ in their last digit may sort differently. Each row out of line must then have its own match."""
+    differ = " OR ".join(tests)
+    for name in "ab":
+        db.execute(f"CREATE TABLE odd_{name} AS SELECT {name}.* FROM a POSITIONAL JOIN b WHERE {differ}")
+    matches = f"SELECT count(*), count(DISTINCT a.rowid), count(DISTINCT b.rowid) FROM odd_a a, odd_b b WHERE NOT ({differ})"
+    return set(db.execute(matches).fetchone()) == set(db.execute("SELECT count(*) FROM odd_a").fetchone())
+
+
+tests = [differs(*column) for column in columns.items()]
+counts = db.execute(f"SELECT {', '.join(f'count_if({test})' for test in tests)} FROM a POSITIONAL JOIN b").fetchone()
 wrong = {name: count for name, count in zip(columns, counts) if count}
-if wrong:
+if wrong and not ("--any-order" in sys.argv and max(counts) <= 1000 and are_only_swapped(tests)):
     sys.exit(f"Rows that differ, by column: {wrong}")
