@@ -57,6 +57,15 @@ async function buildKernels() {
   writeFileSync(generated, `${stamp}\nexport interface Kernels {\n${signatures()}\n}\n${embedded}\n`);
 }
 
+/** The copy at which `init` points editors. */
+async function writeSpecSchema() {
+  const [{ builtInOperators }, { specSchema }] = [
+    await import("@millrace/ops"),
+    await import("@millrace/tools/schema"),
+  ];
+  writeFileSync(join(root, "dist/spec.schema.json"), JSON.stringify(specSchema(builtInOperators), null, 2));
+}
+
 try {
   await buildKernels();
   execFileSync(process.execPath, [join(root, "node_modules/typescript/bin/tsc"), "-b"], {
@@ -64,6 +73,7 @@ try {
     stdio: [0, 2, 2],
   });
   await bundle(root);
+  await writeSpecSchema();
 } catch (error) {
   console.error(`The build failed: ${error.message}`);
   process.exit(1);

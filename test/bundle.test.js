@@ -5,7 +5,7 @@ import { repository } from "./support/files.js";
 
 test("the bundle is plain JavaScript, which ties it to no version of Node", () => {
   const others = readdirSync(join(repository, "dist")).filter((name) => !name.endsWith(".js"));
-  expect(others).toEqual(["THIRD-PARTY-LICENCES.txt"]);
+  expect(others).toEqual(["THIRD-PARTY-LICENCES.txt", "spec.schema.json"]);
 });
 
 test("the library of regular expressions is not loaded at the start", () => {

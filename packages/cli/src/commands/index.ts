@@ -13,6 +13,7 @@ export { plan } from "./plan.ts";
 export { recover } from "./recover.ts";
 export { report } from "./report.ts";
 export { run } from "./run.ts";
+export { schema } from "./schema.ts";
 export { serve } from "./serve.ts";
 export { transform } from "./transform.ts";
 export { worker } from "./worker.ts";

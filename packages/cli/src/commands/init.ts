@@ -1,3 +1,5 @@
+import { dirname, relative, sep } from "node:path";
+import { fileURLToPath } from "node:url";
 import { Dataset } from "@millrace/api";
 import { clamp, isNested, usageError } from "@millrace/core";
 import type { InputColumn } from "@millrace/ops";
@@ -23,6 +25,14 @@ async function sampleOf(dataset: Dataset, schema: readonly InputColumn[], signal
   return { rows, isWhole: rows.length < count };
 }
 
+/** The schema that the package holds. Inside the project its path is relative, so that it holds in every checkout. */
+function schemaLocation(out = "spec.yaml"): string {
+  const url = new URL("spec.schema.json", import.meta.url);
+  const path = fileURLToPath(url);
+  if (out.includes("://") || !path.startsWith(process.cwd() + sep)) return url.href;
+  return relative(dirname(out), path).split(sep).map(encodeURIComponent).join("/");
+}
+
 export function init(program: Command, signal: AbortSignal): Command {
   const command = program.command("init").description("look at data, and write a starter spec for it");
   return addInputFlags(command)
@@ -35,7 +45,7 @@ export function init(program: Command, signal: AbortSignal): Command {
       for (const warning of warnings) printMessage(`warning: ${warning}`);
       const { starterSpec } = await import("../actions/starter-spec.ts");
       const sample = await sampleOf(dataset, schema, signal);
-      const spec = starterSpec(schema, sample);
+      const spec = `# yaml-language-server: $schema=${schemaLocation(flags.out)}\n${starterSpec(schema, sample)}`;
       if (flags.out === undefined) return void process.stdout.write(spec);
       if (!(await storage.createIfAbsent(resolveUri(flags.out), Buffer.from(spec))))
         throw usageError(`${flags.out} already exists. Remove it, or choose another name.`);

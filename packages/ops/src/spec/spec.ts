@@ -14,10 +14,10 @@ const SingleSelector = z.union([
   z.strictObject({ columns: Listed.min(1), except }),
   z.strictObject({ rest: z.literal(true), except }),
 ]);
-const Selectors = z.array(z.union([...SingleSelector.options, z.array(SingleSelector).min(1)])).min(1);
-const Steps = z.array(z.looseObject({ op: z.string() }));
+export const Selectors = z.array(z.union([...SingleSelector.options, z.array(SingleSelector).min(1)])).min(1);
+export const Steps = z.array(z.looseObject({ op: z.string() }));
 
-const Spec = z.strictObject({
+export const Spec = z.strictObject({
   before: Steps.optional(),
   branches: z
     .array(
@@ -94,7 +94,10 @@ export function toJson(value: unknown): Json {
 
 /** Checks all that can be checked without data, and returns a private copy. Without a registry, operators are not checked. */
 export function parseSpec(registry: Registry | undefined, given: unknown): WorkflowSpec {
-  const spec: WorkflowSpec = validate(Spec, toJson(given), "The workflow");
+  const written = toJson(given);
+  // That is how a JSON file points an editor at the schema.
+  if (written instanceof Object) Reflect.deleteProperty(written, "$schema");
+  const spec: WorkflowSpec = validate(Spec, written, "The workflow");
   const check = (steps: readonly OperatorSpec[] = [], path = "") =>
     steps.map((step, at) => registry && parseStep(registry, step, `${path}[${at}]`));
   check(spec.before, "before");
