@@ -8,6 +8,7 @@ const ENTRIES = {
   index: "entry/index.js",
   plugin: "entry/plugin.js",
   cli: "packages/cli/dist/index.js",
+  bridge: "packages/bridge/dist/index.js",
   "thread-entry": "packages/api/dist/thread-entry.js",
 };
 

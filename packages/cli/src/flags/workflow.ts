@@ -1,4 +1,4 @@
-import { type ExecutionOptions, Workflow } from "@millrace/api";
+import { type ExecutionOptions, Workflow, type WorkflowSpec } from "@millrace/api";
 import { located } from "@millrace/core";
 import { loadRegistry, resolveSettings } from "@millrace/engine";
 import { mapSpecPaths, parseSpec } from "@millrace/ops";
@@ -24,14 +24,18 @@ export async function loadSaved(flags: WorkflowFlags, options: ExecutionOptions)
   return narrowed(await Workflow.load(flags.workflow, options), flags);
 }
 
-/** A spec file, or the folder of a saved workflow. */
-export async function loadSpecOrSaved(flags: WorkflowFlags, options: ExecutionOptions): Promise<Workflow> {
-  const uri = resolveUri(flags.workflow);
-  if (await storage.stat(`${uri}/workflow.json`)) return loadSaved(flags, options);
+/** A spec file, checked, with its paths resolved from where it lies. */
+export async function readSpec(location: string, options: ExecutionOptions): Promise<WorkflowSpec> {
+  const uri = resolveUri(location);
   const written = await readSpecFile(uri, resolveSettings({ memory: options.memory }).memoryBytes);
   const registry = await loadRegistry(options.plugins ?? []);
-  const spec = located(flags.workflow, () =>
+  return located(location, () =>
     mapSpecPaths(registry, parseSpec(registry, written), (path) => resolveUri(path, parentOf(uri))),
   );
-  return narrowed(Workflow.fromSpec(spec, options), flags);
+}
+
+/** A spec file, or the folder of a saved workflow. */
+export async function loadSpecOrSaved(flags: WorkflowFlags, options: ExecutionOptions): Promise<Workflow> {
+  if (await storage.stat(`${resolveUri(flags.workflow)}/workflow.json`)) return loadSaved(flags, options);
+  return narrowed(Workflow.fromSpec(await readSpec(flags.workflow, options), options), flags);
 }
