@@ -2,13 +2,16 @@
 
 Usage: compare.py <dir> <dir> [--any-order]
 """
+
 import filecmp
 import glob
 import sys
 
 import duckdb
 
-outputs = [sorted(glob.glob(f"{glob.escape(folder)}/part-*.parquet")) or [f"{folder}/out.parquet"] for folder in sys.argv[1:3]]
+outputs = [
+    sorted(glob.glob(f"{glob.escape(folder)}/part-*.parquet")) or [f"{folder}/out.parquet"] for folder in sys.argv[1:3]
+]
 if len(outputs[0]) == len(outputs[1]) and all(filecmp.cmp(*pair, shallow=False) for pair in zip(*outputs)):
     sys.exit()
 
@@ -31,7 +34,11 @@ if "--any-order" in sys.argv:
 
 def differs(name, kind):
     a, b = f'a."{name}"', f'b."{name}"'
-    close = f" AND NOT coalesce(abs({a} - {b}) <= 1e-6 * greatest(abs({b}), 1), false)" if kind in ("FLOAT", "DOUBLE") else ""
+    close = (
+        f" AND NOT coalesce(abs({a} - {b}) <= 1e-6 * greatest(abs({b}), 1), false)"
+        if kind in ("FLOAT", "DOUBLE")
+        else ""
+    )
     return f"({a} IS DISTINCT FROM {b}{close})"
 
 
@@ -40,7 +47,9 @@ def are_only_swapped(tests):
     differ = " OR ".join(tests)
     for name in "ab":
         db.execute(f"CREATE TABLE odd_{name} AS SELECT {name}.* FROM a POSITIONAL JOIN b WHERE {differ}")
-    matches = f"SELECT count(*), count(DISTINCT a.rowid), count(DISTINCT b.rowid) FROM odd_a a, odd_b b WHERE NOT ({differ})"
+    matches = (
+        f"SELECT count(*), count(DISTINCT a.rowid), count(DISTINCT b.rowid) FROM odd_a a, odd_b b WHERE NOT ({differ})"
+    )
     return set(db.execute(matches).fetchone()) == set(db.execute("SELECT count(*) FROM odd_a").fetchone())
 
 

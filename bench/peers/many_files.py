@@ -1,4 +1,5 @@
 """Writes the first rows of a file as many small ones. Usage: many_files.py <input> <files> <rows in each> <folder>"""
+
 import sys
 from pathlib import Path
 

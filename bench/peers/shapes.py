@@ -1,4 +1,5 @@
 """Inputs of awkward shapes, written by pyarrow. Usage: shapes.py <strings|files|columns|short|floats> <size> <out>"""
+
 import os
 import sys
 
@@ -13,18 +14,26 @@ rng = np.random.default_rng(1)
 def strings(rows, out):
     """One column of 32-byte keys. Two thirds of the rows are distinct, and the rest repeat them, some very often."""
     distinct = rows * 2 // 3
-    keys = np.concatenate([np.arange(distinct), (rng.random(rows - distinct) ** 6 * distinct).astype(np.int64)]).astype(np.uint64)
+    keys = np.concatenate([np.arange(distinct), (rng.random(rows - distinct) ** 6 * distinct).astype(np.int64)]).astype(
+        np.uint64
+    )
     rng.shuffle(keys)
     with pq.ParquetWriter(out, pa.schema({"key": pa.string()})) as writer:
         for block in np.array_split(keys, max(1, rows // 1_000_000)):
             words = np.stack([block * np.uint64(0x9E3779B97F4A7C15), block * np.uint64(0xC2B2AE3D27D4EB4F)], axis=1)
-            digits = HEX[((words[:, :, None] >> np.arange(60, -4, -4, dtype=np.uint64)) & np.uint64(15)).astype(np.uint8)]
+            digits = HEX[
+                ((words[:, :, None] >> np.arange(60, -4, -4, dtype=np.uint64)) & np.uint64(15)).astype(np.uint8)
+            ]
             offsets = np.arange(0, 32 * len(block) + 1, 32, dtype=np.int32)
-            writer.write_table(pa.table({"key": pa.StringArray.from_buffers(len(block), pa.py_buffer(offsets), pa.py_buffer(digits))}))
+            writer.write_table(
+                pa.table({"key": pa.StringArray.from_buffers(len(block), pa.py_buffer(offsets), pa.py_buffer(digits))})
+            )
 
 
 def table(width, rows):
-    return pa.table({f"{prefix}{at}": rng.integers(0, 50, rows, dtype=np.int32) for prefix in "CI" for at in range(width // 2)})
+    return pa.table(
+        {f"{prefix}{at}": rng.integers(0, 50, rows, dtype=np.int32) for prefix in "CI" for at in range(width // 2)}
+    )
 
 
 def files(count, out):
@@ -47,5 +56,7 @@ def short(count, out):
 
 
 shape, size, out = sys.argv[1:]
-{"strings": strings, "files": files, "columns": columns, "short": short, "floats": floats}[shape](int(size), out + ".tmp")
+{"strings": strings, "files": files, "columns": columns, "short": short, "floats": floats}[shape](
+    int(size), out + ".tmp"
+)
 os.replace(out + ".tmp", out)

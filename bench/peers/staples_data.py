@@ -1,9 +1,9 @@
 """Inputs for the benchmark of scikit-learn's staples, and checks of our outputs.
 
-    staples_data.py table ROWS OUT.parquet
-    staples_data.py bed SAMPLES VARIANTS OUT.bed
-    staples_data.py compare OURS WORKFLOW THEIRS.parquet
-    staples_data.py recovery OURS
+staples_data.py table ROWS OUT.parquet
+staples_data.py bed SAMPLES VARIANTS OUT.bed
+staples_data.py compare OURS WORKFLOW THEIRS.parquet
+staples_data.py recovery OURS
 """
 
 import glob
@@ -30,7 +30,9 @@ def group_of(random: np.random.Generator, rows: int) -> pa.Table:
     columns = {f"n{at}": pa.array(values, mask=random.random(rows) < 0.05) for at, values in enumerate(numbers)}
     for at, size in enumerate(CATEGORIES):
         levels = pa.array([f"level {level}" for level in range(size)])
-        columns[f"c{at}"] = levels.take(pa.array((size * random.random(rows) ** 2).astype(int), mask=random.random(rows) < 0.02))
+        columns[f"c{at}"] = levels.take(
+            pa.array((size * random.random(rows) ** 2).astype(int), mask=random.random(rows) < 0.02)
+        )
     return pa.table(columns)
 
 
@@ -55,14 +57,18 @@ def write_bed(samples: str, variants: str, path: str) -> None:
     shares = np.cumsum([0, *range(POPULATIONS, 2 * POPULATIONS)])
     quads = np.diff(shares * (int(samples) // 4) // shares[-1]).tolist()
     with open(prefix + ".fam", "w") as fam:
-        fam.writelines(f"P{at} S{at}_{sample} 0 0 1 -9\n" for at, size in enumerate(quads) for sample in range(4 * size))
+        fam.writelines(
+            f"P{at} S{at}_{sample} 0 0 1 -9\n" for at, size in enumerate(quads) for sample in range(4 * size)
+        )
     with open(prefix + ".bim", "w") as bim:
         bim.writelines(f"1\trs{at}\t0\t{1000 * at}\tA\tG\n" for at in range(int(variants)))
     # A population's calls at a variant are a stretch of a pool with its frequency, which is quick to make.
     pools = [pool_of(random, (level + 0.5) / FREQUENCIES, POOL_BYTES + max(quads)) for level in range(FREQUENCIES)]
     ancestral = random.uniform(0.1, 0.9, (int(variants), 1))
     weight = 1 / np.linspace(0.01, 0.03, POPULATIONS) - 1
-    levels = np.minimum(FREQUENCIES * random.beta(ancestral * weight, (1 - ancestral) * weight), FREQUENCIES - 1).astype(int)
+    levels = np.minimum(
+        FREQUENCIES * random.beta(ancestral * weight, (1 - ancestral) * weight), FREQUENCIES - 1
+    ).astype(int)
     with open(path + ".partial", "wb") as bed:
         bed.write(b"\x6c\x1b\x01")
         for own, starts in zip(levels.tolist(), random.integers(POOL_BYTES, size=levels.shape).tolist()):

@@ -14,7 +14,9 @@ from sklearn.preprocessing import OneHotEncoder, RobustScaler
 
 source, out = sys.argv[1:]
 numbers = make_pipeline(SimpleImputer(strategy="median"), RobustScaler())
-categories = make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder(sparse_output=False, dtype=np.float32))
+categories = make_pipeline(
+    SimpleImputer(strategy="most_frequent"), OneHotEncoder(sparse_output=False, dtype=np.float32)
+)
 transformer = ColumnTransformer(
     [("numbers", numbers, make_column_selector("^n")), ("categories", categories, make_column_selector("^c"))],
     verbose_feature_names_out=False,

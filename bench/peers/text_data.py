@@ -1,7 +1,7 @@
 """Inputs for the text benchmark.
 
-    text_data.py tsv CRITEO.parquet OUT.tsv
-    text_data.py bed SAMPLES VARIANTS OUT.bed
+text_data.py tsv CRITEO.parquet OUT.tsv
+text_data.py bed SAMPLES VARIANTS OUT.bed
 """
 
 import os

@@ -1,4 +1,5 @@
 """Writes a Criteo file again as other people's files are. Usage: variants.py <in> <variant> <out>"""
+
 import os
 import sys
 
@@ -12,7 +13,9 @@ GROUP_ROWS = 500_000
 
 
 def changed(table, prefix, change):
-    return pa.table({name: change(table[name]) if name.startswith(prefix) else table[name] for name in table.column_names})
+    return pa.table(
+        {name: change(table[name]) if name.startswith(prefix) else table[name] for name in table.column_names}
+    )
 
 
 def rewrite(source, out, change=lambda table: table, **options):
@@ -45,7 +48,9 @@ VARIANTS = {
     "polars": lambda source, out: pl.scan_parquet(source).sink_parquet(out),
     "int64": lambda source, out: rewrite(source, out, lambda table: changed(table, "C", wide_key)),
     "long": lambda source, out: rewrite(source, out, lambda table: changed(table, "C", long_key)),
-    "floats": lambda source, out: rewrite(source, out, lambda table: changed(table, "I", lambda column: pc.divide(column.cast(pa.float64()), 7.3))),
+    "floats": lambda source, out: rewrite(
+        source, out, lambda table: changed(table, "I", lambda column: pc.divide(column.cast(pa.float64()), 7.3))
+    ),
 }
 
 source, variant, out = sys.argv[1:]

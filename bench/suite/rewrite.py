@@ -1,4 +1,5 @@
 """Writes a Parquet file again, as DuckDB does with zstd. Usage: rewrite.py <file>"""
+
 import os
 import sys
 

@@ -1,4 +1,5 @@
 """Runs a script in the DuckDB of this Python. Usage: run_sql.py <script>"""
+
 import sys
 
 import duckdb

@@ -1,4 +1,5 @@
 """Usage: measure.py RESULT.json COMMAND...   Records a command's wall time, CPU time and peak resident size."""
+
 import json
 import os
 import sys

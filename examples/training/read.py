@@ -1,7 +1,7 @@
 """Reads Millrace's output as a Python trainer would. Needs pyarrow and numpy.
 
-    python read.py features/train
-    millrace transform clicks --workflow saved --shuffle 7 --out - | python read.py -
+python read.py features/train
+millrace transform clicks --workflow saved --shuffle 7 --out - | python read.py -
 """
 
 import json

@@ -33,7 +33,9 @@ def of_numbers(fit: Floats, apply: Floats) -> dict[str, object]:
         "power": PowerTransformer(standardize=False),
     }
     clipped = np.clip(apply, *np.nanquantile(fit, [0.013, 0.9]))
-    return {"clip": plain(clipped)} | {name: plain(each.fit(fit).transform(apply)) for name, each in transformers.items()}
+    return {"clip": plain(clipped)} | {
+        name: plain(each.fit(fit).transform(apply)) for name, each in transformers.items()
+    }
 
 
 def of_categories(fit: NDArray[np.object_], apply: NDArray[np.object_]) -> dict[str, object]:
@@ -51,7 +53,10 @@ def of_categories(fit: NDArray[np.object_], apply: NDArray[np.object_]) -> dict[
 
 def columns(fit_path: str, apply_path: str, numbers: str, categories: str) -> dict[str, object]:
     tables = [pq.read_table(path) for path in (fit_path, apply_path)]
-    read = lambda name, dtype: [np.array(table[name].to_pylist(), dtype).reshape(-1, 1) for table in tables]
+
+    def read(name, dtype):
+        return [np.array(table[name].to_pylist(), dtype).reshape(-1, 1) for table in tables]
+
     return {name: of_numbers(*read(name, np.float64)) for name in numbers.split(",")} | {
         name: of_categories(*read(name, object)) for name in categories.split(",")
     }

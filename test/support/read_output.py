@@ -1,4 +1,5 @@
 """Prints, as JSON, the rows that Spark and pyarrow read from each folder. Usage: read_output.py FOLDER..."""
+
 import json
 import os
 import sys

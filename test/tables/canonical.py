@@ -17,7 +17,7 @@ def spell(value):
     if isinstance(value, (list, tuple)):
         return [spell(item) for item in value]
     if isinstance(value, dt.datetime):
-        utc = value.astimezone(dt.timezone.utc).replace(tzinfo=None) if value.tzinfo else value
+        utc = value.astimezone(dt.UTC).replace(tzinfo=None) if value.tzinfo else value
         return utc.isoformat(timespec="microseconds")
     if isinstance(value, Decimal):
         return f"{value:f}"

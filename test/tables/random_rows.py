@@ -16,7 +16,7 @@ COLUMNS = {
     "price": (pa.decimal128(20, 4), [Decimal("1234567890123456.0001"), Decimal("-0.0001"), None]),
     "at": (
         pa.timestamp("us", "UTC"),
-        [dt.datetime(2024, 1, 1, 0, 0, 0, micros, dt.timezone.utc) for micros in (0, 999, 1001)] + [None],
+        [dt.datetime(2024, 1, 1, 0, 0, 0, micros, dt.UTC) for micros in (0, 999, 1001)] + [None],
     ),
     "tags": (pa.list_(pa.string()), [[], ["a", None], None]),
     "point": (pa.struct([("x", pa.int32()), ("y", pa.string())]), [{"x": 1, "y": None}, {"x": None, "y": "b"}, None]),
