@@ -20,50 +20,55 @@ export const TABLE_FILE = /^\w*-[0-9a-f]{16}\.parquet$/;
 
 const RESTORE = "Restore it, or fit the workflow again.";
 
-const Count = z.int().min(0);
-const SIMPLE_KINDS = [...INTEGER_KINDS, ...FLOAT_KINDS, "float16", "bool", "string", "binary", "date", "null"];
-const Type: z.ZodType = z.lazy(() =>
-  z.discriminatedUnion("kind", [
-    z.looseObject({ kind: z.enum(SIMPLE_KINDS) }),
-    z.looseObject({ kind: z.enum(["timestamp", "time"]), unit: z.enum(["ms", "us", "ns"]) }),
-    z.looseObject({ kind: z.literal("decimal"), precision: Count, scale: z.int() }),
-    z.looseObject({ kind: z.literal("fixedBinary"), size: Count }),
-    z.looseObject({ kind: z.literal("list"), element: Type }),
-    z.looseObject({ kind: z.literal("struct"), fields: z.array(Field) }),
-  ]),
-);
-const Field = z.looseObject({ name: z.string(), type: Type });
-const Part = z.object({ file: z.string().regex(TABLE_FILE), size: Count, rows: Count });
-const Columns = z.object({ keyBytes: Count, fields: z.array(Field).min(1) });
-const Table = z.union([
-  Columns.extend({ rows: Count, parts: z.array(Part).min(1) }),
-  // Format 1 has one file for each table.
-  Columns.extend(Part.shape).transform(({ file, size, rows, ...columns }) => ({
-    ...columns,
-    rows,
-    parts: [{ file, size, rows }],
-  })),
-]);
-
-const Document = z.looseObject({
-  spec: z.looseObject({ branches: z.array(z.unknown()) }),
-  inputSchema: z.array(Field.extend({ tags: z.array(z.string()), properties: z.looseObject({}) })),
-  without: z.array(z.string()).optional(),
-  declaredPlugins: z.array(z.object({ name: z.string(), version: z.string() })).optional(),
-  lineage: z.array(z.string()).min(1).optional(),
-  fit: z.looseObject({
-    rows: Count,
-    inputs: z.array(z.looseObject({ uri: z.string(), size: Count, version: z.string() })),
-    fixed: z.array(z.string()).optional(),
-  }),
-  statistics: z.record(
-    z.string(),
-    z.union([
-      z.looseObject({ valueCount: Count, missingCount: Count, leftOutCount: Count, table: Table.optional() }),
-      z.strictObject({ summary: z.json() }),
+function documentSchema() {
+  const Count = z.int().min(0);
+  const SIMPLE_KINDS = [...INTEGER_KINDS, ...FLOAT_KINDS, "float16", "bool", "string", "binary", "date", "null"];
+  const Type: z.ZodType = z.lazy(() =>
+    z.discriminatedUnion("kind", [
+      z.looseObject({ kind: z.enum(SIMPLE_KINDS) }),
+      z.looseObject({ kind: z.enum(["timestamp", "time"]), unit: z.enum(["ms", "us", "ns"]) }),
+      z.looseObject({ kind: z.literal("decimal"), precision: Count, scale: z.int() }),
+      z.looseObject({ kind: z.literal("fixedBinary"), size: Count }),
+      z.looseObject({ kind: z.literal("list"), element: Type }),
+      z.looseObject({ kind: z.literal("struct"), fields: z.array(Field) }),
     ]),
-  ),
-});
+  );
+  const Field = z.looseObject({ name: z.string(), type: Type });
+  const Part = z.object({ file: z.string().regex(TABLE_FILE), size: Count, rows: Count });
+  const Columns = z.object({ keyBytes: Count, fields: z.array(Field).min(1) });
+  const Table = z.union([
+    Columns.extend({ rows: Count, parts: z.array(Part).min(1) }),
+    // Format 1 has one file for each table.
+    Columns.extend(Part.shape).transform(({ file, size, rows, ...columns }) => ({
+      ...columns,
+      rows,
+      parts: [{ file, size, rows }],
+    })),
+  ]);
+
+  return z.looseObject({
+    spec: z.looseObject({ branches: z.array(z.unknown()) }),
+    inputSchema: z.array(Field.extend({ tags: z.array(z.string()), properties: z.looseObject({}) })),
+    without: z.array(z.string()).optional(),
+    declaredPlugins: z.array(z.object({ name: z.string(), version: z.string() })).optional(),
+    lineage: z.array(z.string()).min(1).optional(),
+    fit: z.looseObject({
+      rows: Count,
+      inputs: z.array(z.looseObject({ uri: z.string(), size: Count, version: z.string() })),
+      fixed: z.array(z.string()).optional(),
+    }),
+    statistics: z.record(
+      z.string(),
+      z.union([
+        z.looseObject({ valueCount: Count, missingCount: Count, leftOutCount: Count, table: Table.optional() }),
+        z.strictObject({ summary: z.json() }),
+      ]),
+    ),
+  });
+}
+
+/** Built on first use, which a worker thread never comes to. */
+const Document = z.lazy(documentSchema);
 
 /** The checksum of `workflow.json` is that of its bytes with these in place of the checksum's own digits. */
 const BLANK_CHECKSUM = "0".repeat(64);

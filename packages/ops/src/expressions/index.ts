@@ -20,7 +20,7 @@ import type { Expression } from "./check.ts";
 export { checkExpression } from "./as-fitted.ts";
 export type { Expression } from "./check.ts";
 
-export const ExpressionText = z.string().min(1).max(1_000_000);
+export const ExpressionText = () => z.string().min(1).max(1_000_000);
 
 /** About the most that the parts of an expression hold at once. */
 const WORKING_BYTES = 2 * MiB;

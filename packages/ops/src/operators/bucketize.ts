@@ -67,7 +67,7 @@ function toBuckets(graph: Graph, column: Column, boundaries: readonly Numeric[])
   return asCategorical(graph.mapElements(column, INT32, bucketing(boundaries)), properties);
 }
 
-function byBoundaries(graph: Graph, column: Column, given: readonly z.output<typeof Bound>[]): Column {
+function byBoundaries(graph: Graph, column: Column, given: readonly z.output<ReturnType<typeof Bound>>[]): Column {
   const boundaries = given.map((boundary) => {
     if (typeof boundary === "number") return boundary;
     return (
@@ -116,15 +116,16 @@ function byQuantiles(graph: Graph, column: Column, parts: number): Column {
 /** The number of boundaries at or below each value, as int32. Missing goes to the last bucket. */
 export const bucketize = defineOperator({
   name: "Bucketize",
-  options: z
-    .strictObject({
-      boundaries: perColumn(z.array(Bound)).optional(),
-      quantiles: z.int().min(2).max(MOST_QUANTILES).optional(),
-    })
-    .refine(({ boundaries, quantiles }) => !boundaries !== !quantiles, "give either boundaries or quantiles"),
+  options: () =>
+    z
+      .strictObject({
+        boundaries: perColumn(z.array(Bound())).optional(),
+        quantiles: z.int().min(2).max(MOST_QUANTILES).optional(),
+      })
+      .refine(({ boundaries, quantiles }) => !boundaries !== !quantiles, "give either boundaries or quantiles"),
   plan({ graph, columns, options: { boundaries, quantiles } }) {
     const names = columns.map(({ name }) => name);
-    const lists = boundaries && settingsFor<z.output<typeof Bound>[]>("boundaries", boundaries, names);
+    const lists = boundaries && settingsFor<z.output<ReturnType<typeof Bound>>[]>("boundaries", boundaries, names);
     return columns.map((given, at) => {
       const column = [fittedTypeOf(given), elementType(given.type)].some(isDecimal) ? asNumbers(graph, given) : given;
       const accepted = ["bool", "null", "date", "timestamp"];

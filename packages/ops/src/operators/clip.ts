@@ -24,7 +24,7 @@ import { asNumbers, Bound, constantFor, isDecimal, requireType } from "../spec/o
 import { warnOfNoValues } from "../statistics/column-statistics.ts";
 import { fitQuantileValues } from "../statistics/quantiles.ts";
 
-type Limit = z.output<typeof Bound> | undefined;
+type Limit = z.output<ReturnType<typeof Bound>> | undefined;
 
 function limitsOf(type: DataType): readonly [number | bigint, number | bigint] {
   if (isFloat(type)) return [Number.NEGATIVE_INFINITY, Number.POSITIVE_INFINITY];
@@ -82,18 +82,20 @@ function clipToQuantiles(graph: Graph, given: Column, shares: readonly number[])
   );
 }
 
-const Share = z.number().min(0).max(1);
-const Shares = z.tuple([Share, Share]).refine(([low, high]) => low <= high, "must be [low, high], in that order");
+const Share = () => z.number().min(0).max(1);
+const Shares = () =>
+  z.tuple([Share(), Share()]).refine(([low, high]) => low <= high, "must be [low, high], in that order");
 
 /** Limits values to a range, which is given or lies between two quantiles. Missing stays missing. */
 export const clip = defineOperator({
   name: "Clip",
-  options: z
-    .strictObject({ minValue: Bound.optional(), maxValue: Bound.optional(), quantiles: Shares.optional() })
-    .refine(
-      ({ minValue, maxValue, quantiles }) => ((minValue ?? maxValue) === undefined) !== (quantiles === undefined),
-      "give minValue, maxValue or both, or else quantiles",
-    ),
+  options: () =>
+    z
+      .strictObject({ minValue: Bound().optional(), maxValue: Bound().optional(), quantiles: Shares().optional() })
+      .refine(
+        ({ minValue, maxValue, quantiles }) => ((minValue ?? maxValue) === undefined) !== (quantiles === undefined),
+        "give minValue, maxValue or both, or else quantiles",
+      ),
   plan: ({ graph, columns, options: { minValue, maxValue, quantiles } }) =>
     columns.map((given) => {
       if (quantiles) return clipToQuantiles(graph, given, quantiles);

@@ -46,7 +46,7 @@ function deriveFrom(graph: Graph, given: Column, text: string, find: (name: stri
  */
 export const derive = defineOperator({
   name: "Derive",
-  options: z.strictObject({ expr: ExpressionText, name: z.string().min(1).optional() }),
+  options: () => z.strictObject({ expr: ExpressionText(), name: z.string().min(1).optional() }),
   plan(planning) {
     const { graph, columns, options } = planning;
     const { expr, name } = options;

@@ -32,7 +32,7 @@ function fillLists(graph: Graph, before: Column, type: DataType): Filling {
 /** Replaces missing scalars and list elements with the mean: with `perPosition`, that of their place in the list. */
 export const fillMean = defineOperator({
   name: "FillMean",
-  options: ScalingOptions.extend({ addBinaryCols: AddBinaryCols }),
+  options: () => ScalingOptions().extend({ addBinaryCols: AddBinaryCols() }),
   plan({ graph, columns, options }) {
     const fillings = columns.map((column) => {
       const fill = hasPositions(column, options.perPosition) ? fillLists : fillColumn;

@@ -37,7 +37,7 @@ function fill(graph: Graph, given: Column): Filling {
 /** Replaces missing scalars with the exact median. It is not rounded, so integers become float64. */
 export const fillMedian = defineOperator({
   name: "FillMedian",
-  options: z.strictObject({ addBinaryCols: AddBinaryCols }),
+  options: () => z.strictObject({ addBinaryCols: AddBinaryCols() }),
   plan({ graph, columns, options }) {
     const fillings = columns.map((column) => fill(graph, column));
     return withFlags(graph, fillings, options.addBinaryCols);

@@ -19,7 +19,7 @@ import type { Column } from "../graph/nodes.ts";
 import { defineOperator } from "../spec/operator.ts";
 import { Constant, constantFor, isId } from "../spec/options.ts";
 
-export const AddBinaryCols = z.boolean().default(false);
+export const AddBinaryCols = () => z.boolean().default(false);
 
 export interface Filling {
   readonly before: Column;
@@ -77,13 +77,14 @@ export function fillWith(graph: Graph, column: Column, value: Value, needs: read
   return isId(column, value) ? { ...filled, properties: column.properties } : filled;
 }
 
-const Options = z.strictObject({
-  fillVal: Constant.default(0),
-  elements: z.boolean().default(false),
-  addBinaryCols: AddBinaryCols,
-});
+const Options = () =>
+  z.strictObject({
+    fillVal: Constant().default(0),
+    elements: z.boolean().default(false),
+    addBinaryCols: AddBinaryCols(),
+  });
 
-function fill(graph: Graph, column: Column, { fillVal, elements }: z.output<typeof Options>): Column {
+function fill(graph: Graph, column: Column, { fillVal, elements }: z.output<ReturnType<typeof Options>>): Column {
   const type = elementType(column.type);
   if (isNested(type)) return column;
   if (column.type.kind === "list" && !elements) {

@@ -24,7 +24,7 @@ function fill(graph: Graph, before: Column, keepCounts: boolean): Filling {
 /** Replaces missing scalars and list elements with the most frequent value, the smallest on a tie. */
 export const fillMode = defineOperator({
   name: "FillMode",
-  options: z.strictObject({ addBinaryCols: AddBinaryCols, keepCounts: z.boolean().default(false) }),
+  options: () => z.strictObject({ addBinaryCols: AddBinaryCols(), keepCounts: z.boolean().default(false) }),
   plan({ graph, columns, options }) {
     const fillings = columns.map((column) => fill(graph, column, options.keepCounts));
     return withFlags(graph, fillings, options.addBinaryCols);

@@ -6,7 +6,7 @@ import { defineOperator } from "../spec/operator.ts";
 /** Keeps the rows for which the SQL condition `where` is true, in order. Rows for which it is unknown are dropped. */
 export const filter = defineOperator({
   name: "Filter",
-  options: z.strictObject({ where: ExpressionText }),
+  options: () => z.strictObject({ where: ExpressionText() }),
   plan(planning) {
     const { graph, columns, options } = planning;
     const expression = checkExpression(options.where, columnFinder(planning));

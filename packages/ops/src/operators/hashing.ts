@@ -20,14 +20,15 @@ import { asCategorical, perColumn, requireKeys, settingsFor } from "../spec/opti
 import { groupsOf } from "../spec/selectors.ts";
 import { requireScalars } from "../statistics/tuples.ts";
 
-const Options = z.strictObject({
-  numBuckets: perColumn(
-    z
-      .int()
-      .min(1)
-      .max(2 ** 31),
-  ),
-});
+const Options = () =>
+  z.strictObject({
+    numBuckets: perColumn(
+      z
+        .int()
+        .min(1)
+        .max(2 ** 31),
+    ),
+  });
 
 function toBuckets(scope: Scope, hashes: Uint32Array, count: number): FlatVector {
   const buckets = allocateFixed<Int32Array>(scope, INT32, hashes.length);

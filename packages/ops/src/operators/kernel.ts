@@ -52,7 +52,7 @@ function applyEach(scope: Scope, vector: FlatVector, { name, apply }: UserKernel
 /** Applies a plugin's function to each value as float32: through gpu.js on a GPU, else as it is. Missing stays missing. */
 export const kernel = defineOperator({
   name: "Kernel",
-  options: z.strictObject({ function: z.string().min(1) }),
+  options: () => z.strictObject({ function: z.string().min(1) }),
   plan({ graph, columns, options, plugins }) {
     const user = findKernel(plugins, options.function);
     return columns.map((column) => {

@@ -27,7 +27,7 @@ import { groupsOf } from "../spec/selectors.ts";
 import { encode, jointKeys, type Keys, MOST_IDS, type ToIds } from "./categorify/vocabulary.ts";
 import { sortableValues } from "./relational/shared.ts";
 
-const Options = z.strictObject({ dtype: z.enum(INTEGER_KINDS).default("int64") });
+const Options = () => z.strictObject({ dtype: z.enum(INTEGER_KINDS).default("int64") });
 
 /** Planning has checked that the largest id fits the type. */
 const numbering =

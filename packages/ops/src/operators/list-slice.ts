@@ -73,27 +73,28 @@ function sliceLists(scope: Scope, lists: ListVector, type: DataType, window: Win
   return listVector(type, offsets, take(scope, elements, picks), valid);
 }
 
-const Options = z
-  .strictObject({
-    start: z.int(),
-    end: z.int().optional(),
-    pad: z.boolean().default(false),
-    padValue: Constant.nullable().default(0),
-    padSide: z.enum(["right", "left"]).default("right"),
-  })
-  .refine(
-    (options) => !options.pad || windowOf(options).width <= MOST_PADDED,
-    `pad needs a start and an end that fix the width, at no more than ${MOST_PADDED} elements`,
-  );
+const Options = () =>
+  z
+    .strictObject({
+      start: z.int(),
+      end: z.int().optional(),
+      pad: z.boolean().default(false),
+      padValue: Constant().nullable().default(0),
+      padSide: z.enum(["right", "left"]).default("right"),
+    })
+    .refine(
+      (options) => !options.pad || windowOf(options).width <= MOST_PADDED,
+      `pad needs a start and an end that fix the width, at no more than ${MOST_PADDED} elements`,
+    );
 
 /** Lists that are all empty or null have no element type of their own, and take the padding's. */
-function typed(graph: Graph, column: Column, { pad, padValue }: z.output<typeof Options>): Column {
+function typed(graph: Graph, column: Column, { pad, padValue }: z.output<ReturnType<typeof Options>>): Column {
   if (!pad || padValue === null || elementType(column.type).kind !== "null") return column;
   const kind = typeof padValue === "string" ? "string" : typeof padValue === "boolean" ? "bool" : "float64";
   return graph.cast(column, { kind: Number.isInteger(padValue) ? "int64" : kind });
 }
 
-function slice(graph: Graph, given: Column, options: z.output<typeof Options>): Column {
+function slice(graph: Graph, given: Column, options: z.output<ReturnType<typeof Options>>): Column {
   if (given.type.kind === "null") return given;
   const column = typed(graph, given, options);
   if (column.type.kind !== "list")

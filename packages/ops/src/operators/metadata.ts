@@ -6,16 +6,17 @@ import type { Column } from "../graph/nodes.ts";
 import { defineOperator } from "../spec/operator.ts";
 import { NoOptions } from "../spec/options.ts";
 
-const Tags = z.union([z.string().transform((tag) => [tag]), z.array(z.string())]);
-const Bounds = z.object({ min: z.number(), max: z.number() }).catchall(z.json());
+const Tags = () => z.union([z.string().transform((tag) => [tag]), z.array(z.string())]);
+const Bounds = () => z.object({ min: z.number(), max: z.number() }).catchall(z.json());
 /** Trainers and other operators read these three, so their shape is checked. */
-const PropertyMap = z
-  .object({
-    domain: Bounds.extend({ name: z.string().optional() }).optional(),
-    embedding_sizes: z.strictObject({ cardinality: z.int().min(0), dimension: z.int().min(1) }).optional(),
-    value_count: Bounds.optional(),
-  })
-  .catchall(z.json());
+const PropertyMap = () =>
+  z
+    .object({
+      domain: Bounds().extend({ name: z.string().optional() }).optional(),
+      embedding_sizes: z.strictObject({ cardinality: z.int().min(0), dimension: z.int().min(1) }).optional(),
+      value_count: Bounds().optional(),
+    })
+    .catchall(z.json());
 
 const annotate = (columns: readonly Column[], tags: readonly string[] = [], properties: Properties = {}): Column[] =>
   columns.map((column) => ({
@@ -27,21 +28,21 @@ const annotate = (columns: readonly Column[], tags: readonly string[] = [], prop
 /** Merges tags and properties into the schema. */
 export const addMetadata = defineOperator({
   name: "AddMetadata",
-  options: z.strictObject({ tags: Tags.optional(), properties: PropertyMap.optional() }),
+  options: () => z.strictObject({ tags: Tags().optional(), properties: PropertyMap().optional() }),
   plan: ({ columns, options }) => annotate(columns, options.tags, options.properties),
 });
 
 /** Adds tags, dropping those that they contradict. */
 export const addTags = defineOperator({
   name: "AddTags",
-  options: z.strictObject({ tags: Tags }),
+  options: () => z.strictObject({ tags: Tags() }),
   plan: ({ columns, options }) => annotate(columns, options.tags),
 });
 
 /** Merges properties into the schema. */
 export const addProperties = defineOperator({
   name: "AddProperties",
-  options: z.strictObject({ properties: PropertyMap }),
+  options: () => z.strictObject({ properties: PropertyMap() }),
   plan: ({ columns, options }) => annotate(columns, [], options.properties),
 });
 
@@ -76,18 +77,19 @@ function renamed(columns: readonly Column[], names: Readonly<Record<string, stri
 /** Replaces the `names`, then adds `prefix` and `postfix` to all. Without those, it gives a single column the `name`. */
 export const rename = defineOperator({
   name: "Rename",
-  options: z
-    .strictObject({
-      postfix: z.string().optional(),
-      name: z.string().min(1).optional(),
-      prefix: z.string().optional(),
-      names: z.record(z.string(), z.string().min(1)).optional(),
-    })
-    .refine(
-      ({ postfix, name, prefix, names }) => Boolean(postfix || name || prefix || names),
-      "give postfix or name, or prefix or names",
-    )
-    .refine(({ name, prefix, names }) => !name || !(prefix || names), "name cannot go with prefix or names"),
+  options: () =>
+    z
+      .strictObject({
+        postfix: z.string().optional(),
+        name: z.string().min(1).optional(),
+        prefix: z.string().optional(),
+        names: z.record(z.string(), z.string().min(1)).optional(),
+      })
+      .refine(
+        ({ postfix, name, prefix, names }) => Boolean(postfix || name || prefix || names),
+        "give postfix or name, or prefix or names",
+      )
+      .refine(({ name, prefix, names }) => !name || !(prefix || names), "name cannot go with prefix or names"),
   plan({ graph, columns, options: { postfix = "", name, prefix = "", names } }) {
     if (postfix || prefix || names) return renamed(columns, names ?? {}, prefix, postfix);
     if (columns.length === 1) return [{ ...columns[0], name: name! }];
@@ -101,7 +103,7 @@ export const rename = defineOperator({
 /** Drops categorical columns whose largest id is below `minCardinality`. Buckets, and those without a domain, are kept. */
 export const dropLowCardinality = defineOperator({
   name: "DropLowCardinality",
-  options: z.strictObject({ minCardinality: z.int().min(0).default(4) }),
+  options: () => z.strictObject({ minCardinality: z.int().min(0).default(4) }),
   plan: ({ columns, options }) =>
     columns.flatMap((column): Undecided[] => {
       const { tags, properties, slot } = column;

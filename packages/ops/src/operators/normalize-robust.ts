@@ -38,7 +38,7 @@ function scale(graph: Graph, column: Column, type: DataType): Column {
 /** `(x - median) / (q75 - q25)`, from exact quantiles, or `x - median` where those two are equal. Missing stays missing. */
 export const normalizeRobust = defineOperator({
   name: "NormalizeRobust",
-  options: z.strictObject({ outDtype: FloatDtype.default("float64") }),
+  options: () => z.strictObject({ outDtype: FloatDtype().default("float64") }),
   plan: ({ graph, columns, options }) =>
     columns.map((column) => asContinuous(scale(graph, asNumbers(graph, column), { kind: options.outDtype }))),
 });

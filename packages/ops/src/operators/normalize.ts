@@ -11,10 +11,11 @@ import { fitMoments, fitPositionMoments } from "../statistics/column-statistics.
 import { mapNumbers } from "../statistics/numbers.ts";
 import { hasPositions, mapPositions, scaling } from "./per-position.ts";
 
-export const ScalingOptions = z.strictObject({
-  outDtype: FloatDtype.default("float64"),
-  perPosition: z.boolean().default(false),
-});
+export const ScalingOptions = () =>
+  z.strictObject({
+    outDtype: FloatDtype().default("float64"),
+    perPosition: z.boolean().default(false),
+  });
 
 const isWideInteger = ({ kind }: DataType): boolean => kind === "int64" || kind === "uint64";
 

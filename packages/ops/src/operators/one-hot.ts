@@ -97,11 +97,12 @@ function encodeColumn(graph: Graph, column: Column, element: DataType, frequent:
 /** A list with a place for each value, most frequent first, and a 1 at the row's own. Missing and unknown give zeros. */
 export const oneHot = defineOperator({
   name: "OneHot",
-  options: z.strictObject({
-    maxSize: perColumn(z.int().min(1)).optional(),
-    freqThreshold: perColumn(z.int().min(0)).default(0),
-    dtype: z.enum([...INTEGER_KINDS, ...FLOAT_KINDS, "bool"]).default("uint8"),
-  }),
+  options: () =>
+    z.strictObject({
+      maxSize: perColumn(z.int().min(1)).optional(),
+      freqThreshold: perColumn(z.int().min(0)).default(0),
+      dtype: z.enum([...INTEGER_KINDS, ...FLOAT_KINDS, "bool"]).default("uint8"),
+    }),
   plan({ graph, columns, options: { maxSize = Number.POSITIVE_INFINITY, freqThreshold, dtype } }) {
     const names = columns.map(({ name }) => name);
     const limits = settingsFor<number>("maxSize", maxSize, names);

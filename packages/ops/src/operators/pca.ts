@@ -26,15 +26,16 @@ import {
   type Spectrum,
 } from "../statistics/components.ts";
 
-const Options = z.strictObject({
-  components: z.int().min(1),
-  whiten: z.boolean().default(false),
-  outDtype: FloatDtype.default("float32"),
-  tolerance: z.number().min(1e-12).max(0.1).default(1e-3),
-  maxPasses: z.int().min(2).default(30),
-  seed: z.int().min(0).max(0xffff_ffff).default(0),
-});
-type Options = z.output<typeof Options>;
+const Options = () =>
+  z.strictObject({
+    components: z.int().min(1),
+    whiten: z.boolean().default(false),
+    outDtype: FloatDtype().default("float32"),
+    tolerance: z.number().min(1e-12).max(0.1).default(1e-3),
+    maxPasses: z.int().min(2).default(30),
+    seed: z.int().min(0).max(0xffff_ffff).default(0),
+  });
+type Options = z.output<ReturnType<typeof Options>>;
 
 /** Rows are centred about this many values at a time, which then stay in the cache. */
 const STEP_VALUES = 16 * KiB;

@@ -26,12 +26,13 @@ import {
   type QuantilePlace,
 } from "../statistics/quantiles.ts";
 
-const Options = z.strictObject({
-  quantiles: z.int().min(2).max(100_000).default(1000),
-  output: z.enum(["uniform", "normal"]).default("uniform"),
-  outDtype: FloatDtype.default("float64"),
-});
-type Options = z.output<typeof Options>;
+const Options = () =>
+  z.strictObject({
+    quantiles: z.int().min(2).max(100_000).default(1000),
+    output: z.enum(["uniform", "normal"]).default("uniform"),
+    outDtype: FloatDtype().default("float64"),
+  });
+type Options = z.output<ReturnType<typeof Options>>;
 
 /** scikit-learn's margin: for normal output, of the values that count as an end, and of the shares that it gives. */
 const MARGIN = 1e-7;

@@ -65,7 +65,7 @@ function convertFloats(scope: Scope, vector: FlatVector, type: DataType): FlatVe
 /** Gives signed integers the narrowest type that holds the fitted range, and floats `floatDtype`. */
 export const reduceDtypeSize = defineOperator({
   name: "ReduceDtypeSize",
-  options: z.strictObject({ floatDtype: FloatDtype.default("float32") }),
+  options: () => z.strictObject({ floatDtype: FloatDtype().default("float32") }),
   plan: ({ graph, columns, options }) =>
     columns.map((column) => {
       const [from, floats] = [elementType(column.type), { kind: options.floatDtype }];

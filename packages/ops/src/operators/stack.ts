@@ -43,7 +43,8 @@ function stackRows(scope: Scope, vectors: readonly Vector[], parts: readonly Par
 /** Numbers and lists of one length, side by side in one list. A missing number or list gives missing elements. */
 export const stack = defineOperator({
   name: "Stack",
-  options: z.strictObject({ name: z.string().min(1).default("features"), outDtype: FloatDtype.default("float32") }),
+  options: () =>
+    z.strictObject({ name: z.string().min(1).default("features"), outDtype: FloatDtype().default("float32") }),
   plan({ graph, columns: given, options }) {
     const columns = given.map((column) => asNumbers(graph, column));
     const sizes = columns.map((column) => {

@@ -2,6 +2,7 @@ import { quote, usageError } from "@millrace/core";
 import * as z from "zod";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
+import type { Selector } from "./spec.ts";
 import { validate } from "./validate.ts";
 
 /** An operator and its options, as a spec has them. */
@@ -38,15 +39,41 @@ export interface Operator<Options extends z.ZodType = z.ZodType> {
   plan(planning: Planning<z.output<Options>>): readonly Column[] | ChangedRows;
 }
 
+/** `options` may be a function that builds the schema, which is then called only if a job uses the operator. */
+export type OperatorDefinition<Options extends z.ZodType> = Omit<Operator<Options>, "options"> & {
+  readonly options: Options | (() => Options);
+};
+
+/** In `before` and `after`, any operator may name the columns that it acts on. */
+type Placed = { readonly columns?: readonly Selector[] };
+type Given<Options> = Options | (Options extends Record<string, never> ? Placed : Options & Placed);
+
 /** Makes an operator's spec from typed options. */
 export type OperatorFunction<Options extends z.ZodType> = { readonly operator: Operator<Options> } & (Record<
   never,
   never
 > extends z.input<Options>
-  ? (options?: z.input<Options>) => OperatorSpec
-  : (options: z.input<Options>) => OperatorSpec);
+  ? (options?: Given<z.input<Options>>) => OperatorSpec
+  : (options: Given<z.input<Options>>) => OperatorSpec);
 
-export function defineOperator<Options extends z.ZodType>(operator: Operator<Options>): OperatorFunction<Options> {
+/** Building every operator's schema would be much of a thread's start-up. */
+function withLazyOptions<Options extends z.ZodType>(definition: OperatorDefinition<Options>): Operator<Options> {
+  const { options: build } = definition;
+  if (typeof build !== "function") return definition as Operator<Options>;
+  let built: Options | undefined;
+  return {
+    ...definition,
+    get options() {
+      built ??= build();
+      return built;
+    },
+  };
+}
+
+export function defineOperator<Options extends z.ZodType>(
+  definition: OperatorDefinition<Options>,
+): OperatorFunction<Options> {
+  const operator = withLazyOptions(definition);
   const toSpec = (options: object = {}): OperatorSpec => {
     const { columns: _forBeforeAndAfter, ...own } = options as { columns?: unknown };
     validate(operator.options, typeof options === "object" ? own : options, operator.name);

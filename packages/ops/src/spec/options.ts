@@ -1,4 +1,5 @@
-// Pieces that several operators' options and checks are made of.
+// Pieces that several operators' options and checks are made of. Schemas are functions, so that a job builds only
+// those of the operators that it uses.
 
 import {
   addTags,
@@ -26,11 +27,11 @@ import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
 
 /** A scalar. Integers past 2^53 are bigints or digits in text; dates and times are Dates or ISO 8601 text. */
-export const Constant = z.union([z.number(), z.string(), z.boolean(), z.bigint(), z.date()]);
+export const Constant = () => z.union([z.number(), z.string(), z.boolean(), z.bigint(), z.date()]);
 /** A constant that has an order. */
-export const Bound = z.union([z.number(), z.string(), z.bigint(), z.date()]);
-export const NoOptions = z.strictObject({});
-export const FloatDtype = z.enum(FLOAT_KINDS);
+export const Bound = () => z.union([z.number(), z.string(), z.bigint(), z.date()]);
+export const NoOptions = () => z.strictObject({});
+export const FloatDtype = () => z.enum(FLOAT_KINDS);
 
 /** One setting for every column, or a map from column to setting. */
 export const perColumn = <Setting extends z.ZodType>(setting: Setting) =>

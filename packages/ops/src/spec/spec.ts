@@ -3,41 +3,53 @@ import * as z from "zod";
 import type { OperatorSpec, Registry } from "./operator.ts";
 import { validate } from "./validate.ts";
 
-const ByTag = z.strictObject({ tag: z.string() });
-const ByType = z.strictObject({ type: z.enum(["numeric", "string", "list"]) });
-const Listed = z.array(z.union([z.string(), ByTag, ByType]));
-const except = Listed.optional();
-const SingleSelector = z.union([
-  z.string(),
-  ByTag.extend({ except }),
-  ByType.extend({ except }),
-  z.strictObject({ columns: Listed.min(1), except }),
-  z.strictObject({ rest: z.literal(true), except }),
-]);
-export const Selectors = z.array(z.union([...SingleSelector.options, z.array(SingleSelector).min(1)])).min(1);
-export const Steps = z.array(z.looseObject({ op: z.string() }));
+function buildSchemas() {
+  const ByTag = z.strictObject({ tag: z.string() });
+  const ByType = z.strictObject({ type: z.enum(["numeric", "string", "list"]) });
+  const Listed = z.array(z.union([z.string(), ByTag, ByType]));
+  const except = Listed.optional();
+  const SingleSelector = z.union([
+    z.string(),
+    ByTag.extend({ except }),
+    ByType.extend({ except }),
+    z.strictObject({ columns: Listed.min(1), except }),
+    z.strictObject({ rest: z.literal(true), except }),
+  ]);
+  const Selectors = z.array(z.union([...SingleSelector.options, z.array(SingleSelector).min(1)])).min(1);
+  const Steps = z.array(z.looseObject({ op: z.string() }));
 
-export const Spec = z.strictObject({
-  before: Steps.optional(),
-  branches: z
-    .array(
-      z.strictObject({
-        name: z.string().optional(),
-        from: z.array(z.string()).min(1).optional(),
-        columns: Selectors.optional(),
-        ops: Steps.optional(),
-        output: z.boolean().optional(),
-      }),
-    )
-    .min(1),
-  after: Steps.optional(),
-});
+  const Spec = z.strictObject({
+    before: Steps.optional(),
+    branches: z
+      .array(
+        z.strictObject({
+          name: z.string().optional(),
+          from: z.array(z.string()).min(1).optional(),
+          columns: Selectors.optional(),
+          ops: Steps.optional(),
+          output: z.boolean().optional(),
+        }),
+      )
+      .min(1),
+    after: Steps.optional(),
+  });
+
+  return { SingleSelector, Selectors, Steps, Spec };
+}
+
+let schemas: ReturnType<typeof buildSchemas> | undefined;
+
+/** Built on first use, since a worker thread seldom needs them. */
+export function specSchemas() {
+  schemas ??= buildSchemas();
+  return schemas;
+}
 
 /**
  * A column's name, a range (`C1..C26`), a glob (`I*`), the columns with a tag or of a type, or the `rest` that no other
  * branch selects. An object may leave some out with `except`.
  */
-export type SingleSelector = z.input<typeof SingleSelector>;
+export type SingleSelector = z.input<ReturnType<typeof buildSchemas>["SingleSelector"]>;
 /** A nested list is a group. */
 export type Selector = SingleSelector | readonly SingleSelector[];
 
@@ -69,7 +81,7 @@ export function parseStep(registry: Registry, step: OperatorSpec, path: string) 
   return {
     operator,
     options: validate(operator.options, given, `${op} at ${path}`),
-    columns: columns === undefined ? undefined : validate(Selectors, columns, `The columns of ${path}`),
+    columns: columns === undefined ? undefined : validate(specSchemas().Selectors, columns, `The columns of ${path}`),
   };
 }
 
@@ -97,7 +109,7 @@ export function parseSpec(registry: Registry | undefined, given: unknown): Workf
   const written = toJson(given);
   // That is how a JSON file points an editor at the schema.
   if (written instanceof Object) Reflect.deleteProperty(written, "$schema");
-  const spec: WorkflowSpec = validate(Spec, written, "The workflow");
+  const spec: WorkflowSpec = validate(specSchemas().Spec, written, "The workflow");
   const check = (steps: readonly OperatorSpec[] = [], path = "") =>
     steps.map((step, at) => registry && parseStep(registry, step, `${path}[${at}]`));
   check(spec.before, "before");

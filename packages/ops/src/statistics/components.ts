@@ -19,14 +19,16 @@ import { commonLength, requireFlatLists, statedLength } from "./list-length.ts";
 /** The table has a row for each place of the lists, with its mean and a list of its loadings on the components. */
 export const COMPONENT_FIELDS = ["mean", "loadings"] as const;
 
-const SavedSpectrum = z.object({
-  /** Of each component. Those that are only rounding are 0. */
-  variances: z.array(z.number().min(0)),
-  totalVariance: z.number().min(0),
-  passes: z.int().min(1),
-  /** The largest `|Cv - variance * v| / variance` among the components. It is 0 if they come from the whole covariance. */
-  residual: z.number().min(0),
-});
+const SavedSpectrum = z.lazy(() =>
+  z.object({
+    /** Of each component. Those that are only rounding are 0. */
+    variances: z.array(z.number().min(0)),
+    totalVariance: z.number().min(0),
+    passes: z.int().min(1),
+    /** The largest `|Cv - variance * v| / variance` among the components. It is 0 if they come from the whole covariance. */
+    residual: z.number().min(0),
+  }),
+);
 export type Spectrum = z.output<typeof SavedSpectrum>;
 
 export const tooManyComponents = (name: string, components: number, has: string, most: number) =>

@@ -27,7 +27,7 @@ function saveValue(value: Value) {
     : (value as string | boolean | null);
 }
 
-const Digits = z.union([z.int(), z.string().regex(/^-?\d+$/)]);
+const Digits = z.lazy(() => z.union([z.int(), z.string().regex(/^-?\d+$/)]));
 const HELD_AS_BIGINT = ["int64", "uint64", "timestamp", "time", "decimal"];
 
 function savedValueOf(type: DataType): z.ZodType<Value> {

@@ -49,17 +49,21 @@ export function momentsOf({ count, exponent, sum, squares, infinite }: ExactSums
   return { count, mean, deviation, infinite };
 }
 
-const Digits = z
-  .string()
-  .regex(/^-?\d{1,2000}$/)
-  .transform(BigInt);
-const SavedSums = z.object({
-  count: z.int().min(0),
-  exponent: z.int().min(-1074).max(0),
-  sum: Digits,
-  squares: Digits,
-  infinite: z.boolean(),
-});
+const Digits = z.lazy(() =>
+  z
+    .string()
+    .regex(/^-?\d{1,2000}$/)
+    .transform(BigInt),
+);
+const SavedSums = z.lazy(() =>
+  z.object({
+    count: z.int().min(0),
+    exponent: z.int().min(-1074).max(0),
+    sum: Digits,
+    squares: Digits,
+    infinite: z.boolean(),
+  }),
+);
 
 /** The mean and deviation of numbers, from exact sums that are rounded once. */
 export const moments: ValueStatistic<ExactSums, Moments> = {

@@ -45,14 +45,16 @@ export function saveNumber(value: Numeric): number | string {
   return plain ? Number(value) + 0 : String(value);
 }
 
-export const SavedNumber = z.union([
-  z.number(),
-  z.enum(["Infinity", "-Infinity"]).transform(Number),
-  z
-    .string()
-    .regex(/^-?\d{1,20}$/)
-    .transform(BigInt),
-]);
+export const SavedNumber = z.lazy(() =>
+  z.union([
+    z.number(),
+    z.enum(["Infinity", "-Infinity"]).transform(Number),
+    z
+      .string()
+      .regex(/^-?\d{1,20}$/)
+      .transform(BigInt),
+  ]),
+);
 
 export const isWhole = (value: Numeric): boolean => typeof value === "bigint" || Number.isSafeInteger(value);
 

@@ -148,17 +148,19 @@ function finish(state: Sums | null): PositionMoments | null {
   return { means, deviations, infinite };
 }
 
-const SavedSums = z
-  .object({
-    counts: SavedLine,
-    sums: SavedLine,
-    squares: SavedLine,
-    others: SavedLine,
-    repeats: SavedLine,
-    spread: z.array(z.tuple([z.int().min(0), z.json().transform(moments.load)])).transform((pairs) => new Map(pairs)),
-  })
-  .refine((state) => areAligned(LINES.map((line) => state[line])))
-  .nullable();
+const SavedSums = z.lazy(() =>
+  z
+    .object({
+      counts: SavedLine,
+      sums: SavedLine,
+      squares: SavedLine,
+      others: SavedLine,
+      repeats: SavedLine,
+      spread: z.array(z.tuple([z.int().min(0), z.json().transform(moments.load)])).transform((pairs) => new Map(pairs)),
+    })
+    .refine((state) => areAligned(LINES.map((line) => state[line])))
+    .nullable(),
+);
 
 /** A saved state stays packed until its sums are needed. Null until a list has been seen. */
 type State = Sums | { readonly packed: Json & object } | null;

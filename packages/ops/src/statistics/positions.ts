@@ -63,17 +63,19 @@ export function savedLength(text: string): number {
   return (0.75 * text.length) / PACKINGS[text.slice(0, text.indexOf(":")) as keyof typeof PACKINGS].BYTES_PER_ELEMENT;
 }
 
-export const SavedLine = z
-  .string()
-  .regex(/^(uint8|int16|float32|float64):/)
-  .transform((text) => {
-    const colon = text.indexOf(":");
-    const characters = atob(text.slice(colon + 1));
-    const bytes = new Uint8Array(characters.length);
-    for (let at = 0; at < bytes.length; at++) bytes[at] = characters.charCodeAt(at);
-    const packed = new PACKINGS[text.slice(0, colon) as keyof typeof PACKINGS](bytes.buffer);
-    return packed instanceof Float64Array ? packed : new Float64Array(packed);
-  });
+export const SavedLine = z.lazy(() =>
+  z
+    .string()
+    .regex(/^(uint8|int16|float32|float64):/)
+    .transform((text) => {
+      const colon = text.indexOf(":");
+      const characters = atob(text.slice(colon + 1));
+      const bytes = new Uint8Array(characters.length);
+      for (let at = 0; at < bytes.length; at++) bytes[at] = characters.charCodeAt(at);
+      const packed = new PACKINGS[text.slice(0, colon) as keyof typeof PACKINGS](bytes.buffer);
+      return packed instanceof Float64Array ? packed : new Float64Array(packed);
+    }),
+);
 
 /** Whether the lines of a saved state have one length, and hold only numbers. */
 export const areAligned = (lines: readonly Float64Array[]): boolean =>
@@ -82,10 +84,12 @@ export const areAligned = (lines: readonly Float64Array[]): boolean =>
 /** A position with no values has a minimum above its maximum. Null until a list has been seen. */
 export type PositionRanges = { readonly mins: Float64Array; readonly maxes: Float64Array } | null;
 
-const SavedRanges = z
-  .object({ mins: SavedLine, maxes: SavedLine })
-  .refine(({ mins, maxes }) => areAligned([mins, maxes]))
-  .nullable();
+const SavedRanges = z.lazy(() =>
+  z
+    .object({ mins: SavedLine, maxes: SavedLine })
+    .refine(({ mins, maxes }) => areAligned([mins, maxes]))
+    .nullable(),
+);
 
 export const positionRanges: RowStatistic<PositionRanges, PositionRanges> = {
   over: "rows",

@@ -52,7 +52,7 @@ function neighbours(places: readonly QuantilePlace[]): KeyFold {
   };
 }
 
-const SavedPairs = z.array(z.tuple([SavedNumber, SavedNumber]));
+const SavedPairs = z.lazy(() => z.array(z.tuple([SavedNumber, SavedNumber])));
 
 const quantilesOf = (places: readonly QuantilePlace[], pairs: z.output<typeof SavedPairs>): Quantile[] =>
   places.map(({ steps, parts }, at) => ({ below: pairs[at][0], above: pairs[at][1], steps, parts }));

@@ -11,7 +11,7 @@ function merge(a: Range, b: Range): Range {
   return { min: (b.min < a.min ? b : a).min, max: (b.max > a.max ? b : a).max };
 }
 
-const SavedRange = z.object({ min: SavedNumber, max: SavedNumber }).nullable();
+const SavedRange = z.lazy(() => z.object({ min: SavedNumber, max: SavedNumber }).nullable());
 
 /** The least and the greatest of some numbers. */
 export const range: ValueStatistic<Range, Range> = {

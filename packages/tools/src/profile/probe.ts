@@ -57,7 +57,7 @@ function markUnknown(graph: Graph, ids: Column): Column[] {
 /** Measures columns anywhere in the graph before it, and changes nothing. Reports add it to the end of a workflow. */
 export const probe = defineOperator({
   name: "millrace:probe",
-  options: z.strictObject({ addresses: z.array(z.string()) }),
+  options: () => z.strictObject({ addresses: z.array(z.string()) }),
   plan({ graph, columns, options }) {
     const wanted = new Set(options.addresses);
     for (const slot of slotsBehind(columns.map((column) => column.slot))) {

@@ -1,10 +1,12 @@
-import { type Operator, type Registry, Selectors, Spec, Steps } from "@millrace/ops";
+import { type Operator, type Registry, specSchemas } from "@millrace/ops";
 import * as operators from "@millrace/ops/operators";
 import * as z from "zod";
 import { DESCRIPTIONS } from "./descriptions.ts";
 
 type Schema = z.core.JSONSchema.BaseSchema;
 type Texts = Readonly<Record<string, string>>;
+
+const { Selectors, Spec, Steps } = specSchemas();
 
 const SPEC_KEYS: Record<keyof typeof Spec.shape, string> = {
   before: "Operators that act on whole input rows, before the branches.",

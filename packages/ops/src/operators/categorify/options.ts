@@ -4,25 +4,26 @@ import type { Column } from "../../graph/nodes.ts";
 import { Constant, perColumn } from "../../spec/options.ts";
 import { groupsOf } from "../../spec/selectors.ts";
 
-export const Options = z
-  .strictObject({
-    freqThreshold: perColumn(z.int().min(0)).default(0),
-    maxSize: perColumn(z.int().min(0)).default(0),
-    numBuckets: perColumn(
-      z
-        .int()
-        .min(1)
-        .max(2 ** 30),
-    ).optional(),
-    encodeType: z.enum(["joint", "combo"]).default("joint"),
-    vocabs: z.record(z.string(), z.union([z.array(Constant), z.string()])).optional(),
-    singleTable: z.boolean().default(false),
-    dtype: z.enum(INTEGER_KINDS).default("int64"),
-    nameSep: z.string().default("_"),
-    keepCounts: z.boolean().default(false),
-  })
-  .refine(({ vocabs, encodeType }) => !vocabs || encodeType !== "combo", "vocabs cannot be used with combo");
-export type Options = z.output<typeof Options>;
+export const Options = () =>
+  z
+    .strictObject({
+      freqThreshold: perColumn(z.int().min(0)).default(0),
+      maxSize: perColumn(z.int().min(0)).default(0),
+      numBuckets: perColumn(
+        z
+          .int()
+          .min(1)
+          .max(2 ** 30),
+      ).optional(),
+      encodeType: z.enum(["joint", "combo"]).default("joint"),
+      vocabs: z.record(z.string(), z.union([z.array(Constant()), z.string()])).optional(),
+      singleTable: z.boolean().default(false),
+      dtype: z.enum(INTEGER_KINDS).default("int64"),
+      nameSep: z.string().default("_"),
+      keepCounts: z.boolean().default(false),
+    })
+    .refine(({ vocabs, encodeType }) => !vocabs || encodeType !== "combo", "vocabs cannot be used with combo");
+export type Options = z.output<ReturnType<typeof Options>>;
 
 /** Id 0 is left for padding. Then come the missing value, the buckets for unknown values, and the vocabulary. */
 export const MISSING_ID = 1;

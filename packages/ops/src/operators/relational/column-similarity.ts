@@ -26,12 +26,13 @@ import { countOfGroups, sumOfGroups } from "./accumulated.ts";
 import { extremeOf, listOfGroups } from "./aggregates.ts";
 import { asScalarNumbers, fixedOf, pathOptions } from "./shared.ts";
 
-const Options = z.strictObject({
-  leftFeatures: z.string().min(1),
-  rightFeatures: z.string().min(1).optional(),
-  metric: z.enum(["tfidf", "cosine", "inner"]).default("tfidf"),
-});
-type Metric = z.output<typeof Options>["metric"];
+const Options = () =>
+  z.strictObject({
+    leftFeatures: z.string().min(1),
+    rightFeatures: z.string().min(1).optional(),
+    metric: z.enum(["tfidf", "cosine", "inner"]).default("tfidf"),
+  });
+type Metric = z.output<ReturnType<typeof Options>>["metric"];
 
 interface Entries {
   readonly row: Column;

@@ -50,10 +50,11 @@ function subtract(
 /** `x[i] - x[i - shift]` by position, where both rows have the same partition columns. Nothing is sorted. */
 export const differenceLag = defineOperator({
   name: "DifferenceLag",
-  options: z.strictObject({
-    partitionCols: Names,
-    shift: oneOrMore(z.int().min(-MOST_SHIFT).max(MOST_SHIFT)).default(1),
-  }),
+  options: () =>
+    z.strictObject({
+      partitionCols: Names(),
+      shift: oneOrMore(z.int().min(-MOST_SHIFT).max(MOST_SHIFT)).default(1),
+    }),
   plan({ graph, columns, column, options }) {
     const keys = listOf(options.partitionCols).map(column);
     const shifts = listOf(options.shift);

@@ -11,8 +11,8 @@ const UNIT_NAMES = { s: "seconds", ms: "milliseconds", us: "microseconds", ns: "
 /** No two integers lie further apart. */
 export const FURTHEST = 2n ** 64n - 1n;
 
-export const Duration = z.union([z.number().min(0), z.string()]);
-export type Duration = z.output<typeof Duration>;
+export const Duration = () => z.union([z.number().min(0), z.string()]);
+export type Duration = z.output<ReturnType<typeof Duration>>;
 
 /** A duration in a column's units, exactly. */
 export interface Fraction {

@@ -19,17 +19,19 @@ import {
   sortKey,
 } from "./shared.ts";
 
-const Kind = z.enum(["list", "first", "last", "count", "nunique", "sum", "mean", "median", "var", "std", "min", "max"]);
-type Kind = z.output<typeof Kind>;
-const Kinds = oneOrMore(Kind);
+const Kind = () =>
+  z.enum(["list", "first", "last", "count", "nunique", "sum", "mean", "median", "var", "std", "min", "max"]);
+type Kind = z.output<ReturnType<typeof Kind>>;
+const Kinds = () => oneOrMore(Kind());
 
-const Options = z.strictObject({
-  groupbyCols: Names,
-  sortCols: z.union([z.string(), z.array(z.string())]).default([]),
-  ascending: Directions,
-  aggs: z.union([...Kinds.options, z.record(z.string(), Kinds)]).default("list"),
-  nameSep: z.string().default("_"),
-});
+const Options = () =>
+  z.strictObject({
+    groupbyCols: Names(),
+    sortCols: z.union([z.string(), z.array(z.string())]).default([]),
+    ascending: Directions(),
+    aggs: z.union([...Kinds().options, z.record(z.string(), Kinds())]).default("list"),
+    nameSep: z.string().default("_"),
+  });
 
 /** Aggregates whose results are among the column's own values, and so keep its metadata. */
 export const PICKING: readonly Kind[] = ["list", "first", "last", "min", "max"];

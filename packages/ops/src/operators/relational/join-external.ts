@@ -12,19 +12,20 @@ import { joinKeys, plainJoinKeys, wholeRowKey } from "./join-keys.ts";
 import { joinPointInTime } from "./point-in-time.ts";
 import { fixedOf, keepPresent, listOf, Names, pathOptions } from "./shared.ts";
 
-const Options = z.strictObject({
-  table: z.string().min(1),
-  on: Names.optional(),
-  how: z.enum(["left", "inner"]).default("left"),
-  onExt: Names.optional(),
-  columnsExt: Names.optional(),
-  dropDuplicatesExt: z.boolean().default(false),
-  suffix: z.string().min(1).optional(),
-  asOf: z.string().optional(),
-  asOfExt: z.string().optional(),
-  tolerance: Duration.optional(),
-});
-type Options = z.output<typeof Options>;
+const Options = () =>
+  z.strictObject({
+    table: z.string().min(1),
+    on: Names().optional(),
+    how: z.enum(["left", "inner"]).default("left"),
+    onExt: Names().optional(),
+    columnsExt: Names().optional(),
+    dropDuplicatesExt: z.boolean().default(false),
+    suffix: z.string().min(1).optional(),
+    asOf: z.string().optional(),
+    asOfExt: z.string().optional(),
+    tolerance: Duration().optional(),
+  });
+type Options = z.output<ReturnType<typeof Options>>;
 
 const numbers = (name: string) => plainColumn({ name, type: FLOAT64 });
 

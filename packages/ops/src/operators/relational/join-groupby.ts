@@ -33,8 +33,8 @@ import {
   oneOrMore,
 } from "./shared.ts";
 
-const Stat = z.enum(["count", "sum", "mean", "std", "var", "min", "max"]);
-type Stat = Exclude<z.output<typeof Stat>, "count">;
+const Stat = () => z.enum(["count", "sum", "mean", "std", "var", "min", "max"]);
+type Stat = Exclude<z.output<ReturnType<typeof Stat>>, "count">;
 
 /** How one statistic follows from a key's cells. */
 interface Recipe {
@@ -131,11 +131,12 @@ class Measuring {
 /** Statistics of the fit's rows with the same key, for each row. A key that the fit did not see gives missing. */
 export const joinGroupby = defineOperator({
   name: "JoinGroupby",
-  options: z.strictObject({
-    contCols: z.union([z.string(), z.array(z.string())]),
-    stats: oneOrMore(Stat).default(["count"]),
-    nameSep: z.string().default("_"),
-  }),
+  options: () =>
+    z.strictObject({
+      contCols: z.union([z.string(), z.array(z.string())]),
+      stats: oneOrMore(Stat()).default(["count"]),
+      nameSep: z.string().default("_"),
+    }),
   plan({ graph, columns, column, options }) {
     const { nameSep } = options;
     const stats = listOf(options.stats);

@@ -34,8 +34,8 @@ export const oneOrMore = <Item extends z.ZodType>(item: Item) =>
       .refine((items) => new Set(items).size === items.length, "must not repeat an entry"),
   ]);
 
-export const Names = oneOrMore(z.string());
-export const Directions = z.union([z.boolean(), z.array(z.boolean())]).default(true);
+export const Names = () => oneOrMore(z.string());
+export const Directions = () => z.union([z.boolean(), z.array(z.boolean())]).default(true);
 
 export const listOf = <Item>(given: Item | readonly Item[]): Item[] => [given].flat() as Item[];
 

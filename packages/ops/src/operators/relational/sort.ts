@@ -5,7 +5,7 @@ import { Directions, descendingKeys, listOf, Names, sortKey } from "./shared.ts"
 /** A stable sort of the whole dataset, with missing values last in either direction. */
 export const sort = defineOperator({
   name: "Sort",
-  options: z.strictObject({ by: Names, ascending: Directions }),
+  options: () => z.strictObject({ by: Names(), ascending: Directions() }),
   plan({ graph, columns, column, options }) {
     const keys = listOf(options.by).map((name) => sortKey(graph, column(name)));
     const descending = descendingKeys(options.ascending, keys.length);

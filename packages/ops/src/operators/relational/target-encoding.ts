@@ -22,18 +22,19 @@ import { asScalarNumbers, fixedOf, listOf, Names } from "./shared.ts";
 
 const UINT8: DataType = { kind: "uint8" };
 
-const Options = z.strictObject({
-  target: Names,
-  pSmooth: z.number().min(0).default(20),
-  kfold: z.int().min(1).max(255).default(3),
-  foldSeed: z.int().default(42),
-  dropFolds: z.boolean().default(true),
-  outDtype: FloatDtype.default("float32"),
-  nameSep: z.string().default("_"),
-  targetMean: z.union([z.number(), z.array(z.number()), z.record(z.string(), z.number())]).optional(),
-  outCol: Names.optional(),
-});
-type Options = z.output<typeof Options>;
+const Options = () =>
+  z.strictObject({
+    target: Names(),
+    pSmooth: z.number().min(0).default(20),
+    kfold: z.int().min(1).max(255).default(3),
+    foldSeed: z.int().default(42),
+    dropFolds: z.boolean().default(true),
+    outDtype: FloatDtype().default("float32"),
+    nameSep: z.string().default("_"),
+    targetMean: z.union([z.number(), z.array(z.number()), z.record(z.string(), z.number())]).optional(),
+    outCol: Names().optional(),
+  });
+type Options = z.output<ReturnType<typeof Options>>;
 
 /** Each row's fold, and the fold that it must leave out: its own, or none (`kfold`) if the fit did not see it. */
 function planFolds(graph: Graph, rows: Column, { kfold, foldSeed }: Options): Column[] {

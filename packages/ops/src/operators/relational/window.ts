@@ -11,20 +11,21 @@ import { countOfFrames, listOfFrames, pickOfFrames, sumOfFrames } from "./frame-
 import { ARITHMETIC, aggregateSchema, PICKING } from "./groupby.ts";
 import { asScalarNumbers, listOf, oneOrMore, selectedColumn, sortKey } from "./shared.ts";
 
-const Kind = z.enum(["count", "sum", "mean", "min", "max", "std", "first", "last", "list"]);
-type Kind = z.output<typeof Kind>;
-const Kinds = oneOrMore(Kind);
+const Kind = () => z.enum(["count", "sum", "mean", "min", "max", "std", "first", "last", "list"]);
+type Kind = z.output<ReturnType<typeof Kind>>;
+const Kinds = () => oneOrMore(Kind());
 
-const Options = z.strictObject({
-  partitionCols: z.union([z.string(), z.array(z.string())]).default([]),
-  orderBy: z.string(),
-  range: Duration.optional(),
-  rows: z.int().min(1).optional(),
-  includeCurrent: z.boolean().default(false),
-  delay: Duration.optional(),
-  aggs: z.union([...Kinds.options, z.record(z.string(), Kinds)]),
-});
-type Options = z.output<typeof Options>;
+const Options = () =>
+  z.strictObject({
+    partitionCols: z.union([z.string(), z.array(z.string())]).default([]),
+    orderBy: z.string(),
+    range: Duration().optional(),
+    rows: z.int().min(1).optional(),
+    includeCurrent: z.boolean().default(false),
+    delay: Duration().optional(),
+    aggs: z.union([...Kinds().options, z.record(z.string(), Kinds())]),
+  });
+type Options = z.output<ReturnType<typeof Options>>;
 
 function aggregateOf(kind: Kind, column: Column): FrameAggregate {
   if (kind === "count") return countOfFrames;
