@@ -2,6 +2,7 @@
 
 export { convert } from "./convert.ts";
 export { coordinator } from "./coordinator.ts";
+export { diff } from "./diff.ts";
 export { doctor } from "./doctor.ts";
 export { fit } from "./fit.ts";
 export { generate } from "./generate.ts";

@@ -27,7 +27,7 @@ export function describeSchema(schema: Schema): string {
 
 export const indent = (text: string): string => text.replace(/^(?=.)/gm, "  ");
 
-function shorten(value: unknown): string {
+export function shorten(value: unknown): string {
   const text = typeof value === "string" ? value : JSON.stringify(value);
   return text.length > 60 ? `${text.slice(0, 57)}...` : text;
 }
