@@ -20,6 +20,7 @@ import {
   writeParquet,
 } from "@millrace/engine";
 import { type PlainRow, type Selector, validate } from "@millrace/ops";
+import { InputOptions } from "@millrace/sources";
 import { resolveUri } from "@millrace/storage";
 import type { RecordBatch, Table } from "apache-arrow";
 import { type OpenOptions, openLocations } from "./open.ts";
@@ -37,6 +38,11 @@ import { rowsInput } from "./reading/from-rows.ts";
 import { readBatches, readHead, readTable } from "./reading/read.ts";
 import { type ExecutionOptions, refuseExecutionOptions, runtimeFor, splitExecutionOptions } from "./runtime.ts";
 
+export interface FromOptions {
+  /** Types in place of those that the first rows suggest, by column, range or struct field: `{ price: "float64" }`. */
+  readonly types?: Readonly<Record<string, string>>;
+}
+
 interface Transformation {
   /** Absent when the source already is a workflow's output, as some rows or columns of one are. */
   readonly workflow?: LoadedWorkflow;
@@ -51,9 +57,10 @@ function requireDataset(given: unknown): void {
 }
 
 /** A table in storage or memory, or a workflow's output that is yet to be computed. Opening one reads only metadata. */
-export class Dataset {
+export class Dataset implements AsyncDisposable {
   readonly #source: () => TableSource;
   readonly #transformation: Transformation | undefined;
+  #dispose: (() => Promise<void>) | undefined;
 
   private constructor(source: () => TableSource, transformation?: Transformation) {
     this.#source = source;
@@ -64,6 +71,24 @@ export class Dataset {
   static async open(locations: string | readonly string[], options: OpenOptions = {}): Promise<Dataset> {
     const input = await openLocations(locations, options);
     return new Dataset(() => input);
+  }
+
+  /**
+   * A stream of any length, such as a database cursor: a sync or async iterable of row objects or Arrow batches. Its
+   * first rows are read now, for their types. The first job reads the rest, once, into scratch that later jobs use too.
+   *
+   * @example
+   * await using orders = await Dataset.from(cursor, { types: { price: "float64", tags: "list<string>" } });
+   * await workflow.fit(orders);
+   */
+  static async from(rows: Iterable<object> | AsyncIterable<object>, options: FromOptions = {}): Promise<Dataset> {
+    refuseExecutionOptions(options, "Dataset.from");
+    const { types } = validate(InputOptions.pick({ types: true }), options, "The options of Dataset.from");
+    const { openStream } = await import("./reading/from-stream.ts");
+    const { input, dispose } = await openStream(rows, types);
+    const dataset = new Dataset(() => input);
+    dataset.#dispose = dispose;
+    return dataset;
   }
 
   /** A table of apache-arrow. It is not copied, so leave it unchanged while the Dataset is in use. */
@@ -200,6 +225,18 @@ export class Dataset {
     const settings = writeSettings(rest);
     const { runtime, workflow, input } = compute();
     return writeParquet(runtime, workflow, input, resolveUri(location), settings);
+  }
+
+  /**
+   * For a Dataset from `Dataset.from`: closes the stream and removes its rows from scratch now, not when the process
+   * ends. The Datasets that were made from it end with it. Others hold nothing.
+   */
+  async dispose(): Promise<void> {
+    await this.#dispose?.();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.dispose();
   }
 
   #derived(source: TableSource): Dataset {

@@ -14,7 +14,7 @@ export type {
 export type { OperatorSpec, PlainRow, PlainValue, Selector, WorkflowSpec } from "@millrace/ops";
 export * from "@millrace/ops/operators";
 export { type Branch, concat, select } from "./branch.ts";
-export { Dataset } from "./dataset.ts";
+export { Dataset, type FromOptions } from "./dataset.ts";
 export type { OpenOptions } from "./open.ts";
 export type { BatchOptions, SplitOptions } from "./options/data-options.ts";
 export { type Tensor, type TensorOptions, toTensors } from "./reading/tensors.ts";

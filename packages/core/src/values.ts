@@ -74,6 +74,17 @@ function offsetsOf(scope: Scope, items: readonly { length: number }[]): Int32Arr
   return offsets;
 }
 
+/** One call encodes all the texts, since a call costs more than a short text does. Undefined if any is not ASCII. */
+function asciiVector(scope: Scope, type: DataType, values: readonly Value[], valid: Uint8Array | null) {
+  const texts = values.map((value) => value ?? "");
+  if (!texts.every((text) => typeof text === "string")) return undefined;
+  const joined = texts.join("");
+  if (/[\x80-\uffff]/.test(joined)) return undefined;
+  const bytes = scope.allocate(Uint8Array, joined.length);
+  encoder.encodeInto(joined, bytes);
+  return bytesVector(type, offsetsOf(scope, texts), bytes, valid);
+}
+
 /** The inverse of `valuesOf`. The values must already suit the type: see `parseValue`. */
 export function vectorOf(scope: Scope, type: DataType, values: readonly Value[]): Vector {
   let valid: Uint8Array | null = null;
@@ -97,6 +108,8 @@ export function vectorOf(scope: Scope, type: DataType, values: readonly Value[])
     for (let row = 0; row < values.length; row++) vector.values[row] = convert((values[row] ?? 0) as number);
     return vector;
   }
+  const ascii = type.kind === "string" && asciiVector(scope, type, values, valid);
+  if (ascii) return ascii;
   const encoded = values.map((value) => toBytes(type, value));
   const offsets = offsetsOf(scope, encoded);
   const bytes = scope.allocate(Uint8Array, offsets[values.length]);

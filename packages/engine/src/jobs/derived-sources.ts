@@ -22,6 +22,7 @@ export function transformedInput(workflow: LoadedWorkflow, input: TableSource): 
   return {
     schema: workflow.program.outputSchema,
     files: input.files,
+    isUnsized: (input.chosen?.whole ?? input).isUnsized,
     snapshot: input.snapshot,
     identity,
     fits: fitsOf(workflow, input),

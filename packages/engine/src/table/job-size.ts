@@ -59,7 +59,7 @@ export function sizeOf(
     usesCloud: uris.some((uri) => uri && schemeOf(uri)),
   });
   return {
-    inputBytes: inputBytes(source),
+    inputBytes: (source.chosen?.whole ?? source).isUnsized ? Number.MAX_SAFE_INTEGER : inputBytes(source),
     reservations,
     readerBytes: way === "stream" ? readerBytes(program.outputs.length) : 0,
     async measureArena() {

@@ -41,6 +41,8 @@ export interface TableSource {
   readonly schema: readonly InputColumn[];
   /** The files that it is read from, which no job may remove. */
   readonly files: readonly ObjectInfo[];
+  /** Set for a stream, which has no files to tell its size and may be of any. */
+  readonly isUnsized?: boolean;
   /** Plain data that changes whenever the rows might. */
   readonly identity: unknown;
   readonly warnings: readonly string[];

@@ -1,6 +1,14 @@
 import { createHash, randomUUID } from "node:crypto";
 import { type Field, GiB, MiB, plainColumn, quote, type Scope, throwIfAborted, usageError } from "@millrace/core";
-import { encodeBlock, type TableSource, TaskMemory, writeParquetFile } from "@millrace/engine";
+import {
+  encodeBlock,
+  type Job,
+  type ParquetSink,
+  type StoredFile,
+  type TableSource,
+  TaskMemory,
+  writeParquetFile,
+} from "@millrace/engine";
 import type { Batch } from "@millrace/formats";
 import { createArena, flatten } from "@millrace/kernels";
 import { openParquet } from "./parquet-input.ts";
@@ -8,7 +16,7 @@ import { openParquet } from "./parquet-input.ts";
 /** The caller's thread has no share of the memory limit, so it holds little at a time. */
 const GROUP_BYTES = 16 * MiB;
 
-type Batches = (scope: Scope) => Iterable<Batch>;
+export type Batches = (scope: Scope) => Iterable<Batch>;
 
 function digest(fields: readonly Field[], batches: Batches): string {
   const hash = createHash("sha256").update(JSON.stringify(fields));
@@ -24,15 +32,39 @@ function digest(fields: readonly Field[], batches: Batches): string {
   return hash.digest("hex");
 }
 
-/** Rows that the caller holds. A job writes them to its scratch, where threads and other machines can read them. */
-export function memoryInput(fields: readonly Field[], batches: Batches): TableSource {
+export function checkFields(fields: readonly Field[]): readonly Field[] {
   if (fields.length === 0) throw usageError("The data has no columns.");
   const names = new Set<string>();
   const twice = fields.find(({ name }) => names.size === names.add(name).size);
   if (twice) throw usageError(`The data has two columns named ${quote(twice.name)}. Rename one.`);
+  return fields;
+}
+
+/** Writes a file of scratch from rows that only this thread can reach. */
+export function writeOnThisThread(
+  job: Job,
+  uri: string,
+  fields: readonly Field[],
+  write: (sink: ParquetSink, scope: Scope) => Promise<void>,
+): Promise<StoredFile> {
+  const arena = createArena(job.capacity.arenaBytes);
+  const resources = {
+    store: job.store,
+    arena,
+    memory: new TaskMemory(arena, [], {}),
+    keep() {},
+    isScratch: () => true,
+  };
+  return writeParquetFile(resources, { uri, fields, groupBytes: GROUP_BYTES }, (sink) =>
+    write(sink, arena.open("reading rows from memory")),
+  );
+}
+
+/** Rows that the caller holds. A job writes them to its scratch, where threads and other machines can read them. */
+export function memoryInput(fields: readonly Field[], batches: Batches): TableSource {
   let identity: string | undefined;
   return {
-    schema: fields.map(plainColumn),
+    schema: checkFields(fields).map(plainColumn),
     files: [],
     warnings: [],
     get identity() {
@@ -40,19 +72,11 @@ export function memoryInput(fields: readonly Field[], batches: Batches): TableSo
       return identity;
     },
     async materialize(job) {
-      const arena = createArena(job.capacity.arenaBytes);
-      const target = { uri: `${job.scratch.folder}/spill/${randomUUID()}.parquet`, fields, groupBytes: GROUP_BYTES };
-      const resources = {
-        store: job.store,
-        arena,
-        memory: new TaskMemory(arena, [], {}),
-        keep() {},
-        isScratch: () => true,
-      };
-      const file = await writeParquetFile(resources, target, async (rows) => {
-        for (const { columns } of batches(arena.open("reading rows from memory"))) {
+      const uri = `${job.scratch.folder}/spill/${randomUUID()}.parquet`;
+      const file = await writeOnThisThread(job, uri, fields, async (sink, scope) => {
+        for (const { columns } of batches(scope)) {
           throwIfAborted(job.signal);
-          await rows.append(columns);
+          await sink.append(columns);
         }
       });
       return { ...(await openParquet(job.store, [file.ref])).table, files: [file] };

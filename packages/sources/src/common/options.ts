@@ -98,18 +98,32 @@ export function typeNamed(given: string): DataType | undefined {
   return precision >= 1 && precision <= 38 && scale <= precision ? { kind: "decimal", precision, scale } : undefined;
 }
 
-function parseType(given: string): DataType {
-  const type = typeNamed(given);
+/** As `typeNamed`, and also `list<float32>` or, with a length, `list<float32, 128>`. */
+export function nestedTypeNamed(given: string): DataType | undefined {
+  const [, inner, size] = /^list<(.{1,200}?)(?:, ?([1-9]\d{0,8}))?>$/i.exec(given) ?? [];
+  if (!inner) return typeNamed(given);
+  const element = nestedTypeNamed(inner);
+  return element && { kind: "list", element, ...(size && { size: Number(size) }) };
+}
+
+function parseType(given: string, named: typeof typeNamed): DataType {
+  const type = named(given);
   if (type) return type;
   const valid = [...SIMPLE_TYPES.toReversed(), "timestamp", "timestamp[ms, UTC]", "decimal(18, 2)"];
   throw usageError(`There is no type ${quote(given)}. ${suggest(given, valid)}`);
 }
 
 /** The `types` option for each single column. A key is one of `names` if it can be, and otherwise may be a range. */
-export function declaredTypes({ types = {} }: InputOptions, names: readonly string[]): Map<string, DataType> {
+export function declaredTypes(
+  { types = {} }: InputOptions,
+  names: readonly string[],
+  named = typeNamed,
+): Map<string, DataType> {
   return new Map(
     Object.entries(types).flatMap(([key, type]) =>
-      (names.includes(key) ? [key] : (expandRange(key) ?? [key])).map((name) => [name, parseType(type)] as const),
+      (names.includes(key) ? [key] : (expandRange(key) ?? [key])).map(
+        (name) => [name, parseType(type, named)] as const,
+      ),
     ),
   );
 }
