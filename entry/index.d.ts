@@ -1,1 +1,2 @@
-export * from "@millrace/api";
+// The declarations without the members that only our other packages use.
+export * from "@millrace/api/public";

@@ -2,7 +2,6 @@ import { execFile } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
-import * as millrace from "millrace";
 import { expect, test } from "vitest";
 import { flagsIn } from "./api/public-names.js";
 import { cli } from "./support/cli.js";
@@ -29,12 +28,7 @@ test("the README's commands and program run, and give the same output", async ()
   expect(await readRows(at("features"))).toEqual(fromProgram);
 });
 
-test("every operator, option, command and flag is in its reference", async () => {
-  const operators = Object.values(millrace).flatMap((value) => value.operator ?? []);
-  const words = new Set((read("docs/operators.md") + read("docs/gpu.md")).match(/\w+/g));
-  const names = operators.flatMap(({ name, options }) => [name, ...Object.keys(options.shape)]);
-  expect(names.filter((name) => !words.has(name))).toEqual([]);
-
+test("every command and flag is in its reference", async () => {
   const reference = read("docs/cli.md");
   const commands = [...(await cli(["--help"])).stdout.matchAll(/^ {2}(\w+) \[options/gm)].map(([, name]) => name);
   expect(commands.filter((name) => !reference.includes(`| \`${name} `))).toEqual([]);

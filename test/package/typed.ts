@@ -1,5 +1,16 @@
 // Type-checked by scripts/check-package.sh against the installed package. It names every type that was released.
-import { clip, Dataset, type Report, select, Workflow } from "millrace";
+import {
+  categorify,
+  clip,
+  Dataset,
+  dropna,
+  logOp,
+  type PlainRow,
+  type Report,
+  select,
+  toTensors,
+  Workflow,
+} from "millrace";
 import { defineOperator, z } from "millrace/plugin";
 import { Workflow as PortableWorkflow } from "millrace/runtime";
 
@@ -61,3 +72,41 @@ same({ by: "1" });
 new Workflow([], { device: "tpu" });
 // @ts-expect-error
 export const portable = PortableWorkflow.load(7);
+
+// In `before` and `after`, an operator may name its columns.
+new Workflow({ before: [clip({ minValue: 0, columns: ["a"] })], branches: [], after: [dropna({ columns: ["a"] })] });
+
+// A workflow whose rows were given no types takes any.
+const narrowed: Workflow = workflow.without("label").without(["weight"] as string[]);
+export const row: PlainRow | null = workflow.without("label").transformRow({ any: narrowed });
+
+// A misspelt option.
+const dataset = await Dataset.from([{ a: 1 }], { types: { a: "int8" } });
+// @ts-expect-error
+logOp({ base: 2 });
+// @ts-expect-error
+categorify({ freqThreshhold: 2 });
+// @ts-expect-error
+Dataset.from([], { type: {} });
+// @ts-expect-error
+Dataset.open("a.csv", { delimeter: ";" });
+// @ts-expect-error
+Workflow.load("saved", { memroy: "1GiB" });
+// @ts-expect-error
+new Workflow([], { cluster: { redis: "", scrach: "" } });
+// @ts-expect-error
+workflow.fit(dataset, { onProgres() {} });
+// @ts-expect-error
+workflow.update(dataset, { onyl: "vocabularies" });
+// @ts-expect-error
+dataset.toParquet("out", { overwite: true });
+// @ts-expect-error
+dataset.batches({ shufle: true });
+// @ts-expect-error
+toTensors((await dataset.toArrow()).batches[0], { narow: true });
+
+// Internal members.
+// @ts-expect-error
+Dataset.inputOf;
+// @ts-expect-error
+Workflow.internalsOf;

@@ -26,11 +26,13 @@ import {
   builtInOperators,
   droppedInputs,
   type OperatorSpec,
+  type PlainRow,
   parseSpec,
   RowServer,
   type RowTransformer,
   tableUses,
   validate,
+  type Without,
   type WorkflowSpec,
 } from "@millrace/ops";
 import { resolveUri } from "@millrace/storage";
@@ -82,7 +84,10 @@ function toSpec(steps: Branch | readonly Branch[] | WorkflowSteps): unknown {
 }
 
 /** A graph of operators. Fit it on a dataset, save it, and apply it to others. */
-export class Workflow extends RowServer implements AsyncDisposable {
+export class Workflow<In extends object = object, Out extends object = PlainRow>
+  extends RowServer<In, Out>
+  implements AsyncDisposable
+{
   readonly #spec: WorkflowSpec;
   readonly #options: ExecutionOptions;
   readonly #runtime: Runtime;
@@ -101,17 +106,26 @@ export class Workflow extends RowServer implements AsyncDisposable {
   }
 
   /** Makes a workflow from the parsed contents of a YAML or JSON spec. */
-  static fromSpec(spec: WorkflowSpec, options?: ExecutionOptions): Workflow {
+  static fromSpec<In extends object = object, Out extends object = PlainRow>(
+    spec: WorkflowSpec,
+    options?: ExecutionOptions,
+  ): Workflow<In, Out> {
     return new Workflow(spec as unknown as WorkflowSteps, options);
   }
 
-  /** Opens a saved workflow. Its tables are read from there when they are needed. */
-  static async load(location: string, options: ExecutionOptions = {}): Promise<Workflow> {
+  /**
+   * Opens a saved workflow. Its tables are read from there when they are needed. `In` and `Out` type its live rows, and
+   * `millrace inspect SAVED --types` prints them.
+   */
+  static async load<In extends object = object, Out extends object = PlainRow>(
+    location: string,
+    options: ExecutionOptions = {},
+  ): Promise<Workflow<In, Out>> {
     const { store, settings } = runtimeFor(options);
     const registry = await loadRegistry(settings.plugins);
     const folder = resolveUri(location);
     const { revision, ...fitted } = await openSavedWorkflow(store, folder, registry, settings.memoryBytes);
-    const workflow = Workflow.fromSpec(fitted.definition.spec, options);
+    const workflow = Workflow.fromSpec<In, Out>(fitted.definition.spec, options);
     workflow.#fitted = fitted;
     workflow.#revisions.noteLoad(folder, revision);
     workflow.#without = fitted.definition.without ?? [];
@@ -192,10 +206,13 @@ export class Workflow extends RowServer implements AsyncDisposable {
   }
 
   /** A workflow with no such inputs, nor the outputs that need them: for data with no label. It shares this one's tables. */
-  without(columns: string | readonly string[], ...none: never[]): Workflow {
+  without<Name extends string>(
+    columns: Name | readonly Name[],
+    ...none: never[]
+  ): Workflow<Without<In, Name>, Without<Out, Name>> {
     if (none.length > 0 || !Columns.safeParse(columns).success)
       throw usageError('without takes one name or one list of names, such as ["label", "weight"].');
-    const copy = Workflow.fromSpec(this.#spec, this.#options);
+    const copy = Workflow.fromSpec<Without<In, Name>, Without<Out, Name>>(this.#spec, this.#options);
     copy.#without = [...new Set([this.#without, columns].flat())];
     copy.#revisions = this.#revisions;
     if (!this.#fitted) return copy;

@@ -1,18 +1,13 @@
-import { Dataset } from "@millrace/api";
-import { formatSize, sumOf } from "@millrace/core";
-import {
-  type FittedWorkflow,
-  inputBytes,
-  knownRows,
-  loadRegistry,
-  openSavedWorkflow,
-  type TableSnapshot,
-} from "@millrace/engine";
+import { Dataset, Workflow } from "@millrace/api";
+import { formatSize, sumOf, usageError } from "@millrace/core";
+import { type FittedWorkflow, inputBytes, knownRows, type TableSnapshot } from "@millrace/engine";
 import { tablesOf } from "@millrace/ops";
 import { resolveUri, storage } from "@millrace/storage";
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
 import { pluginOption } from "../flags/resources.ts";
+import { collect } from "../flags/values.ts";
+import { loadSaved } from "../flags/workflow.ts";
 import { describeSchema, describeSpec } from "../terminal/describe.ts";
 import { whileReading } from "../terminal/interruption.ts";
 import { counted, printJson, printMessage, printResult } from "../terminal/printing.ts";
@@ -20,6 +15,8 @@ import { counted, printJson, printMessage, printResult } from "../terminal/print
 interface Flags extends InputFlags {
   readonly plugin?: string[];
   readonly json?: boolean;
+  readonly types?: boolean;
+  readonly without?: readonly string[];
 }
 
 const FORMAT_NAMES = { delta: "Delta Lake", iceberg: "Iceberg" };
@@ -34,8 +31,10 @@ function describeInputs(inputs: FittedWorkflow["fit"]["inputs"]): string {
   return [...tables, ...(files.length > 0 || tables.length === 0 ? [counted(files.length, "file")] : [])].join(" and ");
 }
 
-async function inspectWorkflow(folder: string, { plugin = [], json }: Flags): Promise<void> {
-  const { definition, program, fit } = await openSavedWorkflow(storage, folder, await loadRegistry(plugin));
+async function inspectWorkflow(folder: string, { plugin: modules, json, types, without }: Flags): Promise<void> {
+  const { fitted } = Workflow.internalsOf(await loadSaved({ workflow: folder, without }, { plugins: modules }));
+  const { definition, program, fit } = fitted;
+  if (types) return printResult((await import("../actions/row-types.ts")).rowTypes(program));
   const tables = tablesOf(definition).map((table) => ({
     file: table.parts[0].file,
     size: sumOf(table.parts, ({ size }) => size),
@@ -85,10 +84,19 @@ export function inspect(program: Command, signal: AbortSignal): Command {
   return addInputFlags(program.command("inspect").description("describe a dataset or a saved workflow"))
     .addOption(pluginOption())
     .option("--json", "print JSON")
-    .addHelpText("after", "\nExamples:\n  millrace inspect clicks/\n  millrace inspect model/workflow --json")
+    .addOption(new Option("--types", "print the TypeScript types of a saved workflow's live rows").conflicts("json"))
+    .option("--without <column>", "leave out an input and the outputs that need it; may be repeated", collect)
+    .addHelpText(
+      "after",
+      "\nExamples:\n  millrace inspect clicks/\n  millrace inspect model/workflow --json\n  millrace inspect model/workflow --types > rows.ts",
+    )
     .action(async (inputs: string[], flags: Flags) => {
       const first = resolveUri(inputs[0]);
       const isWorkflow = inputs.length === 1 && (await storage.stat(`${first}/workflow.json`));
+      if (!isWorkflow && (flags.types || flags.without))
+        throw usageError(
+          `--${flags.types ? "types" : "without"} needs the folder of a saved workflow, and ${inputs[0]} has no workflow.json.`,
+        );
       await whileReading(signal, () => (isWorkflow ? inspectWorkflow(first, flags) : inspectDataset(inputs, flags)));
     });
 }

@@ -2,8 +2,18 @@ import { usageError } from "@millrace/core";
 import type { PlainRow, PlainValue } from "./plain-values.ts";
 import type { RowTransformer } from "./row-transformer.ts";
 
-/** The part of a workflow that serves rows, which is the same in Node and in a browser. */
-export abstract class RowServer {
+/** A row's type without some columns. Where either's names are not known, it stays as it is. */
+export type Without<Row, Name extends string> = string extends Name | keyof Row
+  ? Row
+  : [keyof Row] extends [never]
+    ? Row
+    : Omit<Row, Name>;
+
+/**
+ * The part of a workflow that serves rows, which is the same in Node and in a browser. `In` and `Out` are the caller's
+ * word for the types of those rows: `millrace inspect --types` prints them.
+ */
+export abstract class RowServer<In extends object = object, Out extends object = PlainRow> {
   #preparing: Promise<RowTransformer> | undefined;
   #transformer: RowTransformer | undefined;
 
@@ -28,13 +38,13 @@ export abstract class RowServer {
    * await workflow.prepare();
    * workflow.transformRow({ user: "ada", price: null }); // { user: 17, price: -0.42 }
    */
-  transformRow(row: object): PlainRow | null {
-    return this.#prepared("transformRow").transformRow(row);
+  transformRow(row: In): Out | null {
+    return this.#prepared("transformRow").transformRow(row) as Out | null;
   }
 
   /** Transforms rows as one dataset, so that Groupby, Sort and lags see them all. Filtered rows are left out. */
-  transformRows(rows: readonly object[]): PlainRow[] {
-    return this.#prepared("transformRows").transformRows(rows);
+  transformRows(rows: readonly In[]): Out[] {
+    return this.#prepared("transformRows").transformRows(rows) as Out[];
   }
 
   /** The value behind an output's id or scaled number, or behind each in a list. Reserved ids give null. */

@@ -15,8 +15,9 @@ import {
 } from "../saved-document.ts";
 import { type Registry, withPlugins } from "../spec/operator.ts";
 import { validate } from "../spec/validate.ts";
+import type { PlainRow } from "./plain-values.ts";
 import { readPortableTable } from "./portable-tables.ts";
-import { RowServer } from "./row-server.ts";
+import { RowServer, type Without } from "./row-server.ts";
 import { RowTransformer, servingBytes } from "./row-transformer.ts";
 
 export { type ColumnSchema, type DataType, type ErrorCode, MillraceError, type Schema } from "@millrace/core";
@@ -90,12 +91,15 @@ interface Loaded {
 }
 
 /** A saved workflow that serves rows, in a browser or any other JavaScript runtime. */
-export class Workflow extends RowServer {
+export class Workflow<In extends object = object, Out extends object = PlainRow> extends RowServer<In, Out> {
   readonly #loaded: Loaded;
   readonly #program: Program;
 
   /** Opens a saved workflow, given its folder's URL or its files. `prepare` then reads the tables. */
-  static async load(from: string | URL | SavedFiles, options: RuntimeOptions = {}): Promise<Workflow> {
+  static async load<In extends object = object, Out extends object = PlainRow>(
+    from: string | URL | SavedFiles,
+    options: RuntimeOptions = {},
+  ): Promise<Workflow<In, Out>> {
     const { memory = GiB, plugins = {}, requestInit } = validate(Options, options, "The options of load");
     const source = typeof from === "string" || from instanceof URL ? urlSource(from, requestInit) : filesSource(from);
     const definition = await fetchDefinition(source);
@@ -111,7 +115,7 @@ export class Workflow extends RowServer {
   }
 
   /** A workflow with no such inputs, nor the outputs that need them: for rows with no label. */
-  without(columns: string | readonly string[]): Workflow {
+  without<Name extends string>(columns: Name | readonly Name[]): Workflow<Without<In, Name>, Without<Out, Name>> {
     const { definition } = this.#loaded;
     return new Workflow({
       ...this.#loaded,

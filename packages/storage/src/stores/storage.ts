@@ -1,4 +1,5 @@
 import { usageError } from "@millrace/core";
+import { provideRequire } from "#sdk-require";
 import type { ObjectStore } from "../object-store.ts";
 import type { Backend } from "../remote/backend.ts";
 import { schemeOf } from "../uri.ts";
@@ -42,6 +43,7 @@ const CLOUDS = new Map<string, Cloud>([
 ]);
 
 async function connect(cloud: Cloud): Promise<ObjectStore> {
+  provideRequire();
   const { RemoteStore } = await import("../remote/remote-store.ts");
   return new RemoteStore(await cloud.load());
 }

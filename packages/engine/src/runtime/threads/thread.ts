@@ -2,9 +2,9 @@ import { once } from "node:events";
 import { setTimeout } from "node:timers/promises";
 import { MessageChannel, type MessagePort, type Worker } from "node:worker_threads";
 import { errorFromData, MillraceError, messageOf } from "@millrace/core";
+import { openWorker } from "#workers";
 import type { RunOptions, Task, TaskOutcome } from "../task.ts";
 import type { ThreadMessage, ThreadSetup } from "./messages.ts";
-import { openWorker } from "./workers.ts";
 
 /** After this long, a thread that has not closed its GPU never will. */
 const CLOSING_MILLISECONDS = 30_000;

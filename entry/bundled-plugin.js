@@ -1,0 +1,2 @@
+// As bundled.js, for `millrace/plugin`.
+export * from "#plugin";
