@@ -68,6 +68,14 @@ test.each([
   expect(await diff(at)).toMatchObject({ status: 1, ids: [found] });
 });
 
+test("a quantile is compared by its value, though the values around it are the same", async () => {
+  const at = workspace();
+  const clipped = [branch("x", { op: "Clip", quantiles: [0, 0.25] })];
+  await saved(at("old"), clipped, Dataset.fromRows([0, 8].map((x) => ({ x }))));
+  await saved(at("new"), clipped, Dataset.fromRows([0, 8, 8].map((x) => ({ x }))));
+  expect(await diff(at)).toMatchObject({ status: 0, statistics: [{ before: [0, 2], after: [0, 4] }] });
+});
+
 test("branches are matched by their columns, wherever they stand", async () => {
   const at = workspace();
   await saved(at("old"), USUAL, rowsOf("aab"));

@@ -100,6 +100,8 @@ export type KeyedResult =
   | {
       readonly kind: "fold";
       readonly start: (valueCount: number) => KeyFold;
+      /** The values that the operator uses, where those are not what was folded: for comparing two fits. */
+      readonly valuesOf?: (state: KeyedState) => readonly number[];
       /** As for a ranked table. Without it, an update leaves the result as it is. */
       readonly allCounts?: string;
       /** For a result that can pass a few kilobytes: about its size on the heap, with what is made from it. */

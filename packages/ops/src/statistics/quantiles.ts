@@ -2,7 +2,7 @@ import { dataError, elementType, type FixedVector, quote } from "@millrace/core"
 import * as z from "zod";
 import type { Fitted, Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
-import type { KeyFold } from "../graph/statistic.ts";
+import type { KeyedState, KeyFold } from "../graph/statistic.ts";
 import { type Numeric, SavedNumber, saveNumber } from "./numbers.ts";
 
 /** A quantile lies `steps / parts` of the way between two neighbouring values. */
@@ -74,16 +74,22 @@ function fitQuantilesAt(
   placesAmong: (count: number) => readonly QuantilePlace[],
 ): Fitted<readonly Quantile[]> {
   const placesOf = (count: number) => (count > 0 ? placesAmong(count) : []);
+  function quantilesIn({ valueCount, folded }: KeyedState): Quantile[] {
+    const places = placesOf(valueCount);
+    const { data: pairs } = SavedPairs.safeParse(folded);
+    if (pairs?.length !== places.length) throw damagedQuantiles(column);
+    return quantilesOf(places, pairs);
+  }
   const { pass, result } = graph.countKeys(column.name, [column], {
     keyType: elementType(column.type),
     measures: [],
-    result: { kind: "fold", start: (count) => neighbours(placesOf(count)) },
+    result: {
+      kind: "fold",
+      start: (count) => neighbours(placesOf(count)),
+      valuesOf: (state) => quantilesIn(state).map(interpolate),
+    },
   });
-  if (!result) return { pass, result };
-  const places = placesOf(result.valueCount);
-  const { data: pairs } = SavedPairs.safeParse(result.folded);
-  if (pairs?.length !== places.length) throw damagedQuantiles(column);
-  return { pass, result: quantilesOf(places, pairs) };
+  return { pass, result: result && quantilesIn(result) };
 }
 
 /** The exact `i / parts` quantiles, `i` from 1 to `parts - 1`. */

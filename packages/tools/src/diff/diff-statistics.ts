@@ -22,15 +22,6 @@ function readable(result: unknown): Json {
   return text === undefined ? null : JSON.parse(text);
 }
 
-/** A quantile is saved as the two values around it, which are often the same. */
-function withoutRepeats(folded: Json): Json {
-  if (!Array.isArray(folded)) return folded;
-  const values = folded.map((item: Json) =>
-    Array.isArray(item) && item.length === 2 && item[0] === item[1] ? item[0] : item,
-  );
-  return values.length === 1 ? values[0] : values;
-}
-
 function viewOf(state: FittedState, request: Request | undefined): Json {
   if ("summary" in state) {
     const statistic = request?.kind === "summary" ? request.statistic : undefined;
@@ -38,7 +29,10 @@ function viewOf(state: FittedState, request: Request | undefined): Json {
   }
   const { table, folded } = state;
   // A table's file is named by its checksum.
-  return table ? { rows: table.rows, table: tableName(table) } : withoutRepeats(folded ?? null);
+  if (table) return { rows: table.rows, table: tableName(table) };
+  const result = request?.kind === "keyed" ? request.statistic.result : undefined;
+  const values = readable((result?.kind === "fold" && result.valuesOf?.(state)) || folded);
+  return Array.isArray(values) && values.length === 1 ? values[0] : values;
 }
 
 /** Vocabularies are compared by their ids, and the counts that are kept for updates change no output. */
