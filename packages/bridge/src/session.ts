@@ -42,7 +42,7 @@ export class Session {
     }
   }
 
-  async open(id: Id, locations: string[], options: OpenOptions) {
+  async open(id: Id, locations: string | string[], options: OpenOptions) {
     const dataset = await Dataset.open(locations, options);
     this.#objects.set(id, dataset);
     return fingerprint(Dataset.inputOf(dataset).identity);
@@ -107,7 +107,7 @@ export class Session {
     return fingerprint(Workflow.internalsOf(workflow).fitted.definition);
   }
 
-  without(id: Id, of: Id, columns: string[]) {
+  without(id: Id, of: Id, columns: string | string[]) {
     this.#objects.set(id, this.#workflow(of).without(columns));
   }
 

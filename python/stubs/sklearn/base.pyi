@@ -1,0 +1,6 @@
+from .utils import Tags
+
+class BaseEstimator:
+    def __sklearn_tags__(self) -> Tags: ...
+
+class TransformerMixin: ...
