@@ -48,6 +48,12 @@ check() {
   node imported.js
   node required.cjs
   "$root/node_modules/.bin/tsc" --noEmit --strict --skipLibCheck --module nodenext --lib esnext,dom --allowJs --checkJs typed.ts yeo-johnson.js
+  # The bundles go where no package can be found.
+  for format in esm:mjs cjs:cjs; do
+    "$root/node_modules/.bin/esbuild" served.js --bundle --platform=node --format="${format%:*}" \
+      --outfile="$work/served.${format#*:}" --log-level=warning
+    node "$work/served.${format#*:}"
+  done
   # Nothing but a GPU job may need the optional library.
   rm -r node_modules/webgpu
   npx --no millrace transform clicks --workflow workflow --out again
