@@ -2,9 +2,11 @@ import { readdirSync } from "node:fs";
 import * as arrow from "apache-arrow";
 import fc from "fast-check";
 import { categorify, Dataset, normalize, select, Workflow } from "millrace";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { startCluster } from "../support/cluster.js";
 import { parquet, query, readRows, readTypes } from "../support/duckdb.js";
 import { workspace } from "../support/files.js";
+import { hasRedis } from "../support/servers.js";
 
 /** Past the rows that decide the types. */
 const LATE = 12_000;
@@ -70,6 +72,21 @@ describe("rows", () => {
     ]);
     await dataset.dispose();
     expect([...readdirSync(at("a")), ...readdirSync(at("b"))]).toEqual([]);
+  });
+
+  test.skipIf(!hasRedis)("a cluster's workers read a stream that a local job began", async () => {
+    const at = workspace();
+    const cluster = await startCluster({ scratch: at("shared"), allow: [at()] });
+    onTestFinished(() => cluster.close());
+    await cluster.addWorkers(["a"]);
+    const dataset = await Dataset.from(cursor(LATE).rows);
+    await dataset.head(1);
+    const { workers } = await dataset.toParquet(at("out"), cluster.options);
+    expect(workers.map(({ id }) => id)).toEqual(["a"]);
+    expect(await query(`SELECT list(id::INT) = range(${LATE}) AS same FROM ${parquet(at("out"))}`)).toEqual([
+      { same: true },
+    ]);
+    await dataset.dispose();
   });
 
   test("a job can be stopped while the stream waits", async () => {
