@@ -1,6 +1,6 @@
 // Parquet's repetition and definition levels, as int32. While rows are shredded, each level also has the row that
 // it has reached in the current vector, or -1 if its path ended higher up.
-import { at32, isValid } from "./shared";
+import { at32 } from "./shared";
 
 export function enterOptional(
   definitions: usize,
@@ -10,9 +10,14 @@ export function enterOptional(
   outDefinitions: usize,
   outRows: usize,
 ): void {
-  for (let at: usize = 0; at < count << 2; at += 4) {
+  for (let at: usize = 0; !valid && at < count << 2; at += 16) {
+    const four = v128.load(rows + at);
+    v128.store(outDefinitions + at, i32x4.sub(v128.load(definitions + at), i32x4.gt_s(four, i32x4.splat(-1))));
+    v128.store(outRows + at, four);
+  }
+  for (let at: usize = 0; valid && at < count << 2; at += 4) {
     const row = load<i32>(rows + at);
-    const present = row >= 0 && isValid(valid, row);
+    const present = row >= 0 && load<u8>(valid + row) !== 0;
     store<i32>(outDefinitions + at, load<i32>(definitions + at) + i32(present));
     store<i32>(outRows + at, select<i32>(row, -1, present));
   }

@@ -1,7 +1,8 @@
 // The least and greatest value of each group. Values become words that compare as unsigned integers, in which -0 is
 // below 0 and NaN is above all. A state is three words that only ever grow, so zeros are the empty state:
 //   1 if there was a value, the complement of the least word, and the greatest word
-import { at32, F32, F64, I32, I64, isValid, rangeWord, TOP_BIT, TOUCH_ROWS, touchStates, U32, U64 } from "./shared";
+import { at32, F32, F64, I32, I64, rangeWord, TOP_BIT, U32, U64 } from "./shared";
+import { BLOCK_ROWS, LISTED, listRecords } from "./shared-states";
 
 const STATE_BYTES: u32 = 24;
 
@@ -10,27 +11,15 @@ function raise(cell: usize, word: u64): void {
 }
 
 function addAs<T>(values: usize, valid: usize, groups: usize, count: u32, states: usize): void {
-  for (let row: u32 = 0, touched: u32 = 0; row < count; ) {
-    if (row >= touched) {
-      touched = min(count, row + TOUCH_ROWS);
-      touchStates(groups + (row << 2), touched - row, states, STATE_BYTES);
+  for (let start: u32 = 0; start < count; start += BLOCK_ROWS) {
+    const end = listRecords(groups, valid, 0, start, min(count, start + BLOCK_ROWS), states, STATE_BYTES, STATE_BYTES);
+    for (let at = LISTED; at < end; at += 8) {
+      const word = inline.always(rangeWord<T>(load<T>(values + load<u32>(at) * sizeof<T>())));
+      const state = load<usize>(at, 4);
+      store<u64>(state, 1);
+      inline.always(raise(state + 8, ~word));
+      inline.always(raise(state + 16, word));
     }
-    const group = at32(groups, row);
-    let least = u64.MAX_VALUE;
-    let greatest: u64 = 0;
-    // Consecutive rows of one group, as sorted rows are, touch its state only once.
-    do {
-      if (inline.always(isValid(valid, row))) {
-        const word = inline.always(rangeWord<T>(load<T>(values + row * sizeof<T>())));
-        least = min(least, word);
-        greatest = max(greatest, word);
-      }
-    } while (++row < count && at32(groups, row) === group);
-    if (i32(group) < 0 || least > greatest) continue;
-    const state = states + group * STATE_BYTES;
-    store<u64>(state, 1);
-    inline.always(raise(state + 8, ~least));
-    inline.always(raise(state + 16, greatest));
   }
 }
 

@@ -53,23 +53,6 @@ export function writeVarint(out: usize, value: u32): usize {
   return out + 1;
 }
 
-/** The rows whose states are touched together. Their cache lines must stay in the first-level cache. */
-export const TOUCH_ROWS: u32 = 128;
-const TOUCHED = memory.data(4);
-
-/**
- * WebAssembly cannot prefetch. Loading both ends of each row's state in the tightest of loops overlaps their cache
- * misses, which the loop that updates them would wait for one by one.
- */
-export function touchStates(groups: usize, count: u32, states: usize, stateBytes: u32): void {
-  let touched: u32 = 0;
-  for (const end = groups + (count << 2); groups < end; groups += 4) {
-    const state = states + max<i32>(0, load<i32>(groups)) * stateBytes;
-    touched |= load<u32>(state) | load<u32>(state + stateBytes - 4);
-  }
-  store<u32>(TOUCHED, touched);
-}
-
 export const TOP_BIT: u64 = u64(1) << 63;
 
 /** A word that compares, unsigned, as the value does. -0 is below 0, and NaN is above all. */

@@ -1,9 +1,8 @@
 // Sums over window frames. A value that leaves the frame is subtracted, which is exact only if no digit was ever
-// dropped. So where sums.ts keeps six bins, this keeps them all. The results are rounded by the same code.
+// dropped. So where shared-sums.ts keeps six bins, this keeps them all. The results are rounded by the same code.
 //
-//   state: a record as in sums.ts, whose sums are wide; the counts of both infinities; the totals of both sums
+//   state: a record as in shared-sums.ts, whose sums are wide; the counts of both infinities; the totals of both sums
 import { at32, F32, I32, I64, isValid, U32, U64 } from "./shared";
-import { floatResult } from "./sum-results";
 import {
   DIGIT_BITS,
   DIGIT_MASK,
@@ -16,7 +15,8 @@ import {
   WIDE_LOW,
   WIDE_TAG,
   WIDE_TOTALS,
-} from "./sums";
+} from "./shared-sums";
+import { floatResult } from "./sum-results";
 
 const INFINITIES: usize = 120;
 const TOTALS: usize = 136;

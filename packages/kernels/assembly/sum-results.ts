@@ -1,4 +1,4 @@
-// Rounds the records of sums.ts. The arithmetic before that is exact, on wide integers in base 2^26.
+// Rounds the records of shared-sums.ts. The arithmetic before that is exact, on wide integers in base 2^26.
 import {
   DIGIT_BITS,
   DIGIT_MASK,
@@ -11,7 +11,7 @@ import {
   WIDE_LOW,
   WIDE_TAG,
   WIDE_TOTALS,
-} from "./sums";
+} from "./shared-sums";
 
 // What `finishSums` gives. `RESULT_CODES` in ../src/group-sums.ts uses the same numbers.
 const COUNT: u32 = 0;

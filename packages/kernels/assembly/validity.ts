@@ -75,9 +75,14 @@ export function compact(values: usize, width: u32, valid: usize, count: u32, out
 
 function positionsOf<T>(flags: usize, count: u32, out: usize): u32 {
   const start = out;
-  for (let row: u32 = 0; row < count; row++) {
-    store<u32>(out, row);
-    out += u32(load<T>(flags + row * sizeof<T>()) !== 0) << 2;
+  for (let row: u32 = 0; row < count; ) {
+    const end = min(count, row + 32);
+    const block = flags + row * sizeof<T>();
+    if (sizeof<T>() === 1 && !v128.any_true(v128.or(v128.load(block), v128.load(block, 16)))) row = end;
+    for (; row < end; row++) {
+      store<u32>(out, row);
+      out += u32(load<T>(flags + row * sizeof<T>()) !== 0) << 2;
+    }
   }
   return u32(out - start) >> 2;
 }

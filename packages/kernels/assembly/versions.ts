@@ -3,7 +3,8 @@
 //
 //   entry:  the key's number as u32, and the time as a word that compares unsigned
 //   search: an entry with the latest time wanted, and then the word of the earliest
-import { at32, isValid, rangeWord, TOUCH_ROWS } from "./shared";
+import { at32, isValid, rangeWord } from "./shared";
+import { BLOCK_ROWS } from "./shared-states";
 
 const ENTRY_BYTES: u32 = 12;
 const SEARCH_BYTES: u32 = 20;
@@ -117,9 +118,9 @@ export function findVersions(
   words: usize,
   out: usize,
 ): void {
-  for (let first: u32 = 0; first < count; first += TOUCH_ROWS) {
-    const end = min(count, first + TOUCH_ROWS);
-    // Two tight loops let the cache misses of many rows overlap: see `touchStates`.
+  for (let first: u32 = 0; first < count; first += BLOCK_ROWS) {
+    const end = min(count, first + BLOCK_ROWS);
+    // Two tight loops let the cache misses of many rows overlap.
     let loaded: u64 = 0;
     for (let row = first; row < end; row++)
       store<u32>(out + (row << 2), at32(starts, min(keys, keyOf(searches + row * SEARCH_BYTES) - firstKey)));

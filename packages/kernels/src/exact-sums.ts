@@ -28,29 +28,28 @@ export function mergeSums(a: ExactSums, b: ExactSums): ExactSums {
   };
 }
 
+/** Takes the sums out of one bin of ../assembly/moments.ts. */
+function drainBin(cells: BigInt64Array, exponent: number): ExactSums {
+  const pair = (cell: number) => cells[cell] + (cells[cell + 1] << 32n);
+  const sums = { ...NO_SUMS, exponent, sum: pair(0), squares: pair(2) + (pair(4) << 33n) + (pair(6) << 64n) };
+  cells.fill(0n);
+  return sums;
+}
+
 /** The sums of the values that are present. The weights must total less than 2^31. */
-export function exactSums(scope: Scope, vector: FixedVector, weights: Uint32Array | null): ExactSums {
+export function exactSums(
+  scope: Scope,
+  { values, valid, length }: FixedVector,
+  weights: Uint32Array | null,
+): ExactSums {
   const kernels = kernelsOf(scope);
-  const { values } = vector;
-  const span = scope.allocate(Uint32Array, 2);
-  const count = kernels.addMoments(
-    address(scope, values),
-    storageCode(values),
-    address(scope, weights),
-    address(scope, vector.valid),
-    vector.length,
-    span.byteOffset,
-  );
+  const source = [address(scope, values), storageCode(values), address(scope, weights), address(scope, valid)] as const;
   const [bias, infiniteBin] =
-    values instanceof Float32Array ? [150, 255] : values instanceof Float64Array ? [1075, 2047] : [1, -1];
-  const bins = new BigInt64Array(scope.arena.buffer, kernels.momentBins(), 8 * 2048);
-  let sums: ExactSums = { ...NO_SUMS, count, infinite: span[1] === infiniteBin };
-  for (let bin = span[0]; bin <= span[1]; bin++) {
-    const pair = (cell: number) => bins[8 * bin + cell] + (bins[8 * bin + cell + 1] << 32n);
-    const squares = pair(2) + (pair(4) << 33n) + (pair(6) << 64n);
-    if (squares === 0n || bin === infiniteBin) continue;
-    sums = mergeSums(sums, { ...NO_SUMS, exponent: Math.max(bin, 1) - bias, sum: pair(0), squares });
+    values instanceof Float32Array ? [151, 32] : values instanceof Float64Array ? [1076, 256] : [0, -1];
+  let sums: ExactSums = { ...NO_SUMS, count: kernels.addMoments(...source, length) };
+  for (let bin = kernels.nextMomentBin(0); bin >= 0; bin = kernels.nextMomentBin(bin + 1)) {
+    const part = drainBin(new BigInt64Array(scope.arena.buffer, kernels.momentBins() + 64 * bin, 8), 8 * bin - bias);
+    sums = bin === infiniteBin ? { ...sums, infinite: true } : mergeSums(sums, part);
   }
-  bins.fill(0n, 8 * span[0], 8 * span[1] + 8);
   return sums;
 }

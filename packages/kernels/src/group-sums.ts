@@ -24,7 +24,7 @@ export type SumResult = keyof typeof RESULT_CODES;
 const MOST_ROWS = 2 ** 36;
 
 /**
- * The count and sum of numbers of any type, and perhaps the sum of their squares: see ../assembly/sums.ts.
+ * The count and sum of numbers of any type, and perhaps the sum of their squares: see ../assembly/shared-sums.ts.
  * Sums of integers are exact. A sum of floats is exact, or drops only bits that are more than 130 places below the
  * largest value's first. With several `folds`, each has sums of its own, and a second input gives each row's fold.
  */

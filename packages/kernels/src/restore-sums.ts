@@ -1,4 +1,4 @@
-// Makes states of `GroupSums` from rounded figures, which are all that format 1 saved. See ../assembly/sums.ts.
+// Makes states of `GroupSums` from rounded figures, which are all that format 1 saved. See ../assembly/packed-sums.ts.
 import { type FixedVector, fixedVector, INT32, type Scope } from "@millrace/core";
 import type { GroupSums } from "./group-sums.ts";
 import { sequence } from "./rows.ts";

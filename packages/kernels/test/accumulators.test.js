@@ -229,3 +229,25 @@ test("a packed state that is cut short or too long is refused", () =>
       expect(() => SUMS.merge(scope, states, Int32Array.of(0), packed, 0)).toThrow(/damaged/);
     }
   }));
+
+test("sums without squares, which take a quicker path, keep the same bins in every group", () => {
+  const halves = column(
+    "float32",
+    fc.integer({ min: -9, max: 9 }).map((whole) => whole / 2),
+  );
+  const rows = fc.array(fc.tuple(fc.nat(), fc.integer({ min: -1, max: 3 }), fc.nat(9)), {
+    maxLength: 400,
+    size: "max",
+  });
+  const columns = fc.oneof(ordinary, halves, column("float64", fc.double()), column("int32", fc.nat(9)));
+  check([columns, rows, fc.boolean()], (scope, [type, pool], drawn, isDense) => {
+    const values = drawn.map(([at, , luck]) => (isDense || luck > 0 ? pool[at % pool.length] : null));
+    const groups = Int32Array.from(drawn, ([, group]) => (isDense ? group & 3 : group));
+    const [plain, full] = [new GroupSums(), SUMS].map((sums) => {
+      const states = scope.zeros(Uint8Array, 4 * sums.stateBytes);
+      sums.add(scope, states, groups, [vectorOf(scope, type, values)]);
+      return [0, 1, 2, 3].map((group) => [...states.subarray(group * sums.stateBytes).subarray(0, 64)].join());
+    });
+    expect(plain).toEqual(full);
+  });
+});

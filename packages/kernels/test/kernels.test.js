@@ -1,5 +1,6 @@
 import { valuesOf, vectorOf } from "@millrace/core";
 import {
+  boundariesBelow,
   concat,
   createArena,
   exactSums,
@@ -196,6 +197,52 @@ test("sums and squares are exact", () => {
   const { sum, exponent } = exactSums(scope, vectorOf(scope, { kind: "float64" }, [1e300, 0.375, -1e300]), null);
   expect(Number(sum) * 2 ** exponent).toBe(0.375);
 });
+
+test.each(["float32", "float64"])("the sums and squares of any %s are exact", (kind) => {
+  /** In units of 2^-1076. Doubling is exact, so a fraction is doubled until it is whole. */
+  const exact = (value, shift = 1076n) =>
+    Number.isInteger(value) ? BigInt(value) << shift : exact(2 * value, shift - 1n);
+  const terms = fc.array(fc.tuple(VALUES[kind], fc.integer({ min: 1, max: 2 ** 24 })), { maxLength: 40 });
+  check([terms], (scope, pairs) => {
+    const values = vectorOf(
+      scope,
+      { kind },
+      pairs.map(([value]) => value),
+    );
+    const { sum, squares, exponent, infinite } = exactSums(
+      scope,
+      values,
+      Uint32Array.from(pairs, ([, weight]) => weight),
+    );
+    const finite = pairs.filter(([value]) => Number.isFinite(value));
+    const total = (power) => finite.reduce((all, [value, weight]) => all + exact(value) ** power * BigInt(weight), 0n);
+    const shift = BigInt(exponent + 1076);
+    expect([sum << shift, squares << (2n * shift), infinite]).toEqual([
+      total(1n),
+      total(2n),
+      finite.length < pairs.length,
+    ]);
+  });
+});
+
+test.each(["int32", "int64", "float32", "float64"])(
+  "%s values are placed among many boundaries as a scan would",
+  (kind) => {
+    const pool = fc.array(fc.oneof(VALUES[kind], fc.nat(40).map(kind === "int64" ? BigInt : Number)), {
+      minLength: 1,
+      maxLength: 90,
+      size: "max",
+    });
+    check([pool, fc.array(VALUES[kind])], (scope, bounds, others) => {
+      const boundaries = Float64Array.from(bounds, Number).sort();
+      const drawn = [...bounds, ...others];
+      const values = Array.from({ length: 1501 }, (_, row) => drawn[row % drawn.length]);
+      expect([...boundariesBelow(scope, vectorOf(scope, { kind }, values), boundaries).values]).toEqual(
+        values.map((value) => boundaries.findLastIndex((boundary) => boundary <= Number(value)) + 1),
+      );
+    });
+  },
+);
 
 test("runs of every bit width decode to what was encoded, in any batches", () => {
   const runs = fc.array(fc.tuple(fc.nat(2 ** 31 - 2), fc.constantFrom(1, 1, 1, 1, 9, 100)), {

@@ -1,4 +1,4 @@
-import { INT64, vectorOf } from "@millrace/core";
+import { INT32, INT64, vectorOf } from "@millrace/core";
 import { createArena } from "@millrace/kernels";
 import { orderOf } from "@millrace/ops";
 import { expect, test } from "vitest";
@@ -35,4 +35,21 @@ test.each(
     columns.reduce((order, values, key) => order || compare(values[a], values[b], isDescending(key)), 0),
   );
   expect([...orderOf(scope, keys)]).toEqual(expected);
+});
+
+test.each([1, 2, 3, 4, 5, 7, 1030])("%d rows of two int32 keys, with the extremes among them, sort stably", (rows) => {
+  const scope = createArena(2 ** 22).open("the test");
+  const pool = [3, 2 ** 31 - 1, -7, 3, -(2 ** 31), 0];
+  const columns = [1, 5].map((stride) =>
+    Array.from({ length: rows }, (_, row) => pool[(row * stride + (row >> 3)) % 6]),
+  );
+  const expected = [...columns[0].keys()].sort(
+    (a, b) => columns[0][a] - columns[0][b] || columns[1][a] - columns[1][b],
+  );
+  expect([
+    ...orderOf(
+      scope,
+      columns.map((values) => ({ values: vectorOf(scope, INT32, values) })),
+    ),
+  ]).toEqual(expected);
 });

@@ -1,5 +1,5 @@
 import { KiB, type Scope } from "@millrace/core";
-import { dropMissing, KeyTable, take } from "@millrace/kernels";
+import { dropMissing, KeyTable, kernelsOf, take } from "@millrace/kernels";
 import type { LeafVector } from "./value-decoders.ts";
 
 const [STRETCHES, STRETCH_ROWS] = [64, 64];
@@ -13,10 +13,11 @@ export function estimateDistinct(owner: Scope, values: LeafVector): number | und
   if (values.layout === "dictionary" || values.length < LEAST_ROWS) return undefined;
   using scope = owner.fork();
   const rows = scope.allocate(Int32Array, STRETCHES * STRETCH_ROWS);
+  const kernels = kernelsOf(scope);
   const step = Math.floor(values.length / STRETCHES);
-  for (let stretch = 0, at = 0; stretch < STRETCHES; stretch++) {
+  for (let stretch = 0; stretch < STRETCHES; stretch++) {
     const start = stretch * step + ((Math.imul(stretch * stretch, 0x9e3779b1) >>> 8) % (step - STRETCH_ROWS));
-    for (let row = start; row < start + STRETCH_ROWS; row++) rows[at++] = row;
+    kernels.sequence(start, STRETCH_ROWS, rows.byteOffset + 4 * STRETCH_ROWS * stretch);
   }
   const sample = dropMissing(scope, take(scope, values, rows));
   if (sample.length < rows.length / 2) return undefined;

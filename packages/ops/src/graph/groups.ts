@@ -30,6 +30,8 @@ export function orderOf(scope: Scope, keys: readonly SortKey[]): Int32Array {
       const source = address(temporary, values);
       if (values instanceof BigInt64Array && !valid && !descending)
         bits += kernels.packIntegers(source, length, packed.byteOffset);
+      else if (values instanceof Int32Array && !valid && !descending)
+        bits += kernels.packNarrowIntegers(source, length, packed.byteOffset);
       else {
         kernels.orderWords(source, storageCode(values), order.byteOffset, length, +descending, spare.byteOffset);
         bits += kernels.packWords(spare.byteOffset, address(temporary, valid), length, packed.byteOffset);

@@ -113,17 +113,7 @@ export class ValueList implements Disposable {
     const counts = scope.zeros(Float64Array, 2 ** scale.bits);
     this.#eachPiece(scale, (pieceScope, bins, { weights }) => addWeights(pieceScope, counts, bins, weights));
     const isWanted = scope.zeros(Uint8Array, counts.length);
-    const passedOver = new Map<number, number>();
-    for (let bin = 0, next = 0, seen = 0, gap = 0; bin < counts.length && next < ranks.length; bin++) {
-      seen += counts[bin];
-      if (ranks[next] >= seen) gap += counts[bin];
-      else {
-        isWanted[bin] = 1;
-        passedOver.set(bin, gap);
-        gap = 0;
-        while (ranks[next] < seen) next++;
-      }
-    }
+    const passedOver = markBinsAt(ranks, counts, isWanted);
     this.#keep(scale, isWanted);
     const [keys, keptCounts] = this.seal();
     addToFirstOfBins(keptCounts.values, binsOf(scope, keys, scale), passedOver);
@@ -179,6 +169,22 @@ export class ValueList implements Disposable {
     this.#scope.reset();
     return { values, weights };
   }
+}
+
+/** Marks the bins that hold some ascending ranks. Gives, for each, the count since the marked bin before it. */
+function markBinsAt(ranks: readonly number[], counts: Float64Array, marks: Uint8Array): Map<number, number> {
+  const passedOver = new Map<number, number>();
+  for (let bin = 0, next = 0, seen = 0, gap = 0; bin < counts.length && next < ranks.length; bin++) {
+    seen += counts[bin];
+    if (ranks[next] >= seen) gap += counts[bin];
+    else {
+      marks[bin] = 1;
+      passedOver.set(bin, gap);
+      gap = 0;
+      while (next < ranks.length && ranks[next] < seen) next++;
+    }
+  }
+  return passedOver;
 }
 
 function addToFirstOfBins(counts: Float64Array, bins: Int32Array, added: ReadonlyMap<number, number>): void {
