@@ -4,7 +4,7 @@ import { Dataset, groupby, Workflow } from "millrace";
 import { expect, test } from "vitest";
 import { parquet, query, readRows, writeQuery } from "../support/duckdb.js";
 import { workspace } from "../support/files.js";
-import { SPILL_EVERYTHING, tune } from "../support/jobs.js";
+import { runWorkflow, SPILL_EVERYTHING, tune } from "../support/jobs.js";
 import { branch, draw } from "./support.js";
 
 const ROWS = `SELECT nullif(${draw(3, 1, 9)} - 4, 2)::INT AS small, (${draw(3, 2, 3)} + 4294967290)::UINTEGER AS unsigned,
@@ -72,4 +72,18 @@ test("a dictionary that is larger than the task's memory is not numbered whole",
 test("no rows give no groups", async () => {
   const data = await writeQuery(workspace()("data.parquet"), `${ROWS} WHERE false`);
   expect((await grouped(data, ["text", "day"], {})).rows).toEqual([]);
+});
+
+test("strings that hardly repeat are counted in short runs, and ranked as in one table", async () => {
+  const sql = `SELECT 'user-' || ${draw(4, 1, 40_000)} AS id FROM range(24000) AS t(i)`;
+  const data = await writeQuery(workspace()("data.parquet"), sql, "ROW_GROUP_SIZE 2048");
+  tune({ taskRows: 12_288 });
+  const { rows, fitReport } = await runWorkflow(branch(["id"], { op: "Categorify" }), data);
+  expect(fitReport.stages.map(({ name }) => name)).toContain("fit: finish");
+  expect(rows).toEqual(
+    await query(`WITH ranked AS (SELECT id, row_number() OVER (ORDER BY count(*) DESC, id) + 2 AS place
+        FROM ${parquet(data)} GROUP BY id)
+      SELECT place AS id FROM read_parquet('${data}', file_row_number = true) JOIN ranked USING (id)
+      ORDER BY file_row_number`),
+  );
 });

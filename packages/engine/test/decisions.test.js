@@ -1,6 +1,6 @@
 import { KiB, MiB } from "@millrace/core";
 import { expect, test } from "vitest";
-import { hashingPays } from "../dist/exec/barriers/hash-aggregation.js";
+import { hashingPays } from "../dist/exec/hashing-pays.js";
 import { bucketGrid } from "../dist/plan/stages/arranging.js";
 import { barrierRanges } from "../dist/plan/stages/barriers.js";
 import { splitsBadlyByRows } from "../dist/plan/stages/split-encoding.js";

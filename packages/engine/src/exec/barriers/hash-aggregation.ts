@@ -8,6 +8,7 @@ import { rowsPerBytes } from "../../exchange/runs.ts";
 import { type SortedRun, writeSortedRuns } from "../../exchange/sparse-index.ts";
 import { rowsOf } from "../../table/stored-table.ts";
 import type { TaskContext } from "../context.ts";
+import { type GroupCount, hashingPays } from "../hashing-pays.ts";
 import { readSlots, type TaskRows } from "../pipeline/pipeline-reader.ts";
 
 /** With fewer rows at a time, each accumulator would find its states pushed out of the cache by the others'. */
@@ -20,8 +21,6 @@ const STEP_SHARE = 1 / 16;
 const DICTIONARY_SHARE = 1 / 2;
 /** After this many rows, the number of groups so far says how many there will be. */
 const PROBE_ROWS = 64 * KiB;
-/** Exchanging a group's states takes about as long as sorting this many rows, less the time to hash them. */
-const LEAST_ROWS_PER_GROUP = 4;
 
 export function partialLayout(partial: PartialGroups): MergeLayout {
   return {
@@ -32,22 +31,6 @@ export function partialLayout(partial: PartialGroups): MergeLayout {
       yield { rows: columns[0].length, columns };
     },
   };
-}
-
-/** How many groups a task had after some of its rows. */
-export interface GroupCount {
-  readonly rows: number;
-  readonly groups: number;
-}
-
-/**
- * Whether a task with room for `mostGroups` should go on hashing. It takes groups to keep growing as the same power
- * of the rows, which errs towards sorting, since their growth slows.
- */
-export function hashingPays(earlier: GroupCount, now: GroupCount, taskRows: number, mostGroups: number): boolean {
-  const power = earlier.rows < now.rows ? Math.log(now.groups / earlier.groups) / Math.log(now.rows / earlier.rows) : 1;
-  const growth = Math.min(taskRows / now.rows, Math.max(1, mostGroups / now.groups) ** (1 / Math.max(power, 0.01)));
-  return now.rows * growth >= LEAST_ROWS_PER_GROUP * now.groups * growth ** power;
 }
 
 /** The states of the groups of some rows, in memory. */

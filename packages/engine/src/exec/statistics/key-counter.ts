@@ -1,10 +1,11 @@
-import { type FixedVector, type FlatVector, KiB, quote, type Scope, sumOf } from "@millrace/core";
+import { arrayTypeOf, type FixedVector, type FlatVector, KiB, quote, type Scope, sumOf } from "@millrace/core";
 import { address, KEY_STEP, kernelsOf, slice, type Weighted } from "@millrace/kernels";
 import type { KeyedRequest } from "@millrace/ops";
 import { sortedBatches } from "../../exchange/row-buffer.ts";
 import type { SpillContext } from "../../exchange/runs.ts";
 import { type SortedRows, type SortedRun, writeSortedRuns } from "../../exchange/sparse-index.ts";
 import type { Tuning } from "../../runtime/tuning.ts";
+import { type GroupCount, hashingPays } from "../hashing-pays.ts";
 import { countLayout, KeyCounts } from "./key-counts.ts";
 import { ValueList } from "./value-list.ts";
 
@@ -18,6 +19,13 @@ export interface KeyedPartial {
   readonly missingCount: number;
 }
 
+/** For counts that will be merged with other tasks' anyway. */
+export interface EarlySpills {
+  /** A table with this many keys is spilled, unless so many rows repeat them that a large one would pay. */
+  readonly runKeys: number;
+  readonly taskRows: number;
+}
+
 export class KeyCounter {
   readonly request: KeyedRequest;
   counts: KeyCounts | ValueList;
@@ -25,11 +33,29 @@ export class KeyCounter {
   valueCount = 0;
   missingCount = 0;
   readonly wantsRanks: boolean;
+  /** The values that had been counted at the last spill. */
+  spilledCount = 0;
+  #earlier: GroupCount = { rows: 1, groups: 1 };
+  #mayGrow = false;
 
   constructor(context: SpillContext, request: KeyedRequest) {
     this.request = request;
     this.wantsRanks = ranksOf(request, 0) !== undefined;
     this.counts = new KeyCounts(context.arena, `the counts of ${quote(request.name)}`, request.statistic);
+  }
+
+  /**
+   * Whether to spill now, while the table is small enough to be probed and sorted in the processor's cache. That pays
+   * only for strings, each of which would otherwise miss the cache several times.
+   */
+  isDueToSpill({ runKeys, taskRows }: EarlySpills): boolean {
+    const { keyType, measures } = this.request.statistic;
+    if (this.#mayGrow || arrayTypeOf(keyType) || measures.length > 0) return false;
+    const now = { rows: this.valueCount - this.spilledCount, groups: this.counts.size };
+    if (now.groups > 0 && now.groups <= runKeys / 2) this.#earlier = now;
+    if (now.groups < runKeys) return false;
+    this.#mayGrow = hashingPays(this.#earlier, now, taskRows * this.request.inputs.length, Number.POSITIVE_INFINITY);
+    return !this.#mayGrow;
   }
 
   /** All the counts, in no order, or those that the statistic will look at. Nothing more can be added. */
@@ -55,9 +81,11 @@ export class KeyCounters implements Disposable {
   readonly all: KeyCounter[] = [];
   readonly #context: SpillContext;
   readonly #budget: number;
+  readonly #early: EarlySpills | undefined;
   #bytes = 0;
 
-  constructor(context: SpillContext, budget: number) {
+  constructor(context: SpillContext, budget: number, early?: EarlySpills) {
+    this.#early = early;
     this.#context = context;
     this.#budget = budget;
   }
@@ -94,6 +122,7 @@ export class KeyCounters implements Disposable {
       hardlyRepeat(counter.valueCount, counter.counts.size, this.#context.tuning)
     )
       this.#listIfRanked(counter, scope);
+    if (this.#early && counter.isDueToSpill(this.#early)) await this.spill([counter]);
   }
 
   /** Writes what the counters hold to one object, as a run each, and empties them. */
@@ -110,6 +139,7 @@ export class KeyCounters implements Disposable {
         const rows = columns[0].length;
         const isList = counts instanceof ValueList;
         yield { layout, rows, batches: isList ? [{ rows, columns }] : sortedBatches(scope, columns, layout.keys) };
+        counter.spilledCount = counter.valueCount;
         counter.counts = isList ? openList(context, counter.request) : new KeyCounter(context, counter.request).counts;
       }
     }

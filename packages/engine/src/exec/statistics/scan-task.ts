@@ -2,7 +2,7 @@ import { type FixedVector, type FlatVector, type Json, locate, quote, type Scope
 import { type Awaitable, flatten, type Weighted } from "@millrace/kernels";
 import { type KeyedRequest, type Program, type Request, type SummaryRequest, splitIntoLanes } from "@millrace/ops";
 import { largeStates } from "../../runtime/reservations.ts";
-import type { Slice } from "../../table/stored-table.ts";
+import { rowsOf, type Slice } from "../../table/stored-table.ts";
 import type { TaskContext, TaskType } from "../context.ts";
 import { PipelineReader } from "../pipeline/pipeline-reader.ts";
 import { KeyCounters, type KeyedPartial } from "./key-counter.ts";
@@ -15,6 +15,8 @@ export interface ScanInput {
   readonly slices: readonly Slice[];
   /** Set when the slices are all the rows, so that counts which fit in memory can be finished here. */
   readonly complete: boolean;
+  /** The size of run for keys that hardly repeat: see `EarlySpills`. */
+  readonly runKeys: number;
 }
 
 export type PartialStatistic =
@@ -159,12 +161,13 @@ async function finishCounters(
 export const scanTask: TaskType<ScanInput, PartialStatistic[]> = {
   kind: "scan",
   holders: ["tables", "counts"],
-  async run({ workflow: uri, requests: ids, slices, complete }, context) {
+  async run({ workflow: uri, requests: ids, slices, complete, runKeys }, context) {
     const workflow = await context.workflow(uri);
     const requests = ids.map((id) => workflow.program.requests.get(id)!);
     const slots = requests.flatMap(({ inputs }) => inputs);
     await using reader = await PipelineReader.open(context, workflow, slots, slices);
-    using counters = new KeyCounters(context, context.memory.reserve("counts"));
+    const early = complete ? undefined : { runKeys, taskRows: rowsOf(slices) };
+    using counters = new KeyCounters(context, context.memory.reserve("counts"), early);
     const states = new Map<SummaryRequest, unknown>();
     const large = new LargeStates(context, workflow.program);
     const collectors = requests.map((request) =>

@@ -19,6 +19,10 @@ import { joinShares, shareTable, wholeRanges } from "./table-shares.ts";
 
 /** Fewer counts than this are not worth a task of their own. */
 const LEAST_RANGE_ROWS = MiB;
+/** A table of this many keys fits the processor's cache. */
+const LEAST_RUN_KEYS = MiB / 4;
+/** Counts that are spilled for speed, and not for room, make few enough runs to be merged at once. */
+const MOST_EARLY_RUNS = 48;
 
 /**
  * The ranges in which a statistic's partial counts are merged. Each range is written and read once more, so there are
@@ -31,6 +35,9 @@ export function countRanges(rows: number, allRows: number, { parallelism, tuning
     Math.min(Math.round((parallelism * rows) / Math.max(1, allRows)), Math.floor(rows / LEAST_RANGE_ROWS)),
   );
 }
+
+const earlyRunKeys = (values: number, { tuning }: Capacity): number =>
+  Math.ceil(Math.max(values / MOST_EARLY_RUNS, (tuning.taskRows ?? 4 * LEAST_RUN_KEYS) / 4));
 
 /** The table in which `keepCounts` saved the count of every value, for a vocabulary or a fold. */
 export function allCountsOf(request: Request, among: readonly Request[]): Request | undefined {
@@ -62,9 +69,10 @@ export const scanStage: StageCutter<"scan"> = async (stage, { workflow, capacity
     const ids = some.map(({ id }) => id);
     const complete = tasks.length === 1 && !ids.some((id) => fitted[id]);
     const columns = new Set(some.flatMap((request) => request.inputs)).size;
+    const runKeys = earlyRunKeys((tableRows(table) * columns) / ids.length, capacity);
     return tasks.map((slices) => {
       const size = { rows: rowsOf(slices), columns, weight: rowsOf(slices) * ids.length };
-      return plannedTask(scanTask, { workflow: uri, requests: ids, complete, slices }, size, (outputs) => {
+      return plannedTask(scanTask, { workflow: uri, requests: ids, complete, runKeys, slices }, size, (outputs) => {
         for (const [at, id] of ids.entries()) partials.get(id)!.push(outputs[at]);
       });
     });
