@@ -57,7 +57,7 @@ function startChunks(chunks) {
 export async function bundle(root) {
   const dist = join(root, "dist");
   // Without "module", imports resolve as they do in Node, and what a package loads on first use stays so.
-  const resolve = { conditionNames: ["import", "node", "default"] };
+  const resolve = { conditionNames: ["import", "node", "default"], alias: { tslib: "tslib/tslib.es6.mjs" } };
   const input = { cwd: root, input: ENTRIES, platform: "node", resolve, external: externalTest(root) };
   const trial = await build({ ...input, write: false });
   rmSync(dist, { recursive: true, force: true });
@@ -68,6 +68,8 @@ export async function bundle(root) {
     output: {
       dir: dist,
       comments: false,
+      // One wider character would make V8 hold and scan a whole chunk at two bytes a character.
+      charset: "ascii",
       codeSplitting: {
         includeDependenciesRecursively: false,
         groups: [{ debugName: "start", name: startChunks(trial.output) }],
