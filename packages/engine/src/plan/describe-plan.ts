@@ -74,9 +74,11 @@ function stepsOf(stage: Stage, { workflow: { program }, device }: Describing): P
   if (stage.kind === "window-frames") return windowPlanOf(program, stage).steps.map(placed);
   if (COMPUTE_OUTPUTS.includes(stage.kind))
     return stage.copies || isFallback(stage) ? [] : computing(outputSlots(program));
+  const fused = "barrier" in stage && "output" in stage && stage.output ? computing(outputSlots(program)) : [];
+  if (stage.kind === "merge") return fused;
   if (isFallback(stage) || (stage.kind !== "aggregate" && stage.kind !== "sort" && stage.kind !== "repeat")) return [];
   const { barrier, inputs } = barrierPlanOf(program, stage);
-  return [...computing(inputs), { label: barrier.label, device: "cpu" }];
+  return [...computing(inputs), { label: barrier.label, device: "cpu" }, ...fused];
 }
 
 /** The stages as they would run. Those that read a table which is there already are cut as the scheduler would cut them. */

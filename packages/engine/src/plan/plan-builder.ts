@@ -53,7 +53,15 @@ export class PlanBuilder {
     return this.#windows.get(table)?.name ?? table;
   }
 
-  /** Adds the stages that write these fields of one barrier, in this order: as `output`, or else to scratch. */
+  /** The earlier stage that has written all the fields of a barrier that the slots need, if there is one. */
+  madeTable(slots: readonly Slot[]): string | undefined {
+    const { origin } = slots[0].rows;
+    if (origin.kind !== "barrier") return undefined;
+    const earlier = this.#barriers.get(origin.id);
+    return fieldsBehind(slots, origin.id).every(({ name }) => earlier?.fields.has(name)) ? earlier?.name : undefined;
+  }
+
+  /** Adds the stages that write these fields of one barrier to scratch, or else make the workflow's `output` of them. */
   barrier(wanted: readonly SourceNode[], output?: OutputFiles, later: readonly Slot[] = [], passesBefore = 0): string {
     const plan = new BarrierPlan(wanted);
     const { id, label, repeat } = plan.barrier;
@@ -72,9 +80,9 @@ export class PlanBuilder {
   #storedTable(slots: readonly Slot[], later: readonly Slot[], passesBefore: number): string {
     const { origin } = slots[0].rows;
     if (origin.kind !== "barrier") return this.source(origin.kind === "side" ? origin.path : undefined);
-    const earlier = this.#barriers.get(origin.id);
+    const made = this.madeTable(slots);
+    if (made !== undefined) return made;
     const needed = fieldsBehind(slots, origin.id);
-    if (earlier && needed.every(({ name }) => earlier.fields.has(name))) return earlier.name;
     const ready = fieldsBehind(later, origin.id).filter(({ waits }) => waits <= passesBefore);
     const fields = [...new Set([...needed, ...ready])].sort((a, b) => a.id - b.id);
     return this.barrier(fields, undefined, later, passesBefore);
@@ -95,7 +103,7 @@ export class PlanBuilder {
     if (stage.kind === "source") this.#sources.set(stage.side, name);
     if (stage.kind === "window-order")
       this.#windows.set(stage.table, { name, ids: [...(this.#windows.get(stage.table)?.ids ?? []), ...stage.windows] });
-    if (stage.kind === "merge" || stage.kind === "repeat")
+    if ((stage.kind === "merge" || stage.kind === "repeat") && !stage.output)
       this.#barriers.set(stage.barrier, { name, fields: new Set(stage.fields) });
   }
 }

@@ -1,4 +1,5 @@
 import { nodesBehind, type Program, sourcesBehind } from "@millrace/ops";
+import { fusedFields } from "../exec/barriers/fused-steps.ts";
 import { partitionTask } from "../exec/output/buckets.ts";
 import { residentBytes } from "../exec/table-cache.ts";
 import type { Capacity } from "../runtime/task.ts";
@@ -41,9 +42,9 @@ export function transformsAhead(program: Program, use: RowUse, capacity: Capacit
 /** Adds the stages that write the output in row order, and gives the last. */
 function addEncoding(builder: PlanBuilder, program: Program, output: OutputFiles): string {
   const slots = outputSlots(program);
-  const fields = slots.flatMap(({ node }) => (node.kind === "source" && node.made ? node : []));
-  // Nothing is computed after the barrier, so it writes the files itself.
-  if (fields.length === slots.length) return builder.barrier(fields, output);
+  const fields = fusedFields(slots);
+  // The barrier writes the files itself, unless a fit has left its rows in scratch.
+  if (fields && !builder.madeTable(slots)) return builder.barrier(fields, output);
   const table = builder.tableFor(slots);
   const pieces = builder.add("transform: encode columns", {
     kind: "encode-columns",

@@ -12,6 +12,7 @@ import { rowsOf, type StoredFile } from "../../table/stored-table.ts";
 import type { TaskContext, TaskType } from "../context.ts";
 import { readSlots, type TaskRows } from "../pipeline/pipeline-reader.ts";
 import { type BarrierRef, barrierLayout, barrierPlanOf } from "./barrier-input.ts";
+import { fusedOutputs } from "./fused-steps.ts";
 import { aggregateGroups } from "./grouping.ts";
 import { aggregateByHash, partialLayout } from "./hash-aggregation.ts";
 
@@ -23,7 +24,7 @@ type Rows = AsyncIterable<readonly Vector[]>;
 
 interface BarrierInput extends BarrierRef {
   readonly workflow: string;
-  /** Set when the barrier's fields are the workflow's outputs, and are written as those. */
+  /** Set when it computes the workflow's outputs from the barrier's fields, and writes those. */
   readonly output?: { readonly uri: string; readonly compression: Compression };
 }
 
@@ -31,9 +32,10 @@ const planOf = async (context: TaskContext, input: BarrierInput): Promise<Barrie
   barrierPlanOf((await context.workflow(input.workflow)).program, input);
 
 async function writeFields(context: TaskContext, { workflow, output }: BarrierInput, plan: BarrierPlan, rows: Rows) {
-  const fields = output ? (await context.workflow(workflow)).program.outputs : plan.fields;
+  const loaded = await context.workflow(workflow);
+  const fields = output ? loaded.program.outputs : plan.fields;
   const file = await writeParquetFile(context, { uri: context.newUri(), fields, ...output }, async (sink) => {
-    for await (const columns of rows) await sink.append(columns);
+    for await (const columns of output ? fusedOutputs(context, loaded, plan, rows) : rows) await sink.append(columns);
   });
   if (!output) context.addSpilled(file.ref.size);
   return file;
