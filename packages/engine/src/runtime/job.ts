@@ -139,7 +139,8 @@ export class Job {
     this.runtime = runtime;
     this.store = watchingScratch(runtime.store, scratch.folder);
     this.scratch = scratch;
-    this.capacity = { ...size, tuning: runtime.settings.tuning };
+    const { tuning } = runtime.settings;
+    this.capacity = { ...size, parallelism: tuning.parallelism ?? size.parallelism, tuning };
     this.signal = AbortSignal.any([this.#failure.signal, ...(options.signal ? [options.signal] : [])]);
     setMaxListeners(0, this.signal);
     this.#executor = executor;

@@ -14,5 +14,7 @@ export const Tuning = z.strictObject({
   byColumns: z.boolean().optional(),
   /** Whether groups are aggregated by hash wherever they can be, or never. */
   byHash: z.boolean().optional(),
+  /** The number of threads to plan for, however many there are. */
+  parallelism: z.int().min(1).optional(),
 });
 export type Tuning = z.output<typeof Tuning>;

@@ -11,6 +11,12 @@ const MOST_TASK_COST = 2 * GiB;
 /** Below this for each row group, opening files would take longer than reading them. */
 const LEAST_READ_COST = { local: 256 * KiB, remote: 8 * MiB };
 
+/** A task may have this much more than one thread's share of a pass before it is split, and its counts merged. */
+const SPARE_SHARE = 0.25;
+
+/** A column that stores more bytes for each row has more distinct keys, and so a table that misses the cache. */
+const countingCost = (rowBytes: number): number => rowBytes * Math.min(rowBytes, 4);
+
 /** Requests that are computed together, and how their rows are split among tasks. */
 export interface ScanSplit {
   readonly requests: readonly Request[];
@@ -31,9 +37,12 @@ export function splitScan(
   const groups = Math.max(1, slicesOf(table).length);
   const lanes = splitIntoLanes(requests, ({ inputs }) => inputs).map((lane) => {
     const sources = sourcesBehind(lane.flatMap(({ inputs }) => inputs));
-    return { lane, cost: 1 + rows * sumOf(sources, ({ name }) => VALUE_COST + (table.rowBytes.get(name) ?? 0)) };
+    const bytes = sources.map(({ name }) => table.rowBytes.get(name) ?? 0);
+    const isKeyed = lane.some(({ kind }) => kind === "keyed");
+    const cost = 1 + rows * sumOf(bytes, (each) => VALUE_COST + each);
+    return { lane, cost, time: cost + (isKeyed ? rows * sumOf(bytes, countingCost) : 0) };
   });
-  const total = sumOf(lanes, ({ cost }) => cost);
+  const totalTime = sumOf(lanes, ({ time }) => time);
   const bundleCost = Math.max(LEAST_TASK_COST, LEAST_READ_COST[isRemote(table) ? "remote" : "local"] * groups);
   const mostLanes = clamp(Math.floor(arenaBytes / MiB), 1, 512);
   const bundles = packInOrder(lanes, ({ cost }) => Math.max(cost, bundleCost / mostLanes), bundleCost);
@@ -41,7 +50,8 @@ export function splitScan(
   return bundles
     .map((bundle) => {
       const cost = sumOf(bundle, (lane) => lane.cost);
-      const forBalance = Math.min(Math.round((cost / total) * parallelism), Math.floor(cost / LEAST_TASK_COST));
+      const shares = (sumOf(bundle, ({ time }) => time) / totalTime) * parallelism;
+      const forBalance = Math.min(Math.ceil(shares - SPARE_SHARE), Math.floor(cost / LEAST_TASK_COST));
       const taskRows = tuning.taskRows ?? Math.ceil(rows / Math.max(1, forBalance, Math.ceil(cost / MOST_TASK_COST)));
       return { requests: bundle.flatMap(({ lane }) => lane), tasks: tasksOf(table, taskRows), cost };
     })
