@@ -117,6 +117,7 @@ def test_rows_and_columns_are_chosen(clicks):
     dataset = mr.Dataset([clicks / "part.parquet"])
     parts = dataset.split({"early_on": "row < 10", "late": "row >= 990"})
     assert parts["late"].filter("row > 997").select("r*").head() == [{"row": 998}, {"row": 999}]
+    assert repr(parts["late"]) == "<Dataset of row, user, item, price, label>"
     assert parts["early_on"].count() == 10
     empty = dataset.filter("row < 0").to_arrow()
     assert (empty.num_rows, empty.num_columns) == (0, 5)

@@ -64,7 +64,7 @@ def test_lists_missing_values_and_dates_become_tensors():
             "text": ["a", "b"],
         }
     )
-    with pytest.raises(mr.MillraceError, match='"text" makes no tensor'):
+    with pytest.raises(mr.MillraceError, match='column "text" makes no tensor'):
         BatchDataset(dataset)
     [batch] = BatchDataset(dataset, shuffle=False, columns=["fixed", "ragged", "flag", "day"])
     assert {name: tensor.tolist() for name, tensor in batch.items()} == {

@@ -114,6 +114,14 @@ def test_datasets_keep_the_fit_that_they_came_from():
     assert [ids(updated), ids(workflow.transform(probe))] == [[4, 3, 2], [2, 2, 3]]
 
 
+def test_a_fitted_table_that_is_given_again_does_not_see_its_own_targets():
+    table = {"k": list(range(30)), "y": [0, 1] * 15}
+    workflow = mr.Workflow(["k"] >> ops.TargetEncoding("y", p_smooth=1))
+    workflow.fit(table)
+    assert workflow.transform(table).to_arrow()["TE_k_y"].to_pylist() == [0.5] * 30
+    assert workflow.transform({"k": [0, 1]}).to_arrow()["TE_k_y"].to_pylist() == [0.25, 0.75]
+
+
 def test_equal_fits_do_not_share_their_scratch(branches, clicks, expected):
     one, other = mr.Workflow(branches, memory="512MiB"), mr.Workflow(branches, memory="512MiB")
     one.fit(clicks)

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, TypedDict, Unpack, cast
 
 from ._branch import Selector
 from ._child.remote import Remote, call
+from ._child.temporary import Temporary
 from ._errors import MillraceError, warn
 from ._rows import row_converter
 from ._types import (
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     import pandas
     import pyarrow as pa
 
+
+_SHOWN_COLUMNS = 12
 
 Source = Location | Sequence[Location] | ArrowStream | Mapping[str, object]
 
@@ -54,6 +57,8 @@ class Dataset:
     """
 
     _has_workflow = False
+    # For a table from memory, its copy.
+    _table: Temporary | None = None
 
     def __init__(self, source: Source, **options: Unpack[OpenOptions]) -> None:
         if _is_locations(source):
@@ -63,7 +68,13 @@ class Dataset:
             raise MillraceError(f"{next(iter(options))} is for files, and does not apply to a table.", "usage")
         from ._tables import write_table
 
-        self._remote = Remote("open", write_table(source), {"format": "arrow"})
+        self._table = write_table(source)
+        self._remote = Remote("open", self._table, {"format": "arrow"})
+
+    def __repr__(self) -> str:
+        names = [column["name"] for column in self.schema]
+        more = f" and {len(names) - _SHOWN_COLUMNS} more" if len(names) > _SHOWN_COLUMNS else ""
+        return f"<Dataset of {', '.join(names[:_SHOWN_COLUMNS])}{more}>"
 
     @classmethod
     def _of(cls, remote: Remote, has_workflow: bool) -> "Dataset":

@@ -40,6 +40,8 @@ class Workflow:
     """
 
     _fit: Remote | None = None
+    # The fit's data, if it was a table from memory.
+    _fitted_table: Dataset | None = None
     _convert_row: Callable[[Row], Row] | None = None
 
     def __init__(
@@ -78,17 +80,22 @@ class Workflow:
 
     def fit(self, dataset: Dataset | Source) -> Report:
         """Computes every operator's statistics afresh. If it fails or is interrupted, the workflow stays as it was."""
-        return self._take(Fit(self._options, "fit", self._start, as_dataset(dataset)._remote))
+        data = as_dataset(dataset)
+        return self._take(Fit(self._options, "fit", self._start, data._remote), data)
 
     def update(self, dataset: Dataset | Source, *, only: Literal["vocabularies", "statistics"] | None = None) -> Report:
         """Adds new data to the statistics, without reading the old. Known values keep their ids."""
         start, options = self._fitted("update"), engine_options({"only": only})
-        return self._take(Fit(self._options, "update", start, as_dataset(dataset)._remote, options))
+        data = as_dataset(dataset)
+        return self._take(Fit(self._options, "update", start, data._remote, options), data)
 
     def transform(self, dataset: Dataset | Source) -> Dataset:
         """The transformed rows. Nothing is computed until they are written or read."""
-        remote = Remote("transform", self._fitted("transform"), as_dataset(dataset)._remote)
-        return Dataset._of(remote, has_workflow=True)
+        fit, data, fitted = self._fitted("transform"), as_dataset(dataset), self._fitted_table
+        # TargetEncoding knows the fit's rows by their file. In a second copy of the table, each would see its own target.
+        if fitted and fitted._table and data._table and fitted._table.has_same_files(data._table):
+            data = fitted
+        return Dataset._of(Remote("transform", fit, data._remote), has_workflow=True)
 
     def fit_transform(self, dataset: Dataset | Source) -> Dataset:
         """Fits, and then transforms the same data."""
@@ -103,7 +110,9 @@ class Workflow:
     def without(self, columns: str | Sequence[str]) -> "Workflow":
         """A workflow with no such inputs, nor the outputs that need them: for data with no label."""
         fit = self._fit and Remote("without", self._fit, columns)
-        return self._of(self._options, Remote("without", self._start, columns), fit)
+        copy = self._of(self._options, Remote("without", self._start, columns), fit)
+        copy._fitted_table = self._fitted_table
+        return copy
 
     def prepare(self) -> None:
         """Reads the tables that rows are served from into memory now, so that the first row does not wait."""
@@ -145,10 +154,11 @@ class Workflow:
         return self._describe("embedding_sizes")["embeddingSizes"]
 
     def __getstate__(self) -> dict[str, object]:
-        return {**self.__dict__, "_convert_row": None}
+        return {**self.__dict__, "_convert_row": None, "_fitted_table": None}
 
-    def _take(self, fit: Fit) -> Report:
+    def _take(self, fit: Fit, data: Dataset) -> Report:
         self._fit, self._convert_row = fit, None
+        self._fitted_table = data if data._table else None
         return finished(fit.answer)
 
     def _fitted(self, use: str) -> Remote:
