@@ -32,10 +32,11 @@ function splitMultipart(body, contentType) {
  * Adds `env`, `makeBucket` and `settings` to `serveWithFaults`. The settings, which may be changed at any time:
  * - `pageSize`: the most objects in one listing
  * - `keepBytes`: the most bytes kept of one chunk of a resumable upload
+ * - `softDeleteSeconds`: how long buckets say that they keep what is deleted
  * - `canRewrite`: whether objects can be copied on the server
  */
 export async function startGcsDouble() {
-  const settings = { pageSize: 1000, keepBytes: Number.POSITIVE_INFINITY, canRewrite: true };
+  const settings = { pageSize: 1000, keepBytes: Number.POSITIVE_INFINITY, canRewrite: true, softDeleteSeconds: 0 };
   const buckets = new Map();
   const uploads = new Map();
   let generation = 1_700_000_000_000_000;
@@ -94,6 +95,8 @@ export async function startGcsDouble() {
     const objects = buckets.get(bucket);
     if (!objects) return failure(404, "The specified bucket does not exist.");
     if (pathname.startsWith("/upload")) return upload(objects, query, request.headers, body);
+    if (path.length === 1)
+      return json({ softDeletePolicy: { retentionDurationSeconds: `${settings.softDeleteSeconds}` } });
     if (name === undefined) return list(objects, query);
     const object = objects.get(name);
     const pinned = query.get("generation") ?? query.get("sourceGeneration");

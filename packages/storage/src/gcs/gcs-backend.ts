@@ -12,8 +12,14 @@ const entryOf = ({ name, size, generation, metadata }: GcsObject): Entry => ({
   tag: metadata?.[TAG] as string | undefined,
 });
 
+const SIGN_IN_AGAIN =
+  'Run "gcloud auth application-default login", or point GOOGLE_APPLICATION_CREDENTIALS at a key that is still valid.';
+
 function translate(error: unknown): never {
   const { code, status } = error as { code?: unknown; status?: unknown };
+  // From the server that issues tokens, whose status would be taken for a fault in the request to GCS.
+  if (/\binvalid_(grant|rapt|client)\b/.test(messageOf(error)))
+    throw new RequestError(`Google refused the sign-in: ${messageOf(error)}`, 401, false, SIGN_IN_AGAIN);
   // With a status of success, the body was cut short.
   const answered = [code, status].map(Number).find((number) => number >= 300);
   if (answered) throw refusal(answered, messageOf(error));
@@ -107,6 +113,11 @@ export function gcsBackend(): Backend {
 
     async remove(at) {
       await fileAt(at).delete().catch(translate);
+    },
+
+    async keptAfterRemoval({ bucket }) {
+      const [{ softDeletePolicy }] = await gcs.bucket(bucket).getMetadata().catch(translate);
+      return Number(softDeletePolicy?.retentionDurationSeconds ?? 0);
     },
   };
 }

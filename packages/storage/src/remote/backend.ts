@@ -33,6 +33,8 @@ export interface Upload {
 export interface Backend {
   /** How to supply credentials, as a sentence. */
   readonly credentialsAdvice: string;
+  /** Set if every part of an upload but the last must have this size. */
+  readonly partBytes?: number;
   head(at: Location, attempt: Attempt): Promise<Entry>;
   /** One page of the objects whose key starts with `at.key`. */
   list(at: Location, page: string | undefined, attempt: Attempt): Promise<{ entries: Entry[]; next?: string }>;
@@ -43,6 +45,8 @@ export interface Backend {
   /** Copies on the server. False if the server has no such call. */
   copy(from: Location, source: Entry, to: Location, attempt: Attempt): Promise<boolean>;
   remove(at: Location, attempt: Attempt): Promise<void>;
+  /** For how many seconds the bucket keeps, and bills, an object that has been removed. */
+  keptAfterRemoval?(at: Location): Promise<number>;
 }
 
 export interface RangeResponse {

@@ -87,6 +87,7 @@ export class Client {
   }
 
   #remedy(error: unknown, { bucket }: Location): string {
+    if (error instanceof RequestError && error.remedy) return error.remedy;
     if (hasStatus(error, 401, 403)) return this.backend.credentialsAdvice;
     if (hasStatus(error, 404)) return `Check the location, and that the bucket ${bucket} exists.`;
     return error instanceof RequestError && error.isTransient

@@ -2,6 +2,7 @@ import { createHash, randomUUID } from "node:crypto";
 import { closeSync, openSync, readSync, unlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { crc32 } from "node:zlib";
 import { MillraceError, messageOf } from "@millrace/core";
 import { uploadPool } from "./blocks.ts";
 import type { Attempt } from "./retry.ts";
@@ -29,6 +30,15 @@ export class Part {
   /** In base64, as both clouds want it. */
   get md5(): string {
     return this.#hash.copy().digest("base64");
+  }
+
+  /** In base64. Few stores want it, so it is worked out only on demand. */
+  crc32(attempt: Attempt): string {
+    let sum = 0;
+    for (const chunk of this.chunks(attempt)) sum = crc32(chunk, sum);
+    const bytes = Buffer.alloc(4);
+    bytes.writeUInt32BE(sum);
+    return bytes.toString("base64");
   }
 
   append(bytes: Uint8Array): void {

@@ -82,6 +82,12 @@ export class RemoteStore implements ObjectStore {
     for await (const page of this.#pages(folder, "")) await eachAtOnce(page, ({ uri }) => this.remove(uri));
   }
 
+  /** 0 also if the bucket does not say, since asking needs a right that jobs do not. */
+  async keptAfterRemoval(uri: string): Promise<number> {
+    const at = locationOf(uri);
+    return this.#client.call("read", at, async () => (await this.#backend.keptAfterRemoval?.(at)) ?? 0).catch(() => 0);
+  }
+
   /** Rights on `clicks/*` do not cover the key `clicks`, so asking whether that is an object is refused. */
   async #isOnlyFolder(at: Location, attempt: Attempt): Promise<boolean> {
     if (isWebUri(at.uri)) return false;

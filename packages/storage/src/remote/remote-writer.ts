@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { MiB } from "@millrace/core";
+import { formatSize, MiB, usageError } from "@millrace/core";
 import type { ObjectInfo, ObjectWriter } from "../object-store.ts";
 import type { Location, Upload } from "./backend.ts";
 import { uploadPool } from "./blocks.ts";
@@ -9,7 +9,8 @@ import { Part } from "./part.ts";
 import { type Attempt, hasStatus } from "./retry.ts";
 
 /** S3 takes 10,000 parts of at least 5 MiB. Doubling every thousand reaches 4.8 TiB; GCS wants multiples of 256 KiB. */
-const partBytes = (sent: number): number => 5 * MiB * 2 ** Math.floor(sent / 1000);
+const growingPartBytes = (sent: number): number => 5 * MiB * 2 ** Math.floor(sent / 1000);
+const MOST_PARTS = 10_000;
 
 /** Sends a small object in one request, and a larger one in parts as they fill: while the next is written, if memory allows. */
 export class RemoteWriter implements ObjectWriter {
@@ -34,8 +35,8 @@ export class RemoteWriter implements ObjectWriter {
       this.#size += bytes.length;
       while (bytes.length > 0) {
         // A full part waits for one more byte, so that the last part is never empty.
-        if (this.#part.length === partBytes(this.#partsSent)) await this.#sendPart();
-        const piece = bytes.subarray(0, partBytes(this.#partsSent) - this.#part.length);
+        if (this.#part.length === this.#partBytes) await this.#sendPart();
+        const piece = bytes.subarray(0, this.#partBytes - this.#part.length);
         this.#part.append(piece);
         bytes = bytes.subarray(piece.length);
       }
@@ -75,6 +76,10 @@ export class RemoteWriter implements ObjectWriter {
     if (upload) await this.#call((attempt) => upload.abort(attempt)).catch(() => {});
   }
 
+  get #partBytes(): number {
+    return this.#client.backend.partBytes ?? growingPartBytes(this.#partsSent);
+  }
+
   async #publish(attempt: Attempt, ifAbsent: boolean): Promise<string> {
     const tag = this.#tag;
     try {
@@ -89,6 +94,10 @@ export class RemoteWriter implements ObjectWriter {
   }
 
   async #sendPart(): Promise<void> {
+    if (this.#partsSent + 1 === MOST_PARTS)
+      throw usageError(
+        `${this.#at.uri} needs more than ${MOST_PARTS} parts of ${formatSize(this.#partBytes)}. Raise MILLRACE_S3_PART_SIZE.`,
+      );
     const [part, earlier] = [this.#part, this.#sending];
     this.#part = new Part();
     this.#partsSent++;
@@ -102,7 +111,7 @@ export class RemoteWriter implements ObjectWriter {
     // A failure is reported by the next part, or by `commit`.
     this.#sending.catch(() => {});
     await earlier;
-    if (uploadPool.availableBytes < partBytes(this.#partsSent)) await this.#sending;
+    if (uploadPool.availableBytes < this.#partBytes) await this.#sending;
   }
 
   async #send(part: Part): Promise<void> {

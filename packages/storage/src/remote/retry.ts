@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { MillraceError, messageOf, usageError } from "@millrace/core";
+import { certificateAdvice } from "../certificates.ts";
 
 const FIRST_DELAY_MILLISECONDS = 100;
 const LONGEST_DELAY_MILLISECONDS = 20_000;
@@ -8,12 +9,23 @@ const LONGEST_DELAY_MILLISECONDS = 20_000;
 export class RequestError extends Error {
   readonly status: number | undefined;
   readonly isTransient: boolean;
+  /** What to change, where the refusal says more than its status does. */
+  readonly remedy: string | undefined;
 
-  constructor(message: string, status?: number, isTransient = false) {
+  constructor(message: string, status?: number, isTransient = false, remedy?: string) {
     super(message);
     this.status = status;
-    this.isTransient = isTransient || status === undefined || [408, 429, 500, 502, 503, 504].includes(status);
+    this.remedy = remedy;
+    this.isTransient =
+      remedy === undefined && (isTransient || status === undefined || [408, 429, 500, 502, 503, 504].includes(status));
   }
+}
+
+/** A request that got no answer. Only a certificate that was refused will be refused again. */
+export function unanswered(error: unknown): RequestError {
+  // A failure to connect to several addresses has a code and no message.
+  const reason = messageOf(error) || ((error as NodeJS.ErrnoException).code ?? "no answer");
+  return new RequestError(reason, undefined, false, certificateAdvice(error));
 }
 
 export const hasStatus = (error: unknown, ...statuses: number[]): boolean =>
@@ -80,7 +92,7 @@ export async function retrying<T>(work: (attempt: Attempt) => Promise<T>, cancel
       return await tryOnce(work, () => (failures = 0), cancel);
     } catch (error) {
       if (error instanceof MillraceError || cancel?.aborted) throw error;
-      const failure = error instanceof RequestError ? error : new RequestError(describe(error));
+      const failure = error instanceof RequestError ? error : unanswered(error);
       if (!failure.isTransient) throw failure;
       if (++failures >= mostAttempts)
         throw new RequestError(`${failure.message} (tried ${failures} times)`, failure.status, true);
@@ -89,6 +101,3 @@ export async function retrying<T>(work: (attempt: Attempt) => Promise<T>, cancel
     }
   }
 }
-
-/** A failure to connect to several addresses has a code and no message. */
-const describe = (error: unknown): string => messageOf(error) || ((error as NodeJS.ErrnoException).code ?? "no answer");

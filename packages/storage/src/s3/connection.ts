@@ -1,6 +1,6 @@
 import { S3Client, type S3ClientConfig } from "@aws-sdk/client-s3";
-import { messageOf } from "@millrace/core";
-import { RequestError } from "../remote/retry.ts";
+import { RequestError, unanswered } from "../remote/retry.ts";
+import { readSettings } from "./settings.ts";
 
 /** Refusals that pass: by a new signature, once a rival's write has ended, or with the body sent whole. */
 const TRANSIENT_CODES = [
@@ -11,6 +11,20 @@ const TRANSIENT_CODES = [
   "BadDigest",
   "InternalError",
 ];
+
+const EXPIRED = 'Sign in again, as with "aws sso login", or set a new AWS_SESSION_TOKEN and its keys.';
+
+/** By S3's code for a refusal. */
+const REMEDIES: Readonly<Record<string, string>> = {
+  InvalidAccessKeyId:
+    "Check the credentials: AWS_ACCESS_KEY_ID or AWS_PROFILE, and that a temporary key has not expired.",
+  SignatureDoesNotMatch: "Check the credentials: AWS_SECRET_ACCESS_KEY, or the secret in AWS_PROFILE.",
+  ExpiredToken: EXPIRED,
+  TokenRefreshRequired: EXPIRED,
+  InvalidToken: EXPIRED,
+  InvalidTokenId: EXPIRED,
+  AuthorizationHeaderMalformed: "Check AWS_REGION.",
+};
 
 interface SdkError extends Error {
   readonly $metadata?: { readonly httpStatusCode?: number };
@@ -50,18 +64,24 @@ async function makeDefaultClient(): Promise<S3Client> {
 }
 
 function translate(error: SdkError): RequestError {
-  if (error.name === "CredentialsProviderError")
+  if (["CredentialsProviderError", "TokenProviderError"].includes(error.name))
     return new RequestError(`no AWS credentials could be loaded (${error.message.replace(/\.$/, "")})`, 401);
   const status = error.$metadata?.httpStatusCode;
   // With a status of success, the body was cut short or held an error.
-  if (status === undefined || status < 300) return new RequestError(messageOf(error) || error.name);
+  if (status === undefined || status < 300) return unanswered(error);
   // The answer to a HEAD request has no body to name the error.
   const details = error.message.startsWith("Unknown") ? "" : ` ${error.name}: ${error.message}`;
-  return new RequestError(`S3 answered ${status}${details}`, status, TRANSIENT_CODES.includes(error.name));
+  return new RequestError(
+    `S3 answered ${status}${details}`,
+    status,
+    TRANSIENT_CODES.includes(error.name),
+    REMEDIES[error.name],
+  );
 }
 
 /** The SDK's clients. A bucket in another region than the configured one gets its own. */
 export class S3Connection {
+  readonly settings = readSettings();
   readonly #default = makeDefaultClient();
   readonly #byBucket = new Map<string, S3Client>();
 

@@ -11,11 +11,12 @@ import { type Location, TAG, type Upload } from "../remote/backend.ts";
 import type { Part } from "../remote/part.ts";
 import type { Attempt } from "../remote/retry.ts";
 import type { S3Connection } from "./connection.ts";
+import { isDirectoryBucket } from "./settings.ts";
 
-export const bodyOf = (part: Part, attempt: Attempt) => ({
+export const bodyOf = (bucket: string, part: Part, attempt: Attempt) => ({
   Body: Readable.from(part.chunks(attempt), { objectMode: false }),
   ContentLength: part.length,
-  ContentMD5: part.md5,
+  ...(isDirectoryBucket(bucket) ? { ChecksumCRC32: part.crc32(attempt) } : { ContentMD5: part.md5 }),
 });
 
 export interface CopySource {
@@ -30,24 +31,35 @@ export class MultipartUpload implements Upload {
   #lastSent: Part | undefined;
 
   static async start(connection: S3Connection, at: Location, tag: string, { signal }: Attempt) {
-    const command = new CreateMultipartUploadCommand({ Bucket: at.bucket, Key: at.key, Metadata: { [TAG]: tag } });
+    const command = new CreateMultipartUploadCommand({
+      ...connection.settings.payer,
+      ...connection.settings.encryption,
+      Bucket: at.bucket,
+      Key: at.key,
+      Metadata: { [TAG]: tag },
+      ChecksumAlgorithm: isDirectoryBucket(at.bucket) ? "CRC32" : undefined,
+    });
     const { UploadId } = await connection.use(at.bucket, (s3) => s3.send(command, { abortSignal: signal }));
     return new MultipartUpload(connection, at, UploadId);
   }
 
   private constructor(connection: S3Connection, at: Location, id: string | undefined) {
     this.#connection = connection;
-    this.#target = { Bucket: at.bucket, Key: at.key, UploadId: id };
+    this.#target = { ...connection.settings.payer, Bucket: at.bucket, Key: at.key, UploadId: id };
   }
 
   async send(part: Part, attempt: Attempt): Promise<void> {
     if (part === this.#lastSent) return;
     const PartNumber = this.#parts.length + 1;
-    const command = new UploadPartCommand({ ...this.#target, PartNumber, ...bodyOf(part, attempt) });
+    const command = new UploadPartCommand({
+      ...this.#target,
+      PartNumber,
+      ...bodyOf(this.#target.Bucket, part, attempt),
+    });
     const { ETag } = await this.#connection.use(this.#target.Bucket, (s3) =>
       s3.send(command, { abortSignal: attempt.signal }),
     );
-    this.#parts[PartNumber - 1] = { PartNumber, ETag };
+    this.#parts[PartNumber - 1] = { PartNumber, ETag, ChecksumCRC32: command.input.ChecksumCRC32 };
     this.#lastSent = part;
   }
 
@@ -60,7 +72,11 @@ export class MultipartUpload implements Upload {
     const { CopyPartResult } = await this.#connection.use(this.#target.Bucket, (s3) =>
       s3.send(command, { abortSignal: attempt.signal }),
     );
-    this.#parts.push({ PartNumber, ETag: CopyPartResult?.ETag });
+    this.#parts.push({
+      PartNumber,
+      ETag: CopyPartResult?.ETag,
+      ChecksumCRC32: isDirectoryBucket(this.#target.Bucket) ? CopyPartResult?.ChecksumCRC32 : undefined,
+    });
   }
 
   async finish(part: Part | undefined, attempt: Attempt): Promise<string> {

@@ -10,29 +10,49 @@ import {
 } from "@aws-sdk/client-s3";
 import { GiB } from "@millrace/core";
 import { type Backend, type Location, TAG } from "../remote/backend.ts";
+import { hasStatus } from "../remote/retry.ts";
 import { S3Connection } from "./connection.ts";
 import { bodyOf, MultipartUpload } from "./multipart-upload.ts";
-
-const named = ({ bucket, key }: Location) => ({ Bucket: bucket, Key: key });
+import { isDirectoryBucket } from "./settings.ts";
 
 /** An object's version is its ETag. S3 copies at most 5 GiB in one call, so larger objects go in parts. */
 export function s3Backend(copyPartBytes = 2 * GiB): Backend {
   const connection = new S3Connection();
+  const { payer, encryption, partBytes } = connection.settings;
+  const named = ({ bucket, key }: Location) => ({ ...payer, Bucket: bucket, Key: key });
+
+  /** The answer to a HEAD request has no body, so a GET is asked why it was refused. */
+  async function explain(refusal: unknown, at: Location, abortSignal: AbortSignal): Promise<never> {
+    if (!hasStatus(refusal, 400, 403)) throw refusal;
+    const command = new GetObjectCommand({ ...named(at), Range: "bytes=0-0" });
+    const { Body } = await connection
+      .use(at.bucket, (s3) => s3.send(command, { abortSignal }))
+      .catch((error: unknown) => Promise.reject(hasStatus(error, 400, 403) ? error : refusal));
+    (Body as Readable).destroy();
+    throw refusal;
+  }
+
   return {
+    partBytes,
     credentialsAdvice:
       "Check the credentials (AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, AWS_PROFILE, or a role) and what they allow. For a public bucket, set MILLRACE_S3_ANONYMOUS=1.",
 
     async head(at, { signal }) {
       const command = new HeadObjectCommand(named(at));
-      const head = await connection.use(at.bucket, (s3) => s3.send(command, { abortSignal: signal }));
+      const head = await connection
+        .use(at.bucket, (s3) => s3.send(command, { abortSignal: signal }))
+        .catch((error: unknown) => explain(error, at, signal));
       return { key: at.key, size: head.ContentLength!, version: head.ETag!, tag: head.Metadata?.[TAG] };
     },
 
     async list(at, page, { signal }) {
-      const command = new ListObjectsV2Command({ Bucket: at.bucket, Prefix: at.key, ContinuationToken: page });
+      const Prefix = isDirectoryBucket(at.bucket) ? at.key.replace(/[^/]*$/, "") : at.key;
+      const command = new ListObjectsV2Command({ ...payer, Bucket: at.bucket, Prefix, ContinuationToken: page });
       const listing = await connection.use(at.bucket, (s3) => s3.send(command, { abortSignal: signal }));
       return {
-        entries: (listing.Contents ?? []).map(({ Key, Size, ETag }) => ({ key: Key!, size: Size!, version: ETag! })),
+        entries: (listing.Contents ?? [])
+          .filter(({ Key }) => Key!.startsWith(at.key))
+          .map(({ Key, Size, ETag }) => ({ key: Key!, size: Size!, version: ETag! })),
         next: listing.NextContinuationToken,
       };
     },
@@ -50,7 +70,8 @@ export function s3Backend(copyPartBytes = 2 * GiB): Backend {
     async put(at, part, { tag, ifAbsent }, attempt) {
       const command = new PutObjectCommand({
         ...named(at),
-        ...bodyOf(part, attempt),
+        ...encryption,
+        ...bodyOf(at.bucket, part, attempt),
         Metadata: { [TAG]: tag },
         IfNoneMatch: ifAbsent ? "*" : undefined,
       });
@@ -63,7 +84,7 @@ export function s3Backend(copyPartBytes = 2 * GiB): Backend {
       const path = `${from.bucket}/${from.key}`.split("/").map(encodeURIComponent).join("/");
       const source = { CopySource: path, CopySourceIfMatch: version };
       if (size <= copyPartBytes) {
-        const command = new CopyObjectCommand({ ...named(to), ...source });
+        const command = new CopyObjectCommand({ ...named(to), ...encryption, ...source });
         attempt.bePatient();
         await connection.use(to.bucket, (s3) => s3.send(command, { abortSignal: attempt.signal }));
         return true;

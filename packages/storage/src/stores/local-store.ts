@@ -10,6 +10,7 @@ import {
   type ObjectWriter,
 } from "../object-store.ts";
 import { joinUri, nameOf, parentOf } from "../uri.ts";
+import { isGroupFolder, makeFolder } from "./group-folders.ts";
 
 const REASONS: Readonly<Record<string, string>> = {
   ENOSPC: "the disk is full. Free some space, or choose another location",
@@ -98,8 +99,12 @@ class PendingFile implements ObjectWriter {
     this.#uri = uri;
     this.#temporary = joinUri(parentOf(uri), `.${nameOf(uri).slice(0, 64)}.${randomBytes(6).toString("hex")}.tmp`);
     this.#descriptor = attempt("write", uri, () => {
-      fs.mkdirSync(parentOf(uri), { recursive: true });
-      return fs.openSync(this.#temporary, "wx");
+      makeFolder(parentOf(uri));
+      const descriptor = fs.openSync(this.#temporary, "wx");
+      const { mode } = fs.fstatSync(descriptor);
+      if (!(mode & fs.constants.S_IRGRP) && isGroupFolder(parentOf(uri)))
+        fs.fchmodSync(descriptor, mode | fs.constants.S_IRGRP);
+      return descriptor;
     });
   }
 
@@ -172,7 +177,7 @@ export const localStore: ObjectStore = {
   },
   async move(from, to) {
     attempt("write", to, () => {
-      fs.mkdirSync(parentOf(to), { recursive: true });
+      makeFolder(parentOf(to));
       fs.renameSync(from, to);
     });
   },

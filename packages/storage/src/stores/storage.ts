@@ -2,6 +2,7 @@ import { usageError } from "@millrace/core";
 import { provideRequire } from "#sdk-require";
 import type { ObjectStore } from "../object-store.ts";
 import type { Backend } from "../remote/backend.ts";
+import type { RemoteStore } from "../remote/remote-store.ts";
 import { schemeOf } from "../uri.ts";
 import { localStore } from "./local-store.ts";
 
@@ -9,7 +10,7 @@ interface Cloud {
   /** The variables that its client reads once. If a program changes them, it gets a new client. */
   readonly variables: readonly string[];
   load(): Promise<Backend>;
-  current?: { readonly settings: string; readonly store: Promise<ObjectStore> };
+  current?: { readonly settings: string; readonly store: Promise<RemoteStore> };
 }
 
 const WEB: Cloud = { variables: [], load: async () => (await import("../web/web-backend.ts")).webBackend };
@@ -27,6 +28,10 @@ const CLOUDS = new Map<string, Cloud>([
         "AWS_SECRET_ACCESS_KEY",
         "AWS_SESSION_TOKEN",
         "MILLRACE_S3_ANONYMOUS",
+        "MILLRACE_S3_ENCRYPTION",
+        "MILLRACE_S3_KMS_KEY",
+        "MILLRACE_S3_PART_SIZE",
+        "MILLRACE_S3_REQUESTER_PAYS",
       ],
       load: async () => (await import("../s3/s3-backend.ts")).s3Backend(),
     },
@@ -42,13 +47,13 @@ const CLOUDS = new Map<string, Cloud>([
   ["https", WEB],
 ]);
 
-async function connect(cloud: Cloud): Promise<ObjectStore> {
+async function connect(cloud: Cloud): Promise<RemoteStore> {
   provideRequire();
   const { RemoteStore } = await import("../remote/remote-store.ts");
   return new RemoteStore(await cloud.load());
 }
 
-async function storeFor(uri: string): Promise<ObjectStore> {
+async function storeFor(uri: string): Promise<ObjectStore | RemoteStore> {
   const scheme = schemeOf(uri);
   if (scheme === undefined) return localStore;
   const cloud = CLOUDS.get(scheme);
@@ -56,6 +61,12 @@ async function storeFor(uri: string): Promise<ObjectStore> {
   const settings = cloud.variables.map((name) => process.env[name]).join("\n");
   if (cloud.current?.settings !== settings) cloud.current = { settings, store: connect(cloud) };
   return cloud.current.store;
+}
+
+/** For how many seconds an object that is removed from here is still billed, as far as the store will tell. */
+export async function keptAfterRemoval(uri: string): Promise<number> {
+  const store = await storeFor(uri);
+  return "keptAfterRemoval" in store ? store.keptAfterRemoval(uri) : 0;
 }
 
 /** Every store in one, chosen by each URI's scheme. */

@@ -1,6 +1,6 @@
-import { MillraceError, messageOf, usageError } from "@millrace/core";
+import { MillraceError, usageError } from "@millrace/core";
 import type { Backend, Location } from "../remote/backend.ts";
-import { type Attempt, RequestError } from "../remote/retry.ts";
+import { type Attempt, RequestError, unanswered } from "../remote/retry.ts";
 import { isWebUri, withoutQuery } from "../uri.ts";
 import { redirects } from "./redirects.ts";
 
@@ -15,7 +15,7 @@ async function follow(uri: string, range: string, { signal }: Attempt): Promise<
   const headers = { range: `bytes=${range}`, "accept-encoding": "identity" };
   for (let [url, hops] = [uri, 0]; hops <= MOST_REDIRECTS; hops++) {
     const response = await fetch(url, { headers, signal, redirect: "manual" }).catch((error: Error) =>
-      Promise.reject(new RequestError(messageOf(error.cause ?? error) || error.message)),
+      Promise.reject(unanswered(error.cause ?? error)),
     );
     const location = response.headers.get("location");
     if (!location || !REDIRECT_STATUSES.includes(response.status)) return response;
