@@ -39,7 +39,10 @@ test("a job waits out the lease of a killed container, and then takes over", asy
   const { at } = await setUp();
   const { workflow, dataset } = await fitted(at);
   mkdirSync(at("out/_millrace/leases"), { recursive: true });
-  writeFileSync(at("out/_millrace/leases/1"), JSON.stringify({ host: "gone", pid: 1, renewedAt: Date.now() - 59_000 }));
+  writeFileSync(
+    at("out/_millrace/leases/1"),
+    JSON.stringify({ host: "gone", pid: 1, renewedAt: Date.now() - 59_000, renewsEvery: 100 }),
+  );
   expect((await workflow.transform(dataset).toParquet(at("out"))).rows).toBe(9);
   await workflow.dispose();
 });

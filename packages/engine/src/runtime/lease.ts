@@ -1,12 +1,19 @@
+import { randomUUID } from "node:crypto";
 import { readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
 import { setTimeout } from "node:timers/promises";
-import { throwIfAborted } from "@millrace/core";
+import { MillraceError, throwIfAborted } from "@millrace/core";
 import { jsonBytes, listAll, nameOf, type ObjectStore, readJson, writeJson } from "@millrace/storage";
 
-const RENEW_MILLISECONDS = 10_000;
-/** A holder on another machine counts as dead once it has been silent for this long. */
+const RENEW_MILLISECONDS = 5000;
+/** For a holder that does not say. */
+const RELEASED_RENEW_MILLISECONDS = 10_000;
+/** A holder on another machine counts as dead once its last renewal is this old... */
 const EXPIRY_MILLISECONDS = 60_000;
+/** ...and, since its clock may be wrong, once it has also been seen to miss this many renewals. */
+const MISSED_RENEWALS = 3;
+/** After a renewal, the holder is sure of its lease for this long. The rest of that time is for requests to arrive. */
+const SURE_MILLISECONDS = (MISSED_RENEWALS - 1.5) * RENEW_MILLISECONDS;
 const POLL_MILLISECONDS = 250;
 
 interface Holder {
@@ -15,6 +22,7 @@ interface Holder {
   /** Tells the process from a later one with the same pid, where the system allows. */
   readonly startedAt: string | undefined;
   readonly renewedAt: number;
+  readonly renewsEvery?: number;
   readonly released?: boolean;
 }
 
@@ -38,9 +46,7 @@ function startOf(pid: number): string | undefined {
   return fields?.[0] === "Z" ? "dead" : fields?.[19];
 }
 
-function isAlive(holder: Holder): boolean {
-  if (holder.released) return false;
-  if (holder.host !== thisHost()) return Date.now() - holder.renewedAt < EXPIRY_MILLISECONDS;
+function isRunningHere(holder: Holder): boolean {
   try {
     process.kill(holder.pid, 0);
   } catch (error) {
@@ -49,33 +55,46 @@ function isAlive(holder: Holder): boolean {
   return startOf(holder.pid) === holder.startedAt;
 }
 
-async function latestIn(store: ObjectStore, folder: string): Promise<{ last: number; previous?: Holder }> {
-  const numbers = (await listAll(store, `${folder}/leases`))
-    .map(({ uri }) => Number(nameOf(uri)))
-    .filter(Number.isInteger);
-  const last = Math.max(0, ...numbers);
-  if (last === 0) return { last };
-  return { last, previous: await readJson<Holder>(store, `${folder}/leases/${last}`).catch(() => undefined) };
+const leaseUri = (folder: string, name: number | string): string => `${folder}/leases/${name}`;
+const lastOf = (names: readonly string[]): number => Math.max(0, ...names.map(Number).filter(Number.isInteger));
+
+const namesIn = async (store: ObjectStore, folder: string): Promise<string[]> =>
+  (await listAll(store, `${folder}/leases`)).map(({ uri }) => nameOf(uri));
+
+const holderOf = async (store: ObjectStore, folder: string, number: number): Promise<Holder | undefined> =>
+  number === 0 ? undefined : readJson<Holder>(store, leaseUri(folder, number)).catch(unlessDamaged);
+
+/** A lease that cannot be parsed has no holder. One that cannot be fetched may well have. */
+function unlessDamaged(error: unknown): undefined {
+  if (error instanceof MillraceError && error.code === "data") return undefined;
+  throw error;
+}
+
+/** Time since it was called. One clock stops while the machine sleeps and the other can be set back, so both are read. */
+function stopwatch(): () => number {
+  const [wall, steady] = [Date.now(), performance.now()];
+  return () => Math.max(Date.now() - wall, performance.now() - steady);
 }
 
 /** Sole use of a folder. Leases are numbered, and taking over from a dead holder means creating the next one. */
 export class Lease {
-  /** Whether the folder was left by an earlier holder. */
-  readonly isTakeover: boolean;
   readonly #store: ObjectStore;
-  readonly #uri: string;
+  readonly #folder: string;
+  readonly #number: number;
   readonly #holder: Holder;
-  readonly #timer: NodeJS.Timeout;
+  /** Names an object that is written once. A renewal could bring back a lease that has been removed, but not this. */
+  readonly #proof: string;
+  readonly #loss = new AbortController();
+  #timer: NodeJS.Timeout | undefined;
   #renewal: Promise<unknown> = Promise.resolve();
+  #sinceRenewal = stopwatch();
 
-  /** Undefined if a live process holds it, or if its holder has been idle for less than `leastIdle` milliseconds. */
-  static async acquire(store: ObjectStore, folder: string, leastIdle = 0): Promise<Lease | undefined> {
-    const { last, previous } = await latestIn(store, folder);
-    if (previous && (isAlive(previous) || (leastIdle > 0 && Date.now() - previous.renewedAt < leastIdle)))
-      return undefined;
-    const uri = `${folder}/leases/${last + 1}`;
-    const holder = { host: thisHost(), pid: process.pid, startedAt: startOf(process.pid), renewedAt: Date.now() };
-    return (await store.createIfAbsent(uri, jsonBytes(holder))) ? new Lease(store, uri, holder, last > 0) : undefined;
+  /** Undefined if it may be held, or if its holder has been idle for less than `leastIdle` milliseconds. */
+  static acquire(store: ObjectStore, folder: string, leastIdle = 0): Promise<Lease | undefined> {
+    return Lease.#acquire(store, folder, async (previous) => {
+      if (leastIdle > 0 && Date.now() - previous.renewedAt < leastIdle) return false;
+      return previous.released || (previous.host === thisHost() ? !isRunningHere(previous) : leastIdle > 0);
+    });
   }
 
   /**
@@ -87,24 +106,91 @@ export class Lease {
     folder: string,
     signal?: AbortSignal,
   ): Promise<Lease | undefined> {
-    const deadline = Date.now() + EXPIRY_MILLISECONDS + POLL_MILLISECONDS;
-    for (let seen: number | undefined; ; await setTimeout(POLL_MILLISECONDS)) {
-      throwIfAborted(signal);
-      const lease = await Lease.acquire(store, folder);
-      if (lease) return lease;
-      const { previous } = await latestIn(store, folder);
-      seen ??= previous?.renewedAt;
-      if (!previous || previous.host === thisHost() || previous.renewedAt !== seen || Date.now() > deadline)
-        return Lease.acquire(store, folder);
-    }
+    throwIfAborted(signal);
+    return Lease.#acquire(store, folder, async (previous, number) => {
+      if (previous.released) return true;
+      if (previous.host === thisHost()) return !isRunningHere(previous);
+      const least = MISSED_RENEWALS * (previous.renewsEvery ?? RELEASED_RENEW_MILLISECONDS);
+      const remaining = EXPIRY_MILLISECONDS - Math.max(0, Date.now() - previous.renewedAt);
+      for (const end = performance.now() + Math.max(least, remaining); performance.now() < end; ) {
+        await setTimeout(POLL_MILLISECONDS);
+        throwIfAborted(signal);
+        const latest = await holderOf(store, folder, number);
+        if (!latest || latest.released) return "changed";
+        if (latest.renewedAt !== previous.renewedAt) return false;
+      }
+      return true;
+    });
   }
 
-  private constructor(store: ObjectStore, uri: string, holder: Holder, isTakeover: boolean) {
-    this.isTakeover = isTakeover;
+  static async #acquire(
+    store: ObjectStore,
+    folder: string,
+    hasEnded: (previous: Holder, number: number) => Promise<boolean | "changed">,
+  ): Promise<Lease | undefined> {
+    const last = lastOf(await namesIn(store, folder));
+    const previous = await holderOf(store, folder, last);
+    const verdict = previous ? await hasEnded(previous, last) : true;
+    if (verdict === "changed") return Lease.#acquire(store, folder, hasEnded);
+    const lease = new Lease(store, folder, last + 1);
+    return verdict && (await lease.#take(previous)) ? lease : undefined;
+  }
+
+  private constructor(store: ObjectStore, folder: string, number: number) {
     this.#store = store;
-    this.#uri = uri;
-    this.#holder = holder;
-    this.#timer = setInterval(() => this.#write({}), RENEW_MILLISECONDS).unref();
+    this.#folder = folder;
+    this.#number = number;
+    this.#proof = `${number}-${randomUUID()}`;
+    const { pid } = process;
+    this.#holder = {
+      host: thisHost(),
+      pid,
+      startedAt: startOf(pid),
+      renewedAt: Date.now(),
+      renewsEvery: RENEW_MILLISECONDS,
+    };
+  }
+
+  /** Whether the folder was left by an earlier holder. */
+  get isTakeover(): boolean {
+    return this.#number > 1;
+  }
+
+  /** Aborted once it is found that another has taken over. */
+  get lost(): AbortSignal {
+    return this.#loss.signal;
+  }
+
+  /** Asks the store only if renewals have fallen behind, as after a pause. */
+  async isHeld(): Promise<boolean> {
+    if (!this.lost.aborted && this.#sinceRenewal() > SURE_MILLISECONDS)
+      await this.#inTurn(async () => this.#sinceRenewal() > SURE_MILLISECONDS && this.#renew());
+    return !this.lost.aborted;
+  }
+
+  /** A store that changes nothing unless the lease is still held. */
+  fence(store: ObjectStore): ObjectStore {
+    const ifHeld = async <T>(change: () => Promise<T>): Promise<T> => {
+      if (await this.isHeld()) return change();
+      throw this.lost.reason;
+    };
+    return {
+      stat: (uri) => store.stat(uri),
+      list: (folder, prefix) => store.list(folder, prefix),
+      open: (info) => store.open(info),
+      async create(uri) {
+        const writer = await ifHeld(() => store.create(uri));
+        return {
+          write: (parts) => writer.write(parts),
+          abort: () => writer.abort(),
+          commit: () => ifHeld(() => writer.commit()),
+        };
+      },
+      createIfAbsent: (uri, bytes) => ifHeld(() => store.createIfAbsent(uri, bytes)),
+      move: (from, to) => ifHeld(() => store.move(from, to)),
+      remove: (uri) => ifHeld(() => store.remove(uri)),
+      removeFolder: (folder) => ifHeld(() => store.removeFolder(folder)),
+    };
   }
 
   /** Stops renewing, ahead of removing the folder. */
@@ -113,15 +199,53 @@ export class Lease {
     await this.#renewal;
   }
 
-  /** Leaves the folder for a rerun to take over. */
+  /** Leaves the folder for a rerun to take over. If that cannot be written, the lease expires. */
   async release(): Promise<void> {
-    this.#write({ released: true });
     await this.stop();
+    await this.isHeld()
+      .then((isHeld) => isHeld && this.#write({ released: true }))
+      .catch(() => {});
   }
 
-  /** A renewal that fails is made up for by the next. */
-  #write(changes: Partial<Holder>): void {
+  async #take(previous: Holder | undefined): Promise<boolean> {
+    const [store, folder] = [this.#store, this.#folder];
+    if (!(await store.createIfAbsent(leaseUri(folder, this.#number), jsonBytes(this.#holder)))) return false;
+    // A holder renews and then looks for a successor, and we do the reverse. So one of us sees the other.
+    if (previous && (await holderOf(store, folder, this.#number - 1))?.renewedAt !== previous.renewedAt) {
+      await store.remove(leaseUri(folder, this.#number));
+      return false;
+    }
+    await store.createIfAbsent(leaseUri(folder, this.#proof), jsonBytes(null));
+    // A renewal that fails is made up for by the next.
+    this.#timer = setInterval(() => this.#inTurn(() => this.#renew()).catch(() => {}), RENEW_MILLISECONDS).unref();
+    return true;
+  }
+
+  #inTurn(work: () => Promise<unknown>): Promise<unknown> {
+    const done = this.#renewal.then(work);
+    this.#renewal = done.catch(() => {});
+    return done;
+  }
+
+  async #renew(): Promise<void> {
+    // After a lapse it looks first, so as to leave nothing in a folder that has moved on.
+    if (this.#sinceRenewal() > SURE_MILLISECONDS && !(await this.#isLatest())) return;
+    const sinceRenewal = stopwatch();
+    await this.#write({});
+    if (await this.#isLatest()) this.#sinceRenewal = sinceRenewal;
+  }
+
+  async #isLatest(): Promise<boolean> {
+    const names = await namesIn(this.#store, this.#folder);
+    if (names.includes(this.#proof) && lastOf(names) === this.#number) return true;
+    clearInterval(this.#timer);
+    const message = `The lease on ${this.#folder} was taken over or removed, as happens to a process that is paused for a minute. This one changes nothing more there.`;
+    this.#loss.abort(new MillraceError("storage", message));
+    return false;
+  }
+
+  #write(changes: Partial<Holder>): Promise<unknown> {
     const holder = { ...this.#holder, renewedAt: Date.now(), ...changes };
-    this.#renewal = this.#renewal.then(() => writeJson(this.#store, this.#uri, holder)).catch(() => {});
+    return writeJson(this.#store, leaseUri(this.#folder, this.#number), holder);
   }
 }

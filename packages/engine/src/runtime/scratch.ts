@@ -1,7 +1,7 @@
-import { existsSync, lstatSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { MillraceError, messageOf } from "@millrace/core";
-import { type ObjectStore, resolveUri, schemeOf } from "@millrace/storage";
+import { listAll, makeFolder, nameOf, type ObjectStore, resolveUri, schemeOf } from "@millrace/storage";
 import { Lease } from "./lease.ts";
 
 /** How long the scratch of a crashed job waits for a rerun. */
@@ -20,12 +20,12 @@ function removeTransientRemote(): void {
   for (const scratch of transient) if (schemeOf(scratch.folder)) scratch.remove().catch(() => {});
 }
 
-/** False if the folder exists but is not ours alone, as when someone else made it first. */
+/** It is closed to others, unless `base` is shared by a group. False if it exists but is not ours, as when someone else made it first. */
 function makePrivateFolder(base: string, folder: string): boolean {
   try {
-    mkdirSync(base, { recursive: true });
+    makeFolder(base);
     // Some network and container mounts show another owner for everything, even what we have just made.
-    if (mkdirSync(folder, { recursive: true, mode: 0o700 }) !== undefined) return true;
+    if (makeFolder(folder, 0o700)) return true;
     const stats = lstatSync(folder);
     return stats.isDirectory() && (!process.getuid || stats.uid === process.getuid());
   } catch (cause) {
@@ -78,6 +78,13 @@ export class Scratch {
     }
   }
 
+  /** Removes the folder of a job that will not be resumed, unless it is gone or a live job has it. */
+  static async removeIfLeft(store: ObjectStore, folder: string, signal: AbortSignal): Promise<void> {
+    if (!JOB_FOLDER.test(nameOf(folder)) || (await listAll(store, `${folder}/leases`)).length === 0) return;
+    const lease = await Lease.acquireUnlessRenewed(store, folder, signal);
+    if (lease) await new Scratch(store, folder, lease).remove();
+  }
+
   private constructor(store: ObjectStore, folder: string, lease: Lease) {
     this.folder = folder;
     this.#store = store;
@@ -108,6 +115,8 @@ export class Scratch {
   async remove(): Promise<void> {
     this.#forget();
     await this.#lease.stop();
+    // Another run has taken the folder over, and will remove it.
+    if (!(await this.#lease.isHeld())) return;
     const { folder } = this;
     if (schemeOf(folder)) {
       // The lease goes last, or a twin could move in while the rest is being removed.

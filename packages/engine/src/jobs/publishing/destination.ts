@@ -199,7 +199,7 @@ export class Destination {
   static async #acquire(store: ObjectStore, folder: string, job: string, signal?: AbortSignal): Promise<Destination> {
     const lease = await Lease.acquireUnlessRenewed(store, `${folder}/${WORK}`, signal);
     if (!lease) throw usageError(`Another job is writing to ${folder}. Wait for it, or choose another destination.`);
-    return new Destination(store, folder, job, lease);
+    return new Destination(lease.fence(store), folder, job, lease);
   }
 
   private constructor(store: ObjectStore, folder: string, job: string, lease: Lease) {

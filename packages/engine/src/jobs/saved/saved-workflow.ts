@@ -149,11 +149,14 @@ export async function saveWorkflow(
     const revision = { digest: await sha256Of(bytes), fit: workflow.definition.lineage?.[0] };
     const present = await presentRevision(store, folder);
     if (present && present.digest !== revision.digest) revisions.checkReplacing(folder, present);
-    await replaceWorkflow(runtime, workflow, bytes, folder, signal);
+    await replaceWorkflow({ ...runtime, store: lease.fence(store) }, workflow, bytes, folder, signal);
     revisions.noteSave(folder, revision);
   } finally {
     await lease.stop();
-    await store.removeFolder(lock).catch(() => lease.release());
+    await lease
+      .fence(store)
+      .removeFolder(lock)
+      .catch(() => lease.release());
   }
 }
 

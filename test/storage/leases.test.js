@@ -1,0 +1,80 @@
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { Destination, Lease, Scratch } from "@millrace/engine";
+import { storage, writeJson } from "@millrace/storage";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { workspace } from "../support/files.js";
+
+const HOUR = 3_600_000;
+
+/** Writes a lease as another machine would, whose clock is ahead by `skew`. */
+function renewElsewhere(folder, { number = 1, skew = 0, renewsEvery = 100 } = {}) {
+  mkdirSync(`${folder}/leases`, { recursive: true });
+  writeFileSync(
+    `${folder}/next`,
+    JSON.stringify({ host: "elsewhere", pid: 1, renewedAt: Date.now() + skew, renewsEvery }),
+  );
+  renameSync(`${folder}/next`, `${folder}/leases/${number}`);
+}
+
+/** To this process, it is as if it had been stopped for an hour. */
+function pause() {
+  vi.useFakeTimers({ toFake: ["Date"], now: Date.now() + HOUR });
+  onTestFinished(() => vi.useRealTimers());
+}
+
+test.each([-HOUR, HOUR])("a live holder whose clock is %i ms off keeps its lease", async (skew) => {
+  const folder = workspace()("held");
+  const renew = () => renewElsewhere(folder, { skew, renewsEvery: 5000 });
+  renew();
+  const timer = setInterval(renew, 100);
+  onTestFinished(() => clearInterval(timer));
+  expect(await Lease.acquire(storage, folder)).toBeUndefined();
+  expect(await Lease.acquireUnlessRenewed(storage, folder)).toBeUndefined();
+});
+
+test("a holder that is seen to miss its renewals loses its lease", async () => {
+  const folder = workspace()("held");
+  renewElsewhere(folder, { skew: -HOUR });
+  const lease = await Lease.acquireUnlessRenewed(storage, folder);
+  await lease.stop();
+  expect(lease.isTakeover).toBe(true);
+});
+
+test("a holder that was paused goes on if nobody took over", async () => {
+  const at = workspace();
+  const lease = await Lease.acquire(storage, at("held"));
+  pause();
+  await writeJson(lease.fence(storage), at("result"), 1);
+  await lease.release();
+  expect(readFileSync(at("result"), "utf8")).toBe("1\n");
+});
+
+test.each([
+  ["has taken over", (work) => renewElsewhere(work, { number: 2 })],
+  ["has been and gone", (work) => rmSync(work, { recursive: true })],
+  [
+    "has gone, and a third has the first number again",
+    (work) => {
+      rmSync(work, { recursive: true });
+      renewElsewhere(work);
+    },
+  ],
+])("a job that was paused cannot publish if another %s", async (what, intrude) => {
+  const at = workspace();
+  const destination = await Destination.open(storage, at("out"), "job", { overwrite: true, inputs: [] });
+  pause();
+  intrude(at("out/_millrace"));
+  writeFileSync(at("out/_SUCCESS"), "theirs");
+  await expect(destination.publish({ add: [], keep: [], rows: 0 })).rejects.toThrow(/lease .* was taken over/);
+  await destination.abandon(false).catch(() => {});
+  expect(readFileSync(at("out/_SUCCESS"), "utf8")).toBe("theirs");
+  expect(existsSync(at("out/_millrace/leases/2"))).toBe(what === "has taken over");
+});
+
+test("a job that was paused leaves its scratch to the one that took it over", async () => {
+  const scratch = await Scratch.open(storage, workspace()(), "0".repeat(24));
+  pause();
+  renewElsewhere(scratch.folder, { number: 2 });
+  await scratch.remove();
+  expect(existsSync(`${scratch.folder}/leases/2`)).toBe(true);
+});
