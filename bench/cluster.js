@@ -139,7 +139,7 @@ printTable(
   ["Two workers", "Measured", "Target", ""],
   [
     ["speed, against one", speedUp.toFixed(2), "at least 1.5", verdict(speedUp >= 1.5)],
-    ["time, against two local threads", overhead.toFixed(2), "at most 1.3", verdict(overhead <= 1.3)],
+    ["time, against two local threads", overhead.toFixed(2), "at most 1.15", verdict(overhead <= 1.15)],
   ],
 );
 printTable(["Task", "Count", "CPU in all", "Longest", "Read"], await measureTasks());

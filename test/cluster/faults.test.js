@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { until } from "../support/cluster.js";
-import { readRows } from "../support/duckdb.js";
+import { readRows, writeQuery } from "../support/duckdb.js";
 import { runWorkflow } from "../support/jobs.js";
 import { hasRedis } from "../support/servers.js";
 import { clicksSpec, clusterForTest, filesUnder, shutGate, startRun, WITH_GATE, writeClicks } from "./support.js";
@@ -30,6 +30,20 @@ async function heldJob(stage, names, flags) {
 }
 
 describe.skipIf(!hasRedis)("a job on a cluster", () => {
+  test("that starts with no workers is cut for more than the first to arrive", async () => {
+    const cluster = await clusterForTest();
+    const input = await writeQuery(cluster.at("in.parquet"), "SELECT (i % 7)::INT AS key FROM range(1100000) t(i)");
+    const spec = { before: [{ op: "Sort", by: "key" }], branches: [{ columns: ["key"] }] };
+    const run = startRun(cluster, input, spec, {
+      env: { MILLRACE_TUNING: "{}" },
+      flags: ["--wait-for-workers", "100"],
+    });
+    await until(() => cluster.ask("LLEN", "millrace:0.1.0-auto:wait"));
+    await cluster.addWorker("first", WITH_GATE);
+    const { stages } = await run.report();
+    expect(stages.find(({ name }) => /sort$/.test(name)).tasks).toBeGreaterThanOrEqual(8);
+  });
+
   test("outlives its only worker, when another joins", async () => {
     const { cluster, gate, holder, expectRightResult } = await heldJob("fit", ["first"]);
     await holder.kill();

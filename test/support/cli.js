@@ -2,9 +2,10 @@ import { spawn } from "node:child_process";
 import { join } from "node:path";
 import { repository } from "./files.js";
 
-/** Starts the real command. `finished` resolves to its exit status and output. */
-export function startCli(args, { env, cwd } = {}) {
-  const child = spawn(process.execPath, [join(repository, "bin/millrace.js"), ...args], {
+/** Starts the real command. `finished` resolves to its exit status and output. `launcher` is a command that runs it. */
+export function startCli(args, { env, cwd, launcher = [] } = {}) {
+  const [program, ...words] = [...launcher, process.execPath, join(repository, "bin/millrace.js"), ...args];
+  const child = spawn(program, words, {
     cwd,
     env: { ...process.env, ...env },
   });

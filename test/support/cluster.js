@@ -3,7 +3,6 @@ import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Redis } from "ioredis";
 import { startCli } from "./cli.js";
 import { startRedis } from "./servers.js";
 
@@ -38,16 +37,20 @@ export async function startService(args, options) {
 /**
  * Redis and a shared folder, with no workers yet. `options` go to the API and `flags` to the CLI.
  * `env` goes to every process, and `scratch` and `allow` replace the shared folder and the temporary folder.
+ * A `redis` that is given is closed with the rest.
  */
-export async function startCluster({ password, env, scratch, allow = [tmpdir()] } = {}) {
-  const redis = await startRedis({ password });
+export async function startCluster({ password, env, scratch, allow = [tmpdir()], redis: given } = {}) {
+  const redis = given ?? (await startRedis({ password }));
   const folder = realpathSync(mkdtempSync(join(tmpdir(), "millrace-cluster-")));
   const at = (...names) => join(folder, ...names);
   const cluster = { redis: redis.url, scratch: scratch ?? at("scratch") };
   const services = [];
 
-  async function addService(args, more) {
-    const service = await startService([...args, "--redis", redis.url], { env: { ...env, ...more } });
+  async function addService(args, more, launcher) {
+    const service = await startService([args[0], "--redis", redis.url, ...args.slice(1)], {
+      env: { ...env, ...more },
+      launcher,
+    });
     services.push(service);
     return service;
   }
@@ -55,19 +58,13 @@ export async function startCluster({ password, env, scratch, allow = [tmpdir()] 
   /** A one-thread worker whose tasks pass to another a few seconds after it falls silent. Later flags win. */
   async function addWorker(name, flags = [], options = {}) {
     const basics = ["--name", name, "--threads", "1", "--lock-duration", "3", "--allow", ...(options.allow ?? allow)];
-    return { ...(await addService(["worker", ...basics, ...flags], options.env)), name };
-  }
-
-  /** Runs one Redis command. */
-  async function ask(...command) {
-    const client = new Redis(redis.url);
-    return client.call(...command).finally(() => client.disconnect());
+    return { ...(await addService(["worker", ...basics, ...flags], options.env, options.launcher)), name };
   }
 
   return {
     redis,
     at,
-    ask,
+    ask: redis.ask,
     addService,
     addWorker,
     addWorkers: (names, flags, options) => Promise.all(names.map((name) => addWorker(name, flags, options))),
@@ -76,8 +73,8 @@ export async function startCluster({ password, env, scratch, allow = [tmpdir()] 
     flags: ["--redis", cluster.redis, "--scratch", cluster.scratch],
     /** The keys besides workers' announcements and the queues' own bounded books. */
     leftovers: async () =>
-      (await ask("KEYS", "*")).filter(
-        (key) => !/:(workers|worker:.*|meta|events|id|marker|stalled|stalled-check)$/.test(key),
+      (await redis.ask("KEYS", "*")).filter(
+        (key) => !/:(workers|worker:.*|growing|meta|events|id|marker|stalled|stalled-check)$/.test(key),
       ),
     async close() {
       await Promise.all(services.map((service) => service.kill()));

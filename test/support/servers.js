@@ -7,6 +7,7 @@ import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { Redis } from "ioredis";
 import { canRun, findProgram, required } from "./programs.js";
 
 const redisServer = findProgram("redis-server");
@@ -60,6 +61,10 @@ class Server {
     if (child?.kill("SIGKILL")) await once(child, "exit");
   }
 
+  signal(name) {
+    this.#child.kill(name);
+  }
+
   async restart() {
     await this.stop();
     await this.start();
@@ -73,22 +78,28 @@ class Server {
   }
 }
 
-/** Redis with no persistence, so that a restart empties it. Adds `url` and `port` to a Server. */
-export async function startRedis({ password } = {}) {
+/** Runs one Redis command. */
+async function askRedis(url, ...command) {
+  const client = new Redis(url);
+  return client.call(...command).finally(() => client.disconnect());
+}
+
+/** Redis with no persistence, so that a restart empties it. Adds `url`, `port` and `ask` to a Server. */
+export async function startRedis({ password, settings = [] } = {}) {
   const program = required(redisServer, "redis-server", "install-servers.sh");
   const port = await freePort();
-  const flags = ["--bind", "127.0.0.1", "--port", `${port}`, "--save", "", "--appendonly", "no"];
+  const flags = ["--bind", "127.0.0.1", "--port", `${port}`, "--save", "", "--appendonly", "no", ...settings];
   if (password) flags.push("--requirepass", password);
   const server = new Server(
     (folder) => spawn(program, [...flags, "--dir", folder]),
     (log) => log.includes("Ready to accept connections"),
   );
   const url = `redis://${password ? `:${encodeURIComponent(password)}@` : ""}127.0.0.1:${port}`;
-  return Object.assign(await server.start(), { port, url });
+  return Object.assign(await server.start(), { port, url, ask: (...command) => askRedis(url, ...command) });
 }
 
 /** MinIO. Adds `endpoint`, `port`, `makeBucket`, and the `env` that points a process at it, to a Server. */
-export async function startMinio() {
+export async function startMinio(more = {}) {
   const program = required(minioServer, "minio", "install-servers.sh");
   const port = await freePort();
   const endpoint = `http://127.0.0.1:${port}`;
@@ -98,6 +109,7 @@ export async function startMinio() {
     MINIO_ROOT_PASSWORD: credentials.secretAccessKey,
     MINIO_UPDATE: "off",
     MINIO_BROWSER: "off",
+    ...more,
   };
   const server = new Server(
     (folder) =>

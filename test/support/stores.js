@@ -4,7 +4,7 @@ import { startGcsDouble } from "./gcs-double.js";
 import { hasMinio, startMinio } from "./servers.js";
 
 async function startS3() {
-  const minio = await startMinio();
+  const minio = await startMinio({ MINIO_KMS_SECRET_KEY: `key:${Buffer.alloc(32).toString("base64")}` });
   const proxy = await startFaultyProxy(minio.endpoint);
   return {
     ...proxy,

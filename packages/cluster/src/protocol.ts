@@ -7,8 +7,10 @@ export const PREFIX = "millrace";
 /** Queues are named by version, so that no worker takes a task that it might misread. */
 export const queueName = (device: DeviceKind): string => `${ENGINE_VERSION}-${device}`;
 
-/** A key that exists while the job's coordinator lives, and the channel that it hears replies on. */
-export const jobKey = (job: string): string => `${PREFIX}:job:${job}`;
+/** Exists while the job's coordinator lives. */
+export const jobKey = (prefix: string, job: string): string => `${prefix}:job:${job}`;
+/** Where the job's coordinator hears replies. */
+export const jobChannel = (job: string): string => `${PREFIX}:job:${job}`;
 /** Says that a queue has new tasks. Workers also look for themselves, in case they miss it. */
 export const WAKE_CHANNEL = `${PREFIX}:wake`;
 /** Carries the ids of tickets whose tasks are to stop. */

@@ -1,6 +1,6 @@
-import type { DeviceSettings, WorkerIdentity } from "@millrace/engine";
-import type { Redis } from "ioredis";
-import { PREFIX } from "./protocol.ts";
+import { type DeviceSettings, ENGINE_VERSION, TASK_FORMAT, type WorkerIdentity } from "@millrace/engine";
+import type { DeviceKind } from "./protocol.ts";
+import type { Link } from "./redis/link.ts";
 
 /** What a worker says of itself. Every version keeps `id` and `version`, so that a mismatch can be named. */
 export interface WorkerStatus extends WorkerIdentity {
@@ -17,28 +17,50 @@ export interface WorkerStatus extends WorkerIdentity {
   readonly completed: number;
   readonly failed: number;
   readonly draining: boolean;
+  /** Why it cannot take tickets, though it can announce itself. */
+  readonly trouble?: string;
 }
 
-const INDEX = `${PREFIX}:workers`;
-const keyOf = (id: string) => `${PREFIX}:worker:${id}`;
+/** A task's manifest names the thread that ran it, as `WORKER/THREAD`. */
+export const workerOf = (thread: string): string => thread.replace(/\/[^/]*$/, "");
+
+export const isAlike = ({ version, taskFormat }: WorkerStatus): boolean =>
+  version === ENGINE_VERSION && taskFormat === TASK_FORMAT;
+
+export const canServe = (worker: WorkerStatus, wanted: DeviceKind): boolean =>
+  isAlike(worker) && worker.trouble === undefined && (wanted === "auto" || worker.device.kind === wanted);
+
+/** How long after a job has found no workers an autoscaler may still be adding them. */
+const GROWTH_MILLISECONDS = 300_000;
+
+const indexOf = (prefix: string) => `${prefix}:workers`;
+const keyOf = (prefix: string, id: string) => `${prefix}:worker:${id}`;
+const growthKey = (prefix: string) => `${prefix}:growing`;
 
 /** Workers announce themselves with keys that expire. BullMQ's own list has frozen ones, and those of other databases. */
-export async function announceWorker(redis: Redis, status: WorkerStatus, lifeMilliseconds: number): Promise<void> {
+export async function announceWorker({ redis, prefix }: Link, status: WorkerStatus, lifeMilliseconds: number) {
   await Promise.all([
-    redis.set(keyOf(status.id), JSON.stringify(status), "PX", lifeMilliseconds),
-    redis.sadd(INDEX, status.id),
+    redis.set(keyOf(prefix, status.id), JSON.stringify(status), "PX", lifeMilliseconds),
+    redis.sadd(indexOf(prefix), status.id),
   ]);
 }
 
-export async function retireWorker(redis: Redis, id: string): Promise<void> {
-  await Promise.all([redis.del(keyOf(id)), redis.srem(INDEX, id)]);
+export async function retireWorker({ redis, prefix }: Link, id: string): Promise<void> {
+  await Promise.all([redis.del(keyOf(prefix, id)), redis.srem(indexOf(prefix), id)]);
 }
 
-export async function listWorkers(redis: Redis): Promise<WorkerStatus[]> {
-  const ids = (await redis.smembers(INDEX)).sort();
+export async function listWorkers({ redis, prefix }: Link): Promise<WorkerStatus[]> {
+  const ids = (await redis.smembers(indexOf(prefix))).sort();
   if (ids.length === 0) return [];
-  const texts = await redis.mget(ids.map(keyOf));
+  const texts = await redis.mget(ids.map((id) => keyOf(prefix, id)));
   const gone = ids.filter((_, at) => texts[at] === null);
-  if (gone.length > 0) await redis.srem(INDEX, gone);
+  if (gone.length > 0) await redis.srem(indexOf(prefix), gone);
   return texts.flatMap((text) => (text === null ? [] : [JSON.parse(text) as WorkerStatus]));
 }
+
+/** Tells the next jobs, such as the transform after a fit, that the workers they find are not all that will come. */
+export const markGrowing = ({ redis, prefix }: Link): Promise<unknown> =>
+  redis.set(growthKey(prefix), "", "PX", GROWTH_MILLISECONDS);
+
+export const isGrowing = async ({ redis, prefix }: Link): Promise<boolean> =>
+  (await redis.exists(growthKey(prefix))) > 0;

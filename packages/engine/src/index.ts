@@ -49,7 +49,7 @@ export {
 export { MEMORY_FLOOR, MemoryBudget, type Reservation } from "./runtime/memory-budget.ts";
 export { checkDevice, openDevice } from "./runtime/open-device.ts";
 export { loadRegistry } from "./runtime/plugins.ts";
-export { mergeReports, type Progress, type Report, type StageReport } from "./runtime/report.ts";
+export { type JobEvent, mergeReports, type Progress, type Report, type StageReport } from "./runtime/report.ts";
 export { CLOUD_CLIENTS, fileReservation, LEAST_READER_BYTES } from "./runtime/reservations.ts";
 export { Scratch } from "./runtime/scratch.ts";
 export { type DeviceSettings, ExecutionOptions, resolveSettings, type Settings } from "./runtime/settings.ts";

@@ -8,4 +8,5 @@ export const callback = <Callback>() =>
 export const JobOptionsSchema = z.strictObject({
   signal: z.instanceof(AbortSignal).optional(),
   onProgress: callback<JobOptions["onProgress"]>().optional(),
+  onEvent: callback<JobOptions["onEvent"]>().optional(),
 });

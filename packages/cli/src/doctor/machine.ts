@@ -47,7 +47,7 @@ export async function checkGpus(settings: DeviceSettings): Promise<Finding[]> {
       const { length } = usableCards(adapters, settings);
       if (new Set(adapters.map(({ name }) => name)).size === adapters.length) return ok(`${length} usable`);
       const remedy =
-        "Only the first can be used here. Run one container for each card: docker run --gpus device=INDEX.";
+        "Only the first can be used here. Run one container for each card: docker run --gpus device=INDEX --runtime nvidia.";
       return warning("several cards have the same name", remedy);
     }),
   ];

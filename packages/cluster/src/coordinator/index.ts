@@ -1,11 +1,14 @@
 import { once } from "node:events";
 import { usageError } from "@millrace/core";
 import { storage } from "@millrace/storage";
+import { Health } from "../health.ts";
 import { isLoopback, listen } from "../http.ts";
 import { createLog } from "../log.ts";
-import { connectRedis, redisAddress } from "../redis.ts";
+import { ignore, openLink } from "../redis/link.ts";
 import { JobBoard, type JobRunner } from "./job-board.ts";
 import { coordinatorRoutes } from "./routes.ts";
+
+const PULSE_MILLISECONDS = 1000;
 
 export interface CoordinatorOptions {
   readonly redis: string;
@@ -29,17 +32,25 @@ export async function runCoordinator<Request>(
     throw usageError(`The token must have at least 16 characters, all letters, digits or ._~+/-. ${remedy}`);
   if (maxJobs < 1) throw usageError("--max-jobs must be at least 1.");
   const log = createLog({ service: "coordinator" });
-  const redis = await connectRedis(options.redis);
+  using link = await openLink(options.redis);
+  const health = new Health<"write">(link, log);
+  // Only a write shows that the server is there and is still the primary.
+  const pulse = setInterval(
+    () => health.watch("write", link.redis.del(`${link.prefix}:probe`)).catch(ignore),
+    PULSE_MILLISECONDS,
+  );
   const board = new JobBoard(storage, scratch, runner, maxJobs, log);
   try {
-    await board.load();
-    using server = await listen(coordinatorRoutes(board, redis, token), host, port);
-    log.info({ url: server.url, redis: redisAddress(options.redis), scratch }, "ready");
+    await board.load(signal);
+    using server = await listen(coordinatorRoutes(board, link, health, token), host, port);
+    log.info({ url: server.url, redis: link.address, scratch }, "ready");
     board.start();
-    if (!signal.aborted) await once(signal, "abort");
+    const end = AbortSignal.any([signal, board.lost]);
+    if (!end.aborted) await once(end, "abort");
+    board.lost.throwIfAborted();
   } finally {
+    clearInterval(pulse);
     await board.close();
-    redis.disconnect();
   }
   log.info("stopped");
 }

@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { type ErrorCode, errorToData, MillraceError, messageOf, usageError } from "@millrace/core";
-import { type JobOptions, Lease, type Progress, type Report } from "@millrace/engine";
+import { type JobOptions, Lease, type Progress, type Report, Scratch } from "@millrace/engine";
 import { listAll, type ObjectStore, readJson, writeJson } from "@millrace/storage";
 import type { Logger } from "../log.ts";
+import { type Course, CourseKeeper } from "./course.ts";
 
 /** What the coordinator's jobs are, and how to carry them out. */
 export interface JobRunner<Request> {
@@ -20,6 +21,10 @@ export interface JobRecord<Request> {
   /** More than one if a coordinator stopped during it. */
   starts: number;
   stages: Progress[];
+  /** The whole job, across restarts, whereas `report` is of the last run. Released coordinators kept none. */
+  course?: Course;
+  /** When it was asked to stop, which may take as long as a dead worker's lock. */
+  cancelledAt?: string;
   finishedAt?: string;
   report?: Report;
   error?: { readonly code: ErrorCode; readonly message: string };
@@ -32,14 +37,17 @@ const isUnfinished = ({ state }: JobRecord<unknown>) => state === "queued" || st
 
 /** The coordinator's jobs. Their records are in scratch, not Redis, so that they outlast a restart of either. */
 export class JobBoard<Request> {
-  readonly #store: ObjectStore;
+  #store: ObjectStore;
   readonly #folder: string;
   readonly #runner: JobRunner<Request>;
   readonly #mostAtOnce: number;
   readonly #log: Logger;
   readonly #records = new Map<string, JobRecord<Request>>();
   readonly #running = new Map<string, { readonly stop: AbortController; readonly ended: Promise<void> }>();
+  /** The last write of each record that has one under way. */
+  readonly #saving = new Map<string, Promise<unknown>>();
   #lease: Lease | undefined;
+  readonly #closing = new AbortController();
   #isOpen = false;
 
   constructor(store: ObjectStore, scratch: string, runner: JobRunner<Request>, mostAtOnce: number, log: Logger) {
@@ -50,20 +58,27 @@ export class JobBoard<Request> {
     this.#log = log;
   }
 
+  /** Once loaded: aborted if another coordinator has taken the records over. */
+  get lost(): AbortSignal {
+    return this.#lease!.lost;
+  }
+
   /** Takes over the records of an earlier coordinator. */
-  async load(): Promise<void> {
-    this.#lease = await Lease.acquire(this.#store, this.#folder);
+  async load(signal: AbortSignal): Promise<void> {
+    this.#lease = await Lease.acquireUnlessRenewed(this.#store, this.#folder, signal);
     if (!this.#lease)
       throw new MillraceError(
         "cluster",
-        `Another coordinator is using ${this.#folder}. Give this one its own --scratch or, if that one has died, wait a minute.`,
+        `Another coordinator is using ${this.#folder}. Give this one its own --scratch.`,
       );
+    this.#store = this.#lease.fence(this.#store);
     const files = (await listAll(this.#store, `${this.#folder}/jobs`)).filter(({ uri }) => uri.endsWith(".json"));
     const records = await Promise.all(files.map(({ uri }) => readJson<JobRecord<Request>>(this.#store, uri)));
     for (const record of records
       .flatMap((each) => each ?? [])
       .sort((a, b) => a.submittedAt.localeCompare(b.submittedAt)))
       this.#records.set(record.id, isUnfinished(record) ? { ...record, state: "queued" } : record);
+    for (const record of this.list()) if (isUnfinished(record) && record.cancelledAt) await this.#abandon(record);
   }
 
   start(): void {
@@ -101,25 +116,35 @@ export class JobBoard<Request> {
 
   /** Resolves once the job has stopped and cleaned up. A finished job stays as it is. */
   async cancel(record: JobRecord<Request>): Promise<void> {
+    if (!isUnfinished(record)) return;
+    record.cancelledAt ??= new Date().toISOString();
+    // On record before anything stops, so that no later coordinator takes the job up again.
+    await this.#save(record).catch((error) => {
+      record.cancelledAt = undefined;
+      this.#startWaiting();
+      throw error;
+    });
     const running = this.#running.get(record.id);
     running?.stop.abort();
     if (running) await running.ended;
-    else if (record.state === "queued") await this.#finish(record, { state: "cancelled" });
+    else if (isUnfinished(record)) await this.#abandon(record);
   }
 
   /** Stops the running jobs, leaving their finished tasks and their records for the next coordinator. */
   async close(): Promise<void> {
     this.#isOpen = false;
+    this.#closing.abort();
     const running = [...this.#running.values()];
     for (const { stop } of running) stop.abort(new MillraceError("cluster", "The coordinator is stopping."));
     await Promise.all(running.map(({ ended }) => ended));
+    await Promise.allSettled(this.#saving.values());
     await this.#lease?.release();
   }
 
   #startWaiting(): void {
     for (const record of this.#records.values()) {
       if (!this.#isOpen || this.#running.size >= this.#mostAtOnce) return;
-      if (record.state !== "queued") continue;
+      if (record.state !== "queued" || record.cancelledAt) continue;
       const stop = new AbortController();
       const ended = this.#run(record, stop.signal)
         .catch((error) => this.#log.error({ job: record.id, error: messageOf(error) }, "job not recorded"))
@@ -137,9 +162,15 @@ export class JobBoard<Request> {
       const { stages } = record;
       stages[stages.length - (stages.at(-1)?.stage === progress.stage ? 1 : 0)] = progress;
     };
+    const keeper = new CourseKeeper(record.course);
+    record.course = keeper.course;
+    const onEvent: JobOptions["onEvent"] = (event) => {
+      // A record that is behind is made up for by the next.
+      if (keeper.note(event)) this.#save(record).catch(() => {});
+    };
     this.#log.info({ job: record.id, starts: record.starts }, "job started");
     const ending = await this.#save(record)
-      .then(() => this.#runner.run(record.request, { signal, onProgress, isRerun: record.starts > 1 }))
+      .then(() => this.#runner.run(record.request, { signal, onProgress, onEvent, isRerun: record.starts > 1 }))
       .then(
         (report) => ({ state: "succeeded", report }) as const,
         (thrown: unknown) => {
@@ -150,6 +181,16 @@ export class JobBoard<Request> {
         },
       );
     if (ending) await this.#finish(record, ending);
+  }
+
+  /** Cancels a job that is not running, and removes what an earlier run of it left in scratch. */
+  async #abandon(record: JobRecord<Request>): Promise<void> {
+    await this.#finish(record, { state: "cancelled" });
+    // Not awaited, since it may have to wait out the lease of a coordinator on another machine.
+    for (const folder of new Set(record.course?.stages.map((stage) => stage.folder)))
+      void Scratch.removeIfLeft(this.#store, folder, this.#closing.signal).catch((error) =>
+        this.#log.warn({ job: record.id, error: messageOf(error) }, "scratch not removed"),
+      );
   }
 
   async #finish(
@@ -166,8 +207,14 @@ export class JobBoard<Request> {
     }
   }
 
+  /** In turn, or an older state could land last. */
   #save(record: JobRecord<Request>): Promise<unknown> {
-    return writeJson(this.#store, this.#uriOf(record.id), record);
+    const write = () => writeJson(this.#store, this.#uriOf(record.id), record);
+    const saved: Promise<unknown> = (this.#saving.get(record.id) ?? Promise.resolve())
+      .then(write, write)
+      .finally(() => this.#saving.get(record.id) === saved && this.#saving.delete(record.id));
+    this.#saving.set(record.id, saved);
+    return saved;
   }
 
   #uriOf(id: string): string {

@@ -44,17 +44,24 @@ p { margin: 0.25rem 0; overflow-wrap: anywhere; }
 .scrolling { max-height: 24rem; overflow: auto; }
 table { width: 100%; border-collapse: collapse; }
 th, td { padding: 0.3rem 1rem 0.3rem 0; text-align: left; white-space: nowrap; }
+td:nth-child(-n + 2) { min-width: 6rem; white-space: normal; overflow-wrap: anywhere; }
 th { font-size: 0.85rem; font-weight: 500; }
 td { border-top: 1px solid var(--line); }
-td, .stage { font-variant-numeric: tabular-nums; }
+td, .stage, .plan { font-variant-numeric: tabular-nums; }
 .count { text-align: right; }
 .stage { display: grid; grid-template-columns: 8rem 1fr minmax(3rem, 15rem); align-items: center; gap: 0.75rem; }
+.plan { margin: 0.5rem 0; padding: 0; font-size: 0.9rem; }
+.plan li { display: grid; grid-template-columns: 1fr auto 4.5rem; gap: 0.75rem; border-top: 1px solid var(--line); overflow-wrap: anywhere; }
+.plan li > :last-child { text-align: right; }
+.warning { padding-left: 0.6rem; border-left: 3px solid #d08a00; }
+.stale main, .stale #summary { opacity: 0.55; filter: grayscale(1); }
+#notice { position: sticky; top: 0; z-index: 1; padding: 0.4rem 0; background: var(--page); }
 progress { width: 100%; height: 0.5rem; appearance: none; border: 0; border-radius: 4px; overflow: hidden; background: var(--line); }
 td progress { width: 5rem; margin-right: 0.5rem; vertical-align: middle; }
 ::-webkit-progress-bar { background: var(--line); }
 ::-webkit-progress-value { background: var(--tone, var(--running)); }
 ::-moz-progress-bar { background: var(--tone, var(--running)); }
-.queued, .cancelled { --tone: var(--faint); }
+.queued, .cancelling, .cancelled { --tone: var(--faint); }
 .running { --tone: var(--running); }
 .succeeded { --tone: var(--succeeded); }
 .failed { --tone: var(--failed); }
@@ -62,4 +69,16 @@ td progress { width: 5rem; margin-right: 0.5rem; vertical-align: middle; }
 .error { color: var(--failed); white-space: pre-wrap; }
 form { margin-top: 1rem; }
 button, input { padding: 0.15rem 0.7rem; font: inherit; }
+@media (max-width: 52rem) {
+  header, .heading { flex-wrap: wrap; }
+  h3 { flex-basis: 100%; }
+  thead { display: none; }
+  table, tbody, tr { display: block; }
+  tr + tr { margin-top: 0.5rem; padding-top: 0.5rem; border-top: 1px solid var(--line); }
+  td, td.count { display: block; position: relative; padding: 0 0 0 9rem; border: 0; text-align: left; white-space: normal; }
+  td::before { content: attr(data-title); position: absolute; left: 0; color: var(--faint); font-size: 0.85rem; line-height: 1.75; }
+  td progress { display: none; }
+  .stage { grid-template-columns: 5rem 1fr auto; }
+  .scrolling { max-height: none; }
+}
 `;

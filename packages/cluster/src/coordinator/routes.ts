@@ -4,8 +4,9 @@ import { bodyLimit } from "hono/body-limit";
 import { HTTPException } from "hono/http-exception";
 import { secureHeaders } from "hono/secure-headers";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
-import type { Redis } from "ioredis";
+import { type Health, healthRoutes } from "../health.ts";
 import { accessGuard } from "../http.ts";
+import type { Link } from "../redis/link.ts";
 import { listWorkers } from "../roster.ts";
 import type { JobBoard } from "./job-board.ts";
 import { PAGE_HTML, PAGE_STYLE } from "./page.ts";
@@ -34,7 +35,12 @@ async function jsonBody({ req }: Context): Promise<unknown> {
   });
 }
 
-export function coordinatorRoutes<Request>(board: JobBoard<Request>, redis: Redis, token: string | undefined): Hono {
+export function coordinatorRoutes<Request>(
+  board: JobBoard<Request>,
+  link: Link,
+  health: Health<string>,
+  token: string | undefined,
+): Hono {
   const noSuchJob = (context: Context) =>
     refuse(context, 404, "There is no such job. Only the latest finished ones are kept.");
   const contentSecurityPolicy = {
@@ -50,17 +56,16 @@ export function coordinatorRoutes<Request>(board: JobBoard<Request>, redis: Redi
     refuse(context, 413, `A job may have up to ${formatSize(MOST_BODY_BYTES)}. Name its spec by path.`);
   return new Hono()
     .use(secureHeaders({ contentSecurityPolicy, strictTransportSecurity: false }))
-    .get("/healthz", (context) =>
-      redis.status === "ready"
-        ? context.json({ status: "ok" })
-        : context.json({ status: "no connection to Redis" }, 503),
+    .route(
+      "/",
+      healthRoutes(() => health.trouble),
     )
     .get("/", (context) => context.html(PAGE_HTML))
     .get("/page.css", (context) => context.body(PAGE_STYLE, 200, { "content-type": "text/css" }))
     .get("/page.js", (context) => context.body(PAGE_SCRIPT, 200, { "content-type": "text/javascript; charset=utf-8" }))
     .use("/api/*", sameOriginOnly, accessGuard(token))
     .get("/api/workers", (context) =>
-      listWorkers(redis).then(
+      listWorkers(link).then(
         (workers) => context.json(workers),
         () => refuse(context, 503, "The coordinator has no connection to Redis."),
       ),

@@ -13,13 +13,14 @@ import {
   ThreadPool,
 } from "@millrace/engine";
 import { jsonBytes, type ObjectStore, readJson } from "@millrace/storage";
-import type { Redis } from "ioredis";
 import { shareOf } from "../limits.ts";
 import { type DeviceKind, isTransient, type Limits, type Reply } from "../protocol.ts";
-import { connectPair, ignore, redisAddress } from "../redis.ts";
-import { listWorkers, type WorkerStatus } from "../roster.ts";
+import { ignore, type Link, openLink } from "../redis/link.ts";
+import { reasonOf } from "../redis/refusals.ts";
+import { canServe, isGrowing, listWorkers, markGrowing, type WorkerStatus, workerOf } from "../roster.ts";
 import { Dispatcher } from "./dispatcher.ts";
-import { canServe, fatalTaskError, noWorkerError, taskError } from "./failures.ts";
+import { fatalTaskError, noWorkerError, taskError } from "./failures.ts";
+import { Holders } from "./holders.ts";
 import { Window } from "./window.ts";
 
 export interface ClusterRequest {
@@ -37,6 +38,8 @@ const MOST_LOST_WORKERS = 5;
 /** Tickets queued beyond two for each thread. Few enough that jobs take turns, and enough to call for more workers. */
 const SPARE_TICKETS = 16;
 const LEAST_PARALLELISM = 4;
+/** For a cluster that is starting from nothing. An autoscaler adds workers only for tasks that it sees queued. */
+const GROWING_PARALLELISM = 32;
 
 /** Runs a job's tasks on workers. */
 export class ClusterExecutor implements Executor {
@@ -44,7 +47,8 @@ export class ClusterExecutor implements Executor {
   arenaBytes = 0;
   readonly #store: ObjectStore;
   readonly #request: ClusterRequest;
-  readonly #connections: readonly Redis[];
+  readonly #link: Link;
+  readonly #holders = new Holders();
   readonly #dispatcher: Dispatcher;
   readonly #window = new Window();
   readonly #running = new Map<string, Promise<TaskOutcome>>();
@@ -54,10 +58,11 @@ export class ClusterExecutor implements Executor {
   #servedAt = Date.now();
 
   static async open(store: ObjectStore, request: ClusterRequest, signal?: AbortSignal): Promise<Executor> {
-    const { redis, subscriber } = await connectPair(request.redis);
-    const executor = new ClusterExecutor(store, request, redis, subscriber);
+    const link = await openLink(request.redis);
+    const executor = new ClusterExecutor(store, request, link);
     try {
-      executor.#planFor(await executor.#firstWorkers(signal));
+      const workers = await executor.#firstWorkers(signal);
+      executor.#planFor(workers, (await isGrowing(link).catch(ignore)) ? GROWING_PARALLELISM : LEAST_PARALLELISM);
     } catch (error) {
       await executor.close();
       throw error;
@@ -66,21 +71,21 @@ export class ClusterExecutor implements Executor {
     return executor;
   }
 
-  private constructor(store: ObjectStore, request: ClusterRequest, redis: Redis, subscriber: Redis) {
+  private constructor(store: ObjectStore, request: ClusterRequest, link: Link) {
     this.#store = store;
     this.#request = request;
-    this.#connections = [redis, subscriber];
-    this.#dispatcher = new Dispatcher(redis, subscriber, request.device);
+    this.#link = link;
+    this.#dispatcher = new Dispatcher(link, request.device);
   }
 
-  run(task: Task, { signal: given, onProgress }: RunOptions): Promise<TaskOutcome> {
+  run(task: Task, { signal: given, ...listeners }: RunOptions): Promise<TaskOutcome> {
     const signal = this.#signals.get(given) ?? AbortSignal.any([given, this.#end.signal]);
     this.#signals.set(given, signal);
     setMaxListeners(0, signal);
     const running =
       this.#running.get(task.id) ??
       this.#window
-        .through(() => this.#complete(task, { signal, onProgress }))
+        .through(() => this.#complete(task, { signal, ...listeners }))
         .catch((error) => {
           // Unlike a cancellation, trouble with the cluster leaves finished tasks for a rerun.
           throw signal.reason instanceof MillraceError ? signal.reason : error;
@@ -94,10 +99,10 @@ export class ClusterExecutor implements Executor {
     this.#end.abort();
     await Promise.allSettled(this.#running.values());
     await this.#dispatcher.close();
-    for (const connection of this.#connections) connection.disconnect();
+    this.#link[Symbol.dispose]();
   }
 
-  async #complete(task: Task, { signal, onProgress }: RunOptions): Promise<TaskOutcome> {
+  async #complete(task: Task, { signal, onProgress, onWarning = ignore }: RunOptions): Promise<TaskOutcome> {
     throwIfAborted(signal);
     const { input, ...description } = task;
     await this.#store.createIfAbsent(inputUri(task), jsonBytes({ input }));
@@ -107,17 +112,17 @@ export class ClusterExecutor implements Executor {
     const startedOn: string[] = [];
     let failures = 0;
     const hear = (reply: Reply) => {
+      this.#holders.note(id, reply.worker, reply.state === "started", onWarning);
       if (reply.state === "running") onProgress(reply.progress);
       else if (startedOn.push(reply.worker) - failures > MOST_LOST_WORKERS)
         this.#end.abort(fatalTaskError(task, startedOn.slice(0, -1)));
     };
     for (;;) {
-      const ending = await this.#dispatcher.dispatch(id, ticket, signal, hear);
+      const ending = await this.#dispatcher.dispatch(id, ticket, signal, hear).finally(() => this.#holders.forget(id));
       const outcome =
         ending.state === "failed" ? undefined : await readJson<TaskOutcome>(this.#store, manifestUri(task));
       if (outcome) {
-        // The manifest names a thread, and the report its worker.
-        const worker = { ...outcome.worker, id: outcome.worker.id.replace(/\/[^/]*$/, "") };
+        const worker = { ...outcome.worker, id: workerOf(outcome.worker.id) };
         return {
           ...outcome,
           worker,
@@ -135,48 +140,67 @@ export class ClusterExecutor implements Executor {
   }
 
   async #firstWorkers(signal: AbortSignal | undefined): Promise<WorkerStatus[]> {
-    const found = await this.#survey();
-    if (found.length > 0) return found;
-    return this.#dispatcher.showDemand(`demand-${randomUUID()}`, async () => {
-      for (;;) {
+    let workers = this.#serving(await this.#survey());
+    if (workers.length > 0) return workers;
+    const demand = `demand-${randomUUID()}`;
+    try {
+      while (workers.length === 0) {
+        // Each time round, since Redis may have lost it, or a worker that cannot serve may have taken it.
+        await this.#dispatcher.showDemand(demand);
         await sleep(WATCH_MILLISECONDS / 4);
         throwIfAborted(signal);
-        const workers = await this.#survey();
-        if (workers.length > 0) return workers;
+        workers = this.#serving(await this.#survey());
       }
-    });
+    } finally {
+      await this.#dispatcher.withdraw(demand);
+    }
+    await markGrowing(this.#link).catch(ignore);
+    return workers;
   }
 
-  #planFor(workers: readonly WorkerStatus[]): void {
+  #serving(workers: readonly WorkerStatus[] = []): WorkerStatus[] {
+    return workers.filter((worker) => canServe(worker, this.#request.device));
+  }
+
+  #planFor(workers: readonly WorkerStatus[], leastParallelism: number): void {
     // A pool starts no thread until it has a task, so these only work out what each worker's would be.
     const pools = workers.map(
       ({ memoryBytes, threads, deviceSettings: device, allow }) =>
         new ThreadPool(shareOf({ memoryBytes, threads, device, allow, plugins: [] }, this.#request.limits)),
     );
     // Rounded up, so that there are tasks for workers that join, and a rerun with a worker fewer has the same plan.
-    this.parallelism = Math.max(LEAST_PARALLELISM, 2 ** Math.ceil(Math.log2(sumOf(pools, (pool) => pool.parallelism))));
+    this.parallelism = Math.max(leastParallelism, 2 ** Math.ceil(Math.log2(sumOf(pools, (pool) => pool.parallelism))));
     this.arenaBytes = Math.min(...pools.map((pool) => pool.arenaBytes));
   }
 
   async #watch(): Promise<never> {
     for (;;) {
       await sleep(WATCH_MILLISECONDS, undefined, { signal: this.#end.signal });
-      await Promise.all([this.#survey(), this.#dispatcher.reconcile().catch(ignore)]);
+      await this.#holders.check(() => this.#survey());
     }
   }
 
-  /** The workers that can serve the job. BullMQ would wait for ever with none, so this fails after a while. */
-  async #survey(): Promise<WorkerStatus[]> {
-    const { redis, device, waitSeconds } = this.#request;
-    const all = await listWorkers(this.#connections[0]).catch(ignore);
-    const workers = all?.filter((worker) => canServe(worker, device)) ?? [];
+  /** All the workers, or undefined if Redis is away. BullMQ would wait for ever with none to serve, so this fails after a while. */
+  async #survey(): Promise<WorkerStatus[] | undefined> {
+    const { device, waitSeconds } = this.#request;
+    const { address } = this.#link;
+    let reason = "";
+    // Reconciling writes, and so finds out a replica, which would still give the list.
+    const all = await this.#dispatcher
+      .reconcile()
+      .then(() => listWorkers(this.#link))
+      .catch((error) => {
+        reason = reasonOf(error);
+        return undefined;
+      });
+    const workers = this.#serving(all);
     this.#window.resize(SPARE_TICKETS + 2 * sumOf(workers, ({ threads }) => threads));
     if (workers.length > 0) this.#servedAt = Date.now();
-    if (Date.now() - this.#servedAt <= 1000 * waitSeconds) return workers;
-    if (all) throw noWorkerError(redisAddress(redis), waitSeconds, device, all);
+    if (Date.now() - this.#servedAt <= 1000 * waitSeconds) return all;
+    if (all) throw noWorkerError(address, waitSeconds, device, all);
     throw new MillraceError(
       "cluster",
-      `Redis at ${redisAddress(redis)} has been away for ${waitSeconds} s. Once it is back, the same command resumes the job.`,
+      `Redis at ${address} has been away for ${waitSeconds} s (${reason}). Once it is back, the same command resumes the job.`,
     );
   }
 }

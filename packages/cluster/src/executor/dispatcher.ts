@@ -1,18 +1,19 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { MillraceError, messageOf, throwIfAborted } from "@millrace/core";
+import { throwIfAborted } from "@millrace/core";
 import { Queue } from "bullmq";
-import type { Redis } from "ioredis";
 import {
   CANCEL_CHANNEL,
   type DeviceKind,
+  jobChannel,
   jobKey,
-  PREFIX,
   queueName,
   type Reply,
   type Ticket,
   WAKE_CHANNEL,
 } from "../protocol.ts";
-import { ignore } from "../redis.ts";
+import { ignore, type Link } from "../redis/link.ts";
+import { queueOptions } from "../redis/queues.ts";
+import { isRefusal, unusable } from "../redis/refusals.ts";
 
 /** Workers drop the tasks of a job whose coordinator has been silent for this long. */
 const JOB_LIFE_MILLISECONDS = 30_000;
@@ -31,33 +32,25 @@ interface Listener {
 
 /** The coordinator's end of the queue. It trusts Redis to keep nothing, and replies to arrive only mostly. */
 export class Dispatcher {
-  readonly #redis: Redis;
-  readonly #subscriber: Redis;
+  readonly #link: Link;
   readonly #queue: Queue<Ticket | null>;
   readonly #listeners = new Map<string, Listener>();
   readonly #jobs = new Set<string>();
   #wake: NodeJS.Immediate | undefined;
 
-  constructor(redis: Redis, subscriber: Redis, device: DeviceKind) {
-    this.#redis = redis;
-    this.#subscriber = subscriber;
-    const streams = { events: { maxLen: EVENTS_KEPT } };
-    this.#queue = new Queue(queueName(device), { connection: redis, prefix: PREFIX, streams, skipVersionCheck: true });
+  constructor(link: Link, device: DeviceKind) {
+    this.#link = link;
+    this.#queue = new Queue(queueName(device), { ...queueOptions(link), streams: { events: { maxLen: EVENTS_KEPT } } });
     this.#queue.on("error", ignore);
-    subscriber.on("message", (_channel, text) => {
+    link.subscriber.on("message", (_channel: string, text: string) => {
       const reply = JSON.parse(text) as Reply;
       this.#listeners.get(reply.ticket)?.hear(reply);
     });
   }
 
-  /** Keeps an empty ticket in the queue during `wait`, so that what scales workers on its length starts the first. */
-  async showDemand<T>(id: string, wait: () => Promise<T>): Promise<T> {
+  /** Puts an empty ticket in the queue, unless it is there, so that what scales workers on its length starts the first. */
+  async showDemand(id: string): Promise<void> {
     await this.#queue.add("demand", null, { jobId: id, ...LEAVE_NOTHING }).catch(ignore);
-    try {
-      return await wait();
-    } finally {
-      await this.#queue.remove(id).catch(ignore);
-    }
   }
 
   /** Queues a ticket, unless it is there already, and follows it to its end. After an abort it waits for it to stop. */
@@ -87,7 +80,7 @@ export class Dispatcher {
   /** Takes a ticket out of the queue, stopping its task first. Without Redis, the worker's claim lapses by itself. */
   async withdraw(id: string): Promise<void> {
     while ((await this.#queue.remove(id).catch(ignore)) === 0) {
-      await this.#redis.publish(CANCEL_CHANNEL, id).catch(ignore);
+      await this.#link.redis.publish(CANCEL_CHANNEL, id).catch(ignore);
       await sleep(CANCEL_MILLISECONDS);
     }
   }
@@ -96,7 +89,7 @@ export class Dispatcher {
   async reconcile(): Promise<void> {
     await Promise.all([...this.#jobs].map((job) => this.#keepAlive(job)));
     const sent = [...this.#listeners].filter(([, { isSent }]) => isSent);
-    const present = await Promise.all(sent.map(([id]) => this.#redis.exists(this.#queue.toKey(id))));
+    const present = await Promise.all(sent.map(([id]) => this.#link.redis.exists(this.#queue.toKey(id))));
     // A reply follows its ticket's removal, so one may be on its way.
     if (present.includes(0)) await sleep(CANCEL_MILLISECONDS);
     for (const [at, [, listener]] of sent.entries()) if (!present[at]) listener.hear({ state: "lost" });
@@ -104,27 +97,32 @@ export class Dispatcher {
 
   async close(): Promise<void> {
     clearImmediate(this.#wake);
-    await Promise.all([...this.#jobs].map((job) => this.#redis.del(jobKey(job)).catch(ignore)));
+    await Promise.all([...this.#jobs].map((job) => this.#link.redis.del(jobKey(this.#link.prefix, job)).catch(ignore)));
     await this.#queue.close().catch(ignore);
   }
 
   #keepAlive(job: string): Promise<unknown> {
-    return this.#redis.set(jobKey(job), "", "PX", JOB_LIFE_MILLISECONDS);
+    const { redis, subscriber, prefix } = this.#link;
+    return Promise.all([
+      redis.set(jobKey(prefix, job), "", "PX", JOB_LIFE_MILLISECONDS),
+      // Asked again each time, since only a connection that awaits an answer notices silence.
+      subscriber.subscribe(jobChannel(job)),
+    ]);
   }
 
   async #send(id: string, ticket: Ticket): Promise<void> {
     try {
-      await Promise.all([this.#keepAlive(ticket.job), this.#subscriber.subscribe(jobKey(ticket.job))]);
       this.#jobs.add(ticket.job);
+      await this.#keepAlive(ticket.job);
       await this.#queue.add(ticket.task.kind, ticket, { jobId: id, ...LEAVE_NOTHING });
     } catch (error) {
-      // With the connection down, the ticket is found to be lost once it is up again.
-      if ((error as Error).name !== "ReplyError") return;
-      throw new MillraceError("cluster", `Redis refused a task: ${messageOf(error)}`);
+      if (isRefusal(error)) throw unusable(this.#link.address, error);
+      // With Redis away or failing over, the ticket is found to be lost once it is back.
+      return;
     }
     this.#wake ??= setImmediate(() => {
       this.#wake = undefined;
-      this.#redis.publish(WAKE_CHANNEL, "").catch(ignore);
+      this.#link.redis.publish(WAKE_CHANNEL, "").catch(ignore);
     });
   }
 }

@@ -1,13 +1,7 @@
 import { type ErrorData, errorFromData, listNames, MillraceError } from "@millrace/core";
-import { ENGINE_VERSION, TASK_FORMAT, type Task } from "@millrace/engine";
+import { ENGINE_VERSION, type Task } from "@millrace/engine";
 import type { DeviceKind } from "../protocol.ts";
-import type { WorkerStatus } from "../roster.ts";
-
-const isAlike = ({ version, taskFormat }: WorkerStatus): boolean =>
-  version === ENGINE_VERSION && taskFormat === TASK_FORMAT;
-
-export const canServe = (worker: WorkerStatus, wanted: DeviceKind): boolean =>
-  isAlike(worker) && (wanted === "auto" || worker.device.kind === wanted);
+import { isAlike, type WorkerStatus } from "../roster.ts";
 
 /** Says why none of these workers serves the job. */
 export function noWorkerError(
@@ -22,12 +16,14 @@ export function noWorkerError(
       3,
     );
   const alien = others.filter((worker) => !isAlike(worker));
-  const unsuited = others.filter(isAlike);
+  const troubled = others.filter(({ trouble }) => trouble !== undefined);
+  const unsuited = others.filter((worker) => isAlike(worker) && worker.trouble === undefined);
   const kind = wanted === "auto" ? "" : `${wanted.toUpperCase()} `;
   const sentences = [
     `No ${kind}worker served ${address} for ${seconds} s.`,
     alien.length > 0 &&
       `Workers ${names(alien)} run ${alien[0].version === ENGINE_VERSION ? "another build of " : ""}Millrace ${alien[0].version}, and this is ${ENGINE_VERSION}: run one version everywhere.`,
+    troubled.length > 0 && `Workers ${names(troubled)} cannot take tasks: ${troubled[0].trouble}.`,
     unsuited.length > 0 && `Workers ${names(unsuited)} have the wrong device for --device ${wanted}.`,
     `Start one with "millrace worker --redis URL --allow PREFIX${wanted === "gpu" ? " --gpu all" : ""}", or raise --wait-for-workers.`,
   ];
@@ -51,7 +47,10 @@ export function taskError(task: Task, error: ErrorData, worker: string, attempts
   const remedy = ["storage", "cluster"].includes(error.code)
     ? " Every worker must reach the input, the workflow, the output and the scratch folder under the same names."
     : "";
-  const message = `${describeTask(task)} failed${times} on worker ${worker}: ${error.message}${remedy}`;
+  const sharing = /permission is denied/.test(error.message)
+    ? " If they run as other users, put scratch and the output in a folder of a group that all share, with mode 2770."
+    : "";
+  const message = `${describeTask(task)} failed${times} on worker ${worker}: ${error.message}${remedy}${sharing}`;
   return errorFromData({ ...error, message });
 }
 

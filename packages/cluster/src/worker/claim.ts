@@ -1,13 +1,12 @@
 import type { Job } from "bullmq";
-import type { Redis } from "ioredis";
-import { jobKey, type Reply, type Ticket } from "../protocol.ts";
-import { ignore } from "../redis.ts";
+import { jobChannel, jobKey, type Reply, type Ticket } from "../protocol.ts";
+import { ignore, type Link } from "../redis/link.ts";
 
 type News = Reply extends infer Each ? (Each extends Reply ? Omit<Each, "ticket" | "worker"> : never) : never;
 
 export interface Claimant {
   readonly id: string;
-  readonly redis: Redis;
+  readonly link: Link;
   readonly lockMilliseconds: number;
 }
 
@@ -36,12 +35,12 @@ export class Claim {
 
   /** Stops the task if its lock or its job's coordinator is gone. */
   async renew(): Promise<void> {
-    const { redis, lockMilliseconds } = this.#claimant;
+    const { link, lockMilliseconds } = this.#claimant;
     const askedAt = Date.now();
     if (askedAt > this.until[0]) return this.stop();
     const answers = await Promise.all([
       this.#entry.extendLock(this.#entry.token!, lockMilliseconds),
-      redis.exists(jobKey(this.ticket.job)),
+      link.redis.exists(jobKey(link.prefix, this.ticket.job)),
     ]).catch(ignore);
     if (answers?.includes(0)) this.stop();
     else if (answers) this.until[0] = askedAt + lockMilliseconds;
@@ -55,6 +54,6 @@ export class Claim {
 
   async tell(news: News): Promise<void> {
     const reply = { ...news, ticket: this.#entry.id, worker: this.#claimant.id };
-    await this.#claimant.redis.publish(jobKey(this.ticket.job), JSON.stringify(reply)).catch(ignore);
+    await this.#claimant.link.redis.publish(jobChannel(this.ticket.job), JSON.stringify(reply)).catch(ignore);
   }
 }

@@ -1,7 +1,7 @@
 import { loadRegistry, type PoolSettings, type WorkerIdentity } from "@millrace/engine";
 import { listen } from "../http.ts";
 import { createLog } from "../log.ts";
-import { connectPair, redisAddress } from "../redis.ts";
+import { openLink } from "../redis/link.ts";
 import { QueueWorker } from "./queue-worker.ts";
 
 export interface WorkerOptions extends WorkerIdentity {
@@ -20,36 +20,26 @@ export async function runWorker(options: WorkerOptions, signal: AbortSignal): Pr
   // A plugin that cannot load is the worker's fault, and must not wait to fail someone's job.
   await loadRegistry(settings.plugins);
   const log = createLog({ worker: id });
-  const { redis, subscriber } = await connectPair(options.redis);
-  try {
-    const lockMilliseconds = Math.ceil(1000 * options.lockSeconds);
-    const worker = new QueueWorker({ id, device, settings, redis, subscriber, lockMilliseconds, log });
-    const drain = () => {
-      log.info({ running: worker.status().running }, "draining");
-      worker.drain();
-    };
-    if (signal.aborted) drain();
-    else signal.addEventListener("abort", drain);
-    const onLoss = () => log.warn("Redis is away");
-    redis.once("reconnecting", onLoss).on("ready", () => {
-      log.info("Redis is back");
-      redis.once("reconnecting", onLoss);
-    });
-    using server =
-      port === undefined
-        ? undefined
-        : await listen(worker.telemetry.routes(), host, port).catch(async (error) => {
-            worker.drain();
-            await worker.run(() => {});
-            throw error;
-          });
-    const { threads, memoryBytes, allow } = settings;
-    await worker.run(() =>
-      log.info({ redis: redisAddress(options.redis), url: server?.url, threads, memoryBytes, device, allow }, "ready"),
-    );
-    log.info("stopped");
-  } finally {
-    redis.disconnect();
-    subscriber.disconnect();
-  }
+  using link = await openLink(options.redis);
+  const lockMilliseconds = Math.ceil(1000 * options.lockSeconds);
+  const worker = new QueueWorker({ id, device, settings, link, lockMilliseconds, log });
+  const drain = () => {
+    log.info({ running: worker.status().running }, "draining");
+    worker.drain();
+  };
+  if (signal.aborted) drain();
+  else signal.addEventListener("abort", drain);
+  using server =
+    port === undefined
+      ? undefined
+      : await listen(worker.telemetry.routes(), host, port).catch(async (error) => {
+          worker.drain();
+          await worker.run(() => {});
+          throw error;
+        });
+  const { threads, memoryBytes, allow } = settings;
+  await worker.run(() =>
+    log.info({ redis: link.address, url: server?.url, threads, memoryBytes, device, allow }, "ready"),
+  );
+  log.info("stopped");
 }

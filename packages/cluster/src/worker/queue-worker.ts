@@ -2,10 +2,12 @@ import { randomUUID } from "node:crypto";
 import { errorToData } from "@millrace/core";
 import { ENGINE_VERSION, type PoolSettings, TASK_FORMAT, type WorkerIdentity } from "@millrace/engine";
 import { Worker as Consumer, type Job } from "bullmq";
-import type { Redis } from "ioredis";
+import { Health } from "../health.ts";
 import type { Logger } from "../log.ts";
-import { CANCEL_CHANNEL, isTransient, PREFIX, queueName, type Ticket, WAKE_CHANNEL } from "../protocol.ts";
-import { ignore } from "../redis.ts";
+import { CANCEL_CHANNEL, isTransient, queueName, type Ticket, WAKE_CHANNEL } from "../protocol.ts";
+import { ignore } from "../redis/link.ts";
+import { queueOptions } from "../redis/queues.ts";
+import { unusable } from "../redis/refusals.ts";
 import { announceWorker, retireWorker, type WorkerStatus } from "../roster.ts";
 import { Claim, type Claimant } from "./claim.ts";
 import { Slots } from "./slots.ts";
@@ -14,7 +16,6 @@ import { Telemetry } from "./telemetry.ts";
 type Device = WorkerIdentity["device"];
 
 export interface WorkerSetup extends Claimant {
-  readonly subscriber: Redis;
   readonly settings: PoolSettings;
   readonly device: Device;
   readonly log: Logger;
@@ -32,30 +33,30 @@ export class QueueWorker {
   readonly #consumers: Consumer<Ticket | null>[];
   readonly #claims = new Map<Claim, string>();
   readonly #counts = { completed: 0, failed: 0 };
+  readonly #health: Health<"announce" | "listen" | "take">;
   #device: Device;
   #isDraining = false;
   #pausedUntil = 0;
   #wake = () => {};
 
   constructor(setup: WorkerSetup) {
-    const { redis, subscriber, settings, device, lockMilliseconds } = setup;
+    const { link, settings, device, lockMilliseconds } = setup;
     this.#setup = setup;
+    this.#health = new Health(link, setup.log);
     this.#device = device;
     this.#slots = new Slots({ ...settings, namePrefix: `${setup.id}/` });
     this.telemetry = new Telemetry(this);
     // Tickets are fetched by hand: BullMQ's own loop would take a full load from each of the two queues.
     this.#consumers = [device.kind, "auto" as const].map((kind) =>
       new Consumer<Ticket | null>(queueName(kind), null, {
-        connection: redis,
-        prefix: PREFIX,
-        skipVersionCheck: true,
+        ...queueOptions(link),
         lockDuration: lockMilliseconds,
         stalledInterval: Math.ceil(lockMilliseconds / 4),
         // The coordinator counts lost workers, and can name them.
         maxStalledCount: Number.MAX_SAFE_INTEGER,
       }).on("error", ignore),
     );
-    subscriber.on("message", (channel, ticket) => {
+    link.subscriber.on("message", (channel: string, ticket: string) => {
       if (channel === WAKE_CHANNEL) this.#wake();
       else for (const [claim, id] of this.#claims) if (id === ticket) claim.stop();
     });
@@ -76,12 +77,12 @@ export class QueueWorker {
       running: this.#claims.size,
       ...this.#counts,
       draining: this.#isDraining,
+      trouble: this.#health.refusalOf("take"),
     };
   }
 
   trouble(): string | undefined {
-    if (this.#isDraining) return "draining";
-    return this.#setup.redis.status === "ready" ? undefined : "no connection to Redis";
+    return this.#isDraining ? "draining" : this.#health.trouble;
   }
 
   /** Stops taking tasks. `run` ends once those that it has are done. */
@@ -91,22 +92,22 @@ export class QueueWorker {
   }
 
   async run(onReady: () => void): Promise<void> {
-    const { id, redis, subscriber, lockMilliseconds } = this.#setup;
+    const { id, link, lockMilliseconds } = this.#setup;
     const heart = setInterval(() => this.#beat().catch(ignore), Math.min(BEAT_MILLISECONDS, lockMilliseconds / 4));
     try {
-      await subscriber.subscribe(WAKE_CHANNEL, CANCEL_CHANNEL);
-      await Promise.all([this.#beat(), ...this.#consumers.map((consumer) => consumer.startStalledCheckTimer())]);
+      const timers = this.#consumers.map((consumer) => consumer.startStalledCheckTimer());
+      await Promise.all([this.#beat(), ...timers]).catch((error) => Promise.reject(unusable(link.address, error)));
       onReady();
       while (!this.#isDraining || this.#claims.size > 0) {
         const woken = new Promise<void>((resolve) => {
           this.#wake = resolve;
         });
-        while (this.#hasRoom() && (await this.#take().catch(ignore)));
+        while (this.#hasRoom() && (await this.#health.watch("take", this.#take()).catch(ignore)));
         await woken;
       }
     } finally {
       clearInterval(heart);
-      await retireWorker(redis, id).catch(ignore);
+      await retireWorker(link, id).catch(ignore);
       await Promise.all([this.#slots.close(), ...this.#consumers.map((consumer) => consumer.close(true))]);
     }
   }
@@ -118,8 +119,11 @@ export class QueueWorker {
   async #beat(): Promise<void> {
     this.#wake();
     if (this.#claims.size === 0) this.#slots.rest();
+    const { link, lockMilliseconds } = this.#setup;
     await Promise.all([
-      announceWorker(this.#setup.redis, this.status(), this.#setup.lockMilliseconds),
+      this.#health.watch("announce", announceWorker(link, this.status(), lockMilliseconds)),
+      // Asked again each time, since only a connection that awaits an answer notices silence.
+      this.#health.watch("listen", link.subscriber.subscribe(WAKE_CHANNEL, CANCEL_CHANNEL)),
       ...[...this.#claims.keys()].flatMap((claim) => [
         claim.renew(),
         claim.tell({ state: "running", progress: claim.progress }),
@@ -153,6 +157,7 @@ export class QueueWorker {
     };
     const { log } = this.#setup;
     this.#claims.set(claim, id);
+    log.info({ job, task: task.id, kind: task.kind }, "task started");
     try {
       await claim.renew();
       if (!claim.signal.aborted) void claim.tell({ state: "started" });

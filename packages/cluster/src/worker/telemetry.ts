@@ -1,5 +1,6 @@
-import { Hono } from "hono";
+import type { Hono } from "hono";
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
+import { healthRoutes } from "../health.ts";
 import type { WorkerStatus } from "../roster.ts";
 
 interface Observed {
@@ -39,14 +40,9 @@ export class Telemetry {
 
   routes(): Hono {
     collectDefaultMetrics({ register: this.#registry });
-    return new Hono()
-      .get("/healthz", (context) => {
-        const trouble = this.#worker.trouble();
-        return context.json({ status: trouble ?? "ok" }, trouble ? 503 : 200);
-      })
-      .get("/metrics", async (context) =>
-        context.body(await this.#registry.metrics(), 200, { "content-type": this.#registry.contentType }),
-      );
+    return healthRoutes(() => this.#worker.trouble()).get("/metrics", async (context) =>
+      context.body(await this.#registry.metrics(), 200, { "content-type": this.#registry.contentType }),
+    );
   }
 
   #counter(name: string, help: string): Counter {

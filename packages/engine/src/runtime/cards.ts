@@ -76,8 +76,8 @@ export function assignCards(
     if (cards.some(({ name }, other) => other !== index && name.toLowerCase().includes(adapter.toLowerCase()))) {
       throw usageError(
         `WebGPU picks a card by name, and cannot tell these apart: ${listing}. Start one container for each card:\n` +
-          "  docker build -f services/worker/Dockerfile --target gpu -t millrace-gpu-worker .\n" +
-          `  docker run --gpus device=${index} millrace-gpu-worker --redis URL --allow PREFIX`,
+          "  docker build -f services/Dockerfile --target gpu-worker -t millrace-gpu-worker .\n" +
+          `  docker run --gpus device=${index} --runtime nvidia millrace-gpu-worker --redis URL --allow PREFIX`,
       );
     }
     return { ...settings, kind: "gpu", adapter, index };

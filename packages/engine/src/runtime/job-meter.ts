@@ -29,6 +29,10 @@ export class JobMeter {
     this.#onProgress = onProgress;
   }
 
+  get stageName(): string | undefined {
+    return this.#stage?.totals.name;
+  }
+
   /** Counts the tasks that `work` runs as one stage. */
   async measureStage<Result>(name: string, work: () => Promise<Result>): Promise<Result> {
     using _stage = this.openStage(name);

@@ -7,7 +7,7 @@ import { JobMeter } from "./job-meter.ts";
 import type { Reservation } from "./memory-budget.ts";
 import { pluginVersion } from "./plugins.ts";
 import { Refusal } from "./refusal.ts";
-import { emptyReport, type Progress } from "./report.ts";
+import { emptyReport, type JobEvent, type Progress } from "./report.ts";
 import { Scratch } from "./scratch.ts";
 import type { Settings } from "./settings.ts";
 import { type Capacity, type Executor, manifestUri, type Task, type TaskKind, type TaskOutcome } from "./task.ts";
@@ -38,6 +38,8 @@ export interface JobOptions {
   /** Stops the job, which then rejects with an `AbortError` and leaves nothing behind. */
   readonly signal?: AbortSignal;
   readonly onProgress?: (progress: Progress) => void;
+  /** For the coordinator service, which adds up a job across restarts. It may change in any release. */
+  readonly onEvent?: (event: JobEvent) => void;
 }
 
 type Size = Pick<Executor, "parallelism" | "arenaBytes">;
@@ -76,6 +78,7 @@ export class Job {
   repairs = 0;
   #size = SMALL_JOB;
   readonly #executor: Executor;
+  readonly #onEvent: JobOptions["onEvent"];
   readonly #failure = new AbortController();
   /** The manifests that an earlier run left, and those of the tasks that this one has counted. */
   readonly #earlier: ReadonlySet<string>;
@@ -144,6 +147,7 @@ export class Job {
     this.signal = AbortSignal.any([this.#failure.signal, ...(options.signal ? [options.signal] : [])]);
     setMaxListeners(0, this.signal);
     this.#executor = executor;
+    this.#onEvent = options.onEvent;
     this.#earlier = manifests;
     const heap = HeapKeeper.forMainThread(runtime.settings.memoryBytes);
     this.meter = new JobMeter((progress) => {
@@ -238,9 +242,16 @@ export class Job {
     const manifest = manifestUri(task);
     try {
       const isCounted = this.#finished.has(manifest);
+      const place = { folder: task.folder, stage: this.meter.stageName ?? task.kind };
+      if (!isCounted) this.#onEvent?.({ kind: "planned", ...place });
+      const onWarning = (message: string) => {
+        this.meter.record({ ...emptyReport(), warnings: [message] });
+        this.#onEvent?.({ kind: "warning", message });
+      };
       const earlier = isCounted || this.#earlier.has(manifest) ? await this.#reuse(task) : undefined;
-      const outcome = earlier ?? (await this.#executor.run(task, { signal: this.signal, onProgress }));
+      const outcome = earlier ?? (await this.#executor.run(task, { signal: this.signal, onProgress, onWarning }));
       if (!earlier || !isCounted) this.meter.recordTask(earlier ? undefined : outcome);
+      if (!isCounted) this.#onEvent?.({ kind: "finished", ...place, outcome, isReused: earlier !== undefined });
       this.#finished.add(manifest);
       onProgress(weight);
       return outcome.output;

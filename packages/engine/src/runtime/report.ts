@@ -53,6 +53,14 @@ export interface Progress {
   readonly totalRows: number;
 }
 
+/** What happens to a job's tasks. A stage's name is its own only within the job's scratch `folder`. */
+export type JobEvent =
+  | { readonly kind: "warning"; readonly message: string }
+  | ({ readonly folder: string; readonly stage: string } & (
+      | { readonly kind: "planned" }
+      | { readonly kind: "finished"; readonly outcome: TaskOutcome; readonly isReused: boolean }
+    ));
+
 export function emptyReport(): Report {
   const tasks = { total: 0, reused: 0, retried: 0 };
   return {

@@ -92,6 +92,8 @@ export interface RunOptions {
   readonly signal: AbortSignal;
   /** The total that this attempt has advanced by. */
   readonly onProgress: (amount: number) => void;
+  /** Takes a sentence for the job's report. */
+  readonly onWarning?: (message: string) => void;
 }
 
 /** Runs tasks, on threads or on a cluster. */
