@@ -31,7 +31,8 @@ x-worker: &worker
 x-gpu-worker: &gpu-worker
   <<: *worker
   profiles: [gpu]
-  build: { context: ., dockerfile: services/worker/Dockerfile, target: gpu }
+  build: { context: ., dockerfile: services/Dockerfile, target: gpu-worker }
+  runtime: nvidia # Only this runtime mounts the Vulkan driver; a reserved device alone gets CUDA.
 
 services:
   redis:
@@ -42,7 +43,7 @@ services:
     healthcheck: { test: [CMD, redis-cli, ping], interval: 2s, retries: 15 }
 
   s3:
-    image: ${S3_IMAGE:-minio/minio:RELEASE.2025-01-20T14-49-07Z}
+    image: ${S3_IMAGE:-quay.io/minio/minio:RELEASE.2025-09-07T16-13-09Z} # MinIO has left Docker Hub.
     entrypoint: [sh, -c, "mkdir -p /data/millrace && exec minio server /data"] # The folder is the bucket.
     restart: unless-stopped
     environment:
@@ -56,7 +57,7 @@ services:
 
   coordinator:
     <<: *service
-    build: { context: ., dockerfile: services/coordinator/Dockerfile }
+    build: { context: ., dockerfile: services/Dockerfile, target: coordinator }
     environment:
       <<: *environment
       MILLRACE_SCRATCH: s3://millrace/scratch
@@ -65,7 +66,7 @@ services:
 
   worker:
     <<: *worker
-    build: { context: ., dockerfile: services/worker/Dockerfile, target: cpu }
+    build: { context: ., dockerfile: services/Dockerfile, target: worker }
     deploy: { replicas: 2 }
 
   # One container for each card, since WebGPU cannot tell identical cards apart. Copy an entry for each further one.

@@ -18,6 +18,9 @@ spec:
           securityContext:
             { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: [ALL] } }
           volumeMounts: [{ name: tmp, mountPath: /tmp }]
+          # After a crash it waits up to a minute for its predecessor's lease before it listens.
+          startupProbe: { httpGet: { path: /livez, port: 8420 }, failureThreshold: 18 }
+          livenessProbe: { httpGet: { path: /livez, port: 8420 }, timeoutSeconds: 5, failureThreshold: 6 }
           readinessProbe: { httpGet: { path: /healthz, port: 8420 } }
           envFrom: [{ configMapRef: { name: millrace } }, { secretRef: { name: millrace } }]
           env:

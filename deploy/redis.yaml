@@ -16,6 +16,7 @@ spec:
           args: [--save, "", --appendonly, "no", --maxmemory-policy, noeviction, --requirepass, $(REDIS_PASSWORD)]
           env:
             - { name: REDIS_PASSWORD, valueFrom: { secretKeyRef: { name: millrace, key: REDIS_PASSWORD } } }
+          livenessProbe: { tcpSocket: { port: 6379 } }
           readinessProbe: { tcpSocket: { port: 6379 } }
           resources: { requests: { cpu: 250m, memory: 256Mi } }
 ---

@@ -19,6 +19,8 @@ spec:
           securityContext:
             { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: [ALL] } }
           volumeMounts: [{ name: tmp, mountPath: /tmp }]
+          startupProbe: { httpGet: { path: /livez, port: 9464 }, failureThreshold: 18 }
+          livenessProbe: { httpGet: { path: /livez, port: 9464 }, timeoutSeconds: 5, failureThreshold: 6 }
           readinessProbe: { httpGet: { path: /healthz, port: 9464 } }
           envFrom: [{ configMapRef: { name: millrace } }, { secretRef: { name: millrace } }]
           env:

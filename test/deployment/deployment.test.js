@@ -25,11 +25,13 @@ test.skipIf(!canRun(compose))("the Compose file is valid, and so is what Compose
   const services = Object.values(composedServices());
   for (const { dockerfile, target } of services.flatMap(({ build }) => build ?? [])) {
     const text = read(dockerfile);
-    if (target) expect(text).toContain(` AS ${target}\n`);
+    expect(text).toContain(` AS ${target}\n`);
     expect(text.match(/^USER .*/gm).at(-1)).toBe("USER 1000:1000");
     const paths = text.match(/services\/[\w/]+\.(js|sh)/g);
-    expect(paths.map((path) => existsSync(join(repository, path)))).toEqual([true, true]);
+    expect(paths.map((path) => existsSync(join(repository, path)))).toEqual([true, true, true]);
   }
+  const withCards = services.filter(({ deploy }) => deploy?.resources?.reservations?.devices);
+  expect(withCards.map(({ runtime }) => runtime)).toEqual(["nvidia", "nvidia"]);
   const cards = services.flatMap(({ deploy }) => deploy?.resources?.reservations?.devices ?? []);
   expect(cards).toMatchObject(
     ["0", "1"].map((id) => ({ device_ids: [id], capabilities: ["gpu", "compute", "utility", "graphics"] })),
@@ -56,14 +58,19 @@ test.skipIf(!canRun(compose) || !hasRedis || !hasMinio)(
     const children = await Promise.all(
       ["coordinator", "worker"].map(async (name) => {
         const { build, environment } = services[name];
-        const commandOf = (instruction) =>
-          JSON.parse(new RegExp(`^${instruction} (.*)`, "m").exec(read(build.dockerfile))[1]).slice(1);
+        const commandOf = (instruction, stage = build.target) =>
+          JSON.parse(new RegExp(` AS ${stage}\n[^]*?^${instruction} (.*)`, "m").exec(read(build.dockerfile))[1]).slice(
+            1,
+          );
         const env = { ...environment, ...minio.env, MILLRACE_REDIS: redis.url, MILLRACE_PORT: `${await freePort()}` };
         const child = spawn(process.execPath, commandOf("ENTRYPOINT"), { cwd: repository, env, stdio: "ignore" });
         onTestFinished(() => void child.kill("SIGKILL"));
         const checkHealth = () =>
-          execFileSync(process.execPath, commandOf("HEALTHCHECK CMD"), { env, stdio: "ignore" });
+          execFileSync(process.execPath, commandOf("HEALTHCHECK CMD", "service"), { env, stdio: "ignore" });
         await vi.waitFor(checkHealth, { timeout: 60_000, interval: 500 });
+        const { livenessProbe } = parseAllDocuments(read(`deploy/${name.replace("worker", "workers")}.yaml`))[0].toJS()
+          .spec.template.spec.containers[0];
+        expect((await fetch(`http://127.0.0.1:${env.MILLRACE_PORT}${livenessProbe.httpGet.path}`)).status).toBe(200);
         return child;
       }),
     );
