@@ -6,6 +6,7 @@ import { listAll, readBytes, storage, writeObject } from "@millrace/storage";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { makeCertificate } from "../support/certificates.js";
 import { cli } from "../support/cli.js";
+import { serveWithFaults } from "../support/faults.js";
 import { workspace } from "../support/files.js";
 import { forward } from "../support/managed-redis.js";
 import { GCS, S3, useCloud } from "../support/stores.js";
@@ -25,7 +26,6 @@ describe.skipIf(!S3.isAvailable)("S3", () => {
     await write(`${root}/f/draft`, large);
     await storage.move(`${root}/f/draft`, `${root}/f/large`);
     expect(large.equals(await readBytes(storage, `${root}/f/large`))).toBe(true);
-    expect((await listAll(storage, `${root}/f`, "sm")).map(({ uri }) => uri)).toEqual([`${root}/f/small`]);
   }
 
   test.each([
@@ -73,6 +73,7 @@ describe.skipIf(!S3.isAvailable)("S3", () => {
   test("encrypts every object, pays for every request, and keeps parts equal, if asked", async () => {
     stubEnv({ MILLRACE_S3_KMS_KEY: "key", MILLRACE_S3_REQUESTER_PAYS: "1", MILLRACE_S3_PART_SIZE: "6MiB" });
     await writeEachWay();
+    expect(await listAll(storage, cloud.root)).toHaveLength(2);
     expect(cloud.requests.filter(({ headers }) => headers["x-amz-request-payer"] !== "requester")).toEqual([]);
     const parts = sent("PUT").filter(({ url }) => url.includes("partNumber"));
     expect(parts.map(({ headers }) => headers["content-length"] / MiB)).toEqual([6, 6, 1]);
@@ -85,7 +86,7 @@ describe.skipIf(!S3.isAvailable)("S3", () => {
     }
   });
 
-  test("sends a directory bucket CRC32 in place of MD5, and lists it by whole folders", async () => {
+  test("sends a directory bucket CRC32 in place of MD5", async () => {
     // MinIO knows neither the sessions nor the signatures of S3 Express, so the bucket is open and nothing is signed.
     const { CreateBucketCommand, PutBucketPolicyCommand, S3Client } = await import("@aws-sdk/client-s3");
     const Bucket = "fast--use1-az4--x-s3";
@@ -107,7 +108,19 @@ describe.skipIf(!S3.isAvailable)("S3", () => {
     expect(uploads.map(({ headers }) => [headers["content-md5"], "x-amz-checksum-crc32" in headers])).toEqual(
       Array(3).fill([undefined, true]),
     );
-    expect(sent("GET").at(-1).url).toMatch(/prefix=f%2F(&|$)/);
+  });
+
+  test("lists a directory bucket by whole folders", async () => {
+    const contents = ["f/large", "f/small"].map((key) => `<Contents><Key>${key}</Key></Contents>`).join("");
+    const server = await serveWithFaults(() => ({
+      status: 200,
+      body: `<ListBucketResult>${contents}</ListBucketResult>`,
+    }));
+    onTestFinished(server.close);
+    stubEnv({ AWS_S3_DISABLE_EXPRESS_SESSION_AUTH: "true", AWS_ENDPOINT_URL: server.endpoint });
+    const folder = "s3://fast--use1-az4--x-s3/f";
+    expect((await listAll(storage, folder, "sm")).map(({ uri }) => uri)).toEqual([`${folder}/small`]);
+    expect(server.requests[0].url).toMatch(/prefix=f%2F(&|$)/);
   });
 });
 
