@@ -40,6 +40,16 @@ test("a holder that is seen to miss its renewals loses its lease", async () => {
   expect(lease.isTakeover).toBe(true);
 });
 
+test("a lease that could be only half written is free again", async () => {
+  const folder = workspace()("held");
+  const createIfAbsent = (uri, bytes) =>
+    uri.endsWith("/1") ? storage.createIfAbsent(uri, bytes) : Promise.reject(new Error("the disk is full"));
+  await expect(Lease.acquire({ ...storage, createIfAbsent }, folder)).rejects.toThrow("the disk is full");
+  const lease = await Lease.acquire(storage, folder);
+  await lease.stop();
+  expect(lease.isTakeover).toBe(false);
+});
+
 test("a holder that was paused goes on if nobody took over", async () => {
   const at = workspace();
   const lease = await Lease.acquire(storage, at("held"));

@@ -210,12 +210,16 @@ export class Lease {
   async #take(previous: Holder | undefined): Promise<boolean> {
     const [store, folder] = [this.#store, this.#folder];
     if (!(await store.createIfAbsent(leaseUri(folder, this.#number), jsonBytes(this.#holder)))) return false;
-    // A holder renews and then looks for a successor, and we do the reverse. So one of us sees the other.
-    if (previous && (await holderOf(store, folder, this.#number - 1))?.renewedAt !== previous.renewedAt) {
-      await store.remove(leaseUri(folder, this.#number));
-      return false;
+    let isTaken = false;
+    try {
+      // A holder renews and then looks for a successor, and we do the reverse. So one of us sees the other.
+      const latest = previous && (await holderOf(store, folder, this.#number - 1));
+      if (latest?.renewedAt !== previous?.renewedAt) return false;
+      isTaken = await store.createIfAbsent(leaseUri(folder, this.#proof), jsonBytes(null));
+    } finally {
+      // Or it would count as held for as long as this process lives.
+      if (!isTaken) await store.remove(leaseUri(folder, this.#number)).catch(() => {});
     }
-    await store.createIfAbsent(leaseUri(folder, this.#proof), jsonBytes(null));
     // A renewal that fails is made up for by the next.
     this.#timer = setInterval(() => this.#inTurn(() => this.#renew()).catch(() => {}), RENEW_MILLISECONDS).unref();
     return true;
