@@ -53,6 +53,9 @@ test.skipIf(!hasRedis)("Redis is checked, and its password is not shown", async 
   onTestFinished(() => redis.close());
   const ask = async (url) => (await doctor(["--device", "cpu", "--redis", url])).Redis;
   const [right, wrong] = [await ask(redis.url), await ask(redis.url.replace("open-", "shut-"))];
-  expect([right, wrong]).toMatchObject([finding("warning", /workers: 0/), finding("failed", /Check the URL/)]);
+  expect([right, wrong]).toMatchObject([
+    finding("warning", /workers: 0/),
+    finding("failed", /WRONGPASS.* Check the user and password/),
+  ]);
   expect(JSON.stringify([right, wrong])).not.toContain("sesame");
 });

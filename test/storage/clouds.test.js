@@ -127,6 +127,21 @@ describe.skipIf(!S3.isAvailable)("S3", () => {
 describe("GCS", () => {
   const cloud = useCloud(GCS);
 
+  test.each([
+    [400, /refused the sign-in: invalid_grant.*gcloud auth application-default login/],
+    [403, /GCS answered 403: invalid_grant.*Check the credentials/],
+  ])("takes status %i with invalid_grant for what it is", async (code, message) => {
+    const body = JSON.stringify({ error: { code, message: "invalid_grant" } });
+    const server = await serveWithFaults(() => ({
+      status: code,
+      headers: { "content-type": "application/json" },
+      body,
+    }));
+    onTestFinished(server.close);
+    vi.stubEnv("MILLRACE_GCS_ENDPOINT", server.endpoint);
+    await expect(storage.stat("gs://bucket/a")).rejects.toThrow(message);
+  });
+
   test("has doctor warn of soft delete under scratch", async () => {
     const scratch = async () => {
       const { stdout } = await cli(["doctor", "--device", "cpu", "--scratch", `${cloud.root}/scratch`, "--json"]);

@@ -17,11 +17,11 @@ const SIGN_IN_AGAIN =
 
 function translate(error: unknown): never {
   const { code, status } = error as { code?: unknown; status?: unknown };
-  // From the server that issues tokens, whose status would be taken for a fault in the request to GCS.
-  if (/\binvalid_(grant|rapt|client)\b/.test(messageOf(error)))
-    throw new RequestError(`Google refused the sign-in: ${messageOf(error)}`, 401, false, SIGN_IN_AGAIN);
   // With a status of success, the body was cut short.
   const answered = [code, status].map(Number).find((number) => number >= 300);
+  // From the server that issues tokens, whose status would be taken for a fault in the request to GCS.
+  if ((answered === 400 || answered === 401) && /\binvalid_(grant|rapt|client)\b/.test(messageOf(error)))
+    throw new RequestError(`Google refused the sign-in: ${messageOf(error)}`, 401, false, SIGN_IN_AGAIN);
   if (answered) throw refusal(answered, messageOf(error));
   // Never quoted, since a parser's complaint about a key file shows some of the key.
   if (error instanceof SyntaxError || /credential/i.test(messageOf(error)))
