@@ -60,6 +60,32 @@ def test_other_libraries_read_a_dataset(features, expected):
     assert b"merlin.schema" in expected.schema.metadata
 
 
+def test_pandas_gets_exact_integers_beside_missing_ones():
+    frame = pd.DataFrame(
+        {"key": pd.array([2**53 + 1, None], "Int64"), "small": pd.array([None, 255], "UInt8"), "whole": [1, 2]}
+    )
+    pd.testing.assert_frame_equal(mr.Dataset(frame).to_pandas(), frame)
+
+
+@pytest.mark.parametrize(
+    ("later", "message"),
+    [({"a": [1.5]}, 'column "a" is double, but its schema has int64'), ({"b": [1]}, r"columns are \['b'\]")],
+)
+def test_a_stream_that_contradicts_its_schema_is_refused(later, message):
+    batches = [pa.record_batch({"a": [1, 2]}), pa.record_batch(later)]
+    with pytest.raises(mr.MillraceError, match=f"At row 2 .*{message}"):
+        mr.Dataset(pa.RecordBatchReader.from_batches(batches[0].schema, batches))
+
+
+def test_a_stream_that_fails_raises_its_own_exception():
+    def batches():
+        yield pa.record_batch({"a": [1]})
+        raise ConnectionError("the cursor is gone")
+
+    with pytest.raises(ConnectionError, match="the cursor is gone"):
+        mr.Dataset(pa.RecordBatchReader.from_batches(pa.schema({"a": pa.int64()}), batches()))
+
+
 def test_values_keep_their_python_types_by_every_route():
     table = pa.table(EVERY_TYPE)
     workflow = mr.Workflow(["*"])

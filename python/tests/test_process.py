@@ -95,7 +95,7 @@ slow(1).fit({"a": list(range(1000))})
     with start_python(START + code, stdin=subprocess.PIPE, **place) as python:
         child = int(python.stdout.readline())
         wait_until((tmp_path / "started").exists)
-        assert list(tmp_path.glob("tmp/pymillrace-*/*/table.arrows"))
+        assert list(tmp_path.glob("tmp/pymillrace-*/*/*.arrows"))
         python.kill()
         wait_until(lambda: not is_running(child))
     assert not list(tmp_path.glob("tmp/pymillrace-*"))

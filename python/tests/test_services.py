@@ -4,9 +4,11 @@ import os
 import subprocess
 import sys
 
+import pyarrow as pa
 import pytest
 
 import pymillrace as mr
+from pymillrace import ops
 
 
 @pytest.mark.skipif("TEST_BUCKET" not in os.environ, reason="needs a bucket")
@@ -21,7 +23,7 @@ def test_cloud(branches, clicks, expected):
 
 
 @pytest.mark.skipif("TEST_REDIS" not in os.environ, reason="needs Redis")
-def test_cluster(branches, clicks, expected, tmp_path):
+def test_cluster(branches, clicks, table, expected, tmp_path):
     redis = os.environ["TEST_REDIS"]
     flags = ["--redis", redis, "--name", "from-the-wheel", "--threads", "1", "--allow", clicks, tmp_path]
     with subprocess.Popen([sys.executable, "-m", "pymillrace", "worker", *flags]) as worker:
@@ -30,5 +32,9 @@ def test_cluster(branches, clicks, expected, tmp_path):
             workflow = mr.Workflow(branches, cluster=cluster)
             assert [each["id"] for each in workflow.fit(clicks)["workers"]] == ["from-the-wheel"]
             assert workflow.transform(clicks).to_arrow() == expected
+            # The workers may not read this process's temporary folder.
+            assert mr.Workflow(branches, cluster=cluster).fit_transform(table).to_arrow() == expected
+            joined = mr.Workflow(["id"] >> ops.JoinExternal(pa.table({"id": [1], "n": [7]}), on="id"), cluster=cluster)
+            assert joined.fit_transform({"id": [1]}).head() == [{"id": 1, "n": 7}]
         finally:
             worker.terminate()

@@ -114,11 +114,15 @@ def test_datasets_keep_the_fit_that_they_came_from():
     assert [ids(updated), ids(workflow.transform(probe))] == [[4, 3, 2], [2, 2, 3]]
 
 
-def test_a_fitted_table_that_is_given_again_does_not_see_its_own_targets():
+def test_a_fitted_table_that_is_given_again_does_not_see_its_own_targets(tmp_path):
     table = {"k": list(range(30)), "y": [0, 1] * 15}
     workflow = mr.Workflow(["k"] >> ops.TargetEncoding("y", p_smooth=1))
     workflow.fit(table)
-    assert workflow.transform(table).to_arrow()["TE_k_y"].to_pylist() == [0.5] * 30
+    workflow.save(tmp_path / "saved")
+    loaded = mr.Workflow.load(tmp_path / "saved")
+    pickled = pickle.loads(pickle.dumps(workflow.transform(table)))
+    for features in [workflow.transform(table), loaded.transform(table), pickled]:
+        assert features.to_arrow()["TE_k_y"].to_pylist() == [0.5] * 30
     assert workflow.transform({"k": [0, 1]}).to_arrow()["TE_k_y"].to_pylist() == [0.25, 0.75]
 
 
@@ -182,6 +186,10 @@ def test_warnings_are_pythons_and_point_at_the_caller():
         (lambda: mr.Dataset("no such folder"), "usage", "no such folder"),
         (lambda: mr.Dataset(7), "usage", "cannot be made from"),
         (lambda: mr.Dataset({"a": [1, "b"]}), "data", "cannot be read as Arrow"),
+        (lambda: mr.Dataset({"a": [2**70]}), "data", "too large"),
+        (lambda: mr.Dataset(pa.table([[1], [2]], names=["a", "a"])), "usage", '^The table has two columns named "a"'),
+        (lambda: mr.Dataset({"a": "text"}), "data", '"a" is one value'),
+        (lambda: mr.Workflow(["a"]).transform_rows({"a": [1]}), "usage", "takes a list of dicts"),
         (lambda: mr.Dataset({"a": [1]}, header=True), "usage", "header is for files"),
         (lambda: list(mr.Dataset({"a": [1]}).batches(0)), "usage", "size"),
     ],

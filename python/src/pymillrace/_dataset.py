@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, TypedDict, Unpack, cast
 
 from ._branch import Selector
 from ._child.remote import Remote, call
-from ._child.temporary import Temporary
 from ._errors import MillraceError, warn
 from ._rows import row_converter
 from ._types import (
@@ -57,8 +56,6 @@ class Dataset:
     """
 
     _has_workflow = False
-    # For a table from memory, its copy.
-    _table: Temporary | None = None
 
     def __init__(self, source: Source, **options: Unpack[OpenOptions]) -> None:
         if _is_locations(source):
@@ -68,8 +65,7 @@ class Dataset:
             raise MillraceError(f"{next(iter(options))} is for files, and does not apply to a table.", "usage")
         from ._tables import write_table
 
-        self._table = write_table(source)
-        self._remote = Remote("open", self._table, {"format": "arrow"})
+        self._remote = Remote("open", write_table(source), {"format": "arrow"})
 
     def __repr__(self) -> str:
         names = [column["name"] for column in self.schema]
@@ -134,8 +130,10 @@ class Dataset:
         return pa.Table.from_batches(list(batches), schema)
 
     def to_pandas(self, **options: Unpack[ExecutionOptions]) -> "pandas.DataFrame":
-        """All the rows, as pyarrow converts them: integers with missing values become floats."""
-        return self.to_arrow(**options).to_pandas()
+        """All the rows, as pyarrow converts them, except that integers with missing values stay integers."""
+        from ._tables import to_pandas
+
+        return to_pandas(self.to_arrow(**options))
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """Lets Polars, DuckDB and pyarrow read the rows as a stream."""

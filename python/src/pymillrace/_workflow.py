@@ -40,8 +40,6 @@ class Workflow:
     """
 
     _fit: Remote | None = None
-    # The fit's data, if it was a table from memory.
-    _fitted_table: Dataset | None = None
     _convert_row: Callable[[Row], Row] | None = None
 
     def __init__(
@@ -80,21 +78,16 @@ class Workflow:
 
     def fit(self, dataset: Dataset | Source) -> Report:
         """Computes every operator's statistics afresh. If it fails or is interrupted, the workflow stays as it was."""
-        data = as_dataset(dataset)
-        return self._take(Fit(self._options, "fit", self._start, data._remote), data)
+        return self._take(Fit(self._options, "fit", self._start, as_dataset(dataset)._remote))
 
     def update(self, dataset: Dataset | Source, *, only: Literal["vocabularies", "statistics"] | None = None) -> Report:
         """Adds new data to the statistics, without reading the old. Known values keep their ids."""
         start, options = self._fitted("update"), engine_options({"only": only})
-        data = as_dataset(dataset)
-        return self._take(Fit(self._options, "update", start, data._remote, options), data)
+        return self._take(Fit(self._options, "update", start, as_dataset(dataset)._remote, options))
 
     def transform(self, dataset: Dataset | Source) -> Dataset:
         """The transformed rows. Nothing is computed until they are written or read."""
-        fit, data, fitted = self._fitted("transform"), as_dataset(dataset), self._fitted_table
-        # TargetEncoding knows the fit's rows by their file. In a second copy of the table, each would see its own target.
-        if fitted and fitted._table and data._table and fitted._table.has_same_files(data._table):
-            data = fitted
+        fit, data = self._fitted("transform"), as_dataset(dataset)
         return Dataset._of(Remote("transform", fit, data._remote), has_workflow=True)
 
     def fit_transform(self, dataset: Dataset | Source) -> Dataset:
@@ -110,9 +103,7 @@ class Workflow:
     def without(self, columns: str | Sequence[str]) -> "Workflow":
         """A workflow with no such inputs, nor the outputs that need them: for data with no label."""
         fit = self._fit and Remote("without", self._fit, columns)
-        copy = self._of(self._options, Remote("without", self._start, columns), fit)
-        copy._fitted_table = self._fitted_table
-        return copy
+        return self._of(self._options, Remote("without", self._start, columns), fit)
 
     def prepare(self) -> None:
         """Reads the tables that rows are served from into memory now, so that the first row does not wait."""
@@ -126,6 +117,9 @@ class Workflow:
 
     def transform_rows(self, rows: Iterable[Mapping[str, object]]) -> list[Row]:
         """Transforms rows as one dataset, so that Groupby, Sort and windows see them all."""
+        if isinstance(rows, Mapping) or hasattr(rows, "__arrow_c_stream__"):
+            remedy = "For one row use transform_row, and for a table transform."
+            raise MillraceError(f"transform_rows takes a list of dicts, not a {type(rows).__name__}. {remedy}", "usage")
         convert = self._convert_row or self._prepared()
         results = call("transformRows", self._fit, list(map(_record, rows)))
         return list(map(convert, cast(list[Row], results)))
@@ -154,11 +148,10 @@ class Workflow:
         return self._describe("embedding_sizes")["embeddingSizes"]
 
     def __getstate__(self) -> dict[str, object]:
-        return {**self.__dict__, "_convert_row": None, "_fitted_table": None}
+        return {**self.__dict__, "_convert_row": None}
 
-    def _take(self, fit: Fit, data: Dataset) -> Report:
+    def _take(self, fit: Fit) -> Report:
         self._fit, self._convert_row = fit, None
-        self._fitted_table = data if data._table else None
         return finished(fit.answer)
 
     def _fitted(self, use: str) -> Remote:

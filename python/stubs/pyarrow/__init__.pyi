@@ -17,6 +17,7 @@ class FixedSizeListType(DataType):
 
 class Schema:
     names: list[str]
+    types: list[DataType]
 
 class Int32Scalar:
     def as_py(self) -> int: ...
@@ -41,6 +42,8 @@ class ListArray(Array):
     offsets: Int32Array
 
 class ChunkedArray:
+    type: DataType
+    null_count: int
     def combine_chunks(self) -> Array: ...
 
 class RecordBatch:
@@ -52,6 +55,7 @@ class RecordBatch:
 class Table:
     schema: Schema
     columns: list[ChunkedArray]
+    num_rows: int
     @staticmethod
     def from_batches(batches: Sequence[RecordBatch], schema: Schema = ...) -> Table: ...
     @staticmethod
@@ -73,4 +77,5 @@ class RecordBatchReader:
     def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
 
 def array(obj: object, *, from_pandas: bool = ...) -> Array: ...
+def record_batch(data: Sequence[Array], *, schema: Schema) -> RecordBatch: ...
 def table(data: Mapping[str, object]) -> Table: ...

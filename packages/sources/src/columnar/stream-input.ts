@@ -14,7 +14,7 @@ import {
   type StoredTable,
   type TableSource,
 } from "@millrace/engine";
-import { streamRange, withReader, writeObject } from "@millrace/storage";
+import { copyFile } from "../common/copy-file.ts";
 import { type Batches, checkFields, writeOnThisThread } from "./memory-input.ts";
 import { openParquet } from "./parquet-input.ts";
 
@@ -146,12 +146,7 @@ class Spool {
     }
     for (const file of this.#latest?.files.slice(copy.files.length) ?? []) {
       throwIfAborted(signal);
-      const { uri, size } = file.ref;
-      const ref = await writeObject(store, `${copy.scratch.folder}/tables/${basename(uri)}`, (writer) =>
-        withReader(store, file.ref, (reader) =>
-          streamRange(reader, 0, size, new Uint8Array(MiB), (piece) => writer.write([piece])),
-        ),
-      );
+      const ref = await copyFile(store, file.ref, `${copy.scratch.folder}/tables/${basename(file.ref.uri)}`);
       copy.files.push({ ...file, ref: { ...file.ref, ...ref } });
     }
     this.#latest = copy;

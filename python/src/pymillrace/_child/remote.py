@@ -35,8 +35,7 @@ class Remote:
     def __init__(self, method: str, *args: object) -> None:
         recipe = _Recipe(method, args, os.getcwd())
         self.answer = self._make(current_engine(), recipe)
-        # A copy of a temporary file has another name, and so another fingerprint.
-        is_stored = method in ("open", "load") and not isinstance(args[0], Temporary)
+        is_stored = method in ("open", "load")
         self._recipe: _Recipe | None = recipe._replace(fingerprint=self.answer if is_stored else None)
 
     def id_in(self, engine: Engine) -> int:

@@ -1,7 +1,6 @@
 """Files that Python makes for the child to read."""
 
 import atexit
-import filecmp
 import itertools
 import os
 import shutil
@@ -51,10 +50,6 @@ class Temporary(os.PathLike[str]):
 
     def __fspath__(self) -> str:
         return str(self.path)
-
-    def has_same_files(self, other: "Temporary") -> bool:
-        names = os.listdir(self)
-        return names == os.listdir(other) and filecmp.cmpfiles(self, other, names, shallow=False)[0] == names
 
     def __getstate__(self) -> _Pickled:
         if is_starting_process():
