@@ -52,6 +52,21 @@ def test_a_matrix_has_columns_by_position():
     assert result.tolist() == [[1], [9]]
 
 
+def test_a_later_matrix_has_the_columns_of_the_fit(frame):
+    fitted = Transformer(["price"] >> ops.FillMissing(9)).fit(frame)
+    assert fitted.transform([[1, 2.0], [3, np.nan]]).tolist() == [[2], [9]]
+    with pytest.raises(mr.MillraceError, match="X has 3 columns, but had 2"):
+        fitted.transform(np.ones((1, 3)))
+
+
+def test_an_output_that_holds_the_target_is_left_out_with_a_warning():
+    step = Transformer((["*"] >> ops.Stack(name="all")) + ["a"], target="y")
+    with pytest.warns(mr.MillraceWarning, match="'all'.* from the target"):
+        assert step.fit_transform({"a": [5, 6]}, [0, 1]).tolist() == [[5], [6]]
+    with pytest.raises(mr.MillraceError, match="y has 1 values, but X has 2 rows"):
+        step.fit({"a": [5, 6]}, [0])
+
+
 def test_no_row_sees_its_own_target():
     X, y = pd.DataFrame({"id": range(200)}), np.arange(200) % 2
     encoder = Transformer((["id"] >> ops.TargetEncoding("y", p_smooth=1)) + ["*"], target="y")

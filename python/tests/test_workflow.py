@@ -19,6 +19,7 @@ import pymillrace as mr
 from pymillrace import ops
 
 PUBLIC_CRITEO = REPOSITORY.parent / "shared/data/criteo"
+TOO_SMALL = {"op": "Categorify", "maxSize": -1}
 
 
 def test_the_package_is_the_installed_one():
@@ -83,6 +84,7 @@ def test_the_notation_builds_a_graph():
     workflow = mr.Workflow(["c"] + (filled - "a") + doubled + crossed, before=[ops.Filter("c < 3")])
     rows = workflow.fit_transform({"a": [1, None, 5], "b": [None, 4, 6], "c": [1, 2, 3]}).to_arrow().to_pydict()
     assert rows == {"c": [1, 2], "b": [7, 4], "a2": [2, 14], "c2": [2, 4], "a_b": [3, 4]}
+    assert isinstance(np.array(["a", "b"]) >> ops.LogOp(), mr.Branch)
     assert repr(filled) == "['a', 'b'] >> FillMissing(fill_val=7)"
 
 
@@ -171,10 +173,28 @@ def test_warnings_are_pythons_and_point_at_the_caller():
     assert caught[0].filename == __file__
 
 
+def test_remedies_name_pythons_options_and_not_flags(tmp_path):
+    (tmp_path / "b.csv").write_text("a\n" + "1\n" * 100 + "?\n")
+    with pytest.raises(mr.MillraceError, match=r"pass overwrite=True\."):
+        mr.Dataset({"a": [1]}).to_parquet(tmp_path)
+    with pytest.warns(mr.MillraceWarning, match="pass it with the nulls option"):
+        mr.Dataset(tmp_path / "b.csv").to_arrow()
+    pq.write_table(pa.table({"a": [1]}), tmp_path / "1.parquet")
+    pq.write_table(pa.table({"a": ["x"]}), tmp_path / "2.parquet")
+    with pytest.raises(mr.MillraceError, match=r'as in types={"a": "string"}'):
+        mr.Dataset(tmp_path / "*.parquet").head()
+
+
 @pytest.mark.parametrize(
     ("attempt", "code", "message"),
     [
-        (lambda: mr.Workflow(["a"] >> ops.Categorify(max_size=-1)), "usage", "maxSize"),
+        (lambda: mr.Workflow(["a"] >> ops.Categorify(max_size=-1)), "usage", ": max_size: "),
+        (lambda: mr.Workflow.from_spec({"branches": [{"columns": ["a"], "ops": [TOO_SMALL]}]}), "usage", ": maxSize: "),
+        (lambda: mr.Workflow(["maxSize"]).fit({"a": [1]}), "usage", 'no column "maxSize"'),
+        (lambda: mr.Dataset("no/skipRows"), "usage", "no/skipRows"),
+        (lambda: mr.Dataset("a.csv", skip_row=1), "usage", 'of Dataset: "skip_row" .* mean "skip_rows"'),
+        (lambda: mr.Dataset("a.csv", device_memory=1), "usage", r"Workflow\(branches, device_memory=...\)"),
+        (lambda: mr.Workflow({"a", "b"}), "usage", "Give sorted"),
         (lambda: mr.Workflow(["a"], memroy="1GiB"), "usage", 'Did you mean "memory"'),
         (lambda: mr.Workflow(["prise"]).fit({"price": [1]}), "usage", 'Did you mean "price"'),
         (lambda: mr.Workflow(["a"]).transform({"a": [1]}), "usage", r"Call workflow.fit\(dataset\) first"),

@@ -24,6 +24,9 @@ def _stored(option: object) -> object:
 class Operator:
     """An operator by its name. Those of plugins are made this way: `Operator("Squash", scale=10)`."""
 
+    # Or `array_of_names >> operator` would give an array of branches.
+    __array_ufunc__ = None
+
     def __init__(self, name: str, /, **options: object) -> None:
         self.name = name
         self.options = {key: _stored(value) for key, value in options.items() if value is not None}
@@ -108,6 +111,8 @@ def as_branch(given: Columns) -> Branch:
         return select(given)
     if not isinstance(given, Iterable):
         raise MillraceError(f'{given!r} names no columns. Start a branch with them: ["a", "b"] >> operator.', "usage")
+    if isinstance(given, set | frozenset):
+        raise MillraceError("A set would order the columns differently in each process. Give sorted(...).", "usage")
     items = list(given)
     selectors = [item for item in items if not isinstance(item, Branch)]
     if len(selectors) == len(items):

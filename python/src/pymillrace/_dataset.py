@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, TypedDict, Unpack, cast
 
 from ._branch import Selector
 from ._child.remote import Remote, call
-from ._errors import MillraceError, warn
+from ._errors import MillraceError
+from ._report import finished
 from ._rows import row_converter
 from ._types import (
     ArrowStream,
@@ -37,13 +38,6 @@ class _Description(TypedDict):
 def _is_locations(source: object) -> bool:
     parts = source if isinstance(source, list | tuple) else [source]
     return all(isinstance(part, str | os.PathLike) for part in parts)
-
-
-def finished(answer: object) -> Report:
-    """A job's report, once its warnings have been raised."""
-    report = cast(Report, answer)
-    warn(report["warnings"])
-    return report
 
 
 class Dataset:

@@ -4,15 +4,15 @@ import hashlib
 import itertools
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from ._child.engine import current_engine
 from ._child.remote import Remote
 from ._child.temporary import Temporary
-from ._errors import MillraceError, warn
-from ._types import Report
+from ._errors import MillraceError
+from ._report import finished
 
 if TYPE_CHECKING:
     import pandas
@@ -95,7 +95,7 @@ def _messages(dataset: Remote, options: Mapping[str, object], has_workflow: bool
             yield from pa.ipc.MessageReader.open_stream(answer)
     finally:
         engine.release(stream)
-    warn(cast(Report, answer)["warnings"])
+    finished(answer)
 
 
 def read_stream(

@@ -4,8 +4,9 @@ from typing import Literal, TypedDict, Unpack, cast
 
 from ._branch import Columns, Operator, as_operator, branch_graph
 from ._child.remote import Fit, Remote, call
-from ._dataset import Dataset, Source, as_dataset, finished
+from ._dataset import Dataset, Source, as_dataset
 from ._errors import MillraceError
+from ._report import finished
 from ._rows import row_converter
 from ._types import (
     Column,

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from ._branch import Columns, Operator
 from ._dataset import Dataset
 from ._errors import MillraceError
+from ._report import warn
 from ._tables import elements, reader_of
 from ._types import Column, DataType, Location
 from ._workflow import Workflow
@@ -19,8 +20,12 @@ from ._workflow import Workflow
 _Array: TypeAlias = "np.ndarray[tuple[int, ...], np.dtype[np.generic[object]]]"
 
 
+def _is_matrix(data: object) -> bool:
+    return isinstance(data, np.ndarray | list)
+
+
 def _table_of(data: object) -> pa.Table:
-    if not isinstance(data, np.ndarray | list):
+    if not _is_matrix(data):
         return reader_of(data).read_all()
     # As objects, or NumPy would turn the numbers of a row with text in it into text.
     matrix = data if isinstance(data, np.ndarray) else np.array(data, dtype=object)
@@ -52,6 +57,15 @@ def _block(column: pa.ChunkedArray) -> _Array:
         values = values.cast("uint8")
     block = values.to_numpy(zero_copy_only=False).reshape(shape[0], int(np.prod(shape[1:])))
     return block.astype(object) if pa.types.is_temporal(values.type) else block
+
+
+def _without_target(workflow: Workflow, target: str) -> Workflow:
+    """A selector such as "*" would otherwise pass the target on as a feature."""
+    safe = workflow.without(target)
+    kept = {target, *(column["name"] for column in safe.output_schema)}
+    if lost := [column["name"] for column in workflow.output_schema if column["name"] not in kept]:
+        warn(f'{lost} would be computed from the target, and so are left out. Take "{target}" out of their selection.')
+    return safe
 
 
 class Transformer(TransformerMixin, BaseEstimator):
@@ -91,7 +105,13 @@ class Transformer(TransformerMixin, BaseEstimator):
 
     def transform(self, X: object) -> _Array:
         check_is_fitted(self)
-        return self._matrix(Dataset(_table_of(X)))
+        table = _table_of(X)
+        if _is_matrix(X):
+            # Its columns are known only by their places.
+            if (width := len(table.columns)) != self.n_features_in_:
+                raise MillraceError(f"X has {width} columns, but had {self.n_features_in_} in the fit.", "usage")
+            table = table.rename_columns(self._names_in)
+        return self._matrix(Dataset(table))
 
     def get_feature_names_out(self, input_features: object = None) -> _Array:
         check_is_fitted(self)
@@ -109,7 +129,10 @@ class Transformer(TransformerMixin, BaseEstimator):
         if self.target is not None:
             if y is None or self.target in names_in:
                 raise MillraceError(f'target="{self.target}" needs a y, and an X with no such column.', "usage")
-            table = table.append_column(self.target, pa.array(np.asarray(y).ravel(), from_pandas=True))
+            targets = pa.array(np.asarray(y).ravel(), from_pandas=True)
+            if len(targets) != table.num_rows:
+                raise MillraceError(f"y has {len(targets)} values, but X has {table.num_rows} rows.", "usage")
+            table = table.append_column(self.target, targets)
         dataset = Dataset(table)
         workflow = Workflow(
             self.branches,
@@ -121,12 +144,12 @@ class Transformer(TransformerMixin, BaseEstimator):
         )
         workflow.fit(dataset)
         if self.target is not None:
-            # A selector such as "*" would otherwise pass the target on as a feature.
-            workflow = workflow.without(self.target)
+            workflow = _without_target(workflow, self.target)
         if (maker := workflow._describe("fit")["rowsMadeBy"]) != "the input":
             raise MillraceError(f"A Pipeline needs the rows of X to match y, but {maker} changes them.", "usage")
         self._names_out = [name for column in workflow.output_schema for name in _feature_names(column)]
         self.workflow_ = workflow
+        self._names_in = names_in
         self.n_features_in_ = len(names_in)
         self.feature_names_in_ = np.array(names_in, dtype=np.object_)
         return dataset

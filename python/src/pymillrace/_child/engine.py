@@ -14,6 +14,7 @@ from collections.abc import Mapping, Sequence
 from typing import TypedDict, cast
 
 from .._errors import ErrorCode, MillraceError
+from .._wording import in_python
 from .node import node_command
 from .progress import Progress, ProgressBar
 from .temporary import process_folder
@@ -24,6 +25,8 @@ _EXIT_SECONDS = 10
 _SHOWN_LOG_CHARACTERS = 2000
 # Calls that come by the thousand, and read neither paths nor the environment.
 _FREQUENT = frozenset(["transformRow", "next"])
+# A spec has the engine's own names for options.
+_OF_SPECS = frozenset(["readSpec", "fromSpec"])
 
 
 class _Failure(TypedDict):
@@ -80,7 +83,8 @@ class Engine:
                 print(self._read_log(), end="", file=sys.stderr)
         if "error" in reply:
             failure = cast(_Failure, reply["error"])
-            raise MillraceError(failure["message"], failure["code"])
+            said = failure["message"]
+            raise MillraceError(said if method in _OF_SPECS else in_python(said), failure["code"])
         return reply["result"]
 
     def release(self, object_id: int) -> None:
