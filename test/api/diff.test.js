@@ -54,6 +54,11 @@ test("an update keeps ids, and a refit moves them", async () => {
 test.each([
   ["places", [{ op: "OneHot" }], [{ op: "OneHot" }], { kind: "places", kept: 0, moved: { count: 2 } }],
   ["hashes", [{ op: "HashBucket", numBuckets: 4 }], [{ op: "HashBucket", numBuckets: 5 }], { moved: { count: 4 } }],
+  [
+    "hashes that feed a step",
+    ...[4, 5].map((numBuckets) => [{ op: "HashBucket", numBuckets }, { op: "LogOp" }]),
+    { column: 'HashBucket of "user"', moved: { count: 4 } },
+  ],
   ["ids that are gone", [{ op: "LabelEncode" }], [], { removed: { count: 2 } }],
   ["shifted ids", [{ op: "LabelEncode" }], [{ op: "Categorify" }], { moved: { count: 2 } }],
   [
@@ -66,6 +71,27 @@ test.each([
   await saved(at("old"), [branch("user", ...before)], rowsOf("aab"));
   await saved(at("new"), [branch("user", ...after)], rowsOf("abb"));
   expect(await diff(at)).toMatchObject({ status: 1, ids: [found] });
+});
+
+test("Bucketize's ids go when its boundaries move, and an update leaves them", async () => {
+  const at = workspace();
+  const numbers = (...all) => Dataset.fromRows(all.map((x) => ({ x })));
+  const buckets = { op: "Bucketize", quantiles: 3 };
+  const branches = [branch("x", buckets), branch("x", buckets, { op: "LogOp" }, { op: "Rename", name: "log" })];
+  const workflow = await saved(at("old"), branches, numbers(0, 1, 2, 9));
+  await saved(at("new"), branches, numbers(0, 1, 5, 9));
+  const changes = {
+    kind: "ranges",
+    kept: 1,
+    removed: { count: 2, examples: [{ value: "[1, 2)", before: 1 }, { value: "[2, ∞)" }] },
+    added: { count: 2 },
+  };
+  const ids = ["x", 'Bucketize of "x"'].map((column) => ({ column, ...changes }));
+  expect(await diff(at)).toMatchObject({ status: 1, ids });
+
+  await workflow.update(numbers(100, 200));
+  await workflow.save(at("old2"));
+  expect(await cli(["diff", at("old"), at("old2")])).toMatchObject({ status: 0 });
 });
 
 test("a quantile is compared by its value, though the values around it are the same", async () => {

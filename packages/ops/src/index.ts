@@ -7,6 +7,7 @@ export * from "./binding/input-column.ts";
 export { conversionOf } from "./expressions/conversions.ts";
 export { truthOf } from "./expressions/index.ts";
 export * from "./expressions/predicate.ts";
+export { type Buckets, bucketsOf } from "./graph/buckets.ts";
 export * from "./graph/index.ts";
 export * from "./graph/origin.ts";
 export { MISSING_ID } from "./operators/categorify/options.ts";

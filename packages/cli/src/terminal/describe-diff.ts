@@ -3,7 +3,7 @@ import { plainJson, type WorkflowSpec } from "@millrace/ops";
 import type { ColumnDiff, IdChange, IdDiff, StatisticDiff, WorkflowDiff } from "@millrace/tools/diff";
 import { describeSpec, shorten } from "./describe.ts";
 
-const NOTES = { vocabulary: "", places: " (places)", hash: " (hashed)" };
+const NOTES = { vocabulary: "", places: " (places)", hash: " (hashed)", ranges: " (buckets)" };
 
 function describeChange({ count, examples }: IdChange, verb: string): string[] {
   const shown = examples.map(({ value, before, after }) => {

@@ -13,6 +13,7 @@ import {
 } from "@millrace/core";
 import { boundariesBelow, fillValues, repeat } from "@millrace/kernels";
 import * as z from "zod";
+import { withBuckets } from "../graph/buckets.ts";
 import { fittedTypeOf } from "../graph/fitted-type.ts";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
@@ -64,7 +65,8 @@ function bucketing(boundaries: readonly Numeric[]): (scope: Scope, vector: FlatV
 function toBuckets(graph: Graph, column: Column, boundaries: readonly Numeric[]): Column {
   const { length } = boundaries;
   const properties = { ...idProperties(length + 1), num_boundaries: length };
-  return asCategorical(graph.mapElements(column, INT32, bucketing(boundaries)), properties);
+  const buckets = graph.mapElements(column, INT32, bucketing(boundaries));
+  return asCategorical(withBuckets(buckets, { kind: "ranges", boundaries }), properties);
 }
 
 function byBoundaries(graph: Graph, column: Column, given: readonly z.output<ReturnType<typeof Bound>>[]): Column {

@@ -11,6 +11,7 @@ import {
 } from "@millrace/core";
 import { flatten, hashTuples } from "@millrace/kernels";
 import * as z from "zod";
+import { withBuckets } from "../graph/buckets.ts";
 import { fittedTypeOf } from "../graph/fitted-type.ts";
 import type { Graph } from "../graph/graph.ts";
 import { hashKeys } from "../graph/keys.ts";
@@ -35,6 +36,9 @@ function toBuckets(scope: Scope, hashes: Uint32Array, count: number): FlatVector
   for (let row = 0, out = buckets.values; row < out.length; row++) out[row] = hashes[row] % count;
   return buckets;
 }
+
+const asHashed = (buckets: Column, count: number): Column =>
+  asCategorical(withBuckets(buckets, { kind: "hash", count }), idProperties(count));
 
 /** A step that gives the hash of each row's tuple. A dictionary's entries are hashed once. */
 function tupleHash(graph: Graph, columns: readonly Column[], name: string): Column {
@@ -61,7 +65,7 @@ export const hashBucket = defineOperator({
       const buckets = graph.mapElements(columns[at], INT32, (scope, values) =>
         toBuckets(scope, hashKeys(scope, values, fitted), count),
       );
-      return asCategorical(buckets, idProperties(count));
+      return asHashed(buckets, count);
     });
   },
 });
@@ -87,7 +91,7 @@ export const hashedCross = defineOperator({
       const buckets = graph.mapElements(tupleHash(graph, crosses[at], names[at]), INT32, (scope, hashes) =>
         toBuckets(scope, (hashes as FixedVector<Uint32Array>).values, count),
       );
-      return asCategorical(buckets, idProperties(count));
+      return asHashed(buckets, count);
     });
   },
 });

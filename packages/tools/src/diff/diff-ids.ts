@@ -1,6 +1,14 @@
 // Finds everything that a trained model knows by number, and compares it between two workflows.
 import type { LoadedWorkflow } from "@millrace/engine";
-import { allNodesBehind, type Column, idOriginOf, originOf, type PlainValue, plainJson } from "@millrace/ops";
+import {
+  allNodesBehind,
+  type Buckets,
+  bucketsOf,
+  idOriginOf,
+  type PlainValue,
+  plainJson,
+  type Slot,
+} from "@millrace/ops";
 import {
   compareVocabularies,
   type IdChanges,
@@ -15,7 +23,7 @@ type Numbering =
   | ({ readonly kind: "vocabulary" } & Side)
   /** The places of a OneHot or Stack. */
   | { readonly kind: "places"; readonly values: readonly PlainValue[] }
-  | { readonly kind: "hash"; readonly buckets: number };
+  | Buckets;
 
 export interface IdDiff extends IdChanges {
   /** An output or, for ids that only feed another operator, the step that gives them. */
@@ -23,31 +31,31 @@ export interface IdDiff extends IdChanges {
   readonly kind: Numbering["kind"];
 }
 
-function numberingOf({ slot, properties }: Column, { tables }: LoadedWorkflow): Numbering | undefined {
-  const origin = idOriginOf(slot);
-  if (origin) return { kind: "vocabulary", origin, tables };
-  const values = properties.categories ?? properties.features;
-  if (Array.isArray(values)) return { kind: "places", values };
-  const isHashed = allNodesBehind([slot]).some(
-    (node) => node.kind === "step" && /^Hash(Bucket|edCross) /.test(node.label),
-  );
-  return isHashed && properties.domain ? { kind: "hash", buckets: properties.domain.max + 1 } : undefined;
+const sourceOfIds = (slot: Slot) => idOriginOf(slot) ?? bucketsOf(slot);
+
+function numberingsOf({ program: { outputs }, tables }: LoadedWorkflow): Map<string, Numbering> {
+  const named: [string, Numbering][] = [];
+  const seen = new Set<unknown>();
+  function add(name: string, slot: Slot): boolean {
+    const source = sourceOfIds(slot);
+    if (!source) return false;
+    seen.add(source);
+    named.push([name, source.kind === "ids" ? { kind: "vocabulary", origin: source, tables } : source]);
+    return true;
+  }
+  for (const { name, slot, properties } of outputs) {
+    const values = properties.categories ?? properties.features;
+    if (!add(name, slot) && Array.isArray(values)) named.push([name, { kind: "places", values }]);
+  }
+  for (const node of allNodesBehind(outputs.map(({ slot }) => slot)))
+    if (node.kind === "step" && !seen.has(sourceOfIds(node.outputs[0]))) add(node.label, node.outputs[0]);
+  return uniquelyNamed(named);
 }
 
-function numberingsOf(workflow: LoadedWorkflow): Map<string, Numbering> {
-  const { outputs } = workflow.program;
-  const named = outputs.flatMap((column): [string, Numbering][] => {
-    const numbering = numberingOf(column, workflow);
-    return numbering ? [[column.name, numbering]] : [];
-  });
-  const shown = new Set(outputs.map(({ slot }) => idOriginOf(slot)));
-  const nodes = allNodesBehind(outputs.map(({ slot }) => slot));
-  for (const node of nodes) {
-    const origin = originOf(node.outputs[0]);
-    if (node.kind === "step" && origin?.kind === "ids" && !shown.has(origin))
-      named.push([node.label, { kind: "vocabulary", origin, tables: workflow.tables }]);
-  }
-  return uniquelyNamed(named);
+/** Each id's values, as text. An id keeps its meaning only if neither end of its range has moved. */
+function rangesOf(boundaries: readonly (number | bigint)[]): string[] {
+  const ends = ["-∞", ...boundaries, "∞"];
+  return ends.slice(1).map((end, at) => `[${ends[at]}, ${end})`);
 }
 
 function comparePlaces(before: readonly PlainValue[] = [], after: readonly PlainValue[] = []): IdChanges {
@@ -76,7 +84,9 @@ async function compare(
   sides: (Numbering | undefined)[],
 ): Promise<IdChanges> {
   if (kind === "places") return comparePlaces(...sides.map((side) => (side?.kind === kind ? side.values : undefined)));
-  if (kind === "hash") return compareHashes(...sides.map((side) => (side?.kind === kind ? side.buckets : undefined)));
+  if (kind === "hash") return compareHashes(...sides.map((side) => (side?.kind === kind ? side.count : undefined)));
+  if (kind === "ranges")
+    return comparePlaces(...sides.map((side) => (side?.kind === kind ? rangesOf(side.boundaries) : undefined)));
   return compareVocabularies(reading, ...sides.map((side) => (side?.kind === kind ? side : undefined)));
 }
 
