@@ -1,4 +1,5 @@
 import { createServer } from "node:tls";
+import { openLink } from "@millrace/cluster";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { makeCertificate } from "../support/certificates.js";
 import { cli } from "../support/cli.js";
@@ -52,6 +53,17 @@ describe.skipIf(!hasRedis)("a managed Redis", () => {
       await cluster.redis.failOver(how);
       await until(() => worker.logs("Redis is back").length > 0);
     });
+  });
+
+  test("is waited for by a process that starts during its failover", async () => {
+    const redis = await redisForTest();
+    await redis.ask("REPLICAOF", "127.0.0.1", "1");
+    const opening = openLink(redis.url);
+    await until(async () => (await redis.ask("INFO", "errorstats")).includes("READONLY"));
+    await redis.ask("REPLICAOF", "NO", "ONE");
+    const link = await opening;
+    onTestFinished(() => link[Symbol.dispose]());
+    expect(await link.redis.set("millrace:written", "")).toBe("OK");
   });
 
   test("works in cluster mode, from any node and through a failover", async () => {

@@ -73,15 +73,22 @@ async function strike({ cluster, launcher, workers, random, failover, isRunning,
     return spared.splice(busy.length > 0 ? spared.indexOf(busy[random(busy.length)]) : 0, 1)[0];
   }
   const recoveries = [];
+  /** Its failure is reported when all are awaited. */
+  const recover = (recovery) => recoveries.push(recovery) && recovery.catch(() => {});
   async function kill() {
     const worker = await victim();
     worker.signal("SIGKILL");
-    recoveries.push(startMachine(cluster, `${worker.name}-again`, launcher).then((again) => workers.push(again)));
+    // One that starts while Redis is down exits, and is started once more, as a supervisor would.
+    const start = () => startMachine(cluster, `${worker.name}-again`, launcher);
+    const replaced = start().catch((error) =>
+      /Cannot use Redis/.test(error.message) ? start() : Promise.reject(error),
+    );
+    recover(replaced.then((again) => workers.push(again)));
   }
   async function pause() {
     const worker = await victim();
     worker.signal("SIGSTOP");
-    recoveries.push(sleep(PAUSE_MILLISECONDS).then(() => worker.signal("SIGCONT")));
+    recover(sleep(PAUSE_MILLISECONDS).then(() => worker.signal("SIGCONT")));
   }
   const faults = [kill, kill, pause, pause, () => cluster.redis.failOver(failover)]
     .map((fault) => ({ fault, after: WORKERS + random(Math.ceil(fewestTasks / 2)) }))

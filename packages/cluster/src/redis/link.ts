@@ -1,8 +1,9 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Redis } from "ioredis";
 import { CANCEL_CHANNEL, jobChannel, PREFIX, WAKE_CHANNEL } from "../protocol.ts";
 import { redisAddress } from "./address.ts";
 import { type Client, connectCluster, connectServer } from "./clients.ts";
-import { unusable } from "./refusals.ts";
+import { isPassing, unusable } from "./refusals.ts";
 
 /** A process's connections to the cluster's Redis. */
 export interface Link extends Disposable {
@@ -14,6 +15,10 @@ export interface Link extends Disposable {
   /** For messages, since a connection that subscribes can do nothing else. */
   readonly subscriber: Client;
 }
+
+/** How long a new process waits for a server that says it is starting or failing over. */
+const PATIENCE_MILLISECONDS = 3000;
+const RETRY_MILLISECONDS = 250;
 
 export const ignore = (): undefined => undefined;
 
@@ -36,9 +41,19 @@ async function checkRights({ prefix, redis, subscriber }: Link): Promise<void> {
   ]);
 }
 
-/** Fails at once, with the server's reason and a remedy, unless a job could use this Redis. */
+/** Fails within seconds, with the server's reason and a remedy, unless a job could use this Redis. */
 export async function openLink(url: string): Promise<Link> {
   const address = redisAddress(url);
+  for (const deadline = performance.now() + PATIENCE_MILLISECONDS; ; await sleep(RETRY_MILLISECONDS)) {
+    try {
+      return await tryLink(url, address);
+    } catch (error) {
+      if (!isPassing(error) || performance.now() > deadline) throw unusable(address, error);
+    }
+  }
+}
+
+async function tryLink(url: string, address: string): Promise<Link> {
   const clients: Client[] = [];
   const kept = <Kind extends Client>(client: Kind) => {
     clients.push(client);
@@ -71,6 +86,6 @@ export async function openLink(url: string): Promise<Link> {
     return link;
   } catch (error) {
     close();
-    throw unusable(address, error);
+    throw error;
   }
 }

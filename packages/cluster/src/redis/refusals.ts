@@ -21,9 +21,10 @@ const REMEDIES: readonly (readonly [RegExp, string])[] = [
 /** What a server answers while it fails over or starts. Older ones put the word in the middle of a script's error. */
 const PASSING = /\b(READONLY|LOADING|CLUSTERDOWN|MASTERDOWN|NOREPLICAS|TRYAGAIN|BUSY|MOVED|ASK)\b/;
 
+export const isPassing = (error: unknown): boolean => PASSING.test(messageOf(error));
+
 /** Whether the server refused a command and would do so again, unlike one that is away or changing roles. */
-export const isRefusal = (error: unknown): boolean =>
-  (error as Error).name === "ReplyError" && !PASSING.test(messageOf(error));
+export const isRefusal = (error: unknown): boolean => (error as Error).name === "ReplyError" && !isPassing(error);
 
 export const isReadOnly = (error: Error): boolean => /\bREADONLY\b/.test(error.message);
 

@@ -7,7 +7,7 @@ import type { Logger } from "../log.ts";
 import { CANCEL_CHANNEL, isTransient, queueName, type Ticket, WAKE_CHANNEL } from "../protocol.ts";
 import { ignore } from "../redis/link.ts";
 import { queueOptions } from "../redis/queues.ts";
-import { unusable } from "../redis/refusals.ts";
+import { isRefusal, unusable } from "../redis/refusals.ts";
 import { announceWorker, retireWorker, type WorkerStatus } from "../roster.ts";
 import { Claim, type Claimant } from "./claim.ts";
 import { Slots } from "./slots.ts";
@@ -96,7 +96,9 @@ export class QueueWorker {
     const heart = setInterval(() => this.#beat().catch(ignore), Math.min(BEAT_MILLISECONDS, lockMilliseconds / 4));
     try {
       const timers = this.#consumers.map((consumer) => consumer.startStalledCheckTimer());
-      await Promise.all([this.#beat(), ...timers]).catch((error) => Promise.reject(unusable(link.address, error)));
+      // A beat that meets a failover is made up for by the next.
+      const beat = this.#beat().catch((error) => isRefusal(error) && Promise.reject(error));
+      await Promise.all([beat, ...timers]).catch((error) => Promise.reject(unusable(link.address, error)));
       onReady();
       while (!this.#isDraining || this.#claims.size > 0) {
         const woken = new Promise<void>((resolve) => {
