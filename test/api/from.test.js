@@ -1,4 +1,5 @@
 import { readdirSync } from "node:fs";
+import { Readable } from "node:stream";
 import * as arrow from "apache-arrow";
 import fc from "fast-check";
 import { categorify, Dataset, normalize, select, Workflow } from "millrace";
@@ -105,6 +106,17 @@ describe("rows", () => {
     await expect(dataset.head()).rejects.toBe(lost);
   });
 
+  test.each([
+    ["generator", (rows) => rows],
+    ["Node stream", Readable.from],
+  ])("a %s is not shared out between two Datasets", async (_, wrap) => {
+    const rows = wrap(cursor(LATE + 1, plain).rows);
+    const first = await Dataset.from(rows);
+    await expect(Dataset.from(rows)).rejects.toThrow("has read this stream before");
+    expect(await first.count()).toBe(LATE + 1);
+    await first.dispose();
+  });
+
   test("any rows come back as they went in, though the cursor reuses its object", async () => {
     const maybe = (values) => fc.option(values);
     const row = fc.record({
@@ -165,6 +177,7 @@ describe("rows", () => {
     [[{ a: 1 }, batchOf({ a: [1] })], {}, /row 1 .* Arrow batch/],
     [[batchOf({ a: [1] }), { a: 1 }], {}, /row 1 .* needs an Arrow batch/],
     [[circular], {}, /contains itself/],
+    [[{ a: new Date(Number.NaN) }], {}, /Invalid Date in column "a" .* Mend the value\.$/],
     [[{ a: new Map() }], {}, /has a Map/],
     [[{ a: 300 }], { types: { a: "int8" } }, /row 0 .* 300 in column "a" does not fit int8/],
     [[{ a: 1 }], { types: { a: "flaot64" } }, /Did you mean "float64"/],

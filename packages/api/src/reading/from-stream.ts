@@ -58,6 +58,7 @@ function explained(error: unknown, row: number, declared: Declared): unknown {
     return dataError(`${atRow(row)}, ${message}. Mend the value, or change its type in the types option.`);
   // Text holds any mixture, and a float any number.
   const own = isMixed ? "string" : typeof cell === "number" ? "float64" : typeName(inferType([cell]));
+  if (own === error.columnType) return dataError(`${atRow(row)}, ${message}. Mend the value.`);
   const depth = path.length - 1 - path.findLastIndex(Boolean);
   const type = `${"list<".repeat(depth)}${own}${">".repeat(depth)}`;
   const remedy = nestedTypeNamed(type) ? `, as in ${example(name, type)}` : "";

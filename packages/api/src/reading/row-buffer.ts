@@ -27,12 +27,15 @@ export class Misfit extends Error {
   readonly cell: unknown;
   /** Whether the column's other values are of another sort. */
   readonly isMixed: boolean;
+  /** The name of the type that refused it, if it is of that type's sort. */
+  readonly columnType: string | undefined;
 
-  constructor(path: Path, cell: unknown, finding: string, isMixed = false) {
+  constructor(path: Path, cell: unknown, finding: string, isMixed = false, columnType?: string) {
     super(finding);
     this.path = path;
     this.cell = cell;
     this.isMixed = isMixed;
+    this.columnType = columnType;
   }
 }
 
@@ -56,7 +59,7 @@ function misfit(type: DataType, path: Path, cell: unknown, isDeclared: boolean):
     return new Misfit(path, cell, `${column} has both ${earlier} and ${sort} values`, true);
   const text = sort === "string" ? quote((cell as string).slice(0, SHOWN_CHARACTERS)) : undefined;
   const shown = text ?? (["number", "boolean", "date"].includes(sort) ? String(cell) : `the ${sort}`);
-  return found(`${shown} in ${column} does not fit ${typeName(type)}`);
+  return new Misfit(path, cell, `${shown} in ${column} does not fit ${typeName(type)}`, false, typeName(type));
 }
 
 /** A type that the user declares also takes other spellings, as database drivers give them. */

@@ -1,6 +1,10 @@
+import { Readable } from "node:stream";
 import { usageError } from "@millrace/core";
 
 type Step = IteratorResult<unknown>;
+
+/** Two Datasets that read one stream would each get some of its rows, and take them for all. */
+const taken = new WeakSet<object>();
 
 /** One pass over a sync or async iterable, in which items can be put back. */
 export class Items {
@@ -19,6 +23,11 @@ export class Items {
         "Dataset.from needs an iterable of objects or Arrow batches, such as a called generator. For files, use Dataset.open.",
       );
     }
+    // A Node stream gives a new iterator each time, but has only one position.
+    const position = given instanceof Readable ? given : iterator;
+    if (taken.has(position))
+      throw usageError("Dataset.from has read this stream before. Use the Dataset that it gave, or open a new stream.");
+    taken.add(position);
     this.#iterator = iterator;
   }
 
