@@ -48,6 +48,26 @@ def test_ranks_share_the_rows_and_take_equal_steps(size, drop_last, workers, fea
     assert len(rows) == len(set(rows)) == (3 * size if drop_last else 1000)
 
 
+def test_a_worker_that_never_started_does_not_put_later_epochs_out_of_step(features):
+    def fail_second(worker):
+        if worker == 1:
+            raise RuntimeError("no start")
+
+    batches = BatchDataset(features, 500)
+    with pytest.raises(RuntimeError, match="no start"):
+        list(DataLoader(batches, batch_size=None, num_workers=2, worker_init_fn=fail_second))
+    assert sorted(rows_of(DataLoader(batches, batch_size=None, num_workers=2))) == list(range(1000))
+
+
+@pytest.mark.parametrize("context", ["fork", "spawn"])
+def test_a_process_group_may_be_made_after_the_dataset(context, features, monkeypatch):
+    batches = BatchDataset(features, shuffle=False)
+    for name, answer in {"is_initialized": True, "get_rank": 1, "get_world_size": 2}.items():
+        monkeypatch.setattr(torch.distributed, name, lambda answer=answer: answer)
+    loader = DataLoader(batches, batch_size=None, num_workers=1, multiprocessing_context=context)
+    assert rows_of(batches) == rows_of(loader) == list(range(500, 1000))
+
+
 def test_torchrun_names_the_rank(features, monkeypatch):
     monkeypatch.setenv("RANK", "1")
     monkeypatch.setenv("WORLD_SIZE", "2")

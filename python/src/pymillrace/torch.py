@@ -10,13 +10,13 @@ from torch.utils.data import IterableDataset, get_worker_info
 
 from ._child.remote import call
 from ._dataset import Dataset
+from ._epochs import Epochs
 from ._errors import MillraceError
 from ._tables import elements
 from ._types import DataType, ExecutionOptions, Location
 
 Batch = dict[str, torch.Tensor]
 
-_MOST_WORKERS = 1024
 _NO_TENSOR = ("string", "binary", "fixedBinary", "decimal", "struct", "null")
 
 
@@ -57,11 +57,10 @@ def _tensors(batch: pa.RecordBatch) -> Batch:
     return tensors
 
 
-def _process_group() -> tuple[int, int]:
+def _process_group() -> tuple[int, int] | None:
     if torch.distributed.is_available() and torch.distributed.is_initialized():
         return torch.distributed.get_rank(), torch.distributed.get_world_size()
-    # torchrun sets these, so a dataset that is made before the group still gets only its own rows.
-    return int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+    return None
 
 
 def _joined_at(batches: Iterator[pa.RecordBatch], last: int) -> Iterator[pa.RecordBatch]:
@@ -82,6 +81,9 @@ class BatchDataset(IterableDataset[Batch]):
     `memory`, `threads` and `scratch` are for a Dataset with no workflow.
     """
 
+    _inherited_ranks: tuple[int, int] | None = None
+    _passes = 0
+
     def __init__(
         self,
         features: Dataset,
@@ -99,9 +101,10 @@ class BatchDataset(IterableDataset[Batch]):
     ) -> None:
         if (rank is None) != (world_size is None):
             raise MillraceError("Give both rank and world_size, or neither.", "usage")
-        self._rank, self._world_size = _process_group() if rank is None or world_size is None else (rank, world_size)
-        if not 0 <= self._rank < self._world_size:
-            raise MillraceError(f"rank is {self._rank}, but must be from 0 to world_size - 1.", "usage")
+        self._given_ranks = None if rank is None or world_size is None else (rank, world_size)
+        rank, world_size = self._ranks()
+        if not 0 <= rank < world_size:
+            raise MillraceError(f"rank is {rank}, but must be from 0 to world_size - 1.", "usage")
         chosen = features if columns is None else features.select(*columns)
         self._columns = _tensor_columns(chosen)
         # To choose among a workflow's outputs, the engine would first write them all to scratch.
@@ -111,30 +114,42 @@ class BatchDataset(IterableDataset[Batch]):
         self._size, self._drop_last = size, drop_last
         self._seed = (seed if shuffle else None) if isinstance(shuffle, bool) else shuffle
         self._options: ExecutionOptions = {"memory": memory, "threads": threads, "scratch": scratch}
-        self._rows = features.count(**self._options) if self._world_size > 1 else None
-        # A loader's workers get a new copy of this object for each epoch, so they count epochs in shared memory.
-        self._epochs = torch.zeros(_MOST_WORKERS, dtype=torch.int64).share_memory_()
+        self._rows = features.count(**self._options) if world_size > 1 else None
+        self._epochs = Epochs()
 
     def set_epoch(self, epoch: int) -> None:
         """Sets the number of the next epoch, which decides its order: to resume, or to keep ranks in step."""
-        self._epochs.fill_(epoch)
+        self._epochs.set_next(self._ranks()[0], int(epoch))
 
     def __iter__(self) -> Iterator[Batch]:
         info = get_worker_info()
-        worker, workers = (info.id, info.num_workers) if info else (0, 1)
-        # Each counter belongs to one worker, whatever their number, so all advance by one with no lock.
-        epoch = int(self._epochs[worker])
-        self._epochs[worker::workers].add_(1)
+        # A loader draws one seed for the workers that it starts. Those that persist keep it, and count their passes.
+        worker, workers, base_seed = (info.id, info.num_workers, info.seed - info.id) if info else (0, 1, 0)
+        self._passes += 1
+        epoch = self._epochs.join(self._ranks()[0], f"{base_seed} {workers} {self._passes}", worker, workers)
         return self._epoch(epoch, worker, workers)
+
+    def __getstate__(self) -> dict[str, object]:
+        # A spawned worker is in no process group.
+        return {**self.__dict__, "_inherited_ranks": _process_group() or self._inherited_ranks}
+
+    def _ranks(self) -> tuple[int, int]:
+        """Asked at each pass, since a launcher may make the process group after the dataset."""
+        known = self._given_ranks or _process_group() or self._inherited_ranks
+        # torchrun sets these.
+        return known or (int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1)))
 
     def _epoch(self, epoch: int, worker: int, workers: int) -> Iterator[Batch]:
         if workers > 1:
             call("share", workers)
-        shards = self._world_size * workers
+        rank, world_size = self._ranks()
+        shards = world_size * workers
+        if world_size > 1 and self._rows is None:
+            self._rows = self._features.count(**self._options)
         batches = self._features.batches(
             self._size,
             shuffle=False if self._seed is None else self._seed + epoch,
-            shard={"index": self._rank * workers + worker, "count": shards},
+            shard={"index": rank * workers + worker, "count": shards},
             drop_last=self._drop_last,
             **self._options,
         )

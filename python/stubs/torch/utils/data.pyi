@@ -7,5 +7,6 @@ class IterableDataset(Generic[_Item_co]): ...
 class WorkerInfo:
     id: int
     num_workers: int
+    seed: int
 
 def get_worker_info() -> WorkerInfo | None: ...
