@@ -10,6 +10,7 @@ const ENTRIES = {
   cli: "packages/cli/dist/index.js",
   bridge: "packages/bridge/dist/index.js",
   "thread-entry": "packages/api/dist/thread-entry.js",
+  "gpu-trial": "packages/engine/dist/runtime/gpu-trial.js",
 };
 
 /** The libraries that every job loads. The rest stay in node_modules, and load on first use. */

@@ -64,12 +64,21 @@ function sameOutput(at) {
 
 for (const { name, env, missing } of DRIVERS) {
   describe.skipIf(missing)(`on ${name}`, () => {
-    test("every kernel gives the CPU's answers", async () => {
+    async function passedChecks(file) {
       const options = { env: { ...process.env, ...env } };
-      const checks = promisify(execFile)(process.execPath, ["--test-reporter=tap", here("kernels.check.js")], options);
+      const checks = promisify(execFile)(process.execPath, ["--test-reporter=tap", here(file)], options);
       const { stdout, code = 0 } = await checks.catch((failure) => failure);
       expect(code, stdout).toBe(0);
-      expect(stdout).toMatch(/^# pass \d\d/m);
+      return Number(/^# pass (\d+)/m.exec(stdout)[1]);
+    }
+
+    test("every kernel gives the CPU's answers", async () => {
+      expect(await passedChecks("kernels.check.js")).toBeGreaterThan(30);
+    });
+
+    // Lavapipe binds only 128 MiB, so there the table is also split.
+    test.runIf(name === "lavapipe")("6M int64 keys stay on the device under a cap of 3 GiB", async () => {
+      expect(await passedChecks("large-table.check.js")).toBe(1);
     });
 
     test("the Criteo job spills a table in a 16 MiB pool, and writes the CPU's bytes", async () => {

@@ -2,7 +2,7 @@
 import { deepStrictEqual, ok, rejects } from "node:assert/strict";
 import { after, test } from "node:test";
 import { allocateFixed, bytesOf, Dictionary, MiB, valuesOf, vectorOf } from "@millrace/core";
-import { GpuDevice, listAdapters } from "@millrace/gpu";
+import { comparableSums, GpuDevice, listAdapters } from "@millrace/gpu";
 import * as cpu from "@millrace/kernels";
 
 const arena = cpu.createArena(128 * MiB);
@@ -17,7 +17,8 @@ function random(below = 2 ** 32) {
   return (state >>> 0) % below;
 }
 
-const open = async (capBytes = 4 * MiB) => GpuDevice.open({ adapter: (await listAdapters())[0].name, capBytes });
+const open = async (capBytes = 4 * MiB, bufferBytes = undefined) =>
+  GpuDevice.open({ adapter: (await listAdapters())[0].name, capBytes, bufferBytes });
 let shared;
 after(async () => (await shared)?.close());
 
@@ -72,7 +73,7 @@ for (const type of FIXED_TYPES) {
         await sums.add(scope, { values, weights });
         expected = cpu.mergeSums(expected, cpu.exactSums(scope, values, weights));
       }
-      deepStrictEqual(await sums.finish(), expected);
+      deepStrictEqual(comparableSums(await sums.finish()), comparableSums(expected));
     }
   });
 
@@ -141,6 +142,28 @@ for (const type of KEY_TYPES) {
     deepStrictEqual([found, passed, gpu.report().spills], [expected, expected.size, spills]);
   });
 
+  check(
+    `a table of ${type.kind} that outgrows a buffer is split, and the host gets each key once`,
+    async (_, scope) => {
+      const gpu = await open(16 * MiB, MiB / 4);
+      const [found, expected] = [new Map(), new Map()];
+      let passed = 0;
+      const folder = gpu.foldKeys(arena, type, (_, { values, weights }) => {
+        passed += values.length;
+        tally(found, valuesOf(values), weights);
+      });
+      for (let batch = 0; batch < 60; batch++) {
+        const keys = someKeys(type, 1000, 60_000);
+        tally(expected, keys, null);
+        await folder.add(scope, { values: vectorOf(scope, type, keys), weights: null });
+      }
+      await folder.finish();
+      await gpu.close();
+      ok(24 * expected.size > MiB / 2);
+      deepStrictEqual([found, passed, gpu.report().spills], [expected, expected.size, 0]);
+    },
+  );
+
   check(`lookup of ${type.kind}, in a table that fits and one that does not`, async (gpu, scope) => {
     for (const size of [0, 500, 60_000]) {
       const table = new cpu.KeyTable(arena, "table", type);
@@ -193,7 +216,7 @@ check("sums and ranges that push each other out of the pool", async (gpu, scope)
       for (const accumulator of accumulators) await accumulator.add(scope, { values: batches[at], weights: null });
   for (const { batches, accumulators } of columns) {
     const whole = cpu.concat(scope, batches);
-    deepStrictEqual(await accumulators[0].finish(), cpu.exactSums(scope, whole, null));
+    deepStrictEqual(comparableSums(await accumulators[0].finish()), comparableSums(cpu.exactSums(scope, whole, null)));
     deepStrictEqual(await accumulators[1].finish(), rangeOf(scope, whole));
   }
   ok(gpu.report().spills > spills);
@@ -313,7 +336,7 @@ for (const [name, fault] of Object.entries(FAULTS)) {
         for (const histogram of histograms) await histogram.add(Int32Array.of(1, 2));
         for (const histogram of histograms) await histogram.finish();
       };
-      await rejects(count, { code: "device" });
+      await rejects(count, { code: "device", message: /The GPU .+ failed: .+ held \d.+ of the 4.* MiB/s });
     }),
   );
 }
@@ -323,6 +346,6 @@ check("a device that computes nothing fails its self-test", () =>
     "GPUComputePassEncoder",
     "dispatchWorkgroups",
     () => {},
-    () => rejects(open, /wrong in the self-test/),
+    () => rejects(open(), /wrong in the self-test/),
   ),
 );

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { assignCards, placeOf } from "@millrace/engine";
+import { placeOf } from "@millrace/engine";
 import { Dataset, kernel, select, Workflow } from "millrace";
 import { describe, expect, test } from "vitest";
 import { writeQuery } from "../support/duckdb.js";
@@ -7,25 +7,6 @@ import { repository, workspace } from "../support/files.js";
 import { runWorkflow } from "../support/jobs.js";
 
 const AUTO = { kind: "auto", memory: undefined, allowSoftware: false };
-const cards = (...names) => names.map((name) => ({ name, driver: "", software: name === "llvmpipe" }));
-
-describe("workers and cards", () => {
-  test("each hardware card gets one worker", () => {
-    expect(assignCards(cards("RTX 4090", "T4", "llvmpipe"), "all", AUTO)).toMatchObject([
-      { kind: "gpu", adapter: "RTX 4090", index: 0 },
-      { kind: "gpu", adapter: "T4", index: 1 },
-    ]);
-  });
-
-  test.each([
-    [cards("T4", "T4"), "all", /cannot tell these apart.*docker run --gpus device=0/s],
-    [cards("L40S", "L4"), 1, /docker run --gpus device=1/],
-    [cards("T4"), 1, /There is no GPU 1: 0 is "T4"/],
-    [cards("llvmpipe"), 0, /No hardware GPU/],
-  ])("a selection is refused: %#", (adapters, selection, message) => {
-    expect(() => assignCards(adapters, selection, AUTO)).toThrow(message);
-  });
-});
 
 test("a step is placed on the GPU only if that is asked for and gives the same bits", () => {
   const step = (kernel, kind = "int32") => ({

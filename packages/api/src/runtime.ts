@@ -31,6 +31,8 @@ const WithCluster = LocalOptions.extend({ cluster: ClusterOptions.optional() });
 export function runtimeFor(options: ExecutionOptions): Runtime {
   const { cluster, ...local } = validate(WithCluster, options, "The options");
   if (!cluster) return localRuntime(resolveSettings(local));
+  if (local.gpu !== undefined)
+    throw usageError("--gpu picks a card of this machine. On a cluster give --device gpu, and --gpu to each worker.");
   const { redis, scratch = local.scratch, waitForWorkers = 30 } = cluster;
   if (scratch === undefined)
     throw usageError(

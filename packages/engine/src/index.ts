@@ -34,7 +34,7 @@ export type { PlannedStage, PlannedStep } from "./plan/describe-plan.ts";
 export { Scheduler } from "./plan/scheduler.ts";
 export { withSelections } from "./plan/select-rows.ts";
 export { type InputSplit, splitNames } from "./plan/stages/layout.ts";
-export { assignCards, type GpuSettings, gpuWorkerDevices, shareDevice, usableCards } from "./runtime/cards.ts";
+export { chooseCard, type GpuSettings, listCards, shareDevice } from "./runtime/cards.ts";
 export { allowedBy, confineStorage } from "./runtime/guarded-store.ts";
 export { HeapKeeper } from "./runtime/heap.ts";
 export { Job, type JobOptions, mayBeResumed, type Runtime, SMALL_JOB } from "./runtime/job.ts";

@@ -1,4 +1,6 @@
+import { setImmediate } from "node:timers/promises";
 import { formatSize, MillraceError, messageOf } from "@millrace/core";
+import { withDriverLock } from "./driver/lock.ts";
 
 export const USAGE = { mapRead: 1, mapWrite: 2, copySource: 4, copyTarget: 8, storage: 128 } as const;
 export const MAP = { read: 1, write: 2 } as const;
@@ -13,6 +15,23 @@ function enter(ledger: Ledger, bytes: number): void {
   while (Atomics.load(ledger, 1) < held) {
     const peak = Atomics.load(ledger, 1);
     if (peak < held) Atomics.compareExchange(ledger, 1, peak, held);
+  }
+}
+
+/** A wait sleeps for this part of what it has lasted so far, and so ends at most that much too late. */
+const SLEEP_SHARE = 1 / 8;
+const LONGEST_SLEEP_MILLISECONDS = 10;
+const neverNotified = new Int32Array(new SharedArrayBuffer(4));
+
+/** Dawn polls the device on every turn of the event loop, which would keep a core busy unless the turns were slowed. */
+export async function patiently<T>(work: Promise<T>): Promise<PromiseSettledResult<T>> {
+  let result: PromiseSettledResult<T> | undefined;
+  void Promise.allSettled([work]).then(([settled]) => (result = settled));
+  for (const start = performance.now(); ; ) {
+    await setImmediate();
+    if (result) return result;
+    const milliseconds = Math.min(SLEEP_SHARE * (performance.now() - start), LONGEST_SLEEP_MILLISECONDS);
+    Atomics.wait(neverNotified, 0, 0, milliseconds);
   }
 }
 
@@ -65,25 +84,28 @@ export class Connection {
 
   /** Waits for the device, and explains a failure by its first cause. */
   async wait<T>(work: Promise<T>): Promise<T> {
-    const [result] = await Promise.allSettled([work]);
+    const result = await patiently(work);
     await this.check();
     if (result.status === "rejected") throw this.fail(messageOf(result.reason));
     return result.value;
   }
 
   fail(reason: string, remedy = 'Check the driver with "millrace doctor"'): MillraceError {
+    const sizes = `This thread held ${formatSize(this.#heldBytes)} of the ${formatSize(this.#capBytes)} that it may`;
     this.#failure ??= new MillraceError(
       "device",
-      `The GPU ${this.#name} failed: ${reason}. ${remedy}, or use --device cpu.`,
+      `The GPU ${this.#name} failed: ${reason}. ${sizes}. ${remedy}, or use --device cpu.`,
     );
     return this.#failure;
   }
 
   async close(): Promise<void> {
-    await Promise.allSettled([this.device.queue.onSubmittedWorkDone()]);
+    await patiently(this.device.queue.onSubmittedWorkDone());
     for (const buffer of this.#buffers) buffer.destroy();
-    this.device.destroy();
-    await this.device.lost;
+    await withDriverLock(async () => {
+      this.device.destroy();
+      await this.device.lost;
+    });
   }
 
   #account(bytes: number): void {

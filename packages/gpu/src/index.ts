@@ -1,5 +1,10 @@
-export { type Adapter, listAdapters } from "./adapters.ts";
-export { cardMemory } from "./card-memory.ts";
 export { GpuDevice, type GpuOptions } from "./device/gpu-device.ts";
+export { comparableSums } from "./device/self-test.ts";
+export { measureSpeedUp } from "./device/trial.ts";
+export { type Adapter, listAdapters } from "./driver/adapters.ts";
+export { type Card, routeTo, type Survey, surveyGpus, usableCards } from "./driver/cards.ts";
+export { withDriverLock } from "./driver/lock.ts";
+export { nvidiaCards } from "./driver/nvidia.ts";
+export { whyDawnFailed } from "./driver/remedies.ts";
 export type { HostTable } from "./kernels/lookup.ts";
 export { ALIGNMENT, Pool } from "./pool.ts";

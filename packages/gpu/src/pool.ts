@@ -1,6 +1,9 @@
 /** WebGPU binds storage only at multiples of this. */
 export const ALIGNMENT = 256;
 
+/** A driver clears a whole slab before its first use, so a small job should not have to create a larger one. */
+const SMALL_SLAB_BYTES = 128 * 2 ** 20;
+
 export interface Block<Buffer = GPUBuffer> {
   readonly buffer: Buffer;
   readonly offset: number;
@@ -12,30 +15,34 @@ interface Range {
   end: number;
 }
 
-/** Cuts blocks from equal slabs, which it creates as they are needed and keeps. */
+/** Cuts blocks from slabs, which it creates as they are needed and keeps. */
 export class Pool<Buffer = GPUBuffer> {
   readonly slabBytes: number;
-  readonly #mostSlabs: number;
+  readonly capacity: number;
+  /** The sizes of the slabs that are yet to be created, in ascending order. */
+  readonly #planned: number[];
   readonly #createSlab: (bytes: number) => Buffer;
   /** Each slab's free ranges, in order. No two touch. */
   readonly #free = new Map<Buffer, Range[]>();
   readonly #live = new Set<Block<Buffer>>();
 
-  /** There are at least two slabs, so that one block, wherever it lies, always leaves a whole slab for the rest. */
+  /** There are at least two slabs, so that one block, wherever it lies, always leaves a slab for the rest. */
   constructor(capBytes: number, largestSlabBytes: number, createSlab: (bytes: number) => Buffer) {
-    this.#mostSlabs = Math.max(2, Math.ceil(capBytes / largestSlabBytes));
-    this.slabBytes = Math.floor(capBytes / this.#mostSlabs / ALIGNMENT) * ALIGNMENT;
+    const count = Math.max(2, Math.ceil(capBytes / largestSlabBytes));
+    this.slabBytes = Math.floor(capBytes / count / ALIGNMENT) * ALIGNMENT;
+    this.capacity = count * this.slabBytes;
     this.#createSlab = createSlab;
-  }
-
-  get capacity(): number {
-    return this.#mostSlabs * this.slabBytes;
+    const planned = new Array<number>(count).fill(this.slabBytes);
+    while (planned[0] > SMALL_SLAB_BYTES) {
+      const half = Math.floor(planned[0] / 2 / ALIGNMENT) * ALIGNMENT;
+      planned.splice(0, 1, half, planned[0] - half);
+    }
+    this.#planned = planned;
   }
 
   /** The first fit, or undefined if there is none. Its contents are whatever was there before. */
   allocate(bytes: number): Block<Buffer> | undefined {
     const size = Math.max(1, Math.ceil(bytes / ALIGNMENT)) * ALIGNMENT;
-    if (size > this.slabBytes) return undefined;
     for (const [buffer, ranges] of this.#free) {
       const at = ranges.findIndex(({ start, end }) => end - start >= size);
       if (at < 0) continue;
@@ -45,8 +52,10 @@ export class Pool<Buffer = GPUBuffer> {
       this.#live.add(block);
       return block;
     }
-    if (this.#free.size === this.#mostSlabs) return undefined;
-    this.#free.set(this.#createSlab(this.slabBytes), [{ start: 0, end: this.slabBytes }]);
+    const next = this.#planned.findIndex((planned) => planned >= size);
+    if (next < 0) return undefined;
+    const [end] = this.#planned.splice(next, 1);
+    this.#free.set(this.#createSlab(end), [{ start: 0, end }]);
     return this.allocate(size);
   }
 

@@ -1,5 +1,5 @@
 import { bytesOf } from "@millrace/core";
-import { type Connection, MAP, USAGE } from "./connection.ts";
+import { type Connection, MAP, patiently, USAGE } from "./connection.ts";
 
 export const STAGING_BUFFERS = 2;
 
@@ -44,7 +44,8 @@ export class Staging {
   async open(): Promise<void> {
     const [{ buffer, ready }] = this.#ring;
     // Nothing is believed on the strength of an upload, so only one that fails is worth a check.
-    await ready.catch(() => this.#connection.wait(ready));
+    if (buffer.mapState !== "mapped" && (await patiently(ready)).status === "rejected")
+      await this.#connection.wait(ready);
     this.#mapped = new Uint8Array(buffer.getMappedRange());
   }
 
@@ -74,6 +75,6 @@ export class Staging {
 
   /** Resolves when no request to the device is outstanding. */
   async idle(): Promise<void> {
-    await Promise.allSettled(this.#ring.map(({ ready }) => ready));
+    await patiently(Promise.allSettled(this.#ring.map(({ ready }) => ready)));
   }
 }

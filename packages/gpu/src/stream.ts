@@ -50,6 +50,8 @@ export class Stream {
   readonly #joinable = new Map<Block, Dispatch>();
   /** For parameters, which are staged last. */
   #reservedBytes = 0;
+  /** The latest batch's arrays, and the words at which they are staged. */
+  #staged: { readonly arrays: Batch["arrays"]; readonly words: readonly number[] } | undefined;
 
   static bytesFor(transferBytes: number): number {
     return (STAGING_BUFFERS + 2) * transferBytes;
@@ -69,7 +71,8 @@ export class Stream {
 
   /**
    * The caller may reuse the batch's arrays once this resolves. It joins earlier batches of the same shader and first
-   * block, and so must not depend on what other commands have done since.
+   * block, and so must not depend on what other commands have done since. Calls in a row that are given the very
+   * same `arrays` share one upload.
    */
   async run<Parameter extends string>(
     shader: Shader<Parameter>,
@@ -79,7 +82,7 @@ export class Stream {
     if (rows === 0) return;
     const staging = this.#staging;
     let bytes = staging.usedBytes + this.#reservedBytes + BATCH_OVERHEAD_BYTES;
-    for (const array of arrays) bytes += array?.byteLength ?? 0;
+    if (this.#staged?.arrays !== arrays) for (const array of arrays) bytes += array?.byteLength ?? 0;
     if (bytes > this.#transferBytes || this.#commands.length >= MOST_COMMANDS) this.#submit();
     if (!staging.isOpen) await staging.open();
     staging.usedBytes ||= ARRAY_ALIGNMENT;
@@ -88,8 +91,9 @@ export class Stream {
     const dispatch = this.#dispatchWithRoom(shader, blocks, groups);
     const { fields } = dispatch;
     dispatch.groups += groups;
-    fields.push(dispatch.groups, rows);
-    for (const array of arrays) fields.push(array ? staging.append(array, ARRAY_ALIGNMENT) / 4 : 0);
+    if (this.#staged?.arrays !== arrays)
+      this.#staged = { arrays, words: arrays.map((array) => (array ? staging.append(array, ARRAY_ALIGNMENT) / 4 : 0)) };
+    fields.push(dispatch.groups, rows, ...this.#staged.words);
     for (const name of shader.parameters) fields.push(parameters[name]);
     this.#reservedBytes += 4 * (2 + arrays.length + shader.parameters.length);
     this.dispatches += shader.passes.length;
@@ -148,6 +152,7 @@ export class Stream {
   #submit(): void {
     const commands = this.#commands.splice(0).map((command) => ("shader" in command ? this.#seal(command) : command));
     this.#joinable.clear();
+    this.#staged = undefined;
     this.#reservedBytes = 0;
     this.#staging.submit((encoder) => {
       for (const command of commands) command(encoder);

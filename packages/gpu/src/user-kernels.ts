@@ -9,8 +9,8 @@ import {
   usageError,
 } from "@millrace/core";
 import type { UserKernel } from "@millrace/kernels";
-import { loadDawn } from "./adapters.ts";
 import type { Connection } from "./connection.ts";
+import { loadDawn } from "./driver/adapters.ts";
 
 const ROWS = 16 * KiB;
 /** Input, output, readback and the driver's copy of the upload, with room for parameters. */

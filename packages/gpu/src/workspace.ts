@@ -1,10 +1,10 @@
-import { formatSize, MiB, MillraceError } from "@millrace/core";
+import { formatSize, GiB, MiB, MillraceError } from "@millrace/core";
 import { type Connection, USAGE } from "./connection.ts";
 import { type Block, Pool } from "./pool.ts";
 import { Stream } from "./stream.ts";
 
-/** Every WebGPU implementation binds this much. */
-const LARGEST_SLAB_BYTES = 128 * MiB;
+/** Kernels address a table's bytes with 32 bits, and one dispatch must cover its slots. */
+const LARGEST_SLAB_BYTES = GiB;
 const LARGEST_TRANSFER_BYTES = 4 * MiB;
 
 /** A table that stays on the device between batches, for as long as there is room. */
@@ -17,7 +17,7 @@ export interface Resident {
 export class Workspace {
   readonly stream: Stream;
   readonly pool: Pool;
-  /** The largest table. */
+  /** The largest table, or part of one that is split. */
   readonly tableBytes: number;
   /** The largest batch. A kernel may hold its results beside one table. */
   readonly batchBytes: number;
@@ -28,11 +28,13 @@ export class Workspace {
   #turn: Promise<unknown> = Promise.resolve();
   #closed = false;
 
-  constructor(connection: Connection, bytes: number) {
+  constructor(connection: Connection, bytes: number, bufferBytes = LARGEST_SLAB_BYTES) {
+    const { maxBufferSize, maxStorageBufferBindingSize } = connection.device.limits;
+    const slabBytes = Math.min(bufferBytes, maxBufferSize, maxStorageBufferBindingSize);
     const transferBytes = Math.min(LARGEST_TRANSFER_BYTES, 2 ** Math.floor(Math.log2(bytes / 20)));
     this.#connection = connection;
     this.stream = new Stream(connection, transferBytes);
-    this.pool = new Pool(bytes - Stream.bytesFor(transferBytes), LARGEST_SLAB_BYTES, (size) =>
+    this.pool = new Pool(bytes - Stream.bytesFor(transferBytes), slabBytes, (size) =>
       connection.createBuffer({ size, usage: USAGE.storage | USAGE.copySource | USAGE.copyTarget }),
     );
     this.tableBytes = Math.floor(this.pool.slabBytes * 0.75);

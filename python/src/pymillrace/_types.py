@@ -26,6 +26,7 @@ class ExecutionOptions(TypedDict, total=False):
     scratch: Location | None
     device: Literal["auto", "cpu", "gpu"]
     device_memory: float | str
+    gpu: int
     allow_software_gpu: bool
     plugins: Sequence[Location] | None
     cluster: ClusterOptions
@@ -118,6 +119,7 @@ class Report(TypedDict):
     stages: list[dict[str, object]]
     workers: list[dict[str, object]]
     device: dict[str, object]
+    deviceChoice: NotRequired[str]
     warnings: list[str]
     targetEncoding: NotRequired[object]
     cardinalities: NotRequired[object]

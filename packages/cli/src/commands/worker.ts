@@ -3,8 +3,9 @@ import { hostname } from "node:os";
 import { usageError } from "@millrace/core";
 import {
   checkDevice,
+  chooseCard,
   type GpuSettings,
-  gpuWorkerDevices,
+  listCards,
   MEMORY_FLOOR,
   resolveSettings,
   type Settings,
@@ -16,7 +17,7 @@ import { addMachineFlags, executionOptions, type ResourceFlags } from "../flags/
 import { addServiceFlags, allowedPrefixes, type ServiceFlags, serviceOption } from "../flags/service.ts";
 import { seconds, wholeNumber } from "../flags/values.ts";
 
-interface Flags extends Omit<ResourceFlags, "redis">, ServiceFlags {
+interface Flags extends Omit<ResourceFlags, "redis" | "gpu">, ServiceFlags {
   readonly name?: string;
   readonly gpu?: number | "all";
   readonly lockDuration: number;
@@ -29,11 +30,12 @@ async function devicesFor({ gpu, deviceMemory }: Flags, device: Settings["device
   if (gpu !== undefined && device.kind === "cpu")
     throw usageError("--gpu and --device cpu contradict each other. Give one.");
   if (gpu !== undefined || device.kind === "gpu") {
-    const cards = await gpuWorkerDevices(gpu ?? "all", device);
+    if (typeof gpu === "number") return [await chooseCard({ ...device, index: gpu })];
+    const cards = await listCards(device);
     // Every worker that was started this way would take the first.
     if (gpu === undefined && cards.length > 1)
       throw usageError(`This machine has ${cards.length} GPUs. Choose with --gpu INDEX, or --gpu all.`);
-    return cards;
+    return Promise.all(cards.map(({ index }) => chooseCard({ ...device, index })));
   }
   if (deviceMemory !== undefined)
     throw usageError("--device-memory is for a GPU worker. Add --gpu 0, or leave it out.");
@@ -69,7 +71,7 @@ export function worker(program: Command, signal: AbortSignal): Command {
     const { redis, host, port, lockDuration, name = `${hostname()}-${randomBytes(3).toString("hex")}` } = flags;
     const allow = allowedPrefixes(command);
     if (lockDuration < 1) throw usageError("--lock-duration must be at least 1 second.");
-    const machine = resolveSettings(executionOptions({ ...flags, redis: undefined }));
+    const machine = resolveSettings(executionOptions({ ...flags, redis: undefined, gpu: undefined }));
     const devices = await devicesFor(flags, machine.device);
     if (devices.length > 1)
       return runCopies(

@@ -2,15 +2,15 @@ import { availableParallelism, totalmem } from "node:os";
 import { formatSize, MiB } from "@millrace/core";
 import {
   checkDevice,
+  chooseCard,
   type DeviceSettings,
+  listCards,
   MemoryBudget,
   type Settings,
   shareDevice,
-  usableCards,
 } from "@millrace/engine";
-import type { Adapter } from "@millrace/gpu";
 import { createArena } from "@millrace/kernels";
-import { examine, type Finding, failed, ok, type Verdict, warning } from "./finding.ts";
+import { examine, type Finding, failed, ok, type Verdict } from "./finding.ts";
 
 export function checkNode(): Verdict {
   const [major, minor] = process.versions.node.split(".").map(Number);
@@ -32,27 +32,24 @@ export function checkMemory(settings: Settings): Verdict {
   return ok(`${detail}; threads: ${threads}, cores: ${availableParallelism()}`);
 }
 
-async function checkAdapter({ name, driver, software }: Adapter, settings: DeviceSettings): Promise<Verdict> {
-  const { capBytes } = await checkDevice({ ...settings, kind: "gpu", allowSoftware: true, adapter: name });
-  return ok(`${name} (${software ? "software, " : ""}${driver}) passed the self-test; cap ${formatSize(capBytes)}`);
+async function checkAdapter(settings: DeviceSettings): Promise<Verdict> {
+  const chosen = await chooseCard(settings);
+  const { name, capBytes } = await checkDevice(chosen);
+  const { software, driver, memory } = chosen.card;
+  const free = memory ? ` of ${formatSize(memory.freeBytes)} free` : "";
+  return ok(
+    `${name} (${software ? "software, " : ""}${driver}) passed the self-test; cap ${formatSize(capBytes)}${free}`,
+  );
 }
 
 /** Trouble with a GPU is a failure only where one is asked for. */
 export async function checkGpus(settings: DeviceSettings): Promise<Finding[]> {
   if (settings.kind === "cpu") return [];
-  let adapters: Adapter[] = [];
-  const findings = [
-    await examine("GPU", async () => {
-      adapters = await (await import("@millrace/gpu")).listAdapters();
-      const { length } = usableCards(adapters, settings);
-      if (new Set(adapters.map(({ name }) => name)).size === adapters.length) return ok(`${length} usable`);
-      const remedy =
-        "Only the first can be used here. Run one container for each card: docker run --gpus device=INDEX --runtime nvidia.";
-      return warning("several cards have the same name", remedy);
-    }),
-  ];
-  for (const [index, adapter] of adapters.entries())
-    findings.push(await examine(`Adapter ${index}`, () => checkAdapter(adapter, settings)));
+  const findings = [await examine("GPU", async () => ok(`${(await listCards(settings)).length} usable`))];
+  const lenient = { ...settings, allowSoftware: true };
+  const all = (await listCards(lenient).catch(() => [])).map(({ index }) => index);
+  for (const index of settings.index === undefined ? all : [settings.index])
+    findings.push(await examine(`Adapter ${index}`, () => checkAdapter({ ...lenient, index })));
   const isOptional = ({ status }: Finding) => status === "failed" && settings.kind === "auto";
   return findings.map((finding) => (isOptional(finding) ? { ...finding, status: "warning" } : finding));
 }

@@ -10,6 +10,7 @@ export interface ResourceFlags {
   readonly redis?: string;
   readonly waitForWorkers?: number;
   readonly device?: "auto" | "cpu" | "gpu";
+  readonly gpu?: number;
   readonly deviceMemory?: string;
   readonly allowSoftwareGpu?: boolean;
   readonly plugin?: string[];
@@ -47,7 +48,10 @@ export function addMachineFlags(command: Command): Command {
 }
 
 export function addResourceFlags(command: Command): Command {
+  // With no variable, since MILLRACE_GPU is a worker's and may be "all".
+  const gpu = new Option("--gpu <index>", "use this card (default: the first discrete one)").argParser(wholeNumber);
   return addMachineFlags(command)
+    .addOption(gpu.helpGroup("Resources:"))
     .addOption(resourceOption("--scratch <dir|uri>", "where spilled data goes (default: the temporary folder)"))
     .addOption(resourceOption("--redis <url>", "run on the workers of this cluster, which must reach --scratch"))
     .addOption(
@@ -64,6 +68,7 @@ export function executionOptions({
   threads,
   scratch,
   device,
+  gpu,
   deviceMemory,
   allowSoftwareGpu,
   plugin,
@@ -75,6 +80,7 @@ export function executionOptions({
     threads,
     scratch,
     device,
+    gpu,
     plugins: plugin,
     deviceMemory: deviceMemory !== undefined && Number(deviceMemory) <= 1 ? Number(deviceMemory) : deviceMemory,
     // Commander would take any value of the variable, even "0", as yes.

@@ -52,6 +52,7 @@ export interface ReportStyle {
 /** Ends a job's output. `done` says what was done, such as "Wrote". */
 export function printReport(report: Report, done: string, { json, verbose }: ReportStyle): void {
   for (const warning of report.warnings) printMessage(`warning: ${warning}`);
+  if (report.deviceChoice) printMessage(report.deviceChoice);
   if (verbose) printMessage(formatStages(report.stages));
   const { rows, seconds, peakMemoryBytes, spilledBytes, tasks, device } = report;
   const notes = [

@@ -1,3 +1,4 @@
+import { channel } from "node:diagnostics_channel";
 import { parentPort } from "node:worker_threads";
 import { errorToData } from "@millrace/core";
 import { compileKernels, createArena } from "@millrace/kernels";
@@ -13,6 +14,9 @@ import type { Capabilities } from "./context.ts";
 import { TaskRunner } from "./task-runner.ts";
 
 const PROGRESS_MILLISECONDS = 200;
+
+/** Has each task as it starts, so that a benchmark can tell its CPU time from the thread's start-up. */
+const taskStarts = channel("millrace:task");
 
 const post = (message: ThreadMessage) => parentPort!.postMessage(message);
 
@@ -42,6 +46,7 @@ async function perform(starting: Promise<TaskRunner>, task: Task): Promise<void>
   };
   try {
     const runner = await starting;
+    taskStarts.publish(task);
     post({ outcome: await runner.run(task, advance) });
     heap?.check();
   } catch (error) {

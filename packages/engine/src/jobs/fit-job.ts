@@ -91,7 +91,7 @@ export async function fitWorkflow(
   return Job.run(
     runtime,
     identity,
-    sizeOf(input, start, [runtime.settings.scratch, ...sides.keys()], outputWay),
+    { ...sizeOf(input, start, [runtime.settings.scratch, ...sides.keys()], outputWay), isFit: true },
     options,
     async (job) => {
       const { workflow, rows } = await job.repairing(() => fitOnce(job, start, input, sides));

@@ -18,6 +18,7 @@ const MOST_REPAIRS = 3;
 
 export interface JobSize {
   readonly inputBytes: number;
+  readonly isFit?: boolean;
   readonly reservations: readonly Reservation[];
   /** What the reader takes, if the command that this job is part of streams its output. */
   readonly readerBytes?: number;
@@ -112,6 +113,7 @@ export class Job {
       const planned = await plannedSize(store, scratch, executor);
       const job = new Job(runtime, id, scratch, executor, planned, new Set(manifests.map(({ uri }) => uri)), options);
       job.#size = size;
+      if (executor.deviceChoice) job.meter.record({ ...emptyReport(), deviceChoice: executor.deviceChoice });
       const result = await work(job).catch((error) => {
         // A stage that finds the job stopped knows only that, and not why.
         const { aborted, reason } = job.#failure.signal;

@@ -1,19 +1,19 @@
 import { type MessagePort, workerData } from "node:worker_threads";
 import { cpuDevice, type Device, type DeviceReport } from "@millrace/kernels";
-import { capFor, cardBytesOf, type GpuSettings, usableCards } from "./cards.ts";
+import { capFor, chooseCard, type GpuSettings } from "./cards.ts";
 
 /** In the data of a thread that may use a GPU. Any message asks it to close the device, and it answers when it has. */
 export interface DeviceLink {
   readonly devicePort?: MessagePort;
 }
 
-async function openGpu(settings: GpuSettings): Promise<Device> {
-  const { GpuDevice, listAdapters } = await import("@millrace/gpu");
-  const adapters = await listAdapters();
-  // A worker's card that has gone is a failure of the device, so that the task passes to another worker.
-  const adapter = settings.adapter ?? usableCards(adapters, settings)[0].name;
-  const card = adapters.find(({ name }) => name === adapter) ?? { name: adapter, driver: "", software: false };
-  return GpuDevice.open({ adapter, capBytes: capFor(settings, await cardBytesOf(card)), ...settings.sharing });
+async function openGpu(given: GpuSettings): Promise<Device> {
+  const { GpuDevice } = await import("@millrace/gpu");
+  // A card that was chosen and has since gone is a failure of the device, so that the task passes to another worker.
+  const card = given.card ?? (await chooseCard(given)).card;
+  const { statisticsOnly, sharing } = given;
+  const capBytes = capFor({ ...given, card });
+  return GpuDevice.open({ adapter: card.name, pin: card.pin, capBytes, statisticsOnly, ...sharing });
 }
 
 let opening: Promise<Device> | undefined;
@@ -27,7 +27,7 @@ devicePort?.once("message", async () => {
   devicePort.postMessage("closed");
 });
 
-/** The device of one thread. `auto` is the CPU, since no GPU has been measured to be faster. */
+/** The device of one thread. Where `auto` took a card, the settings say `gpu` by now. */
 export async function openDevice(settings: GpuSettings): Promise<Device> {
   if (settings.kind !== "gpu") return cpuDevice;
   opening ??= openGpu(settings);

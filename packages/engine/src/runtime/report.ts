@@ -34,6 +34,8 @@ export interface Report {
   readonly workers: readonly WorkerReport[];
   /** The GPU if any task ran on one. With several, the largest cap and peak, and all their dispatches and spills. */
   readonly device: DeviceReport;
+  /** What `device: "auto"` chose and why, for a fit large enough that it looked for a card. */
+  readonly deviceChoice?: string;
   readonly warnings: readonly string[];
   /** For a transform with folds: rows of the fit's files leave out their own fold, and other rows use all folds. */
   readonly targetEncoding?: {

@@ -18,6 +18,8 @@ export const ExecutionOptions = z.strictObject({
   /** A folder or URI for spilled data and finished tasks. By default, the system's temporary folder. */
   scratch: z.string().optional(),
   device: z.enum(["auto", "cpu", "gpu"]).optional(),
+  /** Which card to use, from 0. It implies `device: "gpu"`. By default, the first discrete one. */
+  gpu: z.int().min(0).optional(),
   /** The most GPU memory to use: a size, or a fraction of the card's. */
   deviceMemory: Size.optional(),
   allowSoftwareGpu: z.boolean().optional(),
@@ -28,6 +30,8 @@ export type ExecutionOptions = z.input<typeof ExecutionOptions>;
 
 export interface DeviceSettings {
   readonly kind: "auto" | "cpu" | "gpu";
+  /** The card that was asked for. */
+  readonly index?: number;
   readonly memory: number | string | undefined;
   readonly allowSoftware: boolean;
 }
@@ -56,13 +60,16 @@ export function resolveSettings(given: unknown): Settings {
       `memory is ${formatSize(memoryBytes)}, below what any job needs. The smallest limit is --memory 256MiB.`,
     );
   }
+  if (options.gpu !== undefined && options.device === "cpu")
+    throw usageError("--gpu and --device cpu contradict each other. Give one.");
   restrainHeap(memoryBytes);
   return {
     memoryBytes,
     threads: Math.min(options.threads ?? availableParallelism(), 1024),
     scratch: options.scratch === undefined ? undefined : resolveUri(options.scratch),
     device: {
-      kind: options.device ?? "auto",
+      kind: options.gpu === undefined ? (options.device ?? "auto") : "gpu",
+      index: options.gpu,
       memory: options.deviceMemory,
       allowSoftware: options.allowSoftwareGpu ?? false,
     },

@@ -101,6 +101,8 @@ export interface Executor {
   /** How many tasks run at once, and the smallest arena among them. Plans are sized by these. */
   readonly parallelism: number;
   readonly arenaBytes: number;
+  /** What `--device auto` chose and why, if it looked for a card. */
+  readonly deviceChoice?: string;
   /** Settles only when the task has stopped, also after an abort. */
   run(task: Task, options: RunOptions): Promise<TaskOutcome>;
   /** Sets more aside for an owner in this process, if that has threads. It resolves once they have made room. */

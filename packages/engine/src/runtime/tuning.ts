@@ -14,6 +14,8 @@ export const Tuning = z.strictObject({
   byColumns: z.boolean().optional(),
   /** Whether groups are aggregated by hash wherever they can be, or never. */
   byHash: z.boolean().optional(),
+  /** Has `--device auto` try a card for input of any size, on this many batches. */
+  trialBatches: z.int().min(1).optional(),
   /** The number of threads to plan for, however many there are. */
   parallelism: z.int().min(1).optional(),
 });

@@ -22,8 +22,8 @@ import {
   type UserKernel,
   type WeightedConsumer,
 } from "@millrace/kernels";
-import { requestAdapter } from "../adapters.ts";
 import { Connection, type Ledger } from "../connection.ts";
+import { requestDevice } from "../driver/adapters.ts";
 import { runChain } from "../kernels/chain.ts";
 import { GpuRange } from "../kernels/extremes.ts";
 import { GpuHistogram } from "../kernels/histogram.ts";
@@ -37,15 +37,25 @@ import { selfTest } from "./self-test.ts";
 export interface GpuOptions {
   /** One of the names of `listAdapters`. */
   readonly adapter: string;
+  /** The PCI address that tells it from others of its name. */
+  readonly pin?: string;
   /** For the whole process. Each of its threads needs 4 MiB. */
   readonly capBytes: number;
   /** How many threads divide the cap, each with a device of its own, and the ledger that they share. */
   readonly threads?: number;
   readonly ledger?: Ledger;
+  /** Leaves lookups and elementwise steps to the CPU. */
+  readonly statisticsOnly?: boolean;
+  /** Lowers the adapter's own limit, so that a test can split a small table. */
+  readonly bufferBytes?: number;
 }
+
+type Opened = GpuOptions & Required<Pick<GpuOptions, "threads" | "ledger">>;
 
 /** The rest of the pool is for batches and counts. */
 const LOOKUP_SHARE = 0.6;
+
+const labelOf = ({ adapter, pin }: GpuOptions): string => (pin ? `${adapter} at ${pin}` : adapter);
 
 /** One thread's use of a GPU, through WebGPU. */
 export class GpuDevice implements Device {
@@ -53,7 +63,7 @@ export class GpuDevice implements Device {
   // An answer for one batch would cost a round trip to the card, so the card only accumulates.
   readonly moments = cpuDevice.moments;
   readonly extremes = cpuDevice.extremes;
-  readonly #options: Required<GpuOptions>;
+  readonly #options: Opened;
   readonly #connection: Connection;
   readonly #workspace: Workspace;
   readonly #userKernels: UserKernels;
@@ -62,14 +72,17 @@ export class GpuDevice implements Device {
   #closed: Promise<void> | undefined;
 
   /** Fails unless the device gives the CPU's answers in a self-test. */
-  static async open({ adapter, capBytes, threads = 1, ledger = new BigInt64Array(2) }: GpuOptions): Promise<GpuDevice> {
-    const device = await requestAdapter(adapter)
-      .then((found) => found?.requestDevice() ?? Promise.reject(new Error("it is no longer listed")))
-      .catch((error) => {
-        const remedy = 'Check the driver with "millrace doctor", or use --device cpu.';
-        throw new MillraceError("device", `The GPU ${adapter} could not be opened: ${messageOf(error)}. ${remedy}`);
-      });
-    const gpu = new GpuDevice(device, { adapter, capBytes, threads, ledger });
+  static async open({ threads = 1, ledger = new BigInt64Array(2), ...options }: GpuOptions): Promise<GpuDevice> {
+    const { adapter: name, pin } = options;
+    const device = await requestDevice({ name, pin }).catch((error) => {
+      if (error instanceof MillraceError) throw error;
+      const remedy = 'Check the driver with "millrace doctor", or use --device cpu.';
+      throw new MillraceError(
+        "device",
+        `The GPU ${labelOf(options)} could not be opened: ${messageOf(error)}. ${remedy}`,
+      );
+    });
+    const gpu = new GpuDevice(device, { ...options, threads, ledger });
     try {
       const wrong = await selfTest(gpu);
       if (wrong) throw gpu.#connection.fail(`its ${wrong} was wrong in the self-test`, "Update the driver");
@@ -81,17 +94,22 @@ export class GpuDevice implements Device {
     return gpu;
   }
 
-  private constructor(device: GPUDevice, options: Required<GpuOptions>) {
+  private constructor(device: GPUDevice, options: Opened) {
     const shareBytes = Math.floor(options.capBytes / options.threads);
     const userBytes = Math.min(8 * MiB, Math.floor(shareBytes / 8));
     this.#options = options;
-    this.#connection = new Connection(device, options.adapter, shareBytes, options.ledger);
-    this.#workspace = new Workspace(this.#connection, shareBytes - userBytes);
+    this.#connection = new Connection(device, labelOf(options), shareBytes, options.ledger);
+    this.#workspace = new Workspace(this.#connection, shareBytes - userBytes, options.bufferBytes);
     this.#userKernels = new UserKernels(this.#connection, userBytes);
   }
 
+  get runsSteps(): boolean {
+    return !this.#options.statisticsOnly;
+  }
+
   report(): DeviceReport {
-    const { adapter: name, capBytes, ledger } = this.#options;
+    const { capBytes, ledger } = this.#options;
+    const name = labelOf(this.#options);
     const { stream, spills } = this.#workspace;
     const dispatches = stream.dispatches - this.#testDispatches + this.#userKernels.dispatches;
     return { kind: "gpu", name, capBytes, peakBytes: Number(Atomics.load(ledger, 1)), dispatches, spills };

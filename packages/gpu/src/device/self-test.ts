@@ -1,9 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
 import { allocateFixed, type FixedVector, FLOAT64, INT64, MiB, type Scope } from "@millrace/core";
-import { cpuDevice, createArena, type Device } from "@millrace/kernels";
+import { cpuDevice, createArena, type Device, type ExactSums, mergeSums, NO_SUMS } from "@millrace/kernels";
 
 const ROWS = 1000;
 const KEYS = 37;
+
+/** Devices may give equal sums with different exponents, so they are compared at one that is below any. */
+export const comparableSums = (sums: ExactSums): ExactSums => mergeSums(sums, { ...NO_SUMS, exponent: -1100 });
 
 async function answersOf(device: Device, scope: Scope): Promise<Record<string, unknown>> {
   const indices = scope.allocate(Int32Array, ROWS);
@@ -30,7 +33,7 @@ async function answersOf(device: Device, scope: Scope): Promise<Record<string, u
   return {
     histogram: [...(await histogram.finish())],
     "hash count": counts,
-    sum: await (sums?.finish() ?? device.moments(scope, summed)),
+    sum: comparableSums(await (sums?.finish() ?? device.moments(scope, summed))),
   };
 }
 

@@ -4,6 +4,7 @@
 //   records: room for the weight, a length in bytes, and the key, padded with zeros
 // WGSL has no 64-bit atomics, and one thread cannot wait for another's key to be written. So a new key first claims
 // its slot with its batch and row, by which others find it in the upload, and a second pass makes its record.
+// A table that outgrows a buffer is split into shards. Each holds the keys whose hashes have `shard` under `shardMask`.
 import { defineShader } from "../shader.ts";
 import { MOST_GROUPS } from "../stream.ts";
 import { BITS_CODE, VECTOR_ARRAYS, VECTOR_CODE } from "./batch.ts";
@@ -13,6 +14,7 @@ export const HEADER_WORDS = 4;
 export const SLOT_WORDS = 2;
 export const RECORD_HEADER_WORDS = 2;
 
+const TABLE_PARAMETERS = ["slots", "shard", "shardMask"] as const;
 const blocks = { table: "atomic<u32>", records: "u32" } as const;
 
 const SLOT_CODE = /* wgsl */ `
@@ -26,6 +28,8 @@ const SLOT_CODE = /* wgsl */ `
     let product = hash * 0x85ebca6b;
     return slotNumbered((product ^ (product >> 13)) % p.slots);
   }
+  // Mixed anew, so that a shard's keys still spread over all its slots.
+  fn isInShard(hash: u32) -> bool { return (((hash * 0xc2b2ae35) >> 16) & p.shardMask) == p.shard; }
   fn nextSlot(slot: u32) -> u32 {
     return select(slot + ${SLOT_WORDS}, slotNumbered(0), slot == slotNumbered(p.slots - 1));
   }
@@ -59,10 +63,10 @@ const KEY_CODE = /* wgsl */ `${BITS_CODE} ${VECTOR_CODE} ${SLOT_CODE}
     return extractBits(wordAtBit(at, 8 * key.start), 0, 8 * min(4, key.length - 4 * at));
   }
 
-  fn firstSlot(key: Key) -> u32 {
+  fn hashOf(key: Key) -> u32 {
     var hash = key.length;
     for (var at = 0u; at < wordCount(key.length); at++) { hash = mixed(hash, keyWord(key, at)); }
-    return slotOfHash(hash);
+    return hash;
   }
 
   fn equalsRecord(key: Key, record: u32) -> bool {
@@ -81,14 +85,13 @@ const KEY_CODE = /* wgsl */ `${BITS_CODE} ${VECTOR_CODE} ${SLOT_CODE}
 export const COUNT = defineShader({
   name: "hash count",
   arrays: VECTOR_ARRAYS,
-  parameters: ["width", "slots"],
+  parameters: ["width", ...TABLE_PARAMETERS],
   blocks,
   rowsPerThread: 4,
   passes: [
     /* wgsl */ `${KEY_CODE} ${tallyCode("table")}
-    fn slotOf(row: u32) -> u32 {
-      let key = keyOf(row);
-      var slot = firstSlot(key);
+    fn slotOf(row: u32, key: Key, hash: u32) -> u32 {
+      var slot = slotOfHash(hash);
       loop {
         var held = atomicLoad(&table[slot]);
         if (held == 0) {
@@ -104,15 +107,19 @@ export const COUNT = defineShader({
     }
 
     fn run(row: u32) {
-      var total = 2u;
-      if (isValid(row)) { total = slotOf(row) + 1; }
-      tally(total, weightOf(row));
+      if (isValid(row)) {
+        let key = keyOf(row);
+        let hash = hashOf(key);
+        if (isInShard(hash)) { tally(slotOf(row, key, hash) + 1, weightOf(row)); }
+      } else if (p.shard == 0) { tally(2, weightOf(row)); }
     }`,
     /* wgsl */ `${KEY_CODE}
     fn run(row: u32) {
       if (!isValid(row)) { return; }
       let key = keyOf(row);
-      var slot = firstSlot(key);
+      let hash = hashOf(key);
+      if (!isInShard(hash)) { return; }
+      var slot = slotOfHash(hash);
       loop {
         let held = atomicLoad(&table[slot]);
         if (held == 0) { return; }
@@ -134,7 +141,7 @@ export const COUNT = defineShader({
 export const FIND = defineShader({
   name: "lookup",
   arrays: VECTOR_ARRAYS,
-  parameters: ["width", "slots"],
+  parameters: ["width", ...TABLE_PARAMETERS],
   blocks: { found: "u32", ...blocks },
   rowsPerThread: 1,
   passes: [
@@ -143,7 +150,7 @@ export const FIND = defineShader({
       var weight = 0u;
       if (isValid(row)) {
         let key = keyOf(row);
-        for (var slot = firstSlot(key); weight == 0; slot = nextSlot(slot)) {
+        for (var slot = slotOfHash(hashOf(key)); weight == 0; slot = nextSlot(slot)) {
           let held = atomicLoad(&table[slot]);
           if (held == 0) { break; }
           if (equalsRecord(key, held - 1)) { weight = atomicLoad(&table[slot + 1]); }
@@ -154,7 +161,7 @@ export const FIND = defineShader({
   ],
 });
 
-const overSlots = { arrays: [], parameters: ["slots"], rowsPerThread: 4 } as const;
+const overSlots = { arrays: [], parameters: TABLE_PARAMETERS, rowsPerThread: 16 } as const;
 
 /** Writes each key's weight into its record, so that the host need not read the slots. */
 export const SETTLE = defineShader({
@@ -170,7 +177,7 @@ export const SETTLE = defineShader({
   ],
 });
 
-/** Fills an empty table from a smaller one, a row for each of its slots. Records keep their places. */
+/** Fills an empty table with its shard's keys from another, a row for each of that one's slots. */
 export const MOVE = defineShader({
   name: "move keys",
   ...overSlots,
@@ -178,19 +185,19 @@ export const MOVE = defineShader({
   passes: [
     /* wgsl */ `${SLOT_CODE}
     fn run(number: u32) {
-      for (var at = 0u; number == 0 && at < ${HEADER_WORDS}; at++) { atomicStore(&table[at], oldTable[at]); }
+      if (number == 0 && p.shard == 0) { atomicStore(&table[2], oldTable[2]); }
       let held = oldTable[slotNumbered(number)];
       if (held == 0) { return; }
-      let record = held - 1;
-      let length = oldRecords[record + 1];
-      var hash = length;
-      records[record + 1] = length;
-      for (var at = record + ${RECORD_HEADER_WORDS}; at < record + ${RECORD_HEADER_WORDS} + wordCount(length); at++) {
-        records[at] = oldRecords[at];
-        hash = mixed(hash, oldRecords[at]);
-      }
+      let old = held - 1;
+      var hash = oldRecords[old + 1];
+      let words = ${RECORD_HEADER_WORDS} + wordCount(hash);
+      for (var at = ${RECORD_HEADER_WORDS}u; at < words; at++) { hash = mixed(hash, oldRecords[old + at]); }
+      if (!isInShard(hash)) { return; }
+      let record = atomicAdd(&table[1], words);
+      atomicAdd(&table[0], 1);
+      for (var at = 1u; at < words; at++) { records[record + at] = oldRecords[old + at]; }
       var slot = slotOfHash(hash);
-      while (!take(slot, held)) { slot = nextSlot(slot); }
+      while (!take(slot, record + 1)) { slot = nextSlot(slot); }
       atomicStore(&table[slot + 1], oldTable[slotNumbered(number) + 1]);
     }`,
   ],

@@ -2,6 +2,7 @@ import { type DataType, type FlatVector, KiB, type Scope } from "@millrace/core"
 import { repeat, type Weighted, type WeightedConsumer } from "@millrace/kernels";
 import { ALIGNMENT, type Block } from "../pool.ts";
 import { wordsFor } from "../staging.ts";
+import type { Batch } from "../stream.ts";
 import type { Resident, Workspace } from "../workspace.ts";
 import { batchOf, type Piece, valueBytes, widthOf } from "./batch.ts";
 import { COUNT, FIND, HEADER_WORDS, MOVE, RECORD_HEADER_WORDS, SETTLE, SLOT_WORDS } from "./hash-shaders.ts";
@@ -51,18 +52,34 @@ const slotBytesFor = (keys: number): number =>
 /** WebGPU binds nothing that is empty, so there is always a word for records. */
 export const tableBytesFor = ({ keys, words }: Load): number => slotBytesFor(keys) + 4 * (words + 1);
 
+/** A part of all keys: those whose hashes have these bits under the mask. */
+export interface Shard {
+  readonly shard: number;
+  readonly shardMask: number;
+}
+
+const ALL_KEYS: Shard = { shard: 0, shardMask: 0 };
+
+export const halvesOf = ({ shard, shardMask }: Shard): Shard[] =>
+  [shard, shard + shardMask + 1].map((half) => ({ shard: half, shardMask: 2 * shardMask + 1 }));
+
+/** Keys on their way to one table, or to each shard of one. */
+export const keyBatch = (keys: Weighted, piece: Piece): Batch<"width"> =>
+  batchOf(keys, piece, { width: widthOf(keys.values) });
+
 /** A total weight for each key, in a block of `tableBytesFor(capacity)`. */
 export class HashTable implements Disposable {
   readonly capacity: Load;
+  readonly shard: Shard;
   /** An upper bound, since asking the device means waiting for it. `measure` makes it exact. */
   load: Load = { keys: 0, words: 0 };
   readonly #workspace: Workspace;
   readonly #owner: Resident;
   readonly #block: Disposable;
   readonly #parts: readonly [table: Block, records: Block];
-  readonly #slots: number;
+  readonly #parameters: Shard & { readonly slots: number };
 
-  constructor(workspace: Workspace, owner: Resident, capacity: Load, block: Block & Disposable) {
+  constructor(workspace: Workspace, owner: Resident, capacity: Load, block: Block & Disposable, shard = ALL_KEYS) {
     const { buffer, offset } = block;
     const size = slotBytesFor(capacity.keys);
     this.capacity = capacity;
@@ -73,7 +90,8 @@ export class HashTable implements Disposable {
       { buffer, offset, size },
       { buffer, offset: offset + size, size: block.size - size },
     ];
-    this.#slots = slotsFor(capacity.keys);
+    this.shard = shard;
+    this.#parameters = { ...shard, slots: slotsFor(capacity.keys) };
     workspace.stream.clear(this.#parts[0]);
     workspace.touch(owner);
   }
@@ -85,20 +103,18 @@ export class HashTable implements Disposable {
     return missing;
   }
 
-  /** There must be room for them. */
-  add(keys: Weighted, piece: Piece): Promise<void> {
-    const parameters = { width: widthOf(keys.values), slots: this.#slots };
-    this.load = plus(this.load, loadOf(keys.values, piece));
+  /** There must be room for `load`, the most that the batch can add. */
+  add(batch: Batch<"width">, load: Load): Promise<void> {
+    this.load = plus(this.load, load);
     this.#workspace.touch(this.#owner);
-    return this.#workspace.stream.run(COUNT, this.#parts, batchOf(keys, piece, parameters));
+    return this.#workspace.stream.run(COUNT, this.#parts, this.#addressed(batch));
   }
 
-  /** Takes over the keys of a smaller table of the same owner, and frees that. This one must be empty. */
-  async replace(old: HashTable): Promise<void> {
-    const batch = { rows: old.#slots, arrays: [], parameters: { slots: this.#slots } };
+  /** Copies in the keys of its shard from another table. This one must be empty, and have room for all of that one. */
+  async fillFrom(old: HashTable): Promise<void> {
+    const batch = { rows: old.#parameters.slots, arrays: [], parameters: this.#parameters };
     await this.#workspace.stream.run(MOVE, [...this.#parts, ...old.#parts], batch);
     this.load = old.load;
-    old.#block[Symbol.dispose]();
   }
 
   /** Writes each key's weight less one into the piece's part of `found`. */
@@ -107,7 +123,7 @@ export class HashTable implements Disposable {
     const target = found.subarray(piece.start, piece.end);
     workspace.touch(this.#owner);
     using results = await workspace.allocate(target.byteLength, this.#owner);
-    const batch = batchOf({ values: keys, weights: null }, piece, { width: widthOf(keys), slots: this.#slots });
+    const batch = this.#addressed(keyBatch({ values: keys, weights: null }, piece));
     await workspace.stream.run(FIND, [results, ...this.#parts], batch);
     await workspace.stream.read(results, 0, target);
   }
@@ -115,7 +131,7 @@ export class HashTable implements Disposable {
   /** Passes every key on with its weight, a stretch of records at a time. */
   async drain(scope: Scope, type: DataType, consume: WeightedConsumer): Promise<void> {
     const { stream } = this.#workspace;
-    await stream.run(SETTLE, this.#parts, { rows: this.#slots, arrays: [], parameters: { slots: this.#slots } });
+    await stream.run(SETTLE, this.#parts, { rows: this.#parameters.slots, arrays: [], parameters: this.#parameters });
     const missing = await this.measure();
     if (missing > 0) {
       const values = repeat(scope, type, null, 1) as FlatVector;
@@ -139,6 +155,9 @@ export class HashTable implements Disposable {
 
   [Symbol.dispose](): void {
     this.#block[Symbol.dispose]();
-    this.#workspace.forget(this.#owner);
+  }
+
+  #addressed(batch: Batch<"width">) {
+    return { ...batch, parameters: { ...batch.parameters, ...this.#parameters } };
   }
 }

@@ -1,14 +1,33 @@
-import type { Arena, DataType, Scope } from "@millrace/core";
+import { type Arena, type DataType, MiB, type Scope } from "@millrace/core";
 import { type KeyFolder, slice, type Weighted, type WeightedConsumer } from "@millrace/kernels";
 import type { Resident, Workspace } from "../workspace.ts";
 import { piecesOf } from "./batch.ts";
-import { fitsIn, HashTable, hasLongKey, type Load, loadOf, plus, scaled, tableBytesFor } from "./hash-table.ts";
+import {
+  fitsIn,
+  HashTable,
+  halvesOf,
+  hasLongKey,
+  keyBatch,
+  type Load,
+  loadOf,
+  plus,
+  type Shard,
+  scaled,
+  tableBytesFor,
+} from "./hash-table.ts";
 
 const MOST_WEIGHT = 2 ** 31 - 1;
 /** A table is made this many times the size of what it must hold. */
 const HEADROOM = 8;
 /** A table that is fuller than this would have to be measured too often. */
 const FULL = 0.75;
+/** Up to this size a table grows by the rows that it was given, which spares the wait to learn how many keys they had. */
+const UNMEASURED_BYTES = 32 * MiB;
+/** Every shard looks at every row, so more would be slower than a spill. */
+const MOST_SHARDS = 64;
+
+const hasRoom = (table: HashTable, load: Load, share = 1): boolean =>
+  fitsIn(plus(table.load, load), scaled(table.capacity, share));
 
 function totalOf(weights: Uint32Array): number {
   let total = 0;
@@ -16,13 +35,16 @@ function totalOf(weights: Uint32Array): number {
   return total;
 }
 
-/** Counts keys in a table on the device. It grows there while the pool has room, and then goes to the consumer. */
+/**
+ * Counts keys in a table on the device. While the pool has room it grows there, into several shards once it passes the
+ * largest buffer. Then it goes to the consumer.
+ */
 export class GpuKeyFolder implements KeyFolder, Resident {
   readonly #workspace: Workspace;
   readonly #arena: Arena;
   readonly #type: DataType;
   readonly #consume: WeightedConsumer;
-  #table: HashTable | undefined;
+  #shards: HashTable[] = [];
   #weight = 0;
 
   constructor(workspace: Workspace, arena: Arena, type: DataType, consume: WeightedConsumer) {
@@ -43,9 +65,10 @@ export class GpuKeyFolder implements KeyFolder, Resident {
         const weight = weights ? totalOf(weights) : piece.end - piece.start;
         if (this.#weight + weight > MOST_WEIGHT) await this.evict();
         const load = loadOf(keys.values, piece);
-        if (!this.#hasRoom(load)) await this.#makeRoom(load);
+        await this.#makeRoom(load);
         this.#weight += weight;
-        await this.#table!.add(keys, piece);
+        const batch = keyBatch(keys, piece);
+        for (const shard of this.#shards) await shard.add(batch, load);
       }
     });
   }
@@ -55,42 +78,70 @@ export class GpuKeyFolder implements KeyFolder, Resident {
   }
 
   async evict(): Promise<void> {
-    using table = this.#table;
     using scope = this.#arena.open("counts from the GPU");
-    this.#table = undefined;
     this.#weight = 0;
-    await table?.drain(scope, this.#type, this.#consume);
+    this.#workspace.forget(this);
+    while (this.#shards.length > 0) {
+      using shard = this.#shards.pop()!;
+      await shard.drain(scope, this.#type, this.#consume);
+      scope.reset();
+    }
   }
 
-  #hasRoom(load: Load, share = 1): boolean {
-    const table = this.#table;
-    return table !== undefined && fitsIn(plus(table.load, load), scaled(table.capacity, share));
+  #capacityFor(load: Load, mostBytes: number): Load {
+    return scaled(load, Math.min(HEADROOM, Math.min(mostBytes, this.#workspace.tableBytes) / tableBytesFor(load)));
   }
 
-  #capacityFor(load: Load): Load {
-    return scaled(load, Math.min(HEADROOM, this.#workspace.tableBytes / tableBytesFor(load)));
-  }
-
-  /** Growing comes before measuring, since the host need not wait for it. */
   async #makeRoom(load: Load): Promise<void> {
     const workspace = this.#workspace;
-    const old = this.#table;
-    const capacity = this.#capacityFor(old ? plus(old.load, load) : load);
-    const bytes = tableBytesFor(capacity);
-    if (old) {
-      const isLarger = fitsIn(plus(old.load, load), scaled(capacity, FULL));
-      const block = isLarger && workspace.allocateIfFree(bytes);
-      if (block) {
-        this.#table = new HashTable(workspace, this, capacity, block);
-        return this.#table.replace(old);
-      }
-      await old.measure();
-      if (this.#hasRoom(load, FULL)) return;
+    let mostBytes = UNMEASURED_BYTES;
+    for (;;) {
+      const full = this.#shards.find((shard) => !hasRoom(shard, load));
+      if (!full) break;
+      if (await this.#enlarge(full, load)) continue;
+      mostBytes = Math.max(mostBytes, tableBytesFor(full.capacity));
       workspace.spills++;
       await this.evict();
     }
-    // Keys that are longer or shorter than those before need a table of other proportions.
-    const fresh = scaled(load, bytes / tableBytesFor(load));
-    this.#table = new HashTable(workspace, this, fresh, await workspace.allocate(tableBytesFor(fresh), this));
+    if (this.#shards.length > 0) return;
+    const capacity = this.#capacityFor(load, mostBytes);
+    this.#shards = [new HashTable(workspace, this, capacity, await workspace.allocate(tableBytesFor(capacity), this))];
+  }
+
+  /** False if the pool has no room. */
+  async #enlarge(old: HashTable, load: Load): Promise<boolean> {
+    if (await this.#grow(old, load, UNMEASURED_BYTES)) return true;
+    await old.measure();
+    if (hasRoom(old, load, FULL / 2)) return true;
+    const mostBytes = Math.max(UNMEASURED_BYTES, 4 * tableBytesFor(old.capacity));
+    if ((await this.#grow(old, load, mostBytes)) || hasRoom(old, load, FULL)) return true;
+    // Halves would be no emptier, if it is the batch that fills the table.
+    if (this.#shards.length === MOST_SHARDS || !fitsIn(load, scaled(old.capacity, FULL / 2))) return false;
+    const halves = await this.#replace(old, old.capacity, halvesOf(old.shard));
+    for (const half of halves) await half.measure();
+    return halves.length > 0;
+  }
+
+  /** The new table has the proportions of the keys so far, which may be longer or shorter than the first. */
+  async #grow(old: HashTable, load: Load, mostBytes: number): Promise<boolean> {
+    const needed = plus(old.load, load);
+    const capacity = this.#capacityFor(needed, mostBytes);
+    const isWorthwhile = !hasRoom(old, load) || tableBytesFor(capacity) * FULL > tableBytesFor(old.capacity);
+    if (!isWorthwhile || !fitsIn(needed, scaled(capacity, FULL))) return false;
+    return (await this.#replace(old, capacity, [old.shard])).length > 0;
+  }
+
+  /** Moves a shard's keys into new tables. Returns them, or none if that would push another table out. */
+  async #replace(old: HashTable, capacity: Load, shards: readonly Shard[]): Promise<HashTable[]> {
+    const blocks = shards.flatMap(() => this.#workspace.allocateIfFree(tableBytesFor(capacity)) ?? []);
+    if (blocks.length < shards.length) {
+      for (const block of blocks) block[Symbol.dispose]();
+      return [];
+    }
+    const tables = blocks.map((block, at) => new HashTable(this.#workspace, this, capacity, block, shards[at]));
+    this.#shards.splice(this.#shards.indexOf(old), 1, ...tables);
+    using source = old;
+    for (const table of tables) await table.fillFrom(source);
+    return tables;
   }
 }

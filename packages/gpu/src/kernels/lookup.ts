@@ -2,7 +2,7 @@ import type { FlatVector, Scope } from "@millrace/core";
 import { sequence, slice, take } from "@millrace/kernels";
 import type { Resident, Workspace } from "../workspace.ts";
 import { piecesOf } from "./batch.ts";
-import { HashTable, hasLongKey, loadOf, tableBytesFor } from "./hash-table.ts";
+import { HashTable, hasLongKey, keyBatch, loadOf, tableBytesFor } from "./hash-table.ts";
 
 /** A table in the host's memory. */
 export interface HostTable {
@@ -48,6 +48,7 @@ export class GpuLookup implements Resident {
   async evict(): Promise<void> {
     this.#table?.[Symbol.dispose]();
     this.#table = undefined;
+    this.#workspace.forget(this);
   }
 
   /** A lookup table is a count table in which each key weighs its row number plus one. */
@@ -59,7 +60,8 @@ export class GpuLookup implements Resident {
       using temporary = scope.fork();
       const { buffer, byteOffset, length } = sequence(temporary, end - start, start + 1);
       const keys = { values: slice(temporary, head, start, end), weights: new Uint32Array(buffer, byteOffset, length) };
-      await this.#table.add(keys, { start: 0, end: length });
+      const all = { start: 0, end: length };
+      await this.#table.add(keyBatch(keys, all), loadOf(keys.values, all));
     }
     return this.#table;
   }

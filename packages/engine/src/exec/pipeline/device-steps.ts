@@ -120,7 +120,7 @@ export function deviceInterceptor(
   outputs: readonly Slot[],
 ): Interceptor | undefined {
   const { device } = context;
-  if (!isGpu(device)) return undefined;
+  if (!isGpu(device) || !device.runsSteps) return undefined;
   const fused = fusedSteps(steps, outputs);
   const placed = new Map<StepNode, DeviceStep | undefined>();
   for (const step of steps) {

@@ -1,17 +1,38 @@
-import { MiB } from "@millrace/core";
+import { GiB, MiB } from "@millrace/core";
 import { storage } from "@millrace/storage";
-import type { Runtime } from "../job.ts";
+import { trialScript } from "#workers";
+import type { DeviceChoice } from "../auto-device.ts";
+import { chooseCard } from "../cards.ts";
+import type { JobSize, Runtime } from "../job.ts";
 import type { Settings } from "../settings.ts";
 import { openLocalExecutor } from "./local-executor.ts";
 
 /** Starting a thread takes about as long as working through this much input. */
 const BYTES_PER_THREAD = 4 * MiB;
 
+/** A smaller fit would be over before a card had paid for its trial and its start. */
+const LEAST_TRIAL_BYTES = 2 * GiB;
+
+/** `auto` leaves transforms on the CPU, since a card makes them wait for every batch. */
+async function deviceFor(settings: Settings, size: JobSize, signal?: AbortSignal): Promise<Partial<DeviceChoice>> {
+  const { device, tuning } = settings;
+  if (device.kind === "gpu") return { device: await chooseCard(device) };
+  // Input that has no size yet is given the largest.
+  const isLarge = size.inputBytes >= LEAST_TRIAL_BYTES && size.inputBytes < Number.MAX_SAFE_INTEGER;
+  if (device.kind === "cpu" || !size.isFit || !(isLarge || tuning.trialBatches)) return {};
+  const { chooseDevice } = await import("../auto-device.ts");
+  return chooseDevice({ ...settings, reservations: size.reservations }, trialScript(), tuning.trialBatches, signal);
+}
+
 export function localRuntime(settings: Settings): Runtime {
   return {
     settings,
     store: storage,
-    openExecutor: ({ inputBytes, reservations }) =>
-      openLocalExecutor({ ...settings, reservations }, Math.ceil(inputBytes / BYTES_PER_THREAD)),
+    async openExecutor(size, signal) {
+      const { inputBytes, reservations } = size;
+      const { device = settings.device, reason } = await deviceFor(settings, size, signal);
+      const warm = Math.ceil(inputBytes / BYTES_PER_THREAD);
+      return { ...(await openLocalExecutor({ ...settings, device, reservations }, warm)), deviceChoice: reason };
+    },
   };
 }

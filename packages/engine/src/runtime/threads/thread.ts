@@ -57,8 +57,10 @@ export class Thread {
 
   async stop(): Promise<void> {
     this.#worker.ref();
-    if (this.#devicePort && !this.#crash) await this.#closeDevice(this.#devicePort);
-    await this.#worker.terminate();
+    if (!this.#devicePort) return void (await this.#worker.terminate());
+    if (!this.#crash) await this.#closeDevice(this.#devicePort);
+    // Its Vulkan instance ends with it.
+    await (await import("@millrace/gpu")).withDriverLock(() => this.#worker.terminate());
   }
 
   /** Ending a thread in the middle of GPU work can abort the whole process. */

@@ -6,3 +6,5 @@ export function openWorker(): never {
     "A bundled Millrace serves rows, but cannot start the threads that a job needs. Leave it out of the bundle, as with esbuild's --external:millrace.",
   );
 }
+
+export const trialScript = openWorker;

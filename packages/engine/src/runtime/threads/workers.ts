@@ -1,5 +1,6 @@
 // This file imports nothing of ours, so that a program can start a worker before it loads the rest.
-import { type MessagePort, Worker } from "node:worker_threads";
+import { fileURLToPath } from "node:url";
+import { type MessagePort, SHARE_ENV, Worker } from "node:worker_threads";
 
 /** A spare that no job has wanted by then is one of a job on a cluster, or of a command that failed. */
 const SPARE_MILLISECONDS = 2000;
@@ -10,6 +11,8 @@ function startWorker(devicePort?: MessagePort): Worker {
   const worker = new Worker(new URL("./thread-entry.js", import.meta.url), {
     workerData: { devicePort },
     transferList: devicePort ? [devicePort] : [],
+    // A thread picks one of several identical cards by variables that the driver reads.
+    env: devicePort && SHARE_ENV,
     // The host's own flags, such as --input-type, may not suit a thread.
     execArgv: [],
     // Data lives in the arena, so a small nursery is enough, and the default would add 30 MiB to each thread.
@@ -18,6 +21,9 @@ function startWorker(devicePort?: MessagePort): Worker {
   worker.unref();
   return worker;
 }
+
+/** The program that times a card for `--device auto`. */
+export const trialScript = (): string => fileURLToPath(new URL("./gpu-trial.js", import.meta.url));
 
 function takeSpare(): Worker | undefined {
   const taken = spare;
