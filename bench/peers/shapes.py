@@ -1,4 +1,4 @@
-"""Inputs of awkward shapes, written by pyarrow. Usage: shapes.py <strings|files|columns|short|floats> <size> <out>"""
+"""Inputs of awkward shapes, written by pyarrow. Usage: shapes.py <shape> <size> <out>"""
 
 import os
 import sys
@@ -30,6 +30,14 @@ def strings(rows, out):
             )
 
 
+def integers(rows, out):
+    """One column of int64 keys that are all distinct, in no order."""
+    with pq.ParquetWriter(out, pa.schema({"key": pa.int64()})) as writer:
+        for first in range(0, rows, 1_000_000):
+            block = np.arange(first, min(rows, first + 1_000_000), dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+            writer.write_table(pa.table({"key": (block ^ (block >> np.uint64(29))).view(np.int64)}))
+
+
 def table(width, rows):
     return pa.table(
         {f"{prefix}{at}": rng.integers(0, 50, rows, dtype=np.int32) for prefix in "CI" for at in range(width // 2)}
@@ -56,7 +64,6 @@ def short(count, out):
 
 
 shape, size, out = sys.argv[1:]
-{"strings": strings, "files": files, "columns": columns, "short": short, "floats": floats}[shape](
-    int(size), out + ".tmp"
-)
+SHAPES = {make.__name__: make for make in (strings, integers, files, columns, short, floats)}
+SHAPES[shape](int(size), out + ".tmp")
 os.replace(out + ".tmp", out)

@@ -1,0 +1,79 @@
+// How evenly a job divides among more threads than this machine has, and how its time grows with distinct keys.
+// Usage: npm run bench:scaling -- [--scale 0.1] [threads] [keys]
+import { writeFileSync } from "node:fs";
+import { parseArgs } from "node:util";
+import { CRITEO_SPEC, cachedFile, criteoFile, peerScript } from "./support/criteo-data.js";
+import {
+  benchPath,
+  figures,
+  freshPath,
+  measure,
+  millrace,
+  printMachine,
+  printTable,
+  verdict,
+} from "./support/measure.js";
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { scale: { type: "string", default: "1" } },
+});
+const scaled = (size) => Math.round(size * Number(values.scale));
+const total = (stages, figure) => stages.reduce((sum, stage) => sum + stage[figure], 0);
+
+async function run(input, spec, out, { flags = [], env } = {}) {
+  const places = ["--out", freshPath(out), "--save", freshPath("scaling-workflow")];
+  const result = await measure(millrace("run", input, "--workflow", spec, ...places, "--json", ...flags), { env });
+  return { ...result, report: JSON.parse(result.stdout) };
+}
+
+/** The job is cut for many threads and run on the few that there are, so that its tasks do not slow each other. */
+async function threads() {
+  const input = criteoFile(scaled(40e6));
+  for (const [parallelism, target] of [
+    [16, 12],
+    [64, 32],
+  ]) {
+    const env = { MILLRACE_TUNING: JSON.stringify({ parallelism }) };
+    const { stages } = (await run(input, CRITEO_SPEC, `scaling-${parallelism}`, { env })).report;
+    printTable(
+      [`Planned for ${parallelism}`, "Tasks", "All tasks", "Longest task"],
+      stages.map(({ name, tasks, taskSeconds, longestTaskSeconds }) => [
+        name,
+        tasks,
+        `${taskSeconds.toFixed(2)} s`,
+        `${longestTaskSeconds.toFixed(2)} s`,
+      ]),
+    );
+    const share = total(stages, "taskSeconds") / total(stages, "longestTaskSeconds");
+    console.log(
+      `The longest tasks are 1/${share.toFixed(1)} of all, target 1/${target}: ${verdict(share >= target)}.\n`,
+    );
+  }
+  await measure(peerScript("compare.py", benchPath("scaling-16"), benchPath("scaling-64")));
+  for (const name of ["scaling-16", "scaling-64"]) freshPath(name);
+}
+
+async function keys() {
+  const spec = benchPath("keys.json");
+  writeFileSync(spec, JSON.stringify({ branches: [{ columns: ["key"], ops: [{ op: "Categorify" }] }] }));
+  const results = [];
+  for (const count of [scaled(20e6), scaled(200e6)]) {
+    const input = cachedFile(`integers-${count}.parquet`, "shapes.py", "integers", count);
+    results.push({ count, ...(await run(input, spec, "scaling-keys", { flags: ["--memory", "1GiB"] })) });
+    await measure(peerScript("check_ranks.py", input, benchPath("scaling-keys")));
+    for (const name of ["scaling-keys", "scaling-workflow"]) freshPath(name);
+  }
+  printTable(
+    ["Distinct keys", "Wall", "CPU", "Peak memory"],
+    results.map((result) => [result.count, ...figures(result)]),
+  );
+  const growth = results[1].seconds / results[0].seconds;
+  console.log(`Ten times the keys take ${growth.toFixed(1)} times as long, target 13: ${verdict(growth <= 13)}.`);
+  console.log(`Within 1 GiB: ${verdict(results.every(({ peakBytes }) => peakBytes <= 2 ** 30))}.`);
+}
+
+const CASES = { threads, keys };
+if (!positionals.every((name) => name in CASES)) throw new Error(`Choose from ${Object.keys(CASES).join(", ")}.`);
+printMachine();
+for (const name of positionals.length > 0 ? positionals : Object.keys(CASES)) await CASES[name]();
