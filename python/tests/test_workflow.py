@@ -128,6 +128,14 @@ def test_a_fitted_table_that_is_given_again_does_not_see_its_own_targets(tmp_pat
     assert workflow.transform({"k": [0, 1]}).to_arrow()["TE_k_y"].to_pylist() == [0.25, 0.75]
 
 
+def test_some_rows_of_a_fitted_table_get_a_warning_that_they_see_their_targets():
+    dataset = mr.Dataset({"k": list(range(30)), "y": [0, 1] * 15})
+    workflow = mr.Workflow(["k"] >> ops.TargetEncoding("y"))
+    workflow.fit(dataset)
+    with pytest.warns(mr.MillraceWarning, match="chosen differently"):
+        workflow.transform(dataset.filter("k < 9")).to_arrow()
+
+
 def test_equal_fits_do_not_share_their_scratch(branches, clicks, expected):
     one, other = mr.Workflow(branches, memory="512MiB"), mr.Workflow(branches, memory="512MiB")
     one.fit(clicks)

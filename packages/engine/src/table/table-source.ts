@@ -94,7 +94,8 @@ export function wholeOrigin({ identity, chosen }: TableSource): Omit<Origin, "ro
   const { files, table, readAs } = chosen.whole;
   // The identity of text has its types, which a transform may read wider than the fit did.
   const version = fingerprint(readAs && !table ? [files, chosen.identity] : identity);
-  return { uri: "", size: 0, version, chosenFrom: files.map(fileKey) };
+  const sources = files.length > 0 ? files : [wholeOrigin(chosen.whole)];
+  return { uri: "", size: 0, version, chosenFrom: sources.map(fileKey) };
 }
 
 /** The source's table, with a note of where its rows came from. */
