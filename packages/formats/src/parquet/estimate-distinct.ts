@@ -23,7 +23,11 @@ export function estimateDistinct(owner: Scope, values: LeafVector): number | und
   if (sample.length < rows.length / 2) return undefined;
   using table = new KeyTable(scope.arena, scope.owner, values.type);
   table.reserve(sample.length);
-  table.intern(scope, sample);
-  const repeats = sample.length - table.size;
-  return repeats > table.size ? table.size : sample.length ** 2 / (2 * repeats);
+  const numbers = table.intern(scope, sample);
+  const counts = scope.zeros(Int32Array, table.size);
+  kernels.histogram(numbers.byteOffset, numbers.length, counts.byteOffset, counts.length);
+  const seen = scope.zeros(Int32Array, sample.length + 1);
+  kernels.histogram(counts.byteOffset, counts.length, seen.byteOffset, seen.length);
+  // Chao's estimator, from the values seen once and twice. One frequent value, such as a fill, does not mislead it.
+  return table.size + (seen[1] * (seen[1] - 1)) / (2 * (seen[2] + 1));
 }
