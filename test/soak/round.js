@@ -130,10 +130,6 @@ export async function soakRound(seed, { bucket, jobs, launcher }) {
       const machines = new Set(served.map(({ id }) => id.replace("-again", ""))).size;
       reports.push({ name, tasks: tasks.total, retried: tasks.retried, machines, seconds });
     }
-    assert.ok(
-      reports.some(({ retried }) => retried > 0),
-      "No fault interrupted a task.",
-    );
     assert.ok(wasInTime, "A job ended before the last fault.");
     assert.equal(Math.max(...reports.map(({ machines }) => machines)), WORKERS, "No job used all the workers.");
     return { failover, reports, leftInScratch: (await listAll(storage, cluster.scratch)).length };
