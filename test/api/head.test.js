@@ -31,4 +31,5 @@ test("head applies a saved workflow to the chosen rows, and prints JSON", async 
   expect(JSON.parse(stdout)).toEqual(
     ["9007199254740994", "9007199254740997", "9007199254741000"].map((id) => ({ note: 1, id })),
   );
+  expect(await cli(["head", at("saved")])).toMatchObject({ status: 2, stderr: expect.stringContaining("--workflow") });
 });

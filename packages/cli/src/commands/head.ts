@@ -5,7 +5,7 @@ import type { Command } from "commander";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
 import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
 import { collect, wholeNumber } from "../flags/values.ts";
-import { loadSaved, type WorkflowFlags } from "../flags/workflow.ts";
+import { isSavedWorkflow, loadSaved, type WorkflowFlags } from "../flags/workflow.ts";
 import { whileReading } from "../terminal/interruption.ts";
 import { formatTable, printJson, printMessage, printResult } from "../terminal/printing.ts";
 
@@ -35,6 +35,11 @@ export function head(program: Command, signal: AbortSignal): Command {
   return addResourceFlags(command).action(async (inputs: string[], flags: Flags) => {
     const { workflow: folder, without } = flags;
     if (without && folder === undefined) throw usageError("--without needs --workflow.");
+    // A store may refuse to say, and yet give the data.
+    if (await isSavedWorkflow(inputs).catch(() => false))
+      throw usageError(
+        `${inputs[0]} is a saved workflow. Give the data first, as in head DATA --workflow ${inputs[0]}.`,
+      );
     const options = executionOptions(flags);
     await using workflow =
       folder === undefined

@@ -2,12 +2,12 @@ import { Dataset, Workflow } from "@millrace/api";
 import { formatSize, sumOf, usageError } from "@millrace/core";
 import { type FittedWorkflow, inputBytes, knownRows, type TableSnapshot } from "@millrace/engine";
 import { tablesOf } from "@millrace/ops";
-import { resolveUri, storage } from "@millrace/storage";
+import { resolveUri } from "@millrace/storage";
 import { type Command, Option } from "commander";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
 import { pluginOption } from "../flags/resources.ts";
 import { collect } from "../flags/values.ts";
-import { loadSaved } from "../flags/workflow.ts";
+import { isSavedWorkflow, loadSaved } from "../flags/workflow.ts";
 import { describeSchema, describeSpec } from "../terminal/describe.ts";
 import { whileReading } from "../terminal/interruption.ts";
 import { counted, printJson, printMessage, printResult } from "../terminal/printing.ts";
@@ -91,12 +91,13 @@ export function inspect(program: Command, signal: AbortSignal): Command {
       "\nExamples:\n  millrace inspect clicks/\n  millrace inspect model/workflow --json\n  millrace inspect model/workflow --types > rows.ts",
     )
     .action(async (inputs: string[], flags: Flags) => {
-      const first = resolveUri(inputs[0]);
-      const isWorkflow = inputs.length === 1 && (await storage.stat(`${first}/workflow.json`));
+      const isWorkflow = await isSavedWorkflow(inputs);
       if (!isWorkflow && (flags.types || flags.without))
         throw usageError(
           `--${flags.types ? "types" : "without"} needs the folder of a saved workflow, and ${inputs[0]} has no workflow.json.`,
         );
-      await whileReading(signal, () => (isWorkflow ? inspectWorkflow(first, flags) : inspectDataset(inputs, flags)));
+      await whileReading(signal, () =>
+        isWorkflow ? inspectWorkflow(resolveUri(inputs[0]), flags) : inspectDataset(inputs, flags),
+      );
     });
 }

@@ -39,3 +39,6 @@ export async function loadSpecOrSaved(flags: WorkflowFlags, options: ExecutionOp
   if (await storage.stat(`${resolveUri(flags.workflow)}/workflow.json`)) return loadSaved(flags, options);
   return narrowed(Workflow.fromSpec(await readSpec(flags.workflow, options), options), flags);
 }
+
+export const isSavedWorkflow = async (inputs: readonly string[]): Promise<boolean> =>
+  inputs.length === 1 && Boolean(await storage.stat(`${resolveUri(inputs[0])}/workflow.json`));
