@@ -139,6 +139,15 @@ def test_leaving_a_loop_removes_its_scratch(clicks, tmp_path):
     wait_until(lambda: not any(path.is_file() for path in tmp_path.rglob("*")))
 
 
+@pytest.mark.parametrize("name", ["float", "decimal", "date", "naive", "bytes"])
+def test_a_vocabulary_has_the_values_that_rows_do(name):
+    workflow = mr.Workflow([name] >> ops.Categorify())
+    workflow.fit({name: EVERY_TYPE[name][:1]})
+    value = EVERY_TYPE[name][0].as_py()
+    assert repr(workflow.vocabulary(name)["values"]) == repr([value])
+    assert repr([workflow.inverse(name, 3), workflow.inverse(name, [[3], 2])]) == repr([value, [[value], None]])
+
+
 def test_rows_and_columns_are_chosen(clicks):
     dataset = mr.Dataset([clicks / "part.parquet"])
     parts = dataset.split({"early_on": "row < 10", "late": "row >= 990"})

@@ -109,15 +109,16 @@ workflow.fit(dataset)
 batches = dataset.batches(10)
 next(batches)
 current_engine().process.kill()
-for attempt in [lambda: list(batches), lambda: workflow.transform_row({"a": 1})]:
+for attempt in [lambda: list(batches), lambda: list(batches), lambda: workflow.transform_row({"a": 1})]:
     try:
         attempt()
     except mr.MillraceError as error:
         print(error)
 print(workflow.fit(dataset)["rows"])
 """
-    _, death, lost, rows = run_python(START + code, **place).splitlines()
+    _, death, again, lost, rows = run_python(START + code, **place).splitlines()
     assert "ended by SIGKILL" in death
+    assert "interrupted or failed" in again
     assert "Fit the workflow again" in lost
     assert rows == "1000"
 

@@ -185,7 +185,7 @@ def test_remedies_name_pythons_options_and_not_flags(tmp_path):
     (tmp_path / "b.csv").write_text("a\n" + "1\n" * 100 + "?\n")
     with pytest.raises(mr.MillraceError, match=r"pass overwrite=True\."):
         mr.Dataset({"a": [1]}).to_parquet(tmp_path)
-    with pytest.warns(mr.MillraceWarning, match="pass it with the nulls option"):
+    with pytest.warns(mr.MillraceWarning, match="pass it with `nulls`"):
         mr.Dataset(tmp_path / "b.csv").to_arrow()
     pq.write_table(pa.table({"a": [1]}), tmp_path / "1.parquet")
     pq.write_table(pa.table({"a": ["x"]}), tmp_path / "2.parquet")
@@ -202,6 +202,7 @@ def test_remedies_name_pythons_options_and_not_flags(tmp_path):
         (lambda: mr.Dataset("no/skipRows"), "usage", "no/skipRows"),
         (lambda: mr.Dataset("a.csv", skip_row=1), "usage", 'of Dataset: "skip_row" .* mean "skip_rows"'),
         (lambda: mr.Dataset("a.csv", device_memory=1), "usage", r"Workflow\(branches, device_memory=...\)"),
+        (lambda: mr.Workflow(["a"], memory="1MiB"), "usage", 'limit is memory="256MiB"'),
         (lambda: mr.Workflow({"a", "b"}), "usage", "Give sorted"),
         (lambda: mr.Workflow(["a"], memroy="1GiB"), "usage", 'Did you mean "memory"'),
         (lambda: mr.Workflow(["prise"]).fit({"price": [1]}), "usage", 'Did you mean "price"'),
@@ -219,7 +220,7 @@ def test_remedies_name_pythons_options_and_not_flags(tmp_path):
         (lambda: mr.Dataset({"a": "text"}), "data", '"a" is one value'),
         (lambda: mr.Workflow(["a"]).transform_rows({"a": [1]}), "usage", "takes a list of dicts"),
         (lambda: mr.Dataset({"a": [1]}, header=True), "usage", "header is for files"),
-        (lambda: list(mr.Dataset({"a": [1]}).batches(0)), "usage", "size"),
+        (lambda: mr.Dataset({"a": [1]}).batches(0), "usage", "size"),
     ],
 )
 def test_failures_have_a_code_and_name_their_cause(attempt, code, message):

@@ -12,6 +12,7 @@ import {
   type WriteOptions,
 } from "@millrace/api";
 import { fingerprint, MEMORY_FLOOR, resolveSettings } from "@millrace/engine";
+import { idOriginOf } from "@millrace/ops";
 import { type BranchGraph, stepsFrom } from "./branches.ts";
 import { PulledStream } from "./pulled-stream.ts";
 
@@ -135,6 +136,13 @@ export class Session {
 
   vocabulary(of: Id, column: string, options: { limit?: number }) {
     return this.#workflow(of).vocabulary(column, options);
+  }
+
+  /** The type of the values behind an output's ids. Encoded keys, such as tuples, have none. */
+  keyType(of: Id, column: string) {
+    const output = Workflow.internalsOf(this.#workflow(of)).fitted.program.outputs.find(({ name }) => name === column);
+    const origin = output && idOriginOf(output.slot);
+    return origin?.decodeKey ? undefined : origin?.vocabulary.result?.table?.fields[0].type;
   }
 
   explain(of: Id, dataset: Id, options: WriteOptions) {

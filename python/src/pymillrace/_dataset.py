@@ -1,5 +1,5 @@
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, TypedDict, Unpack, cast
 
 from ._branch import Selector
@@ -23,6 +23,8 @@ from ._types import (
 if TYPE_CHECKING:
     import pandas
     import pyarrow as pa
+
+    from ._tables import Batches
 
 
 _SHOWN_COLUMNS = 12
@@ -112,16 +114,16 @@ class Dataset:
         """Writes a folder of Parquet files. It is whole if, and only if, it has a `_SUCCESS` file."""
         return finished(call("toParquet", self._remote, output_path, engine_options(options)))
 
-    def batches(self, size: int | None = None, **options: Unpack[BatchOptions]) -> Iterator["pa.RecordBatch"]:
+    def batches(self, size: int | None = None, **options: Unpack[BatchOptions]) -> "Batches":
         """The rows as Arrow batches of `size` rows, computed as the loop asks for them. Leaving it stops the job."""
-        yield from self._stream({"size": size, **options})[1]
+        return self._stream({"size": size, **options})
 
     def to_arrow(self, **options: Unpack[ExecutionOptions]) -> "pa.Table":
         """All the rows, in this process's memory, which the `memory` option does not cover."""
         import pyarrow as pa
 
-        schema, batches = self._stream(options)
-        return pa.Table.from_batches(list(batches), schema)
+        batches = self._stream(options)
+        return pa.Table.from_batches(list(batches), batches.schema)
 
     def to_pandas(self, **options: Unpack[ExecutionOptions]) -> "pandas.DataFrame":
         """All the rows, as pyarrow converts them, except that integers with missing values stay integers."""
@@ -133,12 +135,13 @@ class Dataset:
         """Lets Polars, DuckDB and pyarrow read the rows as a stream."""
         import pyarrow as pa
 
-        return pa.RecordBatchReader.from_batches(*self._stream({})).__arrow_c_stream__(requested_schema)
+        batches = self._stream({})
+        return pa.RecordBatchReader.from_batches(batches.schema, batches).__arrow_c_stream__(requested_schema)
 
-    def _stream(self, options: Mapping[str, object]) -> tuple["pa.Schema", Iterator["pa.RecordBatch"]]:
-        from ._tables import read_stream
+    def _stream(self, options: Mapping[str, object]) -> "Batches":
+        from ._tables import Batches
 
-        return read_stream(self._remote, engine_options(options), self._has_workflow)
+        return Batches(self._remote, engine_options(options), self._has_workflow)
 
     def _describe(self) -> _Description:
         return cast(_Description, call("describeDataset", self._remote))

@@ -45,3 +45,15 @@ def row_converter(fields: Sequence[Field]) -> Callable[[Row], Row]:
         return row
 
     return convert_row
+
+
+def typed_keys(found: object, key_type: DataType | None) -> object:
+    """A vocabulary's value, or lists of them."""
+    convert = _converter(key_type) if key_type else None
+
+    def typed(item: object) -> object:
+        if isinstance(item, list):
+            return list(map(typed, item))
+        return convert(item) if convert and item is not None else item
+
+    return typed(found) if convert else found

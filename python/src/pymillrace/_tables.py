@@ -1,9 +1,8 @@
 """Arrow, to and from the child. pyarrow takes long to import, so only the calls that need it load this module."""
 
 import hashlib
-import itertools
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -85,7 +84,7 @@ def to_pandas(table: pa.Table) -> "pandas.DataFrame":
     return frame
 
 
-def _messages(dataset: Remote, options: Mapping[str, object], has_workflow: bool) -> Iterator[pa.Message]:
+def _messages(dataset: Remote, options: Mapping[str, object], has_workflow: bool) -> Generator[pa.Message, None, None]:
     engine = current_engine()
     stream = next(engine.ids)
     try:
@@ -98,13 +97,28 @@ def _messages(dataset: Remote, options: Mapping[str, object], has_workflow: bool
     finished(answer)
 
 
-def read_stream(
-    dataset: Remote, options: Mapping[str, object], has_workflow: bool
-) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
-    """Starts a job, which stops when the iterator is exhausted or dropped."""
-    messages = _messages(dataset, options, has_workflow)
-    schema = pa.ipc.read_schema(next(messages))
-    return schema, map(pa.ipc.read_record_batch, messages, itertools.repeat(schema))
+class Batches(Iterator[pa.RecordBatch]):
+    """Starts a job, which stops when this is exhausted, closed or dropped."""
+
+    def __init__(self, dataset: Remote, options: Mapping[str, object], has_workflow: bool) -> None:
+        self._messages = _messages(dataset, options, has_workflow)
+        self.schema = pa.ipc.read_schema(next(self._messages))
+        self._is_broken = False
+
+    def __next__(self) -> pa.RecordBatch:
+        # A generator that has raised would now just end, as if it had given every row.
+        if self._is_broken:
+            raise MillraceError("These batches were interrupted or failed. Call batches again.", "aborted")
+        self._is_broken = True
+        message = next(self._messages, None)
+        batch = None if message is None else pa.ipc.read_record_batch(message, self.schema)
+        self._is_broken = False
+        if batch is None:
+            raise StopIteration
+        return batch
+
+    def close(self) -> None:
+        self._messages.close()
 
 
 def elements(array: pa.Array) -> tuple[pa.Array, list[int]]:

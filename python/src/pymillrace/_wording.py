@@ -15,8 +15,8 @@ _FLAGS = {
     "allow-software-gpu": "allow_software_gpu=True",
     "header": "header=True",
     "no-header": "header=False",
-    "null": "the nulls option",
-    "type": "types",
+    "null": "`nulls`",
+    "type": "`types`",
     "update": "update()",
     "update-only": "update(only=...)",
     "where": "filter()",
@@ -26,7 +26,8 @@ _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _CAMEL_CASE = r"[a-z]+(?:[A-Z][a-z]+)+"
 # Quoted text and paths are the user's own, whatever they look like.
 _MENTION = re.compile(
-    rf"--type (?P<type>{_QUOTED})|{_QUOTED}|\S*/\S*|(?<![\w-])--(?P<flag>[a-z][a-z-]*)|\b(?P<name>{_CAMEL_CASE})\b"
+    rf"--type (?P<type>{_QUOTED})|--(?P<limit>(?:device-)?memory) (?P<size>[\d.]+[MG]iB)|"
+    rf"{_QUOTED}|\S*/\S*|(?<![\w-])--(?P<flag>[a-z][a-z-]*)|\b(?P<name>{_CAMEL_CASE})\b"
 )
 
 
@@ -50,9 +51,11 @@ def _reworded(mention: re.Match[str]) -> str:
     if mention["type"]:
         column, _, data_type = mention["type"][1:-1].rpartition("=")
         return f'types={{"{column}": {json.dumps(data_type)}}}'
+    if mention["limit"]:
+        return f'{mention["limit"].replace("-", "_")}="{mention["size"]}"'
     if flag := mention["flag"]:
         option = flag.replace("-", "_")
-        return _FLAGS.get(flag) or (option if option in _options() else mention[0])
+        return _FLAGS.get(flag) or (f"`{option}`" if option in _options() else mention[0])
     return name if (name := _snake_case(mention["name"] or "")) in _names() else mention[0]
 
 

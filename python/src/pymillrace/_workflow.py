@@ -7,9 +7,10 @@ from ._child.remote import Fit, Remote, call
 from ._dataset import Dataset, Source, as_dataset
 from ._errors import MillraceError
 from ._report import finished
-from ._rows import row_converter
+from ._rows import row_converter, typed_keys
 from ._types import (
     Column,
+    DataType,
     EmbeddingSize,
     ExecutionOptions,
     Location,
@@ -127,12 +128,13 @@ class Workflow:
 
     def inverse(self, column: str, value: object) -> object:
         """The value behind an output's id or scaled number, or behind each in a list. Reserved ids give None."""
-        return call("inverse", self._fitted("inverse"), column, value)
+        return self._typed(column, call("inverse", self._fitted("inverse"), column, value))
 
     def vocabulary(self, column: str, *, limit: int | None = None) -> Vocabulary:
         """The values behind an output's ids, with their counts."""
         options = engine_options({"limit": limit})
-        return cast(Vocabulary, call("vocabulary", self._fitted("vocabulary"), column, options))
+        found = cast(Vocabulary, call("vocabulary", self._fitted("vocabulary"), column, options))
+        return {**found, "values": cast(list[object], self._typed(column, found["values"]))}
 
     def explain(self, dataset: Dataset | Source, **options: Unpack[WriteOptions]) -> dict[str, object]:
         """The plan for fitting, unless it is fitted, and then for `to_parquet` with these options. It reads no rows."""
@@ -160,6 +162,9 @@ class Workflow:
             remedy = "Call workflow.fit(dataset) first, or use Workflow.load."
             raise MillraceError(f"{use} needs a fitted workflow. {remedy}", "usage")
         return self._fit
+
+    def _typed(self, column: str, keys: object) -> object:
+        return typed_keys(keys, cast(DataType | None, call("keyType", self._fit, column)))
 
     def _describe(self, use: str) -> _Description:
         return cast(_Description, call("describeWorkflow", self._fitted(use)))

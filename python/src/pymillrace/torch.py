@@ -146,7 +146,7 @@ class BatchDataset(IterableDataset[Batch]):
         shards = world_size * workers
         if world_size > 1 and self._rows is None:
             self._rows = self._features.count(**self._options)
-        batches = self._features.batches(
+        batches: Iterator[pa.RecordBatch] = self._features.batches(
             self._size,
             shuffle=False if self._seed is None else self._seed + epoch,
             shard={"index": rank * workers + worker, "count": shards},
