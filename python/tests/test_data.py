@@ -11,7 +11,7 @@ import pytest
 from support import wait_until
 
 import pymillrace as mr
-from pymillrace import ops
+from pymillrace import _memory_tables, ops
 
 EVERY_TYPE = {
     "int": pa.array([-(2**63), 2**53 + 1, None]),
@@ -43,6 +43,26 @@ def test_tables_in_memory_give_what_files_do(convert, fitted, table, expected):
     dataset = mr.Dataset(convert(table))
     assert [column["name"] for column in dataset.schema] == table.column_names
     assert fitted.transform(dataset).to_arrow() == expected
+
+
+def test_a_table_of_one_batch_may_be_larger_than_the_memory_limit():
+    rows = 40_000
+    table = pa.table({"n": np.arange(rows), "text": pa.repeat("x" * 7000, rows)})
+    assert table.nbytes > 256 * 2**20
+    assert mr.Dataset(table).filter("n % 2 = 0").count(memory="256MiB") == rows / 2
+
+
+def test_pieces_of_polars_text_hold_only_their_own_bytes(monkeypatch):
+    monkeypatch.setattr(_memory_tables, "_PIECE_BYTES", 20_000)
+    texts = [None, *(f"{row:0100}" for row in range(999))]
+    frame = pl.DataFrame({"text": texts, "list": [[text] for text in texts]}).with_columns(
+        struct=pl.struct("text"), fixed=pl.col("list").list.to_array(1), bytes=pl.col("text").cast(pl.Binary)
+    )
+    folder = _memory_tables.write_table(frame)
+    [file] = folder.path.iterdir()
+    assert len(list(pa.ipc.open_stream(file))) > 10
+    assert file.stat().st_size < 2 * frame.width * 100 * len(texts)
+    assert mr.Dataset(frame).to_arrow().to_pylist() == frame.to_dicts()
 
 
 def test_operators_take_tables_and_columns_in_memory(tmp_path):

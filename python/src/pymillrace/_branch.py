@@ -16,7 +16,7 @@ def _stored(option: object) -> object:
     """A table in memory, such as JoinExternal's, becomes a path. A single column, which has a `dtype`, is a list."""
     if not hasattr(option, "__arrow_c_stream__") or hasattr(type(option), "dtype"):
         return option
-    from ._tables import write_table
+    from ._memory_tables import write_table
 
     return write_table(option)
 

@@ -59,7 +59,7 @@ class Dataset:
             return
         if options:
             raise MillraceError(f"{next(iter(options))} is for files, and does not apply to a table.", "usage")
-        from ._tables import write_table
+        from ._memory_tables import write_table
 
         self._remote = Remote("open", write_table(source), {"format": "arrow"})
 

@@ -64,4 +64,5 @@ def in_python(message: str) -> str:
     if re.match(r'The options[^:]*: "\w+" is not an option|[\w ,.]+ does not take "', message):
         message = re.sub(_CAMEL_CASE, lambda name: _snake_case(name[0]), message)
         message = re.sub(r"new Workflow\(branches, \{ (\w+) \}\)", r"Workflow(branches, \1=...)", message)
+    message = re.sub(r"\S+\.memory\.arrows", "The table", message)
     return _MENTION.sub(_reworded, message).replace("Dataset.open", "Dataset")

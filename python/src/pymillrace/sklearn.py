@@ -12,8 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 from ._branch import Columns, Operator
 from ._dataset import Dataset
 from ._errors import MillraceError
+from ._memory_tables import reader_of
 from ._report import warn
-from ._tables import elements, reader_of
+from ._tables import elements
 from ._types import Column, DataType, Location
 from ._workflow import Workflow
 
