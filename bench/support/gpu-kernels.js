@@ -13,6 +13,7 @@ const BATCH_ROWS = 65_536;
 const GROUP_ROWS = 2 ** 20;
 const PAGE_ROWS = 20_000;
 const RUN_ROWS = 504;
+const BATCH_PAGES = 26;
 
 function batchesOf(scope, name, rows, { keys = "int", batchRows = BATCH_ROWS } = {}) {
   const column = criteoColumns(keys).find((each) => each.name === name);
@@ -78,17 +79,19 @@ const histogram = (name) => (scope, rows) => {
   const pages = numbered.map((indices) => indexPage(scope, indices, Math.ceil(Math.log2(size))));
   const groups = Array.from({ length: Math.ceil(rows / GROUP_ROWS) }, () => pages);
   async function run(device, outer) {
-    const packing = cpu.keepIndicesPacked(scope.arena);
     const last = await eachBatch(outer, groups, async (groupScope) => {
       const counts = device.histogram(groupScope, size);
-      await eachBatch(groupScope, pages, (within, page) =>
-        device.unpacks
-          ? counts.addPacked(cpu.packedIndicesOf(cpu.deferIndices(page, dictionary)(within, PAGE_ROWS, null)))
-          : counts.add(new HybridDecoder(within, page.subarray(1), page[0]).read(within, PAGE_ROWS, size)),
-      );
+      const packed = new cpu.PackedBatch(groupScope, dictionary, BATCH_PAGES * PAGE_ROWS);
+      const { addPackedPage } = cpu.kernelsOf(groupScope);
+      await eachBatch(groupScope, [...pages.entries()], (within, [at, page]) => {
+        if (!device.unpacks)
+          return counts.add(new HybridDecoder(within, page.subarray(1), page[0]).read(within, PAGE_ROWS, size));
+        addPackedPage(packed.state.byteOffset, page.byteOffset, page.length, PAGE_ROWS, size);
+        const isLast = (at + 1) % BATCH_PAGES === 0 || at === pages.length - 1;
+        return isLast && counts.addPacked(cpu.packedIndicesOf(packed.take(null)));
+      });
       return counts.finish();
     });
-    packing[Symbol.dispose]();
     return () => last.slice();
   }
   return { arrays: groups.flat(), run };

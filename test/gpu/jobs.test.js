@@ -134,6 +134,22 @@ describe.skipIf(SWIFTSHADER.missing)("a GPU job", () => {
     expect(stdout).toBe(`${CASE_NAMES.length} workflows agree\n`);
   });
 
+  test.each([
+    ["finished counts spill on the host", CRITEO, { tableBytes: 20_000 }],
+    [
+      "a filter unpacks indices among nulls",
+      [{ columns: ["C1", "C2"], ops: [{ op: "Dropna" }, { op: "Categorify" }] }],
+      {},
+    ],
+  ])("gives the CPU's rows where %s", async (_case, branches, tuning) => {
+    const { at, run } = await smallJob(branches);
+    const tuned = { ...env, MILLRACE_TUNING: JSON.stringify(tuning) };
+    const { spilledBytes, device } = reportOf(await run("gpu", [...ON_GPU, "--threads", "1"], tuned));
+    reportOf(await run("cpu", ["--threads", "1"]));
+    expect([spilledBytes > 0, device.spills]).toEqual(["tableBytes" in tuning, 0]);
+    expect(await readRows(at("gpu"))).toEqual(await readRows(at("cpu")));
+  });
+
   test("keeps all its threads under one cap", async () => {
     const { at, run } = await smallJob();
     const flags = [...ON_GPU, "--threads", "2", "--memory", "1GiB", "--device-memory", "32MiB"];

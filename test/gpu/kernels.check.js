@@ -1,7 +1,7 @@
 // Every kernel against the CPU, on whichever adapter the environment offers. It needs only Node, so the kit has it too.
-import { deepStrictEqual, ok, rejects } from "node:assert/strict";
+import { deepStrictEqual, ok, rejects, throws } from "node:assert/strict";
 import { after, test } from "node:test";
-import { allocateFixed, bytesOf, Dictionary, MiB, valuesOf, vectorOf } from "@millrace/core";
+import { allocateFixed, bytesOf, Dictionary, MiB, sumOf, valuesOf, vectorOf } from "@millrace/core";
 import { comparableSums, GpuDevice, listAdapters } from "@millrace/gpu";
 import * as cpu from "@millrace/kernels";
 
@@ -148,7 +148,9 @@ for (const type of KEY_TYPES) {
       const gpu = await open(16 * MiB, MiB / 4);
       const [found, expected] = [new Map(), new Map()];
       let passed = 0;
-      const folder = gpu.foldKeys(arena, type, (_, { values, weights }) => {
+      const folder = gpu.foldKeys(arena, type, (_, { values, weights, isFinal = false }) => {
+        // The missing keys come first.
+        deepStrictEqual(isFinal, passed > 0);
         passed += values.length;
         tally(found, valuesOf(values), weights);
       });
@@ -255,36 +257,58 @@ function indexPage(width, limit, runs = 12) {
   return { page: Uint8Array.from(bytes), indices };
 }
 
-async function countPacked(gpu, scope, page, rows, size, batchRows = 333) {
-  const packing = cpu.keepIndicesPacked(arena);
+function packedVector(scope, pages, size) {
   const dictionary = new Dictionary(allocateFixed(scope, FIXED_TYPES[0], size), scope);
-  const decode = cpu.deferIndices(page, dictionary, () => ok(false, "The CPU was asked to unpack."));
-  packing[Symbol.dispose]();
-  const histogram = gpu.histogram(scope, size);
-  for (let done = 0; done < rows; done += batchRows)
-    await histogram.addPacked(cpu.packedIndicesOf(decode(scope, Math.min(batchRows, rows - done), null)));
+  const batch = new cpu.PackedBatch(
+    scope,
+    dictionary,
+    sumOf(pages, ({ indices }) => indices.length),
+  );
+  for (const { page, indices } of pages) {
+    const bytes = scope.allocate(Uint8Array, page.length);
+    bytes.set(page);
+    const { addPackedPage } = cpu.kernelsOf(scope);
+    deepStrictEqual(addPackedPage(batch.state.byteOffset, bytes.byteOffset, page.length, indices.length, size), 0);
+  }
+  return batch.take(null);
+}
+
+async function countPacked(gpu, scope, vector) {
+  const histogram = gpu.histogram(scope, vector.dictionary.entries.length);
+  await histogram.addPacked(cpu.packedIndicesOf(vector));
   return histogram.finish();
 }
 
-check("packed indices of every width", async (gpu, scope) => {
-  for (let width = 0; width <= 32; width++) {
-    const size = Math.min(2 ** width, 70_000);
-    const { page, indices } = indexPage(width, size);
-    const expected = new Uint32Array(size);
-    for (const index of indices) expected[index]++;
-    deepStrictEqual(await countPacked(gpu, scope, page, indices.length, size), expected);
-  }
+async function checkPages(gpu, scope, pages, size) {
+  const [vector, indices] = [packedVector(scope, pages, size), pages.flatMap((page) => page.indices)];
+  const expected = new Uint32Array(size);
+  for (const index of indices) expected[index]++;
+  deepStrictEqual(await countPacked(gpu, scope, vector), expected);
+  deepStrictEqual(vector.indices, Int32Array.from(indices));
+  return cpu.packedIndicesOf(vector);
+}
+
+check("packed indices of every width, in one batch", async (gpu, scope) => {
+  const pages = Array.from({ length: 33 }, (_, width) => indexPage(width, Math.min(2 ** width, 70_000)));
+  const { count, bytes } = await checkPages(gpu, scope, pages, 70_000);
+  ok(bytes.length < 2 * count);
 });
 
-check("a page of more runs than one transfer holds", async (gpu, scope) => {
-  const { page, indices } = indexPage(13, 5000, 2000);
-  const expected = new Uint32Array(5000);
-  for (const index of indices) expected[index]++;
-  deepStrictEqual(await countPacked(gpu, scope, page, indices.length, 5000, indices.length), expected);
+check("a page of more runs than one transfer holds", (gpu, scope) =>
+  checkPages(gpu, scope, [indexPage(13, 5000, 2000)], 5000),
+);
+
+check("a page of more runs than a batch holds, an empty one, and one whose last group is cut short", (gpu, scope) => {
+  const indices = Array.from({ length: 900 }, () => random(200));
+  const singles = { page: Uint8Array.of(8, ...indices.flatMap((index) => [2, index])), indices };
+  const short = { page: Uint8Array.of(8, 3, 7, 9), indices: [7, 9] };
+  return checkPages(gpu, scope, [short, singles, { page: Uint8Array.of(8), indices: [] }, indexPage(5, 20, 1)], 200);
 });
 
 check("a packed index past the dictionary is an error", async (gpu, scope) => {
-  await rejects(countPacked(gpu, scope, Uint8Array.of(2, 3, 0b11100100, 0), 8, 3), { code: "data" });
+  const vector = packedVector(scope, [{ page: Uint8Array.of(2, 3, 0b11100100, 0), indices: new Array(8) }], 3);
+  await rejects(countPacked(gpu, scope, vector), { code: "data" });
+  throws(() => vector.indices, { code: "data" });
 });
 
 /** Runs `body` with one of Dawn's methods replaced, on a device of its own. */

@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import { formatSize, MillraceError, messageOf } from "@millrace/core";
+import { clamp, formatSize, MillraceError, messageOf } from "@millrace/core";
 import { withDriverLock } from "./driver/lock.ts";
 
 export const USAGE = { mapRead: 1, mapWrite: 2, copySource: 4, copyTarget: 8, storage: 128 } as const;
@@ -19,8 +19,8 @@ function enter(ledger: Ledger, bytes: number): void {
 }
 
 /** A wait sleeps for this part of what it has lasted so far, and so ends at most that much too late. */
-const SLEEP_SHARE = 1 / 8;
-const LONGEST_SLEEP_MILLISECONDS = 10;
+const SLEEP_SHARE = 1 / 4;
+const [SHORTEST_SLEEP_MILLISECONDS, LONGEST_SLEEP_MILLISECONDS] = [0.05, 20];
 const neverNotified = new Int32Array(new SharedArrayBuffer(4));
 
 /** Dawn polls the device on every turn of the event loop, which would keep a core busy unless the turns were slowed. */
@@ -30,7 +30,11 @@ export async function patiently<T>(work: Promise<T>): Promise<PromiseSettledResu
   for (const start = performance.now(); ; ) {
     await setImmediate();
     if (result) return result;
-    const milliseconds = Math.min(SLEEP_SHARE * (performance.now() - start), LONGEST_SLEEP_MILLISECONDS);
+    const milliseconds = clamp(
+      SLEEP_SHARE * (performance.now() - start),
+      SHORTEST_SLEEP_MILLISECONDS,
+      LONGEST_SLEEP_MILLISECONDS,
+    );
     Atomics.wait(neverNotified, 0, 0, milliseconds);
   }
 }

@@ -1,17 +1,18 @@
 // Decodes a flat column's pages into a batch, which is described by the u32 below at one address.
 import { decodeByteArrays } from "./byte-arrays";
 import { decodeHybrid, decodeValidity, openHybrid } from "./hybrid-decode";
+import { addPackedPage } from "./packed-runs";
 import { readPageHeader } from "./page-header";
 import { snappyDecompress } from "./snappy";
 import { expand32, expand64 } from "./validity";
 
-/** The width of PLAIN values, or `INDICES` or `BYTE_ARRAYS`. */
+/** The width of PLAIN values, or `INDICES`, `BYTE_ARRAYS` or `PACKED_INDICES`. */
 const KIND: usize = 0;
 const ROWS: usize = 4;
 const PRESENT: usize = 8;
 /** The number of dictionary entries, or of bytes that there is room for. */
 const LIMIT: usize = 12;
-/** Values, indices or offsets. */
+/** Values, indices or offsets, or a batch of packed-runs.ts. */
 const VALUES: usize = 16;
 /** 0 if the column is required. */
 const VALID: usize = 20;
@@ -19,6 +20,7 @@ const VALID: usize = 20;
 const EXTRA: usize = 24;
 const INDICES: u32 = 0;
 const BYTE_ARRAYS: u32 = 1;
+const PACKED_INDICES: u32 = 2;
 
 const ENDS_EARLY: u32 = 1;
 const BAD_LEVELS: u32 = 3;
@@ -77,6 +79,8 @@ export function addFlatPage(batch: usize, body: usize, size: u32, count: u32, le
   const kind = load<u32>(batch, KIND);
   let failure: u32;
   if (kind === INDICES) failure = addIndices(batch, body + start, size - start, count, present, valid);
+  else if (kind === PACKED_INDICES)
+    failure = addPackedPage(load<usize>(batch, VALUES), body + start, size - start, present, load<u32>(batch, LIMIT));
   else if (kind === BYTE_ARRAYS) failure = addByteArrays(batch, body + start, size - start, count, present, valid);
   else failure = addPlain(batch, body + start, size - start, count, present, valid);
   if (failure) return failure;
@@ -96,7 +100,8 @@ function isWithin(value: f64, most: u32): bool {
 /** Whether the header is a v1 data page's, with no checksum, RLE levels and the batch's encoding. */
 function isUsual(batch: usize): bool {
   const encoding = field(1, 2);
-  const isSame = load<u32>(batch, KIND) === INDICES ? encoding === 8 || encoding === 2 : encoding === 0;
+  const kind = load<u32>(batch, KIND);
+  const isSame = kind === INDICES || kind === PACKED_INDICES ? encoding === 8 || encoding === 2 : encoding === 0;
   const hasChecksum = abs(field(0, 4)) >= 0;
   return isSame && field(0, 1) === 0 && !hasChecksum && field(1, 3) !== 4;
 }

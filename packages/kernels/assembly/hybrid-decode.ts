@@ -117,6 +117,25 @@ function advance(state: usize, count: u32): void {
   store<u32>(state, load<u32>(state, TAKEN) + count, TAKEN);
 }
 
+/**
+ * Lists the runs of `count` values as packed-runs.ts keeps them, with bits counted from `base` and rows from `row`.
+ * Returns how many, or -1 if there are more than `room`, the data ends early, or a repeated value reaches `limit`.
+ */
+export function listRuns(state: usize, count: u32, limit: u32, base: usize, row: u32, out: usize, room: u32): i32 {
+  let listed: u32 = 0;
+  for (const end = row + count; row < end; listed++, out += 12) {
+    if (listed === room || !nextRun(state)) return -1;
+    const run = load<u32>(state, RUN);
+    const isPacked = load<u32>(state, PACKED) !== 0;
+    if (!isPacked && run >= limit) return -1;
+    row += min(end - row, load<u32>(state, LEFT));
+    store<u32>(out, row);
+    store<u32>(out, isPacked ? (run - u32(base)) << 3 : 0xffffffff, 4);
+    store<u32>(out, isPacked ? load<u32>(state, WIDTH) : run, 8);
+  }
+  return listed;
+}
+
 /** Decodes `count` values as u32. Returns 0, 1 if the data ends early, or 2 if a value reaches `limit`. */
 export function decodeHybrid(state: usize, count: u32, limit: u32, out: usize): u32 {
   while (count > 0) {

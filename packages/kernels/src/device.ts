@@ -23,6 +23,11 @@ export interface Weighted<Values extends FlatVector = FlatVector> {
   readonly values: Values;
   /** Null when each value is one row. */
   readonly weights: Uint32Array | null;
+  /**
+   * Set by a `KeyFolder` whose weights are whole counts: no value is missing, or has the bits of one that it passes on
+   * at another time. Every later batch has it too.
+   */
+  readonly isFinal?: boolean;
 }
 
 export type WeightedConsumer = (scope: Scope, values: Weighted) => Awaitable<void>;

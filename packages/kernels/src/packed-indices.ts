@@ -1,4 +1,12 @@
-import { type Arena, type Dictionary, type DictionaryVector, dictionaryVector, type Scope } from "@millrace/core";
+import {
+  type Arena,
+  type Dictionary,
+  type DictionaryVector,
+  dataError,
+  dictionaryVector,
+  type Scope,
+} from "@millrace/core";
+import { address, kernelsOf } from "./runtime.ts";
 
 /** Marks a run that repeats one index. */
 export const REPEATED_RUN = 0xffffffff;
@@ -11,21 +19,34 @@ export interface PackedIndices {
   readonly missing: number;
   /** Every index must be below it. */
   readonly limit: number;
-  readonly bitWidth: number;
-  /** For each run: the row that it ends before, its first bit in `bytes` or `REPEATED_RUN`, and the repeated index. */
+  /**
+   * For each run, the row that it ends before, and then either its first bit in `bytes` and its bit width, or
+   * `REPEATED_RUN` and its index.
+   */
   readonly runs: Uint32Array;
   readonly bytes: Uint8Array;
 }
 
+export const strayIndexError = () =>
+  dataError("The file is damaged: a dictionary index is out of range. Replace it, or write it again.");
+
 /** The rows from `start` to `end` among those that have an index. */
-function sliceIndices(indices: PackedIndices, start: number, end: number): PackedIndices {
-  const { runs, bitWidth } = indices;
-  const taken = new RunList(bitWidth);
+function sliceIndices({ runs, bytes, limit }: PackedIndices, start: number, end: number): PackedIndices {
+  const taken: number[] = [];
+  let [firstByte, endByte] = [-1, 0];
   for (let at = 0, first = 0; first < end; first = runs[at], at += 3) {
-    const [from, to, bit] = [Math.max(first, start), Math.min(runs[at], end), runs[at + 1]];
-    if (from < to) taken.add(to - from, bit === REPEATED_RUN ? bit : bit + (from - first) * bitWidth, runs[at + 2]);
+    const [from, to, bit, third] = [Math.max(first, start), Math.min(runs[at], end), runs[at + 1], runs[at + 2]];
+    if (from >= to) continue;
+    if (bit === REPEATED_RUN) taken.push(to - start, bit, third);
+    else {
+      const firstBit = bit + (from - first) * third;
+      if (firstByte < 0) firstByte = Math.floor(firstBit / 8);
+      taken.push(to - start, firstBit - 8 * firstByte, third);
+      endByte = Math.ceil((firstBit + (to - from) * third) / 8);
+    }
   }
-  return taken.over(indices.bytes, 0, indices.limit);
+  const used = bytes.subarray(Math.max(firstByte, 0), endByte);
+  return { count: end - start, missing: 0, limit, runs: Uint32Array.from(taken), bytes: used };
 }
 
 /** The indices before a row and those from it on, without the missing rows. */
@@ -34,40 +55,8 @@ export const splitIndices = (indices: PackedIndices, row: number): PackedIndices
   sliceIndices(indices, row, indices.count),
 ];
 
-/** Collects consecutive runs, and the span of bytes that they use. */
-class RunList {
-  rows = 0;
-  endByte = 0;
-  readonly #bitWidth: number;
-  readonly #runs: number[] = [];
-  #firstByte = -1;
-
-  constructor(bitWidth: number) {
-    this.#bitWidth = bitWidth;
-  }
-
-  add(rows: number, bit: number, index: number): void {
-    this.rows += rows;
-    if (bit === REPEATED_RUN) this.#runs.push(this.rows, bit, index);
-    else {
-      if (this.#firstByte < 0) this.#firstByte = Math.floor(bit / 8);
-      this.#runs.push(this.rows, bit - 8 * this.#firstByte, 0);
-      this.endByte = Math.ceil((bit + rows * this.#bitWidth) / 8);
-    }
-  }
-
-  /** A scope spares the garbage collector an array for every page. */
-  over(page: Uint8Array, missing: number, limit: number, scope?: Scope): PackedIndices {
-    const runs = scope?.allocate(Uint32Array, this.#runs.length) ?? new Uint32Array(this.#runs.length);
-    for (let at = 0; at < runs.length; at++) runs[at] = this.#runs[at];
-    const bytes = page.subarray(Math.max(this.#firstByte, 0), this.endByte);
-    return { count: this.rows, missing, limit, bitWidth: this.#bitWidth, runs, bytes };
-  }
-}
-
 /** A vector whose `indices` are unpacked when they are first read, if ever. */
 type DeferredVector = DictionaryVector & { readonly packed?: PackedIndices };
-type Decoder<Result> = (scope: Scope, present: number, valid: Uint8Array | null) => Result;
 
 export const packedIndicesOf = (vector: DeferredVector): PackedIndices | undefined => vector.packed;
 
@@ -106,86 +95,62 @@ export function keepIndicesPacked(arena: Arena): Disposable {
 
 export const keepsIndicesPacked = (arena: Arena): boolean => Boolean(requests.get(arena)?.size);
 
-/** Walks the headers of a page's runs, without touching the packed values. */
-class RunWalker {
-  readonly #page: Uint8Array;
-  readonly #limit: number;
-  #next = 1;
-  #left = 0;
-  #bit = REPEATED_RUN;
-  #index = 0;
+// These follow packed-runs.ts among the kernels.
+const [RUN_COUNT, RUN_ROOM, BYTE_COUNT, ROWS] = [1, 2, 4, 5];
+/** Writers seldom repeat an index for fewer than eight rows. A page with more runs than this allows is unpacked. */
+const ROWS_PER_RUN = 8;
 
-  constructor(page: Uint8Array, limit: number) {
-    this.#page = page;
-    this.#limit = limit;
+/** Where the kernel `addPackedPage` gathers the index pages of up to `capacity` rows. */
+export class PackedBatch {
+  readonly state: Uint32Array;
+  /** The entries that an index may name. Missing rows stand for the one after them. */
+  readonly limit: number;
+  readonly #scope: Scope;
+  readonly #capacity: number;
+  readonly #dictionary: Dictionary;
+  readonly #runs: Uint32Array;
+  readonly #bytes: Uint8Array;
+  /** Made when indices are first asked for, and when they are first spread among missing rows. */
+  #dense: Int32Array | undefined;
+  #spread: Int32Array | undefined;
+
+  constructor(scope: Scope, dictionary: Dictionary, capacity: number) {
+    const room = Math.ceil(capacity / ROWS_PER_RUN) + 1;
+    this.limit = dictionary.entries.length - (dictionary.entries.valid ? 1 : 0);
+    this.#scope = scope;
+    this.#capacity = capacity;
+    this.#dictionary = dictionary;
+    this.#runs = scope.allocate(Uint32Array, 3 * room);
+    this.#bytes = scope.allocate(Uint8Array, 4 * capacity + 4);
+    this.state = scope.allocate(Uint32Array, 6);
+    this.state.set([this.#runs.byteOffset, 0, room, this.#bytes.byteOffset, 0, 0]);
   }
 
-  /** Undefined if anything is amiss, which is then for the real decoder to judge. */
-  take(scope: Scope, count: number, missing: number): PackedIndices | undefined {
-    const bitWidth = this.#page[0];
-    const runs = new RunList(bitWidth);
-    while (runs.rows < count) {
-      if (this.#left === 0 && !this.#startRun(bitWidth)) return undefined;
-      const taken = Math.min(this.#left, count - runs.rows);
-      runs.add(taken, this.#bit, this.#index);
-      this.#left -= taken;
-      if (this.#bit !== REPEATED_RUN) this.#bit += taken * bitWidth;
-    }
-    return runs.endByte > this.#page.length ? undefined : runs.over(this.#page, missing, this.#limit, scope);
+  get hasRoom(): boolean {
+    return this.state[RUN_COUNT] < this.state[RUN_ROOM];
   }
 
-  #startRun(bitWidth: number): boolean {
-    const page = this.#page;
-    let header = 0;
-    for (let shift = 0, byte = 128; byte >= 128; shift += 7) {
-      if (shift > 21 || this.#next >= page.length) return false;
-      byte = page[this.#next++];
-      header |= (byte & 127) << shift;
-    }
-    const start = this.#next;
-    if (header & 1) {
-      this.#left = 8 * (header >> 1);
-      this.#bit = 8 * start;
-      this.#next += (header >> 1) * bitWidth;
-      return this.#left > 0;
-    }
-    this.#left = header >> 1;
-    this.#bit = REPEATED_RUN;
-    this.#next += Math.ceil(bitWidth / 8);
-    this.#index = 0;
-    for (let at = this.#next - 1; at >= start; at--) this.#index = 256 * this.#index + page[at];
-    return this.#left > 0 && this.#next <= page.length && this.#index < this.#limit;
+  /** The rows so far, which last until the next page is added. `valid` has every row, if any is missing. */
+  take(valid: Uint8Array | null): DictionaryVector {
+    const { state, limit } = this;
+    const count = state[ROWS];
+    const runs = this.#runs.subarray(0, 3 * state[RUN_COUNT]);
+    const bytes = this.#bytes.subarray(0, state[BYTE_COUNT]);
+    state[RUN_COUNT] = state[BYTE_COUNT] = state[ROWS] = 0;
+    const packed = { count, missing: (valid?.length ?? count) - count, limit, runs, bytes };
+    return deferred(this.#dictionary, packed, () => this.#unpack(packed, valid));
   }
-}
 
-/** Bit positions must fit in 31 bits. */
-const LARGEST_PAGE_BYTES = 2 ** 28 - 1;
-const SKIP_ROWS = 32768;
-
-/** Puts off the work of an index page's decoder, where `keepIndicesPacked` asks for that. */
-export function deferIndices<Result>(
-  page: Uint8Array,
-  dictionary: Dictionary,
-  decode: Decoder<Result>,
-): Decoder<Result | DictionaryVector> {
-  if (!keepsIndicesPacked(dictionary.scope.arena) || page.length > LARGEST_PAGE_BYTES) return decode;
-  const { length, valid: nullable } = dictionary.entries;
-  let walker: RunWalker | undefined = new RunWalker(page, nullable ? length - 1 : length);
-  let [passed, decoded] = [0, 0];
-  return (scope, present, valid) => {
-    const first = passed;
-    passed += present;
-    const catchUp = () => {
-      for (; decoded < first; decoded = Math.min(decoded + SKIP_ROWS, first)) {
-        using skipped = scope.fork();
-        decode(skipped, Math.min(SKIP_ROWS, first - decoded), null);
-      }
-      decoded += present;
-      return decode(scope, present, valid);
-    };
-    const packed = walker?.take(scope, present, (valid?.length ?? present) - present);
-    if (packed) return deferred(dictionary, packed, () => (catchUp() as DictionaryVector).indices);
-    walker = undefined;
-    return catchUp();
-  };
+  #unpack({ count, limit, runs, bytes }: PackedIndices, valid: Uint8Array | null): Int32Array {
+    const scope = this.#scope;
+    const kernels = kernelsOf(scope);
+    this.#dense ??= scope.allocate(Int32Array, this.#capacity + 1);
+    const dense = this.#dense;
+    const largest = kernels.unpackRuns(runs.byteOffset, runs.length / 3, bytes.byteOffset, dense.byteOffset) >>> 0;
+    if (count > 0 && largest >= limit) throw strayIndexError();
+    if (!valid) return dense.subarray(0, count);
+    this.#spread ??= scope.allocate(Int32Array, this.#capacity + 1);
+    kernels.expand32(dense.byteOffset, address(scope, valid), valid.length, limit, this.#spread.byteOffset);
+    return this.#spread.subarray(0, valid.length);
+  }
 }

@@ -9,7 +9,7 @@ import {
   MiB,
   type Scope,
 } from "@millrace/core";
-import { keepsIndicesPacked, kernelsOf } from "@millrace/kernels";
+import { keepsIndicesPacked, kernelsOf, PackedBatch } from "@millrace/kernels";
 import { CODEC, ENCODING, PAGE, PHYSICAL } from "./constants.ts";
 import { pageFailure } from "./damage.ts";
 import type { ChunkSource, DataPage } from "./data-pages.ts";
@@ -17,7 +17,7 @@ import type { LeafVector } from "./value-decoders.ts";
 
 // These follow flat-pages.ts among the kernels.
 const [ROWS, PRESENT] = [1, 2];
-const [INDICES, BYTE_ARRAYS] = [0, 1];
+const [INDICES, BYTE_ARRAYS, PACKED_INDICES] = [0, 1, 2];
 
 const MOST_BATCH_BYTES = 2 * MiB;
 /** A page this large costs little more when it is read by itself. */
@@ -31,6 +31,8 @@ interface Batch {
   readonly valid: Uint8Array | null;
   readonly bytes: Uint8Array | null;
   readonly state: Uint32Array;
+  /** For a device that unpacks indices itself. */
+  readonly packed?: PackedBatch;
 }
 
 /**
@@ -64,7 +66,7 @@ export class PageBatcher implements Disposable {
   takes({ header, body, dictionary, batchRows }: DataPage): boolean {
     const { type, width } = this.#source.leaf;
     if (header.count > batchRows || header.definitionEncoding !== ENCODING.rle || type.kind === "null") return false;
-    if (dictionary) return !keepsIndicesPacked(this.#scope.arena);
+    if (dictionary) return true;
     if (header.encoding !== ENCODING.plain) return false;
     return this.#mostBytes > 0 ? body.length <= this.#mostBytes : arrayTypeOf(type)?.BYTES_PER_ELEMENT === width;
   }
@@ -72,6 +74,7 @@ export class PageBatcher implements Disposable {
   hasRoomFor({ header, body, dictionary }: DataPage): boolean {
     const batch = this.#batch;
     if (!batch || batch.dictionary !== dictionary || this.rows + header.count > batch.capacity) return false;
+    if (batch.packed) return batch.packed.hasRoom;
     return !batch.bytes || (batch.values[this.rows] as number) + body.length <= batch.bytes.length;
   }
 
@@ -113,11 +116,12 @@ export class PageBatcher implements Disposable {
 
   /** The rows so far. They last until the next `add`. */
   take(): LeafVector {
-    const { values, valid, bytes, dictionary, state } = this.#batch!;
+    const { values, valid, bytes, dictionary, state, packed } = this.#batch!;
     const { type } = this.#source.leaf;
     const { rows } = this;
     const mask = state[PRESENT] < rows ? valid!.subarray(0, rows) : null;
     state[ROWS] = state[PRESENT] = 0;
+    if (packed) return packed.take(mask);
     if (dictionary) return dictionaryVector(values.subarray(0, rows) as Int32Array, dictionary);
     if (bytes) return bytesVector(type, values.subarray(0, rows + 1) as Int32Array, bytes, mask);
     return fixedVector(type, values.subarray(0, rows), mask);
@@ -133,13 +137,15 @@ export class PageBatcher implements Disposable {
     const capacity = Math.min(batchRows, this.#mostRows);
     scope.reset();
     const bytes = !dictionary && this.#mostBytes > 0 ? scope.allocate(Uint8Array, this.#mostBytes) : null;
-    const values = scope.allocate(dictionary || bytes ? Int32Array : arrayTypeOf(type)!, capacity + 1);
+    const packed =
+      dictionary && keepsIndicesPacked(scope.arena) ? new PackedBatch(scope, dictionary, capacity) : undefined;
+    const values = packed?.state ?? scope.allocate(dictionary || bytes ? Int32Array : arrayTypeOf(type)!, capacity + 1);
     if (bytes) values[0] = 0;
     const valid = maxDefinition > 0 ? scope.allocate(Uint8Array, capacity) : null;
-    const extra = dictionary && valid ? scope.allocate(Int32Array, capacity) : bytes;
+    const extra = dictionary && valid && !packed ? scope.allocate(Int32Array, capacity) : bytes;
     const entries = dictionary && dictionary.entries.length - (dictionary.entries.valid ? 1 : 0);
     const state = scope.allocate(Uint32Array, 7);
-    const kind = dictionary ? INDICES : bytes ? BYTE_ARRAYS : width;
+    const kind = packed ? PACKED_INDICES : dictionary ? INDICES : bytes ? BYTE_ARRAYS : width;
     state.set([
       kind,
       0,
@@ -149,7 +155,7 @@ export class PageBatcher implements Disposable {
       valid?.byteOffset ?? 0,
       extra?.byteOffset ?? 0,
     ]);
-    this.#batch = { dictionary, capacity, values, valid, bytes, state };
+    this.#batch = { dictionary, capacity, values, valid, bytes, state, packed };
     return this.#batch;
   }
 }

@@ -9,7 +9,7 @@ import {
   fixedVector,
   type Scope,
 } from "@millrace/core";
-import { deferIndices, kernelsOf } from "@millrace/kernels";
+import { kernelsOf } from "@millrace/kernels";
 import { ENCODING, nameIn, PHYSICAL } from "./constants.ts";
 import { damaged, endsEarly } from "./damage.ts";
 import { type ByteArrayReader, DeltaDecoder, deltaLengthReader, deltaPrefixReader } from "./delta-decoders.ts";
@@ -128,7 +128,7 @@ export function valueDecoder(
   if (encoding === ENCODING.plain) return plainDecoder(leaf, page);
   if (encoding === ENCODING.rleDictionary || encoding === ENCODING.plainDictionary) {
     if (!dictionary) throw damaged("a page refers to a dictionary that is not there");
-    return deferIndices(page, dictionary, indexDecoder(pageScope, page, dictionary));
+    return indexDecoder(pageScope, page, dictionary);
   }
   if (encoding === ENCODING.rle && leaf.physical === PHYSICAL.boolean) {
     const runs = new HybridDecoder(pageScope, page.length > 0 ? splitPrefixed(page)[0] : page, 1);

@@ -129,7 +129,7 @@ export class HashTable implements Disposable {
   }
 
   /** Passes every key on with its weight, a stretch of records at a time. */
-  async drain(scope: Scope, type: DataType, consume: WeightedConsumer): Promise<void> {
+  async drain(scope: Scope, type: DataType, consume: WeightedConsumer, isFinal: boolean): Promise<void> {
     const { stream } = this.#workspace;
     await stream.run(SETTLE, this.#parts, { rows: this.#parameters.slots, arrays: [], parameters: this.#parameters });
     const missing = await this.measure();
@@ -145,7 +145,7 @@ export class HashTable implements Disposable {
         using temporary = scope.fork();
         const records = parseRecords(temporary, type, stretch.subarray(0, PASS_WORDS));
         if (records.used === 0) throw this.#workspace.fail("it returned a table that makes no sense");
-        await consume(temporary, records);
+        await consume(temporary, { ...records, isFinal });
         done += records.used;
         stretch = stretch.subarray(records.used);
         // A shorter rest may be part of a record, and is read again.

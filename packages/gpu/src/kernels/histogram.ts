@@ -1,5 +1,5 @@
-import { dataError, type Scope } from "@millrace/core";
-import { type Histogram, type PackedIndices, REPEATED_RUN, splitIndices } from "@millrace/kernels";
+import type { Scope } from "@millrace/core";
+import { type Histogram, type PackedIndices, REPEATED_RUN, splitIndices, strayIndexError } from "@millrace/kernels";
 import type { Block } from "../pool.ts";
 import { defineShader } from "../shader.ts";
 import type { Workspace } from "../workspace.ts";
@@ -13,7 +13,7 @@ const MOST_ROWS = 2 ** 24;
 const COUNT = defineShader({
   name: "histogram",
   arrays: ["runs", "bytes"],
-  parameters: ["runCount", "bitWidth", "limit", "strayAt"],
+  parameters: ["runCount", "limit", "strayAt"],
   blocks: { counts: "atomic<u32>" },
   rowsPerThread: 8,
   passes: [
@@ -33,10 +33,11 @@ const COUNT = defineShader({
     fn indexAt(row: u32) -> u32 {
       let number = runHolding(row);
       let firstBit = batch[p.runsAt + 3 * number + 1];
-      if (firstBit == ${REPEATED_RUN}u) { return batch[p.runsAt + 3 * number + 2]; }
+      let widthOrIndex = batch[p.runsAt + 3 * number + 2];
+      if (firstBit == ${REPEATED_RUN}u) { return widthOrIndex; }
       var position = row;
       if (number > 0) { position -= runEnd(number - 1); }
-      return extractBits(wordAtBit(p.bytesAt, firstBit + position * p.bitWidth), 0, p.bitWidth);
+      return extractBits(wordAtBit(p.bytesAt, firstBit + position * widthOrIndex), 0, widthOrIndex);
     }
 
     fn run(row: u32) {
@@ -71,25 +72,24 @@ export class GpuHistogram implements Histogram {
 
   /** Plain indices are one run of 32 bits each. */
   add({ buffer, byteOffset, length: count }: Int32Array): Promise<void> {
-    const [runs, bytes] = [Uint32Array.of(count, 0, 0), new Uint8Array(buffer, byteOffset, 4 * count)];
-    return this.addPacked({ count, missing: 0, limit: this.#size, bitWidth: 32, runs, bytes });
+    const [runs, bytes] = [Uint32Array.of(count, 0, 32), new Uint8Array(buffer, byteOffset, 4 * count)];
+    return this.addPacked({ count, missing: 0, limit: this.#size, runs, bytes });
   }
 
   addPacked(indices: PackedIndices): Promise<void> {
-    const { missing, limit, bitWidth } = indices;
+    const { missing, limit } = indices;
     if (missing > 0) this.#missing.set(limit, missing + (this.#missing.get(limit) ?? 0));
     const batches = this.#piecesOf(indices).map(({ count, runs, bytes }) => ({
       rows: count,
       arrays: [runs, bytes],
-      parameters: { runCount: runs.length / 3, bitWidth, limit, strayAt: this.#size },
+      parameters: { runCount: runs.length / 3, limit, strayAt: this.#size },
     }));
     return this.#totals.add(COUNT, batches);
   }
 
   async finish(): Promise<Uint32Array> {
     await this.#totals.finish();
-    if (this.#counts[this.#size] > 0)
-      throw dataError("The file is damaged: a dictionary index is out of range. Replace it, or write it again.");
+    if (this.#counts[this.#size] > 0) throw strayIndexError();
     for (const [entry, rows] of this.#missing) this.#counts[entry] += rows;
     this.#missing.clear();
     this.#isEmpty = false;

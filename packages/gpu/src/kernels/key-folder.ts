@@ -46,6 +46,8 @@ export class GpuKeyFolder implements KeyFolder, Resident {
   readonly #consume: WeightedConsumer;
   #shards: HashTable[] = [];
   #weight = 0;
+  /** Whether the consumer has had any keys. */
+  #hasPassed = false;
 
   constructor(workspace: Workspace, arena: Arena, type: DataType, consume: WeightedConsumer) {
     this.#workspace = workspace;
@@ -59,6 +61,7 @@ export class GpuKeyFolder implements KeyFolder, Resident {
       for (const piece of piecesOf(keys.values, this.#workspace.batchBytes)) {
         const weights = keys.weights?.subarray(piece.start, piece.end) ?? null;
         if (hasLongKey(keys.values, piece)) {
+          this.#hasPassed = true;
           await this.#consume(scope, { values: slice(scope, keys.values, piece.start, piece.end), weights });
           continue;
         }
@@ -74,16 +77,22 @@ export class GpuKeyFolder implements KeyFolder, Resident {
   }
 
   finish(): Promise<void> {
-    return this.#workspace.exclusively(() => this.evict());
+    return this.#workspace.exclusively(() => this.#drain(!this.#hasPassed));
   }
 
-  async evict(): Promise<void> {
+  evict(): Promise<void> {
+    return this.#drain(false);
+  }
+
+  /** The first shard goes first, since it has the missing keys. */
+  async #drain(isFinal: boolean): Promise<void> {
+    this.#hasPassed = true;
     using scope = this.#arena.open("counts from the GPU");
     this.#weight = 0;
     this.#workspace.forget(this);
     while (this.#shards.length > 0) {
-      using shard = this.#shards.pop()!;
-      await shard.drain(scope, this.#type, this.#consume);
+      using shard = this.#shards.shift()!;
+      await shard.drain(scope, this.#type, this.#consume, isFinal);
       scope.reset();
     }
   }

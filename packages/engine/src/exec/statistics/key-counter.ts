@@ -1,4 +1,4 @@
-import { arrayTypeOf, type FixedVector, type FlatVector, KiB, quote, type Scope, sumOf } from "@millrace/core";
+import { arrayTypeOf, type FixedVector, type FlatVector, isFloat, KiB, quote, type Scope, sumOf } from "@millrace/core";
 import { address, KEY_STEP, kernelsOf, slice, type Weighted } from "@millrace/kernels";
 import type { KeyedRequest } from "@millrace/ops";
 import { sortedBatches } from "../../exchange/row-buffer.ts";
@@ -6,6 +6,7 @@ import type { SpillContext } from "../../exchange/runs.ts";
 import { type SortedRows, type SortedRun, writeSortedRuns } from "../../exchange/sparse-index.ts";
 import type { Tuning } from "../../runtime/tuning.ts";
 import { type GroupCount, hashingPays } from "../hashing-pays.ts";
+import { DistinctCounts } from "./distinct-counts.ts";
 import { countLayout, KeyCounts } from "./key-counts.ts";
 import { ValueList } from "./value-list.ts";
 
@@ -28,7 +29,7 @@ export interface EarlySpills {
 
 export class KeyCounter {
   readonly request: KeyedRequest;
-  counts: KeyCounts | ValueList;
+  counts: KeyCounts | ValueList | DistinctCounts;
   readonly runs: SortedRun[] = [];
   valueCount = 0;
   missingCount = 0;
@@ -106,7 +107,11 @@ export class KeyCounters implements Disposable {
       const left = { values: rest(values), weights: weights?.subarray(done) ?? null };
       // Weighted keys are a dictionary's entries, which are distinct. Plain rows may be mostly repeats.
       const newKeys = weights ? left.values.length : Math.min(left.values.length, 8 * KEY_STEP);
-      while (!this.#makeRoom(counter, left.values, newKeys)) await this.spill([this.#largest(counter)]);
+      for (;;) {
+        if (keys.isFinal) this.#stopHashing(counter);
+        if (this.#makeRoom(counter, left.values, newKeys)) break;
+        await this.spill([this.#largest(counter)]);
+      }
       const { bytes } = counter.counts;
       const added = counter.counts.add(scope, left, inputs.map(rest));
       this.#bytes += counter.counts.bytes - bytes;
@@ -122,7 +127,7 @@ export class KeyCounters implements Disposable {
       hardlyRepeat(counter.valueCount, counter.counts.size, this.#context.tuning)
     )
       this.#listIfRanked(counter, scope);
-    if (this.#early && counter.isDueToSpill(this.#early)) await this.spill([counter]);
+    if (this.#early && !keys.isFinal && counter.isDueToSpill(this.#early)) await this.spill([counter]);
   }
 
   /** Writes what the counters hold to one object, as a run each, and empties them. */
@@ -149,6 +154,15 @@ export class KeyCounters implements Disposable {
 
   [Symbol.dispose](): void {
     for (const { counts } of this.all) counts[Symbol.dispose]();
+  }
+
+  /** Floats are still hashed, since two with different bits may be one key. */
+  #stopHashing(counter: KeyCounter): void {
+    const { counts, request } = counter;
+    if (!(counts instanceof KeyCounts) || counts.size > 0 || isFloat(request.statistic.keyType)) return;
+    this.#bytes -= counts.bytes;
+    counts[Symbol.dispose]();
+    counter.counts = new DistinctCounts(this.#context.arena, `the counts of ${quote(request.name)}`);
   }
 
   /** Moves the counts into a list, if the statistic wants only some ranks. */
