@@ -1,67 +1,72 @@
-// Times each kernel and the whole Criteo job on the GPU device and on the CPU, transfers included, and compares their
-// results. Usage: node bench/gpu.js [--rows N] [--job-rows N] [--device-memory SIZE] [--allow-software-gpu]
-import { deepStrictEqual } from "node:assert/strict";
-import { createHash } from "node:crypto";
-import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
+// Times the GPU device against the CPU, transfers included, and compares their results.
+// Usage: npm run bench:gpu -- [--only kernels,jobs,scaling,share] [--rows N] [--job-rows N] [--scale N]
+//                             [--gpu INDEX] [--device-memory SIZE] [--allow-software-gpu] [JOB...]
+// --scale and the jobs' names are for the host's share.
+import { mkdtempSync, rmSync } from "node:fs";
+import { availableParallelism, tmpdir } from "node:os";
 import { join } from "node:path";
-import { parseArgs } from "node:util";
-import { categorify, clip, Dataset, fillMissing, normalize, select, Workflow } from "@millrace/api";
-import { main } from "@millrace/cli";
+import { isDeepStrictEqual, parseArgs } from "node:util";
 import { bytesOf, GiB, MiB } from "@millrace/core";
-import { openDevice, usableCards } from "@millrace/engine";
-import { listAdapters } from "@millrace/gpu";
+import { chooseCard, openDevice } from "@millrace/engine";
+import { measureSpeedUp } from "@millrace/gpu";
 import { cpuDevice, createArena } from "@millrace/kernels";
+import { clicks, fitClicks, transformClicks } from "./support/gpu-jobs.js";
 import { STATISTICS, TRANSFORMS } from "./support/gpu-kernels.js";
+import { printHostShares, SHARE_JOBS } from "./support/host-share.js";
 import { printMachine, printTable, verdict } from "./support/measure.js";
 
-const { values: flags } = parseArgs({
+const { values: flags, positionals } = parseArgs({
+  allowPositionals: true,
   options: {
+    only: { type: "string", default: "kernels,jobs,scaling,share" },
     rows: { type: "string", default: "4000000" },
     "job-rows": { type: "string" },
+    scale: { type: "string", default: "1" },
+    gpu: { type: "string" },
     "device-memory": { type: "string" },
     "allow-software-gpu": { type: "boolean", default: false },
   },
 });
 const { "device-memory": deviceMemory, "allow-software-gpu": allowSoftwareGpu } = flags;
+const index = flags.gpu && Number(flags.gpu);
 const jobRows = flags["job-rows"] ?? flags.rows;
 const STATISTICS_TARGET = 5;
 const KERNEL_ROUNDS = 5;
+/** A GPU job uses no more. */
+const MOST_THREADS = 16;
 
-/** The checksum of the job's output. */
-async function wholeJob(folder, device, threads) {
-  const branches = [
-    select("C1..C26").pipe(categorify({ maxSize: 10_000_000 })),
-    select("I1..I13").pipe(fillMissing(), clip({ minValue: 0 }), normalize()),
-  ];
-  // The same threads and memory give the same files, so that they can be compared by their bytes.
-  const workflow = new Workflow(branches, { device, deviceMemory, allowSoftwareGpu, threads });
-  const dataset = await Dataset.open(join(folder, "clicks"));
-  await workflow.fit(dataset);
-  await workflow.transform(dataset).toParquet(join(folder, device), { overwrite: true });
-  await workflow.dispose();
-  const parts = readdirSync(join(folder, device))
-    .filter((name) => name.endsWith(".parquet"))
-    .sort();
-  return () =>
-    parts
-      .reduce((hash, name) => hash.update(readFileSync(join(folder, device, name))), createHash("sha256"))
-      .digest("hex");
+const milliseconds = (seconds) => (seconds === undefined ? "" : `${(1000 * seconds).toFixed(1)} ms`);
+
+async function findCard() {
+  const settings = await chooseCard({ kind: "gpu", index, memory: deviceMemory, allowSoftware: allowSoftwareGpu });
+  const { name, driver, software } = settings.card;
+  console.log(`On ${name} (${driver}).${software ? " It is software: its own times say nothing of any card." : ""}\n`);
+  return settings;
 }
 
-/** The best of several runs on each device, whose results must be equal. */
+/** The best of several runs on each device, whose results must be equal. A failure spoils only its own row. */
 async function compare(name, work, devices, rounds) {
   const [seconds, results] = [devices.map(() => Number.POSITIVE_INFINITY), []];
-  for (let round = 0; round < rounds; round++) {
-    for (const [at, device] of devices.entries()) {
-      const start = performance.now();
-      const result = await work(device);
-      seconds[at] = Math.min(seconds[at], (performance.now() - start) / 1000);
-      results[at] = result();
+  try {
+    for (let round = 0; round < rounds; round++) {
+      for (const [at, device] of devices.entries()) {
+        const start = performance.now();
+        const result = await work(device);
+        seconds[at] = Math.min(seconds[at], (performance.now() - start) / 1000);
+        results[at] = result();
+      }
     }
+    if (!isDeepStrictEqual(results[1], results[0])) throw new Error("The devices disagree.");
+  } catch (error) {
+    console.log(`${name}: ${error.message}`);
+    process.exitCode = 1;
+    return { name, cells: ["", "", "FAILED"], ratio: 0 };
   }
-  deepStrictEqual(results[1], results[0], `The devices disagree on: ${name}`);
-  return { name, seconds, ratio: seconds[0] / seconds[1] };
+  const ratio = seconds[0] / seconds[1];
+  const cells = [...seconds.map(milliseconds), ratio.toFixed(2)];
+  // So that a run which is cut short still leaves its figures.
+  console.error(`${name}: ${cells.join(", ")}`);
+  return { name, cells, ratio };
 }
 
 /** The time to copy the arrays once within the host's memory, which no upload can beat. */
@@ -91,43 +96,88 @@ async function compareKernel(name, prepare, gpu) {
   return { ...(await compare(name, round, [cpuDevice, gpu], KERNEL_ROUNDS)), copy: copySeconds(arrays) };
 }
 
-async function compareJobs(folder) {
-  if ((await main(["generate", "--rows", jobRows, "--out", join(folder, "clicks")])) !== 0)
-    throw new Error("The job's input could not be written.");
-  const jobs = { "Whole job, one thread": 1, "Whole job, four threads": 4 };
-  const results = [];
-  for (const [name, threads] of Object.entries(jobs))
-    results.push(await compare(name, (device) => wholeJob(folder, device, threads), ["cpu", "gpu"], 1));
-  return results;
+async function kernels() {
+  const settings = await findCard();
+  const gpu = await openDevice(settings);
+  const rows = [];
+  for (const [name, prepare] of Object.entries({ ...STATISTICS, ...TRANSFORMS })) {
+    const { cells, ratio, copy } = await compareKernel(name, prepare, gpu);
+    const isJudged = STATISTICS[name] && !settings.card.software;
+    rows.push([name, ...cells, milliseconds(copy), isJudged ? verdict(ratio >= STATISTICS_TARGET) : ""]);
+  }
+  printTable([`${flags.rows} rows`, "CPU", "GPU", "Speed-up", "One copy", `${STATISTICS_TARGET} times`], rows);
+  if (!settings.card.software)
+    console.log(`The trial of --device auto gives a speed-up of ${(await measureSpeedUp(gpu)).toFixed(2)}.\n`);
+  await gpu.close();
 }
 
-async function run(folder) {
-  const settings = { kind: "gpu", memory: deviceMemory, allowSoftware: allowSoftwareGpu };
-  const [card] = usableCards(await listAdapters(), settings);
-  const gpu = await openDevice(settings);
-  const results = [];
-  for (const [name, prepare] of Object.entries({ ...STATISTICS, ...TRANSFORMS }))
-    results.push(await compareKernel(name, prepare, gpu));
-  await gpu.close();
-  if (Number(jobRows) !== 0) results.push(...(await compareJobs(folder)));
+async function jobs(folder) {
+  const { card } = await findCard();
+  const [saved, out] = ["saved", "out"].map((name) => join(folder, name));
+  const devices = [{ device: "cpu" }, { device: "gpu", gpu: index, deviceMemory, allowSoftwareGpu }];
+  const counts = (...most) => new Set(most.map((threads) => Math.min(threads, availableParallelism())));
+  const rows = [];
+  for (const keys of ["int", "string"]) {
+    const dataset = await clicks(folder, jobRows, keys);
+    for (const threads of counts(1, 4, MOST_THREADS)) {
+      const fit = (options) => fitClicks(dataset, saved, { ...options, threads });
+      const { name, cells, ratio } = await compare(`Fit, ${keys} keys, threads: ${threads}`, fit, devices, 1);
+      rows.push([name, ...cells, card.software ? "" : verdict(ratio > 1)]);
+    }
+    for (const threads of counts(4)) {
+      const transform = (options) => transformClicks(dataset, saved, out, { ...options, threads });
+      const { name, cells } = await compare(`Transform, ${keys} keys, threads: ${threads}`, transform, devices, 1);
+      rows.push([name, ...cells]);
+    }
+  }
+  printTable([`Criteo, ${jobRows} rows`, "CPU", "GPU", "Speed-up", "Beats the CPU"], rows);
+}
 
-  printMachine();
-  console.log(`${flags.rows} rows on ${card.name} (${card.driver}), and ${jobRows} in a job. All results are equal.`);
-  if (card.software) console.log("This is a software driver running on the CPU. Its times say nothing of any GPU.");
-  const judge = ({ name, ratio }) => (card.software || !STATISTICS[name] ? "" : verdict(ratio >= STATISTICS_TARGET));
-  const milliseconds = (seconds) => (seconds === undefined ? "" : `${(1000 * seconds).toFixed(1)} ms`);
+async function scaling(folder) {
+  const dataset = await clicks(folder, jobRows, "int");
+  const [saved, out] = ["saved", "out"].map((name) => join(folder, name));
+  const runs = [];
+  for (let power = 1; power < 2 * availableParallelism(); power *= 2) {
+    const options = { device: "cpu", threads: Math.min(power, availableParallelism()) };
+    const start = performance.now();
+    await fitClicks(dataset, saved, options);
+    const fitted = performance.now();
+    await transformClicks(dataset, saved, out, options);
+    runs.push({
+      threads: options.threads,
+      seconds: [fitted - start, performance.now() - fitted].map((ms) => ms / 1000),
+    });
+  }
+  const cells = (seconds, at) => [milliseconds(seconds), (runs[0].seconds[at] / seconds).toFixed(2)];
   printTable(
-    ["Work", "CPU", card.software ? "Software driver" : "GPU", "One copy", "Speed-up", `${STATISTICS_TARGET} times`],
-    results.map((row) => [row.name, ...[...row.seconds, row.copy].map(milliseconds), row.ratio.toFixed(2), judge(row)]),
+    [`Threads, ${jobRows} rows`, "Fit on the CPU", "Speed-up", "Transform", "Speed-up"],
+    runs.map(({ threads, seconds }) => [threads, ...seconds.flatMap(cells)]),
   );
 }
 
-const folder = mkdtempSync(join(tmpdir(), "millrace-bench-"));
-try {
-  await run(folder);
-} catch (error) {
-  console.error(error.message);
-  process.exitCode = 1;
-} finally {
-  rmSync(folder, { recursive: true, force: true });
+async function share() {
+  const { card } = await findCard();
+  // A software driver's default cap is far below any card's.
+  const cap = deviceMemory ?? (card.software ? "3GiB" : "0.8");
+  const gpuFlags = [...(flags.gpu ? ["--gpu", flags.gpu] : []), "--device-memory", cap, "--allow-software-gpu"];
+  await printHostShares(positionals.length > 0 ? positionals : Object.keys(SHARE_JOBS), Number(flags.scale), gpuFlags);
 }
+
+const PARTS = { kernels, jobs, scaling, share };
+const parts = flags.only.split(",");
+for (const [given, known] of [
+  [parts, PARTS],
+  [positionals, SHARE_JOBS],
+])
+  if (!given.every((name) => name in known)) throw new Error(`Choose from ${Object.keys(known).join(", ")}.`);
+
+const folder = mkdtempSync(join(tmpdir(), "millrace-bench-"));
+printMachine();
+for (const part of parts) {
+  if (Number(jobRows) === 0 && part !== "kernels") continue;
+  await PARTS[part](folder).catch((error) => {
+    console.log(`The part "${part}" failed: ${error.message}`);
+    process.exitCode = 1;
+  });
+}
+rmSync(folder, { recursive: true, force: true });

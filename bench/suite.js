@@ -1,8 +1,7 @@
 // Eight jobs other than Criteo's, in Millrace, Polars and two versions of DuckDB.
 // Usage: npm run bench:suite -- [--rounds N] [--scale N] [--zstd] [JOB...]
 // With --zstd the inputs have another seed, and are DuckDB's own files.
-import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { hasSql, scriptOf } from "./suite/sql.js";
@@ -16,10 +15,10 @@ import {
   millrace,
   printMachine,
   printTable,
-  repository,
   verdict,
 } from "./support/measure.js";
 import { python } from "./support/python.js";
+import { inSuite, suiteFolder, suiteJob, suiteSpecs } from "./support/suite-data.js";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -31,21 +30,8 @@ const { values, positionals } = parseArgs({
 });
 const LIMIT_MEBIBYTES = 512;
 const TARGET = values.zstd ? { mean: 1.5, least: 1 } : { mean: 2, least: 1.2 };
-const inSuite = (name) => join(repository, "bench/suite", name);
-const SPECS = JSON.parse(readFileSync(inSuite("specs.json"), "utf8"));
-const inputs = benchPath(
-  ["suite", values.zstd && "zstd", values.scale !== "1" && values.scale].filter(Boolean).join("-"),
-);
-
-function prepare(job) {
-  const run = (script, ...args) => execFileSync(python(), [inSuite(script), ...args], { stdio: [0, 2, 2] });
-  if (!existsSync(join(inputs, `${job}.parquet`))) {
-    run("generate.py", inputs, values.scale, values.zstd ? "1" : "0", job);
-    if (values.zstd) run("rewrite.py", join(inputs, `${job}.parquet`));
-  }
-  // A spec names its side table by a path from its own folder.
-  writeFileSync(join(inputs, `${job}.json`), JSON.stringify(SPECS[job]));
-}
+const SPECS = suiteSpecs();
+const inputs = suiteFolder(values);
 
 const outputOf = (name) => benchPath(`out-${name}`);
 
@@ -72,7 +58,7 @@ function contendersFor(job) {
 }
 
 async function compare(job) {
-  prepare(job);
+  suiteJob(job, values);
   const best = await bestInTurn(contendersFor(job), Number(values.rounds));
   for (const other of Object.keys(best).slice(1)) {
     const order = other.startsWith("DuckDB") ? ["--any-order"] : [];
