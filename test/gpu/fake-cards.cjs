@@ -16,7 +16,9 @@ async function logged(entry, work) {
 }
 
 function shownCards(powerPreference) {
-  const { DRI_PRIME, MESA_VK_DEVICE_SELECT_FORCE_DEFAULT_DEVICE: only } = process.env;
+  // What a driver sees, of which a thread's `process.env` may be only a copy.
+  const { DRI_PRIME, MESA_VK_DEVICE_SELECT_FORCE_DEFAULT_DEVICE: only } =
+    process.report.getReport().environmentVariables;
   if (only === "1" && !NO_LAYER) return [cards.find(({ bus }) => DRI_PRIME === `pci-0000_${bus}_00_0`) ?? cards[0]];
   const rank = ({ integrated = false }) => Number(integrated === (powerPreference === "high-performance"));
   return cards.toSorted((a, b) => rank(a) - rank(b));

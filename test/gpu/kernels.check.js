@@ -311,6 +311,46 @@ check("a packed index past the dictionary is an error", async (gpu, scope) => {
   throws(() => vector.indices, { code: "data" });
 });
 
+for (const type of KEY_TYPES) {
+  check(`histograms are poured into a table of ${type.kind}, which leaves out unused entries`, async (gpu, scope) => {
+    const [found, expected] = [new Map(), new Map()];
+    const folder = gpu.foldKeys(arena, type, (_, { values, weights }) => tally(found, valuesOf(values), weights));
+    for (const size of [1, 300, 20_000, 300, 20_000]) {
+      const keys = Array.from({ length: size }, (_, at) => (at === 7 ? null : keyOf(type, at * (size % 7))));
+      const indices = Int32Array.from({ length: 15_000 }, () => random(size) & ~8);
+      tally(
+        expected,
+        Array.from(indices, (index) => keys[index]),
+      );
+      const histogram = gpu.histogram(scope, size);
+      await histogram.add(indices);
+      ok(await histogram.pour(vectorOf(scope, type, keys), (within, values) => folder.add(within, values)));
+    }
+    await gpu.confirm();
+    await folder.finish();
+    deepStrictEqual(found, expected);
+  });
+}
+
+check(
+  "a histogram is poured into sums and a range, and a stray index in another is found later",
+  async (gpu, scope) => {
+    const [sums, range] = [gpu.accumulateMoments(), gpu.accumulateRange()];
+    const entries = vectorOf(scope, { kind: "float64" }, [Number.NEGATIVE_INFINITY, 2, 5, 99]);
+    const pour = async (name, indices, consume) => {
+      const histogram = gpu.histogram(scope, entries.length);
+      await histogram.add(Int32Array.from(indices));
+      ok(await histogram.pour(entries, consume, (error) => Object.assign(error, { name })));
+    };
+    for (const accumulator of [sums, range]) await pour("sound", [1, 2, 2], accumulator.add.bind(accumulator));
+    await pour("damaged", [1, 4], () => {});
+    const used = vectorOf(scope, entries.type, [2, 5, 5]);
+    deepStrictEqual(comparableSums(await sums.finish()), comparableSums(cpu.exactSums(scope, used, null)));
+    deepStrictEqual(await range.finish(), { min: 2, max: 5 });
+    await rejects(gpu.confirm(), { code: "data", name: "damaged" });
+  },
+);
+
 /** Runs `body` with one of Dawn's methods replaced, on a device of its own. */
 async function withFault(owner, method, replace, body, capBytes) {
   const gpu = await open(capBytes);

@@ -51,9 +51,15 @@ export class Staging {
 
   /** Returns the byte of the inbox at which the array will lie. */
   append(array: ArrayBufferView, alignment: number): number {
-    const start = Math.ceil(this.usedBytes / alignment) * alignment;
+    const start = this.reserve(array.byteLength, alignment);
     this.#mapped!.set(bytesOf(array), start);
-    this.usedBytes = start + 4 * wordsFor(array.byteLength);
+    return start;
+  }
+
+  /** As `append`, for bytes that a command will put there. */
+  reserve(bytes: number, alignment: number): number {
+    const start = Math.ceil(this.usedBytes / alignment) * alignment;
+    this.usedBytes = start + 4 * wordsFor(bytes);
     return start;
   }
 

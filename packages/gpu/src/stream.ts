@@ -13,10 +13,17 @@ const ARRAY_ALIGNMENT = 64;
 /** Staged for a batch beside its arrays, at the most: their padding, and its parameters with theirs. */
 const BATCH_OVERHEAD_BYTES = KiB;
 
+/** Words that are on the device already. */
+export interface DeviceArray {
+  readonly block: Block;
+  readonly word: number;
+  readonly byteLength: number;
+}
+
 export interface Batch<Parameter extends string = string> {
   readonly rows: number;
   /** In the shader's order. One that is absent is at word 0, where no other is. */
-  readonly arrays: readonly (ArrayBufferView | null | undefined)[];
+  readonly arrays: readonly (ArrayBufferView | DeviceArray | null | undefined)[];
   readonly parameters: Readonly<Record<Parameter, number>>;
 }
 
@@ -69,6 +76,11 @@ export class Stream {
     this.#commands.push((encoder) => encoder.clearBuffer(buffer, offset, size));
   }
 
+  #copy({ block, word, byteLength }: DeviceArray, target: GPUBuffer, start: number): void {
+    const from = block.offset + 4 * word;
+    this.#commands.push((encoder) => encoder.copyBufferToBuffer(block.buffer, from, target, start, byteLength));
+  }
+
   /**
    * The caller may reuse the batch's arrays once this resolves. It joins earlier batches of the same shader and first
    * block, and so must not depend on what other commands have done since. Calls in a row that are given the very
@@ -87,12 +99,14 @@ export class Stream {
     if (!staging.isOpen) await staging.open();
     staging.usedBytes ||= ARRAY_ALIGNMENT;
 
+    if (this.#staged?.arrays !== arrays) this.#staged = { arrays, words: arrays.map((array) => this.#stage(array)) };
+    // An earlier dispatch would run before the copy.
+    if (arrays.some((array) => array && "block" in array)) this.#joinable.delete(blocks[0]);
+
     const groups = Math.ceil(rows / (WORKGROUP_SIZE * shader.rowsPerThread));
     const dispatch = this.#dispatchWithRoom(shader, blocks, groups);
     const { fields } = dispatch;
     dispatch.groups += groups;
-    if (this.#staged?.arrays !== arrays)
-      this.#staged = { arrays, words: arrays.map((array) => (array ? staging.append(array, ARRAY_ALIGNMENT) / 4 : 0)) };
     fields.push(dispatch.groups, rows, ...this.#staged.words);
     for (const name of shader.parameters) fields.push(parameters[name]);
     this.#reservedBytes += 4 * (2 + arrays.length + shader.parameters.length);
@@ -105,8 +119,7 @@ export class Stream {
     const readback = this.#readback;
     for (let done = 0; done < bytes.length; done += this.#transferBytes) {
       const size = Math.min(this.#transferBytes, bytes.length - done);
-      const start = block.offset + 4 * word + done;
-      this.#commands.push((encoder) => encoder.copyBufferToBuffer(block.buffer, start, readback, 0, size));
+      this.#copy({ block, word: word + done / 4, byteLength: size }, readback, 0);
       this.#submit();
       await this.#connection.wait(readback.mapAsync(MAP.read, 0, size));
       bytes.set(new Uint8Array(readback.getMappedRange(0, size)), done);
@@ -117,6 +130,15 @@ export class Stream {
 
   idle(): Promise<void> {
     return this.#staging.idle();
+  }
+
+  /** Returns the word of the inbox at which the array will lie. */
+  #stage(array: Batch["arrays"][number]): number {
+    if (!array) return 0;
+    if (!("block" in array)) return this.#staging.append(array, ARRAY_ALIGNMENT) / 4;
+    const start = this.#staging.reserve(array.byteLength, ARRAY_ALIGNMENT);
+    this.#copy(array, this.#staging.inbox, start);
+    return start / 4;
   }
 
   #dispatchWithRoom(shader: Shader, blocks: readonly Block[], groups: number): Dispatch {

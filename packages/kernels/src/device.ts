@@ -21,8 +21,10 @@ export interface DeviceReport {
 /** Values that each stand for several rows. No weight is zero, and they total less than 2^31. */
 export interface Weighted<Values extends FlatVector = FlatVector> {
   readonly values: Values;
-  /** Null when each value is one row. */
+  /** Null when each value is one row, or `held` has the weights. */
   readonly weights: Uint32Array | null;
+  /** From `Histogram.pour`: weights that are still on the device, of which some may be zero. */
+  readonly held?: { readonly total: number };
   /**
    * Set by a `KeyFolder` whose weights are whole counts: no value is missing, or has the bits of one that it passes on
    * at another time. Every later batch has it too.
@@ -39,6 +41,11 @@ export interface Histogram {
   addPacked?(indices: PackedIndices): Awaitable<void>;
   /** The counts, in the scope that the histogram was opened with. */
   finish(): Awaitable<Uint32Array>;
+  /**
+   * In place of `finish`, passes the dictionary's entries to a folder or accumulator of the same device, without
+   * waiting for the counts. False if it cannot. `Device.confirm` throws what `locate` makes of a stray index.
+   */
+  pour?(entries: FlatVector, consume: WeightedConsumer, locate: (error: unknown) => unknown): Promise<boolean>;
 }
 
 /** Folds repeated keys into weights, over many batches. What it passes on may still repeat. */
@@ -72,6 +79,8 @@ export interface Device {
   accumulateMoments?(): Accumulator<ExactSums>;
   /** As in a saved range, -0 is given as 0. */
   accumulateRange?(): Accumulator<NumberRange>;
+  /** Throws if a histogram that was poured had an index out of range. */
+  confirm?(): Promise<void>;
   close(): Awaitable<void>;
 }
 

@@ -1,5 +1,6 @@
 import type { FlatVector } from "@millrace/core";
 import type { Weighted } from "@millrace/kernels";
+import type { Block } from "../pool.ts";
 import type { Batch } from "../stream.ts";
 
 /** The arrays of a vector with weights. Its shaders also take `width`, which is 0 for byte arrays. */
@@ -16,6 +17,8 @@ export const VECTOR_CODE = /* wgsl */ `
   fn isValid(row: u32) -> bool {
     return p.validAt == 0 || extractBits(batch[p.validAt + row / 4], 8 * (row % 4), 8) != 0;
   }
+  // A dictionary may have entries that no row uses.
+  fn isCounted(row: u32) -> bool { return isValid(row) && weightOf(row) != 0; }
   fn weightOf(row: u32) -> u32 {
     if (p.weightsAt == 0) { return 1; }
     return batch[p.weightsAt + row];
@@ -25,6 +28,12 @@ export const VECTOR_CODE = /* wgsl */ `
     if (p.width == 4) { return vec2u(batch[start + row], 0); }
     return vec2u(batch[start + 2 * row], batch[start + 2 * row + 1]);
   }`;
+
+/** What `Weighted.held` is on this device: a word for each value. */
+export interface HeldWeights {
+  readonly total: number;
+  readonly block: Block;
+}
 
 /** Some rows of a vector, which fit in one batch. */
 export interface Piece {
@@ -57,7 +66,7 @@ export const widthOf = (vector: FlatVector): number =>
   vector.layout === "fixed" ? vector.values.BYTES_PER_ELEMENT : 0;
 
 export function batchOf<Parameter extends string>(
-  { values: vector, weights }: Weighted,
+  { values: vector, weights, held }: Weighted,
   { start, end }: Piece,
   parameters: Record<Parameter, number>,
 ): Batch<Parameter> {
@@ -65,7 +74,9 @@ export function batchOf<Parameter extends string>(
   const arrays = [
     fixed ? vector.values.subarray(start, end) : vector.bytes.subarray(vector.offsets[start], vector.offsets[end]),
     vector.valid?.subarray(start, end),
-    weights?.subarray(start, end),
+    held
+      ? { block: (held as HeldWeights).block, word: start, byteLength: 4 * (end - start) }
+      : weights?.subarray(start, end),
     fixed ? null : vector.offsets.subarray(start, end + 1),
   ];
   return { rows: end - start, arrays, parameters };

@@ -31,7 +31,7 @@ const WIDEN = defineShader({
 
     fn run(row: u32) {
       let bits = bitsAt(p.valuesAt, row);
-      if (isValid(row) && !isNaN(bits)) { own = widest(own, vec4u(~rankOf(bits), rankOf(bits))); }
+      if (isCounted(row) && !isNaN(bits)) { own = widest(own, vec4u(~rankOf(bits), rankOf(bits))); }
     }
 
     fn finish(thread: u32, group: u32) {
@@ -58,9 +58,9 @@ export class GpuRange implements Accumulator<NumberRange> {
     this.#totals = new Totals(workspace, 4 * CELL_WORDS * MOST_GROUPS, (block) => this.#collect(block));
   }
 
-  add(_scope: Scope, { values }: Weighted<FixedVector>): Promise<void> {
+  add(_scope: Scope, { values, held }: Weighted<FixedVector>): Promise<void> {
     this.#sample = values.values;
-    return this.#totals.add(WIDEN, numberBatches({ values, weights: null }, this.#workspace.batchBytes));
+    return this.#totals.add(WIDEN, numberBatches({ values, weights: null, held }, this.#workspace.batchBytes));
   }
 
   async finish(): Promise<NumberRange> {

@@ -107,15 +107,15 @@ export const COUNT = defineShader({
     }
 
     fn run(row: u32) {
-      if (isValid(row)) {
+      if (isCounted(row)) {
         let key = keyOf(row);
         let hash = hashOf(key);
         if (isInShard(hash)) { tally(slotOf(row, key, hash) + 1, weightOf(row)); }
-      } else if (p.shard == 0) { tally(2, weightOf(row)); }
+      } else if (!isValid(row) && p.shard == 0) { tally(2, weightOf(row)); }
     }`,
     /* wgsl */ `${KEY_CODE}
     fn run(row: u32) {
-      if (!isValid(row)) { return; }
+      if (!isCounted(row)) { return; }
       let key = keyOf(row);
       let hash = hashOf(key);
       if (!isInShard(hash)) { return; }

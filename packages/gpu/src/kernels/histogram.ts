@@ -1,9 +1,19 @@
-import type { Scope } from "@millrace/core";
-import { type Histogram, type PackedIndices, REPEATED_RUN, splitIndices, strayIndexError } from "@millrace/kernels";
+import type { FlatVector, Scope } from "@millrace/core";
+import {
+  type Histogram,
+  type PackedIndices,
+  REPEATED_RUN,
+  slice,
+  splitIndices,
+  strayIndexError,
+  type WeightedConsumer,
+} from "@millrace/kernels";
 import type { Block } from "../pool.ts";
 import { defineShader } from "../shader.ts";
 import type { Workspace } from "../workspace.ts";
-import { BITS_CODE } from "./batch.ts";
+import { BITS_CODE, type HeldWeights } from "./batch.ts";
+import { hasLongKey } from "./hash-table.ts";
+import type { Strays } from "./strays.ts";
 import { tallyCode } from "./tally.ts";
 import { Totals } from "./totals.ts";
 
@@ -52,21 +62,23 @@ export class GpuHistogram implements Histogram {
   readonly #workspace: Workspace;
   readonly #scope: Scope;
   readonly #size: number;
-  readonly #counts: Uint32Array;
+  readonly #strays: Strays;
+  /** On the host, once any have been read. */
+  #counts: Uint32Array | undefined;
   readonly #totals: Totals;
   /** The rows with no index, by the entry that they stand for. */
   readonly #missing = new Map<number, number>();
-  #isEmpty = true;
+  #rows = 0;
 
   static bytesFor(size: number): number {
     return 4 * (size + 1);
   }
 
-  constructor(workspace: Workspace, scope: Scope, size: number) {
+  constructor(workspace: Workspace, strays: Strays, scope: Scope, size: number) {
     this.#workspace = workspace;
     this.#scope = scope;
     this.#size = size;
-    this.#counts = scope.zeros(Uint32Array, size + 1);
+    this.#strays = strays;
     this.#totals = new Totals(workspace, GpuHistogram.bytesFor(size), (block) => this.#collect(block));
   }
 
@@ -77,7 +89,8 @@ export class GpuHistogram implements Histogram {
   }
 
   addPacked(indices: PackedIndices): Promise<void> {
-    const { missing, limit } = indices;
+    const { count, missing, limit } = indices;
+    this.#rows += count;
     if (missing > 0) this.#missing.set(limit, missing + (this.#missing.get(limit) ?? 0));
     const batches = this.#piecesOf(indices).map(({ count, runs, bytes }) => ({
       rows: count,
@@ -89,11 +102,31 @@ export class GpuHistogram implements Histogram {
 
   async finish(): Promise<Uint32Array> {
     await this.#totals.finish();
+    this.#counts ??= this.#scope.zeros(Uint32Array, this.#size + 1);
     if (this.#counts[this.#size] > 0) throw strayIndexError();
     for (const [entry, rows] of this.#missing) this.#counts[entry] += rows;
     this.#missing.clear();
-    this.#isEmpty = false;
     return this.#counts.subarray(0, this.#size);
+  }
+
+  async pour(entries: FlatVector, consume: WeightedConsumer, locate: (error: unknown) => unknown): Promise<boolean> {
+    const workspace = this.#workspace;
+    // The consumer must find room for its own table beside these counts, and the host needs weights for long keys.
+    const isLarge = GpuHistogram.bytesFor(this.#size) > workspace.tableBytes / 4;
+    if (isLarge || hasLongKey(entries, { start: 0, end: entries.length })) return false;
+    using block = await workspace.exclusively(async () => {
+      await this.#strays.prepare();
+      const whole = this.#counts ? undefined : this.#totals.detach();
+      if (whole) await this.#strays.note(whole, this.#size, locate);
+      return whole;
+    });
+    if (!block) return false;
+    using scope = this.#scope.fork();
+    const held: HeldWeights = { block, total: this.#rows };
+    await consume(scope, { values: entries, weights: null, held });
+    for (const [entry, rows] of this.#missing)
+      await consume(scope, { values: slice(scope, entries, entry, entry + 1), weights: Uint32Array.of(rows) });
+    return true;
   }
 
   #piecesOf(indices: PackedIndices): PackedIndices[] {
@@ -105,9 +138,9 @@ export class GpuHistogram implements Histogram {
   async #collect(block: Block): Promise<void> {
     const counts = this.#counts;
     using scope = this.#scope.fork();
-    const added = this.#isEmpty ? counts : scope.allocate(Uint32Array, counts.length);
-    this.#isEmpty = false;
+    const added = (counts ? scope : this.#scope).allocate(Uint32Array, this.#size + 1);
     await this.#workspace.stream.read(block, 0, added);
-    if (added !== counts) for (let index = 0; index < counts.length; index++) counts[index] += added[index];
+    if (!counts) this.#counts = added;
+    else for (let index = 0; index < counts.length; index++) counts[index] += added[index];
   }
 }

@@ -65,11 +65,13 @@ export class GpuKeyFolder implements KeyFolder, Resident {
           await this.#consume(scope, { values: slice(scope, keys.values, piece.start, piece.end), weights });
           continue;
         }
-        const weight = weights ? totalOf(weights) : piece.end - piece.start;
-        if (this.#weight + weight > MOST_WEIGHT) await this.evict();
+        // How held weights divide among pieces is not known, so a table is charged for all of them, once.
+        const isCharged = keys.held && piece.start > 0 && this.#shards.length > 0;
+        const weight = keys.held?.total ?? (weights ? totalOf(weights) : piece.end - piece.start);
+        if (!isCharged && this.#weight + weight > MOST_WEIGHT) await this.evict();
         const load = loadOf(keys.values, piece);
-        await this.#makeRoom(load);
-        this.#weight += weight;
+        await this.#makeRoom(load, keys.held !== undefined);
+        if (!isCharged || this.#weight === 0) this.#weight += weight;
         const batch = keyBatch(keys, piece);
         for (const shard of this.#shards) await shard.add(batch, load);
       }
@@ -101,7 +103,8 @@ export class GpuKeyFolder implements KeyFolder, Resident {
     return scaled(load, Math.min(HEADROOM, Math.min(mostBytes, this.#workspace.tableBytes) / tableBytesFor(load)));
   }
 
-  async #makeRoom(load: Load): Promise<void> {
+  /** Held weights cannot be pushed out of the pool, and may lie in the middle of a slab. */
+  async #makeRoom(load: Load, hasHeld: boolean): Promise<void> {
     const workspace = this.#workspace;
     let mostBytes = UNMEASURED_BYTES;
     for (;;) {
@@ -113,7 +116,7 @@ export class GpuKeyFolder implements KeyFolder, Resident {
       await this.evict();
     }
     if (this.#shards.length > 0) return;
-    const capacity = this.#capacityFor(load, mostBytes);
+    const capacity = this.#capacityFor(load, hasHeld ? Math.min(mostBytes, workspace.tableBytes / 2) : mostBytes);
     this.#shards = [new HashTable(workspace, this, capacity, await workspace.allocate(tableBytesFor(capacity), this))];
   }
 

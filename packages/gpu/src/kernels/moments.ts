@@ -87,7 +87,7 @@ const SUM = defineShader({
     }
 
     fn run(row: u32) {
-      if (!isValid(row)) { return; }
+      if (!isCounted(row)) { return; }
       let parts = partsOf(bitsAt(p.valuesAt, row));
       if (parts.exponent != ownExponent) { handOver(); }
       ownExponent = parts.exponent;

@@ -34,10 +34,16 @@ export class Totals implements Resident {
     return this.#workspace.exclusively(() => this.evict());
   }
 
-  async evict(): Promise<void> {
-    using block = this.#block;
+  /** Gives up the block as it is, if it is on the device. Call it within an operation. */
+  detach(): (Block & Disposable) | undefined {
+    const block = this.#block;
     this.#block = undefined;
     this.#workspace.forget(this);
+    return block;
+  }
+
+  async evict(): Promise<void> {
+    using block = this.detach();
     if (block) await this.#collect(block);
   }
 }

@@ -31,9 +31,10 @@ interface Collector {
   finish?(): Awaitable<void>;
 }
 
-function feeding(context: TaskContext, request: Request, consume: WeightedConsumer): Collector {
+function feeding(context: TaskContext, request: Request, consume: WeightedConsumer, endsOnDevice = false): Collector {
   const feeds = request.inputs.map(
-    () => new ValueFeed(context.arena, context.device, `the statistics of ${quote(request.name)}`, consume),
+    () =>
+      new ValueFeed(context.arena, context.device, `the statistics of ${quote(request.name)}`, consume, endsOnDevice),
   );
   return {
     request,
@@ -79,7 +80,7 @@ function summaryCollector(
     const accumulator = statistic.accumulate?.(device);
     if (accumulator) {
       return {
-        ...feeding(context, request, (scope, values) => accumulator.add(scope, values as Weighted<FixedVector>)),
+        ...feeding(context, request, (scope, values) => accumulator.add(scope, values as Weighted<FixedVector>), true),
         finish: async () => void states.set(request, await accumulator.finish()),
       };
     }
@@ -106,7 +107,10 @@ function keyedCollector(context: TaskContext, request: KeyedRequest, counters: K
     const folder = context.device.foldKeys(context.arena, request.statistic.keyType, (scope, keys) =>
       counters.add(counter, scope, keys),
     );
-    return { ...feeding(context, request, (scope, keys) => folder.add(scope, keys)), finish: () => folder.finish() };
+    return {
+      ...feeding(context, request, (scope, keys) => folder.add(scope, keys), true),
+      finish: () => folder.finish(),
+    };
   }
   return {
     request,
@@ -177,6 +181,7 @@ export const scanTask: TaskType<ScanInput, PartialStatistic[]> = {
     );
     const lanes = splitIntoLanes(collectors, ({ request }) => request.inputs);
     for (const slice of slices) for (const lane of lanes) await collect(context, reader, lane, slice);
+    await context.device.confirm?.();
     for (const collector of collectors) await collector.finish?.();
     for (const feed of collectors.flatMap(({ feeds }) => feeds)) feed[Symbol.dispose]();
 

@@ -34,10 +34,13 @@ export class ValueFeed implements Disposable {
   readonly #scope: Scope;
   readonly #device: Device;
   readonly #consume: WeightedConsumer;
+  readonly #endsOnDevice: boolean;
   readonly #packing: Disposable | undefined;
   #open: Open | undefined;
 
-  constructor(arena: Arena, device: Device, owner: string, consume: WeightedConsumer) {
+  /** `endsOnDevice` says that `consume` is a folder or an accumulator of the device. */
+  constructor(arena: Arena, device: Device, owner: string, consume: WeightedConsumer, endsOnDevice = false) {
+    this.#endsOnDevice = endsOnDevice;
     this.#scope = arena.open(owner);
     this.#device = device;
     this.#consume = consume;
@@ -62,13 +65,22 @@ export class ValueFeed implements Disposable {
     await (packed && histogram.addPacked ? histogram.addPacked(packed) : histogram.add(vector.indices));
   }
 
-  /** Call it after the last batch. A GPU finds damage to the `source` file only now. */
+  /** Call it after the last batch. A GPU finds damage to the `source` file only now, or when it is confirmed. */
   async flush(source?: string): Promise<void> {
     if (!this.#open) return;
     const { entries, histogram } = this.#open;
-    const counts = await Promise.resolve(histogram.finish()).catch((error) =>
-      Promise.reject(locate(error, `Computing ${this.#scope.owner}${source ? ` from ${source}` : ""}`)),
-    );
+    const place = `Computing ${this.#scope.owner}${source ? ` from ${source}` : ""}`;
+    const located = (error: unknown) => locate(error, place);
+    if (!(this.#endsOnDevice && (await histogram.pour?.(entries, this.#consume, located))))
+      await this.#passOn(
+        entries,
+        await Promise.resolve(histogram.finish()).catch((error) => Promise.reject(located(error))),
+      );
+    this.#open = undefined;
+    this.#scope.reset();
+  }
+
+  async #passOn(entries: FlatVector, counts: Uint32Array): Promise<void> {
     const used = nonZeroRows(this.#scope, counts);
     using scope = this.#scope.fork();
     for (let start = 0; start < used.length; start += FLUSH_ROWS) {
@@ -83,8 +95,6 @@ export class ValueFeed implements Disposable {
       );
       scope.reset();
     }
-    this.#open = undefined;
-    this.#scope.reset();
   }
 
   [Symbol.dispose](): void {
