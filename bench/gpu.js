@@ -1,7 +1,7 @@
 // Times the GPU device against the CPU, transfers included, and compares their results.
-// Usage: npm run bench:gpu -- [--only kernels,jobs,scaling,share] [--rows N] [--job-rows N] [--scale N]
+// Usage: npm run bench:gpu -- [--only kernels,jobs,scaling,share] [--rows N] [--job-rows N] [--scale N] [--rounds N]
 //                             [--gpu INDEX] [--device-memory SIZE] [--allow-software-gpu] [JOB...]
-// --scale and the jobs' names are for the host's share.
+// --scale, --rounds and the jobs' names are for the host's share.
 import { mkdtempSync, rmSync } from "node:fs";
 import { availableParallelism, tmpdir } from "node:os";
 import { join } from "node:path";
@@ -22,6 +22,7 @@ const { values: flags, positionals } = parseArgs({
     rows: { type: "string", default: "4000000" },
     "job-rows": { type: "string" },
     scale: { type: "string", default: "1" },
+    rounds: { type: "string", default: "3" },
     gpu: { type: "string" },
     "device-memory": { type: "string" },
     "allow-software-gpu": { type: "boolean", default: false },
@@ -160,7 +161,11 @@ async function share() {
   // A software driver's default cap is far below any card's.
   const cap = deviceMemory ?? (card.software ? "3GiB" : "0.8");
   const gpuFlags = [...(flags.gpu ? ["--gpu", flags.gpu] : []), "--device-memory", cap, "--allow-software-gpu"];
-  await printHostShares(positionals.length > 0 ? positionals : Object.keys(SHARE_JOBS), Number(flags.scale), gpuFlags);
+  await printHostShares(
+    positionals.length > 0 ? positionals : Object.keys(SHARE_JOBS),
+    { scale: Number(flags.scale), rounds: Number(flags.rounds) },
+    gpuFlags,
+  );
 }
 
 const PARTS = { kernels, jobs, scaling, share };

@@ -1,10 +1,16 @@
 // The whole jobs that bench/gpu.js times, on data that Millrace generates, so that the kit needs no Python.
 // Each resolves to a function for its result's checksum, which is then not timed.
+import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { categorify, clip, Dataset, fillMissing, normalize, select, Workflow } from "@millrace/api";
-import { main } from "@millrace/cli";
+import { fileURLToPath } from "node:url";
+import { categorify, clip, Dataset, fillMissing, normalize, select, Workflow } from "millrace";
+
+/** In the kit, and in a checkout. */
+const COMMAND = ["./millrace.js", "../../bin/millrace.js"]
+  .map((path) => fileURLToPath(new URL(path, import.meta.url)))
+  .find(existsSync);
 
 const branches = () => [
   select("C1..C26").pipe(categorify({ maxSize: 10_000_000 })),
@@ -21,15 +27,15 @@ function checksumOf(folder) {
 
 export async function clicks(folder, rows, keys) {
   const path = join(folder, `clicks-${keys}`);
-  if (!existsSync(path) && (await main(["generate", "--rows", rows, "--keys", keys, "--out", path])) !== 0)
-    throw new Error("The job's input could not be written.");
+  const args = [COMMAND, "generate", "--rows", rows, "--keys", keys, "--out", path];
+  if (!existsSync(path)) execFileSync(process.execPath, args, { stdio: "pipe" });
   return Dataset.open(path);
 }
 
 export async function fitClicks(dataset, out, options) {
   const workflow = new Workflow(branches(), options);
   await workflow.fit(dataset);
-  await workflow.save(out, { overwrite: true });
+  await workflow.save(out);
   await workflow.dispose();
   return () => checksumOf(out);
 }

@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { CRITEO_SPEC, criteoFile } from "./criteo-data.js";
-import { freshPath, measure, millrace, printTable, repository, verdict } from "./measure.js";
+import { bestInTurn, freshPath, measure, millrace, printTable, repository, verdict } from "./measure.js";
 import { suiteJob } from "./suite-data.js";
 
 const TARGET = 0.5;
@@ -33,13 +33,19 @@ async function ownSeconds(command, { input, spec }, flags) {
   return stages;
 }
 
-export async function printHostShares(jobs, scale, gpuFlags) {
+export async function printHostShares(jobs, { scale, rounds }, gpuFlags) {
   const rows = [];
   for (const job of jobs) {
     const { command, prepare, target } = SHARE_JOBS[job];
     const files = prepare(scale);
-    const cpu = await ownSeconds(command, files, ["--device", "cpu"]);
-    const gpu = await ownSeconds(command, files, ["--device", "gpu", ...gpuFlags]);
+    const on =
+      (...flags) =>
+      async () => {
+        const stages = await ownSeconds(command, files, flags);
+        return { stages, seconds: stages.all };
+      };
+    const best = await bestInTurn({ cpu: on("--device", "cpu"), gpu: on("--device", "gpu", ...gpuFlags) }, rounds);
+    const [cpu, gpu] = [best.cpu.stages, best.gpu.stages];
     const times = (stage) => [cpu, gpu].map((seconds) => `${(seconds[stage] ?? 0).toFixed(2)} s`);
     const share = gpu.all / cpu.all;
     rows.push([
