@@ -39,10 +39,10 @@ function machine(cards, at = workspace()) {
   return { env, calls, opened: () => calls().flatMap(({ opened }) => opened ?? []) };
 }
 
-async function fit(flags, env) {
+async function fit(flags, env, ops = [{ op: "Categorify" }]) {
   const at = workspace();
   const input = await writeQuery(at("in.parquet"), "SELECT i % 7 AS a, i % 5 AS b FROM range(4000) t(i)");
-  writeFileSync(at("spec.json"), JSON.stringify({ branches: [{ columns: ["a", "b"], ops: [{ op: "Categorify" }] }] }));
+  writeFileSync(at("spec.json"), JSON.stringify({ branches: [{ columns: ["a", "b"], ops }] }));
   const result = await cli(["fit", input, "--workflow", at("spec.json"), "--save", at("saved"), "--json", ...flags], {
     env,
   });
@@ -116,6 +116,19 @@ describe.skipIf(SWIFTSHADER.missing)("on a software driver that is shown as card
     const { report, stderr } = await fit(["--memory", "2GiB", "--allow-software-gpu"], { ...env, ...TRIED, ...more });
     expect(report).toMatchObject({ device: { kind: "cpu" }, deviceChoice: expect.stringMatching(reason) });
     expect(stderr).toContain(report.deviceChoice);
+  });
+
+  test("auto takes a fast card for the statistics, and leaves steps to the CPU", async () => {
+    const { env, opened } = machine([h100("21")]);
+    // gpu.js cannot compile this function.
+    const ops = [{ op: "Kernel", function: "digits" }, { op: "Normalize" }];
+    const flags = ["--memory", "2GiB", "--threads", "1", "--plugin", join(repository, "test/gpu/functions.js")];
+    const { report } = await fit(flags, { ...env, ...TRIED, SPEED_UP: "50" }, ops);
+    expect(report).toMatchObject({
+      device: { kind: "gpu" },
+      deviceChoice: expect.stringMatching(/GPU: .* 50.00 times/),
+    });
+    expect([report.device.dispatches > 0, opened()]).toEqual([true, ["21", "21"]]);
   });
 
   test("auto does not touch the driver for a small job", async () => {

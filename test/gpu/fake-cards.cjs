@@ -3,7 +3,7 @@
 const { appendFileSync } = require("node:fs");
 const { threadId } = require("node:worker_threads");
 
-const { FAKE_CARDS, NO_LAYER, DRIVER_LOG, CRASH_DRIVER } = process.env;
+const { FAKE_CARDS, NO_LAYER, DRIVER_LOG, CRASH_DRIVER, SPEED_UP } = process.env;
 const cards = JSON.parse(FAKE_CARDS).filter(({ mig }) => !mig);
 
 const log = (entry) => appendFileSync(DRIVER_LOG, `${JSON.stringify({ threadId, ...entry })}\n`);
@@ -40,6 +40,12 @@ function fakeInstance(real, wanted) {
     };
   }
   return { requestAdapter: (options) => logged({}, () => requestAdapter(options)) };
+}
+
+// No software driver wins its trial, so the figure that the trial prints is replaced.
+if (SPEED_UP) {
+  const print = console.log;
+  console.log = (line) => print(line.replace(/"speedUp":[^,}]+/, `"speedUp":${SPEED_UP}`));
 }
 
 const { dlopen } = process;

@@ -2,14 +2,15 @@ import { allocateFixed, type FixedVector, type Scope, vectorOf } from "@millrace
 import type { ExactKernel } from "@millrace/kernels";
 import { defineShader } from "../shader.ts";
 import type { Workspace } from "../workspace.ts";
-import { VECTOR_ARRAYS, VECTOR_CODE } from "./batch.ts";
-import { NUMBER_CODE, numberBatches } from "./numbers.ts";
+import { gatherAnswers } from "./answers.ts";
+import { batchOf, piecesOf, VECTOR_ARRAYS, VECTOR_CODE, widthOf } from "./batch.ts";
+import { formatOf, NUMBER_CODE } from "./numbers.ts";
 
 /** One kernel interprets every chain, so that a new one costs no compilation. */
 const CHAIN = defineShader({
   name: "elementwise chain",
   arrays: [...VECTOR_ARRAYS, "fills", "constants"],
-  parameters: ["width", "format", "steps"],
+  parameters: ["width", "format", "steps", "firstRow"],
   blocks: { results: "u32" },
   rowsPerThread: 1,
   passes: [
@@ -28,8 +29,9 @@ const CHAIN = defineShader({
           bits = select(select(bits, second, isLess(rankOf(second), rank)), first, isLess(rank, rankOf(first)));
         }
       }
-      results[row * p.width / 4] = bits.x;
-      if (p.width == 8) { results[2 * row + 1] = bits.y; }
+      let word = (p.firstRow + row) * (p.width / 4);
+      results[word] = bits.x;
+      if (p.width == 8) { results[word + 1] = bits.y; }
     }`,
   ],
 });
@@ -46,17 +48,10 @@ export async function runChain(
   const constants = vectorOf(scope, values.type, pairs) as FixedVector;
   const mapped = allocateFixed(scope, values.type, values.length, fills.includes(1) ? null : values.valid);
   const room = workspace.batchBytes - fills.byteLength - constants.values.byteLength;
-  let done = 0;
-  for (const { rows, arrays, parameters } of numberBatches({ values, weights: null }, room)) {
-    const target = mapped.values.subarray(done, done + rows);
-    using results = await workspace.allocate(target.byteLength);
-    await workspace.stream.run(CHAIN, [results], {
-      rows,
-      arrays: [...arrays, fills, constants.values],
-      parameters: { ...parameters, steps: steps.length },
-    });
-    await workspace.stream.read(results, 0, target);
-    done += rows;
-  }
+  const shared = { width: widthOf(values), format: formatOf(values.values), steps: steps.length };
+  await gatherAnswers(workspace, undefined, piecesOf(values, room), mapped.values, (piece, results, firstRow) => {
+    const batch = batchOf({ values, weights: null }, piece, { ...shared, firstRow });
+    return workspace.stream.run(CHAIN, [results], { ...batch, arrays: [...batch.arrays, fills, constants.values] });
+  });
   return mapped;
 }

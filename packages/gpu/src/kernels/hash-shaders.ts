@@ -141,7 +141,7 @@ export const COUNT = defineShader({
 export const FIND = defineShader({
   name: "lookup",
   arrays: VECTOR_ARRAYS,
-  parameters: ["width", ...TABLE_PARAMETERS],
+  parameters: ["width", "firstRow", ...TABLE_PARAMETERS],
   blocks: { found: "u32", ...blocks },
   rowsPerThread: 1,
   passes: [
@@ -156,7 +156,7 @@ export const FIND = defineShader({
           if (equalsRecord(key, held - 1)) { weight = atomicLoad(&table[slot + 1]); }
         }
       }
-      found[row] = weight - 1;
+      found[p.firstRow + row] = weight - 1;
     }`,
   ],
 });

@@ -4,6 +4,7 @@ import { ALIGNMENT, type Block } from "../pool.ts";
 import { wordsFor } from "../staging.ts";
 import type { Batch } from "../stream.ts";
 import type { Resident, Workspace } from "../workspace.ts";
+import { gatherAnswers } from "./answers.ts";
 import { batchOf, type Piece, valueBytes, widthOf } from "./batch.ts";
 import { COUNT, FIND, HEADER_WORDS, MOVE, RECORD_HEADER_WORDS, SETTLE, SLOT_WORDS } from "./hash-shaders.ts";
 import { parseRecords } from "./records.ts";
@@ -107,7 +108,8 @@ export class HashTable implements Disposable {
   add(batch: Batch<"width">, load: Load): Promise<void> {
     this.load = plus(this.load, load);
     this.#workspace.touch(this.#owner);
-    return this.#workspace.stream.run(COUNT, this.#parts, this.#addressed(batch));
+    const parameters = { ...batch.parameters, ...this.#parameters };
+    return this.#workspace.stream.run(COUNT, this.#parts, { ...batch, parameters });
   }
 
   /** Copies in the keys of its shard from another table. This one must be empty, and have room for all of that one. */
@@ -117,15 +119,18 @@ export class HashTable implements Disposable {
     this.load = old.load;
   }
 
-  /** Writes each key's weight less one into the piece's part of `found`. */
-  async find(keys: FlatVector, piece: Piece, found: Int32Array): Promise<void> {
+  /** Writes each key's weight less one into `found`, for the rows of consecutive pieces. */
+  find(keys: FlatVector, pieces: readonly Piece[], found: Int32Array): Promise<void> {
     const workspace = this.#workspace;
-    const target = found.subarray(piece.start, piece.end);
     workspace.touch(this.#owner);
-    using results = await workspace.allocate(target.byteLength, this.#owner);
-    const batch = this.#addressed(keyBatch({ values: keys, weights: null }, piece));
-    await workspace.stream.run(FIND, [results, ...this.#parts], batch);
-    await workspace.stream.read(results, 0, target);
+    return gatherAnswers(workspace, this.#owner, pieces, found, (piece, results, firstRow) => {
+      const parameters = { ...this.#parameters, width: widthOf(keys), firstRow };
+      return workspace.stream.run(
+        FIND,
+        [results, ...this.#parts],
+        batchOf({ values: keys, weights: null }, piece, parameters),
+      );
+    });
   }
 
   /** Passes every key on with its weight, a stretch of records at a time. */
@@ -155,9 +160,5 @@ export class HashTable implements Disposable {
 
   [Symbol.dispose](): void {
     this.#block[Symbol.dispose]();
-  }
-
-  #addressed(batch: Batch<"width">) {
-    return { ...batch, parameters: { ...batch.parameters, ...this.#parameters } };
   }
 }

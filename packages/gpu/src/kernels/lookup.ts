@@ -1,7 +1,7 @@
 import type { FlatVector, Scope } from "@millrace/core";
 import { sequence, slice, take } from "@millrace/kernels";
 import type { Resident, Workspace } from "../workspace.ts";
-import { piecesOf } from "./batch.ts";
+import { type Piece, piecesOf } from "./batch.ts";
 import { HashTable, hasLongKey, keyBatch, loadOf, tableBytesFor } from "./hash-table.ts";
 
 /** A table in the host's memory. */
@@ -36,12 +36,14 @@ export class GpuLookup implements Resident {
   async find(scope: Scope, keys: FlatVector): Promise<Int32Array> {
     const table = this.#table ?? (await this.#upload(scope));
     const rows = scope.allocate(Int32Array, keys.length).fill(-1);
-    let complete = this.#head.length === this.#host.keys.length;
+    // A piece with a long key is left to the host, and parts those around it.
+    const runs: Piece[][] = [[]];
     for (const piece of piecesOf(keys, this.#workspace.batchBytes)) {
-      if (hasLongKey(keys, piece)) complete = false;
-      else await table.find(keys, piece, rows);
+      if (hasLongKey(keys, piece)) runs.push([]);
+      else runs.at(-1)!.push(piece);
     }
-    if (!complete) this.#askHost(scope, keys, rows);
+    for (const pieces of runs) await table.find(keys, pieces, rows);
+    if (runs.length > 1 || this.#head.length < this.#host.keys.length) this.#askHost(scope, keys, rows);
     return rows;
   }
 

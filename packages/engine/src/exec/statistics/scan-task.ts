@@ -104,6 +104,8 @@ function summaryCollector(
 function keyedCollector(context: TaskContext, request: KeyedRequest, counters: KeyCounters): Collector {
   const counter = counters.open(request);
   if (request.statistic.measures.length === 0) {
+    // Where only some ranks are wanted, the host lists values that hardly repeat, which is cheaper than uploading them.
+    if (counter.wantsRanks) return feeding(context, request, (scope, keys) => counters.add(counter, scope, keys));
     const folder = context.device.foldKeys(context.arena, request.statistic.keyType, (scope, keys) =>
       counters.add(counter, scope, keys),
     );

@@ -1,0 +1,94 @@
+// How often the driver is called, and what happens when it fails.
+import { deepStrictEqual, rejects } from "node:assert/strict";
+import { MiB, valuesOf, vectorOf } from "@millrace/core";
+import * as cpu from "@millrace/kernels";
+import { anyBits, arena, check, KEY_TYPES, open, someKeys, tally } from "./harness.js";
+
+const MAP_READ = 1;
+
+/** Runs `body` with one of Dawn's methods replaced, on a device of its own. */
+async function withFault(owner, method, replace, body, capBytes) {
+  const gpu = await open(capBytes);
+  const { prototype } = (await import("webgpu")).globals[owner];
+  const original = prototype[method];
+  prototype[method] = function (...args) {
+    return replace(this, (...others) => original.apply(this, others), ...args);
+  };
+  try {
+    await body(gpu);
+  } finally {
+    prototype[method] = original;
+    await gpu.close();
+  }
+}
+
+check("many batches share one submit, even more than a dispatch takes", async (_gpu, scope) => {
+  let submits = 0;
+  const counting = (_queue, call, commands) => [call(commands), submits++][0];
+  const [type] = KEY_TYPES;
+  const body = async (gpu) => {
+    const [sums, found] = [gpu.accumulateMoments(), new Map()];
+    const folder = gpu.foldKeys(arena, type, (_, { values, weights }) => tally(found, valuesOf(values), weights));
+    for (let batch = 0; batch < 1100; batch++) {
+      const numbers = { values: vectorOf(scope, type, [batch % 550]), weights: null };
+      await sums.add(scope, numbers);
+      await folder.add(scope, numbers);
+    }
+    deepStrictEqual([(await sums.finish()).sum, submits], [549n * 550n, 1]);
+    await folder.finish();
+    deepStrictEqual(found, new Map(Array.from({ length: 550 }, (_, key) => [key, 2])));
+  };
+  await withFault("GPUQueue", "submit", counting, body, 16 * MiB);
+});
+
+check(
+  "the pieces of a lookup or a chain are in flight together, and a long key goes to the host",
+  async (_gpu, scope) => {
+    let waits = 0;
+    const counting = (_buffer, call, mode, ...range) => {
+      if (mode === MAP_READ) waits++;
+      return call(mode, ...range);
+    };
+    const [numbers, , strings] = KEY_TYPES;
+    const table = new cpu.KeyTable(arena, "table", strings);
+    table.intern(scope, vectorOf(scope, strings, someKeys(strings, 300, 300).filter(Boolean)));
+    const host = { keys: table.keys(), find: (within, keys) => table.find(within, keys) };
+    const keys = someKeys(strings, 20_000, 400);
+    await withFault("GPUBuffer", "mapAsync", counting, async (gpu) => {
+      await gpu.chain(scope, anyBits(scope, numbers, 20_000), [{ kind: "fill", value: 1 }]);
+      for (const some of [keys, keys.with(10_000, "x".repeat(2000))]) {
+        const vector = vectorOf(scope, strings, some);
+        deepStrictEqual(await gpu.find(scope, host, vector), table.find(scope, vector));
+      }
+      deepStrictEqual(waits, 1 + 1 + 2);
+    });
+  },
+);
+
+const FAULTS = {
+  "a rejected dispatch": ["GPUComputePassEncoder", "dispatchWorkgroups", (_pass, call) => call(2 ** 30)],
+  "a refused allocation": ["GPUDevice", "createBuffer", (_device, call, wanted) => call({ ...wanted, size: 2 ** 45 })],
+  "a lost device": ["GPUDevice", "createBindGroup", (device, call, wanted) => [call(wanted), device.destroy()][0]],
+};
+
+for (const [name, fault] of Object.entries(FAULTS)) {
+  check(`${name} is an error, never zeros`, (_gpu, scope) =>
+    withFault(...fault, async (gpu) => {
+      const histograms = [0, 1].map(() => gpu.histogram(scope, 250_000));
+      const count = async () => {
+        for (const histogram of histograms) await histogram.add(Int32Array.of(1, 2));
+        for (const histogram of histograms) await histogram.finish();
+      };
+      await rejects(count, { code: "device", message: /The GPU .+ failed: .+ held \d.+ of the 4.* MiB/s });
+    }),
+  );
+}
+
+check("a device that computes nothing fails its self-test", () =>
+  withFault(
+    "GPUComputePassEncoder",
+    "dispatchWorkgroups",
+    () => {},
+    () => rejects(open(), /wrong in the self-test/),
+  ),
+);
