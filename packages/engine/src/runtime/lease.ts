@@ -156,7 +156,7 @@ export class Lease {
     return this.#number > 1;
   }
 
-  /** Aborted once it is found that another has taken over. */
+  /** Aborted once it is released, or it is found that another has taken over. */
   get lost(): AbortSignal {
     return this.#loss.signal;
   }
@@ -168,10 +168,15 @@ export class Lease {
     return !this.lost.aborted;
   }
 
+  /** As `isHeld`, but if no renewal can be written it only looks, since a full disk must still be cleared. */
+  mayClear(): Promise<boolean> {
+    return this.isHeld().catch(() => this.#isLatest());
+  }
+
   /** A store that changes nothing unless the lease is still held. */
   fence(store: ObjectStore): ObjectStore {
-    const ifHeld = async <T>(change: () => Promise<T>): Promise<T> => {
-      if (await this.isHeld()) return change();
+    const ifHeld = async <T>(change: () => Promise<T>, isHeld = this.isHeld()): Promise<T> => {
+      if (await isHeld) return change();
       throw this.lost.reason;
     };
     return {
@@ -189,7 +194,7 @@ export class Lease {
       createIfAbsent: (uri, bytes) => ifHeld(() => store.createIfAbsent(uri, bytes)),
       move: (from, to) => ifHeld(() => store.move(from, to)),
       remove: (uri) => ifHeld(() => store.remove(uri)),
-      removeFolder: (folder) => ifHeld(() => store.removeFolder(folder)),
+      removeFolder: (folder) => ifHeld(() => store.removeFolder(folder), this.mayClear()),
     };
   }
 
@@ -205,6 +210,8 @@ export class Lease {
     await this.isHeld()
       .then((isHeld) => isHeld && this.#write({ released: true }))
       .catch(() => {});
+    // The next holder need not wait, so this one can be sure of nothing.
+    this.#loss.abort(new MillraceError("storage", `The lease on ${this.#folder} has been given up.`));
   }
 
   async #take(previous: Holder | undefined): Promise<boolean> {

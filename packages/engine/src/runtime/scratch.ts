@@ -116,7 +116,7 @@ export class Scratch {
     this.#forget();
     await this.#lease.stop();
     // Another run has taken the folder over, and will remove it.
-    if (!(await this.#lease.isHeld())) return;
+    if (!(await this.#lease.mayClear())) return;
     const { folder } = this;
     if (schemeOf(folder)) {
       // The lease goes last, or a twin could move in while the rest is being removed.
