@@ -62,15 +62,29 @@ export async function prepareJobs(bucket, folder, rows) {
   return jobs;
 }
 
+const tasksIn = (worker, message) => worker.logs(message).map(({ job, task }) => `${job}-${task}`);
+
+/** Counts the tasks that a victim began and another finished. A job's own count of retries can be lost in a failover. */
+function countTakenOver(victims, workers) {
+  const takenFrom = (victim) => {
+    const finished = new Set(tasksIn(victim, "task done"));
+    const elsewhere = new Set(workers.flatMap((worker) => (worker === victim ? [] : tasksIn(worker, "task done"))));
+    return tasksIn(victim, "task started").filter((task) => !finished.has(task) && elsewhere.has(task));
+  };
+  return new Set(victims.flatMap(takenFrom)).size;
+}
+
 /** Strikes every fault while both jobs run. It resolves once the paused have thawed and the killed are replaced. */
 async function strike({ cluster, launcher, workers, random, failover, isRunning, fewestTasks }) {
   const tasksDone = () => workers.reduce((sum, worker) => sum + worker.logs("task done").length, 0);
   const spared = [...workers];
+  const victims = [];
   const hasTask = (worker) => worker.logs().findLast(({ msg }) => msg.startsWith("task "))?.msg === "task started";
   async function victim() {
     await until(() => spared.some(hasTask) || !isRunning());
     const busy = spared.filter(hasTask);
-    return spared.splice(busy.length > 0 ? spared.indexOf(busy[random(busy.length)]) : 0, 1)[0];
+    victims.push(...spared.splice(busy.length > 0 ? spared.indexOf(busy[random(busy.length)]) : 0, 1));
+    return victims.at(-1);
   }
   const recoveries = [];
   /** Its failure is reported when all are awaited. */
@@ -100,7 +114,7 @@ async function strike({ cluster, launcher, workers, random, failover, isRunning,
   }
   const wasInTime = isRunning();
   await Promise.all(recoveries);
-  return wasInTime;
+  return { wasInTime, victims };
 }
 
 /** Throws unless each job's files equal the local run's. Gives what happened. */
@@ -119,7 +133,15 @@ export async function soakRound(seed, { bucket, jobs, launcher }) {
     const names = Array.from({ length: WORKERS }, (_, at) => `w${at}`);
     const workers = await Promise.all(names.map((name) => startMachine(cluster, name, launcher)));
     const fewestTasks = Math.min(...jobs.map(({ tasks }) => tasks));
-    const wasInTime = await strike({ cluster, launcher, workers, random, failover, isRunning, fewestTasks });
+    const { wasInTime, victims } = await strike({
+      cluster,
+      launcher,
+      workers,
+      random,
+      failover,
+      isRunning,
+      fewestTasks,
+    });
 
     const reports = [];
     for (const [at, { name, digests }] of jobs.entries()) {
@@ -132,7 +154,9 @@ export async function soakRound(seed, { bucket, jobs, launcher }) {
     }
     assert.ok(wasInTime, "A job ended before the last fault.");
     assert.equal(Math.max(...reports.map(({ machines }) => machines)), WORKERS, "No job used all the workers.");
-    return { failover, reports, leftInScratch: (await listAll(storage, cluster.scratch)).length };
+    const takenOver = countTakenOver(victims, workers);
+    assert.ok(takenOver > 0, "No task of a killed or paused worker was run again by another.");
+    return { failover, takenOver, reports, leftInScratch: (await listAll(storage, cluster.scratch)).length };
   } finally {
     for (const { child } of runs) child.kill("SIGKILL");
     await cluster.close();

@@ -34,8 +34,9 @@ try {
   const jobs = await prepareJobs(bucket, folder, rows);
   for (let seed = firstSeed; seed < firstSeed + seeds; seed++) {
     try {
-      const { failover, reports, leftInScratch } = await soakRound(seed, { bucket, jobs, launcher });
+      const { failover, takenOver, reports, leftInScratch } = await soakRound(seed, { bucket, jobs, launcher });
       console.log(`Seed ${seed}: equal. The primary ${failover}; ${leftInScratch} objects are left in scratch.`);
+      console.log(`  Tasks that a killed or paused worker began and another finished: ${takenOver}`);
       for (const { name, tasks, retried, machines, seconds } of reports)
         console.log(`  ${name}: ${tasks} tasks on ${machines} workers, ${retried} retried, ${seconds.toFixed(0)} s`);
     } catch (error) {
