@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { hasBrowser, openPage } from "../support/browser.js";
 import { until } from "../support/cluster.js";
@@ -54,7 +54,8 @@ describe.skipIf(!hasRedis || !hasBrowser)("the coordinator's page", () => {
     await service.kill();
     await start();
     await page.locator("article.cancelled").waitFor();
-    await until(() => filesUnder(cluster.scratch).every((name) => name.startsWith("coordinator")));
+    expect(filesUnder(cluster.scratch).filter((name) => !name.startsWith("coordinator"))).toEqual([]);
+    expect(existsSync(cluster.at("out/_millrace"))).toBe(false);
     expect(await page.locator("article.succeeded").textContent()).toMatch(
       /600 rows in [\d.]+ s · \d+ tasks on 1 worker/,
     );

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { Destination, Lease, Scratch } from "@millrace/engine";
 import { storage, writeJson } from "@millrace/storage";
 import { expect, onTestFinished, test, vi } from "vitest";
@@ -87,4 +87,38 @@ test("a job that was paused leaves its scratch to the one that took it over", as
   renewElsewhere(scratch.folder, { number: 2 });
   await scratch.remove();
   expect(existsSync(`${scratch.folder}/leases/2`)).toBe(true);
+});
+
+test("a job that was paused clears a full disk, on which it cannot renew", async () => {
+  const at = workspace();
+  const disk = { ...storage };
+  const scratch = await Scratch.open(disk, at(), "0".repeat(24));
+  const destination = await Destination.open(disk, at("out"), "job", { inputs: [] });
+  await writeJson(storage, `${destination.staging}/part`, 1);
+  disk.create = () => Promise.reject(new Error("the disk is full"));
+  pause();
+  await expect(destination.publish({ add: [], keep: [], rows: 0 })).rejects.toThrow("the disk is full");
+  await destination.abandon(false);
+  await scratch.remove();
+  expect([scratch.folder, at("out/_millrace")].filter(existsSync)).toEqual([]);
+});
+
+test("a holder that has released its lease changes nothing more", async () => {
+  const at = workspace();
+  const lease = await Lease.acquire(storage, at("held"));
+  await lease.release();
+  await expect(writeJson(lease.fence(storage), at("result"), 1)).rejects.toThrow("given up");
+});
+
+test("clearing an output spares a live job, and finishes a publication that had begun", async () => {
+  const at = workspace();
+  const disk = { ...storage, move: () => Promise.reject(new Error("cut short")) };
+  const destination = await Destination.open(disk, at("out"), "job", { inputs: [] });
+  await writeJson(storage, `${destination.staging}/part`, 1);
+  expect(await Destination.clear(storage, at("out"))).toBe(false);
+  const changes = { add: [{ path: "part", staged: "part" }], keep: [], rows: 1 };
+  await expect(destination.publish(changes)).rejects.toThrow("cut short");
+  await destination.abandon(true);
+  expect(await Destination.clear(storage, at("out"))).toBe(true);
+  expect(readdirSync(at("out")).sort()).toEqual(["_SUCCESS", "part"]);
 });

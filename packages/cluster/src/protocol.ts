@@ -43,3 +43,6 @@ export type Reply = { readonly ticket: string; readonly worker: string } & (
 /** Failures that lie in a worker's surroundings, so that another attempt may succeed. */
 export const isTransient = ({ code, damagedUri }: Pick<ErrorData, "code" | "damagedUri">): boolean =>
   !["usage", "data", "memory"].includes(code) && damagedUri === undefined;
+
+/** At least this often, a worker announces itself and checks that its tasks are still wanted. */
+export const BEAT_MILLISECONDS = 1000;

@@ -13,6 +13,7 @@ import { usageError } from "@millrace/core";
 import {
   allowedBy,
   checkDestination,
+  Destination,
   mergeReports,
   ExecutionOptions as Resources,
   resolveSettings,
@@ -156,5 +157,11 @@ export function jobRunner(
     },
     // A record may have come from scratch, which others can write to.
     run: async (request, { isRerun, ...job }) => runJob(validate(JobRequest, request, "The job"), shared, job, isRerun),
+    async clear(request, signal) {
+      if (request.command === "fit") return [];
+      const out = resolveUri(request.out);
+      const wasPublishing = await Destination.clear(storage, out, signal);
+      return wasPublishing ? [`The new output had begun to take its place in ${out}, so that was finished.`] : [];
+    },
   };
 }

@@ -1,10 +1,13 @@
 import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import { usageError } from "@millrace/core";
+import { fingerprint } from "@millrace/engine";
 import { storage } from "@millrace/storage";
 import { Health } from "../health.ts";
 import { isLoopback, listen } from "../http.ts";
 import { createLog } from "../log.ts";
-import { ignore, openLink } from "../redis/link.ts";
+import { BEAT_MILLISECONDS, jobKey } from "../protocol.ts";
+import { ignore, type Link, openLink } from "../redis/link.ts";
 import { JobBoard, type JobRunner } from "./job-board.ts";
 import { coordinatorRoutes } from "./routes.ts";
 
@@ -17,6 +20,11 @@ export interface CoordinatorOptions {
   readonly port: number;
   readonly token: string | undefined;
   readonly maxJobs: number;
+}
+
+/** A killed job's tasks would run on until its key expired, and write to folders that have been cleared. */
+async function stopTasks({ redis, prefix }: Link, folder: string): Promise<void> {
+  if (await redis.del(jobKey(prefix, fingerprint(folder))).catch(ignore)) await sleep(2 * BEAT_MILLISECONDS);
 }
 
 /** Serves the page and the API, and runs jobs, until `signal` is aborted. */
@@ -39,7 +47,14 @@ export async function runCoordinator<Request>(
     () => health.watch("write", link.redis.del(`${link.prefix}:probe`)).catch(ignore),
     PULSE_MILLISECONDS,
   );
-  const board = new JobBoard(storage, scratch, runner, maxJobs, log);
+  const board = new JobBoard({
+    store: storage,
+    scratch,
+    runner,
+    mostAtOnce: maxJobs,
+    log,
+    stopTasks: (folder) => stopTasks(link, folder),
+  });
   try {
     await board.load(signal);
     using server = await listen(coordinatorRoutes(board, link, health, token), host, port);

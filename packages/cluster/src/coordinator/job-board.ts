@@ -10,6 +10,18 @@ export interface JobRunner<Request> {
   /** Checks a request as it arrives. */
   accept(body: unknown): Promise<{ title: string; request: Request }>;
   run(request: Request, options: JobOptions & { isRerun: boolean }): Promise<Report>;
+  /** Removes what a run that was killed left outside scratch. Gives warnings. */
+  clear(request: Request, signal: AbortSignal): Promise<string[]>;
+}
+
+export interface BoardSetup<Request> {
+  readonly store: ObjectStore;
+  readonly scratch: string;
+  readonly runner: JobRunner<Request>;
+  readonly mostAtOnce: number;
+  readonly log: Logger;
+  /** Has workers drop the tasks of the job with this scratch folder. */
+  readonly stopTasks: (folder: string) => Promise<void>;
 }
 
 export interface JobRecord<Request> {
@@ -42,6 +54,7 @@ export class JobBoard<Request> {
   readonly #runner: JobRunner<Request>;
   readonly #mostAtOnce: number;
   readonly #log: Logger;
+  readonly #stopTasks: BoardSetup<Request>["stopTasks"];
   readonly #records = new Map<string, JobRecord<Request>>();
   readonly #running = new Map<string, { readonly stop: AbortController; readonly ended: Promise<void> }>();
   /** The last write of each record that has one under way. */
@@ -50,12 +63,13 @@ export class JobBoard<Request> {
   readonly #closing = new AbortController();
   #isOpen = false;
 
-  constructor(store: ObjectStore, scratch: string, runner: JobRunner<Request>, mostAtOnce: number, log: Logger) {
+  constructor({ store, scratch, runner, mostAtOnce, log, stopTasks }: BoardSetup<Request>) {
     this.#store = store;
     this.#folder = `${scratch}/coordinator`;
     this.#runner = runner;
     this.#mostAtOnce = mostAtOnce;
     this.#log = log;
+    this.#stopTasks = stopTasks;
   }
 
   /** Once loaded: aborted if another coordinator has taken the records over. */
@@ -78,11 +92,12 @@ export class JobBoard<Request> {
       .flatMap((each) => each ?? [])
       .sort((a, b) => a.submittedAt.localeCompare(b.submittedAt)))
       this.#records.set(record.id, isUnfinished(record) ? { ...record, state: "queued" } : record);
-    for (const record of this.list()) if (isUnfinished(record) && record.cancelledAt) await this.#abandon(record);
   }
 
   start(): void {
     this.#isOpen = true;
+    for (const record of this.list())
+      if (isUnfinished(record) && record.cancelledAt) this.#occupy(record, () => this.#abandon(record));
     this.#startWaiting();
   }
 
@@ -124,10 +139,10 @@ export class JobBoard<Request> {
       this.#startWaiting();
       throw error;
     });
+    if (isUnfinished(record) && !this.#running.has(record.id)) this.#occupy(record, () => this.#abandon(record));
     const running = this.#running.get(record.id);
     running?.stop.abort();
-    if (running) await running.ended;
-    else if (isUnfinished(record)) await this.#abandon(record);
+    await running?.ended;
   }
 
   /** Stops the running jobs, leaving their finished tasks and their records for the next coordinator. */
@@ -144,16 +159,19 @@ export class JobBoard<Request> {
   #startWaiting(): void {
     for (const record of this.#records.values()) {
       if (!this.#isOpen || this.#running.size >= this.#mostAtOnce) return;
-      if (record.state !== "queued" || record.cancelledAt) continue;
-      const stop = new AbortController();
-      const ended = this.#run(record, stop.signal)
-        .catch((error) => this.#log.error({ job: record.id, error: messageOf(error) }, "job not recorded"))
-        .finally(() => {
-          this.#running.delete(record.id);
-          this.#startWaiting();
-        });
-      this.#running.set(record.id, { stop, ended });
+      if (record.state === "queued" && !record.cancelledAt) this.#occupy(record, (signal) => this.#run(record, signal));
     }
+  }
+
+  #occupy({ id }: JobRecord<Request>, work: (signal: AbortSignal) => Promise<void>): void {
+    const stop = new AbortController();
+    const ended = work(stop.signal)
+      .catch((error) => this.#log.error({ job: id, error: messageOf(error) }, "job not recorded"))
+      .finally(() => {
+        this.#running.delete(id);
+        this.#startWaiting();
+      });
+    this.#running.set(id, { stop, ended });
   }
 
   async #run(record: JobRecord<Request>, signal: AbortSignal): Promise<void> {
@@ -180,17 +198,27 @@ export class JobBoard<Request> {
           return { state: "failed", error: { code, message } } as const;
         },
       );
-    if (ending) await this.#finish(record, ending);
+    // A rerun that is stopped early has not yet come to what the earlier run left.
+    if (ending?.state === "cancelled" && record.starts > 1) await this.#abandon(record);
+    else if (ending) await this.#finish(record, ending);
   }
 
-  /** Cancels a job that is not running, and removes what an earlier run of it left in scratch. */
+  /** Cancels a job that is not running. It stays unfinished until its leavings are gone, in case we stop too. */
   async #abandon(record: JobRecord<Request>): Promise<void> {
+    const { signal } = this.#closing;
+    const { course, request } = record;
+    if (course) {
+      const folders = [...new Set(course.stages.map((stage) => stage.folder))];
+      await Promise.all(folders.map(this.#stopTasks));
+      const results = await Promise.allSettled([
+        this.#runner.clear(request, signal).then((warnings) => course.warnings.push(...warnings)),
+        ...folders.map((folder) => Scratch.removeIfLeft(this.#store, folder, signal)),
+      ]);
+      if (signal.aborted) return;
+      for (const result of results)
+        if (result.status === "rejected") course.warnings.push(`Some files are left: ${messageOf(result.reason)}`);
+    }
     await this.#finish(record, { state: "cancelled" });
-    // Not awaited, since it may have to wait out the lease of a coordinator on another machine.
-    for (const folder of new Set(record.course?.stages.map((stage) => stage.folder)))
-      void Scratch.removeIfLeft(this.#store, folder, this.#closing.signal).catch((error) =>
-        this.#log.warn({ job: record.id, error: messageOf(error) }, "scratch not removed"),
-      );
   }
 
   async #finish(

@@ -4,7 +4,7 @@ import { ENGINE_VERSION, type PoolSettings, TASK_FORMAT, type WorkerIdentity } f
 import { Worker as Consumer, type Job } from "bullmq";
 import { Health } from "../health.ts";
 import type { Logger } from "../log.ts";
-import { CANCEL_CHANNEL, isTransient, queueName, type Ticket, WAKE_CHANNEL } from "../protocol.ts";
+import { BEAT_MILLISECONDS, CANCEL_CHANNEL, isTransient, queueName, type Ticket, WAKE_CHANNEL } from "../protocol.ts";
 import { ignore } from "../redis/link.ts";
 import { queueOptions } from "../redis/queues.ts";
 import { isRefusal, unusable } from "../redis/refusals.ts";
@@ -21,7 +21,6 @@ export interface WorkerSetup extends Claimant {
   readonly log: Logger;
 }
 
-const BEAT_MILLISECONDS = 1000;
 /** Longer than a coordinator waits to retry, so that a worker in trouble leaves the retry to another. */
 const COOL_OFF_MILLISECONDS = 800;
 

@@ -189,23 +189,30 @@ export class Destination {
   static async recover(store: ObjectStore, folder: string, signal?: AbortSignal): Promise<number | undefined> {
     if (!(await store.stat(`${folder}/${PUBLICATION}`))) return undefined;
     const destination = await Destination.#acquire(store, folder, "", signal);
-    try {
-      return (await destination.#finishPublishing())?.rows;
-    } finally {
-      await destination.abandon(false);
-    }
+    return (await destination.#settle())?.rows;
+  }
+
+  /**
+   * Clears away what a killed job left, unless a live one has the folder. A publication that had begun is finished,
+   * since the earlier output is no longer whole. True if there was one.
+   */
+  static async clear(store: ObjectStore, folder: string, signal?: AbortSignal): Promise<boolean> {
+    const work = `${folder}/${WORK}`;
+    if ((await listAll(store, `${work}/leases`)).length === 0) return false;
+    const lease = await Lease.acquireUnlessRenewed(store, work, signal);
+    return lease !== undefined && (await new Destination(store, folder, "", lease).#settle()) !== undefined;
   }
 
   static async #acquire(store: ObjectStore, folder: string, job: string, signal?: AbortSignal): Promise<Destination> {
     const lease = await Lease.acquireUnlessRenewed(store, `${folder}/${WORK}`, signal);
     if (!lease) throw usageError(`Another job is writing to ${folder}. Wait for it, or choose another destination.`);
-    return new Destination(lease.fence(store), folder, job, lease);
+    return new Destination(store, folder, job, lease);
   }
 
   private constructor(store: ObjectStore, folder: string, job: string, lease: Lease) {
     this.folder = folder;
     this.staging = this.#stagingOf(job);
-    this.#store = store;
+    this.#store = lease.fence(store);
     this.#job = job;
     this.#lease = lease;
   }
@@ -264,6 +271,14 @@ export class Destination {
     const interrupted = await readJson<Publication>(this.#store, this.#publicationUri);
     if (interrupted) await this.#carryOut(interrupted, true);
     return interrupted;
+  }
+
+  async #settle(): Promise<Publication | undefined> {
+    try {
+      return await this.#finishPublishing();
+    } finally {
+      await this.abandon(false);
+    }
   }
 
   async #recover(options: DestinationOptions): Promise<void> {
