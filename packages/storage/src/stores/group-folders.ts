@@ -15,6 +15,7 @@ export function makeFolder(path: string, mode?: number): boolean {
   if (hasParent) makeFolder(parent);
   // Recursive only so that it is no error if another process has just made it.
   if (mkdirSync(path, { recursive: true, mode }) === undefined) return false;
-  if (hasParent && isGroupFolder(parent)) chmodSync(path, statSync(path).mode | GROUP_FOLDER);
+  // Some network mounts give every folder one mode, and refuse to be asked for a change.
+  if (hasParent && isGroupFolder(parent) && !isGroupFolder(path)) chmodSync(path, statSync(path).mode | GROUP_FOLDER);
   return true;
 }
