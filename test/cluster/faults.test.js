@@ -30,16 +30,19 @@ async function heldJob(stage, names, flags) {
 }
 
 describe.skipIf(!hasRedis)("a job on a cluster", () => {
-  test("that starts with no workers is cut for more than the first to arrive", async () => {
+  test.each(["no worker", "one worker"])("that starts with %s is cut for more to arrive", async (present) => {
     const cluster = await clusterForTest();
+    if (present === "one worker") await cluster.addWorker("first", WITH_GATE);
     const input = await writeQuery(cluster.at("in.parquet"), "SELECT (i % 7)::INT AS key FROM range(1100000) t(i)");
     const spec = { before: [{ op: "Sort", by: "key" }], branches: [{ columns: ["key"] }] };
     const run = startRun(cluster, input, spec, {
       env: { MILLRACE_TUNING: "{}" },
       flags: ["--wait-for-workers", "100"],
     });
-    await until(() => cluster.ask("LLEN", "millrace:0.1.0-auto:wait"));
-    await cluster.addWorker("first", WITH_GATE);
+    if (present === "no worker") {
+      await until(() => cluster.ask("LLEN", "millrace:0.1.0-auto:wait"));
+      await cluster.addWorker("first", WITH_GATE);
+    }
     const { stages } = await run.report();
     expect(stages.find(({ name }) => /sort$/.test(name)).tasks).toBeGreaterThanOrEqual(8);
   });

@@ -66,6 +66,24 @@ describe.skipIf(!hasRedis)("a managed Redis", () => {
     expect(await link.redis.set("millrace:written", "")).toBe("OK");
   });
 
+  test("that has changed its password says so to a running worker and job", async () => {
+    const redis = await startRedis();
+    const url = await userOf(redis, ...RIGHTS);
+    const cluster = await clusterForTest({ redis: { url, close: () => redis.close() } });
+    const worker = await cluster.addWorker("w1", [...WITH_GATE, "--port", "0", "--lock-duration", "60"]);
+    const gate = shutGate(cluster.at("gate"));
+    const input = await writeClicks(cluster.at("clicks.parquet"));
+    const run = startRun(cluster, input, clicksSpec({ fit: gate }), { flags: ["--wait-for-workers", "3"] });
+    await gate.holder([worker]);
+    await redis.ask("ACL", "SETUSER", "app", "resetpass", ">another");
+    await redis.ask("CLIENT", "KILL", "USER", "app");
+    const { stderr } = await run.finished;
+    expect(stderr).toMatch(/WRONGPASS.*Check the user and password/s);
+    await until(() => worker.logs("Redis refuses to connect").length > 0);
+    expect((await (await fetch(`${worker.url}/healthz`)).json()).status).toContain("WRONGPASS");
+    expect(stderr + worker.output.stdout + worker.output.stderr).not.toContain("hunter2");
+  });
+
   test("works in cluster mode, from any node and through a failover", async () => {
     const cluster = await clusterForTest({ redis: await startRedisCluster() });
     expect(await diagnose(cluster.redis.url)).toMatchObject({

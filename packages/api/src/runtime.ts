@@ -59,6 +59,7 @@ export function runtimeFor(options: ExecutionOptions): Runtime {
         redis,
         device: settings.device.kind,
         limits: { ...limits, reservations },
+        inputBytes: size.inputBytes,
         waitSeconds: waitForWorkers,
       };
       return ClusterExecutor.open(storage, request, signal);

@@ -1,5 +1,6 @@
 import { Hono } from "hono";
 import type { Logger } from "./log.ts";
+import { refusedConnection } from "./redis/clients.ts";
 import type { Link } from "./redis/link.ts";
 import { isRefusal, reasonOf } from "./redis/refusals.ts";
 
@@ -8,7 +9,7 @@ export class Health<Duty extends string> {
   readonly #link: Link;
   readonly #log: Logger;
   readonly #failures = new Map<Duty, unknown>();
-  #isLogged = false;
+  #logged: "well" | "away" | "shut out" = "well";
 
   constructor(link: Link, log: Logger) {
     this.#link = link;
@@ -18,8 +19,10 @@ export class Health<Duty extends string> {
 
   /** Why the service cannot work, if so. */
   get trouble(): string | undefined {
-    if (this.#link.redis.status !== "ready") return "no connection to Redis";
-    const [failure] = this.#failures.values();
+    const { redis } = this.#link;
+    const refusal = refusedConnection(redis);
+    if (!refusal && redis.status !== "ready") return "no connection to Redis";
+    const [failure] = refusal ? [refusal] : this.#failures.values();
     return failure === undefined ? undefined : `Redis: ${reasonOf(failure)}`;
   }
 
@@ -45,9 +48,10 @@ export class Health<Duty extends string> {
 
   #logChange(): void {
     const reason = this.trouble;
-    if (this.#isLogged === (reason !== undefined)) return;
-    this.#isLogged = !this.#isLogged;
-    if (reason) this.#log.warn({ reason }, "Redis is away");
+    const state = reason === undefined ? "well" : refusedConnection(this.#link.redis) ? "shut out" : "away";
+    if (state === this.#logged) return;
+    this.#logged = state;
+    if (reason) this.#log.warn({ reason }, state === "away" ? "Redis is away" : "Redis refuses to connect");
     else this.#log.info("Redis is back");
   }
 }

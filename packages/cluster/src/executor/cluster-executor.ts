@@ -15,18 +15,21 @@ import {
 import { jsonBytes, type ObjectStore, readJson } from "@millrace/storage";
 import { shareOf } from "../limits.ts";
 import { type DeviceKind, isTransient, type Limits, type Reply } from "../protocol.ts";
+import { refusedConnection } from "../redis/clients.ts";
 import { ignore, type Link, openLink } from "../redis/link.ts";
-import { reasonOf } from "../redis/refusals.ts";
+import { isRefusal, reasonOf, unusable } from "../redis/refusals.ts";
 import { canServe, isGrowing, listWorkers, markGrowing, type WorkerStatus, workerOf } from "../roster.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { fatalTaskError, noWorkerError, taskError } from "./failures.ts";
 import { Holders } from "./holders.ts";
+import { parallelismFor } from "./parallelism.ts";
 import { Window } from "./window.ts";
 
 export interface ClusterRequest {
   readonly redis: string;
   readonly device: DeviceKind;
   readonly limits: Limits;
+  readonly inputBytes: number;
   /** How long the job goes on with no worker, or with no Redis. */
   readonly waitSeconds: number;
 }
@@ -37,9 +40,6 @@ const MOST_FAILURES = 3;
 const MOST_LOST_WORKERS = 5;
 /** Tickets queued beyond two for each thread. Few enough that jobs take turns, and enough to call for more workers. */
 const SPARE_TICKETS = 16;
-const LEAST_PARALLELISM = 4;
-/** For a cluster that is starting from nothing. An autoscaler adds workers only for tasks that it sees queued. */
-const GROWING_PARALLELISM = 32;
 
 /** Runs a job's tasks on workers. */
 export class ClusterExecutor implements Executor {
@@ -55,14 +55,15 @@ export class ClusterExecutor implements Executor {
   /** Aborted when the executor closes, or the cluster has been away for too long. */
   readonly #end = new AbortController();
   readonly #signals = new WeakMap<AbortSignal, AbortSignal>();
-  #servedAt = Date.now();
+  /** When a survey first found nobody to serve. Time before that may have been this process's own pause. */
+  #unservedSince: number | undefined;
 
   static async open(store: ObjectStore, request: ClusterRequest, signal?: AbortSignal): Promise<Executor> {
     const link = await openLink(request.redis);
     const executor = new ClusterExecutor(store, request, link);
     try {
       const workers = await executor.#firstWorkers(signal);
-      executor.#planFor(workers, (await isGrowing(link).catch(ignore)) ? GROWING_PARALLELISM : LEAST_PARALLELISM);
+      executor.#planFor(workers, await isGrowing(link).catch(() => false));
     } catch (error) {
       await executor.close();
       throw error;
@@ -162,14 +163,14 @@ export class ClusterExecutor implements Executor {
     return workers.filter((worker) => canServe(worker, this.#request.device));
   }
 
-  #planFor(workers: readonly WorkerStatus[], leastParallelism: number): void {
+  #planFor(workers: readonly WorkerStatus[], mayGrow: boolean): void {
     // A pool starts no thread until it has a task, so these only work out what each worker's would be.
     const pools = workers.map(
       ({ memoryBytes, threads, deviceSettings: device, allow }) =>
         new ThreadPool(shareOf({ memoryBytes, threads, device, allow, plugins: [] }, this.#request.limits)),
     );
-    // Rounded up, so that there are tasks for workers that join, and a rerun with a worker fewer has the same plan.
-    this.parallelism = Math.max(leastParallelism, 2 ** Math.ceil(Math.log2(sumOf(pools, (pool) => pool.parallelism))));
+    const threads = pools.map((pool) => pool.parallelism);
+    this.parallelism = parallelismFor(threads, this.#request.inputBytes, mayGrow);
     this.arenaBytes = Math.min(...pools.map((pool) => pool.arenaBytes));
   }
 
@@ -184,23 +185,25 @@ export class ClusterExecutor implements Executor {
   async #survey(): Promise<WorkerStatus[] | undefined> {
     const { device, waitSeconds } = this.#request;
     const { address } = this.#link;
-    let reason = "";
+    let failure: unknown;
     // Reconciling writes, and so finds out a replica, which would still give the list.
     const all = await this.#dispatcher
       .reconcile()
       .then(() => listWorkers(this.#link))
       .catch((error) => {
-        reason = reasonOf(error);
+        failure = error;
         return undefined;
       });
     const workers = this.#serving(all);
     this.#window.resize(SPARE_TICKETS + 2 * sumOf(workers, ({ threads }) => threads));
-    if (workers.length > 0) this.#servedAt = Date.now();
-    if (Date.now() - this.#servedAt <= 1000 * waitSeconds) return all;
+    this.#unservedSince = workers.length > 0 ? undefined : (this.#unservedSince ?? performance.now());
+    if (this.#unservedSince === undefined || performance.now() - this.#unservedSince < 1000 * waitSeconds) return all;
     if (all) throw noWorkerError(address, waitSeconds, device, all);
+    const refusal = refusedConnection(this.#link.redis) ?? failure;
+    if (isRefusal(refusal)) throw unusable(address, refusal);
     throw new MillraceError(
       "cluster",
-      `Redis at ${address} has been away for ${waitSeconds} s (${reason}). Once it is back, the same command resumes the job.`,
+      `Redis at ${address} has been away for ${waitSeconds} s (${reasonOf(failure)}). Once it is back, the same command resumes the job.`,
     );
   }
 }

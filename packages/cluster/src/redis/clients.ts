@@ -1,7 +1,7 @@
 // Clients that fail at once if Redis is not there. Later they reconnect, and commands fail, not wait, until they have.
 import { isIP } from "node:net";
 import { Cluster, Redis, type RedisOptions } from "ioredis";
-import { isReadOnly } from "./refusals.ts";
+import { isReadOnly, isRefusal } from "./refusals.ts";
 
 export type Client = Redis | Cluster;
 
@@ -10,6 +10,11 @@ const SILENCE_MILLISECONDS = 5000;
 const COMMAND_MILLISECONDS = 10_000;
 
 const reconnectDelay = (attempt: number): number => Math.min(100 * attempt, 1000);
+
+const refusals = new WeakMap<Client, Error>();
+
+/** Why the server has refused to let a client back in, as after a change of password. Its commands say only that it is offline. */
+export const refusedConnection = (client: Client): Error | undefined => refusals.get(client);
 
 function optionsFor(url: string) {
   const { protocol, hostname } = new URL(url);
@@ -36,7 +41,9 @@ async function connected<Kind extends Client>(make: (retry: (attempt: number) =>
   let reason: Error | undefined;
   client.on("error", (error: Error) => {
     reason ??= error;
+    if (isRefusal(error)) refusals.set(client, error);
   });
+  client.on("ready", () => refusals.delete(client));
   try {
     await client.connect();
     // A database that does not exist is reported, but leaves the connection open on the first.
