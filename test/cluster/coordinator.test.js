@@ -1,4 +1,4 @@
-import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { get } from "node:http";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { hasBrowser, openPage } from "../support/browser.js";
@@ -166,6 +166,25 @@ describe.skipIf(!hasRedis)("the coordinator", () => {
     gate.open();
     const { report } = await ended(job);
     expect([report.rows, report.warnings]).toEqual([1, [expect.stringContaining("cut short on version 1")]]);
+  });
+
+  test("forgets the version that a job began with, once a restart has finished its cancel", async () => {
+    const table = new DeltaWriter(cluster.at("cancelled-table")).create({ id: "long" });
+    table.commit(await table.add("SELECT 1 AS id"));
+    const gate = shutGate(cluster.at("gate-cancelled-table"));
+    const workflow = { branches: [{ columns: ["id"], ops: [gate.op] }] };
+    const request = runRequest("of-cancelled-table", { inputs: [table.folder], workflow });
+    const job = await submit(request);
+    await gate.holder([worker]);
+    await service.kill("SIGKILL");
+    const path = `${cluster.scratch}/coordinator/jobs/${job.id}.json`;
+    writeFileSync(path, JSON.stringify({ ...JSON.parse(readFileSync(path)), cancelledAt: new Date() }));
+    table.commit(await table.add("SELECT 2 AS id"));
+    await start({ MILLRACE_TOKEN: TOKEN });
+    expect((await ended(job)).state).toBe("cancelled");
+    gate.open();
+    const { report } = await ended(await submit(request));
+    expect([report.rows, report.warnings]).toEqual([2, []]);
   });
 
   test("with a token, answers only those who send it", async () => {

@@ -66,13 +66,7 @@ async function openWorkflow({ command, workflow, without }: JobRequest, options:
   return without ? whole.without(without) : whole;
 }
 
-async function runJob(
-  request: JobRequest,
-  shared: ExecutionOptions,
-  job: JobOptions,
-  isRerun: boolean,
-): Promise<Report> {
-  await using workflow = await openWorkflow(request, { ...shared, ...request.limits });
+function commandOf(request: JobRequest, shared: ExecutionOptions, signal: AbortSignal | undefined): PinnedCommand {
   const read = request.read as OpenOptions | undefined;
   const open: PinnedCommand["open"] = async (pin) => {
     const all = await Dataset.open(
@@ -81,8 +75,17 @@ async function runJob(
     );
     return [request.where ?? []].flat().reduce((dataset, condition) => Dataset.where(dataset, condition, "where"), all);
   };
-  const command = { identity: request, scratch: shared.cluster?.scratch ?? shared.scratch, signal: job.signal, open };
-  return await withPinnedVersion(command, async (dataset, warnings) => {
+  return { identity: request, scratch: shared.cluster?.scratch ?? shared.scratch, signal, open };
+}
+
+async function runJob(
+  request: JobRequest,
+  shared: ExecutionOptions,
+  job: JobOptions,
+  isRerun: boolean,
+): Promise<Report> {
+  await using workflow = await openWorkflow(request, { ...shared, ...request.limits });
+  return await withPinnedVersion(commandOf(request, shared, job.signal), async (dataset, warnings) => {
     const report = await carryOut(request, workflow, dataset, job, isRerun);
     return { ...report, warnings: [...warnings, ...report.warnings] };
   });
@@ -157,7 +160,10 @@ export function jobRunner(
     },
     // A record may have come from scratch, which others can write to.
     run: async (request, { isRerun, ...job }) => runJob(validate(JobRequest, request, "The job"), shared, job, isRerun),
-    async clear(request, signal) {
+    async clear(record, signal) {
+      const request = validate(JobRequest, record, "The job");
+      // Ends the pin, or the same request would later read the old version. An input that is gone needs none.
+      await withPinnedVersion(commandOf(request, shared, signal), async () => {}).catch(() => {});
       if (request.command === "fit") return [];
       const out = resolveUri(request.out);
       const wasPublishing = await Destination.clear(storage, out, signal);

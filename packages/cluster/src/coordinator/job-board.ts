@@ -10,7 +10,7 @@ export interface JobRunner<Request> {
   /** Checks a request as it arrives. */
   accept(body: unknown): Promise<{ title: string; request: Request }>;
   run(request: Request, options: JobOptions & { isRerun: boolean }): Promise<Report>;
-  /** Removes what a run that was killed left outside scratch. Gives warnings. */
+  /** Removes what a killed run left, besides the scratch folders of its stages. Gives warnings. */
   clear(request: Request, signal: AbortSignal): Promise<string[]>;
 }
 
