@@ -1,0 +1,74 @@
+import { readFileSync } from "node:fs";
+import { valuesOf } from "@millrace/core";
+import { readColumn, readFooter } from "@millrace/formats";
+import { createArena, keepIndicesPacked, packedIndicesOf } from "@millrace/kernels";
+import { Int32, Table, vectorFromArray } from "apache-arrow";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { workspace, writeArrow } from "../../../test/support/files.js";
+
+const column = (value) =>
+  vectorFromArray(
+    Array.from({ length: 3000 }, (_, row) => value(row)),
+    new Int32(),
+  );
+const TABLE = new Table({
+  widening: column((row) => (row * row) % (1 + (row >> 3))),
+  runs: column((row) => (row % 7 === 0 || (row > 1000 && row < 2200) ? null : row >> 6)),
+  constant: column(() => 5),
+  nothing: column(() => null),
+});
+
+/** The values from row `start` on, or the code of the error. */
+async function read(bytes, start, isPacked) {
+  const arena = createArena(8 << 20);
+  const packing = isPacked ? keepIndicesPacked(arena) : undefined;
+  const reader = {
+    info: { uri: "packed.parquet", size: bytes.length, version: "" },
+    read: async (target, offset) => target.set(bytes.subarray(offset, offset + target.length)),
+  };
+  const values = [];
+  let packedRows = 0;
+  try {
+    const footer = await readFooter(reader);
+    for (const field of footer.fields) {
+      for await (const vector of readColumn(
+        arena,
+        { reader, footer },
+        field,
+        { group: 0, start, rows: 3000 - start },
+        32_768,
+      )) {
+        if (packedIndicesOf(vector)) packedRows += vector.length;
+        values.push(valuesOf(vector).join());
+      }
+    }
+    return { result: values.join(), packedRows };
+  } catch (error) {
+    return { result: error.code ?? error };
+  } finally {
+    packing?.[Symbol.dispose]();
+    expect(arena.freeBytes).toBe(arena.capacity);
+  }
+}
+
+test.each([
+  ["v1", { compression: "UNCOMPRESSED", pageBytes: 128 }],
+  ["snappy v2", { version: "V2", pageBytes: 128 }],
+])("%s pages that stay packed give the same rows, and the same refusals", async (_name, writing) => {
+  const original = readFileSync(writeArrow(workspace()("pages.parquet"), TABLE, writing));
+  for (const start of [0, 700]) {
+    const packed = await read(original, start, true);
+    expect(packed.result).toBe((await read(original, start, false)).result);
+    expect(packed.packedRows).toBeGreaterThan(2000);
+  }
+  const mutation = fc.tuple(fc.noBias(fc.nat(original.length - 1)), fc.nat(255));
+  let refused = 0;
+  for (const [position, value] of fc.sample(mutation, { seed: 5, numRuns: Number(process.env.FUZZ_RUNS ?? 80) })) {
+    const bytes = original.with(position, value);
+    const { result } = await read(bytes, 0, true);
+    expect(result).toBe((await read(bytes, 0, false)).result);
+    if (result === "data") refused++;
+  }
+  expect(refused).toBeGreaterThan(0);
+});
