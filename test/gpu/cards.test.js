@@ -192,10 +192,10 @@ test.each([
 });
 
 test.each([
-  [8, 8, 80, "gpu"],
-  [1.2, 8, 80, "auto"],
-  [8, 64, 80, "auto"],
-  [8, 8, 4, "auto"],
+  [10, 8, 80, "gpu"],
+  [5, 8, 80, "auto"],
+  [10, 64, 80, "auto"],
+  [10, 8, 4, "auto"],
 ])("auto, with a speed-up of %d, %d threads and a card of %d GiB, gives %s", (speedUp, threads, size, kind) => {
   const card = { name: "H100", index: 0, software: false, memory: { totalBytes: size * GiB, freeBytes: size * GiB } };
   const settings = { memoryBytes: 64 * GiB, threads, plugins: [], device: { kind: "auto", allowSoftware: false } };
