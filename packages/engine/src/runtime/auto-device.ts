@@ -4,8 +4,12 @@ import { promisify } from "node:util";
 import { formatSize, GiB, messageOf, throwIfAborted } from "@millrace/core";
 import type { Card } from "@millrace/gpu";
 import { type GpuSettings, shareDevice } from "./cards.ts";
-import { MemoryBudget } from "./memory-budget.ts";
-import type { PoolSettings } from "./threads/thread-pool.ts";
+import { MemoryBudget, type Reservation } from "./memory-budget.ts";
+import type { Settings } from "./settings.ts";
+
+interface Resources extends Pick<Settings, "memoryBytes" | "threads" | "device"> {
+  readonly reservations?: readonly Reservation[];
+}
 
 export interface TrialRequest {
   readonly memory: GpuSettings["memory"];
@@ -33,12 +37,12 @@ export function forecastGain(speedUp: number, gpuThreads: number, cpuThreads: nu
   return gpuThreads / cpuThreads / (HOST_SHARE + (1 - HOST_SHARE) / speedUp);
 }
 
-const onCpu = ({ device }: PoolSettings, why: string): DeviceChoice => ({
+const onCpu = ({ device }: Resources, why: string): DeviceChoice => ({
   device,
   reason: `--device auto chose the CPU: ${why}`,
 });
 
-export function judgeTrial(settings: PoolSettings, trial: Trial): DeviceChoice {
+export function judgeTrial(settings: Resources, trial: Trial): DeviceChoice {
   if ("failure" in trial) return onCpu(settings, `no card could be tried. ${trial.failure}`);
   const { card, speedUp } = trial;
   const device: GpuSettings = { ...settings.device, kind: "gpu", card, statisticsOnly: true };
@@ -60,7 +64,7 @@ async function mayHaveCard(): Promise<boolean> {
 
 /** Times a card against the CPU, and takes it if the fit should be faster there. Never a software driver. */
 export async function chooseDevice(
-  settings: PoolSettings,
+  settings: Resources,
   trialScript: string,
   batches: number | undefined,
   signal?: AbortSignal,
