@@ -1,7 +1,7 @@
 import { MiB } from "@millrace/core";
 import { CLOUD_CLIENTS, type PoolSettings, type Reservation } from "@millrace/engine";
 import { schemeOf } from "@millrace/storage";
-import type { Limits } from "./protocol.ts";
+import type { Limits } from "./redis/protocol.ts";
 
 const SERVICE: Reservation = {
   owner: "the queue's client, the log and the metrics",

@@ -1,6 +1,6 @@
 import { type DeviceSettings, ENGINE_VERSION, TASK_FORMAT, type WorkerIdentity } from "@millrace/engine";
-import type { DeviceKind } from "./protocol.ts";
 import type { Link } from "./redis/link.ts";
+import type { DeviceKind } from "./redis/protocol.ts";
 
 /** What a worker says of itself. Every version keeps `id` and `version`, so that a mismatch can be named. */
 export interface WorkerStatus extends WorkerIdentity {

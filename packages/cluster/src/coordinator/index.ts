@@ -6,8 +6,8 @@ import { storage } from "@millrace/storage";
 import { Health } from "../health.ts";
 import { isLoopback, listen } from "../http.ts";
 import { createLog } from "../log.ts";
-import { BEAT_MILLISECONDS, jobKey } from "../protocol.ts";
 import { ignore, type Link, openLink } from "../redis/link.ts";
+import { BEAT_MILLISECONDS, jobKey } from "../redis/protocol.ts";
 import { JobBoard, type JobRunner } from "./job-board.ts";
 import { coordinatorRoutes } from "./routes.ts";
 

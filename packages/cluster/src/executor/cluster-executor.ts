@@ -14,9 +14,9 @@ import {
 } from "@millrace/engine";
 import { jsonBytes, type ObjectStore, readJson } from "@millrace/storage";
 import { shareOf } from "../limits.ts";
-import { type DeviceKind, isTransient, type Limits, type Reply } from "../protocol.ts";
 import { refusedConnection } from "../redis/clients.ts";
 import { ignore, type Link, openLink } from "../redis/link.ts";
+import { type DeviceKind, isTransient, type Limits, type Reply } from "../redis/protocol.ts";
 import { isRefusal, reasonOf, unusable } from "../redis/refusals.ts";
 import { canServe, isGrowing, listWorkers, markGrowing, type WorkerStatus, workerOf } from "../roster.ts";
 import { Dispatcher } from "./dispatcher.ts";

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { throwIfAborted } from "@millrace/core";
 import { Queue } from "bullmq";
+import { ignore, type Link } from "../redis/link.ts";
 import {
   CANCEL_CHANNEL,
   type DeviceKind,
@@ -10,8 +11,7 @@ import {
   type Reply,
   type Ticket,
   WAKE_CHANNEL,
-} from "../protocol.ts";
-import { ignore, type Link } from "../redis/link.ts";
+} from "../redis/protocol.ts";
 import { queueOptions } from "../redis/queues.ts";
 import { isRefusal, unusable } from "../redis/refusals.ts";
 

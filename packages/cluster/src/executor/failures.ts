@@ -1,6 +1,6 @@
 import { type ErrorData, errorFromData, listNames, MillraceError } from "@millrace/core";
 import { ENGINE_VERSION, type Task } from "@millrace/engine";
-import type { DeviceKind } from "../protocol.ts";
+import type { DeviceKind } from "../redis/protocol.ts";
 import { isAlike, type WorkerStatus } from "../roster.ts";
 
 /** Says why none of these workers serves the job. */

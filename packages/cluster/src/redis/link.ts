@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Redis } from "ioredis";
-import { CANCEL_CHANNEL, jobChannel, PREFIX, WAKE_CHANNEL } from "../protocol.ts";
 import { redisAddress } from "./address.ts";
 import { type Client, connectCluster, connectServer } from "./clients.ts";
+import { CANCEL_CHANNEL, jobChannel, PREFIX, WAKE_CHANNEL } from "./protocol.ts";
 import { isPassing, unusable } from "./refusals.ts";
 
 /** A process's connections to the cluster's Redis. */

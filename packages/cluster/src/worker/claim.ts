@@ -1,6 +1,6 @@
 import type { Job } from "bullmq";
-import { jobChannel, jobKey, type Reply, type Ticket } from "../protocol.ts";
 import { ignore, type Link } from "../redis/link.ts";
+import { jobChannel, jobKey, type Reply, type Ticket } from "../redis/protocol.ts";
 
 type News = Reply extends infer Each ? (Each extends Reply ? Omit<Each, "ticket" | "worker"> : never) : never;
 

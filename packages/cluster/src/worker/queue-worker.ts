@@ -4,8 +4,15 @@ import { ENGINE_VERSION, type PoolSettings, TASK_FORMAT, type WorkerIdentity } f
 import { Worker as Consumer, type Job } from "bullmq";
 import { Health } from "../health.ts";
 import type { Logger } from "../log.ts";
-import { BEAT_MILLISECONDS, CANCEL_CHANNEL, isTransient, queueName, type Ticket, WAKE_CHANNEL } from "../protocol.ts";
 import { ignore } from "../redis/link.ts";
+import {
+  BEAT_MILLISECONDS,
+  CANCEL_CHANNEL,
+  isTransient,
+  queueName,
+  type Ticket,
+  WAKE_CHANNEL,
+} from "../redis/protocol.ts";
 import { queueOptions } from "../redis/queues.ts";
 import { isRefusal, unusable } from "../redis/refusals.ts";
 import { announceWorker, retireWorker, type WorkerStatus } from "../roster.ts";

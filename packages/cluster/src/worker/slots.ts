@@ -1,6 +1,6 @@
 import { type PoolSettings, type RunOptions, type Task, type TaskOutcome, ThreadPool } from "@millrace/engine";
 import { shareOf } from "../limits.ts";
-import type { Limits } from "../protocol.ts";
+import type { Limits } from "../redis/protocol.ts";
 
 /** A worker's threads, which last from job to job with what they have cached. A job with other limits gets new ones. */
 export class Slots {
