@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { Dataset, Workflow } from "millrace";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { parseAllDocuments } from "yaml";
-import { PREFIX, queueName } from "../../packages/cluster/dist/protocol.js";
+import { PREFIX, queueName } from "../../packages/cluster/dist/redis/protocol.js";
 import { cli } from "../support/cli.js";
 import { fixture, repository } from "../support/files.js";
 import { canRun, findProgram, required } from "../support/programs.js";
