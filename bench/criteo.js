@@ -14,6 +14,7 @@ import {
   printMachine,
   printTable,
   verdict,
+  warm,
 } from "./support/measure.js";
 
 const { values, positionals } = parseArgs({
@@ -64,6 +65,7 @@ function outputBytes(name) {
 
 async function compareWithPeers({ about, target, file }) {
   const input = file();
+  await warm(input);
   const best = await bestInTurn(
     {
       Millrace: () => runMillrace(input),

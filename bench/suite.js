@@ -16,6 +16,7 @@ import {
   printMachine,
   printTable,
   verdict,
+  warm,
 } from "./support/measure.js";
 import { python } from "./support/python.js";
 import { inSuite, suiteFolder, suiteJob, suiteSpecs } from "./support/suite-data.js";
@@ -59,6 +60,7 @@ function contendersFor(job) {
 
 async function compare(job) {
   suiteJob(job, values);
+  await warm(join(inputs, `${job}.parquet`));
   const best = await bestInTurn(contendersFor(job), Number(values.rounds));
   for (const other of Object.keys(best).slice(1)) {
     const order = other.startsWith("DuckDB") ? ["--any-order"] : [];

@@ -1,7 +1,8 @@
 import { spawn } from "node:child_process";
-import { mkdirSync, readFileSync, rmSync } from "node:fs";
+import { createReadStream, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { cpus, totalmem } from "node:os";
 import { join } from "node:path";
+import { finished } from "node:stream/promises";
 import { fileURLToPath } from "node:url";
 import { python } from "./python.js";
 
@@ -19,6 +20,9 @@ export function freshPath(name) {
   rmSync(benchPath(name), { recursive: true, force: true });
   return benchPath(name);
 }
+
+/** Reads a file into the system's cache, so that the first contender does not wait for the disk on behalf of all. */
+export const warm = (path) => finished(createReadStream(path, { highWaterMark: 2 ** 22 }).resume());
 
 export const millrace = (...args) => [process.execPath, join(repository, "bin/millrace.js"), ...args];
 
