@@ -16,6 +16,7 @@ test("every example is run, here or beside the tests of its operators", () => {
   expect(programs.sort()).toEqual([
     "adult/run.js",
     "adult/train.py",
+    "criteo/preprocess.py",
     "criteo/run.js",
     "fraud/run.js",
     "graph/run.js",
@@ -39,12 +40,13 @@ test("the example that npm start runs", async () => {
 test("the commands of the Criteo example", async () => {
   const at = workspace();
   symlinkSync(examples, at("examples"));
-  let last;
+  let printed = "";
   for (const [, line] of readFileSync(join(examples, "criteo/README.md"), "utf8").matchAll(/^npx millrace (.*)$/gm)) {
-    last = await cli(line.replace("1000000", "2000").split(" "), { cwd: at() });
-    expect(last, line).toMatchObject({ status: 0 });
+    const result = await cli(line.replace(/100000+/, "2000").split(" "), { cwd: at() });
+    expect(result, line).toMatchObject({ status: 0 });
+    printed += result.stdout;
   }
-  expect(last.stdout).toContain("fitted on 2,000 rows of 1 file, with 26 tables");
+  expect(printed).toContain("fitted on 2,000 rows of 1 file, with 26 tables");
 });
 
 test("the fraud example's live row equals batch, and its command gives the same features", async () => {
