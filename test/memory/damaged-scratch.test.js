@@ -103,7 +103,7 @@ test("a barrier's table is computed again", async () => {
   tune({ taskRows: 300 });
   const at = workspace();
   const groups = { op: "Groupby", groupbyCols: ["c0"], aggs: { c1: ["sum"] } };
-  const spec = { branches: [{ columns: ["c0", "c1"], ops: [groups, { op: "Normalize" }] }] };
+  const spec = { branches: [{ columns: ["c0", "c1"], ops: [groups, { op: "Categorify" }] }] };
   await expectRepair(at, running(spec, await numbers(at)), damageOnce(at, "page"));
 });
 
