@@ -5,10 +5,12 @@ import contextlib
 import io
 import itertools
 import os
+import select
 import signal
 import subprocess
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import TypedDict, cast
@@ -25,6 +27,8 @@ _EXIT_SECONDS = 10
 _SHOWN_LOG_CHARACTERS = 2000
 # Calls that come by the thousand, and read neither paths nor the environment.
 _FREQUENT = frozenset(["transformRow", "next"])
+# Several times as long as a row takes.
+_POLLING_SECONDS = 0.0005
 # A spec has the engine's own names for options.
 _OF_SPECS = frozenset(["readSpec", "fromSpec"])
 
@@ -72,6 +76,8 @@ class Engine:
             try:
                 self._send_releases()
                 self._send(request)
+                if method == "transformRow":
+                    self._poll_briefly()
                 reply = self._receive()
             except (EOFError, BrokenPipeError):
                 raise self._death() from None
@@ -116,6 +122,16 @@ class Engine:
     def _send_releases(self) -> None:
         if self._released:
             self._send(encode({"release": [self._released.popleft() for _ in range(len(self._released))]}))
+
+    def _poll_briefly(self) -> None:
+        """Stays awake for a reply, since waking an idle core can take longer than the child takes over a row."""
+        if sys.platform == "win32":
+            return
+        replies = select.poll()
+        replies.register(self._replies, select.POLLIN)
+        deadline = time.perf_counter() + _POLLING_SECONDS
+        while not replies.poll(0) and time.perf_counter() < deadline:
+            os.sched_yield()
 
     def _read_line(self) -> bytes:
         line = self._replies.readline()
