@@ -51,6 +51,16 @@ test.each([
   expect(rows.reduce((sum, row) => sum + row.x_sum, 0)).toBe((299_999 * 300_000) / 8);
 });
 
+test("hashing goes on when groups stop growing only after the first probe", async () => {
+  const sql = `SELECT ${draw(6, 1, 100_000)} AS k, i / 4 AS x FROM range(1000000) t(i)`;
+  const data = await writeQuery(workspace()("data.parquet"), sql);
+  tune({ taskRows: 2 ** 20, tableBytes: 36 << 20 });
+  const { rows, report } = await runWorkflow(branch(["k", "x"], groupby({ groupbyCols: ["k"], aggs: ["sum"] })), data);
+  // Sorted rows would take 16 bytes each.
+  expect(report.stages[0].spilledBytes).toBeLessThan(4_000_000);
+  expect(rows).toEqual(await query(`SELECT k, sum(x) AS x_sum FROM ${parquet(data)} GROUP BY k ORDER BY k`));
+});
+
 test("a dictionary that is larger than the task's memory is not numbered whole", () => {
   const arena = createArena(16 << 20);
   const scope = arena.open("the test");

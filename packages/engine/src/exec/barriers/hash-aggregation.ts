@@ -21,6 +21,9 @@ const STEP_SHARE = 1 / 16;
 const DICTIONARY_SHARE = 1 / 2;
 /** After this many rows, the number of groups so far says how many there will be. */
 const PROBE_ROWS = 64 * KiB;
+/** The estimate errs towards sorting. So while the rows for each group grow by this much, the probe is doubled. */
+const PROMISING_GROWTH = 1.05;
+const MOST_PROBE_ROWS = 4 * PROBE_ROWS;
 
 export function partialLayout(partial: PartialGroups): MergeLayout {
   return {
@@ -108,6 +111,7 @@ class HashAggregator implements Disposable {
   readonly #taskRows: number;
   #groups: HashedGroups;
   #isProbing: boolean;
+  #probeRows = PROBE_ROWS;
   /** The last count in the first half of the probe. */
   #earlier: GroupCount = { rows: 1, groups: 1 };
 
@@ -126,9 +130,13 @@ class HashAggregator implements Disposable {
     for (let start = 0; start < columns[0].length; ) {
       start = this.#addUntilFull(scope, columns, start, budget);
       const { rows, size, bytes } = this.#groups;
-      if (this.#isProbing && (rows >= PROBE_ROWS || bytes > budget)) {
-        if (!hashingPays(this.#earlier, { rows, groups: size }, this.#taskRows, (size * budget) / bytes)) return false;
-        this.#isProbing = false;
+      if (this.#isProbing && (rows >= this.#probeRows || bytes > budget)) {
+        const now = { rows, groups: size };
+        const isPromising = rows / size > (PROMISING_GROWTH * this.#earlier.rows) / this.#earlier.groups;
+        const mayOverturn = isPromising && bytes <= budget && rows < MOST_PROBE_ROWS;
+        if (hashingPays(this.#earlier, now, this.#taskRows, (size * budget) / bytes)) this.#isProbing = false;
+        else if (mayOverturn) [this.#earlier, this.#probeRows] = [now, 2 * rows];
+        else return false;
       }
       if (bytes > budget) await this.spill();
     }
@@ -171,7 +179,7 @@ class HashAggregator implements Disposable {
       scope.reset();
       start = end;
       if (this.#isProbing && groups.rows <= PROBE_ROWS / 2) this.#earlier = { rows: groups.rows, groups: groups.size };
-    } while (start < length && groups.bytes <= budget && !(this.#isProbing && groups.rows >= PROBE_ROWS));
+    } while (start < length && groups.bytes <= budget && !(this.#isProbing && groups.rows >= this.#probeRows));
     return start;
   }
 }
