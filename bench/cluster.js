@@ -16,6 +16,7 @@ import {
   printMachine,
   printTable,
   verdict,
+  warm,
 } from "./support/measure.js";
 
 const { values } = parseArgs({
@@ -113,6 +114,7 @@ const measureQueue = () =>
   });
 
 printMachine();
+await warm(input);
 const best = await bestInTurn(
   {
     "two local threads": () => runJob(["--threads", "2", "--memory", `${2 * memoryMiB}MiB`]),

@@ -12,6 +12,7 @@ import {
   printMachine,
   printTable,
   verdict,
+  warm,
 } from "./support/measure.js";
 
 const { values, positionals } = parseArgs({
@@ -30,6 +31,7 @@ async function run(input, spec, out, { flags = [], env } = {}) {
 /** The job is cut for many threads and run on the few that there are, so that its tasks do not slow each other. */
 async function threads() {
   const input = criteoFile(scaled(40e6));
+  await warm(input);
   for (const [parallelism, target] of [
     [16, 12],
     [64, 32],
