@@ -66,8 +66,10 @@ function addValue<T>(value: T, record: usize, isThorough: bool, withSquares: boo
     if (exponent - 1 >= 2046) {
       if (value === 0) return true;
       if (!isThorough) return false;
-      if (exponent) addNonFinite(record + SUM_OFFSET, f64(value));
-      if (exponent) return true;
+      if (exponent === 2047) {
+        addNonFinite(record + SUM_OFFSET, f64(value));
+        return true;
+      }
     }
     const place = (isThorough ? max<u32>(exponent, 1) : exponent) + UNIT_BIN * DIGIT_BITS - 1075;
     // A division by 26, exact for every place.

@@ -43,9 +43,9 @@ const describeColumn = ({ column, before, after }: ColumnDiff) =>
 
 function describeSteps(specs: readonly WorkflowSpec[]): string[] {
   const [was, is] = specs.map((spec) => new Set(describeSpec(spec).split("\n")));
-  const only = (lines: Set<string>, others: Set<string>, mark: string) =>
+  const markUnshared = (lines: Set<string>, others: Set<string>, mark: string) =>
     [...lines].flatMap((line) => (others.has(line) ? [] : `  ${mark} ${line.trim()}`));
-  const lines = [...only(was, is, "-"), ...only(is, was, "+")];
+  const lines = [...markUnshared(was, is, "-"), ...markUnshared(is, was, "+")];
   return lines.length > 0 ? lines : ["  It differs in order or in detail: compare the two with inspect --json."];
 }
 

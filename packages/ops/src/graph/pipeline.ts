@@ -108,6 +108,7 @@ export class Pipeline {
 const pick = (vectors: readonly Vector[], positions: readonly number[]) =>
   positions.length === 1 ? [vectors[positions[0]]] : positions.map((position) => vectors[position]);
 
-function noTable(): never {
+/** The finder for a step that looks nothing up. */
+export function noTable(): never {
   throw new Error("A step looked keys up before its table was fitted.");
 }

@@ -1,14 +1,18 @@
 // The steps between a barrier and the output can run on the barrier's rows as they come, with no table between.
 import type { Vector } from "@millrace/core";
-import { type BarrierPlan, nodesBehind, Pipeline, type Slot, type SourceNode, type StepNode } from "@millrace/ops";
+import {
+  type BarrierPlan,
+  nodesBehind,
+  noTable,
+  Pipeline,
+  type Slot,
+  type SourceNode,
+  type StepNode,
+} from "@millrace/ops";
 import type { LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
 import type { TaskContext } from "../context.ts";
 import { BatchComputer } from "../pipeline/batch-computer.ts";
 import { deviceInterceptor } from "../pipeline/device-steps.ts";
-
-function noTable(): never {
-  throw new Error("A fused step has no table.");
-}
 
 /** A merge does not know where its rows will lie in the table, so a function that takes the batch's place must wait. */
 const isFusable = (step: StepNode): boolean =>
