@@ -2,6 +2,7 @@
 // main thread and again on every worker. Each entry loads only the chunks that it uses.
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { transform } from "esbuild";
 import { build } from "rolldown";
 
 const ENTRIES = {
@@ -55,6 +56,12 @@ function startChunks(chunks) {
   return (id) => (names.has(id) ? `for-${names.get(id).join("-")}` : null);
 }
 
+/** Node prints the source line of an uncaught error, which would be most of a chunk. Rolldown cannot wrap lines. */
+async function wrapLines(path) {
+  const { code } = await transform(readFileSync(path), { minifyWhitespace: true, lineLimit: 120 });
+  writeFileSync(path, code);
+}
+
 export async function bundle(root) {
   const dist = join(root, "dist");
   // Without "module", imports resolve as they do in Node, and what a package loads on first use stays so.
@@ -81,6 +88,7 @@ export async function bundle(root) {
       minify: { compress: false, mangle: { toplevel: false }, codegen: { removeWhitespace: true } },
     },
   });
+  await Promise.all(output.map(({ fileName }) => wrapLines(join(dist, fileName))));
   writeFileSync(join(dist, "THIRD-PARTY-LICENCES.txt"), INLINED.map((name) => licenceOf(root, name)).join("\n\n"));
   return output;
 }

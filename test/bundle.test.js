@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
@@ -11,4 +12,11 @@ test("the bundle is plain JavaScript, which ties it to no version of Node", () =
 test("the library of regular expressions is not loaded at the start", () => {
   for (const name of readdirSync(join(repository, "dist")))
     expect(/from\s*"re2js"/.test(readFileSync(join(repository, "dist", name), "utf8")), name).toBe(false);
+});
+
+test("an uncaught error is not buried under the bundle's source", () => {
+  const program = 'import { clip } from "millrace"; clip({ minValu: 0 });';
+  const { stderr } = spawnSync(process.execPath, ["--input-type=module", "-e", program], { cwd: repository });
+  expect(String(stderr)).toContain('Did you mean "minValue"');
+  expect(stderr.length).toBeLessThan(4000);
 });
