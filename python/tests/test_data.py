@@ -1,6 +1,6 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -24,6 +24,11 @@ EVERY_TYPE = {
     "date": pa.array([date(2024, 2, 29), date(1, 1, 1), None]),
     "naive": pa.array([datetime(2024, 1, 2, 3, 4, 5, 678901), datetime(1969, 1, 1), None]),
     "utc": pa.array([datetime(2024, 1, 2, 3, tzinfo=UTC), datetime(2024, 1, 2, 3, 4, 5, 6, tzinfo=UTC), None]),
+    "duration": pa.array([timedelta(days=-3, microseconds=7), timedelta(days=200_000), None]),
+    "time": pa.array([time(23, 59, 59, 999_999), time(0), None]),
+    "spans": pa.array(
+        [[{"for": timedelta(seconds=90)}, None], [], None], pa.list_(pa.struct({"for": pa.duration("s")}))
+    ),
     "list": pa.array([[1.0, None], [], None]),
     "struct": pa.array([{"on": date(2024, 1, 1), "n": 2**60}, {"on": None, "n": 1}, None]),
 }
@@ -129,6 +134,26 @@ def test_rows_take_the_values_of_numpy_and_pandas():
         workflow.transform_row({"n": 1})
 
 
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_a_duration_is_served_as_in_a_batch_whatever_its_unit(unit):
+    table = pa.table({"wait": pa.array([timedelta(seconds=n) for n in [-90, 5, 5, 600]] + [None], pa.duration(unit))})
+    workflow = mr.Workflow((["wait"] >> ops.Normalize()) + (["wait"] >> ops.Categorify() >> ops.Rename(name="id")))
+    batch = workflow.fit_transform(table).to_arrow().to_pylist()
+    waits = [timedelta(seconds=-90), pd.Timedelta("5s"), np.timedelta64(5 * 10**9, "ns"), np.timedelta64(10, "m")]
+    assert [workflow.transform_row({"wait": wait}) for wait in [*waits, np.timedelta64("NaT", "s")]] == batch
+
+
+def test_no_digit_of_a_duration_is_lost():
+    workflow = mr.Workflow(["*"])
+    workflow.fit({"fine": pa.array([[1]], pa.list_(pa.duration("ns"))), "coarse": pa.array([1], pa.duration("s"))})
+    row = {"fine": [pd.Timedelta(-1001, "ns"), np.timedelta64(-1, "ns"), 2000], "coarse": 2**62}
+    assert workflow.transform_row(row) == {"fine": [-1001, -1, timedelta(microseconds=2)], "coarse": 2**62}
+    with pytest.raises(mr.MillraceError, match='"coarse" was fitted in whole s'):
+        workflow.transform_row({**row, "coarse": timedelta(milliseconds=1500)})
+    with pytest.raises(mr.MillraceError, match="needs a column of its type"):
+        workflow.transform_row({**row, "coarse": time(1)})
+
+
 def test_rows_from_many_threads_equal_the_batch(fitted, table, expected):
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(fitted.transform_row, table.to_pylist())) == expected.to_pylist()
@@ -159,7 +184,7 @@ def test_leaving_a_loop_removes_its_scratch(clicks, tmp_path):
     wait_until(lambda: not any(path.is_file() for path in tmp_path.rglob("*")))
 
 
-@pytest.mark.parametrize("name", ["float", "decimal", "date", "naive", "bytes"])
+@pytest.mark.parametrize("name", ["float", "decimal", "date", "naive", "bytes", "duration", "time"])
 def test_a_vocabulary_has_the_values_that_rows_do(name):
     workflow = mr.Workflow([name] >> ops.Categorify())
     workflow.fit({name: EVERY_TYPE[name][:1]})

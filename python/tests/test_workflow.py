@@ -5,6 +5,7 @@ import pickle
 import re
 import runpy
 import shutil
+import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
@@ -52,10 +53,31 @@ def test_the_readmes_program_and_its_command_line_agree(tmp_path, monkeypatch):
     assert pq.read_table("features") == pq.read_table("again")
 
 
-@pytest.mark.skipif(not PUBLIC_CRITEO.exists(), reason="needs the public Criteo sample")
-def test_the_criteo_example_gives_the_command_lines_output(tmp_path, monkeypatch, capsys):
-    train, valid = PUBLIC_CRITEO / "train.parquet", PUBLIC_CRITEO / "valid.parquet"
+def test_the_wheels_command_runs_the_criteo_job_outside_the_checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    shutil.copy(REPOSITORY / "examples/criteo/criteo.yaml", tmp_path)
+    command = Path(mr.__file__).parents[1] / "bin/pymillrace"
+    subprocess.run([command, "generate", "--rows", "2000", "--out", "clicks"], check=True)
+    subprocess.run([command, "run", "clicks", "--workflow", "criteo.yaml", "--out", "features"], check=True)
+    clicks, features = pq.read_table("clicks"), pq.read_table("features")
+    counters = clicks["I2"].fill_null(0).to_numpy().clip(min=0)
+    np.testing.assert_allclose(features["I2"], (counters - counters.mean()) / counters.std(ddof=1), atol=1e-9)
+    [(_, most)] = Counter(clicks["C1"].drop_null().to_pylist()).most_common(1)
+    assert features["C1"].to_pylist().count(3) == most
+    assert features.shape == (2000, 40)
+
+
+@pytest.mark.parametrize("data", ["generated", "public"])
+def test_the_criteo_example_gives_the_command_lines_output(data, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    if data == "generated":
+        train, valid = "day_1", "day_2"
+        for seed, day in enumerate([train, valid]):
+            millrace("generate", "--rows", "2000", "--seed", str(seed), "--out", day)
+    elif PUBLIC_CRITEO.exists():
+        train, valid = PUBLIC_CRITEO / "train.parquet", PUBLIC_CRITEO / "valid.parquet"
+    else:
+        pytest.skip("needs the public Criteo sample")
     monkeypatch.setattr(sys, "argv", ["preprocess.py", str(train), str(valid), "python"])
     runpy.run_path(str(REPOSITORY / "examples/criteo/preprocess.py"))
     spec = REPOSITORY / "examples/criteo/criteo.yaml"
@@ -179,6 +201,18 @@ def test_warnings_are_pythons_and_point_at_the_caller():
         report = mr.Workflow(["empty"] >> ops.Normalize()).fit({"empty": pa.array([None], "double")})
     assert [str(warning.message) for warning in caught] == report["warnings"]
     assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("method", ["head", "count"])
+def test_calls_with_no_report_raise_warnings_too(method, tmp_path):
+    (tmp_path / "a.csv").write_text("a\n" + "1\n" * 100 + "?\n")
+    with pytest.warns(mr.MillraceWarning, match="pass it with `nulls`") as caught:
+        getattr(mr.Dataset(tmp_path / "a.csv"), method)()
+    assert [warning.filename for warning in caught] == [__file__]
+    workflow = mr.Workflow(["wait"] >> ops.Normalize())
+    workflow.fit({"wait": [1, 2]})
+    with pytest.warns(mr.MillraceWarning, match="records no unit"):
+        getattr(workflow.transform({"wait": pa.array([1], pa.duration("s"))}), method)()
 
 
 def test_remedies_name_pythons_options_and_not_flags(tmp_path):

@@ -71,11 +71,11 @@ export class Session {
   }
 
   count(of: Id, options: ExecutionOptions) {
-    return this.#dataset(of).count({ ...options, ...this.job });
+    return this.#withWarnings(of, this.#dataset(of).count({ ...options, ...this.job }));
   }
 
   head(of: Id, rows: number, options: ExecutionOptions) {
-    return this.#dataset(of).head(rows, { ...options, ...this.job });
+    return this.#withWarnings(of, this.#dataset(of).head(rows, { ...options, ...this.job }));
   }
 
   toParquet(of: Id, location: string, options: WriteOptions & ExecutionOptions) {
@@ -130,8 +130,10 @@ export class Session {
   describeWorkflow(of: Id) {
     const workflow = this.#workflow(of);
     const { outputSchema } = workflow;
-    const { madeBy } = Workflow.internalsOf(workflow).fitted.program.outputs[0].slot.rows;
-    return { outputSchema, embeddingSizes: workflow.embeddingSizes(), rowsMadeBy: madeBy };
+    const { definition, program } = Workflow.internalsOf(workflow).fitted;
+    const inputs = definition.input.map(({ name, type }) => ({ name, type }));
+    const rowsMadeBy = program.outputs[0].slot.rows.madeBy;
+    return { inputs, outputSchema, embeddingSizes: workflow.embeddingSizes(), rowsMadeBy };
   }
 
   vocabulary(of: Id, column: string, options: { limit?: number }) {
@@ -166,6 +168,11 @@ export class Session {
   async inverse(of: Id, column: string, value: unknown) {
     await this.prepare(of);
     return this.#workflow(of).inverse(column, value);
+  }
+
+  /** For the methods that give no report. The warnings are read last, since parsing text adds to them. */
+  async #withWarnings<Result>(of: Id, result: Promise<Result>) {
+    return { result: await result, warnings: Dataset.inputOf(this.#dataset(of)).warnings };
   }
 
   #dataset(id: Id): Dataset {

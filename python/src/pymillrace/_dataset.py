@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, TypedDict, Unpack, cast
 from ._branch import Selector
 from ._child.remote import Remote, call
 from ._errors import MillraceError
-from ._report import finished
+from ._report import finished, result_of
 from ._rows import row_converter
 from ._types import (
     ArrowStream,
@@ -103,11 +103,11 @@ class Dataset:
 
     def count(self, **options: Unpack[ExecutionOptions]) -> int:
         """The number of rows."""
-        return cast(int, call("count", self._remote, engine_options(options)))
+        return cast(int, result_of(call("count", self._remote, engine_options(options))))
 
     def head(self, rows: int = 5, **options: Unpack[ExecutionOptions]) -> list[Row]:
         """The first rows, as dicts. Only as much is read as they need."""
-        found = cast(list[Row], call("head", self._remote, rows, engine_options(options)))
+        found = cast(list[Row], result_of(call("head", self._remote, rows, engine_options(options))))
         return list(map(row_converter(self.schema), found))
 
     def to_parquet(self, output_path: Location, **options: Unpack[WriteOptions]) -> Report:

@@ -1,11 +1,24 @@
 import os
 import sys
 import warnings
-from typing import cast
+from typing import TypedDict, cast
 
 from ._errors import MillraceWarning
 from ._types import Report
 from ._wording import in_python
+
+
+class _Warned(TypedDict):
+    result: object
+    warnings: list[str]
+
+
+def result_of(answer: object) -> object:
+    """The result of a call that gives no report, once its input's warnings have been raised."""
+    warned = cast(_Warned, answer)
+    for message in warned["warnings"]:
+        warn(in_python(message))
+    return warned["result"]
 
 
 def finished(answer: object) -> Report:

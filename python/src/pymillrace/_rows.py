@@ -5,6 +5,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import cast
 
+from ._ticks import from_ticks, tick_unit
 from ._types import DataType, Field, Row
 
 _Converter = Callable[[object], object]
@@ -19,6 +20,8 @@ def _instant(value: object, is_utc: bool) -> object:
 
 
 def _converter(data_type: DataType) -> _Converter | None:
+    if tick_unit(data_type):
+        return lambda ticks: from_ticks(cast(int, ticks), data_type)
     match data_type["kind"]:
         case "float16" | "float32" | "float64":
             return cast(_Converter, float)

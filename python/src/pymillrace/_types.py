@@ -81,6 +81,8 @@ class DataType(TypedDict):
     size: NotRequired[int]
     fields: NotRequired[list["Field"]]
     utc: NotRequired[bool]
+    unit: NotRequired[str]
+    duration: NotRequired[str]
 
 
 class Field(TypedDict):

@@ -1,6 +1,6 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Literal, TypedDict, Unpack, cast
+from typing import Literal, NamedTuple, TypedDict, Unpack, cast
 
 from ._branch import Columns, Operator, as_operator, branch_graph
 from ._child.remote import Fit, Remote, call
@@ -8,11 +8,13 @@ from ._dataset import Dataset, Source, as_dataset
 from ._errors import MillraceError
 from ._report import finished
 from ._rows import row_converter, typed_keys
+from ._ticks import tick_converter
 from ._types import (
     Column,
     DataType,
     EmbeddingSize,
     ExecutionOptions,
+    Field,
     Location,
     Report,
     Row,
@@ -23,9 +25,15 @@ from ._types import (
 
 
 class _Description(TypedDict):
+    inputs: list[Field]
     outputSchema: list[Column]
     embeddingSizes: dict[str, EmbeddingSize]
     rowsMadeBy: str
+
+
+class _RowConverters(NamedTuple):
+    to_engine: Callable[[Mapping[str, object]], object]
+    to_python: Callable[[Row], Row]
 
 
 def _record(row: Mapping[str, object]) -> object:
@@ -42,7 +50,7 @@ class Workflow:
     """
 
     _fit: Remote | None = None
-    _convert_row: Callable[[Row], Row] | None = None
+    _converters: _RowConverters | None = None
 
     def __init__(
         self,
@@ -113,18 +121,18 @@ class Workflow:
 
     def transform_row(self, row: Mapping[str, object]) -> Row | None:
         """Transforms one row exactly as a batch job would, or gives None if it is filtered out."""
-        convert = self._convert_row or self._prepared()
-        result = call("transformRow", self._fit, _record(row))
-        return None if result is None else convert(cast(Row, result))
+        to_engine, to_python = self._converters or self._prepared()
+        result = call("transformRow", self._fit, to_engine(row))
+        return None if result is None else to_python(cast(Row, result))
 
     def transform_rows(self, rows: Iterable[Mapping[str, object]]) -> list[Row]:
         """Transforms rows as one dataset, so that Groupby, Sort and windows see them all."""
         if isinstance(rows, Mapping) or hasattr(rows, "__arrow_c_stream__"):
             remedy = "For one row use transform_row, and for a table transform."
             raise MillraceError(f"transform_rows takes a list of dicts, not a {type(rows).__name__}. {remedy}", "usage")
-        convert = self._convert_row or self._prepared()
-        results = call("transformRows", self._fit, list(map(_record, rows)))
-        return list(map(convert, cast(list[Row], results)))
+        to_engine, to_python = self._converters or self._prepared()
+        results = call("transformRows", self._fit, list(map(to_engine, rows)))
+        return list(map(to_python, cast(list[Row], results)))
 
     def inverse(self, column: str, value: object) -> object:
         """The value behind an output's id or scaled number, or behind each in a list. Reserved ids give None."""
@@ -151,10 +159,10 @@ class Workflow:
         return self._describe("embedding_sizes")["embeddingSizes"]
 
     def __getstate__(self) -> dict[str, object]:
-        return {**self.__dict__, "_convert_row": None}
+        return {**self.__dict__, "_converters": None}
 
     def _take(self, fit: Fit) -> Report:
-        self._fit, self._convert_row = fit, None
+        self._fit, self._converters = fit, None
         return finished(fit.answer)
 
     def _fitted(self, use: str) -> Remote:
@@ -169,7 +177,10 @@ class Workflow:
     def _describe(self, use: str) -> _Description:
         return cast(_Description, call("describeWorkflow", self._fitted(use)))
 
-    def _prepared(self) -> Callable[[Row], Row]:
+    def _prepared(self) -> _RowConverters:
         call("prepare", self._fitted("Serving rows"))
-        self._convert_row = row_converter(self.output_schema)
-        return self._convert_row
+        description = self._describe("Serving rows")
+        to_ticks = tick_converter(description["inputs"])
+        to_engine = (lambda row: to_ticks(_record(row))) if to_ticks else _record
+        self._converters = _RowConverters(to_engine, row_converter(description["outputSchema"]))
+        return self._converters

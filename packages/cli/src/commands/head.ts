@@ -48,7 +48,7 @@ export function head(program: Command, signal: AbortSignal): Command {
     const input = await whileReading(signal, () => openDataset(inputs, flags));
     const dataset = workflow?.transform(input) ?? input;
     const rows = await dataset.head(flags.rows, { ...(!workflow && options), signal });
-    for (const warning of Dataset.inputOf(input).warnings) printMessage(`warning: ${warning}`);
+    for (const warning of Dataset.inputOf(dataset).warnings) printMessage(`warning: ${warning}`);
     if (flags.json) return printJson(JSON.parse(plainJson(rows)));
     const { schema } = dataset;
     const cells = rows.map((row) => schema.map(({ name, type }) => cellOf(row[name], type)));

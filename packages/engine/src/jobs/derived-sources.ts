@@ -1,4 +1,4 @@
-import { builtInOperators, parseSpec, type Selector } from "@millrace/ops";
+import { bindingWarnings, builtInOperators, parseSpec, type Selector } from "@millrace/ops";
 import type { OutputFiles } from "../plan/stages/stage.ts";
 import type { Job } from "../runtime/job.ts";
 import { type LoadedWorkflow, loadWorkflow } from "../runtime/loaded-workflow.ts";
@@ -28,7 +28,7 @@ export function transformedInput(workflow: LoadedWorkflow, input: TableSource): 
     fits: fitsOf(workflow, input),
     // Parsing text adds to them.
     get warnings() {
-      return input.warnings;
+      return [...input.warnings, ...bindingWarnings(workflow.definition.input)];
     },
     conversion: "transform",
     async materialize(job) {

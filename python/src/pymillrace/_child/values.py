@@ -28,6 +28,8 @@ def _plain(value: object) -> object:
     # Their `tolist` gives a bare integer for nanoseconds.
     if numpy and isinstance(value, numpy.datetime64):
         return None if numpy.isnat(value) else str(value)
+    if numpy and isinstance(value, numpy.timedelta64) and numpy.isnat(value):
+        return None
     if numpy and isinstance(value, numpy.generic) and not isinstance(value, numpy.timedelta64):
         return value.tolist()
     if pandas and isinstance(value, pandas.Series):
@@ -68,7 +70,7 @@ def encode(message: Mapping[str, object]) -> bytes:
     try:
         return (_encode(message) + "\n").encode()
     except (TypeError, ValueError) as error:
-        remedy = "Give numbers, text, bytes, dates, decimals, lists and dicts."
+        remedy = "Give numbers, text, bytes, dates, decimals, lists and dicts. A timedelta or a time needs a column of its type."
         raise MillraceError(f"Millrace cannot take this value: {error}. {remedy}", "usage") from None
 
 
