@@ -1,9 +1,10 @@
 // What a release made public stays. New names are free to join, so this asks only that none has gone.
-import { readFileSync } from "node:fs";
+import { cpSync, readFileSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { cli, startCli } from "../support/cli.js";
 import { startCluster } from "../support/cluster.js";
 import { fixture } from "../support/files.js";
+import { project, shell } from "../support/manual.js";
 import { hasRedis } from "../support/servers.js";
 import { flagsIn, namesIn } from "./public-names.js";
 
@@ -17,6 +18,14 @@ async function absentRoutes(origin, routes) {
   const answers = await Promise.all(routes.map((route) => answer(...route.split(" "))));
   return routes.filter((_, at) => answers[at] === unknown);
 }
+
+test("a program written against the release gets the results that it did, also from what the release saved", async () => {
+  const at = project();
+  cpSync(fixture("released/program"), at(), { recursive: true, filter: (path) => !path.endsWith("results.json") });
+  await shell(at, "node main.js");
+  const resultsIn = (path) => JSON.parse(readFileSync(path, "utf8"));
+  expect(resultsIn(at("results.json"))).toMatchObject(resultsIn(fixture("released/program/results.json")));
+});
 
 test.each(Object.entries(released.modules))("%s keeps its exports, members and options", async (name, wanted) => {
   expect(absent(wanted, namesIn(await import(name)))).toEqual([]);
