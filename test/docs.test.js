@@ -45,7 +45,7 @@ test("every link between pages leads somewhere", () => {
     ...readdirSync(join(repository, "examples"), { recursive: true }).flatMap((name) =>
       name.endsWith(".md") ? `examples/${name}` : [],
     ),
-    ...readdirSync(join(repository, "docs")).map((name) => `docs/${name}`),
+    ...readdirSync(join(repository, "docs")).flatMap((name) => (name.endsWith(".md") ? `docs/${name}` : [])),
   ];
   const anchorsOf = (page) =>
     [...read(page).matchAll(/^#+ (.*)$/gm)].map(([, title]) =>

@@ -27,6 +27,7 @@ test("every example is run, here or beside the tests of its operators", () => {
     "sessions/run.js",
     "training/read.py",
     "training/train.js",
+    "tutorial/make-orders.js",
   ]);
 });
 

@@ -7,6 +7,7 @@ import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { repository, workspace } from "../support/files.js";
 import { startGcsDouble } from "../support/gcs-double.js";
+import { followTutorial, makeOrders, project, shell } from "../support/manual.js";
 import { canRun, python, required } from "../support/programs.js";
 import { runPython } from "../support/python.js";
 import { hasMinio, hasRedis, startMinio, startRedis } from "../support/servers.js";
@@ -40,6 +41,14 @@ describe.runIf(canRun(python))("pymillrace, installed from its wheel", () => {
   }
 
   test("passes its tests", () => expectPass(["--ignore", "tests/test_services.py"]), SLOW);
+
+  test("follows the tutorial, and saves a workflow that the command line applies", async () => {
+    const at = project();
+    await makeOrders(at);
+    await followTutorial(at, "In Python", { PYTHONPATH: site, MILLRACE_NODE: process.execPath });
+    const [row] = JSON.parse(await shell(at, "millrace head orders.csv --null '?' --workflow workflow --json"));
+    expect(row.features.slice(2, 6)).toEqual([1, 0, 0, 0]);
+  });
 
   test("reads and writes GCS", async () => {
     const gcs = await started(startGcsDouble);
