@@ -94,55 +94,57 @@ const cellsOf = (line) =>
     .split(/(?<!\\)\|/)
     .slice(1, -1)
     .map((cell) => cell.trim());
-const quotedIn = (text) => [...text.matchAll(/`(\w+)(?::[^`]*)?`/g)].map(([, word]) => word);
 
-/** For each operator: the reference's text about it, the options that its tables list, and the defaults that they give. */
+/** The sections whose tables of options belong to an operator of another name. */
+const OWNERS = { "Point-in-time joins": "JoinExternal" };
+
+/**
+ * For each operator in the reference: its section's text, and what is shown as each option's default. Options stand in a
+ * table under the operator's heading, or as "`option` (default)" in the operator's row of a table.
+ */
 function reference() {
-  const found = Object.fromEntries(names.map((name) => [name, { text: "", listed: [], defaults: {} }]));
-  const page = read("docs/operators.md").replace("### Point-in-time joins", "### JoinExternal");
-  const sections = [...page.split(/^#+ /m), `Kernel\n${read("docs/gpu.md").split("## Your own kernels")[1]}`];
-  for (const section of sections) {
+  const found = {};
+  const add = (owners, text, options) => {
+    for (const name of owners.split(", "))
+      found[name] = { text: `${found[name]?.text ?? ""}${text}`, shown: [...(found[name]?.shown ?? []), ...options] };
+  };
+  for (const section of read("docs/operators.md").split(/^#+ /m)) {
     const [title] = section.split("\n");
-    const owners = title === "Expressions" ? ["Derive"] : title.split(", ").filter((name) => name in found);
-    for (const name of owners) found[name].text += section;
+    if (names.includes(title)) add(title, section, []);
     for (const table of section.match(/(^\|.*\n)+/gm) ?? []) {
-      const [header, , ...rows] = table.trim().split("\n").map(cellsOf);
+      const [[kind], , ...rows] = table.trim().split("\n").map(cellsOf);
       for (const [first, second] of rows) {
-        if (header[0] === "Option" && title !== "Kernel") {
-          const [options, defaults] = [quotedIn(first), second.replaceAll("`", "").split(", ")];
-          found[owners[0]].listed.push(...options);
-          if (header[1] === "Default")
-            for (const [at, option] of options.entries()) found[owners[0]].defaults[option] = defaults[at];
-        }
-        if (header[0] !== "Operator") continue;
-        const own = first.split(", ");
-        for (const name of own) found[name].text += `${first} ${second}`;
-        if (own.length === 1) found[first].listed.push(...quotedIn(second.replace(/\([^)]*\)/g, "")));
-        for (const [, option, value] of second.matchAll(/`(\w+)` \(`?(\w+)`?[;)]/g))
-          found[first].defaults[option] = value;
+        if (kind === "Option") add(OWNERS[title] ?? title, section, [[first.replaceAll("`", ""), second]]);
+        if (kind !== "Operator") continue;
+        const options = [...second.matchAll(/`(\w+)`(?: \((.*?)\))?/g)];
+        add(
+          first,
+          section,
+          options.map(([, option, shown = ""]) => [option, shown]),
+        );
       }
     }
   }
   return found;
 }
 
-test("the reference and the schemas agree on each operator's options and defaults", () => {
-  const faults = Object.entries(reference()).flatMap(([name, { text, listed, defaults }]) => {
-    const options = optionsOf(name);
-    const mentioned = new Set([...quotedIn(text), ...(text.match(/\w+(?=: )/g) ?? [])]);
-    const differs = ([option, shown]) =>
-      options[option]?.default !== undefined &&
-      /^[\w.]+$/.test(shown) &&
-      shown !== "none" &&
-      shown !== String(options[option].default);
-    return [
-      ...(text ? [] : [`${name} is not there`]),
-      ...Object.keys(options).flatMap((option) => (mentioned.has(option) ? [] : `${name} lacks ${option}`)),
-      ...listed.flatMap((option) => (option in options ? [] : `${name} has no ${option}`)),
-      ...Object.entries(defaults)
-        .filter(differs)
-        .map(([option, shown]) => `${name}'s ${option} is not ${shown}`),
-    ];
-  });
-  expect(faults).toEqual([]);
+test("the reference has every operator, and its overview names them", () => {
+  expect(Object.keys(reference()).sort()).toEqual(names.toSorted());
+  const overview = read("docs/operators.md").split("\n## ")[0];
+  expect(names.filter((name) => !new RegExp(`\\b${name.replace(/^TagAs.*/, "TagAs")}\\b`).test(overview))).toEqual([]);
+});
+
+test.each(names)("the reference gives the options, defaults and choices of %s as its schema does", (name) => {
+  const { text, shown } = reference()[name];
+  const { required } = schema.definitions[name];
+  const options = Object.entries(optionsOf(name));
+  // A default is shown as code. Anything else, such as "all", says what happens when there is none.
+  const meaning = (cell) => (cell === "required" ? cell : /^`.*`$/.test(cell) ? parse(cell.slice(1, -1)) : undefined);
+  expect(shown.map(([option, cell]) => [option, meaning(cell)]).sort()).toEqual(
+    options.map(([option, rule]) => [option, required.includes(option) ? "required" : rule.default]).sort(),
+  );
+  // The page says "any integer type" in place of the choices of `dtype`.
+  const choicesIn = (rule) => [rule.enum ?? [], ...[rule.items ?? [], rule.anyOf ?? []].flat().map(choicesIn)].flat();
+  const choices = options.flatMap(([option, rule]) => (option === "dtype" ? [] : choicesIn(rule)));
+  expect(choices.filter((choice) => !text.includes(`${choice}\``))).toEqual([]);
 });
