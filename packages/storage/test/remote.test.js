@@ -115,6 +115,28 @@ describe.skipIf(!S3.isAvailable)(S3.name, () => {
     expect((await listAll(storage, cloud.root)).map(({ uri }) => uri).sort()).toEqual(names.sort());
   });
 
+  test("sends parts side by side, and joins them in order although the first arrives last", async () => {
+    vi.stubEnv("MILLRACE_STORAGE_TIMEOUT", "2");
+    const { capacity } = uploadPool;
+    onTestFinished(() => void Object.assign(uploadPool, { capacity }));
+    uploadPool.capacity = 24 * MiB;
+    const partOf = ({ url }) => /partNumber=(\d+)/.exec(url)?.[1];
+    cloud.faults.add("stall", { when: (request) => partOf(request) === "1" });
+    const bytes = noise(16 * MiB);
+    await put(`${cloud.root}/a`, bytes);
+    expect(cloud.requests.map(partOf).filter(Boolean).slice(4)).toEqual(["1"]);
+    expect(await holds(`${cloud.root}/a`, bytes)).toBe(true);
+    expect(uploadPool.availableBytes).toBe(24 * MiB);
+  });
+
+  test("shows nothing of an object if one of its parts is never taken", async () => {
+    vi.stubEnv("MILLRACE_STORAGE_ATTEMPTS", "1");
+    cloud.faults.add("unavailable", { when: ({ url }) => url.includes("partNumber=2") });
+    await expect(put(`${cloud.root}/a`, noise(11 * MiB))).rejects.toThrow(/503/);
+    expect(await listAll(storage, cloud.root)).toEqual([]);
+    expect(uploadPool.availableBytes).toBe(uploadPool.capacity);
+  });
+
   test("moves a large object in parts, on the server", async () => {
     const bytes = noise(6 * MiB);
     await put(`${cloud.root}/a`, bytes);

@@ -24,7 +24,7 @@ export const TAG = "millrace-write";
 /** An object that is sent in parts. Each method may be called again after it fails. */
 export interface Upload {
   send(part: Part, attempt: Attempt): Promise<void>;
-  /** Sends the last part, publishes the object, and resolves to its version. */
+  /** Sends the last part unless `send` has, publishes the object, and resolves to its version. */
   finish(part: Part, attempt: Attempt): Promise<string>;
   abort(attempt: Attempt): Promise<void>;
 }
@@ -35,6 +35,8 @@ export interface Backend {
   readonly credentialsAdvice: string;
   /** Set if every part of an upload but the last must have this size. */
   readonly partBytes?: number;
+  /** Set if the parts of an upload may arrive in any order, and so be sent side by side. */
+  readonly takesPartsInAnyOrder?: boolean;
   head(at: Location, attempt: Attempt): Promise<Entry>;
   /** One page of the objects whose key starts with `at.key`. */
   list(at: Location, page: string | undefined, attempt: Attempt): Promise<{ entries: Entry[]; next?: string }>;

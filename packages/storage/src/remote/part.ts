@@ -22,10 +22,16 @@ function openOverflow(): number {
  * goes to a temporary file: any number of writers may be open, and S3 takes no part under 5 MiB.
  */
 export class Part {
+  /** Its place in the object, from 1. */
+  readonly number: number;
   length = 0;
   readonly #blocks: Uint8Array[] = [];
   readonly #hash = createHash("md5");
   #overflow: number | undefined;
+
+  constructor(number: number) {
+    this.number = number;
+  }
 
   /** In base64, as both clouds want it. */
   get md5(): string {

@@ -11,18 +11,20 @@ import { type Attempt, hasStatus } from "./retry.ts";
 /** S3 takes 10,000 parts of at least 5 MiB. Doubling every thousand reaches 4.8 TiB; GCS wants multiples of 256 KiB. */
 const growingPartBytes = (sent: number): number => 5 * MiB * 2 ** Math.floor(sent / 1000);
 const MOST_PARTS = 10_000;
+/** One connection is slower than the thread that fills the parts. */
+const MOST_PARTS_IN_FLIGHT = 4;
 
 /** Sends a small object in one request, and a larger one in parts as they fill: while the next is written, if memory allows. */
 export class RemoteWriter implements ObjectWriter {
   readonly #client: Client;
   readonly #at: Location;
   readonly #tag = randomUUID();
-  #part = new Part();
+  #part = new Part(1);
   #upload: Upload | undefined;
-  /** The parts that have been handed over, which go one after another. */
-  #sending: Promise<void> = Promise.resolve();
+  #starting: Promise<Upload> | undefined;
+  /** The parts that have been handed over and not yet waited for, oldest first. */
+  readonly #sending: Promise<void>[] = [];
   #partsOnTheirWay = 0;
-  #partsSent = 0;
   #size = 0;
 
   constructor(client: Client, at: Location) {
@@ -35,7 +37,7 @@ export class RemoteWriter implements ObjectWriter {
       this.#size += bytes.length;
       while (bytes.length > 0) {
         // A full part waits for one more byte, so that the last part is never empty.
-        if (this.#part.length === this.#partBytes) await this.#sendPart();
+        if (this.#part.length === this.#partBytes) await this.#nextPart();
         const piece = bytes.subarray(0, this.#partBytes - this.#part.length);
         this.#part.append(piece);
         bytes = bytes.subarray(piece.length);
@@ -46,7 +48,8 @@ export class RemoteWriter implements ObjectWriter {
   }
 
   async commit(): Promise<ObjectInfo> {
-    await this.#sending;
+    if (this.#starting && this.#client.backend.takesPartsInAnyOrder) this.#handOver(this.#part);
+    await Promise.all(this.#sending);
     const version = await this.#call((attempt) => this.#publish(attempt, false));
     this.#upload = undefined;
     this.#part.release();
@@ -68,7 +71,7 @@ export class RemoteWriter implements ObjectWriter {
   }
 
   async abort(): Promise<void> {
-    await this.#sending.catch(() => {});
+    await Promise.allSettled(this.#sending);
     const upload = this.#upload;
     this.#upload = undefined;
     this.#part.release();
@@ -77,7 +80,7 @@ export class RemoteWriter implements ObjectWriter {
   }
 
   get #partBytes(): number {
-    return this.#client.backend.partBytes ?? growingPartBytes(this.#partsSent);
+    return this.#client.backend.partBytes ?? growingPartBytes(this.#part.number - 1);
   }
 
   async #publish(attempt: Attempt, ifAbsent: boolean): Promise<string> {
@@ -93,30 +96,41 @@ export class RemoteWriter implements ObjectWriter {
     }
   }
 
-  async #sendPart(): Promise<void> {
-    if (this.#partsSent + 1 === MOST_PARTS)
+  async #nextPart(): Promise<void> {
+    const full = this.#part;
+    if (full.number === MOST_PARTS)
       throw usageError(
         `${this.#at.uri} needs more than ${MOST_PARTS} parts of ${formatSize(this.#partBytes)}. Raise MILLRACE_S3_PART_SIZE.`,
       );
-    const [part, earlier] = [this.#part, this.#sending];
-    this.#part = new Part();
-    this.#partsSent++;
+    const most = this.#client.backend.takesPartsInAnyOrder ? MOST_PARTS_IN_FLIGHT : 1;
+    if (this.#sending.length === most) await this.#waitForOldest();
+    this.#handOver(full);
+    this.#part = new Part(full.number + 1);
+    while (this.#sending.length > 0 && uploadPool.availableBytes < this.#partBytes) await this.#waitForOldest();
+  }
+
+  /** A part that failed stays in the list, so that the object can never be committed without it. */
+  async #waitForOldest(): Promise<void> {
+    await this.#sending[0];
+    void this.#sending.shift();
+  }
+
+  #handOver(part: Part): void {
     this.#partsOnTheirWay++;
-    this.#sending = earlier
-      .then(() => this.#send(part))
-      .finally(() => {
-        part.release();
-        this.#partsOnTheirWay--;
-      });
-    // A failure is reported by the next part, or by `commit`.
-    this.#sending.catch(() => {});
-    await earlier;
-    if (uploadPool.availableBytes < this.#partBytes) await this.#sending;
+    const sent = this.#send(part).finally(() => {
+      part.release();
+      this.#partsOnTheirWay--;
+    });
+    // A failure is reported by a later part, or by `commit`.
+    sent.catch(() => {});
+    this.#sending.push(sent);
   }
 
   async #send(part: Part): Promise<void> {
-    this.#upload ??= await this.#call((attempt) => this.#client.backend.startUpload(this.#at, this.#tag, attempt));
-    await this.#call((attempt) => this.#upload!.send(part, attempt));
+    this.#starting ??= this.#call((attempt) => this.#client.backend.startUpload(this.#at, this.#tag, attempt));
+    const upload = await this.#starting;
+    this.#upload = upload;
+    await this.#call((attempt) => upload.send(part, attempt));
   }
 
   #call<T>(work: (attempt: Attempt) => Promise<T>): Promise<T> {

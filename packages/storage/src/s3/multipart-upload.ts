@@ -28,7 +28,6 @@ export class MultipartUpload implements Upload {
   readonly #connection: S3Connection;
   readonly #target: { Bucket: string; Key: string; UploadId: string | undefined };
   readonly #parts: CompletedPart[] = [];
-  #lastSent: Part | undefined;
 
   static async start(connection: S3Connection, at: Location, tag: string, { signal }: Attempt) {
     const command = new CreateMultipartUploadCommand({
@@ -49,8 +48,8 @@ export class MultipartUpload implements Upload {
   }
 
   async send(part: Part, attempt: Attempt): Promise<void> {
-    if (part === this.#lastSent) return;
-    const PartNumber = this.#parts.length + 1;
+    const PartNumber = part.number;
+    if (this.#parts[PartNumber - 1]) return;
     const command = new UploadPartCommand({
       ...this.#target,
       PartNumber,
@@ -60,7 +59,6 @@ export class MultipartUpload implements Upload {
       s3.send(command, { abortSignal: attempt.signal }),
     );
     this.#parts[PartNumber - 1] = { PartNumber, ETag, ChecksumCRC32: command.input.ChecksumCRC32 };
-    this.#lastSent = part;
   }
 
   /** Makes bytes `start` to `end - 1` of another object the next part. */

@@ -34,6 +34,7 @@ export function s3Backend(copyPartBytes = 2 * GiB): Backend {
 
   return {
     partBytes,
+    takesPartsInAnyOrder: true,
     credentialsAdvice:
       "Check the credentials (AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, AWS_PROFILE, or a role) and what they allow. For a public bucket, set MILLRACE_S3_ANONYMOUS=1.",
 

@@ -165,6 +165,7 @@ async function copyTables(
   { store, settings }: Runtime,
   { definition, tables }: FittedWorkflow,
   folder: string,
+  earlier: ReadonlyMap<string, ObjectInfo>,
   signal: AbortSignal | undefined,
 ): Promise<void> {
   const readVerified = verifyingReader(store, settings.memoryBytes, signal);
@@ -174,7 +175,7 @@ async function copyTables(
       distinctParts(definition),
       async (table) => {
         const uri = `${folder}/vocabularies/${table.file}`;
-        const present = await store.stat(uri);
+        const present = earlier.get(uri);
         const isIntact =
           present &&
           (await readVerified(present, table).then(
@@ -206,10 +207,11 @@ async function replaceWorkflow(
   signal: AbortSignal | undefined,
 ): Promise<void> {
   const { store } = runtime;
-  await copyTables(runtime, workflow, folder, signal);
+  const earlier = new Map((await listAll(store, `${folder}/vocabularies`)).map((object) => [object.uri, object]));
+  await copyTables(runtime, workflow, folder, earlier, signal);
   await writeObject(store, `${folder}/workflow.json`, (sink) => sink.write([document]));
   const named = new Set(tableParts(workflow.definition).map(({ file }) => file));
-  for (const { uri } of await listAll(store, `${folder}/vocabularies`)) {
+  for (const uri of earlier.keys()) {
     if (uri === `${folder}/vocabularies/${nameOf(uri)}` && TABLE_FILE.test(nameOf(uri)) && !named.has(nameOf(uri)))
       await store.remove(uri);
   }
