@@ -45,3 +45,18 @@ export function packInOrder<Item>(items: readonly Item[], sizeOf: (item: Item) =
   }
   return packs;
 }
+
+/** Cuts a list into consecutive packs of about `size`, as equal as its items allow, so that none is left to finish last. */
+export function packEvenly<Item>(items: readonly Item[], sizeOf: (item: Item) => number, size: number): Item[][] {
+  const total = sumOf(items, sizeOf);
+  // A little more than a whole number of packs is spread over them.
+  const count = Math.max(1, Math.ceil(total / size - 0.1));
+  const packs: Item[][] = Array.from({ length: count }, () => []);
+  let before = 0;
+  for (const item of items) {
+    const middle = before + sizeOf(item) / 2;
+    packs[Math.min(count - 1, Math.floor((count * middle) / (total || 1)))].push(item);
+    before += sizeOf(item);
+  }
+  return packs.filter((pack) => pack.length > 0);
+}

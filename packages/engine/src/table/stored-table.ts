@@ -1,4 +1,4 @@
-import { packInOrder, sumOf } from "@millrace/core";
+import { packEvenly, sumOf } from "@millrace/core";
 import type { FieldMapping, Seal } from "@millrace/formats";
 import { type ObjectInfo, schemeOf } from "@millrace/storage";
 import { fingerprint } from "../runtime/version.ts";
@@ -120,12 +120,7 @@ export function slicesOf(table: Pick<StoredTable, "files">, mostRows = Number.PO
 
 /** The slices of each task, which has about `taskRows` rows. There is always one, so that an empty table has a result. */
 export function tasksOf(table: StoredTable, taskRows: number): Slice[][] {
-  // The margin keeps uneven row groups from leaving a last task with next to nothing.
-  const tasks = packInOrder(
-    slicesOf(table, taskRows),
-    ({ rows }) => Math.max(rows, taskRows / MOST_SLICES),
-    1.1 * taskRows,
-  );
+  const tasks = packEvenly(slicesOf(table, taskRows), ({ rows }) => Math.max(rows, taskRows / MOST_SLICES), taskRows);
   return tasks.length > 0 ? tasks : [[]];
 }
 

@@ -1,4 +1,4 @@
-import { clamp, KiB, MiB, packInOrder, sumOf } from "@millrace/core";
+import { clamp, KiB, MiB, packEvenly, packInOrder, sumOf } from "@millrace/core";
 import { MOST_GROUP_ROWS } from "@millrace/formats";
 import { nodesBehind, type Program, slotRowBytes, splitIntoLanes, type TableUse } from "@millrace/ops";
 import { encodeTask, type Group } from "../../exec/output/encode-task.ts";
@@ -105,7 +105,7 @@ function splitByColumns(lanes: readonly Lane[], parts: EncodingSplit["parts"], c
     const sizeOf = (part: number) =>
       Math.max(sumOf(parts[part], rowsOf), (taskRows * parts[part].flat().length) / (4 * MOST_SLICES));
     const shared = { lanes: set.map(({ outputs }) => outputs) };
-    return packInOrder([...parts.keys()], sizeOf, 1.1 * taskRows).map((positions) => ({ ...shared, parts: positions }));
+    return packEvenly([...parts.keys()], sizeOf, taskRows).map((positions) => ({ ...shared, parts: positions }));
   });
 }
 

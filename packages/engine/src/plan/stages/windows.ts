@@ -1,4 +1,4 @@
-import { clamp, KiB, packInOrder, sumOf } from "@millrace/core";
+import { clamp, KiB, packEvenly, sumOf } from "@millrace/core";
 import { type Partition, partitionRows, partitionsOf } from "../../exchange/exchange.ts";
 import type { Run } from "../../exchange/runs.ts";
 import type { SortedRun } from "../../exchange/sparse-index.ts";
@@ -25,7 +25,7 @@ const bucketRowsFor = (table: StoredTable, capacity: Capacity): number =>
 function shareOut(partitions: readonly Partition[], { parallelism, tuning }: Capacity) {
   const rows = sumOf(partitions, partitionRows);
   const taskRows = tuning.taskRows ?? Math.max(CACHED_ROWS, rows / (3 * parallelism));
-  const shares = packInOrder(partitions, partitionRows, 1.1 * taskRows);
+  const shares = packEvenly(partitions, partitionRows, taskRows);
   return { rows, shares: shares.map((some) => ({ some, rows: sumOf(some, partitionRows) })) };
 }
 
