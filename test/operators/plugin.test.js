@@ -67,6 +67,27 @@ test("a plugin that cannot find millrace is told where to be", async () => {
   expect(refused).toMatchObject({ status: 2, stderr: expect.stringContaining("project that has millrace installed") });
 });
 
+test("a plugin's step after a Sort is told where its rows lie, however it declares its parameters", async () => {
+  const module = workspace()("rank.mjs");
+  writeFileSync(
+    module,
+    `import { defineOperator, vectorOf, z } from "${pathToFileURL(join(repository, "dist/plugin.js"))}";
+     const type = { kind: "float64" };
+     const places = (scope, [{ length }], { ordinal } = { ordinal: 0 }) =>
+       [vectorOf(scope, type, Array.from({ length }, (_, row) => ordinal + row))];
+     export const rank = defineOperator({
+       name: "Rank",
+       options: z.strictObject({}),
+       plan: ({ graph, columns: [x] }) => [x, ...graph.mapRows([x], [{ ...x, name: "rank", type }], places)],
+     });`,
+  );
+  tune({ taskRows: 30 });
+  const branches = [{ columns: ["x"], ops: [{ op: "Sort", by: ["x"] }, { op: "Rank" }] }];
+  const query = "SELECT 99 - i AS x FROM range(100) t(i)";
+  const { output } = await runSpec({ branches }, query, undefined, { plugins: [module] });
+  expect(output.rank).toEqual([...Array(100).keys()]);
+});
+
 test("a plugin's own measure and aggregate work through spills, large groups and an update", async () => {
   const module = workspace()("totals.mjs");
   writeFileSync(

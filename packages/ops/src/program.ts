@@ -222,7 +222,7 @@ class Compiler {
         ([current, ...flow.others].find((set) => set.find(name)) ?? flow.others[0] ?? current).named(name);
       const planned = plannedOrConflict(columns, () =>
         operator.plan({
-          graph: new Graph(this.state, path, operator.name),
+          graph: new Graph(this.state, path, operator.name, this.#registry.fromPlugins?.has(operator)),
           options,
           columns,
           column,

@@ -15,7 +15,7 @@ import { compile, type Definition, type Program } from "./program.ts";
 import type { Registry } from "./spec/operator.ts";
 import { validate } from "./spec/validate.ts";
 
-export const FORMAT_VERSION = 2;
+const FORMAT_VERSION = 2;
 export const TABLE_FILE = /^\w*-[0-9a-f]{16}\.parquet$/;
 
 const RESTORE = "Restore it, or fit the workflow again.";

@@ -31,7 +31,7 @@ type RowUse = "numbered" | "streamed" | "partial";
  * Whether to transform into scratch before rows are arranged or streamed. That is needed for positions if rows are
  * dropped or repeated. And it is cheaper if the tables do not all fit beside whole rows, since it can go by columns.
  */
-export function transformsAhead(program: Program, use: RowUse, capacity: Capacity): boolean {
+function transformsAhead(program: Program, use: RowUse, capacity: Capacity): boolean {
   const slots = outputSlots(program);
   const [source] = sourcesBehind(slots);
   if (slots.some(({ rows }) => rows !== source?.outputs[0].rows)) return use === "numbered";

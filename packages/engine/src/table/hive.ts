@@ -11,7 +11,7 @@ import {
 } from "@millrace/core";
 import { toPlainValue } from "@millrace/ops";
 
-export const NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__";
+const NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__";
 
 /** The limit of most file systems. */
 const LONGEST_NAME_BYTES = 255;

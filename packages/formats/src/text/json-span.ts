@@ -4,7 +4,7 @@ import { KiB } from "@millrace/core";
 import { parseJson, showJson } from "./json.ts";
 
 /** The most text that is parsed at once. */
-export const SHORT_JSON_BYTES = 32 * KiB;
+const SHORT_JSON_BYTES = 32 * KiB;
 const MOST_DEPTH = 64;
 
 const [QUOTE, COMMA, COLON, BACKSLASH, LETTER_U] = Buffer.from('",:\\u');

@@ -19,6 +19,7 @@ import type {
   SourceNode,
   StepFunction,
   StepNode,
+  StepTraits,
   StoreRequest,
 } from "./nodes.ts";
 import type { FittedState } from "./statistic.ts";
@@ -95,6 +96,28 @@ export class GraphState {
     return { ...schema, slot: node.outputs[0] };
   }
 
+  step(traits: StepTraits, inputs: readonly Slot[], waits: number, types: readonly DataType[], rows: RowSet): Slot[] {
+    // Spread from `traits`, each node would get a hidden class of its own, which is larger than the node.
+    const node: StepNode = {
+      bind: traits.bind,
+      lookup: traits.lookup,
+      findsRows: traits.findsRows,
+      readsPlace: traits.readsPlace,
+      kernel: traits.kernel,
+      rowBytes: traits.rowBytes,
+      frame: traits.frame,
+      window: traits.window,
+      label: traits.label,
+      kind: "step",
+      id: this.nextNode++,
+      inputs,
+      outputs: [],
+      waits,
+    };
+    for (const type of types) node.outputs.push({ node, type, rows });
+    return node.outputs;
+  }
+
   sideColumns(path: string): Column[] {
     const schema = this.#sides.get(path);
     if (!schema) throw usageError(`${path} has not been opened. An operator must list its files with mapPaths.`);
@@ -123,17 +146,7 @@ export class GraphState {
   }
 
   #numbering(rows: RowSet, label: string, type: DataType, run: StepFunction): Slot {
-    const node: StepNode = {
-      kind: "step",
-      id: this.nextNode++,
-      label,
-      inputs: [],
-      outputs: [],
-      waits: 0,
-      bind: () => run,
-    };
-    node.outputs.push({ node, type, rows });
-    return node.outputs[0];
+    return this.step({ label, bind: () => run, readsPlace: true }, [], 0, [type], rows)[0];
   }
 }
 

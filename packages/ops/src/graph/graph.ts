@@ -34,6 +34,7 @@ import {
   type Slot,
   type StepFunction,
   type StepNode,
+  type StepTraits,
   type StoreRequest,
 } from "./nodes.ts";
 import { withOrigin } from "./origin.ts";
@@ -71,8 +72,10 @@ export class Graph {
   readonly #state: GraphState;
   readonly #path: string;
   readonly #operator: string;
+  readonly #isPlugin: boolean;
 
-  constructor(state: GraphState, path: string, operator: string) {
+  constructor(state: GraphState, path: string, operator: string, isPlugin = false) {
+    this.#isPlugin = isPlugin;
     this.#state = state;
     this.#path = path;
     this.#operator = operator;
@@ -173,12 +176,12 @@ export class Graph {
     columns: readonly Column[],
     outputs: readonly ColumnSchema[],
     run: StepFunction,
-    { needs, kernel, rowBytes, reach, frame = reach }: RowStepOptions = {},
+    { needs, kernel, rowBytes, reach, frame = reach, readsPlace = this.#isPlugin && !run.each }: RowStepOptions = {},
   ): Column[] {
     const slots = this.#step(
       columns,
       outputs.map(({ type }) => type),
-      { bind: () => run, kernel, rowBytes, frame },
+      { bind: () => run, kernel, rowBytes, frame, readsPlace },
       needs,
     );
     return outputs.map((schema, at) => ({ ...schema, slot: slots[at] }));
@@ -337,9 +340,7 @@ export class Graph {
   #step(
     columns: readonly Column[],
     types: readonly DataType[],
-    step: Pick<StepNode, "bind" | "lookup" | "findsRows" | "kernel" | "rowBytes" | "frame" | "window"> & {
-      label?: string;
-    },
+    step: Omit<StepTraits, "label"> & { readonly label?: string },
     needs: readonly Fitted<unknown>[] = [],
     rows?: RowSet,
     /** More inputs, whose rows are not those of `columns`. */
@@ -347,25 +348,9 @@ export class Graph {
   ): Slot[] {
     const inputs = [...columns.map(({ slot }) => slot), ...others];
     const waits = latest([...inputs.map(({ node }) => node.waits), ...needs.map(({ pass }) => pass)]);
-    // Spread from `step`, each node would get a hidden class of its own, which is larger than the node.
-    const node: StepNode = {
-      bind: step.bind,
-      lookup: step.lookup,
-      findsRows: step.findsRows,
-      kernel: step.kernel,
-      rowBytes: step.rowBytes,
-      frame: step.frame,
-      window: step.window,
-      kind: "step",
-      id: this.#state.nextNode++,
-      label: step.label ?? this.#label(columns),
-      inputs,
-      outputs: [],
-      waits,
-    };
     const inputRows = columns.length > 0 ? commonRows(columns) : this.#state.inputRows;
-    for (const type of types) node.outputs.push({ node, type, rows: rows ?? inputRows });
-    return node.outputs;
+    const label = step.label ?? this.#label(columns);
+    return this.#state.step({ ...step, label }, inputs, waits, types, rows ?? inputRows);
   }
 
   #request<Result>(

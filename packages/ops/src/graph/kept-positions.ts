@@ -1,7 +1,7 @@
 import { allocateFixed, type FixedVector, FLOAT64, plainColumn, type Scope, type Vector } from "@millrace/core";
 import { flatten } from "@millrace/kernels";
 import { type Graph, ordinalsBeside } from "./graph.ts";
-import type { Column, Slot } from "./nodes.ts";
+import type { Column, Slot, StepFunction } from "./nodes.ts";
 import type { FrameAggregate } from "./window.ts";
 
 /**
@@ -17,11 +17,12 @@ export function positionsOfMarked(graph: Graph, marks: Column, fitStart: number,
     fields: [{ source: marks, schema, aggregate: count }],
   });
   const fixed = (scope: Scope, vector: Vector) => flatten(scope, vector) as FixedVector<Float64Array>;
-  return graph.mapRows([marks, graph.cast(earlier, FLOAT64)], [schema], (scope, vectors, { rows, ordinal }) => {
+  const place: StepFunction = (scope, vectors, { rows, ordinal }) => {
     const [{ valid }, { values }] = vectors.map((vector) => fixed(scope, vector));
     const positions = allocateFixed<Float64Array>(scope, FLOAT64, rows);
     for (let row = 0; row < rows; row++)
       positions.values[row] = valid === null || valid[row] ? fitStart + values[row] : -1 - ordinal - row;
     return [positions];
-  })[0].slot;
+  };
+  return graph.mapRows([marks, graph.cast(earlier, FLOAT64)], [schema], place, { readsPlace: true })[0].slot;
 }

@@ -108,6 +108,8 @@ export interface StepNode extends NodeBase {
   readonly lookup?: TableUse;
   /** Set, fitted or not, when it wants only the row numbers of its keys in that table. */
   readonly findsRows?: boolean;
+  /** Set when its function may read where a batch lies in its table: `BatchInfo.ordinal`. */
+  readonly readsPlace?: boolean;
   /** Describes the step, once its statistics are fitted, if a device might run it. */
   readonly kernel?: () => ElementKernel;
   /** Set when each result depends on this many rows before and after its own, which it must be given too. */
@@ -119,6 +121,9 @@ export interface StepNode extends NodeBase {
   /** Called once for each pipeline. `find` searches the table of `lookup`. */
   bind(find: Finder): StepFunction;
 }
+
+/** What tells one step from another, apart from its place in the graph. */
+export type StepTraits = Omit<StepNode, keyof NodeBase | "kind">;
 
 export type Node = SourceNode | StepNode;
 

@@ -25,5 +25,6 @@ export function withinRanges(graph: Graph, ranges: readonly RowRange[], name: st
       }
       return [fixedVector(BOOL, flags, given?.valid)];
     },
+    { readsPlace: true },
   )[0];
 }

@@ -17,6 +17,8 @@ export interface StepOptions {
 export interface RowStepOptions extends StepOptions {
   /** About the bytes that its outputs take for a row, if they are text or lists and that is known. */
   readonly rowBytes?: number;
+  /** Whether the function reads its batch's `ordinal`. A plugin's is taken to, unless it says otherwise. */
+  readonly readsPlace?: boolean;
   /** The rows around its own that each result depends on. */
   readonly frame?: Frame;
   /** @deprecated The earlier name of `frame`. */

@@ -110,6 +110,8 @@ export const identitiesIn = ({ exports }: Plugin): PluginIdentity[] =>
 export interface Registry {
   readonly operators: ReadonlyMap<string, Operator>;
   readonly plugins: readonly Plugin[];
+  /** Those of `operators` that came from plugins. */
+  readonly fromPlugins?: ReadonlySet<Operator>;
 }
 
 export const operatorsIn = (exports: object): Operator[] =>
@@ -118,12 +120,14 @@ export const operatorsIn = (exports: object): Operator[] =>
 /** Adds the operators that plugins export. None may take the name of another. */
 export function withPlugins(base: Registry, plugins: readonly Plugin[]): Registry {
   const operators = new Map(base.operators);
+  const fromPlugins = new Set(base.fromPlugins);
   for (const { name, exports } of plugins) {
     for (const operator of operatorsIn(exports)) {
       if ((operators.get(operator.name) ?? operator) !== operator)
         throw usageError(`The plugin ${name} defines ${quote(operator.name)}, which already exists. Rename it.`);
       operators.set(operator.name, operator);
+      fromPlugins.add(operator);
     }
   }
-  return { operators, plugins: [...base.plugins, ...plugins] };
+  return { operators, fromPlugins, plugins: [...base.plugins, ...plugins] };
 }

@@ -86,7 +86,7 @@ export function parseStep(registry: Registry, step: OperatorSpec, path: string) 
 }
 
 /** As JSON holds it: bigints and dates become text, which options that take them also accept. */
-export function toJson(value: unknown): Json {
+function toJson(value: unknown): Json {
   const ancestors: unknown[] = [];
   return JSON.parse(
     JSON.stringify(value ?? null, function (this: unknown, key, item: unknown) {

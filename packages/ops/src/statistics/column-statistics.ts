@@ -8,7 +8,7 @@ import { type PositionMoments, positionMoments } from "./position-moments.ts";
 import { type PositionRanges, positionRanges } from "./positions.ts";
 import { type Range, range } from "./range.ts";
 
-export const OUTPUT_MISSING = "its output is always missing";
+const OUTPUT_MISSING = "its output is always missing";
 
 export function warnOfNoValues(graph: Graph, { name }: Column, consequence = OUTPUT_MISSING): void {
   graph.warn(`${quote(name)} had no values to fit on, so ${consequence}.`);

@@ -22,7 +22,7 @@ export const barrierLayout = ({ inputs, keys, barrier }: BarrierPlan): RunLayout
 });
 
 /** What the workflow's remaining tables of side rows are computed from. */
-export const storedSlots = ({ stores }: Program): Slot[] =>
+const storedSlots = ({ stores }: Program): Slot[] =>
   [...stores.values()].flatMap(({ columns }) => columns.map(({ slot }) => slot));
 
 /** All that any stage of the workflow computes: its outputs, and what its statistics and tables are made from. */

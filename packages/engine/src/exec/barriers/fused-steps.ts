@@ -14,9 +14,9 @@ import type { TaskContext } from "../context.ts";
 import { BatchComputer } from "../pipeline/batch-computer.ts";
 import { deviceInterceptor } from "../pipeline/device-steps.ts";
 
-/** A merge does not know where its rows will lie in the table, so a function that takes the batch's place must wait. */
+/** A merge holds no tables, and does not know where its rows will lie in the whole. */
 const isFusable = (step: StepNode): boolean =>
-  !step.lookup && !step.findsRows && !step.frame && !step.window && step.bind(noTable).length === 2;
+  !step.lookup && !step.findsRows && !step.frame && !step.window && !step.readsPlace;
 
 /** The barrier's fields that the slots are made from, if its own tasks can compute the slots. */
 export function fusedFields(slots: readonly Slot[]): SourceNode[] | undefined {

@@ -113,7 +113,7 @@ function splitByColumns(lanes: readonly Lane[], parts: EncodingSplit["parts"], c
  * The lanes to compute by columns, largest tables first: those that every thread would take longer to build than their
  * columns take to copy, and as many more as it takes for the rest to fit.
  */
-export function lanesWithLargeTables(lanes: readonly Lane[], rows: number, threads: number, budget: number): Lane[] {
+function lanesWithLargeTables(lanes: readonly Lane[], rows: number, threads: number, budget: number): Lane[] {
   const sized = lanes.map((lane) => ({ lane, bytes: residentBytes(lane.tables) })).sort((a, b) => b.bytes - a.bytes);
   let left = sumOf(sized, ({ bytes }) => bytes);
   const large: Lane[] = [];

@@ -2,7 +2,7 @@
 // it has. So no cell grows with the number of matches, and both are looked up as any table is, whatever their size.
 import { allocateFixed, FLOAT64, type FlatVector, located, plainColumn, quote, usageError } from "@millrace/core";
 import * as z from "zod";
-import type { Graph } from "../../graph/graph.ts";
+import { type Graph, ordinalsBeside } from "../../graph/graph.ts";
 import { type Column, schemaOf } from "../../graph/nodes.ts";
 import { defineOperator, type Planning } from "../../spec/operator.ts";
 import { ColumnSet } from "../../spec/selectors.ts";
@@ -62,11 +62,7 @@ function storeSide(graph: Graph, givenKey: Column, added: readonly Column[], dro
   if (dropDuplicates) columns = columns.map(distinctRows(graph, [givenKey, ...added]));
   const sorted = graph.barrier("sorted", { orderBy: columns.slice(0, 2).map((column) => ({ column })) });
   const [key, , ...values] = columns.map(sorted.carry);
-  const [row] = graph.mapRows([key], [numbers("row")], (scope, [{ length }], { ordinal }) => {
-    const rows = allocateFixed<Float64Array>(scope, FLOAT64, length);
-    for (let at = 0; at < length; at++) rows.values[at] = ordinal + at;
-    return [rows];
-  });
+  const row = { ...graph.cast(ordinalsBeside(key.slot), FLOAT64), ...numbers("row") };
   // Fields are named by position, since the side table may itself have a column called "row".
   const fields = values.map((column, at) => ({ ...column, name: `${at}_${column.name}` }));
   const rows = graph.storeRows("rows", [row, ...fields]);
