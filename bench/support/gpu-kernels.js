@@ -138,13 +138,15 @@ const summary = (statistic, accumulate) =>
 const momentsOf = summary(moments, "accumulateMoments");
 const rangeOf = summary(range, "accumulateRange");
 
+const awaited = (pending) => pending.get();
+
 const lookup = onColumn((batches, scope) => {
   const table = new cpu.KeyTable(scope.arena, "a vocabulary", batches[0].type);
   for (const keys of batches) table.intern(scope, keys);
   const host = { keys: table.keys(), find: (within, keys) => table.find(within, keys) };
   return async (device, outer) => {
     const last = await eachBatch(outer, batches, (within, keys) =>
-      device.find ? device.find(within, host, keys) : host.find(within, keys),
+      device.find ? device.find(within, host, keys).then(awaited) : host.find(within, keys),
     );
     await device.dropTables?.();
     return () => last.slice();
@@ -160,7 +162,8 @@ const chain = onColumn((batches) => async (device, outer) => {
     outer,
     batches,
     (within, values) =>
-      device.chain?.(within, values, steps) ?? cpu.clipValues(within, cpu.fillValues(within, values, 0), 0, 100),
+      device.chain?.(within, values, steps).then(awaited) ??
+      cpu.clipValues(within, cpu.fillValues(within, values, 0), 0, 100),
   );
   return () => last.values.slice();
 });

@@ -8,7 +8,7 @@ import { cli, startCli } from "../support/cli.js";
 import { until } from "../support/cluster.js";
 import { query, readRows, writeQuery } from "../support/duckdb.js";
 import { repository, workspace } from "../support/files.js";
-import { DRIVERS, ON_GPU, SWIFTSHADER } from "../support/gpu.js";
+import { DRIVERS, LAVAPIPE, ON_GPU, SWIFTSHADER } from "../support/gpu.js";
 
 const MiB = 2 ** 20;
 const here = (name) => join(repository, "test/gpu", name);
@@ -118,6 +118,57 @@ for (const { name, env, missing } of DRIVERS) {
     });
   });
 }
+
+describe.skipIf(LAVAPIPE.missing)("a GPU job with room on the device", () => {
+  const flags = [...ON_GPU, "--threads", "1", "--memory", "2GiB", "--device-memory", "128MiB"];
+  const savedIn = (folder) =>
+    readdirSync(folder, { recursive: true })
+      .filter((file) => /-[0-9a-f]{16}\.parquet$/.test(file))
+      .sort();
+
+  test.each([
+    ["ranks whole vocabularies", {}],
+    ["sorts the runs of split tasks", { taskRows: 30_000 }],
+  ])("%s there, so that the host's tables stay empty", async (_case, tuning) => {
+    const at = workspace();
+    const input = await writeQuery(
+      at("in.parquet"),
+      "SELECT nullif(i * i % 90001 - 45000, 1)::INT AS C1, 'user/' || C1 AS C2, C1 * 4000000001 AS C3 FROM range(60000) t(i)",
+    );
+    const ops = [{ op: "Categorify", maxSize: 30_000 }];
+    writeFileSync(at("spec.json"), JSON.stringify({ branches: [{ columns: ["C*"], ops }] }));
+    const fit = async (name, more, env) =>
+      reportOf(
+        await cli(["fit", input, "--workflow", at("spec.json"), "--save", at(name), "--json", ...more], { env }),
+      );
+    // The host would spill whatever it was given to count.
+    const limit = tuning.taskRows ? {} : { tableBytes: 20_000 };
+    const report = await fit("gpu", flags, {
+      ...LAVAPIPE.env,
+      MILLRACE_TUNING: JSON.stringify({ ...tuning, ...limit }),
+    });
+    await fit("cpu", ["--threads", "1"], {});
+    expect([report.spilledBytes > 0, report.device.spills]).toEqual(["taskRows" in tuning, 0]);
+    expect(savedIn(at("gpu"))).toHaveLength(3);
+    for (const file of [...savedIn(at("cpu")), "workflow.json"])
+      expect(readFileSync(at(`gpu/${file}`)).equals(readFileSync(at(`cpu/${file}`))), file).toBe(true);
+  });
+
+  test("keeps several batches of a transform in flight, and gives the CPU's rows", async () => {
+    const at = workspace();
+    const input = await writeQuery(
+      at("in.parquet"),
+      `SELECT CASE i % 7 WHEN 0 THEN 'NaN'::DOUBLE WHEN 1 THEN NULL ELSE i - 900 END AS I1, i % 11 - 3 AS I2,
+         'k' || i * i % 5003 AS C1, nullif(i % 13, 5) AS C2, range(i, i + i % 3) AS C3 FROM range(12000) t(i)`,
+      "ROW_GROUP_SIZE 2048",
+    );
+    const run = jobOn(at, input, [{ ...CRITEO[0], ops: CRITEO[0].ops.slice(0, 2) }, CRITEO[1]]);
+    reportOf(await run("gpu", flags, { ...LAVAPIPE.env, ...WATCHED, READ_LOG: at("reads") }));
+    reportOf(await run("cpu", ["--threads", "1"]));
+    expect(await readRows(at("gpu"))).toEqual(await readRows(at("cpu")));
+    expect(Math.max(...readFileSync(at("reads"), "utf8").trim().split("\n").map(Number))).toBe(3);
+  });
+});
 
 describe.skipIf(SWIFTSHADER.missing)("a GPU job", () => {
   const { env } = SWIFTSHADER;

@@ -1,10 +1,11 @@
 // Preloaded into every thread of a command. It logs the size of each real buffer as it is created and destroyed, and
-// can lose the device once, or hide packages as if they were not installed.
+// how many reads are in flight. It can lose the device once, or hide packages as if they were not installed.
 const { appendFileSync, writeFileSync } = require("node:fs");
 const { register } = require("node:module");
 const { isMainThread } = require("node:worker_threads");
 
-const { BUFFER_LOG, LOSE_ONCE, HIDE_PACKAGE } = process.env;
+const { BUFFER_LOG, READ_LOG, LOSE_ONCE, HIDE_PACKAGE } = process.env;
+const MAP_READ = 1;
 
 if (HIDE_PACKAGE) {
   const hook = `export const resolve = (name, context, next) =>
@@ -31,6 +32,13 @@ function watchDawn({ GPUDevice, GPUBuffer }) {
   if (BUFFER_LOG) {
     afterEach(GPUDevice, "createBuffer", (_device, { size }) => appendFileSync(BUFFER_LOG, `${size}\n`));
     afterEach(GPUBuffer, "destroy", ({ size }) => appendFileSync(BUFFER_LOG, `${-size}\n`));
+  }
+  if (READ_LOG) {
+    const reading = new Set();
+    afterEach(GPUBuffer, "mapAsync", (buffer, mode) => {
+      if (mode === MAP_READ) appendFileSync(READ_LOG, `${reading.add(buffer).size}\n`);
+    });
+    afterEach(GPUBuffer, "unmap", (buffer) => reading.delete(buffer));
   }
   let dispatches = 0;
   afterEach(GPUDevice, "createBindGroup", (device) => {

@@ -1,6 +1,6 @@
-import { setImmediate } from "node:timers/promises";
-import { clamp, formatSize, MillraceError, messageOf } from "@millrace/core";
+import { formatSize, MillraceError, messageOf } from "@millrace/core";
 import { withDriverLock } from "./driver/lock.ts";
+import { Waiter } from "./waiter.ts";
 
 export const USAGE = { mapRead: 1, mapWrite: 2, copySource: 4, copyTarget: 8, storage: 128 } as const;
 export const MAP = { read: 1, write: 2 } as const;
@@ -18,27 +18,6 @@ function enter(ledger: Ledger, bytes: number): void {
   }
 }
 
-/** A wait sleeps for this part of what it has lasted so far, and so ends at most that much too late. */
-const SLEEP_SHARE = 1 / 4;
-const [SHORTEST_SLEEP_MILLISECONDS, LONGEST_SLEEP_MILLISECONDS] = [0.05, 20];
-const neverNotified = new Int32Array(new SharedArrayBuffer(4));
-
-/** Dawn polls the device on every turn of the event loop, which would keep a core busy unless the turns were slowed. */
-export async function patiently<T>(work: Promise<T>): Promise<PromiseSettledResult<T>> {
-  let result: PromiseSettledResult<T> | undefined;
-  void Promise.allSettled([work]).then(([settled]) => (result = settled));
-  for (const start = performance.now(); ; ) {
-    await setImmediate();
-    if (result) return result;
-    const milliseconds = clamp(
-      SLEEP_SHARE * (performance.now() - start),
-      SHORTEST_SLEEP_MILLISECONDS,
-      LONGEST_SLEEP_MILLISECONDS,
-    );
-    Atomics.wait(neverNotified, 0, 0, milliseconds);
-  }
-}
-
 /**
  * A device on which nothing goes wrong silently. WebGPU answers a rejected command with zeros, so error scopes are
  * always open, and no result is believed before `check`. After one failure, everything fails.
@@ -49,6 +28,7 @@ export class Connection {
   readonly #capBytes: number;
   readonly #ledger: Ledger;
   readonly #buffers = new Set<GPUBuffer>();
+  readonly #waiter = new Waiter(1 / 4);
   #heldBytes = 0;
   #failure: MillraceError | undefined;
 
@@ -88,7 +68,7 @@ export class Connection {
 
   /** Waits for the device, and explains a failure by its first cause. */
   async wait<T>(work: Promise<T>): Promise<T> {
-    const result = await patiently(work);
+    const result = await this.#waiter.settle(work);
     await this.check();
     if (result.status === "rejected") throw this.fail(messageOf(result.reason));
     return result.value;
@@ -103,8 +83,9 @@ export class Connection {
     return this.#failure;
   }
 
-  async close(): Promise<void> {
-    await patiently(this.device.queue.onSubmittedWorkDone());
+  /** `requests` are those to the device that may be outstanding. */
+  async close(requests: readonly Promise<unknown>[]): Promise<void> {
+    await this.#waiter.settle(Promise.allSettled([...requests, this.device.queue.onSubmittedWorkDone()]));
     for (const buffer of this.#buffers) buffer.destroy();
     await withDriverLock(async () => {
       this.device.destroy();

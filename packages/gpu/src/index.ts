@@ -8,3 +8,4 @@ export { nvidiaCards } from "./driver/nvidia.ts";
 export { whyDawnFailed } from "./driver/remedies.ts";
 export type { HostTable } from "./kernels/lookup.ts";
 export { ALIGNMENT, Pool } from "./pool.ts";
+export type { Pending } from "./readback.ts";

@@ -1,7 +1,8 @@
 import { bytesOf } from "@millrace/core";
-import { type Connection, MAP, patiently, USAGE } from "./connection.ts";
+import { type Connection, MAP, USAGE } from "./connection.ts";
+import { Waiter } from "./waiter.ts";
 
-export const STAGING_BUFFERS = 2;
+export const STAGING_BUFFERS = 3;
 
 export const wordsFor = (bytes: number): number => Math.ceil(bytes / 4);
 
@@ -19,7 +20,7 @@ function remapped(buffer: GPUBuffer): Mapping {
 }
 
 /**
- * The way to the device. The host fills one buffer while the device copies another into `inbox`, where kernels read it.
+ * The way to the device. The host fills one buffer while the device copies others into `inbox`, where kernels read it.
  * That also bounds the uploads in flight, which `queue.writeBuffer` would keep outside the cap.
  */
 export class Staging {
@@ -27,6 +28,8 @@ export class Staging {
   usedBytes = 0;
   readonly #connection: Connection;
   readonly #ring: Mapping[];
+  /** It can afford to be late, since the device has the other buffers to go on with. */
+  readonly #waiter = new Waiter(1);
   #mapped: Uint8Array | undefined;
 
   constructor(connection: Connection, size: number) {
@@ -44,7 +47,7 @@ export class Staging {
   async open(): Promise<void> {
     const [{ buffer, ready }] = this.#ring;
     // Nothing is believed on the strength of an upload, so only one that fails is worth a check.
-    if (buffer.mapState !== "mapped" && (await patiently(ready)).status === "rejected")
+    if (buffer.mapState !== "mapped" && (await this.#waiter.settle(ready)).status === "rejected")
       await this.#connection.wait(ready);
     this.#mapped = new Uint8Array(buffer.getMappedRange());
   }
@@ -79,8 +82,8 @@ export class Staging {
     if (used) this.#ring.push(remapped(used));
   }
 
-  /** Resolves when no request to the device is outstanding. */
-  async idle(): Promise<void> {
-    await patiently(Promise.allSettled(this.#ring.map(({ ready }) => ready)));
+  /** The requests to the device that may be outstanding. */
+  get requests(): Promise<unknown>[] {
+    return this.#ring.map(({ ready }) => ready);
   }
 }

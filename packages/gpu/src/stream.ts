@@ -1,13 +1,15 @@
 import { bytesOf, KiB } from "@millrace/core";
-import { type Connection, MAP, USAGE } from "./connection.ts";
+import type { Connection } from "./connection.ts";
 import { ALIGNMENT, type Block } from "./pool.ts";
+import { type Pending, pendingAll, READBACK_BUFFERS, Readback } from "./readback.ts";
 import { type Compiled, compile, type Shader, WORKGROUP_SIZE } from "./shader.ts";
 import { STAGING_BUFFERS, Staging } from "./staging.ts";
 
 /** Batches join a dispatch until it has this many workgroups. */
 export const MOST_GROUPS = 1024;
-/** Each command holds some of the driver's memory until it has run. */
-const MOST_COMMANDS = 32;
+/** Each command holds some of the driver's memory until it has run, so a submit has one for this much of a transfer. */
+const COMMAND_BYTES = 32 * KiB;
+const LEAST_COMMANDS = 32;
 /** Arrays start on a cache line, which the host copies to fastest. */
 const ARRAY_ALIGNMENT = 64;
 /** Staged for a batch beside its arrays, at the most: their padding, and its parameters with theirs. */
@@ -38,6 +40,11 @@ interface Dispatch {
 
 type Command = (encoder: GPUCommandEncoder) => void;
 
+/** A dispatch whose parameters are staged. */
+interface Sealed {
+  record(pass: GPUComputePassEncoder): void;
+}
+
 /**
  * Commands that run in order, so a block may be reused as soon as its last command is recorded. To keep calls into the
  * driver few, batches gather in the staging buffer, and share a copy, a dispatch and a submit.
@@ -50,7 +57,8 @@ export class Stream {
   readonly #connection: Connection;
   readonly #transferBytes: number;
   readonly #staging: Staging;
-  readonly #readback: GPUBuffer;
+  readonly #readback: Readback;
+  readonly #mostCommands: number;
   readonly #compiled = new Map<Shader, Compiled>();
   readonly #commands: (Command | Dispatch)[] = [];
   /** The latest dispatch on each first block. */
@@ -61,7 +69,7 @@ export class Stream {
   #staged: { readonly arrays: Batch["arrays"]; readonly words: readonly number[] } | undefined;
 
   static bytesFor(transferBytes: number): number {
-    return (STAGING_BUFFERS + 2) * transferBytes;
+    return (STAGING_BUFFERS + 1 + READBACK_BUFFERS) * transferBytes;
   }
 
   constructor(connection: Connection, transferBytes: number) {
@@ -69,7 +77,8 @@ export class Stream {
     this.#connection = connection;
     this.#transferBytes = transferBytes;
     this.#staging = new Staging(connection, transferBytes);
-    this.#readback = connection.createBuffer({ size: transferBytes, usage: USAGE.mapRead | USAGE.copyTarget });
+    this.#readback = new Readback(connection, transferBytes);
+    this.#mostCommands = Math.max(LEAST_COMMANDS, transferBytes / COMMAND_BYTES);
   }
 
   clear({ buffer, offset, size }: Block): void {
@@ -82,9 +91,9 @@ export class Stream {
   }
 
   /**
-   * The caller may reuse the batch's arrays once this resolves. It joins earlier batches of the same shader and first
-   * block, and so must not depend on what other commands have done since. Calls in a row that are given the very
-   * same `arrays` share one upload.
+   * The caller may reuse the batch's arrays once this resolves. A batch with arrays joins the latest dispatch on its
+   * first block, if that has the same shader and blocks, and so must not depend on what other commands have done since.
+   * Calls in a row that are given the very same `arrays` share one upload.
    */
   async run<Parameter extends string>(
     shader: Shader<Parameter>,
@@ -95,7 +104,7 @@ export class Stream {
     const staging = this.#staging;
     let bytes = staging.usedBytes + this.#reservedBytes + BATCH_OVERHEAD_BYTES;
     if (this.#staged?.arrays !== arrays) for (const array of arrays) bytes += array?.byteLength ?? 0;
-    if (bytes > this.#transferBytes || this.#commands.length >= MOST_COMMANDS) this.#submit();
+    if (bytes > this.#transferBytes || this.#commands.length >= this.#mostCommands) this.#submit();
     if (!staging.isOpen) await staging.open();
     staging.usedBytes ||= ARRAY_ALIGNMENT;
 
@@ -113,23 +122,29 @@ export class Stream {
     this.dispatches += shader.passes.length;
   }
 
-  /** Fills an array from a position in words, once all earlier commands have run without error. */
-  async read<T extends ArrayBufferView>(block: Block, word: number, array: T): Promise<T> {
+  /** Starts to fill an array from a position in words. The block may be freed once this resolves. */
+  async fetch<T extends ArrayBufferView>(block: Block, word: number, array: T): Promise<Pending<T>> {
     const bytes = bytesOf(array);
-    const readback = this.#readback;
+    const parts: Pending<void>[] = [];
     for (let done = 0; done < bytes.length; done += this.#transferBytes) {
-      const size = Math.min(this.#transferBytes, bytes.length - done);
-      this.#copy({ block, word: word + done / 4, byteLength: size }, readback, 0);
-      this.#submit();
-      await this.#connection.wait(readback.mapAsync(MAP.read, 0, size));
-      bytes.set(new Uint8Array(readback.getMappedRange(0, size)), done);
-      readback.unmap();
+      const target = bytes.subarray(done, done + this.#transferBytes);
+      const part = await this.#readback.fetch(target, (buffer) => {
+        this.#copy({ block, word: word + done / 4, byteLength: target.length }, buffer, 0);
+        this.#submit();
+      });
+      parts.push(part);
     }
-    return array;
+    return pendingAll(parts, () => array);
   }
 
-  idle(): Promise<void> {
-    return this.#staging.idle();
+  /** Fills an array from a position in words, once all earlier commands have run without error. */
+  async read<T extends ArrayBufferView>(block: Block, word: number, array: T): Promise<T> {
+    return (await this.fetch(block, word, array)).get();
+  }
+
+  /** The requests to the device that may be outstanding. */
+  get requests(): Promise<unknown>[] {
+    return [...this.#staging.requests, ...this.#readback.requests];
   }
 
   /** Returns the word of the inbox at which the array will lie. */
@@ -143,7 +158,8 @@ export class Stream {
 
   #dispatchWithRoom(shader: Shader, blocks: readonly Block[], groups: number): Dispatch {
     const latest = this.#joinable.get(blocks[0]);
-    if (latest?.shader === shader && latest.groups + groups <= MOST_GROUPS) return latest;
+    const isAlike = latest?.shader === shader && latest.blocks.every((block, at) => block === blocks[at]);
+    if (isAlike && shader.arrays.length > 0 && latest.groups + groups <= MOST_GROUPS) return latest;
     const dispatch = { shader, blocks, fields: [], groups: 0 };
     this.#commands.push(dispatch);
     this.#joinable.set(blocks[0], dispatch);
@@ -152,7 +168,7 @@ export class Stream {
   }
 
   /** Stages its parameters, now that no more batches can join it. */
-  #seal({ shader, blocks, fields, groups }: Dispatch): Command {
+  #seal({ shader, blocks, fields, groups }: Dispatch): Sealed {
     const { device } = this.#connection;
     const { inbox: buffer } = this.#staging;
     if (!this.#compiled.has(shader)) this.#compiled.set(shader, compile(device, shader));
@@ -160,14 +176,14 @@ export class Stream {
     const offset = this.#staging.append(new Uint32Array(fields), ALIGNMENT);
     const resources = [{ buffer, offset, size: 4 * fields.length }, { buffer }, ...blocks];
     const entries = resources.map((resource, binding) => ({ binding, resource }));
-    return (encoder) => {
-      const pass = encoder.beginComputePass();
-      pass.setBindGroup(0, device.createBindGroup({ layout, entries }));
-      for (const pipeline of pipelines) {
-        pass.setPipeline(pipeline);
-        pass.dispatchWorkgroups(groups);
-      }
-      pass.end();
+    return {
+      record(pass) {
+        pass.setBindGroup(0, device.createBindGroup({ layout, entries }));
+        for (const pipeline of pipelines) {
+          pass.setPipeline(pipeline);
+          pass.dispatchWorkgroups(groups);
+        }
+      },
     };
   }
 
@@ -177,7 +193,18 @@ export class Stream {
     this.#staged = undefined;
     this.#reservedBytes = 0;
     this.#staging.submit((encoder) => {
-      for (const command of commands) command(encoder);
+      let pass: GPUComputePassEncoder | undefined;
+      for (const command of commands) {
+        if ("record" in command) {
+          pass ??= encoder.beginComputePass();
+          command.record(pass);
+        } else {
+          pass?.end();
+          pass = undefined;
+          command(encoder);
+        }
+      }
+      pass?.end();
     });
   }
 }

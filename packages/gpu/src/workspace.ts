@@ -31,7 +31,7 @@ export class Workspace {
   constructor(connection: Connection, bytes: number, bufferBytes = LARGEST_SLAB_BYTES) {
     const { maxBufferSize, maxStorageBufferBindingSize } = connection.device.limits;
     const slabBytes = Math.min(bufferBytes, maxBufferSize, maxStorageBufferBindingSize);
-    const transferBytes = Math.min(LARGEST_TRANSFER_BYTES, 2 ** Math.floor(Math.log2(bytes / 20)));
+    const transferBytes = Math.min(LARGEST_TRANSFER_BYTES, slabBytes / 2, 2 ** Math.floor(Math.log2(bytes / 28)));
     this.#connection = connection;
     this.stream = new Stream(connection, transferBytes);
     this.pool = new Pool(bytes - Stream.bytesFor(transferBytes), slabBytes, (size) =>
@@ -67,6 +67,14 @@ export class Workspace {
     return block && Object.assign(block, { [Symbol.dispose]: () => this.pool.release(block) });
   }
 
+  /** A block of each size, or none. */
+  allocateAllIfFree(sizes: readonly number[]): (Block & Disposable)[] | undefined {
+    const blocks = sizes.flatMap((bytes) => this.allocateIfFree(bytes) ?? []);
+    if (blocks.length === sizes.length) return blocks;
+    for (const block of blocks) block[Symbol.dispose]();
+    return undefined;
+  }
+
   /** Records that a table is on the device, and was just used. */
   touch(resident: Resident): void {
     this.#residents.delete(resident);
@@ -84,7 +92,7 @@ export class Workspace {
   async close(): Promise<void> {
     this.#closed = true;
     await this.#turn;
-    await this.stream.idle();
+    await this.#connection.close(this.stream.requests);
   }
 
   /** Losing the device detaches its mapped memory, and so shows first as an error of JavaScript's own. */

@@ -48,11 +48,25 @@ export interface Histogram {
   pour?(entries: FlatVector, consume: WeightedConsumer, locate: (error: unknown) => unknown): Promise<boolean>;
 }
 
+/** By key, or by descending count and then by key. */
+export type KeyOrder = "key" | "count";
+
+/** Distinct keys with their whole counts, which a device has sorted and still holds. */
+export interface SortedCounts extends Disposable {
+  readonly size: number;
+  readonly valueCount: number;
+  readonly missingCount: number;
+  /** At least one key, from the one at `first` on, in about `bytes`. */
+  read(scope: Scope, first: number, bytes: number): Promise<Weighted>;
+}
+
 /** Folds repeated keys into weights, over many batches. What it passes on may still repeat. */
 export interface KeyFolder {
   add(scope: Scope, keys: Weighted): Awaitable<void>;
   /** Passes on all that it still holds. */
   finish(): Awaitable<void>;
+  /** In place of `finish`, if it has passed nothing on and can sort what it holds. */
+  finishSorted?(order: KeyOrder): Promise<SortedCounts | undefined>;
 }
 
 /** Summarises numbers of one type over many batches, with no answer to wait for until the last. */

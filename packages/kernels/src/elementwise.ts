@@ -9,6 +9,7 @@ import {
   type Scope,
   type Vector,
 } from "@millrace/core";
+import { withEntries } from "./packed-indices.ts";
 import { flatten, sequence, take } from "./rows.ts";
 
 /** Gives one or more results for each value, which depend on that value alone. */
@@ -32,9 +33,7 @@ export function mapElements(scope: Scope, vector: Vector, apply: ElementFunction
   if (isFlat(vector)) return apply(scope, vector);
   if (vector.layout === "dictionary") {
     const mapped = vector.dictionary.derive(apply, () => mapEntries(vector.dictionary, apply));
-    return (
-      mapped?.map((dictionary) => dictionaryVector(vector.indices, dictionary)) ?? apply(scope, flatten(scope, vector))
-    );
+    return mapped?.map((dictionary) => withEntries(vector, dictionary)) ?? apply(scope, flatten(scope, vector));
   }
   if (vector.layout === "struct" || vector.type.kind !== "list") throw new Error("A struct has no elements to map.");
   const { type, offsets, valid } = vector;

@@ -2,7 +2,7 @@
 import { deepStrictEqual, rejects } from "node:assert/strict";
 import { MiB, valuesOf, vectorOf } from "@millrace/core";
 import * as cpu from "@millrace/kernels";
-import { anyBits, arena, check, KEY_TYPES, open, someKeys, tally } from "./harness.js";
+import { anyBits, arena, check, KEY_TYPES, open, resultOf, someKeys, tally } from "./harness.js";
 
 const MAP_READ = 1;
 
@@ -55,15 +55,30 @@ check(
     const host = { keys: table.keys(), find: (within, keys) => table.find(within, keys) };
     const keys = someKeys(strings, 20_000, 400);
     await withFault("GPUBuffer", "mapAsync", counting, async (gpu) => {
-      await gpu.chain(scope, anyBits(scope, numbers, 20_000), [{ kind: "fill", value: 1 }]);
+      await resultOf(gpu.chain(scope, anyBits(scope, numbers, 20_000), [{ kind: "fill", value: 1 }]));
       for (const some of [keys, keys.with(10_000, "x".repeat(2000))]) {
         const vector = vectorOf(scope, strings, some);
-        deepStrictEqual(await gpu.find(scope, host, vector), table.find(scope, vector));
+        deepStrictEqual(await resultOf(gpu.find(scope, host, vector)), table.find(scope, vector));
       }
       deepStrictEqual(waits, 1 + 1 + 2);
     });
   },
 );
+
+check("answers in flight arrive in any order, and one that was given up is never written", async (gpu, scope) => {
+  const [type] = KEY_TYPES;
+  const batches = Array.from({ length: 7 }, () => anyBits(scope, type, 100));
+  const start = (within, values) => gpu.chain(within, values, [{ kind: "fill", value: 1 }]);
+  const freed = arena.open("given up");
+  (await start(freed, batches[0]))[Symbol.dispose]();
+  freed.reset();
+  const reused = freed.zeros(Int32Array, 100);
+  const pending = [];
+  for (const values of batches) pending.push(await start(scope, values));
+  for (const at of [6, 0, 4, 5, 1, 2, 3, 6])
+    deepStrictEqual(valuesOf(await pending[at].get()), valuesOf(cpu.fillValues(scope, batches[at], 1)));
+  deepStrictEqual(reused, new Int32Array(100));
+});
 
 const FAULTS = {
   "a rejected dispatch": ["GPUComputePassEncoder", "dispatchWorkgroups", (_pass, call) => call(2 ** 30)],

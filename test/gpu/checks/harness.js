@@ -49,6 +49,8 @@ export function keyOf({ kind }, number) {
 export const someKeys = (type, rows, distinct) =>
   Array.from({ length: rows }, () => (random(20) === 0 ? null : keyOf(type, random(random(2) ? 8 : distinct))));
 
+export const resultOf = async (started) => (await started).get();
+
 export function tally(counts, values, weights) {
   for (const [row, key] of values.entries()) counts.set(key, (counts.get(key) ?? 0) + (weights?.[row] ?? 1));
 }

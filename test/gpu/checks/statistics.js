@@ -13,6 +13,7 @@ import {
   open,
   random,
   rangeOf,
+  resultOf,
   someKeys,
   tally,
 } from "./harness.js";
@@ -47,11 +48,11 @@ for (const type of FIXED_TYPES) {
     const [low, high, value] = [type.kind.startsWith("u") ? 1 : 0, 2 ** 30, 7].map(constant);
     const values = anyBits(scope, type, 20_000);
     const clip = { kind: "clip", low, high };
-    const chained = await gpu.chain(scope, values, [{ kind: "fill", value }, clip]);
+    const chained = await resultOf(gpu.chain(scope, values, [{ kind: "fill", value }, clip]));
     const expected = cpu.clipValues(scope, cpu.fillValues(scope, values, value), low, high);
     deepStrictEqual([chained.valid, bytesOf(chained.values)], [null, bytesOf(expected.values)]);
     deepStrictEqual(
-      valuesOf(await gpu.chain(scope, values, [clip])),
+      valuesOf(await resultOf(gpu.chain(scope, values, [clip]))),
       valuesOf(cpu.clipValues(scope, values, low, high)),
     );
   });
@@ -133,11 +134,27 @@ for (const type of KEY_TYPES) {
         asked = true;
         return table.find(within, some);
       };
-      deepStrictEqual(await gpu.find(scope, { keys: table.keys(), find }, keys), table.find(scope, keys));
-      deepStrictEqual(asked, size === 60_000);
+      deepStrictEqual(await resultOf(gpu.find(scope, { keys: table.keys(), find }, keys)), table.find(scope, keys));
+      deepStrictEqual(asked, size !== 500);
       await gpu.dropTables();
     }
   });
+}
+
+for (const type of KEY_TYPES) {
+  check(
+    `a lookup table of ${type.kind} that outgrows a buffer is split, and the host is not asked`,
+    async (_, scope) => {
+      const gpu = await open(32 * MiB, MiB / 4);
+      const table = new cpu.KeyTable(arena, "table", type);
+      const vocabulary = Array.from({ length: 40_000 }, (_, at) => keyOf(type, at));
+      table.intern(scope, vectorOf(scope, type, vocabulary));
+      const keys = vectorOf(scope, type, [...vocabulary, ...someKeys(type, 30_000, 80_000)]);
+      const found = await resultOf(gpu.find(scope, { keys: table.keys() }, keys));
+      await gpu.close();
+      deepStrictEqual([found, gpu.report().spills], [table.find(scope, keys), 0]);
+    },
+  );
 }
 
 check("a key's count past 2^32", async (gpu, scope) => {

@@ -24,13 +24,14 @@ import {
 } from "@millrace/kernels";
 import { Connection, type Ledger } from "../connection.ts";
 import { requestDevice } from "../driver/adapters.ts";
-import { runChain } from "../kernels/chain.ts";
+import { startChain } from "../kernels/chain.ts";
 import { GpuRange } from "../kernels/extremes.ts";
 import { GpuHistogram } from "../kernels/histogram.ts";
 import { GpuKeyFolder } from "../kernels/key-folder.ts";
 import { GpuLookup, type HostTable } from "../kernels/lookup.ts";
 import { GpuMoments } from "../kernels/moments.ts";
 import { Strays } from "../kernels/strays.ts";
+import type { Pending } from "../readback.ts";
 import { UserKernels } from "../user-kernels.ts";
 import { Workspace } from "../workspace.ts";
 import { selfTest } from "./self-test.ts";
@@ -141,8 +142,8 @@ export class GpuDevice implements Device {
     return new GpuRange(this.#workspace);
   }
 
-  chain(scope: Scope, values: FixedVector, steps: readonly ExactKernel[]): Promise<FixedVector> {
-    return this.#workspace.exclusively(() => runChain(this.#workspace, scope, values, steps));
+  chain(scope: Scope, values: FixedVector, steps: readonly ExactKernel[]): Promise<Pending<FixedVector>> {
+    return this.#start(() => startChain(this.#workspace, scope, values, steps));
   }
 
   userKernel(scope: Scope, values: FixedVector<Float32Array>, kernel: UserKernel): Promise<FixedVector> {
@@ -150,13 +151,13 @@ export class GpuDevice implements Device {
   }
 
   /** Each key's row in the table, or -1. The table stays on the device, and must not change, until `dropTables`. */
-  find(scope: Scope, table: HostTable, keys: FlatVector): Promise<Int32Array> {
+  find(scope: Scope, table: HostTable, keys: FlatVector): Promise<Pending<Int32Array>> {
     const workspace = this.#workspace;
-    return workspace.exclusively(() => {
+    return this.#start(() => {
       if (!this.#lookups.has(table)) {
         // Half of what is left, so that later tables get a head too, and none pushes another out.
         const left = LOOKUP_SHARE * workspace.pool.capacity - sumOf(this.#lookups.values(), ({ bytes }) => bytes);
-        this.#lookups.set(table, new GpuLookup(workspace, scope, table, Math.min(left / 2, workspace.tableBytes)));
+        this.#lookups.set(table, new GpuLookup(workspace, table, left / 2));
       }
       return this.#lookups.get(table)!.find(scope, keys);
     });
@@ -171,7 +172,13 @@ export class GpuDevice implements Device {
 
   /** Waits for the operation in progress, and refuses later ones. Then the thread can be ended safely. */
   close(): Promise<void> {
-    this.#closed ??= this.#workspace.close().then(() => this.#connection.close());
+    this.#closed ??= this.#workspace.close();
     return this.#closed;
+  }
+
+  /** Starting the work is one operation, and taking its result another. */
+  async #start<Result>(work: () => Promise<Pending<Result>>): Promise<Pending<Result>> {
+    const pending = await this.#workspace.exclusively(work);
+    return { ...pending, get: () => this.#workspace.exclusively(pending.get) };
   }
 }

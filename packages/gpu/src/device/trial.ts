@@ -1,5 +1,5 @@
 import { allocateFixed, type FixedVector, INT64, MiB, type Scope } from "@millrace/core";
-import { cpuDevice, createArena, type Device, KeyTable } from "@millrace/kernels";
+import { address, cpuDevice, createArena, type Device, KeyTable, kernelsOf, rankOrder } from "@millrace/kernels";
 
 const BATCHES = 32;
 const BATCH_ROWS = 65_536;
@@ -24,13 +24,17 @@ function sampleOf(scope: Scope, batch: number): Sample {
   return { indices, values };
 }
 
-/** The work that a fit gives a device, up to the keys being in the host's table. */
+/** The work that a fit gives a device, up to the keys being ranked. */
 async function millisecondsOn(device: Device, owner: Scope, samples: readonly Sample[]): Promise<number> {
   const start = performance.now();
   using scope = owner.fork();
   using table = new KeyTable(scope.arena, "a trial's keys", INT64);
   const histogram = device.histogram(scope, KEYS);
-  const folder = device.foldKeys(scope.arena, INT64, (within, { values }) => void table.intern(within, values));
+  const counts = scope.zeros(Float64Array, KEYS);
+  const folder = device.foldKeys(scope.arena, INT64, (within, { values, weights }) => {
+    const numbers = table.intern(within, values);
+    kernelsOf(within).addWeights(numbers.byteOffset, address(within, weights), 0, numbers.length, counts.byteOffset);
+  });
   const sums = device.accumulateMoments?.();
   for (const { indices, values } of samples) {
     using batch = scope.fork();
@@ -40,7 +44,12 @@ async function millisecondsOn(device: Device, owner: Scope, samples: readonly Sa
     await (sums ? sums.add(batch, numbers) : device.moments(batch, numbers));
   }
   await histogram.finish();
-  await folder.finish();
+  using sorted = await folder.finishSorted?.("count");
+  if (sorted) for (let done = 0; done < sorted.size; ) done += (await sorted.read(scope, done, MiB)).values.length;
+  else {
+    await folder.finish();
+    rankOrder(scope, table.keys(), counts.subarray(0, table.size));
+  }
   await sums?.finish();
   return performance.now() - start;
 }

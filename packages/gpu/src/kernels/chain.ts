@@ -1,8 +1,9 @@
 import { allocateFixed, type FixedVector, type Scope, vectorOf } from "@millrace/core";
 import type { ExactKernel } from "@millrace/kernels";
+import { type Pending, pendingAll } from "../readback.ts";
 import { defineShader } from "../shader.ts";
 import type { Workspace } from "../workspace.ts";
-import { gatherAnswers } from "./answers.ts";
+import { requestAnswers } from "./answers.ts";
 import { batchOf, piecesOf, VECTOR_ARRAYS, VECTOR_CODE, widthOf } from "./batch.ts";
 import { formatOf, NUMBER_CODE } from "./numbers.ts";
 
@@ -36,22 +37,28 @@ const CHAIN = defineShader({
   ],
 });
 
-/** Runs several steps in one pass over the values. */
-export async function runChain(
+/** Starts several steps, as one pass over the values. */
+export async function startChain(
   workspace: Workspace,
   scope: Scope,
   values: FixedVector,
   steps: readonly ExactKernel[],
-): Promise<FixedVector> {
+): Promise<Pending<FixedVector>> {
   const fills = Uint32Array.from(steps, ({ kind }) => Number(kind === "fill"));
   const pairs = steps.flatMap((step) => (step.kind === "fill" ? [step.value, step.value] : [step.low, step.high]));
   const constants = vectorOf(scope, values.type, pairs) as FixedVector;
   const mapped = allocateFixed(scope, values.type, values.length, fills.includes(1) ? null : values.valid);
   const room = workspace.batchBytes - fills.byteLength - constants.values.byteLength;
   const shared = { width: widthOf(values), format: formatOf(values.values), steps: steps.length };
-  await gatherAnswers(workspace, undefined, piecesOf(values, room), mapped.values, (piece, results, firstRow) => {
-    const batch = batchOf({ values, weights: null }, piece, { ...shared, firstRow });
-    return workspace.stream.run(CHAIN, [results], { ...batch, arrays: [...batch.arrays, fills, constants.values] });
-  });
-  return mapped;
+  const answers = await requestAnswers(
+    workspace,
+    undefined,
+    [piecesOf(values, room)],
+    mapped.values,
+    (piece, results, firstRow) => {
+      const batch = batchOf({ values, weights: null }, piece, { ...shared, firstRow });
+      return workspace.stream.run(CHAIN, [results], { ...batch, arrays: [...batch.arrays, fills, constants.values] });
+    },
+  );
+  return pendingAll(answers, () => mapped);
 }

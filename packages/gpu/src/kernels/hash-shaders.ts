@@ -141,12 +141,13 @@ export const COUNT = defineShader({
 export const FIND = defineShader({
   name: "lookup",
   arrays: VECTOR_ARRAYS,
-  parameters: ["width", "firstRow", ...TABLE_PARAMETERS],
+  parameters: ["width", "firstRow", "isFirst", ...TABLE_PARAMETERS],
   blocks: { found: "u32", ...blocks },
   rowsPerThread: 1,
   passes: [
     /* wgsl */ `${KEY_CODE}
     fn run(row: u32) {
+      if (p.isFirst == 0 && found[p.firstRow + row] != ~0u) { return; }
       var weight = 0u;
       if (isValid(row)) {
         let key = keyOf(row);

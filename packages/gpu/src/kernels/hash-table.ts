@@ -1,10 +1,10 @@
 import { type DataType, type FlatVector, KiB, type Scope } from "@millrace/core";
 import { repeat, type Weighted, type WeightedConsumer } from "@millrace/kernels";
 import { ALIGNMENT, type Block } from "../pool.ts";
+import type { Shader } from "../shader.ts";
 import { wordsFor } from "../staging.ts";
 import type { Batch } from "../stream.ts";
 import type { Resident, Workspace } from "../workspace.ts";
-import { gatherAnswers } from "./answers.ts";
 import { batchOf, type Piece, valueBytes, widthOf } from "./batch.ts";
 import { COUNT, FIND, HEADER_WORDS, MOVE, RECORD_HEADER_WORDS, SETTLE, SLOT_WORDS } from "./hash-shaders.ts";
 import { parseRecords } from "./records.ts";
@@ -114,29 +114,31 @@ export class HashTable implements Disposable {
 
   /** Copies in the keys of its shard from another table. This one must be empty, and have room for all of that one. */
   async fillFrom(old: HashTable): Promise<void> {
-    const batch = { rows: old.#parameters.slots, arrays: [], parameters: this.#parameters };
-    await this.#workspace.stream.run(MOVE, [...this.#parts, ...old.#parts], batch);
+    await old.runOverSlots(MOVE, this.#parts, this.#parameters);
     this.load = old.load;
   }
 
-  /** Writes each key's weight less one into `found`, for the rows of consecutive pieces. */
-  find(keys: FlatVector, pieces: readonly Piece[], found: Int32Array): Promise<void> {
-    const workspace = this.#workspace;
-    workspace.touch(this.#owner);
-    return gatherAnswers(workspace, this.#owner, pieces, found, (piece, results, firstRow) => {
-      const parameters = { ...this.#parameters, width: widthOf(keys), firstRow };
-      return workspace.stream.run(
-        FIND,
-        [results, ...this.#parts],
-        batchOf({ values: keys, weights: null }, piece, parameters),
-      );
-    });
+  /** Runs a shader, whose last blocks are this table's, with a row for each slot. */
+  runOverSlots<Parameter extends string>(
+    shader: Shader<Parameter>,
+    blocks: readonly Block[],
+    parameters: Readonly<Record<NoInfer<Parameter>, number>>,
+  ): Promise<void> {
+    const batch = { rows: this.#parameters.slots, arrays: [], parameters };
+    return this.#workspace.stream.run(shader, [...blocks, ...this.#parts], batch);
+  }
+
+  /** Writes each key's weight less one into `found`, from `firstRow`. A later table looks only for those still unknown. */
+  find(batch: Batch<"width">, found: Block, firstRow: number, isFirst: boolean): Promise<void> {
+    this.#workspace.touch(this.#owner);
+    const parameters = { ...batch.parameters, ...this.#parameters, firstRow, isFirst: Number(isFirst) };
+    return this.#workspace.stream.run(FIND, [found, ...this.#parts], { ...batch, parameters });
   }
 
   /** Passes every key on with its weight, a stretch of records at a time. */
   async drain(scope: Scope, type: DataType, consume: WeightedConsumer, isFinal: boolean): Promise<void> {
     const { stream } = this.#workspace;
-    await stream.run(SETTLE, this.#parts, { rows: this.#parameters.slots, arrays: [], parameters: this.#parameters });
+    await this.runOverSlots(SETTLE, [], this.#parameters);
     const missing = await this.measure();
     if (missing > 0) {
       const values = repeat(scope, type, null, 1) as FlatVector;

@@ -25,15 +25,17 @@ const COUNT = defineShader({
   arrays: ["runs", "bytes"],
   parameters: ["runCount", "limit", "strayAt"],
   blocks: { counts: "atomic<u32>" },
-  rowsPerThread: 8,
+  rowsPerThread: 16,
   passes: [
     /* wgsl */ `${BITS_CODE} ${tallyCode("counts")}
     fn runEnd(number: u32) -> u32 { return batch[p.runsAt + 3 * number]; }
 
+    // A thread's rows ascend, and seldom by more than a run.
+    var<private> low: u32;
     fn runHolding(row: u32) -> u32 {
-      var low = 0u;
-      var high = p.runCount - 1;
-      while (low < high) {
+      if (runEnd(low) > row) { return low; }
+      low++;
+      for (var high = select(p.runCount - 1, low, runEnd(low) > row); low < high; ) {
         let middle = (low + high) / 2;
         if (runEnd(middle) <= row) { low = middle + 1; } else { high = middle; }
       }

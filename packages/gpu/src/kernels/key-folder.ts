@@ -1,5 +1,12 @@
-import { type Arena, type DataType, MiB, type Scope } from "@millrace/core";
-import { type KeyFolder, slice, type Weighted, type WeightedConsumer } from "@millrace/kernels";
+import { type Arena, type DataType, isFloat, KiB, MiB, type Scope, sumOf } from "@millrace/core";
+import {
+  type KeyFolder,
+  type KeyOrder,
+  type SortedCounts,
+  slice,
+  type Weighted,
+  type WeightedConsumer,
+} from "@millrace/kernels";
 import type { Resident, Workspace } from "../workspace.ts";
 import { piecesOf } from "./batch.ts";
 import {
@@ -15,6 +22,7 @@ import {
   scaled,
   tableBytesFor,
 } from "./hash-table.ts";
+import { GpuSortedKeys } from "./sorted-keys.ts";
 
 const MOST_WEIGHT = 2 ** 31 - 1;
 /** A table is made this many times the size of what it must hold. */
@@ -25,6 +33,8 @@ const FULL = 0.75;
 const UNMEASURED_BYTES = 32 * MiB;
 /** Every shard looks at every row, so more would be slower than a spill. */
 const MOST_SHARDS = 64;
+/** The host sorts fewer in less time than it takes to ask the device. */
+const LEAST_SORTED_KEYS = 16 * KiB;
 
 const hasRoom = (table: HashTable, load: Load, share = 1): boolean =>
   fitsIn(plus(table.load, load), scaled(table.capacity, share));
@@ -80,6 +90,24 @@ export class GpuKeyFolder implements KeyFolder, Resident {
 
   finish(): Promise<void> {
     return this.#workspace.exclusively(() => this.#drain(!this.#hasPassed));
+  }
+
+  /** Floats are left to the host, since two with different bits may be one key. */
+  finishSorted(order: KeyOrder): Promise<SortedCounts | undefined> {
+    const workspace = this.#workspace;
+    return workspace.exclusively(async () => {
+      const isSmall = () => sumOf(this.#shards, ({ load }) => load.keys) < LEAST_SORTED_KEYS;
+      if (this.#hasPassed || isFloat(this.#type) || isSmall()) return undefined;
+      let missingCount = 0;
+      for (const shard of this.#shards) missingCount += await shard.measure();
+      const totals = { missingCount, valueCount: this.#weight - missingCount };
+      const sorted = isSmall() ? undefined : GpuSortedKeys.reserve(workspace, this.#type, this.#shards, totals);
+      if (!sorted) return undefined;
+      await sorted.sort(this.#shards, order);
+      for (const shard of this.#shards.splice(0)) shard[Symbol.dispose]();
+      workspace.forget(this);
+      return sorted;
+    });
   }
 
   evict(): Promise<void> {
@@ -145,11 +173,8 @@ export class GpuKeyFolder implements KeyFolder, Resident {
 
   /** Moves a shard's keys into new tables. Returns them, or none if that would push another table out. */
   async #replace(old: HashTable, capacity: Load, shards: readonly Shard[]): Promise<HashTable[]> {
-    const blocks = shards.flatMap(() => this.#workspace.allocateIfFree(tableBytesFor(capacity)) ?? []);
-    if (blocks.length < shards.length) {
-      for (const block of blocks) block[Symbol.dispose]();
-      return [];
-    }
+    const blocks = this.#workspace.allocateAllIfFree(shards.map(() => tableBytesFor(capacity)));
+    if (!blocks) return [];
     const tables = blocks.map((block, at) => new HashTable(this.#workspace, this, capacity, block, shards[at]));
     this.#shards.splice(this.#shards.indexOf(old), 1, ...tables);
     using source = old;

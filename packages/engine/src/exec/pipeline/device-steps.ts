@@ -2,19 +2,35 @@ import {
   Dictionary,
   type FixedVector,
   type FlatVector,
+  fixedVector,
+  INT32,
   isFlat,
+  isFloat,
   listVector,
   type Scope,
   type Vector,
 } from "@millrace/core";
-import type { GpuDevice, HostTable } from "@millrace/gpu";
-import { type Device, type UserKernel, withEntries } from "@millrace/kernels";
-import { type Interceptor, keysFor, type ResidentTable, type Slot, type StepNode } from "@millrace/ops";
+import type { GpuDevice, HostTable, Pending } from "@millrace/gpu";
+import { type Device, maskNaN, type UserKernel, withEntries } from "@millrace/kernels";
+import {
+  type Interceptor,
+  keysFor,
+  type ResidentTable,
+  type Slot,
+  type SourceNode,
+  type StepNode,
+} from "@millrace/ops";
 import type { TaskContext } from "../context.ts";
 import { deviceWorkOf, exactKernelOf } from "./placement.ts";
+import { type EarlyCall, leafOf, ReadAhead } from "./read-ahead.ts";
 
-type DeviceStep = (scope: Scope, input: Vector) => Promise<readonly Vector[]>;
+/** Undefined leaves this batch to the host. */
+type DeviceStep = (scope: Scope, input: Vector) => Promise<readonly Vector[]> | undefined;
 type DeviceFunction = (scope: Scope, values: FlatVector) => Promise<FlatVector>;
+/** The results for `values`, which are the elements or the dictionary's entries of a step's `input`. */
+type Answerer = (scope: Scope, values: FlatVector, input: Vector) => Promise<FlatVector>;
+/** Arranges for a call on a slot's values to start as early as it can. */
+type Scheduler = (slot: Slot, call: Omit<EarlyCall, "column">) => Answerer;
 
 const isGpu = (device: Device): device is GpuDevice => device.report().kind === "gpu";
 
@@ -30,10 +46,6 @@ async function mapOnDevice(scope: Scope, vector: Vector, apply: DeviceFunction):
   return listVector(vector.type, vector.offsets, await mapOnDevice(scope, vector.elements, apply), vector.valid);
 }
 
-const elementwise =
-  (apply: DeviceFunction): DeviceStep =>
-  async (scope, input) => [await mapOnDevice(scope, input, apply)];
-
 /** Steps whose result only the next step of a chain reads. They pass their input on, and the last does all the work. */
 function fusedSteps(steps: readonly StepNode[], outputs: readonly Slot[]): Set<StepNode> {
   const readers = new Map<Slot, number>();
@@ -44,17 +56,26 @@ function fusedSteps(steps: readonly StepNode[], outputs: readonly Slot[]): Set<S
   return new Set(feeders.map(({ node }) => node as StepNode).filter((node) => chained.has(node)));
 }
 
-function chainStep(gpu: GpuDevice, last: StepNode, fused: ReadonlySet<StepNode>): DeviceStep {
-  if (fused.has(last)) return async (_scope, input) => [input];
+/** A dictionary's entries stay on the host, which maps them in less time than it takes to ask the device. */
+function chainStep(gpu: GpuDevice, last: StepNode, fused: ReadonlySet<StepNode>, schedule: Scheduler): DeviceStep {
+  if (fused.has(last)) return (_scope, input) => (isFlat(leafOf(input)) ? Promise.resolve([input]) : undefined);
   const chain = [last];
   while (fused.has(chain[0].inputs[0].node as StepNode)) chain.unshift(chain[0].inputs[0].node as StepNode);
   const kernels = chain.map(exactKernelOf);
-  return elementwise((scope, values) => gpu.chain(scope, values as FixedVector, kernels));
+  const answer = schedule(chain[0].inputs[0], {
+    takesEntries: false,
+    start: (scope, values) => gpu.chain(scope, values as FixedVector, kernels),
+  });
+  const run = async (scope: Scope, input: Vector) => [
+    await mapOnDevice(scope, input, (owner, values) => answer(owner, values, input)),
+  ];
+  return (scope, input) => (isFlat(leafOf(input)) ? run(scope, input) : undefined);
 }
 
 function userStep(gpu: GpuDevice, step: StepNode): DeviceStep {
   const kernel = step.kernel!() as UserKernel;
-  return elementwise((scope, values) => gpu.userKernel(scope, values as FixedVector<Float32Array>, kernel));
+  const apply: DeviceFunction = (scope, values) => gpu.userKernel(scope, values as FixedVector<Float32Array>, kernel);
+  return async (scope, input) => [await mapOnDevice(scope, input, apply)];
 }
 
 /** The tables that a task has put on the device. The next task may have freed their keys, so it drops them. */
@@ -88,7 +109,7 @@ class TaskTables {
 }
 
 /** Finds the keys on the device, and then runs the step with a finder that has the answers ready. */
-function lookupStep(context: TaskContext, gpu: GpuDevice, step: StepNode): DeviceStep | undefined {
+function lookupStep(context: TaskContext, gpu: GpuDevice, step: StepNode, schedule: Scheduler): DeviceStep | undefined {
   const use = step.lookup!;
   const table = context.tables.get(use);
   if (!table) return undefined;
@@ -98,36 +119,69 @@ function lookupStep(context: TaskContext, gpu: GpuDevice, step: StepNode): Devic
     const rows = answers.get(keys);
     return rows ? { rows, values: [] } : table.find(scope, keys);
   });
+  const answer = schedule(step.inputs[0], {
+    takesEntries: true,
+    async start(scope, keys): Promise<Pending<FlatVector>> {
+      const rows = await gpu.find(scope, await tables.get(table), keysFor(scope, use, keys));
+      return { ...rows, get: async () => fixedVector(INT32, await rows.get()) };
+    },
+  });
   return async (scope, input) => {
-    let leaf = input;
-    while (leaf.layout === "list") leaf = leaf.elements;
+    const leaf = leafOf(input);
     const [keys, owner] =
       leaf.layout === "dictionary" ? [leaf.dictionary.entries, leaf.dictionary.scope] : [leaf as FlatVector, scope];
     if (owner === scope || !answers.has(keys))
-      answers.set(keys, await gpu.find(owner, await tables.get(table), keysFor(owner, use, keys)));
+      answers.set(keys, ((await answer(owner, keys, input)) as FixedVector<Int32Array>).values);
     // A lookup depends on its keys alone, not on where the batch lies.
     return run(scope, [input], { rows: input.length, ordinal: 0 });
   };
 }
 
-/**
- * What runs some of a pipeline's steps on the task's device, or undefined if they all stay on the CPU. `outputs` are
- * the slots that are read from the pipeline.
- */
-export function deviceInterceptor(
+/** The parts of a pipeline. `outputs` are the slots that are read from it. */
+interface Steps {
+  readonly sources: readonly SourceNode[];
+  readonly steps: readonly StepNode[];
+  readonly outputs: readonly Slot[];
+  readonly keepNaN?: boolean;
+}
+
+export interface DeviceSteps {
+  readonly intercept: Interceptor;
+  /** The pipeline's batches should come through it, so that work on the sources starts ahead. */
+  readonly ahead: ReadAhead;
+}
+
+/** What runs some of a pipeline's steps on the task's device, or undefined if they all stay on the CPU. */
+export function deviceSteps(
   context: TaskContext,
-  steps: readonly StepNode[],
-  outputs: readonly Slot[],
-): Interceptor | undefined {
+  { sources, steps, outputs, keepNaN }: Steps,
+): DeviceSteps | undefined {
   const { device } = context;
-  if (!isGpu(device) || !device.runsSteps) return undefined;
+  if (!isGpu(device) || !device.runsSteps || !steps.some(deviceWorkOf)) return undefined;
+  const calls: EarlyCall[] = [];
+  const ahead = new ReadAhead(context.arena, calls);
+  const schedule: Scheduler = (slot, { takesEntries, start }) => {
+    const call: EarlyCall = {
+      column: sources.indexOf(slot.node as SourceNode),
+      takesEntries,
+      // As the pipeline will give the source to its steps.
+      start: (scope, values) => start(scope, keepNaN || !isFloat(values.type) ? values : maskNaN(scope, values)),
+    };
+    if (call.column >= 0) calls.push(call);
+    return async (scope, values, input) => {
+      const early = ahead.answer(scope, call, input);
+      if (early) return early;
+      using pending = await start(scope, values);
+      return await pending.get();
+    };
+  };
   const fused = fusedSteps(steps, outputs);
   const placed = new Map<StepNode, DeviceStep | undefined>();
   for (const step of steps) {
     const work = deviceWorkOf(step);
-    if (work === "chain") placed.set(step, chainStep(device, step, fused));
+    if (work === "chain") placed.set(step, chainStep(device, step, fused, schedule));
     else if (work === "user") placed.set(step, userStep(device, step));
-    else if (work === "lookup") placed.set(step, lookupStep(context, device, step));
+    else if (work === "lookup") placed.set(step, lookupStep(context, device, step, schedule));
   }
-  return (scope, step, inputs, run) => placed.get(step)?.(scope, inputs[0]) ?? run(inputs);
+  return { ahead, intercept: (scope, step, inputs, run) => placed.get(step)?.(scope, inputs[0]) ?? run(inputs) };
 }

@@ -12,7 +12,7 @@ import type { Slice } from "../../table/stored-table.ts";
 import type { TaskContext } from "../context.ts";
 import { chooseResident, residentBytes } from "../table-cache.ts";
 import { BatchComputer, type PipelineBatch } from "./batch-computer.ts";
-import { deviceInterceptor } from "./device-steps.ts";
+import { deviceSteps } from "./device-steps.ts";
 import { resolveByParts, type SpilledLookup } from "./spilled-lookup.ts";
 import { FramedStep } from "./window-frames.ts";
 import { WindowReplay } from "./window-replay.ts";
@@ -49,22 +49,23 @@ export class PipelineReader implements AsyncDisposable {
 
   async *read(slots: readonly Slot[], slices: readonly Slice[]): PipelineBatches {
     const { arena, scanner } = this.#context;
-    const pipeline = new Pipeline(slots, {
-      finderFor: (step) => this.#finders.get(step)!,
-      keepNaN: this.#workflow.definition.keepNaN,
-    });
+    const { keepNaN } = this.#workflow.definition;
+    const pipeline = new Pipeline(slots, { finderFor: (step) => this.#finders.get(step)!, keepNaN });
     const fields = fieldsOf(pipeline.sources);
     const steps = stepsBehind(slots);
     await using windows = await WindowReplay.open(this.#context, this.#workflow, steps);
     const replays = [...steps.flatMap((step) => this.#replayed.get(step) ?? []), ...(windows ? [windows] : [])];
-    const others = this.#interceptor(steps, slots, replays.length > 0);
+    const onDevice = deviceSteps(this.#context, { sources: pipeline.sources, steps, outputs: slots, keepNaN });
+    const others = this.#interceptor(onDevice?.intercept, replays.length > 0);
     const intercept: Interceptor | undefined = windows
       ? (scope, step, inputs, run) =>
           step.window ? windows.answer(scope, step, inputs) : others!(scope, step, inputs, run)
       : others;
     using computer = new BatchComputer(arena, { pipeline, steps, outputs: slots, intercept, replays });
-    for await (const scanned of scanner.scan(fields, slices)) {
+    const batches = scanner.scan(fields, slices);
+    for await (const scanned of onDevice?.ahead.over(batches) ?? batches) {
       for (let start = 0; start < scanned.rows; ) {
+        if (onDevice) onDevice.ahead.start = start;
         const batch = await computer.compute(scanned, start);
         start += batch.inputRows;
         yield batch;
@@ -76,8 +77,7 @@ export class PipelineReader implements AsyncDisposable {
     for (const work of this.#replayed.values()) await work.remove();
   }
 
-  #interceptor(steps: readonly StepNode[], slots: readonly Slot[], hasReplays: boolean): Interceptor | undefined {
-    const onDevice = deviceInterceptor(this.#context, steps, slots);
+  #interceptor(onDevice: Interceptor | undefined, hasReplays: boolean): Interceptor | undefined {
     if (!hasReplays) return onDevice;
     return (scope, step, inputs, run) =>
       this.#replayed.get(step)?.answer(scope, inputs[0], run) ?? onDevice?.(scope, step, inputs, run) ?? run(inputs);

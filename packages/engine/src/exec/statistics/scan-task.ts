@@ -1,10 +1,11 @@
 import { type FixedVector, type FlatVector, type Json, locate, quote, type Scope, type Vector } from "@millrace/core";
-import { type Awaitable, flatten, type Weighted } from "@millrace/kernels";
+import { type Awaitable, flatten, type KeyFolder, type Weighted } from "@millrace/kernels";
 import { type KeyedRequest, type Program, type Request, type SummaryRequest, splitIntoLanes } from "@millrace/ops";
 import { largeStates } from "../../runtime/reservations.ts";
 import { rowsOf, type Slice } from "../../table/stored-table.ts";
 import type { TaskContext, TaskType } from "../context.ts";
 import { PipelineReader } from "../pipeline/pipeline-reader.ts";
+import { finishOnDevice } from "./device-counts.ts";
 import { KeyCounters, type KeyedPartial } from "./key-counter.ts";
 import { type FinishedKeys, finishInMemory } from "./keyed-result.ts";
 import { ValueFeed, type WeightedConsumer } from "./value-feed.ts";
@@ -27,6 +28,8 @@ interface Collector {
   readonly request: Request;
   readonly feeds: readonly ValueFeed[];
   add(scope: Scope, columns: readonly Vector[]): Promise<void>;
+  /** Set if it counts keys on the device. */
+  readonly folder?: KeyFolder;
   /** Fetches what is still on the device, after the last slice. */
   finish?(): Awaitable<void>;
 }
@@ -111,7 +114,7 @@ function keyedCollector(context: TaskContext, request: KeyedRequest, counters: K
     );
     return {
       ...feeding(context, request, (scope, keys) => folder.add(scope, keys), true),
-      finish: () => folder.finish(),
+      folder,
     };
   }
   return {
@@ -157,6 +160,7 @@ async function finishCounters(
   for (const counter of counters.all) {
     const { request, runs, valueCount, missingCount } = counter;
     using _counts = counter.counts;
+    if (partials.has(request.id)) continue;
     for (const { object } of runs) context.keep(object);
     if (!complete || runs.length > 0) partials.set(request.id, { counted: { runs, valueCount, missingCount } });
     else partials.set(request.id, { finished: await finishInMemory(context, request, counter, counter.sealWhole()) });
@@ -190,6 +194,10 @@ export const scanTask: TaskType<ScanInput, PartialStatistic[]> = {
     const partials = new Map<string, PartialStatistic>(
       [...states].map(([{ id, statistic }, state]) => [id, { summary: statistic.save(state) }]),
     );
+    for (const { request, folder } of collectors) {
+      const partial = folder && (await finishOnDevice(context, request as KeyedRequest, folder, complete));
+      if (partial) partials.set(request.id, partial);
+    }
     await finishCounters(context, counters, complete, partials);
     return ids.map((id) => partials.get(id)!);
   },

@@ -1,0 +1,37 @@
+import { setImmediate } from "node:timers/promises";
+import { clamp } from "@millrace/core";
+
+const [SHORTEST_SLEEP_MILLISECONDS, LONGEST_SLEEP_MILLISECONDS] = [0.05, 500];
+const neverNotified = new Int32Array(new SharedArrayBuffer(4));
+
+/**
+ * Waits for the device at little cost. Dawn has no blocking wait: it polls on every turn of the event loop, which would
+ * keep a core busy unless the turns were slowed. Sleeps follow recent waits, so a slow driver takes no more turns than
+ * a fast one.
+ */
+export class Waiter {
+  readonly #lateness: number;
+  #usualMilliseconds = 0;
+
+  /** A wait may end late by this part of its own length, or of a usual one's. */
+  constructor(lateness: number) {
+    this.#lateness = lateness;
+  }
+
+  async settle<T>(work: Promise<T>): Promise<PromiseSettledResult<T>> {
+    let result: PromiseSettledResult<T> | undefined;
+    void Promise.allSettled([work]).then(([settled]) => (result = settled));
+    for (const start = performance.now(); ; ) {
+      await setImmediate();
+      // Dawn's own poll may come after ours within a turn.
+      if (!result) await setImmediate();
+      const lasted = performance.now() - start;
+      if (result) {
+        this.#usualMilliseconds = (this.#usualMilliseconds + lasted) / 2;
+        return result;
+      }
+      const sleep = this.#lateness * Math.max(lasted, this.#usualMilliseconds);
+      Atomics.wait(neverNotified, 0, 0, clamp(sleep, SHORTEST_SLEEP_MILLISECONDS, LONGEST_SLEEP_MILLISECONDS));
+    }
+  }
+}
