@@ -1,26 +1,29 @@
 import type { TableSource } from "@millrace/engine";
 import { isWebUri, type ObjectInfo, type ObjectStore } from "@millrace/storage";
-import { openParquet } from "./columnar/parquet-input.ts";
-import { type InputOptions, refuseUnused } from "./common/options.ts";
-import { detectFormat } from "./folders/detect-format.ts";
+import * as z from "zod";
+import { ReadOptions, refuseUnused } from "./common/options.ts";
+import { detectFormat, isBinaryTable } from "./detect-format.ts";
+import { FILE_FORMATS, INPUT_FORMATS } from "./file-formats.ts";
 import { findDataFiles } from "./folders/find-files.ts";
 import { readMerlinColumns } from "./folders/merlin-columns.ts";
 import { findPartitions, inFolders } from "./folders/partitions.ts";
 import { openTable } from "./lake/open-table.ts";
+
+export const InputOptions = ReadOptions.extend({
+  /** By default, from each file's name and first bytes. */
+  format: z.enum(INPUT_FORMATS).optional(),
+});
+export type InputOptions = z.output<typeof InputOptions>;
 
 async function openFiles(
   store: ObjectStore,
   files: readonly ObjectInfo[],
   options: InputOptions,
 ): Promise<TableSource> {
-  const format = options.format ?? (await detectFormat(store, files));
-  if (format === "parquet" || format === "arrow" || format === "plink") {
-    refuseUnused(options, format === "plink" ? [] : ["types"], `it is for text, and ${files[0].uri} is ${format}`);
-    if (format === "parquet") return openParquet(store, files, options);
-    if (format === "arrow") return (await import("./columnar/arrow-input.ts")).openArrow(store, files, options);
-    return (await import("./plink/plink-input.ts")).openPlink(store, files);
-  }
-  return (await import("./text/text-input.ts")).openText(store, files, options);
+  const chosen = FILE_FORMATS.find(({ choices }) => choices.some((choice) => choice === options.format));
+  const format = chosen ?? (await detectFormat(store, files));
+  if (format.options) refuseUnused(options, format.options, `it is for text, and ${files[0].uri} is ${format.name}`);
+  return (await format.load())(store, files, options);
 }
 
 /** Opens files, folders, globs, URIs, or a Delta Lake or Iceberg table, as one table. */
@@ -31,7 +34,7 @@ export async function openInput(
 ): Promise<TableSource> {
   const table = await openTable(store, locations, options);
   if (table) return table;
-  const { files: found, warnings } = await findDataFiles(store, locations);
+  const { files: found, warnings } = await findDataFiles(store, locations, isBinaryTable);
   const partitions = findPartitions(found);
   const types = Object.entries(options.types ?? {});
   const refs = found.map(({ uri, size, version }) => ({ uri, size, version }));

@@ -4,7 +4,7 @@ import type { Job, StoredFile, TableSource } from "@millrace/engine";
 import { blankArrowColumns, readArrowFields } from "@millrace/formats";
 import { type ObjectInfo, type ObjectStore, withReader } from "@millrace/storage";
 import { copyFile } from "../common/copy-file.ts";
-import type { InputOptions } from "../common/options.ts";
+import type { ReadOptions } from "../common/options.ts";
 import { type MergedSchema, renamed, SchemaMerger } from "../common/schema-merger.ts";
 import { stageArrowTask } from "./tasks.ts";
 
@@ -56,7 +56,7 @@ function memoryCopyInput(merged: MergedSchema, copy: ObjectInfo, digest: string)
 export async function openArrow(
   store: ObjectStore,
   refs: readonly ObjectInfo[],
-  options: InputOptions,
+  options: ReadOptions,
 ): Promise<TableSource> {
   const digest = refs.length === 1 && MEMORY_COPY.exec(refs[0].uri)?.[1];
   const merger = new SchemaMerger();

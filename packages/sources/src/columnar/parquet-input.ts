@@ -1,13 +1,13 @@
 import type { StoredTable, TableSource } from "@millrace/engine";
 import type { ObjectInfo, ObjectStore } from "@millrace/storage";
 import { readFooters } from "../common/footers.ts";
-import type { InputOptions } from "../common/options.ts";
+import type { ReadOptions } from "../common/options.ts";
 import { type MergedSchema, renamed, SchemaMerger } from "../common/schema-merger.ts";
 
 export async function openParquet(
   store: ObjectStore,
   objects: readonly ObjectInfo[],
-  options?: InputOptions,
+  options?: ReadOptions,
 ): Promise<TableSource & { table: StoredTable }> {
   const merger = new SchemaMerger();
   const { files, rowBytes } = await readFooters(store, objects, {
@@ -24,7 +24,7 @@ export async function openParquet(
 function parquetInput(
   merged: MergedSchema,
   table: StoredTable,
-  types: InputOptions["types"],
+  types: ReadOptions["types"],
 ): TableSource & { table: StoredTable } {
   const refs = table.files.map(({ ref: { uri, size, version } }) => ({ uri, size, version }));
   return {

@@ -11,8 +11,6 @@ import { DATE_ORDERS } from "@millrace/formats";
 import { expandRange } from "@millrace/ops";
 import * as z from "zod";
 
-export const INPUT_FORMATS = ["parquet", "csv", "tsv", "jsonl", "arrow", "plink", "delta", "iceberg"] as const;
-
 export const EMPTY_ROWS = ["keep", "skip"] as const;
 
 const MARK_NAMES = new Map([
@@ -32,9 +30,9 @@ function encodingNamed(label: string): string | undefined {
   }
 }
 
-export const InputOptions = z.strictObject({
-  /** By default, from each file's name and first bytes. */
-  format: z.enum(INPUT_FORMATS).optional(),
+export const ReadOptions = z.strictObject({
+  /** One of `INPUT_FORMATS`. */
+  format: z.string().optional(),
   /** A Delta Lake table's version, or the id of an Iceberg snapshot. By default, the latest. */
   tableVersion: z
     .union(
@@ -79,7 +77,7 @@ export const InputOptions = z.strictObject({
     .transform((label) => encodingNamed(label)!)
     .optional(),
 });
-export type InputOptions = z.output<typeof InputOptions>;
+export type ReadOptions = z.output<typeof ReadOptions>;
 
 const SIMPLE_TYPES = [...INTEGER_KINDS, ...FLOAT_KINDS, "bool", "string", "binary", "date"] as const;
 const ALIASES = new Map(
@@ -115,7 +113,7 @@ function parseType(given: string, named: typeof typeNamed): DataType {
 
 /** The `types` option for each single column. A key is one of `names` if it can be, and otherwise may be a range. */
 export function declaredTypes(
-  { types = {} }: InputOptions,
+  { types = {} }: ReadOptions,
   names: readonly string[],
   named = typeNamed,
 ): Map<string, DataType> {
@@ -129,7 +127,7 @@ export function declaredTypes(
 }
 
 /** An option that the format has no use for is an error, never ignored. */
-export function refuseUnused(options: InputOptions, used: readonly (keyof InputOptions)[], why: string): void {
+export function refuseUnused(options: ReadOptions, used: readonly (keyof ReadOptions)[], why: string): void {
   const [key] =
     Object.entries(options).find(
       ([name, value]) => value !== undefined && name !== "format" && !used.includes(name as "types"),

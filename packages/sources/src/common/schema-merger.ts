@@ -15,7 +15,7 @@ import { canRetype, type StoredFile } from "@millrace/engine";
 import type { InputColumn } from "@millrace/ops";
 import { NameMatcher, type Renames, renameWarnings } from "./match-names.ts";
 import { mergedType } from "./merged-type.ts";
-import { declaredTypes, type InputOptions } from "./options.ts";
+import { declaredTypes, type ReadOptions } from "./options.ts";
 
 export const absenceWarning = (name: string, present: number, total: number): string =>
   `Column ${quote(name)} is absent from ${total - present} of ${total} files, and is null there.`;
@@ -101,7 +101,7 @@ export class SchemaMerger {
     this.#names.add(names);
   }
 
-  finish(fileCount: number, options: InputOptions = {}): MergedSchema {
+  finish(fileCount: number, options: ReadOptions = {}): MergedSchema {
     const renames = this.#names.renames();
     const columns = new Map<string, Seen>();
     for (const [spelling, { sightings, files }] of this.#columns) {

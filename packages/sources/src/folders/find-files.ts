@@ -43,7 +43,6 @@ const SIDE_FILE =
 const CHECKSUM_FILE = /\.(crc|md5|sha\d+)$/i;
 /** These may be rows, but not beside files of a binary format. */
 const NOTE_FILE = /\.(txt|log|json|xml)$/i;
-const BINARY_FILE = /\.(parquet|parq|pq|arrows?|feather|ipc)$/i;
 
 export const abovePartitions = (folder: string): string => folder.replace(/(\/[^/=]+=[^/]*)+$/, "");
 
@@ -103,11 +102,14 @@ function lookalikes(skipped: readonly FoundObject[], data: readonly FoundObject[
 }
 
 /** `doubtful` are the skipped files that may hold rows after all. */
-function withoutSideFiles({ kind, files }: Search): { data: readonly FoundObject[]; doubtful: FoundObject[] } {
+function withoutSideFiles(
+  { kind, files }: Search,
+  isBinaryTable: (uri: string) => boolean,
+): { data: readonly FoundObject[]; doubtful: FoundObject[] } {
   const isSide = ({ uri }: FoundObject) => SIDE_FILE.test(nameOf(uri));
   const kept = files.filter((file) => !isSide(file));
   if (kind === "file" || kept.length === 0) return { data: files, doubtful: [] };
-  if (!kept.some(({ uri }) => BINARY_FILE.test(uri)))
+  if (!kept.some(({ uri }) => isBinaryTable(uri)))
     return { data: kept, doubtful: lookalikes(files.filter(isSide), kept) };
   const isNote = ({ uri }: FoundObject) => NOTE_FILE.test(uri) && !nameOf(uri).startsWith("part-");
   return { data: kept.filter((file) => !isNote(file)), doubtful: kept.filter(isNote) };
@@ -117,6 +119,7 @@ function withoutSideFiles({ kind, files }: Search): { data: readonly FoundObject
 export async function findDataFiles(
   store: ObjectStore,
   locations: readonly string[],
+  isBinaryTable: (uri: string) => boolean,
 ): Promise<{ files: FoundObject[]; warnings: string[] }> {
   const probed = new Map<string, Promise<string[]>>();
   const probe = (folder: string) => probed.get(folder) ?? probed.set(folder, markersIn(store, folder)).get(folder)!;
@@ -126,7 +129,7 @@ export async function findDataFiles(
     const found = await search(store, location);
     const markers = [found.listed, ...(await Promise.all(enclosingFolders(found).map(probe)))].flat();
     for (const warning of checkMarkers(found, markers)) warnings.add(warning);
-    const { data, doubtful } = withoutSideFiles(found);
+    const { data, doubtful } = withoutSideFiles(found, isBinaryTable);
     if (data.length === 0) throw nothingFound(location);
     const skipped = doubtful.map(({ uri }) => uri);
     if (skipped.length > 0)

@@ -1,7 +1,7 @@
 import { usageError } from "@millrace/core";
 import type { TableSource } from "@millrace/engine";
 import { isWebUri, joinUri, listAll, type ObjectStore, parentOf, resolveUri } from "@millrace/storage";
-import { type InputOptions, refuseUnused } from "../common/options.ts";
+import { type ReadOptions, refuseUnused } from "../common/options.ts";
 import type { Snapshot } from "./common/snapshot.ts";
 import { LOG_FOLDER } from "./delta/log-files.ts";
 import { METADATA_FILE, METADATA_FOLDER } from "./iceberg/names.ts";
@@ -12,7 +12,7 @@ const DATA_FILE = /\.(parquet|csv|tsv|jsonl|arrow|gz|zst)$/i;
 async function findSnapshot(
   store: ObjectStore,
   uri: string,
-  { format, tableVersion }: InputOptions,
+  { format, tableVersion }: ReadOptions,
 ): Promise<Snapshot | undefined> {
   const loadIceberg = () => Promise.all([import("./iceberg/metadata.ts"), import("./iceberg/iceberg-table.ts")]);
   const isMetadata = METADATA_FILE.test(uri) || (format === "iceberg" && uri.endsWith(".json"));
@@ -39,7 +39,7 @@ async function findSnapshot(
 export async function openTable(
   store: ObjectStore,
   locations: readonly string[],
-  options: InputOptions,
+  options: ReadOptions,
 ): Promise<TableSource | undefined> {
   const { format, tableVersion } = options;
   const isTableFormat = format === "delta" || format === "iceberg";

@@ -21,7 +21,7 @@ import {
   readingAs,
   type TextColumn,
 } from "@millrace/formats";
-import { declaredTypes, type InputOptions } from "../common/options.ts";
+import { declaredTypes, type ReadOptions } from "../common/options.ts";
 import type { TextSample } from "./sample.ts";
 
 export interface ChosenColumn extends TextColumn, Pick<Choice, "doubt"> {
@@ -32,7 +32,7 @@ export interface ChosenColumn extends TextColumn, Pick<Choice, "doubt"> {
 export type Fitted = ReadonlyMap<string, { readonly type: DataType; readonly notation?: Notation }>;
 
 /** Those of the fit still hold when more are given, as they do for a live row. */
-function allNulls({ nulls }: InputOptions, saved: { readonly notation?: Notation } | undefined) {
+function allNulls({ nulls }: ReadOptions, saved: { readonly notation?: Notation } | undefined) {
   return saved?.notation?.nulls ? [...new Set([...saved.notation.nulls, ...(nulls ?? [])])] : nulls;
 }
 
@@ -42,7 +42,7 @@ function withNulls(notation: Notation | undefined, nulls: readonly string[] | un
 }
 
 /** What the user should know of a guess that may not be what they meant. */
-function guessWarning(name: string, type: DataType, profile: ColumnProfile, { dateOrder }: InputOptions) {
+function guessWarning(name: string, type: DataType, profile: ColumnProfile, { dateOrder }: ReadOptions) {
   const { spoiler, hexKey, amount } = profile;
   if (!profile.hasText)
     return `Column ${quote(name)} is empty in the sampled rows, and is read as text. Give it a --type if it is not.`;
@@ -59,7 +59,7 @@ function guessWarning(name: string, type: DataType, profile: ColumnProfile, { da
     : undefined;
 }
 
-function delimitedColumns(sample: TextSample, options: InputOptions, fitted: Fitted): ChosenColumn[] {
+function delimitedColumns(sample: TextSample, options: ReadOptions, fitted: Fitted): ChosenColumn[] {
   const { profiles } = sample.delimited;
   const declared = declaredTypes(options, [...profiles.keys()]);
   const unknown = [...declared.keys()].find((name) => !profiles.has(name));
@@ -102,7 +102,7 @@ function delimitedColumns(sample: TextSample, options: InputOptions, fitted: Fit
   });
 }
 
-function jsonColumns({ json, isWhole }: TextSample, options: InputOptions, fitted: Fitted): ChosenColumn[] {
+function jsonColumns({ json, isWhole }: TextSample, options: ReadOptions, fitted: Fitted): ChosenColumn[] {
   const declared = declaredTypes(options, [...json.fields.keys()]);
   return [...new Set([...json.fields.keys(), ...declared.keys()])].map((name) => {
     const shape = json.fields.get(name);
@@ -130,5 +130,5 @@ function jsonColumns({ json, isWhole }: TextSample, options: InputOptions, fitte
 }
 
 /** Each column's type: the one declared, else the one fitted on if the sample allows it, else a guess. */
-export const chooseColumns = (sample: TextSample, options: InputOptions, fitted: Fitted): ChosenColumn[] =>
+export const chooseColumns = (sample: TextSample, options: ReadOptions, fitted: Fitted): ChosenColumn[] =>
   (sample.files[0].table ? delimitedColumns : jsonColumns)(sample, options, fitted);

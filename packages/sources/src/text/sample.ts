@@ -13,7 +13,7 @@ import {
 } from "@millrace/formats";
 import type { ObjectInfo, ObjectStore } from "@millrace/storage";
 import { NameMatcher, type Renames } from "../common/match-names.ts";
-import type { InputOptions } from "../common/options.ts";
+import type { ReadOptions } from "../common/options.ts";
 import { readText, sniffingArena, unwrap, type WrappedFile } from "./wrapped-file.ts";
 
 /** Types are guessed from about this much text, shared among the files. JSON is slower to look at. */
@@ -43,12 +43,12 @@ export class TextSample {
   /** The names that the file being sampled has. */
   readonly #spellings = new Set<string>();
   readonly #store: ObjectStore;
-  readonly #options: InputOptions;
+  readonly #options: ReadOptions;
 
   static async take(
     store: ObjectStore,
     refs: readonly ObjectInfo[],
-    options: InputOptions,
+    options: ReadOptions,
     renames: Renames = new Map(),
   ): Promise<TextSample> {
     const sample = new TextSample(store, options, renames);
@@ -61,7 +61,7 @@ export class TextSample {
     return found?.size ? TextSample.take(store, refs, options, found) : sample;
   }
 
-  private constructor(store: ObjectStore, options: InputOptions, renames: Renames) {
+  private constructor(store: ObjectStore, options: ReadOptions, renames: Renames) {
     this.renames = renames;
     this.#store = store;
     this.#options = options;

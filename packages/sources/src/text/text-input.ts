@@ -2,7 +2,7 @@ import { plainColumn, quote, usageError } from "@millrace/core";
 import type { TableSource } from "@millrace/engine";
 import type { ObjectInfo, ObjectStore } from "@millrace/storage";
 import { aliasesOf, renameWarnings } from "../common/match-names.ts";
-import { type InputOptions, refuseUnused } from "../common/options.ts";
+import { type ReadOptions, refuseUnused } from "../common/options.ts";
 import { absenceWarning } from "../common/schema-merger.ts";
 import { StagedTables } from "../common/staging.ts";
 import { chooseColumns, type Fitted } from "./columns.ts";
@@ -15,7 +15,7 @@ const MOST_HEAD_ROWS = 1_000_000;
 /** What the variants of one opened input share. */
 interface Opened {
   readonly sample: TextSample;
-  readonly options: InputOptions;
+  readonly options: ReadOptions;
   readonly staged: StagedTables;
   /** What parsing has come across. */
   readonly findings: Set<string>;
@@ -98,7 +98,7 @@ function textInput(opened: Opened, files: readonly TextFile[], fitted: Fitted): 
 export async function openText(
   store: ObjectStore,
   refs: readonly ObjectInfo[],
-  options: InputOptions,
+  options: ReadOptions,
 ): Promise<TableSource> {
   const sample = await TextSample.take(store, refs, options);
   if (!sample.files[0].table)
