@@ -1,7 +1,8 @@
 // The work that bench/gpu.js times: Criteo-shaped columns, given to a device in batches as the engine gives them.
 // Each case is made in a scope, and has `arrays` (what must reach the card) and `run(device, scope)`. That resolves
 // to a function for the result, so that putting it in a form to compare is not timed.
-import { allocateFixed, Dictionary, FLOAT32, FLOAT64, fixedVector, INT32, INT64 } from "@millrace/core";
+import { createHash } from "node:crypto";
+import { allocateFixed, Dictionary, FLOAT32, FLOAT64, fixedVector, INT32, INT64, MiB } from "@millrace/core";
 import * as cpu from "@millrace/kernels";
 import { moments, range } from "@millrace/ops";
 import { HybridDecoder } from "../../packages/formats/dist/parquet/hybrid-decoder.js";
@@ -14,6 +15,7 @@ const GROUP_ROWS = 2 ** 20;
 const PAGE_ROWS = 20_000;
 const RUN_ROWS = 504;
 const BATCH_PAGES = 26;
+const BATCHES_IN_FLIGHT = 3;
 
 function batchesOf(scope, name, rows, { keys = "int", batchRows = BATCH_ROWS } = {}) {
   const column = criteoColumns(keys).find((each) => each.name === name);
@@ -97,11 +99,10 @@ const histogram = (name) => (scope, rows) => {
   return { arrays: groups.flat(), run };
 };
 
-/** Ends with every key and its count in a table on the host, as a fit needs them. */
+/** Ends with every key and its count on the host, in a vocabulary's order. */
 const hashCount = onColumn((batches, scope) => {
   const [{ type }] = batches;
   const counts = scope.zeros(Float64Array, batches.length * BATCH_ROWS);
-  const order = new cpu.KeyTable(scope.arena, "one order for both devices", type);
   return async (device, outer) => {
     const table = new cpu.KeyTable(scope.arena, "counts", type);
     const folder = device.foldKeys(scope.arena, type, (within, { values, weights }) => {
@@ -111,14 +112,28 @@ const hashCount = onColumn((batches, scope) => {
       cpu.kernelsOf(within).addWeights(found, weighing, valid, values.length, counts.byteOffset);
     });
     await eachBatch(outer, batches, (within, values) => folder.add(within, { values, weights: null }));
-    await folder.finish();
+    const ranked = [];
+    const sorted = await folder.finishSorted?.("count");
+    if (sorted) {
+      for (let done = 0; done < sorted.size; done += ranked.at(-1).values.length)
+        ranked.push(await sorted.read(outer, done, 2 * MiB));
+      sorted[Symbol.dispose]();
+    } else {
+      await folder.finish();
+      const order = cpu.rankOrder(outer, table.keys(), counts.subarray(0, table.size));
+      ranked.push({ values: cpu.take(outer, table.keys(), order), weights: cpu.gather(outer, counts, order) });
+    }
     return () => {
-      const numbers = order.intern(outer, table.keys());
-      const ordered = new Float64Array(order.size);
-      for (let key = 0; key < numbers.length; key++) ordered[numbers[key]] = counts[key];
       counts.fill(0, 0, table.size);
       table[Symbol.dispose]();
-      return ordered;
+      const keys = cpu.concat(
+        outer,
+        ranked.map(({ values }) => values),
+      );
+      const arrays = keys.values ? [keys.values] : [keys.offsets, keys.bytes];
+      return [...arrays, ...ranked.map(({ weights }) => Float64Array.from(weights))]
+        .reduce((hash, array) => hash.update(array), createHash("sha256"))
+        .digest("hex");
     };
   };
 });
@@ -138,16 +153,28 @@ const summary = (statistic, accumulate) =>
 const momentsOf = summary(moments, "accumulateMoments");
 const rangeOf = summary(range, "accumulateRange");
 
-const awaited = (pending) => pending.get();
+/** As a transform does: it starts on each batch, and takes its answer some batches later. Returns the last. */
+async function inFlight(scope, batches, start) {
+  const scopes = Array.from({ length: BATCHES_IN_FLIGHT }, () => scope.fork());
+  const pending = [];
+  for (const [at, batch] of batches.entries()) {
+    if (pending.length === scopes.length) await pending.shift().get();
+    scopes[at % scopes.length].reset();
+    pending.push(await start(scopes[at % scopes.length], batch));
+  }
+  let answer;
+  for (const each of pending) answer = await each.get();
+  return answer;
+}
 
 const lookup = onColumn((batches, scope) => {
   const table = new cpu.KeyTable(scope.arena, "a vocabulary", batches[0].type);
   for (const keys of batches) table.intern(scope, keys);
   const host = { keys: table.keys(), find: (within, keys) => table.find(within, keys) };
   return async (device, outer) => {
-    const last = await eachBatch(outer, batches, (within, keys) =>
-      device.find ? device.find(within, host, keys).then(awaited) : host.find(within, keys),
-    );
+    const last = device.find
+      ? await inFlight(outer, batches, (within, keys) => device.find(within, host, keys))
+      : await eachBatch(outer, batches, host.find);
     await device.dropTables?.();
     return () => last.slice();
   };
@@ -158,13 +185,11 @@ const chain = onColumn((batches) => async (device, outer) => {
     { kind: "fill", value: 0 },
     { kind: "clip", low: 0, high: 100 },
   ];
-  const last = await eachBatch(
-    outer,
-    batches,
-    (within, values) =>
-      device.chain?.(within, values, steps).then(awaited) ??
-      cpu.clipValues(within, cpu.fillValues(within, values, 0), 0, 100),
-  );
+  const last = device.chain
+    ? await inFlight(outer, batches, (within, values) => device.chain(within, values, steps))
+    : await eachBatch(outer, batches, (within, values) =>
+        cpu.clipValues(within, cpu.fillValues(within, values, 0), 0, 100),
+      );
   return () => last.values.slice();
 });
 

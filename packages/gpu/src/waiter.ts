@@ -11,9 +11,10 @@ const neverNotified = new Int32Array(new SharedArrayBuffer(4));
  */
 export class Waiter {
   readonly #lateness: number;
-  #usualMilliseconds = 0;
+  /** How long the last two waits had to be, at a guess. */
+  #recent = [0, 0];
 
-  /** A wait may end late by this part of its own length, or of a usual one's. */
+  /** A wait may end late by this part of its own length, or of the shorter of the last two. */
   constructor(lateness: number) {
     this.#lateness = lateness;
   }
@@ -21,17 +22,20 @@ export class Waiter {
   async settle<T>(work: Promise<T>): Promise<PromiseSettledResult<T>> {
     let result: PromiseSettledResult<T> | undefined;
     void Promise.allSettled([work]).then(([settled]) => (result = settled));
+    let sleep = 0;
     for (const start = performance.now(); ; ) {
       await setImmediate();
       // Dawn's own poll may come after ours within a turn.
       if (!result) await setImmediate();
       const lasted = performance.now() - start;
       if (result) {
-        this.#usualMilliseconds = (this.#usualMilliseconds + lasted) / 2;
+        // The work ended within the last sleep. Counting all of that would keep a sleep that is too long for ever.
+        this.#recent = [this.#recent[1], lasted - sleep / 2];
         return result;
       }
-      const sleep = this.#lateness * Math.max(lasted, this.#usualMilliseconds);
-      Atomics.wait(neverNotified, 0, 0, clamp(sleep, SHORTEST_SLEEP_MILLISECONDS, LONGEST_SLEEP_MILLISECONDS));
+      const late = this.#lateness * Math.max(lasted, Math.min(...this.#recent));
+      sleep = clamp(late, SHORTEST_SLEEP_MILLISECONDS, LONGEST_SLEEP_MILLISECONDS);
+      Atomics.wait(neverNotified, 0, 0, sleep);
     }
   }
 }
