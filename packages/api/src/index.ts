@@ -1,5 +1,6 @@
 export { type ColumnSchema, type DataType, type ErrorCode, MillraceError, type Schema } from "@millrace/core";
 export type {
+  FitOptions,
   JobOptions,
   Plan,
   PlannedStage,

@@ -1,6 +1,7 @@
 import { type Schema, usageError } from "@millrace/core";
 import {
   explainWorkflow,
+  type FitOptions,
   type FittedWorkflow,
   fitWorkflow,
   type JobOptions,
@@ -8,6 +9,7 @@ import {
   type OutputWay,
   openSavedWorkflow,
   type Plan,
+  PROFILE_DETAILS,
   prepareWorkflow,
   type Report,
   Revisions,
@@ -58,6 +60,7 @@ export interface EmbeddingSize {
   readonly dimension: number;
 }
 
+const FitOptionsSchema = JobOptionsSchema.extend({ profile: z.enum(PROFILE_DETAILS).optional() });
 const UpdateOptionsSchema = JobOptionsSchema.extend({ only: z.enum(UPDATE_PARTS).optional() });
 const SaveOptions = JobOptionsSchema.pick({ signal: true });
 const VocabularyOptions = z.strictObject({ limit: z.int().min(0).optional() });
@@ -148,9 +151,9 @@ export class Workflow<In extends object = object, Out extends object = PlainRow>
   }
 
   /** Computes every operator's statistics afresh. If it fails, the workflow stays as it was. */
-  async fit(dataset: Dataset, options: JobOptions = {}): Promise<Report> {
+  async fit(dataset: Dataset, options: FitOptions = {}): Promise<Report> {
     refuseExecutionOptions(options, "fit");
-    const checked = validate(JobOptionsSchema, options, "The options of fit");
+    const checked = validate(FitOptionsSchema, options, "The options of fit");
     const definition = { spec: this.#spec, openTable, ...(this.#without.length > 0 && { without: this.#without }) };
     const { workflow, report, scratch } = await fitWorkflow(
       this.#runtime,

@@ -2,6 +2,7 @@ import {
   type BatchOptions,
   Dataset,
   type ExecutionOptions,
+  type FitOptions,
   type JobOptions,
   type OpenOptions,
   type Selector,
@@ -113,9 +114,9 @@ export class Session {
   }
 
   /** Fits a copy, so that an interrupted client cannot be wrong about which fit it holds. */
-  fit(id: Id, of: Id, dataset: Id) {
+  fit(id: Id, of: Id, dataset: Id, options: FitOptions) {
     this.without(id, of, []);
-    return this.#workflow(id).fit(this.#dataset(dataset), this.job);
+    return this.#workflow(id).fit(this.#dataset(dataset), { ...options, ...this.job });
   }
 
   update(id: Id, of: Id, dataset: Id, options: UpdateOptions) {

@@ -3,13 +3,20 @@ export { type ReadContext, type Run, readRun, SpillWriter } from "./exchange/run
 export { lazyTask, type TaskCode, type TaskContext, type TaskType } from "./exec/context.ts";
 export type { SplitRule } from "./exec/output/arrangement.ts";
 export { placeOf } from "./exec/pipeline/placement.ts";
+export {
+  type ColumnProfile,
+  MOST_TOP_VALUES,
+  PROFILE_DETAILS,
+  type ProfileDetail,
+  unpackBins,
+} from "./exec/profile/column-profile.ts";
 export { serveTasks } from "./exec/serve-tasks.ts";
 export { bindInput, readFor } from "./jobs/bind-input.ts";
 export { filteredInput, splitInput } from "./jobs/chosen-rows.ts";
 export { countRows } from "./jobs/count-job.ts";
 export { projectedInput, transformedInput } from "./jobs/derived-sources.ts";
 export { explainWorkflow, type Plan } from "./jobs/explain.ts";
-export { type FitResult, fitWorkflow } from "./jobs/fit-job.ts";
+export { type FitOptions, type FitResult, fitWorkflow } from "./jobs/fit-job.ts";
 export { checkDestination, Destination, PUBLICATION } from "./jobs/publishing/destination.ts";
 export { toMerlinSchema } from "./jobs/publishing/merlin-schema.ts";
 export { runFit } from "./jobs/run-plan.ts";
@@ -31,9 +38,11 @@ export { type UpdateOptions, type UpdateReport, updateWorkflow } from "./jobs/up
 export { type WriteSettings, writeParquet } from "./jobs/write-job.ts";
 export type { ShuffleOptions, WriteOptions } from "./jobs/write-options.ts";
 export type { PlannedStage, PlannedStep } from "./plan/describe-plan.ts";
+export { unfittedOf } from "./plan/plan-fit.ts";
 export { Scheduler } from "./plan/scheduler.ts";
 export { withSelections } from "./plan/select-rows.ts";
 export { type InputSplit, splitNames } from "./plan/stages/layout.ts";
+export { inputsToProfile, type ProfileRequest, profileReservations } from "./plan/stages/profiling.ts";
 export { chooseCard, type GpuSettings, listCards, shareDevice } from "./runtime/cards.ts";
 export { allowedBy, confineStorage } from "./runtime/guarded-store.ts";
 export { HeapKeeper } from "./runtime/heap.ts";

@@ -19,5 +19,6 @@ export * from "./restore-sums.ts";
 export * from "./rows.ts";
 export * from "./runtime.ts";
 export * from "./sort.ts";
+export * from "./sparse-bins.ts";
 export * from "./validity.ts";
 export * from "./versions.ts";

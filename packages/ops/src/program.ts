@@ -54,6 +54,8 @@ export interface Definition {
 
 /** A definition as a graph of columns. */
 export interface Program {
+  /** The input's columns as operators see them. */
+  readonly inputs: readonly Column[];
   readonly outputs: readonly Column[];
   readonly outputSchema: Schema;
   readonly requests: ReadonlyMap<string, Request>;
@@ -337,6 +339,7 @@ function plan(compiler: Compiler, definition: Definition): Program {
   const chosen = condition.length === 0 ? undefined : compiler.whereKept({ ...joined, columns: all });
   const outputs = chosen ?? all;
   return {
+    inputs: sources,
     outputs,
     outputSchema: outputs.map(schemaOf),
     requests: compiler.state.requests,

@@ -86,9 +86,12 @@ class Workflow:
         fit = Fit(named, "load", path, named)
         return cls._of(named, fit, fit)
 
-    def fit(self, dataset: Dataset | Source) -> Report:
-        """Computes every operator's statistics afresh. If it fails or is interrupted, the workflow stays as it was."""
-        return self._take(Fit(self._options, "fit", self._start, as_dataset(dataset)._remote))
+    def fit(self, dataset: Dataset | Source, *, profile: Literal["full", "no-top-values", "none"] = "full") -> Report:
+        """Computes every operator's statistics afresh. If it fails or is interrupted, the workflow stays as it was.
+
+        `profile` says how much to note of the input's columns, for `millrace report` to compare later data with.
+        """
+        return self._take(Fit(self._options, "fit", self._start, as_dataset(dataset)._remote, {"profile": profile}))
 
     def update(self, dataset: Dataset | Source, *, only: Literal["vocabularies", "statistics"] | None = None) -> Report:
         """Adds new data to the statistics, without reading the old. Known values keep their ids."""

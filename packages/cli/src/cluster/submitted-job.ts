@@ -15,6 +15,7 @@ import {
   checkDestination,
   Destination,
   mergeReports,
+  PROFILE_DETAILS,
   ExecutionOptions as Resources,
   resolveSettings,
 } from "@millrace/engine";
@@ -50,10 +51,12 @@ const Common = z.strictObject({
 /** `write` has the options of `toParquet`. */
 const Writing = Common.extend({ out: Location, write: Options.optional() });
 
+const profile = z.enum(PROFILE_DETAILS).optional();
+
 const JobRequest = z.discriminatedUnion("command", [
-  Common.extend({ command: z.literal("fit"), save: Location }),
+  Common.extend({ command: z.literal("fit"), save: Location, profile }),
   Writing.extend({ command: z.literal("transform"), workflow: Location }),
-  Writing.extend({ command: z.literal("run"), save: Location.optional(), fitOn: z.string().optional() }),
+  Writing.extend({ command: z.literal("run"), save: Location.optional(), fitOn: z.string().optional(), profile }),
 ]);
 type JobRequest = z.output<typeof JobRequest>;
 
@@ -101,7 +104,7 @@ async function carryOut(
   const save = request.command === "transform" ? undefined : request.save;
   if (save !== undefined) await checkSave(save);
   if (request.command === "fit") {
-    const report = await workflow.fit(dataset, job);
+    const report = await workflow.fit(dataset, { ...job, profile: request.profile });
     await saveFit(workflow, request.save, job.signal);
     return report;
   }
@@ -119,7 +122,7 @@ async function carryOut(
       inputs: [],
       table: Dataset.inputOf(dataset).snapshot?.uri,
     });
-  const fitted = await workflow.fit(training, job);
+  const fitted = await workflow.fit(training, { ...job, profile: request.profile });
   requireFittedRows(fitted.rows, fitOn);
   const report = mergeReports(fitted, await writeThenSave(workflow, save, job.signal, write));
   // The command refuses this. Released clients may rely on the route taking it.

@@ -1,13 +1,13 @@
 import type { UpdateReport } from "@millrace/api";
 import { formatCount, usageError } from "@millrace/core";
-import { UPDATE_PARTS, type UpdatePart } from "@millrace/engine";
+import { type ProfileDetail, UPDATE_PARTS, type UpdatePart } from "@millrace/engine";
 import { resolveUri, storage } from "@millrace/storage";
 import { type Command, Option } from "commander";
 import { withJobInput } from "../actions/job-input.ts";
 import { checkSave, saveFit } from "../actions/saving.ts";
 import { addInputFlags, type InputFlags } from "../flags/input.ts";
 import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
-import { addWorkflowFlags, loadSaved, loadSpecOrSaved, type WorkflowFlags } from "../flags/workflow.ts";
+import { addWorkflowFlags, loadSaved, loadSpecOrSaved, profileFlag, type WorkflowFlags } from "../flags/workflow.ts";
 import { whileReading } from "../terminal/interruption.ts";
 import { formatTable, printMessage, printReport } from "../terminal/printing.ts";
 import { withProgress } from "../terminal/progress.ts";
@@ -16,6 +16,7 @@ interface Flags extends InputFlags, WorkflowFlags, ResourceFlags {
   readonly save: string;
   readonly update?: boolean;
   readonly updateOnly?: UpdatePart;
+  readonly profile?: ProfileDetail;
   readonly json?: boolean;
 }
 
@@ -37,6 +38,7 @@ export function fit(program: Command, signal: AbortSignal): Command {
     .requiredOption("--save <dir>", "the folder to save the fitted workflow in")
     .option("--update", "add the input to a saved workflow's statistics, keeping every id")
     .addOption(new Option("--update-only <part>", "as --update, for one part").choices(UPDATE_PARTS))
+    .addOption(profileFlag().conflicts(["update", "updateOnly"]))
     .option("--json", "print the report to stdout")
     .addHelpText("after", EXAMPLES);
   return addResourceFlags(command).action(async (inputs: string[], flags: Flags) => {
@@ -49,7 +51,9 @@ export function fit(program: Command, signal: AbortSignal): Command {
     await checkSave(flags.save);
     await withJobInput(inputs, flags, signal, async (dataset) => {
       const report = await withProgress(signal, (job) =>
-        isUpdate ? workflow.update(dataset, { ...job, only: flags.updateOnly }) : workflow.fit(dataset, job),
+        isUpdate
+          ? workflow.update(dataset, { ...job, only: flags.updateOnly })
+          : workflow.fit(dataset, { ...job, profile: flags.profile }),
       );
       await saveFit(workflow, flags.save, signal);
       if (isUpdate) printGrowth(report as UpdateReport);

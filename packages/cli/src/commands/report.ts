@@ -1,4 +1,5 @@
 import { usageError } from "@millrace/core";
+import { DEFAULT_LIMITS } from "@millrace/tools/report/limits";
 import type { Command } from "commander";
 import type { ReportFlags } from "../actions/make-report.ts";
 import { addInputFlags } from "../flags/input.ts";
@@ -17,14 +18,32 @@ export function report(program: Command, signal: AbortSignal): Command {
     .option("--out <file>", "the HTML page to write")
     .option("--json", "print every check to stdout")
     .option("--fail-on-drift", "exit with status 1 if the input has drifted")
-    .option(
-      "--baseline <input>",
-      "data like the fit's, for histograms and null shares (default: its files, if at hand)",
-    )
+    .option("--baseline <input>", "the data to compare with (default: the profile that the fit saved)")
     .option("--no-baseline", "compare with the saved statistics alone")
-    .option("--max-unseen <share>", "the rise in a column's unseen share to allow", numberUpTo(1), 0.1)
-    .option("--max-null-change <share>", "the change in a column's null share to allow", numberUpTo(1), 0.05)
-    .option("--max-mean-shift <deviations>", "the shift in a column's mean to allow", numberUpTo(1000), 0.5)
+    .option(
+      "--max-unseen <share>",
+      "the rise in a column's unseen share to allow",
+      numberUpTo(1),
+      DEFAULT_LIMITS.unseenShare,
+    )
+    .option(
+      "--max-null-change <share>",
+      "the change in a column's null share to allow",
+      numberUpTo(1),
+      DEFAULT_LIMITS.nullShare,
+    )
+    .option(
+      "--max-mean-shift <deviations>",
+      "the shift in a column's mean to allow",
+      numberUpTo(1000),
+      DEFAULT_LIMITS.meanShift,
+    )
+    .option(
+      "--max-distance <distance>",
+      "the distance between a column's distributions to allow",
+      numberUpTo(1),
+      DEFAULT_LIMITS.distance,
+    )
     .addHelpText("after", EXAMPLES);
   command.registeredArguments[0].argOptional();
   return addResourceFlags(command).action(async (inputs: string[], flags: ReportFlags) => {

@@ -1,6 +1,6 @@
 import { Dataset, Workflow } from "@millrace/api";
 import { usageError } from "@millrace/core";
-import { checkDestination, mergeReports } from "@millrace/engine";
+import { checkDestination, mergeReports, type ProfileDetail } from "@millrace/engine";
 import { resolveUri, storage } from "@millrace/storage";
 import type { Command } from "commander";
 import { requireFittedRows, rowsToFit } from "../actions/fit-on.ts";
@@ -17,13 +17,14 @@ import {
   writeOptions,
 } from "../flags/output.ts";
 import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
-import { addWorkflowFlags, loadSpecOrSaved, type WorkflowFlags } from "../flags/workflow.ts";
+import { addWorkflowFlags, loadSpecOrSaved, profileFlag, type WorkflowFlags } from "../flags/workflow.ts";
 import { whileReading } from "../terminal/interruption.ts";
 import { printReport } from "../terminal/printing.ts";
 import { withProgress } from "../terminal/progress.ts";
 
 interface Flags extends InputFlags, WorkflowFlags, OutputFlags, ResourceFlags {
   readonly save?: string;
+  readonly profile?: ProfileDetail;
 }
 
 export function run(program: Command, signal: AbortSignal): Command {
@@ -31,6 +32,7 @@ export function run(program: Command, signal: AbortSignal): Command {
   addOutputFlags(addWorkflowFlags(addInputFlags(command), "the spec, in YAML or JSON"))
     .option("--fit-on <part>", "fit on this part of the split only, and transform all parts")
     .option("--save <dir>", "also save the fitted workflow in this folder")
+    .addOption(profileFlag())
     .option("--json", "print the report to stdout")
     .addHelpText(
       "after",
@@ -56,7 +58,7 @@ export function run(program: Command, signal: AbortSignal): Command {
       if (overlap) throw usageError(overlap);
       if (save !== undefined) await checkSave(save);
       Workflow.expectOutput(workflow, outputWay(flags));
-      const fitted = await withProgress(signal, (job) => workflow.fit(training, job));
+      const fitted = await withProgress(signal, (job) => workflow.fit(training, { ...job, profile: flags.profile }));
       requireFittedRows(fitted.rows, fitOn);
       const written = await writeThenSave(workflow, save, signal, (more) =>
         writeDataset(workflow.transform(dataset), flags, signal, more),

@@ -1,9 +1,9 @@
 import { type ExecutionOptions, Workflow, type WorkflowSpec } from "@millrace/api";
 import { located } from "@millrace/core";
-import { loadRegistry, resolveSettings } from "@millrace/engine";
+import { loadRegistry, PROFILE_DETAILS, resolveSettings } from "@millrace/engine";
 import { mapSpecPaths, parseSpec } from "@millrace/ops";
 import { parentOf, resolveUri, storage } from "@millrace/storage";
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { readSpecFile } from "./spec-file.ts";
 import { collect } from "./values.ts";
 
@@ -17,6 +17,11 @@ export function addWorkflowFlags(command: Command, meaning: string): Command {
     .requiredOption("--workflow <path>", meaning)
     .option("--without <column>", "leave out an input and the outputs that need it; may be repeated", collect);
 }
+
+export const profileFlag = (): Option =>
+  new Option("--profile <detail>", "what to save of the input's columns, for reports (default: full)").choices(
+    PROFILE_DETAILS,
+  );
 
 const narrowed = (workflow: Workflow, { without }: WorkflowFlags) => (without ? workflow.without(without) : workflow);
 

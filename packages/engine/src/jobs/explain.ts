@@ -6,6 +6,7 @@ import { estimateNeeds } from "../plan/estimates.ts";
 import { planFit, planImport, unfittedOf } from "../plan/plan-fit.ts";
 import { planTransform } from "../plan/plan-transform.ts";
 import { checkLayout, type Layout, splitNames } from "../plan/stages/layout.ts";
+import { type ProfileRequest, profileRequest, profileReservations } from "../plan/stages/profiling.ts";
 import type { Pass } from "../plan/stages/stage.ts";
 import type { Runtime } from "../runtime/job.ts";
 import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
@@ -15,7 +16,7 @@ import { sizeOf } from "../table/job-size.ts";
 import { inputBytes, knownRows, type Pruning, type TableSource } from "../table/table-source.ts";
 import { bindInput, readFor } from "./bind-input.ts";
 import { pruningOf } from "./chosen-rows.ts";
-import { drawsByPlace, skippingFiltered } from "./leading-filters.ts";
+import { drawsByPlace, skippedNothing, skippingFiltered } from "./leading-filters.ts";
 import { startWorkflow, type Unfitted } from "./start-workflow.ts";
 import { suppliedVocabularies } from "./supplied-vocabularies.ts";
 import { planPart } from "./write-parts.ts";
@@ -65,12 +66,12 @@ function passesOf(stages: readonly PlannedStage[]): PlannedPass[] {
 }
 
 /** The passes of a fit, if one is needed, and then those of a transform into files, which is a job of its own. */
-function planRun(workflow: LoadedWorkflow, layout: Layout, capacity: Capacity): Pass[] {
+function planRun(workflow: LoadedWorkflow, layout: Layout, capacity: Capacity, profile?: ProfileRequest): Pass[] {
   const { program } = workflow;
   const supplied = suppliedVocabularies(program);
   const pending = unfittedOf(workflow);
   const requests = pending.requests.filter(({ id }) => !Object.hasOwn(supplied, id));
-  const fit = [...planImport(supplied), ...planFit({ ...pending, requests }, [])];
+  const fit = [...planImport(supplied), ...planFit({ ...pending, requests, profile }, [])];
   const sources = fit.flatMap(({ stages }) => stages.filter(({ kind }) => kind === "source"));
   const target = { output: { folder: "", compression: "snappy" }, layout } as const;
   return [...fit, ...planTransform(program, target, { capacity, scratchFolder: "" }, sources)];
@@ -121,12 +122,20 @@ export async function explainWorkflow(
   // Conditions and deletes change the tasks in ways that only a job finds.
   const isExact = !input.chosen && !input.conversion && (skipping === input || !isDrawn);
   // The GPU's driver is left out, so that a plan can be made on a machine that has none.
-  const budget = new MemoryBudget(settings.memoryBytes, sizeOf(input, workflow, [settings.scratch]).reservations);
+  const { reservations } = sizeOf(input, workflow, [settings.scratch]);
+  const profile = fitted ? undefined : profileRequest(program, "full");
+  const budget = new MemoryBudget(settings.memoryBytes, [...reservations, ...profileReservations(program, profile)]);
   const threads = budget.threadsUpTo(settings.threads);
   const capacity = { parallelism: threads, arenaBytes: budget.arenaBytes(threads), tuning: settings.tuning };
   const planned = isExact ? { ...input, table: pruning.table } : input;
   const describing = { workflow, input: planned, sides, capacity, store, device: settings.device };
-  const stages = await describeStages(planRun(workflow, layout, capacity), describing);
+  const passes = planRun(
+    workflow,
+    layout,
+    capacity,
+    skippedNothing(input, skipping, pruning.table) ? profile : undefined,
+  );
+  const stages = await describeStages(passes, describing);
   const needs = await estimateNeeds(store, program, { ...input, table: pruning.table }, stages, capacity);
   return {
     input: { files: input.files.length, bytes: inputBytes(input), rows: knownRows(input) },

@@ -1,7 +1,10 @@
 import { throwIfAborted } from "@millrace/core";
 import { readJson, writeJson } from "@millrace/storage";
+import type { InputProfile, ProfileDetail } from "../exec/profile/column-profile.ts";
 import { recordInputs } from "../plan/fit-rows.ts";
+import { unfittedOf } from "../plan/plan-fit.ts";
 import { Scheduler, type SideSources } from "../plan/scheduler.ts";
+import { type ProfileRequest, profileRequest, profileReservations } from "../plan/stages/profiling.ts";
 import { Job, type JobOptions, type Runtime } from "../runtime/job.ts";
 import { type LoadedWorkflow, loadWorkflow, redefine, type StoredWorkflow } from "../runtime/loaded-workflow.ts";
 import { type Report, reusedReport } from "../runtime/report.ts";
@@ -12,13 +15,18 @@ import type { OutputWay } from "../table/largest-rows.ts";
 import { withSample } from "../table/row-samples.ts";
 import { tableRows } from "../table/stored-table.ts";
 import { knownRows, type TableSource } from "../table/table-source.ts";
-import { skippingFiltered } from "./leading-filters.ts";
+import { skippedNothing, skippingFiltered } from "./leading-filters.ts";
 import { fitInputsOf } from "./new-files.ts";
 import { runFit } from "./run-plan.ts";
 import { extendLineage } from "./saved/lineage.ts";
 import type { FittedWorkflow } from "./saved/saved-workflow.ts";
 import { startWorkflow, type Unfitted } from "./start-workflow.ts";
 import { importVocabularies, suppliedVocabularies } from "./supplied-vocabularies.ts";
+
+export interface FitOptions extends JobOptions {
+  /** How much to note of the input's columns, for reports to compare later data with. By default, `"full"`. */
+  readonly profile?: ProfileDetail;
+}
 
 export interface FitResult {
   readonly workflow: FittedWorkflow;
@@ -29,6 +37,7 @@ export interface FitResult {
 
 interface FinishedFit extends StoredWorkflow {
   readonly rows: number;
+  readonly profile?: InputProfile;
   readonly tasks: number;
   /** Changes with the vocabularies that are given as files. */
   readonly startedFrom: string;
@@ -40,7 +49,8 @@ async function fitOnce(
   start: LoadedWorkflow,
   input: TableSource,
   sides: SideSources,
-): Promise<{ workflow: LoadedWorkflow; rows: number }> {
+  wanted: ProfileRequest | undefined,
+): Promise<{ workflow: LoadedWorkflow; rows: number; profile?: InputProfile }> {
   const { store, scratch } = job;
   const files = suppliedVocabularies(start.program);
   const supplied = Object.keys(files).length > 0 ? await importVocabularies(job, start, files) : start;
@@ -55,11 +65,16 @@ async function fitOnce(
     return {
       workflow: loadWorkflow({ definition: earlier.definition, tables: earlier.tables }, start.registry),
       rows: earlier.rows,
+      profile: earlier.profile,
     };
   }
-  const scheduler = new Scheduler(job, { input: skippingFiltered(supplied, input), sides });
-  const counted = await runFit(scheduler, supplied);
-  const table = scheduler.inputTable;
+  const skipping = skippingFiltered(supplied, input);
+  const scheduler = new Scheduler(job, { input: skipping, sides });
+  const counted = await runFit(scheduler, supplied, (current) => ({
+    ...unfittedOf(current),
+    profile: skippedNothing(input, skipping, scheduler.inputTable) ? wanted : undefined,
+  }));
+  const { inputTable: table, profile } = scheduler;
   const workflow = counted.program.usesPositions
     ? redefine(counted, {
         fitted: { ...recordInputs(await withSample(store, input, table)), ...counted.definition.fitted },
@@ -70,12 +85,13 @@ async function fitOnce(
     definition: workflow.definition,
     tables: workflow.tables,
     rows,
+    profile,
     startedFrom,
     tasks: job.meter.report(0, []).tasks.total,
   };
   await writeJson(store, uri, finished);
   await store.removeFolder(`${scratch.folder}/spill`);
-  return { workflow, rows };
+  return { workflow, rows, profile };
 }
 
 /** `outputWay` is that of a transform which follows, so that a refusal can name a limit for both. */
@@ -83,22 +99,30 @@ export async function fitWorkflow(
   runtime: Runtime,
   unfitted: Unfitted,
   given: TableSource,
-  options: JobOptions,
+  { profile: detail = "full", ...options }: FitOptions,
   outputWay?: OutputWay,
 ): Promise<FitResult> {
   const { start, input, sides, warnings } = await startWorkflow(runtime, unfitted, given);
-  const identity = ["fit", start.definition, input.identity, ...[...sides.values()].map((side) => side.identity)];
+  const identity = [
+    "fit",
+    start.definition,
+    input.identity,
+    detail,
+    ...[...sides.values()].map((side) => side.identity),
+  ];
+  const wanted = profileRequest(start.program, detail);
+  const size = sizeOf(input, start, [runtime.settings.scratch, ...sides.keys()], outputWay);
   return Job.run(
     runtime,
     identity,
-    { ...sizeOf(input, start, [runtime.settings.scratch, ...sides.keys()], outputWay), isFit: true },
+    { ...size, reservations: [...size.reservations, ...profileReservations(start.program, wanted)], isFit: true },
     options,
     async (job) => {
-      const { workflow, rows } = await job.repairing(() => fitOnce(job, start, input, sides));
+      const { workflow, rows, profile } = await job.repairing(() => fitOnce(job, start, input, sides, wanted));
       throwIfAborted(job.signal);
       const report = job.meter.report(rows, [...input.warnings, ...warnings, ...workflow.program.warnings]);
       return {
-        workflow: { ...extendLineage(workflow), fit: { rows, inputs: fitInputsOf(input) } },
+        workflow: { ...extendLineage(workflow), fit: { rows, inputs: fitInputsOf(input), profile } },
         report,
         scratch: job.holdScratch(),
       };

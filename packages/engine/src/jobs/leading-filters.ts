@@ -3,7 +3,8 @@ import { MillraceError } from "@millrace/core";
 import { type OperatorSpec, Predicate, type WorkflowSpec } from "@millrace/ops";
 import type { Layout } from "../plan/stages/layout.ts";
 import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
-import type { TableSource } from "../table/table-source.ts";
+import { type StoredTable, tableRows } from "../table/stored-table.ts";
+import { knownRows, type TableSource } from "../table/table-source.ts";
 import { prunedInput } from "./chosen-rows.ts";
 
 function conditionsAtStart(steps: readonly OperatorSpec[] = []): string[] {
@@ -33,6 +34,13 @@ function predicateOf(condition: string, { definition }: LoadedWorkflow, input: T
 /** Whether the place of an output row is drawn from its place in the input, which skipping would change. */
 export const drawsByPlace = ({ shuffle, files, split, shard }: Layout & { readonly shard?: unknown }): boolean =>
   [shuffle, files, split, shard].some((option) => option !== undefined);
+
+/**
+ * Whether `table`, which was read from `skipping`, is known to have all the input's rows. If it does not, its profile
+ * would be of whichever row groups were left, and later data could not be compared with that.
+ */
+export const skippedNothing = (input: TableSource, skipping: TableSource, table: StoredTable | undefined): boolean =>
+  skipping === input || (table !== undefined && tableRows(table) === knownRows(input));
 
 /** The input without what the workflow's first steps would drop anyway. */
 export function skippingFiltered(workflow: LoadedWorkflow, input: TableSource): TableSource {

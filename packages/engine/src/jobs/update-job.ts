@@ -6,10 +6,13 @@ import {
   type Program,
   type Request,
   type SummaryState,
+  sourcesBehind,
   unbound,
 } from "@millrace/ops";
+import { extendProfile } from "../exec/profile/column-profile.ts";
 import { recordInputs } from "../plan/fit-rows.ts";
 import { Scheduler } from "../plan/scheduler.ts";
+import { type ProfileRequest, profileReservations } from "../plan/stages/profiling.ts";
 import { allCountsOf } from "../plan/stages/statistics.ts";
 import { Job, type JobOptions, type Runtime } from "../runtime/job.ts";
 import { type LoadedWorkflow, redefine, withStatistics } from "../runtime/loaded-workflow.ts";
@@ -21,7 +24,7 @@ import { withSample } from "../table/row-samples.ts";
 import { type StoredTable, tableRows } from "../table/stored-table.ts";
 import { knownRows, type TableSource } from "../table/table-source.ts";
 import { bindInput } from "./bind-input.ts";
-import { skippingFiltered } from "./leading-filters.ts";
+import { skippedNothing, skippingFiltered } from "./leading-filters.ts";
 import { appendedRows, fitInputsOf, skipFitted } from "./new-files.ts";
 import { runFit } from "./run-plan.ts";
 import { extendLineage } from "./saved/lineage.ts";
@@ -72,8 +75,21 @@ function forgetful({ definition }: LoadedWorkflow, requests: readonly Request[])
   });
 }
 
+/** The columns that the saved profile has, and that the workflow still reads. It holds the rows that the statistics do. */
+function profileToExtend({ program, fit: { profile } }: FittedWorkflow, only?: UpdatePart): ProfileRequest | undefined {
+  if (!profile || only === "vocabularies") return undefined;
+  const names = new Set(profile.columns.map(({ name }) => name));
+  const read = sourcesBehind(program.outputs.map(({ slot }) => slot));
+  return { detail: profile.detail, inputs: read.filter(({ name }) => names.has(name)).map(({ id }) => id) };
+}
+
 /** Merges in passes. A statistic waits for those before it, and is merged only if they turn out not to change. */
-async function mergeInPasses(scheduler: Scheduler, start: LoadedWorkflow, chosen: readonly Request[]) {
+async function mergeInPasses(
+  scheduler: Scheduler,
+  start: LoadedWorkflow,
+  chosen: readonly Request[],
+  profile: () => ProfileRequest | undefined,
+) {
   const { program, definition } = start;
   const pending = new Set(chosen.map(({ id }) => id));
   const changed = new Set<string>();
@@ -84,7 +100,7 @@ async function mergeInPasses(scheduler: Scheduler, start: LoadedWorkflow, chosen
       if (changesOutput(program.requests.get(id)!, definition.fitted[id], state)) changed.add(id);
     }
     if (!requests || latest.length > 0) requests = awaitedRequests(current, [...pending], [...changed]);
-    return { verb: "update", requests, stores: [] };
+    return { verb: "update", requests, stores: [], profile: profile() };
   });
   const restarted = forgetful(
     start,
@@ -138,11 +154,17 @@ export async function updateWorkflow(
   }
   const start = bindInput(old, input, requests);
   const identity = ["update", start.definition, input.identity, only];
-  return Job.run(runtime, identity, sizeOf(input, start, [runtime.settings.scratch]), options, async (job) => {
+  const wanted = profileToExtend(old, only);
+  const size = sizeOf(input, start, [runtime.settings.scratch]);
+  const reservations = [...size.reservations, ...profileReservations(start.program, wanted)];
+  return Job.run(runtime, identity, { ...size, reservations }, options, async (job) => {
     const placeRows = async (table: StoredTable) => continueFolds(start, table).fitRows;
-    const { table, ...merged } = await job.repairing(async () => {
-      const scheduler = new Scheduler(job, { input: skippingFiltered(start, input), placeRows });
-      return { ...(await mergeInPasses(scheduler, start, requests)), table: scheduler.inputTable };
+    const { table, added, ...merged } = await job.repairing(async () => {
+      const skipping = skippingFiltered(start, input);
+      const scheduler = new Scheduler(job, { input: skipping, placeRows });
+      const profile = () => (skippedNothing(input, skipping, scheduler.inputTable) ? wanted : undefined);
+      const passes = await mergeInPasses(scheduler, start, requests, profile);
+      return { ...passes, table: scheduler.inputTable, added: scheduler.profile };
     });
     const folds = continueFolds(start, start.program.usesPositions ? await withSample(job.store, input, table) : table);
     const { warnings } = merged;
@@ -154,6 +176,7 @@ export async function updateWorkflow(
     const rows = knownRows(input) ?? tableRows(table);
     const fitRows = old.fit.rows + (only === "vocabularies" ? 0 : rows);
     const inputs = [...old.fit.inputs, ...fitInputsOf(input).map((file) => ({ ...file, ...(only && { only }) }))];
+    const profile = added ? extendProfile(old.fit.profile!, added) : old.fit.profile;
     const all = [
       ...input.warnings,
       ...bindingWarnings(start.definition.input),
@@ -164,7 +187,7 @@ export async function updateWorkflow(
       ...workflow.program.warnings,
     ];
     return {
-      workflow: { ...workflow, fit: { ...old.fit, rows: fitRows, inputs } },
+      workflow: { ...workflow, fit: { ...old.fit, rows: fitRows, inputs, profile } },
       report: { ...job.meter.report(rows, all), cardinalities: cardinalities(old.program, workflow.program) },
       scratch: job.holdScratch(),
     };

@@ -1,6 +1,7 @@
 import type { Request, Slot, StoreRequest } from "@millrace/ops";
 import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
 import { PlanBuilder } from "./plan-builder.ts";
+import type { ProfileRequest } from "./stages/profiling.ts";
 import type { Pass, Stage } from "./stages/stage.ts";
 
 /** The statistics that a job has yet to compute. */
@@ -10,6 +11,7 @@ export interface Pending {
   /** Each with the pass that can compute it, counted from the next. */
   readonly requests: readonly Request[];
   readonly stores: readonly StoreRequest[];
+  readonly profile?: ProfileRequest;
 }
 
 export const unfittedOf = ({ program }: LoadedWorkflow): Pending => ({
@@ -52,7 +54,13 @@ function planStores(builder: PlanBuilder, given: readonly StoreRequest[], later:
   return passes;
 }
 
-function addStatistics(builder: PlanBuilder, pass: string, table: string, all: readonly Request[]): void {
+function addStatistics(
+  builder: PlanBuilder,
+  pass: string,
+  table: string,
+  all: readonly Request[],
+  profile?: ProfileRequest,
+): void {
   const add = (step: string, stage: Parameters<PlanBuilder["add"]>[1]) => builder.add(`${pass}: ${step}`, stage);
   const matrices = all.flatMap(({ id, kind }) => (kind === "components" ? id : []));
   const requests = all.flatMap(({ id, kind }) => (kind === "components" ? [] : id));
@@ -61,23 +69,31 @@ function addStatistics(builder: PlanBuilder, pass: string, table: string, all: r
     add("solve", { kind: "solve", progress: pass, from: [scattered] });
   }
   if (requests.length === 0) return;
-  const scanned = add("scan", { kind: "scan", progress: pass, from: [table], requests });
+  const scanned = add("scan", { kind: "scan", progress: pass, from: [table], requests, profile });
   const sampled = add("sample keys", { kind: "sample", progress: pass, from: [scanned] });
   const merged = add("merge counts", { kind: "merge-counts", progress: pass, from: [sampled] });
   add("finish", { kind: "finish", progress: pass, from: [scanned, merged], requests });
 }
 
+/** The profile has a pass of its own only where no statistic scans the input. */
+function planProfile(builder: PlanBuilder, verb: string, profile: ProfileRequest | undefined): Pass[] {
+  if (profile)
+    builder.add(`${verb}: profile`, { kind: "scan", progress: verb, from: [builder.source()], requests: [], profile });
+  return builder.endPass("profile");
+}
+
 /** The passes that compute the pending statistics, after the stages that have `finished`. There are as few as the graph allows. */
-export function planFit({ verb, requests, stores }: Pending, finished: readonly Stage[]): Pass[] {
+export function planFit({ verb, requests, stores, profile }: Pending, finished: readonly Stage[]): Pass[] {
   const builder = new PlanBuilder(finished);
   const later = [...requests.flatMap(({ inputs }) => inputs), ...stores.flatMap(slotsOfStore)];
   const passes = [...planSource(builder), ...planStores(builder, stores, later)];
   const done = new Set(
     finished.flatMap((stage) => (stage.kind === "scan" || stage.kind === "scatter" ? stage.progress : [])),
   ).size;
+  let unprofiled = finished.some((stage) => stage.kind === "scan" && stage.profile) ? undefined : profile;
   for (let pass = 1; ; pass++) {
     const all = requests.filter((request) => request.pass === pass);
-    if (all.length === 0) return passes;
+    if (all.length === 0) return [...passes, ...planProfile(builder, verb, unprofiled)];
     const name = done + pass === 1 ? verb : `${verb}, pass ${done + pass}`;
     // Statistics of different rows each have a scan of their own.
     for (const origin of new Set(all.map(({ inputs }) => inputs[0].rows.origin))) {
@@ -87,7 +103,9 @@ export function planFit({ verb, requests, stores }: Pending, finished: readonly 
         later,
         pass - 1,
       );
-      addStatistics(builder, name, table, alike);
+      const scansInput = origin.kind === "input" && alike.some(({ kind }) => kind !== "components");
+      addStatistics(builder, name, table, alike, scansInput ? unprofiled : undefined);
+      if (scansInput) unprofiled = undefined;
     }
     passes.push(...builder.endPass(name));
   }

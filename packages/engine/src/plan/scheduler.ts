@@ -2,6 +2,7 @@ import { throwIfAborted } from "@millrace/core";
 import { type FitRows, nodesBehind } from "@millrace/ops";
 import { WHOLE_TABLE } from "../exec/pipeline/window-frames.ts";
 import { resultsName } from "../exec/pipeline/window-results.ts";
+import type { InputProfile } from "../exec/profile/column-profile.ts";
 import type { Job } from "../runtime/job.ts";
 import { copyWorkflow, type FittedStatistic, type LoadedWorkflow } from "../runtime/loaded-workflow.ts";
 import { type StoredTable, tableRows } from "../table/stored-table.ts";
@@ -34,6 +35,8 @@ export class Scheduler {
   /** The stages that have run, which later planning builds on. */
   readonly finished: Stage[] = [];
   readonly job: Job;
+  /** Once a scan has made it. */
+  profile: InputProfile | undefined;
   readonly #options: SchedulerOptions;
   readonly #results = new Map<string, StageResult>();
   readonly #shared = new WeakMap<LoadedWorkflow, Promise<string>>();
@@ -57,6 +60,7 @@ export class Scheduler {
       throwIfAborted(this.job.signal);
       const result = await (stage.kind === "source" ? this.#materialize(stage) : this.#runTasks(workflow, stage));
       results.push(result);
+      this.profile ??= result.profile;
       this.#results.set(stage.name, result);
       this.finished.push(stage);
     }

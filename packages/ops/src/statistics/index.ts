@@ -3,6 +3,7 @@ export * from "./components.ts";
 export * from "./frequent-values.ts";
 export { unequalLengths } from "./list-length.ts";
 export * from "./moments.ts";
+export { normalQuantile } from "./normal-distribution.ts";
 export * from "./numbers.ts";
 export { fitQuantileValues } from "./quantiles.ts";
 export * from "./range.ts";

@@ -21,7 +21,6 @@ import {
   type Slot,
 } from "@millrace/ops";
 import * as z from "zod";
-import { distribution } from "./distribution.ts";
 import { idUsage } from "./id-usage.ts";
 
 /** What a node is computed from, looking through the stages that sort or group rows. */
@@ -57,7 +56,7 @@ function markUnknown(graph: Graph, ids: Column): Column[] {
 /** Measures columns anywhere in the graph before it, and changes nothing. Reports add it to the end of a workflow. */
 export const probe = defineOperator({
   name: "millrace:probe",
-  options: () => z.strictObject({ addresses: z.array(z.string()) }),
+  options: () => z.strictObject({ addresses: z.array(z.string()), countedRanks: z.int() }),
   plan({ graph, columns, options }) {
     const wanted = new Set(options.addresses);
     for (const slot of slotsBehind(columns.map((column) => column.slot))) {
@@ -67,10 +66,12 @@ export const probe = defineOperator({
       const origin = idOriginOf(slot);
       if (origin) {
         const isAmbiguous = origin.reservedIds === 0 && originOf(slot) === origin;
-        graph.summarise(`${name}/ids`, isAmbiguous ? markUnknown(graph, measured[0]) : measured, idUsage(origin));
-        continue;
+        graph.summarise(
+          `${name}/ids`,
+          isAmbiguous ? markUnknown(graph, measured[0]) : measured,
+          idUsage(origin, options.countedRanks),
+        );
       }
-      graph.summarise(`${name}/distribution`, measured, distribution);
       if (isNumeric(elementType(slot.type))) graph.summarise(`${name}/moments`, measured, moments);
     }
     return columns;

@@ -1,9 +1,13 @@
 import { KiB } from "@millrace/core";
 import {
   bindInput,
+  type ColumnProfile,
+  inputsToProfile,
   Job,
   type JobOptions,
   type LoadedWorkflow,
+  type ProfileRequest,
+  profileReservations,
   type Report,
   type Reservation,
   type Runtime,
@@ -14,15 +18,16 @@ import {
   sizeOf,
   type TableSource,
   tableRows,
+  unfittedOf,
 } from "@millrace/engine";
 import { type Moments, moments, type Slot, type SummaryState } from "@millrace/ops";
-import type { Distribution } from "./distribution.ts";
-import { type IdUsage, mergeUsage } from "./id-usage.ts";
+import { countedRanks, type IdUsage, mergeUsage } from "./id-usage.ts";
 import { addressOf, probe, withProbe } from "./probe.ts";
 import { subjectsOf } from "./subjects.ts";
 
 export interface Measurement {
-  readonly distribution?: Distribution;
+  /** For an input. The others are for a fitted mean, and for a vocabulary. */
+  readonly column?: ColumnProfile;
   readonly moments?: Moments;
   readonly ids?: IdUsage;
 }
@@ -30,7 +35,7 @@ export interface Measurement {
 export interface Profile {
   /** One for each of the workflow's `subjectsOf`. */
   readonly measurements: readonly Measurement[];
-  readonly report: Report;
+  readonly rows: number;
 }
 
 /** The histograms of two datasets, and the workflow without its probes, stay until the report is written. */
@@ -42,46 +47,70 @@ const reportReservation = (subjects: number): Reservation => ({
   threadBytes: subjects * SUBJECT_BYTES.thread,
 });
 
-/** Measures a dataset as it passes through a fitted workflow. To the engine this is one more pass of a fit. */
+/** The inputs are profiled as in a fit, but from all their rows. */
+function profileOfInputs(workflow: LoadedWorkflow, baseline: Profile | undefined): ProfileRequest {
+  const known = subjectsOf(workflow).flatMap(({ slots }, at) => {
+    const values = baseline?.measurements[at].column?.top?.values;
+    return values ? [[slots[0].node.id, values.map(([hash]) => hash)] as const] : [];
+  });
+  return { detail: "full", inputs: inputsToProfile(workflow.program), isExact: true, known: Object.fromEntries(known) };
+}
+
+/**
+ * Measures a dataset as it passes through a fitted workflow. To the engine this is one more pass of a fit. Given a
+ * `baseline`, it counts the top values of that, and not its own.
+ */
 export function profileDataset(
   runtime: Runtime,
   workflow: LoadedWorkflow,
   given: TableSource,
+  baseline: Profile | undefined,
   options: JobOptions,
-): Promise<Profile> {
+): Promise<Profile & { readonly report: Report }> {
   const input = readFor(workflow, given);
   const bound = bindInput(workflow, input);
   const subjects = subjectsOf(bound);
   const { spec } = bound.definition;
   const earlier = spec.after ?? [];
-  const addresses = subjects.flatMap(({ slots }) => slots.map(addressOf));
+  const addresses = subjects.flatMap(({ kind, slots }) => (kind === "input" ? [] : slots.map(addressOf)));
+  const vocabularies = subjects.filter(({ kind }) => kind === "vocabulary").length;
+  const profile = profileOfInputs(workflow, baseline);
   const probed = redefine(
     { ...bound, registry: withProbe(bound.registry) },
-    { spec: { ...spec, after: [...earlier, probe({ addresses })] } },
+    { spec: { ...spec, after: [...earlier, probe({ addresses, countedRanks: countedRanks(vocabularies) })] } },
   );
   const size = sizeOf(input, probed, [runtime.settings.scratch], "none");
   return Job.run(
     runtime,
-    ["profile", probed.definition, input.identity],
-    { ...size, reservations: [...size.reservations, reportReservation(subjects.length)] },
+    ["profile", probed.definition, input.identity, profile],
+    {
+      ...size,
+      reservations: [
+        ...size.reservations,
+        reportReservation(subjects.length),
+        ...profileReservations(bound.program, profile),
+      ],
+    },
     options,
     async (job) => {
-      const { fitted, table } = await job.repairing(async () => {
+      const { fitted, table, inputs } = await job.repairing(async () => {
         const scheduler = new Scheduler(job, { input });
-        return { ...(await runFit(scheduler, probed)).definition, table: scheduler.inputTable };
+        const { definition } = await runFit(scheduler, probed, (current) => ({ ...unfittedOf(current), profile }));
+        return { ...definition, table: scheduler.inputTable, inputs: scheduler.profile };
       });
+      const columns = new Map(inputs?.columns.map((column) => [column.name, column]));
       const saved = (slot: Slot, part: string) =>
         (fitted[`after[${earlier.length}]/${addressOf(slot)}/${part}`] as SummaryState | undefined)?.summary;
-      const measurements = subjects.map(({ kind, slots }): Measurement => {
+      const measurements = subjects.map(({ kind, name, slots }): Measurement => {
+        if (kind === "input") return { column: columns.get(name) };
         if (kind === "vocabulary")
           return { ids: slots.map((slot) => saved(slot, "ids") as IdUsage).reduce(mergeUsage) };
         const sums = saved(slots[0], "moments");
         return {
-          distribution: saved(slots[0], "distribution") as Distribution | undefined,
           moments: sums ? moments.finish(moments.load(sums)) : undefined,
         };
       });
-      return { measurements, report: job.meter.report(tableRows(table), input.warnings) };
+      return { measurements, rows: tableRows(table), report: job.meter.report(tableRows(table), input.warnings) };
     },
   );
 }

@@ -1,5 +1,5 @@
 import { elementType, isNested } from "@millrace/core";
-import type { LoadedWorkflow } from "@millrace/engine";
+import type { FittedWorkflow, LoadedWorkflow } from "@millrace/engine";
 import {
   type IdOrigin,
   type Moments,
@@ -23,6 +23,13 @@ export type Subject = {
   | { readonly kind: "vocabulary"; readonly origin: IdOrigin; readonly request?: Request }
   | { readonly kind: "scaled"; readonly fitted: Moments; readonly request: Request }
 );
+
+/** Statistics that were imported or supplied have no true counts. */
+export function hasCounts({ fit }: FittedWorkflow, subject: Subject): boolean {
+  if (subject.kind === "input" || fit.fixed?.includes(subject.request?.id ?? "")) return false;
+  const counts = subject.kind === "vocabulary" ? subject.origin.vocabulary.result : undefined;
+  return !counts || counts.valueCount + counts.missingCount > 0;
+}
 
 /** A workflow's inputs, vocabularies and fitted means. The order does not depend on the types of the data at hand. */
 export function subjectsOf({ program, definition }: LoadedWorkflow): Subject[] {

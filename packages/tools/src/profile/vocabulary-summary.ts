@@ -2,18 +2,21 @@ import { bytesVector, type FlatVector, KiB } from "@millrace/core";
 import { type LoadedWorkflow, MemoryBudget, type Runtime, readTable, Scanner } from "@millrace/engine";
 import { createArena, flatten } from "@millrace/kernels";
 import { entryOf, type IdOrigin, numbersOf, type PlainValue } from "@millrace/ops";
-import { addCount } from "./distribution.ts";
-import { COUNTED_RANKS, type IdUsage, sizeClassOf } from "./id-usage.ts";
+import { addCount, type IdUsage, sizeClassOf } from "./id-usage.ts";
 
 export interface VocabularySummary {
   /** Its first entries. */
   readonly values: readonly PlainValue[];
-  /** The fit's data, if it was counted. Values that were left out count as unseen. */
+  /** The fit's data. Values that were left out count as unseen. */
   readonly usage?: IdUsage;
   /** How many entries occurred once. */
   readonly singletons: number;
+  /** How many values have an id only by luck: the singletons, or if some were left out, the rarest that were not. */
+  readonly transient: number;
 }
 
+/** The entries among which the report finds the top values. */
+const NAMED_RANKS = 32;
 /** More than the report shows of any value. */
 const MOST_SHOWN_BYTES = 2 * KiB;
 
@@ -25,15 +28,15 @@ function shownEntry(origin: IdOrigin, keys: FlatVector, row: number): PlainValue
 }
 
 /** Makes the function that summarises a workflow's vocabularies, one at a time, by streaming their tables. */
-export function vocabularySummariser({ store, settings }: Runtime, { tables }: LoadedWorkflow) {
+export function vocabularySummariser({ store, settings }: Runtime, { tables }: LoadedWorkflow, countedRanks: number) {
   // It works after the threads have stopped, and takes the place of one.
   const arena = createArena(new MemoryBudget(settings.memoryBytes).arenaBytes(1));
   return async (origin: IdOrigin): Promise<VocabularySummary> => {
     const { vocabulary } = origin;
     const { table, valueCount, missingCount: missing, leftOutCount: unseen } = vocabulary.result!;
-    const usage: IdUsage = { count: valueCount + missing, missing, unseen, ranks: {}, bySize: {} };
+    const usage: IdUsage = { count: valueCount + missing, missing, unseen, ranks: [], bySize: [] };
     const values: PlainValue[] = [];
-    let singletons = 0;
+    const rarest = { count: Number.POSITIVE_INFINITY, values: 0 };
     using scope = arena.open("summarising a vocabulary");
     await using scanner = new Scanner(store, arena);
     for await (const batch of readTable(scanner, { table: table!, values: ["count"] }, tables)) {
@@ -41,13 +44,14 @@ export function vocabularySummariser({ store, settings }: Runtime, { tables }: L
       const counts = numbersOf(scope, countVector);
       for (let row = 0, rank = batch.ordinal; row < batch.rows; row++, rank++) {
         addCount(usage.bySize, sizeClassOf(rank), counts[row]);
-        if (counts[row] === 1) singletons++;
-        if (rank >= COUNTED_RANKS) continue;
-        values.push(shownEntry(origin, keys, row));
-        usage.ranks[rank] = counts[row];
+        if (counts[row] < rarest.count) [rarest.count, rarest.values] = [counts[row], 0];
+        if (counts[row] === rarest.count) rarest.values += counts[row];
+        if (rank < countedRanks) usage.ranks.push(counts[row]);
+        if (rank < NAMED_RANKS) values.push(shownEntry(origin, keys, row));
       }
       scope.reset();
     }
-    return { values, singletons, usage: usage.count > 0 ? usage : undefined };
+    const singletons = rarest.count === 1 ? rarest.values : 0;
+    return { values, singletons, transient: unseen > 0 ? rarest.values : singletons, usage };
   };
 }

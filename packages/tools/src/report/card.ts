@@ -1,69 +1,85 @@
-import { formatCount, printable } from "@millrace/core";
-import type { PlainValue } from "@millrace/ops";
+import { elementType, formatCount, typeName } from "@millrace/core";
+import type { ColumnProfile } from "@millrace/engine";
+import { isSingle } from "@millrace/ops";
 import { html } from "hono/html";
-import type { IdUsage } from "../profile/id-usage.ts";
 import { coverageChart, coverageOf, histogram } from "./charts.ts";
 import type { Check } from "./drift.ts";
 import type { Finding } from "./findings.ts";
-import { figure, MEASURE_NAMES, percent, shorten, valueText } from "./wording.ts";
+import { type NumberSummary, quantileOf, summaryOf } from "./number-summary.ts";
+import { topValues } from "./top-values.ts";
+import { exact, figure, MEASURE_NAMES, percent, valueText } from "./wording.ts";
 
-const TOP_VALUES = 6;
+const QUANTILES = [
+  ["25%", 0.25],
+  ["median", 0.5],
+  ["75%", 0.75],
+] as const;
 
 export const hasDrifted = ({ checks }: Finding): boolean => checks.some(({ drifted }) => drifted);
-
-function valueLabel(value: PlainValue): string {
-  if (Array.isArray(value)) return `(${value.map(valueLabel).join(", ")})`;
-  if (value instanceof Uint8Array) return `0x${Buffer.from(value).toString("hex")}`;
-  if (value instanceof Date) return value.toJSON() ?? "an invalid date";
-  return value === "" ? '""' : printable(String(value));
-}
 
 function checkItem(check: Check, { measuredAt }: Finding, hasData: boolean) {
   const { measure, expected, found, drifted } = check;
   if (expected === null && found === null) return "";
   const place = measure === "meanShift" && measuredAt ? ` at ${measuredAt}` : "";
   const label = measure === "unseenShare" && !hasData ? "unseen, to expect" : MEASURE_NAMES[measure] + place;
-  const before = hasData && expected !== null && html`<span class="muted">${valueText(check, expected)} → </span>`;
-  return html`<div><dt>${label}</dt><dd class="${drifted && "drift"}">${before}${valueText(check, hasData ? found : expected)}</dd></div>`;
+  const isCompared = hasData && expected !== null && measure !== "distance";
+  const before = isCompared && html`<span class="muted">${valueText(check, expected)} → </span>`;
+  const limit = measure === "distance" && html`<span class="muted"> limit ${check.limit.toFixed(2)}</span>`;
+  return html`<div><dt>${label}</dt><dd class="${drifted && "drift"}">${before}${valueText(check, hasData ? found : expected)}${limit}</dd></div>`;
 }
 
-function topValues({ values, usage, found }: NonNullable<Finding["vocabulary"]>) {
-  const shareIn = (each: IdUsage | undefined, rank: number) => each && (each.ranks[rank] ?? 0) / (each.count || 1);
-  const rows = values
-    .map((value, rank) => ({ label: valueLabel(value), shares: [shareIn(usage, rank), shareIn(found, rank)] }))
-    .sort((a, b) => (b.shares[0] ?? 0) - (a.shares[0] ?? 0))
-    .slice(0, TOP_VALUES);
-  const widest = Math.max(...rows.flatMap(({ shares }) => shares.map((share) => share ?? 0))) || 1;
-  const bar = (share: number | undefined, series: number) =>
-    share !== undefined &&
-    html`<div class="bar ${series ? "new" : "baseline"}" style="width:${((100 * share) / widest).toFixed(1)}%" title="${percent(share)}"></div>`;
-  const row = ({ label, shares }: (typeof rows)[number]) => {
-    const share = shares[1] ?? shares[0];
-    return html`<tr><td title="${shorten(label, 300)}">${shorten(label, 60)}</td><td>${shares.map(bar)}</td><td>${share === undefined ? "" : percent(share)}</td></tr>`;
+function quantileText(summary: NumberSummary, share: number, isSampled: boolean): string {
+  const quantile = quantileOf(summary, share);
+  if (!quantile) return "–";
+  const { value, isExact } = quantile;
+  return `${isExact && !isSampled ? "" : "≈"}${isExact ? exact(Number(value.toPrecision(summary.areIntegers ? 17 : 7))) : figure(value)}`;
+}
+
+function numberFigures({ type, baseline, found }: Finding) {
+  const summaries = [baseline, found].map((column) => summaryOf(column, type));
+  const single = isSingle(elementType(type));
+  const bars = histogram(summaries, single);
+  if (!summaries.some(Boolean)) return undefined;
+  const row = (label: string, text: (summary: NumberSummary, isSampled: boolean) => string) => {
+    const cell = (summary: NumberSummary | undefined, at: number) =>
+      summary &&
+      html`<td class="in-${at ? "new" : "baseline"}">${text(summary, at === 0 && Boolean(baseline?.sample))}</td>`;
+    return html`<tr><th scope="row">${label}</th>${summaries.map(cell)}</tr>`;
   };
-  return html`<figure><figcaption>Top values</figcaption><table class="values">${rows.map(row)}</table></figure>`;
+  return html`${bars && html`<figure><figcaption>${bars.caption}</figcaption>${bars.chart}</figure>`}
+<table class="quantiles">
+${row("min", ({ min }) => exact(min, single))}
+${QUANTILES.map(([label, share]) => row(label, (summary, isSampled) => quantileText(summary, share, isSampled)))}
+${row("max", ({ max }) => exact(max, single))}
+</table>`;
 }
 
-function vocabularyFigures(vocabulary: NonNullable<Finding["vocabulary"]>) {
-  const { size, usage, found } = vocabulary;
+function coverage({ size, usage, found }: NonNullable<Finding["vocabulary"]>) {
   const chart = coverageChart(size, usage, found);
   const enough = usage && coverageOf(usage, size).find(({ share }) => share >= 0.9);
   const note = enough && `: ${formatCount(enough.size)} cover ${percent(enough.share)}`;
-  return html`${size > 0 && topValues(vocabulary)}${chart && html`<figure><figcaption>Coverage by vocabulary size${note}</figcaption>${chart}</figure>`}`;
+  return chart && html`<figure><figcaption>Coverage by vocabulary size${note}</figcaption>${chart}</figure>`;
+}
+
+function sampleNote(column: ColumnProfile | undefined, whose: string) {
+  if (!column?.sample) return undefined;
+  const { rows, isAllRead } = column.sample;
+  const rest = isAllRead ? `, as do its nulls${column.bins ? ", min and max" : ""}` : "";
+  return html`<p class="note">${whose} distribution comes from a sample of ${formatCount(rows)} rows${rest}.</p>`;
 }
 
 export function card(finding: Finding, id: string, hasData: boolean) {
-  const { name, type, checks, deviation, numbers, vocabulary } = finding;
-  const bars = numbers && histogram(numbers.baseline, numbers.found);
+  const { kind, name, type, checks, deviation, vocabulary } = finding;
   const drifted = hasDrifted(finding);
   return html`<article id="${id}" class="panel ${drifted && "drifted"}">
-<header><h3>${name}</h3><span class="muted">${type}</span>${drifted && html`<span class="badge drift">drift</span>`}</header>
+<header><h3>${name}</h3><span class="muted">${typeName(type)}</span>${drifted && html`<span class="badge drift">drift</span>`}</header>
 <dl>
 ${vocabulary && html`<div><dt>entries</dt><dd>${formatCount(vocabulary.size)}</dd></div>`}
 ${checks.map((check) => checkItem(check, finding, hasData))}
 ${Number.isFinite(deviation) && html`<div><dt>deviation</dt><dd>${figure(deviation!)}</dd></div>`}
 </dl>
-${bars && html`<figure><figcaption>${bars.caption}</figcaption>${bars.chart}</figure>`}
-${vocabulary && vocabularyFigures(vocabulary)}
+${kind === "numbers" ? numberFigures(finding) : topValues(finding)}
+${vocabulary && coverage(vocabulary)}
+${sampleNote(finding.baseline, "The baseline's")}${sampleNote(finding.found, "The new data's")}
 </article>`;
 }

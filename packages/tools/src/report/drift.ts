@@ -1,25 +1,28 @@
-import type { Moments } from "@millrace/ops";
+import { type Moments, normalQuantile } from "@millrace/ops";
 import type { IdUsage } from "../profile/id-usage.ts";
 import type { VocabularySummary } from "../profile/vocabulary-summary.ts";
-
-export type Measure = "unseenShare" | "nullShare" | "meanShift";
-
-/** The largest change in each measure that is not drift. */
-export type Limits = Readonly<Record<Measure, number>>;
+import { type Distance, type Sizes, spreadOf } from "./distance.ts";
+import { DEFAULT_LIMITS, type Limits, type Measure } from "./limits.ts";
 
 export interface Check {
   readonly column: string;
   readonly measure: Measure;
-  /** A share from 0 to 1, or a mean. Null where it is not known. */
+  /** A share from 0 to 1, a mean, or a distance. Null where it is not known. */
   readonly expected: number | null;
   readonly found: number | null;
   /** The difference: for a mean, in the baseline's standard deviations. Null where it has no finite value. */
   readonly change: number | null;
+  /** The change that is allowed: the measure's limit, or more where samples this small differ that much by chance. */
+  readonly limit: number;
   readonly drifted: boolean;
 }
 
-/** With fewer values than this, how many occurred once says little. */
-const LEAST_SAMPLE = 1000;
+/** About the most that a report on unchanged data should find drift, however many columns it has. */
+const FALSE_ALARM_RATE = 0.01;
+/** However few the rows, changes beyond these are drift. */
+const MOST_BY_CHANCE = { unseenShare: 0.3, nullShare: 0.3, meanShift: 1 };
+/** With fewer values than these, how many occurred once says nothing, or little. */
+const LEAST_VALUES = { toAllow: 100, toExpect: 1000 };
 
 const known = (value: number | undefined): number | null => (Number.isFinite(value) ? value! : null);
 
@@ -28,45 +31,76 @@ export const nullShare = (counts: { count: number; missing: number } | undefined
 
 const unseenShare = ({ unseen, count, missing }: IdUsage): number => unseen / (count - missing);
 
-/** More data of the same kind brings unseen values too: by Good and Turing, about as many as the fit saw only once. */
-function expectedUnseenShare({ usage, singletons }: VocabularySummary): number {
-  if (!usage || usage.count === usage.missing) return 0;
-  return unseenShare({ ...usage, unseen: usage.unseen + (usage.count >= LEAST_SAMPLE ? singletons : 0) });
-}
-
-/** Compares one column's new data with its baseline. What either lacks is reported, and is never drift. */
+/** Compares new data with its baseline. What either lacks is reported, and is never drift. */
 export class Checker {
   readonly #limits: Limits;
-  readonly #column: string;
+  /** The chance of a false alarm in one check, and the same in standard errors. */
+  readonly #probability: number;
+  readonly #errors: number;
 
-  constructor(limits: Limits, column: string) {
+  constructor(limits: Limits, columns: number) {
     this.#limits = limits;
-    this.#column = column;
+    this.#probability = FALSE_ALARM_RATE / (3 * Math.max(columns, 4));
+    this.#errors = -normalQuantile(this.#probability / 2);
   }
 
-  unseen(fitted: VocabularySummary, found: IdUsage | undefined): Check {
-    return this.#check("unseenShare", expectedUnseenShare(fitted), found && unseenShare(found));
+  /** More data of the same kind brings unseen values too: by Good and Turing, about as many as the fit saw only once. */
+  unseen(column: string, { usage, singletons }: VocabularySummary, data: IdUsage | undefined, sizes: Sizes): Check {
+    const values = usage ? usage.count - usage.missing : 0;
+    const [leftOut, once] = values > 0 && usage ? [unseenShare(usage), singletons / values] : [0, 0];
+    const count = usage?.count ?? 0;
+    const expected = leftOut + (count >= LEAST_VALUES.toExpect ? once : 0);
+    const unsure = count >= LEAST_VALUES.toAllow && count < LEAST_VALUES.toExpect ? once : 0;
+    const found = data ? unseenShare(data) : Number.NaN;
+    // The count of singletons varies about twice as much as a share does.
+    const chance = this.#shareByChance(expected + unsure, found, [sizes[0] / 2, sizes[1]]);
+    return check(column, "unseenShare", expected, found, this.#limit("unseenShare", chance, unsure));
   }
 
-  nulls(expected: number | undefined, found: number | undefined): Check {
-    return this.#check("nullShare", expected, found);
+  nulls(column: string, expected: number | undefined, found: number | undefined, sizes: Sizes): Check {
+    const chance = this.#shareByChance(expected ?? 0, found ?? 0, sizes);
+    return check(column, "nullShare", expected, found, this.#limit("nullShare", chance));
   }
 
-  mean(expected: Moments | undefined, found: Moments | undefined): Check {
+  mean(column: string, expected: Moments | undefined, found: Moments | undefined, sizes: Sizes): Check {
     const meanOf = (moments?: Moments) => (moments?.infinite ? Number.POSITIVE_INFINITY : moments?.mean.value);
-    return this.#check("meanShift", meanOf(expected), meanOf(found), expected?.deviation);
+    const limit = this.#limit("meanShift", this.#errors * spreadOf(sizes));
+    return check(column, "meanShift", meanOf(expected), meanOf(found), limit, expected?.deviation);
   }
 
-  #check(measure: Measure, expected = Number.NaN, found = Number.NaN, unit = 1): Check {
-    const change = found === expected ? 0 : (found - expected) / unit;
-    const drifted = (measure === "unseenShare" ? change : Math.abs(change)) > this.#limits[measure];
-    return {
-      column: this.#column,
-      measure,
-      expected: known(expected),
-      found: known(found),
-      change: known(change),
-      drifted,
-    };
+  /** A move of the mean that was expressly allowed moves the distribution too, and is not held against it. */
+  distance(column: string, distance: Distance | undefined, mean?: Check): Check {
+    const shift = Math.abs(mean?.change ?? 0);
+    const isAllowed = shift > DEFAULT_LIMITS.meanShift && shift <= this.#limits.meanShift;
+    const isDefault = this.#limits.distance === DEFAULT_LIMITS.distance;
+    const limit = Math.max(this.#limits.distance, distance?.byChance(this.#probability) ?? 0);
+    return check(column, "distance", distance && 0, distance?.value, isAllowed && isDefault ? 1 : Math.min(1, limit));
   }
+
+  /** By the normal approximation, with Yates's correction. */
+  #shareByChance(expected: number, found: number, [n, m]: Sizes): number {
+    const pooled = (expected / m + found / n) / (1 / m + 1 / n);
+    const spread = spreadOf([n, m]);
+    return this.#errors * Math.sqrt(pooled * (1 - pooled)) * spread + spread ** 2 / 2;
+  }
+
+  /** A limit that was set below the default is applied as it is. */
+  #limit(measure: keyof typeof MOST_BY_CHANCE, byChance: number, unsure = 0): number {
+    const given = this.#limits[measure];
+    if (given < DEFAULT_LIMITS[measure]) return given;
+    return Math.max(given, unsure + Math.min(byChance || 0, MOST_BY_CHANCE[measure]));
+  }
+}
+
+function check(
+  column: string,
+  measure: Measure,
+  expected = Number.NaN,
+  found = Number.NaN,
+  limit = 0,
+  unit = 1,
+): Check {
+  const change = found === expected ? 0 : (found - expected) / unit;
+  const drifted = (measure === "unseenShare" ? change : Math.abs(change)) > limit;
+  return { column, measure, expected: known(expected), found: known(found), change: known(change), limit, drifted };
 }

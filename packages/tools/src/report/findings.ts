@@ -1,23 +1,27 @@
-import { elementType, isNumeric, typeName } from "@millrace/core";
-import type { FittedWorkflow, Runtime } from "@millrace/engine";
-import { vocabularySize } from "@millrace/ops";
-import type { Distribution } from "../profile/distribution.ts";
-import type { IdUsage } from "../profile/id-usage.ts";
+import { type DataType, elementType, isNumber } from "@millrace/core";
+import type { ColumnProfile, FittedWorkflow, Runtime } from "@millrace/engine";
+import { moments, vocabularySize } from "@millrace/ops";
+import { countedRanks, type IdUsage } from "../profile/id-usage.ts";
 import type { Measurement, Profile } from "../profile/profile-job.ts";
-import { type Subject, subjectsOf } from "../profile/subjects.ts";
+import { hasCounts, type Subject, subjectsOf } from "../profile/subjects.ts";
 import { type VocabularySummary, vocabularySummariser } from "../profile/vocabulary-summary.ts";
-import { type Check, Checker, type Limits, nullShare } from "./drift.ts";
+import { columnDistance, countSizes, type Rows, valueSizes, vocabularyDistance } from "./comparisons.ts";
+import { type Check, Checker, nullShare } from "./drift.ts";
+import type { Limits } from "./limits.ts";
 
 /** What the report says of one column, or of one vocabulary that columns share. */
 export interface Finding {
+  readonly kind: "numbers" | "vocabulary" | "other";
   readonly name: string;
-  readonly type: string;
+  readonly type: DataType;
   readonly checks: readonly Check[];
   /** The baseline's standard deviation, where the mean is checked. */
   readonly deviation?: number;
   /** The operator that the mean is measured at, if other operators come before it. */
   readonly measuredAt?: string;
-  readonly numbers?: { readonly baseline?: Distribution; readonly found?: Distribution };
+  /** The profiles of an input whose values are drawn. */
+  readonly baseline?: ColumnProfile;
+  readonly found?: ColumnProfile;
   readonly vocabulary?: VocabularySummary & { readonly size: number; readonly found?: IdUsage };
 }
 
@@ -27,10 +31,18 @@ export interface Evidence {
   readonly data?: Profile;
 }
 
-interface Measured {
-  readonly subject: Subject;
+interface Measured<Kind = Subject["kind"]> {
+  readonly subject: Subject & { readonly kind: Kind };
   readonly baseline?: Measurement;
   readonly found?: Measurement;
+}
+
+interface Comparing {
+  readonly workflow: FittedWorkflow;
+  readonly checker: Checker;
+  readonly rows: Rows;
+  /** The same, for the statistics that the workflow holds. */
+  readonly fitRows: Rows;
 }
 
 /** Whether the subject's statistic was fitted on one input, as it was read. */
@@ -39,37 +51,89 @@ function isOfRawInput(subject: Subject): boolean {
   return subject.request?.inputs.every(({ node }) => node.kind === "source") ?? false;
 }
 
-/** Statistics that were imported have no true counts. */
-const hasCounts = ({ fit }: FittedWorkflow, subject: Subject): boolean =>
-  subject.kind !== "input" && !fit.fixed?.includes(subject.request?.id ?? "");
+const momentsIn = (column: ColumnProfile | undefined) =>
+  column?.sums ? moments.finish(moments.load(column.sums)) : undefined;
 
 /** An input together with the mean that is fitted on it, or a mean that is fitted on several. */
 function plainFinding(
-  workflow: FittedWorkflow,
-  limits: Limits,
+  { workflow, checker, rows, fitRows }: Comparing,
   own: Measured,
-  scaled?: Measured,
+  scaled?: Measured<"scaled">,
   isKey = false,
 ): Finding {
   const { name, slots } = own.subject;
   const { type } = slots[0];
-  const fitted = scaled?.subject.kind === "scaled" ? scaled.subject : undefined;
+  const [baseline, found] = [own.baseline?.column, own.found?.column];
+  const fitted = scaled?.subject;
   const isCounted = fitted && isOfRawInput(fitted) && hasCounts(workflow, fitted) && type.kind !== "list";
   const fittedNulls =
     isCounted && fitted.slots[0] === slots[0] ? 1 - fitted.fitted.count / workflow.fit.rows : undefined;
-  const hasMean = fitted !== undefined || (isNumeric(elementType(type)) && !isKey);
-  const expected = fitted?.fitted ?? own.baseline?.moments;
-  const checker = new Checker(limits, name);
-  return {
+  const nulls = checker.nulls(
     name,
-    type: typeName(type),
-    checks: [
-      checker.nulls(nullShare(own.baseline?.distribution) ?? fittedNulls, nullShare(own.found?.distribution)),
-      ...(hasMean ? [checker.mean(expected, (scaled ?? own).found?.moments)] : []),
-    ],
-    deviation: hasMean ? expected?.deviation : undefined,
+    nullShare(baseline) ?? fittedNulls,
+    nullShare(found),
+    countSizes(baseline, found, rows),
+  );
+  // The values of a key are compared in its vocabulary.
+  if (isKey && !fitted) return { kind: "other", name, type, checks: [nulls] };
+  const distance = columnDistance(baseline, found, rows);
+  if (!fitted && !isNumber(elementType(type))) {
+    const checks = (baseline ?? found)?.top ? [checker.distance(name, distance), nulls] : [nulls];
+    return { kind: "other", name, type, checks, baseline, found };
+  }
+  const [expected, now] = fitted ? [fitted.fitted, scaled.found?.moments] : [momentsIn(baseline), momentsIn(found)];
+  const [a, b] = [expected, now].map((each) => (each?.count ? { count: each.count, missing: 0 } : undefined));
+  const mean = checker.mean(
+    name,
+    expected,
+    now,
+    fitted ? valueSizes(a, b, fitRows) : valueSizes(baseline, found, rows),
+  );
+  return {
+    kind: "numbers",
+    name,
+    type,
+    checks: [checker.distance(name, distance, mean), nulls, mean],
+    deviation: expected?.deviation,
     measuredAt: fitted && !isOfRawInput(fitted) ? fitted.request.label.split(" ")[0] : undefined,
-    numbers: hasMean ? { baseline: own.baseline?.distribution, found: own.found?.distribution } : undefined,
+    baseline,
+    found,
+  };
+}
+
+/** A vocabulary that has no counts is compared by the baseline's ids, or else by the profile of its `input`. */
+function vocabularyFinding(
+  comparing: Comparing,
+  measured: Measured<"vocabulary">,
+  saved: VocabularySummary,
+  input?: Measured,
+): Finding {
+  const { workflow, checker } = comparing;
+  const { subject, baseline } = measured;
+  const { name } = subject;
+  const found = measured.found?.ids;
+  const isCounted = hasCounts(workflow, subject);
+  const summary = isCounted ? saved : { ...saved, singletons: 0, transient: 0, usage: baseline?.ids };
+  const rows = isCounted ? comparing.fitRows : comparing.rows;
+  const counts = baseline?.ids ?? summary.usage ?? input?.baseline?.column;
+  const distance = summary.usage
+    ? vocabularyDistance(summary, found, rows)
+    : columnDistance(input?.baseline?.column, input?.found?.column, rows);
+  return {
+    kind: "vocabulary",
+    name,
+    type: subject.slots[0].node.inputs[0].type,
+    checks: [
+      checker.distance(name, distance),
+      checker.nulls(
+        name,
+        nullShare(counts),
+        nullShare(found),
+        countSizes(counts, found, baseline?.ids ? comparing.rows : rows),
+      ),
+      checker.unseen(name, summary, found, valueSizes(summary.usage, found, rows)),
+    ],
+    vocabulary: { ...summary, size: vocabularySize(subject.origin), found },
   };
 }
 
@@ -81,43 +145,38 @@ export async function gatherFindings(runtime: Runtime, evidence: Evidence, limit
     baseline: baseline?.measurements[at],
     found: data?.measurements[at],
   }));
-  const ofKind = (kind: Subject["kind"]) => all.filter(({ subject }) => subject.kind === kind);
-  const vocabularies = ofKind("vocabulary").map(({ subject }) => subject);
-  const keys = new Set(vocabularies.flatMap(({ inputs }) => inputs));
-  const shownAsVocabulary = new Set(vocabularies.filter(isOfRawInput).map(({ inputs }) => inputs[0]));
-  const means = new Map(
-    ofKind("scaled")
-      .filter(({ subject }) => subject.inputs.length === 1 && subject.inputs[0] === subject.name)
-      .map((measured) => [measured.subject.name, measured]),
+  const ofKind = <Kind extends Subject["kind"]>(kind: Kind) =>
+    all.filter((measured): measured is Measured<Kind> => measured.subject.kind === kind);
+  const byName = <Kind>(some: readonly Measured<Kind>[]) => new Map(some.map((each) => [each.subject.name, each]));
+  const inputs = byName(ofKind("input"));
+  const vocabularies = ofKind("vocabulary");
+  const keys = new Set(vocabularies.flatMap(({ subject }) => subject.inputs));
+  const shownAsVocabulary = new Set(
+    vocabularies.flatMap(({ subject }) => (isOfRawInput(subject) ? subject.inputs : [])),
   );
-  const summarise = vocabularySummariser(runtime, workflow);
+  const means = byName(
+    ofKind("scaled").filter(({ subject }) => subject.inputs.length === 1 && subject.inputs[0] === subject.name),
+  );
 
+  // An imported workflow may not know its rows.
+  const [fitRows, dataRows] = [workflow.fit.rows, data?.rows].map((rows) => rows || Number.MAX_SAFE_INTEGER);
+  const comparing: Comparing = {
+    workflow,
+    checker: new Checker(limits, inputs.size),
+    rows: [baseline?.rows || fitRows, dataRows],
+    fitRows: [fitRows, dataRows],
+  };
   const findings: Finding[] = [];
-  for (const measured of all) {
-    const { subject, found } = measured;
-    const { name } = subject;
-    if (subject.kind === "input") {
-      if (shownAsVocabulary.has(name) && !means.has(name)) continue;
-      findings.push(plainFinding(workflow, limits, measured, means.get(name), keys.has(name)));
-    } else if (subject.kind === "scaled") {
-      if (means.get(name) !== measured) findings.push(plainFinding(workflow, limits, measured, measured));
-    } else {
-      const saved = await summarise(subject.origin);
-      const summary =
-        saved.usage && hasCounts(workflow, subject)
-          ? saved
-          : { ...saved, singletons: 0, usage: measured.baseline?.ids };
-      const checker = new Checker(limits, name);
-      findings.push({
-        name,
-        type: typeName(subject.slots[0].node.inputs[0].type),
-        checks: [
-          checker.nulls(nullShare(measured.baseline?.ids ?? summary.usage), nullShare(found?.ids)),
-          checker.unseen(summary, found?.ids),
-        ],
-        vocabulary: { ...summary, size: vocabularySize(subject.origin), found: found?.ids },
-      });
-    }
+  for (const [name, input] of inputs)
+    if (!shownAsVocabulary.has(name) || means.has(name))
+      findings.push(plainFinding(comparing, input, means.get(name), keys.has(name)));
+  const summarise = vocabularySummariser(runtime, workflow, countedRanks(vocabularies.length));
+  for (const measured of vocabularies) {
+    const { subject } = measured;
+    const input = isOfRawInput(subject) ? inputs.get(subject.inputs[0]) : undefined;
+    findings.push(vocabularyFinding(comparing, measured, await summarise(subject.origin), input));
   }
+  for (const scaled of ofKind("scaled"))
+    if (means.get(scaled.subject.name) !== scaled) findings.push(plainFinding(comparing, scaled, scaled));
   return findings;
 }

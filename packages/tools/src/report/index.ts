@@ -1,2 +1,3 @@
+export { savedProfile } from "../profile/saved-profile.ts";
 export { gatherFindings } from "./findings.ts";
 export { describeCheck } from "./wording.ts";

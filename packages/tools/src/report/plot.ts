@@ -6,4 +6,6 @@ const { document } = parseHTML("<html></html>") as unknown as Pick<Plot.PlotOpti
 
 /** Markup for a page. Plot sets labels as text nodes, which are escaped when they are serialised. */
 export const draw = (options: Plot.PlotOptions) =>
-  raw(String(Plot.plot({ ...options, document, className: "plot", style: { fontFamily: "inherit" } })));
+  raw(
+    String(Plot.plot({ ...options, document, className: "plot", style: { fontFamily: "inherit", fontSize: "11px" } })),
+  );

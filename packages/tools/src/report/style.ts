@@ -27,7 +27,19 @@ a { color: inherit; }
 .tiles dd { font-size: 26px; font-weight: 650; }
 .cards { grid-template-columns: repeat(auto-fill, minmax(min(330px, 100%), 1fr)); }
 .graph { overflow-x: auto; }
-.graph svg { min-width: 640px; margin: auto; }
+.graph svg { display: block; margin: auto; font: 12px ui-monospace, "DejaVu Sans Mono", monospace; }
+.graph .narrow { display: none; max-width: 100%; height: auto; }
+.graph path { fill: none; stroke: var(--baseline); stroke-width: 1.5; }
+.graph polygon { fill: var(--baseline); }
+.graph rect { fill: var(--tint); stroke: var(--line); }
+.graph text { fill: var(--ink); }
+.graph .heading { font-weight: 700; }
+.graph .operator { fill: var(--new); font-weight: 700; }
+.graph .detail { fill: var(--muted); }
+.graph .data rect { fill: var(--ink); }
+.graph .data text { fill: var(--card); }
+.warning { margin-top: 10px; padding: 8px 12px; border-radius: 8px; background: var(--drift-tint); }
+.note { margin-top: 8px; color: var(--muted); font-size: 12px; }
 .calm { color: var(--calm); }
 .drift { color: var(--drift); }
 article { break-inside: avoid; }
@@ -46,12 +58,27 @@ th, td { padding: 6px 12px 6px 0; text-align: left; }
 .values { table-layout: fixed; font-size: 12px; }
 .values td { padding: 2px 0; white-space: nowrap; overflow: hidden; text-overflow: ellipsis; }
 .values td:first-child { padding-right: 8px; font-family: ui-monospace, monospace; }
-.values td:last-child { width: 54px; text-align: right; }
+.values .bars { width: 22%; }
+.values .share { width: 54px; text-align: right; }
+.quantiles { font-size: 12px; }
+.quantiles th, .quantiles td { padding: 0; }
+.quantiles td { padding-left: 8px; text-align: right; }
+.in-new { color: var(--new); }
+.checks td:nth-child(n + 3) { white-space: nowrap; }
 .bar { height: 5px; margin: 1px 0; border-radius: 3px; }
 .key { display: inline-block; width: 10px; height: 10px; margin: 0 6px 0 16px; border-radius: 3px; }
-h2 small { font-size: 13px; }
+h2 small { font-size: 13px; white-space: nowrap; }
 .baseline { background: var(--baseline); }
 .new { background: var(--new); }
 footer { margin-top: 32px; font-size: 12px; }
 footer p { margin-top: 6px; }
+@media (width < 600px) {
+  main { padding: 24px 12px; }
+  .panel { padding: 14px; }
+  .tiles { grid-template-columns: 1fr 1fr; }
+  .tiles dd { font-size: 20px; }
+  .checks { font-size: 12px; }
+  .checks th, .checks td { padding-right: 8px; }
+  .checks .muted { display: block; }
+}
 `;

@@ -1,10 +1,18 @@
 import { type FixedVector, type FlatVector, type Json, locate, quote, type Scope, type Vector } from "@millrace/core";
 import { type Awaitable, flatten, type KeyFolder, type Weighted } from "@millrace/kernels";
-import { type KeyedRequest, type Program, type Request, type SummaryRequest, splitIntoLanes } from "@millrace/ops";
+import {
+  type Column,
+  type KeyedRequest,
+  type Program,
+  type Request,
+  type SummaryRequest,
+  splitIntoLanes,
+} from "@millrace/ops";
 import { largeStates } from "../../runtime/reservations.ts";
 import { rowsOf, type Slice } from "../../table/stored-table.ts";
 import type { TaskContext, TaskType } from "../context.ts";
 import { PipelineReader } from "../pipeline/pipeline-reader.ts";
+import { type ColumnPlan, ColumnProfiler, type PartialProfile } from "../profile/column-profiler.ts";
 import { finishOnDevice } from "./device-counts.ts";
 import { KeyCounters, type KeyedPartial } from "./key-counter.ts";
 import { type FinishedKeys, finishInMemory } from "./keyed-result.ts";
@@ -13,6 +21,7 @@ import { ValueFeed, type WeightedConsumer } from "./value-feed.ts";
 export interface ScanInput {
   readonly workflow: string;
   readonly requests: readonly string[];
+  readonly profiled: readonly ColumnPlan[];
   readonly slices: readonly Slice[];
   /** Set when the slices are all the rows, so that counts which fit in memory can be finished here. */
   readonly complete: boolean;
@@ -23,11 +32,18 @@ export interface ScanInput {
 export type PartialStatistic =
   { readonly summary: Json } | { readonly counted: KeyedPartial } | { readonly finished: FinishedKeys };
 
+/** One for each request, and for each column that is profiled, in order. */
+export interface ScanOutput {
+  readonly statistics: readonly PartialStatistic[];
+  readonly profiles: readonly PartialProfile[];
+}
+
 /** Takes one request's columns, a batch at a time. */
 interface Collector {
-  readonly request: Request;
+  readonly request: Pick<Request, "inputs" | "label">;
   readonly feeds: readonly ValueFeed[];
-  add(scope: Scope, columns: readonly Vector[]): Promise<void>;
+  /** `ordinal` is the place in the table of the first input row that they came from. */
+  add(scope: Scope, columns: readonly Vector[], ordinal: number): Promise<void>;
   /** Set if it counts keys on the device. */
   readonly folder?: KeyFolder;
   /** Fetches what is still on the device, after the last slice. */
@@ -127,23 +143,31 @@ function keyedCollector(context: TaskContext, request: KeyedRequest, counters: K
   };
 }
 
+const profileCollector = ({ name, slot }: Column, profiler: ColumnProfiler): Collector => ({
+  request: { inputs: [slot], label: `The profile of ${quote(name)}` },
+  feeds: [],
+  add: async (scope, [column], ordinal) => profiler.add(scope, column, ordinal),
+});
+
 async function collect(
   context: TaskContext,
   reader: PipelineReader,
   lane: readonly Collector[],
   slice: Slice,
 ): Promise<void> {
+  let { ordinal } = slice;
   for await (const { scope, columns, inputRows } of reader.read(
     lane.flatMap(({ request }) => request.inputs),
     [slice],
   )) {
     let first = 0;
     for (const { request, add } of lane) {
-      await add(scope, columns.slice(first, first + request.inputs.length)).catch((error) =>
+      await add(scope, columns.slice(first, first + request.inputs.length), ordinal).catch((error) =>
         Promise.reject(locate(error, request.label)),
       );
       first += request.inputs.length;
     }
+    ordinal += inputRows;
     context.advance(inputRows * lane.length);
   }
   for (const feed of lane.flatMap(({ feeds }) => feeds)) await feed.flush(slice.file.uri);
@@ -167,14 +191,15 @@ async function finishCounters(
   }
 }
 
-/** Computes partial statistics over some rows. Its output has one for each request, in order. */
-export const scanTask: TaskType<ScanInput, PartialStatistic[]> = {
+/** Computes partial statistics over some rows. */
+export const scanTask: TaskType<ScanInput, ScanOutput> = {
   kind: "scan",
   holders: ["tables", "counts"],
-  async run({ workflow: uri, requests: ids, slices, complete, runKeys }, context) {
+  async run({ workflow: uri, requests: ids, profiled, slices, complete, runKeys }, context) {
     const workflow = await context.workflow(uri);
     const requests = ids.map((id) => workflow.program.requests.get(id)!);
-    const slots = requests.flatMap(({ inputs }) => inputs);
+    const columns = profiled.map(({ input }) => workflow.program.inputs[input]);
+    const slots = [...requests.flatMap(({ inputs }) => inputs), ...columns.map(({ slot }) => slot)];
     await using reader = await PipelineReader.open(context, workflow, slots, slices);
     const early = complete ? undefined : { runKeys, taskRows: rowsOf(slices) };
     using counters = new KeyCounters(context, context.memory.reserve("counts"), early);
@@ -185,6 +210,9 @@ export const scanTask: TaskType<ScanInput, PartialStatistic[]> = {
         ? summaryCollector(context, request, states, large)
         : keyedCollector(context, request as KeyedRequest, counters),
     );
+    using profileScope = context.arena.open("the profile");
+    const profilers = profiled.map((plan) => new ColumnProfiler(profileScope, plan));
+    collectors.push(...profilers.map((profiler, at) => profileCollector(columns[at], profiler)));
     const lanes = splitIntoLanes(collectors, ({ request }) => request.inputs);
     for (const slice of slices) for (const lane of lanes) await collect(context, reader, lane, slice);
     await context.device.confirm?.();
@@ -194,11 +222,12 @@ export const scanTask: TaskType<ScanInput, PartialStatistic[]> = {
     const partials = new Map<string, PartialStatistic>(
       [...states].map(([{ id, statistic }, state]) => [id, { summary: statistic.save(state) }]),
     );
-    for (const { request, folder } of collectors) {
+    for (const [at, request] of requests.entries()) {
+      const { folder } = collectors[at];
       const partial = folder && (await finishOnDevice(context, request as KeyedRequest, folder, complete));
       if (partial) partials.set(request.id, partial);
     }
     await finishCounters(context, counters, complete, partials);
-    return ids.map((id) => partials.get(id)!);
+    return { statistics: ids.map((id) => partials.get(id)!), profiles: profilers.map((profiler) => profiler.finish()) };
   },
 };

@@ -27,6 +27,7 @@ import {
   withReader,
   writeObject,
 } from "@millrace/storage";
+import type { InputProfile } from "../../exec/profile/column-profile.ts";
 import { HeapKeeper } from "../../runtime/heap.ts";
 import type { Runtime } from "../../runtime/job.ts";
 import { Lease } from "../../runtime/lease.ts";
@@ -57,6 +58,8 @@ export interface FittedWorkflow extends LoadedWorkflow {
     readonly inputs: readonly FitInput[];
     /** The ids of statistics that were imported without their counts, so that nothing can be added to them. */
     readonly fixed?: readonly string[];
+    /** What the report compares later data with. It is no part of the lineage. */
+    readonly profile?: InputProfile;
   };
 }
 

@@ -1,5 +1,5 @@
 import { clamp, GiB, KiB, MiB, packInOrder, sumOf } from "@millrace/core";
-import { type Request, sourcesBehind, splitIntoLanes } from "@millrace/ops";
+import { type Slot, sourcesBehind, splitIntoLanes } from "@millrace/ops";
 import type { Capacity } from "../../runtime/task.ts";
 import { isRemote, type Slice, type StoredTable, slicesOf, tableRows, tasksOf } from "../../table/stored-table.ts";
 
@@ -17,8 +17,10 @@ const SPARE_SHARE = 0.25;
 /** A column that stores more bytes for each row has more distinct keys, and so a table that misses the cache. */
 const countingCost = (rowBytes: number): number => rowBytes * Math.min(rowBytes, 4);
 
+type Scanned = { readonly kind: string; readonly inputs: readonly Slot[] };
+
 /** Requests that are computed together, and how their rows are split among tasks. */
-export interface ScanSplit {
+export interface ScanSplit<Request> {
   readonly requests: readonly Request[];
   readonly tasks: readonly (readonly Slice[])[];
   readonly cost: number;
@@ -28,11 +30,11 @@ export interface ScanSplit {
  * Splits a pass by columns first: a task that sees all of a column's rows needs no merge. It splits by rows
  * where one set of columns is too large a share of the work.
  */
-export function splitScan(
+export function splitScan<Request extends Scanned>(
   requests: readonly Request[],
   table: StoredTable,
   { parallelism, arenaBytes, tuning }: Capacity,
-): ScanSplit[] {
+): ScanSplit<Request>[] {
   const rows = tableRows(table);
   const groups = Math.max(1, slicesOf(table).length);
   const lanes = splitIntoLanes(requests, ({ inputs }) => inputs).map((lane) => {

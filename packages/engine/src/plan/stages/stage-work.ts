@@ -8,6 +8,7 @@ import type { Arrangement } from "../../exec/output/arrangement.ts";
 import type { PlacedFile } from "../../exec/output/file-tasks.ts";
 import type { Piece } from "../../exec/output/pieces.ts";
 import type { WindowResults } from "../../exec/pipeline/window-results.ts";
+import type { InputProfile } from "../../exec/profile/column-profile.ts";
 import type { MergedRange } from "../../exec/statistics/merge-tasks.ts";
 import type { PartialStatistic } from "../../exec/statistics/scan-task.ts";
 import type { FittedStatistic, LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
@@ -36,6 +37,7 @@ export interface StageResult {
   /** What each task of an `aggregate` stage wrote. */
   readonly aggregated?: readonly AggregateOutput[];
   readonly partials?: ReadonlyMap<string, readonly PartialStatistic[]>;
+  readonly profile?: InputProfile;
   /** For each statistic that was merged by range, those ranges that have keys. */
   readonly mergedCounts?: ReadonlyMap<string, readonly MergedRange[]>;
   readonly scatters?: ReadonlyMap<string, readonly PartialScatter[]>;

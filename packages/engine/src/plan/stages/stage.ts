@@ -5,6 +5,7 @@ import type { Compression } from "@millrace/formats";
 import type { BarrierRef } from "../../exec/barriers/barrier-input.ts";
 import type { WindowRef } from "../../exec/windows/window-input.ts";
 import type { Layout } from "./layout.ts";
+import type { ProfileRequest } from "./profiling.ts";
 
 /** Where a stage writes the workflow's output. */
 export interface OutputFiles {
@@ -42,7 +43,7 @@ interface StageParameters {
   /** Keeps side rows or given entries as tables of the workflow. Those with rows name the stage that has them. */
   store: { readonly stores: readonly { readonly id: string; readonly from?: string }[] };
   /** Computes partial statistics. Counts by key go into a range exchange for each statistic. */
-  scan: { readonly requests: readonly string[] };
+  scan: { readonly requests: readonly string[]; readonly profile?: ProfileRequest };
   /** Chooses the bounds of the range exchanges that are worth cutting. */
   sample: unknown;
   /** Merges each range of those exchanges of counts. */

@@ -13,6 +13,7 @@ import { partRowsOf } from "../../exec/statistics/table-writer.ts";
 import type { FittedStatistic, LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
 import type { Capacity } from "../../runtime/task.ts";
 import { rowsOf, tableRows } from "../../table/stored-table.ts";
+import { Profiling } from "./profiling.ts";
 import { splitScan } from "./split-scan.ts";
 import { plannedTask, type RangeExchange, type StageCutter, type StageResult } from "./stage-work.ts";
 import { joinShares, shareTable, wholeRanges } from "./table-shares.ts";
@@ -63,17 +64,24 @@ export const scanStage: StageCutter<"scan"> = async (stage, { workflow, capacity
   const table = inputs[0].table!;
   const { fitted } = workflow.definition;
   const requests = requestsOf(stage.requests, workflow);
-  const uri = await share({ table, slots: requests.flatMap((request) => request.inputs) });
+  const slots = requests.flatMap((request) => request.inputs);
+  const uri = await share({ table, slots });
   const partials = new Map(requests.map(({ id }) => [id, [] as PartialStatistic[]]));
-  const scans = splitScan(requests, table, capacity).flatMap(({ requests: some, tasks }) => {
-    const ids = some.map(({ id }) => id);
+  const profiling = stage.profile && new Profiling(workflow.program, stage.profile, table, slots);
+  const splits = splitScan([...requests, ...(profiling?.whole ?? [])], table, capacity);
+  const runs: typeof splits = profiling ? [{ requests: profiling.inRuns, tasks: profiling.runTasks, cost: 0 }] : [];
+  const scans = [...splits, ...runs].flatMap(({ requests: some, tasks }) => {
+    const ids = some.flatMap((each) => (each.kind === "profile" ? [] : each.id));
+    const profiled = some.filter((each) => each.kind === "profile");
     const complete = tasks.length === 1 && !ids.some((id) => fitted[id]);
-    const columns = new Set(some.flatMap((request) => request.inputs)).size;
-    const runKeys = earlyRunKeys((tableRows(table) * columns) / ids.length, capacity);
+    const columns = new Set(some.flatMap((each) => (each.kind === "profile" ? [] : each.inputs))).size;
+    const runKeys = earlyRunKeys((tableRows(table) * columns) / Math.max(1, ids.length), capacity);
+    const input = { workflow: uri, requests: ids, profiled: profiled.map(({ plan }) => plan), complete, runKeys };
     return tasks.map((slices) => {
-      const size = { rows: rowsOf(slices), columns, weight: rowsOf(slices) * ids.length };
-      return plannedTask(scanTask, { workflow: uri, requests: ids, complete, runKeys, slices }, size, (outputs) => {
-        for (const [at, id] of ids.entries()) partials.get(id)!.push(outputs[at]);
+      const size = { rows: rowsOf(slices), columns: columns || profiled.length, weight: rowsOf(slices) * some.length };
+      return plannedTask(scanTask, { ...input, slices }, size, ({ statistics, profiles }) => {
+        for (const [at, id] of ids.entries()) partials.get(id)!.push(statistics[at]);
+        for (const [at, column] of profiled.entries()) column.partials.push(profiles[at]);
       });
     });
   });
@@ -103,7 +111,7 @@ export const scanStage: StageCutter<"scan"> = async (stage, { workflow, capacity
         ranges: countRanges(runRows(runs), allRows, capacity),
       },
     ]);
-    return { partials, exchanges: new Map(exchanges) };
+    return { partials, exchanges: new Map(exchanges), profile: profiling?.finish() };
   }
   return { tasks: [...scans, ...reopenings], rows: tableRows(table), result };
 };

@@ -1,0 +1,153 @@
+import {
+  type DictionaryVector,
+  type FixedVector,
+  FLOAT64,
+  type FlatVector,
+  isFlat,
+  type Scope,
+  type Vector,
+} from "@millrace/core";
+import {
+  address,
+  BinCounter,
+  caster,
+  countValid,
+  exactSums,
+  extremes,
+  flatten,
+  gather,
+  kernelsOf,
+  mergeSums,
+  NO_SUMS,
+  nonZeroRows,
+  take,
+  validityOf,
+  type Weighted,
+} from "@millrace/kernels";
+import { moments, type Range, range } from "@millrace/ops";
+import { type ColumnProfile, packBins } from "./column-profile.ts";
+import { sampledRows } from "./row-sample.ts";
+import { type Tallied, type TallyPlan, ValueTally } from "./value-tally.ts";
+
+/** How a task profiles one input column. */
+export interface ColumnPlan {
+  /** Its place among the workflow's inputs. */
+  readonly input: number;
+  /** How many of the table's rows each row that is read stands for. */
+  readonly weight: number;
+  /** For numbers: the histogram takes one row in `every`. */
+  readonly numbers?: { readonly every: number; readonly mostBins: number };
+  /** For text: the first of these that does not give up is used. */
+  readonly tallies?: readonly TallyPlan[];
+}
+
+export interface PartialProfile extends ColumnProfile {
+  /** The rows that were read, and those of them that the histogram took. */
+  readonly rows: number;
+  readonly binnedRows: number;
+  readonly tallies: readonly (Tallied | null)[];
+}
+
+type Scalars = FlatVector | DictionaryVector;
+
+const scalarsOf = (vector: Vector): Scalars =>
+  vector.layout === "list" ? scalarsOf(vector.elements) : (vector as Scalars);
+
+function missingIn(scope: Scope, vector: Scalars): number {
+  if (isFlat(vector)) return vector.valid ? vector.length - countValid(scope, vector.valid) : 0;
+  const { dictionary, length } = vector;
+  const { valid } = dictionary.entries;
+  if (!valid) return 0;
+  const [first, last] = dictionary.derive(missingIn, () => [valid.indexOf(0), valid.lastIndexOf(0)]);
+  if (first !== last) return length - countValid(scope, validityOf(scope, vector)!);
+  return kernelsOf(scope).countEqualWords(address(scope, vector.indices), length, first);
+}
+
+function rangeOf(scope: Scope, vector: FlatVector): Range {
+  const pair = extremes(scope, vector) as FixedVector | undefined;
+  return pair ? { min: pair.values[0], max: pair.values[1] } : null;
+}
+
+/** A dictionary with fewer entries than rows gives each entry that is used once. */
+function weighted(scope: Scope, vector: Scalars): Weighted {
+  if (isFlat(vector) || vector.dictionary.entries.length > vector.length)
+    return { values: flatten(scope, vector), weights: null };
+  const { entries } = vector.dictionary;
+  const counts = scope.zeros(Uint32Array, entries.length);
+  kernelsOf(scope).histogram(address(scope, vector.indices), vector.length, counts.byteOffset, entries.length);
+  const used = nonZeroRows(scope, counts);
+  return { values: take(scope, entries, used), weights: gather(scope, counts, used) };
+}
+
+function sampleOf(scope: Scope, column: Vector, ordinal: number, every: number): [values: Weighted, rows: number] {
+  const sample = every === 1 ? column : take(scope, column, sampledRows(scope, ordinal, column.length, every));
+  return [weighted(scope, scalarsOf(sample)), sample.length];
+}
+
+const toFloats = caster(FLOAT64);
+
+/** Finds a column's nulls and range in all the rows that it is given, and the rest of its profile in a sample of them. */
+export class ColumnProfiler {
+  readonly #plan: ColumnPlan;
+  readonly #bins: BinCounter | undefined;
+  readonly #tallies: readonly ValueTally[];
+  #rows = 0;
+  #binnedRows = 0;
+  #count = 0;
+  #missing = 0;
+  #range: Range = null;
+  #sums = NO_SUMS;
+
+  /** The scope must last until `finish`. */
+  constructor(scope: Scope, plan: ColumnPlan) {
+    this.#plan = plan;
+    this.#bins = plan.numbers && new BinCounter(scope, plan.numbers.mostBins);
+    this.#tallies = plan.tallies?.map((tally) => new ValueTally(tally)) ?? [];
+  }
+
+  /** `ordinal` is the place of the batch's first row in the table. */
+  add(scope: Scope, given: Vector, ordinal: number): void {
+    const column = scalarsOf(given).type.kind === "decimal" ? toFloats(scope, given) : given;
+    const scalars = scalarsOf(column);
+    this.#rows += column.length;
+    this.#count += scalars.length;
+    this.#missing += missingIn(scope, scalars);
+    for (const tally of this.#tallies)
+      if (!tally.hasGivenUp) tally.add(scope, ...sampleOf(scope, column, ordinal, tally.every));
+    if (!this.#bins) return;
+    this.#widenRange(scope, scalars);
+    const [sample, rows] = sampleOf(scope, column, ordinal, this.#plan.numbers!.every);
+    const numbers = sample as Weighted<FixedVector>;
+    this.#binnedRows += rows;
+    this.#bins.add(scope, numbers);
+    this.#sums = mergeSums(this.#sums, exactSums(scope, numbers.values, numbers.weights));
+  }
+
+  finish(): PartialProfile {
+    const { weight, numbers } = this.#plan;
+    const counts = {
+      rows: this.#rows,
+      binnedRows: this.#binnedRows,
+      count: this.#count * weight,
+      missing: this.#missing * weight,
+      tallies: this.#tallies.map((tally) => tally.finish()),
+    };
+    if (!numbers) return counts;
+    const scale = weight * numbers.every;
+    const { count, sum, squares } = this.#sums;
+    const sums = { ...this.#sums, count: count * scale, sum: sum * BigInt(scale), squares: squares * BigInt(scale) };
+    const bins = packBins(this.#bins!.finish(), scale);
+    return { ...counts, range: range.save(this.#range), sums: moments.save(sums), bins };
+  }
+
+  /** A dictionary's rows are looked at only while some entry lies outside the range so far. */
+  #widenRange(scope: Scope, scalars: Scalars): void {
+    const known = this.#range;
+    if (known && !isFlat(scalars)) {
+      const { dictionary } = scalars;
+      const possible = dictionary.derive(rangeOf, () => rangeOf(scope, dictionary.entries));
+      if (!possible || (possible.min >= known.min && possible.max <= known.max)) return;
+    }
+    this.#range = range.merge(known, rangeOf(scope, flatten(scope, scalars)));
+  }
+}
