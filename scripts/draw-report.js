@@ -22,7 +22,7 @@ try {
   millrace("generate", "--rows", "20000", "--seed", "1", "--out", "day_24");
   millrace("fit", "train", "--workflow", "spec.json", "--save", "clicks");
   // Leaving out most rows with a small I2 makes that column drift.
-  const where = "I2 IS NULL OR I2 > 6 OR C1 % 3 = 0";
+  const where = "I2 > 300 OR I5 % 3 = 0 OR I5 IS NULL";
   millrace("report", "day_24", "--where", where, "--workflow", "clicks", "--out", "report.html");
 
   const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" });

@@ -10,9 +10,14 @@ const differences = (name, files) => `SELECT x, a / sum(a) OVER () - b / sum(b) 
   FROM (SELECT x, count_if(side = 0) AS a, count_if(side = 1) AS b FROM ${both(name, files)} GROUP BY x)`;
 
 const kolmogorovSmirnov = async (name, files) =>
-  (await query(`SELECT max(abs(below)) AS d FROM (SELECT sum(difference) OVER (ORDER BY x) AS below FROM (${differences(name, files)}))`))[0].d;
+  (
+    await query(
+      `SELECT max(abs(below)) AS d FROM (SELECT sum(difference) OVER (ORDER BY x) AS below FROM (${differences(name, files)}))`,
+    )
+  )[0].d;
 
-const totalVariation = async (name, files) => (await query(`SELECT sum(abs(difference)) / 2 AS d FROM (${differences(name, files)})`))[0].d;
+const totalVariation = async (name, files) =>
+  (await query(`SELECT sum(abs(difference)) / 2 AS d FROM (${differences(name, files)})`))[0].d;
 
 const select = (columns, from, to) =>
   `SELECT ${Object.entries(columns).map(([name, sql]) => `${sql} AS ${name}`)} FROM range(${from}, ${to}) t(i)`;
@@ -52,7 +57,8 @@ test("finds a change of shape or of shares that leaves the mean and the vocabula
   expect(drifted.map(({ column, measure }) => `${column} ${measure}`)).toEqual(
     ["split", "narrow", "stars", "hashed", "city", "shop"].map((name) => `${name} distance`),
   );
-  for (const name of ["city", "shop", "hashed"]) expect(distanceOf(name)).toBeCloseTo(await totalVariation(name, files), 10);
+  for (const name of ["city", "shop", "hashed"])
+    expect(distanceOf(name)).toBeCloseTo(await totalVariation(name, files), 10);
   expect(distanceOf("stars")).toBeCloseTo(await kolmogorovSmirnov("stars", files), 10);
   for (const name of ["split", "narrow", "tail"]) {
     const shortfall = (await kolmogorovSmirnov(name, files)) - distanceOf(name);
@@ -85,10 +91,15 @@ test.each([
   [3000, 3000],
 ])("two samples of %i and %i rows of the same data do not drift, in any of 120 columns", async (first, second) => {
   const columns = USES.flatMap(([kinds], use) =>
-    kinds.flatMap((kind, at) => Array.from({ length: 8 }, (_, copy) => [`u${use}_${at}_${copy}`, kind(`${use} ${at} ${copy}`)])),
+    kinds.flatMap((kind, at) =>
+      Array.from({ length: 8 }, (_, copy) => [`u${use}_${at}_${copy}`, kind(`${use} ${at} ${copy}`)]),
+    ),
   );
   const sql = Object.fromEntries(columns);
-  const { at, report } = await fitted({ branches: USES.map(([, ops], use) => ({ columns: [`u${use}_*`], ops })) }, select(sql, 0, first));
+  const { at, report } = await fitted(
+    { branches: USES.map(([, ops], use) => ({ columns: [`u${use}_*`], ops })) },
+    select(sql, 0, first),
+  );
   const { stdout } = await report(await writeQuery(at("new.parquet"), select(sql, first, first + second)), "--json");
   const { checks } = JSON.parse(stdout);
   expect(checks.filter(({ measure, found }) => measure === "distance" && found !== null).length).toBeGreaterThan(110);

@@ -15,7 +15,10 @@ const SPEC = {
     { columns: ["big", "cost", "scores", "paid", "day"] },
   ],
 };
-const rowsOf = (from, to) => `SELECT i, CASE i % 11 WHEN 0 THEN NULL WHEN 1 THEN 'NaN' ELSE sin(i) * i END::DOUBLE AS price,
+const rowsOf = (
+  from,
+  to,
+) => `SELECT i, CASE i % 11 WHEN 0 THEN NULL WHEN 1 THEN 'NaN' ELSE sin(i) * i END::DOUBLE AS price,
   nullif(i * i % 1000, 1)::INTEGER AS count, nullif('job ' || i * i % 23, 'job 4') AS job, 'tag ' || i % 700 AS tag,
   'c' || i % 9 AS city, 9007199254740993 + i AS big, (i % 500 / 4)::DECIMAL(9, 2) AS cost,
   [i % 7, NULL, -i][:i % 4] AS scores, i % 3 = 0 AS paid, DATE '2024-01-01' + (i % 30)::INTEGER AS day
@@ -51,7 +54,10 @@ test("has the nulls and ranges of all the rows, and is the same for any files, r
 
 test("after an update it is that of one fit, and it lasts through loading, saving and copying", async () => {
   const at = workspace();
-  const days = [await writeQuery(at("1.parquet"), rowsOf(0, 1400)), await writeQuery(at("2.parquet"), rowsOf(1400, 2000))];
+  const days = [
+    await writeQuery(at("1.parquet"), rowsOf(0, 1400)),
+    await writeQuery(at("2.parquet"), rowsOf(1400, 2000)),
+  ];
   const withoutTags = ({ columns }) => columns.filter(({ name }) => name !== "tag");
   const first = await save(SPEC, days[0], at("first"));
   cpSync(at("first"), at("copy"), { recursive: true });
@@ -105,8 +111,15 @@ test("is of the rows and nulls that the fit read, whatever flags the report is g
 });
 
 test("its samples stand for data that is sorted, clustered or periodic, in columns that the fit reads or not", async () => {
-  const shapes = { sorted: "i", clustered: "nullif(hash(i // 20000) % 5, 0)::INTEGER", periodic: "i % 35", text: "'p' || i // 300000" };
-  const columns = ["read", "unread", "spare", "idle"].flatMap((use) => Object.entries(shapes).map(([name, sql]) => `${sql} AS ${use}_${name}`));
+  const shapes = {
+    sorted: "i",
+    clustered: "nullif(hash(i // 20000) % 5, 0)::INTEGER",
+    periodic: "i % 35",
+    text: "'p' || i // 300000",
+  };
+  const columns = ["read", "unread", "spare", "idle"].flatMap((use) =>
+    Object.entries(shapes).map(([name, sql]) => `${sql} AS ${use}_${name}`),
+  );
   const { at, report } = await fitted(
     { branches: [{ columns: ["read_*"], ops: [{ op: "FillMode" }] }, { columns: [{ rest: true }] }] },
     `SELECT ${columns} FROM range(1120000) t(i)`,
@@ -126,8 +139,15 @@ test("its samples stand for data that is sorted, clustered or periodic, in colum
 
 test("is left out if a Filter made the fit skip row groups, since the rest would not be like new data", async () => {
   const at = workspace();
-  const input = await writeQuery(at("all.parquet"), "SELECT i, i AS price FROM range(8192) t(i)", "ROW_GROUP_SIZE 2048");
-  const filtered = (where) => ({ before: [{ op: "Filter", where }], branches: [{ columns: ["price"], ops: [{ op: "Normalize" }] }] });
+  const input = await writeQuery(
+    at("all.parquet"),
+    "SELECT i, i AS price FROM range(8192) t(i)",
+    "ROW_GROUP_SIZE 2048",
+  );
+  const filtered = (where) => ({
+    before: [{ op: "Filter", where }],
+    branches: [{ columns: ["price"], ops: [{ op: "Normalize" }] }],
+  });
   expect(columnOf(await save(filtered("i % 2 = 0"), input, at("kept")), "price").count).toBe(8192);
   expect(await save(filtered("i < 100"), input, at("skipped"))).toBeUndefined();
   const result = await cli(["report", input, "--workflow", at("skipped"), "--threads", "1", "--json"]);

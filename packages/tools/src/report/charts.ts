@@ -56,6 +56,8 @@ export function histogram(summaries: readonly (NumberSummary | undefined)[], isS
   const ticks = logFrom
     ? logTicks(extent, logFrom, place, FRAME.width)
     : linearTicks(extent, areIntegers, place, FRAME.width);
+  // A bar of a long tail stays a pixel high.
+  const leastShare = y.type === "linear" ? y.domain[1] / 100 : 0;
   const rectangles = bars.flatMap((bar) => {
     const [left, right] = [bar.start, bar.end].map((edge) => place(edge - offset));
     // Two datasets stand side by side in each bar's place.
@@ -64,7 +66,7 @@ export function histogram(summaries: readonly (NumberSummary | undefined)[], isS
       if (share === 0) return [];
       const x = left + (present.length > 1 ? series * width : 0);
       const title = `${SERIES[series]}, ${barLabel(bar, summaries[series]!, isSingle)}: ${percent(share)}`;
-      return { x1: x, x2: x + width, share, fill: COLOURS[series], title };
+      return { x1: x, x2: x + width, share: Math.max(share, leastShare), fill: COLOURS[series], title };
     });
   });
   const chart = draw({

@@ -35,7 +35,8 @@ function leftToRight(boxes: readonly Box[]): Drawing {
   const graph = new Graph().setGraph({ rankdir: "LR", nodesep: 12, ranksep: 56, marginx: 1, marginy: 1 });
   for (const [at, box] of boxes.entries()) graph.setNode(String(at), sizeOf(box));
   const links = linksOf(boxes);
-  for (const [from, to] of links) graph.setEdge(String(from), String(to), {});
+  // The first link ends up at the bottom.
+  for (const [from, to] of [...links].reverse()) graph.setEdge(String(from), String(to), {});
   layout(graph);
   const places = boxes.map((_, at): Placed => {
     const { x, y, width, height }: Placed = graph.node(String(at));

@@ -46,7 +46,7 @@ article { break-inside: avoid; }
 article.drifted, article:target { border-color: var(--drift); }
 article header { display: flex; align-items: baseline; gap: 8px; }
 .badge { margin-left: auto; padding: 1px 10px; border-radius: 10px; background: var(--drift-tint); font-size: 12px; }
-article dl { display: flex; flex-wrap: wrap; gap: 4px 22px; margin: 10px 0; }
+article dl { display: grid; grid-template-columns: 1fr 1fr; gap: 4px 12px; margin: 10px 0; }
 dt, figcaption, th { font-size: 12px; }
 dd { margin: 0; font-weight: 600; }
 dd .muted { font-size: 12px; }
@@ -60,7 +60,7 @@ th, td { padding: 6px 12px 6px 0; text-align: left; }
 .values td:first-child { padding-right: 8px; font-family: ui-monospace, monospace; }
 .values .bars { width: 22%; }
 .values .share { width: 54px; text-align: right; }
-.quantiles { font-size: 12px; }
+.quantiles { margin-top: 6px; font-size: 12px; }
 .quantiles th, .quantiles td { padding: 0; }
 .quantiles td { padding-left: 8px; text-align: right; }
 .in-new { color: var(--new); }
