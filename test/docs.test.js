@@ -26,6 +26,8 @@ test("the README's commands and program run, and give the same output", async ()
   expect((await cli(commands[1], { cwd: at() })).status).toBe(0);
   expect(fromProgram).toHaveLength(3000);
   expect(await readRows(at("features"))).toEqual(fromProgram);
+  for (const command of commands.slice(2)) expect(await cli(command, { cwd: at() })).toMatchObject({ status: 0 });
+  expect(existsSync(at("report.html"))).toBe(true);
 });
 
 test("every command and flag is in its reference", async () => {
