@@ -1,5 +1,6 @@
 import { Dictionary, dictionaryVector, vectorOf } from "@millrace/core";
 import { createArena, GroupTable } from "@millrace/kernels";
+import fc from "fast-check";
 import { Dataset, groupby, Workflow } from "millrace";
 import { expect, test } from "vitest";
 import { parquet, query, readRows, writeQuery } from "../support/duckdb.js";
@@ -77,6 +78,33 @@ test("a dictionary that is larger than the task's memory is not numbered whole",
   };
   expect(bytesWith(1 << 20)).toBeLessThan(1 << 20);
   expect(bytesWith(4 << 20)).toBeGreaterThan(2_000_000);
+});
+
+test("groups keep their numbers as small keys grow, batch by batch, into large and negative ones", () => {
+  const arena = createArena(64 << 20);
+  const types = Array(3).fill({ kind: "int32" });
+  const batch = fc.constantFrom(0, 1, 3, 20, 500, 2 ** 31 - 1, -1).chain((most) => {
+    const word = fc.integer({ min: Math.min(most, 0), max: Math.abs(most) });
+    return fc.array(fc.tuple(word, fc.nat(3), word), { maxLength: 300, size: "max" });
+  });
+  const property = fc.property(fc.array(batch), (batches) => {
+    const [table, scope, numbers] = [new GroupTable(arena, "the test", types), arena.open("the test"), new Map()];
+    for (const rows of batches) {
+      for (const row of rows) if (!numbers.has(`${row}`)) numbers.set(`${row}`, numbers.size);
+      const keys = types.map((type, at) =>
+        vectorOf(
+          scope,
+          type,
+          rows.map((row) => row[at]),
+        ),
+      );
+      expect([...table.intern(scope, keys, 0)]).toEqual(rows.map((row) => numbers.get(`${row}`)));
+    }
+    const sealed = table.seal(scope).map(({ values }) => values);
+    expect([...sealed[0].keys()].map((group) => `${sealed.map((key) => key[group])}`)).toEqual([...numbers.keys()]);
+    for (const held of [table, scope]) held[Symbol.dispose]();
+  });
+  fc.assert(property, { seed: 5 });
 });
 
 test("no rows give no groups", async () => {

@@ -93,3 +93,9 @@ export function pairWords(first: usize, second: usize, count: u32, out: usize): 
     v128.store(out + (at << 1), v128.shuffle<u32>(left, right, 2, 6, 3, 7), 16);
   }
 }
+
+/** Joins two arrays of small 4-byte words into one, with each of `second` in the low `bits`. */
+export function joinSmallWords(first: usize, second: usize, count: u32, bits: u32, out: usize): void {
+  for (let at: usize = 0; at < count << 2; at += 16)
+    v128.store(out + at, v128.or(i32x4.shl(v128.load(first + at), bits), v128.load(second + at)));
+}

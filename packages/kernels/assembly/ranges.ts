@@ -1,10 +1,10 @@
 // The least and greatest value of each group. Values become words that compare as unsigned integers, in which -0 is
-// below 0 and NaN is above all. A state is three words that only ever grow, so zeros are the empty state:
-//   1 if there was a value, the complement of the least word, and the greatest word
+// below 0 and NaN is above all. A state is two words that only ever grow: the complement of the least word, and the
+// greatest word. Any value sets a bit in one of them, so zeros are the empty state.
 import { at32, F32, F64, I32, I64, rangeWord, TOP_BIT, U32, U64 } from "./shared";
 import { BLOCK_ROWS, LISTED, listRecords } from "./shared-states";
 
-const STATE_BYTES: u32 = 24;
+const STATE_BYTES: u32 = 16;
 
 function raise(cell: usize, word: u64): void {
   store<u64>(cell, max(load<u64>(cell), word));
@@ -16,9 +16,8 @@ function addAs<T>(values: usize, valid: usize, groups: usize, count: u32, states
     for (let at = LISTED; at < end; at += 8) {
       const word = inline.always(rangeWord<T>(load<T>(values + load<u32>(at) * sizeof<T>())));
       const state = load<usize>(at, 4);
-      store<u64>(state, 1);
-      inline.always(raise(state + 8, ~word));
-      inline.always(raise(state + 16, word));
+      inline.always(raise(state, ~word));
+      inline.always(raise(state + 8, word));
     }
   }
 }
@@ -51,8 +50,8 @@ export function mergeRanges(
 /** Writes the least or greatest value of each state, or 0 for an empty one, and a byte that says whether it had any. */
 export function finishRanges(states: usize, count: u32, greatest: bool, storage: u32, out: usize, valid: usize): void {
   for (let group: u32 = 0; group < count; group++, states += STATE_BYTES) {
-    const isSeen = load<u64>(states) !== 0;
-    let bits = greatest ? load<u64>(states, 16) : ~load<u64>(states, 8);
+    const isSeen = (load<u64>(states) | load<u64>(states, 8)) !== 0;
+    let bits = greatest ? load<u64>(states, 8) : ~load<u64>(states);
     if (storage === F32 || storage === F64) bits ^= (i64(~bits) >> 63) | TOP_BIT;
     else if (storage === I32 || storage === I64) bits ^= TOP_BIT;
     if (!isSeen) bits = 0;

@@ -3,7 +3,7 @@ import { type GroupAccumulator, packAsTheyAre } from "./accumulators.ts";
 import { flatten } from "./rows.ts";
 import { address, kernelsOf, storageCode } from "./runtime.ts";
 
-const STATE_BYTES = 24;
+const STATE_BYTES = 16;
 
 /** The least and greatest of fixed-width values. -0 is below 0. */
 export const GROUP_RANGES: GroupAccumulator = {

@@ -8,7 +8,6 @@ import {
   type FlatVector,
   fixedVector,
   INT32,
-  INT64,
   KiB,
   type Scope,
   sumOf,
@@ -16,8 +15,8 @@ import {
   vectorBytes,
 } from "@millrace/core";
 import { KeyTable } from "./key-table.ts";
+import { PairTable } from "./pair-table.ts";
 import { flatten, gather, take } from "./rows.ts";
-import { address, kernelsOf } from "./runtime.ts";
 
 /** A larger dictionary is spelt out, since numbering its entries would make the table grow in one large step. */
 const MOST_NUMBERED_ENTRIES = 64 * KiB;
@@ -42,8 +41,11 @@ export class GroupTable implements Disposable {
   readonly #types: readonly DataType[];
   /** For each key that is not a word already. */
   readonly #words: readonly (KeyTable | undefined)[];
-  /** The last of them numbers the groups. */
-  readonly #levels: readonly KeyTable[];
+  /** One for each key after the first. */
+  readonly #pairs: readonly PairTable[];
+  /** The last pairs' table, or that of the only key. */
+  readonly #groups: KeyTable;
+  readonly #tables: readonly (KeyTable | PairTable)[];
 
   constructor(arena: Arena, owner: string, types: readonly DataType[]) {
     const open = (type: DataType) => new KeyTable(arena, owner, type);
@@ -52,15 +54,20 @@ export class GroupTable implements Disposable {
     this.#words = types.map((type) =>
       isOneNumber || arrayTypeOf(type)?.BYTES_PER_ELEMENT === 4 ? undefined : open(type),
     );
-    this.#levels = types.length > 1 ? types.slice(1).map(() => open(INT64)) : [open(isOneNumber ? types[0] : INT32)];
+    this.#pairs = types.slice(1).map(() => new PairTable(arena, owner));
+    this.#groups = this.#pairs.at(-1)?.table ?? open(isOneNumber ? types[0] : INT32);
+    this.#tables = [
+      ...this.#words.filter((table) => table !== undefined),
+      ...(types.length > 1 ? this.#pairs : [this.#groups]),
+    ];
   }
 
   get size(): number {
-    return this.#levels.at(-1)!.size;
+    return this.#groups.size;
   }
 
   get bytes(): number {
-    return sumOf([...this.#words, ...this.#levels], (table) => table?.bytes ?? 0);
+    return sumOf(this.#tables, ({ bytes }) => bytes);
   }
 
   /** Each row's group, adding those that are new. Whole dictionaries, used or not, may take `dictionaryBytes`. */
@@ -78,14 +85,14 @@ export class GroupTable implements Disposable {
 
   /** The keys of each group. Nothing more can be added, since the hash slots are freed. */
   seal(scope: Scope): FlatVector[] {
-    for (const table of [...this.#words, ...this.#levels]) table?.seal();
+    for (const table of this.#tables) table.seal();
     const words: FixedArray[] = [];
-    let rest = (this.#levels.at(-1)!.keys() as FixedVector).values;
+    let rest = (this.#groups.keys() as FixedVector).values;
     for (let at = this.#types.length - 1; at > 0; at--) {
       const halves = viewOf(Int32Array, rest, 2 * rest.length);
       const [numbers, own] = [0, 1].map((half) => everyOther(scope, halves, half));
       words[at] = own;
-      rest = at > 1 ? gather(scope, (this.#levels[at - 2].keys() as FixedVector).values, numbers) : numbers;
+      rest = at > 1 ? gather(scope, (this.#pairs[at - 2].table.keys() as FixedVector).values, numbers) : numbers;
     }
     words[0] = rest;
     return this.#types.map((type, at) => {
@@ -96,16 +103,12 @@ export class GroupTable implements Disposable {
   }
 
   [Symbol.dispose](): void {
-    for (const table of [...this.#words, ...this.#levels]) table?.[Symbol.dispose]();
+    for (const table of this.#tables) table[Symbol.dispose]();
   }
 
   #number(scope: Scope, [first, ...others]: readonly FixedArray[], probe: "intern" | "find"): Int32Array {
-    if (others.length === 0) return this.#levels[0][probe](scope, fixedVector(this.#levels[0].type, first));
-    return others.reduce((numbers, words, at) => {
-      const pairs = scope.allocate(BigInt64Array, words.length);
-      kernelsOf(scope).pairWords(address(scope, numbers), address(scope, words), words.length, pairs.byteOffset);
-      return this.#levels[at][probe](scope, fixedVector(INT64, pairs));
-    }, first) as Int32Array;
+    if (others.length === 0) return this.#groups[probe](scope, fixedVector(this.#groups.type, first));
+    return others.reduce((numbers, words, at) => this.#pairs[at][probe](scope, numbers, words), first) as Int32Array;
   }
 
   #wordsOf(scope: Scope, key: Vector, table: KeyTable | undefined, mostBytes: number): FixedArray {

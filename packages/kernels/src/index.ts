@@ -8,6 +8,7 @@ export * from "./elementwise.ts";
 export * from "./exact-sums.ts";
 export * from "./frames.ts";
 export * from "./group-counts.ts";
+export * from "./group-integer-sums.ts";
 export * from "./group-ranges.ts";
 export * from "./group-sums.ts";
 export * from "./group-table.ts";

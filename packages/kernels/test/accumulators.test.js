@@ -6,8 +6,10 @@ import {
   createArena,
   extremesIn,
   GROUP_COUNTS,
+  GROUP_INTEGER_SUMS,
   GROUP_RANGES,
   GroupSums,
+  integerSumsIn,
   mergePacked,
   restoreSums,
 } from "@millrace/kernels";
@@ -135,6 +137,37 @@ test.each([
       expect([...merged]).toEqual([...stateOf(scope, accumulator, type, values)]);
     },
   ),
+);
+
+test.each([
+  ["int32", fc.integer()],
+  ["uint32", fc.nat(2 ** 32 - 1)],
+  ["int64", fc.bigInt(-(2n ** 63n), 2n ** 63n - 1n)],
+  ["uint64", fc.bigInt(0n, 2n ** 64n - 1n)],
+])("a sum of %s is exact, however its values are split", (kind, value) =>
+  check([fc.array(fc.array(fc.option(value)), { minLength: 1 })], (scope, parts) => {
+    const packed = parts.map((part) =>
+      GROUP_INTEGER_SUMS.pack(scope, stateOf(scope, GROUP_INTEGER_SUMS, { kind }, part)),
+    );
+    const merged = scope.zeros(Uint8Array, GROUP_INTEGER_SUMS.stateBytes);
+    GROUP_INTEGER_SUMS.merge(scope, merged, new Int32Array(parts.length), concat(scope, packed), 0);
+    const sum = total(parts.flat().map((each) => BigInt(each ?? 0)));
+    const [wrapped, rounded] = integerSumsIn(scope, merged).map(({ values }) => values[0]);
+    expect(wrapped).toBe(BigInt.asIntN(64, sum));
+    expect(Math.abs(rounded - Number(sum))).toBeLessThanOrEqual(Math.abs(Number(sum)) * 2 ** -51);
+  }),
+);
+
+test.each([
+  ["uint32", 0],
+  ["int64", -(2n ** 63n)],
+  ["uint64", 0n],
+  ["uint64", 2n ** 64n - 1n],
+])("a range of %s that has seen only %s is not taken for an empty one", (kind, value) =>
+  withScope((scope) => {
+    const states = stateOf(scope, GROUP_RANGES, { kind }, [value]);
+    for (const end of ["min", "max"]) expect(valuesOf(extremesIn(scope, states, { kind }, end))).toEqual([value]);
+  }),
 );
 
 test("runs of one group give the same sums as rows that are added one by one", () => {

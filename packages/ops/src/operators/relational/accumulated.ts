@@ -6,10 +6,12 @@ import {
   extremesIn,
   flatten,
   GROUP_COUNTS,
+  GROUP_INTEGER_SUMS,
   GROUP_RANGES,
   type GroupAccumulator,
   GroupSums,
   integerCountsIn,
+  integerSumsIn,
   maskNaN,
   mergePacked,
 } from "@millrace/kernels";
@@ -51,9 +53,7 @@ export const countValues = (scope: Scope, values: Vector, bounds: Int32Array): V
 export function sumOfGroups(source: DataType): Aggregate {
   if (isFloat(source))
     return fromStates(FLOAT64, SUMS, (scope, states) => maskNaN(scope, SUMS.finish(scope, states, "sum")));
-  return fromStates(INT64, SUMS, (scope, states) =>
-    checkedIntegerSums(SUMS.finish(scope, states, "wrappedSum"), SUMS.finish(scope, states, "sum")),
-  );
+  return fromStates(INT64, GROUP_INTEGER_SUMS, (scope, states) => checkedIntegerSums(...integerSumsIn(scope, states)));
 }
 
 export function momentOfGroups(kind: "mean" | "var" | "std"): Aggregate {
