@@ -120,6 +120,19 @@ def test_a_spec_is_a_dict_or_a_file_whose_paths_are_relative_to_it(tmp_path):
     assert clipped.fit_transform({"id": [1]}).head() == [{"id": 5}]
 
 
+def test_a_fit_saves_as_much_of_a_profile_as_it_is_asked_to(tmp_path):
+    def saved(**options):
+        workflow = mr.Workflow(["job"] >> ops.HashBucket(4))
+        workflow.fit({"job": ["cook", None, "cook", "pilot"]}, **options)
+        workflow.save(tmp_path)
+        return json.loads((tmp_path / "workflow.json").read_text())["fit"].get("profile")
+
+    [job] = saved()["columns"]
+    assert (job["missing"], [value[1:] for value in job["top"]["values"]]) == (1, [["cook", 2]])
+    assert saved(profile="no-top-values")["columns"] == [{"name": "job", "count": 4, "missing": 1}]
+    assert saved(profile="none") is None
+
+
 def test_datasets_keep_the_fit_that_they_came_from():
     def ids(dataset):
         return dataset.to_arrow()["k"].to_pylist()

@@ -1,6 +1,7 @@
 import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { get } from "node:http";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { savedIn } from "../report/support.js";
 import { hasBrowser, openPage } from "../support/browser.js";
 import { cli } from "../support/cli.js";
 import { startCluster, until } from "../support/cluster.js";
@@ -55,7 +56,9 @@ describe.skipIf(!hasRedis)("the coordinator", () => {
 
   test("fits, then transforms with what it saved", async () => {
     const saved = cluster.at("saved");
-    const fitted = await ended(await submit({ command: "fit", inputs: [input], workflow: clicksSpec(), save: saved }));
+    const fitted = await ended(
+      await submit({ command: "fit", inputs: [input], workflow: clicksSpec(), save: saved, profile: "all-columns" }),
+    );
     expect(fitted).toMatchObject({
       state: "succeeded",
       stages: [{ stage: "fit", fraction: 1 }],
@@ -65,7 +68,9 @@ describe.skipIf(!hasRedis)("the coordinator", () => {
       await submit(runRequest("out", { command: "transform", workflow: saved, write: { compression: "zstd" } })),
     );
     expect(written.state).toBe("succeeded");
-    expect(await readRows(cluster.at("out"))).toEqual((await runWorkflow(clicksSpec(), input)).rows);
+    const local = await runWorkflow(clicksSpec(), input);
+    expect(await readRows(cluster.at("out"))).toEqual(local.rows);
+    expect(savedIn(saved).fit.profile).toEqual({ ...savedIn(local.saved).fit.profile, detail: "all-columns" });
   });
 
   test("chooses rows, and fits on one part of them, as the command does", async () => {

@@ -83,7 +83,7 @@ test("can be saved without top values or not at all, and is no part of the workf
   for (const name of ["none", "quiet"]) expect(savedIn(at(name)).lineage).toEqual(savedIn(at("full")).lineage);
 
   const update = [days[1], "--update", "--workflow", at("quiet"), "--save", at("quiet")];
-  expect(await fit(...update, "--profile", "full")).toMatchObject({ status: 2 });
+  expect(await fit(...update, "--profile", "none")).toMatchObject({ status: 2 });
   expect(await fit(...update)).toMatchObject({ status: 0 });
   expect(columnOf(savedIn(at("quiet")).fit.profile, "job").count).toBe(600);
   const texts = ["full", "quiet"].map((name) => readFileSync(at(name, "workflow.json"), "utf8"));
@@ -117,7 +117,7 @@ test("its samples stand for data that is sorted, clustered or periodic, in colum
     periodic: "i % 35",
     text: "'p' || i // 300000",
   };
-  const columns = ["read", "unread", "spare", "idle"].flatMap((use) =>
+  const columns = ["read", "unread", "spare"].flatMap((use) =>
     Object.entries(shapes).map(([name, sql]) => `${sql} AS ${use}_${name}`),
   );
   const { at, report } = await fitted(
@@ -135,6 +135,30 @@ test("its samples stand for data that is sorted, clustered or periodic, in colum
     expect(checkOf(result, `unread_${name}`, "distance").found).toBeLessThan(name === "clustered" ? 0.15 : 1 / 32);
   }
   expect(readFileSync(at("report.html"), "utf8")).toContain("comes from a sample of 32,000 rows");
+});
+
+test("leaves out columns that would cost too much, unless it is asked for all", async () => {
+  const at = workspace();
+  const table = (columns, rows) =>
+    writeQuery(
+      at(`${columns}.parquet`),
+      `SELECT ${Array.from({ length: columns }, (_, x) => `i % 3 AS x${x}`)} FROM range(${rows}) t(i)`,
+    );
+  const spec = { branches: [{ columns: ["x0"], ops: [{ op: "Normalize" }] }, { columns: [{ rest: true }] }] };
+  for (const [columns, rows, kept] of [
+    [310, 10, 300],
+    [30, 20_000, 1],
+  ]) {
+    const input = await table(columns, rows);
+    expect((await save(spec, input, at("all"), { profile: "all-columns" })).columns).toHaveLength(columns);
+    expect((await save(spec, input, at("some"))).columns).toHaveLength(kept);
+  }
+  const report = (input) => cli(["report", input, "--workflow", at("some"), "--threads", "1", "--json"]);
+  expect(checkOf(await report(at("30.parquet")), "x29", "distance")).toMatchObject({ found: 0 });
+  rmSync(at("30.parquet"));
+  const partial = await report(at("310.parquet"));
+  expect(checkOf(partial, "x29", "distance")).toMatchObject({ found: null });
+  expect(partial.stderr).toContain("--profile all-columns");
 });
 
 test("is left out if a Filter made the fit skip row groups, since the rest would not be like new data", async () => {

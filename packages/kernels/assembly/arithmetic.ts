@@ -66,28 +66,36 @@ export function rescale(
   else rescaleAs<f64>(values, count, 0, offset, divisor, width, out);
 }
 
-/** Whether any lane is beyond the extremes so far. That soon becomes rare, so most values need no branch of their own. */
-function passesEither<T>(lanes: v128, least: T, greatest: T): bool {
-  return v128.any_true(v128.or(v128.lt<T>(lanes, v128.splat<T>(least)), v128.gt<T>(lanes, v128.splat<T>(greatest))));
+function lanesBeyond<T>(values: usize, least: v128, greatest: v128): v128 {
+  const lanes = v128.load(values);
+  return v128.or(v128.lt<T>(lanes, least), v128.gt<T>(lanes, greatest));
+}
+
+/** Whether any of 64 bytes' values is beyond the extremes so far. That soon becomes rare, so most need no branch of their own. */
+function passesEither<T>(values: usize, least: T, greatest: T): bool {
+  const low = v128.splat<T>(least);
+  const high = v128.splat<T>(greatest);
+  let beyond = inline.always(lanesBeyond<T>(values, low, high));
+  beyond = v128.or(beyond, inline.always(lanesBeyond<T>(values + 16, low, high)));
+  beyond = v128.or(beyond, inline.always(lanesBeyond<T>(values + 32, low, high)));
+  return v128.any_true(v128.or(beyond, inline.always(lanesBeyond<T>(values + 48, low, high))));
 }
 
 function extremesAs<T>(values: usize, valid: usize, count: u32, low: T, high: T, out: usize): bool {
+  const blockRows: u32 = 64 / sizeof<T>();
   let least = high;
   let greatest = low;
-  for (let row: u32 = 0; row < count; row++) {
+  for (let start: u32 = 0; start < count; start += blockRows) {
     // Unsigned lanes of 8 bytes cannot be compared.
     if (sizeof<T>() === 4 || isFloat<T>() || isSigned<T>()) {
-      const lanes: u32 = 16 / sizeof<T>();
-      while (
-        row + lanes < count &&
-        !inline.always(passesEither<T>(v128.load(values + row * sizeof<T>()), least, greatest))
-      )
-        row += lanes;
+      if (!inline.always(passesEither<T>(values + start * sizeof<T>(), least, greatest))) continue;
     }
-    if (!isValid(valid, row)) continue;
-    const value = load<T>(values + row * sizeof<T>());
-    if (value < least) least = value;
-    if (value > greatest) greatest = value;
+    for (let row = start, end = min(count, start + blockRows); row < end; row++) {
+      if (!inline.always(isValid(valid, row))) continue;
+      const value = load<T>(values + row * sizeof<T>());
+      if (value < least) least = value;
+      if (value > greatest) greatest = value;
+    }
   }
   store<T>(out, least);
   store<T>(out, greatest, sizeof<T>());

@@ -86,7 +86,12 @@ class Workflow:
         fit = Fit(named, "load", path, named)
         return cls._of(named, fit, fit)
 
-    def fit(self, dataset: Dataset | Source, *, profile: Literal["full", "no-top-values", "none"] = "full") -> Report:
+    def fit(
+        self,
+        dataset: Dataset | Source,
+        *,
+        profile: Literal["standard", "all-columns", "no-top-values", "none"] = "standard",
+    ) -> Report:
         """Computes every operator's statistics afresh. If it fails or is interrupted, the workflow stays as it was.
 
         `profile` says how much to note of the input's columns, for `millrace report` to compare later data with.

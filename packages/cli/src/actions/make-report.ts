@@ -40,7 +40,7 @@ const STATISTICS_ALONE: Baseline = {
 };
 const PARTIAL_PROFILE =
   "The saved profile lacks some columns or the counts of some vocabularies, so not every check could be made. " +
-  "Name the fit's data with --baseline to add them.";
+  "Name the fit's data with --baseline to add them, or fit with --profile all-columns.";
 
 /** The page is for sharing, so it shows names and not whole paths. */
 const shortName = (location: string): string => nameOf(resolveUri(location));

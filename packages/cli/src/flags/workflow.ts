@@ -19,7 +19,7 @@ export function addWorkflowFlags(command: Command, meaning: string): Command {
 }
 
 export const profileFlag = (): Option =>
-  new Option("--profile <detail>", "what to save of the input's columns, for reports (default: full)").choices(
+  new Option("--profile <detail>", "what to save of the input's columns, for reports (default: standard)").choices(
     PROFILE_DETAILS,
   );
 

@@ -4,7 +4,8 @@ import type { InputProfile, ProfileDetail } from "../exec/profile/column-profile
 import { recordInputs } from "../plan/fit-rows.ts";
 import { unfittedOf } from "../plan/plan-fit.ts";
 import { Scheduler, type SideSources } from "../plan/scheduler.ts";
-import { type ProfileRequest, profileRequest, profileReservations } from "../plan/stages/profiling.ts";
+import { type ProfileRequest, profileRequest } from "../plan/stages/profile-request.ts";
+import { profileReservations } from "../plan/stages/profiling.ts";
 import { Job, type JobOptions, type Runtime } from "../runtime/job.ts";
 import { type LoadedWorkflow, loadWorkflow, redefine, type StoredWorkflow } from "../runtime/loaded-workflow.ts";
 import { type Report, reusedReport } from "../runtime/report.ts";
@@ -24,7 +25,7 @@ import { startWorkflow, type Unfitted } from "./start-workflow.ts";
 import { importVocabularies, suppliedVocabularies } from "./supplied-vocabularies.ts";
 
 export interface FitOptions extends JobOptions {
-  /** How much to note of the input's columns, for reports to compare later data with. By default, `"full"`. */
+  /** How much to note of the input's columns, for reports to compare later data with. By default, `"standard"`. */
   readonly profile?: ProfileDetail;
 }
 
@@ -99,7 +100,7 @@ export async function fitWorkflow(
   runtime: Runtime,
   unfitted: Unfitted,
   given: TableSource,
-  { profile: detail = "full", ...options }: FitOptions,
+  { profile: detail = "standard", ...options }: FitOptions,
   outputWay?: OutputWay,
 ): Promise<FitResult> {
   const { start, input, sides, warnings } = await startWorkflow(runtime, unfitted, given);

@@ -12,7 +12,8 @@ import {
 import { extendProfile } from "../exec/profile/column-profile.ts";
 import { recordInputs } from "../plan/fit-rows.ts";
 import { Scheduler } from "../plan/scheduler.ts";
-import { type ProfileRequest, profileReservations } from "../plan/stages/profiling.ts";
+import type { ProfileRequest } from "../plan/stages/profile-request.ts";
+import { profileReservations } from "../plan/stages/profiling.ts";
 import { allCountsOf } from "../plan/stages/statistics.ts";
 import { Job, type JobOptions, type Runtime } from "../runtime/job.ts";
 import { type LoadedWorkflow, redefine, withStatistics } from "../runtime/loaded-workflow.ts";
@@ -80,7 +81,11 @@ function profileToExtend({ program, fit: { profile } }: FittedWorkflow, only?: U
   if (!profile || only === "vocabularies") return undefined;
   const names = new Set(profile.columns.map(({ name }) => name));
   const read = sourcesBehind(program.outputs.map(({ slot }) => slot));
-  return { detail: profile.detail, inputs: read.filter(({ name }) => names.has(name)).map(({ id }) => id) };
+  return {
+    detail: profile.detail,
+    inputs: read.filter(({ name }) => names.has(name)).map(({ id }) => id),
+    takesAll: true,
+  };
 }
 
 /** Merges in passes. A statistic waits for those before it, and is merged only if they turn out not to change. */

@@ -1,7 +1,7 @@
 import type { Request, Slot, StoreRequest } from "@millrace/ops";
 import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
 import { PlanBuilder } from "./plan-builder.ts";
-import type { ProfileRequest } from "./stages/profiling.ts";
+import type { ProfileRequest } from "./stages/profile-request.ts";
 import type { Pass, Stage } from "./stages/stage.ts";
 
 /** The statistics that a job has yet to compute. */

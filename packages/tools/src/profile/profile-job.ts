@@ -53,7 +53,12 @@ function profileOfInputs(workflow: LoadedWorkflow, baseline: Profile | undefined
     const values = baseline?.measurements[at].column?.top?.values;
     return values ? [[slots[0].node.id, values.map(([hash]) => hash)] as const] : [];
   });
-  return { detail: "full", inputs: inputsToProfile(workflow.program), isExact: true, known: Object.fromEntries(known) };
+  return {
+    detail: "all-columns",
+    inputs: inputsToProfile(workflow.program),
+    isExact: true,
+    known: Object.fromEntries(known),
+  };
 }
 
 /**

@@ -3,11 +3,11 @@ import type { Json } from "@millrace/core";
 import { mergeBins, type SparseBins } from "@millrace/kernels";
 import { moments, range, type ValueStatistic } from "@millrace/ops";
 
-export const PROFILE_DETAILS = ["full", "no-top-values", "none"] as const;
+export const PROFILE_DETAILS = ["standard", "all-columns", "no-top-values", "none"] as const;
 /** How much of a profile a fit keeps. */
 export type ProfileDetail = (typeof PROFILE_DETAILS)[number];
 
-export const MOST_BINS = 256;
+const MOST_BINS = 256;
 export const MOST_TOP_VALUES = 64;
 
 /** A value is known by its hash, so that a long one can be cut short. */

@@ -5,7 +5,7 @@ import type { Compression } from "@millrace/formats";
 import type { BarrierRef } from "../../exec/barriers/barrier-input.ts";
 import type { WindowRef } from "../../exec/windows/window-input.ts";
 import type { Layout } from "./layout.ts";
-import type { ProfileRequest } from "./profiling.ts";
+import type { ProfileRequest } from "./profile-request.ts";
 
 /** Where a stage writes the workflow's output. */
 export interface OutputFiles {
