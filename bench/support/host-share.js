@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { CRITEO_SPEC, criteoFile } from "./criteo-data.js";
-import { bestInTurn, freshPath, measure, millrace, printTable, repository, verdict } from "./measure.js";
+import { bestInTurn, freshPath, measure, millrace, printTable, repository, verdict, warm } from "./measure.js";
 import { suiteJob } from "./suite-data.js";
 
 const TARGET = 0.5;
@@ -24,6 +24,7 @@ async function ownSeconds(command, { input, spec }, flags) {
   const [log, result] = [freshPath("thread-times"), freshPath("share-result")];
   const watcher = JSON.stringify(join(repository, "bench/support/thread-times.cjs"));
   const args = [command, input, "--workflow", spec, command === "fit" ? "--save" : "--out", result, "--threads", "1"];
+  await warm(input);
   await measure(millrace(...args, ...flags), { env: { THREAD_TIMES: log, NODE_OPTIONS: `--require ${watcher}` } });
   const stages = { all: 0 };
   for (const { stage, seconds } of readFileSync(log, "utf8").trim().split("\n").map(JSON.parse)) {

@@ -193,7 +193,7 @@ test.each([
 
 test.each([
   [10, 8, 80, "gpu"],
-  [5, 8, 80, "auto"],
+  [2, 8, 80, "auto"],
   [10, 64, 80, "auto"],
   [10, 8, 4, "auto"],
 ])("auto, with a speed-up of %d, %d threads and a card of %d GiB, gives %s", (speedUp, threads, size, kind) => {

@@ -25,8 +25,8 @@ export interface DeviceChoice {
 }
 
 const TRIAL_MILLISECONDS = 30_000;
-/** The part of a fit that stays on the host with any card, at best. The part `share` of bench/gpu.js measures it. */
-const HOST_SHARE = 0.85;
+/** The part of a fit that stays on the host with any card. The part `share` of bench/gpu.js measures it. */
+const HOST_SHARE = 0.8;
 /** A forecast is rough, so a card must promise this much. */
 const LEAST_GAIN = 1.15;
 /** With less, the driver's part might make a job fail that fits on the CPU. */
