@@ -99,6 +99,21 @@ test("rows in memory, and the rows that a condition chooses, are added once", as
   await expect((await logs()).toParquet(at("out"), { append: true })).rejects.toThrow(/already holds some rows of/);
 });
 
+test("a condition still tells a file's rows apart once they have been transformed", async () => {
+  const { at, workflow, logs } = await daily(IDS);
+  const half = async (parity) => workflow.transform((await logs()).filter(`id % 2 = ${parity}`)).select("id");
+  const second = new Workflow({ branches: [{ columns: ["id"], ops: [{ op: "Categorify" }] }] });
+  await second.fit(await half(0));
+  const [added, updated] = [[], []];
+  for (const parity of [0, 1, 0]) {
+    added.push((await (await half(parity)).toParquet(at("out"), { append: true })).rows);
+    updated.push((await second.update(await half(parity))).rows);
+  }
+  expect({ added, updated }).toEqual({ added: [15, 15, 0], updated: [0, 15, 0] });
+  expect(await allRows(at("out"))).toHaveLength(30);
+  expect((await second.vocabulary("id")).size).toBe(30);
+});
+
 test("a job that is stopped before it publishes, or while it does, adds its rows once", async () => {
   const { at, addDay, write, append } = await daily(IDS);
   await append();

@@ -28,10 +28,10 @@ function inputsOf(input: TableSource): HeldInput[] {
   // A compaction moves a table's rows into new files, so only its version says which rows the folder has.
   if (input.snapshot) {
     const { uri, version, id } = input.snapshot;
-    return [{ uri, size: inputBytes(input), version, chosen: input.chosen?.identity, tableId: id }];
+    return [{ uri, size: inputBytes(input), version, chosen: input.choice, tableId: id }];
   }
   if (input.files.length === 0) return [wholeOrigin(input)];
-  return input.files.map(({ uri, size, version }) => ({ uri, size, version, chosen: input.chosen?.identity }));
+  return input.files.map(({ uri, size, version }) => ({ uri, size, version, chosen: input.choice }));
 }
 
 /** The inputs that a job has written. A daily condition over one folder would otherwise list every file every day. */
@@ -93,8 +93,8 @@ async function planTableAppend(
   const records = held.filter(({ tableId }) => tableId === id);
   if (records.length === 0 && held.some((record) => record.uri === uri))
     throw usageError(`--append: ${uri} is another table than was added to ${folder}. ${REWRITE}`);
-  const at = records.findLastIndex(({ chosen }) => !chosen || chosen === input.chosen?.identity);
-  if (at < records.length - 1 && !input.chosen) throw partlyHeld(folder, uri);
+  const at = records.findLastIndex(({ chosen }) => !chosen || chosen === input.choice);
+  if (at < records.length - 1 && !input.choice) throw partlyHeld(folder, uri);
   const overlap = at < records.length - 1 ? [`${uri}: ${OVERLAP}`] : [];
   if (at < 0) {
     warnings.push(...overlap, ...(takesHistory(workflow) ? [NO_HISTORY] : []));

@@ -31,7 +31,8 @@ function someRowsOf(
     snapshot,
     counterexample,
     identity: fingerprint([input.identity, choice]),
-    chosen: { whole: chosen?.whole ?? input, identity: fingerprint([chosen?.identity, choice]), prune: pruning },
+    chosen: { whole: chosen?.whole ?? input, prune: pruning },
+    choice: fingerprint([input.choice, choice]),
     // Parsing text adds to them.
     get warnings() {
       return input.warnings;

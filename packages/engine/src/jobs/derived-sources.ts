@@ -24,6 +24,7 @@ export function transformedInput(workflow: LoadedWorkflow, input: TableSource): 
     files: input.files,
     isUnsized: (input.chosen?.whole ?? input).isUnsized,
     snapshot: input.snapshot,
+    choice: input.choice,
     identity,
     fits: fitsOf(workflow, input),
     // Parsing text adds to them.

@@ -8,20 +8,16 @@ export function inputOver(input: TableSource, files: readonly ObjectInfo[], reas
   const uris = new Set(files.map(({ uri }) => uri));
   const rest = input.only?.(({ uri }) => uris.has(uri));
   if (rest) return rest;
-  const table = input.table && { ...input.table, files: input.table.files.filter(({ ref }) => uris.has(ref.uri)) };
-  if (table?.files.length !== files.length) {
-    const old = input.files.flatMap(({ uri }) => (uris.has(uri) ? [] : uri));
-    throw usageError(`${reason} ${listNames(old, 3)}. Give only the new files.`);
-  }
-  return { ...input, files, identity: [input.identity, files], table, materialize: async () => table };
+  const old = input.files.flatMap(({ uri }) => (uris.has(uri) ? [] : uri));
+  throw usageError(`${reason} ${listNames(old, 3)}. Give only the new files.`);
 }
 
 /** The records that a fit keeps of its input: one for each file, or one for a table's version. */
 export function fitInputsOf(input: TableSource): readonly FitInput[] {
-  const { files, chosen, snapshot } = input;
+  const { files, choice, snapshot } = input;
   const table = snapshot && { format: snapshot.format, id: snapshot.id };
   const records = table ? [{ uri: snapshot.uri, size: inputBytes(input), version: snapshot.version, table }] : files;
-  return chosen ? records.map((record) => ({ ...record, chosen: chosen.identity })) : records;
+  return choice ? records.map((record) => ({ ...record, chosen: choice })) : records;
 }
 
 const OVERLAP = "already fitted under another condition or split. Any row that both choose is counted twice.";
@@ -34,7 +30,7 @@ export async function appendedRows(input: TableSource, fitted: readonly FitInput
       `The workflow was fitted on files of ${uri}, not on a version of the table. Fit it again, without --update.`,
     );
   const records = fitted.filter(({ table }) => table?.id === id);
-  const covers = ({ chosen }: FitInput) => chosen === undefined || chosen === input.chosen?.identity;
+  const covers = ({ chosen }: FitInput) => chosen === undefined || chosen === input.choice;
   const [last, other = last] = (only ? [only] : UPDATE_PARTS).map((part) =>
     records.findLastIndex((record) => covers(record) && (record.only ?? part) === part),
   );
@@ -75,7 +71,7 @@ export function skipFitted(input: TableSource, fitted: readonly FitInput[], only
   for (const file of input.files) {
     const { uri, size, version } = file;
     const same = records.get(uri)?.filter((record) => record.version === version && record.size === size);
-    const covering = same?.filter(({ chosen }) => chosen === undefined || chosen === input.chosen?.identity);
+    const covering = same?.filter(({ chosen }) => chosen === undefined || chosen === input.choice);
     const lacking = wanted.filter((part) => !covering?.some((record) => (record.only ?? part) === part));
     if (lacking.length === 0) skipped.push(uri);
     else if (lacking.length === wanted.length) fresh.push(file);

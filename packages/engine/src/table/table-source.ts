@@ -17,8 +17,6 @@ export interface Pruning {
 export interface ChosenRows {
   /** The source before any rows were left out. */
   readonly whole: TableSource;
-  /** Tells this choice from others, whatever the files. */
-  readonly identity: string;
   prune(store: ObjectStore): Promise<Pruning>;
 }
 
@@ -72,8 +70,13 @@ export interface TableSource {
    * is true of no row. The engine goes on to prune the row groups of what is left, and to test the rows.
    */
   prune?(predicate: Predicate): Promise<TableSource>;
-  /** Present when it has only some of its files' rows. */
+  /** Present when it is another source with some rows left out. */
   readonly chosen?: ChosenRows;
+  /**
+   * Present when it comes from only some of its files' rows, also if they have since been transformed. It identifies
+   * the conditions and splits that chose them, whatever the files, so that appends and updates can tell what is new.
+   */
+  readonly choice?: string;
   /** Given `wantedRows`, it may leave out whatever follows that many rows. */
   materialize(job: Job, wantedRows?: number): Promise<StoredTable>;
 }
@@ -89,11 +92,11 @@ const converted = new WeakMap<TableSource, StoredTable>();
 export const latestTable = (source: TableSource): StoredTable | undefined => source.table ?? converted.get(source);
 
 /** Stands for all the rows of a source that is not read as whole files. */
-export function wholeOrigin({ identity, chosen }: TableSource): Omit<Origin, "rows"> {
+export function wholeOrigin({ identity, chosen, choice }: TableSource): Omit<Origin, "rows"> {
   if (!chosen) return { uri: "", size: 0, version: fingerprint(identity) };
   const { files, table, readAs } = chosen.whole;
   // The identity of text has its types, which a transform may read wider than the fit did.
-  const version = fingerprint(readAs && !table ? [files, chosen.identity] : identity);
+  const version = fingerprint(readAs && !table ? [files, choice] : identity);
   const sources = files.length > 0 ? files : [wholeOrigin(chosen.whole)];
   return { uri: "", size: 0, version, chosenFrom: sources.map(fileKey) };
 }
@@ -103,9 +106,9 @@ export async function materialize(job: Job, source: TableSource, wantedRows?: nu
   const table = await source.materialize(job, wantedRows);
   converted.set(source, table);
   const { sourceRows } = table;
-  const { snapshot, chosen } = source;
+  const { snapshot, choice } = source;
   const ofTable = snapshot && {
-    table: fingerprint([snapshot.id, chosen?.identity]),
+    table: fingerprint([snapshot.id, choice]),
     isAppended: snapshot.since !== undefined,
   };
   if (sourceRows?.length === source.files.length && source.files.length > 0) {
