@@ -42,6 +42,12 @@ test("partitions that name versions stay text", async () => {
   expect(kindsOf(await Dataset.open(at("in")))).toEqual({ n: "int64", v: "string", w: "string" });
 });
 
+test("text in partition folders is reported as parsed, as any other text is", async () => {
+  const at = writeFiles({ "in/day=1/a.csv": "n\n1\n", "in/day=2/a.csv": "n\n2\n" });
+  const { stages } = await (await Dataset.open(at("in"))).toParquet(at("out"));
+  expect(stages[0].name).toBe("input: parse text");
+});
+
 async function drifting(...values) {
   const at = workspace();
   const files = [];

@@ -160,6 +160,7 @@ export function inFolders(
       return [...input.warnings, ...warnings];
     },
     table: input.table && place(input.table),
+    conversion: input.conversion,
     counterexample: input.counterexample,
     readAs: (next) => inFolders(input.readAs?.(next) ?? input, partitions, described, types, next, enclosing),
     withEnclosingPartitions:
