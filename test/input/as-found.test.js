@@ -132,6 +132,21 @@ test("--type reads unmarked strings, and INT96 times of any year", async () => {
   await expect(convert(at("a.parquet"), { types: { until: "bool" } })).rejects.toThrow(/cannot make "until" bool/);
 });
 
+test.each([
+  ["string", "7.0"],
+  ["int64", 7],
+  ["decimal(9,2)", "7.00"],
+])("--type %s takes a float's NaN as missing", async (type, seven) => {
+  const at = await written(`
+    x = [7.0, float("nan"), None]
+    write("a.parquet", {"x": x, "single": pa.array(x, pa.float32()), "list": [x, [], None]})`);
+  const dataset = await Dataset.open(at("a.parquet"), { types: { x: type, single: type, list: type } });
+  expect(await dataset.head(2)).toEqual([
+    { x: seven, single: seven, list: [seven, null, null] },
+    { x: null, single: null, list: [] },
+  ]);
+});
+
 test("zones and durations pass through with their types", async () => {
   const at = await written(`
     write("a.parquet", {"at": pa.array([0], pa.timestamp("us", "America/New_York")), "for": pa.array([5], pa.duration("ms"))})`);

@@ -1,4 +1,5 @@
 import { allocateFixed, bytesVector, type FlatVector, isFloat, type Scope, type Vector } from "@millrace/core";
+import type { ElementFunction } from "./elementwise.ts";
 import { gather, nonZeroRows, take } from "./rows.ts";
 import { address, kernelsOf } from "./runtime.ts";
 
@@ -61,3 +62,6 @@ export function maskNaN(scope: Scope, vector: FlatVector): FlatVector {
   kernelsOf(scope).invalidateNaN(values, width, address(scope, vector.valid), vector.length, valid.byteOffset);
   return { ...vector, valid };
 }
+
+/** `maskNaN`, for `mapElements`. */
+export const withoutNaN: ElementFunction = (scope, values) => [maskNaN(scope, values)];

@@ -11,7 +11,15 @@ import {
   type Vector,
   valuesOf,
 } from "@millrace/core";
-import { caster, countValid, type ElementFunction, mapElements, repeat, validityOf } from "@millrace/kernels";
+import {
+  caster,
+  countValid,
+  type ElementFunction,
+  mapElements,
+  repeat,
+  validityOf,
+  withoutNaN,
+} from "@millrace/kernels";
 
 function refuseRounded(value: bigint): void {
   const float = Number(value);
@@ -48,8 +56,10 @@ export function conformer(
   const inner = type.kind === "struct" ? type.fields.map((field) => field.type) : [];
   const parts = (type.kind === "list" ? [type.element] : inner).map((part) => conformer(part, other));
   let special: { from: DataType; apply: ElementFunction | undefined } | undefined;
-  return (scope, vector) => {
-    if (sameType(vector.type, type)) return vector;
+  return (scope, given) => {
+    if (sameType(given.type, type)) return given;
+    // NaN is a missing value, which any other type has to hold as a null.
+    const vector = isFloat(given.type) && !isFloat(type) ? mapElements(scope, given, withoutNaN)[0] : given;
     if (isBlank(scope, vector)) return repeat(scope, type, null, vector.length);
     if (vector.layout === "list" && type.kind === "list")
       return listVector(type, vector.offsets, parts[0](scope, vector.elements), vector.valid);

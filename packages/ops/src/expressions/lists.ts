@@ -20,9 +20,8 @@ import {
   usageError,
   withElementType,
 } from "@millrace/core";
-import { compareValues, flatten, mapElements, take, takeOrMissing } from "@millrace/kernels";
+import { compareValues, flatten, mapElements, take, takeOrMissing, withoutNaN } from "@millrace/kernels";
 import { fieldIn } from "../graph/fields.ts";
-import { withoutNaN } from "../graph/pipeline.ts";
 import { numberType } from "./arithmetic.ts";
 import { cast, integerResults, wholeNumber } from "./casts.ts";
 import { COMPARISONS } from "./comparisons.ts";

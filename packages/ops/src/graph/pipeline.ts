@@ -1,5 +1,5 @@
 import { elementType, isFlat, isFloat, locate, type Scope, type Vector } from "@millrace/core";
-import { type Awaitable, type ElementFunction, mapElements, maskNaN } from "@millrace/kernels";
+import { type Awaitable, type ElementFunction, mapElements, maskNaN, withoutNaN } from "@millrace/kernels";
 import {
   type BatchInfo,
   type Finder,
@@ -10,8 +10,6 @@ import {
   type StepFunction,
   type StepNode,
 } from "./nodes.ts";
-
-export const withoutNaN: ElementFunction = (scope, values) => [maskNaN(scope, values)];
 
 interface BoundStep {
   readonly node: StepNode;
