@@ -1,5 +1,3 @@
-import { closest, distance } from "fastest-levenshtein";
-
 /**
  * What went wrong, broadly:
  * - `usage`: the call, the spec or the schema; nothing was computed
@@ -112,26 +110,3 @@ export function errorFromData({ code, message, neededBytes, damagedUri, stack }:
   if (stack) error.stack = stack;
   return error;
 }
-
-export const quote = (name: string): string => JSON.stringify(name);
-
-/** Quoted names, cut short so that a message about a wide table stays readable. */
-export function listNames(names: readonly string[], most = 12): string {
-  const shown = names.slice(0, most).map(quote).join(", ");
-  return names.length > most ? `${shown} and ${names.length - most} more` : shown;
-}
-
-/** A sentence that offers the nearest valid name or, when none is near, the valid ones. */
-export function suggest(wrong: string, valid: readonly string[]): string {
-  if (valid.length === 0) return "There are none to choose from.";
-  const plain = (name: string) => name.toLowerCase().replace(/[-_\s]/g, "");
-  const candidates = valid.map(plain);
-  const nearest = closest(plain(wrong), candidates);
-  return distance(plain(wrong), nearest) <= Math.max(1, wrong.length / 2.5)
-    ? `Did you mean ${quote(valid[candidates.indexOf(nearest)])}?`
-    : `Choose from ${listNames(valid)}.`;
-}
-
-/** Names and values come from data, and must not be able to drive the terminal. */
-export const printable = (text: string): string =>
-  text.replace(/[^\P{Cc}\n\t]/gu, (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, "0")}`);

@@ -1,5 +1,5 @@
 import type { ArrayType, Scope } from "./arena.ts";
-import { sumOf } from "./size.ts";
+import { sumOf } from "./lists.ts";
 import type { DataType } from "./types.ts";
 
 /** As in Parquet, values take 4 or 8 bytes: booleans and narrow integers are held as int32. */

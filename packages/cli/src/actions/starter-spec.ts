@@ -1,4 +1,4 @@
-import { type ColumnSchema, elementType, typeName } from "@millrace/core";
+import { type ColumnSchema, elementType, groupBy, typeName } from "@millrace/core";
 import { expandRange } from "@millrace/ops";
 import { guessRoles, type Role, type Sample, type Treatment } from "./column-roles.ts";
 
@@ -69,12 +69,8 @@ function branch(columns: readonly Column[], ops: readonly string[], all: Readonl
 }
 
 function grouped<Key>(columns: readonly Column[], keyOf: (role: Role) => Key | false): [Key, Column[]][] {
-  const groups = new Map<Key, Column[]>();
-  for (const column of columns) {
-    const key = keyOf(column.role);
-    if (key !== false) (groups.get(key) ?? groups.set(key, []).get(key)!).push(column);
-  }
-  return [...groups];
+  const groups = [...groupBy(columns, ({ role }) => keyOf(role))];
+  return groups.filter((group): group is [Key, Column[]] => group[0] !== false);
 }
 
 /** A branch for each part of the calendar, unless the data has a column of that name already. */

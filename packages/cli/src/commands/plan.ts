@@ -1,5 +1,5 @@
 import type { PlannedStage } from "@millrace/api";
-import { formatCount, formatSize } from "@millrace/core";
+import { formatCount, formatSize, groupBy } from "@millrace/core";
 import type { Plan, PlannedStep } from "@millrace/engine";
 import type { Command } from "commander";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
@@ -16,16 +16,11 @@ interface Flags extends InputFlags, WorkflowFlags, WriteFlags, ResourceFlags {
 
 /** A line for each operator and device, however many columns it has. */
 function describeSteps(steps: readonly PlannedStep[]): string[] {
-  const kinds = new Map<string, Set<string>>();
-  for (const { label, device } of steps) {
-    const kind = `${label.split(" ")[0]} on the ${device.toUpperCase()}`;
-    if (!kinds.has(kind)) kinds.set(kind, new Set());
-    kinds.get(kind)!.add(label.replace(/^\S+( of )?/, "").trim());
-  }
-  return [...kinds].map(
-    ([kind, [...of]]) =>
-      `${kind}: ${of.length > 4 ? `${of[0]}, ${of[1]} and ${formatCount(of.length - 2)} more` : of.join(", ")}`,
-  );
+  const kinds = groupBy(steps, ({ label, device }) => `${label.split(" ")[0]} on the ${device.toUpperCase()}`);
+  return [...kinds].map(([kind, alike]) => {
+    const of = [...new Set(alike.map(({ label }) => label.replace(/^\S+( of )?/, "").trim()))];
+    return `${kind}: ${of.length > 4 ? `${of[0]}, ${of[1]} and ${formatCount(of.length - 2)} more` : of.join(", ")}`;
+  });
 }
 
 function describeTasks({ tasks }: PlannedStage): string {

@@ -1,7 +1,8 @@
 // Adding to an output. `_SUCCESS` lists the inputs that the folder holds, and changes in the same publication as its
 // files, so an input is added once however often the job is run or killed.
+
 import { posix } from "node:path";
-import { dataError, listNames, usageError } from "@millrace/core";
+import { dataError, groupBy, listNames, usageError } from "@millrace/core";
 import { looksAcrossRows } from "@millrace/ops";
 import { pathWithin } from "@millrace/storage";
 import type { Layout } from "../plan/stages/layout.ts";
@@ -144,8 +145,7 @@ export async function planAppend(
   const { inputs } = checkAppendable(destination, writing, layout);
   checkTablesApart(folder, inputs, inputsOf(input));
   if (input.snapshot) return planTableAppend(destination, writing, inputs);
-  const records = new Map<string, HeldInput[]>();
-  for (const held of inputs) records.set(held.uri, [...(records.get(held.uri) ?? []), held]);
+  const records = groupBy(inputs, ({ uri }) => uri);
   const found = { held: [] as string[], new: [] as string[], overlapping: [] as string[] };
   for (const given of inputsOf(input))
     found[standingOf(given, records.get(given.uri) ?? [], folder)].push(given.uri || "The data");

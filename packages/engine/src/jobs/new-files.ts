@@ -1,4 +1,4 @@
-import { dataError, listNames, usageError } from "@millrace/core";
+import { dataError, groupBy, listNames, usageError } from "@millrace/core";
 import { type ObjectInfo, pathWithin } from "@millrace/storage";
 import { inputBytes, type TableSource } from "../table/table-source.ts";
 import { type FitInput, UPDATE_PARTS, type UpdatePart } from "./saved/saved-workflow.ts";
@@ -63,8 +63,7 @@ export async function appendedRows(input: TableSource, fitted: readonly FitInput
 
 /** Leaves out the files that the statistics already hold. The input is undefined if that is all of them. */
 export function skipFitted(input: TableSource, fitted: readonly FitInput[], only: UpdatePart | undefined) {
-  const records = new Map<string, FitInput[]>();
-  for (const record of fitted) records.set(record.uri, [...(records.get(record.uri) ?? []), record]);
+  const records = groupBy(fitted, ({ uri }) => uri);
   const wanted = only ? [only] : UPDATE_PARTS;
   const fresh: ObjectInfo[] = [];
   const [skipped, rewritten, overlapping]: string[][] = [[], [], []];

@@ -1,3 +1,4 @@
+import { groupBy } from "@millrace/core";
 import { type Node, nodesBehind, type Slot } from "./nodes.ts";
 
 /** Splits items into the sets that share no computation or input column, keeping their order. */
@@ -19,13 +20,7 @@ function independentSets<Item>(items: readonly Item[], slotsOf: (item: Item) => 
   for (const node of nodesBehind(items.flatMap(slotsOf))) join(node, node.inputs);
   for (const item of items) join(slotsOf(item)[0].node, slotsOf(item));
 
-  const sets = new Map<Node, Item[]>();
-  for (const item of items) {
-    const root = rootOf(slotsOf(item)[0].node);
-    if (!sets.has(root)) sets.set(root, []);
-    sets.get(root)!.push(item);
-  }
-  return [...sets.values()];
+  return [...groupBy(items, (item) => rootOf(slotsOf(item)[0].node)).values()];
 }
 
 /** A batch has fewer rows the more columns it has, and every step has a cost for each batch. */

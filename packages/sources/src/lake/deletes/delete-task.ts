@@ -1,5 +1,5 @@
-// Turns a table's deletes into a bit for each row, as a condition on the rows is turned.
-import { type FixedVector, type FlatVector, INT64, STRING, sumOf, vectorOf } from "@millrace/core";
+// Applies a table's deletes. The result is a bit for each row, as it is for a condition on the rows.
+import { type FixedVector, type FlatVector, groupBy, INT64, STRING, sumOf, vectorOf } from "@millrace/core";
 import {
   type RowSelection,
   Scanner,
@@ -110,11 +110,8 @@ export const applyDeletes: TaskCode<DeleteInput, RowSelection[][]> = async ({ fi
     live: new LiveRows(scope, file.ref.uri, sumOf(file.groupRows, Number)),
   }));
   for (const { vector, ref, live } of files) if (vector) await applyVector(context.store, vector, ref.uri, live);
-  const keysOf = ({ keys }: DeleteFile) => keys?.map(({ id }) => id).join();
-  for (const ids of new Set(deletes.map(keysOf))) {
-    const alike = deletes.filter((file) => keysOf(file) === ids);
-    await (ids === undefined ? deleteByPosition : deleteByValue)(context, files, alike);
-  }
+  for (const [keyIds, alike] of groupBy(deletes, ({ keys }) => keys?.map(({ id }) => id).join()))
+    await (keyIds === undefined ? deleteByPosition : deleteByValue)(context, files, alike);
   await using writer = await SelectionWriter.open(context, "tables");
   const spans = files.map(({ groupRows }) => groupRows.map((rows) => wholeSpans(rows, context.tuning)));
   for (const [at, { live, groupRows }] of files.entries()) {
@@ -127,6 +124,6 @@ export const applyDeletes: TaskCode<DeleteInput, RowSelection[][]> = async ({ fi
       first += rows;
     }
   }
-  const marked = (await writer.finish()).values();
-  return spans.map((groups) => groups.map((group) => group.map(() => marked.next().value!)));
+  const written = (await writer.finish()).values();
+  return spans.map((groups) => groups.map((group) => group.map(() => written.next().value!)));
 };

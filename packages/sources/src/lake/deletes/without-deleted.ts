@@ -1,4 +1,4 @@
-import { clamp, MiB, packInOrder, sumOf } from "@millrace/core";
+import { clamp, groupBy, MiB, packInOrder, sumOf } from "@millrace/core";
 import { type Job, type StoredTable, withSelections } from "@millrace/engine";
 import type { DataFile } from "../common/snapshot.ts";
 import { deleteTask } from "./tasks.ts";
@@ -10,12 +10,11 @@ const MOST_TASK_FILES = 256;
 /** The table without its deleted rows. `files` describe the table's own, in the same order. */
 export async function withoutDeleted(job: Job, table: StoredTable, files: readonly DataFile[]): Promise<StoredTable> {
   const rowsOf = (at: number) => sumOf(table.files[at].groupRows, Number);
+  const affected = [...files.keys()].filter((at) => files[at].vector || files[at].deletes);
+  if (affected.length === 0) return table;
   // Files that share their delete files go together, so that each of those is read few times.
-  const groups = new Map<unknown, number[]>();
-  for (const [at, { vector, deletes }] of files.entries())
-    if ((vector || deletes) && !groups.get(deletes?.shared)?.push(at)) groups.set(deletes?.shared, [at]);
-  if (groups.size === 0) return table;
-  const totalRows = sumOf([...groups.values()].flat(), rowsOf);
+  const groups = groupBy(affected, (at) => files[at].deletes?.shared);
+  const totalRows = sumOf(affected, rowsOf);
   const taskRows = clamp(totalRows / job.capacity.parallelism, MiB, MOST_TASK_ROWS);
   const tasks = [...groups.values()].flatMap((group) =>
     packInOrder(group, (at) => Math.max(rowsOf(at), taskRows / MOST_TASK_FILES), taskRows),
