@@ -1,8 +1,9 @@
 // The protocol: a line of JSON for each message, on stdin and stdout. A call gets any number of `progress` lines, and
 // then one of `result`, `error` or `bytes`, which that many bytes follow.
+
 import { rmSync } from "node:fs";
 import { createInterface } from "node:readline";
-import { errorToData, sumOf, throwIfAborted } from "@millrace/core";
+import { errorToData, Semaphore, sumOf, throwIfAborted } from "@millrace/core";
 import type { Progress } from "@millrace/engine";
 import { Payload } from "./pulled-stream.ts";
 import { Session } from "./session.ts";
@@ -48,7 +49,7 @@ export function serve(temporaryFolder: string): void {
   // A plugin that prints must not reach the client's end of the protocol.
   process.stdout.write = process.stderr.write.bind(process.stderr);
   const session = new Session();
-  let queue: Promise<unknown> = Promise.resolve();
+  const queue = new Semaphore();
   let latest: AbortController | undefined;
   let progressAt = 0;
 
@@ -76,7 +77,7 @@ export function serve(temporaryFolder: string): void {
   }
 
   function enqueue(work: () => unknown): void {
-    queue = queue.then(work).catch((error: unknown) => console.error(error));
+    queue.run(work).catch((error: unknown) => console.error(error));
   }
 
   function leave(): void {

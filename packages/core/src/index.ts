@@ -6,6 +6,7 @@ export * from "./lists.ts";
 export * from "./null-numbers.ts";
 export * from "./parse-value.ts";
 export * from "./schema.ts";
+export * from "./semaphore.ts";
 export * from "./size.ts";
 export * from "./types.ts";
 export * from "./values.ts";

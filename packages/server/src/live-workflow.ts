@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { Workflow } from "@millrace/api";
+import { Semaphore } from "@millrace/core";
 import { preparedBytes, prepareWorkflow } from "@millrace/engine";
 import type { RowTransformer } from "@millrace/ops";
 import { storage } from "@millrace/storage";
@@ -26,7 +27,7 @@ export class LiveWorkflow {
   readonly #document: string;
   readonly #load: () => Promise<Workflow>;
   #seen: string | undefined;
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #reloading = new Semaphore();
 
   static async open(folder: string, load: () => Promise<Workflow>, bodyBytes: number): Promise<LiveWorkflow> {
     const live = new LiveWorkflow(folder, load, bodyBytes);
@@ -45,14 +46,18 @@ export class LiveWorkflow {
     return (await storage.stat(this.#document))?.version !== this.#seen;
   }
 
-  /** Resolves to whether another workflow is now served. Reloads take turns, so at most two are in memory. */
+  /** Resolves to whether another workflow is now served. One reload runs at a time, so at most two are in memory. */
   reload(): Promise<boolean> {
-    const reloading = this.#queue.then(() => this.#replace());
-    this.#queue = reloading.then(
-      () => (this.failure = undefined),
-      (error) => (this.failure = error),
-    );
-    return reloading;
+    return this.#reloading.run(async () => {
+      try {
+        const isNew = await this.#replace();
+        this.failure = undefined;
+        return isNew;
+      } catch (error) {
+        this.failure = error;
+        throw error;
+      }
+    });
   }
 
   async #replace(): Promise<boolean> {

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { MillraceError, sumOf, throwIfAborted } from "@millrace/core";
+import { MillraceError, Semaphore, sumOf, throwIfAborted } from "@millrace/core";
 import {
   type Executor,
   fingerprint,
@@ -23,7 +23,6 @@ import { Dispatcher } from "./dispatcher.ts";
 import { fatalTaskError, noWorkerError, taskError } from "./failures.ts";
 import { Holders } from "./holders.ts";
 import { parallelismFor } from "./parallelism.ts";
-import { Window } from "./window.ts";
 
 export interface ClusterRequest {
   readonly redis: string;
@@ -50,7 +49,8 @@ export class ClusterExecutor implements Executor {
   readonly #link: Link;
   readonly #holders = new Holders();
   readonly #dispatcher: Dispatcher;
-  readonly #window = new Window();
+  /** Limits the tickets in the queue. Each survey of the workers sets its size. */
+  readonly #tickets = new Semaphore(0);
   readonly #running = new Map<string, Promise<TaskOutcome>>();
   /** Aborted when the executor closes, or the cluster has been away for too long. */
   readonly #end = new AbortController();
@@ -85,8 +85,8 @@ export class ClusterExecutor implements Executor {
     setMaxListeners(0, signal);
     const running =
       this.#running.get(task.id) ??
-      this.#window
-        .through(() => this.#complete(task, { signal, ...listeners }))
+      this.#tickets
+        .run(() => this.#complete(task, { signal, ...listeners }))
         .catch((error) => {
           // Unlike a cancellation, trouble with the cluster leaves finished tasks for a rerun.
           throw signal.reason instanceof MillraceError ? signal.reason : error;
@@ -195,7 +195,7 @@ export class ClusterExecutor implements Executor {
         return undefined;
       });
     const workers = this.#serving(all);
-    this.#window.resize(SPARE_TICKETS + 2 * sumOf(workers, ({ threads }) => threads));
+    this.#tickets.resize(SPARE_TICKETS + 2 * sumOf(workers, ({ threads }) => threads));
     this.#unservedSince = workers.length > 0 ? undefined : (this.#unservedSince ?? performance.now());
     if (this.#unservedSince === undefined || performance.now() - this.#unservedSince < 1000 * waitSeconds) return all;
     if (all) throw noWorkerError(address, waitSeconds, device, all);

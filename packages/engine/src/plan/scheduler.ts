@@ -1,4 +1,4 @@
-import { throwIfAborted } from "@millrace/core";
+import { loadAhead, throwIfAborted } from "@millrace/core";
 import { type FitRows, nodesBehind } from "@millrace/ops";
 import { WHOLE_TABLE } from "../exec/pipeline/window-frames.ts";
 import { resultsName } from "../exec/pipeline/window-results.ts";
@@ -82,18 +82,12 @@ export class Scheduler {
     const job = this.job;
     using _measured = job.meter.openStage(stage.name);
     const { tasks, rows: totalRows = 0 } = await this.#cut(workflow, stage);
-    const running: Promise<StreamedOutput>[] = [];
-    for (const { type, input, rows, receive } of tasks) {
+    yield* loadAhead(tasks, ahead + 1, async ({ type, input, rows, receive }) => {
       // They have no weight, since the progress is the caller's.
-      const task = job.run(type, input as never, 0).then((output) => {
-        receive(output);
-        return { output, rows, totalRows };
-      });
-      // A failure is reported when the caller reaches it, or the task that it cancelled.
-      task.catch(() => {});
-      if (running.push(task) > ahead) yield (await job.all([running.shift()!]))[0];
-    }
-    for (const task of running) yield (await job.all([task]))[0];
+      const [output] = await job.all([job.run(type, input as never, 0)]);
+      receive(output);
+      return { output, rows, totalRows };
+    });
   }
 
   async #materialize({ name, side }: StageOf<"source">): Promise<StageResult> {

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
 import { setTimeout } from "node:timers/promises";
-import { MillraceError, throwIfAborted } from "@millrace/core";
+import { MillraceError, Semaphore, throwIfAborted } from "@millrace/core";
 import { jsonBytes, listAll, nameOf, type ObjectStore, readJson, writeJson } from "@millrace/storage";
 
 const RENEW_MILLISECONDS = 5000;
@@ -86,7 +86,7 @@ export class Lease {
   readonly #proof: string;
   readonly #loss = new AbortController();
   #timer: NodeJS.Timeout | undefined;
-  #renewal: Promise<unknown> = Promise.resolve();
+  readonly #renewing = new Semaphore();
   #sinceRenewal = stopwatch();
 
   /** Undefined if it may be held, or if its holder has been idle for less than `leastIdle` milliseconds. */
@@ -164,7 +164,7 @@ export class Lease {
   /** Asks the store only if renewals have fallen behind, as after a pause. */
   async isHeld(): Promise<boolean> {
     if (!this.lost.aborted && this.#sinceRenewal() > SURE_MILLISECONDS)
-      await this.#inTurn(async () => this.#sinceRenewal() > SURE_MILLISECONDS && this.#renew());
+      await this.#renewing.run(async () => this.#sinceRenewal() > SURE_MILLISECONDS && this.#renew());
     return !this.lost.aborted;
   }
 
@@ -201,7 +201,8 @@ export class Lease {
   /** Stops renewing, ahead of removing the folder. */
   async stop(): Promise<void> {
     clearInterval(this.#timer);
-    await this.#renewal;
+    // Waits for any renewal that is under way.
+    await this.#renewing.run(() => {});
   }
 
   /** Leaves the folder for a rerun to take over. If that cannot be written, the lease expires. */
@@ -228,14 +229,11 @@ export class Lease {
       if (!isTaken) await store.remove(leaseUri(folder, this.#number)).catch(() => {});
     }
     // A renewal that fails is made up for by the next.
-    this.#timer = setInterval(() => this.#inTurn(() => this.#renew()).catch(() => {}), RENEW_MILLISECONDS).unref();
+    this.#timer = setInterval(
+      () => this.#renewing.run(() => this.#renew()).catch(() => {}),
+      RENEW_MILLISECONDS,
+    ).unref();
     return true;
-  }
-
-  #inTurn(work: () => Promise<unknown>): Promise<unknown> {
-    const done = this.#renewal.then(work);
-    this.#renewal = done.catch(() => {});
-    return done;
   }
 
   async #renew(): Promise<void> {

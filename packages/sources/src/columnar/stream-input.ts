@@ -1,10 +1,11 @@
 // Rows that can be read only once. The first job that needs them writes them to a scratch folder of their own, and
 // every job reads them there.
+
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { basename } from "node:path/posix";
 import { setImmediate } from "node:timers/promises";
-import { type Field, MiB, plainColumn, throwIfAborted, usageError } from "@millrace/core";
+import { type Field, MiB, plainColumn, Semaphore, throwIfAborted, usageError } from "@millrace/core";
 import {
   fingerprint,
   HeapKeeper,
@@ -48,7 +49,8 @@ class Spool {
   #pending: Promise<Batches | undefined> | undefined;
   /** Rows went missing or the Dataset was disposed of, so no later job may take the rest for the whole. */
   #failure: { readonly error: unknown } | undefined;
-  #queue: Promise<unknown> = Promise.resolve();
+  /** One job at a time reads the stream. */
+  readonly #reading = new Semaphore();
 
   constructor(stream: RowStream) {
     this.#stream = stream;
@@ -58,16 +60,14 @@ class Spool {
     return this.#isWhole && !this.#failure ? this.#rows : undefined;
   }
 
-  /** Jobs take turns. */
   materialize(job: Job, wantedRows = Number.POSITIVE_INFINITY): Promise<StoredTable> {
-    const turn = this.#queue.then(() => this.#materialize(job, wantedRows));
-    this.#queue = turn.catch(() => {});
-    return turn;
+    return this.#reading.run(() => this.#materialize(job, wantedRows));
   }
 
   async dispose(): Promise<void> {
     this.#failure = { error: usageError("This Dataset was disposed of. Make another with Dataset.from.") };
-    await this.#queue;
+    // Waits for the job that is reading, which stops at the failure.
+    await this.#reading.run(() => {});
     for (const { scratch } of this.#copies.values()) await scratch.remove();
     this.#copies.clear();
     const closing = this.#stream.close();
