@@ -37,5 +37,18 @@ export function pathWithin(folder: string, uri: string): string | undefined {
   return uri.startsWith(prefix) ? uri.slice(prefix.length) : undefined;
 }
 
-/** The same for every path to one file or folder, through whatever links. */
-export const realUri = (uri: string): string => (schemeOf(uri) || !existsSync(uri) ? uri : realpathSync(uri));
+const isRoot = (path: string): boolean => path === "/" || !path.includes("/");
+
+/** The same for every path to one file or folder, through whatever links. Its end need not exist yet. */
+export function realUri(uri: string): string {
+  if (schemeOf(uri)) return uri;
+  try {
+    return realpathSync.native(uri).replaceAll(sep, "/");
+  } catch {
+    return isRoot(uri) ? uri : joinUri(realUri(parentOf(uri)), nameOf(uri));
+  }
+}
+
+/** A local path itself if it exists, and otherwise the nearest folder above it that does. */
+export const nearestExisting = (path: string): string =>
+  isRoot(path) || existsSync(path) ? path : nearestExisting(parentOf(path));

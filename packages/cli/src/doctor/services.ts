@@ -1,5 +1,4 @@
 import { randomBytes } from "node:crypto";
-import { existsSync } from "node:fs";
 import { statfs } from "node:fs/promises";
 import { formatSize, GiB } from "@millrace/core";
 import { type DeviceSettings, ENGINE_VERSION } from "@millrace/engine";
@@ -8,7 +7,7 @@ import {
   joinUri,
   keptAfterRemoval,
   listAll,
-  parentOf,
+  nearestExisting,
   readBytes,
   schemeOf,
   storage,
@@ -31,9 +30,9 @@ async function judgeBucket(folder: string): Promise<Verdict> {
 /** Does what tasks do to commit: creates an object only if it is absent, reads it, lists it, and removes it. */
 export async function checkScratch(folder: string): Promise<Verdict> {
   const isLocal = !schemeOf(folder);
-  let existing = folder;
+
   // A folder that a job would create is judged by its nearest ancestor, so that nothing is left behind.
-  while (isLocal && !existsSync(existing)) existing = parentOf(existing);
+  const existing = isLocal ? nearestExisting(folder) : folder;
   const name = `millrace-doctor-${randomBytes(6).toString("hex")}`;
   const probe = joinUri(existing, name);
   await storage.createIfAbsent(probe, Uint8Array.of(1));

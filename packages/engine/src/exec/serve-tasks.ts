@@ -3,7 +3,7 @@ import { parentPort } from "node:worker_threads";
 import { errorToData } from "@millrace/core";
 import { compileKernels, createArena } from "@millrace/kernels";
 import { addTransferMemory, storage } from "@millrace/storage";
-import { confineStorage } from "../runtime/guarded-store.ts";
+import { confineStorage } from "../runtime/allowed-prefixes.ts";
 import { HeapKeeper } from "../runtime/heap.ts";
 import { openDevice } from "../runtime/open-device.ts";
 import { loadRegistry } from "../runtime/plugins.ts";

@@ -51,7 +51,11 @@ function describeFolders({ partitionBy, split }: Contents["layout"]): string {
   return `${partitions} and ${split ? `the split ${JSON.stringify(Object.values(split)[0])}` : "no split"}`;
 }
 
-function checkAppendable({ folder, contents, fits }: Destination, { workflow, input }: Writing, layout: Layout) {
+function checkAppendable(
+  { folder, earlier: { contents, fits } }: Destination,
+  { workflow, input }: Writing,
+  layout: Layout,
+) {
   if (!contents)
     throw usageError(`--append: ${folder} does not record its inputs, so rows could be added twice. ${REWRITE}`);
   if (!sameFits(fits ?? [], fitsOf(workflow, input)))

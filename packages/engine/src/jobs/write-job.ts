@@ -41,7 +41,8 @@ async function planPublication(
   writing: Writing,
   layout: Layout,
 ): Promise<Changes> {
-  const { staging, ours, isAppending } = destination;
+  const { staging } = destination;
+  const { ours, isAppending } = destination.earlier;
   const [schema, fits] = [writing.workflow.program.outputSchema, fitsOf(writing.workflow, writing.input)];
   const files = isAppending ? made.filter((file) => tableRows({ files: [file] }) > 0) : made;
   const staged = files.map(({ ref }) => pathWithin(staging, ref.uri)!);
@@ -51,7 +52,7 @@ async function planPublication(
   destination.warnings.push(...warnings);
   const keep = isAppending ? ours.filter((path) => path.endsWith(".parquet")) : otherPartitions(ours, layout, paths);
   const held = keep.length > 0 ? await joinFits(store, destination, keep[0], made[0]?.ref, { schema, fits }) : fits;
-  const earlier = keep.length > 0 || isAppending ? destination.contents?.inputs : [];
+  const earlier = keep.length > 0 || isAppending ? destination.earlier.contents?.inputs : [];
   const contents = earlier && { inputs: joinInputs(earlier, writtenInputs(writing)), layout: foldersOf(layout) };
   const add = (isAppending ? numberAfter(paths, ours) : paths)
     .map((path, at) => ({ path, staged: staged[at] }))
@@ -82,7 +83,7 @@ export async function writeParquet(
   checkLayout(workflow.program.outputSchema, layout);
 
   async function writeAndPublish(job: Job, destination: Destination): Promise<number> {
-    const writing = destination.isAppending
+    const writing = destination.earlier.isAppending
       ? await planAppend(destination, { workflow, input }, layout)
       : { workflow, input };
     if (!writing) {

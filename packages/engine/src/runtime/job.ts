@@ -1,7 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { DamagedScratchError, MillraceError, throwIfAborted } from "@millrace/core";
 import { jsonBytes, listAll, type ObjectStore, readJson, writeJson } from "@millrace/storage";
-import { watchingScratch } from "./guarded-store.ts";
 import { HeapKeeper } from "./heap.ts";
 import { JobMeter } from "./job-meter.ts";
 import type { Reservation } from "./memory-budget.ts";
@@ -9,6 +8,7 @@ import { pluginVersion } from "./plugins.ts";
 import { Refusal } from "./refusal.ts";
 import { emptyReport, type JobEvent, type Progress } from "./report.ts";
 import { Scratch } from "./scratch.ts";
+import { watchingScratch } from "./scratch-files.ts";
 import type { Settings } from "./settings.ts";
 import { type Capacity, type Executor, manifestUri, type Task, type TaskKind, type TaskOutcome } from "./task.ts";
 import { ENGINE_VERSION, fingerprint, TASK_FORMAT } from "./version.ts";

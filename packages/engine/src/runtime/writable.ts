@@ -1,6 +1,6 @@
-import { accessSync, constants, existsSync, statSync } from "node:fs";
+import { accessSync, constants, statSync } from "node:fs";
 import { MillraceError } from "@millrace/core";
-import { parentOf, schemeOf } from "@millrace/storage";
+import { nearestExisting, schemeOf } from "@millrace/storage";
 
 function obstacleAt(path: string): string | undefined {
   if (!statSync(path).isDirectory()) return `${path} is a file, not a folder`;
@@ -16,8 +16,6 @@ function obstacleAt(path: string): string | undefined {
 /** Refuses a local folder that cannot be made or written, before any work is done for it. It changes nothing. */
 export function checkWritable(folder: string): void {
   if (schemeOf(folder)) return;
-  let nearest = folder;
-  while (nearest !== "/" && !existsSync(nearest)) nearest = parentOf(nearest);
-  const obstacle = obstacleAt(nearest);
+  const obstacle = obstacleAt(nearestExisting(folder));
   if (obstacle) throw new MillraceError("storage", `Cannot write ${folder}: ${obstacle}. Choose another location.`);
 }

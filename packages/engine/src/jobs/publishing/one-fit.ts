@@ -55,7 +55,8 @@ export async function joinFits(
   added: ObjectInfo | undefined,
   { schema, fits }: { readonly schema: Schema; readonly fits: readonly Lineage[] },
 ): Promise<readonly Lineage[]> {
-  const { folder, fits: held } = destination;
+  const { folder } = destination;
+  const { fits: held, isAppending } = destination.earlier;
   const partition = keptPath.includes("/") ? `${folder}/${posix.dirname(keptPath)}` : folder;
   if (held && !sameFits(held, fits))
     throw usageError(
@@ -67,7 +68,7 @@ export async function joinFits(
     const difference = differenceOf(earlier.fields, later.fields) ?? (await partitionDifference(store, folder, schema));
     if (difference)
       throw usageError(
-        destination.isAppending
+        isAppending
           ? `--append: ${partition} ${difference}. Give inputs of the same types, or write to another folder.`
           : `${partition} would stay, but ${difference}. Write to another folder, or write every partition again.`,
       );
