@@ -2,7 +2,7 @@ import type { Dataset } from "@millrace/api";
 import { resolveUri } from "@millrace/storage";
 import { type InputFlags, openDataset } from "../flags/input.ts";
 import { whileReading } from "../terminal/interruption.ts";
-import { printMessage } from "../terminal/printing.ts";
+import { printWarnings } from "../terminal/printing.ts";
 import { type PinnedCommand, withPinnedVersion } from "./pinned-version.ts";
 
 type Flags = InputFlags & Partial<Record<"workflow" | "out" | "save" | "scratch", string>>;
@@ -19,7 +19,7 @@ export function withJobInput(
     whileReading(signal, () => (pin ? openDataset([pin.location], { ...flags, ...pin }) : openDataset(inputs, flags)));
   const command = { identity: [places, flags.where, flags.tableVersion], scratch: flags.scratch, signal, open };
   return withPinnedVersion(command, (dataset, warnings) => {
-    for (const warning of warnings) printMessage(`warning: ${warning}`);
+    printWarnings(warnings);
     return work(dataset);
   });
 }

@@ -1,17 +1,12 @@
 // A saved workflow's live rows as TypeScript, for `Workflow.load<In, Out>()`.
+
 import { type DataType, type Field, isNumeric } from "@millrace/core";
 import { type Column, originOf, type Program, sourcesBehind } from "@millrace/ops";
+import { stringLiteral } from "./string-literal.ts";
 
 type Side = "in" | "out";
 
-/** Names are users' text, so any that is not a plain identifier is a string, with its line separators escaped. */
-const keyOf = (name: string) =>
-  /^[A-Za-z_$][\w$]*$/.test(name)
-    ? name
-    : JSON.stringify(name).replace(
-        /[\x7f-\x9f\u2028\u2029]/g,
-        (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`,
-      );
+const keyOf = (name: string) => (/^[A-Za-z_$][\w$]*$/.test(name) ? name : stringLiteral(name));
 
 /** `isSmall` says that the integers are known to be below 2^53. */
 function valueType(type: DataType, side: Side, isSmall: boolean): string {

@@ -1,6 +1,6 @@
 // How a fit is saved, which is the same for a command and for a job that was sent to the coordinator.
 import { Workflow } from "@millrace/api";
-import { checkSaveFolder, mayBeResumed } from "@millrace/engine";
+import { checkSaveFolder } from "@millrace/engine";
 import { pathWithin, resolveUri, storage } from "@millrace/storage";
 
 /** Readers of the output would take a workflow's tables for rows, unless its folder has a name that they pass over. */
@@ -21,29 +21,4 @@ export async function saveFit(workflow: Workflow, save: string, signal?: AbortSi
     if (!signal?.aborted) await Workflow.leaveForRerun(workflow);
     throw error;
   }
-}
-
-/** Saves only once the output is whole, so that a failure leaves an earlier workflow and its output together. */
-export async function writeThenSave<Result>(
-  workflow: Workflow,
-  save: string | undefined,
-  signal: AbortSignal | undefined,
-  write: (options: { beforePublish?: () => Promise<void> }) => Promise<Result>,
-): Promise<Result> {
-  try {
-    return await write(save === undefined ? {} : { beforePublish: () => workflow.save(save, { signal }) });
-  } catch (error) {
-    // The same job, run again, then finds the fit's tasks done.
-    if (mayBeResumed(error)) await Workflow.leaveForRerun(workflow);
-    throw error;
-  }
-}
-
-/** What to say of a job that fits on all of its rows and then splits them. */
-export function splitWarnings(workflow: Workflow, split: unknown): string[] {
-  const { requests } = Workflow.internalsOf(workflow).fitted.program;
-  if (!split || requests.size === 0) return [];
-  return [
-    "The fit saw the rows of every part of the split, so validation on any of them will look better than it should. Fit on the training part alone, as run --fit-on does.",
-  ];
 }

@@ -1,6 +1,7 @@
 import { type ColumnSchema, elementType, groupBy, typeName } from "@millrace/core";
 import { expandRange } from "@millrace/ops";
 import { guessRoles, type Role, type Sample, type Treatment } from "./column-roles.ts";
+import { stringLiteral } from "./string-literal.ts";
 
 const TARGET = "{ op: AddTags, tags: [target] }";
 const STANDARDISED = ["{ op: FillMean }", "{ op: Normalize, outDtype: float32 }"];
@@ -30,14 +31,8 @@ const TREATMENTS: Readonly<Record<Treatment, { readonly note: string; readonly o
   other: { note: "These pass through unchanged. Remove those that the model does not need.", ops: [] },
 };
 
-/** JSON's strings are YAML's too, once the characters that YAML forbids or breaks lines at are escaped. */
-const quoted = (text: string) =>
-  JSON.stringify(text).replace(
-    /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g,
-    (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
 const scalar = (text: string) =>
-  /^(?!(true|false|null|yes|no|on|off|[yn])$)[a-z_][\w.-]*$/i.test(text) ? text : quoted(text);
+  /^(?!(true|false|null|yes|no|on|off|[yn])$)[a-z_][\w.-]*$/i.test(text) ? text : stringLiteral(text);
 
 const successor = (name: string) =>
   name.replace(/\d{1,9}$/, (digits) => String(Number(digits) + 1).padStart(digits.length, "0"));

@@ -14,7 +14,6 @@ import {
   allowedBy,
   checkDestination,
   Destination,
-  mergeReports,
   PROFILE_DETAILS,
   ExecutionOptions as Resources,
   resolveSettings,
@@ -23,9 +22,9 @@ import { mapSpecPaths, parseSpec, type Registry, validate } from "@millrace/ops"
 import { InputOptions } from "@millrace/sources";
 import { resolveUri, schemeOf, storage } from "@millrace/storage";
 import * as z from "zod";
-import { checkFitOn, type FitOn, requireFittedRows, rowsToFit } from "../actions/fit-on.ts";
+import { checkFitOn, type FitOn, fitAndWrite } from "../actions/fit-and-write.ts";
 import { type PinnedCommand, withPinnedVersion } from "../actions/pinned-version.ts";
-import { checkSave, overlapOf, saveFit, splitWarnings, writeThenSave } from "../actions/saving.ts";
+import { checkSave, overlapOf, saveFit } from "../actions/saving.ts";
 import { loadSaved, loadSpecOrSaved } from "../flags/workflow.ts";
 
 const Location = z
@@ -111,24 +110,21 @@ async function carryOut(
   const fitOn = fitOnOf(request.command === "run" ? request.fitOn : undefined);
   const options: WriteOptions =
     fitOn.part === undefined ? { ...request.write } : { ...request.write, splitInput: true };
-  const write = (more = {}) => workflow.transform(dataset).toParquet(request.out, { ...options, ...job, ...more });
-  if (request.command === "transform") return write();
-  const training = rowsToFit(dataset, options, fitOn);
-  // What a rerun finds there may be its own output, which only the write itself can tell.
-  if (!isRerun)
-    await checkDestination(storage, resolveUri(request.out), {
-      overwrite: request.write?.overwrite === true,
-      append: request.write?.append === true,
-      inputs: [],
-      table: Dataset.inputOf(dataset).snapshot?.uri,
-    });
-  const fitted = await workflow.fit(training, { ...job, profile: request.profile });
-  requireFittedRows(fitted.rows, fitOn);
-  const report = mergeReports(fitted, await writeThenSave(workflow, save, job.signal, write));
+  const write = (transformed: Dataset, more = {}) =>
+    transformed.toParquet(request.out, { ...options, ...job, ...more });
+  if (request.command === "transform") return write(workflow.transform(dataset));
+  const { out, profile } = request;
+  async function fit(training: Dataset): Promise<Report> {
+    const { overwrite, append } = options;
+    const table = Dataset.inputOf(dataset).snapshot?.uri;
+    // What a rerun finds there may be its own output, which only the write itself can tell.
+    if (!isRerun) await checkDestination(storage, resolveUri(out), { overwrite, append, inputs: [], table });
+    return workflow.fit(training, { ...job, profile });
+  }
+  const report = await fitAndWrite(workflow, dataset, { options, fitOn, save, signal: job.signal, fit, write });
   // The command refuses this. Released clients may rely on the route taking it.
-  const overlap = save && overlapOf(save, request.out);
-  const leaks = splitWarnings(workflow, training === dataset && options.split);
-  return { ...report, warnings: [...report.warnings, ...leaks, ...(overlap ? [overlap] : [])] };
+  const overlap = save && overlapOf(save, out);
+  return overlap ? { ...report, warnings: [...report.warnings, overlap] } : report;
 }
 
 /** Carries out `fit`, `transform` and `run` as the coordinator's API asks for them. */

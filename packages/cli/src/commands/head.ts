@@ -4,10 +4,10 @@ import { type PlainValue, plainJson } from "@millrace/ops";
 import type { Command } from "commander";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
 import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags/resources.ts";
-import { collect, wholeNumber } from "../flags/values.ts";
-import { isSavedWorkflow, loadSaved, type WorkflowFlags } from "../flags/workflow.ts";
+import { wholeNumber } from "../flags/values.ts";
+import { isSavedWorkflow, loadSaved, type WorkflowFlags, withoutOption } from "../flags/workflow.ts";
 import { whileReading } from "../terminal/interruption.ts";
-import { formatTable, printJson, printMessage, printResult } from "../terminal/printing.ts";
+import { formatTable, printJson, printResult, printWarnings } from "../terminal/printing.ts";
 
 interface Flags extends InputFlags, Partial<WorkflowFlags>, ResourceFlags {
   readonly rows: number;
@@ -28,7 +28,7 @@ function cellOf(value: PlainValue, { kind }: DataType): string {
 export function head(program: Command, signal: AbortSignal): Command {
   const command = addInputFlags(program.command("head").description("show the first rows, as they are or transformed"))
     .option("--workflow <path>", "the folder of a saved workflow to apply")
-    .option("--without <column>", "leave out an input and the outputs that need it; may be repeated", collect)
+    .addOption(withoutOption())
     .option("--rows <n>", "how many", wholeNumber, 5)
     .option("--json", "print an array of objects")
     .addHelpText("after", "\nExample:\n  millrace head clicks/ --workflow model/workflow --rows 10");
@@ -48,7 +48,7 @@ export function head(program: Command, signal: AbortSignal): Command {
     const input = await whileReading(signal, () => openDataset(inputs, flags));
     const dataset = workflow?.transform(input) ?? input;
     const rows = await dataset.head(flags.rows, { ...(!workflow && options), signal });
-    for (const warning of Dataset.inputOf(dataset).warnings) printMessage(`warning: ${warning}`);
+    printWarnings(Dataset.inputOf(dataset).warnings);
     if (flags.json) return printJson(JSON.parse(plainJson(rows)));
     const { schema } = dataset;
     const cells = rows.map((row) => schema.map(({ name, type }) => cellOf(row[name], type)));

@@ -5,7 +5,7 @@ import { resolveUri } from "@millrace/storage";
 import type { Command } from "commander";
 import { checkSave } from "../actions/saving.ts";
 import { memoryOption, resourceOption } from "../flags/resources.ts";
-import { printJson, printMessage } from "../terminal/printing.ts";
+import { printJson, printMessage, printWarnings } from "../terminal/printing.ts";
 import { withProgress } from "../terminal/progress.ts";
 
 interface Flags {
@@ -35,7 +35,7 @@ export function importCommand(program: Command, signal: AbortSignal): Command {
       const imported = await withProgress(signal, (job) => importWorkflow(runtime, resolveUri(folder), types, job));
       const { workflow, report } = imported;
       await saveWorkflow(runtime, workflow, resolveUri(save), signal).finally(() => imported.scratch.remove());
-      for (const warning of report.warnings) printMessage(`warning: ${warning}`);
+      printWarnings(report.warnings);
       const outputs = workflow.program.outputs.length;
       printMessage(`Imported ${formatCount(outputs)} outputs and ${formatCount(report.rows)} vocabulary entries.`);
       if (json) printJson(report);

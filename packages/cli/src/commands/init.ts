@@ -7,7 +7,7 @@ import { resolveUri, storage } from "@millrace/storage";
 import type { Command } from "commander";
 import type { Sample } from "../actions/column-roles.ts";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
-import { printMessage } from "../terminal/printing.ts";
+import { printMessage, printWarnings } from "../terminal/printing.ts";
 
 const SAMPLED_VALUES = 200_000;
 const MOST_SAMPLED_ROWS = 5000;
@@ -42,7 +42,7 @@ export function init(program: Command, signal: AbortSignal): Command {
       const dataset = await openDataset(inputs, flags);
       const { schema, warnings } = Dataset.inputOf(dataset);
       // A row of totals, or units in cells, would otherwise show only as a number taken for a category.
-      for (const warning of warnings) printMessage(`warning: ${warning}`);
+      printWarnings(warnings);
       const { starterSpec } = await import("../actions/starter-spec.ts");
       const sample = await sampleOf(dataset, schema, signal);
       const spec = `# yaml-language-server: $schema=${schemaLocation(flags.out)}\n${starterSpec(schema, sample)}`;

@@ -6,11 +6,10 @@ import { resolveUri } from "@millrace/storage";
 import { type Command, Option } from "commander";
 import { addInputFlags, type InputFlags, openDataset } from "../flags/input.ts";
 import { pluginOption } from "../flags/resources.ts";
-import { collect } from "../flags/values.ts";
-import { isSavedWorkflow, loadSaved } from "../flags/workflow.ts";
+import { isSavedWorkflow, loadSaved, withoutOption } from "../flags/workflow.ts";
 import { describeSchema, describeSpec } from "../terminal/describe.ts";
 import { whileReading } from "../terminal/interruption.ts";
-import { counted, printJson, printMessage, printResult } from "../terminal/printing.ts";
+import { counted, printJson, printResult, printWarnings } from "../terminal/printing.ts";
 
 interface Flags extends InputFlags {
   readonly plugin?: string[];
@@ -59,7 +58,7 @@ async function inspectDataset(inputs: readonly string[], flags: Flags): Promise<
   // Text has no row count until it is parsed.
   const rows = flags.where ? await dataset.count() : knownRows(input);
   const rowGroups = table && sumOf(table.files, (file) => file.groupRows.length);
-  for (const warning of warnings) printMessage(`warning: ${warning}`);
+  printWarnings(warnings);
   if (flags.json)
     return printJson({
       kind: "dataset",
@@ -85,7 +84,7 @@ export function inspect(program: Command, signal: AbortSignal): Command {
     .addOption(pluginOption())
     .option("--json", "print JSON")
     .addOption(new Option("--types", "print the TypeScript types of a saved workflow's live rows").conflicts("json"))
-    .option("--without <column>", "leave out an input and the outputs that need it; may be repeated", collect)
+    .addOption(withoutOption())
     .addHelpText(
       "after",
       "\nExamples:\n  millrace inspect clicks/\n  millrace inspect model/workflow --json\n  millrace inspect model/workflow --types > rows.ts",

@@ -8,7 +8,7 @@ import { addResourceFlags, executionOptions, type ResourceFlags } from "../flags
 import { addWorkflowFlags, loadSpecOrSaved, type WorkflowFlags } from "../flags/workflow.ts";
 import { describeSpec, indent } from "../terminal/describe.ts";
 import { whileReading } from "../terminal/interruption.ts";
-import { counted, printJson, printMessage, printResult } from "../terminal/printing.ts";
+import { counted, printJson, printResult, printWarnings } from "../terminal/printing.ts";
 
 interface Flags extends InputFlags, WorkflowFlags, WriteFlags, ResourceFlags {
   readonly json?: boolean;
@@ -72,7 +72,7 @@ export function plan(program: Command, signal: AbortSignal): Command {
       const names = dataset.schema.map(({ name }) => name);
       return workflow.explainWrite(dataset, writeOptions(flags, names));
     });
-    for (const warning of planned.warnings) printMessage(`warning: ${warning}`);
+    printWarnings(planned.warnings);
     if (flags.json) printJson(planned);
     else printResult(describePlan(planned));
   });

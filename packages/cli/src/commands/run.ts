@@ -1,11 +1,11 @@
 import { Dataset, Workflow } from "@millrace/api";
 import { usageError } from "@millrace/core";
-import { checkDestination, mergeReports, type ProfileDetail } from "@millrace/engine";
+import { checkDestination, type ProfileDetail } from "@millrace/engine";
 import { resolveUri, storage } from "@millrace/storage";
 import type { Command } from "commander";
-import { requireFittedRows, rowsToFit } from "../actions/fit-on.ts";
+import { fitAndWrite } from "../actions/fit-and-write.ts";
 import { withJobInput } from "../actions/job-input.ts";
-import { checkSave, overlapOf, splitWarnings, writeThenSave } from "../actions/saving.ts";
+import { checkSave, overlapOf } from "../actions/saving.ts";
 import { addInputFlags, type InputFlags } from "../flags/input.ts";
 import {
   addOutputFlags,
@@ -27,6 +27,18 @@ interface Flags extends InputFlags, WorkflowFlags, OutputFlags, ResourceFlags {
   readonly profile?: ProfileDetail;
 }
 
+/** Refuses now what would fail after hours of fitting. */
+async function checkTargets(dataset: Dataset, flags: Flags): Promise<void> {
+  const { out, save, overwrite, append } = flags;
+  if (!isStream(flags)) {
+    const { files: inputs, snapshot } = Dataset.inputOf(dataset);
+    await checkDestination(storage, resolveUri(out), { overwrite, append, inputs, table: snapshot?.uri });
+    const overlap = save !== undefined && overlapOf(save, out);
+    if (overlap) throw usageError(overlap);
+  }
+  if (save !== undefined) await checkSave(save);
+}
+
 export function run(program: Command, signal: AbortSignal): Command {
   const command = program.command("run").description("fit a workflow on data, then transform the same data");
   addOutputFlags(addWorkflowFlags(addInputFlags(command), "the spec, in YAML or JSON"))
@@ -39,33 +51,23 @@ export function run(program: Command, signal: AbortSignal): Command {
       '\nExample:\n  millrace run "logs/day_*.parquet" --workflow criteo.yaml --out features --save model/workflow',
     );
   return addResourceFlags(command).action(async (inputs: string[], flags: Flags) => {
-    const { save } = flags;
     await using workflow = await whileReading(signal, () => loadSpecOrSaved(flags, executionOptions(flags)));
     await withJobInput(inputs, flags, signal, async (dataset) => {
-      // Refused now, not after hours of fitting.
       checkOutputFlags(flags);
-      const fitOn = { part: flags.fitOn, option: "--fit-on", splitOptions: "--split-where or --split" };
       const names = dataset.schema.map(({ name }) => name);
-      const training = rowsToFit(dataset, writeOptions(flags, names), fitOn);
-      if (!isStream(flags))
-        await checkDestination(storage, resolveUri(flags.out), {
-          overwrite: flags.overwrite,
-          append: flags.append,
-          inputs: Dataset.inputOf(dataset).files,
-          table: Dataset.inputOf(dataset).snapshot?.uri,
-        });
-      const overlap = save !== undefined && !isStream(flags) && overlapOf(save, flags.out);
-      if (overlap) throw usageError(overlap);
-      if (save !== undefined) await checkSave(save);
-      Workflow.expectOutput(workflow, outputWay(flags));
-      const fitted = await withProgress(signal, (job) => workflow.fit(training, { ...job, profile: flags.profile }));
-      requireFittedRows(fitted.rows, fitOn);
-      const written = await writeThenSave(workflow, save, signal, (more) =>
-        writeDataset(workflow.transform(dataset), flags, signal, more),
-      );
-      const report = mergeReports(fitted, written);
-      const leaks = splitWarnings(workflow, training === dataset && (flags.split ?? flags.splitWhere));
-      printReport({ ...report, warnings: [...report.warnings, ...leaks] }, "Fitted and wrote", flags);
+      const report = await fitAndWrite(workflow, dataset, {
+        options: writeOptions(flags, names),
+        fitOn: { part: flags.fitOn, option: "--fit-on", splitOptions: "--split-where or --split" },
+        save: flags.save,
+        signal,
+        async fit(training) {
+          await checkTargets(dataset, flags);
+          Workflow.expectOutput(workflow, outputWay(flags));
+          return withProgress(signal, (job) => workflow.fit(training, { ...job, profile: flags.profile }));
+        },
+        write: (transformed, more) => writeDataset(transformed, flags, signal, more),
+      });
+      printReport(report, "Fitted and wrote", flags);
     });
   });
 }

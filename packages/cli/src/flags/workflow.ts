@@ -12,10 +12,13 @@ export interface WorkflowFlags {
   readonly without?: readonly string[];
 }
 
+export const withoutOption = (): Option =>
+  new Option("--without <column>", "leave out an input and the outputs that need it; may be repeated").argParser(
+    collect,
+  );
+
 export function addWorkflowFlags(command: Command, meaning: string): Command {
-  return command
-    .requiredOption("--workflow <path>", meaning)
-    .option("--without <column>", "leave out an input and the outputs that need it; may be repeated", collect);
+  return command.requiredOption("--workflow <path>", meaning).addOption(withoutOption());
 }
 
 export const profileFlag = (): Option =>

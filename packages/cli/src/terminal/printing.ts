@@ -10,6 +10,10 @@ export function printMessage(text: string): void {
   process.stderr.write(`${printable(text)}\n`);
 }
 
+export function printWarnings(warnings: readonly string[]): void {
+  for (const warning of warnings) printMessage(`warning: ${warning}`);
+}
+
 export function printResult(text: string): void {
   process.stdout.write(`${printable(text)}\n`);
 }
@@ -51,7 +55,7 @@ export interface ReportStyle {
 
 /** Ends a job's output. `done` says what was done, such as "Wrote". */
 export function printReport(report: Report, done: string, { json, verbose }: ReportStyle): void {
-  for (const warning of report.warnings) printMessage(`warning: ${warning}`);
+  printWarnings(report.warnings);
   if (report.deviceChoice) printMessage(report.deviceChoice);
   if (verbose) printMessage(formatStages(report.stages));
   const { rows, seconds, peakMemoryBytes, spilledBytes, tasks, device } = report;
