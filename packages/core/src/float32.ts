@@ -28,3 +28,10 @@ export function spellsFloat32(value: number): boolean {
   }
   return false;
 }
+
+/** The number with the fewest digits that reads back as this float32. Nine are always enough. */
+export function shortestFloat32(value: number): number {
+  let digits = 1;
+  while (digits < 9 && Math.fround(Number(value.toPrecision(digits))) !== value) digits++;
+  return Number(value.toPrecision(digits));
+}

@@ -22,7 +22,8 @@ export interface ValueRecord {
 const encoder = new TextEncoder();
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 
-function decimalFromBytes(bytes: Uint8Array): bigint {
+/** The unscaled value of a decimal, from its big-endian two's complement. */
+export function decimalFromBytes(bytes: Uint8Array): bigint {
   return BigInt.asIntN(
     8 * bytes.length,
     bytes.reduce((sum, byte) => (sum << 8n) | BigInt(byte), 0n),

@@ -2,6 +2,7 @@ export * from "./accumulators.ts";
 export * from "./arithmetic.ts";
 export * from "./bins.ts";
 export * from "./cast.ts";
+export * from "./cell-kinds.ts";
 export * from "./checksum.ts";
 export * from "./device.ts";
 export * from "./elementwise.ts";

@@ -1,4 +1,5 @@
 // Folder names of the form column=value, as Hive, Spark, pyarrow and DuckDB read them.
+
 import { unescape as decodePercents } from "node:querystring";
 import {
   type DataType,
@@ -6,6 +7,7 @@ import {
   isNumeric,
   MILLISECONDS_PER_DAY,
   quote,
+  shortestFloat32,
   UNITS_PER_SECOND,
   type Value,
 } from "@millrace/core";
@@ -39,17 +41,10 @@ function timestampText(ticks: bigint, perSecond: bigint): string {
   return seconds.replace("T", " ") + (fraction > 0n ? `.${String(perSecond + fraction).slice(1)}` : "");
 }
 
-/** The fewest digits that read back as the same float32. */
-function float32Text(value: number): string {
-  let digits = 1;
-  while (digits < 9 && Math.fround(Number(value.toPrecision(digits))) !== value) digits++;
-  return String(Number(value.toPrecision(digits)));
-}
-
 function valueText(type: DataType, value: Value): string {
   if (type.kind === "date") return isoTime((value as number) * MILLISECONDS_PER_DAY).split("T")[0];
   if (type.kind === "timestamp") return timestampText(value as bigint, BigInt(UNITS_PER_SECOND[type.unit]));
-  return type.kind === "float32" ? float32Text(value as number) : String(toPlainValue(type, value));
+  return String(type.kind === "float32" ? shortestFloat32(value as number) : toPlainValue(type, value));
 }
 
 /** A value as its folder spells it before escaping. Null for a missing value. */

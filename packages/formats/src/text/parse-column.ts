@@ -14,13 +14,12 @@ import {
   type Value,
   vectorOf,
 } from "@millrace/core";
-import { countValid, kernelsOf } from "@millrace/kernels";
+import { CELL_KIND, countValid, kernelsOf } from "@millrace/kernels";
 import { type Reading, type Spelt, spell } from "./spellings.ts";
 import type { Tokenizer } from "./tokenizer.ts";
 
-/** The numbers of the `parseCells` kernel. */
+/** The statuses that the `parseCells` kernel gives a cell. */
 const [PARSED, ODD, LOOSE] = [1, 2, 3];
-const KIND = { signed: 0, unsigned: 1, float: 2, time: 3, utcTime: 4 } as const;
 
 /** The first cell that a reading cannot take. */
 export interface Misfit {
@@ -45,10 +44,11 @@ function parsePlain(scope: Scope, cells: Tokenizer, column: number, reading: Rea
   const parse = (kind: number, detail: number) =>
     kernelsOf(scope).parseCells(...cells.column(column), kind, detail, wide.values.byteOffset, wide.valid!.byteOffset);
   const point = (notation?.decimalComma ? "," : ".").charCodeAt(0);
-  if (isFloat(type)) return parse(KIND.float, point);
-  if (isInteger(type)) return parse(type.kind === "uint64" ? KIND.unsigned : KIND.signed, point);
-  if (type.kind === "date") return parse(KIND.time, 0);
-  if (type.kind === "timestamp") return parse(type.utc ? KIND.utcTime : KIND.time, UNITS_PER_SECOND[type.unit]);
+  if (isFloat(type)) return parse(CELL_KIND.float, point);
+  if (isInteger(type)) return parse(type.kind === "uint64" ? CELL_KIND.unsigned : CELL_KIND.signed, point);
+  if (type.kind === "date") return parse(CELL_KIND.time, 0);
+  if (type.kind === "timestamp")
+    return parse(type.utc ? CELL_KIND.utcTime : CELL_KIND.time, UNITS_PER_SECOND[type.unit]);
   wide.valid!.fill(ODD);
   return cells.rows;
 }

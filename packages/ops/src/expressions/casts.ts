@@ -178,6 +178,7 @@ export function textOf(term: Term, name: string): Term {
   return cast(term, STRING);
 }
 
+const BYTE_KINDS: readonly DataType["kind"][] = ["string", "binary", "fixedBinary"];
 const isWholeNumber = (type: DataType) => isInteger(type) || type.kind === "bool";
 
 function wider(a: DataType, b: DataType): DataType | undefined {
@@ -190,7 +191,7 @@ function wider(a: DataType, b: DataType): DataType | undefined {
   if (isWholeNumber(left) && isWholeNumber(right))
     return left.kind === "bool" ? right : right.kind === "bool" ? left : (commonType(left, right) ?? INT64);
   return [left, right].some(({ kind }) => kind === "fixedBinary") &&
-    [left, right].every(({ kind }) => /binary|string/i.test(kind))
+    [left, right].every(({ kind }) => BYTE_KINDS.includes(kind))
     ? BINARY
     : commonType(left, right);
 }

@@ -7,6 +7,7 @@ import {
   isInteger,
   MILLISECONDS_PER_DAY,
   parseValue,
+  shortestFloat32,
   type TimeUnit,
   UNITS_PER_SECOND,
   type Value,
@@ -38,9 +39,7 @@ function betweenTimes(from: DataType, to: DataType): Conversion {
 
 function floatText(value: number, single: boolean): string {
   if (!Number.isFinite(value)) return value > 0 ? "inf" : "-inf";
-  let digits = 1;
-  while (single && Math.fround(Number(value.toPrecision(digits))) !== value) digits++;
-  const shortest = single ? Number(value.toPrecision(digits)) : value;
+  const shortest = single ? shortestFloat32(value) : value;
   const size = Math.abs(shortest);
   if (size >= 1e16 || (size < 1e-4 && size > 0)) return shortest.toExponential().replace(/(e[+-])(\d)$/, "$10$2");
   return Number.isInteger(shortest) ? `${Object.is(value, -0) ? "-" : ""}${shortest}.0` : String(shortest);

@@ -1,4 +1,5 @@
 // Casts to and from text that kernels can do for a whole batch.
+
 import {
   allocateFixed,
   type BytesVector,
@@ -15,12 +16,10 @@ import {
   UNITS_PER_SECOND,
   type Value,
 } from "@millrace/core";
-import { address, kernelsOf } from "@millrace/kernels";
+import { address, CELL_KIND, kernelsOf } from "@millrace/kernels";
 import { doublesOf, longsAt } from "./term.ts";
 import { writtenText } from "./text-operands.ts";
 
-// The numbers of kernels/assembly/cell-values.ts. A cell that was parsed has an odd status.
-const [SIGNED, UNSIGNED, FLOAT, TIME] = [0, 1, 2, 3];
 const POINT = 46;
 const MOST_INTEGER_BYTES = 20;
 
@@ -30,9 +29,9 @@ export const integerTexts = (scope: Scope, vector: FlatVector): BytesVector =>
   );
 
 function cellKind(type: DataType): readonly [kind: number, detail: number] {
-  if (type.kind === "timestamp") return [TIME, UNITS_PER_SECOND[type.unit]];
-  if (type.kind === "date") return [TIME, 0];
-  return [isFloat(type) ? FLOAT : type.kind === "uint64" ? UNSIGNED : SIGNED, POINT];
+  if (type.kind === "timestamp") return [CELL_KIND.time, UNITS_PER_SECOND[type.unit]];
+  if (type.kind === "date") return [CELL_KIND.time, 0];
+  return [isFloat(type) ? CELL_KIND.float : type.kind === "uint64" ? CELL_KIND.unsigned : CELL_KIND.signed, POINT];
 }
 
 /** Text as numbers or times. The reader of text files takes the plain spellings, and `convertRow` is given the rest. */
@@ -69,6 +68,7 @@ export function parseTexts(
     }
   }
   const store = isBigArray(values) ? BigInt : Number;
+  // A cell that was parsed has an odd status.
   for (let row = 0; row < length; row++)
     if (statuses[row] % 2 === 0) values[row] = store((convertRow(row) ?? 0) as number | bigint);
   return result;

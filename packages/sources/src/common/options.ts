@@ -1,26 +1,18 @@
-import {
-  type DataType,
-  type DurationUnit,
-  FLOAT_KINDS,
-  INTEGER_KINDS,
-  quote,
-  suggest,
-  usageError,
-} from "@millrace/core";
+import { usageError } from "@millrace/core";
 import { DATE_ORDERS } from "@millrace/formats";
 import { expandRange } from "@millrace/ops";
 import * as z from "zod";
 
 export const EMPTY_ROWS = ["keep", "skip"] as const;
 
-const MARK_NAMES = new Map([
+const NAMED_CHARACTERS = new Map([
   ["tab", "\t"],
   ["\\t", "\t"],
   ["space", " "],
   ["none", ""],
 ]);
-const Mark = z.string().transform((text) => MARK_NAMES.get(text) ?? text);
-const isMark = (text: string) => /^[^\n\r\x80-\uffff]$/.test(text);
+const Characters = z.string().transform((text) => NAMED_CHARACTERS.get(text) ?? text);
+const isOneCharacter = (text: string) => /^[^\n\r\x80-\uffff]$/.test(text);
 
 function encodingNamed(label: string): string | undefined {
   try {
@@ -42,14 +34,17 @@ export const ReadOptions = z.strictObject({
     .transform((version) => String(BigInt(version)))
     .optional(),
   /** One or more characters, such as `"::"`, or `"tab"` or `"space"`. */
-  delimiter: Mark.refine(
+  delimiter: Characters.refine(
     (text) => /^[^\n\r"]{1,16}$/.test(text),
     'expected up to 16 characters with no quote or line end, "tab" or "space"',
   ).optional(),
   /** One character, or `"none"`. */
-  quote: Mark.refine((text) => text === "" || isMark(text), 'expected one ASCII character, or "none"').optional(),
+  quote: Characters.refine(
+    (text) => text === "" || isOneCharacter(text),
+    'expected one ASCII character, or "none"',
+  ).optional(),
   /** What protects a quote inside a quoted cell, such as Spark's backslash. */
-  escape: z.string().refine(isMark, "expected one ASCII character").optional(),
+  escape: z.string().refine(isOneCharacter, "expected one ASCII character").optional(),
   /** Whether the first row names the columns. */
   header: z.boolean().optional(),
   /** The columns of a file with no header. Ranges such as `"I1..I13"` are expanded. */
@@ -78,53 +73,6 @@ export const ReadOptions = z.strictObject({
     .optional(),
 });
 export type ReadOptions = z.output<typeof ReadOptions>;
-
-const SIMPLE_TYPES = [...INTEGER_KINDS, ...FLOAT_KINDS, "bool", "string", "binary", "date"] as const;
-const ALIASES = new Map(
-  Object.entries({ int: "int64", float: "float64", double: "float64", boolean: "bool", str: "string", text: "string" }),
-);
-
-export function typeNamed(given: string): DataType | undefined {
-  const name = ALIASES.get(given.toLowerCase()) ?? given.toLowerCase().replaceAll(" ", "");
-  const kind = SIMPLE_TYPES.find((simple) => simple === name);
-  if (kind) return { kind };
-  const duration = /^duration\[(s|ms|us|ns)\]$/.exec(name)?.[1];
-  if (duration) return { kind: "int64", duration: duration as DurationUnit };
-  const time = /^timestamp(?:\[(ms|us|ns)(,utc)?\])?$/.exec(name);
-  if (time) return { kind: "timestamp", unit: (time[1] ?? "us") as "us", utc: time[2] !== undefined };
-  const [precision, scale] = /^decimal\((\d+),(\d+)\)$/.exec(name)?.slice(1).map(Number) ?? [];
-  return precision >= 1 && precision <= 38 && scale <= precision ? { kind: "decimal", precision, scale } : undefined;
-}
-
-/** As `typeNamed`, and also `list<float32>` or, with a length, `list<float32, 128>`. */
-export function nestedTypeNamed(given: string): DataType | undefined {
-  const [, inner, size] = /^list<(.{1,200}?)(?:, ?([1-9]\d{0,8}))?>$/i.exec(given) ?? [];
-  if (!inner) return typeNamed(given);
-  const element = nestedTypeNamed(inner);
-  return element && { kind: "list", element, ...(size && { size: Number(size) }) };
-}
-
-function parseType(given: string, named: typeof typeNamed): DataType {
-  const type = named(given);
-  if (type) return type;
-  const valid = [...SIMPLE_TYPES.toReversed(), "timestamp", "timestamp[ms, UTC]", "decimal(18, 2)"];
-  throw usageError(`There is no type ${quote(given)}. ${suggest(given, valid)}`);
-}
-
-/** The `types` option for each single column. A key is one of `names` if it can be, and otherwise may be a range. */
-export function declaredTypes(
-  { types = {} }: ReadOptions,
-  names: readonly string[],
-  named = typeNamed,
-): Map<string, DataType> {
-  return new Map(
-    Object.entries(types).flatMap(([key, type]) =>
-      (names.includes(key) ? [key] : (expandRange(key) ?? [key])).map(
-        (name) => [name, parseType(type, named)] as const,
-      ),
-    ),
-  );
-}
 
 /** An option that the format has no use for is an error, never ignored. */
 export function refuseUnused(options: ReadOptions, used: readonly (keyof ReadOptions)[], why: string): void {

@@ -6,16 +6,16 @@ import {
   plainColumn,
   quote,
   sameType,
-  suggest,
   typeName,
   usageError,
   withElementType,
 } from "@millrace/core";
 import { canRetype, type StoredFile } from "@millrace/engine";
 import type { InputColumn } from "@millrace/ops";
+import { declaredTypesAmong } from "./declared-types.ts";
 import { NameMatcher, type Renames, renameWarnings } from "./match-names.ts";
 import { mergedType } from "./merged-type.ts";
-import { declaredTypes, type ReadOptions } from "./options.ts";
+import type { ReadOptions } from "./options.ts";
 
 export const absenceWarning = (name: string, present: number, total: number): string =>
   `Column ${quote(name)} is absent from ${total - present} of ${total} files, and is null there.`;
@@ -109,12 +109,7 @@ export class SchemaMerger {
       const known = columns.get(name) ?? { sightings: [], files: 0 };
       columns.set(name, { sightings: [...known.sightings, ...sightings], files: known.files + files });
     }
-    const declared = declaredTypes(options, [...columns.keys()]);
-    const unknown = [...declared.keys()].find((name) => !columns.has(name));
-    if (unknown !== undefined)
-      throw usageError(
-        `--type names ${quote(unknown)}, which is not a column. ${suggest(unknown, [...columns.keys()])}`,
-      );
+    const declared = declaredTypesAmong(options, [...columns.keys()]);
     const absent = [...columns].filter(([, { files }]) => files < fileCount);
     return {
       schema: [...columns].map(([name, { sightings }]) =>

@@ -1,7 +1,7 @@
 import type { ColumnSchema, DataType, Properties } from "@millrace/core";
 import { joinUri, type ObjectStore, readJson } from "@millrace/storage";
 import * as z from "zod";
-import { typeNamed } from "../common/options.ts";
+import { typeNamed } from "../common/declared-types.ts";
 
 /** What a folder's schema file says of a column. It gives a type only for numbers. */
 export interface DescribedColumn extends Pick<ColumnSchema, "tags" | "properties"> {

@@ -10,8 +10,8 @@ import {
 import { spell } from "@millrace/formats";
 import type { InputColumn, Predicate } from "@millrace/ops";
 import { type FoundObject, parentOf, pathWithin, withoutQuery } from "@millrace/storage";
+import { declaredTypes } from "../common/declared-types.ts";
 import { NameMatcher, renameWarnings } from "../common/match-names.ts";
-import { declaredTypes } from "../common/options.ts";
 import { absenceWarning } from "../common/schema-merger.ts";
 import { abovePartitions } from "./find-files.ts";
 import type { DescribedColumn, MerlinColumns } from "./merlin-columns.ts";

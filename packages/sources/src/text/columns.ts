@@ -2,12 +2,12 @@ import {
   commonType,
   type DataType,
   INT64,
+  isInteger,
+  isNumber,
+  isNumeric,
   quote,
   STRING,
   sameType,
-  suggest,
-  typeName,
-  usageError,
 } from "@millrace/core";
 import {
   type Choice,
@@ -21,7 +21,8 @@ import {
   readingAs,
   type TextColumn,
 } from "@millrace/formats";
-import { declaredTypes, type ReadOptions } from "../common/options.ts";
+import { declaredTypes, declaredTypesAmong } from "../common/declared-types.ts";
+import type { ReadOptions } from "../common/options.ts";
 import type { TextSample } from "./sample.ts";
 
 export interface ChosenColumn extends TextColumn, Pick<Choice, "doubt"> {
@@ -61,12 +62,7 @@ function guessWarning(name: string, type: DataType, profile: ColumnProfile, { da
 
 function delimitedColumns(sample: TextSample, options: ReadOptions, fitted: Fitted): ChosenColumn[] {
   const { profiles } = sample.delimited;
-  const declared = declaredTypes(options, [...profiles.keys()]);
-  const unknown = [...declared.keys()].find((name) => !profiles.has(name));
-  if (unknown !== undefined)
-    throw usageError(
-      `--type names ${quote(unknown)}, which is not a column. ${suggest(unknown, [...profiles.keys()])}`,
-    );
+  const declared = declaredTypesAmong(options, [...profiles.keys()]);
   const { delimiter } = sample.files[0].table!.dialect;
   const { decimal, dateOrder } = options;
   const likely = likelyNotation([...profiles.values()], delimiter);
@@ -102,22 +98,24 @@ function delimitedColumns(sample: TextSample, options: ReadOptions, fitted: Fitt
   });
 }
 
+/** Whether JSON values that look like `seen` can be read in the type that a workflow was fitted on. */
+function canReadJsonAs(fitted: DataType, seen: DataType): boolean {
+  if (fitted.kind === "null") return false;
+  if (fitted.kind === "string") return true;
+  if (seen.kind === "string" && (fitted.kind === "date" || fitted.kind === "timestamp")) return true;
+  // JSON's numbers have no width. Whole ones suit any type of number, and the others any that has fractions.
+  if (isNumber(fitted) && isNumeric(seen) && (sameType(seen, INT64) || !isInteger(fitted))) return true;
+  const common = commonType(fitted, seen);
+  return common !== undefined && sameType(common, fitted);
+}
+
 function jsonColumns({ json, isWhole }: TextSample, options: ReadOptions, fitted: Fitted): ChosenColumn[] {
   const declared = declaredTypes(options, [...json.fields.keys()]);
   return [...new Set([...json.fields.keys(), ...declared.keys()])].map((name) => {
     const shape = json.fields.get(name);
     const saved = fitted.get(name)?.type;
     const seen = shape?.type(NO_TYPE) ?? NO_TYPE;
-    const common = saved && commonType(saved, seen);
-    const isSpelt =
-      saved && (saved.kind === "string" || (seen.kind === "string" && ["date", "timestamp"].includes(saved.kind)));
-    const isNarrowed =
-      saved &&
-      (sameType(seen, INT64) ? /int|float|decimal/ : /float|decimal/).test(saved.kind) &&
-      /int64|float/.test(seen.kind);
-    const fits =
-      isSpelt || isNarrowed || (saved && common && typeName(common) === typeName(saved) && saved.kind !== "null");
-    const known = declared.get(name) ?? (fits ? saved : undefined);
+    const known = declared.get(name) ?? (saved && canReadJsonAs(saved, seen) ? saved : undefined);
     const nulls = allNulls(options, fitted.get(name));
     const { dateOrder } = options;
     const type = known ?? shape!.type(isWhole ? NO_TYPE : STRING);

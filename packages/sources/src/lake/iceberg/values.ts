@@ -1,5 +1,5 @@
 // The values in a manifest: a file's partition, and the bounds of its columns.
-import { type DataType, decimalText, MILLISECONDS_PER_DAY, type Value } from "@millrace/core";
+import { type DataType, decimalFromBytes, decimalText, MILLISECONDS_PER_DAY, type Value } from "@millrace/core";
 import type { BoundsOf, ColumnBounds } from "@millrace/ops";
 import type { DataFile, LakeField } from "../common/snapshot.ts";
 import type { ById, ManifestEntry } from "./manifests.ts";
@@ -9,8 +9,6 @@ type Range = readonly [min: Value, max: Value];
 
 const MILLISECONDS_PER_HOUR = 3_600_000;
 
-const unscaled = (bytes: Buffer) => BigInt.asIntN(8 * bytes.length, BigInt(`0x${bytes.toString("hex") || 0}`));
-
 function isoText(milliseconds: number): string | undefined {
   const text = new Date(milliseconds).toJSON();
   return /^\d{4}-/.test(text) ? text : undefined;
@@ -19,7 +17,7 @@ function isoText(milliseconds: number): string | undefined {
 /** As a folder's name would spell it. Undefined for values that have no such spelling. */
 function partitionText(type: DataType, value: unknown): string | null | undefined {
   if (value === null) return null;
-  if (type.kind === "decimal") return decimalText(unscaled(value as Buffer), type.scale);
+  if (type.kind === "decimal") return decimalText(decimalFromBytes(value as Buffer), type.scale);
   if (type.kind === "date") return isoText(Number(value) * MILLISECONDS_PER_DAY)?.slice(0, 10);
   if (type.kind !== "timestamp") return typeof value === "object" || type.kind === "time" ? undefined : String(value);
   const fraction = ((BigInt(value as bigint) % 1000n) + 1000n) % 1000n;
@@ -44,7 +42,7 @@ export function identityPartition(
 function boundOf(type: DataType, bytes: Buffer | undefined): Value | undefined {
   if (!bytes) return undefined;
   if (type.kind === "string") return bytes;
-  if (type.kind === "decimal") return unscaled(bytes);
+  if (type.kind === "decimal") return decimalFromBytes(bytes);
   if (bytes.length !== 4 && bytes.length !== 8) return undefined;
   const isNarrow = bytes.length === 4;
   if (type.kind === "float32" || type.kind === "float64") return isNarrow ? bytes.readFloatLE() : bytes.readDoubleLE();
