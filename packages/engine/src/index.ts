@@ -1,7 +1,6 @@
 export { encodeBlock } from "./exchange/blocks.ts";
 export { type ReadContext, type Run, readRun, SpillWriter } from "./exchange/runs.ts";
 export { lazyTask, type TaskCode, type TaskContext, type TaskType } from "./exec/context.ts";
-export type { SplitRule } from "./exec/output/arrangement.ts";
 export { placeOf } from "./exec/pipeline/placement.ts";
 export {
   type ColumnProfile,
@@ -33,7 +32,7 @@ export {
   type UpdatePart,
 } from "./jobs/saved/saved-workflow.ts";
 export { readVocabulary, type Vocabulary } from "./jobs/saved/vocabulary.ts";
-export { type StreamBatch, type StreamOptions, streamRows } from "./jobs/stream-job.ts";
+export { type StreamOptions, streamRows } from "./jobs/stream-job.ts";
 export { importVocabularies } from "./jobs/supplied-vocabularies.ts";
 export { type UpdateOptions, type UpdateReport, updateWorkflow } from "./jobs/update-job.ts";
 export { type WriteSettings, writeParquet } from "./jobs/write-job.ts";
@@ -92,6 +91,7 @@ export { type ColumnReader, type ColumnReaders, folderValue, type ScannedBatch, 
 export { SelectionWriter, wholeSpans } from "./table/selection-writer.ts";
 export {
   type FileRef,
+  fileRows,
   type RowSelection,
   type RowSpan,
   type StoredFile,

@@ -20,6 +20,7 @@ import { type Binding, type InputColumn, nullSpellings } from "./binding/input-c
 import { isSingle } from "./graph/fitted-type.ts";
 import { allNodesBehind, type Node, type Request, type Slot, sourcesBehind } from "./graph/nodes.ts";
 import type { Definition, Program } from "./program.ts";
+import { outputSlots } from "./program.ts";
 
 /** The nodes that the slots' values come from. Those that only order their rows are left out. */
 function valuesBehind(slots: readonly Slot[]): Set<Node> {
@@ -162,7 +163,7 @@ export function bindColumns(
   updated?: readonly Request[],
 ): readonly InputColumn[] {
   const given = new Map(data.schema.map((column) => [column.name, column]));
-  const slots = updated?.flatMap(({ inputs }) => inputs) ?? program.outputs.map(({ slot }) => slot);
+  const slots = updated?.flatMap(({ inputs }) => inputs) ?? outputSlots(program);
   const needed = new Set(sourcesBehind(slots).map(({ name }) => name));
   const [computed, keys] = [computedInputs(program), keyInputs(updated ?? [])];
   const tables = [...program.requests.values()].filter(

@@ -10,6 +10,7 @@ import {
   allNodesBehind,
   type Column,
   type Request,
+  type Slot,
   type StoreRequest,
   schemaOf,
   sourcesBehind,
@@ -70,9 +71,11 @@ export interface Program {
   readonly nodeCount: number;
 }
 
+export const outputSlots = ({ outputs }: Pick<Program, "outputs">): Slot[] => outputs.map(({ slot }) => slot);
+
 /** Whether some output depends on rows other than its own, as a window's does. With "steps", barriers do not count. */
-export const looksAcrossRows = ({ outputs }: Program, only?: "steps"): boolean =>
-  allNodesBehind(outputs.map(({ slot }) => slot)).some((node) =>
+export const looksAcrossRows = (program: Program, only?: "steps"): boolean =>
+  allNodesBehind(outputSlots(program)).some((node) =>
     node.kind === "step" ? (node.frame ?? node.window) : node.made && !only,
   );
 

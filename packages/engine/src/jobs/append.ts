@@ -8,7 +8,7 @@ import { pathWithin } from "@millrace/storage";
 import type { Layout } from "../plan/stages/layout.ts";
 import { type LoadedWorkflow, redefine } from "../runtime/loaded-workflow.ts";
 import { partName } from "../table/parquet-sink.ts";
-import { sourceOf, tableRows } from "../table/stored-table.ts";
+import { fileRows, sourceOf } from "../table/stored-table.ts";
 import { inputBytes, latestTable, type TableSource, wholeOrigin } from "../table/table-source.ts";
 import { fitsOf } from "./derived-sources.ts";
 import { inputOver } from "./new-files.ts";
@@ -42,7 +42,7 @@ export function writtenInputs({ input, newFiles }: Writing): HeldInput[] {
   const stored = input.chosen && latestTable(input)?.files;
   const given = new Set(input.files.map(({ uri }) => uri));
   if (!stored?.every((file) => given.has(sourceOf(file)))) return all;
-  const used = new Set(stored.filter((file) => tableRows({ files: [file] }) > 0).map(sourceOf));
+  const used = new Set(stored.filter((file) => fileRows(file) > 0).map(sourceOf));
   return all.filter(({ uri }) => used.has(uri));
 }
 

@@ -1,5 +1,6 @@
 // The two ways in which every job drives the scheduler.
 
+import type { Program } from "@millrace/ops";
 import { placeTransformedRows } from "../plan/fit-rows.ts";
 import { type Pending, planFit, unfittedOf } from "../plan/plan-fit.ts";
 import { planTransform, type Target } from "../plan/plan-transform.ts";
@@ -33,11 +34,14 @@ export async function runFit<Workflow extends LoadedWorkflow>(
   }
 }
 
+const isPlainCopy = ({ outputs }: Program): boolean =>
+  outputs.every(({ slot }) => slot.node.kind === "source" && slot.rows.origin.kind === "input");
+
 /** The stages that apply a workflow to a source, and their scheduler. The job's report says which rows are out of fold. */
 export function scheduleTransform(job: Job, workflow: LoadedWorkflow, input: TableSource, target: Target) {
   const { definition, program } = workflow;
   // Only a plain copy's first rows are sure to come from the input's first rows.
-  const wantedRows = "stream" in target && definition.keepNaN ? target.stream.wantedRows : undefined;
+  const wantedRows = "stream" in target && isPlainCopy(program) ? target.stream.wantedRows : undefined;
   const placeRows = async (table: StoredTable) => {
     const { fitRows, report } = await placeTransformedRows(job.store, definition, input, table);
     job.meter.record(report);

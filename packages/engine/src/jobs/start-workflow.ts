@@ -1,5 +1,6 @@
 import { listNames, MillraceError, usageError } from "@millrace/core";
 import { allNodesBehind, type Definition, droppedInputs, type InputColumn, sourcesBehind } from "@millrace/ops";
+import { usedSlots } from "../exec/barriers/barrier-input.ts";
 import type { SideSources } from "../plan/scheduler.ts";
 import type { Runtime } from "../runtime/job.ts";
 import { type LoadedWorkflow, loadWorkflow } from "../runtime/loaded-workflow.ts";
@@ -15,9 +16,7 @@ export interface Unfitted extends Pick<Definition, "spec" | "without"> {
 
 /** Refuses a column that the workflow reads and that cannot be read, and warns of those that have nothing to fit on. */
 function checkColumns({ program, definition }: LoadedWorkflow): string[] {
-  const fitted = [...program.requests.values()].flatMap(({ inputs }) => inputs);
-  const stored = [...program.stores.values()].flatMap(({ columns }) => columns.map(({ slot }) => slot));
-  for (const node of allNodesBehind([...program.outputs.map(({ slot }) => slot), ...fitted, ...stored])) {
+  for (const node of allNodesBehind(usedSlots(program))) {
     const { origin } = node.outputs[0].rows;
     if (node.kind !== "source" || origin.kind === "barrier") continue;
     const columns: readonly InputColumn[] = origin.kind === "side" ? definition.sides![origin.path] : definition.input;

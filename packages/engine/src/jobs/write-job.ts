@@ -8,7 +8,7 @@ import { Job, type JobOptions, mayBeResumed, type Runtime } from "../runtime/job
 import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
 import type { Report } from "../runtime/report.ts";
 import { sizeOf } from "../table/job-size.ts";
-import { tableRows } from "../table/stored-table.ts";
+import { fileRows, tableRows } from "../table/stored-table.ts";
 import type { TableSource } from "../table/table-source.ts";
 import { numberAfter, planAppend, writtenInputs } from "./append.ts";
 import { fitsOf } from "./derived-sources.ts";
@@ -44,7 +44,7 @@ async function planPublication(
   const { staging } = destination;
   const { ours, isAppending } = destination.earlier;
   const [schema, fits] = [writing.workflow.program.outputSchema, fitsOf(writing.workflow, writing.input)];
-  const files = isAppending ? made.filter((file) => tableRows({ files: [file] }) > 0) : made;
+  const files = isAppending ? made.filter((file) => fileRows(file) > 0) : made;
   const staged = files.map(({ ref }) => pathWithin(staging, ref.uri)!);
   const places = files.flatMap(({ place }) => place ?? []);
   const { paths, warnings } =

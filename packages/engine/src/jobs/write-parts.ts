@@ -1,4 +1,5 @@
 // A split of the input's rows is written as one transform for each part.
+
 import { usageError } from "@millrace/core";
 import { allNodesBehind, looksAcrossRows, type Program, type RowRange } from "@millrace/ops";
 import type { PlacedFile } from "../exec/output/file-tasks.ts";
@@ -8,7 +9,7 @@ import type { OutputFiles } from "../plan/stages/stage.ts";
 import type { Job } from "../runtime/job.ts";
 import { type LoadedWorkflow, redefine } from "../runtime/loaded-workflow.ts";
 import { emptyReport } from "../runtime/report.ts";
-import { sourceOf, tableRows } from "../table/stored-table.ts";
+import { fileRows, sourceOf } from "../table/stored-table.ts";
 import { materialize, type TableSource } from "../table/table-source.ts";
 import { bindInput } from "./bind-input.ts";
 import { partCondition, splitInput } from "./chosen-rows.ts";
@@ -79,7 +80,7 @@ async function keepingNewRows(job: Job, { workflow, input, newFiles }: Writing):
       throw usageError(
         "--append cannot tell which of this input's rows are new. Write it to Parquet first, or give only the new files.",
       );
-    const rows = tableRows({ files: [file] });
+    const rows = fileRows(file);
     if (newFiles.has(sourceOf(file))) keepRows.push({ start, rows });
     start += rows;
   }

@@ -1,4 +1,4 @@
-import { nodesBehind, type Request, type Slot, type StepNode } from "@millrace/ops";
+import { nodesBehind, outputSlots, type Request, type Slot, type StepNode } from "@millrace/ops";
 import type { ObjectStore } from "@millrace/storage";
 import { barrierPlanOf } from "../exec/barriers/barrier-input.ts";
 import { placeOf } from "../exec/pipeline/placement.ts";
@@ -12,7 +12,7 @@ import { unfittedOf } from "./plan-fit.ts";
 import { type SideSources, sourceStageName } from "./scheduler.ts";
 import { cutStage } from "./stages/cut-stage.ts";
 import type { Pass, Stage, StageKind } from "./stages/stage.ts";
-import { outputSlots, type PlannedTask } from "./stages/stage-work.ts";
+import type { PlannedTask } from "./stages/stage-work.ts";
 
 export interface PlannedStep {
   /** The operator and the columns that it reads. */

@@ -1,7 +1,7 @@
 import { arrayTypeOf, type DataType, KiB, MiB, sumOf } from "@millrace/core";
 import { type Footer, readFooter } from "@millrace/formats";
 import { KeyTable } from "@millrace/kernels";
-import { allNodesBehind, type KeyedRequest, type Program, sourcesBehind } from "@millrace/ops";
+import { allNodesBehind, type KeyedRequest, outputSlots, type Program, sourcesBehind } from "@millrace/ops";
 import { type ObjectStore, withReader } from "@millrace/storage";
 import { encodeTask } from "../exec/output/encode-task.ts";
 import { bytesPerKey } from "../exec/statistics/key-counts.ts";
@@ -100,9 +100,7 @@ export async function estimateNeeds(
     (request): request is KeyedRequest => request.kind === "keyed" && request.pass > 0,
   );
   const estimates = pending.map((request) => estimator.estimate(request));
-  const uses = allNodesBehind(program.outputs.map(({ slot }) => slot)).flatMap(
-    (node) => (node.kind === "step" && node.lookup) || [],
-  );
+  const uses = allNodesBehind(outputSlots(program)).flatMap((node) => (node.kind === "step" && node.lookup) || []);
   const lookupBytes =
     residentBytes(uses) + sumOf(pending.entries(), ([at, request]) => tableBytes(request, estimates[at]));
   const countBytes = estimates.reduce((most, estimate) => Math.max(most, estimate.countBytes), 0);

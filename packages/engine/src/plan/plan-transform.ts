@@ -1,4 +1,4 @@
-import { nodesBehind, type Program, sourcesBehind } from "@millrace/ops";
+import { nodesBehind, outputSlots, type Program, sourcesBehind } from "@millrace/ops";
 import { fusedFields } from "../exec/barriers/fused-steps.ts";
 import { partitionTask } from "../exec/output/buckets.ts";
 import { residentBytes } from "../exec/table-cache.ts";
@@ -8,12 +8,9 @@ import { PlanBuilder } from "./plan-builder.ts";
 import { planSource } from "./plan-fit.ts";
 import { isArranged, type Layout } from "./stages/layout.ts";
 import type { OutputFiles, Pass, Stage, StreamRequest } from "./stages/stage.ts";
-import { outputSlots } from "./stages/stage-work.ts";
 
-/** Where a transform's rows go. Of a layout's splits, only those listed are written. */
-export type Target =
-  | { readonly output: OutputFiles; readonly layout?: Layout; readonly splits?: readonly number[] }
-  | { readonly stream: StreamRequest };
+/** Where a transform's rows go. */
+export type Target = { readonly output: OutputFiles; readonly layout?: Layout } | { readonly stream: StreamRequest };
 
 export interface TransformContext {
   readonly capacity: Capacity;
@@ -84,10 +81,10 @@ function addFiles(
   target: Extract<Target, { output: unknown }>,
   context: TransformContext,
 ): void {
-  const { output, layout = {}, splits = [...(layout.split?.parts.keys() ?? [0])] } = target;
+  const { output, layout = {} } = target;
   if (!isArranged(layout)) return void addEncoding(builder, program, output);
   const rows = addRows(builder, program, "numbered", context);
-  const ranges = { kind: "write-ranges", ...rows, output, layout, splits } as const;
+  const ranges = { kind: "write-ranges", ...rows, output, layout } as const;
   const hasFolders = (layout.partitionBy?.length ?? 0) > 0;
   if (layout.shuffle === undefined && !hasFolders)
     return void builder.add("write", { ...ranges, progress: "transform" });

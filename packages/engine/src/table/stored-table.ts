@@ -97,8 +97,9 @@ export const isRemote = ({ files }: StoredTable): boolean => files.some(({ ref }
 export const sourceOf = ({ source, ref }: StoredFile): string => source ?? ref.uri;
 
 export const rowsOf = (slices: readonly Slice[]): number => sumOf(slices, (slice) => slice.rows);
-export const tableRows = (table: Pick<StoredTable, "files">): number =>
-  sumOf(table.files, (file) => sumOf(file.groupRows, Number));
+export const fileRows = ({ groupRows }: Pick<StoredFile, "groupRows">): number => sumOf(groupRows, Number);
+
+export const tableRows = (table: Pick<StoredTable, "files">): number => sumOf(table.files, fileRows);
 
 /** Each row group that has rows, in equal pieces if it has more than `mostRows`. */
 export function slicesOf(table: Pick<StoredTable, "files">, mostRows = Number.POSITIVE_INFINITY): Slice[] {

@@ -1,7 +1,7 @@
 export * from "./byte-source.ts";
 export * from "./choose-reading.ts";
 export type { ColumnProfile } from "./column-profile.ts";
-export { DATE_ORDERS, type DateOrder, hasShortYear } from "./dates.ts";
+export { DATE_ORDERS, hasShortYear } from "./dates.ts";
 export * from "./delimited.ts";
 export * from "./encoding.ts";
 export { parseExactJson, parseJson, SpeltNumber, standardJson } from "./json.ts";

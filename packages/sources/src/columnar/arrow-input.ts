@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { MiB, sumOf } from "@millrace/core";
+import { MiB } from "@millrace/core";
 import type { Job, StoredFile, TableSource } from "@millrace/engine";
+import { fileRows } from "@millrace/engine";
 import { blankArrowColumns, readArrowFields } from "@millrace/formats";
 import { type ObjectInfo, type ObjectStore, withReader } from "@millrace/storage";
 import { copyFile } from "../common/copy-file.ts";
@@ -26,7 +27,7 @@ function arrowInput(merged: MergedSchema, refs: readonly ObjectInfo[]): TableSou
         ...renamed(file, merged),
         source: refs[at].uri,
       }));
-      return { files, rowBytes: new Map(), sourceRows: files.map(({ groupRows }) => sumOf(groupRows, Number)) };
+      return { files, rowBytes: new Map(), sourceRows: files.map(fileRows) };
     },
   };
 }

@@ -1,5 +1,5 @@
 import { dataError, formatCount, plainColumn, sumOf } from "@millrace/core";
-import { fileReservation, fingerprint, type StoredTable, type TableSource } from "@millrace/engine";
+import { fileReservation, fileRows, fingerprint, type StoredTable, type TableSource } from "@millrace/engine";
 import type { FieldMapping } from "@millrace/formats";
 import type { ObjectStore } from "@millrace/storage";
 import { readFooters } from "../common/footers.ts";
@@ -34,7 +34,7 @@ function readLayout(
   return readFooters(store, files, {
     pin: ({ uri }) => requireFile(store, uri, "a data file"),
     describe(footer, object, { rows, partition }) {
-      const found = sumOf(footer.groupRows, Number);
+      const found = fileRows(footer);
       if (found !== (rows ?? found))
         throw dataError(
           `It has ${formatCount(found)} rows, but the table says ${formatCount(rows!)}. It was replaced.`,
@@ -88,7 +88,7 @@ function filesOf(
       const stored = read.length < files.length ? await readLayout(store, snapshot, read) : await survey();
       await reserve(sumOf(stored.files, ({ groupRows }) => groupRows.length));
       const table = await staged.get(job, read.length, () => withoutDeleted(job, stored, read));
-      return { ...table, sourceRows: table.files.map(({ groupRows }) => sumOf(groupRows, Number)) };
+      return { ...table, sourceRows: table.files.map(fileRows) };
     },
   };
 }

@@ -1,5 +1,6 @@
 import { clamp, KiB, MiB, packInOrder, sumOf } from "@millrace/core";
 import type { Capacity, Job, StoredFile, StoredTable } from "@millrace/engine";
+import { fileRows } from "@millrace/engine";
 import { isSplittable, type TextColumn } from "@millrace/formats";
 import type { ParsedPiece, Piece } from "./parse-task.ts";
 import type { TextFile } from "./sample.ts";
@@ -74,7 +75,7 @@ export async function stageText(
         const parsed =
           guessed.first === next ? guessed : (await parse([{ ...piece, start: next, isAligned: true }])).pieces[0];
         staged.push(stagedFrom(file, parsed, line));
-        rows.set(file, rows.get(file)! + sumOf(parsed.staged!.groupRows, Number));
+        rows.set(file, rows.get(file)! + fileRows(parsed.staged!));
         if (parsed.emptyRows > 0) empty.uri ||= file.ref.uri;
         empty.rows += parsed.emptyRows;
         [next, line] = [parsed.next, line + parsed.lines];
@@ -105,7 +106,7 @@ export async function stageHead(
     const piece = { file, start: file.dataOffset, isAligned: true, wantedRows };
     const [parsed] = (await job.run(parseTask, { pieces: [piece], columns }, 0)).pieces;
     staged.push(stagedFrom(file, parsed, file.dataLine));
-    wantedRows -= sumOf(parsed.staged!.groupRows, Number);
+    wantedRows -= fileRows(parsed.staged!);
   }
   return { files: staged, rowBytes: new Map() };
 }

@@ -1,7 +1,7 @@
 import { KiB, MiB } from "@millrace/core";
 
 /** A thread's fixed stock of equal buffers. They are made on demand and never dropped, since dropped ones stay resident. */
-export class BlockPool {
+class BlockPool {
   readonly blockBytes: number;
   capacity: number;
   readonly #free: Uint8Array[] = [];

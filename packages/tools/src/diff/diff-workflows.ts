@@ -1,7 +1,7 @@
 import { type Schema, typeName } from "@millrace/core";
 import { type LoadedWorkflow, MemoryBudget, type Runtime } from "@millrace/engine";
 import { createArena } from "@millrace/kernels";
-import { sourcesBehind } from "@millrace/ops";
+import { outputSlots, sourcesBehind } from "@millrace/ops";
 import { diffIds, type IdDiff } from "./diff-ids.ts";
 import { diffStatistics, type StatisticDiff } from "./diff-statistics.ts";
 import { pairs } from "./pairs.ts";
@@ -47,7 +47,7 @@ function diffColumns(before: Schema, after: Schema): ColumnDiff[] {
 
 /** Only those that it reads. */
 function inputsOf({ program, definition }: LoadedWorkflow): Schema {
-  const read = new Set(sourcesBehind(program.outputs.map(({ slot }) => slot)).map(({ name }) => name));
+  const read = new Set(sourcesBehind(outputSlots(program)).map(({ name }) => name));
   return definition.input.filter(({ name }) => read.has(name));
 }
 

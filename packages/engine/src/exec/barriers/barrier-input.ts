@@ -1,4 +1,4 @@
-import { allNodesBehind, BarrierPlan, type Program, type Slot, type SourceNode } from "@millrace/ops";
+import { allNodesBehind, BarrierPlan, outputSlots, type Program, type Slot, type SourceNode } from "@millrace/ops";
 import type { RunLayout } from "../../exchange/merge.ts";
 
 /** Some fields of one barrier, by name. */
@@ -27,7 +27,7 @@ const storedSlots = ({ stores }: Program): Slot[] =>
 
 /** All that any stage of the workflow computes: its outputs, and what its statistics and tables are made from. */
 export const usedSlots = (program: Program): Slot[] => [
-  ...program.outputs.map(({ slot }) => slot),
+  ...outputSlots(program),
   ...[...program.requests.values()].flatMap(({ inputs }) => inputs),
   ...storedSlots(program),
 ];

@@ -1,9 +1,11 @@
 // The steps between a barrier and the output can run on the barrier's rows as they come, with no table between.
+
 import type { Vector } from "@millrace/core";
 import {
   type BarrierPlan,
   nodesBehind,
   noTable,
+  outputSlots,
   Pipeline,
   type Slot,
   type SourceNode,
@@ -33,7 +35,7 @@ export async function* fusedOutputs(
   plan: BarrierPlan,
   batches: AsyncIterable<readonly Vector[]>,
 ): AsyncGenerator<readonly Vector[]> {
-  const outputs = program.outputs.map(({ slot }) => slot);
+  const outputs = outputSlots(program);
   const steps = nodesBehind(outputs).filter((node) => node.kind === "step");
   const pipeline = new Pipeline(outputs, { finderFor: noTable, keepNaN: definition.keepNaN });
   const placeOf = new Map(plan.fields.map(({ name }, at) => [name, at]));

@@ -1,6 +1,6 @@
 import { type DataType, KiB, MiB, type StructVector, structVector, type Vector } from "@millrace/core";
 import { type Batch, type VectorStream, zipStreams } from "@millrace/formats";
-import { type Program, splitIntoLanes } from "@millrace/ops";
+import { outputSlots, type Program, splitIntoLanes } from "@millrace/ops";
 import { schemeOf } from "@millrace/storage";
 import type { Partition } from "../../exchange/exchange.ts";
 import { type ReadContext, type Run, readRun, SpillWriter } from "../../exchange/runs.ts";
@@ -38,7 +38,7 @@ function lanesOf({ outputs }: Program, slices: readonly Slice[], isLocal: boolea
 
 async function writeRows(context: TaskContext, writer: SpillWriter, { workflow: uri, slices }: TaskRows) {
   const workflow = await context.workflow(uri);
-  const slots = workflow.program.outputs.map(({ slot }) => slot);
+  const slots = outputSlots(workflow.program);
   const lanes = lanesOf(workflow.program, slices, !schemeOf(uri));
   const blockBytes = Math.min(
     lanes.length > 1 ? 2 * BLOCK_BYTES : BLOCK_BYTES,

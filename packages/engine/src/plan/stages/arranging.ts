@@ -1,5 +1,5 @@
 import { clamp, KiB, packInOrder, sumOf } from "@millrace/core";
-import { type Column, type Program, slotRowBytes, typeBytes } from "@millrace/ops";
+import { type Column, outputSlots, type Program, slotRowBytes, typeBytes } from "@millrace/ops";
 import { partitionRows, partitionsOf } from "../../exchange/exchange.ts";
 import type { Run } from "../../exchange/runs.ts";
 import { type Arrangement, rangeStart } from "../../exec/output/arrangement.ts";
@@ -10,7 +10,7 @@ import { plannedMemory } from "../../runtime/task-memory.ts";
 import { rowsOf, SliceCursor, type StoredTable, tableRows } from "../../table/stored-table.ts";
 import { planArrangement } from "./layout.ts";
 import type { Shard } from "./stage.ts";
-import { outputSlots, type PlannedTask, plannedTask, type StageCutter, type StageResult } from "./stage-work.ts";
+import { type PlannedTask, plannedTask, type StageCutter, type StageResult } from "./stage-work.ts";
 
 /** Smaller pieces of a bucket cost more to keep track of than a bucket that has to spill while it is sorted. */
 const LEAST_PIECE_BYTES = 256 * KiB;
@@ -102,12 +102,13 @@ export const writeBucketsStage: StageCutter<"write-buckets"> = async ({ output }
 };
 
 /** Rows that keep their order need no exchange: each file is a range of the table. */
-export const writeRangesStage: StageCutter<"write-ranges"> = async ({ output, layout, splits }, context) => {
+export const writeRangesStage: StageCutter<"write-ranges"> = async ({ output, layout }, context) => {
   const { program } = context.workflow;
   const table = context.inputs[0].table!;
   const shuffled = context.inputs.at(1)?.files;
   const arrangement = planArrangement(program.outputSchema, layout, tableRows(table));
   const { files: count, totalRows } = arrangement;
+  const splits = [...(arrangement.split?.parts.keys() ?? [0])];
   const workflow = await context.share({ table, slots: outputSlots(program) });
   const files = [...(shuffled ?? [])];
   const present = new Set(files.map(({ ref }) => ref.uri));

@@ -1,10 +1,11 @@
 import { sumOf } from "@millrace/core";
+import { outputSlots } from "@millrace/ops";
 import { encodeTask } from "../../exec/output/encode-task.ts";
 import type { Piece } from "../../exec/output/pieces.ts";
 import { partName } from "../../table/parquet-sink.ts";
 import { rowsOf, type StoredFile, tableRows } from "../../table/stored-table.ts";
 import { type EncodeShare, splitEncoding } from "./split-encoding.ts";
-import { outputSlots, plannedTask, type StageContext, type StageCutter } from "./stage-work.ts";
+import { plannedTask, type StageContext, type StageCutter } from "./stage-work.ts";
 
 async function prepare({ workflow, capacity, inputs, share }: StageContext) {
   const table = inputs[0].table!;

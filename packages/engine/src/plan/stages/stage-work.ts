@@ -1,4 +1,4 @@
-import type { Program, Slot } from "@millrace/ops";
+import type { Slot } from "@millrace/ops";
 import type { ObjectStore } from "@millrace/storage";
 import type { Exchange, Partition } from "../../exchange/exchange.ts";
 import type { RunLayout } from "../../exchange/merge.ts";
@@ -90,5 +90,3 @@ export interface StageWork {
 }
 
 export type StageCutter<Kind extends StageKind> = (stage: StageOf<Kind>, context: StageContext) => Promise<StageWork>;
-
-export const outputSlots = ({ outputs }: Program): Slot[] => outputs.map(({ slot }) => slot);

@@ -75,7 +75,7 @@ interface StageParameters {
   partition: { readonly layout: Layout; readonly stream?: StreamRequest };
   "write-buckets": { readonly output: OutputFiles };
   /** Writes rows that keep their order as the layout's files. After `write-buckets`, it adds those that got no rows. */
-  "write-ranges": { readonly output: OutputFiles; readonly layout: Layout; readonly splits: readonly number[] };
+  "write-ranges": { readonly output: OutputFiles; readonly layout: Layout };
   /** Leaves rows in scratch for the caller, a few tasks ahead of it. */
   stream: { readonly stream: StreamRequest };
 }

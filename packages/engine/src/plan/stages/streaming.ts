@@ -1,17 +1,11 @@
 import { MiB, sumOf } from "@millrace/core";
+import { outputSlots } from "@millrace/ops";
 import { partitionRows } from "../../exchange/exchange.ts";
 import { streamTask } from "../../exec/output/stream-task.ts";
 import { rowsOf, SliceCursor, tableRows } from "../../table/stored-table.ts";
 import { guessRowBytes, shardSpan } from "./arranging.ts";
 import type { StreamRequest } from "./stage.ts";
-import {
-  outputSlots,
-  type PlannedTask,
-  plannedTask,
-  type StageContext,
-  type StageCutter,
-  type StageWork,
-} from "./stage-work.ts";
+import { type PlannedTask, plannedTask, type StageContext, type StageCutter, type StageWork } from "./stage-work.ts";
 
 /** The first task is small, so that the first batch comes soon. */
 const FIRST_TASK_BYTES = 4 * MiB;

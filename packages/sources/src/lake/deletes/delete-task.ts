@@ -1,6 +1,8 @@
 // Applies a table's deletes. The result is a bit for each row, as it is for a condition on the rows.
-import { type FixedVector, type FlatVector, groupBy, INT64, STRING, sumOf, vectorOf } from "@millrace/core";
+
+import { type FixedVector, type FlatVector, groupBy, INT64, STRING, vectorOf } from "@millrace/core";
 import {
+  fileRows,
   type RowSelection,
   Scanner,
   SelectionWriter,
@@ -107,7 +109,7 @@ export const applyDeletes: TaskCode<DeleteInput, RowSelection[][]> = async ({ fi
   using scope = context.arena.open("the table's deleted rows");
   const files = targets.map((file) => ({
     ...file,
-    live: new LiveRows(scope, file.ref.uri, sumOf(file.groupRows, Number)),
+    live: new LiveRows(scope, file.ref.uri, fileRows(file)),
   }));
   for (const { vector, ref, live } of files) if (vector) await applyVector(context.store, vector, ref.uri, live);
   for (const [keyIds, alike] of groupBy(deletes, ({ keys }) => keys?.map(({ id }) => id).join()))

@@ -1,5 +1,5 @@
 import { clamp, groupBy, MiB, packInOrder, sumOf } from "@millrace/core";
-import { type Job, type StoredTable, withSelections } from "@millrace/engine";
+import { fileRows, type Job, type StoredTable, withSelections } from "@millrace/engine";
 import type { DataFile } from "../common/snapshot.ts";
 import { deleteTask } from "./tasks.ts";
 
@@ -9,7 +9,7 @@ const MOST_TASK_FILES = 256;
 
 /** The table without its deleted rows. `files` describe the table's own, in the same order. */
 export async function withoutDeleted(job: Job, table: StoredTable, files: readonly DataFile[]): Promise<StoredTable> {
-  const rowsOf = (at: number) => sumOf(table.files[at].groupRows, Number);
+  const rowsOf = (at: number) => fileRows(table.files[at]);
   const affected = [...files.keys()].filter((at) => files[at].vector || files[at].deletes);
   if (affected.length === 0) return table;
   // Files that share their delete files go together, so that each of those is read few times.
