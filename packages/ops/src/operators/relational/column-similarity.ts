@@ -24,7 +24,8 @@ import { defineOperator } from "../../spec/operator.ts";
 import { ColumnSet, groupsOf } from "../../spec/selectors.ts";
 import { countOfGroups, sumOfGroups } from "./accumulated.ts";
 import { extremeOf, listOfGroups } from "./aggregates.ts";
-import { asScalarNumbers, fixedOf, pathOptions } from "./shared.ts";
+import { pathOptions } from "./options.ts";
+import { asScalarNumbers, fixedOf } from "./shared.ts";
 
 const Options = () =>
   z.strictObject({

@@ -12,7 +12,8 @@ import * as z from "zod";
 import { markDifferences } from "../../graph/groups.ts";
 import { defineOperator } from "../../spec/operator.ts";
 import { requireScalars } from "../../statistics/tuples.ts";
-import { asScalarNumbers, derivedSchema, fixedOf, listOf, Names, oneOrMore } from "./shared.ts";
+import { listOf, Names, oneOrMore } from "./options.ts";
+import { asScalarNumbers, derivedSchema, fixedOf } from "./shared.ts";
 
 /** Each task holds this many of its neighbours' rows. */
 const MOST_SHIFT = 65536;

@@ -7,17 +7,8 @@ import { defineOperator } from "../../spec/operator.ts";
 import { requireScalars } from "../../statistics/tuples.ts";
 import { countOfGroups, momentOfGroups, sumOfGroups } from "./accumulated.ts";
 import { distinctOfGroups, extremeOf, lastOf, listOfGroups, medianOfGroups } from "./aggregates.ts";
-import {
-  asScalarNumbers,
-  Directions,
-  derivedSchema,
-  descendingKeys,
-  listOf,
-  Names,
-  oneOrMore,
-  selectedColumn,
-  sortKey,
-} from "./shared.ts";
+import { Directions, descendingKeys, listOf, Names, oneOrMore, selectedColumn } from "./options.ts";
+import { asScalarNumbers, derivedSchema, sortKey } from "./shared.ts";
 
 const Kind = () =>
   z.enum(["list", "first", "last", "count", "nunique", "sum", "mean", "median", "var", "std", "min", "max"]);

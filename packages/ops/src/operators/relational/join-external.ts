@@ -9,8 +9,9 @@ import { ColumnSet } from "../../spec/selectors.ts";
 import { countOfGroups } from "./accumulated.ts";
 import { Duration } from "./durations.ts";
 import { joinKeys, plainJoinKeys, wholeRowKey } from "./join-keys.ts";
+import { listOf, Names, pathOptions } from "./options.ts";
 import { joinPointInTime } from "./point-in-time.ts";
-import { fixedOf, keepPresent, listOf, Names, pathOptions } from "./shared.ts";
+import { fixedOf, keepPresent } from "./shared.ts";
 
 const Options = () =>
   z.strictObject({

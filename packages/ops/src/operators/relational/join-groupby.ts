@@ -22,16 +22,9 @@ import { defineOperator } from "../../spec/operator.ts";
 import { isDecimal } from "../../spec/options.ts";
 import { groupsOf } from "../../spec/selectors.ts";
 import { momentCells, momentsMeasure, rangeCells, rangeMeasure } from "./key-measures.ts";
+import { listOf, oneOrMore } from "./options.ts";
 import { measurePerKey } from "./per-key.ts";
-import {
-  asScalarNumbers,
-  checkedIntegerSums,
-  derivedSchema,
-  fixedOf,
-  infiniteValue,
-  listOf,
-  oneOrMore,
-} from "./shared.ts";
+import { asScalarNumbers, checkedIntegerSums, derivedSchema, fixedOf, infiniteValue } from "./shared.ts";
 
 const Stat = () => z.enum(["count", "sum", "mean", "std", "var", "min", "max"]);
 type Stat = Exclude<z.output<ReturnType<typeof Stat>>, "count">;

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { defineOperator } from "../../spec/operator.ts";
-import { Directions, descendingKeys, listOf, Names, sortKey } from "./shared.ts";
+import { Directions, descendingKeys, listOf, Names } from "./options.ts";
+import { sortKey } from "./shared.ts";
 
 /** A stable sort of the whole dataset, with missing values last in either direction. */
 export const sort = defineOperator({

@@ -17,8 +17,9 @@ import { FloatDtype, settingsFor } from "../../spec/options.ts";
 import { groupsOf } from "../../spec/selectors.ts";
 import { fitMoments } from "../../statistics/column-statistics.ts";
 import { foldCells, foldsMeasure } from "./key-measures.ts";
+import { listOf, Names } from "./options.ts";
 import { measurePerKey } from "./per-key.ts";
-import { asScalarNumbers, fixedOf, listOf, Names } from "./shared.ts";
+import { asScalarNumbers, fixedOf } from "./shared.ts";
 
 const UINT8: DataType = { kind: "uint8" };
 

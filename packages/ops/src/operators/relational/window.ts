@@ -9,7 +9,8 @@ import { requireScalars } from "../../statistics/tuples.ts";
 import { addFractions, ceilingOf, Duration, durationIn, FURTHEST, floorOf, requireTimes } from "./durations.ts";
 import { countOfFrames, listOfFrames, pickOfFrames, sumOfFrames } from "./frame-aggregates.ts";
 import { ARITHMETIC, aggregateSchema, PICKING } from "./groupby.ts";
-import { asScalarNumbers, listOf, oneOrMore, selectedColumn, sortKey } from "./shared.ts";
+import { listOf, oneOrMore, selectedColumn } from "./options.ts";
+import { asScalarNumbers, sortKey } from "./shared.ts";
 
 const Kind = () => z.enum(["count", "sum", "mean", "min", "max", "std", "first", "last", "list"]);
 type Kind = z.output<ReturnType<typeof Kind>>;
