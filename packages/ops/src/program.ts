@@ -5,7 +5,7 @@ import { checkExpression, columnFinder, keepRowsWhere, planExpression } from "./
 import { withFittedType } from "./graph/fitted-type.ts";
 import { Graph } from "./graph/graph.ts";
 import { commonRows, type FitRows, GraphState } from "./graph/graph-state.ts";
-import { positionsOfMarked } from "./graph/kept-positions.ts";
+import { positionsOfKept } from "./graph/kept-positions.ts";
 import {
   allNodesBehind,
   type Column,
@@ -141,7 +141,7 @@ class Compiler {
     const test = keepWhere === undefined ? undefined : planned(keepWhere);
     if (keptFitStart !== undefined) {
       const marks = planned(`CASE WHEN (${keepWhere}\n) THEN TRUE END`);
-      const positions = positionsOfMarked(this.#graph, marks, keptFitStart, countOfFrames);
+      const positions = positionsOfKept(this.#graph, marks, keptFitStart, countOfFrames);
       this.state.placeInput = () => positions;
     }
     const condition = keepRows ? withinRanges(this.#graph, keepRows, KEEP, test) : test;

@@ -108,10 +108,10 @@ export async function eachAtOnce<Item>(
 ): Promise<void> {
   const waiting = [...items].reverse();
   const failures: unknown[] = [];
-  async function takeTurns(): Promise<void> {
+  async function drain(): Promise<void> {
     while (waiting.length > 0 && failures.length === 0)
       await work(waiting.pop()!).catch((error) => failures.push(error));
   }
-  await Promise.all(Array.from({ length: most }, takeTurns));
+  await Promise.all(Array.from({ length: most }, drain));
   if (failures.length > 0) throw failures[0];
 }

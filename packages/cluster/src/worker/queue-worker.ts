@@ -17,8 +17,8 @@ import { queueOptions } from "../redis/queues.ts";
 import { isRefusal, unusable } from "../redis/refusals.ts";
 import { announceWorker, retireWorker, type WorkerStatus } from "../roster.ts";
 import { Claim, type Claimant } from "./claim.ts";
-import { Slots } from "./slots.ts";
 import { Telemetry } from "./telemetry.ts";
+import { WorkerThreads } from "./worker-threads.ts";
 
 type Device = WorkerIdentity["device"];
 
@@ -35,7 +35,7 @@ const COOL_OFF_MILLISECONDS = 800;
 export class QueueWorker {
   readonly telemetry: Telemetry;
   readonly #setup: WorkerSetup;
-  readonly #slots: Slots;
+  readonly #threads: WorkerThreads;
   readonly #consumers: Consumer<Ticket | null>[];
   readonly #claims = new Map<Claim, string>();
   readonly #counts = { completed: 0, failed: 0 };
@@ -50,7 +50,7 @@ export class QueueWorker {
     this.#setup = setup;
     this.#health = new Health(link, setup.log);
     this.#device = device;
-    this.#slots = new Slots({ ...settings, namePrefix: `${setup.id}/` });
+    this.#threads = new WorkerThreads({ ...settings, namePrefix: `${setup.id}/` });
     this.telemetry = new Telemetry(this);
     // Tickets are fetched by hand: BullMQ's own loop would take a full load from each of the two queues.
     this.#consumers = [device.kind, "auto" as const].map((kind) =>
@@ -75,7 +75,7 @@ export class QueueWorker {
       version: ENGINE_VERSION,
       taskFormat: TASK_FORMAT,
       device: this.#device,
-      threads: this.#slots.most,
+      threads: this.#threads.most,
       deviceSettings: settings.device,
       allow: settings.allow,
       memoryBytes: settings.memoryBytes,
@@ -116,17 +116,17 @@ export class QueueWorker {
     } finally {
       clearInterval(heart);
       await retireWorker(link, id).catch(ignore);
-      await Promise.all([this.#slots.close(), ...this.#consumers.map((consumer) => consumer.close(true))]);
+      await Promise.all([this.#threads.close(), ...this.#consumers.map((consumer) => consumer.close(true))]);
     }
   }
 
   #hasRoom(): boolean {
-    return !this.#isDraining && Date.now() >= this.#pausedUntil && this.#claims.size < this.#slots.count;
+    return !this.#isDraining && Date.now() >= this.#pausedUntil && this.#claims.size < this.#threads.count;
   }
 
   async #beat(): Promise<void> {
     this.#wake();
-    if (this.#claims.size === 0) this.#slots.rest();
+    if (this.#claims.size === 0) this.#threads.rest();
     const { link, lockMilliseconds } = this.#setup;
     await Promise.all([
       this.#health.watch("announce", announceWorker(link, this.status(), lockMilliseconds)),
@@ -170,7 +170,11 @@ export class QueueWorker {
       await claim.renew();
       if (!claim.signal.aborted) void claim.tell({ state: "started" });
       const options = { signal: claim.signal, onProgress: (amount: number) => (claim.progress = amount) };
-      const outcome = await this.#slots.run({ ...task, input: undefined, claimedUntil: claim.until }, limits, options);
+      const outcome = await this.#threads.run(
+        { ...task, input: undefined, claimedUntil: claim.until },
+        limits,
+        options,
+      );
       this.#counts.completed++;
       if (outcome.worker.id.startsWith(`${this.#setup.id}/`)) {
         const { capBytes, peakBytes } = outcome.worker.device;

@@ -53,8 +53,12 @@ function readFrameHeader(input: Cursor): Frame | number {
   if (readNumber(input, (1 << (flags & 3)) >> 1) !== 0) throw new ZstdFault("it needs a dictionary");
   const sizeBytes = flags >> 6 === 0 ? Number(isOneSegment) : 1 << (flags >> 6);
   const contentBytes = sizeBytes === 0 ? undefined : readNumber(input, sizeBytes) + (sizeBytes === 2 ? 256 : 0);
-  const reach = isOneSegment ? contentBytes! : 2 ** (7 + (window >> 3)) * (8 + (window & 7));
-  return { windowBytes: Math.min(reach, contentBytes ?? reach), contentBytes, checksumBytes: flags & 4 };
+  const declaredBytes = isOneSegment ? contentBytes! : 2 ** (7 + (window >> 3)) * (8 + (window & 7));
+  return {
+    windowBytes: Math.min(declaredBytes, contentBytes ?? declaredBytes),
+    contentBytes,
+    checksumBytes: flags & 4,
+  };
 }
 
 /** Decodes a block to `out[from..]`. Matches may reach back before `from`. */

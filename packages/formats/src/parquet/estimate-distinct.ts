@@ -2,22 +2,22 @@ import { KiB, type Scope } from "@millrace/core";
 import { dropMissing, KeyTable, kernelsOf, take } from "@millrace/kernels";
 import type { LeafVector } from "./value-decoders.ts";
 
-const [STRETCHES, STRETCH_ROWS] = [64, 64];
+const [BLOCKS, BLOCK_ROWS] = [64, 64];
 const LEAST_ROWS = 16 * KiB;
 
 /**
  * About how many values a column draws on, from the repeats in a sample. Undefined if there are too few rows to be
- * worth it. The sample is of stretches at uneven places, so that both runs and cycles show in it.
+ * worth it. The sample is of blocks at uneven places, so that both runs and cycles show in it.
  */
 export function estimateDistinct(owner: Scope, values: LeafVector): number | undefined {
   if (values.layout === "dictionary" || values.length < LEAST_ROWS) return undefined;
   using scope = owner.fork();
-  const rows = scope.allocate(Int32Array, STRETCHES * STRETCH_ROWS);
+  const rows = scope.allocate(Int32Array, BLOCKS * BLOCK_ROWS);
   const kernels = kernelsOf(scope);
-  const step = Math.floor(values.length / STRETCHES);
-  for (let stretch = 0; stretch < STRETCHES; stretch++) {
-    const start = stretch * step + ((Math.imul(stretch * stretch, 0x9e3779b1) >>> 8) % (step - STRETCH_ROWS));
-    kernels.sequence(start, STRETCH_ROWS, rows.byteOffset + 4 * STRETCH_ROWS * stretch);
+  const step = Math.floor(values.length / BLOCKS);
+  for (let block = 0; block < BLOCKS; block++) {
+    const start = block * step + ((Math.imul(block * block, 0x9e3779b1) >>> 8) % (step - BLOCK_ROWS));
+    kernels.sequence(start, BLOCK_ROWS, rows.byteOffset + 4 * BLOCK_ROWS * block);
   }
   const sample = dropMissing(scope, take(scope, values, rows));
   if (sample.length < rows.length / 2) return undefined;

@@ -20,19 +20,19 @@ function checkWider(text: string, find: (name: string) => Column): Expression | 
 /** For an expression that cannot take the wider types at all, such as a date plus a number of days. */
 const fittedOnly = ({ term, columns }: Expression): Term => ({
   type: term.type,
-  evaluate(frame) {
+  evaluate(batch) {
     const narrow = (vector: PlainVector, at: number) =>
-      isFlat(vector) ? castValues(frame.scope, vector, columns[at].type, castExactly) : vector;
-    return term.evaluate({ ...frame, columns: frame.columns.map(narrow) });
+      isFlat(vector) ? castValues(batch.scope, vector, columns[at].type, castExactly) : vector;
+    return term.evaluate({ ...batch, columns: batch.columns.map(narrow) });
   },
 });
 
 const byRow = (fitted: Expression, wider: Term): Term => ({
   type: wider.type,
-  evaluate(frame) {
-    const { scope, rows } = frame;
+  evaluate(batch) {
+    const { scope, rows } = batch;
     const isWider = scope.zeros(Uint8Array, rows);
-    const columns = frame.columns.map((vector, at) => {
+    const columns = batch.columns.map((vector, at) => {
       const narrow = isFlat(vector) ? castExactly(scope, vector, fitted.columns[at].type) : vector;
       for (let row = 0; narrow.valid && row < rows; row++)
         isWider[row] |= (vector.valid?.[row] ?? 1) - narrow.valid[row];
@@ -42,13 +42,13 @@ const byRow = (fitted: Expression, wider: Term): Term => ({
     for (let row = 0; row < rows; row++) fits[row] = 1 - isWider[row];
     const asFitted = castValues(
       scope,
-      fitted.term.evaluate({ ...frame, columns, live: fits }) as FlatVector,
+      fitted.term.evaluate({ ...batch, columns, live: fits }) as FlatVector,
       wider.type,
     );
     if (!isWider.includes(1)) return asFitted;
     const picks = scope.allocate(Int32Array, rows);
     picks.set(isWider);
-    return choose(scope, [asFitted, wider.evaluate({ ...frame, live: isWider })], picks);
+    return choose(scope, [asFitted, wider.evaluate({ ...batch, live: isWider })], picks);
   },
 });
 

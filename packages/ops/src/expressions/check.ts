@@ -44,7 +44,7 @@ const INTEGER_LITERALS: readonly DataType[] = [INT32, INT64, { kind: "uint64" }]
 /** An expression whose names and types have been checked. */
 export interface Expression {
   readonly term: Term;
-  /** The columns that it reads, in the order that a frame holds them. */
+  /** The columns that it reads, in the order that a batch holds them. */
   readonly columns: readonly Column[];
   /** One more than the number of its operations, each of which needs memory for every row. */
   readonly size: number;
@@ -96,7 +96,7 @@ export function checkSyntax(text: string, tree: Syntax, find: (name: string) => 
   function reading(column: Column): Term {
     if (!columns.some(({ slot }) => slot === column.slot)) columns.push(column);
     const at = columns.findIndex(({ slot }) => slot === column.slot);
-    return { type: column.type, evaluate: (frame) => frame.columns[at] };
+    return { type: column.type, evaluate: (batch) => batch.columns[at] };
   }
 
   /** A column whose name has dots comes before a struct's field. */
@@ -138,7 +138,7 @@ export function checkSyntax(text: string, tree: Syntax, find: (name: string) => 
       }
     };
     const term = pointing(termOf, syntax);
-    return "operands" in syntax ? { ...term, evaluate: (frame) => pointing(term.evaluate, frame) } : term;
+    return "operands" in syntax ? { ...term, evaluate: (batch) => pointing(term.evaluate, batch) } : term;
   }
 
   const term = check(tree);

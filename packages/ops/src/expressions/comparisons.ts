@@ -109,14 +109,14 @@ const extreme = (better: number) =>
     const terms = comparable(given, name, false);
     return {
       type: terms[0].type,
-      evaluate: (frame) =>
+      evaluate: (batch) =>
         terms
-          .map((term) => term.evaluate(frame) as FlatVector)
+          .map((term) => term.evaluate(batch) as FlatVector)
           .reduce((best, next) => {
-            const picks = compare(frame.scope, next, best, frame.rows, better).values as Int32Array;
+            const picks = compare(batch.scope, next, best, batch.rows, better).values as Int32Array;
             for (let row = 0; row < picks.length; row++)
               if (next.valid?.[row] === 0 || best.valid?.[row] === 0) picks[row] = next.valid?.[row] ?? 1;
-            return choose(frame.scope, [best, next], picks) as FixedVector;
+            return choose(batch.scope, [best, next], picks) as FixedVector;
           }),
     };
   });

@@ -2,7 +2,7 @@
 import { BOOL, type FixedVector, fixedVector, type PlainVector, type Scope } from "@millrace/core";
 import { address, concat, countValid, kernelsOf, take } from "@millrace/kernels";
 import { cast, unify } from "./casts.ts";
-import { ANY_NUMBER, type Frame, type Rules, rule, strict, type Term, wrongType } from "./term.ts";
+import { ANY_NUMBER, type Batch, type Rules, rule, strict, type Term, wrongType } from "./term.ts";
 
 type Flags = FixedVector<Int32Array>;
 
@@ -17,7 +17,7 @@ export function choose(scope: Scope, options: readonly PlainVector[], picks: Int
   return take(scope, concat(scope, options), picks);
 }
 
-const undecided = ({ scope, rows, live }: Frame): Uint8Array =>
+const undecided = ({ scope, rows, live }: Batch): Uint8Array =>
   live ? scope.copy(Uint8Array, live) : scope.allocate(Uint8Array, rows).fill(1);
 
 /** AND or OR. One operand with the deciding value settles a row, even if others are unknown. */
@@ -26,13 +26,13 @@ export function connective(given: readonly Term[], name: string): Term {
   const deciding = +(name === "OR");
   return {
     type: BOOL,
-    evaluate(frame) {
-      const { scope, rows } = frame;
-      const live = undecided(frame);
+    evaluate(batch) {
+      const { scope, rows } = batch;
+      const live = undecided(batch);
       const out = scope.allocate(Int32Array, rows).fill(1 - deciding);
       const known = scope.allocate(Uint8Array, rows).fill(1);
       for (const term of terms) {
-        const { values, valid } = term.evaluate({ ...frame, live }) as Flags;
+        const { values, valid } = term.evaluate({ ...batch, live }) as Flags;
         const flags = [address(scope, values), address(scope, valid), rows, deciding] as const;
         kernelsOf(scope).decideRows(...flags, live.byteOffset, known.byteOffset, out.byteOffset);
       }
@@ -51,21 +51,21 @@ export function cases(terms: readonly Term[]): Term {
   const conditions = terms.filter((_, at) => !isResult(at)).map((term) => condition(term, "WHEN"));
   return {
     type: results[0].type,
-    evaluate(frame) {
-      const { scope, rows } = frame;
-      const live = undecided(frame);
+    evaluate(batch) {
+      const { scope, rows } = batch;
+      const live = undecided(batch);
       const picks = scope.allocate(Int32Array, rows).fill(conditions.length);
       const options = conditions.map((test, at) => {
-        const { values, valid } = test.evaluate({ ...frame, live }) as Flags;
+        const { values, valid } = test.evaluate({ ...batch, live }) as Flags;
         const matched = scope.allocate(Uint8Array, rows);
         for (let row = 0; row < rows; row++) {
           matched[row] = live[row] & values[row] & (valid ? valid[row] : 1);
           live[row] -= matched[row];
           if (matched[row]) picks[row] = at;
         }
-        return results[at].evaluate({ ...frame, live: matched });
+        return results[at].evaluate({ ...batch, live: matched });
       });
-      return choose(scope, [...options, results.at(-1)!.evaluate({ ...frame, live })], picks);
+      return choose(scope, [...options, results.at(-1)!.evaluate({ ...batch, live })], picks);
     },
   };
 }
@@ -74,11 +74,11 @@ function coalesce(given: readonly Term[], name: string): Term {
   const terms = unify(given, name);
   return {
     type: terms[0].type,
-    evaluate(frame) {
-      const live = undecided(frame);
-      const picks = frame.scope.zeros(Int32Array, frame.rows);
+    evaluate(batch) {
+      const live = undecided(batch);
+      const picks = batch.scope.zeros(Int32Array, batch.rows);
       const options = terms.map((term, at) => {
-        const option = term.evaluate({ ...frame, live });
+        const option = term.evaluate({ ...batch, live });
         for (let row = 0; row < picks.length; row++) {
           if (live[row] === 0 || option.valid?.[row] === 0) continue;
           picks[row] = at;
@@ -86,7 +86,7 @@ function coalesce(given: readonly Term[], name: string): Term {
         }
         return option;
       });
-      return choose(frame.scope, options, picks);
+      return choose(batch.scope, options, picks);
     },
   };
 }
@@ -97,9 +97,9 @@ const isExactly = (wanted: boolean | null) =>
     const term = wanted === null ? given : condition(given, name);
     return {
       type: BOOL,
-      evaluate(frame) {
-        const { values, valid } = term.evaluate(frame) as Flags;
-        const out = frame.scope.allocate(Int32Array, frame.rows);
+      evaluate(batch) {
+        const { values, valid } = term.evaluate(batch) as Flags;
+        const out = batch.scope.allocate(Int32Array, batch.rows);
         for (let row = 0; row < out.length; row++) {
           const present = valid ? valid[row] : 1;
           out[row] = wanted === null ? 1 - present : present & +(values[row] === +wanted);

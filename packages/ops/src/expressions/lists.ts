@@ -38,12 +38,12 @@ import {
   wrongType,
 } from "./term.ts";
 
-/** Stands for a column of the frame that `overElements` makes. */
-const inFrame = (type: DataType, at: number): Term => ({ type, evaluate: ({ columns }) => columns[at] });
+/** Stands for a column of the batch that `overElements` makes. */
+const inBatch = (type: DataType, at: number): Term => ({ type, evaluate: ({ columns }) => columns[at] });
 
 function elementOf(list: Term, name: string): Term {
   if (list.type.kind !== "list" || isNested(list.type.element)) throw wrongType(name, "a list of scalars", list);
-  return inFrame(list.type.element, 0);
+  return inBatch(list.type.element, 0);
 }
 
 /** Evaluates a term for each element of the lists. */
@@ -98,10 +98,10 @@ export function fieldOf(parent: Term, which: Term, name: string): Term {
   const type = withElementType(parent.type, field.type);
   return {
     type,
-    evaluate({ scope, ...frame }) {
+    evaluate({ scope, ...batch }) {
       const vector = flatten(
         scope,
-        fieldIn(scope, parent.evaluate({ scope, ...frame }), struct.fields.indexOf(field), type),
+        fieldIn(scope, parent.evaluate({ scope, ...batch }), struct.fields.indexOf(field), type),
       );
       return isFloat(elementType(type)) ? (mapElements(scope, vector, withoutNaN)[0] as PlainVector) : vector;
     },
@@ -110,7 +110,7 @@ export function fieldOf(parent: Term, which: Term, name: string): Term {
 
 export const listContains = rule(2, 2, ([list, value], name) => {
   const isLiteral = value.literal !== undefined;
-  const equals = COMPARISONS["="].plan([elementOf(list, name), isLiteral ? value : inFrame(value.type, 1)], name);
+  const equals = COMPARISONS["="].plan([elementOf(list, name), isLiteral ? value : inBatch(value.type, 1)], name);
   return strict<PlainVector>(
     BOOL,
     [list, value],

@@ -18,7 +18,7 @@ import { address, bothValid, kernelsOf, repeat, storageCode } from "@millrace/ke
 import { wordsOf } from "../statistics/numbers.ts";
 
 /** Some rows to evaluate. */
-export interface Frame {
+export interface Batch {
   readonly scope: Scope;
   readonly rows: number;
   readonly columns: readonly PlainVector[];
@@ -34,7 +34,7 @@ export interface Term {
   readonly isConstant?: boolean;
   /** Set for an interval. Its value is its microseconds, and any months are kept apart. */
   readonly interval?: { readonly months?: Term };
-  evaluate(frame: Frame): PlainVector;
+  evaluate(batch: Batch): PlainVector;
 }
 
 /** An operator or a function. `plan` checks the operands' types. */
@@ -68,16 +68,16 @@ export function quotedText({ literal }: Term, name: string, what: string): strin
 export class Outcome {
   valid: Uint8Array | null;
   readonly rows: number;
-  readonly #frame: Frame;
+  readonly #batch: Batch;
   #owned = false;
 
-  constructor(frame: Frame, operands: readonly PlainVector[]) {
-    this.#frame = frame;
-    this.rows = frame.rows;
+  constructor(batch: Batch, operands: readonly PlainVector[]) {
+    this.#batch = batch;
+    this.rows = batch.rows;
     this.valid = null;
     for (const { length, valid } of operands) {
-      if (length === frame.rows) this.valid = bothValid(frame.scope, this.valid, valid);
-      else if (valid?.[0] === 0) this.valid = frame.scope.zeros(Uint8Array, frame.rows);
+      if (length === batch.rows) this.valid = bothValid(batch.scope, this.valid, valid);
+      else if (valid?.[0] === 0) this.valid = batch.scope.zeros(Uint8Array, batch.rows);
     }
   }
 
@@ -87,7 +87,7 @@ export class Outcome {
 
   drop(row: number): void {
     if (!this.#owned) {
-      const { scope, rows } = this.#frame;
+      const { scope, rows } = this.#batch;
       this.valid = this.valid ? scope.copy(Uint8Array, this.valid) : scope.allocate(Uint8Array, rows).fill(1);
       this.#owned = true;
     }
@@ -96,23 +96,23 @@ export class Outcome {
 
   /** An error if the row's result is wanted. Otherwise it is missing. */
   fail(row: number, message: string): void {
-    if (this.has(row) && this.#frame.live?.[row] !== 0) throw dataError(message);
+    if (this.has(row) && this.#batch.live?.[row] !== 0) throw dataError(message);
     this.drop(row);
   }
 
   /** Runs a kernel that lists, at the address it is given, the rows that it cannot do. Those with operands are settled. */
   settle(kernel: (faults: number) => number, settleRow: (row: number) => void): void {
-    const faults = this.#frame.scope.allocate(Int32Array, this.rows);
+    const faults = this.#batch.scope.allocate(Int32Array, this.rows);
     for (let at = 0, count = kernel(faults.byteOffset); at < count; at++)
       if (this.has(faults[at])) settleRow(faults[at]);
   }
 }
 
 /** A constant as a single row, and any other term in full. */
-export function evaluateOnce(term: Term, frame: Frame): PlainVector {
-  const { scope, rows, live } = frame;
-  if (!term.isConstant || rows < 2) return term.evaluate(frame);
-  return term.evaluate({ ...frame, rows: 1, live: !live || live.includes(1) ? null : scope.zeros(Uint8Array, 1) });
+export function evaluateOnce(term: Term, batch: Batch): PlainVector {
+  const { scope, rows, live } = batch;
+  if (!term.isConstant || rows < 2) return term.evaluate(batch);
+  return term.evaluate({ ...batch, rows: 1, live: !live || live.includes(1) ? null : scope.zeros(Uint8Array, 1) });
 }
 
 /** What a kernel is given to AND its row numbers with, so that a single row serves for all. */
@@ -133,12 +133,12 @@ export function strict<Operand extends PlainVector = FlatVector>(
   return {
     type,
     isConstant: operands.every(({ isConstant }) => isConstant),
-    evaluate(frame) {
+    evaluate(batch) {
       const vectors = operands.map(
-        (operand, at) => (at < broadcastFrom ? operand.evaluate(frame) : evaluateOnce(operand, frame)) as Operand,
+        (operand, at) => (at < broadcastFrom ? operand.evaluate(batch) : evaluateOnce(operand, batch)) as Operand,
       );
-      const outcome = new Outcome(frame, vectors);
-      const result = compute(frame.scope, vectors, outcome);
+      const outcome = new Outcome(batch, vectors);
+      const result = compute(batch.scope, vectors, outcome);
       return { ...result, type, valid: outcome.valid };
     },
   };
@@ -150,9 +150,9 @@ export function sharing(subject: Term, plan: (shared: Term) => Term): Term {
   const term = plan(subject.literal === undefined ? { type: subject.type, evaluate: () => current } : subject);
   return {
     type: term.type,
-    evaluate(frame: Frame) {
-      current = subject.evaluate(frame);
-      return term.evaluate(frame);
+    evaluate(batch: Batch) {
+      current = subject.evaluate(batch);
+      return term.evaluate(batch);
     },
   };
 }

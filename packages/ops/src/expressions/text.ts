@@ -175,9 +175,9 @@ function split(terms: readonly Term[], name: string): Term {
   const [subject, separator] = terms.map((term) => textOf(term, name));
   return {
     type: STRINGS,
-    evaluate(frame) {
-      const { scope, rows } = frame;
-      const [text, separators] = [subject.evaluate(frame), evaluateOnce(separator, frame)] as BytesVector[];
+    evaluate(batch) {
+      const { scope, rows } = batch;
+      const [text, separators] = [subject.evaluate(batch), evaluateOnce(separator, batch)] as BytesVector[];
       const lists = scope.zeros(Int32Array, rows + 1);
       const pieces = writtenText(scope, sizeOf(text) + rows, sizeOf(text), (result) =>
         kernelsOf(scope).splitTexts(textsAt(scope, text), textsAt(scope, separators), rows, lists.byteOffset, result),
@@ -188,14 +188,14 @@ function split(terms: readonly Term[], name: string): Term {
 }
 
 const like = rule(2, 3, ([subject, pattern, escaper], name) => {
-  const mark = escaper ? escaper.literal : "";
-  if (typeof mark !== "string" || mark.length > 1 || mark > "\x7f")
+  const escapeText = escaper ? escaper.literal : "";
+  if (typeof escapeText !== "string" || escapeText.length > 1 || escapeText > "\x7f")
     throw usageError("ESCAPE needs one ASCII character in quotes.");
   const terms = [subject, pattern].map((term) =>
     name === "ILIKE" ? changeCase(textOf(term, name), false) : textOf(term, name),
   );
   return testing(terms, (scope, texts, rows, out) =>
-    kernelsOf(scope).matchLike(...texts, mark ? mark.charCodeAt(0) : -1, rows, out),
+    kernelsOf(scope).matchLike(...texts, escapeText ? escapeText.charCodeAt(0) : -1, rows, out),
   );
 });
 
@@ -235,11 +235,11 @@ export const TEXT: Rules = {
     const terms = given.map((term) => cast(term, STRING));
     return {
       type: STRING,
-      evaluate: (frame) =>
+      evaluate: (batch) =>
         join(
-          frame.scope,
-          terms.map((term) => evaluateOnce(term, frame) as FlatVector),
-          frame.rows,
+          batch.scope,
+          terms.map((term) => evaluateOnce(term, batch) as FlatVector),
+          batch.rows,
         ),
     };
   }),

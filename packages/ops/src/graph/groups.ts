@@ -49,17 +49,17 @@ export function orderOf(scope: Scope, keys: readonly SortKey[]): Int32Array {
   return sortOrder(scope, keys);
 }
 
-/** Sets the mark of each row in which any key differs from the row `distance` before. Missing equals missing. */
-export function markDifferences(scope: Scope, keys: readonly FlatVector[], distance: number, marks: Uint8Array): void {
+/** Sets the flag of each row in which any key differs from the row `distance` before. Missing equals missing. */
+export function markDifferences(scope: Scope, keys: readonly FlatVector[], distance: number, flags: Uint8Array): void {
   const kernels = kernelsOf(scope);
   for (const key of keys.map((given) => canonicalKeys(scope, given))) {
-    const rows = [address(scope, key.valid), key.length, distance, marks.byteOffset] as const;
+    const rows = [address(scope, key.valid), key.length, distance, flags.byteOffset] as const;
     if (key.layout === "fixed") kernels.markChanges(address(scope, key.values), key.values.BYTES_PER_ELEMENT, ...rows);
     else kernels.markByteChanges(address(scope, key.offsets), address(scope, key.bytes), ...rows);
   }
 }
 
-/** A byte for each row, and one past the last: 1 where a stretch of equal keys starts or the rows end. */
+/** A byte for each row, and one past the last: 1 where a run of equal keys starts or the rows end. */
 export function keyChanges(scope: Scope, keys: readonly FlatVector[]): Uint8Array {
   const { length } = keys[0];
   const changes = scope.zeros(Uint8Array, length + 1);
@@ -72,6 +72,6 @@ export function keyChanges(scope: Scope, keys: readonly FlatVector[]): Uint8Arra
 export const oneGroup = (scope: Scope, { length }: Vector): Int32Array =>
   scope.copy(Int32Array, Int32Array.of(0, length));
 
-/** Where each stretch of equal keys starts, and where the last ends. */
+/** Where each run of equal keys starts, and where the last ends. */
 export const groupBounds = (scope: Scope, keys: readonly FlatVector[]): Int32Array =>
   nonZeroRows(scope, keyChanges(scope, keys));

@@ -5,16 +5,16 @@ import type { Column, Slot, StepFunction } from "./nodes.ts";
 import type { FrameAggregate } from "./window.ts";
 
 /**
- * The positions of the input's rows, if the fit saw exactly those in which `marks` is present, from `fitStart` on. They
+ * The positions of the input's rows, if the fit saw exactly those in which `kept` is present, from `fitStart` on. They
  * may lie anywhere among the others, so a window counts them. `count` is the aggregate of that name.
  */
-export function positionsOfMarked(graph: Graph, marks: Column, fitStart: number, count: FrameAggregate): Slot {
+export function positionsOfKept(graph: Graph, kept: Column, fitStart: number, count: FrameAggregate): Slot {
   const schema = plainColumn({ name: "position", type: FLOAT64 });
   const [earlier] = graph.window("positions", {
     partitionBy: [],
-    orderBy: ordinalsBeside(marks.slot),
+    orderBy: ordinalsBeside(kept.slot),
     frame: { start: { by: "rows", back: Number.POSITIVE_INFINITY }, end: { by: "rows", back: 1 } },
-    fields: [{ source: marks, schema, aggregate: count }],
+    fields: [{ source: kept, schema, aggregate: count }],
   });
   const fixed = (scope: Scope, vector: Vector) => flatten(scope, vector) as FixedVector<Float64Array>;
   const place: StepFunction = (scope, vectors, { rows, ordinal }) => {
@@ -24,5 +24,5 @@ export function positionsOfMarked(graph: Graph, marks: Column, fitStart: number,
       positions.values[row] = valid === null || valid[row] ? fitStart + values[row] : -1 - ordinal - row;
     return [positions];
   };
-  return graph.mapRows([marks, graph.cast(earlier, FLOAT64)], [schema], place, { readsPlace: true })[0].slot;
+  return graph.mapRows([kept, graph.cast(earlier, FLOAT64)], [schema], place, { readsPlace: true })[0].slot;
 }

@@ -41,7 +41,7 @@ async function* readFlags(context: TaskContext, { workflow, draw }: SelectInput,
   }
 }
 
-async function markRows(context: TaskContext, scope: Scope, input: SelectInput, at: number) {
+async function bitmapOf(context: TaskContext, scope: Scope, input: SelectInput, at: number) {
   const { span, slice } = input.spans[at];
   using earlier = new SelectionReader(context.store, scope, [span]);
   const rows = await earlier.keptRows(scope, span.start, span.rows);
@@ -59,7 +59,7 @@ async function selectRows(input: SelectInput, context: TaskContext): Promise<Row
   await using writer = await SelectionWriter.open(context);
   for (const [at, { span }] of input.spans.entries()) {
     using scope = context.arena.open("the rows being chosen");
-    await writer.add(scope, span, await markRows(context, scope, input, at));
+    await writer.add(scope, span, await bitmapOf(context, scope, input, at));
   }
   return await writer.finish();
 }

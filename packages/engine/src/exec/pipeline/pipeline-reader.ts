@@ -13,8 +13,8 @@ import type { TaskContext } from "../context.ts";
 import { chooseResident, residentBytes } from "../table-cache.ts";
 import { BatchComputer, type PipelineBatch } from "./batch-computer.ts";
 import { deviceSteps } from "./device-steps.ts";
+import { FramedStep } from "./framed-step.ts";
 import { resolveByParts, type SpilledLookup } from "./spilled-lookup.ts";
-import { FramedStep } from "./window-frames.ts";
 import { WindowReplay } from "./window-replay.ts";
 
 export type PipelineBatches = AsyncGenerator<PipelineBatch, void, undefined>;

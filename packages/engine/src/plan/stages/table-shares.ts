@@ -8,13 +8,13 @@ import type { FinishedKeys } from "../../exec/statistics/keyed-result.ts";
 import type { MergedRange } from "../../exec/statistics/merge-tasks.ts";
 
 /** Consecutive rows of the table that come from one range. */
-interface Stretch {
+interface Segment {
   readonly range: number;
   readonly rows: number;
 }
 
 /** The table's rows, in order. A vocabulary goes by descending count, and then by key, which is by range. */
-function stretchesOf(ranges: readonly MergedRange[], result: KeyedResult): Stretch[] {
+function segmentsOf(ranges: readonly MergedRange[], result: KeyedResult): Segment[] {
   if (result.kind !== "ranked") return ranges.map(({ run }, range) => ({ range, rows: run.rows }));
   return ranges
     .flatMap(({ histogram }, range) => histogram.map(([count, rows]) => ({ range, count, rows })))
@@ -23,10 +23,10 @@ function stretchesOf(ranges: readonly MergedRange[], result: KeyedResult): Stret
 }
 
 /** How many rows of each range are among the table's first `rows`. */
-function rowsAmongFirst(stretches: readonly Stretch[], ranges: number, rows: number): number[] {
+function rowsAmongFirst(segments: readonly Segment[], ranges: number, rows: number): number[] {
   const taken = new Array<number>(ranges).fill(0);
-  for (let at = 0, left = rows; left > 0; left -= stretches[at++].rows)
-    taken[stretches[at].range] += Math.min(left, stretches[at].rows);
+  for (let at = 0, left = rows; left > 0; left -= segments[at++].rows)
+    taken[segments[at].range] += Math.min(left, segments[at].rows);
   return taken;
 }
 
@@ -35,15 +35,15 @@ export const wholeRanges = (ranges: readonly MergedRange[]): RunRows[] =>
 
 /** The rows of each task that writes the table. There are as many tasks as parts, but few more than ranges. */
 export function shareTable(ranges: readonly MergedRange[], result: KeyedResult, partRows: number): RunRows[][] {
-  const stretches = stretchesOf(ranges, result);
+  const segments = segmentsOf(ranges, result);
   const limit = result.kind === "ranked" ? result.limit : Number.POSITIVE_INFINITY;
   const rows = Math.min(
     limit,
-    sumOf(stretches, (stretch) => stretch.rows),
+    sumOf(segments, (segment) => segment.rows),
   );
   const taskRows = partRows * Math.max(1, Math.floor(rows / partRows / (4 * ranges.length)));
   const cuts = Array.from({ length: Math.max(1, Math.ceil(rows / taskRows)) + 1 }, (_, at) =>
-    rowsAmongFirst(stretches, ranges.length, Math.min(rows, at * taskRows)),
+    rowsAmongFirst(segments, ranges.length, Math.min(rows, at * taskRows)),
   );
   return cuts
     .slice(1)

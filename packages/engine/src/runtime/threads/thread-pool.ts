@@ -16,10 +16,10 @@ export interface PoolSettings extends Pick<Settings, "memoryBytes" | "threads" |
   readonly namePrefix?: string;
 }
 
-interface Slot {
+interface Member {
   readonly thread: Thread;
   /** The number of threads that its arena was sized for. */
-  readonly among: number;
+  readonly poolSize: number;
   readonly budget: MemoryBudget;
 }
 
@@ -32,9 +32,9 @@ const DEVICE_RETRIES = 2;
 export class ThreadPool implements Executor {
   parallelism: number;
   readonly #settings: PoolSettings;
-  readonly #slots = new Set<Slot>();
-  readonly #idle: Slot[] = [];
-  readonly #waiting: { readonly signal: AbortSignal; readonly resolve: (slot: Slot | undefined) => void }[] = [];
+  readonly #members = new Set<Member>();
+  readonly #idle: Member[] = [];
+  readonly #waiting: { readonly signal: AbortSignal; readonly resolve: (member: Member | undefined) => void }[] = [];
   readonly #firstBudget: MemoryBudget;
   #budget: MemoryBudget;
   /** Those who wait for a thread to stop. */
@@ -60,23 +60,28 @@ export class ThreadPool implements Executor {
 
   /** Starts threads ahead of their tasks, so that they load while the job is being planned. */
   warm(count: number): void {
-    while (this.#slots.size < Math.min(count, this.parallelism)) this.#idle.push(this.#start());
+    while (this.#members.size < Math.min(count, this.parallelism)) this.#idle.push(this.#start());
   }
 
   async run(task: Task, options: RunOptions): Promise<TaskOutcome> {
     for (let retries = 0, deviceFailures = 0, isFrugal = false; ; ) {
-      const slot = await this.#acquire(options.signal);
-      const { among, budget } = slot;
-      const allotment = { limitBytes: budget.limitBytes, reservations: budget.reservations, threads: among, isFrugal };
+      const member = await this.#acquire(options.signal);
+      const { poolSize, budget } = member;
+      const allotment = {
+        limitBytes: budget.limitBytes,
+        reservations: budget.reservations,
+        threads: poolSize,
+        isFrugal,
+      };
       let outcome: TaskOutcome;
       try {
-        outcome = await slot.thread.run({ ...task, allotment }, options);
+        outcome = await member.thread.run({ ...task, allotment }, options);
       } catch (error) {
         retries++;
         const isShort = error instanceof MemoryError;
-        const canGrow = isShort && among > 1 && budget.arenaBytes(among) < MAX_ARENA_BYTES;
-        if (canGrow) this.parallelism = Math.min(this.parallelism, among >> 1);
-        await this.#release(slot, false);
+        const canGrow = isShort && poolSize > 1 && budget.arenaBytes(poolSize) < MAX_ARENA_BYTES;
+        if (canGrow) this.parallelism = Math.min(this.parallelism, poolSize >> 1);
+        await this.#release(member, false);
         // The next thread opens the device afresh.
         if (error instanceof MillraceError && error.code === "device" && deviceFailures++ < DEVICE_RETRIES) continue;
         if (!isShort) throw error;
@@ -85,13 +90,13 @@ export class ThreadPool implements Executor {
         continue;
       }
       if (!outcome.wants) {
-        await this.#release(slot, this.#isCurrent(slot));
+        await this.#release(member, this.#isCurrent(member));
         return { ...outcome, retries };
       }
       try {
         this.#setAside(outcome.wants);
       } finally {
-        await this.#release(slot, false);
+        await this.#release(member, false);
       }
     }
   }
@@ -100,12 +105,12 @@ export class ThreadPool implements Executor {
     this.#setAside(wanted);
     await this.#stopOutdated();
     this.#dispatch();
-    while (![...this.#slots].every((slot) => this.#isCurrent(slot)))
+    while (![...this.#members].every((member) => this.#isCurrent(member)))
       await new Promise<void>((resolve) => this.#watchers.push(resolve));
   }
 
   async close(): Promise<void> {
-    await Promise.all(this.#idle.splice(0).map((slot) => this.#stop(slot)));
+    await Promise.all(this.#idle.splice(0).map((member) => this.#stop(member)));
   }
 
   /** An arena cannot give memory back, so the threads are replaced as they finish their tasks. */
@@ -116,26 +121,26 @@ export class ThreadPool implements Executor {
     this.#budget = budget;
   }
 
-  #isCurrent({ among, budget }: Slot): boolean {
-    return among === this.parallelism && budget === this.#budget;
+  #isCurrent({ poolSize, budget }: Member): boolean {
+    return poolSize === this.parallelism && budget === this.#budget;
   }
 
   async #stopOutdated(): Promise<void> {
-    if (!this.#idle.every((slot) => this.#isCurrent(slot))) await this.close();
+    if (!this.#idle.every((member) => this.#isCurrent(member))) await this.close();
   }
 
-  async #acquire(signal: AbortSignal): Promise<Slot> {
-    const slot = await new Promise<Slot | undefined>((resolve) => {
+  async #acquire(signal: AbortSignal): Promise<Member> {
+    const member = await new Promise<Member | undefined>((resolve) => {
       this.#waiting.push({ signal, resolve });
       this.#dispatch();
     });
-    if (!slot) throwIfAborted(signal);
-    return slot!;
+    if (!member) throwIfAborted(signal);
+    return member!;
   }
 
-  async #release(slot: Slot, reusable: boolean): Promise<void> {
-    if (reusable) this.#idle.push(slot);
-    else await Promise.all([this.#stop(slot), this.#stopOutdated()]);
+  async #release(member: Member, reusable: boolean): Promise<void> {
+    if (reusable) this.#idle.push(member);
+    else await Promise.all([this.#stop(member), this.#stopOutdated()]);
     this.#dispatch();
   }
 
@@ -143,14 +148,15 @@ export class ThreadPool implements Executor {
     while (this.#waiting.length > 0) {
       const { signal, resolve } = this.#waiting[0];
       // New arenas wait until those of another size are gone, or together they would pass the limit.
-      const canStart = this.#slots.size < this.parallelism && [...this.#slots].every((slot) => this.#isCurrent(slot));
+      const canStart =
+        this.#members.size < this.parallelism && [...this.#members].every((member) => this.#isCurrent(member));
       if (!signal.aborted && this.#idle.length === 0 && !canStart) return;
       this.#waiting.shift();
       resolve(signal.aborted ? undefined : (this.#idle.shift() ?? this.#start()));
     }
   }
 
-  #start(): Slot {
+  #start(): Member {
     const setup = {
       id: `${this.#settings.namePrefix ?? ""}thread-${this.#started++}`,
       arenaBytes: this.arenaBytes,
@@ -158,14 +164,14 @@ export class ThreadPool implements Executor {
       plugins: this.#settings.plugins,
       allow: this.#settings.allow,
     };
-    const slot = { thread: new Thread(setup), among: this.parallelism, budget: this.#budget };
-    this.#slots.add(slot);
-    return slot;
+    const member = { thread: new Thread(setup), poolSize: this.parallelism, budget: this.#budget };
+    this.#members.add(member);
+    return member;
   }
 
-  async #stop(slot: Slot): Promise<void> {
-    await slot.thread.stop();
-    this.#slots.delete(slot);
+  async #stop(member: Member): Promise<void> {
+    await member.thread.stop();
+    this.#members.delete(member);
     for (const resolve of this.#watchers.splice(0)) resolve();
   }
 }

@@ -1,6 +1,6 @@
-// Steps with a window frame, which compare a row with its neighbours. A task reads as far beyond its own slices as it takes to find
-// them, computes the step for all its rows, and replays the results when its batches come by.
-
+// Steps that compare a row with a fixed number of its neighbours, as DifferenceLag does. Unlike a Window, they sort
+// nothing. A task reads beyond its own slices to find the neighbours, and computes the step for all its rows at the
+// start. The results wait in scratch, and are read back batch by batch.
 import type { DataType, Scope, Vector } from "@millrace/core";
 import { concat, repeat, slice } from "@millrace/kernels";
 import type { StepNode } from "@millrace/ops";

@@ -3,7 +3,7 @@ import { shareOf } from "../limits.ts";
 import type { Limits } from "../redis/protocol.ts";
 
 /** A worker's threads, which last from job to job with what they have cached. A job with other limits gets new ones. */
-export class Slots {
+export class WorkerThreads {
   /** How many tasks it runs at once when no job asks for fewer. */
   readonly most: number;
   readonly #settings: PoolSettings;
