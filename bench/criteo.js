@@ -1,11 +1,13 @@
 // The Criteo job in Millrace, Polars and DuckDB, on files that Millrace did not write.
 // Usage: npm run bench -- [--rows N] [--rounds N] [--all | INPUT...]
+
 import { readdirSync, statSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { CRITEO_SPEC, cachedFile, criteoFile, peerScript } from "./support/criteo-data.js";
 import {
   benchPath,
   bestInTurn,
+  chosenCases,
   figures,
   freshPath,
   measure,
@@ -101,8 +103,7 @@ async function checkThreadsAndStartUp() {
   console.log(`1,000 rows take ${figures(best.small)[0]}, target 0.5 s: ${verdict(best.small.seconds < 0.5)}.`);
 }
 
-const chosen = values.all ? Object.keys(INPUTS) : positionals.length > 0 ? positionals : ["int", "str"];
-if (!chosen.every((name) => name in INPUTS)) throw new Error(`Choose inputs from ${Object.keys(INPUTS).join(", ")}.`);
+const chosen = values.all ? Object.keys(INPUTS) : chosenCases(positionals, Object.keys(INPUTS), ["int", "str"]);
 printMachine();
 for (const name of chosen) await compareWithPeers(INPUTS[name]);
 if (positionals.length === 0) await checkThreadsAndStartUp();

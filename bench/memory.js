@@ -1,10 +1,12 @@
 // Peak resident size against the limit, measured from outside, with every output checked.
 // Usage: npm run bench:memory -- [--scale 0.1] [CASE...]      The case "huge" runs only when it is named.
-import { rmSync, statSync, writeFileSync } from "node:fs";
+
+import { rmSync, statSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { CRITEO_SPEC, cachedFile, criteoFile, peerScript } from "./support/criteo-data.js";
 import {
   benchPath,
+  chosenCases,
   figures,
   freshPath,
   measure,
@@ -12,6 +14,7 @@ import {
   millrace,
   printMachine,
   printTable,
+  specFile,
   verdict,
 } from "./support/measure.js";
 import { repeatGroups } from "./support/repeat-groups.js";
@@ -24,10 +27,7 @@ const scaled = (size) => Math.round(size * Number(values.scale));
 const table = [];
 const notes = [];
 
-function specOf(name, branches) {
-  writeFileSync(benchPath(name), JSON.stringify({ branches }));
-  return benchPath(name);
-}
+const specOf = (name, branches) => specFile(name, { branches });
 
 function run(input, spec, out, ...flags) {
   return measure(
@@ -170,7 +170,8 @@ const CASES = {
   },
 };
 
+const chosen = chosenCases(positionals, Object.keys(CASES), Object.keys(CASES).slice(0, -1));
 printMachine();
-for (const name of positionals.length > 0 ? positionals : Object.keys(CASES).slice(0, -1)) await CASES[name]();
+for (const name of chosen) await CASES[name]();
 printTable(["Input", "Limit", "Wall", "CPU", "Peak RSS", "Spilled", "Limit held"], table);
 console.log(notes.join("\n"));

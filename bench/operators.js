@@ -1,21 +1,20 @@
 // Sort, Groupby and TargetEncoding beside DuckDB at the same memory limit, and an edge list sorted in 256 MiB.
 // Usage: npm run bench:operators -- [--rows N] [--edges N] [--memory MiB] [--rounds N] [sort|groupby|lists|target|edges]...
-import { writeFileSync } from "node:fs";
+
 import { parseArgs } from "node:util";
 import { literal, parquet, query, writeQuery } from "../test/support/duckdb.js";
+import { runDuckDB, runMillrace } from "./support/contenders.js";
 import { draw, generated } from "./support/generated.js";
 import {
   benchPath,
   bestInTurn,
+  chosenCases,
   figures,
   freshPath,
-  measure,
-  millrace,
   printMachine,
   printTable,
   verdict,
 } from "./support/measure.js";
-import { python } from "./support/python.js";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -28,8 +27,6 @@ const { values, positionals } = parseArgs({
 });
 const [rows, edges, memory, rounds] = ["rows", "edges", "memory", "rounds"].map((name) => Number(values[name]));
 const MOST_TIMES_DUCKDB = 1.5;
-const isChosen = (name) => positionals.length === 0 || positionals.includes(name);
-
 const branch = (columns, op) => ({ branches: [{ columns, ops: [op] }] });
 
 /** Each output is checked against DuckDB's, position by position. */
@@ -82,30 +79,11 @@ const over = (file, sql) =>
   `WITH events AS NOT MATERIALIZED (FROM ${parquet(file)}),
      numbered AS NOT MATERIALIZED (FROM read_parquet(${literal(file)}, file_row_number = true)) ${sql}`;
 
-function runMillrace(file, spec, mebibytes) {
-  writeFileSync(benchPath("operators.json"), JSON.stringify(spec));
-  return measure(
-    millrace(
-      "run",
-      file,
-      "--workflow",
-      benchPath("operators.json"),
-      "--out",
-      freshPath("out-Millrace"),
-      "--memory",
-      `${mebibytes}MiB`,
-    ),
-  );
-}
-
 /** A query that does not fit the limit has no time. */
-function runDuckDB(file, sql) {
-  const settings = `SET autoinstall_known_extensions = false; SET memory_limit = '${memory}MiB'; SET temp_directory = ${literal(freshPath("spill"))}`;
-  const copy = `COPY (${over(file, sql)}) TO ${literal(freshPath("out-DuckDB.parquet"))}`;
-  return measure([python(), "-c", "import duckdb, sys; duckdb.execute(sys.argv[1])", `${settings}; ${copy}`]).catch(
-    (error) => (/Out of Memory/.test(error.message) ? { seconds: Number.POSITIVE_INFINITY } : Promise.reject(error)),
+const runLimitedDuckDB = (file, sql) =>
+  runDuckDB(over(file, sql), `memory_limit = '${memory}MiB'`).catch((error) =>
+    /Out of Memory/.test(error.message) ? { seconds: Number.POSITIVE_INFINITY } : Promise.reject(error),
   );
-}
 
 async function check(about, file, sql, same) {
   const expected = await writeQuery(freshPath("expected.parquet"), over(file, sql));
@@ -115,10 +93,11 @@ async function check(about, file, sql, same) {
   if (wrong > 0) throw new Error(`${about}: ${wrong} rows differ from DuckDB's.`);
 }
 
+const chosen = chosenCases(positionals, [...Object.keys(JOBS), "edges"]);
 printMachine();
 const table = [];
 for (const [name, { about, spec, sql, same, reference }] of Object.entries(JOBS)) {
-  if (!isChosen(name)) continue;
+  if (!chosen.includes(name)) continue;
   const file = await generated(
     "events",
     rows,
@@ -126,7 +105,7 @@ for (const [name, { about, spec, sql, same, reference }] of Object.entries(JOBS)
      ${draw(2, 100000)} / 100 AS price, (${draw(3, 10)} = 0)::INTEGER AS label`,
   );
   const { ours, theirs } = await bestInTurn(
-    { ours: () => runMillrace(file, spec, memory), theirs: () => runDuckDB(file, sql) },
+    { ours: () => runMillrace(file, spec, memory), theirs: () => runLimitedDuckDB(file, sql) },
     rounds,
   );
   await check(about, file, reference?.(benchPath("out-Millrace")) ?? sql, same);
@@ -155,7 +134,7 @@ if (table.length > 0)
     table,
   );
 
-if (isChosen("edges")) {
+if (chosen.includes("edges")) {
   const file = await generated(
     "edges",
     edges,

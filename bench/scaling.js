@@ -1,16 +1,18 @@
 // How evenly a job divides among more threads than this machine has, and how its time grows with distinct keys.
 // Usage: npm run bench:scaling -- [--scale 0.1] [threads] [keys]
-import { writeFileSync } from "node:fs";
+
 import { parseArgs } from "node:util";
 import { CRITEO_SPEC, cachedFile, criteoFile, peerScript } from "./support/criteo-data.js";
 import {
   benchPath,
+  chosenCases,
   figures,
   freshPath,
   measure,
   millrace,
   printMachine,
   printTable,
+  specFile,
   verdict,
   warm,
 } from "./support/measure.js";
@@ -57,8 +59,7 @@ async function threads() {
 }
 
 async function keys() {
-  const spec = benchPath("keys.json");
-  writeFileSync(spec, JSON.stringify({ branches: [{ columns: ["key"], ops: [{ op: "Categorify" }] }] }));
+  const spec = specFile("keys.json", { branches: [{ columns: ["key"], ops: [{ op: "Categorify" }] }] });
   const results = [];
   for (const count of [scaled(20e6), scaled(200e6)]) {
     const input = cachedFile(`integers-${count}.parquet`, "shapes.py", "integers", count);
@@ -76,6 +77,6 @@ async function keys() {
 }
 
 const CASES = { threads, keys };
-if (!positionals.every((name) => name in CASES)) throw new Error(`Choose from ${Object.keys(CASES).join(", ")}.`);
+const chosen = chosenCases(positionals, Object.keys(CASES));
 printMachine();
-for (const name of positionals.length > 0 ? positionals : Object.keys(CASES)) await CASES[name]();
+for (const name of chosen) await CASES[name]();

@@ -1,10 +1,10 @@
 // A scikit-learn pipeline against ColumnTransformer, and PCA of a genotype matrix, both within 512 MiB.
 //   npm run bench:staples -- [--rows 10000000] [--samples 20000] [--rounds 1] [--only pipeline|pca]
-import { rmSync, writeFileSync } from "node:fs";
+
+import { rmSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { cachedFile, peerScript } from "./support/criteo-data.js";
 import {
-  benchPath,
   bestInTurn,
   figures,
   freshPath,
@@ -12,6 +12,7 @@ import {
   millrace,
   printMachine,
   printTable,
+  specFile,
   verdict,
 } from "./support/measure.js";
 
@@ -50,16 +51,8 @@ const COMPONENTS = {
 const [out, saved, theirs] = ["staples-out", "staples-workflow", "staples-theirs.parquet"].map(freshPath);
 
 function run(input, name, spec) {
-  writeFileSync(benchPath(name), JSON.stringify(spec));
-  const places = [
-    "--workflow",
-    benchPath(name),
-    "--out",
-    freshPath("staples-out"),
-    "--save",
-    freshPath("staples-workflow"),
-  ];
-  return measure(millrace("run", input, ...places, "--memory", "512MiB", "--json"));
+  const places = ["--out", freshPath("staples-out"), "--save", freshPath("staples-workflow")];
+  return measure(millrace("run", input, "--workflow", specFile(name, spec), ...places, "--memory", "512MiB", "--json"));
 }
 
 async function pipeline(rows) {

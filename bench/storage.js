@@ -1,6 +1,7 @@
 // The Criteo job from S3 to S3, through a link with a real store's latency, beside the same job on disk.
 // Usage: npm run bench:storage -- [--rounds N] [--against CHECKOUT] [--trace] [CASE...]
 // CHECKOUT is another built checkout to compare with. --trace lists each request.
+
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { parseArgs } from "node:util";
@@ -10,6 +11,7 @@ import { CRITEO_SPEC, cachedFile, criteoFile, peerScript } from "./support/crite
 import {
   benchPath,
   bestInTurn,
+  chosenCases,
   figures,
   freshPath,
   measure,
@@ -84,8 +86,7 @@ async function compare(minio, { about, input: makeInput, mostRequests }) {
   if (mostRequests) console.log(`At most ${mostRequests} requests: ${verdict(requests.length <= mostRequests)}.\n`);
 }
 
-const chosen = positionals.length > 0 ? positionals : Object.keys(CASES);
-if (!chosen.every((name) => name in CASES)) throw new Error(`Choose cases from ${Object.keys(CASES).join(", ")}.`);
+const chosen = chosenCases(positionals, Object.keys(CASES));
 printMachine();
 const minio = await startMinio();
 Object.assign(process.env, minio.env);

@@ -1,6 +1,7 @@
 // Eight jobs other than Criteo's, in Millrace, Polars and two versions of DuckDB.
 // Usage: npm run bench:suite -- [--rounds N] [--scale N] [--zstd] [JOB...]
 // With --zstd the inputs have another seed, and are DuckDB's own files.
+
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
@@ -9,6 +10,7 @@ import { peerScript } from "./support/criteo-data.js";
 import {
   benchPath,
   bestInTurn,
+  chosenCases,
   freshPath,
   measure,
   mebibytes,
@@ -70,8 +72,7 @@ async function compare(job) {
   return { job, ...best, ratio: fasterPeer / best.Millrace.seconds };
 }
 
-const chosen = positionals.length > 0 ? positionals : Object.keys(SPECS);
-if (!chosen.every((job) => job in SPECS)) throw new Error(`Choose jobs from ${Object.keys(SPECS).join(", ")}.`);
+const chosen = chosenCases(positionals, Object.keys(SPECS));
 printMachine();
 const results = [];
 for (const job of chosen) results.push(await compare(job));

@@ -1,5 +1,6 @@
 // The Criteo job from a Delta Lake table beside the same files as a folder, and the planning of a table of many files.
 // Usage: npm run bench:tables -- [--rounds N] [--files N] [criteo] [plan]
+
 import { execFileSync } from "node:child_process";
 import { appendFileSync, cpSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
@@ -10,6 +11,7 @@ import { CRITEO_SPEC, criteoFile, peerScript } from "./support/criteo-data.js";
 import {
   benchPath,
   bestInTurn,
+  chosenCases,
   figures,
   freshPath,
   measure,
@@ -84,6 +86,6 @@ async function plan() {
 }
 
 const CASES = { criteo, plan };
-if (!positionals.every((name) => name in CASES)) throw new Error(`Choose cases from ${Object.keys(CASES).join(", ")}.`);
+const chosen = chosenCases(positionals, Object.keys(CASES));
 printMachine();
-for (const name of positionals.length > 0 ? positionals : Object.keys(CASES)) await CASES[name]();
+for (const name of chosen) await CASES[name]();

@@ -1,17 +1,18 @@
 // Three windows, and a point-in-time join, beside Polars and DuckDB. Millrace runs in 512 MiB, and they have no limit.
 // Usage: npm run bench:time -- [--rows N] [--keys N] [--memory MiB] [--rounds N] [windows|join]...
-import { writeFileSync } from "node:fs";
+
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { literal, parquet, query } from "../test/support/duckdb.js";
+import { parquet, query } from "../test/support/duckdb.js";
+import { runDuckDB, runMillrace } from "./support/contenders.js";
 import { draw, generated } from "./support/generated.js";
 import {
   benchPath,
   bestInTurn,
+  chosenCases,
   figures,
   freshPath,
   measure,
-  millrace,
   printMachine,
   printTable,
   repository,
@@ -74,14 +75,6 @@ const JOBS = {
   },
 };
 
-function runMillrace(branches) {
-  const spec = benchPath("time.json");
-  writeFileSync(spec, JSON.stringify({ branches }));
-  return measure(
-    millrace("run", events, "--workflow", spec, "--out", freshPath("out-Millrace"), "--memory", `${memory}MiB`),
-  );
-}
-
 const runPolars = (name) =>
   measure([
     python(),
@@ -91,12 +84,6 @@ const runPolars = (name) =>
     limits,
     freshPath("out-Polars.parquet"),
   ]);
-
-function runDuckDB(sql) {
-  const settings = `SET autoinstall_known_extensions = false; SET preserve_insertion_order = false; SET temp_directory = ${literal(freshPath("spill"))}`;
-  const copy = `COPY (${sql}) TO ${literal(freshPath("out-DuckDB.parquet"))}`;
-  return measure([python(), "-c", "import duckdb, sys; duckdb.execute(sys.argv[1])", `${settings}; ${copy}`]);
-}
 
 /** Every row is held to Polars's, and the totals to DuckDB's. */
 async function check({ about, outputs }) {
@@ -116,12 +103,17 @@ async function check({ about, outputs }) {
   if (off) throw new Error(`${about}: the total of ${off} differs from DuckDB's.`);
 }
 
+const chosen = chosenCases(positionals, Object.keys(JOBS));
 printMachine();
 const table = [];
-for (const [name, job] of Object.entries(JOBS)) {
-  if (positionals.length > 0 && !positionals.includes(name)) continue;
+for (const name of chosen) {
+  const job = JOBS[name];
   const best = await bestInTurn(
-    { Millrace: () => runMillrace(job.branches), Polars: () => runPolars(name), DuckDB: () => runDuckDB(job.sql) },
+    {
+      Millrace: () => runMillrace(events, { branches: job.branches }, memory),
+      Polars: () => runPolars(name),
+      DuckDB: () => runDuckDB(job.sql, "preserve_insertion_order = false"),
+    },
     rounds,
   );
   await check(job);

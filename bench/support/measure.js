@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { createReadStream, mkdirSync, readFileSync, rmSync } from "node:fs";
+import { createReadStream, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { cpus, totalmem } from "node:os";
 import { join } from "node:path";
 import { finished } from "node:stream/promises";
@@ -19,6 +19,18 @@ export function benchPath(...names) {
 export function freshPath(name) {
   rmSync(benchPath(name), { recursive: true, force: true });
   return benchPath(name);
+}
+
+/** Writes a spec for a command to read, and gives its path. */
+export function specFile(name, spec) {
+  writeFileSync(benchPath(name), JSON.stringify(spec));
+  return benchPath(name);
+}
+
+/** The cases that the command line names, or else the usual ones. A misspelt name must not pass by running nothing. */
+export function chosenCases(given, known, usual = known) {
+  if (!given.every((name) => known.includes(name))) throw new Error(`Choose from ${known.join(", ")}.`);
+  return given.length > 0 ? given : usual;
 }
 
 /** Reads a file into the system's cache, so that the first contender does not wait for the disk on behalf of all. */
