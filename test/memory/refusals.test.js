@@ -92,7 +92,7 @@ test("a fit outlives a failed save, unless a vocabulary that it was given has ch
     });
   await writeQuery(at("ids.parquet"), "SELECT i AS a FROM range(2) t(i)");
   expect((await fit(".")).status).toBe(1);
-  expect(JSON.parse((await fit("first")).stdout).tasks).toMatchObject({ total: 1, reused: 1 });
+  expect(JSON.parse((await fit("first")).stdout).tasks).toMatchObject({ total: 2, reused: 2 });
 
   expect((await fit(".")).status).toBe(1);
   await writeQuery(at("ids.parquet"), "SELECT i AS a FROM range(7) t(i)");

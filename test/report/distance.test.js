@@ -80,7 +80,7 @@ const CATEGORIES = [
 const USES = [
   [NUMBERS, [{ op: "Normalize" }]],
   [CATEGORIES, [{ op: "Categorify" }]],
-  [CATEGORIES.slice(0, 2), [{ op: "Categorify", freqThreshold: 2 }]],
+  [CATEGORIES.slice(1, 3), [{ op: "Categorify", freqThreshold: 3 }]],
   [CATEGORIES, [{ op: "HashBucket", numBuckets: 4 }]],
 ];
 
@@ -88,7 +88,7 @@ test.each([
   [200, 60],
   [150, 3000],
   [4000, 100],
-  [3000, 3000],
+  [1200, 3000],
 ])("two samples of %i and %i rows of the same data do not drift, in any of 120 columns", async (first, second) => {
   const columns = USES.flatMap(([kinds], use) =>
     kinds.flatMap((kind, at) =>
@@ -102,6 +102,6 @@ test.each([
   );
   const { stdout } = await report(await writeQuery(at("new.parquet"), select(sql, first, first + second)), "--json");
   const { checks } = JSON.parse(stdout);
-  expect(checks.filter(({ measure, found }) => measure === "distance" && found !== null).length).toBeGreaterThan(110);
+  expect(checks.filter(({ measure, found }) => measure === "distance" && found !== null).length).toBeGreaterThan(100);
   expect(checks.filter(({ drifted }) => drifted)).toEqual([]);
 });

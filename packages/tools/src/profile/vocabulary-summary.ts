@@ -17,6 +17,8 @@ export interface VocabularySummary {
 
 /** The entries among which the report finds the top values. */
 const NAMED_RANKS = 32;
+/** An entry with a higher count than this did not get its id by luck. */
+const MOST_LUCKY_COUNT = 100;
 /** More than the report shows of any value. */
 const MOST_SHOWN_BYTES = 2 * KiB;
 
@@ -52,6 +54,11 @@ export function vocabularySummariser({ store, settings }: Runtime, { tables }: L
       scope.reset();
     }
     const singletons = rarest.count === 1 ? rarest.values : 0;
-    return { values, singletons, transient: unseen > 0 ? rarest.values : singletons, usage };
+    return {
+      values,
+      singletons,
+      transient: unseen > 0 && rarest.count <= MOST_LUCKY_COUNT ? rarest.values : singletons,
+      usage,
+    };
   };
 }

@@ -45,12 +45,18 @@ export class Checker {
   }
 
   /** More data of the same kind brings unseen values too: by Good and Turing, about as many as the fit saw only once. */
-  unseen(column: string, { usage, singletons }: VocabularySummary, data: IdUsage | undefined, sizes: Sizes): Check {
+  unseen(
+    column: string,
+    { usage, singletons, transient }: VocabularySummary,
+    data: IdUsage | undefined,
+    sizes: Sizes,
+  ): Check {
     const values = usage ? usage.count - usage.missing : 0;
     const [leftOut, once] = values > 0 && usage ? [unseenShare(usage), singletons / values] : [0, 0];
     const count = usage?.count ?? 0;
     const expected = leftOut + (count >= LEAST_VALUES.toExpect ? once : 0);
-    const unsure = count >= LEAST_VALUES.toAllow && count < LEAST_VALUES.toExpect ? once : 0;
+    // The rest of the transient values may come as unseen ones too, but that is only allowed for, and not expected.
+    const unsure = count >= LEAST_VALUES.toAllow && values > 0 ? leftOut + transient / values - expected : 0;
     const found = data ? unseenShare(data) : Number.NaN;
     // The count of singletons varies about twice as much as a share does.
     const chance = this.#shareByChance(expected + unsure, found, [sizes[0] / 2, sizes[1]]);
