@@ -104,7 +104,7 @@ function radixSort(words: usize, order: usize, count: u32, spare: usize, buckets
   memory.copy(order, spareOrder, count << 2);
   if (shift === 0) return;
 
-  // Stretches of small buckets are finished by one insertion sort each.
+  // Runs of small buckets are finished by one insertion sort each.
   let settled: u32 = 0;
   start = 0;
   for (let bucket = buckets; bucket < bucketsEnd; bucket += 4) {
@@ -180,8 +180,8 @@ export function sortByteArrays(
 }
 
 /**
- * Sorts `words` and `order` within each stretch of rows that tie so far. `starts` has a byte for each row, which is set
- * where a stretch starts, and is then also set wherever the words differ.
+ * Sorts `words` and `order` within each run of rows that tie so far. `starts` has a byte for each row, which is set
+ * where a run starts, and is then also set wherever the words differ.
  */
 export function sortTies(starts: usize, words: usize, order: usize, count: u32, spare: usize): void {
   for (let start: u32 = 0, end: u32 = 0; start < count; start = end) {

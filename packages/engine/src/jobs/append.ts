@@ -35,7 +35,10 @@ function inputsOf(input: TableSource): HeldInput[] {
   return input.files.map(({ uri, size, version }) => ({ uri, size, version, chosen: input.choice }));
 }
 
-/** The inputs that a job has written. A daily condition over one folder would otherwise list every file every day. */
+/**
+ * The inputs to record in `_SUCCESS`. Files of which the condition chose no row are left out, or a daily condition over
+ * one folder would list every file again each day.
+ */
 export function writtenInputs({ input, newFiles }: Writing): HeldInput[] {
   if (input.snapshot) return inputsOf(input);
   const all = inputsOf(input).filter(({ uri }) => newFiles?.has(uri) ?? true);
@@ -125,7 +128,7 @@ async function planTableAppend(
   );
 }
 
-/** Rows that came as a table's files cannot be told among its versions, nor the other way round. */
+/** Refuses to mix a table with its own data files, since their records cannot show which rows they share. */
 function checkTablesApart(folder: string, held: readonly HeldInput[], given: readonly HeldInput[]): void {
   for (const [tables, files] of [
     [held, given],

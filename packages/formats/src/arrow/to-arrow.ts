@@ -94,7 +94,7 @@ class Bitmap {
 
 const KINDS_WITHOUT_VALUES = new Set(["list", "struct", "null", "bool"]);
 
-/** Builds one Arrow array from stretches of vectors, copying each value once. */
+/** Builds one Arrow array from ranges of vectors, copying each value once. */
 class ArrayBuilder {
   #rows = 0;
   readonly #type: DataType;

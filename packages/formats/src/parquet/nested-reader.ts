@@ -14,7 +14,7 @@ import { damaged } from "./damage.ts";
 import { type ChunkSource, DataPages, decodersOf, type PageDecoders } from "./data-pages.ts";
 import type { Leaf } from "./schema.ts";
 
-/** A stretch of a leaf's levels. `values` has a row for each level that reaches the innermost list. */
+/** Some consecutive levels of a leaf. `values` has a row for each level that reaches the innermost list. */
 interface Levels {
   readonly repetitions: Int32Array;
   readonly definitions: Int32Array;

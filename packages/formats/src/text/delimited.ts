@@ -83,7 +83,7 @@ export function delimitedParser(scope: Scope, dialect: Dialect, columns: readonl
   };
 }
 
-/** Learns the types of a table's columns from stretches of its files. */
+/** Learns the types of a table's columns from samples of its files. */
 export class DelimitedSampler {
   readonly profiles = new Map<string, ColumnProfile>();
   /** The first row that was seen to end a file with its totals. */

@@ -22,7 +22,7 @@ export class TextFault extends Error {
 /** A row that is longer than the window may grow, but need not be past the limit for every row. */
 export class LongRowFault extends TextFault {}
 
-/** The next stretch of a text, in the arena. It grows until it holds a whole row. */
+/** The next part of a text, in the arena. It grows until it holds a whole row. */
 export class TextWindow implements AsyncDisposable {
   /** The position of `bytes` in the whole text. */
   offset: number;

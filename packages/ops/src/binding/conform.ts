@@ -56,10 +56,10 @@ export function conformer(
   const inner = type.kind === "struct" ? type.fields.map((field) => field.type) : [];
   const parts = (type.kind === "list" ? [type.element] : inner).map((part) => conformer(part, other));
   let special: { from: DataType; apply: ElementFunction | undefined } | undefined;
-  return (scope, given) => {
-    if (sameType(given.type, type)) return given;
+  return (scope, stored) => {
+    if (sameType(stored.type, type)) return stored;
     // NaN is a missing value, which any other type has to hold as a null.
-    const vector = isFloat(given.type) && !isFloat(type) ? mapElements(scope, given, withoutNaN)[0] : given;
+    const vector = isFloat(stored.type) && !isFloat(type) ? mapElements(scope, stored, withoutNaN)[0] : stored;
     if (isBlank(scope, vector)) return repeat(scope, type, null, vector.length);
     if (vector.layout === "list" && type.kind === "list")
       return listVector(type, vector.offsets, parts[0](scope, vector.elements), vector.valid);

@@ -1,8 +1,8 @@
 import {
   allocateFixed,
   BINARY,
-  bytesVector,
   type DataType,
+  decimalFromBytes,
   decimalText,
   elementType,
   type FlatVector,
@@ -13,7 +13,6 @@ import {
   quote,
   type Scope,
   usageError,
-  valueAt,
 } from "@millrace/core";
 import { address, kernelsOf, storageCode } from "@millrace/kernels";
 import * as z from "zod";
@@ -50,7 +49,7 @@ function inValueOrder(graph: Graph, keys: Keys): Pick<Keys, "columns" | "decodeK
     columns: columns.map((column) => graph.mapElements(column, BINARY, flip)),
     decodeKey(key) {
       const bytes = (key as Uint8Array).map((byte, at) => (at === 0 ? byte ^ 0x80 : byte));
-      return decimalText(valueAt(bytesVector(type, Int32Array.of(0, bytes.length), bytes), 0) as bigint, type.scale);
+      return decimalText(decimalFromBytes(bytes), type.scale);
     },
   };
 }

@@ -3,7 +3,7 @@ import { clamp, KiB, MiB } from "@millrace/core";
 import type { ByteRange, ObjectInfo, ObjectReader } from "../object-store.ts";
 import { readAheadPool } from "./blocks.ts";
 
-/** Where a stretch of an object is to go. */
+/** Where a range of an object is to go. */
 export interface Destination {
   readonly offset: number;
   readonly bytes: Uint8Array;

@@ -49,6 +49,7 @@ export class Destination {
   readonly warnings: string[] = [];
   /** Set if this very job was killed while publishing, which has now been finished. */
   publishedRows: number | undefined;
+  /** What the folder held when this job took it. */
   earlier: FolderSurvey = { ours: [], foreign: [], isAppending: false };
   readonly #store: ObjectStore;
   readonly #job: string;

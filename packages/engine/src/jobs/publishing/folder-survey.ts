@@ -9,7 +9,7 @@ import { MERLIN_SCHEMA_PATH } from "./merlin-schema.ts";
 /** Readers of datasets pass over names that start with an underscore. */
 export const WORK = "_millrace";
 export const SUCCESS = "_SUCCESS";
-/** It is in an output folder from the first visible change to the last. */
+/** This file exists while a job is replacing the files that readers can see. */
 export const PUBLICATION = `${WORK}/publication.json`;
 
 const Fits = z.array(z.array(z.string())).optional().catch(undefined);
@@ -17,7 +17,7 @@ const Fits = z.array(z.array(z.string())).optional().catch(undefined);
 export interface DestinationOptions {
   readonly overwrite?: boolean;
   readonly append?: boolean;
-  /** Files that must survive. */
+  /** The files that the job reads, which it must not replace. */
   readonly inputs: readonly ObjectInfo[];
   /** The folder of the Delta Lake or Iceberg table that they belong to. */
   readonly table?: string;
@@ -29,7 +29,7 @@ export interface FolderSurvey {
   /** The files that Millrace wrote there, and any others. */
   readonly ours: readonly string[];
   readonly foreign: readonly string[];
-  /** Whether the job is to add to an output that is there, and if so the rows that this has. */
+  /** Whether the job is to add to an output that is there. `earlierRows` is then the number of rows in that output. */
   readonly isAppending: boolean;
   readonly earlierRows?: number;
   /** The fits and the inputs that our files came from, if those were recorded. */
@@ -37,7 +37,7 @@ export interface FolderSurvey {
   readonly contents?: Contents;
 }
 
-/** Lists in the folder are data like any other, and must not lead out of it. */
+/** Paths are read from files in the folder, which anyone may have edited. Those that lead out of it are dropped. */
 export const safePaths = (paths: unknown): string[] =>
   Array.isArray(paths)
     ? paths.filter(
@@ -50,7 +50,10 @@ export const notOurs = (uri: string) =>
 
 const TABLE_METADATA = /\/(_delta_log\/.*|metadata\/[^/]*\.metadata\.json(\.gz)?)$/s;
 
-/** A table may have been made of an earlier output's very files, and its vacuum removes files that it does not list. */
+/**
+ * Refuses a folder that overlaps a Delta Lake or Iceberg table. The table may consist of the files that we would
+ * replace, and its vacuum would remove the files that we add.
+ */
 function checkApartFromTables(folder: string, present: readonly string[], input: string | undefined): void {
   const isInside = input && pathWithin(realUri(input), `${realUri(folder)}/`) !== undefined;
   const metadata = present.find((path) => TABLE_METADATA.test(`${folder}/${path}`));
