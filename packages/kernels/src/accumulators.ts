@@ -1,7 +1,7 @@
 // The contract of the aggregates that have a state of fixed width, and the ways to feed one.
-import { BINARY, type BytesVector, bytesVector, KiB, type Scope, type Vector } from "@millrace/core";
-import { concat, sequence, slice } from "./rows.ts";
-import { address, kernelsOf } from "./runtime.ts";
+import { BINARY, type BytesVector, bytesVector, type FixedVector, KiB, type Scope, type Vector } from "@millrace/core";
+import { concat, flatten, sequence, slice } from "./rows.ts";
+import { address, kernelsOf, storageCode } from "./runtime.ts";
 
 /**
  * Keeps a state for each group, side by side in an array of the scope's arena. Zeros are the empty state. The bytes
@@ -128,6 +128,27 @@ export const readPacked = (
     accumulator.merge(scope, states, sequence(scope, end - start), part, 0);
     return read(scope, states);
   });
+
+/** The kernels of an accumulator over one column of numbers. */
+interface AccumulatorKernels {
+  readonly add: "addRanges" | "addIntegers";
+  readonly merge: "mergeRanges" | "mergeIntegers";
+}
+
+/** An accumulator whose states are packed as they are. */
+export const plainAccumulator = (stateBytes: number, { add, merge }: AccumulatorKernels): GroupAccumulator => ({
+  stateBytes,
+  add(scope, states, groups, [input]) {
+    const { values, valid } = flatten(scope, input) as FixedVector;
+    const column = [address(scope, values), storageCode(values), address(scope, valid)] as const;
+    kernelsOf(scope)[add](...column, address(scope, groups), groups.length, states.byteOffset);
+  },
+  pack: (scope, states) => packAsTheyAre(scope, states, stateBytes),
+  merge(scope, states, groups, { offsets, bytes, length }, first) {
+    const into = [first, states.length / stateBytes, states.byteOffset] as const;
+    kernelsOf(scope)[merge](address(scope, bytes) + offsets[0], address(scope, groups), length, ...into);
+  },
+});
 
 /** `pack` for states that have no shorter form. */
 export function packAsTheyAre(scope: Scope, states: Uint8Array, stateBytes: number): BytesVector {

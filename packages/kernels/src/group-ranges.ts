@@ -1,24 +1,11 @@
 import { allocateFixed, type DataType, type FixedVector, type Scope } from "@millrace/core";
-import { type GroupAccumulator, packAsTheyAre } from "./accumulators.ts";
-import { flatten } from "./rows.ts";
-import { address, kernelsOf, storageCode } from "./runtime.ts";
+import { plainAccumulator } from "./accumulators.ts";
+import { kernelsOf, storageCode } from "./runtime.ts";
 
 const STATE_BYTES = 16;
 
 /** The least and greatest of fixed-width values. -0 is below 0. */
-export const GROUP_RANGES: GroupAccumulator = {
-  stateBytes: STATE_BYTES,
-  add(scope, states, groups, [input]) {
-    const { values, valid } = flatten(scope, input) as FixedVector;
-    const column = [address(scope, values), storageCode(values), address(scope, valid)] as const;
-    kernelsOf(scope).addRanges(...column, address(scope, groups), groups.length, states.byteOffset);
-  },
-  pack: (scope, states) => packAsTheyAre(scope, states, STATE_BYTES),
-  merge(scope, states, groups, { offsets, bytes, length }, first) {
-    const into = [first, states.length / STATE_BYTES, states.byteOffset] as const;
-    kernelsOf(scope).mergeRanges(address(scope, bytes) + offsets[0], address(scope, groups), length, ...into);
-  },
-};
+export const GROUP_RANGES = plainAccumulator(STATE_BYTES, { add: "addRanges", merge: "mergeRanges" });
 
 /** One end of each state of `GROUP_RANGES`, whose values were of `type`. It is missing where there were none. */
 export function extremesIn(scope: Scope, states: Uint8Array, type: DataType, end: "min" | "max"): FixedVector {

@@ -1,15 +1,7 @@
 // A vocabulary is extended in three streaming steps, so its size does not matter: its entries are sorted by key,
 // merged with the new counts, and sorted into their final places.
 
-import {
-  allocateFixed,
-  type FixedVector,
-  FLOAT64,
-  type FlatVector,
-  INT64,
-  type Scope,
-  type Vector,
-} from "@millrace/core";
+import { allocateFixed, type FixedVector, FLOAT64, type FlatVector, type Scope, type Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import { concat, KeyTable, slice, sortOrder, take } from "@millrace/kernels";
 import type { KeyedRequest, KeyedResult, KeyedState } from "@millrace/ops";
@@ -21,7 +13,7 @@ import type { TaskContext } from "../context.ts";
 import { countLayout } from "./key-counts.ts";
 import type { FinishedKeys, Totals } from "./keyed-result.ts";
 import { savedCounts } from "./saved-counts.ts";
-import { countsAsIntegers, writeTable } from "./table-writer.ts";
+import { countFields, countsAsIntegers, writeTable } from "./table-writer.ts";
 
 /** A new value's place is this less its count: after every known value, and the most frequent first. */
 const NEW_PLACES = 2 ** 53;
@@ -125,10 +117,7 @@ export async function appendVocabulary(
 
   const { valueCount, missingCount } = input;
   let leftOutCount = valueCount;
-  const fields = [
-    { name: "value", type: keyType },
-    { name: "count", type: INT64 },
-  ];
+  const fields = countFields(keyType);
   const kept = firstRows(scope, sorter.sorted(), Math.max(result.limit, old.table!.rows), (count) => {
     leftOutCount -= count;
   });

@@ -1,4 +1,4 @@
-import { type FixedVector, type FlatVector, INT64, type Scope, type Vector } from "@millrace/core";
+import type { FixedVector, FlatVector, Scope, Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import { address, kernelsOf, rankOrder, slice } from "@millrace/kernels";
 import type { KeyedRequest, KeyedState } from "@millrace/ops";
@@ -9,7 +9,7 @@ import type { TableLocations } from "../../runtime/loaded-workflow.ts";
 import type { TaskContext } from "../context.ts";
 import { countTypes } from "./key-counts.ts";
 import { savedColumns, savedFields } from "./saved-counts.ts";
-import { countsAsIntegers, writeTable } from "./table-writer.ts";
+import { countFields, countsAsIntegers, writeTable } from "./table-writer.ts";
 
 const BY_KEY: OrderBy = { column: 0 };
 const BY_COUNT: OrderBy = { column: 1, descending: true };
@@ -69,7 +69,7 @@ export async function finishOrdered(
       if (rows < batch.rows) return;
     }
   }
-  const fields = [{ name: "value", type: keyType }, { name: "count", type: INT64 }, ...savedFields(statistic)];
+  const fields = [...countFields(keyType), ...savedFields(statistic)];
   const { table, locations } = await writeTable(context, name, fields, kept(scope));
   return { locations, state: { valueCount, missingCount, leftOutCount, table } };
 }

@@ -1,11 +1,11 @@
-import { INT64, locate, sumOf, type Vector, vectorBytes, vectorOf } from "@millrace/core";
+import { locate, sumOf, type Vector, vectorBytes, vectorOf } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import type { KeyedState, SizedField, StoreRequest } from "@millrace/ops";
 import type { TableLocations } from "../../runtime/loaded-workflow.ts";
 import type { TaskContext, TaskType } from "../context.ts";
 import { readSlots, type TaskRows } from "../pipeline/pipeline-reader.ts";
 import { asVocabulary } from "./given-vocabulary.ts";
-import { writeTable } from "./table-writer.ts";
+import { countFields, writeTable } from "./table-writer.ts";
 
 const STEP_VALUES = 4096;
 
@@ -50,10 +50,7 @@ export const storeTask: TaskType<StoreInput, { readonly state: KeyedState; reado
     const request = (await context.workflow(input.workflow)).program.stores.get(input.store)!;
     const { vocabulary, columns, name, label } = request;
     const fields = vocabulary
-      ? [
-          { name: "value", type: vocabulary.type },
-          { name: "count", type: INT64 },
-        ]
+      ? countFields(vocabulary.type)
       : columns.map((column) => ({ name: column.name, type: column.type }));
     const sizes = fields.map(() => 0);
     async function* measured(batches: AsyncIterable<Batch>): AsyncGenerator<Batch> {

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import {
   allocateFixed,
+  type DataType,
   type Field,
   type FixedVector,
   INT64,
@@ -80,6 +81,12 @@ async function* evenSteps(owner: Scope, batches: Batches, partRows: number): Asy
   }
   if (left.length > 0 && (left[0].length > 0 || written === 0)) yield left;
 }
+
+/** The first two fields of every table of counts. */
+export const countFields = (keyType: DataType): Field[] => [
+  { name: "value", type: keyType },
+  { name: "count", type: INT64 },
+];
 
 /** Counts, which are kept as float64, as the int64 that tables hold. */
 export function countsAsIntegers(scope: Scope, counts: Vector): Vector {

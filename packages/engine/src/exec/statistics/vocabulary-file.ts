@@ -18,7 +18,7 @@ import { type StoredFile, slicesOf } from "../../table/stored-table.ts";
 import type { TaskContext, TaskType } from "../context.ts";
 import { asVocabulary } from "./given-vocabulary.ts";
 import type { FinishedKeys } from "./keyed-result.ts";
-import { writeTable } from "./table-writer.ts";
+import { countFields, writeTable } from "./table-writer.ts";
 
 export interface VocabularyFiles {
   readonly name: string;
@@ -85,10 +85,7 @@ async function convert(context: TaskContext, scope: Scope, { name, keyType, file
       scope.reset();
     }
   }
-  const fields = [
-    { name: "value", type },
-    { name: "count", type: INT64 },
-  ];
+  const fields = countFields(type);
   const { table, locations } = await writeTable(context, name, fields, asVocabulary(context, type, entries()));
   const firstId = starts.every((start) => start === starts[0]) ? starts[0] : undefined;
   return { locations, firstId, state: { valueCount, missingCount: 0, leftOutCount: 0, table } };
