@@ -1,4 +1,4 @@
-import { F32, I32, I64, isValid, U32, U64 } from "./shared";
+import { F32, I32, I64, U32, U64 } from "./shared";
 
 function fillAs<T>(values: usize, valid: usize, count: u32, constant: usize, out: usize): void {
   const fill = load<T>(constant);
@@ -66,33 +66,36 @@ export function rescale(
   else rescaleAs<f64>(values, count, 0, offset, divisor, width, out);
 }
 
-function lanesBeyond<T>(values: usize, least: v128, greatest: v128): v128 {
+/** A bit for each value of a vector that is beyond the extremes so far. */
+function lanesBeyond<T>(values: usize, least: v128, greatest: v128): u32 {
   const lanes = v128.load(values);
-  return v128.or(v128.lt<T>(lanes, least), v128.gt<T>(lanes, greatest));
+  const beyond = v128.or(v128.lt<T>(lanes, least), v128.gt<T>(lanes, greatest));
+  return sizeof<T>() === 4 ? i32x4.bitmask(beyond) : i64x2.bitmask(beyond);
 }
 
-/** Whether any of 64 bytes' values is beyond the extremes so far. That soon becomes rare, so most need no branch of their own. */
-function passesEither<T>(values: usize, least: T, greatest: T): bool {
+/** The same for 64 bytes of values. */
+function rowsBeyond<T>(values: usize, least: T, greatest: T): u32 {
+  // Unsigned lanes of 8 bytes cannot be compared.
+  if (sizeof<T>() === 8 && !isFloat<T>() && !isSigned<T>()) return 0xff;
   const low = v128.splat<T>(least);
   const high = v128.splat<T>(greatest);
-  let beyond = inline.always(lanesBeyond<T>(values, low, high));
-  beyond = v128.or(beyond, inline.always(lanesBeyond<T>(values + 16, low, high)));
-  beyond = v128.or(beyond, inline.always(lanesBeyond<T>(values + 32, low, high)));
-  return v128.any_true(v128.or(beyond, inline.always(lanesBeyond<T>(values + 48, low, high))));
+  const lanes: u32 = 16 / sizeof<T>();
+  let rows = inline.always(lanesBeyond<T>(values, low, high));
+  rows |= inline.always(lanesBeyond<T>(values + 16, low, high)) << lanes;
+  rows |= inline.always(lanesBeyond<T>(values + 32, low, high)) << (2 * lanes);
+  return rows | (inline.always(lanesBeyond<T>(values + 48, low, high)) << (3 * lanes));
 }
 
+/** A valid value beyond the extremes soon becomes rare, so most blocks of rows need no branch for each. */
 function extremesAs<T>(values: usize, valid: usize, count: u32, low: T, high: T, out: usize): bool {
   const blockRows: u32 = 64 / sizeof<T>();
   let least = high;
   let greatest = low;
   for (let start: u32 = 0; start < count; start += blockRows) {
-    // Unsigned lanes of 8 bytes cannot be compared.
-    if (sizeof<T>() === 4 || isFloat<T>() || isSigned<T>()) {
-      if (!inline.always(passesEither<T>(values + start * sizeof<T>(), least, greatest))) continue;
-    }
-    for (let row = start, end = min(count, start + blockRows); row < end; row++) {
-      if (!inline.always(isValid(valid, row))) continue;
-      const value = load<T>(values + row * sizeof<T>());
+    let rows = inline.always(rowsBeyond<T>(values + start * sizeof<T>(), least, greatest));
+    if (valid) rows &= i8x16.bitmask(i8x16.shl(v128.load(valid + start), 7));
+    for (rows &= (1 << min(blockRows, count - start)) - 1; rows; rows &= rows - 1) {
+      const value = load<T>(values + (start + ctz(rows)) * sizeof<T>());
       if (value < least) least = value;
       if (value > greatest) greatest = value;
     }

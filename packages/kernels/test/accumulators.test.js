@@ -4,6 +4,7 @@ import {
   concat,
   countsIn,
   createArena,
+  extremes,
   extremesIn,
   GROUP_COUNTS,
   GROUP_INTEGER_SUMS,
@@ -167,6 +168,21 @@ test.each([
   withScope((scope) => {
     const states = stateOf(scope, GROUP_RANGES, { kind }, [value]);
     for (const end of ["min", "max"]) expect(valuesOf(extremesIn(scope, states, { kind }, end))).toEqual([value]);
+  }),
+);
+
+test.each([
+  ["int32", fc.integer({ min: 1 })],
+  ["uint32", fc.nat(2 ** 32 - 1)],
+  ["float32", fc.float({ noNaN: true, max: -1 })],
+  ["float64", fc.double({ noNaN: true, min: 1 })],
+  ["int64", fc.bigInt(-(2n ** 63n), 2n ** 63n - 1n)],
+  ["uint64", fc.bigInt(1n, 2n ** 64n - 1n)],
+])("the extremes of a column of %s pass over missing rows and whatever follows it", (kind, value) =>
+  check([fc.array(fc.option(value), { maxLength: 70, size: "max" })], (scope, values) => {
+    const sorted = values.filter((each) => each !== null).sort((a, b) => (a < b ? -1 : 1));
+    const pair = extremes(scope, vectorOf(scope, { kind }, values));
+    expect(pair && valuesOf(pair)).toEqual(sorted.length > 0 ? [sorted[0], sorted.at(-1)] : undefined);
   }),
 );
 
