@@ -7,7 +7,7 @@ import { planFit, planImport, unfittedOf } from "../plan/plan-fit.ts";
 import { planTransform } from "../plan/plan-transform.ts";
 import { checkLayout, type Layout, splitNames } from "../plan/stages/layout.ts";
 import { type ProfileRequest, profileRequest } from "../plan/stages/profile-request.ts";
-import { profileReservations } from "../plan/stages/profiling.ts";
+import { profileThatFits } from "../plan/stages/profiling.ts";
 import type { Pass } from "../plan/stages/stage.ts";
 import type { Runtime } from "../runtime/job.ts";
 import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
@@ -124,8 +124,9 @@ export async function explainWorkflow(
   const isExact = !input.chosen && !input.conversion && (skipping === input || !isDrawn);
   // The GPU's driver is left out, so that a plan can be made on a machine that has none.
   const { reservations } = sizeOf(input, workflow, [settings.scratch]);
-  const profile = fitted ? undefined : profileRequest(program, "standard");
-  const budget = new MemoryBudget(settings.memoryBytes, [...reservations, ...profileReservations(program, profile)]);
+  const request = fitted ? undefined : profileRequest(program, "standard");
+  const { request: profile, reservations: all } = profileThatFits(program, request, settings.memoryBytes, reservations);
+  const budget = new MemoryBudget(settings.memoryBytes, all);
   const threads = budget.threadsUpTo(settings.threads);
   const capacity = { parallelism: threads, arenaBytes: budget.arenaBytes(threads), tuning: settings.tuning };
   const planned = isExact ? { ...input, table: pruning.table } : input;

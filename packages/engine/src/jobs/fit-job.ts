@@ -5,7 +5,7 @@ import { recordInputs } from "../plan/fit-rows.ts";
 import { unfittedOf } from "../plan/plan-fit.ts";
 import { Scheduler, type SideSources } from "../plan/scheduler.ts";
 import { type ProfileRequest, profileRequest } from "../plan/stages/profile-request.ts";
-import { profileReservations } from "../plan/stages/profiling.ts";
+import { profileThatFits } from "../plan/stages/profiling.ts";
 import { Job, type JobOptions, type Runtime } from "../runtime/job.ts";
 import { type LoadedWorkflow, loadWorkflow, redefine, type StoredWorkflow } from "../runtime/loaded-workflow.ts";
 import { type Report, reusedReport } from "../runtime/report.ts";
@@ -111,17 +111,23 @@ export async function fitWorkflow(
     detail,
     ...[...sides.values()].map((side) => side.identity),
   ];
-  const wanted = profileRequest(start.program, detail);
+  const request = profileRequest(start.program, detail);
   const size = sizeOf(input, start, [runtime.settings.scratch, ...sides.keys()], outputWay);
+  const wanted = profileThatFits(start.program, request, runtime.settings.memoryBytes, size.reservations);
   return Job.run(
     runtime,
     identity,
-    { ...size, reservations: [...size.reservations, ...profileReservations(start.program, wanted)], isFit: true },
+    { ...size, reservations: wanted.reservations, isFit: true },
     options,
     async (job) => {
-      const { workflow, rows, profile } = await job.repairing(() => fitOnce(job, start, input, sides, wanted));
+      const { workflow, rows, profile } = await job.repairing(() => fitOnce(job, start, input, sides, wanted.request));
       throwIfAborted(job.signal);
-      const report = job.meter.report(rows, [...input.warnings, ...warnings, ...workflow.program.warnings]);
+      const report = job.meter.report(rows, [
+        ...input.warnings,
+        ...warnings,
+        ...wanted.warnings,
+        ...workflow.program.warnings,
+      ]);
       return {
         workflow: { ...extendLineage(workflow), fit: { rows, inputs: fitInputsOf(input), profile } },
         report,

@@ -13,7 +13,7 @@ import { extendProfile } from "../exec/profile/column-profile.ts";
 import { recordInputs } from "../plan/fit-rows.ts";
 import { Scheduler } from "../plan/scheduler.ts";
 import type { ProfileRequest } from "../plan/stages/profile-request.ts";
-import { profileReservations } from "../plan/stages/profiling.ts";
+import { profileThatFits } from "../plan/stages/profiling.ts";
 import { allCountsOf } from "../plan/stages/statistics.ts";
 import { Job, type JobOptions, type Runtime } from "../runtime/job.ts";
 import { type LoadedWorkflow, redefine, withStatistics } from "../runtime/loaded-workflow.ts";
@@ -159,15 +159,19 @@ export async function updateWorkflow(
   }
   const start = bindInput(old, input, requests);
   const identity = ["update", start.definition, input.identity, only];
-  const wanted = profileToExtend(old, only);
   const size = sizeOf(input, start, [runtime.settings.scratch]);
-  const reservations = [...size.reservations, ...profileReservations(start.program, wanted)];
-  return Job.run(runtime, identity, { ...size, reservations }, options, async (job) => {
+  const wanted = profileThatFits(
+    start.program,
+    profileToExtend(old, only),
+    runtime.settings.memoryBytes,
+    size.reservations,
+  );
+  return Job.run(runtime, identity, { ...size, reservations: wanted.reservations }, options, async (job) => {
     const placeRows = async (table: StoredTable) => continueFolds(start, table).fitRows;
     const { table, added, ...merged } = await job.repairing(async () => {
       const skipping = skippingFiltered(start, input);
       const scheduler = new Scheduler(job, { input: skipping, placeRows });
-      const profile = () => (skippedNothing(input, skipping, scheduler.inputTable) ? wanted : undefined);
+      const profile = () => (skippedNothing(input, skipping, scheduler.inputTable) ? wanted.request : undefined);
       const passes = await mergeInPasses(scheduler, start, requests, profile);
       return { ...passes, table: scheduler.inputTable, added: scheduler.profile };
     });
@@ -187,6 +191,7 @@ export async function updateWorkflow(
       ...bindingWarnings(start.definition.input),
       ...skipped,
       ...unmergeable,
+      ...wanted.warnings,
       ...warnings,
       ...retyped,
       ...workflow.program.warnings,

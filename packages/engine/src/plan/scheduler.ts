@@ -5,6 +5,7 @@ import { resultsName } from "../exec/pipeline/window-results.ts";
 import type { InputProfile } from "../exec/profile/column-profile.ts";
 import type { Job } from "../runtime/job.ts";
 import { copyWorkflow, type FittedStatistic, type LoadedWorkflow } from "../runtime/loaded-workflow.ts";
+import { emptyReport } from "../runtime/report.ts";
 import { type StoredTable, tableRows } from "../table/stored-table.ts";
 import { materialize, type TableSource } from "../table/table-source.ts";
 import { cutStage, type TaskStage } from "./stages/cut-stage.ts";
@@ -61,6 +62,7 @@ export class Scheduler {
       const result = await (stage.kind === "source" ? this.#materialize(stage) : this.#runTasks(workflow, stage));
       results.push(result);
       this.profile ??= result.profile;
+      if (result.warnings) this.job.meter.record({ ...emptyReport(), warnings: result.warnings });
       this.#results.set(stage.name, result);
       this.finished.push(stage);
     }

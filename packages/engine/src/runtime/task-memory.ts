@@ -61,6 +61,8 @@ export const nextBatchSizes = ({ capacity, freeBytes }: Pick<Arena, "capacity" |
 
 /** The grants of one task. Each holder asks once, and what it does not need goes to those who ask later. */
 export class TaskMemory {
+  /** Set in a task's last attempt, after which a lack of memory refuses the job. */
+  readonly isFrugal: boolean;
   readonly #tuning: Tuning;
   readonly #arena: Pick<Arena, "capacity" | "freeBytes">;
   readonly #waiting: Set<Holder>;
@@ -76,6 +78,7 @@ export class TaskMemory {
     isFrugal = false,
   ) {
     this.#mostBytes = isFrugal ? arena.capacity * FRUGAL_SHARE : Number.POSITIVE_INFINITY;
+    this.isFrugal = isFrugal;
     this.#arena = arena;
     this.#tuning = tuning;
     this.#waiting = new Set(holders);

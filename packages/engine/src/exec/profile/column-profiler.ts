@@ -4,6 +4,8 @@ import {
   FLOAT64,
   type FlatVector,
   isFlat,
+  MemoryError,
+  MillraceError,
   type Scope,
   type Vector,
 } from "@millrace/core";
@@ -35,6 +37,8 @@ export interface ColumnPlan {
   readonly input: number;
   /** How many of the table's rows each row that is read stands for. */
   readonly weight: number;
+  /** Set if the job should go on without this profile, should the column be unreadable. */
+  readonly isOptional: boolean;
   /** For numbers: the histogram takes one row in `every`. */
   readonly numbers?: { readonly every: number; readonly mostBins: number };
   /** For text: the first of these that does not give up is used. */
@@ -46,6 +50,8 @@ export interface PartialProfile extends ColumnProfile {
   readonly rows: number;
   readonly binnedRows: number;
   readonly tallies: readonly (Tallied | null)[];
+  /** Why the column could not be read, if it could not. */
+  readonly failure?: string;
 }
 
 type Scalars = FlatVector | DictionaryVector;
@@ -97,6 +103,7 @@ export class ColumnProfiler {
   #missing = 0;
   #range: Range = null;
   #sums = NO_SUMS;
+  #failure: string | undefined;
 
   /** The scope must last until `finish`. */
   constructor(scope: Scope, plan: ColumnPlan) {
@@ -123,6 +130,18 @@ export class ColumnProfiler {
     this.#sums = mergeSums(this.#sums, exactSums(scope, numbers.values, numbers.weights));
   }
 
+  get hasFailed(): boolean {
+    return this.#failure !== undefined;
+  }
+
+  /** Gives up an optional profile whose column is damaged or too large. Any other error is thrown again. */
+  fail(error: unknown, isLastAttempt: boolean): void {
+    const isOfColumn =
+      error instanceof MillraceError && (error instanceof MemoryError ? isLastAttempt : error.code === "data");
+    if (!isOfColumn || !this.#plan.isOptional) throw error;
+    this.#failure = error.message;
+  }
+
   finish(): PartialProfile {
     const { weight, numbers } = this.#plan;
     const counts = {
@@ -131,6 +150,7 @@ export class ColumnProfiler {
       count: this.#count * weight,
       missing: this.#missing * weight,
       tallies: this.#tallies.map((tally) => tally.finish()),
+      failure: this.#failure,
     };
     if (!numbers) return counts;
     const scale = weight * numbers.every;

@@ -42,6 +42,7 @@ export interface ScanOutput {
 interface Collector {
   readonly request: Pick<Request, "inputs" | "label">;
   readonly feeds: readonly ValueFeed[];
+  readonly profiler?: ColumnProfiler;
   /** `ordinal` is the place in the table of the first input row that they came from. */
   add(scope: Scope, columns: readonly Vector[], ordinal: number): Promise<void>;
   /** Set if it counts keys on the device. */
@@ -146,6 +147,7 @@ function keyedCollector(context: TaskContext, request: KeyedRequest, counters: K
 const profileCollector = ({ name, slot }: Column, profiler: ColumnProfiler): Collector => ({
   request: { inputs: [slot], label: `The profile of ${quote(name)}` },
   feeds: [],
+  profiler,
   add: async (scope, [column], ordinal) => profiler.add(scope, column, ordinal),
 });
 
@@ -214,7 +216,15 @@ export const scanTask: TaskType<ScanInput, ScanOutput> = {
     const profilers = profiled.map((plan) => new ColumnProfiler(profileScope, plan));
     collectors.push(...profilers.map((profiler, at) => profileCollector(columns[at], profiler)));
     const lanes = splitIntoLanes(collectors, ({ request }) => request.inputs);
-    for (const slice of slices) for (const lane of lanes) await collect(context, reader, lane, slice);
+    for (const slice of slices) {
+      for (const lane of lanes) {
+        // A column that is read only for its profile must not fail the fit.
+        const alone = lane.length === 1 ? lane[0].profiler : undefined;
+        if (!alone) await collect(context, reader, lane, slice);
+        else if (!alone.hasFailed)
+          await collect(context, reader, lane, slice).catch((error) => alone.fail(error, context.memory.isFrugal));
+      }
+    }
     await context.device.confirm?.();
     for (const collector of collectors) await collector.finish?.();
     for (const feed of collectors.flatMap(({ feeds }) => feeds)) feed[Symbol.dispose]();

@@ -1,6 +1,6 @@
 // The profile rides on the fit's first scan of the input. What it samples follows from the workflow and the number of
 // rows alone, so it is the same for any files, threads and memory.
-import { clamp, type DataType, elementType, isNumber, KiB, MiB, sumOf } from "@millrace/core";
+import { clamp, type DataType, elementType, isNumber, KiB, MiB, quote, sumOf } from "@millrace/core";
 import type { Program, Slot } from "@millrace/ops";
 import {
   addUpValues,
@@ -13,7 +13,7 @@ import {
 import type { ColumnPlan, PartialProfile } from "../../exec/profile/column-profiler.ts";
 import { choiceIn } from "../../exec/profile/row-sample.ts";
 import type { TallyPlan } from "../../exec/profile/value-tally.ts";
-import type { Reservation } from "../../runtime/memory-budget.ts";
+import { MemoryBudget, type Reservation } from "../../runtime/memory-budget.ts";
 import { type Slice, SliceCursor, type StoredTable, tableRows } from "../../table/stored-table.ts";
 import { chooseColumns, type ProfileRequest, valuesInRow } from "./profile-request.ts";
 
@@ -48,6 +48,20 @@ export function profileReservations(program: Program, request: ProfileRequest | 
     (bytes) => Math.floor(bytes / (8 * MiB)) * 8 * MiB,
   );
   return processBytes > 0 ? [{ owner: "the profile", processBytes, threadBytes }] : [];
+}
+
+/** A profile is not worth a refusal, so it is given up if the limit leaves room for the job's `others` alone. */
+export function profileThatFits(
+  program: Program,
+  request: ProfileRequest | undefined,
+  limitBytes: number,
+  others: readonly Reservation[],
+): { request?: ProfileRequest; reservations: readonly Reservation[]; warnings: string[] } {
+  const reservations = [...others, ...profileReservations(program, request)];
+  const [alone, both] = [others, reservations].map((some) => new MemoryBudget(limitBytes, some));
+  if (alone.isOverdrawn || !both.isOverdrawn) return { request, reservations, warnings: [] };
+  const warning = "The memory limit leaves no room to profile these rows. Raise it, or fit with --profile none.";
+  return { reservations: others, warnings: [warning] };
 }
 
 /** One run of `length` rows from each stratum of `every` such runs. */
@@ -104,6 +118,7 @@ export class Profiling {
       const plan = {
         input,
         weight,
+        isOptional: !request.isExact,
         numbers: isNumber(elementType(type)) ? { every, mostBins: binsForEach(columns) } : undefined,
         tallies: !isText(type) ? undefined : known ? [{ every, known }] : textSize > 0 ? [...large, small] : undefined,
       };
@@ -117,11 +132,18 @@ export class Profiling {
   }
 
   /** Once every task's partial profiles have been added to its columns. */
-  finish(): InputProfile {
+  finish(): { profile: InputProfile; warnings: string[] } {
+    const warnings: string[] = [];
     const columns = [...this.whole, ...this.inRuns]
       .sort((a, b) => a.plan.input - b.plan.input)
-      .map((column) => ({ name: this.#program.inputs[column.plan.input].name, ...this.#finishColumn(column) }));
-    return { detail: this.#request.detail, columns };
+      .flatMap((column) => {
+        const { name } = this.#program.inputs[column.plan.input];
+        const failed = column.partials.find(({ failure }) => failure !== undefined);
+        if (failed)
+          warnings.push(`${quote(name)} could not be read for the profile, and is left out. ${failed.failure}`);
+        return failed ? [] : { name, ...this.#finishColumn(column) };
+      });
+    return { profile: { detail: this.#request.detail, columns }, warnings };
   }
 
   #finishColumn({ plan, partials }: ProfiledColumn): ColumnProfile {

@@ -38,6 +38,7 @@ export interface StageResult {
   readonly aggregated?: readonly AggregateOutput[];
   readonly partials?: ReadonlyMap<string, readonly PartialStatistic[]>;
   readonly profile?: InputProfile;
+  readonly warnings?: readonly string[];
   /** For each statistic that was merged by range, those ranges that have keys. */
   readonly mergedCounts?: ReadonlyMap<string, readonly MergedRange[]>;
   readonly scatters?: ReadonlyMap<string, readonly PartialScatter[]>;

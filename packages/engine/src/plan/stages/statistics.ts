@@ -111,7 +111,7 @@ export const scanStage: StageCutter<"scan"> = async (stage, { workflow, capacity
         ranges: countRanges(runRows(runs), allRows, capacity),
       },
     ]);
-    return { partials, exchanges: new Map(exchanges), profile: profiling?.finish() };
+    return { partials, exchanges: new Map(exchanges), ...profiling?.finish() };
   }
   return { tasks: [...scans, ...reopenings], rows: tableRows(table), result };
 };
