@@ -1,5 +1,5 @@
 import { Dataset, Workflow } from "@millrace/api";
-import { formatCount, GiB, MillraceError, sumOf } from "@millrace/core";
+import { GiB, MillraceError, sumOf } from "@millrace/core";
 import { type FittedWorkflow, stopIdleThreads } from "@millrace/engine";
 import { nameOf, resolveUri, schemeOf, storage, writeObject } from "@millrace/storage";
 import { type Profile, profileDataset } from "@millrace/tools";
@@ -7,7 +7,7 @@ import { describeCheck, gatherFindings, savedProfile } from "@millrace/tools/rep
 import { type InputFlags, openDataset } from "../flags/input.ts";
 import { executionOptions, type ResourceFlags } from "../flags/resources.ts";
 import { loadSaved, type WorkflowFlags } from "../flags/workflow.ts";
-import { printJson, printMessage } from "../terminal/printing.ts";
+import { counted, printJson, printMessage } from "../terminal/printing.ts";
 import { withProgress } from "../terminal/progress.ts";
 
 export interface ReportFlags extends InputFlags, WorkflowFlags, ResourceFlags {
@@ -125,7 +125,7 @@ export async function makeReport(inputs: readonly string[], flags: ReportFlags, 
   }
   for (const warning of warnings) printMessage(`warning: ${warning}`);
   for (const check of drift) printMessage(`drift: ${check.column}: ${describeCheck(check)}`);
-  if (data && drift.length === 0) printMessage(`No drift in ${formatCount(data.report.rows)} rows.`);
+  if (data && drift.length === 0) printMessage(`No drift in ${counted(data.report.rows, "row")}.`);
   if (flags.out) printMessage(`Wrote ${flags.out}.`);
   if (flags.json)
     printJson({

@@ -15,24 +15,34 @@ const QUANTILES = [
   ["75%", 0.75],
 ] as const;
 
+/** The narrowest bin keeps this many digits of a float64. */
+const KNOWN_DIGITS = 11;
+
 export const hasDrifted = ({ checks }: Finding): boolean => checks.some(({ drifted }) => drifted);
 
-function checkItem(check: Check, { measuredAt }: Finding, hasData: boolean) {
+const about = (isEstimate: boolean | undefined): string => (isEstimate ? "≈" : "");
+
+function checkItem(check: Check, { measuredAt, isMeanSampled, baseline }: Finding, hasData: boolean) {
   const { measure, expected, found, drifted } = check;
   if (expected === null && found === null) return "";
   const place = measure === "meanShift" && measuredAt ? ` at ${measuredAt}` : "";
   const label = measure === "unseenShare" && !hasData ? "unseen, to expect" : MEASURE_NAMES[measure] + place;
+  const isEstimate = measure === "meanShift" ? isMeanSampled : measure === "nullShare" && baseline?.sample?.isAllRead;
+  const expectedText = about(isEstimate && expected !== null) + valueText(check, expected);
   const isCompared = hasData && expected !== null && measure !== "distance";
-  const before = isCompared && html`<span class="muted">${valueText(check, expected)} → </span>`;
+  const before = isCompared && html`<span class="muted">${expectedText} → </span>`;
   const limit = measure === "distance" && html`<span class="muted"> limit ${check.limit.toFixed(2)}</span>`;
-  return html`<div><dt>${label}</dt><dd class="${drifted && "drift"}">${before}${valueText(check, hasData ? found : expected)}${limit}</dd></div>`;
+  return html`<div><dt>${label}</dt><dd class="${drifted && "drift"}">${before}${hasData ? valueText(check, found) : expectedText}${limit}</dd></div>`;
 }
 
-function quantileText(summary: NumberSummary, share: number, isSampled: boolean): string {
+function quantileText(summary: NumberSummary, share: number, isSampled: boolean, isSingle: boolean): string {
   const quantile = quantileOf(summary, share);
   if (!quantile) return "–";
   const { value, isExact } = quantile;
-  return `${isExact && !isSampled ? "" : "≈"}${isExact ? exact(Number(value.toPrecision(summary.areIntegers ? 17 : 7))) : figure(value)}`;
+  if (!isExact) return `≈${figure(value)}`;
+  if (isSingle || summary.areIntegers || value === summary.max) return about(isSampled) + exact(value, isSingle);
+  const [shown, known] = [KNOWN_DIGITS - 1, KNOWN_DIGITS].map((digits) => Number(value.toPrecision(digits)));
+  return about(isSampled || shown !== known) + exact(shown);
 }
 
 function numberFigures({ type, baseline, found }: Finding) {
@@ -40,17 +50,22 @@ function numberFigures({ type, baseline, found }: Finding) {
   const single = isSingle(elementType(type));
   const bars = histogram(summaries, single);
   if (!summaries.some(Boolean)) return undefined;
-  const row = (label: string, text: (summary: NumberSummary, isSampled: boolean) => string) => {
+  const element = elementType(type);
+  const extreme = (value: number | bigint, sample: ColumnProfile["sample"]) => {
+    // Decimals are profiled as float64, which is sure to keep 15 digits.
+    const isRounded = element.kind === "decimal" && Math.abs(Number(value)) * 10 ** element.scale >= 1e15;
+    return about(isRounded || sample?.isAllRead) + exact(value, single);
+  };
+  const row = (label: string, text: (summary: NumberSummary, sample: ColumnProfile["sample"]) => string) => {
     const cell = (summary: NumberSummary | undefined, at: number) =>
-      summary &&
-      html`<td class="in-${at ? "new" : "baseline"}">${text(summary, at === 0 && Boolean(baseline?.sample))}</td>`;
+      summary && html`<td class="in-${at ? "new" : "baseline"}">${text(summary, [baseline, found][at]?.sample)}</td>`;
     return html`<tr><th scope="row">${label}</th>${summaries.map(cell)}</tr>`;
   };
   return html`${bars && html`<figure><figcaption>${bars.caption}</figcaption>${bars.chart}</figure>`}
 <table class="quantiles">
-${row("min", ({ min }) => exact(min, single))}
-${QUANTILES.map(([label, share]) => row(label, (summary, isSampled) => quantileText(summary, share, isSampled)))}
-${row("max", ({ max }) => exact(max, single))}
+${row("min", ({ min }, sample) => extreme(min, sample))}
+${QUANTILES.map(([label, share]) => row(label, (summary, sample) => quantileText(summary, share, Boolean(sample), single)))}
+${row("max", ({ max }, sample) => extreme(max, sample))}
 </table>`;
 }
 
@@ -76,7 +91,7 @@ export function card(finding: Finding, id: string, hasData: boolean) {
 <dl>
 ${vocabulary && html`<div><dt>entries</dt><dd>${formatCount(vocabulary.size)}</dd></div>`}
 ${checks.map((check) => checkItem(check, finding, hasData))}
-${Number.isFinite(deviation) && html`<div><dt>deviation</dt><dd>${figure(deviation!)}</dd></div>`}
+${Number.isFinite(deviation) && html`<div><dt>${hasData && "baseline "}deviation</dt><dd>${about(finding.isMeanSampled)}${figure(deviation!)}</dd></div>`}
 </dl>
 ${kind === "numbers" ? numberFigures(finding) : topValues(finding)}
 ${vocabulary && coverage(vocabulary)}

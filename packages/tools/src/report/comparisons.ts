@@ -1,6 +1,7 @@
 // Lines a baseline's counts up with those of new data, for the distances.
 import { sumOf } from "@millrace/core";
 import { type ColumnProfile, MOST_TOP_VALUES, unpackBins } from "@millrace/engine";
+import { type Moments, moments, range } from "@millrace/ops";
 import type { IdUsage } from "../profile/id-usage.ts";
 import type { VocabularySummary } from "../profile/vocabulary-summary.ts";
 import { categoryDistance, type Distance, numberDistance, type Sizes } from "./distance.ts";
@@ -29,6 +30,35 @@ export const valueSizes = (baseline: Counted, found: Counted, rows: Rows): Sizes
     const present = Math.min(count - missing, most);
     return sample ? Math.min(sample.draws, (sample.rows * present) / most) : present;
   });
+
+const extremesOf = (column: ColumnProfile | undefined): number[] => {
+  const extremes = column?.range ? range.load(column.range) : null;
+  return extremes ? [Number(extremes.min), Number(extremes.max)] : [];
+};
+
+/** The range tells of an infinity that a sample missed. */
+export function momentsIn(column: ColumnProfile | undefined): Moments | undefined {
+  if (!column?.sums) return undefined;
+  return { ...moments.finish(moments.load(column.sums)), infinite: !extremesOf(column).every(Number.isFinite) };
+}
+
+/** The sample that a baseline's mean comes from: how many values it has, and the bounds of those that it missed. */
+export interface MeanSample {
+  readonly values: number;
+  readonly min: number;
+  readonly max: number;
+}
+
+export function meanSample(
+  baseline: ColumnProfile | undefined,
+  found: ColumnProfile | undefined,
+): MeanSample | undefined {
+  if (!baseline?.sample) return undefined;
+  const { sample, count, missing } = baseline;
+  // Rows that were never read may hold anything that the new data does.
+  const extremes = [...extremesOf(baseline), ...(sample.isAllRead ? extremesOf(found) : [])];
+  return { values: sample.rows * (1 - missing / count), min: Math.min(...extremes), max: Math.max(...extremes) };
+}
 
 /** The new data must have been profiled for the baseline's top values. */
 export function columnDistance(

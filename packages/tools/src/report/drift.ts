@@ -1,6 +1,7 @@
 import { type Moments, normalQuantile } from "@millrace/ops";
 import type { IdUsage } from "../profile/id-usage.ts";
 import type { VocabularySummary } from "../profile/vocabulary-summary.ts";
+import type { MeanSample } from "./comparisons.ts";
 import { type Distance, type Sizes, spreadOf } from "./distance.ts";
 import { DEFAULT_LIMITS, type Limits, type Measure } from "./limits.ts";
 
@@ -63,15 +64,40 @@ export class Checker {
     return check(column, "unseenShare", expected, found, this.#limit("unseenShare", chance, unsure));
   }
 
-  nulls(column: string, expected: number | undefined, found: number | undefined, sizes: Sizes): Check {
+  nulls(
+    column: string,
+    expected: number | undefined,
+    found: number | undefined,
+    sizes: Sizes,
+    isEstimate = false,
+  ): Check {
     const chance = this.#shareByChance(expected ?? 0, found ?? 0, sizes);
-    return check(column, "nullShare", expected, found, this.#limit("nullShare", chance));
+    const ofEstimate = isEstimate
+      ? this.#shareByChance(expected ?? 0, found ?? 0, [sizes[0], Number.MAX_SAFE_INTEGER])
+      : 0;
+    const limit = Math.max(this.#limit("nullShare", chance), Math.min(ofEstimate || 0, MOST_BY_CHANCE.nullShare));
+    return check(column, "nullShare", expected, found, limit);
   }
 
-  mean(column: string, expected: Moments | undefined, found: Moments | undefined, sizes: Sizes): Check {
+  mean(
+    column: string,
+    expected: Moments | undefined,
+    found: Moments | undefined,
+    sizes: Sizes,
+    sample?: MeanSample,
+  ): Check {
     const meanOf = (moments?: Moments) => (moments?.infinite ? Number.POSITIVE_INFINITY : moments?.mean.value);
     const limit = this.#limit("meanShift", this.#errors * spreadOf(sizes));
-    return check(column, "meanShift", meanOf(expected), meanOf(found), limit, expected?.deviation);
+    const result = check(column, "meanShift", meanOf(expected), meanOf(found), limit, expected?.deviation);
+    if (!sample || !expected?.count || expected.infinite || !found?.count) return result;
+    // A sample may miss rare values altogether, and one of those can outweigh all that it has.
+    const { mean, deviation } = expected;
+    const shift = meanOf(found)! - mean.value;
+    const missedShare = Math.min(1, -Math.log(this.#probability) / sample.values);
+    const reach = shift > 0 ? sample.max - mean.value : mean.value - sample.min;
+    const error = missedShare * reach + (this.#errors * deviation) / Math.sqrt(sizes[0]);
+    const drifted = result.drifted && Math.abs(shift) > error;
+    return { ...result, limit: Math.max(limit, known(error / deviation) ?? 0), drifted };
   }
 
   /** A move of the mean that was expressly allowed moves the distribution too, and is not held against it. */

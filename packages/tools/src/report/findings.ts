@@ -1,11 +1,19 @@
 import { type DataType, elementType, isNumber } from "@millrace/core";
 import type { ColumnProfile, FittedWorkflow, Runtime } from "@millrace/engine";
-import { moments, vocabularySize } from "@millrace/ops";
+import { vocabularySize } from "@millrace/ops";
 import { countedRanks, type IdUsage } from "../profile/id-usage.ts";
 import type { Measurement, Profile } from "../profile/profile-job.ts";
 import { hasCounts, type Subject, subjectsOf } from "../profile/subjects.ts";
 import { type VocabularySummary, vocabularySummariser } from "../profile/vocabulary-summary.ts";
-import { columnDistance, countSizes, type Rows, valueSizes, vocabularyDistance } from "./comparisons.ts";
+import {
+  columnDistance,
+  countSizes,
+  meanSample,
+  momentsIn,
+  type Rows,
+  valueSizes,
+  vocabularyDistance,
+} from "./comparisons.ts";
 import { type Check, Checker, nullShare } from "./drift.ts";
 import type { Limits } from "./limits.ts";
 
@@ -17,6 +25,8 @@ export interface Finding {
   readonly checks: readonly Check[];
   /** The baseline's standard deviation, where the mean is checked. */
   readonly deviation?: number;
+  /** Whether that, and the baseline's mean, come from a sample. */
+  readonly isMeanSampled?: boolean;
   /** The operator that the mean is measured at, if other operators come before it. */
   readonly measuredAt?: string;
   /** The profiles of an input whose values are drawn. */
@@ -51,9 +61,6 @@ function isOfRawInput(subject: Subject): boolean {
   return subject.request?.inputs.every(({ node }) => node.kind === "source") ?? false;
 }
 
-const momentsIn = (column: ColumnProfile | undefined) =>
-  column?.sums ? moments.finish(moments.load(column.sums)) : undefined;
-
 /** An input together with the mean that is fitted on it, or a mean that is fitted on several. */
 function plainFinding(
   { workflow, checker, rows, fitRows }: Comparing,
@@ -73,6 +80,7 @@ function plainFinding(
     nullShare(baseline) ?? fittedNulls,
     nullShare(found),
     countSizes(baseline, found, rows),
+    baseline?.sample?.isAllRead,
   );
   // The values of a key are compared in its vocabulary.
   if (isKey && !fitted) return { kind: "other", name, type, checks: [nulls] };
@@ -83,11 +91,13 @@ function plainFinding(
   }
   const [expected, now] = fitted ? [fitted.fitted, scaled.found?.moments] : [momentsIn(baseline), momentsIn(found)];
   const [a, b] = [expected, now].map((each) => (each?.count ? { count: each.count, missing: 0 } : undefined));
+  const sample = fitted ? undefined : meanSample(baseline, found);
   const mean = checker.mean(
     name,
     expected,
     now,
     fitted ? valueSizes(a, b, fitRows) : valueSizes(baseline, found, rows),
+    sample,
   );
   return {
     kind: "numbers",
@@ -95,6 +105,7 @@ function plainFinding(
     type,
     checks: [checker.distance(name, distance, mean), nulls, mean],
     deviation: expected?.deviation,
+    isMeanSampled: Boolean(sample),
     measuredAt: fitted && !isOfRawInput(fitted) ? fitted.request.label.split(" ")[0] : undefined,
     baseline,
     found,

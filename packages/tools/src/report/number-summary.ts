@@ -32,6 +32,8 @@ export function quantileOf({ bins, min, max, areIntegers }: NumberSummary, share
   const low = Math.max(Number(min), binStart(keys[at], shift));
   const end = binStart(keys[at] + 1, shift);
   const high = Math.min(Number(max), areIntegers ? Math.ceil(end) - 1 : end);
+  // Beyond these, neighbouring integers become one float64.
+  if (areIntegers && Math.abs(low) > Number.MAX_SAFE_INTEGER) return { value: (low + high) / 2, isExact: false };
   const isExact =
     high <= low || keys[at] === 0 || !Number.isFinite(high - low) || (shift === LEAST_BIN_SHIFT && !areIntegers);
   const value = isExact ? low : low + ((high - low) * left) / counts[at];

@@ -109,7 +109,7 @@ ${
   html`<p>Drift is an unseen share more than ${percent(limits.unseenShare)} above what the fit predicts, a null share that moved by more than ${percent(limits.nullShare)}, a mean that moved by more than ${limits.meanShift} standard deviations (sd), or a distance of more than ${limits.distance}. A limit is higher where there are so few rows that chance alone could pass it.</p>
 <p>The distance goes from 0, for equal distributions, to 1. It is the Kolmogorov–Smirnov distance for numbers, and the total variation distance for categories.</p>`
 }
-<p>Numbers are shown as they arrive, before any operator. A quantile with ≈ is an estimate.</p>
+<p>Numbers are shown as they arrive, before any operator. A figure with ≈ is an estimate.</p>
 <p>Made by Millrace ${ENGINE_VERSION}.</p>
 </footer></main></body></html>
 `,

@@ -61,8 +61,9 @@ th, td { padding: 6px 12px 6px 0; text-align: left; }
 .values .bars { width: 22%; }
 .values .share { width: 54px; text-align: right; }
 .quantiles { margin-top: 6px; font-size: 12px; }
-.quantiles th, .quantiles td { padding: 0; }
-.quantiles td { padding-left: 8px; text-align: right; }
+.quantiles tr { display: flex; flex-wrap: wrap; justify-content: end; }
+.quantiles th { flex: 1; padding: 0; }
+.quantiles td { min-width: 38%; padding: 0 0 0 8px; text-align: right; white-space: nowrap; }
 .in-new { color: var(--new); }
 .checks td:nth-child(n + 3) { white-space: nowrap; }
 .bar { height: 5px; margin: 1px 0; border-radius: 3px; }

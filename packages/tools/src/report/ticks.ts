@@ -24,9 +24,9 @@ export function linearTicks(
   width: number,
 ): number[] {
   const scale = scaleLinear([min, max], [0, 1]);
-  const choices = [8, 6, 4, 3, 2, 1].map((count) =>
-    scale.ticks(count).filter((tick) => !areIntegers || Number.isInteger(tick)),
-  );
+  // d3 divides by the step between ticks, which must not overflow.
+  const counts = max - min < 1e-300 ? [] : [8, 6, 4, 3, 2, 1];
+  const choices = counts.map((count) => scale.ticks(count).filter((tick) => !areIntegers || Number.isInteger(tick)));
   return firstThatFits([...choices, [min]], place, width);
 }
 

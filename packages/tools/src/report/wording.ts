@@ -52,8 +52,9 @@ export const MEASURE_NAMES = {
   distance: "distance",
 } as const;
 
-export function valueText({ measure }: Check, value: number | null): string {
-  if (value === null) return "–";
+export function valueText({ measure, drifted }: Check, value: number | null): string {
+  // What is not known never drifts.
+  if (value === null) return drifted ? "infinite" : "–";
   return measure === "distance" ? value.toFixed(3) : (measure === "meanShift" ? figure : percent)(value);
 }
 
