@@ -91,3 +91,14 @@ test("the limit that a fit needs without a profile is enough by default too", as
   expect([status, savedIn(at("saved")).fit.profile]).toEqual([0, undefined]);
   expect(stderr).toContain("no room to profile");
 });
+
+test("a column of ids that falls to one value has drifted, and the page names the value", async () => {
+  const rows = (id) => `SELECT ${id} AS id FROM range(20000) t(i)`;
+  const { at, report } = await fitted({ branches: [{ columns: ["id"] }] }, rows("'user ' || i"));
+  const fresh = await report(await writeQuery(at("fresh.parquet"), rows("'user ' || -i")), "--json");
+  expect(driftedIn(fresh)).toEqual([]);
+  const input = await writeQuery(at("new.parquet"), rows("if(i < 8000, 'undefined', 'user ' || -i)"));
+  const distance = checkOf(await report(input, "--json", "--out", at("page.html")), "id", "distance");
+  expect(distance).toMatchObject({ found: expect.closeTo(0.4, 2), drifted: true });
+  expect(readFileSync(at("page.html"), "utf8")).toMatch(/>undefined<.*>rare<.*>≈40%</);
+});

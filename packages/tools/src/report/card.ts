@@ -35,14 +35,14 @@ function checkItem(check: Check, { measuredAt, isMeanSampled, baseline }: Findin
   return html`<div><dt>${label}</dt><dd class="${drifted && "drift"}">${before}${hasData ? valueText(check, found) : expectedText}${limit}</dd></div>`;
 }
 
-function quantileText(summary: NumberSummary, share: number, isSampled: boolean, isSingle: boolean): string {
+function quantileText(summary: NumberSummary, share: number, isRough: boolean, isSingle: boolean): string {
   const quantile = quantileOf(summary, share);
   if (!quantile) return "–";
   const { value, isExact } = quantile;
   if (!isExact) return `≈${figure(value)}`;
-  if (isSingle || summary.areIntegers || value === summary.max) return about(isSampled) + exact(value, isSingle);
+  if (isSingle || summary.areIntegers || value === summary.max) return about(isRough) + exact(value, isSingle);
   const [shown, known] = [KNOWN_DIGITS - 1, KNOWN_DIGITS].map((digits) => Number(value.toPrecision(digits)));
-  return about(isSampled || shown !== known) + exact(shown);
+  return about(isRough || shown !== known) + exact(shown);
 }
 
 function numberFigures({ type, baseline, found }: Finding) {
@@ -51,11 +51,11 @@ function numberFigures({ type, baseline, found }: Finding) {
   const bars = histogram(summaries, single);
   if (!summaries.some(Boolean)) return undefined;
   const element = elementType(type);
-  const extreme = (value: number | bigint, sample: ColumnProfile["sample"]) => {
-    // Decimals are profiled as float64, which is sure to keep 15 digits.
-    const isRounded = element.kind === "decimal" && Math.abs(Number(value)) * 10 ** element.scale >= 1e15;
-    return about(isRounded || sample?.isAllRead) + exact(value, single);
-  };
+  // Decimals are profiled as float64, which is sure to keep 15 digits.
+  const isRounded = (value: number | bigint) =>
+    element.kind === "decimal" && Math.abs(Number(value)) * 10 ** element.scale >= 1e15;
+  const extreme = (value: number | bigint, sample: ColumnProfile["sample"]) =>
+    about(isRounded(value) || sample?.isAllRead) + exact(value, single);
   const row = (label: string, text: (summary: NumberSummary, sample: ColumnProfile["sample"]) => string) => {
     const cell = (summary: NumberSummary | undefined, at: number) =>
       summary && html`<td class="in-${at ? "new" : "baseline"}">${text(summary, [baseline, found][at]?.sample)}</td>`;
@@ -64,7 +64,7 @@ function numberFigures({ type, baseline, found }: Finding) {
   return html`${bars && html`<figure><figcaption>${bars.caption}</figcaption>${bars.chart}</figure>`}
 <table class="quantiles">
 ${row("min", ({ min }, sample) => extreme(min, sample))}
-${QUANTILES.map(([label, share]) => row(label, (summary, sample) => quantileText(summary, share, Boolean(sample), single)))}
+${QUANTILES.map(([label, share]) => row(label, (summary, sample) => quantileText(summary, share, Boolean(sample) || isRounded(summary.max), single)))}
 ${row("max", ({ max }, sample) => extreme(max, sample))}
 </table>`;
 }

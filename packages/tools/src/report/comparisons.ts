@@ -73,6 +73,13 @@ export function columnDistance(
   const counts = new Map(found.top.values.map(([hash, , count]) => [hash, count]));
   const listed = values.map(([hash, , count]) => [count, counts.get(hash) ?? 0] as const);
   const cutoff = values.length === MOST_TOP_VALUES ? listed.at(-1)![0] : 0;
+  // Among the baseline's rare values, one that now fills the column would go unnoticed.
+  let left = found.top.total - sumOf(listed, ([, count]) => count);
+  for (const [, , share] of found.newcomers ?? []) {
+    const count = Math.min(left, share * found.top.total);
+    listed.push([0, count]);
+    left -= count;
+  }
   return categoryDistance({ listed, totals: [total, found.top.total], cutoff, transient: 0 }, both);
 }
 

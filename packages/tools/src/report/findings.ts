@@ -104,7 +104,7 @@ function plainFinding(
     name,
     type,
     checks: [checker.distance(name, distance, mean), nulls, mean],
-    deviation: expected?.deviation,
+    deviation: expected?.infinite ? undefined : expected?.deviation,
     isMeanSampled: Boolean(sample),
     measuredAt: fitted && !isOfRawInput(fitted) ? fitted.request.label.split(" ")[0] : undefined,
     baseline,

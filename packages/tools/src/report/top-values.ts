@@ -13,6 +13,8 @@ interface Listed {
   readonly value: PlainValue;
   /** Of all the values, missing ones included: in the baseline and in the new data. */
   readonly shares: readonly (number | undefined)[];
+  /** Set if it is too rare for the baseline to list, and its new share is from a sample. */
+  readonly isNewcomer?: boolean;
 }
 
 function valueLabel(value: PlainValue): string {
@@ -31,7 +33,13 @@ function shareOf(column: ColumnProfile | undefined, hash: number): number | unde
 function listedIn({ vocabulary, baseline, found }: Finding): Listed[] {
   if (!vocabulary) {
     const values = (baseline?.top ?? found?.top)?.values ?? [];
-    return values.map(([hash, value]) => ({ value, shares: [shareOf(baseline, hash), shareOf(found, hash)] }));
+    const listed = values.map(([hash, value]) => ({ value, shares: [shareOf(baseline, hash), shareOf(found, hash)] }));
+    const newcomers = found?.newcomers?.map(([, value, share]) => ({
+      value,
+      shares: [0, share * (1 - found.missing / found.count)],
+      isNewcomer: true,
+    }));
+    return [...listed, ...(newcomers ?? [])];
   }
   const usages = [vocabulary.usage, vocabulary.found];
   return vocabulary.values.map((value, rank) => ({
@@ -53,7 +61,7 @@ export function topValues(finding: Finding) {
   const rows = [...all.slice(0, TOP_VALUES), ...movers];
   if (rows.length === 0) return undefined;
   const widest = Math.max(...rows.flatMap(({ shares }) => shares.map((share) => share ?? 0))) || 1;
-  const row = ({ value, shares }: Listed) => {
+  const row = ({ value, shares, isNewcomer }: Listed) => {
     const known = shares.flatMap((share, series) =>
       share === undefined ? [] : { share, series: series ? "new" : "baseline" },
     );
@@ -61,7 +69,8 @@ export function topValues(finding: Finding) {
       ({ share, series }) =>
         html`<div class="bar ${series}" style="width:${((100 * share) / widest).toFixed(1)}%"></div>`,
     );
-    const cells = known.map(({ share, series }) => html`<td class="share in-${series}">${percent(share)}</td>`);
+    const text = (share: number) => (!isNewcomer ? percent(share) : share ? `≈${Math.round(100 * share)}%` : "rare");
+    const cells = known.map(({ share, series }) => html`<td class="share in-${series}">${text(share)}</td>`);
     const label = valueLabel(value);
     return html`<tr><td title="${shorten(label, 300)}">${shorten(label, 60)}</td><td class="bars">${bars}</td>${cells}</tr>`;
   };

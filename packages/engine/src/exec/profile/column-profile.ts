@@ -25,6 +25,8 @@ export interface ColumnProfile {
   readonly bins?: string;
   /** For text and booleans: the most frequent of `total` values, most frequent first. */
   readonly top?: { readonly total: number; readonly values: readonly CountedValue[] };
+  /** Where `top` counts a baseline's values: the other frequent ones, with their shares of a sample. */
+  readonly newcomers?: readonly (readonly [hash: number, text: string, share: number])[];
   /** Set if `sums`, `bins` and `top` come from only some rows. */
   readonly sample?: {
     readonly rows: number;

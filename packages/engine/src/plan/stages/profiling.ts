@@ -22,6 +22,8 @@ const SAMPLE = { values: 512 * KiB, least: 256, most: 32 * KiB };
 /** The same for the smaller sample that is used for text with more than `FEW_VALUES` distinct values. */
 const TEXT_SAMPLE = { values: 32 * KiB, least: 64, most: 4 * KiB };
 const FEW_VALUES = 256;
+/** Far more than the share of any value that a baseline's top values leave out. */
+const LEAST_NEWCOMER_SHARE = 0.05;
 const RUNS_IN_TASK = 32;
 
 const isText = (type: DataType): boolean => ["string", "bool"].includes(elementType(type).kind);
@@ -115,12 +117,13 @@ export class Profiling {
       const known = request.known?.[input];
       const small: TallyPlan = { every: everyFor(textSize) };
       const large = every < small.every ? [{ every, mostValues: Math.min(textSize, FEW_VALUES) }] : [];
+      const tallies = [...(known ? [{ every, known }] : textSize > 0 ? large : []), ...(textSize > 0 ? [small] : [])];
       const plan = {
         input,
         weight,
         isOptional: !request.isExact,
         numbers: isNumber(elementType(type)) ? { every, mostBins: binsForEach(columns) } : undefined,
-        tallies: !isText(type) ? undefined : known ? [{ every, known }] : textSize > 0 ? [...large, small] : undefined,
+        tallies: isText(type) ? tallies : undefined,
       };
       return { kind: "profile", inputs: [slot], plan, partials: [] };
     };
@@ -154,13 +157,19 @@ export class Profiling {
     const inRuns = weight > 1 ? { rows, draws: Math.min(rows, this.#runCount), isAllRead: true as const } : undefined;
     const sample = inRuns ?? (rows < sumOf(partials, (partial) => partial.rows) ? { rows, draws: rows } : undefined);
     const { count, missing, range, sums, bins } = merged;
-    return { count, missing, range, sums, bins, top: tallied?.top, sample };
+    const known = plan.tallies?.[0]?.known;
+    const own = known && topValues(plan, partials, 1)?.top;
+    const newcomers = own?.values
+      .map(([hash, text, times]) => [hash, text, times / own.total] as const)
+      .filter(([hash, , share]) => share >= LEAST_NEWCOMER_SHARE && !known!.includes(hash));
+    return { count, missing, range, sums, bins, top: tallied?.top, newcomers, sample };
   }
 }
 
 /** From the first tally that one task with all the rows would not have given up. */
-function topValues({ weight, tallies = [] }: ColumnPlan, partials: readonly PartialProfile[]) {
-  for (const [at, { every, mostValues = Number.POSITIVE_INFINITY, known }] of tallies.entries()) {
+function topValues({ weight, tallies = [] }: ColumnPlan, partials: readonly PartialProfile[], first = 0) {
+  for (let at = first; at < tallies.length; at++) {
+    const { every, mostValues = Number.POSITIVE_INFINITY, known } = tallies[at];
     const parts = partials.flatMap((partial) => partial.tallies[at] ?? []);
     const all = addUpValues(parts.map(({ values }) => values));
     if (parts.length < partials.length || all.length > mostValues) continue;
