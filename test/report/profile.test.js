@@ -125,7 +125,7 @@ test("its samples stand for data that is sorted, clustered or periodic, in colum
     `SELECT ${columns} FROM range(1120000) t(i)`,
   );
   const { profile } = savedIn(at("saved")).fit;
-  expect(columnOf(profile, "read_sorted")).toMatchObject({ range: { max: 1_119_999 }, sample: { draws: 32_000 } });
+  expect(columnOf(profile, "read_sorted")).toMatchObject({ range: { max: 1_119_999 }, sample: { draws: 8176 } });
   expect(columnOf(profile, "unread_sorted").sample).toMatchObject({ draws: 32, isAllRead: true });
 
   const result = await report(at("train.parquet"), "--json", "--out", at("report.html"));
@@ -159,6 +159,18 @@ test("leaves out columns that would cost too much, unless it is asked for all", 
   const partial = await report(at("310.parquet"));
   expect(checkOf(partial, "x29", "distance")).toMatchObject({ found: null });
   expect(partial.stderr).toContain("--profile all-columns");
+});
+
+test("leaves out long text that no statistic reads, once there is much of it", async () => {
+  const at = workspace();
+  const spec = { branches: [{ columns: ["x"], ops: [{ op: "Normalize" }] }, { columns: ["body"] }] };
+  const profiled = async (rows) => {
+    const sql = `SELECT i AS x, repeat(md5(i::TEXT), 320) AS body FROM range(${rows}) t(i)`;
+    const input = await writeQuery(at(`${rows}.parquet`), sql, "COMPRESSION uncompressed");
+    return (await save(spec, input, at(`saved-${rows}`))).columns.map(({ name }) => name);
+  };
+  expect(await profiled(100)).toEqual(["x", "body"]);
+  expect(await profiled(7000)).toEqual(["x"]);
 });
 
 test("is left out if a Filter made the fit skip row groups, since the rest would not be like new data", async () => {

@@ -74,6 +74,19 @@ function rangeOf(scope: Scope, vector: FlatVector): Range {
   return pair ? { min: pair.values[0], max: pair.values[1] } : null;
 }
 
+/** The range of a dictionary's entries, if each end is within `known` or is used by a row. Most writers leave none unused. */
+function rangeFromEntries(scope: Scope, { dictionary, indices }: DictionaryVector, known: Range): Range | undefined {
+  const possible = dictionary.derive(rangeOf, () => rangeOf(scope, dictionary.entries));
+  if (!possible) return null;
+  const { values, valid } = dictionary.entries as FixedVector;
+  const isUsed = (value: number | bigint) => {
+    const entry = values.indexOf(value as never);
+    return valid?.[entry] !== 0 && kernelsOf(scope).countEqualWords(address(scope, indices), indices.length, entry) > 0;
+  };
+  const hasLeast = (known && known.min <= possible.min) || isUsed(possible.min);
+  return hasLeast && ((known && known.max >= possible.max) || isUsed(possible.max)) ? possible : undefined;
+}
+
 /** A dictionary with fewer entries than rows gives each entry that is used once. */
 function weighted(scope: Scope, vector: Scalars): Weighted {
   if (isFlat(vector) || vector.dictionary.entries.length > vector.length)
@@ -160,14 +173,8 @@ export class ColumnProfiler {
     return { ...counts, range: range.save(this.#range), sums: moments.save(sums), bins };
   }
 
-  /** A dictionary's rows are looked at only while some entry lies outside the range so far. */
   #widenRange(scope: Scope, scalars: Scalars): void {
-    const known = this.#range;
-    if (known && !isFlat(scalars)) {
-      const { dictionary } = scalars;
-      const possible = dictionary.derive(rangeOf, () => rangeOf(scope, dictionary.entries));
-      if (!possible || (possible.min >= known.min && possible.max <= known.max)) return;
-    }
-    this.#range = range.merge(known, rangeOf(scope, flatten(scope, scalars)));
+    const found = isFlat(scalars) ? undefined : rangeFromEntries(scope, scalars, this.#range);
+    this.#range = range.merge(this.#range, found === undefined ? rangeOf(scope, flatten(scope, scalars)) : found);
   }
 }

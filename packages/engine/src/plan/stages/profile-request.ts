@@ -2,6 +2,7 @@
 import { clamp, type DataType, elementType, isNested, KiB, MiB, sumOf } from "@millrace/core";
 import { moments, type Program, type Request, type Slot, sourcesBehind } from "@millrace/ops";
 import type { InputProfile, ProfileDetail } from "../../exec/profile/column-profile.ts";
+import { type StoredTable, tableRows } from "../../table/stored-table.ts";
 
 export interface ProfileRequest {
   readonly detail: InputProfile["detail"];
@@ -45,6 +46,8 @@ const RUNS = { least: 32, most: 1024, pageRows: 32 * KiB };
 const COLUMNS = { least: 300, valuesForEach: MiB };
 /** A guess at the length of a list whose type does not give it. */
 const LIST_VALUES = 16;
+/** Text that takes more than this for each row in the files costs a value for every 8 bytes. */
+const LONG_TEXT_BYTES = 128;
 
 export const valuesInRow = (type: DataType): number =>
   type.kind === "list" ? Math.max(1, type.size ?? LIST_VALUES) * valuesInRow(type.element) : 1;
@@ -57,15 +60,20 @@ export interface ChosenColumns {
   readonly runs: number;
 }
 
-/** `scanned` are the slots that the scan computes anyway, from a table of this many `rows`. */
+/** `scanned` are the slots that the scan computes anyway, from this table. */
 export function chooseColumns(
   program: Program,
   request: ProfileRequest,
-  rows: number,
+  table: StoredTable,
   scanned: readonly Slot[],
 ): ChosenColumns {
   if (request.isExact) return { whole: request.inputs, inRuns: [], runs: 0 };
-  const widthOf = (at: number) => valuesInRow(program.inputs[at].type);
+  const rows = tableRows(table);
+  const widthOf = (at: number) => {
+    const { name, type } = program.inputs[at];
+    const bytes = table.rowBytes.get(name) ?? 0;
+    return Math.max(valuesInRow(type), bytes > LONG_TEXT_BYTES && elementType(type).kind === "string" ? bytes / 8 : 0);
+  };
   const read = new Set(sourcesBehind(scanned).map(({ id }) => id));
   const scannedValues = rows * sumOf(read, widthOf);
   const spareFor = ({ length }: readonly number[]) =>

@@ -21,6 +21,8 @@ import { chooseColumns, type ProfileRequest, valuesInRow } from "./profile-reque
 const SAMPLE = { values: 512 * KiB, least: 256, most: 32 * KiB };
 /** The same for the smaller sample that is used for text with more than `FEW_VALUES` distinct values. */
 const TEXT_SAMPLE = { values: 32 * KiB, least: 64, most: 4 * KiB };
+/** Where a column has more numbers than its share, no more than this many are sampled: enough for a distance within 0.02. */
+const SAMPLED_NUMBERS = 8 * KiB;
 const FEW_VALUES = 256;
 /** Far more than the share of any value that a baseline's top values leave out. */
 const LEAST_NEWCOMER_SHARE = 0.05;
@@ -102,7 +104,7 @@ export class Profiling {
     this.#program = program;
     this.#request = request;
     const rows = tableRows(table);
-    const { whole, inRuns, runs: runCount } = chooseColumns(program, request, rows, scanned);
+    const { whole, inRuns, runs: runCount } = chooseColumns(program, request, table, scanned);
     const columns = whole.length + inRuns.length;
     const sampleSize = shareOf(SAMPLE, columns);
     const textSize = textSample(program, request).size;
@@ -113,7 +115,10 @@ export class Profiling {
     const column = (input: number, weight: number): ProfiledColumn => {
       const { type, slot } = program.inputs[input];
       const everyFor = (size: number) => Math.max(1, Math.ceil(((rows / weight) * valuesInRow(type)) / size));
-      const every = request.isExact ? 1 : everyFor(sampleSize);
+      const isSampledNumbers = isNumber(elementType(type)) && everyFor(sampleSize) > 1;
+      const every = request.isExact
+        ? 1
+        : everyFor(isSampledNumbers ? Math.min(sampleSize, SAMPLED_NUMBERS) : sampleSize);
       const known = request.known?.[input];
       const small: TallyPlan = { every: everyFor(textSize) };
       const large = every < small.every ? [{ every, mostValues: Math.min(textSize, FEW_VALUES) }] : [];
