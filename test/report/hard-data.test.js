@@ -20,7 +20,7 @@ test("rare values that the sample missed are not drift, and values beyond the fi
   const rows = (huge) => `SELECT (i = 777)::INTEGER AS rare, if(i = 3, 1e12, i % 10)::DOUBLE AS outlier,
     if(i = 5, 'inf'::DOUBLE, i % 10) AS endless, if(i % 100000 = 9, i, NULL) AS sparse, (i * i % 1009)::INTEGER AS plain,
     if(i = 3, ${huge}, i % 10)::DOUBLE AS calm FROM range(400000) t(i)`;
-  const { at, report } = await fitted({ branches: [{ columns: ["*"] }] }, rows(3));
+  const { at, report } = await fitted({ branches: [{ columns: ["*"] }] }, rows(3), { profile: "all-columns" });
   const own = await report(at("train.parquet"), "--json", "--max-mean-shift", "0");
   expect(checkOf(own, "rare", "meanShift")).toMatchObject({ expected: 0, found: 1 / 400_000 });
   expect(driftedIn(own)).toEqual([]);

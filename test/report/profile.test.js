@@ -161,6 +161,19 @@ test("leaves out columns that would cost too much, unless it is asked for all", 
   expect(partial.stderr).toContain("--profile all-columns");
 });
 
+test("a fit that has no statistics profiles a small table, and does not read a large one", async () => {
+  const at = workspace();
+  const spec = { branches: [{ columns: ["x"], ops: [{ op: "LogOp" }] }] };
+  const [small, large] = await Promise.all(
+    [1000, 600_000].map((rows) => writeQuery(at(`${rows}.parquet`), `SELECT i AS x FROM range(${rows}) t(i)`)),
+  );
+  expect((await save(spec, small, at("small"))).columns).toHaveLength(1);
+  expect((await save(spec, large, at("large"))).columns).toEqual([]);
+  expect((await save(spec, large, at("all"), { profile: "all-columns" })).columns).toHaveLength(1);
+  const report = await cli(["report", large, "--workflow", at("large"), "--threads", "1", "--json"]);
+  expect(checkOf(report, "x", "distance")).toMatchObject({ found: 0 });
+});
+
 test("leaves out long text that no statistic reads, once there is much of it", async () => {
   const at = workspace();
   const spec = { branches: [{ columns: ["x"], ops: [{ op: "Normalize" }] }, { columns: ["body"] }] };

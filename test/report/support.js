@@ -16,9 +16,9 @@ export async function save(spec, input, folder, { threads = 1, ...options } = {}
 }
 
 /** A workflow that is fitted on a query's rows, and the command that reports on it. */
-export async function fitted(spec, training) {
+export async function fitted(spec, training, options) {
   const at = workspace();
-  await save(spec, await writeQuery(at("train.parquet"), training), at("saved"));
+  await save(spec, await writeQuery(at("train.parquet"), training), at("saved"), options);
   return { at, report: (...args) => cli(["report", "--workflow", at("saved"), "--threads", "1", ...args]) };
 }
 

@@ -113,7 +113,8 @@ async function carryOut(
   const write = (transformed: Dataset, more = {}) =>
     transformed.toParquet(request.out, { ...options, ...job, ...more });
   if (request.command === "transform") return write(workflow.transform(dataset));
-  const { out, profile } = request;
+  const { out } = request;
+  const profile = request.save === undefined ? "none" : request.profile;
   async function fit(training: Dataset): Promise<Report> {
     const { overwrite, append } = options;
     const table = Dataset.inputOf(dataset).snapshot?.uri;

@@ -63,7 +63,9 @@ export function run(program: Command, signal: AbortSignal): Command {
         async fit(training) {
           await checkTargets(dataset, flags);
           Workflow.expectOutput(workflow, outputWay(flags));
-          return withProgress(signal, (job) => workflow.fit(training, { ...job, profile: flags.profile }));
+          // Only a saved workflow has a use for its profile.
+          const profile = flags.save === undefined ? "none" : flags.profile;
+          return withProgress(signal, (job) => workflow.fit(training, { ...job, profile }));
         },
         write: (transformed, more) => writeDataset(transformed, flags, signal, more),
       });

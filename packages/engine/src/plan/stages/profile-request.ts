@@ -76,8 +76,10 @@ export function chooseColumns(
   };
   const read = new Set(sourcesBehind(scanned).map(({ id }) => id));
   const scannedValues = rows * sumOf(read, widthOf);
+  // A fit that scans nothing has no work to hide more than the smaller allowance in.
   const spareFor = ({ length }: readonly number[]) =>
-    (length > EXTRA.fewColumns ? EXTRA.valuesOfMany : EXTRA.valuesOfFew) + EXTRA.share * scannedValues;
+    (length > EXTRA.fewColumns || read.size === 0 ? EXTRA.valuesOfMany : EXTRA.valuesOfFew) +
+    EXTRA.share * scannedValues;
   const isAffordable = (some: readonly number[]) =>
     request.takesAll || sumOf(some, widthOf) * Math.min(rows, RUNS.least * RUNS.pageRows) <= spareFor(some);
   const mostColumns = request.takesAll
