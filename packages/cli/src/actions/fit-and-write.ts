@@ -2,7 +2,7 @@
 
 import { Dataset, Workflow, type WriteOptions } from "@millrace/api";
 import { quote, suggest, usageError } from "@millrace/core";
-import { mayBeResumed, mergeReports, type Report } from "@millrace/engine";
+import { mayBeResumed, mergeReports, type ProfileDetail, type Report } from "@millrace/engine";
 
 /** The part of a split to fit on, and how the user spells that option and those that make a split. */
 export interface FitOn {
@@ -35,7 +35,8 @@ export interface RunSteps {
   /** Where to save the workflow, if anywhere. */
   readonly save: string | undefined;
   readonly signal: AbortSignal | undefined;
-  fit(training: Dataset): Promise<Report>;
+  readonly profile: ProfileDetail | undefined;
+  fit(training: Dataset, profile: ProfileDetail | undefined): Promise<Report>;
   write(transformed: Dataset, more: Pick<WriteOptions, "beforePublish">): Promise<Report>;
 }
 
@@ -57,7 +58,9 @@ const LEAK_WARNING =
 export async function fitAndWrite(workflow: Workflow, dataset: Dataset, steps: RunSteps): Promise<Report> {
   const { options, fitOn } = steps;
   const { part, option } = fitOn;
-  const fitted = await steps.fit(rowsToFit(dataset, options, fitOn));
+  // Only a saved workflow has a use for its profile.
+  const profile = steps.save === undefined ? "none" : steps.profile;
+  const fitted = await steps.fit(rowsToFit(dataset, options, fitOn), profile);
   if (fitted.rows === 0 && part !== undefined)
     throw usageError(`${option}: the part ${quote(part)} has no rows to fit on. Check its condition or share.`);
   const report = mergeReports(fitted, await writeThenSave(workflow, dataset, steps));

@@ -15,6 +15,7 @@ import {
   checkDestination,
   Destination,
   PROFILE_DETAILS,
+  type ProfileDetail,
   ExecutionOptions as Resources,
   resolveSettings,
 } from "@millrace/engine";
@@ -114,15 +115,22 @@ async function carryOut(
     transformed.toParquet(request.out, { ...options, ...job, ...more });
   if (request.command === "transform") return write(workflow.transform(dataset));
   const { out } = request;
-  const profile = request.save === undefined ? "none" : request.profile;
-  async function fit(training: Dataset): Promise<Report> {
+  async function fit(training: Dataset, profile: ProfileDetail | undefined): Promise<Report> {
     const { overwrite, append } = options;
     const table = Dataset.inputOf(dataset).snapshot?.uri;
     // What a rerun finds there may be its own output, which only the write itself can tell.
     if (!isRerun) await checkDestination(storage, resolveUri(out), { overwrite, append, inputs: [], table });
     return workflow.fit(training, { ...job, profile });
   }
-  const report = await fitAndWrite(workflow, dataset, { options, fitOn, save, signal: job.signal, fit, write });
+  const report = await fitAndWrite(workflow, dataset, {
+    options,
+    fitOn,
+    save,
+    signal: job.signal,
+    profile: request.profile,
+    fit,
+    write,
+  });
   // The command refuses this. Released clients may rely on the route taking it.
   const overlap = save && overlapOf(save, out);
   return overlap ? { ...report, warnings: [...report.warnings, overlap] } : report;

@@ -60,11 +60,10 @@ export function run(program: Command, signal: AbortSignal): Command {
         fitOn: { part: flags.fitOn, option: "--fit-on", splitOptions: "--split-where or --split" },
         save: flags.save,
         signal,
-        async fit(training) {
+        profile: flags.profile,
+        async fit(training, profile) {
           await checkTargets(dataset, flags);
           Workflow.expectOutput(workflow, outputWay(flags));
-          // Only a saved workflow has a use for its profile.
-          const profile = flags.save === undefined ? "none" : flags.profile;
           return withProgress(signal, (job) => workflow.fit(training, { ...job, profile }));
         },
         write: (transformed, more) => writeDataset(transformed, flags, signal, more),

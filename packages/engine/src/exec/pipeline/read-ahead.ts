@@ -1,6 +1,5 @@
 import {
   type Arena,
-  type ArrayType,
   Dictionary,
   dictionaryVector,
   type FlatVector,
@@ -56,12 +55,6 @@ export const leafOf = (vector: Vector): Vector => (vector.layout === "list" ? le
 
 const applies = (call: EarlyCall, { columns }: ScannedBatch): boolean =>
   call.takesEntries || isFlat(leafOf(columns[call.column]));
-
-function copied<Values extends Int32Array | Uint8Array>(scope: Scope, type: ArrayType<Values>, values: Values): Values {
-  const copy = scope.allocate(type, values.length);
-  copy.set(values);
-  return copy;
-}
 
 /**
  * Keeps several batches in flight. It copies each as it is scanned and starts the device's work on it, and passes it on
@@ -151,12 +144,12 @@ export class ReadAhead {
     if (isFlat(vector)) return concat(scope, [vector]);
     if (vector.layout === "dictionary") {
       used.add(vector.dictionary);
-      return dictionaryVector(copied(scope, Int32Array, vector.indices), this.#copyOnce(vector.dictionary));
+      return dictionaryVector(scope.copy(Int32Array, vector.indices), this.#copyOnce(vector.dictionary));
     }
-    const valid = vector.valid && copied(scope, Uint8Array, vector.valid);
+    const valid = vector.valid && scope.copy(Uint8Array, vector.valid);
     if (vector.layout === "struct")
       return { ...vector, valid, fields: vector.fields.map((field) => this.#copy(scope, field, used)) };
-    const offsets = copied(scope, Int32Array, vector.offsets);
+    const offsets = scope.copy(Int32Array, vector.offsets);
     return { ...vector, valid, offsets, elements: this.#copy(scope, vector.elements, used) };
   }
 
