@@ -37,22 +37,27 @@ function externalTest(root) {
 }
 
 /** What nearly every job loads: as a command, as a library, and on a thread. */
-const USUAL_STARTS = ["cli", "program", "index", "thread-entry"];
+const USUAL_STARTS = {
+  cli: ENTRIES.cli,
+  program: "packages/cli/dist/program.js",
+  index: ENTRIES.index,
+  "thread-entry": ENTRIES["thread-entry"],
+};
 
 /**
  * Names a chunk for each module that the usual starts load, by which of them do. Left alone, the bundler would cut
  * these into dozens of chunks, to suit the code that loads later.
  */
-function startChunks(chunks) {
+function startChunks(root, chunks) {
   const byFile = new Map(chunks.map((chunk) => [chunk.fileName, chunk]));
   const names = new Map();
-  for (const start of USUAL_STARTS) {
-    const loaded = new Set([chunks.find(({ name }) => name === start)]);
+  for (const [start, path] of Object.entries(USUAL_STARTS)) {
+    const loaded = new Set([chunks.find(({ moduleIds }) => moduleIds.includes(join(root, path)))]);
     for (const { imports } of loaded) for (const file of imports) if (byFile.has(file)) loaded.add(byFile.get(file));
     for (const id of [...loaded].flatMap(({ moduleIds }) => moduleIds))
       names.set(id, [...(names.get(id) ?? []), start]);
   }
-  for (const { name, facadeModuleId } of chunks) if (USUAL_STARTS.includes(name)) names.delete(facadeModuleId);
+  for (const path of Object.values(USUAL_STARTS)) names.delete(join(root, path));
   return (id) => (names.has(id) ? `for-${names.get(id).join("-")}` : null);
 }
 
@@ -80,7 +85,7 @@ export async function bundle(root) {
       charset: "ascii",
       codeSplitting: {
         includeDependenciesRecursively: false,
-        groups: [{ debugName: "start", name: startChunks(trial.output) }],
+        groups: [{ debugName: "start", name: startChunks(root, trial.output) }],
       },
       // V8 checks every use of a top-level const, in case it has not been set yet.
       topLevelVar: true,
