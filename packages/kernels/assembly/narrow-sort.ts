@@ -29,9 +29,9 @@ function distribute(from: usize, count: u32, shift: u64, mask: u32, to: usize): 
   }
 }
 
-/** Writes the rows in order of their `words`, which are u64 below `2^bits`. It overwrites them, and as many in `spare`. */
+/** Sorts `order` by `words`, which are u64 below `2^bits`. It overwrites them, and as many in `spare`. */
 export function sortNarrowWords(words: usize, bits: u32, count: u32, spare: usize, order: usize): void {
-  for (let row: u32 = 0; row < count; row++) store<u32>(words + (row << 3), row, 4);
+  for (let at: usize = 0; at < count << 2; at += 4) store<u32>(words + (at << 1), load<u32>(order + at), 4);
   const passes = (bits + MOST_DIGIT_BITS - 1) / MOST_DIGIT_BITS;
   for (let pass: u32 = 0, done: u32 = 0; pass < passes; pass++) {
     const digitBits = (bits - done) / (passes - pass);

@@ -1,4 +1,4 @@
-import { gather, negativeRows } from "./gather";
+import { gather, negativeRows, sequence } from "./gather";
 import { at32 } from "./shared";
 
 /** Small enough that an index is seldom met twice in a block before it has its number. */
@@ -30,6 +30,67 @@ export function renumber(indices: usize, count: u32, numbers: usize, first: u32,
     out += 4 * BLOCK;
   }
   return next - first;
+}
+
+/** Sets the byte at each index to 1. */
+export function markUsed(indices: usize, count: u32, used: usize): void {
+  const end = indices + (count << 2);
+  for (; indices + 32 <= end; indices += 32) {
+    store<u8>(used + load<u32>(indices), 1);
+    store<u8>(used + load<u32>(indices, 4), 1);
+    store<u8>(used + load<u32>(indices, 8), 1);
+    store<u8>(used + load<u32>(indices, 12), 1);
+    store<u8>(used + load<u32>(indices, 16), 1);
+    store<u8>(used + load<u32>(indices, 20), 1);
+    store<u8>(used + load<u32>(indices, 24), 1);
+    store<u8>(used + load<u32>(indices, 28), 1);
+  }
+  for (; indices < end; indices += 4) store<u8>(used + load<u32>(indices), 1);
+}
+
+/** Lists the entries that are `used` and not yet `listed`, and makes them so. Both are padded to 16 with zeros. */
+export function listNewlyUsed(used: usize, listed: usize, entries: u32, out: usize): u32 {
+  const start = out;
+  for (let first: u32 = 0; first < entries; first += 16) {
+    const flags = v128.load(used + first);
+    let bits = i8x16.bitmask(i8x16.ne(flags, v128.load(listed + first)));
+    if (bits === 0) continue;
+    v128.store(listed + first, flags);
+    if (bits === 0xffff) {
+      inline.always(sequence(first, 16, out));
+      out += 64;
+    } else for (; bits !== 0; bits &= bits - 1, out += 4) store<u32>(out, first + ctz(bits));
+  }
+  return u32(out - start) >> 2;
+}
+
+/**
+ * Sets `numbers[entry]` for each of the `entries`, to its number or to 0 where that is -1. Returns 1 if any was -1,
+ * plus 2 if any other is not the entry's own position.
+ */
+export function numberEntries(entries: usize, given: usize, count: u32, numbers: usize): u32 {
+  let signs: i32 = 0;
+  let moved: i32 = 0;
+  for (let at: usize = 0; at < count << 2; at += 4) {
+    const entry = load<i32>(entries + at);
+    const number = load<i32>(given + at);
+    store<i32>(numbers + (entry << 2), number & ~(number >> 31));
+    signs |= number;
+    moved |= (number ^ entry) & ~(number >> 31);
+  }
+  return u32(signs < 0) | (u32(moved !== 0) << 1);
+}
+
+/** Whether no two of these u32 are equal. `bitmap` is all zeros, and has a bit for each value that they may have. */
+export function areDistinct(values: usize, count: u32, bitmap: usize): bool {
+  for (const end = values + (count << 2); values < end; values += 4) {
+    const value = load<u32>(values);
+    const word = bitmap + ((value >> 5) << 2);
+    const bits = load<u32>(word);
+    if (bits & (1 << value)) return false;
+    store<u32>(word, bits | (1 << value));
+  }
+  return true;
 }
 
 function anyBits(lanes: v128): u64 {

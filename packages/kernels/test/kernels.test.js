@@ -278,3 +278,13 @@ test("runs of every bit width decode to what was encoded, in any batches", () =>
     400,
   );
 });
+
+test.each(["int32", "uint32", "float32", "int64"])("thousands of %s keys with one count are ranked by key", (kind) => {
+  const scope = arena.open("test");
+  const numbers = Array.from({ length: 9000 }, (_, at) => (Math.imul(at, 0x9e3779b1) >> 8) * 256);
+  const keys = numbers.map({ uint32: (key) => key >>> 0, int64: BigInt }[kind] ?? Number);
+  const counts = Float64Array.from(keys, (_, at) => [1, 2, 300][at % 3]);
+  const expected = [...keys.keys()].sort((i, j) => counts[j] - counts[i] || Number(keys[i] - keys[j]));
+  expect([...rankOrder(scope, vectorOf(scope, { kind }, keys), counts)]).toEqual(expected);
+  scope[Symbol.dispose]();
+});

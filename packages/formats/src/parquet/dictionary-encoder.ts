@@ -1,18 +1,30 @@
 import type { Dictionary, DictionaryVector, Scope } from "@millrace/core";
-import { address, dropMissing, kernelsOf, take, validityOf } from "@millrace/kernels";
+import { address, dropMissing, kernelsOf, slice, take, validityOf } from "@millrace/kernels";
 import type { ByteBuffer } from "../byte-buffer.ts";
 import type { DistinctValues } from "./distinct-values.ts";
 import type { LeafVector } from "./value-decoders.ts";
 
 const MOST_EXPECTED = 2 ** 18;
 
-/** What each entry of an incoming dictionary is numbered here: -1 until a row uses it. */
+// These follow `numberEntries` among the kernels.
+const [SOME_MISSING, SOME_MOVED] = [1, 2];
+
+/** What the entries of an incoming dictionary are numbered here. */
 interface Renumbering {
+  /** A byte for each entry: whether a row has used it, and whether it has its number. */
+  readonly used: Uint8Array;
+  readonly listed: Uint8Array;
   readonly numbers: Int32Array;
-  usesMissing: boolean;
+  /** All that `numberEntries` has reported. */
+  found: number;
 }
 
-/** Builds a chunk's dictionary: exactly the distinct values used, in order of first use. */
+function startRenumbering({ entries: { length }, scope }: Dictionary): Renumbering {
+  const [used, listed] = [scope.zeros(Uint8Array, length + 16), scope.zeros(Uint8Array, length + 16)];
+  return { used, listed, numbers: scope.allocate(Int32Array, length), found: 0 };
+}
+
+/** Builds a chunk's dictionary: exactly the distinct values used. */
 export class DictionaryEncoder implements Disposable {
   readonly distinct: DistinctValues;
   /** About how many values will be distinct, if that is known. */
@@ -33,39 +45,43 @@ export class DictionaryEncoder implements Disposable {
     this.distinct[Symbol.dispose]();
   }
 
-  /** Hashes each entry once, when a row first uses it. Every other row costs one array lookup. */
+  /** Hashes each entry once, when a row first uses it. While entries keep their positions, the indices are only copied. */
   #renumber(scope: Scope, vector: DictionaryVector, indices: ByteBuffer): Uint8Array | null {
     const { dictionary, length } = vector;
     const kernels = kernelsOf(scope);
-    const state = dictionary.derive(this, () => this.#start(dictionary));
-    const [rows, numbers, out] = [
-      address(scope, vector.indices),
-      state.numbers.byteOffset,
-      indices.reserve(4 * length),
-    ];
-    const added = scope.allocate(Int32Array, Math.min(length, state.numbers.length));
-    const { size } = this.distinct;
-    const count = kernels.renumber(rows, length, numbers, size, added.byteOffset, out);
-    if (count > 0) {
-      const entries = take(scope, dictionary.entries, added.subarray(0, count));
-      // Most entries get used.
-      const interned = this.distinct.intern(scope, entries, Math.min(dictionary.entries.length, MOST_EXPECTED));
-      // The kernel took each entry for a new value. Where some were equal or missing, the true numbers replace its own.
-      if (this.distinct.size < size + count) {
-        for (let at = interned.indexOf(-1); at >= 0; at = interned.indexOf(-1, at)) {
-          interned[at] = 0;
-          state.usesMissing = true;
-        }
-        kernels.scatter(interned.byteOffset, added.byteOffset, count, numbers);
-        kernels.gather(numbers, 4, rows, length, out);
-      }
+    const state = dictionary.derive(this, () => startRenumbering(dictionary));
+    let rows = address(scope, vector.indices);
+    kernels.markUsed(rows, length, state.used.byteOffset);
+    this.#numberNewEntries(scope, vector, state);
+    const out = indices.reserve(4 * length);
+    const valid = state.found & SOME_MISSING ? validityOf(scope, vector) : null;
+    if (state.found & SOME_MOVED) {
+      kernels.gather(state.numbers.byteOffset, 4, rows, length, out);
+      rows = out;
     }
-    const valid = state.usesMissing ? validityOf(scope, vector) : null;
-    indices.length += 4 * (valid ? kernels.compact(out, 4, valid.byteOffset, length, out) : length);
+    if (valid) indices.length += 4 * kernels.compact(rows, 4, valid.byteOffset, length, out);
+    else if (rows === out) indices.length += 4 * length;
+    else indices.append(vector.indices);
     return valid;
   }
 
-  #start({ entries, scope }: Dictionary): Renumbering {
-    return { numbers: scope.allocate(Int32Array, entries.length).fill(-1), usesMissing: false };
+  #numberNewEntries(scope: Scope, { dictionary: { entries }, length }: DictionaryVector, state: Renumbering): void {
+    const kernels = kernelsOf(scope);
+    const added = scope.allocate(Int32Array, Math.min(length, entries.length));
+    const count = kernels.listNewlyUsed(
+      state.used.byteOffset,
+      state.listed.byteOffset,
+      entries.length,
+      added.byteOffset,
+    );
+    if (count === 0) return;
+    const [first, end] = [added[0], added[count - 1] + 1];
+    const values =
+      end - first === count ? slice(scope, entries, first, end) : take(scope, entries, added.subarray(0, count));
+    // Most entries get used.
+    const numbers =
+      this.distinct.adopt(scope, values) ??
+      this.distinct.intern(scope, values, Math.min(entries.length, MOST_EXPECTED));
+    state.found |= kernels.numberEntries(added.byteOffset, numbers.byteOffset, count, state.numbers.byteOffset);
   }
 }

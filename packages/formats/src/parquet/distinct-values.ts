@@ -9,11 +9,22 @@ import {
   KiB,
   type Scope,
 } from "@millrace/core";
-import { address, countValid, KeyTable, kernelsOf } from "@millrace/kernels";
+import { address, countValid, KeyTable, kernelsOf, sequence } from "@millrace/kernels";
 
 const LEAST_RANGE = 4 * KiB;
 /** An array this many times longer than the values given is still quicker to clear than they are to hash. */
 const RANGE_PER_VALUE = 64;
+
+/** The low halves of whole numbers with none missing, and the bits that the largest needs. */
+function narrowed(scope: Scope, vector: FlatVector): { values: ArrayBufferView; bits: number } | undefined {
+  const { type, length, valid } = vector;
+  if (!isInteger(type) || (valid && countValid(scope, valid) < length)) return undefined;
+  const { values } = vector as FixedVector;
+  const source = address(scope, values);
+  if (values.BYTES_PER_ELEMENT === 4) return { values, bits: kernelsOf(scope).bitsUsed(source, length) };
+  const halves = scope.allocate(Int32Array, length);
+  return { values: halves, bits: kernelsOf(scope).narrowBits(source, length, halves.byteOffset) };
+}
 
 /**
  * Numbers a chunk's values in order of arrival. While they are small whole numbers, as ids and counts are, an array
@@ -24,11 +35,13 @@ export class DistinctValues implements Disposable {
   readonly #scope: Scope;
   readonly #mostRange: number;
   #table: KeyTable | undefined;
-  /** By value, and -1 for those not yet seen. */
+  /** By value, and -1 for those not yet seen. Values that were adopted are entered only when others follow. */
   #numbers: Int32Array;
   #values: Int32Array;
   #size = 0;
   #given = 0;
+  /** The most that any value so far has needed. */
+  #bits = 0;
 
   /** The array may take up to `mostArrayBytes`. */
   constructor(arena: Arena, owner: string, type: DataType, mostArrayBytes: number) {
@@ -69,37 +82,67 @@ export class DistinctValues implements Disposable {
     return numbers ?? (this.#table ?? this.#hash(expected)).intern(scope, values);
   }
 
+  /**
+   * As `intern`, for first values that are likely all to differ, as a dictionary's entries do. A bit for each possible
+   * value shows that, at a fraction of the cost. Undefined if they do not, or are not small whole numbers.
+   */
+  adopt(scope: Scope, values: FlatVector): Int32Array | undefined {
+    const narrow = this.size === 0 && !this.#table ? narrowed(scope, values) : undefined;
+    if (!narrow) return undefined;
+    const words = Math.ceil(2 ** narrow.bits / 32);
+    if (!this.#affords(words, values.length)) return undefined;
+    const bitmap = scope.zeros(Int32Array, words);
+    const areDistinct = kernelsOf(scope).areDistinct(address(scope, narrow.values), values.length, bitmap.byteOffset);
+    scope.free(bitmap);
+    if (!areDistinct) return undefined;
+    this.#values = this.#scope.copy(Int32Array, narrow.values);
+    this.#size = this.#given = values.length;
+    this.#bits = narrow.bits;
+    return sequence(scope, values.length);
+  }
+
   [Symbol.dispose](): void {
     this.#table?.[Symbol.dispose]();
     this.#scope[Symbol.dispose]();
   }
 
-  #internSmall(scope: Scope, vector: FlatVector, expected: number): Int32Array | undefined {
-    const { length, valid } = vector;
-    if (!isInteger(this.#type) || (valid && countValid(scope, valid) < length)) return undefined;
-    const { values } = vector as FixedVector;
-    const kernels = kernelsOf(scope);
-    const numbers = scope.allocate(Int32Array, length);
-    const source = address(scope, values);
-    const isWide = values.BYTES_PER_ELEMENT === 8;
-    const narrow = isWide ? scope.allocate(Int32Array, length).byteOffset : source;
-    const bits = isWide ? kernels.narrowBits(source, length, narrow) : kernels.bitsUsed(source, length);
+  #internSmall(scope: Scope, values: FlatVector, expected: number): Int32Array | undefined {
+    const { length } = values;
+    const narrow = narrowed(scope, values);
+    if (!narrow) return undefined;
     this.#given += length;
-    if (!this.#cover(2 ** bits, Math.max(this.#given, expected))) return undefined;
+    this.#bits = Math.max(this.#bits, narrow.bits);
+    if (!this.#cover(scope, 2 ** this.#bits, Math.max(this.#given, expected))) return undefined;
     const room = Math.min(this.#size + length, this.#numbers.length) + 1;
     if (room > this.#values.length) this.#values = this.#scope.resize(this.#values, Math.max(room, 2 * this.#size));
-    const added = this.#values.byteOffset + 4 * this.#size;
-    this.#size += kernels.renumber(narrow, length, this.#numbers.byteOffset, this.#size, added, numbers.byteOffset);
+    const numbers = scope.allocate(Int32Array, length);
+    const [source, added] = [address(scope, narrow.values), this.#values.byteOffset + 4 * this.#size];
+    this.#size += kernelsOf(scope).renumber(
+      source,
+      length,
+      this.#numbers.byteOffset,
+      this.#size,
+      added,
+      numbers.byteOffset,
+    );
     return numbers;
   }
 
+  /** Whether an array of this many words pays for this many values. */
+  #affords(words: number, given: number): boolean {
+    return words <= Math.min(this.#mostRange, Math.max(LEAST_RANGE, RANGE_PER_VALUE * given));
+  }
+
   /** Grows the array to this length, unless that would not pay. */
-  #cover(range: number, given: number): boolean {
+  #cover(scope: Scope, range: number, given: number): boolean {
     const covered = this.#numbers.length;
     if (range <= covered) return true;
-    if (range > Math.min(this.#mostRange, Math.max(LEAST_RANGE, RANGE_PER_VALUE * given))) return false;
+    if (!this.#affords(range, given)) return false;
     this.#numbers = this.#scope.resize(this.#numbers, range);
-    new Uint8Array(this.#numbers.buffer, this.#numbers.byteOffset + 4 * covered, 4 * (range - covered)).fill(255);
+    const { buffer, byteOffset } = this.#numbers;
+    new Uint8Array(buffer, byteOffset + 4 * covered, 4 * (range - covered)).fill(255);
+    if (covered === 0 && this.#size > 0)
+      kernelsOf(scope).scatter(sequence(scope, this.#size).byteOffset, this.#values.byteOffset, this.#size, byteOffset);
     return true;
   }
 

@@ -1,0 +1,49 @@
+import { Dictionary, dictionaryVector, valuesOf, vectorOf } from "@millrace/core";
+import { createArena } from "@millrace/kernels";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { ByteBuffer } from "../dist/byte-buffer.js";
+import { DictionaryEncoder } from "../dist/parquet/dictionary-encoder.js";
+import { DistinctValues } from "../dist/parquet/distinct-values.js";
+
+const arena = createArena(2 ** 25);
+const SPELLINGS = { int32: (number) => number, int64: BigInt, float64: (number) => number / 2, string: String };
+
+// Small numbers are numbered through an array, larger ones checked in a bitmap, and the rest hashed.
+const number = fc.oneof(fc.nat(40), fc.nat(100_000), fc.integer({ min: -3, max: 2 ** 31 - 1 }));
+const entries = fc.oneof(
+  fc.uniqueArray(fc.nat(100_000), { minLength: 1, maxLength: 70, size: "max" }),
+  fc.array(fc.option(number), { minLength: 1, maxLength: 70 }),
+);
+const batch = fc.record({ usesAll: fc.boolean(), isPlain: fc.boolean(), picks: fc.array(fc.nat(), { minLength: 1 }) });
+const dictionaries = fc.array(fc.tuple(entries, fc.array(batch, { minLength: 1, maxLength: 3 })), {
+  minLength: 1,
+  maxLength: 3,
+});
+
+test.each(Object.keys(SPELLINGS))("a chunk of %s has each value that its rows use, once, and no other", (kind) => {
+  const property = fc.property(dictionaries, (given) => {
+    const scope = arena.open("the test");
+    const encoder = new DictionaryEncoder(new DistinctValues(arena, "the test", { kind }, 2 ** 20));
+    const [indices, present] = [new ByteBuffer(scope), []];
+    for (const [numbers, batches] of given) {
+      const values = numbers.map((each) => (each === null ? null : SPELLINGS[kind](each)));
+      const dictionary = new Dictionary(vectorOf(scope, { kind }, values), scope);
+      for (const { usesAll, isPlain, picks } of batches) {
+        const rows = [...(usesAll ? values.keys() : []), ...picks.map((pick) => pick % values.length)];
+        const spelt = rows.map((row) => values[row]);
+        const vector = isPlain
+          ? vectorOf(scope, { kind }, spelt)
+          : dictionaryVector(scope.copy(Int32Array, Int32Array.from(rows)), dictionary);
+        const valid = encoder.encode(scope, vector, indices);
+        expect(spelt.map((_, row) => valid?.[row] !== 0)).toEqual(spelt.map((value) => value !== null));
+        present.push(...spelt.filter((value) => value !== null));
+      }
+    }
+    const written = valuesOf(encoder.distinct.values(scope));
+    expect(Array.from(scope.copy(Int32Array, indices.bytes()), (index) => written[index])).toEqual(present);
+    expect(written).toHaveLength(new Set(present).size);
+    for (const held of [encoder, scope]) held[Symbol.dispose]();
+  });
+  fc.assert(property, { seed: 1, numRuns: 300 });
+});
