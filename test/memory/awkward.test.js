@@ -38,8 +38,7 @@ describe.runIf(canRun(measurer))("an awkward job", () => {
   test.each(named(REFUSED))("is refused once, with a limit that works and holds: %s", async (_name, each) => {
     const { failures, refusals } = await check(each);
     expect(refusals).toHaveLength(1);
-    // How far below that limit a job stays depends on when V8 collects, so that target is the benchmark's.
-    expect(failures.filter(({ kind }) => kind !== "named too much")).toEqual([]);
+    expect(failures).toEqual([]);
   });
 });
 

@@ -64,8 +64,8 @@ export function addOutputFlags(command: Command): Command {
 export const isStream = ({ out }: OutputFlags): boolean => out === "-";
 
 export function outputWay(flags: OutputFlags): OutputWay {
-  if (isStream(flags)) return "stream";
   const { shuffle, files, partitionBy, split } = flags;
+  if (isStream(flags)) return shuffle === undefined ? "stream" : "shuffled stream";
   return [shuffle, files, partitionBy, split].some((flag) => flag !== undefined) ? "arranged" : "columns";
 }
 

@@ -14,7 +14,7 @@ import { Job, type JobOptions, type JobSize, type Runtime } from "../runtime/job
 import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
 import { READER } from "../runtime/memory-budget.ts";
 import type { Report } from "../runtime/report.ts";
-import { readerReservations } from "../runtime/reservations.ts";
+import { READER_OWN_BYTES, READER_STEP_BYTES, readerBytes, readerReservations } from "../runtime/reservations.ts";
 import { sizeOf } from "../table/job-size.ts";
 import type { TableSource } from "../table/table-source.ts";
 import { scheduleTransform } from "./run-plan.ts";
@@ -29,10 +29,6 @@ export interface StreamBatch extends Batch {
   hold(bytes: number): Promise<void>;
 }
 
-/** The part of a reader's reservation that is the Arrow library and its own objects. */
-const READER_OWN_BYTES = 12 * MiB;
-/** Each change to its reservation may replace the threads. */
-const READER_STEP_BYTES = 8 * MiB;
 const PREFETCH_BYTES = 512 * MiB;
 /** More workers than this would only wait for the one reader. */
 const MOST_TASKS_AHEAD = 8;
@@ -111,10 +107,21 @@ async function* readPlan(
   }
 }
 
-function streamSize({ settings }: Runtime, workflow: LoadedWorkflow, input: TableSource, isHead: boolean): JobSize {
-  const size = sizeOf(input, workflow, [settings.scratch], "stream");
-  if (isHead) return { ...size, inputBytes: 1 };
-  const reader = readerReservations(settings.memoryBytes, size.reservations, size.readerBytes!);
+function streamSize(
+  { settings }: Runtime,
+  workflow: LoadedWorkflow,
+  input: TableSource,
+  options: StreamOptions,
+): JobSize {
+  const size = sizeOf(
+    input,
+    workflow,
+    [settings.scratch],
+    options.shuffle === undefined ? "stream" : "shuffled stream",
+  );
+  if (options.wantedRows !== undefined) return { ...size, inputBytes: 1 };
+  const wanted = readerBytes(workflow.program.outputs.length);
+  const reader = readerReservations(settings.memoryBytes, size.reservations, wanted);
   return { ...size, reservations: [...size.reservations, ...reader] };
 }
 
@@ -130,7 +137,7 @@ export async function* streamRows(
 ): AsyncGenerator<StreamBatch, Report, true | undefined> {
   let isStreaming = false;
   const onProgress: JobOptions["onProgress"] = (progress) => isStreaming || options.onProgress?.(progress);
-  const size = streamSize(runtime, workflow, input, options.wantedRows !== undefined);
+  const size = streamSize(runtime, workflow, input, options);
   const { job, close } = await openJob(runtime, size, { signal: options.signal, onProgress });
   // The batches that the reader has done with are garbage on this thread.
   let heap: HeapKeeper | undefined;

@@ -5,7 +5,7 @@ import { HeapKeeper } from "./heap.ts";
 import { JobMeter } from "./job-meter.ts";
 import type { Reservation } from "./memory-budget.ts";
 import { pluginVersion } from "./plugins.ts";
-import { Refusal } from "./refusal.ts";
+import { type Needs, Refusal } from "./refusal.ts";
 import { emptyReport, type JobEvent, type Progress } from "./report.ts";
 import { Scratch } from "./scratch.ts";
 import { watchingScratch } from "./scratch-files.ts";
@@ -20,10 +20,8 @@ export interface JobSize {
   readonly inputBytes: number;
   readonly isFit?: boolean;
   readonly reservations: readonly Reservation[];
-  /** What the reader takes, if the command that this job is part of streams its output. */
-  readonly readerBytes?: number;
-  /** Finds the arena that the input's largest rows need. It reads the input, so only a refusal calls it. */
-  readonly measureArena?: () => Promise<number>;
+  /** It reads the input to find its largest rows, so only a refusal calls it. */
+  readonly measureNeeds?: () => Promise<Needs>;
 }
 
 export const SMALL_JOB: JobSize = { inputBytes: 0, reservations: [] };
@@ -54,9 +52,9 @@ async function plannedSize(store: ObjectStore, scratch: Scratch, { parallelism, 
   return { parallelism, arenaBytes };
 }
 
-/** Has a refusal name a limit that will do for the whole job. If the input cannot be measured, its own guess stands. */
-async function reconsider(error: unknown, { measureArena, readerBytes = 0 }: JobSize): Promise<void> {
-  if (error instanceof Refusal) error.reconsider((await measureArena?.().catch(() => 0)) ?? 0, readerBytes);
+/** Has a refusal name a limit that will do for the whole job. */
+async function reconsider(error: unknown, { measureNeeds }: JobSize): Promise<void> {
+  if (error instanceof Refusal && measureNeeds) error.reconsider(await measureNeeds());
 }
 
 /** Whether finished tasks are worth keeping after this failure, because the same command may yet succeed. */

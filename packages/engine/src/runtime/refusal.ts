@@ -1,6 +1,13 @@
 import { MemoryError } from "@millrace/core";
 import type { MemoryBudget } from "./memory-budget.ts";
 
+/** What the input's largest rows need. */
+export interface Needs {
+  readonly arenaBytes: number;
+  /** For the reader, if the command that the job is part of streams its output. */
+  readonly readerBytes: number;
+}
+
 /** A job that does not fit its limit. The message ends with the limit that would do. */
 export class Refusal extends MemoryError {
   readonly #reason: string;
@@ -13,11 +20,8 @@ export class Refusal extends MemoryError {
     this.#budget = budget;
   }
 
-  /**
-   * Names the limit again, knowing the arena that the input's largest rows need. It also leaves room for the reader
-   * of a stream that is still to come.
-   */
-  reconsider(measuredBytes: number, readerBytes: number): void {
+  /** Names the limit again, knowing the whole input. */
+  reconsider({ arenaBytes: measuredBytes, readerBytes }: Needs): void {
     const budget = this.#budget;
     // An arena that had room for those rows was refused something else.
     const isExplained = measuredBytes > budget.arenaBytes(1) && !budget.isOverdrawn;

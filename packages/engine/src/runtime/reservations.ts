@@ -30,6 +30,12 @@ type Unit = keyof typeof UNIT_KIB;
 /** The Arrow library, and the batches that a stream's reader is making or has just had. */
 const READER_BYTES = 56 * MiB;
 export const LEAST_READER_BYTES = 32 * MiB;
+/** The part of that which is the Arrow library and its own objects. */
+export const READER_OWN_BYTES = 12 * MiB;
+/** Each change to a reader's reservation may replace the threads. */
+export const READER_STEP_BYTES = 8 * MiB;
+/** A row is in its block, in the caller's batch, and in an earlier batch that has yet to be collected. */
+const READER_ROW_COPIES = 3;
 /** A column's objects in Arrow's schema, in the batch that is being made, and in its message. */
 const READER_COLUMN_BYTES = 8 * KiB;
 const LEAST_STREAMING_ARENA_BYTES = 64 * MiB;
@@ -77,7 +83,9 @@ export const fileReservation = (files: number, rowGroups: number): Reservation =
 });
 
 /** What the reader of a stream with this many columns would like to have. */
-export const readerBytes = (columns: number): number => READER_BYTES + rounded(READER_COLUMN_BYTES * columns);
+export const readerBytes = (columns: number, largestRowBytes = 0): number =>
+  Math.max(READER_BYTES, READER_OWN_BYTES + READER_STEP_BYTES + READER_ROW_COPIES * largestRowBytes) +
+  rounded(READER_COLUMN_BYTES * columns);
 
 /** Room for a stream's reader beside the `others`. Where memory is short, it starts with less. */
 export function readerReservations(limitBytes: number, others: readonly Reservation[], wanted: number): Reservation[] {

@@ -4,7 +4,7 @@ import { schemeOf, storage } from "@millrace/storage";
 import type { JobSize } from "../runtime/job.ts";
 import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
 import { readerBytes, reservationsFor } from "../runtime/reservations.ts";
-import { arenaForLargestRows, type OutputWay } from "./largest-rows.ts";
+import { isStreamed, measureLargestRows, type OutputWay } from "./largest-rows.ts";
 import { inputBytes, latestTable, type TableSource } from "./table-source.ts";
 
 /** What the fitted statistics take beyond the usual few numbers each. */
@@ -61,10 +61,14 @@ export function sizeOf(
   return {
     inputBytes: (source.chosen?.whole ?? source).isUnsized ? Number.MAX_SAFE_INTEGER : inputBytes(source),
     reservations,
-    readerBytes: way === "stream" ? readerBytes(program.outputs.length) : 0,
-    async measureArena() {
+    async measureNeeds() {
       const rows = latestTable(source);
-      return rows ? arenaForLargestRows(storage, rows, program, way) : 0;
+      // If the input cannot be measured, the refusal's own guess stands.
+      const largest = rows && (await measureLargestRows(storage, rows, program, way).catch(() => undefined));
+      return {
+        arenaBytes: largest?.arenaBytes ?? 0,
+        readerBytes: isStreamed(way) ? readerBytes(program.outputs.length, largest?.outputRowBytes) : 0,
+      };
     },
   };
 }

@@ -19,10 +19,12 @@ import { fieldOf } from "./open-files.ts";
 import type { FileRef, StoredTable } from "./stored-table.ts";
 
 /**
- * How a command's output leaves: as files in row order, which are written a few columns at a time, or as whole rows.
- * A profile has none.
+ * How a command's output leaves. Files in row order are written a few columns at a time, and the other ways take
+ * whole rows. A profile has none.
  */
-export type OutputWay = "columns" | "arranged" | "stream" | "none";
+export type OutputWay = "columns" | "arranged" | "stream" | "shuffled stream" | "none";
+
+export const isStreamed = (way: OutputWay): boolean => way === "stream" || way === "shuffled stream";
 
 /** Address space, of which only a codec's window and a page's levels are touched. */
 const SURVEY_ARENA_BYTES = 512 * MiB;
@@ -34,7 +36,15 @@ const MOST_CHUNKS = 2000;
  * How many times over a task holds a row's long value, besides its page. These are measured. `step` is for each step
  * that makes another value of that size.
  */
-const COPIES = { step: 1, lookup: 2.5, output: 3.5, key: 5.5, barrier: 5 };
+const COPIES = { step: 1, lookup: 2.5, key: 5.5, barrier: 5 };
+/** A stream's rows go to scratch from where they lie. Its reader makes the copies, outside the arena. */
+const OUTPUT_COPIES: Record<OutputWay, number> = {
+  columns: 3.5,
+  arranged: 3.5,
+  stream: 0,
+  "shuffled stream": 2,
+  none: 0,
+};
 /** A list's levels and values are decoded, gathered across pages and joined. */
 const LIST_READING_COPIES = 2;
 
@@ -102,7 +112,7 @@ function copiesOf({ outputs, requests }: Program, way: OutputWay): Map<string, n
     );
     for (const { name } of sourcesBehind([slot])) copies.set(name, Math.max(count, copies.get(name) ?? 0));
   };
-  for (const { slot } of outputs) use(slot, way === "none" ? 0 : COPIES.output);
+  for (const { slot } of outputs) use(slot, OUTPUT_COPIES[way]);
   for (const { kind, inputs, pass } of requests.values())
     for (const slot of pass > 0 ? inputs : []) use(slot, kind === "keyed" ? COPIES.key : 0);
   return copies;
@@ -115,6 +125,8 @@ function leafBytes({ width, largest }: LeafSizes, copies: number): number {
   return pageBytes + 2 * dictionaryBytes + copies * valueBytes + (copies + LIST_READING_COPIES) * listBytes;
 }
 
+const longestRowOf = ({ width, largest }: LeafSizes): number => largest.valueBytes + largest.listLength * (width || 4);
+
 /** The inputs that are read together: those that one output or statistic needs, or else all of them. */
 function inputSets({ outputs, requests }: Program, takesWholeRows: boolean): string[][] {
   const items = [...outputs.map(({ slot }) => [slot]), ...[...requests.values()].map(({ inputs }) => inputs)];
@@ -124,22 +136,33 @@ function inputSets({ outputs, requests }: Program, takesWholeRows: boolean): str
   return sets.map((set) => sourcesBehind(set.flat()).map(({ name }) => name));
 }
 
-/** The arena in which a task can take the table's largest pages and rows through the program. */
-export async function arenaForLargestRows(
+export interface LargestRows {
+  /** The arena in which a task can take the table's largest pages and rows through the program. */
+  readonly arenaBytes: number;
+  /** The size of an output row that has the longest value of every column. */
+  readonly outputRowBytes: number;
+}
+
+export async function measureLargestRows(
   store: ObjectStore,
   table: StoredTable,
   program: Program,
   way: OutputWay,
-): Promise<number> {
-  const takesWholeRows = way === "arranged" || way === "stream";
+): Promise<LargestRows> {
+  const takesWholeRows = way === "arranged" || isStreamed(way);
   const copies = copiesOf(program, way);
   const columns = await surveyColumns(store, table, [...copies.keys()]);
+  const leavesOf = (name: string) => columns.get(name) ?? [];
   const bytesOf = (names: readonly string[]) => {
-    const leaves = names.flatMap((name) => columns.get(name)?.map((leaf) => ({ name, leaf })) ?? []);
+    const leaves = names.flatMap((name) => leavesOf(name).map((leaf) => ({ name, leaf })));
     // Only one page at a time is being decompressed.
     const stored = leaves.reduce((most, { leaf }) => Math.max(most, leaf.largest.compressedBytes), 0);
     return stored + sumOf(leaves, ({ name, leaf }) => OPEN_COLUMN_BYTES + leafBytes(leaf, copies.get(name)!));
   };
   const readBytes = inputSets(program, takesWholeRows).reduce((most, names) => Math.max(most, bytesOf(names)), 0);
-  return arenaBytesFor(readBytes + (takesWholeRows ? program.outputs.length * OPEN_COLUMN_BYTES : 0));
+  const passedOn = program.outputs.flatMap(({ slot }) => (canBeLong(slot.type) ? sourcesBehind([slot]) : []));
+  return {
+    arenaBytes: arenaBytesFor(readBytes + (takesWholeRows ? program.outputs.length * OPEN_COLUMN_BYTES : 0)),
+    outputRowBytes: sumOf(passedOn, ({ name }) => sumOf(leavesOf(name), longestRowOf)),
+  };
 }
