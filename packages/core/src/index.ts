@@ -5,6 +5,7 @@ export * from "./float32.ts";
 export * from "./lists.ts";
 export * from "./null-numbers.ts";
 export * from "./parse-value.ts";
+export * from "./pull-stream.ts";
 export * from "./schema.ts";
 export * from "./semaphore.ts";
 export * from "./size.ts";

@@ -87,8 +87,9 @@ export { ParquetSink, partName, writeParquetFile } from "./table/parquet-sink.ts
 export { folderBounds, openPruningScope } from "./table/pruning.ts";
 export { canRetype } from "./table/retype.ts";
 export { readTable } from "./table/saved-table.ts";
-export { type ColumnReader, type ColumnReaders, folderValue, type ScannedBatch, Scanner } from "./table/scanner.ts";
+export { type ColumnReader, type ColumnReaders, folderValue, Scanner } from "./table/scanner.ts";
 export { SelectionWriter, wholeSpans } from "./table/selection-writer.ts";
+export type { ScannedBatch } from "./table/slice-batches.ts";
 export {
   type FileRef,
   fileRows,

@@ -1,4 +1,4 @@
-import type { Scope, Vector } from "@millrace/core";
+import { PullStream, type Scope, type Stream, type Vector } from "@millrace/core";
 import { slice } from "@millrace/kernels";
 
 /** The same rows of several columns. The vectors last until the next batch is asked for. */
@@ -8,32 +8,63 @@ export interface Batch {
 }
 
 /** One column's rows, in pieces of whatever size suits it. A piece lasts until the next is asked for. */
-export type VectorStream = AsyncGenerator<Vector, void, undefined>;
+export type VectorStream = Stream<Vector>;
 
-/** Lines streams up into batches by slicing, and so without copying. Stops when any of them ends. */
-export async function* zipStreams(
-  scope: Scope,
-  streams: readonly VectorStream[],
-): AsyncGenerator<Batch, void, undefined> {
-  using slices = scope.fork();
-  const cursors = streams.map((stream) => ({ stream, vector: undefined as Vector | undefined, used: 0 }));
-  try {
-    for (;;) {
-      let rows = Number.POSITIVE_INFINITY;
-      for (const cursor of cursors) {
-        while (cursor.used === (cursor.vector?.length ?? 0)) {
-          const next = await cursor.stream.next();
-          if (next.done) return;
-          cursor.vector = next.value;
-          cursor.used = 0;
-        }
-        rows = Math.min(rows, cursor.vector!.length - cursor.used);
-      }
-      slices.reset();
-      yield { rows, columns: cursors.map(({ vector, used }) => slice(slices, vector!, used, used + rows)) };
-      for (const cursor of cursors) cursor.used += rows;
-    }
-  } finally {
-    for (const stream of streams) await stream.return();
+class Cursor {
+  readonly stream: VectorStream;
+  vector: Vector | undefined;
+  /** The rows of `vector` that are still to be passed on. */
+  left = 0;
+
+  constructor(stream: VectorStream) {
+    this.stream = stream;
+  }
+
+  take(scope: Scope, rows: number): Vector {
+    const start = this.vector!.length - this.left;
+    this.left -= rows;
+    return slice(scope, this.vector!, start, start + rows);
   }
 }
+
+class Zip extends PullStream<Batch> {
+  readonly #owner: Scope;
+  readonly #cursors: Cursor[] = [];
+  #slices: Scope | undefined;
+
+  constructor(owner: Scope, streams: readonly VectorStream[]) {
+    super();
+    this.#owner = owner;
+    for (const stream of streams) this.#cursors.push(new Cursor(stream));
+  }
+
+  protected async pull(): Promise<Batch | undefined> {
+    for (const cursor of this.#cursors) {
+      while (cursor.left === 0) {
+        const next = await cursor.stream.next();
+        if (next.done) return undefined;
+        cursor.vector = next.value;
+        cursor.left = next.value.length;
+      }
+    }
+    return this.#take();
+  }
+
+  protected async close(): Promise<void> {
+    for (const { stream } of this.#cursors) await stream.return();
+    this.#slices?.[Symbol.dispose]();
+  }
+
+  #take(): Batch {
+    let rows = this.#cursors[0].left;
+    for (const { left } of this.#cursors) rows = Math.min(rows, left);
+    this.#slices ??= this.#owner.fork();
+    this.#slices.reset();
+    const columns: Vector[] = [];
+    for (const cursor of this.#cursors) columns.push(cursor.take(this.#slices, rows));
+    return { rows, columns };
+  }
+}
+
+/** Lines streams up into batches by slicing, and so without copying. Stops when any of them ends. */
+export const zipStreams = (scope: Scope, streams: readonly VectorStream[]): Stream<Batch> => new Zip(scope, streams);

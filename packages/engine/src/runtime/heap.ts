@@ -6,6 +6,11 @@ import { GiB, MiB } from "@millrace/core";
 
 const CHECK_MILLISECONDS = 20;
 const LEAST_GARBAGE_BYTES = 8 * MiB;
+/**
+ * After one collection, a restrained V8 starts the next by itself at a little past that. It is let go first, since a
+ * forced collection also discards most of the thread's optimised code.
+ */
+const HEAD_START_BYTES = 6 * MiB;
 /** Beyond this, what is alive is a host program's. */
 const MOST_ALIVE_BYTES = 96 * MiB;
 
@@ -29,15 +34,16 @@ export function restrainHeap(memoryBytes: number): void {
   if (memoryBytes < 4 * GiB) setFlagsFromString("--heap-growing-percent=30");
 }
 
-function heapBytes(): number {
+/** `buffers` lie outside the heap, and V8 is much slower to notice them. */
+function usedBytes(): { all: number; buffers: number } {
   const { used_heap_size, external_memory } = getHeapStatistics();
-  return used_heap_size + external_memory;
+  return { all: used_heap_size + external_memory, buffers: external_memory };
 }
 
 /** Collects one thread's garbage whenever it passes a share of the limit. Under an ample limit it never does. */
 export class HeapKeeper {
   readonly #allowance: number;
-  #floor = heapBytes();
+  #floor = usedBytes();
   /** Collecting takes time in proportion to what is alive, so a large heap is allowed more garbage. */
   #aliveBytes = 0;
   #checkedAt = 0;
@@ -57,12 +63,16 @@ export class HeapKeeper {
     const now = performance.now();
     if (now - this.#checkedAt < CHECK_MILLISECONDS) return;
     this.#checkedAt = now;
-    const bytes = heapBytes();
-    this.#floor = Math.min(this.#floor, bytes);
-    if (bytes - this.#floor < Math.max(this.#allowance, this.#aliveBytes / 3)) return;
+    const { all, buffers } = usedBytes();
+    const floor = this.#floor;
+    floor.all = Math.min(floor.all, all);
+    floor.buffers = Math.min(floor.buffers, buffers);
+    const allowance = Math.max(this.#allowance, this.#aliveBytes / 3);
+    const headStart = this.#aliveBytes > 0 ? HEAD_START_BYTES : 0;
+    if (all - floor.all < allowance + headStart && buffers - floor.buffers < allowance) return;
     collectGarbage();
-    this.#floor = heapBytes();
-    this.#aliveBytes = Math.min(MOST_ALIVE_BYTES, getHeapStatistics().used_heap_size);
+    this.#floor = usedBytes();
+    this.#aliveBytes = Math.min(MOST_ALIVE_BYTES, this.#floor.all - this.#floor.buffers);
     // A large host program makes collections slow, and then they must not take over.
     this.#checkedAt = performance.now() + 2 * (performance.now() - now);
   }

@@ -1,6 +1,7 @@
 import type { TableUse } from "@millrace/ops";
 import type { TableLocations } from "../runtime/loaded-workflow.ts";
-import type { ScannedBatch, Scanner } from "./scanner.ts";
+import type { Scanner } from "./scanner.ts";
+import type { ScannedBatch } from "./slice-batches.ts";
 import { type StoredFile, slicesOf } from "./stored-table.ts";
 
 /** A saved table's key column, followed by the value columns of the use. */

@@ -1,4 +1,17 @@
-import { type Arena, clamp, type Field, KiB, locate, MiB, quote, sameType, sumOf, type Value } from "@millrace/core";
+import {
+  type Arena,
+  clamp,
+  type Field,
+  KiB,
+  locate,
+  MiB,
+  quote,
+  type Scope,
+  type Stream,
+  sameType,
+  sumOf,
+  type Value,
+} from "@millrace/core";
 import { type Batch, type ParquetFile, readColumn, spell, type VectorStream, zipStreams } from "@millrace/formats";
 import { repeat, slice } from "@millrace/kernels";
 import { conformer } from "@millrace/ops";
@@ -8,7 +21,8 @@ import { batchSizes } from "../runtime/task-memory.ts";
 import { FooterCache, fieldOf, OpenFiles } from "./open-files.ts";
 import { retyping } from "./retype.ts";
 import { SelectionReader } from "./selection-reader.ts";
-import { type FileRef, rowsOf, type Slice } from "./stored-table.ts";
+import { type ScannedBatch, SliceBatches } from "./slice-batches.ts";
+import type { FileRef, Slice } from "./stored-table.ts";
 
 /** Reads `rows` rows of an external column, from row `first` of its file on. */
 export type ColumnReader = (
@@ -19,25 +33,7 @@ export type ColumnReader = (
 ) => VectorStream;
 export type ColumnReaders = Readonly<Record<string, ColumnReader>>;
 
-export interface ScannedBatch extends Batch {
-  /** The position of its first row in the whole table. */
-  readonly ordinal: number;
-}
-
 const FILLER_ROWS = 8 * KiB;
-
-/** Slices that continue one another, which can be read in one go. */
-function adjoining(slices: readonly Slice[]): Slice[][] {
-  const sequences: Slice[][] = [];
-  for (const next of slices) {
-    const last = sequences.at(-1)?.at(-1);
-    const continues =
-      last?.file.uri === next.file.uri && last.group === next.group && last.start + last.rows === next.start;
-    if (continues) sequences.at(-1)!.push(next);
-    else sequences.push([next]);
-  }
-  return sequences;
-}
 
 /** The value that a file's folders give a column which the file lacks. Null if they give none. */
 export function folderValue({ partition }: Pick<FileRef, "partition">, column: Field): Value {
@@ -60,32 +56,13 @@ export class Scanner implements AsyncDisposable {
   }
 
   /** The columns in the types given, and null where a file lacks one. No batch spans two slices. */
-  async *scan(columns: readonly Field[], slices: readonly Slice[]): AsyncGenerator<ScannedBatch, void, undefined> {
-    using scope = this.#arena.open("the scan");
+  scan(columns: readonly Field[], slices: readonly Slice[]): Stream<ScannedBatch> {
     const batchBytes = clamp(batchSizes(this.#arena.capacity).inputBytes / columns.length, 2 * KiB, 16 * MiB);
-    for (const sequence of adjoining(slices)) {
-      const whole = { ...sequence[0], rows: rowsOf(sequence) };
-      using selected = whole.selection && new SelectionReader(this.#store, scope, whole.selection);
-      const stored = selected ? { ...whole, ...(await selected.storedRange(whole)) } : whole;
-      const file = await this.files.openToScan(columns, stored);
-      // The rows that a selection keeps are a second copy.
-      const streams = columns.map((column) => this.#stream(file, column, stored, batchBytes / (selected ? 2 : 1)));
-      if (streams.length === 0) streams.push(this.#constant({ name: "", type: { kind: "null" } }, null, stored));
-      const batches = zipStreams(scope, streams);
-      let { ordinal } = whole;
-      let next = 0;
-      for await (const batch of selected?.keep(batches, stored.start) ?? batches) {
-        for (let done = 0; done < batch.rows; ) {
-          const left = sequence[next].ordinal + sequence[next].rows - ordinal;
-          const rows = Math.min(batch.rows - done, left);
-          scope.reset();
-          yield { rows, ordinal, columns: columns.map((_, at) => slice(scope, batch.columns[at], done, done + rows)) };
-          done += rows;
-          ordinal += rows;
-          if (rows === left) next++;
-        }
-      }
-    }
+    return new SliceBatches(this.#arena, slices, columns.length, (scope, rows) =>
+      rows.selection
+        ? this.#readSelected(scope, columns, rows, batchBytes)
+        : this.#read(scope, columns, rows, batchBytes),
+    );
   }
 
   open(ref: FileRef): Promise<ParquetFile> {
@@ -99,6 +76,21 @@ export class Scanner implements AsyncDisposable {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  async #read(scope: Scope, columns: readonly Field[], rows: Slice, batchBytes: number): Promise<Stream<Batch>> {
+    const file = await this.files.openToScan(columns, rows);
+    const streams: VectorStream[] = [];
+    for (const column of columns) streams.push(this.#stream(file, column, rows, batchBytes));
+    if (streams.length === 0) streams.push(this.#constant({ name: "", type: { kind: "null" } }, null, rows));
+    return zipStreams(scope, streams);
+  }
+
+  async *#readSelected(scope: Scope, columns: readonly Field[], rows: Slice, batchBytes: number): Stream<Batch> {
+    using selected = new SelectionReader(this.#store, scope, rows.selection!);
+    const stored = { ...rows, ...(await selected.storedRange(rows)) };
+    // The rows that a selection keeps are a second copy.
+    yield* selected.keep(await this.#read(scope, columns, stored, batchBytes / 2), stored.start);
   }
 
   #stream(file: ParquetFile, column: Field, rows: Slice, batchBytes: number): VectorStream {

@@ -1,4 +1,14 @@
-import { type Arena, DamagedScratchError, isNested, KiB, locate, quote, type Scope, type Vector } from "@millrace/core";
+import {
+  type Arena,
+  DamagedScratchError,
+  isNested,
+  KiB,
+  locate,
+  PullStream,
+  quote,
+  type Scope,
+  type Vector,
+} from "@millrace/core";
 import { repeat, slice } from "@millrace/kernels";
 import type { ObjectReader } from "@millrace/storage";
 import { type VectorStream, zipStreams } from "../batches.ts";
@@ -45,19 +55,56 @@ function* pageRows(source: ChunkSource, page: DataPage, start: number, end: numb
   }
 }
 
-async function* flatStream(source: ChunkSource, start: number, end: number): VectorStream {
-  using pages = await DataPages.open(source);
-  using batcher = new PageBatcher(source, end - start);
-  while (pages.position < end) {
-    const page = (await pages.next(start))!;
-    const isBatched = page.start >= start && pages.position <= end && batcher.takes(page);
-    if (batcher.rows > 0 && !(isBatched && batcher.hasRoomFor(page))) yield batcher.take();
+/** The rows of a flat column's chunk from `start` to `end`. */
+class FlatStream extends PullStream<Vector> {
+  readonly #source: ChunkSource;
+  readonly #start: number;
+  readonly #end: number;
+  readonly #batcher: PageBatcher;
+  #pages: DataPages | undefined;
+  /** A page that waits while the rows before it are passed on. */
+  #page: DataPage | undefined;
+  /** The rest of a page that the batcher does not take. */
+  #steps: Generator<Vector> | undefined;
+
+  constructor(source: ChunkSource, start: number, end: number) {
+    super();
+    this.#source = source;
+    this.#start = start;
+    this.#end = end;
+    this.#batcher = new PageBatcher(source, end - start);
+  }
+
+  protected async pull(): Promise<Vector | undefined> {
+    this.#pages ??= await DataPages.open(this.#source);
+    for (;;) {
+      const step = this.#steps?.next();
+      if (step && !step.done) return step.value;
+      if (!this.#page && this.#pages.position >= this.#end)
+        return this.#batcher.rows > 0 ? this.#batcher.take() : undefined;
+      this.#page ??= await this.#pages.next(this.#start);
+      if (!this.#begin(this.#pages, this.#page!)) return this.#batcher.take();
+      this.#page = undefined;
+    }
+  }
+
+  protected close(): void {
+    this.#steps?.return(undefined);
+    this.#batcher[Symbol.dispose]();
+    this.#pages?.[Symbol.dispose]();
+  }
+
+  /** Starts on a page, unless the batcher's rows must be taken first. */
+  #begin(pages: DataPages, page: DataPage): boolean {
+    const batcher = this.#batcher;
+    const isBatched = page.start >= this.#start && pages.position <= this.#end && batcher.takes(page);
+    if (batcher.rows > 0 && !(isBatched && batcher.hasRoomFor(page))) return false;
     if (isBatched) {
       batcher.add(page);
-      pages.pour(batcher, end);
-    } else yield* pageRows(source, page, start, end);
+      pages.pour(batcher, this.#end);
+    } else this.#steps = pageRows(this.#source, page, this.#start, this.#end);
+    return true;
   }
-  if (batcher.rows > 0) yield batcher.take();
 }
 
 async function* nestedStream(
@@ -78,33 +125,65 @@ async function* nestedStream(
   throw damaged("a column chunk ends before its rows do");
 }
 
+class ColumnStream extends PullStream<Vector> {
+  readonly #arena: Arena;
+  readonly #file: ParquetFile;
+  readonly #field: ParquetField;
+  readonly #rows: GroupRows;
+  readonly #batchBytes: number;
+  #scope: Scope | undefined;
+  #vectors: VectorStream | undefined;
+
+  constructor(arena: Arena, file: ParquetFile, field: ParquetField, rows: GroupRows, batchBytes: number) {
+    super();
+    this.#arena = arena;
+    this.#file = file;
+    this.#field = field;
+    this.#rows = rows;
+    this.#batchBytes = batchBytes;
+  }
+
+  protected async pull(): Promise<Vector | undefined> {
+    if (this.#rows.rows === 0) return undefined;
+    this.#vectors ??= this.#open();
+    const next = await this.#vectors.next();
+    return next.done ? undefined : next.value;
+  }
+
+  protected override explain(error: unknown): unknown {
+    return failureIn(this.#file, error, `, column ${quote(this.#field.name)}, row group ${this.#rows.group}`);
+  }
+
+  protected async close(): Promise<void> {
+    await this.#vectors?.return();
+    this.#scope?.[Symbol.dispose]();
+  }
+
+  #open(): VectorStream {
+    const field = this.#field;
+    const { reader, footer } = this.#file;
+    const { group, start, rows } = this.#rows;
+    const scope = this.#arena.open(`the reader of ${quote(field.name)}`);
+    this.#scope = scope;
+    const batchBytes = this.#batchBytes / field.leaves.length;
+    const sources: ChunkSource[] = [];
+    for (const leaf of field.leaves)
+      sources.push({ scope, reader, leaf, chunk: footer.chunk(group, leaf.index), batchBytes });
+    if (isNested(field.type)) return nestedStream(field, sources, start, start + rows);
+    if (sources[0].chunk.valueCount !== footer.groupRows[group])
+      throw damaged("a column chunk and its row group have different numbers of rows");
+    return new FlatStream(sources[0], start, start + rows);
+  }
+}
+
 /** Streams exactly the rows asked for, keeping the file's dictionary encoding, or fails naming the column. */
-export async function* readColumn(
+export const readColumn = (
   arena: Arena,
   file: ParquetFile,
   field: ParquetField,
-  { group, start, rows }: GroupRows,
+  rows: GroupRows,
   batchBytes: number,
-): VectorStream {
-  if (rows === 0) return;
-  const { reader, footer } = file;
-  using scope = arena.open(`the reader of ${quote(field.name)}`);
-  try {
-    const sources = field.leaves.map((leaf) => ({
-      scope,
-      reader,
-      leaf,
-      chunk: footer.chunk(group, leaf.index),
-      batchBytes: batchBytes / field.leaves.length,
-    }));
-    if (isNested(field.type)) yield* nestedStream(field, sources, start, start + rows);
-    else if (sources[0].chunk.valueCount === footer.groupRows[group])
-      yield* flatStream(sources[0], start, start + rows);
-    else throw damaged("a column chunk and its row group have different numbers of rows");
-  } catch (error) {
-    throw failureIn(file, error, `, column ${quote(field.name)}, row group ${group}`);
-  }
-}
+): VectorStream => new ColumnStream(arena, file, field, rows, batchBytes);
 
 /** Passes on a chunk's pages as they are stored, once each is verified. */
 export async function copyChunk(

@@ -182,9 +182,9 @@ async function readFooterBytes(reader: ObjectReader): Promise<Uint8Array> {
       `Its footer has ${formatSize(length)}, past the limit of ${formatSize(LIMITS.footerBytes)}. Write it with fewer row groups.`,
     );
   }
-  if (length + 8 <= tail.length) return tail.subarray(-8 - length, -8);
   const bytes = new Uint8Array(length);
-  await reader.read(bytes, size - 8 - length);
+  if (length + 8 <= tail.length) bytes.set(tail.subarray(-8 - length, -8));
+  else await reader.read(bytes, size - 8 - length);
   return bytes;
 }
 

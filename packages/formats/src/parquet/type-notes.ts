@@ -1,5 +1,5 @@
 // Parquet has no list of a fixed size, no time zone and no duration, so writers note these in the footer's metadata.
-import { type DataType, durationUnit, type Field } from "@millrace/core";
+import { type DataType, durationUnit, type Field, isNested } from "@millrace/core";
 import { FlatTable } from "../arrow/flat-table.ts";
 import { ARROW, loadArrow } from "../arrow/library.ts";
 import { DURATION_UNITS, schemaToArrow, zoneOf } from "../arrow/types.ts";
@@ -22,7 +22,7 @@ type Sizes = readonly [size: number | null, ...children: Sizes[]];
 const childrenOf = (type: DataType): DataType[] =>
   type.kind === "list" ? [type.element] : type.kind === "struct" ? type.fields.map((field) => field.type) : [];
 const holds = (type: DataType, test: (type: DataType) => boolean): boolean =>
-  test(type) || childrenOf(type).some((child) => holds(child, test));
+  test(type) || (isNested(type) && childrenOf(type).some((child) => holds(child, test)));
 
 const isSized = (type: DataType): type is DataType & { size: number } =>
   type.kind === "list" && type.size !== undefined;

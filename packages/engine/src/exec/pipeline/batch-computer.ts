@@ -2,7 +2,7 @@ import { type Arena, Dictionary, MemoryError, type Scope, sumOf, type Vector, ve
 import { address, flatten, kernelsOf, slice, withEntries } from "@millrace/kernels";
 import { type Interceptor, type Pipeline, type Slot, type StepNode, slotRowBytes, stepRowBytes } from "@millrace/ops";
 import { batchSizes, nextBatchSizes } from "../../runtime/task-memory.ts";
-import type { ScannedBatch } from "../../table/scanner.ts";
+import type { ScannedBatch } from "../../table/slice-batches.ts";
 
 /** A step whose results were worked out ahead, and are read back in order. */
 export interface Replay {

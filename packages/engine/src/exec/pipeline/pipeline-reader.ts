@@ -1,3 +1,4 @@
+import type { Stream } from "@millrace/core";
 import {
   type Finder,
   type Interceptor,
@@ -12,12 +13,13 @@ import type { Slice } from "../../table/stored-table.ts";
 import type { TaskContext } from "../context.ts";
 import { chooseResident, residentBytes } from "../table-cache.ts";
 import { BatchComputer, type PipelineBatch } from "./batch-computer.ts";
+import { ComputedBatches, type OpenComputation } from "./computed-batches.ts";
 import { deviceSteps } from "./device-steps.ts";
 import { FramedStep } from "./framed-step.ts";
 import { resolveByParts, type SpilledLookup } from "./spilled-lookup.ts";
 import { WindowReplay } from "./window-replay.ts";
 
-export type PipelineBatches = AsyncGenerator<PipelineBatch, void, undefined>;
+export type PipelineBatches = Stream<PipelineBatch>;
 
 /** A step that was worked out ahead, and is read back from scratch. */
 type ReplayedWork = Pick<SpilledLookup, "answer" | "checkpoint" | "rewind" | "remove">;
@@ -47,13 +49,20 @@ export class PipelineReader implements AsyncDisposable {
     this.#workflow = workflow;
   }
 
-  async *read(slots: readonly Slot[], slices: readonly Slice[]): PipelineBatches {
+  read(slots: readonly Slot[], slices: readonly Slice[]): PipelineBatches {
+    return new ComputedBatches(() => this.#start(slots, slices));
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    for (const work of this.#replayed.values()) await work.remove();
+  }
+
+  async #start(slots: readonly Slot[], slices: readonly Slice[]): Promise<OpenComputation> {
     const { arena, scanner } = this.#context;
     const { keepNaN } = this.#workflow.definition;
     const pipeline = new Pipeline(slots, { finderFor: (step) => this.#finders.get(step)!, keepNaN });
-    const fields = fieldsOf(pipeline.sources);
     const steps = stepsBehind(slots);
-    await using windows = await WindowReplay.open(this.#context, this.#workflow, steps);
+    const windows = await WindowReplay.open(this.#context, this.#workflow, steps);
     const replays = [...steps.flatMap((step) => this.#replayed.get(step) ?? []), ...(windows ? [windows] : [])];
     const onDevice = deviceSteps(this.#context, { sources: pipeline.sources, steps, outputs: slots, keepNaN });
     const others = this.#interceptor(onDevice?.intercept, replays.length > 0);
@@ -61,20 +70,9 @@ export class PipelineReader implements AsyncDisposable {
       ? (scope, step, inputs, run) =>
           step.window ? windows.answer(scope, step, inputs) : others!(scope, step, inputs, run)
       : others;
-    using computer = new BatchComputer(arena, { pipeline, steps, outputs: slots, intercept, replays });
-    const batches = scanner.scan(fields, slices);
-    for await (const scanned of onDevice?.ahead.over(batches) ?? batches) {
-      for (let start = 0; start < scanned.rows; ) {
-        if (onDevice) onDevice.ahead.start = start;
-        const batch = await computer.compute(scanned, start);
-        start += batch.inputRows;
-        yield batch;
-      }
-    }
-  }
-
-  async [Symbol.asyncDispose](): Promise<void> {
-    for (const work of this.#replayed.values()) await work.remove();
+    const computer = new BatchComputer(arena, { pipeline, steps, outputs: slots, intercept, replays });
+    const batches = scanner.scan(fieldsOf(pipeline.sources), slices);
+    return { computer, windows, ahead: onDevice?.ahead, scanned: onDevice?.ahead.over(batches) ?? batches };
   }
 
   #interceptor(onDevice: Interceptor | undefined, hasReplays: boolean): Interceptor | undefined {

@@ -12,7 +12,7 @@ import {
 import type { Pending } from "@millrace/gpu";
 import { concat, slice } from "@millrace/kernels";
 import { batchSizes } from "../../runtime/task-memory.ts";
-import type { ScannedBatch } from "../../table/scanner.ts";
+import type { ScannedBatch } from "../../table/slice-batches.ts";
 
 /** With the one that is being computed. */
 const MOST_BATCHES = 3;

@@ -1,18 +1,12 @@
-import { type FixedVector, type FlatVector, type Json, locate, quote, type Scope, type Vector } from "@millrace/core";
-import { type Awaitable, flatten, type KeyFolder, type Weighted } from "@millrace/kernels";
-import {
-  type Column,
-  type KeyedRequest,
-  type Program,
-  type Request,
-  type SummaryRequest,
-  splitIntoLanes,
-} from "@millrace/ops";
+import { type FixedVector, type FlatVector, type Json, quote } from "@millrace/core";
+import { flatten, type Weighted } from "@millrace/kernels";
+import type { Column, KeyedRequest, Program, Request, SummaryRequest } from "@millrace/ops";
 import { largeStates } from "../../runtime/reservations.ts";
 import { rowsOf, type Slice } from "../../table/stored-table.ts";
 import type { TaskContext, TaskType } from "../context.ts";
 import { PipelineReader } from "../pipeline/pipeline-reader.ts";
 import { type ColumnPlan, ColumnProfiler, type PartialProfile } from "../profile/column-profiler.ts";
+import { type Collector, collectAll } from "./collect.ts";
 import { finishOnDevice } from "./device-counts.ts";
 import { KeyCounters, type KeyedPartial } from "./key-counter.ts";
 import { type FinishedKeys, finishInMemory } from "./keyed-result.ts";
@@ -27,6 +21,8 @@ export interface ScanInput {
   readonly complete: boolean;
   /** The size of run for keys that hardly repeat: see `EarlySpills`. */
   readonly runKeys: number;
+  /** How many lanes may be read side by side. */
+  readonly laneWidth: number;
 }
 
 export type PartialStatistic =
@@ -36,19 +32,6 @@ export type PartialStatistic =
 export interface ScanOutput {
   readonly statistics: readonly PartialStatistic[];
   readonly profiles: readonly PartialProfile[];
-}
-
-/** Takes one request's columns, a batch at a time. */
-interface Collector {
-  readonly request: Pick<Request, "inputs" | "label">;
-  readonly feeds: readonly ValueFeed[];
-  readonly profiler?: ColumnProfiler;
-  /** `ordinal` is the place in the table of the first input row that they came from. */
-  add(scope: Scope, columns: readonly Vector[], ordinal: number): Promise<void>;
-  /** Set if it counts keys on the device. */
-  readonly folder?: KeyFolder;
-  /** Fetches what is still on the device, after the last slice. */
-  finish?(): Awaitable<void>;
 }
 
 function feeding(context: TaskContext, request: Request, consume: WeightedConsumer, endsOnDevice = false): Collector {
@@ -151,30 +134,6 @@ const profileCollector = ({ name, slot }: Column, profiler: ColumnProfiler): Col
   add: async (scope, [column], ordinal) => profiler.add(scope, column, ordinal),
 });
 
-async function collect(
-  context: TaskContext,
-  reader: PipelineReader,
-  lane: readonly Collector[],
-  slice: Slice,
-): Promise<void> {
-  let { ordinal } = slice;
-  for await (const { scope, columns, inputRows } of reader.read(
-    lane.flatMap(({ request }) => request.inputs),
-    [slice],
-  )) {
-    let first = 0;
-    for (const { request, add } of lane) {
-      await add(scope, columns.slice(first, first + request.inputs.length), ordinal).catch((error) =>
-        Promise.reject(locate(error, request.label)),
-      );
-      first += request.inputs.length;
-    }
-    ordinal += inputRows;
-    context.advance(inputRows * lane.length);
-  }
-  for (const feed of lane.flatMap(({ feeds }) => feeds)) await feed.flush(slice.file.uri);
-}
-
 async function finishCounters(
   context: TaskContext,
   counters: KeyCounters,
@@ -197,7 +156,7 @@ async function finishCounters(
 export const scanTask: TaskType<ScanInput, ScanOutput> = {
   kind: "scan",
   holders: ["tables", "counts"],
-  async run({ workflow: uri, requests: ids, profiled, slices, complete, runKeys }, context) {
+  async run({ workflow: uri, requests: ids, profiled, slices, complete, runKeys, laneWidth }, context) {
     const workflow = await context.workflow(uri);
     const requests = ids.map((id) => workflow.program.requests.get(id)!);
     const columns = profiled.map(({ input }) => workflow.program.inputs[input]);
@@ -215,16 +174,7 @@ export const scanTask: TaskType<ScanInput, ScanOutput> = {
     using profileScope = context.arena.open("the profile");
     const profilers = profiled.map((plan) => new ColumnProfiler(profileScope, plan));
     collectors.push(...profilers.map((profiler, at) => profileCollector(columns[at], profiler)));
-    const lanes = splitIntoLanes(collectors, ({ request }) => request.inputs);
-    for (const slice of slices) {
-      for (const lane of lanes) {
-        // A column that is read only for its profile must not fail the fit.
-        const alone = lane.length === 1 ? lane[0].profiler : undefined;
-        if (!alone) await collect(context, reader, lane, slice);
-        else if (!alone.hasFailed)
-          await collect(context, reader, lane, slice).catch((error) => alone.fail(error, context.memory.isFrugal));
-      }
-    }
+    await collectAll(context, reader, collectors, slices, laneWidth);
     await context.device.confirm?.();
     for (const collector of collectors) await collector.finish?.();
     for (const feed of collectors.flatMap(({ feeds }) => feeds)) feed[Symbol.dispose]();

@@ -11,6 +11,9 @@ const MOST_TASK_COST = 2 * GiB;
 /** Below this for each row group, opening files would take longer than reading them. */
 const LEAST_READ_COST = { local: 256 * KiB, remote: 8 * MiB };
 
+/** Lanes whose chunks are small are read side by side, up to this much of a row group. */
+const JOINED_LANES = { cost: 512 * KiB, most: 64 };
+
 /** A task may have this much more than one thread's share of a pass before it is split, and its counts merged. */
 const SPARE_SHARE = 0.25;
 
@@ -24,6 +27,7 @@ export interface ScanSplit<Request> {
   readonly requests: readonly Request[];
   readonly tasks: readonly (readonly Slice[])[];
   readonly cost: number;
+  readonly laneWidth: number;
 }
 
 /**
@@ -55,7 +59,9 @@ export function splitScan<Request extends Scanned>(
       const shares = (sumOf(bundle, ({ time }) => time) / totalTime) * parallelism;
       const forBalance = Math.min(Math.ceil(shares - SPARE_SHARE), Math.floor(cost / LEAST_TASK_COST));
       const taskRows = tuning.taskRows ?? Math.ceil(rows / Math.max(1, forBalance, Math.ceil(cost / MOST_TASK_COST)));
-      return { requests: bundle.flatMap(({ lane }) => lane), tasks: tasksOf(table, taskRows), cost };
+      const chunkCost = Math.max(...bundle.map((lane) => lane.cost)) / groups;
+      const laneWidth = clamp(Math.floor(JOINED_LANES.cost / chunkCost), 1, JOINED_LANES.most);
+      return { requests: bundle.flatMap(({ lane }) => lane), tasks: tasksOf(table, taskRows), cost, laneWidth };
     })
     .sort((a, b) => b.cost - a.cost);
 }

@@ -69,14 +69,23 @@ export const scanStage: StageCutter<"scan"> = async (stage, { workflow, capacity
   const partials = new Map(requests.map(({ id }) => [id, [] as PartialStatistic[]]));
   const profiling = stage.profile && new Profiling(workflow.program, stage.profile, table, slots);
   const splits = splitScan([...requests, ...(profiling?.whole ?? [])], table, capacity);
-  const runs: typeof splits = profiling ? [{ requests: profiling.inRuns, tasks: profiling.runTasks, cost: 0 }] : [];
-  const scans = [...splits, ...runs].flatMap(({ requests: some, tasks }) => {
+  const runs: typeof splits = profiling
+    ? [{ requests: profiling.inRuns, tasks: profiling.runTasks, cost: 0, laneWidth: 1 }]
+    : [];
+  const scans = [...splits, ...runs].flatMap(({ requests: some, tasks, laneWidth }) => {
     const ids = some.flatMap((each) => (each.kind === "profile" ? [] : each.id));
     const profiled = some.filter((each) => each.kind === "profile");
     const complete = tasks.length === 1 && !ids.some((id) => fitted[id]);
     const columns = new Set(some.flatMap((each) => (each.kind === "profile" ? [] : each.inputs))).size;
     const runKeys = earlyRunKeys((tableRows(table) * columns) / Math.max(1, ids.length), capacity);
-    const input = { workflow: uri, requests: ids, profiled: profiled.map(({ plan }) => plan), complete, runKeys };
+    const input = {
+      workflow: uri,
+      requests: ids,
+      profiled: profiled.map(({ plan }) => plan),
+      complete,
+      runKeys,
+      laneWidth,
+    };
     return tasks.map((slices) => {
       const size = { rows: rowsOf(slices), columns: columns || profiled.length, weight: rowsOf(slices) * some.length };
       return plannedTask(scanTask, { ...input, slices }, size, ({ statistics, profiles }) => {

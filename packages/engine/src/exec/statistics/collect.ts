@@ -1,0 +1,93 @@
+// Takes a scan's rows to its statistics and profiles, a few columns at a time.
+
+import { locate, packInOrder, type Scope, type Vector } from "@millrace/core";
+import type { Awaitable, KeyFolder } from "@millrace/kernels";
+import { type Request, type Slot, splitIntoLanes } from "@millrace/ops";
+import type { Slice } from "../../table/stored-table.ts";
+import type { TaskContext } from "../context.ts";
+import type { PipelineBatch } from "../pipeline/batch-computer.ts";
+import type { PipelineReader } from "../pipeline/pipeline-reader.ts";
+import type { ColumnProfiler } from "../profile/column-profiler.ts";
+import type { ValueFeed } from "./value-feed.ts";
+
+/** Takes one request's columns, a batch at a time. */
+export interface Collector {
+  readonly request: Pick<Request, "inputs" | "label">;
+  readonly feeds: readonly ValueFeed[];
+  readonly profiler?: ColumnProfiler;
+  /** `ordinal` is the place in the table of the first input row that they came from. */
+  add(scope: Scope, columns: readonly Vector[], ordinal: number): Promise<void>;
+  /** Set if it counts keys on the device. */
+  readonly folder?: KeyFolder;
+  /** Fetches what is still on the device, after the last slice. */
+  finish?(): Awaitable<void>;
+}
+
+/** The profiler of a column that is read for nothing else. */
+const loneProfiler = (collectors: readonly Collector[]) =>
+  collectors.length === 1 ? collectors[0].profiler : undefined;
+
+/** Collectors whose columns are read together. */
+class Lane {
+  readonly #context: TaskContext;
+  readonly #reader: PipelineReader;
+  readonly #collectors: readonly Collector[];
+  readonly #slots: readonly Slot[];
+  readonly #feeds: readonly ValueFeed[];
+  readonly #alone: ColumnProfiler | undefined;
+
+  constructor(context: TaskContext, reader: PipelineReader, collectors: readonly Collector[]) {
+    this.#context = context;
+    this.#reader = reader;
+    this.#collectors = collectors;
+    this.#slots = collectors.flatMap(({ request }) => request.inputs);
+    this.#feeds = collectors.flatMap(({ feeds }) => feeds);
+    this.#alone = loneProfiler(collectors);
+  }
+
+  async collect(slice: Slice): Promise<void> {
+    if (this.#alone?.hasFailed) return;
+    const batches = this.#reader.read(this.#slots, [slice]);
+    try {
+      for (let { ordinal } = slice, next = await batches.next(); !next.done; next = await batches.next()) {
+        await this.#add(next.value, ordinal);
+        ordinal += next.value.inputRows;
+      }
+    } catch (error) {
+      await batches.return();
+      // A column that is read only for its profile must not fail the fit.
+      if (!this.#alone) throw error;
+      this.#alone.fail(error, this.#context.memory.isFrugal);
+    }
+    for (const feed of this.#feeds) await feed.flush(slice.file.uri);
+  }
+
+  async #add({ scope, columns, inputRows }: PipelineBatch, ordinal: number): Promise<void> {
+    let first = 0;
+    for (const { request, add } of this.#collectors) {
+      try {
+        await add(scope, columns.slice(first, first + request.inputs.length), ordinal);
+      } catch (error) {
+        throw locate(error, request.label);
+      }
+      first += request.inputs.length;
+    }
+    this.#context.advance(inputRows * this.#collectors.length);
+  }
+}
+
+/** Up to `laneWidth` lanes are joined, since each has a cost for each slice. */
+export async function collectAll(
+  context: TaskContext,
+  reader: PipelineReader,
+  collectors: readonly Collector[],
+  slices: readonly Slice[],
+  laneWidth: number,
+): Promise<void> {
+  const width = context.memory.isFrugal ? 1 : laneWidth;
+  const narrow = splitIntoLanes(collectors, ({ request }) => request.inputs);
+  const lanes = packInOrder(narrow, (lane) => (loneProfiler(lane) ? width : 1), width).map(
+    (joined) => new Lane(context, reader, joined.flat()),
+  );
+  for (const slice of slices) for (const lane of lanes) await lane.collect(slice);
+}
