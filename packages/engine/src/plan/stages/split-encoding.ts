@@ -7,11 +7,13 @@ import type { Capacity } from "../../runtime/task.ts";
 import { plannedMemory } from "../../runtime/task-memory.ts";
 import { isRemote, rowsOf, type StoredTable, slicesOf, tableRows } from "../../table/stored-table.ts";
 
-/** Input row groups below this are joined, and are read several columns at a time. */
+/** Input row groups below this are joined. */
 const SMALL_GROUP_ROWS = 128 * KiB;
 /** However few its rows, a group is not small once a lane has this much: as with genotypes, which no other task can share. */
 const LARGE_LANE_BYTES = 256 * MiB;
-const TINY_GROUP_ROWS = 16 * KiB;
+/** The fewest rows that are worth opening a file for, or asking storage for, and the fewest in a file that is open. */
+const LEAST_READ_ROWS = { apart: 16 * KiB, nearby: 2 * KiB };
+const MOST_JOINED_COLUMNS = 64;
 /** About what a column takes while it is being read and written, besides its encoded pages. */
 const OPEN_COLUMN_BYTES = 4 * MiB;
 const LEAST_TASK_VALUES = 2 * MiB;
@@ -89,15 +91,21 @@ function cutParts(table: StoredTable, lanes: readonly Lane[], capacity: Capacity
   return parts.length > 0 ? parts : [[]];
 }
 
+/** Whether readers that start inside row groups would pass over more than half as many rows as the table has. */
+function hasHugeGroups(parts: EncodingSplit["parts"]): boolean {
+  const slices = parts.flat(2);
+  return 2 * sumOf(slices, ({ start }) => start) > rowsOf(slices);
+}
+
 /** Each set of lanes loads its tables once and goes through many parts, but not so many that threads stand idle. */
 function splitByColumns(lanes: readonly Lane[], parts: EncodingSplit["parts"], capacity: Capacity): EncodeShare[] {
   const rows = sumOf(parts.flat(), rowsOf);
   const budget = tableBudget(capacity);
   const total = sumOf(lanes, ({ rowBytes }) => rowBytes);
-  const hasHugeGroup = parts.flat(2).some(({ start }) => start > 0);
+  const isOneByOne = hasHugeGroups(parts);
   const share = (lane: Lane) =>
     Math.max(residentBytes(lane.tables) / budget, (lane.rowBytes / total) * 8 * capacity.parallelism);
-  return packInOrder(lanes, (lane) => (hasHugeGroup ? 1 : share(lane)), 1).flatMap((set) => {
+  return packInOrder(lanes, (lane) => (isOneByOne ? 1 : share(lane)), 1).flatMap((set) => {
     const { tables, rowBytes } = joinLanes(set);
     const forBalance = Math.max(1, Math.round((rowBytes / total) * capacity.parallelism));
     const worthwhileRows = Math.max(64 * MiB, 8 * sumOf(tables, ({ table }) => table.rows));
@@ -145,7 +153,7 @@ function consecutiveLanes(all: readonly Lane[]): Lane[] {
 /** Whether tasks by rows would leave threads idle, or would each have to find their place in a huge row group. */
 export function splitsBadlyByRows(parts: EncodingSplit["parts"], columns: number, parallelism: number): boolean {
   if (sumOf(parts.flat(), rowsOf) * columns < 2 * LEAST_TASK_VALUES) return false;
-  return parts.length < parallelism || parts.flat(2).some(({ start }) => start > 0);
+  return parts.length < parallelism || hasHugeGroups(parts);
 }
 
 /** The lanes to encode by columns, ahead of the files. */
@@ -164,13 +172,28 @@ function lanesApart(
   return lanesWithLargeTables(lanes, copiedRows, Math.min(parts.length, capacity.parallelism), tableBudget(capacity));
 }
 
+/**
+ * Whether lanes are best read side by side. It is avoided, since their pages are then held, and that makes the
+ * output's row groups small.
+ */
+function hasTinyReads(table: StoredTable, lanes: number): boolean {
+  const [rows, groups] = [tableRows(table), slicesOf(table).length];
+  // Each lane of a wide table could have to parse a footer again.
+  const reads = isRemote(table) || lanes > MOST_JOINED_COLUMNS ? groups : table.files.length;
+  return rows < LEAST_READ_ROWS.apart * reads || rows < LEAST_READ_ROWS.nearby * groups;
+}
+
 export function splitEncoding(program: Program, table: StoredTable, capacity: Capacity): EncodingSplit {
   const rows = tableRows(table);
   const budget = tableBudget(capacity);
   let lanes = lanesOf(program, table);
   const tableBytes = residentBytes(lanes.flatMap(({ tables }) => tables));
-  if (rows < TINY_GROUP_ROWS * slicesOf(table).length) {
-    const width = clamp((capacity.arenaBytes - Math.min(tableBytes, budget)) / OPEN_COLUMN_BYTES, 1, 64);
+  if (hasTinyReads(table, lanes.length)) {
+    const width = clamp(
+      (capacity.arenaBytes - Math.min(tableBytes, budget)) / OPEN_COLUMN_BYTES,
+      1,
+      MOST_JOINED_COLUMNS,
+    );
     lanes = packInOrder(
       lanes,
       (lane) => Math.max(lane.outputs.length / width, residentBytes(lane.tables) / budget),
