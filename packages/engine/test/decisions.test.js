@@ -31,11 +31,12 @@ test("a shuffle has more buckets with more rows or less memory, and whole bucket
   expect(ranges(2048 * MiB, 256 * MiB) % 3).toBe(0);
 });
 
-test("output is encoded by columns if there are fewer files than threads, or a row group has to be cut", () => {
+test("output is encoded by columns if there are fewer files than threads, or row groups are cut in many pieces", () => {
   const part = (start) => [[{ start, rows: MiB }]];
   expect(splitsBadlyByRows([part(0), part(0)], 40, 2)).toBe(false);
   expect(splitsBadlyByRows([part(0), part(0)], 40, 16)).toBe(true);
-  expect(splitsBadlyByRows([part(0), part(MiB)], 40, 2)).toBe(true);
+  expect(splitsBadlyByRows([part(0), part(MiB)], 40, 2)).toBe(false);
+  expect(splitsBadlyByRows([part(0), part(MiB), part(2 * MiB)], 40, 2)).toBe(true);
   expect(splitsBadlyByRows([[[{ start: 0, rows: 1000 }]]], 40, 16)).toBe(false);
 });
 

@@ -123,6 +123,24 @@ export function markMissing(valid: usize, count: u32, numbers: usize): void {
   }
 }
 
+/** The reverse of `markMissing`: writes 1 for each i32 that is not negative, and 0 for the others. */
+export function flagFound(numbers: usize, count: u32, out: usize): void {
+  for (const end = out + count; out < end; out += 16, numbers += 64) {
+    const low = i16x8.narrow_i32x4_s(v128.load(numbers), v128.load(numbers, 16));
+    const high = i16x8.narrow_i32x4_s(v128.load(numbers, 32), v128.load(numbers, 48));
+    v128.store(out, i8x16.shr_u(v128.not(i8x16.narrow_i16x8_s(low, high)), 7));
+  }
+}
+
+/** Adds `step` to each i32 that is not negative, and writes `missing` for the others. */
+export function shiftFound(numbers: usize, count: u32, step: i32, missing: i32, out: usize): void {
+  for (let at: usize = 0; at < count << 2; at += 16) {
+    const lanes = v128.load(numbers + at);
+    const shifted = i32x4.add(lanes, i32x4.splat(step));
+    v128.store(out + at, v128.bitselect(i32x4.splat(missing), shifted, i32x4.shr_s(lanes, 31)));
+  }
+}
+
 export function andFlags(a: usize, b: usize, count: u32, out: usize): void {
   for (let at: usize = 0; at < count; at += 16) v128.store(out + at, v128.and(v128.load(a + at), v128.load(b + at)));
 }

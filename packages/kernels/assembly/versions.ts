@@ -9,7 +9,9 @@ import { BLOCK_ROWS } from "./shared-states";
 const ENTRY_BYTES: u32 = 12;
 const SEARCH_BYTES: u32 = 20;
 const NO_KEY: u32 = u32.MAX_VALUE;
-const LOADED = memory.data(8, 8);
+/** For each search of a block: the first row that may be its answer, how many may be, and its latest time. */
+const RANGES = memory.data(16 * BLOCK_ROWS, 16);
+const TOUCHED = memory.data(8, 8);
 
 /** Adding zero turns -0 into 0. */
 function floatWord(time: f64): u64 {
@@ -108,6 +110,41 @@ export function indexVersions(
   return keys;
 }
 
+/** Gives each search the versions of its key. Returns the most that any has. */
+function startRanges(searches: usize, rangesEnd: usize, firstKey: u32, keys: u32, starts: usize): u32 {
+  let most: u32 = 0;
+  for (let range = RANGES; range < rangesEnd; range += 16, searches += SEARCH_BYTES) {
+    const key = min(keys, inline.always(keyOf(searches)) - firstKey);
+    const start = at32(starts, key);
+    const length = select<u32>(at32(starts, key + 1) - start, 0, key < keys);
+    store<u32>(range, start);
+    store<u32>(range, length, 4);
+    store<u64>(range, inline.always(wordOf(searches)), 8);
+    most = max(most, length);
+  }
+  return most;
+}
+
+/** Loading both ends of each range in the tightest of loops overlaps the cache misses. */
+function touchRanges(rangesEnd: usize, words: usize): void {
+  let touched: u64 = 0;
+  for (let range = RANGES; range < rangesEnd; range += 16) {
+    const word = words + (load<u32>(range) << 3);
+    touched |= load<u64>(word) | load<u64>(word, 56);
+  }
+  store<u64>(TOUCHED, touched);
+}
+
+function halveRanges(rangesEnd: usize, words: usize): void {
+  for (let range = RANGES; range < rangesEnd; range += 16) {
+    const length = load<u32>(range, 4);
+    const start = load<u32>(range);
+    const half = length >> 1;
+    store<u32>(range, start + (half & -u32(load<u64>(words + ((start + half) << 3)) <= load<u64>(range, 8))));
+    store<u32>(range, length - half, 4);
+  }
+}
+
 /** Writes the row of the last version that each search admits, or -1. */
 export function findVersions(
   searches: usize,
@@ -119,29 +156,16 @@ export function findVersions(
   out: usize,
 ): void {
   for (let first: u32 = 0; first < count; first += BLOCK_ROWS) {
-    const end = min(count, first + BLOCK_ROWS);
-    // Two tight loops let the cache misses of many rows overlap.
-    let loaded: u64 = 0;
-    for (let row = first; row < end; row++)
-      store<u32>(out + (row << 2), at32(starts, min(keys, keyOf(searches + row * SEARCH_BYTES) - firstKey)));
-    for (let row = first; row < end; row++) {
-      const word = words + (at32(out, row) << 3);
-      loaded |= load<u64>(word) | load<u64>(word, 56);
-    }
-    store<u64>(LOADED, loaded);
-    for (let row = first; row < end; row++) {
-      const search = searches + row * SEARCH_BYTES;
-      const key = keyOf(search) - firstKey;
-      let found = -1;
-      if (key < keys) {
-        const latest = wordOf(search);
-        let at = at32(out, row);
-        for (let left = at32(starts, key + 1) - at; left > 1; left -= left >> 1)
-          at = select<u32>(at + (left >> 1), at, load<u64>(words + ((at + (left >> 1)) << 3)) <= latest);
-        const word = load<u64>(words + (at << 3));
-        found = select<i32>(at, -1, u32(word <= latest) & u32(word >= load<u64>(search, ENTRY_BYTES)));
-      }
-      store<i32>(out + (row << 2), found);
+    const rangesEnd = RANGES + 16 * min(count - first, BLOCK_ROWS);
+    // A block's binary searches move in step, so that their cache misses overlap and no branch depends on the data.
+    let most = startRanges(searches, rangesEnd, firstKey, keys, starts);
+    touchRanges(rangesEnd, words);
+    for (; most > 1; most -= most >> 1) halveRanges(rangesEnd, words);
+    for (let range = RANGES; range < rangesEnd; range += 16, searches += SEARCH_BYTES, out += 4) {
+      const row = load<u32>(range);
+      const word = load<u64>(words + (row << 3));
+      const isAdmitted = u32(word <= load<u64>(range, 8)) & u32(word >= load<u64>(searches, ENTRY_BYTES));
+      store<u32>(out, row | ((isAdmitted & load<u32>(range, 4)) - 1));
     }
   }
 }

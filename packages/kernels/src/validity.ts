@@ -65,3 +65,17 @@ export function maskNaN(scope: Scope, vector: FlatVector): FlatVector {
 
 /** `maskNaN`, for `mapElements`. */
 export const withoutNaN: ElementFunction = (scope, values) => [maskNaN(scope, values)];
+
+/** 1 for each row that is not -1. */
+export function foundFlags(scope: Scope, rows: Int32Array): Uint8Array {
+  const found = scope.allocate(Uint8Array, rows.length);
+  kernelsOf(scope).flagFound(address(scope, rows), rows.length, found.byteOffset);
+  return found;
+}
+
+/** Each row plus `step`, and `missing` in the place of -1. */
+export function shiftFound(scope: Scope, rows: Int32Array, step: number, missing: number): Int32Array {
+  const shifted = scope.allocate(Int32Array, rows.length);
+  kernelsOf(scope).shiftFound(address(scope, rows), rows.length, step, missing, shifted.byteOffset);
+  return shifted;
+}

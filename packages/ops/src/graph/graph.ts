@@ -22,7 +22,15 @@ import {
   withElementType,
   withoutIds,
 } from "@millrace/core";
-import { caster, type ElementFunction, flatten, mapScalarRows, type RowFunction, take } from "@millrace/kernels";
+import {
+  caster,
+  type ElementFunction,
+  flatten,
+  foundFlags,
+  mapScalarRows,
+  type RowFunction,
+  take,
+} from "@millrace/kernels";
 import { type BarrierOptions, BarrierOutput } from "./barrier.ts";
 import { commonRows, type GraphState, latest } from "./graph-state.ts";
 import {
@@ -38,7 +46,6 @@ import {
   type StoreRequest,
 } from "./nodes.ts";
 import { withOrigin } from "./origin.ts";
-import { foundFlags } from "./resident-table.ts";
 import type {
   ComponentsStatistic,
   FittedState,

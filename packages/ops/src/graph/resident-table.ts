@@ -15,8 +15,10 @@ import {
   canonicalKeys,
   concat,
   flatten,
+  foundFlags,
   KeyTable,
   repeat,
+  shiftFound,
   take,
   takeOrMissing,
   VersionIndex,
@@ -46,18 +48,10 @@ export interface SizedField extends Field {
 export const valueBytes = ({ table, values }: TableUse): number =>
   sumOf(table.fields, ({ name, bytes }: SizedField) => (values.includes(name) ? (bytes ?? 8 * table.rows) : 0));
 
-/** 1 for each row that is not -1. */
-export function foundFlags(scope: Scope, rows: Int32Array): Uint8Array {
-  const found = scope.allocate(Uint8Array, rows.length);
-  for (let at = 0; at < rows.length; at++) found[at] = ~rows[at] >>> 31;
-  return found;
-}
-
 /** As `takeOrMissing` for each column. Fixed-width ones share one mask, and take any row in the place of -1. */
 export function takeFound(scope: Scope, columns: readonly Vector[], rows: Int32Array): Vector[] {
   if (!rows.includes(-1)) return columns.map((column) => take(scope, column, rows));
-  const [existing, found] = [scope.allocate(Int32Array, rows.length), foundFlags(scope, rows)];
-  for (let at = 0; at < rows.length; at++) existing[at] = rows[at] & ~(rows[at] >> 31);
+  const [existing, found] = [shiftFound(scope, rows, 0, 0), foundFlags(scope, rows)];
   return columns.map((column) => {
     if (column.layout !== "fixed" || column.length === 0) return takeOrMissing(scope, column, rows);
     const taken = take(scope, column, existing);

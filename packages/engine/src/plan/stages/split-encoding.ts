@@ -134,16 +134,30 @@ function lanesWithLargeTables(lanes: readonly Lane[], rows: number, threads: num
   return large;
 }
 
+/** The widest lane, and those whose columns lie among its own, if it outweighs them. */
+function lanesWithinWidest(all: readonly Lane[]): { widest: Lane; within: Set<Lane> } {
+  const widest = all.reduce((most, lane) => (lane.rowBytes > most.rowBytes ? lane : most), all[0]);
+  const within = all.filter(
+    (lane) => lane !== widest && lane.outputs[0] < widest.outputs.at(-1)! && lane.outputs.at(-1)! > widest.outputs[0],
+  );
+  const isOutweighed = within.length > 0 && sumOf(within, ({ rowBytes }) => rowBytes) < widest.rowBytes;
+  return { widest, within: new Set(isOutweighed ? within : []) };
+}
+
+/** Those within the widest lane that need no table join it, rather than go through scratch. */
+function absorbIntoWidest(all: readonly Lane[]): Lane[] {
+  const { widest, within } = lanesWithinWidest(all);
+  const absorbed = new Set([...within].filter(({ tables }) => tables.length === 0));
+  return all.flatMap((lane) => (lane === widest ? joinLanes([widest, ...absorbed]) : absorbed.has(lane) ? [] : lane));
+}
+
 /**
  * As many lanes as can be written one after another with their chunks in schema order. Of lanes whose columns
  * interleave, all but one must go through scratch. That one is the widest, if it outweighs those within it.
  */
 function consecutiveLanes(all: readonly Lane[]): Lane[] {
-  const widest = all.reduce((most, lane) => (lane.rowBytes > most.rowBytes ? lane : most), all[0]);
-  const crosses = (lane: Lane) =>
-    lane !== widest && lane.outputs[0] < widest.outputs.at(-1)! && lane.outputs.at(-1)! > widest.outputs[0];
-  const crossingBytes = sumOf(all.filter(crosses), ({ rowBytes }) => rowBytes);
-  const lanes = all.filter((lane) => !crosses(lane) || crossingBytes >= widest.rowBytes);
+  const { within } = lanesWithinWidest(all);
+  const lanes = all.filter((lane) => !within.has(lane));
   const chosen: Lane[] = [];
   for (const lane of lanes.toSorted((a, b) => a.outputs.at(-1)! - b.outputs.at(-1)!))
     if (lane.outputs[0] > (chosen.at(-1)?.outputs.at(-1) ?? -1)) chosen.push(lane);
@@ -186,7 +200,7 @@ function hasTinyReads(table: StoredTable, lanes: number): boolean {
 export function splitEncoding(program: Program, table: StoredTable, capacity: Capacity): EncodingSplit {
   const rows = tableRows(table);
   const budget = tableBudget(capacity);
-  let lanes = lanesOf(program, table);
+  let lanes = absorbIntoWidest(lanesOf(program, table));
   const tableBytes = residentBytes(lanes.flatMap(({ tables }) => tables));
   if (hasTinyReads(table, lanes.length)) {
     const width = clamp(

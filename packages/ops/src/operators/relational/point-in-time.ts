@@ -18,7 +18,7 @@ import {
   typeName,
   usageError,
 } from "@millrace/core";
-import { type VersionRule, versionEntries, versionSearches } from "@millrace/kernels";
+import { shiftFound, type VersionRule, versionEntries, versionSearches } from "@millrace/kernels";
 import type { Fitted, Graph } from "../../graph/graph.ts";
 import { type Column, type Match, schemaOf } from "../../graph/nodes.ts";
 import type { KeyedState } from "../../graph/statistic.ts";
@@ -64,8 +64,8 @@ function ruleFor(graph: Graph, given: Column, time: Column, side: DataType, tole
 
 /** 0 for a missing key, and -1 for one that the side table lacks. */
 function numberKeys(scope: Scope, { valid }: FlatVector, { rows }: Match): FlatVector[] {
-  const numbers = scope.allocate(Int32Array, rows.length);
-  for (let at = 0; at < rows.length; at++) numbers[at] = valid?.[at] === 0 ? 0 : (rows[at] + 1) | (rows[at] >> 31);
+  const numbers = shiftFound(scope, rows, 1, -1);
+  if (valid) for (let at = 0; at < rows.length; at++) if (valid[at] === 0) numbers[at] = 0;
   return [fixedVector(INT32, numbers)];
 }
 
