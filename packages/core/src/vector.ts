@@ -180,3 +180,7 @@ export function vectorBytes(vector: Vector): number {
     }
   }
 }
+
+/** A list's innermost elements, or scalars as they are. */
+export const scalarsOf = (vector: Vector): Exclude<Vector, ListVector> =>
+  vector.layout === "list" ? scalarsOf(vector.elements) : vector;

@@ -1,4 +1,4 @@
-import type { Scope, Vector } from "@millrace/core";
+import { type Scope, scalarsOf, type Vector } from "@millrace/core";
 import { countValid, flatten, validityOf } from "@millrace/kernels";
 import { idOriginOf, type RowTransformer } from "@millrace/ops";
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
@@ -13,10 +13,6 @@ function add(tally: Tally, column: string, total: number, matching: number): voi
   sums.total += total;
   sums.matching += matching;
   tally.set(column, sums);
-}
-
-function elementsOf(scope: Scope, vector: Vector): Vector {
-  return vector.layout === "list" ? elementsOf(scope, vector.elements) : flatten(scope, vector);
 }
 
 /** What the server has seen, for Prometheus. Columns are tallied in plain maps, which cost a request far less. */
@@ -62,7 +58,7 @@ export class Metrics {
     }
     for (const [at, { name, slot }] of program.outputs.entries()) {
       const origin = idOriginOf(slot);
-      const ids = origin && elementsOf(scope, outputs[at]);
+      const ids = origin && flatten(scope, scalarsOf(outputs[at]));
       if (!origin || ids?.layout !== "fixed") continue;
       let unseen = 0;
       for (let row = 0; row < ids.length; row++) {

@@ -8,6 +8,7 @@ import {
   isFloat,
   listVector,
   type Scope,
+  scalarsOf,
   type Vector,
 } from "@millrace/core";
 import type { GpuDevice, HostTable, Pending } from "@millrace/gpu";
@@ -22,7 +23,7 @@ import {
 } from "@millrace/ops";
 import type { TaskContext } from "../context.ts";
 import { deviceWorkOf, exactKernelOf } from "./placement.ts";
-import { type EarlyCall, leafOf, ReadAhead } from "./read-ahead.ts";
+import { type EarlyCall, ReadAhead } from "./read-ahead.ts";
 
 /** Undefined leaves this batch to the host. */
 type DeviceStep = (scope: Scope, input: Vector) => Promise<readonly Vector[]> | undefined;
@@ -58,7 +59,7 @@ function fusedSteps(steps: readonly StepNode[], outputs: readonly Slot[]): Set<S
 
 /** A dictionary's entries stay on the host, which maps them in less time than it takes to ask the device. */
 function chainStep(gpu: GpuDevice, last: StepNode, fused: ReadonlySet<StepNode>, schedule: Scheduler): DeviceStep {
-  if (fused.has(last)) return (_scope, input) => (isFlat(leafOf(input)) ? Promise.resolve([input]) : undefined);
+  if (fused.has(last)) return (_scope, input) => (isFlat(scalarsOf(input)) ? Promise.resolve([input]) : undefined);
   const chain = [last];
   while (fused.has(chain[0].inputs[0].node as StepNode)) chain.unshift(chain[0].inputs[0].node as StepNode);
   const kernels = chain.map(exactKernelOf);
@@ -69,7 +70,7 @@ function chainStep(gpu: GpuDevice, last: StepNode, fused: ReadonlySet<StepNode>,
   const run = async (scope: Scope, input: Vector) => [
     await mapOnDevice(scope, input, (owner, values) => answer(owner, values, input)),
   ];
-  return (scope, input) => (isFlat(leafOf(input)) ? run(scope, input) : undefined);
+  return (scope, input) => (isFlat(scalarsOf(input)) ? run(scope, input) : undefined);
 }
 
 function userStep(gpu: GpuDevice, step: StepNode): DeviceStep {
@@ -127,7 +128,7 @@ function lookupStep(context: TaskContext, gpu: GpuDevice, step: StepNode, schedu
     },
   });
   return async (scope, input) => {
-    const leaf = leafOf(input);
+    const leaf = scalarsOf(input);
     const [keys, owner] =
       leaf.layout === "dictionary" ? [leaf.dictionary.entries, leaf.dictionary.scope] : [leaf as FlatVector, scope];
     if (owner === scope || !answers.has(keys))

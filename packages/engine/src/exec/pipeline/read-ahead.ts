@@ -5,6 +5,7 @@ import {
   type FlatVector,
   isFlat,
   type Scope,
+  scalarsOf,
   sumOf,
   type Vector,
   vectorBytes,
@@ -50,11 +51,8 @@ interface Held {
   readonly answers: ReadonlyMap<EarlyCall, Pending<FlatVector>>;
 }
 
-/** A column's scalars or list elements. */
-export const leafOf = (vector: Vector): Vector => (vector.layout === "list" ? leafOf(vector.elements) : vector);
-
 const applies = (call: EarlyCall, { columns }: ScannedBatch): boolean =>
-  call.takesEntries || isFlat(leafOf(columns[call.column]));
+  call.takesEntries || isFlat(scalarsOf(columns[call.column]));
 
 /**
  * Keeps several batches in flight. It copies each as it is scanned and starts the device's work on it, and passes it on
@@ -106,7 +104,7 @@ export class ReadAhead {
     }
     if (column.layout !== "dictionary") return slice(scope, answer, start, end);
     // A large dictionary may have been spelt out since.
-    return leafOf(input).layout === "dictionary" ? answer : undefined;
+    return scalarsOf(input).layout === "dictionary" ? answer : undefined;
   }
 
   #hasRoomFor({ columns }: ScannedBatch): boolean {
@@ -130,10 +128,10 @@ export class ReadAhead {
     this.#held.push({ batch: { ...scanned, columns }, copy, dictionaries, answers });
     for (const column of scanned.columns) columns.push(this.#copy(copy.scope, column, dictionaries));
     for (const call of this.#calls.filter((each) => applies(each, scanned))) {
-      const leaf = leafOf(scanned.columns[call.column]);
+      const leaf = scalarsOf(scanned.columns[call.column]);
       const shared = leaf.layout === "dictionary" ? this.#dictionaries.get(leaf.dictionary) : undefined;
       const { pending, scope } = shared?.copy ?? copy;
-      const values = shared?.dictionary.entries ?? (leafOf(columns[call.column]) as FlatVector);
+      const values = shared?.dictionary.entries ?? (scalarsOf(columns[call.column]) as FlatVector);
       if (!pending.has(call)) pending.set(call, await call.start(scope, values));
       answers.set(call, pending.get(call)!);
     }

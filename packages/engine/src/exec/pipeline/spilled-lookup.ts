@@ -10,6 +10,7 @@ import {
   KiB,
   listVector,
   type Scope,
+  scalarsOf,
   type Vector,
 } from "@millrace/core";
 import { concat, flatten, gather, repeat, sequence, sortOrder, take } from "@millrace/kernels";
@@ -27,8 +28,7 @@ const MOST_PARTS = 4096;
 const ANSWER_BLOCK_BYTES = 16 * KiB;
 
 /** The scalars or list elements, with any dictionary spelt out. */
-const elementsOf = (scope: Scope, vector: Vector): FlatVector =>
-  vector.layout === "list" ? elementsOf(scope, vector.elements) : (flatten(scope, vector) as FlatVector);
+const elementsOf = (scope: Scope, vector: Vector) => flatten(scope, scalarsOf(vector)) as FlatVector;
 
 const withElements = (vector: Vector, elements: FlatVector): Vector =>
   vector.layout === "list"

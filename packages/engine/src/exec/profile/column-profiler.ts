@@ -7,6 +7,7 @@ import {
   MemoryError,
   MillraceError,
   type Scope,
+  scalarsOf,
   type Vector,
 } from "@millrace/core";
 import {
@@ -56,9 +57,6 @@ export interface PartialProfile extends ColumnProfile {
 
 type Scalars = FlatVector | DictionaryVector;
 
-const scalarsOf = (vector: Vector): Scalars =>
-  vector.layout === "list" ? scalarsOf(vector.elements) : (vector as Scalars);
-
 function missingIn(scope: Scope, vector: Scalars): number {
   if (isFlat(vector)) return vector.valid ? vector.length - countValid(scope, vector.valid) : 0;
   const { dictionary, length } = vector;
@@ -100,7 +98,7 @@ function weighted(scope: Scope, vector: Scalars): Weighted {
 
 function sampleOf(scope: Scope, column: Vector, ordinal: number, every: number): [values: Weighted, rows: number] {
   const sample = every === 1 ? column : take(scope, column, sampledRows(scope, ordinal, column.length, every));
-  return [weighted(scope, scalarsOf(sample)), sample.length];
+  return [weighted(scope, scalarsOf(sample) as Scalars), sample.length];
 }
 
 const toFloats = caster(FLOAT64);
@@ -128,7 +126,7 @@ export class ColumnProfiler {
   /** `ordinal` is the place of the batch's first row in the table. */
   add(scope: Scope, given: Vector, ordinal: number): void {
     const column = scalarsOf(given).type.kind === "decimal" ? toFloats(scope, given) : given;
-    const scalars = scalarsOf(column);
+    const scalars = scalarsOf(column) as Scalars;
     this.#rows += column.length;
     this.#count += scalars.length;
     this.#missing += missingIn(scope, scalars);
