@@ -1,0 +1,39 @@
+// How the output's columns are divided among row groups and stages.
+import { Dataset, Workflow } from "millrace";
+import { expect, test } from "vitest";
+import { literal, parquet, query, writeQuery } from "../support/duckdb.js";
+import { workspace } from "../support/files.js";
+
+const differences = (ours, theirs) =>
+  query(`(FROM ${ours} EXCEPT ALL FROM ${theirs}) UNION ALL (FROM ${theirs} EXCEPT ALL FROM ${ours})`);
+const piecesIn = ({ stages }) => stages.find(({ name }) => name.endsWith("encode columns"))?.tasks ?? 0;
+
+test("small input row groups are joined into large ones, even under a tight limit", async () => {
+  const at = workspace();
+  const columns = Array.from({ length: 12 }, (_, column) => `hash(i, ${column}) AS c${column}`);
+  const input = await writeQuery(at("in.parquet"), `SELECT ${columns} FROM range(262144) t(i)`, "ROW_GROUP_SIZE 8192");
+  const report = await (await Dataset.open(input)).toParquet(at("out"), { memory: "256MiB", threads: 2 });
+  const sizes = await query(
+    `SELECT DISTINCT row_group_num_rows::INT AS rows FROM parquet_metadata(${literal(at("out/*.parquet"))})`,
+  );
+  expect(sizes).toEqual([{ rows: 131072 }]);
+  expect(piecesIn(report)).toBe(0);
+  expect(await differences(parquet(at("out")), parquet(input))).toEqual([]);
+});
+
+test("a column that lies among those of a join is written with them, and not through scratch", async () => {
+  const at = workspace();
+  const input = await writeQuery(
+    at("in.parquet"),
+    "SELECT i % 100 AS k, i AS t, (i % 7)::INT AS x FROM range(50000) t(i)",
+  );
+  const table = await writeQuery(at("side.parquet"), "SELECT i % 100 AS k, 7 * i AS t, i AS v FROM range(5000) t(i)");
+  const workflow = Workflow.fromSpec({
+    branches: [{ columns: ["*"], ops: [{ op: "JoinExternal", table, on: "k", asOf: "t" }] }],
+  });
+  const dataset = await Dataset.open(input);
+  await workflow.fit(dataset);
+  expect(piecesIn(await workflow.transform(dataset).toParquet(at("out")))).toBe(0);
+  const expected = `(SELECT a.*, v FROM ${parquet(input)} a ASOF LEFT JOIN ${parquet(table)} b USING (k, t))`;
+  expect(await differences(parquet(at("out")), expected)).toEqual([]);
+});
