@@ -9,7 +9,7 @@ import { plainRows, writeHistory } from "./support.js";
 /** A side table with the history's keys and times, and the rest under other names. `version` is each row's position. */
 async function writeSide(at, seed, rows) {
   const history = await writeHistory(at("history.parquet"), seed, rows);
-  const sql = `SELECT k, s, t, f, ts, day, i AS version, x AS price, [n, n] AS pair FROM ${parquet(history)}`;
+  const sql = `SELECT k, s, t, f, ts, day, dec, d, i AS version, x AS price, [n, n] AS pair FROM ${parquet(history)}`;
   return writeQuery(at("side.parquet"), sql);
 }
 
@@ -45,6 +45,11 @@ describe.each([
     [{ on: "k", asOf: "ts", tolerance: "150m" }, "INTERVAL 150 MINUTE"],
     [{ on: "k", asOf: "ts", asOfExt: "day", tolerance: "30h" }, "INTERVAL 30 HOUR"],
     [{ on: "k", asOf: "day", asOfExt: "ts", tolerance: "5h" }, "INTERVAL 5 HOUR"],
+    [{ on: "k", asOf: "dec", tolerance: 0.3 }, "0.3"],
+    [{ on: "k", asOf: "t", asOfExt: "d", tolerance: 1.5 }, "1.5"],
+    [{ on: "k", asOf: "d", asOfExt: "t", tolerance: 1.5 }, "1.5"],
+    [{ on: "k", asOf: "f", asOfExt: "d", tolerance: 0.75 }, "0.75"],
+    [{ on: "k", asOf: "d", asOfExt: "f", tolerance: 0.75 }, "0.75"],
   ])("%j is equal to DuckDB, and is served row by row", async (options, tolerance) => {
     tune(tuning);
     const at = workspace();
@@ -56,6 +61,47 @@ describe.each([
     const served = (await plainRows(events)).flatMap((row) => workflow.transformRow(row) ?? []);
     expect(served).toEqual(await plainRows(out));
   });
+});
+
+/** For each of the input's times, the position of the side row that it gets. Both are lists in SQL. */
+async function matches(times, sideTimes, options) {
+  const at = workspace();
+  const input = await writeQuery(at("input.parquet"), `SELECT unnest(${times}) AS t`);
+  const table = await writeQuery(
+    at("side.parquet"),
+    `SELECT t, (row_number() OVER ())::INT AS place FROM unnest(${sideTimes}) u(t)`,
+  );
+  const { rows } = await runWorkflow(branch(["t"], joinExternal({ table, asOf: "t", ...options })), input);
+  return rows.map(({ place }) => place);
+}
+
+const INT64_ENDS = "[-9223372036854775808, 9223372036854775807]::BIGINT[]";
+
+test.each([
+  ["[0.8, 1.1, 0.45]::DECIMAL(4, 2)[]", "[0.3, 0.7, 1.0]::DECIMAL(4, 1)[]", { tolerance: 0.1 }, [2, 3, null]],
+  ["[0.57, 0.5699]::DOUBLE[]", "[0.56, 0.57]::DECIMAL(4, 2)[]", {}, [2, 1]],
+  ["[1700000000000000001]::BIGINT[]", "[1700000000000000000, 1700000000000000002]::DECIMAL(38, 0)[]", {}, [1]],
+  ["['-inf', -1e30, 1e30]::DOUBLE[]", INT64_ENDS, {}, [null, null, 2]],
+  ["[1e30]::DOUBLE[]", INT64_ENDS, { tolerance: 1 }, [null]],
+  ["[1, 9223372036854775807]::UBIGINT[]", "[0, 5]::UBIGINT[]", {}, [1, 2]],
+])("%s is matched exactly with %s, given %j", async (times, sideTimes, options, places) => {
+  expect(await matches(times, sideTimes, options)).toEqual(places);
+});
+
+test.each([
+  ["[9223372036854775808]::UBIGINT[]", "[0]", /asOf names "t", whose value 9223372036854775808 has more digits/],
+  ["[0]", "[-922337203685477580.9]::DECIMAL(30, 1)[]", /asOfExt names "t", whose value -922337203685477580\.9 has/],
+  ["[0]", "[0]::DECIMAL(38, 20)[]", /decimal places differ by more than 18/],
+])("%s cannot be matched with %s", async (times, sideTimes, message) => {
+  await expect(matches(times, sideTimes)).rejects.toThrow(message);
+});
+
+test("the last of equal times wins, even if it repeats an earlier row and duplicates are to be dropped", async () => {
+  const at = workspace();
+  const input = await writeQuery(at("input.parquet"), "SELECT 5 AS t");
+  const table = await writeQuery(at("side.parquet"), "SELECT 1 AS t, unnest(['a', 'b', 'a']) AS v");
+  const { rows } = await runWorkflow(branch(["t"], joinExternal({ table, asOf: "t", dropDuplicatesExt: true })), input);
+  expect(rows).toEqual([{ t: 5, v: "a" }]);
 });
 
 test("later data may have finer times than the fit's, and the side table may have no rows", async () => {

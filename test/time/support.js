@@ -5,13 +5,14 @@ import { parquet, query, writeQuery } from "../support/duckdb.js";
 
 /**
  * Events in no order of time, with ties, missing values and times before 1970. Key 7 holds half of the rows, `i` is
- * each row's position, and `t`, `f`, `ts` and `day` are one time in four types.
+ * each row's position, and `t`, `f`, `ts`, `day` and `dec` are one time in five types. No float holds `dec`.
  */
 export function writeHistory(path, seed, rows = 400, options = "") {
   const orNull = (salt, value) => `CASE WHEN ${draw(seed, salt, 8)} > 0 THEN ${value} END`;
   return writeQuery(
     path,
-    `SELECT *, t / 4 AS f, make_timestamp(t * 3600000000) AS ts, DATE '1970-01-01' + t::INTEGER AS day FROM (
+    `SELECT *, t / 4 AS f, make_timestamp(t * 3600000000) AS ts, DATE '1970-01-01' + t::INTEGER AS day,
+       (17000000000000000 + t * 0.1)::DECIMAL(18, 1) AS dec FROM (
        SELECT i,
          CASE WHEN ${draw(seed, 1, 2)} = 0 THEN 7 ELSE ${orNull(2, draw(seed, 3, 12))} END::INTEGER AS k,
          ${orNull(4, `['', 'é', 'a', 'a long shared prefix 1', 'a long shared prefix 2'][1 + ${draw(seed, 5, 5)}]`)} AS s,

@@ -15,6 +15,7 @@ const ORDERS = {
   f: { option: (steps) => steps / 4, sql: (steps) => `${steps / 4}`, least: 0.5 },
   ts: { option: (steps) => `${steps}h`, sql: (steps) => `INTERVAL ${60 * steps} MINUTE`, least: 0.5 },
   day: { option: (steps) => `${steps}d`, sql: (steps) => `INTERVAL ${steps} DAY`, least: 1 },
+  dec: { option: (steps) => steps / 10, sql: (steps) => `${steps / 10}`, least: 1 },
 };
 
 /** Windows of each kind of frame. They share a sort, so no two may give their outputs one name. */
@@ -40,8 +41,8 @@ const cases = fc.record({
 });
 
 describe("equal to DuckDB", () => {
-  const keys = [["k"], ["s", "k"], [], ["d"]];
-  const drawn = fc.sample(cases, { seed: 16, numRuns: 4 }).map((sample, seed) => {
+  const keys = [["k"], ["s", "k"], [], ["d"], ["k"]];
+  const drawn = fc.sample(cases, { seed: 16, numRuns: 5 }).map((sample, seed) => {
     return { ...sample, seed, orderBy: Object.keys(ORDERS)[seed], partitionCols: keys[seed] };
   });
 

@@ -11,14 +11,19 @@ export function listNames(names: readonly string[], most = 12): string {
   return names.length > most ? `${shown} and ${names.length - most} more` : shown;
 }
 
+const plain = (name: string) => name.toLowerCase().replace(/[-_\s]/g, "");
+
+export function nearestName(wrong: string, valid: readonly string[]): string {
+  const candidates = valid.map(plain);
+  return valid[candidates.indexOf(closest(plain(wrong), candidates))];
+}
+
 /** A sentence that offers the nearest valid name or, when none is near, the valid ones. */
 export function suggest(wrong: string, valid: readonly string[]): string {
   if (valid.length === 0) return "There are none to choose from.";
-  const plain = (name: string) => name.toLowerCase().replace(/[-_\s]/g, "");
-  const candidates = valid.map(plain);
-  const nearest = closest(plain(wrong), candidates);
-  return distance(plain(wrong), nearest) <= Math.max(1, wrong.length / 2.5)
-    ? `Did you mean ${quote(valid[candidates.indexOf(nearest)])}?`
+  const nearest = nearestName(wrong, valid);
+  return distance(plain(wrong), plain(nearest)) <= Math.max(1, wrong.length / 2.5)
+    ? `Did you mean ${quote(nearest)}?`
     : `Choose from ${listNames(valid)}.`;
 }
 

@@ -69,21 +69,34 @@ export function integerSearches(
   }
 }
 
-/** For f64 times, in a table whose own are f64 or i64. */
+/** The last tick that is not after the time, as the float nearest to each tick stands for it. */
+function floorTick(time: f64, ticksPerUnit: f64): f64 {
+  const tick = nearest(time * ticksPerUnit);
+  return tick - f64(tick / ticksPerUnit > time);
+}
+
+/** For f64 times. The table's own are i64 ticks, of which `ticksPerUnit` make 1, or f64 if that is 0. */
 export function floatSearches(
   keys: usize,
   times: usize,
   valid: usize,
   count: u32,
-  inFloats: bool,
+  ticksPerUnit: f64,
   tolerance: f64,
   out: usize,
 ): void {
   for (let row: u32 = 0; row < count; row++, out += SEARCH_BYTES) {
     const time = load<f64>(times + (row << 3));
     const from = tolerance === Infinity ? -Infinity : time - tolerance;
-    const latest = inFloats ? floatWord(time) : rangeWord<i64>(i64(floor(time)));
-    writeSearch(out, keys, valid, row, latest, inFloats ? floatWord(from) : rangeWord<i64>(i64(ceil(from))));
+    if (ticksPerUnit === 0) {
+      writeSearch(out, keys, valid, row, floatWord(time), floatWord(from));
+      continue;
+    }
+    const latest = floorTick(time, ticksPerUnit);
+    const earliest = -floorTick(-from, ticksPerUnit);
+    // Conversion saturates, so a range that lies wholly outside i64 is made empty.
+    if (latest < f64(i64.MIN_VALUE) || earliest > f64(i64.MAX_VALUE)) writeSearch(out, keys, valid, row, 0, 1);
+    else writeSearch(out, keys, valid, row, rangeWord<i64>(i64(latest)), rangeWord<i64>(i64(earliest)));
   }
 }
 

@@ -2,9 +2,11 @@
 import {
   allocateFixed,
   type BytesVector,
+  bytesOf,
   type DataType,
   decimalText,
   type FlatVector,
+  INT64,
   isFloat,
   type NumberArray,
   parseValue,
@@ -14,7 +16,7 @@ import {
   vectorOf,
 } from "@millrace/core";
 
-const scaleOf = (type: DataType): number => (type.kind === "decimal" ? type.scale : 0);
+export const scaleOf = (type: DataType): number => (type.kind === "decimal" ? type.scale : 0);
 
 /** Each is rounded once, to the nearest. */
 function decimalsToFloats(scope: Scope, vector: BytesVector, type: DataType): FlatVector {
@@ -29,6 +31,21 @@ function decimalsToFloats(scope: Scope, vector: BytesVector, type: DataType): Fl
     floats.values[row] = isExact ? units / divisor : Number(decimalText(valueAt(vector, row) as bigint, scale));
   }
   return floats;
+}
+
+/** Each decimal as a count of its last digit's unit, or the row of the first that int64 cannot hold. */
+export function decimalUnits(scope: Scope, { offsets, bytes, length, valid }: BytesVector): FlatVector | number {
+  const units = allocateFixed(scope, INT64, length, valid);
+  const out = bytesOf(units.values);
+  for (let row = 0; row < length; row++) {
+    const [start, end] = [offsets[row], offsets[row + 1]];
+    const sign = bytes[start] < 128 ? 0 : 255;
+    let fits = end - start <= 8 || (bytes[end - 8] ^ sign) < 128;
+    for (let at = start; at < end - 8; at++) fits &&= bytes[at] === sign;
+    if (!fits && valid?.[row] !== 0) return row;
+    for (let at = 0; at < 8; at++) out[8 * row + at] = end - at > start ? bytes[end - 1 - at] : sign;
+  }
+  return units;
 }
 
 /** A float stands for the decimal that it is written as: 0.1, and not 0.1000000000000000055. */

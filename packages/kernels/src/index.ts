@@ -4,6 +4,7 @@ export * from "./bins.ts";
 export * from "./cast.ts";
 export * from "./cell-kinds.ts";
 export * from "./checksum.ts";
+export { decimalUnits, scaleOf } from "./decimals.ts";
 export * from "./device.ts";
 export * from "./elementwise.ts";
 export * from "./exact-sums.ts";

@@ -31,14 +31,15 @@ export function versionEntries(scope: Scope, keys: Int32Array, times: FixedVecto
 /** How times become the table's, and how much earlier a version may be. The kernels say what each member means. */
 export type VersionRule =
   | { readonly factor: bigint; readonly divisor: bigint; readonly tolerance: bigint }
-  | { readonly inFloats: boolean; readonly tolerance: number };
+  | { readonly ticksPerUnit: number; readonly tolerance: number };
 
 /** What to look for in the table. A key of -1, or a missing time, finds nothing. */
 export function versionSearches(scope: Scope, keys: Int32Array, times: FixedVector, rule: VersionRule): BytesVector {
   const searches = scope.allocate(Uint8Array, SEARCH_BYTES * keys.length);
   const [values, valid] = [wideValues(scope, times), times.valid].map((array) => address(scope, array));
   const given = [address(scope, keys), values, valid, keys.length] as const;
-  if ("inFloats" in rule) kernelsOf(scope).floatSearches(...given, +rule.inFloats, rule.tolerance, searches.byteOffset);
+  if ("ticksPerUnit" in rule)
+    kernelsOf(scope).floatSearches(...given, rule.ticksPerUnit, rule.tolerance, searches.byteOffset);
   else kernelsOf(scope).integerSearches(...given, rule.factor, rule.divisor, rule.tolerance, searches.byteOffset);
   return packAsTheyAre(scope, searches, SEARCH_BYTES);
 }

@@ -1,7 +1,10 @@
 import { inspect } from "node:util";
 import fc from "fast-check";
+import { Dataset, Workflow } from "millrace";
 import { beforeAll, expect, test } from "vitest";
-import { literal, query } from "../../../test/support/duckdb.js";
+import { literal, parquet, query, writeQuery } from "../../../test/support/duckdb.js";
+import { hasPublicData, publicData, workspace } from "../../../test/support/files.js";
+import { SPILL_EVERYTHING, tune } from "../../../test/support/jobs.js";
 import { evaluateOver } from "./evaluate.js";
 
 const ROWS = 300;
@@ -128,7 +131,36 @@ const isAlike = (a, b) =>
   inspect(a) === inspect(b) ||
   (typeof a === "number" && typeof b === "number" && Math.abs(a - b) <= 1e-15 * Math.abs(a));
 
-test.each(PATTERNS.trim().split(/ ; |\n */))("agrees with DuckDB on %s", async (pattern) => {
+const splitPatterns = (patterns) => patterns.trim().split(/ ; |\n */);
+const ALL_PATTERNS = splitPatterns(PATTERNS);
+
+/** Holds a job's output to DuckDB's, for expressions over a file whose rows are numbered by `place`. */
+async function expectDerived(input, exprs) {
+  const branches = exprs.map((expr, at) => ({ columns: ["place"], ops: [{ op: "Derive", name: `e${at}`, expr }] }));
+  const spec = {
+    before: [{ op: "Sort", by: "place", ascending: false }],
+    branches: [{ columns: ["place"] }, ...branches],
+  };
+  const [workflow, dataset, out] = [new Workflow(spec), await Dataset.open(input), workspace()("out")];
+  await workflow.fit(dataset);
+  await workflow.transform(dataset).toParquet(out);
+  const theirs = `(SELECT place, ${exprs.map((expr, at) => `${expr} AS e${at}`)} FROM ${parquet(input)})`;
+  const types = await query(`DESCRIBE ${theirs}`);
+  const differs = exprs.map((_, at) => {
+    const [a, b, type] = [`a.e${at}`, `b.e${at}`, types[at + 1].column_type];
+    if (type === "INTERVAL") return `${a} IS DISTINCT FROM epoch_us(${b})`;
+    const isNear =
+      type === "DOUBLE" ? `abs(${a} - ${b}) <= 1e-15 * abs(${a}) OR isnan(${b}) AND ${a} IS NULL` : "false";
+    return `${a} IS DISTINCT FROM ${b} AND (${isNear}) IS NOT TRUE`;
+  });
+  const [{ wrong, unmatched }] = await query(
+    `SELECT [${differs.map((condition) => `bool_or(${condition})`)}] AS wrong, bool_or(a.place + b.place IS NULL) AS unmatched
+     FROM ${parquet(out)} a FULL JOIN ${theirs} b ON a.place = b.place`,
+  );
+  expect([unmatched, exprs.filter((_, at) => wrong[at])]).toEqual([false, []]);
+}
+
+test.each(ALL_PATTERNS)("agrees with DuckDB on %s", async (pattern) => {
   for (const expr of expand(pattern)) {
     const [{ sql }] = await query(`SELECT typeof(${expr}) AS sql FROM sample LIMIT 1`);
     const [type, stored = "v"] = TYPES[sql];
@@ -146,6 +178,31 @@ test.each(PATTERNS.trim().split(/ ; |\n */))("agrees with DuckDB on %s", async (
   }
 });
 
+/** Through files, in tasks of a few rows, and through a sort that spills. */
+test("every function gives DuckDB's values however the rows are split", async () => {
+  tune({ ...SPILL_EVERYTHING, tableBytes: 65536, taskRows: 41 });
+  const exprs = ALL_PATTERNS.flatMap((pattern) => [expand(pattern)[0], expand(pattern).at(-1)]);
+  const input = await writeQuery(workspace()("in.parquet"), "SELECT rowid AS place, * FROM sample");
+  await expectDerived(input, exprs);
+});
+
+test.skipIf(!hasPublicData)("functions of MovieLens's times and titles give DuckDB's values", async () => {
+  tune({ taskRows: 20_011 });
+  const [ratings, movies] = ["ratings", "movies"].map(
+    (name) => `read_csv(${literal(publicData(`movielens/${name}.csv`))})`,
+  );
+  const input = await writeQuery(
+    workspace()("in.parquet"),
+    `SELECT row_number() OVER () AS place, timestamp AS l, rating AS d, to_timestamp(timestamp) AS z, title AS s, genres AS p
+     FROM ${ratings} JOIN ${movies} USING (movieId)`,
+  );
+  const patterns = String.raw`{year|week|isodow|hour|second}(z AT TIME ZONE '{America/New_York|Australia/Lord_Howe}')
+    date_trunc('{month|week|day}', z) ; date_diff('day', z, to_timestamp(1.6e9)) ; z - INTERVAL '1 month' ; strftime(z, '%G-%V %a')
+    {upper|length|trim}(s) ; regexp_extract(s, '\((\d+)\)$', 1) ; regexp_replace(s, '\pL+', '<\0>', 'g') ; {left|right}(s, 7)
+    string_split(p, '|') ; split_part(p, '|', 2) ; list_contains(string_split(p, '|'), 'Drama') ; sign(d - 3) ; l // 86400`;
+  await expectDerived(input, splitPatterns(patterns).flatMap(expand));
+});
+
 test("a pattern that makes other engines backtrack takes no longer than its text", () => {
   const columns = { s: ["", { kind: "string" }, [`${"a".repeat(10_000)}!`]] };
   expect(evaluateOver(columns, "regexp_matches(s, '^(a+)+$')").values).toEqual([false]);
@@ -155,6 +212,13 @@ test("durations of different units compare by their length, and move times", () 
   const duration = (unit, value) => ["", { kind: "int64", duration: unit }, [value]];
   const columns = { a: duration("s", 2n), b: duration("ms", 1500n), t: ["", time("us"), [0n]] };
   expect(["a > b", "t + b"].map((expr) => evaluateOver(columns, expr).values[0])).toEqual([true, 1_500_000n]);
+});
+
+test("a time of day has the parts of a clock, and not those of a calendar", () => {
+  const columns = { c: ["", { kind: "time", unit: "us" }, [36_672_500_000n]] };
+  const parts = ["hour(c)", "minute(c)", "second(c)", "extract(millisecond FROM c)"];
+  expect(parts.map((expr) => evaluateOver(columns, expr).values[0])).toEqual([10n, 11n, 12n, 12_500n]);
+  expect(() => evaluateOver(columns, "year(c)")).toThrow(/needs a date or a timestamp/);
 });
 
 test("a column may be named as a field or a keyword is", () => {
@@ -168,6 +232,7 @@ test("a constant's error is guarded like any other", () => {
 
 test.each([
   ["usage", "date_trunk('day', t)", /Did you mean "date_trunc"/],
+  ["usage", "timezone('UTC', z)", /no function "timezone"\. Did you mean "\w+"\?/],
   ["usage", "date_trunc('dya', t)", /"dya" is not a unit of time/],
   ["usage", "z AT TIME ZONE 'Europe/Berln'", /not a time zone\. Did you mean "Europe\/Berlin"/],
   ["usage", "regexp_matches(s, '(?=a)')", /pattern "\(\?=a\)" of regexp_matches is not valid/],

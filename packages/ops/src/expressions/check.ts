@@ -5,10 +5,10 @@ import {
   INT32,
   INT64,
   MillraceError,
+  nearestName,
   parseValue,
   quote,
   STRING,
-  suggest,
   usageError,
 } from "@millrace/core";
 import type { Column } from "../graph/nodes.ts";
@@ -58,7 +58,8 @@ function numberLiteral(text: string): Term {
 function call(name: string, operands: readonly Term[]): Term {
   const found = RULES.get(name);
   const functions = () => [...RULES.keys()].filter((known) => /^[a-z]/.test(known));
-  if (!found) throw usageError(`There is no function ${quote(name)}. ${suggest(name, functions())}`);
+  if (!found)
+    throw usageError(`There is no function ${quote(name)}. Did you mean ${quote(nearestName(name, functions()))}?`);
   const [least, most] = found.arity;
   if (!TAKE_MONTHS.includes(name)) operands.forEach(refuseMonths);
   if (operands.length >= least && operands.length <= most) return found.plan(operands, name);

@@ -52,12 +52,15 @@ const SECONDS_PER_DAY = 86_400;
 /** In the order of `Part` in kernels/assembly/scalar-times.ts. */
 const PARTS =
   "year quarter month day dayofweek isodow dayofyear week isoyear hour minute second millisecond microsecond";
+const FIRST_CLOCK_PART = PARTS.split(" ").indexOf("hour");
 const OTHER_NAMES = { dayofmonth: "day", weekday: "dayofweek", weekofyear: "week" };
 
 const part = (number: number) =>
   rule(1, 1, ([given], name) => {
-    const term = timeOf(given, name);
-    const perDay = BigInt(ticksPerDay(term.type));
+    const { type } = given;
+    const isOfClock = type.kind === "time" && number >= FIRST_CLOCK_PART;
+    const term = isOfClock ? given : timeOf(given, name);
+    const perDay = BigInt(isOfClock ? SECONDS_PER_DAY * UNITS_PER_SECOND[type.unit] : ticksPerDay(term.type));
     return strict(INT64, [term], (scope, [vector], { rows }) =>
       filled(scope, INT64, rows, (out) =>
         kernelsOf(scope).timeParts(number, longsAt(scope, vector), rows, perDay, out),

@@ -1,5 +1,21 @@
 // A duration is a number in a column's own units, or text such as 90s for a column of dates or times.
-import { type DataType, durationUnit, isNumber, quote, typeName, UNITS_PER_SECOND, usageError } from "@millrace/core";
+import {
+  type DataType,
+  dataError,
+  decimalText,
+  durationUnit,
+  type FixedVector,
+  type FlatVector,
+  fixedVector,
+  INT64,
+  isNumber,
+  quote,
+  typeName,
+  UNITS_PER_SECOND,
+  usageError,
+  valueAt,
+} from "@millrace/core";
+import { decimalUnits, scaleOf } from "@millrace/kernels";
 import * as z from "zod";
 import type { Graph } from "../../graph/graph.ts";
 import type { Column } from "../../graph/nodes.ts";
@@ -43,6 +59,29 @@ export function requireTimes({ name, type }: Column, option: string, remedy = ""
   );
 }
 
+/** Integers that are in the times' order and as far apart: for decimals, counts of the last digit's unit. */
+export function asSignedTicks(graph: Graph, time: Column, option: string): Column {
+  const { name, type } = time;
+  if (type.kind !== "decimal" && type.kind !== "uint64") return time;
+  const tooLarge = (values: FlatVector, row: number) =>
+    dataError(
+      `${option} names ${quote(name)}, whose value ${decimalText(valueAt(values, row) as bigint, scaleOf(type))} has more digits than int64 holds. Make it a timestamp, or a shorter number, with Derive.`,
+    );
+  return graph.mapElements(time, INT64, (scope, values) => {
+    const ticks =
+      values.layout === "bytes" ? decimalUnits(scope, values) : asSigned(values as FixedVector<BigUint64Array>);
+    if (typeof ticks === "number") throw tooLarge(values, ticks);
+    return ticks;
+  });
+}
+
+/** The same bits as int64, or the row of the first value that this would change. */
+function asSigned({ values: { buffer, byteOffset }, length, valid }: FixedVector<BigUint64Array>): FlatVector | number {
+  const halves = new Int32Array(buffer, byteOffset, 2 * length);
+  for (let row = 0; row < length; row++) if (halves[2 * row + 1] < 0 && valid?.[row] !== 0) return row;
+  return fixedVector(INT64, new BigInt64Array(buffer, byteOffset, length), valid);
+}
+
 /** A number as it is written in decimal, so that 0.1 + 0.9 is 1. */
 function fractionOf(value: number): Fraction {
   const [digits, power] = value.toExponential().split("e");
@@ -66,7 +105,7 @@ function nanosecondsOf(option: string, text: string): Fraction {
   };
 }
 
-/** An option's duration in the column's units. */
+/** An option's duration in the column's ticks. */
 export function durationIn(graph: Graph, { name, type }: Column, option: string, given: Duration): Fraction {
   const unit = unitNanoseconds(type);
   if (typeof given === "string") {
@@ -80,5 +119,6 @@ export function durationIn(graph: Graph, { name, type }: Column, option: string,
     graph.warn(
       `${option} is ${given} ${UNIT_NAMES[type.unit]}, the unit of ${quote(name)}. For another unit, write it as in ${given}s or ${given}d.`,
     );
-  return fractionOf(given);
+  const { numerator, denominator } = fractionOf(given);
+  return { numerator: numerator * 10n ** BigInt(scaleOf(type)), denominator };
 }

@@ -98,18 +98,13 @@ function dropUnmatched(graph: Graph, first: Column) {
 }
 
 function planAsOf({ graph, columns, column, options }: Planning<Options>, asOf: string) {
-  const { on = [], tolerance, dropDuplicatesExt } = options;
+  const { on = [], tolerance } = options;
   const side = chooseColumns(new ColumnSet(graph.sideTable(options.table)), columns, options);
   const [key, sideKey] = side.keys.length > 0 ? plainJoinKeys(graph, listOf(on).map(column), side.keys) : [];
-  const sideTime = side.time!;
-  const kept = dropDuplicatesExt
-    ? distinctRows(graph, [...side.keys, sideTime, ...side.added])
-    : (same: Column) => same;
   const joined = joinPointInTime(graph, {
     input: { key, time: located("asOf", () => column(asOf)) },
-    side: { key: sideKey && kept(sideKey), time: kept(sideTime) },
-    place: dropDuplicatesExt ? kept(graph.positions(sideTime)) : undefined,
-    added: side.added.map(kept),
+    side: { key: sideKey, time: side.time! },
+    added: side.added,
     tolerance,
   });
   if (options.how === "left") return [...columns, ...joined.columns];

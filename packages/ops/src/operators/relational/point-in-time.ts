@@ -9,7 +9,6 @@ import {
   type FlatVector,
   fixedVector,
   INT32,
-  INT64,
   isFloat,
   isNumber,
   plainColumn,
@@ -18,12 +17,14 @@ import {
   typeName,
   usageError,
 } from "@millrace/core";
-import { shiftFound, type VersionRule, versionEntries, versionSearches } from "@millrace/kernels";
+import { scaleOf, shiftFound, type VersionRule, versionEntries, versionSearches } from "@millrace/kernels";
 import type { Fitted, Graph } from "../../graph/graph.ts";
 import { type Column, type Match, schemaOf } from "../../graph/nodes.ts";
 import type { KeyedState } from "../../graph/statistic.ts";
-import { type Duration, durationIn, FURTHEST, requireTimes, unitNanoseconds } from "./durations.ts";
+import { asSignedTicks, type Duration, durationIn, FURTHEST, requireTimes, unitNanoseconds } from "./durations.ts";
 import { fixedOf, keepPresent } from "./shared.ts";
+
+const MOST_TICK_RATIO = 10n ** 18n;
 
 /** One side of the join. Without a key, all its rows have the same. */
 export interface TimedRows {
@@ -47,17 +48,28 @@ function requireComparable(time: Column, sideTime: Column): void {
   );
 }
 
-/** The kernels take signed integers and floats. */
-function searchable(graph: Graph, time: Column, inFloats = false): Column {
-  if (time.type.kind === "decimal" || (inFloats && !isFloat(time.type))) return graph.cast(time, FLOAT64);
-  return time.type.kind === "uint64" ? graph.cast(time, INT64) : time;
+/** How many of one column's ticks make a tick of the other's, or the other way round. */
+function tickRatio(input: Column, side: Column): [factor: bigint, divisor: bigint] {
+  const [own, theirs] =
+    isNumber(input.type) && !durationUnit(input.type)
+      ? [10n ** BigInt(scaleOf(side.type)), 10n ** BigInt(scaleOf(input.type))]
+      : [unitNanoseconds(input.type), unitNanoseconds(side.type)];
+  if (!own || !theirs) return [1n, 1n];
+  if (own / theirs > MOST_TICK_RATIO || theirs / own > MOST_TICK_RATIO)
+    throw usageError(
+      `asOf names ${quote(input.name)}, which is ${typeName(input.type)}, but ${quote(side.name)} in the table is ${typeName(side.type)}. Their decimal places differ by more than 18. Convert one of them.`,
+    );
+  return own > theirs ? [own / theirs, 1n] : [1n, theirs / own];
 }
 
-function ruleFor(graph: Graph, given: Column, time: Column, side: DataType, tolerance?: Duration): VersionRule {
-  const allowed = tolerance === undefined ? undefined : durationIn(graph, given, "tolerance", tolerance);
-  if (isFloat(time.type)) return { inFloats: isFloat(side), tolerance: Number(tolerance ?? Number.POSITIVE_INFINITY) };
-  const [own, theirs] = [unitNanoseconds(time.type), unitNanoseconds(side)];
-  const [factor, divisor] = !own || !theirs ? [1n, 1n] : own > theirs ? [own / theirs, 1n] : [1n, theirs / own];
+function ruleFor(graph: Graph, input: Column, side: Column, tolerance?: Duration): VersionRule {
+  const allowed = tolerance === undefined ? undefined : durationIn(graph, input, "tolerance", tolerance);
+  if (isFloat(input.type) || isFloat(side.type))
+    return {
+      ticksPerUnit: isFloat(side.type) ? 0 : 10 ** scaleOf(side.type),
+      tolerance: Number(tolerance ?? Number.POSITIVE_INFINITY),
+    };
+  const [factor, divisor] = tickRatio(input, side);
   const whole = allowed ? (allowed.numerator * factor) / allowed.denominator : FURTHEST;
   return { factor, divisor, tolerance: whole === BigInt.asUintN(64, whole) ? whole : FURTHEST };
 }
@@ -74,13 +86,13 @@ function keyNumbers(graph: Graph, { key, time }: TimedRows, keys: Fitted<KeyedSt
   return graph.mapElements(time, INT32, (scope, { length }) => fixedVector(INT32, scope.zeros(Int32Array, length)));
 }
 
-function storeVersions(graph: Graph, side: TimedRows, place: Column | undefined, added: readonly Column[]) {
+function storeVersions(graph: Graph, side: TimedRows, added: readonly Column[]) {
   const timed = keepPresent(graph, side.time);
   const [key, time] = [side.key && timed(side.key), timed(side.time)];
   const keys = key && graph.storeRows("keys", [graph.barrier("keys", { groupBy: [key] }).carry(key)]);
   const number = keyNumbers(graph, { key, time }, keys);
   // The sort is stable, so the last of equal times stays last.
-  const orderBy = [number, time, ...(place ? [timed(place)] : [])].map((column) => ({ column }));
+  const orderBy = [number, time].map((column) => ({ column }));
   const { carry } = graph.barrier("versions", { orderBy });
   const [entry] = graph.mapRows(
     [number, time].map(carry),
@@ -97,19 +109,18 @@ function storeVersions(graph: Graph, side: TimedRows, place: Column | undefined,
 export interface PointInTime {
   readonly input: TimedRows;
   readonly side: TimedRows;
-  /** Decides between side rows of equal times, if their order does not. */
-  readonly place?: Column;
   readonly added: readonly Column[];
   readonly tolerance?: Duration;
 }
 
 /** The added columns of each row's latest side row, and a column that is missing where there is none. */
-export function joinPointInTime(graph: Graph, { input, side, place, added, tolerance }: PointInTime) {
+export function joinPointInTime(graph: Graph, { input, side, added, tolerance }: PointInTime) {
   requireComparable(input.time, side.time);
-  const sideTime = searchable(graph, side.time);
-  const time = searchable(graph, input.time, isFloat(sideTime.type) && isNumber(input.time.type));
-  const rule = ruleFor(graph, input.time, time, sideTime.type, tolerance);
-  const { keys, versions, fields } = storeVersions(graph, { ...side, time: sideTime }, place, added);
+  const rule = ruleFor(graph, input.time, side.time, tolerance);
+  const sideTime = asSignedTicks(graph, side.time, "asOfExt");
+  const becomesFloat = isFloat(side.time.type) && !isFloat(input.time.type);
+  const time = becomesFloat ? graph.cast(input.time, FLOAT64) : asSignedTicks(graph, input.time, "asOf");
+  const { keys, versions, fields } = storeVersions(graph, { ...side, time: sideTime }, added);
   const [search] = graph.mapRows(
     [keyNumbers(graph, input, keys), time],
     [plainColumn({ name: input.time.name, type: BINARY })],

@@ -1,12 +1,21 @@
-import { FLOAT64, isFloat, isNested, quote, typeName, usageError } from "@millrace/core";
+import { isFloat, isNested, quote, typeName, usageError } from "@millrace/core";
 import * as z from "zod";
 import type { Graph } from "../../graph/graph.ts";
-import type { Column } from "../../graph/nodes.ts";
+import type { Column, Slot } from "../../graph/nodes.ts";
 import { withOrigin } from "../../graph/origin.ts";
 import type { FrameAggregate, FrameEdge, WindowFrame } from "../../graph/window.ts";
 import { defineOperator } from "../../spec/operator.ts";
 import { requireScalars } from "../../statistics/tuples.ts";
-import { addFractions, ceilingOf, Duration, durationIn, FURTHEST, floorOf, requireTimes } from "./durations.ts";
+import {
+  addFractions,
+  asSignedTicks,
+  ceilingOf,
+  Duration,
+  durationIn,
+  FURTHEST,
+  floorOf,
+  requireTimes,
+} from "./durations.ts";
 import { countOfFrames, listOfFrames, pickOfFrames, sumOfFrames } from "./frame-aggregates.ts";
 import { ARITHMETIC, aggregateSchema, PICKING } from "./groupby.ts";
 import { listOf, oneOrMore, selectedColumn } from "./options.ts";
@@ -62,14 +71,22 @@ function frameByRange(graph: Graph, order: Column, range: Duration, options: Opt
   };
 }
 
+const INT64_DIGITS = 18;
+/** Windows share a sort only if their order is the same slot. */
+const decimalOrders = { asTicks: new WeakMap<Slot, Column>(), asBytes: new WeakMap<Slot, Column>() };
+
 function orderColumn(graph: Graph, given: Column, { range }: Options): Column {
   if (isNested(given.type))
     throw usageError(
       `orderBy names ${quote(given.name)}, which is ${typeName(given.type)} and cannot be ordered. Choose a column of times or numbers.`,
     );
-  if (range === undefined) return sortKey(graph, given);
-  requireTimes(given, "orderBy", ", or give rows in place of range");
-  return given.type.kind === "decimal" ? graph.cast(given, FLOAT64) : given;
+  if (range !== undefined) requireTimes(given, "orderBy", ", or give rows in place of range");
+  if (given.type.kind !== "decimal") return given;
+  const asTicks = range !== undefined || given.type.precision <= INT64_DIGITS;
+  const made = asTicks ? decimalOrders.asTicks : decimalOrders.asBytes;
+  if (!made.has(given.slot))
+    made.set(given.slot, asTicks ? asSignedTicks(graph, given, "orderBy") : sortKey(graph, given));
+  return made.get(given.slot)!;
 }
 
 /** Aggregates over earlier rows of each row's partition. Rows keep their order, and by default none sees itself. */
@@ -82,8 +99,9 @@ export const window = defineOperator({
     const nested = partitionBy.find(({ type }) => isNested(type));
     if (nested)
       throw usageError(`partitionCols names ${quote(nested.name)}, which is ${typeName(nested.type)}. Choose scalars.`);
-    const orderBy = orderColumn(graph, column(options.orderBy), options);
-    const frame = range === undefined ? frameByRows(options) : frameByRange(graph, orderBy, range, options);
+    const time = column(options.orderBy);
+    const orderBy = orderColumn(graph, time, options);
+    const frame = range === undefined ? frameByRows(options) : frameByRange(graph, time, range, options);
     const wanted: [Column, Kind | Kind[]][] =
       typeof aggs === "string" || Array.isArray(aggs)
         ? columns.map((source) => [source, aggs])
