@@ -108,7 +108,7 @@ describe.skipIf(!hasRedis)("a managed Redis", () => {
 
   test("has doctor name each right that is missing, and a replica", async () => {
     const redis = await redisForTest();
-    for (const lack of ["resetchannels", "-publish", "-lpush"]) {
+    for (const lack of ["resetchannels", "-publish", "-lpush", "-sadd", "-smembers", "-mget"]) {
       const { status, detail } = await diagnose(await userOf(redis, ...RIGHTS, lack));
       expect([status, detail], lack).toEqual(["failed", expect.stringContaining(`these rights: ${RIGHTS.join(" ")}`)]);
     }

@@ -4,6 +4,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { createServer } from "node:tls";
 import { listAll, readBytes, storage, writeObject } from "@millrace/storage";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { readSettings } from "../../packages/storage/dist/s3/settings.js";
 import { makeCertificate } from "../support/certificates.js";
 import { cli } from "../support/cli.js";
 import { serveWithFaults } from "../support/faults.js";
@@ -68,6 +69,27 @@ describe.skipIf(!S3.isAvailable)("S3", () => {
     vi.stubEnv("AWS_ENDPOINT_URL", `https://localhost:${port}`);
     for (const root of [cloud.root, `https://localhost:${port}`])
       await expect(storage.stat(`${root}/a`)).rejects.toThrow(/self.signed certificate[^(]*\. Set NODE_EXTRA_CA_CERTS/);
+  });
+
+  test("does not try again with a token that no header can hold, or with TLS that the server lacks", async () => {
+    vi.stubEnv("AWS_SESSION_TOKEN", "hunter2\n");
+    await expect(storage.stat(`${cloud.root}/a`)).rejects.toThrow(/"\]\. Look for a line break .* AWS_SESSION_TOKEN/);
+    stubEnv({ AWS_SESSION_TOKEN: "", AWS_ENDPOINT_URL: cloud.endpoint.replace("http:", "https:") });
+    await expect(storage.stat(`${cloud.root}/a`)).rejects.toThrow(/does not speak TLS\. If .* with http:\/\//);
+  });
+
+  test("refuses a second conditional write, with nothing between it and MinIO", async () => {
+    vi.stubEnv("AWS_ENDPOINT_URL", cloud.directEndpoint);
+    const uri = `${cloud.root}/once`;
+    const outcomes = [];
+    for (const byte of [1, 2, 3]) outcomes.push(await storage.createIfAbsent(uri, Uint8Array.of(byte)));
+    expect([outcomes, [...(await readBytes(storage, uri))]]).toEqual([[true, false, false], [1]]);
+  });
+
+  test("knows R2 by its endpoint, and keeps its parts equal", () => {
+    expect(readSettings().partBytes).toBeUndefined();
+    vi.stubEnv("AWS_ENDPOINT_URL", "https://account.r2.cloudflarestorage.com");
+    expect(readSettings().partBytes).toBe(64 * MiB);
   });
 
   test("encrypts every object, pays for every request, and keeps parts equal, if asked", async () => {

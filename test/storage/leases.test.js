@@ -1,4 +1,5 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { MillraceError } from "@millrace/core";
 import { Destination, Lease, Scratch } from "@millrace/engine";
 import { storage, writeJson } from "@millrace/storage";
 import { expect, onTestFinished, test, vi } from "vitest";
@@ -79,6 +80,20 @@ test.each([
   await destination.abandon(false).catch(() => {});
   expect(readFileSync(at("out/_SUCCESS"), "utf8")).toBe("theirs");
   expect(existsSync(at("out/_millrace/leases/2"))).toBe(what === "has taken over");
+});
+
+test("a job whose files went with its lease gives the takeover as the reason", async () => {
+  const at = workspace();
+  const [kept, lost] = await Promise.all(
+    ["kept", "lost"].map((name) => Destination.open(storage, at(name), "job", { inputs: [] })),
+  );
+  const scratch = await Scratch.open(storage, at(), "0".repeat(24));
+  pause();
+  for (const folder of [at("lost/_millrace"), scratch.folder]) renewElsewhere(folder, { number: 2 });
+  const gone = new MillraceError("storage", "Cannot write part-00000.parquet: it does not exist.");
+  expect(await kept.fail(gone)).toBe(gone);
+  for (const error of [await lost.fail(gone), await scratch.explain(gone)])
+    expect(error.message).toMatch(/lease .* was taken over/);
 });
 
 test("a job that was paused leaves its scratch to the one that took it over", async () => {

@@ -9,6 +9,7 @@ async function startS3() {
   return {
     ...proxy,
     env: { ...minio.env, AWS_ENDPOINT_URL: proxy.endpoint },
+    directEndpoint: minio.endpoint,
     makeBucket: minio.makeBucket,
     close: () => Promise.all([proxy.close(), minio.close()]),
   };

@@ -21,11 +21,15 @@ function onStdoutError(error: NodeJS.ErrnoException): void {
   printMessage(`millrace: Cannot write to stdout: ${error.message}`);
 }
 
+/** The value of a mistyped flag may be a secret. */
+const withoutUnknownValue = (message: string): string => message.replace(/(unknown option '[^=]*)=.*'/s, "$1'");
+
 export async function runProgram(args: readonly string[]): Promise<number> {
   const program = new Command("millrace")
     .description("Preprocess tables far larger than memory for machine learning.")
     .version(ENGINE_VERSION)
     .addHelpText("after", EXAMPLES)
+    .configureOutput({ outputError: (message, write) => write(withoutUnknownValue(message)) })
     .exitOverride();
   process.stdout.on("error", onStdoutError);
   // A job goes on when nobody reads its progress any more.

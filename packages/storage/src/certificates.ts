@@ -10,3 +10,6 @@ export function certificateAdvice(error: unknown): string | undefined {
     return "Renew the server's certificate, or correct this machine's clock.";
   return undefined;
 }
+
+/** What OpenSSL says of a server that answers in plain text. */
+export const ANSWERED_WITHOUT_TLS = /wrong version number|packet length too long/;

@@ -68,9 +68,10 @@ export async function checkStorage(uri: string): Promise<Verdict> {
 }
 
 export async function checkRedis(url: string, device: DeviceSettings): Promise<Verdict> {
-  const { canServe, listWorkers, openLink, rehearse } = await import("@millrace/cluster");
+  const { canServe, listWorkers, openLink, rehearse, rehearseRoster } = await import("@millrace/cluster");
   using link = await openLink(url);
   await rehearse(link);
+  await rehearseRoster(link);
   // Jobs do without INFO, which restricted users lack.
   const [info, workers] = await Promise.all([link.redis.info().catch(() => ""), listWorkers(link)]);
   const field = (name: string) => new RegExp(`^${name}:(\\S+)`, "m").exec(info)?.[1];

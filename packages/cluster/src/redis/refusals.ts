@@ -1,5 +1,5 @@
 import { MillraceError, messageOf } from "@millrace/core";
-import { certificateAdvice } from "@millrace/storage";
+import { ANSWERED_WITHOUT_TLS, certificateAdvice } from "@millrace/storage";
 
 /** The least that a user needs, in the words of `ACL SETUSER`. */
 const RIGHTS = "~millrace:* ~{millrace}:* &millrace:* +@all -@dangerous";
@@ -11,7 +11,7 @@ const REMEDIES: readonly (readonly [RegExp, string])[] = [
   [/\bOOM\b/, "Raise its maxmemory, or free some."],
   [/\b(LOADING|CLUSTERDOWN|MASTERDOWN|NOREPLICAS)\b/, "Try again once it is ready."],
   [/DB index|SELECT is not allowed/, "Take the database's number out of --redis."],
-  [/wrong version number|packet length too long/, "If it has no TLS, start --redis with redis://."],
+  [ANSWERED_WITHOUT_TLS, "If it has no TLS, start --redis with redis://."],
   [
     /ECONNRESET|EPIPE|Connection is closed|timeout|ETIMEDOUT/i,
     "Check --redis: it starts with rediss:// if the server wants TLS, and with redis:// if not.",

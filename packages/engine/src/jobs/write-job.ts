@@ -4,7 +4,7 @@ import { bindingWarnings } from "@millrace/ops";
 import { pathWithin, writeJson } from "@millrace/storage";
 import type { PlacedFile } from "../exec/output/file-tasks.ts";
 import { checkLayout, isArranged, type Layout, splitNames } from "../plan/stages/layout.ts";
-import { Job, type JobOptions, mayBeResumed, type Runtime } from "../runtime/job.ts";
+import { Job, type JobOptions, type Runtime } from "../runtime/job.ts";
 import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
 import type { Report } from "../runtime/report.ts";
 import { sizeOf } from "../table/job-size.ts";
@@ -122,8 +122,7 @@ export async function writeParquet(
           ...destination.warnings,
         ]);
       } catch (error) {
-        await destination.abandon(mayBeResumed(error)).catch(() => {});
-        throw error;
+        throw await destination.fail(error);
       }
     },
   );

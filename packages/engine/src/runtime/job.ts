@@ -119,7 +119,8 @@ export class Job {
       });
       if (!job.#holdsScratch) await scratch.remove();
       return result;
-    } catch (error) {
+    } catch (failure) {
+      const error = (await scratch?.explain(failure)) ?? failure;
       await (mayBeResumed(error) ? scratch?.release() : scratch?.remove())?.catch(() => {});
       throw error;
     } finally {

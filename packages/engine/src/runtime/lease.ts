@@ -88,6 +88,7 @@ export class Lease {
   #timer: NodeJS.Timeout | undefined;
   readonly #renewing = new Semaphore();
   #sinceRenewal = stopwatch();
+  #isTakenOver = false;
 
   /** Undefined if it may be held, or if its holder has been idle for less than `leastIdle` milliseconds. */
   static acquire(store: ObjectStore, folder: string, leastIdle = 0): Promise<Lease | undefined> {
@@ -173,6 +174,13 @@ export class Lease {
     return this.isHeld().catch(() => this.#isLatest());
   }
 
+  /** What to throw for a failure in the folder. If another has taken over, that is why files are gone. */
+  async explain(error: unknown): Promise<unknown> {
+    if (!(error instanceof MillraceError) || error.code === "usage" || error.code === "aborted") return error;
+    await this.isHeld().catch(() => {});
+    return this.#isTakenOver ? this.lost.reason : error;
+  }
+
   /** A store that changes nothing unless the lease is still held. */
   fence(store: ObjectStore): ObjectStore {
     const ifHeld = async <T>(change: () => Promise<T>, isHeld = this.isHeld()): Promise<T> => {
@@ -248,6 +256,7 @@ export class Lease {
     const names = await namesIn(this.#store, this.#folder);
     if (names.includes(this.#proof) && lastOf(names) === this.#number) return true;
     clearInterval(this.#timer);
+    this.#isTakenOver = true;
     const message = `The lease on ${this.#folder} was taken over or removed, as happens to a process that is paused for a minute. This one changes nothing more there.`;
     this.#loss.abort(new MillraceError("storage", message));
     return false;

@@ -106,6 +106,11 @@ export class Scratch {
     transient.add(this);
   }
 
+  /** See `Lease.explain`. */
+  explain(error: unknown): Promise<unknown> {
+    return this.#lease.explain(error);
+  }
+
   /** Leaves the folder for a rerun. */
   async release(): Promise<void> {
     this.#forget();

@@ -90,7 +90,10 @@ export class RemoteWriter implements ObjectWriter {
         this.#client.backend.put(this.#at, this.#part, { tag, ifAbsent }, attempt));
     } catch (error) {
       // The object is there, or the upload is not: both are also what follows a success whose answer was lost.
-      const present = hasStatus(error, 404, 412) ? await this.#client.head(this.#at, attempt) : undefined;
+      if (!hasStatus(error, 404, 412)) throw error;
+      // This has its own tries, since MinIO drops the connection after a refusal, without saying that it will.
+      attempt.bePatient();
+      const present = await this.#call((asking) => this.#client.head(this.#at, asking));
       if (present?.tag === tag) return present.version;
       throw error;
     }

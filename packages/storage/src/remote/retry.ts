@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { MillraceError, messageOf, usageError } from "@millrace/core";
-import { certificateAdvice } from "../certificates.ts";
+import { ANSWERED_WITHOUT_TLS, certificateAdvice } from "../certificates.ts";
 
 const FIRST_DELAY_MILLISECONDS = 100;
 const LONGEST_DELAY_MILLISECONDS = 20_000;
@@ -21,11 +21,17 @@ export class RequestError extends Error {
   }
 }
 
-/** A request that got no answer. Only a certificate that was refused will be refused again. */
+/** A request that got no answer. Only one that could not be made, or a connection that is not secure, will fail again. */
 export function unanswered(error: unknown): RequestError {
+  const { code } = error as NodeJS.ErrnoException;
   // A failure to connect to several addresses has a code and no message.
-  const reason = messageOf(error) || ((error as NodeJS.ErrnoException).code ?? "no answer");
-  return new RequestError(reason, undefined, false, certificateAdvice(error));
+  const reason = messageOf(error) || (code ?? "no answer");
+  const failure = (message: string, remedy?: string) => new RequestError(message, undefined, false, remedy);
+  if (code === "ERR_INVALID_CHAR")
+    return failure(reason, "Look for a line break in the credentials, such as at the end of AWS_SESSION_TOKEN.");
+  if (ANSWERED_WITHOUT_TLS.test(reason))
+    return failure("the server does not speak TLS", "If that is intended, start its address or endpoint with http://.");
+  return failure(reason, certificateAdvice(error));
 }
 
 export const hasStatus = (error: unknown, ...statuses: number[]): boolean =>

@@ -1,5 +1,6 @@
 import { dataError, listNames, usageError } from "@millrace/core";
 import { eachAtOnce, listAll, type ObjectStore, readJson, schemeOf, writeJson } from "@millrace/storage";
+import { mayBeResumed } from "../../runtime/job.ts";
 import { Lease } from "../../runtime/lease.ts";
 import type { Lineage } from "../saved/lineage.ts";
 import type { Contents } from "./contents.ts";
@@ -131,6 +132,13 @@ export class Destination {
     await writeJson(this.#store, this.#publicationUri, publication);
     await this.#carryOut(publication);
     await this.abandon(false);
+  }
+
+  /** Abandons the folder after a failure, and gives the error to throw. */
+  async fail(error: unknown): Promise<unknown> {
+    const cause = this.#isAbandoned ? error : await this.#lease.explain(error);
+    await this.abandon(mayBeResumed(cause)).catch(() => {});
+    return cause;
   }
 
   /** Ends the use of the folder. What is staged is removed, unless it is to be resumed or is half published. */
