@@ -57,6 +57,7 @@ test.each([
   ["branches: [", [], /spec.yaml is not valid YAML/],
   [SPEC, ["--memory", "10MiB"], /smallest limit is --memory 256MiB/],
   [SPEC, ["--memroy", "1GiB"], /Did you mean --memory/],
+  [SPEC, ["--reddis=redis://:it's=secret@host"], /^error: unknown option '--reddis'\n(\(Did you mean --\w+\?\)\n)?$/],
 ])("%s %j is a wrong call", async (spec, flags, message) => {
   const { at, run } = await setUp();
   expect(await run("data.parquet", spec, ...flags)).toMatchObject({

@@ -1,12 +1,13 @@
 // What real clouds ask for and refuse, as far as MinIO and the double of GCS can show it.
 import { createHash, randomBytes } from "node:crypto";
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:tls";
 import { listAll, readBytes, storage, writeObject } from "@millrace/storage";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { readSettings } from "../../packages/storage/dist/s3/settings.js";
 import { makeCertificate } from "../support/certificates.js";
 import { cli } from "../support/cli.js";
+import { writeQuery } from "../support/duckdb.js";
 import { serveWithFaults } from "../support/faults.js";
 import { workspace } from "../support/files.js";
 import { forward } from "../support/managed-redis.js";
@@ -84,6 +85,43 @@ describe.skipIf(!S3.isAvailable)("S3", () => {
     const outcomes = [];
     for (const byte of [1, 2, 3]) outcomes.push(await storage.createIfAbsent(uri, Uint8Array.of(byte)));
     expect([outcomes, [...(await readBytes(storage, uri))]]).toEqual([[true, false, false], [1]]);
+  });
+
+  test("removes a folder's objects together, whatever their names, and one subfolder last", async () => {
+    const names = ["a", "b & <c>", "d/é 語", "leases/1", "leases/2"];
+    for (const name of [...names.map((each) => `f/${each}`), "fine"])
+      await write(`${cloud.root}/${name}`, Uint8Array.of(1));
+    cloud.requests.length = 0;
+    await storage.removeFolder(`${cloud.root}/f`, "leases");
+    expect(cloud.requests.map(({ method }) => method)).toEqual(["GET", "POST", "POST"]);
+    expect((await listAll(storage, cloud.root)).map(({ uri }) => uri)).toEqual([`${cloud.root}/fine`]);
+  });
+
+  test("removes them one by one where the server cannot do that", async () => {
+    const removed = [];
+    const listing = ["f/leases/1", "f/a", "f/b"].map((key) => `<Contents><Key>${key}</Key><Size>1</Size></Contents>`);
+    const server = await serveWithFaults(({ method, url }) => {
+      if (method === "GET") return { status: 200, body: `<ListBucketResult>${listing.join("")}</ListBucketResult>` };
+      if (method === "DELETE") removed.push(url.replace(/\?.*/, ""));
+      return { status: method === "DELETE" ? 204 : 501 };
+    });
+    onTestFinished(server.close);
+    vi.stubEnv("AWS_ENDPOINT_URL", server.endpoint);
+    await storage.removeFolder("s3://bucket/f", "leases");
+    expect([removed.slice(0, 2).sort(), removed[2]]).toEqual([["/bucket/f/a", "/bucket/f/b"], "/bucket/f/leases/1"]);
+  });
+
+  test("runs a job of three rows, with its scratch there, in a bounded number of requests", async () => {
+    const at = workspace();
+    writeFileSync(at("spec.yaml"), "branches: [{ columns: [a], ops: [{ op: Categorify }] }]");
+    const input = await writeQuery(at("in.parquet"), "SELECT unnest(['x', 'y', 'z']) AS a");
+    await write(`${cloud.root}/in.parquet`, readFileSync(input));
+    cloud.requests.length = 0;
+    const places = ["--out", `${cloud.root}/out`, "--scratch", `${cloud.root}/scratch`];
+    expect((await cli(["run", `${cloud.root}/in.parquet`, "--workflow", at("spec.yaml"), ...places])).status).toBe(0);
+    // A job that stalls renews its leases, and that is not counted.
+    const renewals = sent("PUT").filter(({ url }) => /leases\/1\?/.test(url)).length - 3;
+    expect(cloud.requests.length - 2 * renewals).toBeLessThanOrEqual(60);
   });
 
   test("knows R2 by its endpoint, and keeps its parts equal", () => {

@@ -57,6 +57,6 @@ export interface ObjectStore {
   move(from: string, to: string): Promise<void>;
   /** Does nothing if there is no such object. */
   remove(uri: string): Promise<void>;
-  /** Removes a folder and everything under it. */
-  removeFolder(folder: string): Promise<void>;
+  /** Removes a folder and everything under it. The subfolder `last` goes only once all else has. */
+  removeFolder(folder: string, last?: string): Promise<void>;
 }

@@ -27,7 +27,7 @@ export function guarded(store: ObjectStore, check: (uri: string) => void): Objec
     createIfAbsent: async (uri, bytes) => store.createIfAbsent(checked(uri), bytes),
     move: async (from, to) => store.move(checked(from), checked(to)),
     remove: async (uri) => store.remove(checked(uri)),
-    removeFolder: async (folder) => store.removeFolder(checked(folder)),
+    removeFolder: async (folder, last) => store.removeFolder(checked(folder), last),
   };
 }
 

@@ -55,11 +55,14 @@ function isRunningHere(holder: Holder): boolean {
   return startOf(holder.pid) === holder.startedAt;
 }
 
-const leaseUri = (folder: string, name: number | string): string => `${folder}/leases/${name}`;
+/** The subfolder that holds a folder's leases. */
+export const LEASES = "leases";
+
+const leaseUri = (folder: string, name: number | string): string => `${folder}/${LEASES}/${name}`;
 const lastOf = (names: readonly string[]): number => Math.max(0, ...names.map(Number).filter(Number.isInteger));
 
 const namesIn = async (store: ObjectStore, folder: string): Promise<string[]> =>
-  (await listAll(store, `${folder}/leases`)).map(({ uri }) => nameOf(uri));
+  (await listAll(store, `${folder}/${LEASES}`)).map(({ uri }) => nameOf(uri));
 
 const holderOf = async (store: ObjectStore, folder: string, number: number): Promise<Holder | undefined> =>
   number === 0 ? undefined : readJson<Holder>(store, leaseUri(folder, number)).catch(unlessDamaged);
@@ -202,7 +205,7 @@ export class Lease {
       createIfAbsent: (uri, bytes) => ifHeld(() => store.createIfAbsent(uri, bytes)),
       move: (from, to) => ifHeld(() => store.move(from, to)),
       remove: (uri) => ifHeld(() => store.remove(uri)),
-      removeFolder: (folder) => ifHeld(() => store.removeFolder(folder), this.mayClear()),
+      removeFolder: (folder, last) => ifHeld(() => store.removeFolder(folder, last), this.mayClear()),
     };
   }
 

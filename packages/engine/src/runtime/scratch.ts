@@ -2,7 +2,7 @@ import { existsSync, lstatSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { MillraceError, messageOf } from "@millrace/core";
 import { listAll, makeFolder, nameOf, type ObjectStore, resolveUri, schemeOf } from "@millrace/storage";
-import { Lease } from "./lease.ts";
+import { LEASES, Lease } from "./lease.ts";
 
 /** How long the scratch of a crashed job waits for a rerun. */
 const ABANDONED_MILLISECONDS = 7 * 24 * 3600 * 1000;
@@ -80,7 +80,7 @@ export class Scratch {
 
   /** Removes the folder of a job that will not be resumed, unless it is gone or a live job has it. */
   static async removeIfLeft(store: ObjectStore, folder: string, signal: AbortSignal): Promise<void> {
-    if (!JOB_FOLDER.test(nameOf(folder)) || (await listAll(store, `${folder}/leases`)).length === 0) return;
+    if (!JOB_FOLDER.test(nameOf(folder)) || (await listAll(store, `${folder}/${LEASES}`)).length === 0) return;
     const lease = await Lease.acquireUnlessRenewed(store, folder, signal);
     if (lease) await new Scratch(store, folder, lease).remove();
   }
@@ -123,11 +123,9 @@ export class Scratch {
     // Another run has taken the folder over, and will remove it.
     if (!(await this.#lease.mayClear())) return;
     const { folder } = this;
-    if (schemeOf(folder)) {
-      // The lease goes last, or a twin could move in while the rest is being removed.
-      for (const area of ["tasks", "spill", "tables", "shared", "leases"])
-        await this.#store.removeFolder(`${folder}/${area}`);
-    } else if (existsSync(folder)) {
+    // The lease goes last, or a twin could move in while the rest is being removed.
+    if (schemeOf(folder)) await this.#store.removeFolder(folder, LEASES);
+    else if (existsSync(folder)) {
       // Renamed first, for the same reason.
       const leaving = `${folder}${process.pid}${Date.now()}`;
       await this.#store.move(folder, leaving);

@@ -47,6 +47,8 @@ export interface Backend {
   /** Copies on the server. False if the server has no such call. */
   copy(from: Location, source: Entry, to: Location, attempt: Attempt): Promise<boolean>;
   remove(at: Location, attempt: Attempt): Promise<void>;
+  /** Removes up to a page of one bucket's objects in one request. Gives those that may still be there. */
+  removeTogether?(this: void, places: readonly Location[], attempt: Attempt): Promise<readonly Location[]>;
   /** For how many seconds the bucket keeps, and bills, an object that has been removed. */
   keptAfterRemoval?(at: Location): Promise<number>;
 }

@@ -78,14 +78,31 @@ export class RemoteStore implements ObjectStore {
     );
   }
 
-  async removeFolder(folder: string): Promise<void> {
-    for await (const page of this.#pages(folder, "")) await eachAtOnce(page, ({ uri }) => this.remove(uri));
+  async removeFolder(folder: string, last?: string): Promise<void> {
+    const waiting: ObjectInfo[] = [];
+    const isLast = ({ uri }: ObjectInfo) => last !== undefined && uri.startsWith(`${joinUri(folder, last)}/`);
+    for await (const page of this.#pages(folder, "")) {
+      waiting.push(...page.filter(isLast));
+      await this.#removeAll(page.filter((object) => !isLast(object)));
+    }
+    await this.#removeAll(waiting);
   }
 
   /** 0 also if the bucket does not say, since asking needs a right that jobs do not. */
   async keptAfterRemoval(uri: string): Promise<number> {
     const at = locationOf(uri);
     return this.#client.call("read", at, async () => (await this.#backend.keptAfterRemoval?.(at)) ?? 0).catch(() => 0);
+  }
+
+  /** Objects of one bucket. Those that the server does not remove together go one by one, which also brings out why. */
+  async #removeAll(objects: readonly ObjectInfo[]): Promise<void> {
+    const places = objects.map(({ uri }) => objectAt(uri));
+    const { removeTogether } = this.#backend;
+    const left =
+      removeTogether && places.length > 1
+        ? await this.#client.call("remove", places[0], (attempt) => removeTogether(places, attempt))
+        : places;
+    await eachAtOnce(left, ({ uri }) => this.remove(uri));
   }
 
   /** Rights on `clicks/*` do not cover the key `clicks`, so asking whether that is an object is refused. */

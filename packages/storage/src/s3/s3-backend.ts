@@ -3,6 +3,7 @@ import type { Readable } from "node:stream";
 import {
   CopyObjectCommand,
   DeleteObjectCommand,
+  DeleteObjectsCommand,
   GetObjectCommand,
   HeadObjectCommand,
   ListObjectsV2Command,
@@ -10,7 +11,7 @@ import {
 } from "@aws-sdk/client-s3";
 import { GiB } from "@millrace/core";
 import { type Backend, type Location, TAG } from "../remote/backend.ts";
-import { hasStatus } from "../remote/retry.ts";
+import { hasStatus, RequestError } from "../remote/retry.ts";
 import { S3Connection } from "./connection.ts";
 import { bodyOf, MultipartUpload } from "./multipart-upload.ts";
 import { isDirectoryBucket } from "./settings.ts";
@@ -104,6 +105,24 @@ export function s3Backend(copyPartBytes = 2 * GiB): Backend {
 
     async remove(at, { signal }) {
       await connection.use(at.bucket, (s3) => s3.send(new DeleteObjectCommand(named(at)), { abortSignal: signal }));
+    },
+
+    async removeTogether(places, attempt) {
+      const [{ bucket }] = places;
+      const Objects = places.map(({ key }) => ({ Key: key }));
+      const command = new DeleteObjectsCommand({ ...payer, Bucket: bucket, Delete: { Objects } });
+      attempt.bePatient();
+      try {
+        const { Deleted = [] } = await connection.use(bucket, (s3) =>
+          s3.send(command, { abortSignal: attempt.signal }),
+        );
+        const gone = new Set(Deleted.map(({ Key }) => Key));
+        return places.filter(({ key }) => !gone.has(key));
+      } catch (error) {
+        // Some servers lack this call, or want another checksum than the SDK gives it.
+        if (error instanceof RequestError && !error.isTransient) return places;
+        throw error;
+      }
     },
   };
 }

@@ -182,7 +182,9 @@ export const localStore: ObjectStore = {
     });
   },
   remove: async (uri) => attempt("remove", uri, () => fs.rmSync(uri, { force: true })),
-  async removeFolder(folder) {
+  async removeFolder(folder, last) {
+    const names = last && fs.existsSync(folder) ? attempt("list", folder, () => fs.readdirSync(folder)) : [];
+    for (const name of names) if (name !== last) await localStore.removeFolder(joinUri(folder, name));
     await rm(folder, { recursive: true, force: true, maxRetries: 2 }).catch((error: unknown) =>
       attempt("remove", folder, () => {
         throw error;

@@ -80,5 +80,5 @@ export const storage: ObjectStore = {
   createIfAbsent: async (uri, bytes) => (await storeFor(uri)).createIfAbsent(uri, bytes),
   move: async (from, to) => (await storeFor(from)).move(from, to),
   remove: async (uri) => (await storeFor(uri)).remove(uri),
-  removeFolder: async (folder) => (await storeFor(folder)).removeFolder(folder),
+  removeFolder: async (folder, last) => (await storeFor(folder)).removeFolder(folder, last),
 };

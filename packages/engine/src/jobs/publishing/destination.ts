@@ -1,7 +1,7 @@
 import { dataError, listNames, usageError } from "@millrace/core";
 import { eachAtOnce, listAll, type ObjectStore, readJson, schemeOf, writeJson } from "@millrace/storage";
 import { mayBeResumed } from "../../runtime/job.ts";
-import { Lease } from "../../runtime/lease.ts";
+import { LEASES, Lease } from "../../runtime/lease.ts";
 import type { Lineage } from "../saved/lineage.ts";
 import type { Contents } from "./contents.ts";
 import {
@@ -10,6 +10,7 @@ import {
   type FolderSurvey,
   notOurs,
   PUBLICATION,
+  pathsIn,
   SUCCESS,
   safePaths,
   surveyFolder,
@@ -88,7 +89,7 @@ export class Destination {
    */
   static async clear(store: ObjectStore, folder: string, signal?: AbortSignal): Promise<boolean> {
     const work = `${folder}/${WORK}`;
-    if ((await listAll(store, `${work}/leases`)).length === 0) return false;
+    if ((await listAll(store, `${work}/${LEASES}`)).length === 0) return false;
     const lease = await Lease.acquireUnlessRenewed(store, work, signal);
     return lease !== undefined && (await new Destination(store, folder, "", lease).#settle()) !== undefined;
   }
@@ -131,7 +132,8 @@ export class Destination {
     };
     await writeJson(this.#store, this.#publicationUri, publication);
     await this.#carryOut(publication);
-    await this.abandon(false);
+    this.#isAbandoned = true;
+    await this.#leave();
   }
 
   /** Abandons the folder after a failure, and gives the error to throw. */
@@ -153,8 +155,12 @@ export class Destination {
       await this.#lease.release();
       throw error;
     }
+    await this.#leave();
+  }
+
+  async #leave(): Promise<void> {
     await this.#lease.stop();
-    await this.#store.removeFolder(`${this.folder}/${WORK}`);
+    await this.#store.removeFolder(`${this.folder}/${WORK}`, LEASES);
   }
 
   get #publicationUri(): string {
@@ -180,9 +186,11 @@ export class Destination {
   }
 
   async #recover(options: DestinationOptions): Promise<void> {
-    const interrupted = await this.#finishPublishing();
+    const [store, folder] = [this.#store, this.folder];
+    const paths = await pathsIn(store, folder);
+    const interrupted = paths.includes(PUBLICATION) ? await this.#finishPublishing() : undefined;
     if (interrupted?.job === this.#job) this.publishedRows = interrupted.rows;
-    else this.earlier = await surveyFolder(this.#store, this.folder, options);
+    else this.earlier = await surveyFolder(store, folder, interrupted ? await pathsIn(store, folder) : paths, options);
   }
 
   /** Every step can be repeated. */

@@ -64,17 +64,21 @@ function checkApartFromTables(folder: string, present: readonly string[], input:
     );
 }
 
-export async function surveyFolder(
-  store: ObjectStore,
-  folder: string,
-  { overwrite, append, inputs, table }: DestinationOptions,
-): Promise<FolderSurvey> {
+/** Everything in a folder that is to be written to. */
+export async function pathsIn(store: ObjectStore, folder: string): Promise<string[]> {
   if (await store.stat(folder))
     throw usageError(`${folder} is a file, but the output is a folder of files. Choose another destination.`);
   checkWritable(folder);
-  const present = (await listAll(store, folder))
-    .map(({ uri }) => pathWithin(folder, uri)!)
-    .filter((path) => !path.startsWith(`${WORK}/`));
+  return (await listAll(store, folder)).map(({ uri }) => pathWithin(folder, uri)!);
+}
+
+export async function surveyFolder(
+  store: ObjectStore,
+  folder: string,
+  paths: readonly string[],
+  { overwrite, append, inputs, table }: DestinationOptions,
+): Promise<FolderSurvey> {
+  const present = paths.filter((path) => !path.startsWith(`${WORK}/`));
   checkApartFromTables(folder, present, table);
   if (append && present.length > 0 && !present.includes(SUCCESS))
     throw usageError(
@@ -117,5 +121,6 @@ export async function surveyFolder(
 
 /** Refuses a destination now that `Destination.open` would refuse later. */
 export async function checkDestination(store: ObjectStore, folder: string, options: DestinationOptions): Promise<void> {
-  if (!(await store.stat(`${folder}/${PUBLICATION}`))) await surveyFolder(store, folder, options);
+  const paths = await pathsIn(store, folder);
+  if (!paths.includes(PUBLICATION)) await surveyFolder(store, folder, paths, options);
 }
