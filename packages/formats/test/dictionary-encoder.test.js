@@ -13,12 +13,15 @@ const SPELLINGS = { int32: (number) => number, int64: BigInt, float64: (number) 
 const number = fc.oneof(fc.nat(40), fc.nat(100_000), fc.integer({ min: -3, max: 2 ** 31 - 1 }));
 const entries = fc.oneof(
   fc.uniqueArray(fc.nat(100_000), { minLength: 1, maxLength: 70, size: "max" }),
+  fc.uniqueArray(fc.nat(9), { minLength: 1 }),
+  // As a file that lacks the column gives.
+  fc.constant([null]),
   fc.array(fc.option(number), { minLength: 1, maxLength: 70 }),
 );
 const batch = fc.record({ usesAll: fc.boolean(), isPlain: fc.boolean(), picks: fc.array(fc.nat(), { minLength: 1 }) });
 const dictionaries = fc.array(fc.tuple(entries, fc.array(batch, { minLength: 1, maxLength: 3 })), {
   minLength: 1,
-  maxLength: 3,
+  maxLength: 5,
 });
 
 test.each(Object.keys(SPELLINGS))("a chunk of %s has each value that its rows use, once, and no other", (kind) => {
@@ -45,5 +48,5 @@ test.each(Object.keys(SPELLINGS))("a chunk of %s has each value that its rows us
     expect(written).toHaveLength(new Set(present).size);
     for (const held of [encoder, scope]) held[Symbol.dispose]();
   });
-  fc.assert(property, { seed: 1, numRuns: 300 });
+  fc.assert(property, { seed: 1, numRuns: 1000 });
 });

@@ -95,6 +95,8 @@ export class DistinctValues implements Disposable {
     const areDistinct = kernelsOf(scope).areDistinct(address(scope, narrow.values), values.length, bitmap.byteOffset);
     scope.free(bitmap);
     if (!areDistinct) return undefined;
+    // Missing values may have come first, and left an array. An empty one says that these have yet to be entered.
+    this.#numbers = this.#scope.resize(this.#numbers, 0);
     this.#values = this.#scope.copy(Int32Array, narrow.values);
     this.#size = this.#given = values.length;
     this.#bits = narrow.bits;
