@@ -118,6 +118,16 @@ test("a job that was paused clears a full disk, on which it cannot renew", async
   expect([scratch.folder, at("out/_millrace")].filter(existsSync)).toEqual([]);
 });
 
+test("a folder whose clearing up fails after it is published is free for the next job", async () => {
+  const out = workspace()("out");
+  const failing = { ...storage, removeFolder: () => Promise.reject(new Error("permission is denied")) };
+  const first = await Destination.open(failing, out, "job", { inputs: [] });
+  await expect(first.publish({ add: [], keep: [], rows: 0 })).rejects.toThrow("permission is denied");
+  const next = await Destination.open(storage, out, "next", { overwrite: true, inputs: [] });
+  await next.abandon(false);
+  expect(readdirSync(out)).toEqual(["_SUCCESS"]);
+});
+
 test("a holder that has released its lease changes nothing more", async () => {
   const at = workspace();
   const lease = await Lease.acquire(storage, at("held"));

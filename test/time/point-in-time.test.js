@@ -83,6 +83,9 @@ test.each([
   ["[1700000000000000001]::BIGINT[]", "[1700000000000000000, 1700000000000000002]::DECIMAL(38, 0)[]", {}, [1]],
   ["['-inf', -1e30, 1e30]::DOUBLE[]", INT64_ENDS, {}, [null, null, 2]],
   ["[1e30]::DOUBLE[]", INT64_ENDS, { tolerance: 1 }, [null]],
+  ["[1700000007.037]::DOUBLE[]", "[1700000000, 1700000007.037]::DECIMAL(19, 9)[]", { tolerance: 0 }, [2]],
+  ["[100, 13, 10]", "[8]::DECIMAL(38, 18)[]", { tolerance: 5 }, [null, 1, 1]],
+  ["[0]::DECIMAL(38, 18)[]", "[-100]", { tolerance: 20 }, [null]],
   ["[1, 9223372036854775807]::UBIGINT[]", "[0, 5]::UBIGINT[]", {}, [1, 2]],
 ])("%s is matched exactly with %s, given %j", async (times, sideTimes, options, places) => {
   expect(await matches(times, sideTimes, options)).toEqual(places);

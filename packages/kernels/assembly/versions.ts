@@ -46,7 +46,22 @@ function floorDivide(value: i64, divisor: i64): i64 {
   return divisor === 1 ? value : value / divisor - i64(value % divisor < 0);
 }
 
-/** For i64 times in both tables. A time by `factor`, and `tolerance`, are in units of which the table's has `divisor`. */
+/** Words cannot go below 0. */
+function earlierBy(word: u64, ticks: u64): u64 {
+  return word - min(word, ticks);
+}
+
+/** The word of `time * factor - fine`, where `fine` is less than `factor`. It is 0 only if i64 starts later. */
+function scaledWord(time: i64, factor: i64, fine: u64, least: i64, most: i64): u64 {
+  if (time < least) return 0;
+  if (time <= most) return earlierBy(rangeWord<i64>(time * factor), fine);
+  return rangeWord<i64>(most * factor) + (u64(factor) - fine);
+}
+
+/**
+ * For i64 times in both tables. One of the input's ticks is `factor` of the table's, or one of the table's is `divisor`
+ * of the input's. The tolerance is `coarse` of the longer tick and `fine` of the shorter, so that nothing overflows.
+ */
 export function integerSearches(
   keys: usize,
   times: usize,
@@ -54,25 +69,59 @@ export function integerSearches(
   count: u32,
   factor: i64,
   divisor: i64,
-  tolerance: u64,
+  coarse: u64,
+  fine: u64,
   out: usize,
 ): void {
   const most = i64.MAX_VALUE / factor;
   const least = i64.MIN_VALUE / factor;
+  // The latest time whose tolerance still reaches back into i64.
+  const lastReaching = most + i64(factor > 1 && u64(factor) - fine <= u64(i64.MAX_VALUE - most * factor));
   for (let row: u32 = 0; row < count; row++, out += SEARCH_BYTES) {
     const given = load<i64>(times + (row << 3));
-    const time = given > most ? i64.MAX_VALUE : given < least ? i64.MIN_VALUE : given * factor;
-    const latest = rangeWord<i64>(inline.always(floorDivide(time, divisor)));
-    const reachesStart = rangeWord<i64>(time) <= tolerance;
-    const earliest = reachesStart ? 0 : rangeWord<i64>(inline.always(floorDivide(time - tolerance - 1, divisor)) + 1);
+    let latest: u64 = 0;
+    let earliest: u64 = 1;
+    if (factor === 1) {
+      const time = inline.always(floorDivide(given, divisor));
+      latest = rangeWord<i64>(time);
+      earliest = inline.always(earlierBy(latest + u64(u64(given - time * divisor) > fine), coarse));
+    } else {
+      const from = i64(inline.always(earlierBy(rangeWord<i64>(given), coarse))) ^ i64.MIN_VALUE;
+      if (given >= least && from <= lastReaching) {
+        latest = given > most ? u64.MAX_VALUE : rangeWord<i64>(given * factor);
+        earliest = inline.always(scaledWord(from, factor, fine, least, most));
+      }
+    }
     inline.always(writeSearch(out, keys, valid, row, latest, earliest));
   }
 }
 
-/** The last tick that is not after the time, as the float nearest to each tick stands for it. */
-function floorTick(time: f64, ticksPerUnit: f64): f64 {
-  const tick = nearest(time * ticksPerUnit);
-  return tick - f64(tick / ticksPerUnit > time);
+const I64_END = -f64(i64.MIN_VALUE);
+/** Below this, no two ticks are nearest to one float. */
+const MOST_DISTINCT_TICKS = f64(u64(1) << 51);
+
+function highHalf(value: f64): f64 {
+  const spread = value * f64((1 << 27) + 1);
+  return spread - (spread - value);
+}
+
+/** What `a * b` loses by rounding, by Dekker's method. */
+function productError(a: f64, b: f64): f64 {
+  const aHigh = highHalf(a);
+  const bHigh = highHalf(b);
+  return aHigh * bHigh - a * b + aHigh * (b - bHigh) + (a - aHigh) * bHigh + (a - aHigh) * (b - bHigh);
+}
+
+/** The last tick that is not after the time. A decimal counts as the float that is nearest to it. */
+function floorTick(time: f64, ticksPerUnit: f64): i64 {
+  const ticks = time * ticksPerUnit;
+  if (ticksPerUnit === 1 || abs(ticks) < MOST_DISTINCT_TICKS || abs(ticks) >= I64_END - 4096) {
+    const tick = nearest(ticks);
+    return i64(tick - f64(tick / ticksPerUnit > time));
+  }
+  const next = reinterpret<f64>(reinterpret<i64>(time) + (time > 0 ? 1 : -1));
+  const toMidpoint = productError(time, ticksPerUnit) + ((next - time) / 2) * ticksPerUnit;
+  return i64(floor(ticks)) + i64(floor(ticks - floor(ticks) + toMidpoint));
 }
 
 /** For f64 times. The table's own are i64 ticks, of which `ticksPerUnit` make 1, or f64 if that is 0. */
@@ -88,15 +137,13 @@ export function floatSearches(
   for (let row: u32 = 0; row < count; row++, out += SEARCH_BYTES) {
     const time = load<f64>(times + (row << 3));
     const from = tolerance === Infinity ? -Infinity : time - tolerance;
-    if (ticksPerUnit === 0) {
-      writeSearch(out, keys, valid, row, floatWord(time), floatWord(from));
-      continue;
-    }
-    const latest = floorTick(time, ticksPerUnit);
-    const earliest = -floorTick(-from, ticksPerUnit);
+    if (ticksPerUnit === 0) writeSearch(out, keys, valid, row, floatWord(time), floatWord(from));
     // Conversion saturates, so a range that lies wholly outside i64 is made empty.
-    if (latest < f64(i64.MIN_VALUE) || earliest > f64(i64.MAX_VALUE)) writeSearch(out, keys, valid, row, 0, 1);
-    else writeSearch(out, keys, valid, row, rangeWord<i64>(i64(latest)), rangeWord<i64>(i64(earliest)));
+    else if (time * ticksPerUnit < -I64_END || from * ticksPerUnit >= I64_END) writeSearch(out, keys, valid, row, 0, 1);
+    else {
+      const earliest = from * ticksPerUnit <= -I64_END ? 0 : rangeWord<i64>(-floorTick(-from, ticksPerUnit));
+      writeSearch(out, keys, valid, row, rangeWord<i64>(floorTick(time, ticksPerUnit)), earliest);
+    }
   }
 }
 

@@ -30,7 +30,7 @@ export function versionEntries(scope: Scope, keys: Int32Array, times: FixedVecto
 
 /** How times become the table's, and how much earlier a version may be. The kernels say what each member means. */
 export type VersionRule =
-  | { readonly factor: bigint; readonly divisor: bigint; readonly tolerance: bigint }
+  | { readonly factor: bigint; readonly divisor: bigint; readonly coarse: bigint; readonly fine: bigint }
   | { readonly ticksPerUnit: number; readonly tolerance: number };
 
 /** What to look for in the table. A key of -1, or a missing time, finds nothing. */
@@ -40,7 +40,8 @@ export function versionSearches(scope: Scope, keys: Int32Array, times: FixedVect
   const given = [address(scope, keys), values, valid, keys.length] as const;
   if ("ticksPerUnit" in rule)
     kernelsOf(scope).floatSearches(...given, rule.ticksPerUnit, rule.tolerance, searches.byteOffset);
-  else kernelsOf(scope).integerSearches(...given, rule.factor, rule.divisor, rule.tolerance, searches.byteOffset);
+  else
+    kernelsOf(scope).integerSearches(...given, rule.factor, rule.divisor, rule.coarse, rule.fine, searches.byteOffset);
   return packAsTheyAre(scope, searches, SEARCH_BYTES);
 }
 

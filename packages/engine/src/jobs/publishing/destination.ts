@@ -160,7 +160,10 @@ export class Destination {
 
   async #leave(): Promise<void> {
     await this.#lease.stop();
-    await this.#store.removeFolder(`${this.folder}/${WORK}`, LEASES);
+    await this.#store.removeFolder(`${this.folder}/${WORK}`, LEASES).catch(async (error) => {
+      await this.#lease.release();
+      throw error;
+    });
   }
 
   get #publicationUri(): string {

@@ -64,14 +64,15 @@ function tickRatio(input: Column, side: Column): [factor: bigint, divisor: bigin
 
 function ruleFor(graph: Graph, input: Column, side: Column, tolerance?: Duration): VersionRule {
   const allowed = tolerance === undefined ? undefined : durationIn(graph, input, "tolerance", tolerance);
-  if (isFloat(input.type) || isFloat(side.type))
-    return {
-      ticksPerUnit: isFloat(side.type) ? 0 : 10 ** scaleOf(side.type),
-      tolerance: Number(tolerance ?? Number.POSITIVE_INFINITY),
-    };
+  const inFloats = Number(tolerance ?? Number.POSITIVE_INFINITY);
+  if (isFloat(side.type)) return { ticksPerUnit: 0, tolerance: inFloats };
   const [factor, divisor] = tickRatio(input, side);
-  const whole = allowed ? (allowed.numerator * factor) / allowed.denominator : FURTHEST;
-  return { factor, divisor, tolerance: whole === BigInt.asUintN(64, whole) ? whole : FURTHEST };
+  if (isFloat(input.type)) return { ticksPerUnit: Number(factor), tolerance: inFloats };
+  const ratio = factor * divisor;
+  const fineTicks = allowed && (allowed.numerator * factor) / allowed.denominator;
+  return fineTicks === undefined || fineTicks / ratio > FURTHEST
+    ? { factor, divisor, coarse: FURTHEST, fine: ratio - 1n }
+    : { factor, divisor, coarse: fineTicks / ratio, fine: fineTicks % ratio };
 }
 
 /** 0 for a missing key, and -1 for one that the side table lacks. */
