@@ -20,6 +20,7 @@ const FITTING = [
 
 const REFUSED = [
   job("values that grow", [30, 60], "copy", "stream"),
+  job("values that grow", [30, 60], "copy", "split files"),
   job("one key with most rows", 1_500_000, "sums and lists by key", "files"),
 ];
 

@@ -37,10 +37,13 @@ const MOST_CHUNKS = 2000;
  * that makes another value of that size.
  */
 const COPIES = { step: 1, lookup: 2.5, key: 5.5, barrier: 5 };
-/** A stream's rows go to scratch from where they lie. Its reader makes the copies, outside the arena. */
+/**
+ * Arranged rows are gathered before they are encoded. A stream's go to scratch from where they lie, and its reader makes
+ * the copies, outside the arena.
+ */
 const OUTPUT_COPIES: Record<OutputWay, number> = {
   columns: 3.5,
-  arranged: 3.5,
+  arranged: 5,
   stream: 0,
   "shuffled stream": 2,
   none: 0,
@@ -152,12 +155,15 @@ export async function measureLargestRows(
   const takesWholeRows = way === "arranged" || isStreamed(way);
   const copies = copiesOf(program, way);
   const columns = await surveyColumns(store, table, [...copies.keys()]);
+  const keptCopies = table.files.some(({ selections }) => selections?.some(Boolean)) ? COPIES.step : 0;
   const leavesOf = (name: string) => columns.get(name) ?? [];
   const bytesOf = (names: readonly string[]) => {
     const leaves = names.flatMap((name) => leavesOf(name).map((leaf) => ({ name, leaf })));
     // Only one page at a time is being decompressed.
     const stored = leaves.reduce((most, { leaf }) => Math.max(most, leaf.largest.compressedBytes), 0);
-    return stored + sumOf(leaves, ({ name, leaf }) => OPEN_COLUMN_BYTES + leafBytes(leaf, copies.get(name)!));
+    return (
+      stored + sumOf(leaves, ({ name, leaf }) => OPEN_COLUMN_BYTES + leafBytes(leaf, copies.get(name)! + keptCopies))
+    );
   };
   const readBytes = inputSets(program, takesWholeRows).reduce((most, names) => Math.max(most, bytesOf(names)), 0);
   const passedOn = program.outputs.flatMap(({ slot }) => (canBeLong(slot.type) ? sourcesBehind([slot]) : []));
