@@ -1,7 +1,7 @@
 // What a refused job would need. The allocation that was refused says little, since a later page or value may be far
 // larger, so this looks through the input for the largest.
 
-import { arrayTypeOf, type DataType, isNested, KiB, MiB, sumOf } from "@millrace/core";
+import { arrayTypeOf, type DataType, elementType, isNested, KiB, MiB, sumOf } from "@millrace/core";
 import {
   type Largest,
   LEVEL_BYTES,
@@ -97,21 +97,24 @@ async function surveyColumns(store: ObjectStore, table: StoredTable, names: read
 
 const canBeLong = (type: DataType): boolean => isNested(type) || !arrayTypeOf(type);
 
+/** Whether a slot may be as long as an input's longest value. Numbers of a stated size, such as a padded list, are not. */
+const keepsLength = ({ type, node }: Slot): boolean =>
+  canBeLong(type) && (node.kind !== "step" || node.rowBytes === undefined || canBeLong(elementType(type)));
+
 /** For each input, how many copies of its longest value the job holds at once. */
 function copiesOf({ outputs, requests }: Program, way: OutputWay): Map<string, number> {
   const copies = new Map<string, number>();
   const use = (slot: Slot, atEnd: number) => {
     const nodes = allNodesBehind([slot]);
-    const staysLong = canBeLong(slot.type);
     const isSorted = nodes.some(
       (node) => node.kind === "source" && node.made?.inputs.some(({ type }) => canBeLong(type)),
     );
-    const steps = nodes.filter((node) => node.kind === "step" && node.outputs.some(({ type }) => canBeLong(type)));
+    const steps = nodes.filter((node) => node.kind === "step" && node.outputs.some(keepsLength));
     const isLookedUp = nodes.some((node) => node.kind === "step" && node.lookup && canBeLong(node.inputs[0].type));
     const count = Math.max(
       isLookedUp ? COPIES.lookup : 0,
       isSorted ? COPIES.barrier : 0,
-      (staysLong ? atEnd : 0) + COPIES.step * steps.length,
+      (keepsLength(slot) ? atEnd : 0) + COPIES.step * steps.length,
     );
     for (const { name } of sourcesBehind([slot])) copies.set(name, Math.max(count, copies.get(name) ?? 0));
   };
@@ -166,7 +169,7 @@ export async function measureLargestRows(
     );
   };
   const readBytes = inputSets(program, takesWholeRows).reduce((most, names) => Math.max(most, bytesOf(names)), 0);
-  const passedOn = program.outputs.flatMap(({ slot }) => (canBeLong(slot.type) ? sourcesBehind([slot]) : []));
+  const passedOn = program.outputs.flatMap(({ slot }) => (keepsLength(slot) ? sourcesBehind([slot]) : []));
   return {
     arenaBytes: arenaBytesFor(readBytes + (takesWholeRows ? program.outputs.length * OPEN_COLUMN_BYTES : 0)),
     outputRowBytes: sumOf(passedOn, ({ name }) => sumOf(leavesOf(name), longestRowOf)),
