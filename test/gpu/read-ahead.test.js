@@ -1,7 +1,17 @@
-import { bytesOf, Dictionary, dictionaryVector, INT32, listVector, MiB, valuesOf, vectorOf } from "@millrace/core";
+import {
+  bytesOf,
+  Dictionary,
+  dictionaryVector,
+  INT32,
+  listVector,
+  MiB,
+  scalarsOf,
+  valuesOf,
+  vectorOf,
+} from "@millrace/core";
 import { concat, createArena, slice, take } from "@millrace/kernels";
 import { expect, test } from "vitest";
-import { leafOf, ReadAhead } from "../../packages/engine/dist/exec/pipeline/read-ahead.js";
+import { ReadAhead } from "../../packages/engine/dist/exec/pipeline/read-ahead.js";
 
 const numbers = (length, from) => Array.from({ length }, (_, at) => (at % 5 === 3 ? null : from + at));
 const indices = (scope, length) => scope.allocate(Int32Array, length).fill(2, 0, length).fill(0, 1, 4);
@@ -71,7 +81,7 @@ test("batches come in order with their answers, for any of their rows, but for o
       [2, rows],
     ]) {
       const input = slice(scope, columns[0], start, end);
-      const leaf = leafOf(input);
+      const leaf = scalarsOf(input);
       ahead.start = start;
       const answer = ahead.answer(scope, call, input);
       if (KINDS[ordinal] === "huge") expect(answer).toBeUndefined();
