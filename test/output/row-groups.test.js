@@ -21,6 +21,17 @@ test("small input row groups are joined into large ones, even under a tight limi
   expect(await differences(parquet(at("out")), parquet(input))).toEqual([]);
 });
 
+test("the row groups that DuckDB writes are joined, into the same files on any number of threads", async () => {
+  const at = workspace();
+  const input = await writeQuery(at("in.parquet"), "SELECT (i % 1000)::INT AS x FROM range(32 * 122880) t(i)");
+  for (const threads of [1, 4]) {
+    await (await Dataset.open(input)).toParquet(at(`${threads}`), { threads });
+    const files = literal(at(`${threads}/*.parquet`));
+    const sizes = await query(`SELECT row_group_num_rows::INT AS rows FROM parquet_metadata(${files})`);
+    expect(sizes).toEqual(Array(8).fill({ rows: 4 * 122880 }));
+  }
+});
+
 test("a column that lies among those of a join is written with them, and not through scratch", async () => {
   const at = workspace();
   const input = await writeQuery(

@@ -19,6 +19,8 @@ const blockSize = (bytes: number): number => Math.ceil((bytes + SLACK_BYTES) / A
  */
 export class Arena {
   readonly buffer: ArrayBuffer;
+  /** All of the buffer. Filling and copying through it makes no views. */
+  readonly bytes: Uint8Array;
   readonly capacity: number;
   /** The highest address ever handed out. */
   peakBytes = 0;
@@ -26,10 +28,12 @@ export class Arena {
   #ceiling = Number.POSITIVE_INFINITY;
   /** Free ranges as start, end, start, end, in address order. */
   readonly #free: number[];
-  readonly #scopes = new Set<Scope>();
+  /** Those that are open. A `Set` would cost each batch's scopes more than their arrays do. */
+  readonly #scopes: Scope[] = [];
 
   constructor(buffer: ArrayBuffer, firstAddress = 0) {
     this.buffer = buffer;
+    this.bytes = new Uint8Array(buffer);
     this.capacity = buffer.byteLength - firstAddress;
     this.#free = [firstAddress, buffer.byteLength];
   }
@@ -56,9 +60,18 @@ export class Arena {
 
   /** Opens a named owner of memory. The name appears in out-of-memory errors. */
   open(owner: string): Scope {
-    const scope = new Scope(this, owner, () => this.#scopes.delete(scope));
-    this.#scopes.add(scope);
+    const scope = new Scope(this, owner, this.#scopes.length);
+    this.#scopes.push(scope);
     return scope;
+  }
+
+  /** For `Scope`: takes it off the list of those that are open. */
+  forget(scope: Scope): void {
+    const scopes = this.#scopes;
+    const last = scopes.pop()!;
+    if (last === scope) return;
+    scopes[scope.position] = last;
+    last.position = scope.position;
   }
 
   /** For `Scope`: the address of a new block. */
@@ -131,12 +144,13 @@ export class Scope implements Disposable {
   bytes = 0;
   /** Address, size, address, size. */
   readonly #blocks: number[] = [];
-  readonly #onClose: () => void;
+  /** For `Arena`: its place among the open scopes, or -1. */
+  position: number;
 
-  constructor(arena: Arena, owner: string, onClose: () => void) {
+  constructor(arena: Arena, owner: string, position: number) {
     this.arena = arena;
     this.owner = owner;
-    this.#onClose = onClose;
+    this.position = position;
   }
 
   /** An array whose contents are whatever was there before. */
@@ -150,20 +164,23 @@ export class Scope implements Disposable {
 
   zeros<T extends ArrayBufferView>(type: ArrayType<T>, length: number): T {
     const array = this.allocate(type, length);
-    bytesOf(array).fill(0);
+    const { byteOffset } = array;
+    this.arena.bytes.fill(0, byteOffset, byteOffset + array.byteLength);
     return array;
   }
 
   copy<T extends ArrayBufferView>(type: ArrayType<T>, source: ArrayBufferView): T {
     const array = this.allocate(type, source.byteLength / type.BYTES_PER_ELEMENT);
-    bytesOf(array).set(bytesOf(source));
+    this.arena.bytes.set(bytesOf(source), array.byteOffset);
     return array;
   }
 
   /** Moves one of this scope's arrays to a block of another length. Any new part is not cleared. */
   resize<T extends ArrayBufferView>(array: T, length: number): T {
     const resized = this.allocate(array.constructor as ArrayType<T>, length);
-    bytesOf(resized).set(bytesOf(array).subarray(0, resized.byteLength));
+    const { byteOffset } = array;
+    const kept = Math.min(array.byteLength, resized.byteLength);
+    this.arena.bytes.copyWithin(resized.byteOffset, byteOffset, byteOffset + kept);
     this.free(array);
     return resized;
   }
@@ -192,8 +209,10 @@ export class Scope implements Disposable {
   /** Frees everything, and stays open. */
   reset(): void {
     const blocks = this.#blocks;
-    for (let at = blocks.length - 2; at >= 0; at -= 2) this.arena.release(blocks[at], blocks[at + 1]);
-    blocks.length = 0;
+    while (blocks.length > 0) {
+      const size = blocks.pop()!;
+      this.arena.release(blocks.pop()!, size);
+    }
     this.bytes = 0;
   }
 
@@ -204,7 +223,8 @@ export class Scope implements Disposable {
 
   [Symbol.dispose](): void {
     this.reset();
-    this.#onClose();
+    if (this.position >= 0) this.arena.forget(this);
+    this.position = -1;
   }
 
   #blockOf({ byteOffset }: ArrayBufferView): number {

@@ -50,3 +50,11 @@ test.each([
   [{ kind: "timestamp", unit: "us", utc: true }, "1970-01-01T01:00:00.000001+01:00", 1n],
   [{ kind: "decimal", precision: 5, scale: 2 }, "-1.50", -150n],
 ])("as %j, %j is %s", (type, given, value) => expect(parseValue(type, given)).toBe(value));
+
+test("a refusal names only the owners that are still open, in whatever order the others closed", () => {
+  const arena = new Arena(new ArrayBuffer(1 << 20));
+  const scopes = ["a", "b", "c", "d"].map((owner) => arena.open(owner));
+  for (const scope of scopes) scope.allocate(Uint8Array, 100 * 1024);
+  for (const at of [0, 0, 3]) scopes[at][Symbol.dispose]();
+  expect(() => scopes[1].allocate(Uint8Array, 1 << 20)).toThrow(/free; [bc] holds 100 KiB; [bc] holds 100 KiB\)/);
+});

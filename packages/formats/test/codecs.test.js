@@ -5,7 +5,7 @@ import { createArena, kernelsOf } from "@millrace/kernels";
 import { expect, test } from "vitest";
 import { runZlib } from "../dist/codecs/zlib.js";
 import { streamZstd } from "../dist/codecs/zstd-decoder.js";
-import { CODEC, loadCodec, loadDecompressor } from "../dist/index.js";
+import { CODEC, decompressorFor, loadCodec } from "../dist/index.js";
 
 await init();
 const arena = createArena(64 << 20);
@@ -29,7 +29,7 @@ const KINDS = {
 };
 
 async function decoded(id, packed, length) {
-  const codec = await loadDecompressor(id);
+  const codec = decompressorFor(id);
   const scope = arena.open("the test");
   const out = scope.allocate(Uint8Array, length);
   const result = codec.decompress(scope, scope.copy(Uint8Array, packed), out) ? Buffer.from(out) : undefined;
@@ -108,7 +108,7 @@ test.each([[[1003]], [[1, 30, 1, 32, 0, 33, 5, 901]], [Array(59).fill(17)]])(
 );
 
 test("zstd: whatever the damage, it neither changes nor depends on the bytes around its buffers", async () => {
-  const codec = await loadDecompressor(CODEC.zstd);
+  const codec = decompressorFor(CODEC.zstd);
   const [MARGIN, SLACK] = [512, 16];
   const small = createArena(1 << 20);
   const memory = Buffer.from(small.buffer);

@@ -1,9 +1,10 @@
-import type { Field, Scope, Vector } from "@millrace/core";
+import type { Scope, Vector } from "@millrace/core";
 import {
   CODEC,
   type Codec,
   ColumnsWriter,
   type Compression,
+  type FieldToWrite,
   loadCodec,
   ParquetFileWriter,
   RowsWriter,
@@ -16,7 +17,7 @@ import type { StoredFile } from "./stored-table.ts";
 
 export interface ParquetTarget {
   readonly uri: string;
-  readonly fields: readonly Field[];
+  readonly fields: readonly FieldToWrite[];
   /** Snappy by default. */
   readonly compression?: Compression;
   /** What a row group of whole rows may hold before it is written. By default, the task's grant for it. */

@@ -50,7 +50,7 @@ export class ChunkWriter implements Disposable {
     this.#pageScope = arena.open(owner);
     this.#pending = new DataPageBuilder(this.#scope, leaf);
     this.#statistics = new StatisticsBuilder(this.#scope);
-    if (leaf.type.kind !== "bool")
+    if (leaf.type.kind !== "bool" && !leaf.isDistinct)
       this.#encoder = new DictionaryEncoder(new DistinctValues(arena, owner, leaf.type, spareBytes));
   }
 

@@ -75,8 +75,8 @@ async function zstdCodec(): Promise<Codec> {
   };
 }
 
-export async function loadCodec(id: number): Promise<Codec> {
-  const codec = id === CODEC.zstd ? await zstdCodec() : [none, snappy, gzip].find((known) => known.id === id);
+function readyCodec(id: number): Codec {
+  const codec = [none, snappy, gzip].find((known) => known.id === id);
   if (!codec)
     throw dataError(
       `It is compressed with ${nameIn(CODEC, id)}, which Millrace cannot read. Write it with snappy or zstd.`,
@@ -84,9 +84,11 @@ export async function loadCodec(id: number): Promise<Codec> {
   return codec;
 }
 
+export const loadCodec = async (id: number): Promise<Codec> => (id === CODEC.zstd ? zstdCodec() : readyCodec(id));
+
 export type Decompressor = Pick<Codec, "decompress">;
 
-export async function loadDecompressor(id: number): Promise<Decompressor> {
+export function decompressorFor(id: number): Decompressor {
   const decompress = OTHER_DECOMPRESSORS.get(id);
-  return decompress ? { decompress } : loadCodec(id);
+  return decompress ? { decompress } : readyCodec(id);
 }

@@ -18,7 +18,7 @@ import type { Chunk, Footer } from "./footer.ts";
 import { mergeLeaves, nestedLeafStream } from "./nested-reader.ts";
 import { PageBatcher } from "./page-batcher.ts";
 import { PageReader } from "./page-reader.ts";
-import type { ParquetField } from "./schema.ts";
+import type { Leaf, ParquetField } from "./schema.ts";
 import { isEmbedded } from "./seal.ts";
 
 export interface ParquetFile {
@@ -55,135 +55,122 @@ function* pageRows(source: ChunkSource, page: DataPage, start: number, end: numb
   }
 }
 
-/** The rows of a flat column's chunk from `start` to `end`. */
+/** One column's rows in one row group. */
+interface ColumnRows extends GroupRows {
+  readonly file: ParquetFile;
+  readonly field: ParquetField;
+  readonly batchBytes: number;
+}
+
+const openScope = (arena: Arena, { field }: ColumnRows): Scope => arena.open(`the reader of ${quote(field.name)}`);
+
+function chunkSource(scope: Scope, { file, field, group, batchBytes }: ColumnRows, leaf: Leaf): ChunkSource {
+  const chunk = file.footer.chunk(group, leaf.index);
+  return { scope, reader: file.reader, leaf, chunk, batchBytes: batchBytes / field.leaves.length };
+}
+
+const failureOf = ({ file, field, group }: ColumnRows, error: unknown): unknown =>
+  failureIn(file, error, `, column ${quote(field.name)}, row group ${group}`);
+
 class FlatStream extends PullStream<Vector> {
-  readonly #source: ChunkSource;
-  readonly #start: number;
+  readonly #arena: Arena;
+  readonly #rows: ColumnRows;
   readonly #end: number;
-  readonly #batcher: PageBatcher;
-  #pages: DataPages | undefined;
+  #scope: Scope | undefined;
+  #open: { readonly source: ChunkSource; readonly pages: DataPages; readonly batcher: PageBatcher } | undefined;
   /** A page that waits while the rows before it are passed on. */
   #page: DataPage | undefined;
   /** The rest of a page that the batcher does not take. */
   #steps: Generator<Vector> | undefined;
 
-  constructor(source: ChunkSource, start: number, end: number) {
-    super();
-    this.#source = source;
-    this.#start = start;
-    this.#end = end;
-    this.#batcher = new PageBatcher(source, end - start);
-  }
-
-  protected async pull(): Promise<Vector | undefined> {
-    this.#pages ??= await DataPages.open(this.#source);
-    for (;;) {
-      const step = this.#steps?.next();
-      if (step && !step.done) return step.value;
-      if (!this.#page && this.#pages.position >= this.#end)
-        return this.#batcher.rows > 0 ? this.#batcher.take() : undefined;
-      this.#page ??= await this.#pages.next(this.#start);
-      if (!this.#begin(this.#pages, this.#page!)) return this.#batcher.take();
-      this.#page = undefined;
-    }
-  }
-
-  protected close(): void {
-    this.#steps?.return(undefined);
-    this.#batcher[Symbol.dispose]();
-    this.#pages?.[Symbol.dispose]();
-  }
-
-  /** Starts on a page, unless the batcher's rows must be taken first. */
-  #begin(pages: DataPages, page: DataPage): boolean {
-    const batcher = this.#batcher;
-    const isBatched = page.start >= this.#start && pages.position <= this.#end && batcher.takes(page);
-    if (batcher.rows > 0 && !(isBatched && batcher.hasRoomFor(page))) return false;
-    if (isBatched) {
-      batcher.add(page);
-      pages.pour(batcher, this.#end);
-    } else this.#steps = pageRows(this.#source, page, this.#start, this.#end);
-    return true;
-  }
-}
-
-async function* nestedStream(
-  field: ParquetField,
-  sources: readonly ChunkSource[],
-  start: number,
-  end: number,
-): VectorStream {
-  using scope = sources[0].scope.fork();
-  let row = 0;
-  for await (const { rows, columns } of zipStreams(scope, sources.map(nestedLeafStream))) {
-    scope.reset();
-    if (row + rows > start)
-      yield slice(scope, mergeLeaves(field.type, columns), Math.max(0, start - row), Math.min(rows, end - row));
-    row += rows;
-    if (row >= end) return;
-  }
-  throw damaged("a column chunk ends before its rows do");
-}
-
-class ColumnStream extends PullStream<Vector> {
-  readonly #arena: Arena;
-  readonly #file: ParquetFile;
-  readonly #field: ParquetField;
-  readonly #rows: GroupRows;
-  readonly #batchBytes: number;
-  #scope: Scope | undefined;
-  #vectors: VectorStream | undefined;
-
-  constructor(arena: Arena, file: ParquetFile, field: ParquetField, rows: GroupRows, batchBytes: number) {
+  constructor(arena: Arena, rows: ColumnRows) {
     super();
     this.#arena = arena;
-    this.#file = file;
-    this.#field = field;
     this.#rows = rows;
-    this.#batchBytes = batchBytes;
+    this.#end = rows.start + rows.rows;
   }
 
   protected async pull(): Promise<Vector | undefined> {
     if (this.#rows.rows === 0) return undefined;
-    this.#vectors ??= this.#open();
-    const next = await this.#vectors.next();
-    return next.done ? undefined : next.value;
+    const { pages, batcher } = this.#open ?? this.#start();
+    for (;;) {
+      const step = this.#steps?.next();
+      if (step && !step.done) return step.value;
+      if (!this.#page && pages.position >= this.#end) return batcher.rows > 0 ? batcher.take() : undefined;
+      this.#page ??= await pages.next(this.#rows.start);
+      if (!this.#begin(this.#page!)) return batcher.take();
+      this.#page = undefined;
+    }
   }
 
   protected override explain(error: unknown): unknown {
-    return failureIn(this.#file, error, `, column ${quote(this.#field.name)}, row group ${this.#rows.group}`);
+    return failureOf(this.#rows, error);
   }
 
-  protected async close(): Promise<void> {
-    await this.#vectors?.return();
+  protected close(): void {
+    this.#steps?.return(undefined);
+    this.#open?.batcher[Symbol.dispose]();
+    this.#open?.pages[Symbol.dispose]();
     this.#scope?.[Symbol.dispose]();
   }
 
-  #open(): VectorStream {
-    const field = this.#field;
-    const { reader, footer } = this.#file;
-    const { group, start, rows } = this.#rows;
-    const scope = this.#arena.open(`the reader of ${quote(field.name)}`);
-    this.#scope = scope;
-    const batchBytes = this.#batchBytes / field.leaves.length;
-    const sources: ChunkSource[] = [];
-    for (const leaf of field.leaves)
-      sources.push({ scope, reader, leaf, chunk: footer.chunk(group, leaf.index), batchBytes });
-    if (isNested(field.type)) return nestedStream(field, sources, start, start + rows);
-    if (sources[0].chunk.valueCount !== footer.groupRows[group])
+  #start() {
+    const { file, field, group, rows } = this.#rows;
+    this.#scope = openScope(this.#arena, this.#rows);
+    const source = chunkSource(this.#scope, this.#rows, field.leaves[0]);
+    if (source.chunk.valueCount !== file.footer.groupRows[group])
       throw damaged("a column chunk and its row group have different numbers of rows");
-    return new FlatStream(sources[0], start, start + rows);
+    this.#open = { source, pages: new DataPages(source), batcher: new PageBatcher(source, rows) };
+    return this.#open;
+  }
+
+  /** Starts on a page, unless the batcher's rows must be taken first. */
+  #begin(page: DataPage): boolean {
+    const { source, pages, batcher } = this.#open!;
+    const { start } = this.#rows;
+    const isBatched = page.start >= start && pages.position <= this.#end && batcher.takes(page);
+    if (batcher.rows > 0 && !(isBatched && batcher.hasRoomFor(page))) return false;
+    if (isBatched) {
+      batcher.add(page);
+      pages.pour(batcher, this.#end);
+    } else this.#steps = pageRows(source, page, start, this.#end);
+    return true;
+  }
+}
+
+async function* nestedStream(arena: Arena, wanted: ColumnRows): VectorStream {
+  const { field, start } = wanted;
+  const end = start + wanted.rows;
+  if (wanted.rows === 0) return;
+  using owner = openScope(arena, wanted);
+  using scope = owner.fork();
+  try {
+    const leaves = field.leaves.map((leaf) => nestedLeafStream(chunkSource(owner, wanted, leaf)));
+    let row = 0;
+    for await (const { rows, columns } of zipStreams(scope, leaves)) {
+      scope.reset();
+      if (row + rows > start)
+        yield slice(scope, mergeLeaves(field.type, columns), Math.max(0, start - row), Math.min(rows, end - row));
+      row += rows;
+      if (row >= end) return;
+    }
+    throw damaged("a column chunk ends before its rows do");
+  } catch (error) {
+    throw failureOf(wanted, error);
   }
 }
 
 /** Streams exactly the rows asked for, keeping the file's dictionary encoding, or fails naming the column. */
-export const readColumn = (
+export function readColumn(
   arena: Arena,
   file: ParquetFile,
   field: ParquetField,
-  rows: GroupRows,
+  { group, start, rows }: GroupRows,
   batchBytes: number,
-): VectorStream => new ColumnStream(arena, file, field, rows, batchBytes);
+): VectorStream {
+  const wanted = { file, field, group, start, rows, batchBytes };
+  return isNested(field.type) ? nestedStream(arena, wanted) : new FlatStream(arena, wanted);
+}
 
 /** Passes on a chunk's pages as they are stored, once each is verified. */
 export async function copyChunk(

@@ -1,7 +1,7 @@
 import { clamp, type Dictionary, KiB, type Scope } from "@millrace/core";
 import { kernelsOf } from "@millrace/kernels";
 import type { ObjectReader } from "@millrace/storage";
-import { type Decompressor, loadDecompressor } from "./codecs.ts";
+import { decompressorFor } from "./codecs.ts";
 import { ENCODING, PAGE } from "./constants.ts";
 import { damaged } from "./damage.ts";
 import { longestPrefix } from "./delta-decoders.ts";
@@ -86,12 +86,9 @@ export class DataPages implements Disposable {
   #dictionary: Dictionary | undefined;
   #rowBytes: number;
 
-  static async open(source: ChunkSource): Promise<DataPages> {
-    return new DataPages(source, await loadDecompressor(source.chunk.codec));
-  }
-
-  private constructor(source: ChunkSource, codec: Decompressor) {
+  constructor(source: ChunkSource) {
     const { scope, reader, leaf, chunk, batchBytes } = source;
+    const codec = decompressorFor(chunk.codec);
     this.#source = source;
     this.#pages = new PageReader(scope, reader, chunk, codec, clamp(batchBytes, 4 * KiB, 512 * KiB));
     this.#dictionaryScope = scope.fork();

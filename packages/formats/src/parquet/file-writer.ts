@@ -4,7 +4,7 @@ import type { ObjectWriter } from "@millrace/storage";
 import { MAGIC } from "./constants.ts";
 import type { ChunkSummary } from "./footer.ts";
 import { leafTypeFields } from "./leaf-types.ts";
-import { layOutField, type WrittenField, type WrittenLeaf } from "./schema.ts";
+import { type FieldToWrite, layOutField, type WrittenField, type WrittenLeaf } from "./schema.ts";
 import { HEADER_CHECKSUMS, type Seal, type Sealing } from "./seal.ts";
 import { encodeThrift } from "./thrift-writer.ts";
 import { noteTypes } from "./type-notes.ts";
@@ -52,7 +52,7 @@ export class ParquetFileWriter {
   #groupBytes = 0;
 
   /** The footer of a wide file with many row groups is large, so it waits in `scope` if there is one. */
-  constructor(sink: ByteSink, fields: readonly Field[], sealing?: Sealing, scope?: Scope) {
+  constructor(sink: ByteSink, fields: readonly FieldToWrite[], sealing?: Sealing, scope?: Scope) {
     this.#scope = scope;
     this.#sealing = sealing;
     this.#detachedHeaders = sealing === "detached" ? [] : undefined;

@@ -58,6 +58,9 @@ function readRowGroup(thrift: ThriftReader): RowGroup {
 const OLD_PARQUET_MR = /^parquet-mr$|^parquet-mr version 1\.([01]\.|2\.[0-8]\b)/;
 const DICTIONARY_HEADER_BYTES = 100;
 
+/** The last field of a chunk's metadata that is of use. */
+const STATISTICS_ID = 12;
+
 const encrypted = () => dataError("The file is encrypted, which Millrace cannot read. Decrypt it first.");
 
 /** A file's metadata. Chunks are decoded on demand: built all at once, they take thirty times the footer's size. */
@@ -114,7 +117,7 @@ export class Footer {
   }
 
   chunk(group: number, leaf: number): Chunk {
-    const column = new ThriftReader(this.#bytes, this.#groups[group].positions[leaf]).struct();
+    const column = new ThriftReader(this.#bytes, this.#groups[group].positions[leaf]).struct(STATISTICS_ID);
     if (column.bytes(1)?.length)
       throw dataError("It only describes data that lies in other files. Open those instead.");
     const meta = column.struct(3);
@@ -126,7 +129,7 @@ export class Footer {
       dictionaryOffset > 0 && (dictionaryOffset < dataOffset || dataOffset === 0) ? dictionaryOffset : dataOffset;
     const size = meta.count(7, "a chunk's size");
     if (offset + size > this.#dataEnd) throw damaged("a column chunk lies outside the file");
-    const statistics = meta.struct(12);
+    const statistics = meta.struct(STATISTICS_ID);
     return {
       offset,
       headerChecksums: this.#headerChecksums(group, leaf, meta),

@@ -8,4 +8,4 @@ export { CODEC } from "./constants.ts";
 export * from "./field-mapping.ts";
 export * from "./file-writer.ts";
 export * from "./footer.ts";
-export { type ParquetField, withInt96Unit } from "./schema.ts";
+export { type FieldToWrite, type ParquetField, withInt96Unit } from "./schema.ts";

@@ -104,7 +104,7 @@ export async function* nestedLeafStream(source: ChunkSource): VectorStream {
   using scope = source.scope.fork();
   using heldScope = source.scope.fork();
   let held: Levels[] = [];
-  using pages = await DataPages.open(source);
+  using pages = new DataPages(source);
   for (let page = await pages.next(); page; page = await pages.next()) {
     const { count } = page.header;
     const decoders = decodersOf(source, page);

@@ -130,6 +130,12 @@ export interface WrittenLeaf {
   readonly type: DataType;
   readonly maxDefinition: number;
   readonly maxRepetition: number;
+  readonly isDistinct?: boolean;
+}
+
+export interface FieldToWrite extends Field {
+  /** Set if no value repeats, so that no dictionary is tried. */
+  readonly isDistinct?: boolean;
 }
 
 export interface WrittenField {
@@ -137,7 +143,7 @@ export interface WrittenField {
   readonly leaves: readonly WrittenLeaf[];
 }
 
-export function layOutField(field: Field): WrittenField {
+export function layOutField(field: FieldToWrite): WrittenField {
   const elements: ThriftFields[] = [];
   const leaves: WrittenLeaf[] = [];
   function add(
@@ -162,7 +168,7 @@ export function layOutField(field: Field): WrittenField {
       for (const child of children) add(child, [...path, items], level + 1, repetition + 1, child === entry?.[0]);
     } else {
       elements.push({ ...leafTypeFields(type), ...declared });
-      leaves.push({ path, type, maxDefinition: level, maxRepetition: repetition });
+      leaves.push({ path, type, maxDefinition: level, maxRepetition: repetition, isDistinct: field.isDistinct });
     }
   }
   add(field, [], 0, 0);

@@ -15,6 +15,9 @@ export const THRIFT = {
   struct: 12,
 } as const;
 
+/** Of any of Parquet's structs. */
+export const LAST_FIELD_ID = 19;
+
 type ThriftValue = number | boolean | Uint8Array | ThriftStruct | ThriftValue[] | undefined;
 
 /** The bytes ran out. */
@@ -24,7 +27,7 @@ const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 
 /** Fields by number. Each getter checks the type, since nothing in a file is trusted. */
 export class ThriftStruct {
-  readonly fields: ThriftValue[] = [];
+  readonly fields = new Array<ThriftValue>(LAST_FIELD_ID + 1);
 
   /** A count, size, offset or code. Absent and with no fallback, it is an error. */
   count(id: number, what: string, fallback?: number): number {
@@ -107,12 +110,16 @@ export class ThriftReader {
     return this.#bytes.subarray(this.#advance(this.#varint()), this.position);
   }
 
-  struct(): ThriftStruct {
+  /** It steps over the fields after `lastId`, in the structs within it too. */
+  struct(lastId = LAST_FIELD_ID): ThriftStruct {
     const struct = new ThriftStruct();
-    this.eachField((id, type) => {
-      if (id >= 0 && id < 32) struct.fields[id] = this.#value(type);
-      else this.skip(type);
-    });
+    this.#enter();
+    for (let id = 0, header = this.#byte(); header !== 0; header = this.#byte()) {
+      id = header >> 4 ? id + (header >> 4) : this.integer();
+      if (id >= 0 && id <= lastId) struct.fields[id] = this.#value(header & 15, lastId);
+      else this.skip(header & 15);
+    }
+    this.#depth--;
     return struct;
   }
 
@@ -140,7 +147,7 @@ export class ThriftReader {
     else this.#value(type);
   }
 
-  #value(type: number): ThriftValue {
+  #value(type: number, lastId = LAST_FIELD_ID): ThriftValue {
     switch (type) {
       case THRIFT.true:
       case THRIFT.false:
@@ -163,7 +170,7 @@ export class ThriftReader {
         return items;
       }
       case THRIFT.struct:
-        return this.struct();
+        return this.struct(lastId);
       default:
         throw damaged("its metadata has a value of no known type");
     }
@@ -187,6 +194,7 @@ export class ThriftReader {
   }
 
   #varint(): number {
+    if (this.#bytes[this.position] < 128) return this.#bytes[this.position++];
     let value = 0;
     for (let scale = 1; scale < 2 ** 70; scale *= 128) {
       const byte = this.#byte();

@@ -1,4 +1,4 @@
-import { THRIFT } from "./thrift-reader.ts";
+import { LAST_FIELD_ID, THRIFT } from "./thrift-reader.ts";
 
 /** A value with its wire type. A plain number is an i32, and `Uint8Array` and strings are binary. */
 export type ThriftOut =
@@ -52,8 +52,7 @@ class ThriftWriter {
 
   #struct(fields: ThriftFields): void {
     let previous = 0;
-    for (const key in fields) {
-      const id = Number(key);
+    for (let id = 1; id <= LAST_FIELD_ID; id++) {
       const value = fields[id];
       if (value === undefined) continue;
       this.#byte((id - previous <= 15 ? (id - previous) << 4 : 0) | wireType(value));

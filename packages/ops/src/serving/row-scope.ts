@@ -19,7 +19,7 @@ export class RowScope extends Scope {
   readonly #pools: Pool[] = [];
 
   constructor(arena: Arena) {
-    super(arena, "a row", () => {});
+    super(arena, "a row", -1);
     this.#kept = arena.open(this.owner);
   }
 

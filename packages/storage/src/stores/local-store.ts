@@ -94,6 +94,7 @@ class PendingFile implements ObjectWriter {
   readonly #uri: string;
   readonly #temporary: string;
   #descriptor: number | undefined;
+  #isRenamed = false;
 
   constructor(uri: string) {
     this.#uri = uri;
@@ -124,6 +125,7 @@ class PendingFile implements ObjectWriter {
       this.#close();
       const info = infoOf(this.#uri, fs.statSync(this.#temporary, { bigint: true }));
       fs.renameSync(this.#temporary, this.#uri);
+      this.#isRenamed = true;
       return info;
     });
   }
@@ -144,7 +146,7 @@ class PendingFile implements ObjectWriter {
 
   async abort(): Promise<void> {
     this.#close();
-    fs.rmSync(this.#temporary, { force: true });
+    if (!this.#isRenamed && fs.existsSync(this.#temporary)) fs.unlinkSync(this.#temporary);
   }
 
   #close(): void {

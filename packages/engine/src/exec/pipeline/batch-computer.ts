@@ -1,6 +1,14 @@
 import { type Arena, Dictionary, MemoryError, type Scope, sumOf, type Vector, vectorBytes } from "@millrace/core";
 import { address, flatten, kernelsOf, slice, withEntries } from "@millrace/kernels";
-import { type Interceptor, type Pipeline, type Slot, type StepNode, slotRowBytes, stepRowBytes } from "@millrace/ops";
+import {
+  type BatchInfo,
+  type Interceptor,
+  type Pipeline,
+  type Slot,
+  type StepNode,
+  slotRowBytes,
+  stepRowBytes,
+} from "@millrace/ops";
 import { batchSizes, nextBatchSizes } from "../../runtime/task-memory.ts";
 import type { ScannedBatch } from "../../table/slice-batches.ts";
 
@@ -13,6 +21,8 @@ export interface Replay {
 export interface PipelineBatch {
   /** The input rows that it came from, which a filter or join makes differ from its own. */
   readonly inputRows: number;
+  /** The place in the table of the first of those. */
+  readonly ordinal: number;
   readonly columns: readonly Vector[];
   /** For work on this batch. It is freed with it. */
   readonly scope: Scope;
@@ -80,6 +90,14 @@ export interface Computation {
   readonly replays: readonly Replay[];
 }
 
+interface Attempt extends BatchInfo {
+  readonly limitBytes: number;
+  readonly oneRowBytes: number;
+  readonly rewinds: readonly (() => void)[];
+  /** Holds the arena to the limit. */
+  readonly growth: Disposable;
+}
+
 /**
  * Runs a pipeline on as many rows at a time as the batch's memory allows. It starts from the sizes that the steps
  * state. A batch that proves too large is computed again with fewer rows, and later ones grow back.
@@ -92,6 +110,8 @@ export class BatchComputer implements Disposable {
   #mostRows: number;
   /** What a batch of one row has taken: steps may need memory whatever the number of rows. */
   #oneRowBytes = 0;
+  /** Unset only while one row is computed that has already proved too large. */
+  #isLimited = true;
 
   constructor(arena: Arena, computation: Computation) {
     const { pipeline, steps, outputs } = computation;
@@ -105,29 +125,24 @@ export class BatchComputer implements Disposable {
 
   /** The outputs for some of the scanned rows, from `start` on. They last until the next call. */
   async compute(scanned: ScannedBatch, start: number): Promise<PipelineBatch> {
-    const [arena, scope, left] = [this.#arena, this.#scope, scanned.rows - start];
-    for (let isLimited = true; ; ) {
-      scope.reset();
-      const rows = Math.ceil(left / Math.ceil(left / this.#mostRows));
-      const rewinds = this.#computation.replays.map((replay) => replay.checkpoint());
-      const sizes = nextBatchSizes(arena);
-      const limit = 2 * this.#oneRowBytes + sizes.computedBytes;
+    const { pipeline, intercept } = this.#computation;
+    const scope = this.#scope;
+    for (;;) {
+      const attempt = this.#begin(scanned, start);
+      let columns: Vector[] | undefined;
       try {
-        const columns = await this.#run(scanned, start, rows, isLimited ? limit : Number.POSITIVE_INFINITY);
-        const outputBytes = sumOf(columns, mostBytesOf);
-        if (!isLimited) this.#oneRowBytes = Math.min(scope.bytes, sizes.oneRowBytes);
-        if (outputBytes <= limit || rows === 1) {
-          if (Math.max(outputBytes, scope.bytes) < limit / 3) this.#mostRows = Math.max(this.#mostRows, 2 * rows);
-          return { inputRows: rows, columns, scope };
-        }
+        const inputs = this.#inputs(scanned, start, attempt.rows);
+        columns = intercept
+          ? await pipeline.runWith(scope, inputs, attempt, intercept)
+          : pipeline.run(scope, inputs, attempt);
       } catch (error) {
-        if (!(error instanceof MemoryError && isLimited)) throw error;
+        if (!(error instanceof MemoryError && this.#isLimited)) throw error;
+      } finally {
+        attempt.growth[Symbol.dispose]();
       }
-      for (const rewind of rewinds) rewind();
-      for (const derived of this.#dictionaries) derived.drop();
-      if (this.#dictionaries.filter((derived) => derived.spellIfLargerThan(rows)).length > 0) continue;
-      isLimited = rows > 1;
-      this.#mostRows = Math.ceil(rows / 3);
+      if (columns && this.#accepts(attempt, columns))
+        return { inputRows: attempt.rows, ordinal: attempt.ordinal, columns, scope };
+      this.#shrink(attempt);
     }
   }
 
@@ -135,15 +150,45 @@ export class BatchComputer implements Disposable {
     for (const held of [this.#scope, ...this.#dictionaries]) held[Symbol.dispose]();
   }
 
-  async #run({ columns, ordinal }: ScannedBatch, start: number, rows: number, limitBytes: number): Promise<Vector[]> {
-    const { pipeline, intercept } = this.#computation;
-    const scope = this.#scope;
-    using _limit = this.#arena.limitGrowth(limitBytes);
-    const inputs = columns.map((column, at) => {
-      const sliced = slice(scope, column, start, start + rows);
-      return this.#dictionaries[at]?.present(scope, sliced) ?? sliced;
-    });
-    const batch = { rows, ordinal: ordinal + start };
-    return intercept ? await pipeline.runWith(scope, inputs, batch, intercept) : pipeline.run(scope, inputs, batch);
+  #begin(scanned: ScannedBatch, start: number): Attempt {
+    this.#scope.reset();
+    const left = scanned.rows - start;
+    const { computedBytes, oneRowBytes } = nextBatchSizes(this.#arena);
+    const limitBytes = 2 * this.#oneRowBytes + computedBytes;
+    return {
+      rows: Math.ceil(left / Math.ceil(left / this.#mostRows)),
+      ordinal: scanned.ordinal + start,
+      limitBytes,
+      oneRowBytes,
+      rewinds: this.#computation.replays.map((replay) => replay.checkpoint()),
+      growth: this.#arena.limitGrowth(this.#isLimited ? limitBytes : Number.POSITIVE_INFINITY),
+    };
+  }
+
+  #inputs({ columns }: ScannedBatch, start: number, rows: number): Vector[] {
+    const inputs: Vector[] = [];
+    for (let at = 0; at < columns.length; at++) {
+      const sliced = slice(this.#scope, columns[at], start, start + rows);
+      inputs.push(this.#dictionaries[at]?.present(this.#scope, sliced) ?? sliced);
+    }
+    return inputs;
+  }
+
+  #accepts({ rows, limitBytes, oneRowBytes }: Attempt, columns: readonly Vector[]): boolean {
+    const outputBytes = sumOf(columns, mostBytesOf);
+    const { bytes } = this.#scope;
+    if (!this.#isLimited) this.#oneRowBytes = Math.min(bytes, oneRowBytes);
+    if (outputBytes > limitBytes && rows > 1) return false;
+    if (Math.max(outputBytes, bytes) < limitBytes / 3) this.#mostRows = Math.max(this.#mostRows, 2 * rows);
+    this.#isLimited = true;
+    return true;
+  }
+
+  #shrink({ rows, rewinds }: Attempt): void {
+    for (const rewind of rewinds) rewind();
+    for (const derived of this.#dictionaries) derived.drop();
+    if (this.#dictionaries.filter((derived) => derived.spellIfLargerThan(rows)).length > 0) return;
+    this.#isLimited = rows > 1;
+    this.#mostRows = Math.ceil(rows / 3);
   }
 }

@@ -3,6 +3,7 @@
 import { locate, packInOrder, type Scope, type Vector } from "@millrace/core";
 import type { Awaitable, KeyFolder } from "@millrace/kernels";
 import { type Request, type Slot, splitIntoLanes } from "@millrace/ops";
+import { schemeOf } from "@millrace/storage";
 import type { Slice } from "../../table/stored-table.ts";
 import type { TaskContext } from "../context.ts";
 import type { PipelineBatch } from "../pipeline/batch-computer.ts";
@@ -45,24 +46,20 @@ class Lane {
     this.#alone = loneProfiler(collectors);
   }
 
-  async collect(slice: Slice): Promise<void> {
+  /** The slices are of one file. */
+  async collect(slices: readonly Slice[]): Promise<void> {
     if (this.#alone?.hasFailed) return;
-    const batches = this.#reader.read(this.#slots, [slice]);
     try {
-      for (let { ordinal } = slice, next = await batches.next(); !next.done; next = await batches.next()) {
-        await this.#add(next.value, ordinal);
-        ordinal += next.value.inputRows;
-      }
+      for await (const batch of this.#reader.read(this.#slots, slices)) await this.#add(batch);
     } catch (error) {
-      await batches.return();
       // A column that is read only for its profile must not fail the fit.
       if (!this.#alone) throw error;
       this.#alone.fail(error, this.#context.memory.isFrugal);
     }
-    for (const feed of this.#feeds) await feed.flush(slice.file.uri);
+    for (const feed of this.#feeds) await feed.flush(slices[0].file.uri);
   }
 
-  async #add({ scope, columns, inputRows }: PipelineBatch, ordinal: number): Promise<void> {
+  async #add({ scope, columns, inputRows, ordinal }: PipelineBatch): Promise<void> {
     let first = 0;
     for (const { request, add } of this.#collectors) {
       try {
@@ -74,6 +71,17 @@ class Lane {
     }
     this.#context.advance(inputRows * this.#collectors.length);
   }
+}
+
+/** What a lane reads before the next has its turn: a local file, or one slice, as object storage is read ahead. */
+function turnsOf(slices: readonly Slice[]): Slice[][] {
+  const turns: Slice[][] = [];
+  for (const slice of slices) {
+    const { uri } = slice.file;
+    if (turns.at(-1)?.[0].file.uri !== uri || schemeOf(uri)) turns.push([]);
+    turns.at(-1)!.push(slice);
+  }
+  return turns;
 }
 
 /** Up to `laneWidth` lanes are joined, since each has a cost for each slice. */
@@ -89,5 +97,5 @@ export async function collectAll(
   const lanes = packInOrder(narrow, (lane) => (loneProfiler(lane) ? width : 1), width).map(
     (joined) => new Lane(context, reader, joined.flat()),
   );
-  for (const slice of slices) for (const lane of lanes) await lane.collect(slice);
+  for (const turn of turnsOf(slices)) for (const lane of lanes) await lane.collect(turn);
 }

@@ -7,8 +7,8 @@ import type { Capacity } from "../../runtime/task.ts";
 import { plannedMemory } from "../../runtime/task-memory.ts";
 import { isRemote, rowsOf, type StoredTable, slicesOf, tableRows } from "../../table/stored-table.ts";
 
-/** Input row groups below this are joined. */
-const SMALL_GROUP_ROWS = 128 * KiB;
+/** Each column chunk has a cost, so small row groups are joined: up to `most` rows, if that leaves `count` for threads. */
+const JOINED_GROUPS = { least: 128 * KiB, most: 512 * KiB, count: 8 };
 /** However few its rows, a group is not small once a lane has this much: as with genotypes, which no other task can share. */
 const LARGE_LANE_BYTES = 256 * MiB;
 /** The fewest rows that are worth opening a file for, or asking storage for, and the fewest in a file that is open. */
@@ -66,7 +66,7 @@ const joinLanes = (lanes: readonly Lane[]): Lane => ({
   rowBytes: sumOf(lanes, ({ rowBytes }) => rowBytes),
 });
 
-/** Row groups follow the input's, since that keeps each dictionary in one chunk. */
+/** Row groups end where the input's do, since that keeps each dictionary in one chunk. */
 function cutParts(table: StoredTable, lanes: readonly Lane[], capacity: Capacity): Group[][] {
   const { tuning } = capacity;
   // A lane of several columns is held until its row group ends, unless it is the only one and can end it early.
@@ -75,7 +75,8 @@ function cutParts(table: StoredTable, lanes: readonly Lane[], capacity: Capacity
   const heldBytes = plannedMemory(capacity, encodeTask.holders).offer("rowGroup");
   const groupRows = tuning.taskRows ?? clamp(Math.floor(heldBytes / heldRowBytes), 1, MOST_GROUP_ROWS);
   const widestLane = lanes.reduce((most, { rowBytes }) => Math.max(most, rowBytes), 1);
-  const smallRows = Math.min(SMALL_GROUP_ROWS, Math.ceil(LARGE_LANE_BYTES / widestLane));
+  const wantedRows = clamp(Math.ceil(tableRows(table) / JOINED_GROUPS.count), JOINED_GROUPS.least, JOINED_GROUPS.most);
+  const smallRows = Math.min(wantedRows, Math.ceil(LARGE_LANE_BYTES / widestLane));
   const joinedRows = Math.min(groupRows, smallRows);
   const groups = packInOrder(
     slicesOf(table, groupRows),
