@@ -53,7 +53,12 @@ async function buildKernels() {
   if (error) throw error;
   mkdirSync(dirname(generated), { recursive: true });
   // Embedded, so that browsers and bundlers need no second file.
-  const embedded = `export const KERNELS_BASE64: string = "${binary.toString("base64")}";`;
+  const embedded = `export function kernelBytes(): Uint8Array<ArrayBuffer> {
+  const characters = atob("${binary.toString("base64")}");
+  const bytes = new Uint8Array(characters.length);
+  for (let at = 0; at < bytes.length; at++) bytes[at] = characters.charCodeAt(at);
+  return bytes;
+}`;
   writeFileSync(generated, `${stamp}\nexport interface Kernels {\n${signatures()}\n}\n${embedded}\n`);
 }
 

@@ -2,6 +2,7 @@
 // main thread and again on every worker. Each entry loads only the chunks that it uses.
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { transform } from "esbuild";
 import { build } from "rolldown";
 
@@ -35,6 +36,26 @@ function externalTest(root) {
     // Plugins get all of zod, which would keep the two thirds that we never use in every thread's start-up.
     (id === "zod" && importer === join(root, ENTRIES.plugin));
 }
+
+/** Gives the kernels a file of their own, which a thread reads in a tenth of the time that it takes to parse and decode them. */
+const kernelsInFile = {
+  name: "kernels-in-file",
+  async load(id) {
+    if (!id.endsWith(join("kernels", "dist", "generated", "binary.js"))) return null;
+    const { kernelBytes } = await import(pathToFileURL(id).href);
+    this.emitFile({ type: "asset", fileName: "kernels.wasm", source: kernelBytes() });
+    return `import { readFileSync } from "node:fs";
+      export const kernelBytes = () => readFileSync(new URL("./kernels.wasm", import.meta.url));`;
+  },
+};
+
+/** Commander loads this for subcommands that are programs of their own, and we have none. */
+const withoutChildProcess = {
+  name: "without-child-process",
+  resolveId: (id, importer) =>
+    id === "node:child_process" && importer?.includes(join("node_modules", "commander")) ? "\0unused" : null,
+  load: (id) => (id === "\0unused" ? "export {};" : null),
+};
 
 /** What nearly every job loads: as a command, as a library, and on a thread. */
 const USUAL_STARTS = {
@@ -71,10 +92,13 @@ export async function bundle(root) {
   const dist = join(root, "dist");
   // Without "module", imports resolve as they do in Node, and what a package loads on first use stays so.
   const resolve = { conditionNames: ["import", "node", "default"], alias: { tslib: "tslib/tslib.es6.mjs" } };
-  const input = { cwd: root, input: ENTRIES, platform: "node", resolve, external: externalTest(root) };
-  const trial = await build({ ...input, write: false });
+  const external = externalTest(root);
+  const plugins = [kernelsInFile, withoutChildProcess];
+  const input = { cwd: root, input: ENTRIES, platform: "node", resolve, external, plugins };
+  const chunksOf = ({ output }) => output.filter(({ type }) => type === "chunk");
+  const trial = chunksOf(await build({ ...input, write: false }));
   rmSync(dist, { recursive: true, force: true });
-  const { output } = await build({
+  const built = await build({
     ...input,
     preserveEntrySignatures: "allow-extension",
     transform: { target: "node20.19" },
@@ -85,7 +109,7 @@ export async function bundle(root) {
       charset: "ascii",
       codeSplitting: {
         includeDependenciesRecursively: false,
-        groups: [{ debugName: "start", name: startChunks(root, trial.output) }],
+        groups: [{ debugName: "start", name: startChunks(root, trial) }],
       },
       // V8 checks every use of a top-level const, in case it has not been set yet.
       topLevelVar: true,
@@ -93,6 +117,7 @@ export async function bundle(root) {
       minify: { compress: false, mangle: { toplevel: false }, codegen: { removeWhitespace: true } },
     },
   });
+  const output = chunksOf(built);
   await Promise.all(output.map(({ fileName }) => wrapLines(join(dist, fileName))));
   writeFileSync(join(dist, "THIRD-PARTY-LICENCES.txt"), INLINED.map((name) => licenceOf(root, name)).join("\n\n"));
   return output;

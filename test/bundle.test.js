@@ -4,9 +4,9 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { repository } from "./support/files.js";
 
-test("the bundle is plain JavaScript, which ties it to no version of Node", () => {
+test("the bundle is plain JavaScript and WebAssembly, which ties it to no version of Node", () => {
   const others = readdirSync(join(repository, "dist")).filter((name) => !name.endsWith(".js"));
-  expect(others).toEqual(["THIRD-PARTY-LICENCES.txt", "spec.schema.json"]);
+  expect(others).toEqual(["THIRD-PARTY-LICENCES.txt", "kernels.wasm", "spec.schema.json"]);
 });
 
 test("the library of regular expressions is not loaded at the start", () => {

@@ -32,10 +32,8 @@ import {
   writeSettings,
 } from "./options/data-options.ts";
 import { JobOptionsSchema } from "./options/job-options.ts";
-import { writeArrowStream } from "./reading/arrow-stream.ts";
 import { arrowInput } from "./reading/from-arrow.ts";
 import { rowsInput } from "./reading/from-rows.ts";
-import { readBatches, readHead, readTable } from "./reading/read.ts";
 import { type ExecutionOptions, refuseExecutionOptions, runtimeFor, splitExecutionOptions } from "./runtime.ts";
 
 export interface FromOptions {
@@ -83,7 +81,7 @@ export class Dataset implements AsyncDisposable {
    */
   static async from(rows: Iterable<object> | AsyncIterable<object>, options: FromOptions = {}): Promise<Dataset> {
     refuseExecutionOptions(options, "Dataset.from");
-    const { types } = validate(InputOptions.pick({ types: true }), options, "The options of Dataset.from");
+    const { types } = validate(InputOptions.unwrap().pick({ types: true }), options, "The options of Dataset.from");
     const { openStream } = await import("./reading/from-stream.ts");
     const { input, dispose } = await openStream(rows, types);
     const dataset = new Dataset(() => input);
@@ -142,6 +140,7 @@ export class Dataset implements AsyncDisposable {
   /** @internal */
   static async stream(dataset: Dataset, sink: Writable, options: BatchOptions & ExecutionOptions): Promise<Report> {
     const { rest, compute } = dataset.#job("batches", options);
+    const { writeArrowStream } = await import("./on-demand.ts");
     return writeArrowStream(compute(), batchSettings(rest), sink);
   }
 
@@ -196,12 +195,14 @@ export class Dataset implements AsyncDisposable {
   async head(rows = 5, options: JobOptions & ExecutionOptions = {}): Promise<PlainRow[]> {
     if (!Number.isSafeInteger(rows) || rows < 0) throw usageError(`head needs a number of rows, and got ${rows}.`);
     const { rest, compute } = this.#job("head", options);
+    const { readHead } = await import("./on-demand.ts");
     return readHead(compute(), rows, validate(JobOptionsSchema, rest, "The options of head"));
   }
 
   /** All the rows in memory. A table too large for the memory limit is refused. */
   async toArrow(options: JobOptions & ExecutionOptions = {}): Promise<Table> {
     const { rest, compute } = this.#job("toArrow", options);
+    const { readTable } = await import("./on-demand.ts");
     return readTable(compute(), validate(JobOptionsSchema, rest, "The options of toArrow"));
   }
 
@@ -215,6 +216,7 @@ export class Dataset implements AsyncDisposable {
     const { rest, compute } = this.#job("batches", options);
     const settings = batchSettings(rest);
     return (async function* () {
+      const { readBatches } = await import("./on-demand.ts");
       yield* readBatches(compute(), settings);
     })();
   }

@@ -11,7 +11,8 @@ export type OpenOptions = z.input<typeof InputOptions>;
 
 export async function openLocations(locations: string | readonly string[], options: OpenOptions): Promise<TableSource> {
   refuseExecutionOptions(options, "Dataset.open");
-  const checked = validate(InputOptions, options, "The options of Dataset.open");
+  const isEmpty = options instanceof Object && Object.keys(options).length === 0;
+  const checked = isEmpty ? {} : validate(InputOptions, options, "The options of Dataset.open");
   const list = [locations].flat();
   if (list.length === 0) throw usageError("Dataset.open needs at least one path or URI.");
   return openInput(storage, list, checked);

@@ -10,14 +10,16 @@ import { validate } from "@millrace/ops";
 import { storage } from "@millrace/storage";
 import * as z from "zod";
 
-const ClusterOptions = z.strictObject({
-  /** Where the workers' queue is, such as `redis://queue.internal:6379`. */
-  redis: z.string(),
-  /** A folder or URI that this process and every worker can read and write. */
-  scratch: z.string().optional(),
-  /** How many seconds a job goes on with no worker, or with Redis away, before it fails. By default 30. */
-  waitForWorkers: z.number().positive().optional(),
-});
+const ClusterOptions = z.lazy(() =>
+  z.strictObject({
+    /** Where the workers' queue is, such as `redis://queue.internal:6379`. */
+    redis: z.string(),
+    /** A folder or URI that this process and every worker can read and write. */
+    scratch: z.string().optional(),
+    /** How many seconds a job goes on with no worker, or with Redis away, before it fails. By default 30. */
+    waitForWorkers: z.number().positive().optional(),
+  }),
+);
 
 /** Where and how a job runs. */
 export type ExecutionOptions = LocalOptions & {

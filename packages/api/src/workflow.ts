@@ -1,6 +1,5 @@
 import { type Schema, usageError } from "@millrace/core";
 import {
-  explainWorkflow,
   type FitOptions,
   type FittedWorkflow,
   fitWorkflow,
@@ -10,17 +9,14 @@ import {
   openSavedWorkflow,
   type Plan,
   PROFILE_DETAILS,
-  prepareWorkflow,
   type Report,
   Revisions,
   type Runtime,
-  readVocabulary,
   redefine,
   saveWorkflow,
   UPDATE_PARTS,
   type UpdateOptions,
   type UpdateReport,
-  updateWorkflow,
   type Vocabulary,
   type WriteOptions,
 } from "@millrace/engine";
@@ -61,10 +57,10 @@ export interface EmbeddingSize {
 }
 
 const FitOptionsSchema = JobOptionsSchema.extend({ profile: z.enum(PROFILE_DETAILS).optional() });
-const UpdateOptionsSchema = JobOptionsSchema.extend({ only: z.enum(UPDATE_PARTS).optional() });
+const UpdateOptionsSchema = z.lazy(() => JobOptionsSchema.extend({ only: z.enum(UPDATE_PARTS).optional() }));
 const SaveOptions = JobOptionsSchema.pick({ signal: true });
-const VocabularyOptions = z.strictObject({ limit: z.int().min(0).optional() });
-const Columns = z.union([z.string(), z.array(z.string())]);
+const VocabularyOptions = z.lazy(() => z.strictObject({ limit: z.int().min(0).optional() }));
+const Columns = z.lazy(() => z.union([z.string(), z.array(z.string())]));
 
 /** Plain JavaScript would drop options that a method does not have, and the caller would think them applied. */
 function refuseOptions([options]: readonly unknown[], method: string): void {
@@ -176,6 +172,7 @@ export class Workflow<In extends object = object, Out extends object = PlainRow>
     const checked = validate(UpdateOptionsSchema, options, "The options of update");
     const from = this.#requireFit("update");
     this.#folders.watch(from)();
+    const { updateWorkflow } = await import("./on-demand.ts");
     const { workflow, report, scratch } = await updateWorkflow(this.#runtime, from, Dataset.inputOf(dataset), checked);
     if (this.#fitted !== from) {
       await scratch?.remove();
@@ -229,6 +226,7 @@ export class Workflow<In extends object = object, Out extends object = PlainRow>
     const { limit } = validate(VocabularyOptions, options, "The options of vocabulary");
     const fitted = this.#requireFit("vocabulary");
     this.#folders.watch(fitted, filesLookedUp(fitted))();
+    const { readVocabulary } = await import("./on-demand.ts");
     return readVocabulary(this.#runtime, fitted, column, limit);
   }
 
@@ -243,6 +241,7 @@ export class Workflow<In extends object = object, Out extends object = PlainRow>
     refuseExecutionOptions(options, "explainWrite");
     const { layout } = writeSettings(options, "explainWrite");
     const workflow = { spec: this.#spec, without: this.#without, openTable, fitted: this.#fitted };
+    const { explainWorkflow } = await import("./on-demand.ts");
     return explainWorkflow(this.#runtime, workflow, Dataset.inputOf(dataset), layout);
   }
 
@@ -275,6 +274,7 @@ export class Workflow<In extends object = object, Out extends object = PlainRow>
   protected async loadTransformer(): Promise<RowTransformer> {
     const fitted = this.#requireFit("prepare");
     this.#folders.watch(fitted, filesLookedUp(fitted))();
+    const { prepareWorkflow } = await import("./on-demand.ts");
     return prepareWorkflow(this.#runtime, fitted);
   }
 

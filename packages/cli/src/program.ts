@@ -1,7 +1,8 @@
+import { CAPABILITIES } from "@millrace/api/capabilities";
 import { MillraceError, messageOf } from "@millrace/core";
-import { ENGINE_VERSION } from "@millrace/engine";
+import { ENGINE_VERSION, lendThread } from "@millrace/engine";
 import { Command, CommanderError } from "commander";
-import * as commands from "./commands/index.ts";
+import * as jobCommands from "./commands/jobs.ts";
 import { Interruption } from "./terminal/interruption.ts";
 import { printMessage } from "./terminal/printing.ts";
 
@@ -35,7 +36,10 @@ export async function runProgram(args: readonly string[]): Promise<number> {
   // A job goes on when nobody reads its progress any more.
   process.stderr.on("error", () => {});
   using interruption = new Interruption();
-  for (const addCommand of Object.values(commands))
+  // Loading every command and building its flags would be a tenth of a small job's time.
+  const named = Object.entries(jobCommands).find(([name]) => name === args[0])?.[1];
+  if (named) lendThread(CAPABILITIES);
+  for (const addCommand of named ? [named] : Object.values(await import("./commands/index.ts")))
     addCommand(program, interruption.signal).option(
       "--verbose",
       "show a job's stages, and the stack trace of an error",

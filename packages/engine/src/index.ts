@@ -1,6 +1,7 @@
 export { encodeBlock } from "./exchange/blocks.ts";
 export { type ReadContext, type Run, readRun, SpillWriter } from "./exchange/runs.ts";
-export { lazyTask, type TaskCode, type TaskContext, type TaskType } from "./exec/context.ts";
+export { type Capabilities, lazyTask, type TaskCode, type TaskContext, type TaskType } from "./exec/context.ts";
+export { lendThread } from "./exec/lend-thread.ts";
 export { placeOf } from "./exec/pipeline/placement.ts";
 export {
   type ColumnProfile,
@@ -101,4 +102,4 @@ export {
   tableRows,
 } from "./table/stored-table.ts";
 export { inputBytes, knownRows, type TableSnapshot, type TableSource } from "./table/table-source.ts";
-export { ENGINE_TASKS } from "./tasks.ts";
+export { ENGINE_TASKS, loadOtherTasks } from "./tasks.ts";

@@ -1,5 +1,5 @@
 import { Arena, type FixedArray, GiB, KiB, MiB, MillraceError, type Scope } from "@millrace/core";
-import { KERNELS_BASE64, type Kernels } from "./generated/binary.ts";
+import { type Kernels, kernelBytes } from "./generated/binary.ts";
 
 const PAGE_BYTES = 64 * KiB;
 /** WebAssembly addresses have 32 bits. The margin keeps sums of an address and a length from wrapping. */
@@ -12,7 +12,7 @@ let compiled: WebAssembly.Module | undefined;
 
 /** The first arena does this, unless a thread that has time to spare has done it before. */
 export function compileKernels(): WebAssembly.Module {
-  compiled ??= new WebAssembly.Module(decodeBase64(KERNELS_BASE64));
+  compiled ??= new WebAssembly.Module(kernelBytes());
   return compiled;
 }
 
@@ -28,13 +28,6 @@ class KernelArena extends Arena {
     super(memory.buffer, kernels.firstFreeAddress());
     this.kernels = kernels;
   }
-}
-
-function decodeBase64(text: string): Uint8Array<ArrayBuffer> {
-  const characters = atob(text);
-  const bytes = new Uint8Array(characters.length);
-  for (let at = 0; at < bytes.length; at++) bytes[at] = characters.charCodeAt(at);
-  return bytes;
 }
 
 /** An arena that the kernels can work in. Its size is address space: only the pages used become resident. */

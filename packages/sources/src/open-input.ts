@@ -9,10 +9,12 @@ import { readMerlinColumns } from "./folders/merlin-columns.ts";
 import { findPartitions, inFolders } from "./folders/partitions.ts";
 import { openTable } from "./lake/open-table.ts";
 
-export const InputOptions = ReadOptions.extend({
-  /** By default, from each file's name and first bytes. */
-  format: z.enum(INPUT_FORMATS).optional(),
-});
+export const InputOptions = z.lazy(() =>
+  ReadOptions().extend({
+    /** By default, from each file's name and first bytes. */
+    format: z.enum(INPUT_FORMATS).optional(),
+  }),
+);
 export type InputOptions = z.output<typeof InputOptions>;
 
 async function openFiles(

@@ -51,21 +51,23 @@ const Write = Shuffled.extend({
   beforePublish: callback<WriteOptions["beforePublish"]>().optional(),
 });
 
-const Batches = Shuffled.extend({
-  size: z
-    .int()
-    .min(1)
-    .max(2 ** 30)
-    .optional(),
-  shard: z
-    .strictObject({ index: z.int().min(0), count: z.int().min(1) })
-    .refine(({ index, count }) => index < count, "index counts from 0, so it must be less than count")
-    .optional(),
-  dropLast: z.boolean().optional(),
-  prefetch: z.union([z.number().positive(), z.string()]).optional(),
-});
+const Batches = z.lazy(() =>
+  Shuffled.extend({
+    size: z
+      .int()
+      .min(1)
+      .max(2 ** 30)
+      .optional(),
+    shard: z
+      .strictObject({ index: z.int().min(0), count: z.int().min(1) })
+      .refine(({ index, count }) => index < count, "index counts from 0, so it must be less than count")
+      .optional(),
+    dropLast: z.boolean().optional(),
+    prefetch: z.union([z.number().positive(), z.string()]).optional(),
+  }),
+);
 
-const Split = z.object({ by: Columns.optional(), seed: z.int().optional() }).catchall(Parts.valueType);
+const Split = z.lazy(() => z.object({ by: Columns.optional(), seed: z.int().optional() }).catchall(Parts.valueType));
 
 function checkNames(names: readonly string[]): void {
   if (names.length > MOST_SPLITS)

@@ -26,6 +26,8 @@ export const lazyTask = <Input, Output>(
 /** What a thread can do. The packages above the engine add to it. */
 export interface Capabilities {
   readonly tasks: readonly TaskType<never, unknown>[];
+  /** For a kind that is not among those. */
+  loadOtherTasks(): Promise<readonly TaskType<never, unknown>[]>;
   readonly columnReaders: ColumnReaders;
   /** Adds the operators that jobs put into a workflow by themselves. */
   extendRegistry(registry: Registry): Registry;

@@ -105,7 +105,9 @@ export class TaskRunner {
   }
 
   async #run(task: Task, unmetered: ObjectStore, advance: (amount: number) => void): Promise<TaskOutcome> {
-    const type = this.#capabilities.tasks.find(({ kind }) => kind === task.kind);
+    const isItsKind = ({ kind }: Pick<Task, "kind">) => kind === task.kind;
+    const type =
+      this.#capabilities.tasks.find(isItsKind) ?? (await this.#capabilities.loadOtherTasks()).find(isItsKind);
     if (!type)
       throw new MillraceError(
         "cluster",

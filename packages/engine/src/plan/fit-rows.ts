@@ -13,16 +13,18 @@ import { type TableSource, wholeOrigin } from "../table/table-source.ts";
 /** Its key among a definition's statistics. */
 export const FIT_FILES = "inputs";
 
-const Origins = z.array(
-  z.object({
-    uri: z.string(),
-    size: z.number(),
-    version: z.string(),
-    rows: z.int().min(0),
-    chosenFrom: z.array(z.string()).optional(),
-    sample: z.record(z.string(), z.array(z.number())).optional(),
-    table: z.string().optional(),
-  }),
+const Origins = z.lazy(() =>
+  z.array(
+    z.object({
+      uri: z.string(),
+      size: z.number(),
+      version: z.string(),
+      rows: z.int().min(0),
+      chosenFrom: z.array(z.string()).optional(),
+      sample: z.record(z.string(), z.array(z.number())).optional(),
+      table: z.string().optional(),
+    }),
+  ),
 );
 
 const originsOf = ({ origins, files }: StoredTable): readonly Origin[] =>

@@ -1,7 +1,6 @@
 import { loadAhead, throwIfAborted } from "@millrace/core";
 import { type FitRows, nodesBehind } from "@millrace/ops";
-import { WHOLE_TABLE } from "../exec/pipeline/framed-step.ts";
-import { resultsName } from "../exec/pipeline/window-results.ts";
+import { resultsName, WHOLE_TABLE } from "../exec/pipeline/window-results.ts";
 import type { InputProfile } from "../exec/profile/column-profile.ts";
 import type { Job } from "../runtime/job.ts";
 import { copyWorkflow, type FittedStatistic, type LoadedWorkflow } from "../runtime/loaded-workflow.ts";

@@ -18,6 +18,8 @@ const MOST_REPAIRS = 3;
 
 export interface JobSize {
   readonly inputBytes: number;
+  /** With the tables of the workflow. Only a job that runs a workflow on its input gives it. */
+  readonly totalBytes?: number;
   readonly isFit?: boolean;
   readonly reservations: readonly Reservation[];
   /** It reads the input to find its largest rows, so only a refusal calls it. */

@@ -63,6 +63,7 @@ export function resolveSettings(given: unknown): Settings {
   if (options.gpu !== undefined && options.device === "cpu")
     throw usageError("--gpu and --device cpu contradict each other. Give one.");
   restrainHeap(memoryBytes);
+  const tuning = process.env.MILLRACE_TUNING;
   return {
     memoryBytes,
     threads: Math.min(options.threads ?? availableParallelism(), 1024),
@@ -74,6 +75,6 @@ export function resolveSettings(given: unknown): Settings {
       allowSoftware: options.allowSoftwareGpu ?? false,
     },
     plugins: (options.plugins ?? []).map((file) => resolveUri(file)),
-    tuning: validate(Tuning, JSON.parse(process.env.MILLRACE_TUNING || "{}"), "MILLRACE_TUNING"),
+    tuning: tuning ? validate(Tuning, JSON.parse(tuning), "MILLRACE_TUNING") : {},
   };
 }

@@ -4,7 +4,7 @@ import { schemeOf, storage } from "@millrace/storage";
 import type { JobSize } from "../runtime/job.ts";
 import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
 import { readerBytes, reservationsFor } from "../runtime/reservations.ts";
-import { isStreamed, measureLargestRows, type OutputWay } from "./largest-rows.ts";
+import type { OutputWay } from "./largest-rows.ts";
 import { inputBytes, latestTable, type TableSource } from "./table-source.ts";
 
 /** What the fitted statistics take beyond the usual few numbers each. */
@@ -58,10 +58,13 @@ export function sizeOf(
     foldBytes: foldBytes(workflow),
     usesCloud: uris.some((uri) => uri && schemeOf(uri)),
   });
+  const bytes = (source.chosen?.whole ?? source).isUnsized ? Number.MAX_SAFE_INTEGER : inputBytes(source);
   return {
-    inputBytes: (source.chosen?.whole ?? source).isUnsized ? Number.MAX_SAFE_INTEGER : inputBytes(source),
+    inputBytes: bytes,
+    totalBytes: bytes + sumOf(Object.values(tables), ({ size }) => size),
     reservations,
     async measureNeeds() {
+      const { isStreamed, measureLargestRows } = await import("./largest-rows.ts");
       const rows = latestTable(source);
       // If the input cannot be measured, the refusal's own guess stands.
       const largest = rows && (await measureLargestRows(storage, rows, program, way).catch(() => undefined));

@@ -52,7 +52,7 @@ const placesAmong = (count: number, wanted: number): QuantilePlace[] =>
     ? Array.from({ length: count }, (_, rank) => ({ rank, steps: 0, parts: 1 }))
     : evenShares(wanted).map((share) => placeOfShare(count, share));
 
-const SavedLandmarks = z.array(z.number().nullable());
+const SavedLandmarks = z.lazy(() => z.array(z.number().nullable()));
 
 function valueAtShare(sorted: Float64Array, share: number): number {
   const { rank, steps, parts } = placeOfShare(sorted.length, share);

@@ -89,7 +89,7 @@ export interface Plugin {
   readonly exports: Readonly<Record<string, unknown>>;
 }
 
-const Identity = z.strictObject({ name: z.string().min(1), version: z.string().min(1) });
+const Identity = z.lazy(() => z.strictObject({ name: z.string().min(1), version: z.string().min(1) }));
 export type PluginIdentity = z.output<typeof Identity>;
 
 /**

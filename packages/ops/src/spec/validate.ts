@@ -4,6 +4,9 @@ import * as z from "zod";
 type Schema = z.core.$ZodType;
 type Path = readonly PropertyKey[];
 
+/** For a schema that is used a few times, which would not repay compiling it. */
+export const UNCOMPILED = { jitless: true };
+
 /** The keys that the object at `path` may have. */
 function keysAt(schema: Schema, path: Path): string[] {
   if (schema instanceof z.ZodUnion) return schema.options.flatMap((option) => keysAt(option, path));
@@ -39,8 +42,7 @@ function explain(schema: Schema, issue: z.core.$ZodIssue, above: Path = []): str
 
 /** Parses options, or raises a usage error that says where they are wrong, and the nearest valid name. */
 export function validate<S extends z.ZodType>(schema: S, given: unknown, subject: string): z.output<S> {
-  // Each schema is used a few times, which would not repay compiling it.
-  const parsed = schema.safeParse(given, { jitless: true });
+  const parsed = schema.safeParse(given, UNCOMPILED);
   if (parsed.success) return parsed.data;
   const { issues } = parsed.error;
   // A misspelt key also makes a required one absent, and is the cause.

@@ -2,6 +2,7 @@ import type { FixedVector } from "@millrace/core";
 import { type Centre, type ExactSums, mergeSums, NO_SUMS, type Weighted } from "@millrace/kernels";
 import * as z from "zod";
 import type { ValueStatistic } from "../graph/statistic.ts";
+import { UNCOMPILED } from "../spec/validate.ts";
 
 export interface Moments {
   readonly count: number;
@@ -81,5 +82,5 @@ export const moments: ValueStatistic<ExactSums, Moments> = {
       [sum, squares] = [sum >> 1n, squares >> 2n];
     return { ...state, exponent, sum: String(sum), squares: String(squares) };
   },
-  load: (saved) => SavedSums.parse(saved),
+  load: (saved) => SavedSums.parse(saved, UNCOMPILED),
 };

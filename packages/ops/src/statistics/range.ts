@@ -1,6 +1,7 @@
 import type { FixedVector } from "@millrace/core";
 import * as z from "zod";
 import type { ValueStatistic } from "../graph/statistic.ts";
+import { UNCOMPILED } from "../spec/validate.ts";
 import { type Numeric, SavedNumber, saveNumber } from "./numbers.ts";
 
 /** Null where there were no values. */
@@ -25,5 +26,5 @@ export const range: ValueStatistic<Range, Range> = {
   merge,
   finish: (state) => state,
   save: (state) => state && { min: saveNumber(state.min), max: saveNumber(state.max) },
-  load: (saved) => SavedRange.parse(saved),
+  load: (saved) => SavedRange.parse(saved, UNCOMPILED),
 };

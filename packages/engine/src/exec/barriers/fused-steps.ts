@@ -14,7 +14,7 @@ import {
 import type { LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
 import type { TaskContext } from "../context.ts";
 import { BatchComputer } from "../pipeline/batch-computer.ts";
-import { deviceSteps } from "../pipeline/device-steps.ts";
+import { stepsOnDevice } from "../pipeline/steps-on-device.ts";
 
 /** A merge holds no tables, and does not know where its rows will lie in the whole. */
 const isFusable = (step: StepNode): boolean =>
@@ -39,7 +39,7 @@ export async function* fusedOutputs(
   const steps = nodesBehind(outputs).filter((node) => node.kind === "step");
   const pipeline = new Pipeline(outputs, { finderFor: noTable, keepNaN: definition.keepNaN });
   const placeOf = new Map(plan.fields.map(({ name }, at) => [name, at]));
-  const intercept = deviceSteps(context, { sources: [], steps, outputs })?.intercept;
+  const intercept = (await stepsOnDevice(context, { sources: [], steps, outputs }))?.intercept;
   using computer = new BatchComputer(context.arena, { pipeline, steps, outputs, intercept, replays: [] });
   for await (const fields of batches) {
     const columns = pipeline.sources.map(({ name }) => fields[placeOf.get(name)!]);

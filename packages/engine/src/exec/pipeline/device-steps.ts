@@ -12,7 +12,7 @@ import {
   type Vector,
 } from "@millrace/core";
 import type { GpuDevice, HostTable, Pending } from "@millrace/gpu";
-import { type Device, maskNaN, type UserKernel, withEntries } from "@millrace/kernels";
+import { maskNaN, type UserKernel, withEntries } from "@millrace/kernels";
 import {
   type Interceptor,
   keysFor,
@@ -32,8 +32,6 @@ type DeviceFunction = (scope: Scope, values: FlatVector) => Promise<FlatVector>;
 type Answerer = (scope: Scope, values: FlatVector, input: Vector) => Promise<FlatVector>;
 /** Arranges for a call on a slot's values to start as early as it can. */
 type Scheduler = (slot: Slot, call: Omit<EarlyCall, "column">) => Answerer;
-
-const isGpu = (device: Device): device is GpuDevice => device.report().kind === "gpu";
 
 /** As `mapElements`: a dictionary's entries are mapped once, and its indices pass through. */
 async function mapOnDevice(scope: Scope, vector: Vector, apply: DeviceFunction): Promise<Vector> {
@@ -139,7 +137,7 @@ function lookupStep(context: TaskContext, gpu: GpuDevice, step: StepNode, schedu
 }
 
 /** The parts of a pipeline. `outputs` are the slots that are read from it. */
-interface Steps {
+export interface Steps {
   readonly sources: readonly SourceNode[];
   readonly steps: readonly StepNode[];
   readonly outputs: readonly Slot[];
@@ -155,10 +153,10 @@ export interface DeviceSteps {
 /** What runs some of a pipeline's steps on the task's device, or undefined if they all stay on the CPU. */
 export function deviceSteps(
   context: TaskContext,
+  device: GpuDevice,
   { sources, steps, outputs, keepNaN }: Steps,
 ): DeviceSteps | undefined {
-  const { device } = context;
-  if (!isGpu(device) || !device.runsSteps || !steps.some(deviceWorkOf)) return undefined;
+  if (!device.runsSteps || !steps.some(deviceWorkOf)) return undefined;
   const calls: EarlyCall[] = [];
   const ahead = new ReadAhead(context.arena, calls);
   const schedule: Scheduler = (slot, { takesEntries, start }) => {

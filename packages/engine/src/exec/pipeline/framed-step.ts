@@ -11,9 +11,7 @@ import type { LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
 import { type Slice, type StoredFile, slicesOf } from "../../table/stored-table.ts";
 import type { TaskContext } from "../context.ts";
 import type { PipelineBatch } from "./batch-computer.ts";
-
-/** Among a shared workflow's tables: the list of all the files that a task's slices are part of. */
-export const WHOLE_TABLE = "(whole table)";
+import { WHOLE_TABLE } from "./window-results.ts";
 
 /** Computes the step's inputs over any slices. */
 type Read = (slices: readonly Slice[]) => AsyncIterable<PipelineBatch>;

@@ -14,9 +14,8 @@ import type { TaskContext } from "../context.ts";
 import { chooseResident, residentBytes } from "../table-cache.ts";
 import { BatchComputer, type PipelineBatch } from "./batch-computer.ts";
 import { ComputedBatches, type OpenComputation } from "./computed-batches.ts";
-import { deviceSteps } from "./device-steps.ts";
-import { FramedStep } from "./framed-step.ts";
-import { resolveByParts, type SpilledLookup } from "./spilled-lookup.ts";
+import type { SpilledLookup } from "./spilled-lookup.ts";
+import { stepsOnDevice } from "./steps-on-device.ts";
 import { WindowReplay } from "./window-replay.ts";
 
 export type PipelineBatches = Stream<PipelineBatch>;
@@ -64,7 +63,7 @@ export class PipelineReader implements AsyncDisposable {
     const steps = stepsBehind(slots);
     const windows = await WindowReplay.open(this.#context, this.#workflow, steps);
     const replays = [...steps.flatMap((step) => this.#replayed.get(step) ?? []), ...(windows ? [windows] : [])];
-    const onDevice = deviceSteps(this.#context, { sources: pipeline.sources, steps, outputs: slots, keepNaN });
+    const onDevice = await stepsOnDevice(this.#context, { sources: pipeline.sources, steps, outputs: slots, keepNaN });
     const others = this.#interceptor(onDevice?.intercept, replays.length > 0);
     const intercept: Interceptor | undefined = windows
       ? (scope, step, inputs, run) =>
@@ -92,6 +91,7 @@ export class PipelineReader implements AsyncDisposable {
         await using reader = await PipelineReader.open(context, workflow, step.inputs, some);
         yield* reader.read(step.inputs, some);
       };
+      const { FramedStep } = await import("./framed-step.ts");
       this.#replayed.set(step, await FramedStep.compute(context, workflow, step, slices, read));
     }
     await context.tables.hold(context.scanner, workflow.tables, resident);
@@ -99,6 +99,7 @@ export class PipelineReader implements AsyncDisposable {
       const table = context.tables.get(step.lookup!);
       if (table) this.#finders.set(step, (scope, keys) => table.find(scope, keys));
       else {
+        const { resolveByParts } = await import("./spilled-lookup.ts");
         const keys = this.read(step.inputs, slices);
         const lookup = await resolveByParts(context, step.lookup!, workflow.tables, keys, spareBytes);
         this.#replayed.set(step, lookup);

@@ -13,6 +13,9 @@ export interface WindowResults {
   readonly firsts: readonly number[];
 }
 
+/** Among a shared workflow's tables: the list of all the files that a task's slices are part of. */
+export const WHOLE_TABLE = "(whole table)";
+
 /** Among a shared workflow's tables: a window's `WindowResults`. */
 export const resultsName = ({ id }: Window): string => `(window ${id})`;
 

@@ -2,21 +2,25 @@
 import * as z from "zod";
 import type { Layout } from "../../plan/stages/layout.ts";
 
-const HeldInput = z.object({
-  uri: z.string(),
-  size: z.number(),
-  version: z.string(),
-  chosen: z.string().optional(),
-  tableId: z.string().optional(),
-});
+const HeldInput = z.lazy(() =>
+  z.object({
+    uri: z.string(),
+    size: z.number(),
+    version: z.string(),
+    chosen: z.string().optional(),
+    tableId: z.string().optional(),
+  }),
+);
 /** An input file, or a version of a table. `chosen` identifies the conditions or split, if only some of its rows were taken. */
 export type HeldInput = z.output<typeof HeldInput>;
 
-export const Contents = z.object({
-  inputs: z.array(HeldInput),
-  /** The parts of the layout that decide a row's folder. */
-  layout: z.object({ partitionBy: z.array(z.string()), split: z.json() }),
-});
+export const Contents = z.lazy(() =>
+  z.object({
+    inputs: z.array(HeldInput),
+    /** The parts of the layout that decide a row's folder. */
+    layout: z.object({ partitionBy: z.array(z.string()), split: z.json() }),
+  }),
+);
 export type Contents = z.output<typeof Contents>;
 
 export function foldersOf({ partitionBy = [], split, inputSplit }: Layout): Contents["layout"] {

@@ -12,7 +12,7 @@ export const SUCCESS = "_SUCCESS";
 /** This file exists while a job is replacing the files that readers can see. */
 export const PUBLICATION = `${WORK}/publication.json`;
 
-const Fits = z.array(z.array(z.string())).optional().catch(undefined);
+const Fits = z.lazy(() => z.array(z.array(z.string())).optional().catch(undefined));
 
 export interface DestinationOptions {
   readonly overwrite?: boolean;
@@ -114,8 +114,8 @@ export async function surveyFolder(
     foreign,
     isAppending,
     earlierRows,
-    fits: Fits.parse(marker?.fits),
-    contents: Contents.safeParse(marker).data,
+    fits: marker && Fits.parse(marker.fits),
+    contents: marker && Contents.safeParse(marker).data,
   };
 }
 

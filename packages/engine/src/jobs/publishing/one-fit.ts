@@ -23,14 +23,16 @@ function differenceOf(kept: readonly Field[], added: readonly Field[]): string |
   return [...types.keys()].map((name) => `has a column ${quote(name)} that this job does not write`)[0];
 }
 
-const NotedTypes = z.object({
-  feature: z.array(
-    z.object({
-      name: z.string(),
-      annotation: z.object({ extraMetadata: z.tuple([z.object({ partition_type: z.string().optional() })]) }),
-    }),
-  ),
-});
+const NotedTypes = z.lazy(() =>
+  z.object({
+    feature: z.array(
+      z.object({
+        name: z.string(),
+        annotation: z.object({ extraMetadata: z.tuple([z.object({ partition_type: z.string().optional() })]) }),
+      }),
+    ),
+  }),
+);
 
 /** Partition columns are not in the files, so their types are those that the folder's schema notes, if it does. */
 async function partitionDifference(store: ObjectStore, folder: string, schema: Schema): Promise<string | undefined> {

@@ -1,11 +1,14 @@
 import { GiB, MiB } from "@millrace/core";
 import { storage } from "@millrace/storage";
-import { trialScript } from "#workers";
+import { SMALL_JOB_BYTES, trialScript } from "#workers";
 import type { DeviceChoice } from "../auto-device.ts";
 import { chooseCard } from "../cards.ts";
 import type { JobSize, Runtime } from "../job.ts";
+import { MemoryBudget } from "../memory-budget.ts";
+import { CLOUD_CLIENTS } from "../reservations.ts";
 import type { Settings } from "../settings.ts";
 import { openLocalExecutor } from "./local-executor.ts";
+import { OWN_THREAD, type OwnThread } from "./own-thread.ts";
 
 /** Starting a thread takes about as long as working through this much input. */
 const BYTES_PER_THREAD = 4 * MiB;
@@ -24,6 +27,22 @@ async function deviceFor(settings: Settings, size: JobSize, signal?: AbortSignal
   return chooseDevice({ ...settings, reservations: size.reservations }, trialScript(), tuning.trialBatches, signal);
 }
 
+let ownThread: OwnThread | undefined;
+
+export function useOwnThread(thread: OwnThread): void {
+  ownThread = thread;
+}
+
+/** Tasks that wait for a network, a card or a user's code are not small, whatever they read. */
+function isSmall({ totalBytes = Number.POSITIVE_INFINITY, reservations }: JobSize, { device, plugins }: Settings) {
+  return (
+    totalBytes < SMALL_JOB_BYTES &&
+    !reservations.includes(CLOUD_CLIENTS) &&
+    device.kind !== "gpu" &&
+    plugins.length === 0
+  );
+}
+
 export function localRuntime(settings: Settings): Runtime {
   return {
     settings,
@@ -31,8 +50,11 @@ export function localRuntime(settings: Settings): Runtime {
     async openExecutor(size, signal) {
       const { inputBytes, reservations } = size;
       const { device = settings.device, reason } = await deviceFor(settings, size, signal);
-      const warm = Math.ceil(inputBytes / BYTES_PER_THREAD);
-      return { ...(await openLocalExecutor({ ...settings, device, reservations }, warm)), deviceChoice: reason };
+      const chosen = { ...settings, device, reservations };
+      const budget = new MemoryBudget(settings.memoryBytes, reservations);
+      const own = isSmall(size, chosen) && budget.covers(OWN_THREAD, settings.threads) ? ownThread : undefined;
+      const workers = await openLocalExecutor(chosen, own ? 0 : Math.ceil(inputBytes / BYTES_PER_THREAD));
+      return { ...(own?.before(workers, budget) ?? workers), deviceChoice: reason };
     },
   };
 }

@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { setTimeout } from "node:timers/promises";
-import { MessageChannel, type MessagePort, type Worker } from "node:worker_threads";
+import type { MessagePort, Worker } from "node:worker_threads";
 import { errorFromData, MillraceError, messageOf } from "@millrace/core";
-import { openWorker } from "#workers";
+import { openWorker, workerThreads } from "#workers";
 import type { RunOptions, Task, TaskOutcome } from "../task.ts";
 import type { ThreadMessage, ThreadSetup } from "./messages.ts";
 
@@ -17,7 +17,7 @@ export class Thread {
   #crash: ThreadMessage | undefined;
 
   constructor(setup: ThreadSetup) {
-    const link = setup.device.kind === "gpu" ? new MessageChannel() : undefined;
+    const link = setup.device.kind === "gpu" ? new (workerThreads().MessageChannel)() : undefined;
     this.#devicePort = link?.port1;
     this.#worker = openWorker(link?.port2);
     this.#worker.postMessage(setup);

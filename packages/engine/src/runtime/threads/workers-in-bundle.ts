@@ -8,3 +8,5 @@ export function openWorker(): never {
 }
 
 export const trialScript = openWorker;
+export const workerThreads = openWorker;
+export const SMALL_JOB_BYTES = 0;

@@ -1,18 +1,25 @@
 // This file imports nothing of ours, so that a program can start a worker before it loads the rest.
 import { fileURLToPath } from "node:url";
-import { type MessagePort, SHARE_ENV, Worker } from "node:worker_threads";
+import type { MessagePort, Worker } from "node:worker_threads";
 
 /** A spare that no job has wanted by then is one of a job on a cluster, or of a command that failed. */
 const SPARE_MILLISECONDS = 2000;
 
+/** A command runs a job that reads less than this with no worker: see `OwnThread`. */
+export const SMALL_JOB_BYTES = 2 ** 20;
+
 let spare: { readonly worker: Worker; readonly timer: NodeJS.Timeout } | undefined;
 
+/** A small job never loads it. */
+export const workerThreads = () => process.getBuiltinModule("node:worker_threads");
+
 function startWorker(devicePort?: MessagePort): Worker {
-  const worker = new Worker(new URL("./thread-entry.js", import.meta.url), {
+  const threads = workerThreads();
+  const worker = new threads.Worker(new URL("./thread-entry.js", import.meta.url), {
     workerData: { devicePort },
     transferList: devicePort ? [devicePort] : [],
     // A thread picks one of several identical cards by variables that the driver reads.
-    env: devicePort && SHARE_ENV,
+    env: devicePort && threads.SHARE_ENV,
     // The host's own flags, such as --input-type, may not suit a thread.
     execArgv: [],
     // Data lives in the arena, so a small nursery is enough, and the default would add 30 MiB to each thread.
