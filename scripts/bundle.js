@@ -79,7 +79,10 @@ function startChunks(root, chunks) {
       names.set(id, [...(names.get(id) ?? []), start]);
   }
   for (const path of Object.values(USUAL_STARTS)) names.delete(join(root, path));
-  return (id) => (names.has(id) ? `for-${names.get(id).join("-")}` : null);
+  // The little that only the command and a thread share is not worth a file.
+  const nameOf = (starts) =>
+    starts.includes("thread-entry") && starts.length > 1 ? "common" : `for-${starts.join("-")}`;
+  return (id) => (names.has(id) ? nameOf(names.get(id)) : null);
 }
 
 /** Node prints the source line of an uncaught error, which would be most of a chunk. Rolldown cannot wrap lines. */

@@ -1,6 +1,6 @@
 import { usageError } from "@millrace/core";
 import type { TableSource } from "@millrace/engine";
-import { validate } from "@millrace/ops";
+import { validateGiven } from "@millrace/ops";
 import { InputOptions, openInput } from "@millrace/sources";
 import { storage } from "@millrace/storage";
 import type * as z from "zod";
@@ -11,8 +11,7 @@ export type OpenOptions = z.input<typeof InputOptions>;
 
 export async function openLocations(locations: string | readonly string[], options: OpenOptions): Promise<TableSource> {
   refuseExecutionOptions(options, "Dataset.open");
-  const isEmpty = options instanceof Object && Object.keys(options).length === 0;
-  const checked = isEmpty ? {} : validate(InputOptions, options, "The options of Dataset.open");
+  const checked = validateGiven(InputOptions, options, "The options of Dataset.open");
   const list = [locations].flat();
   if (list.length === 0) throw usageError("Dataset.open needs at least one path or URI.");
   return openInput(storage, list, checked);

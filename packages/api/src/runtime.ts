@@ -6,7 +6,7 @@ import {
   type Runtime,
   resolveSettings,
 } from "@millrace/engine";
-import { validate } from "@millrace/ops";
+import { validateGiven } from "@millrace/ops";
 import { storage } from "@millrace/storage";
 import * as z from "zod";
 
@@ -28,10 +28,10 @@ export type ExecutionOptions = LocalOptions & {
 };
 
 const EXECUTION_KEYS = new Set([...Object.keys(LocalOptions.shape), "cluster"]);
-const WithCluster = LocalOptions.extend({ cluster: ClusterOptions.optional() });
+const WithCluster = z.lazy(() => LocalOptions.extend({ cluster: ClusterOptions.optional() }));
 
 export function runtimeFor(options: ExecutionOptions): Runtime {
-  const { cluster, ...local } = validate(WithCluster, options, "The options");
+  const { cluster, ...local } = validateGiven(WithCluster, options, "The options");
   if (!cluster) return localRuntime(resolveSettings(local));
   if (local.gpu !== undefined)
     throw usageError("--gpu picks a card of this machine. On a cluster give --device gpu, and --gpu to each worker.");

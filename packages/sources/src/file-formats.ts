@@ -2,6 +2,7 @@
 import type { ColumnReaders, TableSource, TaskType } from "@millrace/engine";
 import { BED_MAGIC } from "@millrace/formats";
 import type { ObjectInfo, ObjectStore } from "@millrace/storage";
+import { openParquet } from "./columnar/parquet-input.ts";
 import { stageArrowTask } from "./columnar/tasks.ts";
 import type { ReadOptions } from "./common/options.ts";
 import { samplesTask, transposeTask } from "./plink/tasks.ts";
@@ -46,7 +47,7 @@ const FORMATS = [
     ending: /\.(parquet|parq|pq)$/i,
     magic: /^PAR[1E][^\t -~]/,
     options: ["types"],
-    load: async () => (await import("./columnar/parquet-input.ts")).openParquet,
+    load: async () => openParquet,
   },
   TEXT,
   {

@@ -44,7 +44,6 @@ export async function openDataset(inputs: readonly string[], flags: InputFlags):
   const { format, delimiter, names, header, skipRows, emptyRows, quote, decimal, dateOrder, encoding } = flags;
   const options = { format, delimiter, names, header, skipRows, emptyRows, quote, decimal, dateOrder, encoding };
   const { null: nulls, type: types, tableVersion } = flags;
-  const given = Object.entries({ ...options, escape: flags.escape, nulls, types, tableVersion });
-  const all = await Dataset.open(inputs, Object.fromEntries(given.filter(([, value]) => value !== undefined)));
+  const all = await Dataset.open(inputs, { ...options, escape: flags.escape, nulls, types, tableVersion });
   return (flags.where ?? []).reduce((dataset, condition) => Dataset.where(dataset, condition, "--where"), all);
 }

@@ -3,6 +3,13 @@ import type { Registry } from "@millrace/ops";
 import { type ObjectStore, readJson } from "@millrace/storage";
 import { type LoadedWorkflow, loadWorkflow, type StoredWorkflow } from "../runtime/loaded-workflow.ts";
 
+let lastShared: { readonly uri: string; readonly workflow: WeakRef<LoadedWorkflow> } | undefined;
+
+/** Spares a task that runs on the planner's own thread from compiling this workflow again. */
+export function noteShared(uri: string, workflow: LoadedWorkflow): void {
+  lastShared = { uri, workflow: new WeakRef(workflow) };
+}
+
 /** Keeps the last workflow compiled, since a thread's tasks mostly share one. Its URI names its contents. */
 export class WorkflowCache {
   readonly #registry: Registry;
@@ -14,6 +21,8 @@ export class WorkflowCache {
 
   async get(store: ObjectStore, uri: string): Promise<LoadedWorkflow> {
     if (this.#last?.uri === uri) return this.#last.workflow;
+    const shared = lastShared?.uri === uri && lastShared.workflow.deref();
+    if (shared) return shared;
     this.#last = undefined;
     const stored = await readJson<StoredWorkflow>(store, uri);
     if (!stored)

@@ -2,6 +2,7 @@ import { loadAhead, throwIfAborted } from "@millrace/core";
 import { type FitRows, nodesBehind } from "@millrace/ops";
 import { resultsName, WHOLE_TABLE } from "../exec/pipeline/window-results.ts";
 import type { InputProfile } from "../exec/profile/column-profile.ts";
+import { noteShared } from "../exec/workflow-cache.ts";
 import type { Job } from "../runtime/job.ts";
 import { copyWorkflow, type FittedStatistic, type LoadedWorkflow } from "../runtime/loaded-workflow.ts";
 import { emptyReport } from "../runtime/report.ts";
@@ -146,7 +147,9 @@ export class Scheduler {
       return job.share({ definition, tables: all });
     }
     if (!this.#shared.has(workflow)) this.#shared.set(workflow, job.share({ definition, tables }));
-    return this.#shared.get(workflow)!;
+    const uri = await this.#shared.get(workflow)!;
+    if (definition === workflow.definition) noteShared(uri, workflow);
+    return uri;
   }
 
   #placedRows(): Promise<readonly FitRows[]> {

@@ -1,6 +1,6 @@
 import { availableParallelism, totalmem } from "node:os";
 import { clamp, formatSize, GiB, parseSize, usageError } from "@millrace/core";
-import { validate } from "@millrace/ops";
+import { validateGiven } from "@millrace/ops";
 import { resolveUri } from "@millrace/storage";
 import * as z from "zod";
 import { restrainHeap } from "./heap.ts";
@@ -53,7 +53,7 @@ function defaultMemory(): number {
 }
 
 export function resolveSettings(given: unknown): Settings {
-  const options = validate(ExecutionOptions, given, "The options");
+  const options = validateGiven(ExecutionOptions, given, "The options");
   const memoryBytes = options.memory === undefined ? defaultMemory() : parseSize(options.memory, "memory");
   if (memoryBytes < MEMORY_FLOOR) {
     throw usageError(
@@ -63,7 +63,6 @@ export function resolveSettings(given: unknown): Settings {
   if (options.gpu !== undefined && options.device === "cpu")
     throw usageError("--gpu and --device cpu contradict each other. Give one.");
   restrainHeap(memoryBytes);
-  const tuning = process.env.MILLRACE_TUNING;
   return {
     memoryBytes,
     threads: Math.min(options.threads ?? availableParallelism(), 1024),
@@ -75,6 +74,6 @@ export function resolveSettings(given: unknown): Settings {
       allowSoftware: options.allowSoftwareGpu ?? false,
     },
     plugins: (options.plugins ?? []).map((file) => resolveUri(file)),
-    tuning: tuning ? validate(Tuning, JSON.parse(tuning), "MILLRACE_TUNING") : {},
+    tuning: validateGiven(Tuning, JSON.parse(process.env.MILLRACE_TUNING || "{}"), "MILLRACE_TUNING"),
   };
 }

@@ -50,3 +50,13 @@ export function validate<S extends z.ZodType>(schema: S, given: unknown, subject
     `${subject}: ${explain(schema, issues.find(({ code }) => code === "unrecognized_keys") ?? issues[0])}`,
   );
 }
+
+/** As `validate`, for options that may all be left out. They mostly are, and then a lazy schema is never built. */
+export function validateGiven<S extends z.ZodType<object>>(
+  schema: S,
+  given: unknown,
+  subject: string,
+): Partial<z.output<S>> {
+  const isEmpty = given?.constructor === Object && Object.values(given).every((value) => value === undefined);
+  return isEmpty ? {} : validate(schema, given, subject);
+}

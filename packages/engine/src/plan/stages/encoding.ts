@@ -9,17 +9,17 @@ import { plannedTask, type StageContext, type StageCutter } from "./stage-work.t
 
 async function prepare({ workflow, capacity, inputs, share }: StageContext) {
   const table = inputs[0].table!;
-  const split = splitEncoding(workflow.program, table, capacity);
+  const split = inputs[1]?.split ?? splitEncoding(workflow.program, table, capacity);
   const sizeOf = ({ lanes, parts }: EncodeShare) => ({
     rows: sumOf(parts, (part) => sumOf(split.parts[part], rowsOf)),
     columns: lanes.flat().length,
   });
   const shareWorkflow = () => share({ table, slots: outputSlots(workflow.program) });
-  return { ...split, table, sizeOf, shareWorkflow, onlyJoins: split.fileTasks[0].lanes.length === 0 };
+  return { ...split, split, table, sizeOf, shareWorkflow, onlyJoins: split.fileTasks[0].lanes.length === 0 };
 }
 
 export const encodeColumnsStage: StageCutter<"encode-columns"> = async ({ output: { compression } }, context) => {
-  const { table, parts, pieceTasks, sizeOf, shareWorkflow, onlyJoins } = await prepare(context);
+  const { table, split, parts, pieceTasks, sizeOf, shareWorkflow, onlyJoins } = await prepare(context);
   const workflow = pieceTasks.length > 0 ? await shareWorkflow() : "";
   const pieces: Piece[][] = parts.map(() => []);
   const tasks = pieceTasks.map((task) => {
@@ -35,7 +35,12 @@ export const encodeColumnsStage: StageCutter<"encode-columns"> = async ({ output
       },
     );
   });
-  return { tasks, rows: tableRows(table), progress: onlyJoins ? "transform" : undefined, result: () => ({ pieces }) };
+  return {
+    tasks,
+    rows: tableRows(table),
+    progress: onlyJoins ? "transform" : undefined,
+    result: () => ({ pieces, split }),
+  };
 };
 
 export const encodeStage: StageCutter<"encode"> = async ({ output: { folder, compression } }, context) => {

@@ -14,6 +14,7 @@ import type { PartialStatistic } from "../../exec/statistics/scan-task.ts";
 import type { FittedStatistic, LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
 import type { Capacity, TaskKind } from "../../runtime/task.ts";
 import type { StoredTable } from "../../table/stored-table.ts";
+import type { EncodingSplit } from "./split-encoding.ts";
 import type { StageKind, StageOf } from "./stage.ts";
 
 /** A range exchange, and the number of ranges that it should be cut into. */
@@ -45,6 +46,8 @@ export interface StageResult {
   readonly statistics?: readonly FittedStatistic[];
   /** For each output file, its columns that are already encoded. */
   readonly pieces?: readonly (readonly Piece[])[];
+  /** How those columns and the rest are divided among tasks. */
+  readonly split?: EncodingSplit;
   /** In order, in sets that hold whole files. */
   readonly buckets?: { readonly arrangement: Arrangement; readonly sets: readonly (readonly Partition[])[] };
   readonly files?: readonly PlacedFile[];
