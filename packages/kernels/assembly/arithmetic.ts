@@ -1,9 +1,11 @@
-import { F32, I32, I64, U32, U64 } from "./shared";
+import { F32, I32, I64, loadPair, U32, U64 } from "./shared";
 
 function fillAs<T>(values: usize, valid: usize, count: u32, constant: usize, out: usize): void {
-  const fill = load<T>(constant);
-  for (let row: u32 = 0; row < count; row++) {
-    store<T>(out + row * sizeof<T>(), select<T>(load<T>(values + row * sizeof<T>()), fill, load<u8>(valid + row)));
+  const fill = v128.load_splat<T>(constant);
+  for (let at: usize = 0; at < count * sizeof<T>(); at += 16, valid += 16 / sizeof<T>()) {
+    const flags = i32x4.extend_low_i16x8_u(v128.load8x8_u(valid));
+    const isMissing = i32x4.eq(sizeof<T>() === 4 ? flags : v128.shuffle<u32>(flags, flags, 0, 0, 1, 1), i32x4.splat(0));
+    v128.store(out + at, v128.bitselect(fill, v128.load(values + at), isMissing));
   }
 }
 
@@ -32,6 +34,16 @@ export function clip(values: usize, storage: u32, count: u32, bounds: usize, out
   else clipAs<f64>(values, count, bounds, out);
 }
 
+function rescalePairs<T>(values: usize, count: u32, offset: f64, divisor: f64, width: u32, out: usize): void {
+  const offsets = f64x2.splat(offset);
+  const divisors = f64x2.splat(divisor);
+  for (let row: u32 = 0; row < count; row += 2) {
+    const pair = f64x2.div(f64x2.sub(inline.always(loadPair<T>(values + row * sizeof<T>())), offsets), divisors);
+    if (width === 4) v128.store64_lane(out + (row << 2), f32x4.demote_f64x2_zero(pair), 0);
+    else v128.store(out + (row << 3), pair);
+  }
+}
+
 function rescaleAs<T>(values: usize, count: u32, pivot: T, offset: f64, divisor: f64, width: u32, out: usize): void {
   for (let row: u32 = 0; row < count; row++) {
     const value = load<T>(values + row * sizeof<T>());
@@ -58,12 +70,12 @@ export function rescale(
   width: u32,
   out: usize,
 ): void {
-  if (storage === I32) rescaleAs<i32>(values, count, 0, offset, divisor, width, out);
+  if (storage === I32) rescalePairs<i32>(values, count, offset, divisor, width, out);
   else if (storage === U32) rescaleAs<u32>(values, count, 0, offset, divisor, width, out);
-  else if (storage === F32) rescaleAs<f32>(values, count, 0, offset, divisor, width, out);
+  else if (storage === F32) rescalePairs<f32>(values, count, offset, divisor, width, out);
   else if (storage === I64) rescaleAs<i64>(values, count, pivot, offset, divisor, width, out);
   else if (storage === U64) rescaleAs<u64>(values, count, u64(pivot), offset, divisor, width, out);
-  else rescaleAs<f64>(values, count, 0, offset, divisor, width, out);
+  else rescalePairs<f64>(values, count, offset, divisor, width, out);
 }
 
 /** A bit for each value of a vector that is beyond the extremes so far. */

@@ -75,6 +75,9 @@ export function decodersOf({ leaf, batchBytes }: ChunkSource, page: DataPage): P
   return { step, repetitions, definitions, values: valueDecoder(scope, leaf, header.encoding, rest, dictionary) };
 }
 
+const openPages = ({ scope, reader, chunk }: ChunkSource, windowBytes: number): PageReader =>
+  new PageReader(scope, reader, chunk, decompressorFor(chunk.codec), windowBytes);
+
 /** A column chunk's data pages, in order. */
 export class DataPages implements Disposable {
   /** The position in the chunk of the next page's first level. */
@@ -84,13 +87,14 @@ export class DataPages implements Disposable {
   readonly #dictionaryScope: Scope;
   readonly #pageScope: Scope;
   #dictionary: Dictionary | undefined;
+  /** Set while the chunk's first page is a dictionary that no page has yet needed. */
+  #hasUnreadDictionary = false;
   #rowBytes: number;
 
   constructor(source: ChunkSource) {
-    const { scope, reader, leaf, chunk, batchBytes } = source;
-    const codec = decompressorFor(chunk.codec);
+    const { scope, leaf, batchBytes } = source;
     this.#source = source;
-    this.#pages = new PageReader(scope, reader, chunk, codec, clamp(batchBytes, 4 * KiB, 512 * KiB));
+    this.#pages = openPages(source, clamp(batchBytes, 4 * KiB, 512 * KiB));
     this.#dictionaryScope = scope.fork();
     this.#pageScope = scope.fork();
     this.#rowBytes = Math.max(16, leaf.width);
@@ -98,12 +102,18 @@ export class DataPages implements Disposable {
 
   /** The next page that reaches level `from`, if there is one. Earlier ones are not even decompressed. */
   async next(from = 0): Promise<DataPage | undefined> {
-    const { chunk, batchBytes } = this.#source;
+    const { chunk, batchBytes, reader } = this.#source;
+    // Writers give a large dictionary up, so rows far into a chunk may not need it. Going back is cheap only on a disk.
+    const mayDefer = this.position < from && !reader.expect;
     while (this.position < chunk.valueCount) {
-      const header = await this.#pages.header();
+      const isFirst = this.#pages.isAtStart;
+      const header = await this.#pages.header(mayDefer);
       const { count, encoding } = header;
       if (header.type === PAGE.dictionary) {
-        await this.#readDictionary(header);
+        if (this.#dictionary || this.#hasUnreadDictionary) throw damaged("a column chunk has two dictionaries");
+        this.#hasUnreadDictionary = mayDefer && isFirst;
+        if (this.#hasUnreadDictionary) this.#pages.skip(header);
+        else await this.#readDictionary(this.#pages, header);
         continue;
       }
       const start = this.position;
@@ -115,8 +125,9 @@ export class DataPages implements Disposable {
       }
       const scope = this.#pageScope;
       scope.reset();
-      const body = await this.#pages.body(scope, header);
       const hasIndices = encoding === ENCODING.rleDictionary || encoding === ENCODING.plainDictionary;
+      if (hasIndices && this.#hasUnreadDictionary) await this.#readFirstPage();
+      const body = await this.#pages.body(scope, header);
       const batchRows = clamp(
         Math.floor(batchBytes / this.#rowBytes),
         1,
@@ -140,10 +151,15 @@ export class DataPages implements Disposable {
     for (const held of [this.#pageScope, this.#dictionaryScope, this.#pages]) held[Symbol.dispose]();
   }
 
-  async #readDictionary(header: PageHeader): Promise<void> {
-    if (this.#dictionary) throw damaged("a column chunk has two dictionaries");
+  async #readFirstPage(): Promise<void> {
+    using pages = openPages(this.#source, 4 * KiB);
+    await this.#readDictionary(pages, await pages.header());
+    this.#hasUnreadDictionary = false;
+  }
+
+  async #readDictionary(pages: PageReader, header: PageHeader): Promise<void> {
     const scope = this.#dictionaryScope;
-    this.#dictionary = readDictionary(scope, this.#source.leaf, await this.#pages.body(scope, header), header.count);
+    this.#dictionary = readDictionary(scope, this.#source.leaf, await pages.body(scope, header), header.count);
     this.#rowBytes += longestEntry(this.#dictionary);
   }
 }

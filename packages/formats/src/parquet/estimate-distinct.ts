@@ -1,5 +1,5 @@
 import { KiB, type Scope } from "@millrace/core";
-import { dropMissing, KeyTable, kernelsOf, take } from "@millrace/kernels";
+import { dropMissing, flatten, KeyTable, kernelsOf, take } from "@millrace/kernels";
 import type { LeafVector } from "./value-decoders.ts";
 
 const [BLOCKS, BLOCK_ROWS] = [64, 64];
@@ -7,10 +7,11 @@ const LEAST_ROWS = 16 * KiB;
 
 /**
  * About how many values a column draws on, from the repeats in a sample. Undefined if there are too few rows to be
- * worth it. The sample is of blocks at uneven places, so that both runs and cycles show in it.
+ * worth it, or their dictionary already shows that they repeat. The sample is of blocks at uneven places, so that both runs and cycles show in it.
  */
 export function estimateDistinct(owner: Scope, values: LeafVector): number | undefined {
-  if (values.layout === "dictionary" || values.length < LEAST_ROWS) return undefined;
+  const isRepetitive = values.layout === "dictionary" && values.dictionary.entries.length < 0.9 * values.length;
+  if (isRepetitive || values.length < LEAST_ROWS) return undefined;
   using scope = owner.fork();
   const rows = scope.allocate(Int32Array, BLOCKS * BLOCK_ROWS);
   const kernels = kernelsOf(scope);
@@ -19,7 +20,7 @@ export function estimateDistinct(owner: Scope, values: LeafVector): number | und
     const start = block * step + ((Math.imul(block * block, 0x9e3779b1) >>> 8) % (step - BLOCK_ROWS));
     kernels.sequence(start, BLOCK_ROWS, rows.byteOffset + 4 * BLOCK_ROWS * block);
   }
-  const sample = dropMissing(scope, take(scope, values, rows));
+  const sample = dropMissing(scope, flatten(scope, take(scope, values, rows)));
   if (sample.length < rows.length / 2) return undefined;
   using table = new KeyTable(scope.arena, scope.owner, values.type);
   table.reserve(sample.length);

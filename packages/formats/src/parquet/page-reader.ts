@@ -41,8 +41,13 @@ export class PageReader implements Disposable {
     return this.#chunk.size - this.#fetched + this.#end - this.#start;
   }
 
-  /** Follow it with `body` or `skip`. */
-  async header(): Promise<PageHeader> {
+  get isAtStart(): boolean {
+    return this.#remaining === this.#chunk.size;
+  }
+
+  /** Follow it with `body` or `skip`. If that is likely to be `skip`, no more than the header is fetched. */
+  async header(maySkip = false): Promise<PageHeader> {
+    this.#skipping ||= maySkip;
     for (let wanted = KiB; ; wanted *= 16) {
       const header = this.#headers.parse(this.#window.byteOffset + this.#start, this.#end - this.#start);
       if (header) {
