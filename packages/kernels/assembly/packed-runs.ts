@@ -1,6 +1,8 @@
 // Gathers pages of dictionary indices without unpacking them, in a batch that is described by the u32 below.
 // Each run is three u32: the row that it ends before, its first bit or `REPEATED_RUN`, and its width or its index.
 import { decodeHybrid, listRuns, openHybrid, unpack } from "./hybrid-decode";
+import { isValid } from "./shared";
+import { countValid } from "./validity";
 
 const RUNS: usize = 0;
 const RUN_COUNT: usize = 4;
@@ -59,4 +61,39 @@ export function unpackRuns(runs: usize, runCount: u32, bytes: usize, out: usize)
     row = end;
   }
   return largest;
+}
+
+/**
+ * Writes the index of each of some ascending rows, or `limit` for one that is missing. The runs have only the rows that
+ * are valid. Returns false if an index is out of range.
+ */
+export function pickFromRuns(
+  runs: usize,
+  bytes: usize,
+  valid: usize,
+  limit: u32,
+  rows: usize,
+  count: u32,
+  out: usize,
+): bool {
+  let counted: u32 = 0;
+  let place: u32 = 0;
+  let runStart: u32 = 0;
+  for (let at: usize = 0; at < count << 2; at += 4) {
+    const row = load<u32>(rows + at);
+    place += valid ? countValid(valid + counted, row - counted) : row - counted;
+    counted = row;
+    let index = limit;
+    if (isValid(valid, row)) {
+      for (; load<u32>(runs) <= place; runs += 12) runStart = load<u32>(runs);
+      index = load<u32>(runs, 8);
+      if (load<u32>(runs, 4) !== REPEATED_RUN) {
+        const bit = load<u32>(runs, 4) + (place - runStart) * index;
+        index = u32((load<u64>(bytes + (bit >> 3)) >> (bit & 7)) & ((u64(1) << index) - 1));
+      }
+      if (index >= limit) return false;
+    }
+    store<u32>(out + at, index);
+  }
+  return true;
 }

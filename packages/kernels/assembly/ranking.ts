@@ -67,9 +67,15 @@ export function rankKeys(
   }
 }
 
-/** Turns whole f64 into i64. */
+/** Turns whole f64 into i64. None may be negative. */
 export function wholeNumbers(values: usize, count: u32, out: usize): void {
-  for (let at: usize = 0; at < count << 3; at += 8) store<i64>(out + at, i64(load<f64>(values + at)));
+  // Below this, adding it leaves the number in the low bits, which is several times quicker than converting.
+  const pivot = f64x2.splat(4503599627370496);
+  for (let at: usize = 0; at < count << 3; at += 16) {
+    const pair = v128.load(values + at);
+    if (i64x2.all_true(f64x2.lt(pair, pivot))) v128.store(out + at, v128.xor(f64x2.add(pair, pivot), pivot));
+    else v128.store(out + at, i64x2(i64(f64x2.extract_lane(pair, 0)), i64(f64x2.extract_lane(pair, 1))));
+  }
 }
 
 export function sumCounts(counts: usize, count: u32): f64 {

@@ -89,7 +89,7 @@ export function snappyDecompress(input: usize, size: u32, out: usize, outSize: u
 }
 
 const FRAGMENT: u32 = 65536;
-/** A fragment whose start shrinks by less than an eighth is stored as it is. Packed indices seldom do. */
+/** A fragment whose first so many bytes shrink too little is stored as it is. */
 const TRIAL: u32 = 2048;
 const RECENT = memory.data(2 << 14, 16);
 
@@ -151,7 +151,7 @@ function writeWords(at: usize, end: usize, out: usize): usize {
   return out;
 }
 
-function compressFragment(input: usize, size: u32, out: usize): usize {
+function compressFragment(input: usize, size: u32, leastSaved: u32, out: usize): usize {
   const end = input + size;
   const tableBits = min<u32>(14, 32 - clz(size | 255));
   memory.fill(RECENT, 0, 2 << tableBits);
@@ -163,7 +163,7 @@ function compressFragment(input: usize, size: u32, out: usize): usize {
   let trialEnd = input + TRIAL;
   for (let at = input + 1; at + 4 <= end; ) {
     if (at >= trialEnd) {
-      if (out - outStart + (at - literal) > at - input - TRIAL / 8) break;
+      if (out - outStart + (at - literal) > at - input - leastSaved) break;
       trialEnd = end;
     }
     const word = load<u32>(at);
@@ -193,9 +193,10 @@ function compressFragment(input: usize, size: u32, out: usize): usize {
 }
 
 /** Returns the bytes written: at most `32 + size + size / 6`. */
-export function snappyCompress(input: usize, size: u32, out: usize): u32 {
+export function snappyCompress(input: usize, size: u32, leastSaving: f64, out: usize): u32 {
+  const leastSaved = u32(leastSaving * TRIAL);
   let next = writeVarint(out, size);
   for (let done: u32 = 0; done < size; done += FRAGMENT)
-    next = compressFragment(input + done, min(FRAGMENT, size - done), next);
+    next = compressFragment(input + done, min(FRAGMENT, size - done), leastSaved, next);
   return u32(next - out);
 }

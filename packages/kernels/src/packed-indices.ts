@@ -5,7 +5,9 @@ import {
   dataError,
   dictionaryVector,
   type Scope,
+  type Vector,
 } from "@millrace/core";
+import { take } from "./rows.ts";
 import { address, kernelsOf } from "./runtime.ts";
 
 /** Marks a run that repeats one index. */
@@ -17,6 +19,8 @@ export interface PackedIndices {
   readonly count: number;
   /** The other rows, which stand for the entry at `limit`. */
   readonly missing: number;
+  /** Which rows those are, if there are any. */
+  readonly valid?: Uint8Array | null;
   /** Every index must be below it. */
   readonly limit: number;
   /**
@@ -83,6 +87,18 @@ export function withEntries(vector: DeferredVector, entries: Dictionary): Dictio
     : dictionaryVector(vector.indices, entries);
 }
 
+/** As `take`, for a few ascending rows. It leaves packed indices packed. */
+export function takeFew(scope: Scope, vector: Vector, rows: Int32Array): Vector {
+  const packed = vector.layout === "dictionary" && packedIndicesOf(vector);
+  if (!packed) return take(scope, vector, rows);
+  const { runs, bytes, valid = null, limit } = packed;
+  const indices = scope.allocate(Int32Array, rows.length);
+  const source = [runs.byteOffset, bytes.byteOffset, address(scope, valid), limit] as const;
+  if (!kernelsOf(scope).pickFromRuns(...source, address(scope, rows), rows.length, indices.byteOffset))
+    throw strayIndexError();
+  return dictionaryVector(indices, vector.dictionary);
+}
+
 const requests = new WeakMap<Arena, Set<object>>();
 
 /** Until it is disposed of, pages that are read into this arena keep their indices packed. */
@@ -137,11 +153,11 @@ export class PackedBatch {
     const runs = this.#runs.subarray(0, 3 * state[RUN_COUNT]);
     const bytes = this.#bytes.subarray(0, state[BYTE_COUNT]);
     state[RUN_COUNT] = state[BYTE_COUNT] = state[ROWS] = 0;
-    const packed = { count, missing: (valid?.length ?? count) - count, limit, runs, bytes };
-    return deferred(this.#dictionary, packed, () => this.#unpack(packed, valid));
+    const packed = { count, missing: (valid?.length ?? count) - count, valid, limit, runs, bytes };
+    return deferred(this.#dictionary, packed, () => this.#unpack(packed));
   }
 
-  #unpack({ count, limit, runs, bytes }: PackedIndices, valid: Uint8Array | null): Int32Array {
+  #unpack({ count, valid, limit, runs, bytes }: PackedIndices): Int32Array {
     const scope = this.#scope;
     const kernels = kernelsOf(scope);
     this.#dense ??= scope.allocate(Int32Array, this.#capacity + 1);

@@ -20,6 +20,8 @@ export interface ParquetTarget {
   readonly fields: readonly FieldToWrite[];
   /** Snappy by default. */
   readonly compression?: Compression;
+  /** In place of the usual one for the compression. */
+  readonly codec?: Codec;
   /** What a row group of whole rows may hold before it is written. By default, the task's grant for it. */
   readonly groupBytes?: number;
   /** How readers are to verify every byte. By default a file in scratch has an embedded seal, and others have none. */
@@ -45,7 +47,7 @@ export class ParquetSink implements AsyncDisposable {
   #rows: RowsWriter | undefined;
 
   static async open(resources: SinkResources, target: ParquetTarget): Promise<ParquetSink> {
-    const codec = await loadCodec(CODEC[target.compression ?? "snappy"]);
+    const codec = target.codec ?? (await loadCodec(CODEC[target.compression ?? "snappy"]));
     return new ParquetSink(resources, target, codec, await resources.store.create(target.uri));
   }
 

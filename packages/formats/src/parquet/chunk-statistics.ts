@@ -27,9 +27,10 @@ export class StatisticsBuilder implements Disposable {
   nullCount = 0;
   #scope: Scope;
   #bounds: FlatVector | undefined;
-  #isUnbounded = false;
+  #isUnbounded: boolean;
 
-  constructor(scope: Scope) {
+  constructor(scope: Scope, wantsBounds: boolean) {
+    this.#isUnbounded = !wantsBounds;
     this.#scope = scope.fork();
   }
 

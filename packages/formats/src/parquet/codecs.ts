@@ -32,15 +32,23 @@ const none: Codec = {
   compress: (scope, input) => scope.copy(Uint8Array, input),
 };
 
-const snappy: Codec = {
+/** It stores as they are the stretches that would shrink by less than `leastSaving` of their size. */
+const snappySaving = (leastSaving: number): Codec => ({
   id: CODEC.snappy,
   decompress: (scope, input, out) =>
     kernelsOf(scope).snappyDecompress(input.byteOffset, input.length, out.byteOffset, out.length) === 1,
   compress(scope, input) {
     const out = roomFor(scope, input);
-    return scope.shorten(out, kernelsOf(scope).snappyCompress(input.byteOffset, input.length, out.byteOffset));
+    const size = kernelsOf(scope).snappyCompress(input.byteOffset, input.length, leastSaving, out.byteOffset);
+    return scope.shorten(out, size);
   },
-};
+});
+
+/** Packed indices seldom save even that. */
+const snappy = snappySaving(1 / 8);
+
+/** For files that every thread reads whole. Hashes in hex save about a quarter, at ten times the cost of a copy. */
+export const QUICK_SNAPPY = snappySaving(1 / 3);
 
 const gzip: Codec = {
   id: CODEC.gzip,

@@ -130,12 +130,18 @@ export interface WrittenLeaf {
   readonly type: DataType;
   readonly maxDefinition: number;
   readonly maxRepetition: number;
+  readonly hints: WriteHints;
+}
+
+export interface WriteHints {
+  /** No value repeats, so no dictionary is tried. */
   readonly isDistinct?: boolean;
+  /** Readers never skip any of it, so its least and greatest values are not recorded. */
+  readonly isReadWhole?: boolean;
 }
 
 export interface FieldToWrite extends Field {
-  /** Set if no value repeats, so that no dictionary is tried. */
-  readonly isDistinct?: boolean;
+  readonly hints?: WriteHints;
 }
 
 export interface WrittenField {
@@ -168,7 +174,7 @@ export function layOutField(field: FieldToWrite): WrittenField {
       for (const child of children) add(child, [...path, items], level + 1, repetition + 1, child === entry?.[0]);
     } else {
       elements.push({ ...leafTypeFields(type), ...declared });
-      leaves.push({ path, type, maxDefinition: level, maxRepetition: repetition, isDistinct: field.isDistinct });
+      leaves.push({ path, type, maxDefinition: level, maxRepetition: repetition, hints: field.hints ?? {} });
     }
   }
   add(field, [], 0, 0);

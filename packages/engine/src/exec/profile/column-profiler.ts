@@ -23,7 +23,9 @@ import {
   mergeSums,
   NO_SUMS,
   nonZeroRows,
+  packedIndicesOf,
   take,
+  takeFew,
   validityOf,
   type Weighted,
 } from "@millrace/kernels";
@@ -64,6 +66,8 @@ function missingIn(scope: Scope, vector: Scalars): number {
   if (!valid) return 0;
   const [first, last] = dictionary.derive(missingIn, () => [valid.indexOf(0), valid.lastIndexOf(0)]);
   if (first !== last) return length - countValid(scope, validityOf(scope, vector)!);
+  const packed = packedIndicesOf(vector);
+  if (packed?.limit === first) return packed.missing;
   return kernelsOf(scope).countEqualWords(address(scope, vector.indices), length, first);
 }
 
@@ -73,11 +77,13 @@ function rangeOf(scope: Scope, vector: FlatVector): Range {
 }
 
 /** The range of a dictionary's entries, if each end is within `known` or is used by a row. Most writers leave none unused. */
-function rangeFromEntries(scope: Scope, { dictionary, indices }: DictionaryVector, known: Range): Range | undefined {
+function rangeFromEntries(scope: Scope, vector: DictionaryVector, known: Range): Range | undefined {
+  const { dictionary } = vector;
   const possible = dictionary.derive(rangeOf, () => rangeOf(scope, dictionary.entries));
   if (!possible) return null;
   const { values, valid } = dictionary.entries as FixedVector;
   const isUsed = (value: number | bigint) => {
+    const { indices } = vector;
     const entry = values.indexOf(value as never);
     return valid?.[entry] !== 0 && kernelsOf(scope).countEqualWords(address(scope, indices), indices.length, entry) > 0;
   };
@@ -97,7 +103,7 @@ function weighted(scope: Scope, vector: Scalars): Weighted {
 }
 
 function sampleOf(scope: Scope, column: Vector, ordinal: number, every: number): [values: Weighted, rows: number] {
-  const sample = every === 1 ? column : take(scope, column, sampledRows(scope, ordinal, column.length, every));
+  const sample = every === 1 ? column : takeFew(scope, column, sampledRows(scope, ordinal, column.length, every));
   return [weighted(scope, scalarsOf(sample) as Scalars), sample.length];
 }
 

@@ -25,6 +25,8 @@ export interface EarlySpills {
   /** A table with this many keys is spilled, unless so many rows repeat them that a large one would pay. */
   readonly runKeys: number;
   readonly taskRows: number;
+  /** The largest blocks with which those runs can still be merged at once. */
+  readonly blockBytes: number;
 }
 
 export class KeyCounter {
@@ -127,11 +129,12 @@ export class KeyCounters implements Disposable {
       hardlyRepeat(counter.valueCount, counter.counts.size, this.#context.tuning)
     )
       this.#listIfRanked(counter, scope);
-    if (this.#early && !keys.isFinal && counter.isDueToSpill(this.#early)) await this.spill([counter]);
+    if (this.#early && !keys.isFinal && counter.isDueToSpill(this.#early))
+      await this.spill([counter], this.#early.blockBytes);
   }
 
   /** Writes what the counters hold to one object, as a run each, and empties them. */
-  async spill(counters: readonly KeyCounter[]): Promise<void> {
+  async spill(counters: readonly KeyCounter[], blockBytes?: number): Promise<void> {
     const held = counters.filter(({ counts }) => counts.size > 0);
     if (held.length === 0) return;
     const context = this.#context;
@@ -143,7 +146,8 @@ export class KeyCounters implements Disposable {
         const columns = counts.seal();
         const rows = columns[0].length;
         const isList = counts instanceof ValueList;
-        yield { layout, rows, batches: isList ? [{ rows, columns }] : sortedBatches(scope, columns, layout.keys) };
+        const batches = isList ? [{ rows, columns }] : sortedBatches(scope, columns, layout.keys);
+        yield { layout, rows, batches, blockBytes };
         counter.spilledCount = counter.valueCount;
         counter.counts = isList ? openList(context, counter.request) : new KeyCounter(context, counter.request).counts;
       }

@@ -11,6 +11,7 @@ import {
   sumOf,
   type Vector,
 } from "@millrace/core";
+import { QUICK_SNAPPY } from "@millrace/formats";
 import { address, concat, kernelsOf, slice } from "@millrace/kernels";
 import type { SavedTable, TablePart } from "@millrace/ops";
 import type { ObjectInfo } from "@millrace/storage";
@@ -100,16 +101,16 @@ export function countsAsIntegers(scope: Scope, counts: Vector): Vector {
 async function writePart(
   context: TaskContext,
   name: string,
-  [key, ...values]: readonly Field[],
+  saved: readonly Field[],
   fill: (sink: ParquetSink) => Promise<number>,
 ): Promise<{ part: TablePart; object: ObjectInfo }> {
   const hash = createHash("sha256");
-  const fields = [{ ...key, isDistinct: true }, ...values];
+  const fields = saved.map((field, at) => ({ ...field, hints: { isDistinct: at === 0, isReadWhole: true } }));
   let rows = 0;
   // Where row groups end must not follow from the arena, or the checksum would.
   const target = { uri: context.newUri("tables"), fields, groupBytes: GROUP_BYTES, sealing: "detached" } as const;
   const onBytes = (bytes: Uint8Array) => void hash.update(bytes);
-  const { ref: object } = await writeParquetFile(context, { ...target, onBytes }, async (sink) => {
+  const { ref: object } = await writeParquetFile(context, { ...target, codec: QUICK_SNAPPY, onBytes }, async (sink) => {
     rows = await fill(sink);
   });
   const file = `${name.replace(/[^A-Za-z0-9_]/g, "_").slice(0, 48)}-${hash.digest("hex").slice(0, CHECKSUM_DIGITS)}.parquet`;
