@@ -5,7 +5,7 @@ import { createArena, kernelsOf } from "@millrace/kernels";
 import { expect, test } from "vitest";
 import { runZlib } from "../dist/codecs/zlib.js";
 import { streamZstd } from "../dist/codecs/zstd-decoder.js";
-import { CODEC, decompressorFor, loadCodec } from "../dist/index.js";
+import { CODEC, decompressorFor, loadCodec, QUICK_SNAPPY } from "../dist/index.js";
 
 await init();
 const arena = createArena(64 << 20);
@@ -60,13 +60,14 @@ test.each(Object.keys(KINDS))("zstd: reads what the reference library makes of %
 });
 
 test.each(Object.keys(KINDS))("Snappy: reads back what it makes of %s", async (kind) => {
-  const codec = await loadCodec(CODEC.snappy);
-  for (const length of [0, 40, 5000, 200_000]) {
-    const bytes = KINDS[kind](length);
-    const scope = arena.open("the test");
-    const packed = Buffer.from(codec.compress(scope, scope.copy(Uint8Array, bytes)));
-    scope[Symbol.dispose]();
-    expect((await decoded(CODEC.snappy, packed, bytes.length))?.equals(bytes), `${length} bytes`).toBe(true);
+  for (const codec of [await loadCodec(CODEC.snappy), QUICK_SNAPPY]) {
+    for (const length of [0, 40, 5000, 200_000]) {
+      const bytes = KINDS[kind](length);
+      const scope = arena.open("the test");
+      const packed = Buffer.from(codec.compress(scope, scope.copy(Uint8Array, bytes)));
+      scope[Symbol.dispose]();
+      expect((await decoded(CODEC.snappy, packed, bytes.length))?.equals(bytes), `${length} bytes`).toBe(true);
+    }
   }
 });
 

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { MillraceError, valuesOf } from "@millrace/core";
 import { readColumn, readFooter } from "@millrace/formats";
 import { createArena } from "@millrace/kernels";
-import { tableFromIPC } from "apache-arrow";
+import { Table, tableFromIPC, Utf8, vectorFromArray } from "apache-arrow";
 import fc from "fast-check";
 import { Dataset } from "millrace";
 import { readParquet } from "parquet-wasm/node";
@@ -64,6 +64,39 @@ test("a dictionary that fills up gives way to PLAIN pages, and long strings come
     "SELECT if(i = 90000, repeat('x', 3000000), md5(if(i < 60000, i % 99, i)::VARCHAR)) AS text FROM range(120000) t(i)";
   const source = await writeQuery(at("source.parquet"), sql);
   await expectSameRows(await copy(await copy(source, at("once")), at("twice")), source);
+});
+
+test("a read that starts inside a chunk fetches its dictionary only if a page needs it", async () => {
+  const rows = 6000;
+  const expected = Array.from({ length: rows }, (_, row) => `key ${row}`.padEnd(32));
+  const table = new Table({ text: vectorFromArray(expected, new Utf8()) });
+  const writing = { compression: "UNCOMPRESSED", pageBytes: 512, dictionaryBytes: 65_536 };
+  const path = writeArrow(workspace()("fallback.parquet"), table, writing);
+  const bytes = readFileSync(path);
+  const [chunk] = await query(`FROM parquet_metadata('${path}')`);
+  const inDictionary = Number(chunk.data_page_offset) - 100;
+  for (const [start, needsDictionary] of [
+    [1, true],
+    [1500, true],
+    [rows - 100, false],
+  ]) {
+    let wasFetched = false;
+    const reader = {
+      info: { uri: path, size: bytes.length, version: "" },
+      async read(target, offset) {
+        wasFetched ||= offset <= inDictionary && inDictionary < offset + target.length;
+        target.set(bytes.subarray(offset, offset + target.length));
+      },
+    };
+    const footer = await readFooter(reader);
+    wasFetched = false;
+    const slice = { group: 0, start, rows: rows - start };
+    let values = [];
+    for await (const vector of readColumn(createArena(32 << 20), { reader, footer }, footer.fields[0], slice, 65_536))
+      values = values.concat(valuesOf(vector));
+    expect(values).toEqual(expected.slice(start));
+    expect(wasFetched, `from row ${start}`).toBe(needsDictionary);
+  }
 });
 
 async function readAll(arena, bytes) {

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { valuesOf } from "@millrace/core";
 import { readColumn, readFooter } from "@millrace/formats";
-import { createArena, keepIndicesPacked, packedIndicesOf } from "@millrace/kernels";
+import { createArena, keepIndicesPacked, packedIndicesOf, takeFew } from "@millrace/kernels";
 import { Int32, Table, vectorFromArray } from "apache-arrow";
 import fc from "fast-check";
 import { expect, test } from "vitest";
@@ -20,7 +20,7 @@ const TABLE = new Table({
 });
 
 /** The values from row `start` on, or the code of the error. */
-async function read(bytes, start, isPacked) {
+async function read(bytes, start, isPacked, valuesIn = valuesOf) {
   const arena = createArena(8 << 20);
   const packing = isPacked ? keepIndicesPacked(arena) : undefined;
   const reader = {
@@ -40,7 +40,7 @@ async function read(bytes, start, isPacked) {
         32_768,
       )) {
         if (packedIndicesOf(vector)) packedRows += vector.length;
-        values.push(valuesOf(vector).join());
+        values.push(valuesIn(vector, arena).join());
       }
     }
     return { result: values.join(), packedRows };
@@ -71,4 +71,21 @@ test.each([
     if (result === "data") refused++;
   }
   expect(refused).toBeGreaterThan(0);
+});
+
+test("rows picked from packed pages are those that unpacking gives", async () => {
+  const bytes = readFileSync(writeArrow(workspace()("pages.parquet"), TABLE, { pageBytes: 128 }));
+  for (const every of [1, 7, 400]) {
+    const isPicked = (_value, row) => row % every === every >> 1;
+    function pick(vector, arena) {
+      const scope = arena.open("the test");
+      const rows = Int32Array.from({ length: vector.length }, (_, row) => row).filter(isPicked);
+      const values = valuesOf(takeFew(scope, vector, scope.copy(Int32Array, rows)));
+      scope[Symbol.dispose]();
+      return values;
+    }
+    const picked = await read(bytes, 0, true, pick);
+    expect(picked.packedRows).toBeGreaterThan(2000);
+    expect(picked.result).toBe((await read(bytes, 0, true, (vector) => valuesOf(vector).filter(isPicked))).result);
+  }
 });

@@ -4,10 +4,13 @@ import {
   concat,
   createArena,
   exactSums,
+  fillValues,
   hashValues,
+  integerCountsIn,
   KeyTable,
   kernelsOf,
   rankOrder,
+  rescaleValues,
   slice,
   sortOrder,
   take,
@@ -176,6 +179,29 @@ test("the hash has its published values, at every integer width", () => {
   expect(hashes("string", ["hello world", "", null])).toEqual([4241098952, 0x9e3779b9, 0x9e3779b8]);
   expect(hashes("int8", [-1])).toEqual(hashes("int64", [-1n]));
   expect(hashes("float32", [-0, 0.5])).toEqual(hashes("float64", [0, 0.5]));
+});
+
+test.each(["int32", "uint32", "float32", "float64"])("%s is filled and rescaled at any length and offset", (kind) => {
+  check(
+    [fc.array(fc.option(VALUES[kind]), { maxLength: 40 }), VALUES[kind], fc.nat(3)],
+    (scope, all, fill, skipped) => {
+      const start = Math.min(skipped, all.length);
+      const expected = all.slice(start).map((value) => value ?? fill);
+      const filled = fillValues(scope, slice(scope, vectorOf(scope, { kind }, all), start, all.length), fill);
+      expect(valuesOf(filled)).toEqual(expected);
+      const rescaled = (to) => valuesOf(rescaleValues(scope, filled, { value: 0.3 }, 1.7, { kind: to }));
+      expect(rescaled("float64")).toEqual(expected.map((value) => (value - 0.3) / 1.7));
+      expect(rescaled("float32")).toEqual(expected.map((value) => Math.fround((value - 0.3) / 1.7)));
+    },
+  );
+});
+
+test("counts become integers exactly, on both sides of 2^52", () => {
+  const counts = fc.oneof(fc.maxSafeNat(), fc.constantFrom(0, 1, 2 ** 52 - 1, 2 ** 52, 2 ** 52 + 1));
+  check([fc.array(counts)], (scope, values) => {
+    const states = scope.copy(Uint8Array, new Uint8Array(Float64Array.from(values).buffer));
+    expect(valuesOf(integerCountsIn(scope, states))).toEqual(values.map(BigInt));
+  });
 });
 
 test("sums and squares are exact", () => {

@@ -7,7 +7,8 @@ const LEAST_ROWS = 16 * KiB;
 
 /**
  * About how many values a column draws on, from the repeats in a sample. Undefined if there are too few rows to be
- * worth it, or their dictionary already shows that they repeat. The sample is of blocks at uneven places, so that both runs and cycles show in it.
+ * worth it, or their dictionary already shows that they repeat. The sample is of blocks at uneven places, so that both
+ * runs and cycles show in it.
  */
 export function estimateDistinct(owner: Scope, values: LeafVector): number | undefined {
   const isRepetitive = values.layout === "dictionary" && values.dictionary.entries.length < 0.9 * values.length;
