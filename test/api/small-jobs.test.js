@@ -34,6 +34,12 @@ test("a small file whose value needs more memory than that thread has is left to
   expect(await query(`SELECT length(x)::INT AS n FROM ${parquet(at("out"))}`)).toEqual([{ n: 30_000_000 }]);
 });
 
+test("a regular expression runs on a worker, so that the command can be stopped meanwhile", async () => {
+  const ops = [{ op: "Derive", expr: "regexp_extract(x, '[0-9]+')" }];
+  const result = await run(workspace(), "SELECT 'a1' AS x", ops, "out", "--memory", "2GiB");
+  expect(result).toMatchObject({ status: 0, usedWorker: true });
+});
+
 test("a small job that fails names the cause", async () => {
   const at = workspace();
   const { status, stderr } = await run(at, "SELECT 'one' AS x", [{ op: "Derive", expr: "CAST(x AS INTEGER)" }], "out");

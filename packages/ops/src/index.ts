@@ -25,4 +25,5 @@ export const builtInOperators: Registry = {
   operators: new Map(operatorsIn(operators).map((operator) => [operator.name, operator])),
   plugins: [],
 };
+export { hasCompiledPatterns } from "./expressions/regex.ts";
 export { isSingle } from "./graph/fitted-type.ts";

@@ -27,10 +27,9 @@ export class StatisticsBuilder implements Disposable {
   nullCount = 0;
   #scope: Scope;
   #bounds: FlatVector | undefined;
-  #isUnbounded: boolean;
+  #isUnbounded = false;
 
-  constructor(scope: Scope, wantsBounds: boolean) {
-    this.#isUnbounded = !wantsBounds;
+  constructor(scope: Scope) {
     this.#scope = scope.fork();
   }
 

@@ -49,8 +49,8 @@ export class ChunkWriter implements Disposable {
     this.#scope = arena.open(owner);
     this.#pageScope = arena.open(owner);
     this.#pending = new DataPageBuilder(this.#scope, leaf);
-    this.#statistics = new StatisticsBuilder(this.#scope, !leaf.hints.isReadWhole);
-    if (leaf.type.kind !== "bool" && !leaf.hints.isDistinct)
+    this.#statistics = new StatisticsBuilder(this.#scope);
+    if (leaf.type.kind !== "bool" && !leaf.isDistinct)
       this.#encoder = new DictionaryEncoder(new DistinctValues(arena, owner, leaf.type, spareBytes));
   }
 

@@ -130,18 +130,12 @@ export interface WrittenLeaf {
   readonly type: DataType;
   readonly maxDefinition: number;
   readonly maxRepetition: number;
-  readonly hints: WriteHints;
-}
-
-export interface WriteHints {
-  /** No value repeats, so no dictionary is tried. */
   readonly isDistinct?: boolean;
-  /** Readers never skip any of it, so its least and greatest values are not recorded. */
-  readonly isReadWhole?: boolean;
 }
 
 export interface FieldToWrite extends Field {
-  readonly hints?: WriteHints;
+  /** Set if no value repeats, so that no dictionary is tried. */
+  readonly isDistinct?: boolean;
 }
 
 export interface WrittenField {
@@ -174,7 +168,7 @@ export function layOutField(field: FieldToWrite): WrittenField {
       for (const child of children) add(child, [...path, items], level + 1, repetition + 1, child === entry?.[0]);
     } else {
       elements.push({ ...leafTypeFields(type), ...declared });
-      leaves.push({ path, type, maxDefinition: level, maxRepetition: repetition, hints: field.hints ?? {} });
+      leaves.push({ path, type, maxDefinition: level, maxRepetition: repetition, isDistinct: field.isDistinct });
     }
   }
   add(field, [], 0, 0);

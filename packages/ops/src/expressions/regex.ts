@@ -19,9 +19,15 @@ import { quotedText, type Rules, rule, strict, type Term } from "./term.ts";
 
 const OPTIONS = "cilmnps";
 
+let isUsed = false;
+
+/** Whether this thread has compiled a pattern. Unlike other steps, one may take seconds over a single batch. */
+export const hasCompiledPatterns = (): boolean => isUsed;
+
 /** Of options that contradict each other, the last counts. */
 function compile(given: Term, options: string, name: string, allowed = OPTIONS): RE2JS {
   const library = regexLibrary();
+  isUsed = true;
   const pattern = quotedText(given, name, "a pattern");
   const unknown = [...options].find((option) => !allowed.includes(option));
   if (unknown) throw usageError(`${name} has no option ${quote(unknown)}. Choose from ${[...allowed].join(", ")}.`);

@@ -101,11 +101,11 @@ export function countsAsIntegers(scope: Scope, counts: Vector): Vector {
 async function writePart(
   context: TaskContext,
   name: string,
-  saved: readonly Field[],
+  [key, ...values]: readonly Field[],
   fill: (sink: ParquetSink) => Promise<number>,
 ): Promise<{ part: TablePart; object: ObjectInfo }> {
   const hash = createHash("sha256");
-  const fields = saved.map((field, at) => ({ ...field, hints: { isDistinct: at === 0, isReadWhole: true } }));
+  const fields = [{ ...key, isDistinct: true }, ...values];
   let rows = 0;
   // Where row groups end must not follow from the arena, or the checksum would.
   const target = { uri: context.newUri("tables"), fields, groupBytes: GROUP_BYTES, sealing: "detached" } as const;

@@ -1,4 +1,5 @@
 import { GiB, MiB } from "@millrace/core";
+import { hasCompiledPatterns } from "@millrace/ops";
 import { storage } from "@millrace/storage";
 import { SMALL_JOB_BYTES, trialScript } from "#workers";
 import type { DeviceChoice } from "../auto-device.ts";
@@ -33,13 +34,14 @@ export function useOwnThread(thread: OwnThread): void {
   ownThread = thread;
 }
 
-/** Tasks that wait for a network, a card or a user's code are not small, whatever they read. */
+/** Tasks that wait for a network, a card, or a user's code or patterns are not small, whatever they read. */
 function isSmall({ totalBytes = Number.POSITIVE_INFINITY, reservations }: JobSize, { device, plugins }: Settings) {
   return (
     totalBytes < SMALL_JOB_BYTES &&
     !reservations.includes(CLOUD_CLIENTS) &&
     device.kind !== "gpu" &&
-    plugins.length === 0
+    plugins.length === 0 &&
+    !hasCompiledPatterns()
   );
 }
 

@@ -10,17 +10,22 @@ interface Runner {
 }
 
 const ARENA_BYTES = 24 * MiB;
-/** Meanwhile the process hears no signal, and its other cores are idle. */
-const MOST_MILLISECONDS = 300;
+/**
+ * During a task the process hears no signal, and its other cores are idle. The limit is not a time, because page sizes
+ * follow the arena, and a command should write the same bytes on every run.
+ */
+const MOST_VALUES = 2 ** 20;
+/** What a batch counts for at least, since a few values may be long ones. */
+const LEAST_BATCH_VALUES = 4096;
 
 /** The arena, and what a task keeps on the heap. */
 export const OWN_THREAD: Reservation = { owner: "small tasks", processBytes: ARENA_BYTES + 8 * MiB, threadBytes: 0 };
 
-/** Runs tasks one at a time until one fails or the time is used up, and from then on leaves them to workers. */
+/** Runs tasks one at a time until one fails or they prove to be much work, and from then on leaves them to workers. */
 export class OwnThread {
   #open: ((arenaBytes: number) => Runner) | undefined;
   #runner: Runner | undefined;
-  #millisecondsLeft = MOST_MILLISECONDS;
+  #valuesLeft = MOST_VALUES;
   #queue: Promise<unknown> = Promise.resolve();
 
   constructor(open: (arenaBytes: number) => Runner) {
@@ -47,13 +52,10 @@ export class OwnThread {
       await setImmediate();
       throwIfAborted(signal);
       this.#runner ??= this.#open(ARENA_BYTES);
-      const deadline = performance.now() + this.#millisecondsLeft;
-      const checkTime = () => {
-        if (performance.now() > deadline) throw new Error("The task is not a small one.");
-      };
-      checkTime();
-      const outcome = await this.#runner.run({ ...structuredClone(task), allotment }, checkTime);
-      this.#millisecondsLeft = deadline - performance.now();
+      const outcome = await this.#runner.run({ ...structuredClone(task), allotment }, (values) => {
+        this.#valuesLeft -= Math.max(values, LEAST_BATCH_VALUES);
+        if (this.#valuesLeft < 0) throw new Error("The job is not a small one.");
+      });
       if (!outcome.wants) return outcome;
     } catch {
       // It may be due to the small arena, so it is a worker's attempt that reports a failure.
