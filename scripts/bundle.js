@@ -57,12 +57,13 @@ const withoutChildProcess = {
   load: (id) => (id === "\0unused" ? "export {};" : null),
 };
 
-/** What nearly every job loads: as a command, as a library, and on a thread. */
+/** What most jobs load: as a command, as a library, on a thread, and for operators beyond the basic ones. */
 const USUAL_STARTS = {
   cli: ENTRIES.cli,
   program: "packages/cli/dist/program.js",
   index: ENTRIES.index,
   "thread-entry": ENTRIES["thread-entry"],
+  operators: "packages/ops/dist/built-in-operators.js",
 };
 
 /**
@@ -79,9 +80,10 @@ function startChunks(root, chunks) {
       names.set(id, [...(names.get(id) ?? []), start]);
   }
   for (const path of Object.values(USUAL_STARTS)) names.delete(join(root, path));
-  // The little that only the command and a thread share is not worth a file.
-  const nameOf = (starts) =>
-    starts.includes("thread-entry") && starts.length > 1 ? "common" : `for-${starts.join("-")}`;
+  // The little that only the command shares with a thread, or with the operators, is not worth a file.
+  const isCommon = (starts) =>
+    starts.includes("thread-entry") ? starts.length > 1 : starts.includes("operators") && starts.includes("program");
+  const nameOf = (starts) => (isCommon(starts) ? "common" : `for-${starts.join("-")}`);
   return (id) => (names.has(id) ? nameOf(names.get(id)) : null);
 }
 

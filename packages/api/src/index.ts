@@ -1,3 +1,8 @@
+import { builtInOperators } from "@millrace/ops";
+import { checkStepsWith } from "./workflow.ts";
+
+checkStepsWith(builtInOperators);
+
 export { type ColumnSchema, type DataType, type ErrorCode, MillraceError, type Schema } from "@millrace/core";
 export type {
   FitOptions,

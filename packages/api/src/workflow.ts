@@ -21,11 +21,11 @@ import {
   type WriteOptions,
 } from "@millrace/engine";
 import {
-  builtInOperators,
   droppedInputs,
   type OperatorSpec,
   type PlainRow,
   parseSpec,
+  type Registry,
   RowServer,
   type RowTransformer,
   tableUses,
@@ -82,6 +82,13 @@ function toSpec(steps: Branch | readonly Branch[] | WorkflowSteps): unknown {
   return isBuilt ? { ...given, branches: Branch.toSpecs(given.branches) } : given;
 }
 
+let checkedOperators: Registry | undefined;
+
+/** @internal Makes a new workflow check its steps at once. A command has done so already, and loads fewer operators. */
+export function checkStepsWith(registry: Registry): void {
+  checkedOperators = registry;
+}
+
 /** A graph of operators. Fit it on a dataset, save it, and apply it to others. */
 export class Workflow<In extends object = object, Out extends object = PlainRow>
   extends RowServer<In, Out>
@@ -101,7 +108,7 @@ export class Workflow<In extends object = object, Out extends object = PlainRow>
     this.#runtime = runtimeFor(options);
     this.#options = { ...options };
     // The operators of plugins are checked once their modules have loaded.
-    this.#spec = parseSpec(options.plugins?.length ? undefined : builtInOperators, toSpec(steps));
+    this.#spec = parseSpec(options.plugins?.length ? undefined : checkedOperators, toSpec(steps));
   }
 
   /** Makes a workflow from the parsed contents of a YAML or JSON spec. */

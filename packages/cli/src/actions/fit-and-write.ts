@@ -1,6 +1,7 @@
 // What `run` does, which is the same for the command and for a job that was sent to the coordinator.
 
-import { Dataset, Workflow, type WriteOptions } from "@millrace/api";
+import type { WriteOptions } from "@millrace/api";
+import { Dataset, Workflow } from "@millrace/api/classes";
 import { quote, suggest, usageError } from "@millrace/core";
 import { mayBeResumed, mergeReports, type ProfileDetail, type Report } from "@millrace/engine";
 

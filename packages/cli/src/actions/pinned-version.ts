@@ -1,5 +1,5 @@
 // A job is named after its input, so a rerun finds the finished tasks of a killed one only if it reads the same version.
-import { Dataset } from "@millrace/api";
+import { Dataset } from "@millrace/api/classes";
 import { fingerprint, mayBeResumed, Scratch, type TableSnapshot } from "@millrace/engine";
 import { readJson, resolveUri, storage, writeJson } from "@millrace/storage";
 

@@ -1,5 +1,5 @@
 // How a fit is saved, which is the same for a command and for a job that was sent to the coordinator.
-import { Workflow } from "@millrace/api";
+import { Workflow } from "@millrace/api/classes";
 import { checkSaveFolder } from "@millrace/engine";
 import { pathWithin, resolveUri, storage } from "@millrace/storage";
 

@@ -1,4 +1,4 @@
-import { Dataset, Workflow } from "@millrace/api";
+import { Dataset, Workflow } from "@millrace/api/classes";
 import { usageError } from "@millrace/core";
 import { checkDestination, type ProfileDetail } from "@millrace/engine";
 import { resolveUri, storage } from "@millrace/storage";

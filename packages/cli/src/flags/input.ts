@@ -1,4 +1,5 @@
-import { Dataset, type OpenOptions } from "@millrace/api";
+import type { OpenOptions } from "@millrace/api";
+import { Dataset } from "@millrace/api/classes";
 import { DATE_ORDERS } from "@millrace/formats";
 import { EMPTY_ROWS, INPUT_FORMATS } from "@millrace/sources";
 import { type Command, InvalidArgumentError, Option } from "commander";

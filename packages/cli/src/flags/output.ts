@@ -1,4 +1,5 @@
-import { Dataset, type ExecutionOptions, type Report, type WriteOptions } from "@millrace/api";
+import type { ExecutionOptions, Report, WriteOptions } from "@millrace/api";
+import { Dataset } from "@millrace/api/classes";
 import { usageError } from "@millrace/core";
 import type { OutputWay } from "@millrace/engine";
 import { COMPRESSIONS } from "@millrace/formats";

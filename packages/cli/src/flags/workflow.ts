@@ -1,4 +1,5 @@
-import { type ExecutionOptions, Workflow, type WorkflowSpec } from "@millrace/api";
+import type { ExecutionOptions, WorkflowSpec } from "@millrace/api";
+import { Workflow } from "@millrace/api/classes";
 import { located } from "@millrace/core";
 import { loadRegistry, PROFILE_DETAILS, resolveSettings } from "@millrace/engine";
 import { mapSpecPaths, parseSpec } from "@millrace/ops";
@@ -36,7 +37,10 @@ export async function loadSaved(flags: WorkflowFlags, options: ExecutionOptions)
 export async function readSpec(location: string, options: ExecutionOptions): Promise<WorkflowSpec> {
   const uri = resolveUri(location);
   const written = await readSpecFile(uri, resolveSettings({ memory: options.memory }).memoryBytes);
-  const registry = await loadRegistry(options.plugins ?? []);
+  const registry = await loadRegistry(
+    options.plugins ?? [],
+    located(location, () => parseSpec(undefined, written)),
+  );
   return located(location, () =>
     mapSpecPaths(registry, parseSpec(registry, written), (path) => resolveUri(path, parentOf(uri))),
   );

@@ -6,7 +6,6 @@ import { addTransferMemory, storage } from "@millrace/storage";
 import { confineStorage } from "../runtime/allowed-prefixes.ts";
 import { HeapKeeper } from "../runtime/heap.ts";
 import { openDevice } from "../runtime/open-device.ts";
-import { loadRegistry } from "../runtime/plugins.ts";
 import { extraTransferBytes } from "../runtime/reservations.ts";
 import type { Task } from "../runtime/task.ts";
 import type { ThreadMessage, ThreadSetup } from "../runtime/threads/messages.ts";
@@ -31,7 +30,7 @@ async function start(
   const arena = createArena(arenaBytes);
   // Made after the arena, which it would otherwise count as garbage.
   heap = new HeapKeeper(arenaBytes);
-  return new TaskRunner(id, storage, arena, await openDevice(device), await loadRegistry(plugins), capabilities);
+  return new TaskRunner(id, storage, arena, await openDevice(device), plugins, capabilities);
 }
 
 async function perform(starting: Promise<TaskRunner>, task: Task): Promise<void> {

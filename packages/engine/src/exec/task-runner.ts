@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { type Arena, MillraceError, quote } from "@millrace/core";
 import type { Device, DeviceReport } from "@millrace/kernels";
-import type { Registry } from "@millrace/ops";
 import { jsonBytes, type ObjectInfo, type ObjectStore, readJson } from "@millrace/storage";
 import { fenced } from "../runtime/guarded-store.ts";
 import { MemoryBudget, type Reservation } from "../runtime/memory-budget.ts";
+import { loadRegistry } from "../runtime/plugins.ts";
 import { isScratchFile, watchingScratch } from "../runtime/scratch-files.ts";
 import { inputUri, manifestUri, type Task, type TaskOutcome } from "../runtime/task.ts";
 import { TaskMemory } from "../runtime/task-memory.ts";
@@ -76,11 +76,11 @@ export class TaskRunner {
     store: ObjectStore,
     arena: Arena,
     device: Device,
-    registry: Registry,
+    plugins: readonly string[],
     capabilities: Capabilities,
   ) {
     this.#capabilities = capabilities;
-    this.#workflows = new WorkflowCache(capabilities.extendRegistry(registry));
+    this.#workflows = new WorkflowCache(async (spec) => capabilities.extendRegistry(await loadRegistry(plugins, spec)));
     this.#id = id;
     this.#store = store;
     this.#arena = arena;

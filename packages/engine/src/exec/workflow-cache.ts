@@ -1,5 +1,5 @@
 import { MillraceError } from "@millrace/core";
-import type { Registry } from "@millrace/ops";
+import type { Registry, WorkflowSpec } from "@millrace/ops";
 import { type ObjectStore, readJson } from "@millrace/storage";
 import { type LoadedWorkflow, loadWorkflow, type StoredWorkflow } from "../runtime/loaded-workflow.ts";
 
@@ -12,11 +12,11 @@ export function noteShared(uri: string, workflow: LoadedWorkflow): void {
 
 /** Keeps the last workflow compiled, since a thread's tasks mostly share one. Its URI names its contents. */
 export class WorkflowCache {
-  readonly #registry: Registry;
+  readonly #registryFor: (spec: WorkflowSpec) => Promise<Registry>;
   #last: { uri: string; workflow: LoadedWorkflow } | undefined;
 
-  constructor(registry: Registry) {
-    this.#registry = registry;
+  constructor(registryFor: (spec: WorkflowSpec) => Promise<Registry>) {
+    this.#registryFor = registryFor;
   }
 
   async get(store: ObjectStore, uri: string): Promise<LoadedWorkflow> {
@@ -30,7 +30,7 @@ export class WorkflowCache {
         "storage",
         `${uri} is not there. Every worker must be able to reach the job's scratch folder.`,
       );
-    this.#last = { uri, workflow: loadWorkflow(stored, this.#registry) };
+    this.#last = { uri, workflow: loadWorkflow(stored, await this.#registryFor(stored.definition.spec)) };
     return this.#last.workflow;
   }
 }

@@ -1,6 +1,6 @@
 // Sources that have some of another's rows. They are read where they lie: see `selectRows`.
 import { located, MillraceError, quote, sumOf, usageError } from "@millrace/core";
-import { builtInOperators, type InputColumn, Predicate, type Verdict } from "@millrace/ops";
+import { basicOperators, type InputColumn, Predicate, type Verdict } from "@millrace/ops";
 import type { ObjectStore } from "@millrace/storage";
 import type { SplitRule } from "../exec/output/arrangement.ts";
 import { selectRows, withoutRuledOut } from "../plan/select-rows.ts";
@@ -62,7 +62,7 @@ function testOf(input: TableSource, { text, columns }: Predicate): LoadedWorkflo
   const branch = { columns: read.map(({ name }) => name), ops: [{ op: "Derive", expr: text, name: "where" }] };
   return loadWorkflow(
     { definition: { spec: { branches: [branch] }, input: read, fitted: {} }, tables: {} },
-    builtInOperators,
+    basicOperators,
   );
 }
 

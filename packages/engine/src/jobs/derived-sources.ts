@@ -1,4 +1,4 @@
-import { bindingWarnings, builtInOperators, parseSpec, type Selector } from "@millrace/ops";
+import { basicOperators, bindingWarnings, parseSpec, type Selector } from "@millrace/ops";
 import type { OutputFiles } from "../plan/stages/stage.ts";
 import type { Job } from "../runtime/job.ts";
 import { type LoadedWorkflow, loadWorkflow } from "../runtime/loaded-workflow.ts";
@@ -41,9 +41,9 @@ export function transformedInput(workflow: LoadedWorkflow, input: TableSource): 
 
 /** The columns that the selectors choose, in that order. Whole columns are read where they lie. */
 export function projectedInput(input: TableSource, columns: readonly Selector[]): TableSource {
-  const spec = parseSpec(builtInOperators, { branches: [{ columns }] });
+  const spec = parseSpec(basicOperators, { branches: [{ columns }] });
   const definition = { spec, input: input.schema, fitted: {}, keepNaN: true };
-  const workflow = loadWorkflow({ definition, tables: {} }, builtInOperators);
+  const workflow = loadWorkflow({ definition, tables: {} }, basicOperators);
   const nodes = workflow.program.outputs.map(({ slot }) => slot.node);
   if (nodes.some(({ kind }) => kind !== "source")) return transformedInput(workflow, input);
   const schema = nodes.map(({ id }) => input.schema[id]);

@@ -52,7 +52,7 @@ export async function startWorkflow(
   { openTable, ...unfitted }: Unfitted,
   given: TableSource,
 ): Promise<{ start: LoadedWorkflow; input: TableSource; sides: SideSources; warnings: string[] }> {
-  const registry = await loadRegistry(settings.plugins);
+  const registry = await loadRegistry(settings.plugins, unfitted.spec);
   const plugins = pluginsUsed(registry, unfitted.spec);
   const sides = await openSides(openTable, registry, unfitted.spec);
   return planOn(given, (input) => {

@@ -1,6 +1,6 @@
 import { usageError } from "@millrace/core";
 import {
-  builtInOperators,
+  basicOperators,
   compile,
   type Definition,
   type FittedState,
@@ -39,7 +39,7 @@ export function redefine<Workflow extends LoadedWorkflow>(workflow: Workflow, ch
 export function copyWorkflow({ schema }: { readonly schema: readonly InputColumn[] }): LoadedWorkflow {
   for (const { conflict } of schema) if (conflict) throw usageError(conflict);
   const spec = { branches: [{ columns: schema.map(({ name }) => name) }] };
-  return loadWorkflow({ definition: { spec, input: schema, fitted: {}, keepNaN: true }, tables: {} }, builtInOperators);
+  return loadWorkflow({ definition: { spec, input: schema, fitted: {}, keepNaN: true }, tables: {} }, basicOperators);
 }
 
 /** A statistic's new state, and where its table is if it has one. */

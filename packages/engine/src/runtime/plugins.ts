@@ -3,9 +3,9 @@ import { basename } from "node:path";
 import { pathToFileURL } from "node:url";
 import { messageOf, usageError } from "@millrace/core";
 import {
-  builtInOperators,
   type Definition,
   identitiesIn,
+  loadOperators,
   operatorsIn,
   type Plugin,
   type Registry,
@@ -25,9 +25,14 @@ async function importPlugin(file: string): Promise<Plugin> {
   }
 }
 
-/** The built-in operators and those of these modules. Only the user names modules: a saved workflow or a task never does. */
-export async function loadRegistry(files: readonly string[]): Promise<Registry> {
-  return withPlugins(builtInOperators, await Promise.all(files.map(importPlugin)));
+/**
+ * The built-in operators and those of these modules, or at least those that `spec` needs. Only the user names modules:
+ * a saved workflow or a task never does.
+ */
+export async function loadRegistry(files: readonly string[], spec?: WorkflowSpec): Promise<Registry> {
+  // A plugin may not take the name of any.
+  const builtIn = await loadOperators(files.length > 0 ? undefined : spec);
+  return withPlugins(builtIn, await Promise.all(files.map(importPlugin)));
 }
 
 /** Changes when the module does. A plugin is the user's own code, so `--allow` does not apply to it. */

@@ -1,24 +1,14 @@
 // Every export here is an operator: this list is the registry, and the package's operator functions.
+export * from "./basic.ts";
 export { bucketize } from "./bucketize.ts";
-export { categorify } from "./categorify/index.ts";
-export { clip } from "./clip.ts";
-export { derive } from "./derive.ts";
 export { dataStats, valueCount } from "./describe.ts";
-export { dropna } from "./dropna.ts";
 export { explode } from "./explode.ts";
-export { fillMean } from "./fill-mean.ts";
-export { fillMedian } from "./fill-median.ts";
-export { fillMissing } from "./fill-missing.ts";
 export { fillMode } from "./fill-mode.ts";
-export { filter } from "./filter.ts";
 export { hashBucket, hashedCross } from "./hashing.ts";
 export { kernel } from "./kernel.ts";
 export { labelEncode } from "./label-encode.ts";
 export { listSlice } from "./list-slice.ts";
-export { logOp } from "./log-op.ts";
 export * from "./metadata.ts";
-export { normalize } from "./normalize.ts";
-export { normalizeMinMax } from "./normalize-min-max.ts";
 export { normalizeRobust } from "./normalize-robust.ts";
 export { oneHot } from "./one-hot.ts";
 export { pca } from "./pca.ts";

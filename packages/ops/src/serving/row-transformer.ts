@@ -9,7 +9,6 @@ import {
   quote,
   type Scope,
   sameType,
-  sumOf,
   typeName,
   usageError,
   type Vector,
@@ -24,6 +23,7 @@ import { tableName } from "../graph/statistic.ts";
 import { WholePipeline } from "../graph/whole-pipeline.ts";
 import { compile, type Definition, type Program } from "../program.ts";
 import type { Registry } from "../spec/operator.ts";
+import { tableUses } from "../table-uses.ts";
 import { FieldPicker } from "./field-picker.ts";
 import { invert, outputNamed } from "./inverse.ts";
 import { LiveInput } from "./live-input.ts";
@@ -34,7 +34,6 @@ import { RowScope } from "./row-scope.ts";
 const ONE_ROW = { rows: 1, ordinal: 0 };
 
 const nodesOf = ({ outputs }: Program) => allNodesBehind(outputs.map(({ slot }) => slot));
-const stepsOf = (program: Program) => nodesOf(program).filter((node) => node.kind === "step");
 
 /** The operator's label, if the node's result for a row depends on other rows. */
 function acrossRows(node: Node): string | undefined {
@@ -42,15 +41,6 @@ function acrossRows(node: Node): string | undefined {
   const { origin } = node.outputs[0].rows;
   return origin.kind === "barrier" && origin.groupKeys > 0 && !origin.keepsLoneRow ? origin.label : undefined;
 }
-
-/** The tables that the outputs look keys up in, each once. */
-export const tableUses = (program: Program): TableUse[] => [
-  ...new Map(stepsOf(program).flatMap(({ lookup }) => (lookup ? [[useKey(lookup), lookup] as const] : []))).values(),
-];
-
-/** The memory that a program's tables take when they are all resident. */
-export const servingBytes = (program: Program): number =>
-  sumOf(tableUses(program), (use) => ResidentTable.bytesFor(use));
 
 /** Gives a table's key column and the value columns of the use, some rows at a time. */
 export type TableReader = (use: TableUse) => AsyncIterable<{ readonly columns: readonly Vector[] }>;

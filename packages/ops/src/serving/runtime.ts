@@ -2,8 +2,8 @@
 import { formatSize, GiB, MiB, MillraceError, messageOf, parseSize, type Schema, usageError } from "@millrace/core";
 import { createArena, MAX_ARENA_BYTES } from "@millrace/kernels";
 import * as z from "zod";
+import { builtInOperators } from "../built-in-operators.ts";
 import type { TablePart } from "../graph/statistic.ts";
-import { builtInOperators } from "../index.ts";
 import type { Definition, Program } from "../program.ts";
 import {
   checkChecksum,
@@ -15,10 +15,11 @@ import {
 } from "../saved-document.ts";
 import { type Registry, withPlugins } from "../spec/operator.ts";
 import { validate } from "../spec/validate.ts";
+import { servingBytes } from "../table-uses.ts";
 import type { PlainRow } from "./plain-values.ts";
 import { readPortableTable } from "./portable-tables.ts";
 import { RowServer, type Without } from "./row-server.ts";
-import { RowTransformer, servingBytes } from "./row-transformer.ts";
+import { RowTransformer } from "./row-transformer.ts";
 
 export { type ColumnSchema, type DataType, type ErrorCode, MillraceError, type Schema } from "@millrace/core";
 export type { PlainRow, PlainValue } from "./plain-values.ts";

@@ -117,6 +117,11 @@ export interface Registry {
 export const operatorsIn = (exports: object): Operator[] =>
   (Object.values(exports) as { operator?: Operator }[]).flatMap((value) => value?.operator ?? []);
 
+export const registryOf = (exports: object): Registry => ({
+  operators: new Map(operatorsIn(exports).map((operator) => [operator.name, operator])),
+  plugins: [],
+});
+
 /** Adds the operators that plugins export. None may take the name of another. */
 export function withPlugins(base: Registry, plugins: readonly Plugin[]): Registry {
   const operators = new Map(base.operators);

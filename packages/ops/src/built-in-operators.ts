@@ -1,0 +1,4 @@
+import * as operators from "./operators/index.ts";
+import { registryOf } from "./spec/operator.ts";
+
+export const builtInOperators = registryOf(operators);
