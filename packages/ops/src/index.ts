@@ -1,6 +1,7 @@
 export * from "./bind.ts";
 export * from "./binding/conform.ts";
 export * from "./binding/input-column.ts";
+export * from "./binding/plain-values.ts";
 export { builtInOperators } from "./built-in-operators.ts";
 export { conversionOf } from "./expressions/conversions.ts";
 export { truthOf } from "./expressions/index.ts";

@@ -22,10 +22,10 @@ import {
 } from "@millrace/core";
 import { equalLists, flatten } from "@millrace/kernels";
 import * as z from "zod";
+import { toPlainValue } from "../binding/plain-values.ts";
 import { fittedTypeOf } from "../graph/fitted-type.ts";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
-import { toPlainValue } from "../serving/plain-values.ts";
 import { defineOperator } from "../spec/operator.ts";
 import { matrixSchema, perColumn, settingsFor } from "../spec/options.ts";
 import { warnOfNoValues } from "../statistics/column-statistics.ts";

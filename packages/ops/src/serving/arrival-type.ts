@@ -11,8 +11,8 @@ import {
   STRING,
   spellsFloat32,
 } from "@millrace/core";
+import { isList, isRecord } from "../binding/plain-values.ts";
 import { isSingle } from "../graph/fitted-type.ts";
-import { isList, isRecord } from "./plain-values.ts";
 
 const UINT64: DataType = { kind: "uint64" };
 

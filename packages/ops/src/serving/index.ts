@@ -1,4 +1,3 @@
 export * from "./inverse.ts";
-export * from "./plain-values.ts";
 export * from "./row-server.ts";
 export * from "./row-transformer.ts";

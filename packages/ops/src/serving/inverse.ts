@@ -1,9 +1,9 @@
 import { dataError, type FlatVector, quote, suggest, usageError, type Value, valueAt } from "@millrace/core";
+import { type PlainValue, plainInteger, toPlainValue } from "../binding/plain-values.ts";
 import type { Column, Slot } from "../graph/nodes.ts";
 import { type IdOrigin, type Origin, originOf } from "../graph/origin.ts";
 import type { SavedTable } from "../graph/statistic.ts";
 import type { Program } from "../program.ts";
-import { type PlainValue, plainInteger, toPlainValue } from "./plain-values.ts";
 
 export function outputNamed({ outputs }: Program, name: string): Column {
   const column = outputs.find((output) => output.name === name);

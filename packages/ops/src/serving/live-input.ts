@@ -1,7 +1,7 @@
 import { type DataType, isFloat, isNested, nullNumbers, parseValue } from "@millrace/core";
 import { type InputColumn, nullSpellings } from "../binding/input-column.ts";
+import { isList, isRecord } from "../binding/plain-values.ts";
 import { arrivalType, sharedArrival } from "./arrival-type.ts";
-import { isList, isRecord } from "./plain-values.ts";
 
 /** One field of live rows, as the workflow was fitted on it. */
 export class LiveInput {

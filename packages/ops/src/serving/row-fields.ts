@@ -15,9 +15,9 @@ import {
   valueAt,
   vectorOf,
 } from "@millrace/core";
+import { fromPlainValue, type PlainValue, toPlainValue } from "../binding/plain-values.ts";
 import { wordsOf } from "../statistics/numbers.ts";
 import type { LiveInput } from "./live-input.ts";
-import { fromPlainValue, type PlainValue, toPlainValue } from "./plain-values.ts";
 
 const TEXT_BYTES = 256;
 const WORD = 2 ** 32;

@@ -1,5 +1,5 @@
 import { usageError } from "@millrace/core";
-import type { PlainRow, PlainValue } from "./plain-values.ts";
+import type { PlainRow, PlainValue } from "../binding/plain-values.ts";
 import type { RowTransformer } from "./row-transformer.ts";
 
 /** A row's type without some columns. Where either's names are not known, it stays as it is. */

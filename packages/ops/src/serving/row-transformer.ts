@@ -16,6 +16,7 @@ import {
 } from "@millrace/core";
 import { bindColumns, computedInputs, readingType, someLeaf } from "../bind.ts";
 import { conformer } from "../binding/conform.ts";
+import { atRow, fromPlainValue, isRecord, type PlainRow, type PlainValue } from "../binding/plain-values.ts";
 import { isSingle } from "../graph/fitted-type.ts";
 import { allNodesBehind, type Node, type TableUse, useKey } from "../graph/nodes.ts";
 import { ResidentTable } from "../graph/resident-table.ts";
@@ -27,7 +28,6 @@ import { tableUses } from "../table-uses.ts";
 import { FieldPicker } from "./field-picker.ts";
 import { invert, outputNamed } from "./inverse.ts";
 import { LiveInput } from "./live-input.ts";
-import { atRow, fromPlainValue, isRecord, type PlainRow, type PlainValue } from "./plain-values.ts";
 import { type FieldReader, type FieldWriter, fieldReader, fieldWriter } from "./row-fields.ts";
 import { RowScope } from "./row-scope.ts";
 

@@ -2,6 +2,7 @@
 import { formatSize, GiB, MiB, MillraceError, messageOf, parseSize, type Schema, usageError } from "@millrace/core";
 import { createArena, MAX_ARENA_BYTES } from "@millrace/kernels";
 import * as z from "zod";
+import type { PlainRow } from "../binding/plain-values.ts";
 import { builtInOperators } from "../built-in-operators.ts";
 import type { TablePart } from "../graph/statistic.ts";
 import type { Definition, Program } from "../program.ts";
@@ -16,13 +17,12 @@ import {
 import { type Registry, withPlugins } from "../spec/operator.ts";
 import { validate } from "../spec/validate.ts";
 import { servingBytes } from "../table-uses.ts";
-import type { PlainRow } from "./plain-values.ts";
 import { readPortableTable } from "./portable-tables.ts";
 import { RowServer, type Without } from "./row-server.ts";
 import { RowTransformer } from "./row-transformer.ts";
 
 export { type ColumnSchema, type DataType, type ErrorCode, MillraceError, type Schema } from "@millrace/core";
-export type { PlainRow, PlainValue } from "./plain-values.ts";
+export type { PlainRow, PlainValue } from "../binding/plain-values.ts";
 
 const WORKING_BYTES = 32 * MiB;
 
