@@ -62,6 +62,19 @@ test("hashing goes on when groups stop growing only after the first probe", asyn
   expect(rows).toEqual(await query(`SELECT k, sum(x) AS x_sum FROM ${parquet(data)} GROUP BY k ORDER BY k`));
 });
 
+test("rows that wait in partitions reach their groups, missing values included", async () => {
+  const sql = `SELECT ${draw(7, 1, 40_000)} AS k, CASE WHEN i < 500000 OR i % 7 > 0 THEN i / 4 END AS x,
+    nullif(${draw(7, 2, 9)}, 3)::INT AS n FROM range(900000) t(i)`;
+  const data = await writeQuery(workspace()("data.parquet"), sql);
+  tune({ taskRows: 2 ** 20, tableBytes: 16 << 20 });
+  const aggs = { x: ["sum", "count"], n: ["max"] };
+  const { rows } = await runWorkflow(branch(["k", "x", "n"], groupby({ groupbyCols: ["k"], aggs })), data);
+  expect(rows).toEqual(
+    await query(`SELECT k, sum(x) AS x_sum, count(x) AS x_count, max(n) AS n_max FROM ${parquet(data)}
+      GROUP BY k ORDER BY k`),
+  );
+});
+
 test("a dictionary that is larger than the task's memory is not numbered whole", () => {
   const arena = createArena(16 << 20);
   const scope = arena.open("the test");

@@ -1,6 +1,6 @@
 import { KiB, MiB } from "@millrace/core";
 import { expect, test } from "vitest";
-import { hashingPays } from "../dist/exec/hashing-pays.js";
+import { hashingPays, isPromising } from "../dist/exec/hashing-pays.js";
 import { bucketGrid } from "../dist/plan/stages/arranging.js";
 import { barrierRanges } from "../dist/plan/stages/barriers.js";
 import { splitsBadlyByRows } from "../dist/plan/stages/split-encoding.js";
@@ -51,4 +51,17 @@ test("groups are hashed while each takes in several rows before it is spilled", 
   expect(pays(1000, 1000, 10e6, 2000)).toBe(true);
   // Runs of one key pay however many there are.
   expect(pays(640, 1280, 1e9, 2000)).toBe(true);
+});
+
+test("a probe goes on while keys repeat as if they were few enough to hash, for a small part of the task", () => {
+  const drawn = (keys, rows) => ({ rows, groups: keys * (1 - Math.exp(-rows / keys)) });
+  const goesOn = (keys, rows, ...task) => isPromising(drawn(keys, rows / 2), drawn(keys, rows), ...task);
+  expect(goesOn(400_000, 64 * KiB, 10e6, 5e6)).toBe(true);
+  expect(goesOn(400_000, 64 * KiB, 10e6, 300_000)).toBe(false);
+  expect(goesOn(400_000, 64 * KiB, 1e6, 5e6)).toBe(false);
+  expect(goesOn(2e6, 64 * KiB, 10e6, 5e6)).toBe(false);
+  expect(goesOn(800_000, 1024 * KiB, 10e6, 5e6)).toBe(false);
+  // Each key comes twice in a row, and never again.
+  const pairs = (rows) => ({ rows, groups: rows / 2 });
+  expect(isPromising(pairs(32 * KiB), pairs(64 * KiB), 10e6, 5e6)).toBe(false);
 });

@@ -72,6 +72,11 @@ export function shiftWide(values: usize, count: u32, bits: u32, out: usize): voi
   for (let row: u32 = 0; row < count; row++) store<u32>(out + (row << 2), u32(load<u64>(values + (row << 3)) >> bits));
 }
 
+/** Writes each u32 shifted right. */
+export function shiftNarrow(values: usize, count: u32, bits: u32, out: usize): void {
+  for (let at: usize = 0; at < count << 2; at += 16) v128.store(out + at, i32x4.shr_u(v128.load(values + at), bits));
+}
+
 /** Copies u32 values, adding `shift` to each. */
 export function shiftOffsets(offsets: usize, count: u32, shift: i32, out: usize): void {
   for (let row: u32 = 0; row < count; row++) store<u32>(out + (row << 2), at32(offsets, row) + shift);

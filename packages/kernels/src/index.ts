@@ -11,6 +11,7 @@ export * from "./exact-sums.ts";
 export * from "./frames.ts";
 export * from "./group-counts.ts";
 export * from "./group-integer-sums.ts";
+export * from "./group-partitions.ts";
 export * from "./group-ranges.ts";
 export * from "./group-sums.ts";
 export * from "./group-table.ts";

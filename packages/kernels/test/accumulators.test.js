@@ -9,6 +9,7 @@ import {
   GROUP_COUNTS,
   GROUP_INTEGER_SUMS,
   GROUP_RANGES,
+  GroupPartitions,
   GroupSums,
   integerSumsIn,
   mergePacked,
@@ -299,4 +300,27 @@ test("sums without squares, which take a quicker path, keep the same bins in eve
     });
     expect(plain).toEqual(full);
   });
+});
+
+test("partitions pass on every row once, with its group, whether they hold it back or not", () => {
+  const row = fc.tuple(fc.nat(99), fc.option(fc.integer()), fc.option(fc.bigInt(-(2n ** 63n), 2n ** 63n - 1n)));
+  const types = [{ kind: "int32" }, { kind: "int64" }];
+  let wasHeld = false;
+  check([fc.array(fc.array(row, { maxLength: 150, size: "max" }), { maxLength: 8 })], (scope, batches) => {
+    const passed = [];
+    const partitions = new GroupPartitions(arena, "test", types, 256, (_, groups, inputs) => {
+      const columns = inputs.map(valuesOf);
+      passed.push(...Array.from(groups, (group, at) => [group, ...columns.map((column) => column[at])]));
+    });
+    for (const rows of batches) {
+      const column = (at) => rows.map((cells) => cells[at]);
+      const inputs = types.map((type, at) => vectorOf(scope, type, column(at + 1)));
+      partitions.add(scope, 100, Int32Array.from(column(0)), inputs);
+    }
+    wasHeld ||= passed.length < batches.flat().length;
+    partitions.flush();
+    partitions[Symbol.dispose]();
+    expect(passed.map(String).sort()).toEqual(batches.flat().map(String).sort());
+  });
+  expect(wasHeld).toBe(true);
 });

@@ -1,6 +1,6 @@
-import { type Arena, arrayTypeOf, KiB, type Scope, sumOf, type Vector } from "@millrace/core";
+import { type Arena, arrayTypeOf, KiB, MiB, type Scope, sumOf, type Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
-import { GroupStates, GroupTable, slice } from "@millrace/kernels";
+import { type AddRows, GroupPartitions, GroupStates, GroupTable, slice } from "@millrace/kernels";
 import { type BarrierPlan, PartialGroups } from "@millrace/ops";
 import type { MergeLayout } from "../../exchange/merge.ts";
 import { sortedBatches } from "../../exchange/row-buffer.ts";
@@ -8,7 +8,7 @@ import { rowsPerBytes } from "../../exchange/runs.ts";
 import { type SortedRun, writeSortedRuns } from "../../exchange/sparse-index.ts";
 import { rowsOf } from "../../table/stored-table.ts";
 import type { TaskContext } from "../context.ts";
-import { type GroupCount, hashingPays } from "../hashing-pays.ts";
+import { type GroupCount, hashingPays, isPromising } from "../hashing-pays.ts";
 import { readSlots, type TaskRows } from "../pipeline/pipeline-reader.ts";
 
 /** With fewer rows at a time, each accumulator would find its states pushed out of the cache by the others'. */
@@ -21,9 +21,10 @@ const STEP_SHARE = 1 / 16;
 const DICTIONARY_SHARE = 1 / 2;
 /** After this many rows, the number of groups so far says how many there will be. */
 const PROBE_ROWS = 64 * KiB;
-/** The estimate errs towards sorting. So while the rows for each group grow by this much, the probe is doubled. */
-const PROMISING_GROWTH = 1.05;
-const MOST_PROBE_ROWS = 4 * PROBE_ROWS;
+/** States that take more than this miss the processor's cache, so their rows are partitioned first. */
+const CACHED_STATE_BYTES = 2 * MiB;
+/** The most rows that wait in those partitions, and the part of the grant that they may take. */
+const WAITING = { rows: MiB, share: 1 / 4 };
 
 export function partialLayout(partial: PartialGroups): MergeLayout {
   return {
@@ -44,7 +45,10 @@ class HashedGroups implements Disposable {
   readonly #scope: Scope;
   readonly #states: readonly GroupStates[];
   readonly #stateBytes: number;
+  /** The columns that the accumulators read, each once. */
+  readonly #inputs: readonly number[];
   #room = 0;
+  #partitions: GroupPartitions | undefined;
 
   constructor(arena: Arena, owner: string, partial: PartialGroups) {
     this.#partial = partial;
@@ -52,6 +56,7 @@ class HashedGroups implements Disposable {
     this.#scope = arena.open(owner);
     this.#states = partial.states.map(({ accumulator }) => new GroupStates(this.#scope, accumulator));
     this.#stateBytes = sumOf(partial.states, ({ accumulator }) => accumulator.stateBytes);
+    this.#inputs = [...new Set(partial.states.map(({ input }) => input))];
   }
 
   get size(): number {
@@ -60,7 +65,7 @@ class HashedGroups implements Disposable {
 
   /** What the groups so far need, which is less than is held once the states have room to spare. */
   get bytes(): number {
-    return this.#table.bytes + this.size * this.#stateBytes;
+    return this.#table.bytes + this.size * this.#stateBytes + (this.#partitions?.bytes ?? 0);
   }
 
   /** The rows to add at a time, so that even if each is a new group, they take a small part of the budget. */
@@ -71,20 +76,23 @@ class HashedGroups implements Disposable {
   }
 
   add(scope: Scope, columns: readonly Vector[], budget: number): void {
-    const { keyInputs, states } = this.#partial;
     const groups = this.#table.intern(
       scope,
-      keyInputs.map((at) => columns[at]),
+      this.#partial.keyInputs.map((at) => columns[at]),
       budget * DICTIONARY_SHARE,
     );
     if (this.size > this.#room) this.#grow(Math.max(this.size, Math.min(3, budget / this.bytes) * this.size));
-    for (const [at, { accumulator, input }] of states.entries())
-      accumulator.add(scope, this.#states[at].all, groups, [columns[input]]);
+    const inputs = this.#inputs.map((at) => columns[at]);
+    this.#partitions ??= this.#partitionsFor(inputs, budget);
+    if (this.#partitions) this.#partitions.add(scope, this.size, groups, inputs);
+    else this.#accumulate(scope, groups, inputs);
     this.rows += groups.length;
   }
 
   /** A row for each group, in no order. Nothing more can be added. */
   seal(): Vector[] {
+    this.#partitions?.flush();
+    this.#partitions?.[Symbol.dispose]();
     const packed = this.#partial.states.map(({ accumulator }, at) =>
       accumulator.pack(this.#scope, this.#states[at].first(this.size)),
     );
@@ -94,6 +102,22 @@ class HashedGroups implements Disposable {
   [Symbol.dispose](): void {
     this.#table[Symbol.dispose]();
     this.#scope[Symbol.dispose]();
+    this.#partitions?.[Symbol.dispose]();
+  }
+
+  readonly #accumulate: AddRows = (scope, groups, inputs) => {
+    for (const [at, { accumulator, input }] of this.#partial.states.entries())
+      accumulator.add(scope, this.#states[at].all, groups, [inputs[this.#inputs.indexOf(input)]]);
+  };
+
+  /** They pay once there are many rows and most repeat a group, unless they take room that groups need. */
+  #partitionsFor(inputs: readonly Vector[], budget: number): GroupPartitions | undefined {
+    const types = inputs.map(({ type }) => type);
+    const rowBytes = GroupPartitions.rowBytes(types);
+    const isSettled = this.rows >= Math.max(4 * PROBE_ROWS, 2 * this.size) && this.bytes < budget / 2;
+    if (!rowBytes || !isSettled || this.size * this.#stateBytes <= CACHED_STATE_BYTES) return undefined;
+    const rows = Math.min(WAITING.rows, (budget * WAITING.share) / rowBytes);
+    return new GroupPartitions(this.#scope.arena, this.#scope.owner, types, rows, this.#accumulate);
   }
 
   #grow(groups: number): void {
@@ -132,10 +156,9 @@ class HashAggregator implements Disposable {
       const { rows, size, bytes } = this.#groups;
       if (this.#isProbing && (rows >= this.#probeRows || bytes > budget)) {
         const now = { rows, groups: size };
-        const isPromising = rows / size > (PROMISING_GROWTH * this.#earlier.rows) / this.#earlier.groups;
-        const mayOverturn = isPromising && bytes <= budget && rows < MOST_PROBE_ROWS;
-        if (hashingPays(this.#earlier, now, this.#taskRows, (size * budget) / bytes)) this.#isProbing = false;
-        else if (mayOverturn) [this.#earlier, this.#probeRows] = [now, 2 * rows];
+        const outlook = [this.#earlier, now, this.#taskRows, (size * budget) / bytes] as const;
+        if (hashingPays(...outlook)) this.#isProbing = false;
+        else if (bytes <= budget && isPromising(...outlook)) [this.#earlier, this.#probeRows] = [now, 2 * rows];
         else return false;
       }
       if (bytes > budget) await this.spill();
