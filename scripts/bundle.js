@@ -49,12 +49,17 @@ const kernelsInFile = {
   },
 };
 
-/** Commander loads this for subcommands that are programs of their own, and we have none. */
-const withoutChildProcess = {
-  name: "without-child-process",
+/**
+ * Two modules that Commander requires are slow to load. The first is for subcommands that are programs of their own, and
+ * we have none. Requiring the second reads every property of `process`, which opens all three standard streams.
+ */
+const COMMANDER_STAND_INS = { "node:child_process": "{}", "node:process": "process" };
+
+const lighterCommander = {
+  name: "lighter-commander",
   resolveId: (id, importer) =>
-    id === "node:child_process" && importer?.includes(join("node_modules", "commander")) ? "\0unused" : null,
-  load: (id) => (id === "\0unused" ? "export {};" : null),
+    id in COMMANDER_STAND_INS && importer?.includes(join("node_modules", "commander")) ? `\0${id}` : null,
+  load: (id) => (id.startsWith("\0node:") ? `module.exports = ${COMMANDER_STAND_INS[id.slice(1)]};` : null),
 };
 
 /** What most jobs load: as a command, as a library, on a thread, and for operators beyond the basic ones. */
@@ -98,7 +103,7 @@ export async function bundle(root) {
   // Without "module", imports resolve as they do in Node, and what a package loads on first use stays so.
   const resolve = { conditionNames: ["import", "node", "default"], alias: { tslib: "tslib/tslib.es6.mjs" } };
   const external = externalTest(root);
-  const plugins = [kernelsInFile, withoutChildProcess];
+  const plugins = [kernelsInFile, lighterCommander];
   const input = { cwd: root, input: ENTRIES, platform: "node", resolve, external, plugins };
   const chunksOf = ({ output }) => output.filter(({ type }) => type === "chunk");
   const trial = chunksOf(await build({ ...input, write: false }));

@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { writeSavedDocument } from "@millrace/ops";
 import { categorify, fillMissing, hashBucket, logOp, normalize, normalizeMinMax, select, Workflow } from "millrace";
@@ -103,7 +104,8 @@ describe("prepare", () => {
     await (await fitted(encoded(), column(["a"]))).save(at());
     const { checksum: _stale, ...document } = JSON.parse(readFileSync(at("workflow.json"), "utf8"));
     Object.values(document.statistics)[0].table.rows = 20e6;
-    writeFileSync(at("workflow.json"), await writeSavedDocument(document));
+    const sha256 = (bytes) => createHash("sha256").update(bytes).digest("hex");
+    writeFileSync(at("workflow.json"), writeSavedDocument(document, sha256));
     const workflow = await Workflow.load(at(), { memory: "256MiB" });
     await expect(workflow.prepare()).rejects.toMatchObject({ code: "memory", message: /--memory \d+MiB/ });
     await expect(workflow.vocabulary("x")).rejects.toThrow(/limit: \d+/);

@@ -81,11 +81,11 @@ export async function sha256Of(bytes: ArrayBuffer | Uint8Array): Promise<string>
 }
 
 /** The bytes of `workflow.json`, in the current format. */
-export async function writeSavedDocument(contents: object): Promise<Uint8Array> {
+export function writeSavedDocument(contents: object, sha256: (bytes: Uint8Array) => string): Uint8Array {
   const text = `${JSON.stringify({ formatVersion: FORMAT_VERSION, checksum: BLANK_CHECKSUM, ...contents }, null, 1)}\n`;
   const encoder = new TextEncoder();
   const bytes = encoder.encode(text);
-  bytes.set(encoder.encode(await sha256Of(bytes)), text.indexOf(BLANK_CHECKSUM));
+  bytes.set(encoder.encode(sha256(bytes)), text.indexOf(BLANK_CHECKSUM));
   return bytes;
 }
 

@@ -1,7 +1,8 @@
-import { randomBytes } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { type Arena, MillraceError, quote } from "@millrace/core";
 import type { Device, DeviceReport } from "@millrace/kernels";
 import { jsonBytes, type ObjectInfo, type ObjectStore, readJson } from "@millrace/storage";
+import { steadyMilliseconds } from "../runtime/clock.ts";
 import { fenced } from "../runtime/guarded-store.ts";
 import { MemoryBudget, type Reservation } from "../runtime/memory-budget.ts";
 import { loadRegistry } from "../runtime/plugins.ts";
@@ -117,7 +118,7 @@ export class TaskRunner {
     const store = metered(watchingScratch(unmetered, task.folder), (bytes) => (usage.bytesRead += bytes));
     const scanner = new Scanner(store, this.#arena, this.#footers, this.#capabilities.columnReaders);
     if (!type.holders.includes("tables")) this.#tables.clear();
-    const startedAt = performance.now();
+    const startedAt = steadyMilliseconds();
     const before = this.#device.report();
     let output: unknown;
     let wants: Reservation | undefined;
@@ -132,7 +133,7 @@ export class TaskRunner {
         tables: this.#tables,
         tuning: task.tuning,
         workflow: (uri) => this.#workflows.get(this.#store, uri),
-        newUri: (area = "spill") => `${task.folder}/${area}/${task.id}-${randomBytes(6).toString("hex")}`,
+        newUri: (area = "spill") => `${task.folder}/${area}/${task.id}-${randomUUID().slice(-12)}`,
         isScratch: (uri) => isScratchFile(task.folder, uri),
         keep: (object) => usage.objects.push(object),
         addSpilled: (bytes) => (usage.spilledBytes += bytes),
@@ -145,7 +146,7 @@ export class TaskRunner {
       await scanner.close();
     }
     const worker = { id: this.#id, device: usedSince(before, this.#device.report()) };
-    const seconds = Math.round(performance.now() - startedAt) / 1000;
+    const seconds = Math.round(steadyMilliseconds() - startedAt) / 1000;
     const outcome = { ...usage, seconds, output, worker };
     return wants ? { ...outcome, wants } : commit(store, task, outcome);
   }

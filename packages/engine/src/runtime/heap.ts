@@ -3,6 +3,7 @@
 import { getHeapStatistics, setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { GiB, MiB } from "@millrace/core";
+import { steadyMilliseconds } from "./clock.ts";
 
 const CHECK_MILLISECONDS = 20;
 const LEAST_GARBAGE_BYTES = 8 * MiB;
@@ -60,7 +61,7 @@ export class HeapKeeper {
 
   /** Cheap enough to call for every batch. */
   check(): void {
-    const now = performance.now();
+    const now = steadyMilliseconds();
     if (now - this.#checkedAt < CHECK_MILLISECONDS) return;
     this.#checkedAt = now;
     const { all, buffers } = usedBytes();
@@ -74,6 +75,6 @@ export class HeapKeeper {
     this.#floor = usedBytes();
     this.#aliveBytes = Math.min(MOST_ALIVE_BYTES, this.#floor.all - this.#floor.buffers);
     // A large host program makes collections slow, and then they must not take over.
-    this.#checkedAt = performance.now() + 2 * (performance.now() - now);
+    this.#checkedAt = steadyMilliseconds() + 2 * (steadyMilliseconds() - now);
   }
 }

@@ -1,3 +1,4 @@
+import { steadyMilliseconds } from "./clock.ts";
 import { peakResidentBytes } from "./peak-memory.ts";
 import {
   emptyReport,
@@ -10,7 +11,7 @@ import {
 } from "./report.ts";
 import type { TaskOutcome } from "./task.ts";
 
-const secondsSince = (start: number): number => Math.round(performance.now() - start) / 1000;
+const secondsSince = (start: number): number => Math.round(steadyMilliseconds() - start) / 1000;
 
 interface OpenStage {
   readonly startedAt: number;
@@ -19,7 +20,7 @@ interface OpenStage {
 
 /** Keeps a job's progress and its report. */
 export class JobMeter {
-  readonly #startedAt = performance.now();
+  readonly #startedAt = steadyMilliseconds();
   readonly #onProgress: (progress: Progress) => void;
   #report = emptyReport();
   #stage: OpenStage | undefined;
@@ -43,7 +44,7 @@ export class JobMeter {
   openStage(name: string): Disposable {
     const outer = this.#stage;
     const totals = { name, seconds: 0, tasks: 0, taskSeconds: 0, longestTaskSeconds: 0, bytesRead: 0, spilledBytes: 0 };
-    const stage = { startedAt: performance.now(), totals };
+    const stage = { startedAt: steadyMilliseconds(), totals };
     this.#stage = stage;
     return {
       [Symbol.dispose]: () => {

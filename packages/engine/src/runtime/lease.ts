@@ -4,6 +4,7 @@ import { hostname } from "node:os";
 import { setTimeout } from "node:timers/promises";
 import { MillraceError, Semaphore, throwIfAborted } from "@millrace/core";
 import { jsonBytes, listAll, nameOf, type ObjectStore, readJson, writeJson } from "@millrace/storage";
+import { steadyMilliseconds } from "./clock.ts";
 
 const RENEW_MILLISECONDS = 5000;
 /** For a holder that does not say. */
@@ -75,8 +76,8 @@ function unlessDamaged(error: unknown): undefined {
 
 /** Time since it was called. One clock stops while the machine sleeps and the other can be set back, so both are read. */
 function stopwatch(): () => number {
-  const [wall, steady] = [Date.now(), performance.now()];
-  return () => Math.max(Date.now() - wall, performance.now() - steady);
+  const [wall, steady] = [Date.now(), steadyMilliseconds()];
+  return () => Math.max(Date.now() - wall, steadyMilliseconds() - steady);
 }
 
 /** Sole use of a folder. Leases are numbered, and taking over from a dead holder means creating the next one. */
@@ -116,7 +117,7 @@ export class Lease {
       if (previous.host === thisHost()) return !isRunningHere(previous);
       const least = MISSED_RENEWALS * (previous.renewsEvery ?? RELEASED_RENEW_MILLISECONDS);
       const remaining = EXPIRY_MILLISECONDS - Math.max(0, Date.now() - previous.renewedAt);
-      for (const end = performance.now() + Math.max(least, remaining); performance.now() < end; ) {
+      for (const end = steadyMilliseconds() + Math.max(least, remaining); steadyMilliseconds() < end; ) {
         await setTimeout(POLL_MILLISECONDS);
         throwIfAborted(signal);
         const latest = await holderOf(store, folder, number);

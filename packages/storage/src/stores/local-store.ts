@@ -1,4 +1,4 @@
-import { randomBytes } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { rm } from "node:fs/promises";
 import { MillraceError, messageOf } from "@millrace/core";
@@ -98,9 +98,9 @@ class PendingFile implements ObjectWriter {
 
   constructor(uri: string) {
     this.#uri = uri;
-    this.#temporary = joinUri(parentOf(uri), `.${nameOf(uri).slice(0, 64)}.${randomBytes(6).toString("hex")}.tmp`);
+    this.#temporary = joinUri(parentOf(uri), `.${nameOf(uri).slice(0, 64)}.${randomUUID().slice(-12)}.tmp`);
     this.#descriptor = attempt("write", uri, () => {
-      makeFolder(parentOf(uri));
+      if (!fs.existsSync(parentOf(uri))) makeFolder(parentOf(uri));
       const descriptor = fs.openSync(this.#temporary, "wx");
       const { mode } = fs.fstatSync(descriptor);
       if (!(mode & fs.constants.S_IRGRP) && isGroupFolder(parentOf(uri)))

@@ -8,7 +8,6 @@ import {
   missingTable,
   type Registry,
   readSavedDocument,
-  sha256Of,
   TABLE_FILE,
   type TablePart,
   tableParts,
@@ -63,6 +62,8 @@ export interface FittedWorkflow extends LoadedWorkflow {
   };
 }
 
+const sha256 = (bytes: Uint8Array): string => createHash("sha256").update(bytes).digest("hex");
+
 const tablesAtOnce = (folder: string): number => (schemeOf(folder) ? 8 : 1);
 
 /** Two statistics with the same name and contents share a file. */
@@ -106,9 +107,9 @@ export async function checkSaveFolder(store: ObjectStore, folder: string): Promi
   }
 }
 
-function documentOf({ definition, program, fit }: FittedWorkflow): Promise<Uint8Array> {
+function documentOf({ definition, program, fit }: FittedWorkflow): Uint8Array {
   const { spec, input, fitted, lineage, ...rest } = definition;
-  return writeSavedDocument({
+  const contents = {
     writtenBy: `millrace ${ENGINE_VERSION}`,
     lineage,
     spec,
@@ -117,14 +118,15 @@ function documentOf({ definition, program, fit }: FittedWorkflow): Promise<Uint8
     outputSchema: program.outputSchema,
     fit,
     statistics: fitted,
-  });
+  };
+  return writeSavedDocument(contents, sha256);
 }
 
 async function readDocument(bytes: Uint8Array, uri: string) {
   const { definition, fit } = await readSavedDocument(bytes, uri);
   // Format 1 has none, and starts one from the statistics as they stand.
   const lineage = definition.lineage ?? nextLineage(definition);
-  return { definition: { ...definition, lineage }, fit, revision: { digest: await sha256Of(bytes), fit: lineage[0] } };
+  return { definition: { ...definition, lineage }, fit, revision: { digest: sha256(bytes), fit: lineage[0] } };
 }
 
 async function presentRevision(store: ObjectStore, folder: string): Promise<Revision | undefined> {
@@ -148,8 +150,8 @@ export async function saveWorkflow(
   const lease = await Lease.acquireUnlessRenewed(store, lock, signal);
   if (!lease) throw usageError(`Another job is saving to ${folder}. Wait for it, or save to another folder.`);
   try {
-    const bytes = await documentOf(workflow);
-    const revision = { digest: await sha256Of(bytes), fit: workflow.definition.lineage?.[0] };
+    const bytes = documentOf(workflow);
+    const revision = { digest: sha256(bytes), fit: workflow.definition.lineage?.[0] };
     const present = await presentRevision(store, folder);
     if (present && present.digest !== revision.digest) revisions.checkReplacing(folder, present);
     await replaceWorkflow({ ...runtime, store: lease.fence(store) }, workflow, bytes, folder, signal);
