@@ -66,6 +66,8 @@ describe("nothing is misread", () => {
     ["ids past 2^63", ["18446744073709551615", "1"], [18446744073709551615n, 1n]],
     ["ids past 2^64", ["18446744073709551616", "1"], ["18446744073709551616", "1"]],
     ["large ids beside floats", ["9007199254740993", "0.5"], ["9007199254740993", "0.5"]],
+    ["large ids with a point", ["9007199254740993.0", "1.00"], ["9007199254740993.0", "1.00"]],
+    ["large floats with a point", ["9007199254740994.0", "1.00"], [9007199254740994, 1]],
     ["leading zeros", ["10", "007"], ["10", "007"]],
     ["phone numbers", ["+15551234567", "+4915112345678"], ["+15551234567", "+4915112345678"]],
     ["hex keys", ["12e45678", "12345678"], ["12e45678", "12345678"]],
@@ -99,7 +101,8 @@ describe("nothing is misread", () => {
       ),
     );
     const time = fc.date({ min: new Date("1600-01-01"), max: new Date("2300-01-01"), noInvalidDate: true });
-    const cases = fc.sample(fc.tuple(float, time), { numRuns: 20_000, seed: 1 });
+    const isLargeId = (text) => /^\d{16,}\.0+$/.test(text);
+    const cases = fc.sample(fc.tuple(float, time), { numRuns: 20_000, seed: 1 }).filter(([x]) => !isLargeId(x));
     const { rows } = await convertText(
       `x,t\n${lines(cases.length, (at) => `${cases[at][0]},${cases[at][1].toISOString()}`)}`,
     );
@@ -154,6 +157,13 @@ describe("nothing is misread", () => {
       { a: 7, b: 1.5, c: "1", d: 0.5 },
       { a: null, b: null, c: "2", d: null },
     ]);
+  });
+
+  test("a large id with a point is not rounded in a row that the sample missed", async () => {
+    const text = `x,pad\n${lines(170_000, () => `0.5,${"x".repeat(100)}`)}9007199254740993.0,x\n`;
+    await expect(convertText(gzipSync(text, { level: 1 }), {}, "late.csv.gz")).rejects.toThrow(
+      /line 170002: "9007199254740993\.0" in column "x"/,
+    );
   });
 
   test("a late row widens the type, or fails with its file and line", async () => {
@@ -322,4 +332,8 @@ test("what parsing finds is reported for a split, and for a fit on transformed r
   const later = await Dataset.open(writeFiles({ "b.csv": "a,b\n1,2\n,\n" })("b.csv"));
   const report = await workflowOf(select("a").pipe(categorify())).fit(first.transform(later));
   expect(report.warnings).toEqual([expect.stringContaining("nothing but delimiters")]);
+});
+
+test("a misspelt option is refused even while it has no value", async () => {
+  await expect(convertText("x\n1\n", { delimeter: undefined })).rejects.toThrow(/Did you mean "delimiter"/);
 });

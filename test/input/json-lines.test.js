@@ -63,3 +63,11 @@ test.each([
   const text = `{}\n${line.replace("MANY", Array(60_000).fill(10))}\n`;
   await expect(convertLines(text, options)).rejects.toThrow(message);
 });
+
+test("a whole number that a float would round keeps its digits, though it has a point", async () => {
+  const { rows } = await convertLines('{"id":9007199254740993.0,"x":9007199254740994.0}\n{"id":1.0,"x":1.0}');
+  expect(rows).toEqual([
+    { id: "9007199254740993.0", x: 9007199254740994 },
+    { id: "1.0", x: 1 },
+  ]);
+});

@@ -69,6 +69,8 @@ function parseDecimal(at: usize, end: usize, point: u32, out: usize): u32 {
   for (; at < end && digitAt(at) <= 9; at++) digits = digits * 10 + digitAt(at);
   let significant = i32(at - first);
   if (significant === 0 || (significant > 1 && digitAt(first) === 0)) return ODD;
+  // It may be an id that a float would round.
+  if (digits >> 53 !== 0) return ODD;
   let exponent = 0;
   if (at < end && u32(load<u8>(at)) === point) {
     for (at++; at < end && digitAt(at) <= 9 && significant <= 19; at++) {

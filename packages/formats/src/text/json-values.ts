@@ -12,7 +12,7 @@ import {
 } from "@millrace/core";
 import { SpeltNumber, showJson } from "./json.ts";
 import { JsonSpan } from "./json-span.ts";
-import { type Notation, spell } from "./spellings.ts";
+import { isRoundedWholeNumber, type Notation, spell } from "./spellings.ts";
 
 const MOST_DEPTH = 32;
 export const NO_TYPE: DataType = { kind: "null" };
@@ -87,7 +87,7 @@ export class JsonShape {
   }
 
   #addNumber(spelling: string): void {
-    if (!/^-?\d+$/.test(spelling)) return void this.#seen.add("float");
+    if (!/^-?\d+$/.test(spelling)) return void this.#seen.add(isRoundedWholeNumber(spelling) ? "string" : "float");
     if (spelling[0] === "-") this.#seen.add("negative");
     if (Number.isSafeInteger(Number(spelling))) this.#seen.add("small");
     else if (spell(spelling, { type: INT64 })) this.#seen.add("large");

@@ -59,12 +59,18 @@ function plainNumber(given: string, { decimalComma, grouped }: Notation): string
   return NUMBER.test(text) ? text : undefined;
 }
 
+/** Such as 9007199254740993.0, which is an id from a database's decimal column rather than a float's own digits. */
+export function isRoundedWholeNumber(plain: string): boolean {
+  const digits = /^[+-]?(\d{16,308})\.0*$/.exec(plain)?.[1];
+  return digits !== undefined && BigInt(digits) !== BigInt(Number(digits));
+}
+
 function spellFloat(text: string, notation: Notation): Spelt | undefined {
   if (/^[+-]?inf(inity)?$/i.test(text)) return { value: (text[0] === "-" ? -1 : 1) * Number.POSITIVE_INFINITY };
   const plain = plainNumber(text, notation);
   const value = Number(plain);
   if (plain === undefined || !Number.isFinite(value)) return undefined;
-  const losesDigits = /^[+-]?\d+$/.test(plain) && !Number.isSafeInteger(value);
+  const losesDigits = /^[+-]?\d+$/.test(plain) ? !Number.isSafeInteger(value) : isRoundedWholeNumber(plain);
   return { value, isLoose: losesDigits || isCode(plain) || HEX_KEY.test(plain) };
 }
 
