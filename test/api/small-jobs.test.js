@@ -34,6 +34,18 @@ test("a small file whose value needs more memory than that thread has is left to
   expect(await query(`SELECT length(x)::INT AS n FROM ${parquet(at("out"))}`)).toEqual([{ n: 30_000_000 }]);
 });
 
+test("a join of small files that makes millions of rows is left to a worker", async () => {
+  const at = workspace();
+  const table = await writeQuery(at("side.parquet"), "SELECT 0 AS x, i AS y FROM range(4000) t(i)");
+  const ops = [
+    { op: "JoinExternal", table, on: "x" },
+    { op: "Filter", where: "y = 0" },
+  ];
+  const result = await run(at, "SELECT 0 AS x FROM range(4000)", ops, "out", "--memory", "2GiB");
+  expect(result).toMatchObject({ status: 0, usedWorker: true });
+  expect(await query(`SELECT count(*)::INT AS n FROM ${parquet(at("out"))}`)).toEqual([{ n: 4000 }]);
+});
+
 test("a regular expression runs on a worker, so that the command can be stopped meanwhile", async () => {
   const ops = [{ op: "Derive", expr: "regexp_extract(x, '[0-9]+')" }];
   const result = await run(workspace(), "SELECT 'a1' AS x", ops, "out", "--memory", "2GiB");

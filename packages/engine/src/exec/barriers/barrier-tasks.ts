@@ -145,6 +145,8 @@ export const repeatTask: TaskType<BarrierInput & TaskRows, StoredFile> = {
         for (const fields of plan.repeated(scope, columns, rowsPerBytes(columns, REPEATED_BATCH_BYTES))) {
           yield fields;
           scope.reset();
+          // Progress counts input rows, but the thread must hear of the work, which may be a million times as much.
+          context.advance(0);
         }
       }
     }
