@@ -1,4 +1,4 @@
-import { usageError } from "@millrace/core";
+import { usageError, withoutUndefined } from "@millrace/core";
 import {
   CLOUD_CLIENTS,
   ExecutionOptions as LocalOptions,
@@ -75,7 +75,7 @@ export function splitExecutionOptions<Options extends object>(
 ): [ExecutionOptions, Omit<Options, keyof ExecutionOptions>] {
   if (typeof options !== "object" || options === null)
     throw usageError(`Options must be an object, not ${String(options)}.`);
-  const entries = Object.entries(options).filter(([, value]) => value !== undefined);
+  const entries = Object.entries(withoutUndefined(options));
   const part = (execution: boolean) =>
     Object.fromEntries(entries.filter(([key]) => EXECUTION_KEYS.has(key) === execution));
   return [part(true), part(false) as Omit<Options, keyof ExecutionOptions>];

@@ -45,3 +45,6 @@ export function packEvenly<Item>(items: readonly Item[], sizeOf: (item: Item) =>
   }
   return packs.filter((pack) => pack.length > 0);
 }
+
+export const withoutUndefined = <T extends object>(record: T): Partial<T> =>
+  Object.fromEntries(Object.entries(record).filter(([, value]) => value !== undefined)) as Partial<T>;

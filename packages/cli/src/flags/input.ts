@@ -1,5 +1,6 @@
 import type { OpenOptions } from "@millrace/api";
 import { Dataset } from "@millrace/api/classes";
+import { withoutUndefined } from "@millrace/core";
 import { DATE_ORDERS } from "@millrace/formats";
 import { EMPTY_ROWS, INPUT_FORMATS } from "@millrace/sources";
 import { type Command, InvalidArgumentError, Option } from "commander";
@@ -45,6 +46,7 @@ export async function openDataset(inputs: readonly string[], flags: InputFlags):
   const { format, delimiter, names, header, skipRows, emptyRows, quote, decimal, dateOrder, encoding } = flags;
   const options = { format, delimiter, names, header, skipRows, emptyRows, quote, decimal, dateOrder, encoding };
   const { null: nulls, type: types, tableVersion } = flags;
-  const all = await Dataset.open(inputs, { ...options, escape: flags.escape, nulls, types, tableVersion });
+  const given = withoutUndefined({ ...options, escape: flags.escape, nulls, types, tableVersion });
+  const all = await Dataset.open(inputs, given);
   return (flags.where ?? []).reduce((dataset, condition) => Dataset.where(dataset, condition, "--where"), all);
 }

@@ -1,5 +1,5 @@
 import type { ExecutionOptions } from "@millrace/api";
-import { usageError } from "@millrace/core";
+import { usageError, withoutUndefined } from "@millrace/core";
 import { type Command, Option } from "commander";
 import { collect, seconds, wholeNumber } from "./values.ts";
 
@@ -74,7 +74,7 @@ export function executionOptions({
   plugin,
 }: ResourceFlags): ExecutionOptions {
   if (redis === undefined && waitForWorkers !== undefined) throw usageError("--wait-for-workers needs --redis.");
-  return {
+  return withoutUndefined({
     ...(redis !== undefined && { cluster: { redis, waitForWorkers } }),
     memory,
     threads,
@@ -86,5 +86,5 @@ export function executionOptions({
     // Commander would take any value of the variable, even "0", as yes.
     allowSoftwareGpu:
       allowSoftwareGpu ?? (/^(1|true|yes)$/i.test(process.env.MILLRACE_ALLOW_SOFTWARE_GPU ?? "") || undefined),
-  };
+  });
 }

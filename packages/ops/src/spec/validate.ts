@@ -57,6 +57,6 @@ export function validateGiven<S extends z.ZodType<object>>(
   given: unknown,
   subject: string,
 ): Partial<z.output<S>> {
-  const isEmpty = given?.constructor === Object && Object.values(given).every((value) => value === undefined);
+  const isEmpty = given?.constructor === Object && Object.keys(given).length === 0;
   return isEmpty ? {} : validate(schema, given, subject);
 }
