@@ -35,3 +35,6 @@ export function shortestFloat32(value: number): number {
   while (digits < 9 && Math.fround(Number(value.toPrecision(digits))) !== value) digits++;
   return Number(value.toPrecision(digits));
 }
+
+export const overflowsFloat32 = (value: number): boolean =>
+  Number.isFinite(value) && !Number.isFinite(Math.fround(value));

@@ -7,6 +7,7 @@ import {
   durationUnit,
   elementType,
   type Field,
+  isFloat,
   isInteger,
   isNumber,
   nullNumbers,
@@ -21,6 +22,11 @@ import { isSingle } from "./graph/fitted-type.ts";
 import { allNodesBehind, type Node, type Request, type Slot, sourcesBehind } from "./graph/nodes.ts";
 import type { Definition, Program } from "./program.ts";
 import { outputSlots } from "./program.ts";
+
+interface FittedProgram {
+  readonly definition: Definition;
+  readonly program: Program;
+}
 
 /** The nodes that the slots' values come from. Those that only order their rows are left out. */
 function valuesBehind(slots: readonly Slot[]): Set<Node> {
@@ -144,7 +150,17 @@ const keyInputs = (requests: readonly Request[]): Set<string> =>
     }),
   );
 
-const losesDigits = (fitted: DataType, given: DataType) => isInteger(fitted) && isSingle(given);
+const tableKeysOf = ({ requests }: Program): Set<string> =>
+  keyInputs([...requests.values()].filter((each) => each.kind === "keyed" && each.statistic.result.kind !== "fold"));
+
+/** The fitted columns, for a source that has no types of its own to read its values as. */
+export function fittedColumns({ definition, program }: FittedProgram): InputColumn[] {
+  const keys = tableKeysOf(program);
+  return definition.input.map((column) => (keys.has(column.name) ? { ...column, isKey: true } : column));
+}
+
+const losesDigits = (fitted: DataType, given: DataType) => isNumber(fitted) && !isFloat(fitted) && isSingle(given);
+const hasFractionDigits = (type: DataType) => type.kind === "decimal" && type.scale > 0;
 
 /** Format 1 saved durations as plain integers. */
 function unitWarning({ name, type: fitted }: InputColumn, { type }: InputColumn): string | undefined {
@@ -158,7 +174,7 @@ function unitWarning({ name, type: fitted }: InputColumn, { type }: InputColumn)
  * unsuitable type. They are bound for the outputs or, in an update, for the statistics that are `updated`.
  */
 export function bindColumns(
-  { definition, program }: { readonly definition: Definition; readonly program: Program },
+  { definition, program }: FittedProgram,
   data: LaterData,
   updated?: readonly Request[],
 ): readonly InputColumn[] {
@@ -166,10 +182,7 @@ export function bindColumns(
   const slots = updated?.flatMap(({ inputs }) => inputs) ?? outputSlots(program);
   const needed = new Set(sourcesBehind(slots).map(({ name }) => name));
   const [computed, keys] = [computedInputs(program), keyInputs(updated ?? [])];
-  const tables = [...program.requests.values()].filter(
-    (request) => request.kind === "keyed" && request.statistic.result.kind !== "fold",
-  );
-  const tableKeys = keyInputs(tables);
+  const tableKeys = tableKeysOf(program);
   return definition.input.map((column) => {
     if (!needed.has(column.name)) return column;
     const { name, type: fitted, isBlank } = column;
@@ -182,8 +195,10 @@ export function bindColumns(
     const changes = reading !== undefined && someLeaf(fitted, type, changesNumber);
     // An update keeps wider integers, since they hash and match as the narrower did.
     const isKept = !reading || sameType(fitted, type) || (updated && !changes);
+    const mayRound = tableKeys.has(name) && isFloat(elementType(fitted)) && hasFractionDigits(elementType(found.type));
     const binding: Binding = {
-      fittedType: isKept ? undefined : fitted,
+      floatType: mayRound ? reading : undefined,
+      fittedType: isKept && !mayRound ? undefined : fitted,
       snaps: changes && computed.has(name) && someLeaf(fitted, type, widensFloat),
       narrows: changes && keys.has(name),
       hasSingleKeys: losesDigits(elementType(fitted), elementType(found.type)) && tableKeys.has(name),
@@ -192,6 +207,7 @@ export function bindColumns(
     };
     const isBound = Object.values(binding).some(Boolean);
     if (!isBound && JSON.stringify(type) === JSON.stringify(fitted) && !(updated && isBlank)) return column;
-    return { ...column, type, isBlank: isBlank && found.isBlank, binding: isBound ? binding : undefined };
+    const read = binding.floatType ? found.type : type;
+    return { ...column, type: read, isBlank: isBlank && found.isBlank, binding: isBound ? binding : undefined };
   });
 }

@@ -99,7 +99,8 @@ function asInput(scope: Scope, transformer: RowTransformer, at: number, vector: 
 function plainNumber(wanted: DataType, type: DataType, value: Value): PlainValue {
   const plain = toPlainValue(type, value);
   const isText = type.kind === "decimal" && plain !== null && wanted.kind !== "decimal";
-  return isText && (type.scale > 0 || isFloat(wanted)) ? Number(plain) : plain;
+  if (!isText) return plain;
+  return type.scale > 0 ? Number(plain) : isFloat(wanted) ? BigInt(plain as string) : plain;
 }
 
 /** The rows of an Arrow stream or file, as a vector for each input. */

@@ -1,5 +1,5 @@
 import { type DataType, FLOAT64, INT64, isInteger, sameType } from "@millrace/core";
-import { bindColumns, type InputColumn, isSingle, type Request, sourcesBehind } from "@millrace/ops";
+import { bindColumns, fittedColumns, type InputColumn, isSingle, type Request, sourcesBehind } from "@millrace/ops";
 import { type LoadedWorkflow, redefine } from "../runtime/loaded-workflow.ts";
 import type { TableSource } from "../table/table-source.ts";
 
@@ -32,9 +32,10 @@ function widest(type: DataType): DataType {
  * whatever a live row may hold. Only a column whose width shows in the output keeps the fitted one.
  */
 export function readFor(workflow: LoadedWorkflow, given: TableSource): TableSource {
-  const { input: fitted } = workflow.definition;
-  const input = given.readAs?.(fitted) ?? given;
-  if (!given.readAs || input.table) return input;
+  if (!given.readAs) return given;
+  const fitted = fittedColumns(workflow);
+  const input = given.readAs(fitted);
+  if (input.table) return input;
   const wide = fitted.map((column) => ({ ...column, type: widest(column.type) }));
   if (wide.every(({ type }, at) => type === fitted[at].type)) return input;
   const { outputs } = workflow.program;

@@ -2,6 +2,7 @@ import { sumOf, throwIfAborted } from "@millrace/core";
 import {
   bindingWarnings,
   type FittedState,
+  fittedColumns,
   type KeyedState,
   type Program,
   type Request,
@@ -146,7 +147,7 @@ export async function updateWorkflow(
 ): Promise<UpdateResult> {
   throwIfAborted(options.signal);
   const { requests, warnings: unmergeable } = chooseRequests(old, only);
-  const read = given.readAs?.(old.definition.input) ?? given;
+  const read = given.readAs?.(fittedColumns(old)) ?? given;
   const { input, warnings: skipped } = await (read.snapshot ? appendedRows : skipFitted)(read, old.fit.inputs, only);
   if (!input) {
     const report = {

@@ -1,4 +1,4 @@
-import { type DataType, INT64, isFloat, isNumeric, quote, STRING } from "@millrace/core";
+import { type DataType, INT64, isFloat, isInteger, isNumeric, quote, STRING } from "@millrace/core";
 import type { ColumnProfile } from "./column-profile.ts";
 import type { DateOrder } from "./dates.ts";
 import { type Notation, type Reading, spell } from "./spellings.ts";
@@ -100,7 +100,9 @@ export function readingAs(
   // A wish for integers is no reason to take the float 1.234 for 1234.
   const guess = guessReading(name, profile, known);
   const hasPoint = isFloat(guess.type) && !hasComma(guess) && !guess.doubt;
-  return choose(name, profile, hasPoint ? readings.filter((reading) => !hasComma(reading)) : readings, known);
+  const choice = choose(name, profile, hasPoint ? readings.filter((reading) => !hasComma(reading)) : readings, known);
+  // Integers may come back as floats, so a fit that met no such mark does not say what it means.
+  return choice && saved && isInteger(type) && guess.doubt ? { ...choice, doubt: guess.doubt } : choice;
 }
 
 /** The notation that the columns which can be read in only one way agree on. */

@@ -1,7 +1,7 @@
 import { isInteger, KiB, messageOf, quote, type Scope, type Value, type Vector, vectorOf } from "@millrace/core";
 import { parseJson, showJson } from "./json.ts";
 import { JsonSpan } from "./json-span.ts";
-import { isJsonObject, type JsonShape, toValue } from "./json-values.ts";
+import { hasDecimals, isJsonObject, type JsonShape, toValue } from "./json-values.ts";
 import { eachBlock, misfitMessage, type RecordParser, type TextColumn } from "./records.ts";
 import { spanVector } from "./span-vector.ts";
 import { isLineEnd, type TextWindow } from "./text-window.ts";
@@ -81,7 +81,7 @@ const misfit = (column: TextColumn, given: unknown, shown = showJson(given)): st
   misfitMessage(column, shown, isInteger(column.type) && typeof given === "number" ? "float64" : "string");
 
 function memberVector(scope: Scope, window: TextWindow, column: TextColumn, span: JsonSpan | undefined): Vector {
-  const vector = spanVector(scope, span, column.type, column, column.type.kind === "string");
+  const vector = spanVector(scope, span, column.type, column);
   if (vector) return vector;
   const { longKind, bytes } = span!;
   throw window.faultAt(
@@ -94,6 +94,7 @@ export function jsonLinesParser(columns: readonly TextColumn[]): RecordParser {
   const positions = new Map(
     columns.flatMap(({ name, aliases = [] }, at) => [name, ...aliases].map((key) => [key, at] as const)),
   );
+  const keepSpelling = columns.some(({ type }) => hasDecimals(type));
   function columnOf(window: TextWindow, key: string, position: number): number {
     const at = positions.get(key);
     if (at !== undefined) return at;
@@ -107,7 +108,7 @@ export function jsonLinesParser(columns: readonly TextColumn[]): RecordParser {
       const values = columns.map((): Value[] => []);
       let vectors: Vector[] | undefined;
       let rows = 0;
-      const consumed = eachRecord(window, stopAt, false, {
+      const consumed = eachRecord(window, stopAt, keepSpelling, {
         record(record, position, line) {
           for (const list of values) list.push(null);
           for (const name of Object.keys(record)) {
@@ -117,7 +118,7 @@ export function jsonLinesParser(columns: readonly TextColumn[]): RecordParser {
             // What is kept as text keeps its spelling: 1.0 is not 1.
             if (column.type.kind === "string" && typeof given !== "string" && given !== null)
               given = (parseJson(line, true) as typeof record)[name];
-            const value = toValue(given, column.type, column.notation, column.isGuessed);
+            const value = toValue(given, column.type, column);
             if (value === undefined) throw window.faultAt(position, misfit(column, given));
             values[at][rows] = value;
           }

@@ -1,18 +1,21 @@
 import {
   BOOL,
   type DataType,
+  elementType,
   FLOAT64,
   INT64,
   isFloat,
   isInteger,
   isNumber,
   nullNumbers,
+  overflowsFloat32,
   STRING,
   type Value,
 } from "@millrace/core";
 import { SpeltNumber, showJson } from "./json.ts";
 import { JsonSpan } from "./json-span.ts";
-import { isRoundedWholeNumber, type Notation, spell } from "./spellings.ts";
+import type { TextColumn } from "./records.ts";
+import { isRoundedWholeNumber, spell } from "./spellings.ts";
 
 const MOST_DEPTH = 32;
 export const NO_TYPE: DataType = { kind: "null" };
@@ -95,17 +98,23 @@ export class JsonShape {
   }
 }
 
+/** A decimal may have more digits than `JSON.parse` keeps. */
+export function hasDecimals(type: DataType): boolean {
+  const leaf = elementType(type);
+  return leaf.kind === "struct" ? leaf.fields.some((field) => hasDecimals(field.type)) : leaf.kind === "decimal";
+}
+
+export type Rules = Pick<TextColumn, "notation" | "isGuessed" | "isKey">;
+
 /** A parsed value as one of `type`, or undefined if the type cannot hold it. */
-export function toValue(
-  given: unknown,
-  type: DataType,
-  notation: Notation | undefined,
-  isGuessed: boolean,
-): Value | undefined {
+export function toValue(given: unknown, type: DataType, rules: Rules): Value | undefined {
+  const { notation, isGuessed, isKey } = rules;
   if (given === null || given === undefined) return null;
   if (
     typeof given === "number" &&
-    (isFloat(type) || (type.kind === "int64" && Number.isSafeInteger(given))) &&
+    (type.kind === "float64" ||
+      (isFloat(type) && !overflowsFloat32(given)) ||
+      (type.kind === "int64" && Number.isSafeInteger(given))) &&
     !notation
   )
     return given;
@@ -123,19 +132,19 @@ export function toValue(
     return null;
   if (type.kind === "string") return text ?? showJson(given);
   if (type.kind === "list") {
-    const items = Array.isArray(given)
-      ? given.map((item) => toValue(item, type.element, notation, isGuessed))
-      : [undefined];
+    const items = Array.isArray(given) ? given.map((item) => toValue(item, type.element, rules)) : [undefined];
     return items.includes(undefined) || (type.size ?? items.length) !== items.length ? undefined : (items as Value[]);
   }
   if (type.kind === "struct") {
     if (!isJsonObject(given)) return undefined;
     const present = type.fields.filter(({ name }) => Object.hasOwn(given, name));
-    const entries = present.map((field) => [field.name, toValue(given[field.name], field.type, notation, isGuessed)]);
+    const entries = present.map((field) => [field.name, toValue(given[field.name], field.type, rules)]);
     const fits = present.length === Object.keys(given).length && entries.every(([, value]) => value !== undefined);
     return fits ? Object.setPrototypeOf(Object.fromEntries(entries), null) : undefined;
   }
   if (text === undefined || (isGuessed && typeof given === "string")) return undefined;
-  const spelt = spell(text, { type, notation: spelling === undefined ? notation : undefined });
+  // A number with an exponent was a float to its writer.
+  const plain = spelling && type.kind === "decimal" && /e/i.test(spelling) ? String(Number(spelling)) : text;
+  const spelt = spell(plain, { type, notation: spelling === undefined ? notation : undefined, isKey });
   return spelt?.isLoose && isGuessed && !isInteger(type) ? undefined : spelt?.value;
 }

@@ -9,6 +9,7 @@ import {
   isBigArray,
   isFloat,
   isInteger,
+  overflowsFloat32,
   type Scope,
   UNITS_PER_SECOND,
   type Value,
@@ -58,6 +59,8 @@ function narrow(scope: Scope, wide: FixedVector, { type }: Reading): FixedVector
   if (arrayTypeOf(type)!.BYTES_PER_ELEMENT === 8) return { ...wide, type };
   const narrowed = allocateFixed<Int32Array>(scope, type, length, valid);
   if (!isBigArray(values)) {
+    const row = values.findIndex((value, at) => overflowsFloat32(value) && valid?.[at] !== 0);
+    if (row >= 0) return { row, plainCells: 0, oddCells: 1 };
     narrowed.values.set(values);
     return narrowed;
   }

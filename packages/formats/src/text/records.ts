@@ -1,6 +1,6 @@
-import { type Field, quote, type Scope, typeName } from "@millrace/core";
+import { type Field, isFloat, quote, type Scope, typeName } from "@millrace/core";
 import type { Batch } from "../batches.ts";
-import type { Reading } from "./spellings.ts";
+import { isRoundedWholeNumber, type Reading } from "./spellings.ts";
 import type { TextWindow } from "./text-window.ts";
 
 export interface TextColumn extends Field, Reading {
@@ -23,8 +23,10 @@ export interface RecordParser {
 const MOST_TRIED_LINES = 1000;
 
 /** The remedy for a value that its column's type cannot hold. `wider` is a type that can. */
-export function misfitMessage({ name, type, isGuessed }: TextColumn, shown: string, wider: string): string {
+export function misfitMessage({ name, type, isGuessed, isKey }: TextColumn, shown: string, wider: string): string {
   const value = shown.length > 60 ? `${shown.slice(0, 60)}…` : shown;
+  if (isKey && isFloat(type) && isRoundedWholeNumber(shown.replaceAll('"', "")))
+    return `${value} in column ${quote(name)} cannot be held exactly as a float, which the column was at the fit, and might become another key. Fit again on integers.`;
   const source = isGuessed ? ", which was guessed from other rows" : "";
   return `${value} in column ${quote(name)} is not ${typeName(type)}${source}. Pass --type ${quote(`${name}=${wider}`)}, or --null if it stands for a missing value.`;
 }

@@ -11,13 +11,10 @@ import {
 } from "@millrace/core";
 import { concat } from "@millrace/kernels";
 import { JsonSpan } from "./json-span.ts";
-import { toValue } from "./json-values.ts";
-import type { TextColumn } from "./records.ts";
+import { hasDecimals, type Rules, toValue } from "./json-values.ts";
 
-type Rules = Pick<TextColumn, "notation" | "isGuessed">;
-
-function parsedVector(scope: Scope, given: readonly unknown[], type: DataType, { notation, isGuessed }: Rules) {
-  const values = given.map((item) => toValue(item, type, notation, isGuessed));
+function parsedVector(scope: Scope, given: readonly unknown[], type: DataType, rules: Rules) {
+  const values = given.map((item) => toValue(item, type, rules));
   return values.includes(undefined) ? undefined : vectorOf(scope, type, values as Value[]);
 }
 
@@ -46,15 +43,10 @@ function elementsOf(scope: Scope, span: JsonSpan, type: DataType, rules: Rules):
 }
 
 /** A value as a vector of one row, or undefined if the type cannot hold it. It follows the rules of `toValue`. */
-export function spanVector(
-  scope: Scope,
-  span: JsonSpan | undefined,
-  type: DataType,
-  rules: Rules,
-  keepSpelling = false,
-): Vector | undefined {
+export function spanVector(scope: Scope, span: JsonSpan | undefined, type: DataType, rules: Rules): Vector | undefined {
   const kind = span?.longKind;
   if (span && kind && type.kind === "string") return textVector(scope, span, type);
+  const keepSpelling = type.kind === "string" || hasDecimals(type);
   if (!span || !kind || kind === "string") return parsedVector(scope, [span?.parse(keepSpelling)], type, rules);
   if (kind === "list" && type.kind === "list") {
     const elements = elementsOf(scope, span, type.element, rules);

@@ -1,4 +1,4 @@
-import { type DataType, isFloat, isInteger, parseValue, type Value } from "@millrace/core";
+import { type DataType, isFloat, isInteger, overflowsFloat32, parseValue, type Value } from "@millrace/core";
 import { type DateOrder, toIsoTime } from "./dates.ts";
 
 /** How a column spells its values, where that differs from the plain way. It is saved with a fitted workflow. */
@@ -15,6 +15,8 @@ export interface Notation {
 export interface Reading {
   readonly type: DataType;
   readonly notation?: Notation;
+  /** Its values are looked up, so a whole number that the type would round is not one of them. */
+  readonly isKey?: boolean;
 }
 
 export interface Spelt {
@@ -61,16 +63,18 @@ function plainNumber(given: string, { decimalComma, grouped }: Notation): string
 
 /** Such as 9007199254740993.0, which is an id from a database's decimal column rather than a float's own digits. */
 export function isRoundedWholeNumber(plain: string): boolean {
-  const digits = /^[+-]?(\d{16,308})\.0*$/.exec(plain)?.[1];
+  const digits = /^[+-]?(\d{16,308})(?:\.0*)?$/.exec(plain)?.[1];
   return digits !== undefined && BigInt(digits) !== BigInt(Number(digits));
 }
 
-function spellFloat(text: string, notation: Notation): Spelt | undefined {
+function spellFloat(text: string, notation: Notation, isKey: boolean): Spelt | undefined {
   if (/^[+-]?inf(inity)?$/i.test(text)) return { value: (text[0] === "-" ? -1 : 1) * Number.POSITIVE_INFINITY };
   const plain = plainNumber(text, notation);
   const value = Number(plain);
   if (plain === undefined || !Number.isFinite(value)) return undefined;
-  const losesDigits = /^[+-]?\d+$/.test(plain) ? !Number.isSafeInteger(value) : isRoundedWholeNumber(plain);
+  const isRounded = isRoundedWholeNumber(plain);
+  if (isRounded && isKey) return undefined;
+  const losesDigits = isRounded || (/^[+-]?\d+$/.test(plain) && !Number.isSafeInteger(value));
   return { value, isLoose: losesDigits || isCode(plain) || HEX_KEY.test(plain) };
 }
 
@@ -80,13 +84,16 @@ function exactly(type: DataType, text: string | undefined, isLoose: boolean): Sp
 }
 
 /** Reads any spelling of a value. Undefined if the text is not one. */
-export function spell(cell: string, { type, notation = {} }: Reading): Spelt | undefined {
+export function spell(cell: string, { type, notation = {}, isKey = false }: Reading): Spelt | undefined {
   if (type.kind === "string" || type.kind === "binary") return { value: cell };
   const text = cell.trim();
   if (isMissing(text)) return { value: null };
   // No value is this long, and digits by the million would take BigInt minutes.
   if (text.length > 1100) return undefined;
-  if (isFloat(type)) return spellFloat(text, notation);
+  if (isFloat(type)) {
+    const spelt = spellFloat(text, notation, isKey);
+    return type.kind !== "float64" && overflowsFloat32(spelt?.value as number) ? undefined : spelt;
+  }
   if (isInteger(type) || type.kind === "decimal") {
     const plain = plainNumber(text, notation) ?? "";
     return exactly(type, plain.replace(/\.0*$/, ""), isCode(plain) || plain.includes("."));

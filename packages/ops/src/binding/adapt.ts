@@ -2,7 +2,9 @@
 import {
   type DataType,
   dataError,
+  decimalText,
   type FixedVector,
+  FLOAT64,
   type FlatVector,
   isNumber,
   locate,
@@ -12,14 +14,24 @@ import {
   type Scope,
   spellsFloat32,
   type Vector,
+  valueAt,
   vectorOf,
 } from "@millrace/core";
-import { castExactly, castValues, compareValues, type ElementFunction, mapElements } from "@millrace/kernels";
+import {
+  castExactly,
+  castOrMissing,
+  castValues,
+  compareValues,
+  type ElementFunction,
+  mapElements,
+  scaleOf,
+} from "@millrace/kernels";
 import { isSingle, withFittedType } from "../graph/fitted-type.ts";
 import type { Graph } from "../graph/graph.ts";
 import { refuseLostDigits } from "../graph/keys.ts";
 import type { Column } from "../graph/nodes.ts";
 import { withOrigin } from "../graph/origin.ts";
+import { conformer } from "./conform.ts";
 import type { Binding } from "./input-column.ts";
 
 function withoutSpellings(scope: Scope, vector: FlatVector, spellings: readonly string[]): FlatVector {
@@ -61,6 +73,28 @@ function narrowed(scope: Scope, vector: FlatVector, type: DataType): FlatVector 
   }
 }
 
+/** A float stands for the decimal that it is written as, and so for no other that rounds to it. */
+const asWrittenFloats: ElementFunction = (scope, decimals) => {
+  const floats = castValues(scope, decimals, FLOAT64);
+  const back = castOrMissing(scope, floats, decimals.type);
+  for (let row = 0; row < decimals.length; row++) {
+    if (decimals.valid?.[row] === 0 || (back.valid?.[row] !== 0 && compareValues(decimals, row, back, row) === 0))
+      continue;
+    const shown = decimalText(valueAt(decimals, row) as bigint, scaleOf(decimals.type));
+    throw dataError(
+      `The key ${shown} has more digits than a float, which its column was at the fit. Fit again, or read it with --type as float64.`,
+    );
+  }
+  return [floats];
+};
+
+function asFloats(graph: Graph, source: Column, type: DataType): Column {
+  const convert = conformer(type, () => asWrittenFloats);
+  const [column] = graph.mapRows([source], [{ ...source, type }], (scope, [vector]) => [convert(scope, vector)]);
+  withOrigin(column, { kind: "same", source });
+  return column;
+}
+
 type Adapter = (scope: Scope, vector: Vector) => Vector;
 
 function adapter(type: DataType, fitted: DataType, binding: Binding): Adapter {
@@ -90,7 +124,8 @@ function adapter(type: DataType, fitted: DataType, binding: Binding): Adapter {
 }
 
 /** A source column as operators are to see it. */
-export function adapted(graph: Graph, source: Column, binding: Binding): Column {
+export function adapted(graph: Graph, given: Column, binding: Binding): Column {
+  const source = binding.floatType ? asFloats(graph, given, binding.floatType) : given;
   const { fittedType = source.type, snaps, narrows, nulls, hasSingleKeys } = binding;
   let column = source;
   if (snaps || narrows || nulls || hasSingleKeys) {

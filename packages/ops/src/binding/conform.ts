@@ -1,10 +1,12 @@
 import {
   type DataType,
   dataError,
+  type FixedVector,
   isBigArray,
   isFloat,
   listVector,
   matchingField,
+  overflowsFloat32,
   type Scope,
   sameType,
   structVector,
@@ -20,6 +22,7 @@ import {
   validityOf,
   withoutNaN,
 } from "@millrace/kernels";
+import { isSingle } from "../graph/fitted-type.ts";
 
 function refuseRounded(value: bigint): void {
   const float = Number(value);
@@ -34,6 +37,13 @@ const refuseRounding: ElementFunction = (_, vector) => {
     for (let row = 0; row < vector.length; row++) if (vector.valid?.[row] !== 0) refuseRounded(vector.values[row]);
   } else if (vector.type.kind === "decimal" && vector.type.scale === 0)
     for (const value of valuesOf(vector)) if (value !== null) refuseRounded(value as bigint);
+  return [vector];
+};
+
+const refuseOverflow: ElementFunction = (_, vector) => {
+  const { values, valid } = vector as FixedVector<Float64Array>;
+  const row = values.findIndex((value, at) => overflowsFloat32(value) && valid?.[at] !== 0);
+  if (row >= 0) throw dataError(`The value ${values[row]} does not fit float32.`);
   return [vector];
 };
 
@@ -75,6 +85,7 @@ export function conformer(
     if (special?.from !== vector.type) special = { from: vector.type, apply: other?.(vector.type, type) };
     if (special.apply) return mapElements(scope, vector, special.apply)[0];
     if (isFloat(type)) mapElements(scope, vector, refuseRounding);
+    if (isSingle(type) && vector.type.kind === "float64") mapElements(scope, vector, refuseOverflow);
     return cast(scope, vector);
   };
 }

@@ -10,6 +10,8 @@ export interface Binding {
   readonly narrows?: boolean;
   /** Whether it has keys that were integers and are now float32, of which the large ones may have been rounded. */
   readonly hasSingleKeys?: boolean;
+  /** Set if its keys were floats and are now decimals, which become this type unless that would drop digits. */
+  readonly floatType?: DataType;
   /** What the job's report should say of it. */
   readonly warning?: string;
   /** The spellings of a missing value that its reader has not already taken out. */
@@ -28,6 +30,8 @@ export interface InputColumn extends ColumnSchema {
   readonly variants?: { readonly ids: string; readonly alleles: string };
   /** Why it cannot be read, if its files disagree on its type. */
   readonly conflict?: string;
+  /** Tells a reader of text that its values are looked up in a table. It is never saved. */
+  readonly isKey?: boolean;
   readonly binding?: Binding;
 }
 

@@ -33,6 +33,11 @@ function decimalType(given: unknown): DataType | undefined {
 function scalarType(fitted: DataType, given: unknown, isComputed: boolean): DataType {
   if (isSingle(fitted) && typeof given === "number")
     return Math.fround(given) === given || (isComputed && spellsFloat32(given)) ? fitted : FLOAT64;
+  if (isFloat(fitted) && typeof given === "bigint") {
+    const float = Number(given);
+    // As an integer, it meets the refusal that a batch gives.
+    return float < given || float > given ? (ownType(given) ?? fitted) : scalarType(fitted, float, isComputed);
+  }
   if (isFloat(fitted) || parseValue(fitted, given) !== undefined) return fitted;
   // A whole number past 2^53 may have lost digits, and stays an error.
   if (Number.isInteger(given) && !Number.isSafeInteger(given)) return fitted;

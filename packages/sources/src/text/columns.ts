@@ -18,6 +18,7 @@ import {
   likelyNotation,
   NO_TYPE,
   type Notation,
+  type Reading,
   readingAs,
   type TextColumn,
 } from "@millrace/formats";
@@ -30,7 +31,7 @@ export interface ChosenColumn extends TextColumn, Pick<Choice, "doubt"> {
 }
 
 /** The columns of a fitted workflow's input, by name. */
-export type Fitted = ReadonlyMap<string, { readonly type: DataType; readonly notation?: Notation }>;
+export type Fitted = ReadonlyMap<string, Reading>;
 
 /** Those of the fit still hold when more are given, as they do for a live row. */
 function allNulls({ nulls }: ReadOptions, saved: { readonly notation?: Notation } | undefined) {
@@ -87,6 +88,7 @@ function delimitedColumns(sample: TextSample, options: ReadOptions, fitted: Fitt
         type: known.type,
         doubt: found?.doubt,
         isGuessed: false,
+        isKey: saved?.isKey && !declared.has(name),
         ...withNulls(found ? found.notation : preset, nulls),
       };
     }
@@ -123,7 +125,8 @@ function jsonColumns({ json, isWhole }: TextSample, options: ReadOptions, fitted
       !known && shape?.isMixed
         ? `Column ${quote(name)} has values of several kinds, and is read as text. If some stand for a missing value, pass them with --null.`
         : undefined;
-    return { name, type, warning, isGuessed: !known, ...withNulls(dateOrder ? { dateOrder } : undefined, nulls) };
+    const isKey = fitted.get(name)?.isKey && !declared.has(name);
+    return { name, type, warning, isGuessed: !known, isKey, ...withNulls(dateOrder && { dateOrder }, nulls) };
   });
 }
 

@@ -41,11 +41,12 @@ function layoutWarnings({ notes, delimited }: TextSample, files: readonly TextFi
 function textInput(opened: Opened, files: readonly TextFile[], fitted: Fitted): TableSource {
   const { sample, options, staged, findings } = opened;
   const chosen = chooseColumns(sample, options, fitted);
-  const columns = chosen.map(({ name, type, notation, isGuessed }) => ({
+  const columns = chosen.map(({ name, type, notation, isGuessed, isKey }) => ({
     name,
     type,
     notation,
     isGuessed,
+    isKey,
     aliases: aliasesOf(sample.renames, name),
   }));
   const identity = [files, columns.map(({ name, type, notation }) => [name, type, notation])];
