@@ -1,5 +1,15 @@
 // An output folder holds the whole result of one fit.
-import { cpSync, existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname } from "node:path";
 import { categorify, Dataset, select, Workflow } from "millrace";
 import { expect, test } from "vitest";
@@ -125,4 +135,34 @@ test("a partition column of another type is refused", async () => {
   await write("007", "08");
   await expect(write(7)).rejects.toThrow(/has "day" as string, not int64/);
   expect((await rowsIn(out)).map(({ day }) => day)).toEqual(["007", "08"]);
+});
+
+test("another fit is refused in a partition's folder under an output, at any depth and through a link", async () => {
+  const at = workspace();
+  const [first, other] = [await fittedOn(day(1, "ann")), await fittedOn(day(2, "bob"))];
+  const write = (workflow, path) => workflow.transform(day(2, "bob")).select("u").toParquet(at(path));
+  await first.transform(day(1, "ann")).toParquet(at("out"), BY_DAY);
+  for (const path of ["out/day=2", "out/day=2/hour=3"])
+    await expect(write(other, path)).rejects.toThrow(/partition of .*out, which was written by another fit/);
+  expect(readdirSync(at("out")).sort()).toEqual([".merlin", "_SUCCESS", "day=1"]);
+  mkdirSync(at("out/day=2"));
+  symlinkSync(at("out/day=2"), at("latest"));
+  await expect(write(other, "latest")).rejects.toThrow(/another fit/);
+
+  await first.update(day(2, "bob"));
+  expect((await write(first, "out/day=2")).warnings).toEqual([]);
+  expect((await rowsIn(at("out"))).map(({ u }) => u)).toEqual([3, 4]);
+  const copied = await (await Dataset.open(at("out/day=2"))).toParquet(at("out/day=3"));
+  expect(copied.warnings).toEqual([expect.stringMatching(/day=3 does not record the same fit/)]);
+});
+
+test("a partition's folder beside that of another fit gets a warning, and no other folder does", async () => {
+  const at = workspace();
+  const [first, other] = [await fittedOn(day(1, "ann")), await fittedOn(day(2, "bob"))];
+  const warningsOf = async (workflow, path) =>
+    (await workflow.transform(day(1, "ann")).toParquet(at(path), { overwrite: true })).warnings;
+  expect(await warningsOf(other, "out/m=1/d=1")).toEqual([]);
+  for (const path of ["out/m=1/d=1", "out/m=1/d=2"]) expect(await warningsOf(first, path)).toEqual([]);
+  for (const path of ["out/plain", "out/fold=1", "out/m=3/plain"]) expect(await warningsOf(other, path)).toEqual([]);
+  expect(await warningsOf(other, "out/m=2/d=1")).toEqual([expect.stringMatching(/same fit as .*m=1\/d=1/)]);
 });

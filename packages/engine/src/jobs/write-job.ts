@@ -14,6 +14,7 @@ import { numberAfter, planAppend, writtenInputs } from "./append.ts";
 import { fitsOf } from "./derived-sources.ts";
 import { foldersOf, joinInputs } from "./publishing/contents.ts";
 import { type Changes, Destination } from "./publishing/destination.ts";
+import { checkEnclosingFits } from "./publishing/enclosing-fits.ts";
 import { MERLIN_SCHEMA_PATH, toMerlinSchema } from "./publishing/merlin-schema.ts";
 import { joinFits } from "./publishing/one-fit.ts";
 import { partitionKey, partitionPaths } from "./publishing/partition-paths.ts";
@@ -106,6 +107,7 @@ export async function writeParquet(
     sizeOf(input, workflow, [runtime.settings.scratch, folder], isArranged(layout) ? "arranged" : "columns"),
     options,
     async (job) => {
+      const fitWarnings = await checkEnclosingFits(job.store, folder, fitsOf(workflow, input));
       const destination = await Destination.open(job.store, folder, job.id, {
         overwrite,
         append,
@@ -119,6 +121,7 @@ export async function writeParquet(
         return job.meter.report(rows, [
           ...input.warnings,
           ...bindingWarnings(workflow.definition.input),
+          ...fitWarnings,
           ...destination.warnings,
         ]);
       } catch (error) {

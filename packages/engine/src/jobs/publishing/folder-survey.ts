@@ -12,7 +12,7 @@ export const SUCCESS = "_SUCCESS";
 /** This file exists while a job is replacing the files that readers can see. */
 export const PUBLICATION = `${WORK}/publication.json`;
 
-const Fits = z.lazy(() => z.array(z.array(z.string())).optional().catch(undefined));
+export const Fits = z.lazy(() => z.array(z.array(z.string())).optional().catch(undefined));
 
 export interface DestinationOptions {
   readonly overwrite?: boolean;
