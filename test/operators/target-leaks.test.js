@@ -29,3 +29,41 @@ test("TargetEncoding warns of a copy of the training file, and of no other", asy
   expect(await warningsOf("transform train.csv --workflow saved --out own")).toEqual([]);
   expect(await warningsOf("transform other.csv --workflow saved --out other")).toEqual([]);
 });
+
+const rowsOf = (count) => `k,y\n${Array.from({ length: count }, (_, at) => `k${at % 7},${at % 2}\n`).join("")}`;
+const COPY = [expect.stringMatching(/If it is a copy/)];
+
+/** `copy` has the files of `train`, `recut` its rows in three others, and `even` other rows in files of 13. */
+async function copiesAfterFit(fitFlags) {
+  const at = writeFiles({
+    "train/0.csv": rowsOf(40),
+    "train/1.csv": rowsOf(25),
+    "copy/0.csv": rowsOf(40),
+    "copy/1.csv": rowsOf(25),
+    "other.csv": rowsOf(130),
+    "spec.yaml": "branches: [{ columns: [k], ops: [{ op: TargetEncoding, target: y }] }]",
+  });
+  const run = async (command) =>
+    JSON.parse((await cli([...command.trim().split(" "), "--json"], { cwd: at() })).stdout).warnings;
+  await run(`fit train --workflow spec.yaml --save saved ${fitFlags}`);
+  await run("convert train --out recut --files 3");
+  await run("convert other.csv --out even --files 10");
+  return (input) => run(`transform ${input} --workflow saved --out out --overwrite`);
+}
+
+test("TargetEncoding warns of some rows of a copy, and of a copy among other files", async () => {
+  const warningsOf = await copiesAfterFit("");
+  for (const input of ["copy --where y=1", "copy/1.csv --where y=1", "recut --where y=1", "recut even"])
+    expect(await warningsOf(input), input).toEqual(COPY);
+  // Five of the files of `even` have as many rows as the fit.
+  for (const input of ["even", "even --where k='k1'", "copy --where y=2"])
+    expect(await warningsOf(input), input).toEqual([]);
+});
+
+test("after a fit on chosen rows, TargetEncoding warns of a copy only if it has some of them", async () => {
+  const warningsOf = await copiesAfterFit("--where y=1");
+  for (const input of ["copy", "copy --where y=1", "copy --where k='k1'", "recut", "recut even"])
+    expect(await warningsOf(input), input).toEqual(COPY);
+  for (const input of ["copy --where y=0", "recut --where y=0", "train --where y=0", "train --where y=1", "even"])
+    expect(await warningsOf(input), input).toEqual([]);
+});

@@ -78,7 +78,7 @@ async function fitOnce(
   const { inputTable: table, profile } = scheduler;
   const workflow = counted.program.usesPositions
     ? redefine(counted, {
-        fitted: { ...recordInputs(await withSample(store, input, table)), ...counted.definition.fitted },
+        fitted: { ...recordInputs(input, await withSample(store, input, table)), ...counted.definition.fitted },
       })
     : counted;
   const rows = knownRows(input) ?? tableRows(table);

@@ -127,9 +127,9 @@ async function mergeInPasses(
 }
 
 /** TargetEncoding's folds follow from a row's place among all the fit's rows, and new rows come after the old. */
-function continueFolds({ definition, program }: LoadedWorkflow, table: StoredTable) {
+function continueFolds({ definition, program }: LoadedWorkflow, input: TableSource, table: StoredTable) {
   if (!program.usesPositions) return { fitRows: [], records: [] };
-  const [[id, added]] = Object.entries(recordInputs(table));
+  const [[id, added]] = Object.entries(recordInputs(input, table));
   const filesIn = (state: FittedState) => (state as SummaryState).summary as readonly { rows: number }[];
   const earlier = filesIn(definition.fitted[id]);
   return {
@@ -168,7 +168,7 @@ export async function updateWorkflow(
     size.reservations,
   );
   return Job.run(runtime, identity, { ...size, reservations: wanted.reservations }, options, async (job) => {
-    const placeRows = async (table: StoredTable) => continueFolds(start, table).fitRows;
+    const placeRows = async (table: StoredTable) => continueFolds(start, input, table).fitRows;
     const { table, added, ...merged } = await job.repairing(async () => {
       const skipping = skippingFiltered(start, input);
       const scheduler = new Scheduler(job, { input: skipping, placeRows });
@@ -176,7 +176,11 @@ export async function updateWorkflow(
       const passes = await mergeInPasses(scheduler, start, requests, profile);
       return { ...passes, table: scheduler.inputTable, added: scheduler.profile };
     });
-    const folds = continueFolds(start, start.program.usesPositions ? await withSample(job.store, input, table) : table);
+    const folds = continueFolds(
+      start,
+      input,
+      start.program.usesPositions ? await withSample(job.store, input, table) : table,
+    );
     const { warnings } = merged;
     const updated = only === "vocabularies" ? merged.workflow : withStatistics(merged.workflow, folds.records);
     const workflow = redefine(updated, { input: unbound(updated.definition.input) });

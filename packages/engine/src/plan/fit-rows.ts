@@ -9,6 +9,7 @@ import { emptyReport, type Report } from "../runtime/report.ts";
 import { holdsAny } from "../table/row-samples.ts";
 import { fileKey, type Origin, type StoredTable, tableRows } from "../table/stored-table.ts";
 import { type TableSource, wholeOrigin } from "../table/table-source.ts";
+import { findCopies, originsOf, wholeFiles } from "./fit-copies.ts";
 
 /** Its key among a definition's statistics. */
 export const FIT_FILES = "inputs";
@@ -21,20 +22,20 @@ const Origins = z.lazy(() =>
       version: z.string(),
       rows: z.int().min(0),
       chosenFrom: z.array(z.string()).optional(),
+      among: z.array(z.object({ key: z.string(), size: z.number(), rows: z.number() })).optional(),
       sample: z.record(z.string(), z.array(z.number())).optional(),
       table: z.string().optional(),
     }),
   ),
 );
 
-const originsOf = ({ origins, files }: StoredTable): readonly Origin[] =>
-  origins ??
-  files.map(({ ref: { uri, size, version }, groupRows }) => ({ uri, size, version, rows: sumOf(groupRows, Number) }));
-
 /** The statistic that records a fit's files. */
-export const recordInputs = (table: StoredTable): Record<string, SummaryState> => ({
-  [FIT_FILES]: { summary: originsOf(table) },
-});
+export function recordInputs(source: TableSource, table: StoredTable): Record<string, SummaryState> {
+  const among =
+    source.chosen &&
+    wholeFiles(source, table).map((file) => ({ key: fileKey(file), size: file.size, rows: file.rows }));
+  return { [FIT_FILES]: { summary: originsOf(table).map((origin) => (among ? { ...origin, among } : origin)) } };
+}
 
 const fitOrigins = ({ fitted }: Definition) =>
   Origins.catch([]).parse((fitted[FIT_FILES] as SummaryState | undefined)?.summary);
@@ -53,11 +54,8 @@ export const isFittedOnChosen = (definition: Definition): boolean =>
 /** Rows that are not whole files have no URI, and an update may have added several such sets. */
 const keyOf = ({ uri, version }: Origin): string => uri || version;
 
-/** The rows of the table that the workflow was fitted on, the files that have changed since, and those that look like copies. */
-function matchFitRows(
-  definition: Definition,
-  table: StoredTable,
-): { fitRows: FitRows[]; changed: string[]; copies: string[] } {
+/** The rows of the table that the workflow was fitted on, and the files that have changed since. */
+function matchFitRows(definition: Definition, table: StoredTable): { fitRows: FitRows[]; changed: string[] } {
   const known = new Map<string, Origin & { fitStart: number }>();
   let fitStart = 0;
   for (const source of fitOrigins(definition)) {
@@ -65,10 +63,7 @@ function matchFitRows(
     fitStart += source.rows;
   }
   const fitRows: FitRows[] = [];
-  const [changed, copies]: string[][] = [[], []];
-  const sizes = new Set(
-    [...known.values()].flatMap(({ uri, size, rows }) => (uri && rows > 0 ? `${size} ${rows}` : [])),
-  );
+  const changed: string[] = [];
   let start = 0;
   for (const origin of originsOf(table)) {
     const { uri, size, version, rows } = origin;
@@ -79,14 +74,9 @@ function matchFitRows(
       if (continues) fitRows[fitRows.length - 1] = { ...last, rows: last.rows + rows };
       else fitRows.push({ start, rows, fitStart: seen.fitStart });
     } else if (seen && uri) changed.push(uri);
-    else if (sizes.has(`${size} ${rows}`)) copies.push(uri);
     start += rows;
   }
-  // The same rows in another format, or cut into other files, have only their number in common with the fit's.
-  const isAsMany = fitRows.length === 0 && changed.length + copies.length === 0 && start === fitStart && start > 0;
-  // Other rows of the fit's own files are told apart by their places.
-  const isCopy = isAsMany && !isChosenFrom([...known.values()], originsOf(table)[0].chosenFrom ?? []);
-  return { fitRows, changed, copies: isCopy ? [originsOf(table)[0].uri || "The data"] : copies };
+  return { fitRows, changed };
 }
 
 const isChosenFrom = (some: readonly Origin[], keys: readonly string[]): boolean => {
@@ -125,7 +115,9 @@ export async function placeTransformedRows(
   source: TableSource,
   table: StoredTable,
 ): Promise<{ fitRows: FitRows[]; report: Report }> {
-  const { fitRows, changed, copies } = matchFitRows(definition, table);
+  const { fitRows, changed } = matchFitRows(definition, table);
+  const keepsSome = definition.keepWhere !== undefined;
+  const copies = await findCopies(store, fitOrigins(definition), source, table, { changed, keepsSome });
   const overlaps = await overlapsFit(store, definition, source, table);
   const isLost = changed.length + copies.length === 0 && isRewritten(definition, table);
   const outOfFoldRows = sumOf(fitRows, ({ rows }) => rows);
