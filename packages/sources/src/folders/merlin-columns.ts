@@ -1,4 +1,4 @@
-import type { ColumnSchema, DataType, Properties } from "@millrace/core";
+import { type ColumnSchema, type DataType, type Properties, sameType, typeName } from "@millrace/core";
 import { joinUri, type ObjectStore, readJson } from "@millrace/storage";
 import * as z from "zod";
 import { typeNamed } from "../common/declared-types.ts";
@@ -37,6 +37,7 @@ function describe(feature: z.output<ReturnType<typeof merlinSchema>>["feature"][
     is_ragged: _ragged,
     _dims,
     partition_type: partitionType,
+    partition_zone: zone,
     ...others
   } = feature.annotation?.extraMetadata?.[0] ?? {};
   const { intDomain: domain, valueCount: counts } = feature;
@@ -47,13 +48,17 @@ function describe(feature: z.output<ReturnType<typeof merlinSchema>>["feature"][
         ? (["float32", "float64"] as const)
         : [];
   const kind = kinds.find((name) => name.endsWith(`t${bits}`)) ?? kinds.at(-1);
+  const named = typeof partitionType === "string" ? typeNamed(partitionType) : undefined;
   return {
     type: kind && { kind },
-    partitionType: typeof partitionType === "string" ? typeNamed(partitionType) : undefined,
+    partitionType: named?.kind === "timestamp" && typeof zone === "string" ? { ...named, zone } : named,
     tags: feature.annotation?.tag ?? [],
     properties: { ...others, ...(domain && { domain }), ...(counts?.max && { value_count: counts }) } as Properties,
   };
 }
+
+/** Folders that differ only in their zones still name instants. */
+const withoutZone = (a?: DataType, b?: DataType) => (a && b && sameType(a, b) ? typeNamed(typeName(a)) : undefined);
 
 /** The columns that every folder's `.merlin/schema.json` describes alike. */
 export async function readMerlinColumns(store: ObjectStore, folders: readonly string[]) {
@@ -75,6 +80,7 @@ export async function readMerlinColumns(store: ObjectStore, folders: readonly st
       else if (known && JSON.stringify(known) !== JSON.stringify(column))
         columns.set(feature.name, {
           type: undefined,
+          partitionType: withoutZone(known.partitionType, column.partitionType),
           tags: known.tags.filter((tag) => column.tags.includes(tag)),
           properties: {},
         });
