@@ -42,6 +42,8 @@ function feature({ name, type, tags, properties }: ColumnSchema, isPartition: bo
         {
           ...others,
           partition_type: isPartition ? typeName(type) : undefined,
+          // Apart from the type's name, so that a reader that knows no zones still gets the right instants.
+          partition_zone: isPartition && type.kind === "timestamp" ? type.zone : undefined,
           dtype_item_size: itemBits(item),
           is_list: isList,
           is_ragged: isList && !isFixed,
