@@ -247,3 +247,9 @@ test("a file has not drifted from itself", async () => {
   await run("fit a.csv --null ? --workflow spec.yaml --save saved");
   expect((await run("report a.csv --null ? --workflow saved --out report.html --fail-on-drift")).status).toBe(0);
 });
+
+test("init leaves out row numbers that pandas has saved several times, or merged", async () => {
+  const header = "Unnamed: 0.2,Unnamed: 0.1.1,Unnamed: 0.1,Unnamed: 0,Unnamed: 0_x,x";
+  const at = writeFiles({ "a.csv": `${header}\n0,0,0,0,0,1.5\n1,2,2,3,4,2.5\n` });
+  expect((await cli(["init", at("a.csv")])).stdout).toContain("columns: [x]");
+});

@@ -26,8 +26,8 @@ const ID_NAME = /(^|[^a-z])(id|key|uuid)$/i;
 const CAMEL_ID_NAME = /[a-z]I[dD]$/;
 const TIME_NAME = /time(stamp)?$|(^|[^a-z])(ts|at|date|epoch|created|updated|timestamp|time)($|[^a-z])/i;
 const TIME_TEXT = /^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z| UTC|[+-]\d\d(:\d\d)?)?)?$/;
-/** As pandas and Dask store an index that has no name, and as pandas reads one back from CSV. */
-const ROW_NUMBERS = /^(__index_level_\d+__|__null_dask_index__|Unnamed: 0)$/;
+/** As pandas and Dask store an index that has no name, and as pandas reads one back from CSV, again and again or merged. */
+const ROW_NUMBERS = /^(__index_level_\d+__|__null_dask_index__|Unnamed: 0(\.\d+|_[xy])*)$/;
 /** Values are taken for row ids or prose if a sample of at least this many has no repeat. */
 const LEAST_UNIQUE_VALUES = 500;
 /** Fewer values than this say nothing of a column. */
