@@ -82,6 +82,32 @@ test("a save that would undo someone else's update is refused, under any name of
   await (await fitted(select("x").pipe(categorify()), column(["zed"]))).save(at("saved"));
 });
 
+test("a workflow whose tables a later save has removed says to load it again", async () => {
+  const at = workspace();
+  const rows = Dataset.fromRows([{ x: "cy" }]);
+  const first = await fitted(select("x").pipe(categorify()), column(["ann"]));
+  await first.save(at("saved"));
+  const stale = disposed(await Workflow.load(at("saved")));
+  await first.update(Dataset.fromRows([{ x: "bob" }]));
+  await first.save(at("saved"));
+  for (const use of [
+    () => stale.update(rows),
+    () => stale.transform(rows).head(),
+    () => stale.transform(rows).toParquet(at("out")),
+    () => stale.prepare(),
+    () => stale.vocabulary("x"),
+    () => stale.save(at("backup")),
+  ])
+    await expect(use()).rejects.toThrow(
+      `The saved workflow at ${at("saved")} has changed since it was loaded. Load it`,
+    );
+
+  const fresh = disposed(await Workflow.load(at("saved")));
+  expect(await fresh.transform(Dataset.fromRows([{ x: "bob" }])).head()).toEqual([{ x: 4 }]);
+  rmSync(at("saved/vocabularies"), { recursive: true });
+  await expect(fresh.prepare()).rejects.toThrow(/does not exist/);
+});
+
 test("a table in several parts transforms, serves, lists and updates as one", async () => {
   const at = workspace();
   const sql = "SELECT 'k' || range AS x FROM range(70000)";

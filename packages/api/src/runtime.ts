@@ -5,6 +5,7 @@ import {
   localRuntime,
   type Runtime,
   resolveSettings,
+  watchingSaves,
 } from "@millrace/engine";
 import { validateGiven } from "@millrace/ops";
 import { storage } from "@millrace/storage";
@@ -50,7 +51,7 @@ export function runtimeFor(options: ExecutionOptions): Runtime {
   };
   return {
     settings,
-    store: storage,
+    store: watchingSaves(storage),
     async openExecutor(size, signal) {
       const { ClusterExecutor } = await import("@millrace/cluster");
       // A worker holds no plan, and knows best which storage clients it loads.

@@ -62,6 +62,7 @@ export { checkDevice, openDevice } from "./runtime/open-device.ts";
 export { loadRegistry } from "./runtime/plugins.ts";
 export { type JobEvent, mergeReports, type Progress, type Report, type StageReport } from "./runtime/report.ts";
 export { CLOUD_CLIENTS, fileReservation, LEAST_READER_BYTES } from "./runtime/reservations.ts";
+export { watchingSaves } from "./runtime/saved-tables.ts";
 export { Scratch } from "./runtime/scratch.ts";
 export { type DeviceSettings, ExecutionOptions, resolveSettings, type Settings } from "./runtime/settings.ts";
 export {

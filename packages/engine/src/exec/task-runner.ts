@@ -6,6 +6,7 @@ import { steadyMilliseconds } from "../runtime/clock.ts";
 import { fenced } from "../runtime/guarded-store.ts";
 import { MemoryBudget, type Reservation } from "../runtime/memory-budget.ts";
 import { loadRegistry } from "../runtime/plugins.ts";
+import { watchingSaves } from "../runtime/saved-tables.ts";
 import { isScratchFile, watchingScratch } from "../runtime/scratch-files.ts";
 import { inputUri, manifestUri, type Task, type TaskOutcome } from "../runtime/task.ts";
 import { TaskMemory } from "../runtime/task-memory.ts";
@@ -115,7 +116,10 @@ export class TaskRunner {
         `This worker knows no task ${quote(task.kind)}. Run one version of Millrace everywhere.`,
       );
     const usage = { objects: [] as ObjectInfo[], bytesRead: 0, spilledBytes: 0 };
-    const store = metered(watchingScratch(unmetered, task.folder), (bytes) => (usage.bytesRead += bytes));
+    const store = metered(
+      watchingScratch(watchingSaves(unmetered), task.folder),
+      (bytes) => (usage.bytesRead += bytes),
+    );
     const scanner = new Scanner(store, this.#arena, this.#footers, this.#capabilities.columnReaders);
     if (!type.holders.includes("tables")) this.#tables.clear();
     const startedAt = steadyMilliseconds();

@@ -31,6 +31,7 @@ import { HeapKeeper } from "../../runtime/heap.ts";
 import type { Runtime } from "../../runtime/job.ts";
 import { Lease } from "../../runtime/lease.ts";
 import type { LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
+import { explainLostTable } from "../../runtime/saved-tables.ts";
 import { ENGINE_VERSION } from "../../runtime/version.ts";
 import { checkWritable } from "../../runtime/writable.ts";
 import type { TableSnapshot } from "../../table/table-source.ts";
@@ -238,8 +239,9 @@ export async function openSavedWorkflow(
   await eachAtOnce(
     distinctParts(definition),
     async (table) => {
-      const object = await store.stat(`${folder}/vocabularies/${table.file}`);
-      if (!object) throw missingTable(`${folder}/vocabularies/${table.file}`);
+      const path = `${folder}/vocabularies/${table.file}`;
+      const object = await store.stat(path);
+      if (!object) throw await explainLostTable(store, path, missingTable(path));
       await readVerified(object, table);
       found.set(table.file, object);
     },

@@ -7,6 +7,7 @@ import { chooseCard } from "../cards.ts";
 import type { JobSize, Runtime } from "../job.ts";
 import { MemoryBudget } from "../memory-budget.ts";
 import { CLOUD_CLIENTS } from "../reservations.ts";
+import { watchingSaves } from "../saved-tables.ts";
 import type { Settings } from "../settings.ts";
 import { openLocalExecutor } from "./local-executor.ts";
 import { OWN_THREAD, type OwnThread } from "./own-thread.ts";
@@ -48,7 +49,7 @@ function isSmall({ totalBytes = Number.POSITIVE_INFINITY, reservations }: JobSiz
 export function localRuntime(settings: Settings): Runtime {
   return {
     settings,
-    store: storage,
+    store: watchingSaves(storage),
     async openExecutor(size, signal) {
       const { inputBytes, reservations } = size;
       const { device = settings.device, reason } = await deviceFor(settings, size, signal);
