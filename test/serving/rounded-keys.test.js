@@ -41,9 +41,11 @@ test("an integer that a float key cannot hold is refused, and one that it can ge
   expect(() => workflow.transformRow({ x: 2n ** 53n + 1n })).toThrow(/9007199254740993 cannot be held exactly/);
 });
 
-test("text is rounded where it is no key, or --type asks for floats", async () => {
+test("text and live values are rounded where they are no keys, or --type asks for floats", async () => {
   const text = "x\n9007199254740993\n";
-  expect(await applied(await fittedOn(LARGE_FLOATS, fillMissing()), textOf("a.csv", text))).toEqual([2 ** 53]);
+  const filling = await fittedOn(LARGE_FLOATS, fillMissing());
+  expect(await applied(filling, textOf("a.csv", text))).toEqual([2 ** 53]);
+  expect(filling.transformRow({ x: 2n ** 53n + 1n })).toEqual({ x: 2 ** 53 });
   const declared = textOf("a.csv", text, { types: { x: "float64" } });
   expect(await applied(await fittedOn(LARGE_FLOATS), declared)).toEqual([4]);
 });

@@ -30,7 +30,7 @@ export interface InputColumn extends ColumnSchema {
   readonly variants?: { readonly ids: string; readonly alleles: string };
   /** Why it cannot be read, if its files disagree on its type. */
   readonly conflict?: string;
-  /** Tells a reader of text that its values are looked up in a table. It is never saved. */
+  /** Tells a reader of text or live rows that its values are looked up in a table. It is never saved. */
   readonly isKey?: boolean;
   readonly binding?: Binding;
 }

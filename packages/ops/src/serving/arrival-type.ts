@@ -16,6 +16,12 @@ import { isSingle } from "../graph/fitted-type.ts";
 
 const UINT64: DataType = { kind: "uint64" };
 
+/** Whether some operator computes on a field, and whether one looks it up in a table. */
+interface Use {
+  readonly isComputed: boolean;
+  readonly isKey: boolean;
+}
+
 function ownType(given: unknown): DataType | undefined {
   if (typeof given === "boolean") return BOOL;
   if (typeof given === "string") return STRING;
@@ -30,19 +36,19 @@ function decimalType(given: unknown): DataType | undefined {
   return whole ? { kind: "decimal", precision: whole.length + fraction.length, scale: fraction.length } : undefined;
 }
 
-function scalarType(fitted: DataType, given: unknown, isComputed: boolean): DataType {
+function scalarType(fitted: DataType, given: unknown, use: Use): DataType {
   if (isSingle(fitted) && typeof given === "number")
-    return Math.fround(given) === given || (isComputed && spellsFloat32(given)) ? fitted : FLOAT64;
-  if (isFloat(fitted) && typeof given === "bigint") {
+    return Math.fround(given) === given || (use.isComputed && spellsFloat32(given)) ? fitted : FLOAT64;
+  if (use.isKey && isFloat(fitted) && typeof given === "bigint") {
     const float = Number(given);
     // As an integer, it meets the refusal that a batch gives.
-    return float < given || float > given ? (ownType(given) ?? fitted) : scalarType(fitted, float, isComputed);
+    return float < given || float > given ? (ownType(given) ?? fitted) : scalarType(fitted, float, use);
   }
   if (isFloat(fitted) || parseValue(fitted, given) !== undefined) return fitted;
   // A whole number past 2^53 may have lost digits, and stays an error.
   if (Number.isInteger(given) && !Number.isSafeInteger(given)) return fitted;
   const wider: (DataType | undefined)[] = [];
-  if (fitted.kind === "timestamp" && !isComputed) wider.push({ ...fitted, unit: "us" }, { ...fitted, unit: "ns" });
+  if (fitted.kind === "timestamp" && !use.isComputed) wider.push({ ...fitted, unit: "us" }, { ...fitted, unit: "ns" });
   if (isInteger(fitted)) wider.push(INT64, UINT64);
   if (fitted.kind === "decimal" && typeof given !== "number") wider.push(decimalType(given));
   if (isNumber(fitted) && typeof given === "number") wider.push(FLOAT64);
@@ -65,20 +71,20 @@ export function sharedArrival(a: DataType, b: DataType, fitted: DataType): DataT
  * The type of a column that holds this live value: the fitted type itself if that does, or if none does. A batch job
  * would be given that column.
  */
-export function arrivalType(fitted: DataType, given: unknown, isComputed: boolean): DataType {
+export function arrivalType(fitted: DataType, given: unknown, use: Use): DataType {
   if (given === null || given === undefined || Number.isNaN(given)) return fitted;
   if (fitted.kind === "null") {
     const own = ownType(given);
-    return own?.kind === "list" ? arrivalType(own, given, isComputed) : (own ?? fitted);
+    return own?.kind === "list" ? arrivalType(own, given, use) : (own ?? fitted);
   }
   if (fitted.kind === "list") {
     let { element } = fitted;
     for (const item of isList(given) ? given : [])
-      element = sharedArrival(element, arrivalType(fitted.element, item, isComputed), fitted.element);
+      element = sharedArrival(element, arrivalType(fitted.element, item, use), fitted.element);
     return element === fitted.element ? fitted : { ...fitted, element };
   }
-  if (fitted.kind !== "struct") return scalarType(fitted, given, isComputed);
+  if (fitted.kind !== "struct") return scalarType(fitted, given, use);
   if (!isRecord(given)) return fitted;
-  const fields = fitted.fields.map(({ name, type }) => ({ name, type: arrivalType(type, given[name], isComputed) }));
+  const fields = fitted.fields.map(({ name, type }) => ({ name, type: arrivalType(type, given[name], use) }));
   return fields.every(({ type }, at) => type === fitted.fields[at].type) ? fitted : { ...fitted, fields };
 }

@@ -9,6 +9,7 @@ export class LiveInput {
   readonly type: DataType;
   /** Whether some operator computes on it. */
   readonly isComputed: boolean;
+  readonly isKey: boolean;
   /** Whether it had a type but no values, so that the type is only what its writer happened to give it. */
   readonly #isBlank: boolean;
   readonly #nulls: ReadonlySet<unknown> | undefined;
@@ -18,6 +19,7 @@ export class LiveInput {
     this.name = column.name;
     this.type = column.type;
     this.isComputed = isComputed;
+    this.isKey = column.isKey === true;
     this.#isBlank = column.isBlank === true && !isNested(column.type);
     this.#nulls = spellings.length > 0 ? new Set([...spellings, ...nullNumbers(spellings)]) : undefined;
   }
@@ -49,7 +51,7 @@ export class LiveInput {
 
   #widened(fitted: DataType, values: readonly unknown[]): DataType {
     return values.reduce(
-      (type: DataType, value) => sharedArrival(type, arrivalType(fitted, value, this.isComputed), fitted),
+      (type: DataType, value) => sharedArrival(type, arrivalType(fitted, value, this), fitted),
       fitted,
     );
   }

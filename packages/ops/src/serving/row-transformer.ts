@@ -14,7 +14,7 @@ import {
   type Vector,
   vectorOf,
 } from "@millrace/core";
-import { bindColumns, computedInputs, readingType, someLeaf } from "../bind.ts";
+import { bindColumns, computedInputs, fittedColumns, readingType, someLeaf } from "../bind.ts";
 import { conformer } from "../binding/conform.ts";
 import { atRow, fromPlainValue, isRecord, type PlainRow, type PlainValue } from "../binding/plain-values.ts";
 import { isSingle } from "../graph/fitted-type.ts";
@@ -105,17 +105,15 @@ export class RowTransformer {
   }
 
   private constructor(arena: Arena, workflow: Compiled, tables: ReadonlyMap<TableUse, ResidentTable>) {
-    const { program, definition } = workflow;
+    const { program } = workflow;
     const { outputs } = program;
     this.program = program;
     this.#workflow = workflow;
     this.#arena = arena;
     this.#tables = tables;
     this.#pipeline = this.#pipelineOf(program);
-    const computed = computedInputs(program);
-    this.#liveInputs = this.#pipeline.sources.map(
-      ({ id, name }) => new LiveInput(definition.input[id], computed.has(name)),
-    );
+    const [fitted, computed] = [fittedColumns(workflow), computedInputs(program)];
+    this.#liveInputs = this.#pipeline.sources.map(({ id, name }) => new LiveInput(fitted[id], computed.has(name)));
     this.inputs = this.#pipeline.sources.map(({ name, outputs: [{ type }] }) => ({ name, type }));
     const held = arena.open("a row");
     this.#fields = new FieldPicker(this.inputs.map(({ name }) => name));
