@@ -1,4 +1,4 @@
-import { commonType, type DataType, type Field, matchingField, sameType } from "@millrace/core";
+import { commonType, type DataType, durationUnit, type Field, matchingField, sameType } from "@millrace/core";
 
 function mergeFields(ours: readonly Field[], theirs: readonly Field[]): DataType | undefined {
   const types = new Map(ours.map(({ name, type }) => [name, type]));
@@ -22,5 +22,7 @@ export function mergedType(a: DataType, b: DataType): DataType | undefined {
     const element = mergedType(a.element, b.element);
     return element && { ...list, element, ...(size === b.size && size !== undefined && { size }) };
   }
+  // Nothing says which unit plain numbers are in.
+  if (!durationUnit(a) !== !durationUnit(b) && a.kind !== "null" && b.kind !== "null") return undefined;
   return commonType(a, b);
 }

@@ -1,10 +1,12 @@
 import {
   type DataType,
+  durationUnit,
   elementType,
   type Field,
   isNested,
   plainColumn,
   quote,
+  STRING,
   sameType,
   typeName,
   usageError,
@@ -44,6 +46,12 @@ export const renamed = (file: StoredFile, { renames }: MergedSchema): StoredFile
 
 const NO_TYPE: DataType = { kind: "null" };
 
+function remedyFor(name: string, types: readonly DataType[]): string {
+  // As text, durations would lose their units.
+  const choice = types.map(elementType).find(durationUnit) ?? STRING;
+  return `Write the files with one type, or choose one, as in --type ${quote(`${name}=${typeName(choice)}`)}.`;
+}
+
 function mergeSightings(name: string, sightings: readonly Sighting[]): InputColumn {
   let { uri } = sightings[0];
   let merged = NO_TYPE;
@@ -54,7 +62,7 @@ function mergeSightings(name: string, sightings: readonly Sighting[]): InputColu
     const common = mergedType(merged, type);
     if (!common && allBlank) continue;
     if (!common) {
-      const conflict = `Column ${quote(name)} is ${typeName(merged)} in ${uri}, but ${typeName(type)} in ${sighting.uri}. Write the files with one type, or choose one, as in --type ${quote(`${name}=string`)}.`;
+      const conflict = `Column ${quote(name)} is ${typeName(merged)} in ${uri}, but ${typeName(type)} in ${sighting.uri}. ${remedyFor(name, [merged, type])}`;
       return { ...plainColumn({ name, type: merged }), conflict };
     }
     if (!sameType(common, merged)) uri = sighting.uri;
