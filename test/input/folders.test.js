@@ -14,6 +14,7 @@ import { categorify, Dataset, select } from "millrace";
 import { expect, test } from "vitest";
 import { literal, query, readRows, writeQuery } from "../support/duckdb.js";
 import { workspace, writeArrow } from "../support/files.js";
+import { pyarrow } from "../support/python.js";
 import { convert, kindsOf, workflowOf, writeFiles } from "./support.js";
 
 test("partitioned output reads back with its rows, types, nulls and awkward values", async () => {
@@ -46,6 +47,39 @@ test("text in partition folders is reported as parsed, as any other text is", as
   const at = writeFiles({ "in/day=1/a.csv": "n\n1\n", "in/day=2/a.csv": "n\n2\n" });
   const { stages } = await (await Dataset.open(at("in"))).toParquet(at("out"));
   expect(stages[0].name).toBe("input: parse text");
+});
+
+const inArrow = (columns) => tableToIPC(tableFromArrays(columns), "file");
+
+test.each([
+  ["parquet"],
+  ["csv", "x\n1\n", "x,day\n2,2\n3,\n"],
+  ["jsonl", '{"x":1}\n', '{"x":2,"day":2}\n{"x":3}\n'],
+  ["arrow", inArrow({ x: [1n] }), inArrow({ x: [2n, 3n], day: [2n, null] })],
+])("a %s file that lacks a column which others hold takes its folder's value", async (format, first, second) => {
+  const at = writeFiles(first ? { [`t/day=1/a.${format}`]: first, [`t/day=2/a.${format}`]: second } : {});
+  if (!first)
+    await pyarrow(
+      at(),
+      `write("t/day=1/a.parquet", {"x": [1]}); write("t/day=2/a.parquet", {"x": [2, 3], "day": [2, None]})`,
+    );
+  const { rows, warnings } = await convert(at("t"));
+  expect(rows.map(({ day }) => day)).toEqual([1n, 2n, null]);
+  expect(warnings.join()).not.toContain("is null there");
+  const dataset = await Dataset.open(at("t"));
+  expect(await dataset.filter("day = 1").head(9)).toEqual([{ x: 1, day: 1 }]);
+  expect(await dataset.filter("day IS NULL").head(9)).toEqual([{ x: 3, day: null }]);
+});
+
+test("that value gives a blank column its type, and must fit any other", async () => {
+  const at = writeFiles({
+    "blank/day=mon/a.csv": "x\n1\n",
+    "blank/day=tue/a.csv": "x,day\n2,\n",
+    "odd/day=2/a.csv": "x,day\n2,2\n",
+    "odd/day=mon/a.csv": "x\n1\n",
+  });
+  expect((await convert(at("blank"))).rows.map(({ day }) => day)).toEqual(["mon", null]);
+  await expect(convert(at("odd"))).rejects.toThrow(/"day=mon" is not int64/);
 });
 
 async function drifting(...values) {

@@ -1,6 +1,7 @@
 import {
   type Arena,
   clamp,
+  dataError,
   type Field,
   KiB,
   locate,
@@ -10,6 +11,7 @@ import {
   type Stream,
   sameType,
   sumOf,
+  typeName,
   type Value,
 } from "@millrace/core";
 import { type Batch, type ParquetFile, readColumn, spell, type VectorStream, zipStreams } from "@millrace/formats";
@@ -38,7 +40,11 @@ const FILLER_ROWS = 8 * KiB;
 /** The value that a file's folders give a column which the file lacks. Null if they give none. */
 export function folderValue({ partition }: Pick<FileRef, "partition">, column: Field): Value {
   const text = partition?.find(([name]) => name === column.name)?.[1] ?? null;
-  return text === null ? null : (spell(text, column)?.value ?? null);
+  const spelt = text === null ? { value: null } : spell(text, column);
+  if (spelt) return spelt.value;
+  throw dataError(
+    `The partition ${quote(`${column.name}=${text}`)} is not ${typeName(column.type)}, which the column is elsewhere. Write the column in all the files, or in none.`,
+  );
 }
 
 /** Reads slices of a table as batches, one scan at a time. */

@@ -22,6 +22,12 @@ import type { ReadOptions } from "./options.ts";
 export const absenceWarning = (name: string, present: number, total: number): string =>
   `Column ${quote(name)} is absent from ${total - present} of ${total} files, and is null there.`;
 
+/** A warning as it should read if the files that lack these columns take them from their folders. */
+export const withFolderValues = (warning: string, names: readonly string[]): string =>
+  names.some((name) => warning.startsWith(`Column ${quote(name)} is absent`))
+    ? warning.replace(/is null there\.$/, "has the value of their folder there, or else is null.")
+    : warning;
+
 /** One of a column's types, and the first file that has it. */
 interface Sighting {
   readonly type: DataType;

@@ -12,7 +12,8 @@ import type { InputColumn, Predicate } from "@millrace/ops";
 import { type FoundObject, parentOf, pathWithin, withoutQuery } from "@millrace/storage";
 import { declaredTypes } from "../common/declared-types.ts";
 import { NameMatcher, renameWarnings } from "../common/match-names.ts";
-import { absenceWarning } from "../common/schema-merger.ts";
+import { absenceWarning, withFolderValues } from "../common/schema-merger.ts";
+import { withoutAbsentKeys } from "./absent-keys.ts";
 import { abovePartitions } from "./find-files.ts";
 import type { DescribedColumn, MerlinColumns } from "./merlin-columns.ts";
 
@@ -109,17 +110,26 @@ export function inFolders(
   const { byFile } = partitions;
   const declared = declaredTypes({ types }, names);
   const warnings: string[] = [...described.warnings, ...partitions.warnings];
+  const foldersOf = (name: string) =>
+    [...byFile.values()].flatMap((values) => values.filter(([key]) => key === name).slice(0, 1));
+  // DuckDB's null has no say in the type. As in a cell, it is missing in any column but one of text.
+  const textsOf = (name: string) =>
+    [...new Set(foldersOf(name).map(([, text]) => text))]
+      .filter((text) => text !== null)
+      .filter((text) => text !== "NULL" || described.columns.has(name));
+  // Only some of the files may hold these, and the others then take their folders' values.
+  const stored = input.schema.filter(
+    ({ name }) => partitions.names.includes(name) || partitions.enclosing.includes(name),
+  );
   const added = names.flatMap((name) => {
     if (input.schema.some((column) => column.name === name)) {
       if (declared.has(name))
         throw usageError(`--type cannot set ${quote(name)}, which is both a folder and a column of the files.`);
       return [];
     }
-    const found = [...byFile.values()].flatMap((values) => values.filter(([key]) => key === name).slice(0, 1));
-    if (found.length < byFile.size) warnings.push(absenceWarning(name, found.length, byFile.size));
-    const spellings = [...new Set(found.map(([, text]) => text))].filter((text) => text !== null);
-    // DuckDB's null has no say in the type. As in a cell, it is missing in any column but one of text.
-    const texts = spellings.filter((text) => text !== "NULL" || described.columns.has(name));
+    const present = foldersOf(name).length;
+    if (present < byFile.size) warnings.push(absenceWarning(name, present, byFile.size));
+    const texts = textsOf(name);
     const wanted = declared.get(name);
     const misfit = wanted && texts.find((text) => !holds(wanted, text, false));
     if (wanted && misfit !== undefined)
@@ -131,10 +141,14 @@ export function inFolders(
   });
   const schema = [...input.schema, ...added].map((column) => {
     const { tags, properties } = described.columns.get(column.name) ?? column;
-    return { ...column, tags, properties };
+    const isBlank = stored.includes(column) && ("isBlank" in column || column.type.kind === "null");
+    const texts = isBlank ? textsOf(column.name) : [];
+    if (texts.length === 0) return { ...column, tags, properties };
+    // With no value in any file, the folders decide the type.
+    return { ...column, tags, properties, type: partitionType(texts, []), isBlank: undefined };
   });
   const place = (table: StoredTable): StoredTable =>
-    added.length === 0
+    added.length + stored.length === 0
       ? table
       : {
           ...table,
@@ -144,6 +158,8 @@ export function inFolders(
           })),
         };
   const { only } = input;
+  const storedNames = stored.map(({ name }) => name);
+  const jsonKeys = input.readAs && !stored[0]?.isDelimited ? storedNames : [];
   const again = (other: TableSource) => inFolders(other, partitions, described, types, fitted, enclosing);
   async function prune(predicate: Predicate): Promise<TableSource> {
     const source = (await input.prune?.(predicate)) ?? input;
@@ -157,7 +173,7 @@ export function inFolders(
     files: input.files,
     identity: added.length > 0 ? [input.identity, added] : input.identity,
     get warnings() {
-      return [...input.warnings, ...warnings];
+      return [...input.warnings.map((warning) => withFolderValues(warning, storedNames)), ...warnings];
     },
     table: input.table && place(input.table),
     conversion: input.conversion,
@@ -169,6 +185,7 @@ export function inFolders(
         : undefined,
     only: only && ((keep) => again(only(keep))),
     prune,
-    materialize: async (job, wantedRows) => place(await input.materialize(job, wantedRows)),
+    materialize: async (job, wantedRows) =>
+      place(await withoutAbsentKeys(job.store, await input.materialize(job, wantedRows), jsonKeys)),
   };
 }
