@@ -6,6 +6,8 @@ export interface ObjectInfo {
   readonly size: number;
   /** Changes whenever the contents do. */
   readonly version: string;
+  /** From the listing of a local folder: the symbolic links on the way from there, itself included, if there are any. */
+  readonly links?: readonly string[];
 }
 
 export interface ByteRange {

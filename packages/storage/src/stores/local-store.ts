@@ -54,14 +54,22 @@ function statIfPresent(path: string): fs.BigIntStats | undefined {
   });
 }
 
-function* walk(folder: string, ancestors: readonly bigint[], prefix = ""): Generator<ObjectInfo> {
-  for (const name of attempt("list", folder, () => (fs.existsSync(folder) ? fs.readdirSync(folder) : []))) {
-    if (!name.startsWith(prefix)) continue;
-    const path = joinUri(folder, name);
+function* walk(
+  folder: string,
+  ancestors: readonly bigint[],
+  prefix = "",
+  above: readonly string[] = [],
+): Generator<ObjectInfo> {
+  const entries = () => (fs.existsSync(folder) ? fs.readdirSync(folder, { withFileTypes: true }) : []);
+  for (const entry of attempt("list", folder, entries)) {
+    if (!entry.name.startsWith(prefix)) continue;
+    const path = joinUri(folder, entry.name);
     const stats = statIfPresent(path);
-    if (stats?.isFile()) yield infoOf(path, stats);
+    const links = entry.isSymbolicLink() ? [...above, path] : above;
+    if (stats?.isFile()) yield links.length > 0 ? { ...infoOf(path, stats), links } : infoOf(path, stats);
     // Links are followed, but not round in a circle.
-    else if (stats?.isDirectory() && !ancestors.includes(stats.ino)) yield* walk(path, [...ancestors, stats.ino]);
+    else if (stats?.isDirectory() && !ancestors.includes(stats.ino))
+      yield* walk(path, [...ancestors, stats.ino], "", links);
   }
 }
 
