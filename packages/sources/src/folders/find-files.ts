@@ -12,6 +12,7 @@ import {
   nothingFound,
   type ObjectStore,
   parentOf,
+  realUri,
   type Search,
   search,
 } from "@millrace/storage";
@@ -67,6 +68,21 @@ function enclosingFolders({ kind, root }: Search): string[] {
   return [...new Set([...folders, aboveData ?? ""])].filter(
     (folder) => folder !== "" && (kind !== "folder" || folder !== root),
   );
+}
+
+/** For each symbolic link that a search went through, the search that naming its target would have been. */
+function behindLinks({ kind, root, files }: Search): Search[] {
+  // One file stands for all that are behind a link.
+  const linked = new Map(files.slice(0, 1).map((file) => [kind === "file" ? file.uri : root, file]));
+  for (const file of files) for (const link of file.links ?? []) linked.set(link, file);
+  return [...linked].flatMap(([link, file]): Search | [] => {
+    const target = realUri(link);
+    if (target === link) return [];
+    const found = { files: [{ ...file, uri: target + file.uri.slice(link.length) }], listed: [] };
+    return link === file.uri
+      ? { ...found, kind: "file", root: parentOf(target) }
+      : { ...found, kind: "folder", root: target };
+  });
 }
 
 /** Refuses files that lie in half-published output or in a table. Files of a table that were named one by one get a warning. */
@@ -127,8 +143,10 @@ export async function findDataFiles(
   const warnings = new Set<string>();
   for (const location of locations) {
     const found = await search(store, location);
-    const markers = [found.listed, ...(await Promise.all(enclosingFolders(found).map(probe)))].flat();
-    for (const warning of checkMarkers(found, markers)) warnings.add(warning);
+    for (const place of [found, ...behindLinks(found)]) {
+      const markers = [place.listed, ...(await Promise.all(enclosingFolders(place).map(probe)))].flat();
+      for (const warning of checkMarkers(place, markers)) warnings.add(warning);
+    }
     const { data, doubtful } = withoutSideFiles(found, isBinaryTable);
     if (data.length === 0) throw nothingFound(location);
     const skipped = doubtful.map(({ uri }) => uri);
