@@ -20,7 +20,7 @@ export interface ListType {
 
 export type DataType =
   /** A duration is an int64 that has a unit, so whatever takes integers takes it too. */
-  | { readonly kind: SimpleKind; readonly duration?: DurationUnit }
+  | { readonly kind: SimpleKind; readonly duration?: DurationUnit; readonly isUnread?: true }
   /** A `zone` says only how to show the instants, so types that differ in it alone count as the same. */
   | { readonly kind: "timestamp" | "time"; readonly unit: TimeUnit; readonly utc: boolean; readonly zone?: string }
   | { readonly kind: "decimal"; readonly precision: number; readonly scale: number }
@@ -42,6 +42,10 @@ export const FLOAT64: DataType = { kind: "float64" };
 export const STRING: DataType = { kind: "string" };
 export const BINARY: DataType = { kind: "binary" };
 
+/** Stands for a field of a struct that is passed over, whatever the files hold there. No job may use its values. */
+export const UNREAD: DataType = { kind: "null", isUnread: true };
+
+export const isUnread = (type: DataType): boolean => type.kind === "null" && type.isUnread === true;
 export const isInteger = (type: DataType): type is { kind: IntegerKind } =>
   (INTEGER_KINDS as readonly string[]).includes(type.kind);
 export const isFloat = ({ kind }: DataType): boolean => kind === "float32" || kind === "float64" || kind === "float16";

@@ -10,14 +10,17 @@ import {
   isFloat,
   isInteger,
   isNumber,
+  isUnread,
   nullNumbers,
   quote,
   sameType,
   suggest,
   typeName,
+  UNREAD,
   usageError,
 } from "@millrace/core";
 import { type Binding, type InputColumn, nullSpellings } from "./binding/input-column.ts";
+import { type FieldPath, onlyFields, pathsRead } from "./graph/fields.ts";
 import { isSingle } from "./graph/fitted-type.ts";
 import { allNodesBehind, type Node, type Request, type Slot, sourcesBehind } from "./graph/nodes.ts";
 import type { Definition, Program } from "./program.ts";
@@ -55,7 +58,7 @@ function structType(fitted: readonly Field[], given: readonly Field[], isCompute
   const others = new Map(given.map(({ name, type }) => [name, type]));
   const fields: Field[] = [];
   for (const { name, type: before } of fitted) {
-    const type = others.has(name) ? readingType(before, others.get(name)!, isComputed) : undefined;
+    const type = others.has(name) ? readingType(before, others.get(name)!, isComputed) : isUnread(before) && before;
     if (!type) return undefined;
     fields.push({ name, type });
   }
@@ -115,9 +118,15 @@ export interface LaterData {
   counterexample?(column: string, type: DataType): string | undefined;
 }
 
+/** Refuses a column whose files disagree on its type, unless they do so only in fields that are not among `paths`. */
+export function refuseConflict({ conflict, type }: InputColumn, paths: readonly FieldPath[] = []): void {
+  const hasUnread = (some: DataType) => someLeaf(some, some, isUnread);
+  if (conflict && (!hasUnread(type) || hasUnread(onlyFields(type, paths, { kind: "null" }))))
+    throw usageError(conflict);
+}
+
 function counterpart(fitted: InputColumn, given: ReadonlyMap<string, InputColumn>, place: string): InputColumn {
   const found = given.get(fitted.name);
-  if (found?.conflict) throw usageError(found.conflict);
   if (found) return found;
   const hint = suggest(fitted.name, [...given.keys()]);
   throw usageError(
@@ -183,12 +192,21 @@ export function bindColumns(
   const needed = new Set(sourcesBehind(slots).map(({ name }) => name));
   const [computed, keys] = [computedInputs(program), keyInputs(updated ?? [])];
   const tableKeys = tableKeysOf(program);
-  return definition.input.map((column) => {
+  const read = pathsRead([...outputSlots(program), ...[...program.requests.values()].flatMap(({ inputs }) => inputs)]);
+  const pathsOf = new Map([...read].map(([node, paths]) => [node.id, paths]));
+  return definition.input.map((column, id) => {
     if (!needed.has(column.name)) return column;
-    const { name, type: fitted, isBlank } = column;
+    const { name, isBlank } = column;
     const found = counterpart(column, given, data.place);
+    const paths = pathsOf.get(id) ?? [[]];
+    refuseConflict(found, paths);
     checkVariants(data.place, column, found);
-    const reading = readingType(fitted, found.type, computed.has(name));
+    // Only the fields that the workflow reads have to fit.
+    const fitsWhole = !found.conflict && readingType(column.type, found.type, false);
+    const [fitted, later] = [column.type, found.type].map((each) =>
+      fitsWhole ? each : onlyFields(each, paths, UNREAD),
+    );
+    const reading = readingType(fitted, later, computed.has(name));
     // A column with no values agrees with any type, on either side.
     const type = reading ?? (found.isBlank ? fitted : isBlank ? found.type : undefined);
     if (!type) throw misfit(column, found, data);
@@ -206,8 +224,8 @@ export function bindColumns(
       nulls: pendingNulls(column, found, type),
     };
     const isBound = Object.values(binding).some(Boolean);
-    if (!isBound && JSON.stringify(type) === JSON.stringify(fitted) && !(updated && isBlank)) return column;
-    const read = binding.floatType ? found.type : type;
-    return { ...column, type: read, isBlank: isBlank && found.isBlank, binding: isBound ? binding : undefined };
+    if (!isBound && JSON.stringify(type) === JSON.stringify(column.type) && !(updated && isBlank)) return column;
+    const stored = binding.floatType ? found.type : type;
+    return { ...column, type: stored, isBlank: isBlank && found.isBlank, binding: isBound ? binding : undefined };
   });
 }

@@ -8,6 +8,7 @@ export { truthOf } from "./expressions/index.ts";
 export * from "./expressions/predicate.ts";
 export { hasCompiledPatterns } from "./expressions/regex.ts";
 export { type Buckets, bucketsOf } from "./graph/buckets.ts";
+export { pathsRead } from "./graph/fields.ts";
 export { isSingle } from "./graph/fitted-type.ts";
 export * from "./graph/index.ts";
 export * from "./graph/origin.ts";

@@ -36,7 +36,7 @@ export function readFor(workflow: LoadedWorkflow, given: TableSource): TableSour
   const fitted = fittedColumns(workflow);
   const input = given.readAs(fitted);
   if (input.table) return input;
-  const wide = fitted.map((column) => ({ ...column, type: widest(column.type) }));
+  const wide = fitted.map((column) => ({ ...column, type: widest(column.type), conflict: undefined }));
   if (wide.every(({ type }, at) => type === fitted[at].type)) return input;
   const { outputs } = workflow.program;
   const trial = boundTo(workflow, bindColumns(workflow, { schema: wide, place: "" })).program.outputs;

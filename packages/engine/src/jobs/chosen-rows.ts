@@ -1,6 +1,14 @@
 // Sources that have some of another's rows. They are read where they lie: see `selectRows`.
-import { located, MillraceError, quote, sumOf, usageError } from "@millrace/core";
-import { basicOperators, type InputColumn, Predicate, type Verdict } from "@millrace/ops";
+import { located, MillraceError, quote, sumOf } from "@millrace/core";
+import {
+  basicOperators,
+  type InputColumn,
+  outputSlots,
+  Predicate,
+  pathsRead,
+  refuseConflict,
+  type Verdict,
+} from "@millrace/ops";
 import type { ObjectStore } from "@millrace/storage";
 import type { SplitRule } from "../exec/output/arrangement.ts";
 import { selectRows, withoutRuledOut } from "../plan/select-rows.ts";
@@ -52,7 +60,7 @@ const share = (job: Job, { definition, tables }: LoadedWorkflow) => job.share({ 
 
 function columnsNamed({ schema }: TableSource, names: readonly string[]): InputColumn[] {
   const columns = [...new Set(names)].map((name) => schema.find((column) => column.name === name)!);
-  for (const { conflict } of columns) if (conflict) throw usageError(conflict);
+  for (const column of columns) refuseConflict(column);
   return columns;
 }
 
@@ -60,10 +68,12 @@ function columnsNamed({ schema }: TableSource, names: readonly string[]): InputC
 function testOf(input: TableSource, { text, columns }: Predicate): LoadedWorkflow {
   const read = columnsNamed(input, columns.length > 0 ? columns : [input.schema[0].name]);
   const branch = { columns: read.map(({ name }) => name), ops: [{ op: "Derive", expr: text, name: "where" }] };
-  return loadWorkflow(
+  const test = loadWorkflow(
     { definition: { spec: { branches: [branch] }, input: read, fitted: {} }, tables: {} },
     basicOperators,
   );
+  for (const [{ id }, paths] of pathsRead(outputSlots(test.program))) refuseConflict(read[id], paths);
+  return test;
 }
 
 const groupsWithRows = (table: StoredTable | undefined) =>

@@ -1,5 +1,12 @@
-import { listNames, MillraceError, usageError } from "@millrace/core";
-import { allNodesBehind, type Definition, droppedInputs, type InputColumn, sourcesBehind } from "@millrace/ops";
+import { listNames, MillraceError } from "@millrace/core";
+import {
+  type Definition,
+  droppedInputs,
+  type InputColumn,
+  pathsRead,
+  refuseConflict,
+  sourcesBehind,
+} from "@millrace/ops";
 import { usedSlots } from "../exec/barriers/barrier-input.ts";
 import type { SideSources } from "../plan/scheduler.ts";
 import type { Runtime } from "../runtime/job.ts";
@@ -16,12 +23,11 @@ export interface Unfitted extends Pick<Definition, "spec" | "without"> {
 
 /** Refuses a column that the workflow reads and that cannot be read, and warns of those that have nothing to fit on. */
 function checkColumns({ program, definition }: LoadedWorkflow): string[] {
-  for (const node of allNodesBehind(usedSlots(program))) {
+  for (const [node, paths] of pathsRead(usedSlots(program))) {
     const { origin } = node.outputs[0].rows;
     if (node.kind !== "source" || origin.kind === "barrier") continue;
     const columns: readonly InputColumn[] = origin.kind === "side" ? definition.sides![origin.path] : definition.input;
-    const { conflict } = origin.kind === "side" ? columns.find(({ name }) => name === node.name)! : columns[node.id];
-    if (conflict) throw usageError(conflict);
+    refuseConflict(origin.kind === "side" ? columns.find(({ name }) => name === node.name)! : columns[node.id], paths);
   }
   // Operators warn of their own empty summaries, and know what follows from them.
   const keys = [...program.requests.values()].flatMap((request) =>

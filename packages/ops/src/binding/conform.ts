@@ -4,6 +4,7 @@ import {
   type FixedVector,
   isBigArray,
   isFloat,
+  isUnread,
   listVector,
   matchingField,
   overflowsFloat32,
@@ -76,7 +77,7 @@ export function conformer(
     if (vector.layout === "struct" && vector.type.kind === "struct" && type.kind === "struct") {
       const given = vector.type.fields;
       const fields = type.fields.map((field, at) => {
-        const source = matchingField(field.name, type.fields, given);
+        const source = isUnread(field.type) ? undefined : matchingField(field.name, type.fields, given);
         const values = source && vector.fields[given.indexOf(source)];
         return values ? parts[at](scope, values) : repeat(scope, field.type, null, vector.length);
       });

@@ -232,6 +232,7 @@ export class RowTransformer {
       return {
         ...definition.input[id],
         isBlank: undefined,
+        conflict: undefined,
         type: isSingle(type) && this.#liveInputs[at].isComputed ? FLOAT64 : type,
       };
     });
