@@ -1,9 +1,9 @@
 // Files that disagree on a column's type.
-import { Dataset } from "millrace";
-import { expect, test } from "vitest";
+import { Dataset, derive, normalize, select, Workflow } from "millrace";
+import { expect, onTestFinished, test } from "vitest";
 import { workspace } from "../support/files.js";
 import { pyarrow } from "../support/python.js";
-import { convert } from "./support.js";
+import { convert, workflowOf } from "./support.js";
 
 async function written(code) {
   const at = workspace();
@@ -38,4 +38,74 @@ test.each([
   const at = await written(`write("a.parquet", {"c": ${timed}}); write("b.parquet", {"c": ${plain}})`);
   const files = [at("a.parquet"), at("b.parquet")];
   for (const order of [files, files.toReversed()]) await expect(convert(order)).rejects.toThrow(/"c" is .*, but /);
+});
+
+const structs = () =>
+  written(`
+    write("f/1.parquet", {"n": [1], "u": [{"a": 1, "b": "x", "v": {"p": 1, "q": 1}}], "l": [[{"a": 1, "b": "x"}]]})
+    write("f/2.parquet", {"n": [2], "u": [{"a": 2, "b": 5, "v": {"p": 2, "q": "x"}}], "l": [[{"a": 2, "b": 5}]]})
+    write("f/3.parquet", {"n": [3], "u": [{"a": 3, "b": [1.5], "v": {"p": 3}}], "l": [[]]})
+    write("lacking.parquet", {"u": [{"a": 4}]})
+    write("scalar.parquet", {"u": [4]})`);
+
+async function run(branch, dataset, later = dataset) {
+  const workflow = workflowOf([branch]);
+  await workflow.fit(dataset);
+  return workflow.transform(later).head(9);
+}
+
+test("a conflict in a struct's field stops only a job that reads that field", async () => {
+  const at = await structs();
+  const dataset = await Dataset.open(at("f"));
+  expect(await run(select("u.a", "u.v.p", "l.a"), dataset)).toEqual([
+    { "u.a": 1, "u.v.p": 1, "l.a": [1] },
+    { "u.a": 2, "u.v.p": 2, "l.a": [2] },
+    { "u.a": 3, "u.v.p": 3, "l.a": [] },
+  ]);
+  expect(await run(select("n"), dataset.filter("u.a = 2"))).toEqual([{ n: 2 }]);
+  const kept = new Workflow({ before: [{ op: "Filter", where: "n = 2" }], branches: [{ columns: ["u.a"] }] });
+  await kept.fit(dataset);
+  expect(await kept.transform(dataset).head(9)).toEqual([{ "u.a": 2 }]);
+  await kept.dispose();
+
+  const conflict = /is .*struct<.* in \S+1\.parquet, but .* in \S+2\.parquet/;
+  for (const name of ["u", "u.b", "u.v", "u.v.q", "l.b"])
+    await expect(run(select(name), dataset)).rejects.toThrow(conflict);
+  for (const expr of ["u.b IS NULL", "u['b'] IS NULL"]) {
+    await expect(run(select("n").pipe(derive({ expr, name: "z" })), dataset)).rejects.toThrow(conflict);
+    expect(() => dataset.filter(expr)).toThrow(conflict);
+  }
+  await expect(convert(at("f"))).rejects.toThrow(conflict);
+  await expect(run(select("u.a"), await Dataset.open([at("f"), at("scalar.parquet")]))).rejects.toThrow(conflict);
+});
+
+test("in later data, only the fields that a workflow reads must suit it", async () => {
+  const at = await structs();
+  const open = (name) => Dataset.open(at(name));
+  for (const fit of ["f", "f/1.parquet"]) {
+    const later = async (name) =>
+      (await run(select("u.a"), await open(fit), await open(name))).map((row) => row["u.a"]);
+    expect([await later("f"), await later("f/2.parquet"), await later("lacking.parquet")]).toEqual([
+      [1, 2, 3],
+      [2],
+      [4],
+    ]);
+  }
+  await expect(run(select("u.b"), await open("f/1.parquet"), await open("f"))).rejects.toThrow(/2\.parquet/);
+  await expect(run(select("u.b"), await open("f/1.parquet"), await open("f/2.parquet"))).rejects.toThrow(/fitted on/);
+});
+
+test("a workflow fitted beside such a conflict is saved, served and updated", async () => {
+  const at = await structs();
+  const fitted = workflowOf([select("u.a").pipe(normalize())]);
+  await fitted.fit(await Dataset.open(at("f")));
+  await fitted.save(at("saved"));
+  const workflow = await Workflow.load(at("saved"));
+  onTestFinished(() => workflow.dispose());
+  await workflow.prepare();
+  for (const b of ["x", 5, [1.5], null])
+    expect(workflow.transformRow({ u: { a: 2.5, b, v: { p: 1, q: 2 } } })).toEqual({ "u.a": 0.5 });
+  await workflow.update(await Dataset.open(at("lacking.parquet")));
+  const [row] = await workflow.transform(await Dataset.open(at("f"))).head(1);
+  expect(row["u.a"]).toBeCloseTo(-1.5 / Math.sqrt(5 / 3));
 });

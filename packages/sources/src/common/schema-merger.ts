@@ -9,6 +9,7 @@ import {
   STRING,
   sameType,
   typeName,
+  UNREAD,
   usageError,
   withElementType,
 } from "@millrace/core";
@@ -53,6 +54,8 @@ export const renamed = (file: StoredFile, { renames }: MergedSchema): StoredFile
 const NO_TYPE: DataType = { kind: "null" };
 
 function remedyFor(name: string, types: readonly DataType[]): string {
+  if (types.some((type) => elementType(type).kind === "struct"))
+    return "Write the files with one type, or select only fields on which they agree.";
   // As text, durations would lose their units.
   const choice = types.map(elementType).find(durationUnit) ?? STRING;
   return `Write the files with one type, or choose one, as in --type ${quote(`${name}=${typeName(choice)}`)}.`;
@@ -63,13 +66,15 @@ function mergeSightings(name: string, sightings: readonly Sighting[]): InputColu
   let merged = NO_TYPE;
   // Writers give a column of nulls any type, often float64. It has a say only if no file has values.
   const allBlank = sightings.every(({ isBlank }) => isBlank);
-  for (const sighting of sightings) {
-    const type = sighting.isBlank && !allBlank ? withElementType(sighting.type, NO_TYPE) : sighting.type;
+  const types = sightings.map(({ type, isBlank }) => (isBlank && !allBlank ? withElementType(type, NO_TYPE) : type));
+  for (const [at, sighting] of sightings.entries()) {
+    const type = types[at];
     const common = mergedType(merged, type);
     if (!common && allBlank) continue;
     if (!common) {
       const conflict = `Column ${quote(name)} is ${typeName(merged)} in ${uri}, but ${typeName(type)} in ${sighting.uri}. ${remedyFor(name, [merged, type])}`;
-      return { ...plainColumn({ name, type: merged }), conflict };
+      const agreed = types.reduce<DataType | undefined>((all, next) => all && mergedType(all, next, UNREAD), NO_TYPE);
+      return { ...plainColumn({ name, type: agreed ?? merged }), conflict };
     }
     if (!sameType(common, merged)) uri = sighting.uri;
     merged = common;
