@@ -9,6 +9,7 @@ import {
   type Field,
   isFloat,
   isInteger,
+  isNested,
   isNumber,
   isUnread,
   nullNumbers,
@@ -137,8 +138,14 @@ function counterpart(fitted: InputColumn, given: ReadonlyMap<string, InputColumn
 function misfit({ name, type }: InputColumn, found: InputColumn, { place, counterexample }: LaterData): Error {
   const cell = counterexample?.(name, type);
   const remedy = cell ? `See ${cell}. Mend it, name it with --null, or fit again.` : "Convert it, or fit again.";
+  // Text shows its blanks, and these are the columns that --type can always convert.
+  const mayBeBlank =
+    !counterexample && !isNested(type) && !isNested(found.type) && (isFloat(found.type) || type.kind === "string");
+  const ifBlank = mayBeBlank
+    ? ` If it is blank but not marked so (all NaN, or all null without statistics), pass --type ${quote(`${name}=${typeName(type)}`)}.`
+    : "";
   return usageError(
-    `${place}: column ${quote(name)} is ${typeName(found.type)}, but the workflow was fitted on ${typeName(type)}. ${remedy}`,
+    `${place}: column ${quote(name)} is ${typeName(found.type)}, but the workflow was fitted on ${typeName(type)}. ${remedy}${ifBlank}`,
   );
 }
 
