@@ -1,5 +1,5 @@
 // Files that disagree on a column's type.
-import { Dataset, derive, normalize, select, Workflow } from "millrace";
+import { categorify, Dataset, derive, normalize, select, Workflow } from "millrace";
 import { expect, onTestFinished, test } from "vitest";
 import { workspace } from "../support/files.js";
 import { pyarrow } from "../support/python.js";
@@ -108,4 +108,31 @@ test("a workflow fitted beside such a conflict is saved, served and updated", as
   await workflow.update(await Dataset.open(at("lacking.parquet")));
   const [row] = await workflow.transform(await Dataset.open(at("f"))).head(1);
   expect(row["u.a"]).toBeCloseTo(-1.5 / Math.sqrt(5 / 3));
+});
+
+test.each([
+  ['[float("nan")]', '["a"]', "string"],
+  ['[float("nan")]', "[True]", "bool"],
+  ['[float("nan")]', "[dt.date(2024, 1, 31)]", "date"],
+  ["pa.array([None], pa.float64())", '["a"]', "string"],
+  ["pa.array([None], pa.int32())", '["a"]', "string"],
+])("%s without statistics, beside %s, names the flag that reads it as blank", async (blank, full, type) => {
+  const at = await written(
+    `write("d/1.parquet", {"c": ${full}}); write("d/2.parquet", {"c": ${blank}}, write_statistics=False)`,
+  );
+  const [flag, types] = [`--type "c=${type}"`, { c: type }];
+  await expect(convert(at("d"))).rejects.toThrow(new RegExp(`${flag}.*blank.*NaN`));
+  expect(await valuesOf(at("d"), { types })).toEqual([...(await valuesOf(at("d/1.parquet"))), null]);
+
+  const fit = await Dataset.open(at("d/1.parquet"));
+  const later = async (options) =>
+    run(select("c").pipe(categorify()), fit, await Dataset.open(at("d/2.parquet"), options));
+  await expect(later()).rejects.toThrow(new RegExp(`blank.*NaN.*${flag}`));
+  expect(await later({ types })).toEqual([{ c: 1 }]);
+});
+
+test("floats that have a value are not taken for blank", async () => {
+  const at = await written(`write("a.parquet", {"c": [float("nan"), 1.0]})`);
+  for (const c of ["date", "bool", "timestamp", "binary"])
+    await expect(convert(at("a.parquet"), { types: { c } })).rejects.toThrow(/column "c".*cannot be converted/s);
 });

@@ -3,6 +3,7 @@ import {
   durationUnit,
   elementType,
   type Field,
+  isFloat,
   isNested,
   plainColumn,
   quote,
@@ -15,7 +16,7 @@ import {
 } from "@millrace/core";
 import { canRetype, type StoredFile } from "@millrace/engine";
 import type { InputColumn } from "@millrace/ops";
-import { declaredTypesAmong } from "./declared-types.ts";
+import { declaredTypesAmong, typeNamed } from "./declared-types.ts";
 import { NameMatcher, type Renames, renameWarnings } from "./match-names.ts";
 import { mergedType } from "./merged-type.ts";
 import type { ReadOptions } from "./options.ts";
@@ -56,9 +57,13 @@ const NO_TYPE: DataType = { kind: "null" };
 function remedyFor(name: string, types: readonly DataType[]): string {
   if (types.some((type) => elementType(type).kind === "struct"))
     return "Write the files with one type, or select only fields on which they agree.";
-  // As text, durations would lose their units.
-  const choice = types.map(elementType).find(durationUnit) ?? STRING;
-  return `Write the files with one type, or choose one, as in --type ${quote(`${name}=${typeName(choice)}`)}.`;
+  const scalars = types.map(elementType);
+  // As text, durations would lose their units. Floats beside another kind are most likely blank.
+  const besideFloats = scalars.some(isFloat)
+    ? scalars.find((type) => typeNamed(typeName(type)) && !isFloat(type))
+    : undefined;
+  const choice = scalars.find(durationUnit) ?? besideFloats ?? STRING;
+  return `Write the files with one type, or choose one, as in --type ${quote(`${name}=${typeName(choice)}`)}. That also settles a column that is blank but not marked so: all NaN, or all null without statistics.`;
 }
 
 function mergeSightings(name: string, sightings: readonly Sighting[]): InputColumn {
@@ -83,7 +88,9 @@ function mergeSightings(name: string, sightings: readonly Sighting[]): InputColu
 }
 
 function declaredColumn(name: string, sightings: readonly Sighting[], declared: DataType): InputColumn {
-  const misfit = sightings.find(({ type, isBlank }) => !isBlank && !canRetype(elementType(type), declared));
+  // Floats may all be NaN, which only reading them shows. Any other value then stops the job.
+  const converts = (type: DataType) => isFloat(type) || canRetype(type, declared);
+  const misfit = sightings.find(({ type, isBlank }) => !isBlank && !converts(elementType(type)));
   if (misfit)
     throw usageError(
       `--type cannot make ${quote(name)} ${typeName(declared)}: it is ${typeName(misfit.type)} in ${misfit.uri}.`,
