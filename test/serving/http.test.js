@@ -193,3 +193,44 @@ test("Arrow's durations and decimals are read as a batch job reads them, in list
   expect(await post("whole")).toEqual([200, [{ waits: [3], items: [3], x: 2 }]]);
   expect(await post("fine")).toEqual([422, { error: expect.stringContaining('Field "waits"') }]);
 });
+
+test("a long number in JSON is not rounded into another key", async () => {
+  const workflow = await fitted(
+    [select("d", "l", "f").pipe(categorify()), select("x")],
+    `SELECT d, [d] AS l, 9007199254740992::DOUBLE AS f, 1::DOUBLE AS x
+      FROM (SELECT unnest(['0.123456789012345678', '0.12345678901234568']::DECIMAL(38, 18)[]) AS d)`,
+  );
+  const { json } = await serveWorkflow(workflow);
+  const row = (d, f) => `{"d": ${d}, "l": [${d}, null], "f": ${f}, "x": 9007199254740993}`;
+  const [first, second] = [row("0.123456789012345678", "9007199254740992"), row("0.12345678901234568", "0.5")];
+  const answers = [
+    { d: 3, l: [3, 1], f: 3, x: 2 ** 53 },
+    { d: 4, l: [4, 1], f: 2, x: 2 ** 53 },
+  ];
+  expect(await json("/transform", first)).toEqual([200, answers[0]]);
+  expect(await json("/transform", `[${first}, ${second}]`)).toEqual([200, answers]);
+  expect(await json("/transform", row("0.5", "9007199254740993"))).toEqual([
+    422,
+    { error: expect.stringMatching(/9007199254740993 cannot be held exactly/) },
+  ]);
+  expect(await json("/transform", '{"l": [0.123456789012345678]}')).toMatchObject([422, { field: "d" }]);
+});
+
+test("Arrow's decimal is not rounded into a float key of a workflow that was fitted on CSV", async () => {
+  const at = workspace();
+  await pyarrow(
+    at(),
+    `
+    for name, x in (("short", "0.10"), ("long", "0.10000000000000000001")):
+        table = pa.table({"x": [Decimal(x)]})
+        with pa.ipc.new_stream(name, table.schema) as writer: writer.write_table(table)`,
+  );
+  writeFileSync(at("fit.csv"), "x\n0.1\n");
+  const workflow = workflowOf([select("x").pipe(categorify())]);
+  await workflow.fit(await Dataset.open(at("fit.csv")));
+  const { json } = await serveWorkflow(workflow);
+  const post = (name) =>
+    json("/transform", readFileSync(at(name)), { "content-type": ARROW, accept: "application/json" });
+  expect(await post("short")).toEqual([200, [{ x: 3 }]]);
+  expect(await post("long")).toEqual([422, { error: expect.stringMatching(/has more digits than a float/) }]);
+});

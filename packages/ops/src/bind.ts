@@ -68,7 +68,7 @@ function structType(fitted: readonly Field[], given: readonly Field[], isCompute
 
 /** The type to read a column in, or undefined if the two are of different kinds. */
 export function readingType(fitted: DataType, given: DataType, isComputed: boolean): DataType | undefined {
-  if (fitted.kind === "null") return given;
+  if (fitted.kind === "null") return isUnread(fitted) ? fitted : given;
   if (given.kind === "null") return fitted;
   if (fitted.kind === "list" && given.kind === "list") {
     const { size, ...list } = fitted;
@@ -149,12 +149,16 @@ function misfit({ name, type }: InputColumn, found: InputColumn, { place, counte
   );
 }
 
+/** Whether a value of the type could be one of these spellings of a missing value. */
+export const maySpellNull = (type: DataType, nulls: readonly string[]): boolean =>
+  someLeaf(type, type, (leaf) =>
+    leaf.kind === "string" ? nulls.length > 0 : isNumber(leaf) && nullNumbers(nulls).length > 0,
+  );
+
 function pendingNulls(fitted: InputColumn, found: InputColumn, type: DataType): string[] | undefined {
   const taken = nullSpellings(found);
   const nulls = nullSpellings(fitted).filter((text) => !taken.includes(text));
-  const mayHoldOne = (_: DataType, leaf: DataType) =>
-    leaf.kind === "string" ? nulls.length > 0 : isNumber(leaf) && nullNumbers(nulls).length > 0;
-  return someLeaf(type, type, mayHoldOne) ? nulls : undefined;
+  return maySpellNull(type, nulls) ? nulls : undefined;
 }
 
 /** The inputs that the statistics make keys of. */

@@ -35,7 +35,7 @@ async function transform(c: Context, body: Uint8Array, claim: Claim, options: Ap
   const isArrow = ARROW.test(c.req.header("content-type") ?? "");
   const accept = c.req.header("accept") ?? "";
   using scope = transformer.openScope();
-  const json = isArrow ? undefined : parseJson(body, claim);
+  const json = isArrow ? undefined : parseJson(transformer, body, claim);
   const objects = [json].flat();
   const { rows, columns } = isArrow
     ? await parseArrow(scope, transformer, body, bodyBytes, claim)

@@ -20,7 +20,8 @@ import { concat, slice } from "@millrace/kernels";
 import { FieldError, type PlainValue, plainJson, type RowTransformer, toPlainValue } from "@millrace/ops";
 import type { ObjectReader } from "@millrace/storage";
 import { parsedJsonBytes, plainValuesBytes } from "./heap-sizes.ts";
-import type { Claim } from "./request-memory.ts";
+import { restoreDigits } from "./long-numbers.ts";
+import { Busy, type Claim } from "./request-memory.ts";
 
 /** An answer becomes objects, and then text, this much at a time. */
 const ANSWER_STEP_BYTES = 32 * KiB;
@@ -46,11 +47,13 @@ export async function readBody(incoming: IncomingMessage, mostBytes: number, onC
   return body.subarray(0, length);
 }
 
-export function parseJson(body: Uint8Array, claim: Claim): unknown {
+export function parseJson(transformer: RowTransformer, body: Uint8Array, claim: Claim): unknown {
   claim.grow(parsedJsonBytes(body));
   try {
-    return JSON.parse(standardJson(new TextDecoder("utf-8", { fatal: true }).decode(body)));
+    const text = new TextDecoder("utf-8", { fatal: true }).decode(body);
+    return restoreDigits(transformer, text, JSON.parse(standardJson(text)), claim);
   } catch (error) {
+    if (error instanceof MillraceError || error instanceof Busy) throw error;
     throw new MalformedBody(
       `The body is not JSON in UTF-8: ${messageOf(error)}. Send an object, or a list of objects.`,
     );

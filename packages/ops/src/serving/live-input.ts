@@ -10,22 +10,20 @@ export class LiveInput {
   /** Whether some operator computes on it. */
   readonly isComputed: boolean;
   readonly isKey: boolean;
+  readonly nullSpellings: readonly string[];
   /** Whether it had a type but no values, so that the type is only what its writer happened to give it. */
   readonly #isBlank: boolean;
   readonly #nulls: ReadonlySet<unknown> | undefined;
 
   constructor(column: InputColumn, isComputed: boolean) {
     const spellings = nullSpellings(column);
+    this.nullSpellings = spellings;
     this.name = column.name;
     this.type = column.type;
     this.isComputed = isComputed;
     this.isKey = column.isKey === true;
     this.#isBlank = column.isBlank === true && !isNested(column.type);
     this.#nulls = spellings.length > 0 ? new Set([...spellings, ...nullNumbers(spellings)]) : undefined;
-  }
-
-  get hasNullSpellings(): boolean {
-    return this.#nulls !== undefined;
   }
 
   /** The value with null in place of whatever stood for a missing value at the fit. */

@@ -14,7 +14,7 @@ import {
   type Vector,
   vectorOf,
 } from "@millrace/core";
-import { bindColumns, computedInputs, fittedColumns, readingType, someLeaf } from "../bind.ts";
+import { bindColumns, computedInputs, fittedColumns, maySpellNull, readingType, someLeaf } from "../bind.ts";
 import { conformer } from "../binding/conform.ts";
 import { atRow, fromPlainValue, isRecord, type PlainRow, type PlainValue } from "../binding/plain-values.ts";
 import { isSingle } from "../graph/fitted-type.ts";
@@ -169,10 +169,15 @@ export class RowTransformer {
     );
   }
 
+  /** Whether one of `inputs` is looked up in a table. */
+  isKey(position: number): boolean {
+    return this.#liveInputs[position].isKey;
+  }
+
   /** Whether a vector of this type goes to `run` without the work of `toColumn`. */
   takesAsItIs(position: number, type: DataType): boolean {
-    const { type: fitted, hasNullSpellings, isComputed } = this.#liveInputs[position];
-    if (hasNullSpellings) return false;
+    const { type: fitted, nullSpellings, isComputed } = this.#liveInputs[position];
+    if (maySpellNull(type, nullSpellings)) return false;
     return sameType(type, fitted) || (losesMeaning(type) && readingType(fitted, type, isComputed) !== undefined);
   }
 
