@@ -1,6 +1,7 @@
 // Files that disagree on a column's type.
 import { categorify, Dataset, derive, normalize, select, Workflow } from "millrace";
 import { expect, onTestFinished, test } from "vitest";
+import { table } from "../operators/support.js";
 import { workspace } from "../support/files.js";
 import { pyarrow } from "../support/python.js";
 import { convert, workflowOf } from "./support.js";
@@ -108,6 +109,9 @@ test("a workflow fitted beside such a conflict is saved, served and updated", as
   await workflow.update(await Dataset.open(at("lacking.parquet")));
   const [row] = await workflow.transform(await Dataset.open(at("f"))).head(1);
   expect(row["u.a"]).toBeCloseTo(-1.5 / Math.sqrt(5 / 3));
+  await fitted.update(await Dataset.open(await table("SELECT {a: 2.5::DOUBLE, b: [1], v: {p: 1, q: 2}} AS u")));
+  await fitted.prepare();
+  expect(fitted.transformRow({ u: { a: 2.125, b: "x", v: { p: 1, q: 2 } } })).toEqual({ "u.a": 0 });
 });
 
 test.each([
