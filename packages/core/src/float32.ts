@@ -1,3 +1,5 @@
+import type { NumberArray } from "./vector.ts";
+
 /** Every power of ten that float64 holds exactly. */
 const POWERS = Array.from({ length: 23 }, (_, power) => Number(`1e${power}`));
 
@@ -38,3 +40,7 @@ export function shortestFloat32(value: number): number {
 
 export const overflowsFloat32 = (value: number): boolean =>
   Number.isFinite(value) && !Number.isFinite(Math.fround(value));
+
+/** The first row whose value float32 would make infinite, or -1. */
+export const overflowingRow = (values: NumberArray, valid: Uint8Array | null): number =>
+  values.findIndex((value, at) => overflowsFloat32(value) && valid?.[at] !== 0);

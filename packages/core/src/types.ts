@@ -58,6 +58,12 @@ export const isNested = ({ kind }: DataType): boolean => kind === "list" || kind
 /** The type of a list's innermost elements, or a scalar's own. */
 export const elementType = (type: DataType): DataType => (type.kind === "list" ? elementType(type.element) : type);
 
+/** Whether any scalar in the type passes the test, however deep in lists and structs. */
+export function hasLeaf(type: DataType, test: (leaf: DataType) => boolean): boolean {
+  const element = elementType(type);
+  return element.kind === "struct" ? element.fields.some((field) => hasLeaf(field.type, test)) : test(element);
+}
+
 /** `type` with its innermost elements replaced: the result of working on it element by element. */
 export const withElementType = (type: DataType, element: DataType): DataType =>
   type.kind === "list" ? { ...type, element: withElementType(type.element, element) } : element;

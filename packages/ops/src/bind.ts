@@ -7,6 +7,7 @@ import {
   durationUnit,
   elementType,
   type Field,
+  hasLeaf,
   isFloat,
   isInteger,
   isNested,
@@ -84,11 +85,7 @@ export function readingType(fitted: DataType, given: DataType, isComputed: boole
   return durationUnit(given) && !isComputed ? given : common;
 }
 
-export function someLeaf(
-  fitted: DataType,
-  type: DataType,
-  test: (fitted: DataType, type: DataType) => boolean,
-): boolean {
+function someLeaf(fitted: DataType, type: DataType, test: (fitted: DataType, type: DataType) => boolean): boolean {
   if (fitted.kind === "list" && type.kind === "list") return someLeaf(fitted.element, type.element, test);
   if (fitted.kind === "struct" && type.kind === "struct")
     return fitted.fields.some((field, at) => someLeaf(field.type, type.fields[at].type, test));
@@ -121,8 +118,7 @@ export interface LaterData {
 
 /** Refuses a column whose files disagree on its type, unless they do so only in fields that are not among `paths`. */
 export function refuseConflict({ conflict, type }: InputColumn, paths: readonly FieldPath[] = []): void {
-  const hasUnread = (some: DataType) => someLeaf(some, some, isUnread);
-  if (conflict && (!hasUnread(type) || hasUnread(onlyFields(type, paths, { kind: "null" }))))
+  if (conflict && (!hasLeaf(type, isUnread) || hasLeaf(onlyFields(type, paths, { kind: "null" }), isUnread)))
     throw usageError(conflict);
 }
 
@@ -151,7 +147,7 @@ function misfit({ name, type }: InputColumn, found: InputColumn, { place, counte
 
 /** Whether a value of the type could be one of these spellings of a missing value. */
 export const maySpellNull = (type: DataType, nulls: readonly string[]): boolean =>
-  someLeaf(type, type, (leaf) =>
+  hasLeaf(type, (leaf) =>
     leaf.kind === "string" ? nulls.length > 0 : isNumber(leaf) && nullNumbers(nulls).length > 0,
   );
 
@@ -179,6 +175,13 @@ export function fittedColumns({ definition, program }: FittedProgram): InputColu
   return definition.input.map((column) => (keys.has(column.name) ? { ...column, isKey: true } : column));
 }
 
+/** The parts of each input that the workflow reads, by its place. Without a struct, every input is read whole. */
+function fieldsRead({ definition, program }: FittedProgram): Map<number, FieldPath[]> {
+  if (!definition.input.some(({ type }) => elementType(type).kind === "struct")) return new Map();
+  const read = pathsRead([...outputSlots(program), ...[...program.requests.values()].flatMap(({ inputs }) => inputs)]);
+  return new Map([...read].map(([node, paths]) => [node.id, paths]));
+}
+
 const losesDigits = (fitted: DataType, given: DataType) => isNumber(fitted) && !isFloat(fitted) && isSingle(given);
 const hasFractionDigits = (type: DataType) => type.kind === "decimal" && type.scale > 0;
 
@@ -203,8 +206,7 @@ export function bindColumns(
   const needed = new Set(sourcesBehind(slots).map(({ name }) => name));
   const [computed, keys] = [computedInputs(program), keyInputs(updated ?? [])];
   const tableKeys = tableKeysOf(program);
-  const read = pathsRead([...outputSlots(program), ...[...program.requests.values()].flatMap(({ inputs }) => inputs)]);
-  const pathsOf = new Map([...read].map(([node, paths]) => [node.id, paths]));
+  const pathsOf = fieldsRead({ definition, program });
   return definition.input.map((column, id) => {
     if (!needed.has(column.name)) return column;
     const { name, isBlank } = column;

@@ -1,7 +1,7 @@
 // `JSON.parse` rounds a long number, which could make it another decimal, or another key.
-import { type DataType, isFloat } from "@millrace/core";
+import { type DataType, hasLeaf, isFloat } from "@millrace/core";
 import { parseExactJson, SpeltNumber } from "@millrace/formats";
-import { isRecord, type RowTransformer, someLeaf } from "@millrace/ops";
+import { isRecord, type RowTransformer } from "@millrace/ops";
 import type { Claim } from "./request-memory.ts";
 
 const LONG_NUMBER = /[:,[]\s*(-?[\d.]{16,})/g;
@@ -34,7 +34,7 @@ function withDigits(type: DataType, isKey: boolean, rounded: unknown, exact: unk
 export function restoreDigits(transformer: RowTransformer, text: string, json: unknown, claim: Claim): unknown {
   const exactInputs = transformer.inputs
     .map((field, at) => ({ ...field, isKey: transformer.isKey(at) }))
-    .filter(({ type, isKey }) => someLeaf(type, type, (leaf) => leaf.kind === "decimal" || (isKey && isFloat(leaf))));
+    .filter(({ type, isKey }) => hasLeaf(type, (leaf) => leaf.kind === "decimal" || (isKey && isFloat(leaf))));
   if (exactInputs.length === 0 || !hasRoundedNumber(text)) return json;
   claim.grow(EXACT_BYTES_PER_CHARACTER * text.length);
   const exact = [parseExactJson(text, (spelling) => (spelling.length >= 16 ? new SpeltNumber(spelling) : 0))].flat();

@@ -1,8 +1,8 @@
 import {
   BOOL,
   type DataType,
-  elementType,
   FLOAT64,
+  hasLeaf,
   INT64,
   isFloat,
   isInteger,
@@ -99,10 +99,7 @@ export class JsonShape {
 }
 
 /** A decimal may have more digits than `JSON.parse` keeps. */
-export function hasDecimals(type: DataType): boolean {
-  const leaf = elementType(type);
-  return leaf.kind === "struct" ? leaf.fields.some((field) => hasDecimals(field.type)) : leaf.kind === "decimal";
-}
+export const hasDecimals = (type: DataType): boolean => hasLeaf(type, ({ kind }) => kind === "decimal");
 
 export type Rules = Pick<TextColumn, "notation" | "isGuessed" | "isKey">;
 

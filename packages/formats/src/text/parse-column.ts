@@ -9,7 +9,7 @@ import {
   isBigArray,
   isFloat,
   isInteger,
-  overflowsFloat32,
+  overflowingRow,
   type Scope,
   UNITS_PER_SECOND,
   type Value,
@@ -59,7 +59,7 @@ function narrow(scope: Scope, wide: FixedVector, { type }: Reading): FixedVector
   if (arrayTypeOf(type)!.BYTES_PER_ELEMENT === 8) return { ...wide, type };
   const narrowed = allocateFixed<Int32Array>(scope, type, length, valid);
   if (!isBigArray(values)) {
-    const row = values.findIndex((value, at) => overflowsFloat32(value) && valid?.[at] !== 0);
+    const row = overflowingRow(values, valid);
     if (row >= 0) return { row, plainCells: 0, oddCells: 1 };
     narrowed.values.set(values);
     return narrowed;

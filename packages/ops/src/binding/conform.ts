@@ -7,7 +7,7 @@ import {
   isUnread,
   listVector,
   matchingField,
-  overflowsFloat32,
+  overflowingRow,
   type Scope,
   sameType,
   structVector,
@@ -43,7 +43,7 @@ const refuseRounding: ElementFunction = (_, vector) => {
 
 const refuseOverflow: ElementFunction = (_, vector) => {
   const { values, valid } = vector as FixedVector<Float64Array>;
-  const row = values.findIndex((value, at) => overflowsFloat32(value) && valid?.[at] !== 0);
+  const row = overflowingRow(values, valid);
   if (row >= 0) throw dataError(`The value ${values[row]} does not fit float32.`);
   return [vector];
 };

@@ -5,6 +5,7 @@ import {
   durationUnit,
   type Field,
   FLOAT64,
+  hasLeaf,
   located,
   quote,
   type Scope,
@@ -14,7 +15,7 @@ import {
   type Vector,
   vectorOf,
 } from "@millrace/core";
-import { bindColumns, computedInputs, fittedColumns, maySpellNull, readingType, someLeaf } from "../bind.ts";
+import { bindColumns, computedInputs, fittedColumns, maySpellNull, readingType } from "../bind.ts";
 import { conformer } from "../binding/conform.ts";
 import { atRow, fromPlainValue, isRecord, type PlainRow, type PlainValue } from "../binding/plain-values.ts";
 import { isSingle } from "../graph/fitted-type.ts";
@@ -47,7 +48,7 @@ export type TableReader = (use: TableUse) => AsyncIterable<{ readonly columns: r
 
 /** As plain values, durations have no unit, and decimals are text. */
 const losesMeaning = (type: DataType): boolean =>
-  someLeaf(type, type, (leaf) => leaf.kind === "decimal" || durationUnit(leaf) !== undefined);
+  hasLeaf(type, (leaf) => leaf.kind === "decimal" || durationUnit(leaf) !== undefined);
 
 const notARow = (subject: string) => dataError(`${subject} must be an object with a field for each input.`);
 

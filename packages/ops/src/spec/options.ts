@@ -20,6 +20,7 @@ import {
   usageError,
   type Value,
   withoutIds,
+  withoutUndefined,
 } from "@millrace/core";
 import * as z from "zod";
 import { changedKind, fittedColumnType, fittedTypeOf, isSingle, withFittedType } from "../graph/fitted-type.ts";
@@ -128,12 +129,14 @@ export function matrixSchema(
   properties: Properties = {},
   tags: readonly string[] = [],
 ): ColumnSchema & { readonly type: ListType } {
-  const known = Object.entries(properties).filter(([, value]) => value !== undefined);
   return {
     name,
     // Arrow and Parquet readers refuse a fixed size of 0.
     type: { kind: "list", element, ...(size ? { size } : {}) },
     tags: addTags(tags, ["continuous", "list"]),
-    properties: { ...Object.fromEntries(known), ...(size !== undefined && { value_count: { min: size, max: size } }) },
+    properties: {
+      ...withoutUndefined(properties),
+      ...(size !== undefined && { value_count: { min: size, max: size } }),
+    },
   };
 }
