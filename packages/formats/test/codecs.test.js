@@ -71,6 +71,45 @@ test.each(Object.keys(KINDS))("Snappy: reads back what it makes of %s", async (k
   }
 });
 
+/** A Snappy stream of random elements of every kind, and the bytes that they stand for. */
+function snappyElements(count) {
+  const [packed, bytes] = [[], []];
+  for (let element = 0; element < count; element++) {
+    const kind = bytes.length === 0 ? 0 : random(4);
+    const length = kind === 1 ? 4 + random(8) : 1 + random([4, 20, kind === 0 ? 200 : 64][random(3)]);
+    const distance = 1 + random(Math.min(bytes.length, [20, 100, 2047][random(3)]));
+    if (kind === 0) packed.push(...(length > 60 ? [60 << 2, length - 1] : [(length - 1) << 2]));
+    else if (kind === 1) packed.push(1 | ((length - 4) << 2) | ((distance >> 8) << 5), distance & 255);
+    else packed.push(kind | ((length - 1) << 2), distance & 255, distance >> 8, ...(kind === 3 ? [0, 0] : []));
+    for (let at = 0; at < length; at++) bytes.push(kind === 0 ? random(256) : bytes.at(-distance));
+    if (kind === 0) packed.push(...bytes.slice(-length));
+  }
+  const size = [0, 7, 14].map((shift) => ((bytes.length >> shift) & 127) | (shift < 14 ? 128 : 0));
+  return { packed: Buffer.from([...size, ...packed]), bytes: Buffer.from(bytes) };
+}
+
+test("Snappy: reads elements of every kind in any order", async () => {
+  for (let round = 0; round < 200; round++) {
+    const { packed, bytes } = snappyElements(1 + random(1500));
+    expect((await decoded(CODEC.snappy, packed, bytes.length))?.equals(bytes), `round ${round}`).toBe(true);
+  }
+});
+
+test("Snappy: a damaged stream writes nothing beyond its output and the slack after it", () => {
+  const scope = arena.open("the test");
+  for (let round = 0; round < 500; round++) {
+    const { packed, bytes } = snappyElements(300);
+    for (let flips = 0; flips < 20; flips++) packed[3 + random(packed.length - 3)] = random(2) ? 254 : random(256);
+    const guarded = scope.allocate(Uint8Array, bytes.length + 20_000).fill(0xa5);
+    const out = guarded.subarray(64, 64 + bytes.length);
+    decompressorFor(CODEC.snappy).decompress(scope, scope.copy(Uint8Array, packed), out);
+    const around = Buffer.concat([guarded.subarray(0, 64), guarded.subarray(128 + bytes.length)]);
+    expect(around.equals(Buffer.alloc(around.length, 0xa5)), `round ${round}`).toBe(true);
+    scope.reset();
+  }
+  scope[Symbol.dispose]();
+});
+
 test("zstd: verifies a frame's checksum", async () => {
   // printf 'The quick brown fox jumps over the lazy dog, twice.' | zstd
   const text = "The quick brown fox jumps over the lazy dog, twice.";

@@ -1,22 +1,55 @@
 // Snappy's raw format, here so that pages are (de)compressed within the arena, with no copy in or out.
 import { copyWide, loadPrefix, writeVarint } from "./shared";
 
-/** For each tag: the length, the mask of a distance's low bytes, and its high bits. */
+/** For each tag: the length, the least distance that `copyWide` can do, the mask of a distance's low bytes, and its high bits. */
 const TAGS = memory.data(256 * 8, 16);
 /** For each distance below 16: the shuffle that repeats that many bytes. */
 const REPEATS = memory.data(16 * 16, 16);
-const SHORT: u32 = 16;
+/** The longest element whose length is in its tag: as it is stored, and as it is written. */
+const LONGEST_STORED: u32 = 61;
+const LONGEST_WRITTEN: u32 = 64;
+/** Input is taken in windows so small that a byte can point past the end of any element in one. */
+const WINDOW: u32 = 192;
+/** For each byte of a window: where the next element would start, if this one were a tag. */
+const FOLLOWERS = memory.data(WINDOW, 16);
+/** In memory, because V8 would rebuild a constant on every turn of a loop. */
+const MASKS = memory.data<u8>([3, 63, 16]);
+const FIRST_FOLLOWERS = memory.data<u8>([1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16], 16);
 
+/** A literal is described as a copy from its own length away, and an unusual element as one from 0 away. */
 function describeTags(): void {
   for (let tag: u32 = 0; tag < 256; tag++) {
     const kind = tag & 3;
     const length = kind === 1 ? ((tag >> 2) & 7) + 4 : (tag >> 2) + 1;
     const entry = TAGS + (tag << 3);
-    store<u8>(entry, kind === 3 ? 255 : length);
+    store<u8>(entry, length);
+    store<u8>(entry, min<u32>(length, 16), 1);
+    store<u16>(entry, kind === 1 ? 255 : kind === 2 ? 65535 : 0, 2);
+    store<u16>(entry, kind === 1 ? (tag >> 5) << 8 : kind === 0 && length < LONGEST_STORED ? length : 0, 4);
     store<u8>(REPEATS + tag, (tag & 15) % max<u32>(1, tag >> 4));
-    store<u16>(entry, kind === 0 ? 0 : kind === 1 ? 255 : 65535, 2);
-    store<u16>(entry, kind === 1 ? (tag >> 5) << 8 : kind === 0 ? length : 0, 4);
   }
+}
+
+/** Finding each tag from the one before takes twice as long as the rest of its work, so all candidates are done at once. */
+function findFollowers(window: usize, size: u32): void {
+  const kindBits = v128.load8_splat(MASKS);
+  const lengthBits = v128.load8_splat(MASKS, 1);
+  const step = v128.load8_splat(MASKS, 2);
+  let afterTags = v128.load(FIRST_FOLLOWERS);
+  for (let at: u32 = 0; at < size; at += 16) {
+    const tags = v128.load(window + at);
+    const kinds = v128.and(tags, kindBits);
+    const isLiteral = i8x16.eq(kinds, i8x16.splat(0));
+    const literals = i8x16.sub(v128.and(v128.and(i16x8.shr_u(tags, 2), lengthBits), isLiteral), isLiteral);
+    v128.store(at, i8x16.add(i8x16.add(afterTags, kinds), literals), FOLLOWERS);
+    afterTags = i8x16.add(afterTags, step);
+  }
+}
+
+/** A window in which no element can pass the end of the input or the output. A copy writes less than 32 times its size. */
+function safeWindow(inputLeft: u32, outLeft: u32): u32 {
+  if (inputLeft < LONGEST_STORED || outLeft < LONGEST_WRITTEN) return 0;
+  return min(WINDOW, min(inputLeft - LONGEST_STORED, (outLeft - LONGEST_WRITTEN) >> 5));
 }
 
 /** Decompresses exactly `outSize` bytes. False if the data is damaged. */
@@ -35,21 +68,34 @@ export function snappyDecompress(input: usize, size: u32, out: usize, outSize: u
 
   if (load<u8>(TAGS) === 0) describeTags();
 
+  let window = input;
+  let windowSize: u32 = 0;
   while (input < inputEnd) {
-    // Short literals and copies alternate in no order that a branch could foresee, so one path takes both. A literal
-    // passes the checks as a copy from its own length away would.
-    while (input + SHORT + 1 < inputEnd && out + SHORT <= outEnd) {
-      const tag = u32(load<u8>(input));
-      const entry = tag << 3;
-      const length = u32(load<u8>(entry, TAGS));
-      const mask = u32(load<u16>(entry, TAGS + 2));
-      const distance = (load<u16>(input, 1) & mask) | load<u16>(entry, TAGS + 4);
-      if (length > SHORT || distance < length || distance > u32(out - outStart)) break;
-      v128.store(out, v128.load(select<usize>(out - distance, input + 1, mask)));
-      out += length;
-      // Worked out, not looked up, since the next turn waits for it.
-      input = select<usize>(input + 1 + (tag & 3), input + 2 + (tag >> 2), tag & 3);
+    if (input - window >= windowSize) {
+      window = input;
+      windowSize = inline.always(safeWindow(u32(inputEnd - input), u32(outEnd - out)));
+      inline.always(findFollowers(window, windowSize));
     }
+    // Literals and copies alternate in no order that a branch could foresee, so one path takes both.
+    let next = u32(input - window);
+    for (; next < windowSize; next = load<u8>(next, FOLLOWERS)) {
+      const element = window + next;
+      const entry = u32(load<u8>(element)) << 3;
+      const mask = u32(load<u16>(entry, TAGS + 2));
+      const distance = (load<u16>(element, 1) & mask) | load<u16>(entry, TAGS + 4);
+      if (distance < load<u8>(entry, TAGS + 1) || distance > u32(out - outStart)) break;
+      const length = u32(load<u8>(entry, TAGS));
+      const from = select<usize>(out - distance, element + 1, mask);
+      v128.store(out, v128.load(from));
+      if (length > 16) {
+        v128.store(out, v128.load(from, 16), 16);
+        v128.store(out, v128.load(from, 32), 32);
+        v128.store(out, v128.load(from, 48), 48);
+      }
+      out += length;
+    }
+    input = window + next;
+    if (next >= windowSize && windowSize > 0) continue;
     const tag = u32(load<u8>(input++));
     const kind = tag & 3;
     let length = (tag >> 2) + 1;
