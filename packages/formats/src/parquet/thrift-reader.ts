@@ -25,6 +25,9 @@ export class EndOfBytes extends Error {}
 
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 
+/** In a list a boolean takes a byte, so every item takes at least one. */
+const itemType = (header: number): number => ((header & 15) <= THRIFT.false ? THRIFT.byte : header & 15);
+
 /** Fields by number. Each getter checks the type, since nothing in a file is trusted. */
 export class ThriftStruct {
   readonly fields = new Array<ThriftValue>(LAST_FIELD_ID + 1);
@@ -97,12 +100,8 @@ export class ThriftReader {
 
   /** Calls `visit` at each item of a list. It must read or skip the item. */
   eachItem(visit: (type: number) => void): void {
-    this.#enter();
-    const header = this.#byte();
-    const length = header >> 4 === 15 ? this.#varint() : header >> 4;
-    // In a list a boolean takes a byte, so every item takes at least one.
-    const type = (header & 15) <= THRIFT.false ? THRIFT.byte : header & 15;
-    for (let item = 0; item < length; item++) visit(type);
+    const header = this.#enterList();
+    for (let left = this.#listLength(header); left > 0; left--) visit(itemType(header));
     this.#depth--;
   }
 
@@ -129,7 +128,7 @@ export class ThriftReader {
     return zigzag % 2 ? -(zigzag + 1) / 2 : zigzag / 2;
   }
 
-  /** Most of a footer is stepped over, by every thread, so this builds no values. */
+  /** Most of a footer is stepped over, by every thread. So this builds no values, nor a closure, which V8 would on each call. */
   skip(type: number): void {
     const bytes = this.#bytes;
     if (type >= THRIFT.i16 && type <= THRIFT.i64) {
@@ -142,8 +141,11 @@ export class ThriftReader {
         this.skip(header & 15);
       }
       this.#depth--;
-    } else if (type === THRIFT.list || type === THRIFT.set) this.eachItem((inner) => this.skip(inner));
-    else if (type === THRIFT.binary) this.#advance(this.#varint());
+    } else if (type === THRIFT.list || type === THRIFT.set) {
+      const header = this.#enterList();
+      for (let left = this.#listLength(header); left > 0; left--) this.skip(itemType(header));
+      this.#depth--;
+    } else if (type === THRIFT.binary) this.#advance(this.#varint());
     else this.#value(type);
   }
 
@@ -166,7 +168,9 @@ export class ThriftReader {
       case THRIFT.list:
       case THRIFT.set: {
         const items: ThriftValue[] = [];
-        this.eachItem((inner) => items.push(this.#value(inner)));
+        const header = this.#enterList();
+        for (let left = this.#listLength(header); left > 0; left--) items.push(this.#value(itemType(header)));
+        this.#depth--;
         return items;
       }
       case THRIFT.struct:
@@ -178,6 +182,16 @@ export class ThriftReader {
 
   #enter(): void {
     if (++this.#depth > LIMITS.nesting) throw damaged("its metadata is nested too deeply");
+  }
+
+  /** Returns the list's first byte. */
+  #enterList(): number {
+    this.#enter();
+    return this.#byte();
+  }
+
+  #listLength(header: number): number {
+    return header >> 4 === 15 ? this.#varint() : header >> 4;
   }
 
   /** Returns the position before. */
