@@ -102,14 +102,11 @@ const histogram = (name) => (scope, rows) => {
 /** Ends with every key and its count on the host, in a vocabulary's order. */
 const hashCount = onColumn((batches, scope) => {
   const [{ type }] = batches;
-  const counts = scope.zeros(Float64Array, batches.length * BATCH_ROWS);
+  const counts = scope.zeros(BigInt64Array, batches.length * BATCH_ROWS);
   return async (device, outer) => {
     const table = new cpu.KeyTable(scope.arena, "counts", type);
     const folder = device.foldKeys(scope.arena, type, (within, { values, weights }) => {
-      const [found, weighing, valid] = [table.intern(within, values), weights, values.valid].map((array) =>
-        cpu.address(within, array),
-      );
-      cpu.kernelsOf(within).addWeights(found, weighing, valid, values.length, counts.byteOffset);
+      cpu.addWeights(within, counts, table.intern(within, values), weights, values.valid);
     });
     await eachBatch(outer, batches, (within, values) => folder.add(within, { values, weights: null }));
     const ranked = [];
@@ -120,8 +117,9 @@ const hashCount = onColumn((batches, scope) => {
       sorted[Symbol.dispose]();
     } else {
       await folder.finish();
-      const order = cpu.rankOrder(outer, table.keys(), counts.subarray(0, table.size));
-      ranked.push({ values: cpu.take(outer, table.keys(), order), weights: cpu.gather(outer, counts, order) });
+      const totals = cpu.intoFloatCounts(outer, counts.subarray(0, table.size)).values;
+      const order = cpu.rankOrder(outer, table.keys(), totals);
+      ranked.push({ values: cpu.take(outer, table.keys(), order), weights: cpu.gather(outer, totals, order) });
     }
     return () => {
       counts.fill(0, 0, table.size);

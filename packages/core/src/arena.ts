@@ -12,6 +12,12 @@ export interface ArrayType<T extends ArrayBufferView> {
 
 const blockSize = (bytes: number): number => Math.ceil((bytes + SLACK_BYTES) / ALIGNMENT) * ALIGNMENT;
 
+/** The position of the first of some free ranges that has this size. */
+function findRange(free: readonly number[], size: number): number {
+  for (let at = 0; at < free.length; at += 2) if (free[at + 1] - free[at] >= size) return at;
+  return -1;
+}
+
 /**
  * One thread's memory budget: a fixed buffer from which every large array is cut. It never grows, so views
  * stay valid and the limit holds by construction. Only touched pages are resident, and allocation prefers
@@ -42,9 +48,14 @@ export class Arena {
     return this.capacity - this.#usedBytes;
   }
 
-  /** Whether one array of this size could be allocated now. */
-  canAllocate(bytes: number): boolean {
-    return this.#findRange(blockSize(bytes)) >= 0;
+  /** Whether arrays of these sizes could be allocated now, in this order. Growth by copying scatters what is free. */
+  canAllocate(...sizes: number[]): boolean {
+    const free = [...this.#free];
+    return sizes.map(blockSize).every((size) => {
+      const at = findRange(free, size);
+      if (at >= 0) free[at] += size;
+      return at >= 0;
+    });
   }
 
   /** Until it is disposed of, all owners together may take only this much more than they now hold. */
@@ -76,7 +87,7 @@ export class Arena {
 
   /** For `Scope`: the address of a new block. */
   acquire(size: number, owner: string): number {
-    const at = this.#findRange(size);
+    const at = findRange(this.#free, size);
     if (at < 0 || this.#usedBytes + size > this.#ceiling) throw this.#refusal(size, owner);
     const free = this.#free;
     const address = free[at];
@@ -111,12 +122,6 @@ export class Arena {
       else high = middle;
     }
     return 2 * low;
-  }
-
-  #findRange(size: number): number {
-    const free = this.#free;
-    for (let at = 0; at < free.length; at += 2) if (free[at + 1] - free[at] >= size) return at;
-    return -1;
   }
 
   #refusal(size: number, owner: string): MemoryError {

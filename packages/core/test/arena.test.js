@@ -20,6 +20,16 @@ test("live arrays never overlap, and freeing them all leaves one free range", ()
   fc.assert(property, { seed: 1 });
 });
 
+test("arrays are known to fit only if each has a free range of its own", () => {
+  const arena = new Arena(new ArrayBuffer(1 << 20));
+  const scope = arena.open("test");
+  const [first] = [400_000, 1000].map((bytes) => scope.allocate(Uint8Array, bytes));
+  scope.free(first);
+  expect(arena.canAllocate(300_000, 600_000)).toBe(true);
+  expect(arena.canAllocate(450_000, 450_000)).toBe(false);
+  expect(arena.freeBytes).toBeGreaterThan(1_000_000);
+});
+
 test("a refusal says who holds the memory", () => {
   const arena = new Arena(new ArrayBuffer(1 << 20));
   arena.open("the counts of C1").allocate(Uint8Array, 900 * 1024);

@@ -111,42 +111,6 @@ export function histogram(indices: usize, count: u32, counts: usize, size: u32):
   }
 }
 
-const LEFT_OUT = memory.data(8, 8);
-const TOUCHED = memory.data(4);
-const TOUCH_ROWS: u32 = 512;
-
-/** A miss in a sum of floats holds up the next few. Loading the totals in a tight loop first overlaps their misses. */
-function touchTotals(groups: usize, count: u32, totals: usize): void {
-  let touched: u32 = 0;
-  // A missing row's group is -1, which is just before the totals and so within the memory.
-  for (const end = groups + ((count & ~3) << 2); groups < end; groups += 16) {
-    touched |= load<u32>(totals + (load<u32>(groups) << 3)) | load<u32>(totals + (load<u32>(groups, 4) << 3));
-    touched |= load<u32>(totals + (load<u32>(groups, 8) << 3)) | load<u32>(totals + (load<u32>(groups, 12) << 3));
-  }
-  store<u32>(TOUCHED, touched);
-}
-
-/** Adds each valid row's u32 weight (1 if there are none) to its group's f64 total. Returns the weight left out. */
-export function addWeights(groups: usize, weights: usize, valid: usize, count: u32, totals: usize): f64 {
-  store<f64>(LEFT_OUT, 0);
-  for (let row: u32 = 0; row < count; ) {
-    const end = min(count, row + TOUCH_ROWS);
-    touchTotals(groups + (row << 2), end - row, totals);
-    for (; row < end; row++) {
-      const own = totals + (at32(groups, row) << 3);
-      const cell = valid ? select<usize>(own, LEFT_OUT, load<u8>(valid + row)) : own;
-      store<f64>(cell, load<f64>(cell) + (weights ? f64(at32(weights, row)) : 1));
-    }
-  }
-  return load<f64>(LEFT_OUT);
-}
-
-export function sumWeights(weights: usize, count: u32): f64 {
-  let total: u64 = 0;
-  for (const end = weights + (count << 2); weights < end; weights += 4) total += load<u32>(weights);
-  return f64(total);
-}
-
 function signsOf(numbers: usize): u64 {
   const low = i16x8.narrow_i32x4_s(v128.load(numbers), v128.load(numbers, 16));
   return i8x16.bitmask(i8x16.narrow_i16x8_s(low, i16x8.narrow_i32x4_s(v128.load(numbers, 32), v128.load(numbers, 48))));

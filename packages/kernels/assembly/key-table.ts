@@ -30,7 +30,10 @@ let capacity: u32 = 0;
 let keyStore: usize = 0;
 let offsetStore: usize = 0;
 
-/** Chooses the table that the probes act on: buckets of `bytes` in all, which hold `keys` keys of `room`. */
+/**
+ * Chooses the table that the probes act on: buckets of `bytes` in all, which hold `keys` keys of `room`. Fixed-width
+ * keys need no `store`.
+ */
 export function useKeyTable(buckets: usize, bytes: u32, keys: u32, room: u32, offsets: usize, store: usize): void {
   table = buckets;
   tableEnd = buckets + bytes;
@@ -137,7 +140,7 @@ function searchNarrow(keys: usize, unsettled: u32, adding: bool, out: usize): vo
     const slot = bucket + (ctz(stops) << 2);
     let found = load<u32>(slot, 16);
     if (found === 0 && adding) {
-      store<u32>(keysKept + (total << 2), load<u32>(keys + at));
+      if (keysKept) store<u32>(keysKept + (total << 2), load<u32>(keys + at));
       found = ++total;
       store<u32>(slot, load<u32>(at, MIXED));
       store<u32>(slot, found, 16);
@@ -257,7 +260,7 @@ function addWide(slot: usize, mixed: u64, key: usize, length: u32): u32 {
     const start = at32(offsetStore, size);
     inline.always(copyWide(keyStore + start, key, length));
     store<u32>(offsetStore + (size << 2), start + length, 4);
-  } else store<u64>(keyStore + (size << 3), load<u64>(key));
+  } else if (keyStore) store<u64>(keyStore + (size << 3), load<u64>(key));
   store<u64>(slot, mixed);
   store<u32>(slot, length + MARK, 32);
   store<u32>(slot, ++size, 36);
@@ -338,4 +341,31 @@ function rehashAs<T>(old: usize, oldEnd: usize): void {
 export function rehash(old: usize, bytes: u32, wide: bool): void {
   if (wide) rehashAs<u64>(old, old + bytes);
   else rehashAs<u32>(old, old + bytes);
+}
+
+function unmixNarrow(mixed: u32): u32 {
+  const spread = mixed * 0xa5cb9243;
+  return (spread ^ (spread >> 15) ^ (spread >> 30)) * 0xe8b2f51;
+}
+
+function unmixWide(mixed: u64): u64 {
+  const spread = mixed * 0x96de1b173f119089;
+  const folded = (spread ^ (spread >> 29) ^ (spread >> 58)) * 0xf1de83e19937733d;
+  return folded ^ (folded >> 32);
+}
+
+function recoverKeysAs<T>(out: usize): void {
+  const half: u32 = 4 * sizeof<T>();
+  for (let bucket = table; bucket < tableEnd; bucket += 2 * half) {
+    for (let slot = bucket; slot < bucket + half && load<T>(slot + half) !== 0; slot += sizeof<T>()) {
+      const key = sizeof<T>() === 4 ? u64(unmixNarrow(load<u32>(slot))) : unmixWide(load<u64>(slot));
+      store<T>(out + (load<u32>(slot + half + sizeof<T>() - 4) - 1) * sizeof<T>(), key as T);
+    }
+  }
+}
+
+/** Writes the fixed-width keys of the table in use by number, by multiplying with the inverses of the mix's factors. */
+export function recoverKeys(wide: bool, out: usize): void {
+  if (wide) recoverKeysAs<u64>(out);
+  else recoverKeysAs<u32>(out);
 }

@@ -1,35 +1,50 @@
-import { allocateFixed, type FixedVector, FLOAT64, fixedVector, INT64, type Scope } from "@millrace/core";
+import { allocateFixed, type FixedVector, FLOAT64, fixedVector, INT64, type Scope, type Vector } from "@millrace/core";
 import { type GroupAccumulator, packAsTheyAre } from "./accumulators.ts";
 import { address, kernelsOf } from "./runtime.ts";
 import { validityOf } from "./validity.ts";
 
 const STATE_BYTES = 8;
 
-/** The counts in the states of `GROUP_COUNTS`. They are float64, which is exact up to 2^53. */
-export const countsIn = ({ buffer, byteOffset, length }: Uint8Array): FixedVector<Float64Array> =>
-  fixedVector(FLOAT64, new Float64Array(buffer, byteOffset, length / STATE_BYTES));
-
-/** The same counts as int64. */
-export function integerCountsIn(scope: Scope, states: Uint8Array): FixedVector {
-  const counts = allocateFixed(scope, INT64, states.length / STATE_BYTES);
-  kernelsOf(scope).wholeNumbers(states.byteOffset, counts.length, counts.values.byteOffset);
-  return counts;
+/** Adds each valid row's weight, or 1, to its group's count. Returns the weight of the other rows. */
+export function addWeights(
+  scope: Scope,
+  counts: BigInt64Array | Uint8Array,
+  groups: Int32Array,
+  weights: Uint32Array | null,
+  valid: Uint8Array | null = null,
+): number {
+  const rows = [address(scope, groups), address(scope, weights), address(scope, valid), groups.length] as const;
+  return kernelsOf(scope).addWeights(...rows, counts.byteOffset);
 }
+
+/** The same counts as float64, which overwrite them. */
+export function intoFloatCounts(scope: Scope, counts: BigInt64Array): FixedVector<Float64Array> {
+  const { buffer, byteOffset, length } = counts;
+  kernelsOf(scope).countsToFloats(byteOffset, length);
+  return fixedVector(FLOAT64, new Float64Array(buffer, byteOffset, length));
+}
+
+/** A copy of float64 counts as int64. */
+export function countsAsIntegers(scope: Scope, counts: Vector): FixedVector<BigInt64Array> {
+  const { values, length } = counts as FixedVector<Float64Array>;
+  const integers = allocateFixed<BigInt64Array>(scope, INT64, length);
+  kernelsOf(scope).wholeNumbers(address(scope, values), length, integers.values.byteOffset);
+  return integers;
+}
+
+/** The counts in the states of `GROUP_COUNTS`. */
+export const countsIn = ({ buffer, byteOffset, length }: Uint8Array): FixedVector<BigInt64Array> =>
+  fixedVector(INT64, new BigInt64Array(buffer, byteOffset, length / STATE_BYTES));
 
 /** Counts the values, of any type, that are not missing. Only a row whose value is missing may have the group -1. */
 export const GROUP_COUNTS: GroupAccumulator = {
   stateBytes: STATE_BYTES,
   add(scope, states, groups, [values]) {
-    const valid = address(scope, validityOf(scope, values));
-    kernelsOf(scope).addWeights(address(scope, groups), 0, valid, groups.length, states.byteOffset);
+    addWeights(scope, states, groups, null, validityOf(scope, values));
   },
   pack: (scope, states) => packAsTheyAre(scope, states, STATE_BYTES),
   merge(scope, states, groups, { offsets, bytes, length }, first) {
-    const counts = countsIn(states).values;
-    const added = scope.copy(Float64Array, bytes.subarray(offsets[0], offsets[length]));
-    for (let row = 0; row < length; row++) {
-      const group = groups[row] - first;
-      if (group >= 0 && group < counts.length) counts[group] += added[row];
-    }
+    const into = [first, states.length / STATE_BYTES, states.byteOffset] as const;
+    kernelsOf(scope).mergeCounts(address(scope, bytes) + offsets[0], address(scope, groups), length, ...into);
   },
 };

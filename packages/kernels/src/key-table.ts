@@ -46,6 +46,8 @@ export class KeyTable implements Disposable {
   /** Where byte arrays start in `#store`; null for fixed-width keys. */
   #offsets: Int32Array | null;
   #store: FixedArray | Uint8Array;
+  /** Unset while fixed-width keys are only in the buckets. */
+  #hasStore: boolean;
   /** Kept until an array moves, since serving probes one key at a time. */
   #addresses: Record<"buckets" | "bytes" | "offsets" | "store", number> | undefined;
 
@@ -55,8 +57,15 @@ export class KeyTable implements Disposable {
     return bucketBytes(type, keys) + (width ? keys * width : keys * 4 + keyBytes);
   }
 
-  constructor(arena: Arena, owner: string, type: DataType) {
+  /** As `bytesFor`, for a table that `isForLookups`. */
+  static lookupBytesFor(type: DataType, keys: number, keyBytes: number): number {
+    return arrayTypeOf(type) ? bucketBytes(type, keys) : KeyTable.bytesFor(type, keys, keyBytes);
+  }
+
+  /** One that `isForLookups` saves a quarter of its memory, by listing fixed-width keys only if `keys` is called. */
+  constructor(arena: Arena, owner: string, type: DataType, isForLookups = false) {
     const arrayType = arrayTypeOf(type);
+    this.#hasStore = !(isForLookups && arrayType);
     this.type = type;
     this.#scope = arena.open(owner);
     this.#isNarrow = isNarrow(type);
@@ -76,6 +85,7 @@ export class KeyTable implements Disposable {
 
   /** The keys by number. The vector is valid until the next change. */
   keys(): FlatVector {
+    if (!this.#hasStore) this.#recoverKeys();
     return this.#offsets
       ? bytesVector(this.type, this.#offsets.subarray(0, this.size + 1), this.#store as Uint8Array)
       : fixedVector(this.type, (this.#store as FixedArray).subarray(0, this.size));
@@ -92,7 +102,7 @@ export class KeyTable implements Disposable {
     this.#use().rehash(firstBucket(old), old.length - CACHE_LINE, +!this.#isNarrow);
     scope.free(old);
     if (this.#offsets) this.#offsets = scope.resize(this.#offsets, keys + 1);
-    else this.#store = scope.resize(this.#store, keys);
+    else if (this.#hasStore) this.#store = scope.resize(this.#store, keys);
     this.#addresses = undefined;
     this.capacity = keys;
   }
@@ -125,11 +135,19 @@ export class KeyTable implements Disposable {
 
   /** Frees the buckets. Only `keys` may be used afterwards. */
   seal(): void {
+    if (!this.#hasStore) this.#recoverKeys();
     this.#scope.free(this.#buckets);
   }
 
   [Symbol.dispose](): void {
     this.#scope[Symbol.dispose]();
+  }
+
+  #recoverKeys(): void {
+    this.#store = this.#scope.resize(this.#store, this.capacity);
+    this.#use().recoverKeys(+!this.#isNarrow, this.#store.byteOffset);
+    this.#hasStore = true;
+    this.#addresses = undefined;
   }
 
   #grown(needed: number, held: number): number {
@@ -142,7 +160,7 @@ export class KeyTable implements Disposable {
       buckets: firstBucket(this.#buckets),
       bytes: this.#buckets.length - CACHE_LINE,
       offsets: this.#offsets?.byteOffset ?? 0,
-      store: this.#store.byteOffset,
+      store: this.#hasStore ? this.#store.byteOffset : 0,
     };
     const { buckets, bytes, offsets, store } = this.#addresses;
     kernels.useKeyTable(buckets, bytes, this.size, this.capacity, offsets, store);

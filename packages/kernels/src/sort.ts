@@ -1,10 +1,14 @@
-import type { FixedVector, FlatVector, Scope } from "@millrace/core";
+import type { Arena, FixedVector, FlatVector, Scope } from "@millrace/core";
 import { sequence } from "./rows.ts";
 import { address, kernelsOf, storageCode } from "./runtime.ts";
 import { countValid } from "./validity.ts";
 
 /** Sorting needs this much memory for each row, the result included. */
 export const SORT_BYTES_PER_ROW = 25;
+
+/** Whether the arena has room now for the arrays that sort this many rows: the order, the words, and their spare. */
+export const hasRoomToSort = (arena: Arena, rows: number): boolean =>
+  arena.canAllocate(4 * rows, 8 * rows, 12 * rows, rows);
 
 export interface SortKey {
   readonly values: FlatVector;

@@ -252,7 +252,7 @@ test("sorted rows and packed states give the same groups, however many steps the
     expect(valuesOf(accumulateSorted(scope, SUMS, values, bounds(3), sums)[0])).toEqual(expected);
     expect(valuesOf(mergePacked(scope, SUMS, each, numbers, groups, sums)[0])).toEqual(expected);
     const [counts] = accumulateSorted(scope, GROUP_COUNTS, values, bounds(1), (_, states) => [countsIn(states)]);
-    expect(valuesOf(counts)).toEqual(Array(rows).fill(1));
+    expect(valuesOf(counts)).toEqual(Array(rows).fill(1n));
   }));
 
 test("sums restored from rounded figures give those figures again", () =>

@@ -2,13 +2,16 @@ import { valuesOf, vectorOf } from "@millrace/core";
 import {
   boundariesBelow,
   concat,
+  countsAsIntegers,
   createArena,
   exactSums,
   fillValues,
   hashValues,
-  integerCountsIn,
+  intoFloatCounts,
   KeyTable,
   kernelsOf,
+  mergeSums,
+  NO_SUMS,
   rankOrder,
   rescaleValues,
   slice,
@@ -64,11 +67,11 @@ describe.each(Object.keys(VALUES))("%s", (kind) => {
     });
   });
 
-  test("numbers keys as a Map would", () => {
+  test.each([false, true])("numbers keys as a Map would, in a table for lookups: %s", (isForLookups) => {
     check(
       [fc.array(columnOf(kind), { maxLength: 4 }), columnOf(kind)],
       (scope, batches, wanted) => {
-        const table = new KeyTable(arena, "test", type);
+        const table = new KeyTable(arena, "test", type, isForLookups);
         const numbers = new Map();
         for (const batch of batches) {
           for (const value of batch) if (value !== null && !numbers.has(value)) numbers.set(value, numbers.size);
@@ -196,11 +199,41 @@ test.each(["int32", "uint32", "float32", "float64"])("%s is filled and rescaled 
   );
 });
 
-test("counts become integers exactly, on both sides of 2^52", () => {
+test("counts become integers and floats exactly, on both sides of 2^52", () => {
   const counts = fc.oneof(fc.maxSafeNat(), fc.constantFrom(0, 1, 2 ** 52 - 1, 2 ** 52, 2 ** 52 + 1));
   check([fc.array(counts)], (scope, values) => {
-    const states = scope.copy(Uint8Array, new Uint8Array(Float64Array.from(values).buffer));
-    expect(valuesOf(integerCountsIn(scope, states))).toEqual(values.map(BigInt));
+    const integers = countsAsIntegers(scope, vectorOf(scope, { kind: "float64" }, values));
+    expect(valuesOf(integers)).toEqual(values.map(BigInt));
+    expect(valuesOf(intoFloatCounts(scope, integers.values))).toEqual(values);
+  });
+});
+
+test.each([
+  ["float32", 100],
+  ["float64", 1000],
+  ["int32", 31],
+])("long runs of %s have the sums that their values have one by one", (kind, mostPower) => {
+  const odd = fc.constantFrom(0, -0, 5e-324, 2 ** -140, 1e-9, 1e30, Number.POSITIVE_INFINITY);
+  const shape = fc.record({
+    power: fc.oneof(fc.integer({ min: -70, max: 105 }), fc.integer({ min: -mostPower, max: mostPower })),
+    spread: fc.constantFrom(0, 4, 12, 18, 30),
+    missing: fc.constantFrom(0, 0.1, 1),
+    odds: fc.array(fc.tuple(fc.nat(4200), odd), { maxLength: 3 }),
+  });
+  check([shape, fc.nat()], (scope, { power, spread, missing, odds }, seed) => {
+    const random = () => {
+      seed = (Math.imul(seed, 1664525) + 1013904223) >>> 0;
+      return seed / 2 ** 32;
+    };
+    const draw = () => (spread > 0 ? 2 * random() - 1 : 1 - 2 ** -24) * 2 ** (power - spread * random());
+    const values = Array.from({ length: 4201 }, () => (random() < missing ? null : draw()));
+    for (const [row, value] of odds) values[row] = value;
+    const stored = kind === "int32" ? values.map((value) => value && value | 0) : values;
+    const vector = vectorOf(scope, { kind }, stored);
+    for (const [row, value] of values.entries()) if (value === null) vector.values[row] = Number.NaN;
+    const inLowestTerms = (sums) => mergeSums(sums, { ...NO_SUMS, exponent: -1076 });
+    const oneByOne = exactSums(scope, vector, new Uint32Array(values.length).fill(1));
+    expect(inLowestTerms(exactSums(scope, vector, null))).toEqual(inLowestTerms(oneByOne));
   });
 });
 

@@ -6,15 +6,16 @@ import {
   type FixedVector,
   FLOAT64,
   type FlatVector,
+  KiB,
   type Scope,
   sumOf,
   type Vector,
   vectorBytes,
   vectorOf,
 } from "@millrace/core";
-import { compareValues, slice } from "@millrace/kernels";
+import { compareValues, hasRoomToSort, slice } from "@millrace/kernels";
 import type { RunLayout } from "./merge.ts";
-import { type OrderBy, RowBuffer } from "./row-buffer.ts";
+import { type OrderBy, RowBuffer, sortedBatches } from "./row-buffer.ts";
 import {
   type Batches,
   blockBytesOfRun,
@@ -27,6 +28,8 @@ import {
 } from "./runs.ts";
 
 const MOST_ENTRIES = 512;
+/** An arena that cannot sort this many rows is too small for the task. */
+const LEAST_PIECE_ROWS = 16 * KiB;
 
 export interface SortedRun extends Run {
   /** A run in the same object. Its rows are keys, then a byte offset, a row number, and the rows up to the next entry. */
@@ -66,6 +69,24 @@ export interface SortedRows {
   readonly batches: Batches;
   /** By default, it follows from the size of the run. */
   readonly blockBytes?: number;
+}
+
+/** Rows in memory as one sorted run, or as several if the arena has no room to sort them all at once. */
+export function* sortedPieces(
+  owner: Scope,
+  layout: RunLayout,
+  columns: readonly Vector[],
+  blockBytes?: number,
+): Generator<SortedRows> {
+  using scope = owner.fork();
+  const { length } = columns[0];
+  let step = length;
+  while (step > LEAST_PIECE_ROWS && !hasRoomToSort(scope.arena, step)) step = Math.ceil(step / 2);
+  for (let start = 0; start < length; start += step) {
+    const piece = columns.map((column) => slice(scope, column, start, Math.min(length, start + step)));
+    yield { layout, rows: piece[0].length, batches: sortedBatches(scope, piece, layout.keys), blockBytes };
+    scope.reset();
+  }
 }
 
 /** Appends rows as run `number`, and their index as the next. */

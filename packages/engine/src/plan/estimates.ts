@@ -82,7 +82,7 @@ interface Needs {
 function tableBytes(request: KeyedRequest, { keys, keyBytes }: KeyEstimate): number {
   const { result, keyType } = request.statistic;
   const kept = result.kind === "fold" ? 0 : Math.min(keys, result.kind === "ranked" ? result.limit : keys);
-  return KeyTable.bytesFor(keyType, kept, (keyBytes * kept) / Math.max(1, keys));
+  return KeyTable.lookupBytesFor(keyType, kept, (keyBytes * kept) / Math.max(1, keys));
 }
 
 /** Estimates, from metadata, what a thread will hold and what will go to scratch. */

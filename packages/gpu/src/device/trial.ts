@@ -1,5 +1,13 @@
 import { allocateFixed, type FixedVector, INT64, MiB, type Scope } from "@millrace/core";
-import { address, cpuDevice, createArena, type Device, KeyTable, kernelsOf, rankOrder } from "@millrace/kernels";
+import {
+  addWeights,
+  cpuDevice,
+  createArena,
+  type Device,
+  intoFloatCounts,
+  KeyTable,
+  rankOrder,
+} from "@millrace/kernels";
 
 const BATCHES = 32;
 const BATCH_ROWS = 65_536;
@@ -30,10 +38,9 @@ async function millisecondsOn(device: Device, owner: Scope, samples: readonly Sa
   using scope = owner.fork();
   using table = new KeyTable(scope.arena, "a trial's keys", INT64);
   const histogram = device.histogram(scope, KEYS);
-  const counts = scope.zeros(Float64Array, KEYS);
+  const counts = scope.zeros(BigInt64Array, KEYS);
   const folder = device.foldKeys(scope.arena, INT64, (within, { values, weights }) => {
-    const numbers = table.intern(within, values);
-    kernelsOf(within).addWeights(numbers.byteOffset, address(within, weights), 0, numbers.length, counts.byteOffset);
+    addWeights(within, counts, table.intern(within, values), weights);
   });
   const sums = device.accumulateMoments?.();
   for (const { indices, values } of samples) {
@@ -48,7 +55,7 @@ async function millisecondsOn(device: Device, owner: Scope, samples: readonly Sa
   if (sorted) for (let done = 0; done < sorted.size; ) done += (await sorted.read(scope, done, MiB)).values.length;
   else {
     await folder.finish();
-    rankOrder(scope, table.keys(), counts.subarray(0, table.size));
+    rankOrder(scope, table.keys(), intoFloatCounts(scope, counts.subarray(0, table.size)).values);
   }
   await sums?.finish();
   return performance.now() - start;

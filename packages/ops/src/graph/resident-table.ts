@@ -76,7 +76,7 @@ export class ResidentTable implements Disposable {
     return (
       (hasVersions
         ? VersionIndex.bytesFor(rows)
-        : KeyTable.bytesFor(table.fields[0].type, rows, table.keyBytes * share)) +
+        : KeyTable.lookupBytesFor(table.fields[0].type, rows, table.keyBytes * share)) +
       2.25 * share * valueBytes({ table, values })
     );
   }
@@ -87,7 +87,7 @@ export class ResidentTable implements Disposable {
     const rows = Math.ceil(use.table.rows * share);
     this.#keys = use.hasVersions
       ? new VersionIndex(arena, owner, rows)
-      : new KeyTable(arena, owner, use.table.fields[0].type);
+      : new KeyTable(arena, owner, use.table.fields[0].type, true);
     if (this.#keys instanceof KeyTable) this.#keys.reserve(rows, Math.ceil(use.table.keyBytes * share));
     this.#scope = arena.open(owner);
     this.#pieces = arena.open(owner);

@@ -3,9 +3,8 @@ import type { Batch } from "@millrace/formats";
 import { type AddRows, GroupPartitions, GroupStates, GroupTable, slice } from "@millrace/kernels";
 import { type BarrierPlan, PartialGroups } from "@millrace/ops";
 import type { MergeLayout } from "../../exchange/merge.ts";
-import { sortedBatches } from "../../exchange/row-buffer.ts";
 import { rowsPerBytes } from "../../exchange/runs.ts";
-import { type SortedRun, writeSortedRuns } from "../../exchange/sparse-index.ts";
+import { type SortedRun, sortedPieces, writeSortedRuns } from "../../exchange/sparse-index.ts";
 import { rowsOf } from "../../table/stored-table.ts";
 import type { TaskContext } from "../context.ts";
 import { type GroupCount, hashingPays, isPromising } from "../hashing-pays.ts";
@@ -171,9 +170,8 @@ class HashAggregator implements Disposable {
     {
       using groups = this.#groups;
       using scope = this.#context.arena.open(this.#plan.barrier.label);
-      const layout = partialLayout(this.#partial);
-      const batches = sortedBatches(scope, groups.seal(), layout.keys);
-      this.runs.push(...(await writeSortedRuns(this.#context, [{ layout, rows: groups.size, batches }])));
+      const pieces = sortedPieces(scope, partialLayout(this.#partial), groups.seal());
+      this.runs.push(...(await writeSortedRuns(this.#context, pieces)));
     }
     this.#groups = this.#open();
   }

@@ -3,7 +3,7 @@
 
 import { allocateFixed, type FixedVector, FLOAT64, type FlatVector, type Scope, type Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
-import { concat, KeyTable, slice, sortOrder, take } from "@millrace/kernels";
+import { concat, countsAsIntegers, KeyTable, slice, sortOrder, take } from "@millrace/kernels";
 import type { KeyedRequest, KeyedResult, KeyedState } from "@millrace/ops";
 import { mergeRounds } from "../../exchange/merge.ts";
 import { type Batches, type Run, readRun, removeRuns, SpillWriter } from "../../exchange/runs.ts";
@@ -13,7 +13,7 @@ import type { TaskContext } from "../context.ts";
 import { countLayout } from "./key-counts.ts";
 import type { FinishedKeys, Totals } from "./keyed-result.ts";
 import { savedCounts } from "./saved-counts.ts";
-import { countFields, countsAsIntegers, writeTable } from "./table-writer.ts";
+import { countFields, writeTable } from "./table-writer.ts";
 
 /** A new value's place is this less its count: after every known value, and the most frequent first. */
 const NEW_PLACES = 2 ** 53;

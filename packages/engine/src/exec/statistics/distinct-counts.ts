@@ -16,6 +16,7 @@ export class DistinctCounts implements Disposable {
   readonly #sealed: Scope;
   readonly #keys: FlatVector[] = [];
   readonly #weights: Uint32Array[] = [];
+  #columns: FlatVector[] | undefined;
 
   constructor(arena: Arena, owner: string) {
     this.#pieces = arena.open(owner);
@@ -40,6 +41,7 @@ export class DistinctCounts implements Disposable {
 
   /** The keys and their counts, in no order. There must be some. */
   seal(): FlatVector[] {
+    if (this.#columns) return this.#columns;
     const keys = concat(this.#sealed, this.#keys) as FlatVector;
     const counts = this.#sealed.allocate(Float64Array, this.size);
     let row = 0;
@@ -48,7 +50,8 @@ export class DistinctCounts implements Disposable {
       row += weights.length;
     }
     this.#pieces.reset();
-    return [keys, fixedVector(FLOAT64, counts)];
+    this.#columns = [keys, fixedVector(FLOAT64, counts)];
+    return this.#columns;
   }
 
   [Symbol.dispose](): void {

@@ -1,9 +1,18 @@
-import { arrayTypeOf, type FixedVector, type FlatVector, isFloat, KiB, quote, type Scope, sumOf } from "@millrace/core";
-import { address, KEY_STEP, kernelsOf, slice, type Weighted } from "@millrace/kernels";
+import {
+  type Arena,
+  arrayTypeOf,
+  type FixedVector,
+  type FlatVector,
+  isFloat,
+  KiB,
+  quote,
+  type Scope,
+  sumOf,
+} from "@millrace/core";
+import { address, hasRoomToSort, KEY_STEP, kernelsOf, slice, type Weighted } from "@millrace/kernels";
 import type { KeyedRequest } from "@millrace/ops";
-import { sortedBatches } from "../../exchange/row-buffer.ts";
 import type { SpillContext } from "../../exchange/runs.ts";
-import { type SortedRows, type SortedRun, writeSortedRuns } from "../../exchange/sparse-index.ts";
+import { type SortedRows, type SortedRun, sortedPieces, writeSortedRuns } from "../../exchange/sparse-index.ts";
 import type { Tuning } from "../../runtime/tuning.ts";
 import { type GroupCount, hashingPays } from "../hashing-pays.ts";
 import { DistinctCounts } from "./distinct-counts.ts";
@@ -59,6 +68,12 @@ export class KeyCounter {
     if (now.groups < runKeys) return false;
     this.#mayGrow = hashingPays(this.#earlier, now, taskRows * this.request.inputs.length, Number.POSITIVE_INFINITY);
     return !this.#mayGrow;
+  }
+
+  /** Whether there is room to put all the counts in order at once. Nothing more can be added. */
+  fitsOneSort(arena: Arena): boolean {
+    const { counts } = this;
+    return counts instanceof ValueList || hasRoomToSort(arena, counts.seal()[0].length);
   }
 
   /** All the counts, in no order, or those that the statistic will look at. Nothing more can be added. */
@@ -133,12 +148,13 @@ export class KeyCounters implements Disposable {
       await this.spill([counter], this.#early.blockBytes);
   }
 
-  /** Writes what the counters hold to one object, as a run each, and empties them. */
+  /** Writes what the counters hold to one object, as sorted runs, and empties them. */
   async spill(counters: readonly KeyCounter[], blockBytes?: number): Promise<void> {
     const held = counters.filter(({ counts }) => counts.size > 0);
     if (held.length === 0) return;
     const context = this.#context;
     using scope = context.arena.open("sorting counts");
+    const owners: KeyCounter[] = [];
     function* sorted(): Generator<SortedRows> {
       for (const counter of held) {
         using counts = counter.counts;
@@ -146,13 +162,18 @@ export class KeyCounters implements Disposable {
         const columns = counts.seal();
         const rows = columns[0].length;
         const isList = counts instanceof ValueList;
-        const batches = isList ? [{ rows, columns }] : sortedBatches(scope, columns, layout.keys);
-        yield { layout, rows, batches, blockBytes };
+        const pieces = isList
+          ? [{ layout, rows, batches: [{ rows, columns }], blockBytes }]
+          : sortedPieces(scope, layout, columns, blockBytes);
+        for (const piece of pieces) {
+          owners.push(counter);
+          yield piece;
+        }
         counter.spilledCount = counter.valueCount;
         counter.counts = isList ? openList(context, counter.request) : new KeyCounter(context, counter.request).counts;
       }
     }
-    for (const [at, run] of (await writeSortedRuns(context, sorted())).entries()) held[at].runs.push(run);
+    for (const [at, run] of (await writeSortedRuns(context, sorted())).entries()) owners[at].runs.push(run);
     this.#bytes = sumOf(this.all, ({ counts }) => counts.bytes);
   }
 

@@ -14,7 +14,17 @@ import {
   sumOf,
   type Vector,
 } from "@millrace/core";
-import { address, canonicalKeys, KEY_STEP, KeyTable, kernelsOf, slice, type Weighted } from "@millrace/kernels";
+import {
+  addWeights,
+  canonicalKeys,
+  countsAsIntegers,
+  intoFloatCounts,
+  KEY_STEP,
+  KeyTable,
+  kernelsOf,
+  slice,
+  type Weighted,
+} from "@millrace/kernels";
 import { isAccumulated, type KeyedStatistic, type Measure } from "@millrace/ops";
 import type { RunLayout } from "../../exchange/merge.ts";
 import { KeyStates, type MeasureStore } from "./key-states.ts";
@@ -31,7 +41,6 @@ export const countLayout = (statistic: KeyedStatistic): RunLayout => ({
   keys: [{ column: 0 }],
 });
 
-/** Counts are float64, which is exact up to 2^53. */
 const COUNT_BYTES = 8;
 
 /** The memory that each key takes while it is counted, besides the key itself. */
@@ -75,14 +84,15 @@ export class KeyCounts implements Disposable {
   readonly #scope: Scope;
   readonly #stores: readonly MeasureStore[];
   readonly #bytesPerKey: number;
-  #counts: Float64Array;
+  #counts: BigInt64Array;
   #keyRoom = 0;
+  #sealed: FlatVector[] | undefined;
 
   constructor(arena: Arena, owner: string, statistic: KeyedStatistic) {
     this.#statistic = statistic;
     this.#table = new KeyTable(arena, owner, statistic.keyType);
     this.#scope = arena.open(owner);
-    this.#counts = this.#scope.allocate(Float64Array, 0);
+    this.#counts = this.#scope.allocate(BigInt64Array, 0);
     this.#bytesPerKey = bytesPerKey(statistic);
     this.#stores = statistic.measures.map((measure) =>
       isAccumulated(measure) ? new KeyStates(this.#scope, measure) : cellStore(this.#scope, measure),
@@ -128,28 +138,29 @@ export class KeyCounts implements Disposable {
     const rows = numbers.length;
     const counted = inputs.map((input) => slice(scope, input, 0, rows));
     for (const store of this.#stores) store.add(scope, numbers, counted);
-    const [weighing, valid, counts] = [address(scope, weights), address(scope, values.valid), this.#counts.byteOffset];
-    return { rows, missing: kernelsOf(scope).addWeights(numbers.byteOffset, weighing, valid, rows, counts) };
+    return { rows, missing: addWeights(scope, this.#counts, numbers, weights, values.valid) };
   }
 
   /** Adds rows of partial counts. */
   merge(scope: Scope, [keys, partialCounts, ...cells]: readonly Vector[]): void {
     this.#grow(this.size + keys.length, 0);
     const numbers = this.#table.intern(scope, keys as FlatVector);
-    const [counts, added] = [this.#counts, (partialCounts as FixedVector<Float64Array>).values];
-    for (let row = 0; row < numbers.length; row++) counts[numbers[row]] += added[row];
+    const added = countsAsIntegers(scope, partialCounts).values.byteOffset;
+    kernelsOf(scope).mergeCounts(added, numbers.byteOffset, numbers.length, 0, this.size, this.#counts.byteOffset);
     for (const [at, store] of this.#stores.entries())
       store.merge(scope, numbers, cells.splice(0, this.#statistic.measures[at].cells.length), this.size);
   }
 
   /** The partial counts, in no order. Nothing more can be added, since the hash slots are freed. */
   seal(): FlatVector[] {
+    if (this.#sealed) return this.#sealed;
     this.#table.seal();
-    return [
+    this.#sealed = [
       this.#table.keys(),
-      fixedVector(FLOAT64, this.#counts.subarray(0, this.size)),
+      intoFloatCounts(this.#scope, this.#counts.subarray(0, this.size)),
       ...this.#stores.flatMap((store) => store.seal(this.size)),
     ];
+    return this.#sealed;
   }
 
   [Symbol.dispose](): void {

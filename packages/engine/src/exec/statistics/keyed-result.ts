@@ -1,6 +1,6 @@
 import type { FixedVector, FlatVector, Scope, Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
-import { address, kernelsOf, rankOrder, slice } from "@millrace/kernels";
+import { address, countsAsIntegers, kernelsOf, rankOrder, slice } from "@millrace/kernels";
 import type { KeyedRequest, KeyedState } from "@millrace/ops";
 import type { RunLayout } from "../../exchange/merge.ts";
 import { inOrder, type OrderBy, sortedBatches } from "../../exchange/row-buffer.ts";
@@ -9,7 +9,7 @@ import type { TableLocations } from "../../runtime/loaded-workflow.ts";
 import type { TaskContext } from "../context.ts";
 import { countTypes } from "./key-counts.ts";
 import { savedColumns, savedFields } from "./saved-counts.ts";
-import { countFields, countsAsIntegers, writeTable } from "./table-writer.ts";
+import { countFields, writeTable } from "./table-writer.ts";
 
 const BY_KEY: OrderBy = { column: 0 };
 const BY_COUNT: OrderBy = { column: 1, descending: true };

@@ -144,11 +144,13 @@ async function finishCounters(
   await counters.spill(unfinished);
   for (const counter of counters.all) {
     const { request, runs, valueCount, missingCount } = counter;
-    using _counts = counter.counts;
-    if (partials.has(request.id)) continue;
-    for (const { object } of runs) context.keep(object);
-    if (!complete || runs.length > 0) partials.set(request.id, { counted: { runs, valueCount, missingCount } });
-    else partials.set(request.id, { finished: await finishInMemory(context, request, counter, counter.sealWhole()) });
+    if (!partials.has(request.id)) {
+      if (complete && runs.length === 0 && !counter.fitsOneSort(context.arena)) await counters.spill([counter]);
+      for (const { object } of runs) context.keep(object);
+      if (!complete || runs.length > 0) partials.set(request.id, { counted: { runs, valueCount, missingCount } });
+      else partials.set(request.id, { finished: await finishInMemory(context, request, counter, counter.sealWhole()) });
+    }
+    counter.counts[Symbol.dispose]();
   }
 }
 

@@ -1,6 +1,5 @@
 import { createHash } from "node:crypto";
 import {
-  allocateFixed,
   type DataType,
   type Field,
   type FixedVector,
@@ -12,7 +11,7 @@ import {
   type Vector,
 } from "@millrace/core";
 import { QUICK_SNAPPY } from "@millrace/formats";
-import { address, concat, kernelsOf, slice } from "@millrace/kernels";
+import { concat, slice } from "@millrace/kernels";
 import type { SavedTable, TablePart } from "@millrace/ops";
 import type { ObjectInfo } from "@millrace/storage";
 import type { Batches } from "../../exchange/runs.ts";
@@ -88,14 +87,6 @@ export const countFields = (keyType: DataType): Field[] => [
   { name: "value", type: keyType },
   { name: "count", type: INT64 },
 ];
-
-/** Counts, which are kept as float64, as the int64 that tables hold. */
-export function countsAsIntegers(scope: Scope, counts: Vector): Vector {
-  const { values, length } = counts as FixedVector<Float64Array>;
-  const integers = allocateFixed(scope, INT64, length);
-  kernelsOf(scope).wholeNumbers(address(scope, values), length, integers.values.byteOffset);
-  return integers;
-}
 
 /** Writes one part into the job's scratch. The name that it will be saved under ends in its checksum. */
 async function writePart(

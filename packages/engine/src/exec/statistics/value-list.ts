@@ -3,7 +3,6 @@ import {
   arrayTypeOf,
   type DataType,
   type FixedVector,
-  FLOAT64,
   type FlatVector,
   fixedVector,
   KiB,
@@ -12,6 +11,7 @@ import {
 } from "@millrace/core";
 import {
   address,
+  addWeights,
   type BinScale,
   binsOf,
   canonicalKeys,
@@ -19,6 +19,7 @@ import {
   dropMissing,
   gather,
   groupNumbers,
+  intoFloatCounts,
   kernelsOf,
   nonZeroRows,
   slice,
@@ -38,10 +39,6 @@ type Piece = Weighted<FixedVector>;
 
 const sumWeights = (scope: Scope, { values, weights }: Weighted): number =>
   weights ? kernelsOf(scope).sumWeights(address(scope, weights), weights.length) : values.length;
-
-function addWeights(scope: Scope, totals: Float64Array, groups: Int32Array, weights: Uint32Array | null): void {
-  kernelsOf(scope).addWeights(groups.byteOffset, address(scope, weights), 0, groups.length, totals.byteOffset);
-}
 
 /**
  * Numbers that hardly repeat, kept as they come where a table of counts would gain nothing. It stands in for
@@ -95,11 +92,11 @@ export class ValueList implements Disposable {
       [sorted, weights] = [take(scope, all.values, order), gather(scope, all.weights, order)];
     }
     const bounds = groupBounds(scope, [sorted]);
-    const counts = held.zeros(Float64Array, bounds.length - 1);
+    const counts = held.zeros(BigInt64Array, bounds.length - 1);
     addWeights(scope, counts, groupNumbers(scope, bounds), weights);
     return [
       canonicalKeys(held, take(held, sorted, bounds.subarray(0, -1))) as FixedVector,
-      fixedVector(FLOAT64, counts),
+      intoFloatCounts(held, counts),
     ];
   }
 
@@ -110,10 +107,10 @@ export class ValueList implements Disposable {
   sealAround(ranks: readonly number[]): FlatVector[] {
     using scope = this.#scope.fork();
     const scale = this.#scale();
-    const counts = scope.zeros(Float64Array, 2 ** scale.bits);
+    const counts = scope.zeros(BigInt64Array, 2 ** scale.bits);
     this.#eachPiece(scale, (pieceScope, bins, { weights }) => addWeights(pieceScope, counts, bins, weights));
     const isWanted = scope.zeros(Uint8Array, counts.length);
-    const passedOver = markBinsAt(ranks, counts, isWanted);
+    const passedOver = markBinsAt(ranks, intoFloatCounts(scope, counts).values, isWanted);
     this.#keep(scale, isWanted);
     const [keys, keptCounts] = this.seal();
     addToFirstOfBins(keptCounts.values, binsOf(scope, keys, scale), passedOver);

@@ -10,8 +10,8 @@ import {
   GROUP_RANGES,
   type GroupAccumulator,
   GroupSums,
-  integerCountsIn,
   integerSumsIn,
+  intoFloatCounts,
   maskNaN,
   mergePacked,
 } from "@millrace/kernels";
@@ -44,11 +44,13 @@ function fromStates(
   };
 }
 
-export const countOfGroups = fromStates(INT64, GROUP_COUNTS, integerCountsIn);
+export const countOfGroups = fromStates(INT64, GROUP_COUNTS, (_scope, states) => countsIn(states));
 
 /** As `countOfGroups`, in float64. */
 export const countValues = (scope: Scope, values: Vector, bounds: Int32Array): Vector =>
-  accumulateSorted(scope, GROUP_COUNTS, values, bounds, (_scope, states) => [countsIn(states)])[0];
+  accumulateSorted(scope, GROUP_COUNTS, values, bounds, (within, states) => [
+    intoFloatCounts(within, countsIn(states).values),
+  ])[0];
 
 export function sumOfGroups(source: DataType): Aggregate {
   if (isFloat(source))

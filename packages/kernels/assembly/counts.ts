@@ -1,0 +1,61 @@
+// Counts by group. They are u64 while they are added to, since a run of one group then takes a quarter of the time
+// that f64 would.
+import { at32 } from "./shared";
+import { addAt } from "./shared-sums";
+
+const LEFT_OUT = memory.data(8, 8);
+
+function addOne(groups: usize, totals: usize): void {
+  inline.always(addAt(totals + (load<u32>(groups) << 3), 1));
+}
+
+function addOnes(groups: usize, count: u32, totals: usize): void {
+  const end = groups + (count << 2);
+  for (; groups + 16 <= end; groups += 16) {
+    inline.always(addOne(groups, totals));
+    inline.always(addOne(groups + 4, totals));
+    inline.always(addOne(groups + 8, totals));
+    inline.always(addOne(groups + 12, totals));
+  }
+  for (; groups < end; groups += 4) inline.always(addOne(groups, totals));
+}
+
+/** Adds each valid row's u32 weight (1 if there are none) to its group's total. Returns the weight left out. */
+export function addWeights(groups: usize, weights: usize, valid: usize, count: u32, totals: usize): f64 {
+  store<u64>(LEFT_OUT, 0);
+  if (!valid && !weights) addOnes(groups, count, totals);
+  else {
+    for (let row: u32 = 0; row < count; row++) {
+      const own = totals + (at32(groups, row) << 3);
+      const cell = valid ? select<usize>(own, LEFT_OUT, load<u8>(valid + row)) : own;
+      inline.always(addAt(cell, weights ? at32(weights, row) : 1));
+    }
+  }
+  return f64(load<u64>(LEFT_OUT));
+}
+
+export function sumWeights(weights: usize, count: u32): f64 {
+  let total: u64 = 0;
+  for (const end = weights + (count << 2); weights < end; weights += 4) total += load<u32>(weights);
+  return f64(total);
+}
+
+/** Adds partial counts to the totals of groups `first` up to `first + groupCount`. */
+export function mergeCounts(
+  counts: usize,
+  groups: usize,
+  count: u32,
+  first: u32,
+  groupCount: u32,
+  totals: usize,
+): void {
+  for (let row: u32 = 0; row < count; row++) {
+    const group = at32(groups, row) - first;
+    if (group < groupCount) inline.always(addAt(totals + (group << 3), load<i64>(counts + (row << 3))));
+  }
+}
+
+/** Turns counts into f64 in place, which is exact up to 2^53. */
+export function countsToFloats(counts: usize, count: u32): void {
+  for (const end = counts + (count << 3); counts < end; counts += 8) store<f64>(counts, f64(load<i64>(counts)));
+}
