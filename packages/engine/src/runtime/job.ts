@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { DamagedScratchError, MillraceError, throwIfAborted } from "@millrace/core";
 import { jsonBytes, listAll, type ObjectStore, readJson, writeJson } from "@millrace/storage";
-import { HeapKeeper } from "./heap.ts";
+import { HeapKeeper, relaxHeap } from "./heap.ts";
 import { JobMeter } from "./job-meter.ts";
 import type { Reservation } from "./memory-budget.ts";
 import { pluginVersion } from "./plugins.ts";
@@ -99,6 +99,7 @@ export class Job {
   ): Promise<T> {
     throwIfAborted(options.signal);
     const { store, settings } = runtime;
+    using _relaxed = relaxHeap(settings.memoryBytes);
     // What an earlier version of a plugin computed must not be reused.
     const plugins = settings.plugins.map(pluginVersion);
     const id = fingerprint([ENGINE_VERSION, TASK_FORMAT, identity, plugins]);
