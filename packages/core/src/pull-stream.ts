@@ -4,44 +4,108 @@ export interface Stream<T> extends AsyncIterable<T, void, undefined> {
   return(): Promise<IteratorResult<T, void>>;
 }
 
+/** The next value, undefined at the end, or a promise after which to ask again. A failure rejects that promise. */
+export type Polled<T> = T | undefined | Promise<unknown>;
+
+/** Asks until there is no more need to wait. */
+export async function settled<T>(poll: () => T | Promise<unknown>): Promise<T> {
+  for (;;) {
+    const found = poll();
+    if (!(found instanceof Promise)) return found;
+    await found;
+  }
+}
+
 /**
- * A stream for the code that every column chunk passes through. A generator would be shorter, but V8 spends a tenth of
- * a second optimising each one, several times over on every thread. As with one, nothing is opened before the first
- * `next`, and it is closed when it ends, fails or is returned from.
+ * A stream for the code that every column chunk passes through. One polls the next, so a batch that is at hand passes
+ * through them all with no promise. Async functions would be shorter, but V8 spends longer optimising them, on every
+ * thread, than a short job spends running them. As with a generator, nothing is opened before the first value is asked
+ * for, and it is closed when it ends, fails or is returned from.
  */
 export abstract class PullStream<T extends object> implements Stream<T> {
   #isClosed = false;
 
-  /** The next value, or undefined at the end. */
-  protected abstract pull(): Promise<T | undefined>;
+  /** As `poll`, but it may also throw. */
+  protected abstract pull(): Polled<T>;
 
-  protected abstract close(): Promise<void> | void;
+  protected abstract close(): Promise<unknown> | undefined;
 
   /** What to throw when `pull` fails. */
   protected explain(error: unknown): unknown {
     return error;
   }
 
-  async next(): Promise<IteratorResult<T, void>> {
+  poll(): Polled<T> {
+    if (this.#isClosed) return undefined;
+    let found: Polled<T>;
     try {
-      const value = this.#isClosed ? undefined : await this.pull();
-      if (value) return { done: false, value };
+      found = this.pull();
     } catch (error) {
-      await this.return();
-      throw this.explain(error);
+      return this.#fail(error);
     }
-    return this.return();
+    return found instanceof Promise ? this.#watch(found) : (found ?? this.end());
+  }
+
+  /** Closes it, and gives a promise only if that takes time. */
+  end(): Promise<unknown> | undefined {
+    if (this.#isClosed) return undefined;
+    this.#isClosed = true;
+    return this.close();
+  }
+
+  async next(): Promise<IteratorResult<T, void>> {
+    const found = this.poll();
+    const value = found instanceof Promise ? await this.#pollAfter(found) : found;
+    return value ? { done: false, value } : { done: true, value: undefined };
   }
 
   async return(): Promise<IteratorResult<T, void>> {
-    if (!this.#isClosed) {
-      this.#isClosed = true;
-      await this.close();
-    }
+    await this.end();
     return { done: true, value: undefined };
   }
 
   [Symbol.asyncIterator](): this {
     return this;
   }
+
+  async #pollAfter(wait: Promise<unknown>): Promise<T | undefined> {
+    await wait;
+    return settled(() => this.poll());
+  }
+
+  #watch(wait: Promise<unknown>): Promise<unknown> {
+    return wait.catch((error) => this.#fail(error));
+  }
+
+  async #fail(error: unknown): Promise<never> {
+    await this.end();
+    throw this.explain(error);
+  }
 }
+
+class PolledStream<T extends object> extends PullStream<T> {
+  readonly #stream: Stream<T>;
+  #arrived: IteratorResult<T, void> | undefined;
+
+  constructor(stream: Stream<T>) {
+    super();
+    this.#stream = stream;
+  }
+
+  protected pull(): Polled<T> {
+    const arrived = this.#arrived;
+    this.#arrived = undefined;
+    if (arrived) return arrived.done ? undefined : arrived.value;
+    return this.#stream.next().then((next) => {
+      this.#arrived = next;
+    });
+  }
+
+  protected close(): Promise<unknown> {
+    return this.#stream.return();
+  }
+}
+
+/** Any stream as one that can be polled. */
+export const pollable = <T extends object>(stream: Stream<T>): PullStream<T> =>
+  stream instanceof PullStream ? stream : new PolledStream(stream);

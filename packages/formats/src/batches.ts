@@ -1,4 +1,4 @@
-import { PullStream, type Scope, type Stream, type Vector } from "@millrace/core";
+import { type Polled, PullStream, pollable, type Scope, type Stream, type Vector } from "@millrace/core";
 import { slice } from "@millrace/kernels";
 
 /** The same rows of several columns. The vectors last until the next batch is asked for. */
@@ -11,13 +11,13 @@ export interface Batch {
 export type VectorStream = Stream<Vector>;
 
 class Cursor {
-  readonly stream: VectorStream;
+  readonly stream: PullStream<Vector>;
   vector: Vector | undefined;
   /** The rows of `vector` that are still to be passed on. */
   left = 0;
 
   constructor(stream: VectorStream) {
-    this.stream = stream;
+    this.stream = pollable(stream);
   }
 
   take(scope: Scope, rows: number): Vector {
@@ -31,6 +31,8 @@ class Zip extends PullStream<Batch> {
   readonly #owner: Scope;
   readonly #cursors: Cursor[] = [];
   #slices: Scope | undefined;
+  /** The cursors before this one have rows for the next batch. */
+  #filled = 0;
 
   constructor(owner: Scope, streams: readonly VectorStream[]) {
     super();
@@ -38,21 +40,25 @@ class Zip extends PullStream<Batch> {
     for (const stream of streams) this.#cursors.push(new Cursor(stream));
   }
 
-  protected async pull(): Promise<Batch | undefined> {
-    for (const cursor of this.#cursors) {
-      while (cursor.left === 0) {
-        const next = await cursor.stream.next();
-        if (next.done) return undefined;
-        cursor.vector = next.value;
-        cursor.left = next.value.length;
+  protected pull(): Polled<Batch> {
+    while (this.#filled < this.#cursors.length) {
+      const cursor = this.#cursors[this.#filled];
+      if (cursor.left > 0) this.#filled++;
+      else {
+        const vector = cursor.stream.poll();
+        if (!vector || vector instanceof Promise) return vector;
+        cursor.vector = vector;
+        cursor.left = vector.length;
       }
     }
+    this.#filled = 0;
     return this.#take();
   }
 
-  protected async close(): Promise<void> {
-    for (const { stream } of this.#cursors) await stream.return();
+  protected close(): Promise<unknown> | undefined {
     this.#slices?.[Symbol.dispose]();
+    const waits = this.#cursors.flatMap(({ stream }) => stream.end() ?? []);
+    return waits.length > 0 ? Promise.all(waits) : undefined;
   }
 
   #take(): Batch {

@@ -25,8 +25,8 @@ export class ChangedError extends MillraceError {
 /** Reads one version of an object, never a mix: if that cannot be had, `read` or `close` throws a `ChangedError`. */
 export interface ObjectReader {
   readonly info: ObjectInfo;
-  /** Fills all of `target`. */
-  read(target: Uint8Array, offset: number): Promise<void>;
+  /** Fills all of `target`. It gives a promise unless that is done already, as it is from a disk. */
+  read(target: Uint8Array, offset: number): Promise<void> | undefined;
   /**
    * Says which ranges will be read next, each forwards, so that a remote store can join them and fetch ahead. It
    * starts with the first read, or `now`.

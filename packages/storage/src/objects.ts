@@ -13,7 +13,7 @@ const MAX_REREADS = 5;
 export async function withReader<T>(
   store: ObjectStore,
   info: ObjectInfo,
-  read: (reader: ObjectReader) => Promise<T>,
+  read: (reader: ObjectReader) => T | Promise<T>,
 ): Promise<T> {
   const reader = await store.open(info);
   try {

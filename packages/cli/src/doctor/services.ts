@@ -11,6 +11,7 @@ import {
   readBytes,
   schemeOf,
   storage,
+  withReader,
 } from "@millrace/storage";
 import { failed, ok, type Verdict, warning } from "./finding.ts";
 
@@ -62,8 +63,7 @@ export async function checkStorage(uri: string): Promise<Verdict> {
   }
   // Only a glob needs the whole listing.
   object ??= (await findObjects(storage, [uri]))[0];
-  const reader = await storage.open(object);
-  await reader.read(new Uint8Array(Math.min(1, object.size)), 0).finally(() => reader.close());
+  await withReader(storage, object, (reader) => reader.read(new Uint8Array(Math.min(1, reader.info.size)), 0));
   return ok(`${object.uri} can be read`);
 }
 

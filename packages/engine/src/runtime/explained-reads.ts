@@ -15,7 +15,7 @@ export function explainingReads(
       return {
         info,
         expect: reader.expect?.bind(reader),
-        read: (target, offset) => reader.read(target, offset).catch(fail),
+        read: (target, offset) => reader.read(target, offset)?.catch(fail),
         close: () => reader.close().catch(fail),
       };
     },

@@ -85,6 +85,8 @@ export class OpenFiles {
   #columns: readonly Field[] = [];
   /** The first planned file that has never been opened. */
   #next = 0;
+  /** The last file that was asked for, if it is on a disk and still open. */
+  #ready: ParquetFile | undefined;
 
   constructor(store: ObjectStore, footers: FooterCache) {
     this.#store = store;
@@ -113,7 +115,13 @@ export class OpenFiles {
     }
     const position = this.#planned.get(ref.uri)?.position;
     if (position !== undefined && isSmall) this.#openUpTo(position + 1, position + 1 + FILES_AHEAD);
+    this.#ready = file.reader.expect ? undefined : file;
     return file;
+  }
+
+  /** The file of a scan, if `openToScan` would have nothing to do. */
+  readyToScan({ file }: Slice): ParquetFile | undefined {
+    return this.#ready?.reader.info.uri === file.uri ? this.#ready : undefined;
   }
 
   /** Opens the file of a scan, and makes sure that its reader knows of the scan's chunks. */
@@ -165,6 +173,7 @@ export class OpenFiles {
 
   async #close(uri: string, { opening }: OpenFile): Promise<void> {
     this.#open.delete(uri);
+    if (this.#ready?.reader.info.uri === uri) this.#ready = undefined;
     await (await opening.catch(() => undefined))?.reader.close();
   }
 }

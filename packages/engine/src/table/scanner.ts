@@ -15,7 +15,7 @@ import {
   type Value,
 } from "@millrace/core";
 import { type Batch, type ParquetFile, readColumn, spell, type VectorStream, zipStreams } from "@millrace/formats";
-import { repeat, slice } from "@millrace/kernels";
+import { type Awaitable, repeat, slice } from "@millrace/kernels";
 import { conformer } from "@millrace/ops";
 import type { ObjectStore } from "@millrace/storage";
 import type { TaskResources } from "../runtime/task.ts";
@@ -84,8 +84,13 @@ export class Scanner implements AsyncDisposable {
     return this.close();
   }
 
-  async #read(scope: Scope, columns: readonly Field[], rows: Slice, batchBytes: number): Promise<Stream<Batch>> {
-    const file = await this.files.openToScan(columns, rows);
+  #read(scope: Scope, columns: readonly Field[], rows: Slice, batchBytes: number): Awaitable<Stream<Batch>> {
+    const read = (file: ParquetFile) => this.#readFile(scope, file, columns, rows, batchBytes);
+    const file = this.files.readyToScan(rows);
+    return file ? read(file) : this.files.openToScan(columns, rows).then(read);
+  }
+
+  #readFile(scope: Scope, file: ParquetFile, columns: readonly Field[], rows: Slice, batchBytes: number) {
     const streams: VectorStream[] = [];
     for (const column of columns) streams.push(this.#stream(file, column, rows, batchBytes));
     if (streams.length === 0) streams.push(this.#constant({ name: "", type: { kind: "null" } }, null, rows));

@@ -1,4 +1,4 @@
-import { type Arena, PullStream, type Scope, type Stream, type Vector } from "@millrace/core";
+import { type Arena, type Polled, PullStream, pollable, type Scope, type Stream, type Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import { type Awaitable, slice } from "@millrace/kernels";
 import type { Slice } from "./stored-table.ts";
@@ -27,7 +27,7 @@ export class SliceBatches extends PullStream<ScannedBatch> {
   readonly #width: number;
   readonly #read: ReadRows;
   #scope: Scope | undefined;
-  #batches: Stream<Batch> | undefined;
+  #batches: PullStream<Batch> | undefined;
   #batch: Batch | undefined;
   #batchRowsDone = 0;
   #sliceAt = 0;
@@ -42,25 +42,32 @@ export class SliceBatches extends PullStream<ScannedBatch> {
     this.#read = read;
   }
 
-  protected async pull(): Promise<ScannedBatch | undefined> {
+  protected pull(): Polled<ScannedBatch> {
     this.#scope ??= this.#arena.open("the scan");
     while (!this.#batch || this.#batchRowsDone === this.#batch.rows) {
       if (!this.#batches) {
         while (this.#slices[this.#sliceAt]?.rows === 0) this.#sliceAt++;
         if (this.#sliceAt === this.#slices.length) return undefined;
-        this.#batches = await this.#read(this.#scope, joinedFrom(this.#slices, this.#sliceAt));
+        const opened = this.#read(this.#scope, joinedFrom(this.#slices, this.#sliceAt));
+        if (opened instanceof Promise) return this.#startAfter(opened);
+        this.#batches = pollable(opened);
       }
-      const next = await this.#batches.next();
-      this.#batch = next.done ? undefined : next.value;
+      const batch = this.#batches.poll();
+      if (batch instanceof Promise) return batch;
+      this.#batch = batch;
       this.#batchRowsDone = 0;
-      if (next.done) this.#batches = undefined;
+      if (!batch) this.#batches = undefined;
     }
     return this.#cut(this.#scope, this.#batch);
   }
 
   protected async close(): Promise<void> {
-    await this.#batches?.return();
+    await this.#batches?.end();
     this.#scope?.[Symbol.dispose]();
+  }
+
+  async #startAfter(opening: Promise<Stream<Batch>>): Promise<void> {
+    this.#batches = pollable(await opening);
   }
 
   #cut(scope: Scope, batch: Batch): ScannedBatch {

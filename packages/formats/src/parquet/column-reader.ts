@@ -4,6 +4,7 @@ import {
   isNested,
   KiB,
   locate,
+  type Polled,
   PullStream,
   quote,
   type Scope,
@@ -90,16 +91,17 @@ class FlatStream extends PullStream<Vector> {
     this.#end = rows.start + rows.rows;
   }
 
-  protected async pull(): Promise<Vector | undefined> {
+  protected pull(): Polled<Vector> {
     if (this.#rows.rows === 0) return undefined;
     const { pages, batcher } = this.#open ?? this.#start();
     for (;;) {
       const step = this.#steps?.next();
       if (step && !step.done) return step.value;
       if (!this.#page && pages.position >= this.#end) return batcher.rows > 0 ? batcher.take() : undefined;
-      this.#page ??= await pages.next(this.#rows.start);
-      if (!this.#begin(this.#page!)) return batcher.take();
-      this.#page = undefined;
+      const page = this.#page ?? pages.poll(this.#rows.start)!;
+      if (page instanceof Promise) return page;
+      this.#page = this.#begin(page) ? undefined : page;
+      if (this.#page) return batcher.take();
     }
   }
 
@@ -107,7 +109,7 @@ class FlatStream extends PullStream<Vector> {
     return failureOf(this.#rows, error);
   }
 
-  protected close(): void {
+  protected close(): undefined {
     this.#steps?.return(undefined);
     this.#open?.batcher[Symbol.dispose]();
     this.#open?.pages[Symbol.dispose]();

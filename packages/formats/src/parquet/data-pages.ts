@@ -1,4 +1,4 @@
-import { clamp, type Dictionary, KiB, type Scope } from "@millrace/core";
+import { arrayTypeOf, clamp, type Dictionary, KiB, type Polled, type Scope, settled } from "@millrace/core";
 import { kernelsOf } from "@millrace/kernels";
 import type { ObjectReader } from "@millrace/storage";
 import { decompressorFor } from "./codecs.ts";
@@ -16,6 +16,8 @@ import { readDictionary, type ValueDecoder, valueDecoder } from "./value-decoder
 /** Every step has a cost for each batch. Larger ones would save little more, and fall out of the processor's cache. */
 const MOST_BATCH_ROWS = 128 * KiB;
 const MOST_INDEX_ROWS = 512 * KiB;
+/** An index, and the narrowest value. */
+const LEAST_ROW_BYTES = 8;
 
 export interface ChunkSource {
   readonly scope: Scope;
@@ -75,6 +77,9 @@ export function decodersOf({ leaf, batchBytes }: ChunkSource, page: DataPage): P
   return { step, repetitions, definitions, values: valueDecoder(scope, leaf, header.encoding, rest, dictionary) };
 }
 
+const hasIndices = ({ encoding }: PageHeader): boolean =>
+  encoding === ENCODING.rleDictionary || encoding === ENCODING.plainDictionary;
+
 const openPages = ({ scope, reader, chunk }: ChunkSource, windowBytes: number): PageReader =>
   new PageReader(scope, reader, chunk, decompressorFor(chunk.codec), windowBytes);
 
@@ -90,6 +95,8 @@ export class DataPages implements Disposable {
   /** Set while the chunk's first page is a dictionary that no page has yet needed. */
   #hasUnreadDictionary = false;
   #rowBytes: number;
+  /** That of a page whose contents have yet to be read. */
+  #header: PageHeader | undefined;
 
   constructor(source: ChunkSource) {
     const { scope, leaf, batchBytes } = source;
@@ -97,43 +104,23 @@ export class DataPages implements Disposable {
     this.#pages = openPages(source, clamp(batchBytes, 4 * KiB, 512 * KiB));
     this.#dictionaryScope = scope.fork();
     this.#pageScope = scope.fork();
-    this.#rowBytes = Math.max(16, leaf.width);
+    this.#rowBytes = arrayTypeOf(leaf.type) ? Math.max(2 * leaf.width, LEAST_ROW_BYTES) : Math.max(16, leaf.width);
   }
 
   /** The next page that reaches level `from`, if there is one. Earlier ones are not even decompressed. */
-  async next(from = 0): Promise<DataPage | undefined> {
-    const { chunk, batchBytes, reader } = this.#source;
-    // Writers give a large dictionary up, so rows far into a chunk may not need it. Going back is cheap only on a disk.
-    const mayDefer = this.position < from && !reader.expect;
-    while (this.position < chunk.valueCount) {
-      const isFirst = this.#pages.isAtStart;
-      const header = await this.#pages.header(mayDefer);
-      const { count, encoding } = header;
-      if (header.type === PAGE.dictionary) {
-        if (this.#dictionary || this.#hasUnreadDictionary) throw damaged("a column chunk has two dictionaries");
-        this.#hasUnreadDictionary = mayDefer && isFirst;
-        if (this.#hasUnreadDictionary) this.#pages.skip(header);
-        else await this.#readDictionary(this.#pages, header);
-        continue;
-      }
-      const start = this.position;
-      if (count > chunk.valueCount - start) throw damaged("a page has more values than its column chunk");
-      this.position += count;
-      if (count === 0 || this.position <= from) {
-        this.#pages.skip(header);
-        continue;
-      }
-      const scope = this.#pageScope;
-      scope.reset();
-      const hasIndices = encoding === ENCODING.rleDictionary || encoding === ENCODING.plainDictionary;
-      if (hasIndices && this.#hasUnreadDictionary) await this.#readFirstPage();
-      const body = await this.#pages.body(scope, header);
-      const batchRows = clamp(
-        Math.floor(batchBytes / this.#rowBytes),
-        1,
-        hasIndices ? MOST_INDEX_ROWS : MOST_BATCH_ROWS,
-      );
-      return { start, header, body, scope, dictionary: hasIndices ? this.#dictionary : undefined, batchRows };
+  poll(from = 0): Polled<DataPage> {
+    while (this.position < this.#source.chunk.valueCount) {
+      const header = this.#header ?? this.#nextHeader(from);
+      if (!header) continue;
+      if (header instanceof Promise) return header;
+      this.#header = header;
+      const isDictionary = header.type === PAGE.dictionary;
+      if (this.#hasUnreadDictionary && hasIndices(header)) return this.#readFirstPage();
+      const body = this.#pages.body(isDictionary ? this.#dictionaryScope : this.#pageScope, header);
+      if (body instanceof Promise) return body;
+      this.#header = undefined;
+      if (!isDictionary) return this.#dataPage(header, body);
+      this.#setDictionary(header, body);
     }
     return undefined;
   }
@@ -151,15 +138,47 @@ export class DataPages implements Disposable {
     for (const held of [this.#pageScope, this.#dictionaryScope, this.#pages]) held[Symbol.dispose]();
   }
 
+  /** Undefined if the page is passed over. */
+  #nextHeader(from: number): Polled<PageHeader> {
+    const { chunk, reader } = this.#source;
+    // Writers give a large dictionary up, so rows far into a chunk may not need it. Going back is cheap only on a disk.
+    const mayDefer = this.position < from && !reader.expect;
+    const isFirst = this.#pages.isAtStart;
+    const header = this.#pages.header(mayDefer);
+    if (header instanceof Promise) return header;
+    const { count } = header;
+    if (header.type === PAGE.dictionary) {
+      if (this.#dictionary || this.#hasUnreadDictionary) throw damaged("a column chunk has two dictionaries");
+      this.#hasUnreadDictionary = mayDefer && isFirst;
+      if (!this.#hasUnreadDictionary) return header;
+    } else {
+      if (count > chunk.valueCount - this.position) throw damaged("a page has more values than its column chunk");
+      this.#pageScope.reset();
+      if (count > 0 && this.position + count > from) return header;
+      this.position += count;
+    }
+    this.#pages.skip(header);
+    return undefined;
+  }
+
+  #dataPage(header: PageHeader, body: Uint8Array): DataPage {
+    const start = this.position;
+    const dictionary = hasIndices(header) ? this.#dictionary : undefined;
+    const mostRows = hasIndices(header) ? MOST_INDEX_ROWS : MOST_BATCH_ROWS;
+    const batchRows = clamp(Math.floor(this.#source.batchBytes / this.#rowBytes), 1, mostRows);
+    this.position += header.count;
+    return { start, header, body, scope: this.#pageScope, dictionary, batchRows };
+  }
+
   async #readFirstPage(): Promise<void> {
     using pages = openPages(this.#source, 4 * KiB);
-    await this.#readDictionary(pages, await pages.header());
+    const header = await settled(() => pages.header());
+    this.#setDictionary(header, await settled(() => pages.body(this.#dictionaryScope, header)));
     this.#hasUnreadDictionary = false;
   }
 
-  async #readDictionary(pages: PageReader, header: PageHeader): Promise<void> {
-    const scope = this.#dictionaryScope;
-    this.#dictionary = readDictionary(scope, this.#source.leaf, await pages.body(scope, header), header.count);
+  #setDictionary({ count }: PageHeader, body: Uint8Array): void {
+    this.#dictionary = readDictionary(this.#dictionaryScope, this.#source.leaf, body, count);
     this.#rowBytes += longestEntry(this.#dictionary);
   }
 }

@@ -5,6 +5,7 @@ import {
   INT32,
   listVector,
   type Scope,
+  settled,
   structVector,
   type Vector,
 } from "@millrace/core";
@@ -105,7 +106,8 @@ export async function* nestedLeafStream(source: ChunkSource): VectorStream {
   using heldScope = source.scope.fork();
   let held: Levels[] = [];
   using pages = new DataPages(source);
-  for (let page = await pages.next(); page; page = await pages.next()) {
+  const nextPage = () => settled(() => pages.poll());
+  for (let page = await nextPage(); page; page = await nextPage()) {
     const { count } = page.header;
     const decoders = decodersOf(source, page);
     for (let done = 0; done < count; done += decoders.step) {

@@ -1,5 +1,5 @@
 import { crc32 } from "node:zlib";
-import { dataError, formatSize, KiB, type Scope } from "@millrace/core";
+import { dataError, formatSize, KiB, type Scope, settled } from "@millrace/core";
 import type { ObjectReader } from "@millrace/storage";
 import type { Decompressor } from "./codecs.ts";
 import { CODEC } from "./constants.ts";
@@ -11,7 +11,10 @@ function verify({ checksum }: PageHeader, found: number): void {
   if (checksum !== undefined && found !== checksum >>> 0) throw damaged("a page does not match its checksum");
 }
 
-/** Reads a column chunk's pages through a sliding window, so that memory follows the page and not the chunk. */
+/**
+ * Reads a column chunk's pages through a sliding window, so that memory follows the page and not the chunk. Where it
+ * has to wait for storage it gives a promise, after which the same call is to be made again.
+ */
 export class PageReader implements Disposable {
   readonly #source: ObjectReader;
   readonly #chunk: Chunk;
@@ -27,6 +30,8 @@ export class PageReader implements Disposable {
   /** While pages are being passed over, only their headers are worth fetching. */
   #skipping = false;
   #headersRead = 0;
+  /** The contents of a page that is larger than the window, once they have arrived. */
+  #largeBody: Uint8Array | undefined;
 
   constructor(scope: Scope, source: ObjectReader, chunk: Chunk, codec: Decompressor, windowBytes: number) {
     this.#source = source;
@@ -46,20 +51,16 @@ export class PageReader implements Disposable {
   }
 
   /** Follow it with `body` or `skip`. If that is likely to be `skip`, no more than the header is fetched. */
-  async header(maySkip = false): Promise<PageHeader> {
+  header(maySkip = false): PageHeader | Promise<void> {
     this.#skipping ||= maySkip;
-    for (let wanted = KiB; ; wanted *= 16) {
-      const header = this.#headers.parse(this.#window.byteOffset + this.#start, this.#end - this.#start);
-      if (header) {
-        const expected = this.#chunk.headerChecksums?.[this.#headersRead++];
-        if (expected !== undefined && crc32(this.buffered().subarray(0, header.length)) !== expected)
-          throw damaged("a page's header does not match its checksum");
-        this.#start += header.length;
-        return this.#checked(header);
-      }
-      if (this.#end - this.#start >= Math.min(this.#remaining, LIMITS.pageHeaderBytes))
+    for (;;) {
+      const header = this.#peek();
+      if (header) return this.#passHeader(header);
+      const buffered = this.#end - this.#start;
+      if (buffered >= Math.min(this.#remaining, LIMITS.pageHeaderBytes))
         throw damaged("a column chunk ends before its rows do");
-      await this.#fill(Math.min(wanted, this.#remaining));
+      const wait = this.#fill(Math.min(Math.max(KiB, 16 * buffered), LIMITS.pageHeaderBytes, this.#remaining));
+      if (wait) return wait;
     }
   }
 
@@ -80,31 +81,27 @@ export class PageReader implements Disposable {
   }
 
   /** The page's contents, verified and decompressed into `scope`. */
-  async body(scope: Scope, header: PageHeader): Promise<Uint8Array> {
+  body(scope: Scope, header: PageHeader): Uint8Array | Promise<void> {
     const { size } = header;
     this.#skipping = false;
-    const body = scope.allocate(Uint8Array, this.#isPlain(header) ? size : header.uncompressedSize);
-    if (size > this.#window.length) return this.#readLarge(scope, header, body);
-    if (size > this.#end - this.#start) await this.#fill(size);
+    if (size > this.#window.length) {
+      const body = this.#largeBody;
+      this.#largeBody = undefined;
+      return body ?? this.#readLarge(scope, header);
+    }
+    const wait = this.#fill(size);
+    if (wait) return wait;
     this.#start += size;
-    return this.#open(scope, header, this.#window.subarray(this.#start - size, this.#start), body);
+    const stored = this.#window.subarray(this.#start - size, this.#start);
+    return this.#open(scope, header, stored, this.#allocateBody(scope, header));
   }
 
-  /** Passes on the rest of the chunk as it is stored. A page is written before it is verified, but a bad one throws. */
+  /** Passes on the rest of the chunk as it is stored. A page may be written before it is verified, but a bad one throws. */
   async copy(write: (parts: readonly Uint8Array[]) => Promise<void>): Promise<void> {
     while (this.#remaining > 0) {
-      const header = await this.header();
-      let parts = [this.#window.slice(this.#start - header.length, this.#start)] as Uint8Array[];
-      let checksum = 0;
-      for (let left = header.size; left > 0 || parts.length > 0; parts = []) {
-        await this.#fill(Math.min(left, this.#window.length));
-        const part = this.buffered().subarray(0, left);
-        checksum = crc32(part, checksum);
-        await write([...parts, part]);
-        this.#start += part.length;
-        left -= part.length;
-      }
-      verify(header, checksum);
+      await this.#fill(Math.min(this.#remaining, this.#window.length));
+      const pages = this.#takeWholePages();
+      await (pages.length > 0 ? write([pages]) : this.#copyLarge(write));
     }
   }
 
@@ -112,8 +109,46 @@ export class PageReader implements Disposable {
     this.#scope[Symbol.dispose]();
   }
 
-  #checked(header: PageHeader): PageHeader {
+  /** Undefined if the next header is not all in the window. */
+  #peek(): PageHeader | undefined {
+    const buffered = this.#end - this.#start;
+    return buffered > 0 ? this.#headers.parse(this.#window.byteOffset + this.#start, buffered) : undefined;
+  }
+
+  /** Verifies the pages that are all in the window, moves past them, and gives their bytes. */
+  #takeWholePages(): Uint8Array {
+    const first = this.#start;
+    for (let header = this.#peek(); header; header = this.#peek()) {
+      if (header.length + header.size > this.#end - this.#start) break;
+      this.#passHeader(header);
+      verify(header, crc32(this.#window.subarray(this.#start, this.#start + header.size)));
+      this.#start += header.size;
+    }
+    return this.#window.subarray(first, this.#start);
+  }
+
+  /** Copies one page that is larger than the window. */
+  async #copyLarge(write: (parts: readonly Uint8Array[]) => Promise<void>): Promise<void> {
+    const header = await settled(() => this.header());
+    await write([this.#window.subarray(this.#start - header.length, this.#start)]);
+    let checksum = 0;
+    for (let left = header.size; left > 0; ) {
+      await this.#fill(Math.min(left, this.#window.length));
+      const part = this.buffered().subarray(0, left);
+      checksum = crc32(part, checksum);
+      await write([part]);
+      this.#start += part.length;
+      left -= part.length;
+    }
+    verify(header, checksum);
+  }
+
+  #passHeader(header: PageHeader): PageHeader {
     const { size, uncompressedSize } = header;
+    const expected = this.#chunk.headerChecksums?.[this.#headersRead++];
+    if (expected !== undefined && crc32(this.buffered().subarray(0, header.length)) !== expected)
+      throw damaged("a page's header does not match its checksum");
+    this.#start += header.length;
     if (size > this.#remaining) throw damaged("a page runs past the end of its column chunk");
     if (header.repetitionSize + header.definitionSize > Math.min(size, uncompressedSize))
       throw damaged("a page's levels are larger than the page");
@@ -128,12 +163,17 @@ export class PageReader implements Disposable {
     return header;
   }
 
+  #allocateBody(scope: Scope, header: PageHeader): Uint8Array {
+    return scope.allocate(Uint8Array, this.#isPlain(header) ? header.size : header.uncompressedSize);
+  }
+
   #isPlain({ compressed, size, repetitionSize, definitionSize }: PageHeader): boolean {
     return !compressed || size === repetitionSize + definitionSize || this.#chunk.codec === CODEC.none;
   }
 
   /** A page larger than the window goes past it, so that its compressed bytes are held only while it is opened. */
-  async #readLarge(scope: Scope, header: PageHeader, body: Uint8Array): Promise<Uint8Array> {
+  async #readLarge(scope: Scope, header: PageHeader): Promise<void> {
+    const body = this.#allocateBody(scope, header);
     using temporary = scope.fork();
     const stored = this.#isPlain(header) ? body : temporary.allocate(Uint8Array, header.size);
     const buffered = this.#end - this.#start;
@@ -141,7 +181,7 @@ export class PageReader implements Disposable {
     await this.#source.read(stored.subarray(buffered), this.#chunk.offset + this.#fetched);
     this.#fetched += stored.length - buffered;
     this.#start = this.#end;
-    return this.#open(scope, header, stored, body);
+    this.#largeBody = this.#open(scope, header, stored, body);
   }
 
   #open(scope: Scope, header: PageHeader, stored: Uint8Array, body: Uint8Array): Uint8Array {
@@ -160,8 +200,8 @@ export class PageReader implements Disposable {
     return body;
   }
 
-  async #fill(bytes: number): Promise<void> {
-    if (this.#end - this.#start >= bytes) return;
+  #fill(bytes: number): Promise<void> | undefined {
+    if (this.#end - this.#start >= bytes) return undefined;
     this.#window.copyWithin(0, this.#start, this.#end);
     this.#end -= this.#start;
     this.#start = 0;
@@ -170,8 +210,9 @@ export class PageReader implements Disposable {
       (this.#skipping ? bytes : this.#window.length) - this.#end,
       this.#chunk.size - this.#fetched,
     );
-    await this.#source.read(this.#window.subarray(this.#end, this.#end + length), this.#chunk.offset + this.#fetched);
+    const offset = this.#chunk.offset + this.#fetched;
     this.#end += length;
     this.#fetched += length;
+    return this.#source.read(this.#window.subarray(this.#end - length, this.#end), offset);
   }
 }

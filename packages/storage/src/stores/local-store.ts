@@ -28,14 +28,17 @@ const REASONS: Readonly<Record<string, string>> = {
 
 const codeOf = (error: unknown): string => (error as NodeJS.ErrnoException).code ?? "";
 
+function failureOf(action: string, path: string, cause: unknown): MillraceError {
+  if (cause instanceof MillraceError) return cause;
+  const reason = REASONS[codeOf(cause)] ?? messageOf(cause);
+  return new MillraceError("storage", `Cannot ${action} ${path}: ${reason}.`, { cause });
+}
+
 function attempt<T>(action: string, path: string, work: () => T): T {
   try {
     return work();
-  } catch (cause) {
-    if (cause instanceof MillraceError) throw cause;
-    throw new MillraceError("storage", `Cannot ${action} ${path}: ${REASONS[codeOf(cause)] ?? messageOf(cause)}.`, {
-      cause,
-    });
+  } catch (error) {
+    throw failureOf(action, path, error);
   }
 }
 
@@ -84,13 +87,16 @@ function openReader(info: ObjectInfo): ObjectReader {
   closeIfChanged(false);
   return {
     info,
-    async read(target, offset) {
-      for (let done = 0; done < target.length; ) {
-        const count = attempt("read", uri, () =>
-          fs.readSync(descriptor, target, done, target.length - done, offset + done),
-        );
-        if (count === 0) throw new ChangedError(uri);
-        done += count;
+    read(target, offset) {
+      try {
+        for (let done = 0; done < target.length; ) {
+          const count = fs.readSync(descriptor, target, done, target.length - done, offset + done);
+          if (count === 0) throw new ChangedError(uri);
+          done += count;
+        }
+        return undefined;
+      } catch (error) {
+        return Promise.reject(failureOf("read", uri, error));
       }
     },
     close: async () => closeIfChanged(true),
@@ -195,10 +201,8 @@ export const localStore: ObjectStore = {
   async removeFolder(folder, last) {
     const names = last && fs.existsSync(folder) ? attempt("list", folder, () => fs.readdirSync(folder)) : [];
     for (const name of names) if (name !== last) await localStore.removeFolder(joinUri(folder, name));
-    await rm(folder, { recursive: true, force: true, maxRetries: 2 }).catch((error: unknown) =>
-      attempt("remove", folder, () => {
-        throw error;
-      }),
-    );
+    await rm(folder, { recursive: true, force: true, maxRetries: 2 }).catch((error: unknown) => {
+      throw failureOf("remove", folder, error);
+    });
   },
 };

@@ -45,7 +45,8 @@ export async function* fusedOutputs(
     const columns = pipeline.sources.map(({ name }) => fields[placeOf.get(name)!]);
     const rows = columns[0].length;
     for (let start = 0; start < rows; ) {
-      const batch = await computer.compute({ rows, columns, ordinal: Number.NaN }, start);
+      const batch = await computer.tryToCompute({ rows, columns, ordinal: Number.NaN }, start);
+      if (!batch) continue;
       start += batch.inputRows;
       yield batch.columns;
     }

@@ -1,5 +1,5 @@
 import { type Arena, Dictionary, MemoryError, type Scope, sumOf, type Vector, vectorBytes } from "@millrace/core";
-import { address, flatten, kernelsOf, slice, withEntries } from "@millrace/kernels";
+import { type Awaitable, address, flatten, kernelsOf, slice, withEntries } from "@millrace/kernels";
 import {
   type BatchInfo,
   type Interceptor,
@@ -123,27 +123,22 @@ export class BatchComputer implements Disposable {
     this.#mostRows = Math.ceil(batchSizes(arena.capacity).computedBytes / rowBytes);
   }
 
-  /** The outputs for some of the scanned rows, from `start` on. They last until the next call. */
-  async compute(scanned: ScannedBatch, start: number): Promise<PipelineBatch> {
+  /**
+   * The outputs for some of the scanned rows, from `start` on. They last until the next call. Undefined if they proved
+   * too large, and then the next call takes fewer rows.
+   */
+  tryToCompute(scanned: ScannedBatch, start: number): Awaitable<PipelineBatch | undefined> {
     const { pipeline, intercept } = this.#computation;
-    const scope = this.#scope;
-    for (;;) {
-      const attempt = this.#begin(scanned, start);
-      let columns: Vector[] | undefined;
-      try {
-        const inputs = this.#inputs(scanned, start, attempt.rows);
-        columns = intercept
-          ? await pipeline.runWith(scope, inputs, attempt, intercept)
-          : pipeline.run(scope, inputs, attempt);
-      } catch (error) {
-        if (!(error instanceof MemoryError && this.#isLimited)) throw error;
-      } finally {
-        attempt.growth[Symbol.dispose]();
-      }
-      if (columns && this.#accepts(attempt, columns))
-        return { inputRows: attempt.rows, ordinal: attempt.ordinal, columns, scope };
-      this.#shrink(attempt);
+    const attempt = this.#begin(scanned, start);
+    let columns: Vector[];
+    try {
+      const inputs = this.#inputs(scanned, start, attempt.rows);
+      if (intercept) return this.#endAfter(attempt, pipeline.runWith(this.#scope, inputs, attempt, intercept));
+      columns = pipeline.run(this.#scope, inputs, attempt);
+    } catch (error) {
+      return this.#endWithFailure(attempt, error);
     }
+    return this.#end(attempt, columns);
   }
 
   [Symbol.dispose](): void {
@@ -174,6 +169,25 @@ export class BatchComputer implements Disposable {
     return inputs;
   }
 
+  #end(attempt: Attempt, columns: readonly Vector[]): PipelineBatch | undefined {
+    attempt.growth[Symbol.dispose]();
+    if (!this.#accepts(attempt, columns)) return this.#shrink(attempt);
+    return { inputRows: attempt.rows, ordinal: attempt.ordinal, columns, scope: this.#scope };
+  }
+
+  #endWithFailure(attempt: Attempt, error: unknown): undefined {
+    attempt.growth[Symbol.dispose]();
+    if (!(error instanceof MemoryError && this.#isLimited)) throw error;
+    return this.#shrink(attempt);
+  }
+
+  #endAfter(attempt: Attempt, running: Promise<readonly Vector[]>): Promise<PipelineBatch | undefined> {
+    return running.then(
+      (columns) => this.#end(attempt, columns),
+      (error) => this.#endWithFailure(attempt, error),
+    );
+  }
+
   #accepts({ rows, limitBytes, oneRowBytes }: Attempt, columns: readonly Vector[]): boolean {
     const outputBytes = sumOf(columns, mostBytesOf);
     const { bytes } = this.#scope;
@@ -184,7 +198,7 @@ export class BatchComputer implements Disposable {
     return true;
   }
 
-  #shrink({ rows, rewinds }: Attempt): void {
+  #shrink({ rows, rewinds }: Attempt): undefined {
     for (const rewind of rewinds) rewind();
     for (const derived of this.#dictionaries) derived.drop();
     if (this.#dictionaries.filter((derived) => derived.spellIfLargerThan(rows)).length > 0) return;

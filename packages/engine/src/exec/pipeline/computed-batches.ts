@@ -1,4 +1,4 @@
-import { PullStream, type Stream } from "@millrace/core";
+import { type Polled, PullStream, pollable, type Stream } from "@millrace/core";
 import type { ScannedBatch } from "../../table/slice-batches.ts";
 import type { BatchComputer, PipelineBatch } from "./batch-computer.ts";
 import type { ReadAhead } from "./read-ahead.ts";
@@ -14,34 +14,51 @@ export interface OpenComputation {
 export class ComputedBatches extends PullStream<PipelineBatch> {
   readonly #open: () => Promise<OpenComputation>;
   #computation: OpenComputation | undefined;
+  #scanned: PullStream<ScannedBatch> | undefined;
   #batch: ScannedBatch | undefined;
   #rowsDone = 0;
+  #computed: PipelineBatch | undefined;
 
   constructor(open: () => Promise<OpenComputation>) {
     super();
     this.#open = open;
   }
 
-  protected async pull(): Promise<PipelineBatch | undefined> {
-    this.#computation ??= await this.#open();
-    const { scanned, computer, ahead } = this.#computation;
-    while (!this.#batch || this.#rowsDone === this.#batch.rows) {
-      const next = await scanned.next();
-      if (next.done) return undefined;
-      this.#batch = next.value;
-      this.#rowsDone = 0;
+  protected pull(): Polled<PipelineBatch> {
+    if (!this.#computation) return this.#start();
+    const { computer, ahead } = this.#computation;
+    while (!this.#computed) {
+      while (!this.#batch || this.#rowsDone === this.#batch.rows) {
+        const batch = this.#scanned!.poll();
+        if (!batch || batch instanceof Promise) return batch;
+        this.#batch = batch;
+        this.#rowsDone = 0;
+      }
+      if (ahead) ahead.start = this.#rowsDone;
+      const attempt = computer.tryToCompute(this.#batch, this.#rowsDone);
+      if (attempt instanceof Promise) return this.#keep(attempt);
+      this.#computed = attempt;
     }
-    if (ahead) ahead.start = this.#rowsDone;
-    const computed = await computer.compute(this.#batch, this.#rowsDone);
+    const computed = this.#computed;
+    this.#computed = undefined;
     this.#rowsDone += computed.inputRows;
     return computed;
   }
 
   protected async close(): Promise<void> {
     if (!this.#computation) return;
-    const { scanned, computer, windows } = this.#computation;
-    await scanned.return();
+    const { computer, windows } = this.#computation;
+    await this.#scanned!.end();
     computer[Symbol.dispose]();
     await windows?.[Symbol.asyncDispose]();
+  }
+
+  async #start(): Promise<void> {
+    this.#computation = await this.#open();
+    this.#scanned = pollable(this.#computation.scanned);
+  }
+
+  async #keep(attempt: Promise<PipelineBatch | undefined>): Promise<void> {
+    this.#computed = await attempt;
   }
 }
