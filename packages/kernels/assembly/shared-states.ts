@@ -56,6 +56,8 @@ export function listRecords(
       listed += (u32(inline.always(isValid(valid, row))) & (~group >> 31)) << 3;
     }
   }
-  touchListed(listed, recordBytes);
+  // Sorted rows pass through a few neighbouring states.
+  const isNear = at32(groups, end - 1) - at32(groups, start) <= end - start;
+  if (!isNear) touchListed(listed, recordBytes);
   return listed;
 }

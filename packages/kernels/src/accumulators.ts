@@ -19,6 +19,8 @@ export interface GroupAccumulator {
 
 const CACHE_LINE = 64;
 
+const firstState = ({ byteOffset }: Uint8Array): number => -byteOffset & (CACHE_LINE - 1);
+
 /** An accumulator's states for a growing number of groups. They start at a cache line, so that few straddle two. */
 export class GroupStates {
   all: Uint8Array;
@@ -32,16 +34,18 @@ export class GroupStates {
     this.all = this.#block = scope.allocate(Uint8Array, 0);
   }
 
-  /** Makes room for this many groups in all. */
-  reserve(groups: number): void {
-    const bytes = groups * this.#stateBytes;
-    if (bytes <= this.all.length) return;
-    const block = this.#scope.allocate(Uint8Array, bytes + CACHE_LINE);
-    const start = -block.byteOffset & (CACHE_LINE - 1);
-    const states = block.subarray(start, start + bytes).fill(0, this.all.length);
-    states.set(this.all);
-    this.#scope.free(this.#block);
-    [this.#block, this.all] = [block, states];
+  /** Makes `all` this many groups. If they must move, it is to a block for `room`, whose rest is left untouched. */
+  reserve(groups: number, room = groups): void {
+    const [known, bytes] = [this.all.length, groups * this.#stateBytes];
+    if (bytes <= known) return;
+    if (bytes + CACHE_LINE > this.#block.length) {
+      const block = this.#scope.allocate(Uint8Array, room * this.#stateBytes + CACHE_LINE);
+      block.set(this.all, firstState(block));
+      this.#scope.free(this.#block);
+      this.#block = block;
+    }
+    const start = firstState(this.#block);
+    this.all = this.#block.subarray(start, start + bytes).fill(0, known);
   }
 
   first(groups: number): Uint8Array {

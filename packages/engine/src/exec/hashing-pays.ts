@@ -6,8 +6,8 @@ const LEAST_ROWS_PER_GROUP = 4;
 const AMPLE_ROWS_PER_GROUP = 12;
 const PROMISING_GROWTH = 1.05;
 const MOST_PROBE_ROWS = 256 * KiB;
-/** A large task may probe this part of its rows, which is work lost if it then sorts them. */
-const MOST_PROBE_SHARE = 1 / 16;
+/** A large task doubles its probe until it has this part of the rows, which is work lost if it then sorts them. */
+const MOST_PROBE_SHARE = 1 / 32;
 
 /** How many groups a task had after some of its rows. */
 export interface GroupCount {

@@ -1,4 +1,4 @@
-import { type Arena, arrayTypeOf, KiB, MiB, type Scope, sumOf, type Vector } from "@millrace/core";
+import { type Arena, arrayTypeOf, clamp, KiB, MiB, type Scope, sumOf, type Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import { type AddRows, GroupPartitions, GroupStates, GroupTable, slice } from "@millrace/kernels";
 import { type BarrierPlan, PartialGroups } from "@millrace/ops";
@@ -46,7 +46,6 @@ class HashedGroups implements Disposable {
   readonly #stateBytes: number;
   /** The columns that the accumulators read, each once. */
   readonly #inputs: readonly number[];
-  #room = 0;
   #partitions: GroupPartitions | undefined;
 
   constructor(arena: Arena, owner: string, partial: PartialGroups) {
@@ -80,7 +79,8 @@ class HashedGroups implements Disposable {
       this.#partial.keyInputs.map((at) => columns[at]),
       budget * DICTIONARY_SHARE,
     );
-    if (this.size > this.#room) this.#grow(Math.max(this.size, Math.min(3, budget / this.bytes) * this.size));
+    const room = Math.floor(clamp(budget / this.bytes, 1, 3) * this.size);
+    for (const states of this.#states) states.reserve(this.size, room);
     const inputs = this.#inputs.map((at) => columns[at]);
     this.#partitions ??= this.#partitionsFor(inputs, budget);
     if (this.#partitions) this.#partitions.add(scope, this.size, groups, inputs);
@@ -117,11 +117,6 @@ class HashedGroups implements Disposable {
     if (!rowBytes || !isSettled || this.size * this.#stateBytes <= CACHED_STATE_BYTES) return undefined;
     const rows = Math.min(WAITING.rows, (budget * WAITING.share) / rowBytes);
     return new GroupPartitions(this.#scope.arena, this.#scope.owner, types, rows, this.#accumulate);
-  }
-
-  #grow(groups: number): void {
-    this.#room = Math.floor(groups);
-    for (const states of this.#states) states.reserve(this.#room);
   }
 }
 
