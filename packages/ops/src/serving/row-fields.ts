@@ -1,4 +1,4 @@
-// Moves one row between an object and vectors. Usual values skip the general conversions, which take a microsecond.
+// Moves rows between objects and vectors. Usual values skip the general conversions, which take a microsecond.
 
 import {
   allocateFixed,
@@ -25,28 +25,29 @@ const WORD = 2 ** 32;
 /** Gives a vector of one row, which lasts until the next call. Undefined if the value needs a wider type. */
 export type FieldWriter = (scope: Scope, given: unknown) => Vector | undefined;
 
-/** Stores a value in a prebuilt vector, or says that it cannot. */
-type Store = (given: unknown) => boolean;
+/** Stores a value in a row of a prebuilt vector, or says that it cannot. */
+type Store = (given: unknown, row: number) => boolean;
 
 function numberStore({ type, values }: FixedVector, isComputed: boolean): Store {
   if (!isInteger(type)) {
-    return (given) => {
+    return (given, row) => {
       if (typeof given !== "number") return false;
-      (values as NumberArray)[0] = given;
-      return values[0] === given || (isComputed && spellsFloat32(given));
+      (values as NumberArray)[row] = given;
+      return values[row] === given || (isComputed && spellsFloat32(given));
     };
   }
   const [min, max] = integerRange(type.kind).map(Number);
   const words = wordsOf(values);
-  const isWide = words.length > 1;
-  return (given) => {
+  const isWide = values.BYTES_PER_ELEMENT === 8;
+  return (given, row) => {
     if (!Number.isSafeInteger(given) || (given as number) < min || (given as number) > max) return false;
-    words[0] = given as number;
-    if (isWide) words[1] = Math.floor((given as number) / WORD);
+    words[isWide ? 2 * row : row] = given as number;
+    if (isWide) words[2 * row + 1] = Math.floor((given as number) / WORD);
     return true;
   };
 }
 
+/** For the first row only. */
 function asciiStore(offsets: Int32Array, bytes: Uint8Array): Store {
   return (given) => {
     if (typeof given !== "string" || given.length > TEXT_BYTES) return false;
@@ -73,7 +74,20 @@ export function fieldWriter(held: Scope, input: LiveInput): FieldWriter {
       ? bytesVector(type, held.zeros(Int32Array, 2), held.allocate(Uint8Array, TEXT_BYTES))
       : allocateFixed(held, type, 1);
   const store = vector.layout === "bytes" ? asciiStore(vector.offsets, vector.bytes) : numberStore(vector, isComputed);
-  return (scope, given) => (given === null ? missing : store(given) ? vector : general(scope, given));
+  return (scope, given) => (given === null ? missing : store(given, 0) ? vector : general(scope, given));
+}
+
+/** The vector of some values, if each is null or a number that the input's type holds as it is. */
+export function usualNumbers(scope: Scope, { type, isComputed }: LiveInput, given: readonly unknown[]) {
+  if (!isInteger(type) && !isFloat(type)) return undefined;
+  const valid = given.includes(null) ? scope.allocate(Uint8Array, given.length) : null;
+  const vector = allocateFixed(scope, type, given.length, valid);
+  const store = numberStore(vector, isComputed);
+  for (let row = 0; row < given.length; row++) {
+    if (!store(given[row] === null ? 0 : given[row], row)) return undefined;
+    if (valid) valid[row] = Number(given[row] !== null);
+  }
+  return vector;
 }
 
 export type FieldReader = (vector: Vector, row: number) => PlainValue;

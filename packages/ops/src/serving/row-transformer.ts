@@ -29,7 +29,7 @@ import { tableUses } from "../table-uses.ts";
 import { FieldPicker } from "./field-picker.ts";
 import { invert, outputNamed } from "./inverse.ts";
 import { LiveInput } from "./live-input.ts";
-import { type FieldReader, type FieldWriter, fieldReader, fieldWriter } from "./row-fields.ts";
+import { type FieldReader, type FieldWriter, fieldReader, fieldWriter, usualNumbers } from "./row-fields.ts";
 import { RowScope } from "./row-scope.ts";
 
 const ONE_ROW = { rows: 1, ordinal: 0 };
@@ -186,6 +186,8 @@ export class RowTransformer {
   toColumn(scope: Scope, position: number, given: readonly unknown[], place = atRow): Vector {
     const input = this.#liveInputs[position];
     const present = given.map((value) => input.withoutSpellings(value));
+    const usual = usualNumbers(scope, input, present);
+    if (usual) return usual;
     const type = input.typeOf(present);
     const values = present.map((value, row) => {
       try {
