@@ -137,7 +137,7 @@ export async function* readPartition(
   budget: Grant,
 ): AsyncGenerator<Batch, void, undefined> {
   if (partition.by === "range") return yield* mergeRange(context, partition, layout, budget);
-  await using sorter = new Sorter(context, "ordering rows", layout, budget);
+  await using sorter = new Sorter(context, "ordering rows", layout, budget, runRows(partition.runs));
   for await (const { columns } of readRuns(context, partition.runs, layout.types)) await sorter.append(columns);
   yield* sorter.sorted();
 }

@@ -1,7 +1,7 @@
 import type { Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import type { Grant } from "../runtime/task-memory.ts";
-import { mergeRuns, type RunLayout } from "./merge.ts";
+import { blockBytesFor, mergeRuns, type RunLayout } from "./merge.ts";
 import { RowBuffer } from "./row-buffer.ts";
 import { removeRuns, type SpillContext } from "./runs.ts";
 import { type SortedRun, writeSortedRuns } from "./sparse-index.ts";
@@ -13,8 +13,11 @@ export class Sorter implements AsyncDisposable {
   readonly #budget: Grant;
   readonly #buffer: RowBuffer;
   readonly #runs: SortedRun[] = [];
+  readonly #mostRows: number | undefined;
 
-  constructor(context: SpillContext, owner: string, layout: RunLayout, budget: Grant) {
+  /** Given about the most rows that it will have to merge itself, it can write its runs in larger blocks. */
+  constructor(context: SpillContext, owner: string, layout: RunLayout, budget: Grant, mostRows?: number) {
+    this.#mostRows = mostRows;
     this.#context = context;
     this.#layout = layout;
     this.#budget = budget;
@@ -35,6 +38,7 @@ export class Sorter implements AsyncDisposable {
   async spill(blockBytes?: number): Promise<void> {
     const { rows } = this.#buffer;
     if (rows === 0) return;
+    blockBytes ??= this.#mostRows && blockBytesFor(this.#budget(), 1 + this.#mostRows / rows);
     const batches = this.#buffer.drainSorted(this.#layout.keys);
     this.#runs.push(...(await writeSortedRuns(this.#context, [{ layout: this.#layout, rows, batches, blockBytes }])));
   }

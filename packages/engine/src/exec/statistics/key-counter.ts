@@ -11,6 +11,7 @@ import {
 } from "@millrace/core";
 import { address, hasRoomToSort, KEY_STEP, kernelsOf, slice, type Weighted } from "@millrace/kernels";
 import type { KeyedRequest } from "@millrace/ops";
+import { blockBytesFor } from "../../exchange/merge.ts";
 import type { SpillContext } from "../../exchange/runs.ts";
 import { type SortedRows, type SortedRun, sortedPieces, writeSortedRuns } from "../../exchange/sparse-index.ts";
 import type { Tuning } from "../../runtime/tuning.ts";
@@ -29,13 +30,18 @@ export interface KeyedPartial {
   readonly missingCount: number;
 }
 
-/** For counts that will be merged with other tasks' anyway. */
-export interface EarlySpills {
-  /** A table with this many keys is spilled, unless so many rows repeat them that a large one would pay. */
-  readonly runKeys: number;
-  readonly taskRows: number;
-  /** The largest blocks with which those runs can still be merged at once. */
-  readonly blockBytes: number;
+/** What a task knows of the runs that all the tasks of a statistic will write. */
+export interface RunPlan {
+  /** About how many values they count together. */
+  readonly values: number;
+  readonly tasks: number;
+  /** The memory in which they will be merged. */
+  readonly mergeBytes: number;
+  /**
+   * For counts that will be merged with other tasks' anyway: a table with this many keys is spilled, unless so many
+   * rows repeat them that a large one would pay.
+   */
+  readonly runKeys?: number;
 }
 
 export class KeyCounter {
@@ -60,7 +66,7 @@ export class KeyCounter {
    * Whether to spill now, while the table is small enough to be probed and sorted in the processor's cache. That pays
    * only for strings, each of which would otherwise miss the cache several times.
    */
-  isDueToSpill({ runKeys, taskRows }: EarlySpills): boolean {
+  isDueToSpill(runKeys: number, taskRows: number): boolean {
     const { keyType, measures } = this.request.statistic;
     if (this.#mayGrow || arrayTypeOf(keyType) || measures.length > 0) return false;
     const now = { rows: this.valueCount - this.spilledCount, groups: this.counts.size };
@@ -99,11 +105,13 @@ export class KeyCounters implements Disposable {
   readonly all: KeyCounter[] = [];
   readonly #context: SpillContext;
   readonly #budget: number;
-  readonly #early: EarlySpills | undefined;
+  readonly #plan: RunPlan;
+  readonly #taskRows: number;
   #bytes = 0;
 
-  constructor(context: SpillContext, budget: number, early?: EarlySpills) {
-    this.#early = early;
+  constructor(context: SpillContext, budget: number, plan: RunPlan, taskRows: number) {
+    this.#plan = plan;
+    this.#taskRows = taskRows;
     this.#context = context;
     this.#budget = budget;
   }
@@ -144,15 +152,16 @@ export class KeyCounters implements Disposable {
       hardlyRepeat(counter.valueCount, counter.counts.size, this.#context.tuning)
     )
       this.#listIfRanked(counter, scope);
-    if (this.#early && !keys.isFinal && counter.isDueToSpill(this.#early))
-      await this.spill([counter], this.#early.blockBytes);
+    const { runKeys } = this.#plan;
+    if (runKeys && !keys.isFinal && counter.isDueToSpill(runKeys, this.#taskRows)) await this.spill([counter]);
   }
 
   /** Writes what the counters hold to one object, as sorted runs, and empties them. */
-  async spill(counters: readonly KeyCounter[], blockBytes?: number): Promise<void> {
+  async spill(counters: readonly KeyCounter[]): Promise<void> {
     const held = counters.filter(({ counts }) => counts.size > 0);
     if (held.length === 0) return;
     const context = this.#context;
+    const { values, tasks, mergeBytes } = this.#plan;
     using scope = context.arena.open("sorting counts");
     const owners: KeyCounter[] = [];
     function* sorted(): Generator<SortedRows> {
@@ -162,6 +171,9 @@ export class KeyCounters implements Disposable {
         const columns = counts.seal();
         const rows = columns[0].length;
         const isList = counts instanceof ValueList;
+        // The other runs are taken to be like this one, but for a last, short one from each task.
+        const runs = values / Math.max(rows, counter.valueCount - counter.spilledCount) + tasks;
+        const blockBytes = blockBytesFor(mergeBytes, runs);
         const pieces = isList
           ? [{ layout, rows, batches: [{ rows, columns }], blockBytes }]
           : sortedPieces(scope, layout, columns, blockBytes);

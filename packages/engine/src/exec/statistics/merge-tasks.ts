@@ -5,7 +5,7 @@ import { groupBounds, type KeyedRequest, orderOf } from "@millrace/ops";
 import { type Partition, partitionRows, readPartition } from "../../exchange/exchange.ts";
 import { blockBytesFor, mergeRuns } from "../../exchange/merge.ts";
 import { sortedBatches } from "../../exchange/row-buffer.ts";
-import { type Batches, type Run, readRuns } from "../../exchange/runs.ts";
+import { type Batches, type Run, readRuns, runRows } from "../../exchange/runs.ts";
 import { Sorter } from "../../exchange/sorter.ts";
 import { type RunRows, type SortedRun, sliceRun, writeSortedRuns } from "../../exchange/sparse-index.ts";
 import type { TaskContext, TaskType } from "../context.ts";
@@ -54,8 +54,8 @@ async function* mergeCounts(context: TaskContext, { statistic }: KeyedRequest, p
   yield* readPartition(context, partition, { ...layout, combine }, context.memory.grant("merge"));
 }
 
-async function* ranked(context: TaskContext, request: KeyedRequest, byKey: Batches): AsyncGenerator<Batch> {
-  await using sorter = new Sorter(context, "ranking", rankLayout(request), context.memory.grant("sort"));
+async function* ranked(context: TaskContext, request: KeyedRequest, byKey: Batches, mostRows: number) {
+  await using sorter = new Sorter(context, "ranking", rankLayout(request), context.memory.grant("sort"), mostRows);
   for await (const { columns } of byKey) await sorter.append(columns);
   yield* sorter.sorted();
 }
@@ -91,7 +91,8 @@ export const mergeCountsTask: TaskType<MergeCountsInput, MergedRange | null> = {
     const { request, ranksAfresh } = await resolve(context, input);
     using scope = context.arena.open("ranking");
     const byKey = mergeCounts(context, request, input.partition);
-    const merged = ranksAfresh ? ranked(context, request, byKey) : byKey;
+    const rows = partitionRows(input.partition);
+    const merged = ranksAfresh ? ranked(context, request, byKey, rows) : byKey;
     const histogram: [number, number][] = [];
     let next = await merged.next();
     if (next.done) return null;
@@ -103,7 +104,6 @@ export const mergeCountsTask: TaskType<MergeCountsInput, MergedRange | null> = {
     }
     const layout = ranksAfresh ? rankLayout(request) : countLayout(request.statistic);
     const blockBytes = blockBytesFor(context.memory.offer("merge"), input.ranges);
-    const rows = partitionRows(input.partition);
     const [run] = await writeSortedRuns(context, [{ layout, rows, batches: batches(), blockBytes }]);
     context.keep(run.object);
     return { run, histogram };
@@ -133,6 +133,7 @@ export const finishTask: TaskType<FinishInput, FinishedKeys> = {
     const byKey =
       "ranges" in counts ? readRuns(context, runs, layout.types) : mergeCounts(context, request, counts.partition);
     if (isExtended) return appendVocabulary(context, workflow, request, input, byKey);
-    return finishOrdered(context, request, input, ranksAfresh ? ranked(context, request, byKey) : byKey);
+    const mostRows = runRows("ranges" in counts ? runs : counts.partition.runs);
+    return finishOrdered(context, request, input, ranksAfresh ? ranked(context, request, byKey, mostRows) : byKey);
   },
 };

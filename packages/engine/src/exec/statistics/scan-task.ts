@@ -8,7 +8,7 @@ import { PipelineReader } from "../pipeline/pipeline-reader.ts";
 import { type ColumnPlan, ColumnProfiler, type PartialProfile } from "../profile/column-profiler.ts";
 import { type Collector, collectAll } from "./collect.ts";
 import { finishOnDevice } from "./device-counts.ts";
-import { type EarlySpills, KeyCounters, type KeyedPartial } from "./key-counter.ts";
+import { KeyCounters, type KeyedPartial, type RunPlan } from "./key-counter.ts";
 import { type FinishedKeys, finishInMemory } from "./keyed-result.ts";
 import { ValueFeed, type WeightedConsumer } from "./value-feed.ts";
 
@@ -19,8 +19,7 @@ export interface ScanInput {
   readonly slices: readonly Slice[];
   /** Set when the slices are all the rows, so that counts which fit in memory can be finished here. */
   readonly complete: boolean;
-  /** The runs for keys that hardly repeat. */
-  readonly earlyRuns: Omit<EarlySpills, "taskRows">;
+  readonly runPlan: RunPlan;
   /** How many lanes may be read side by side. */
   readonly laneWidth: number;
 }
@@ -158,14 +157,13 @@ async function finishCounters(
 export const scanTask: TaskType<ScanInput, ScanOutput> = {
   kind: "scan",
   holders: ["tables", "counts"],
-  async run({ workflow: uri, requests: ids, profiled, slices, complete, earlyRuns, laneWidth }, context) {
+  async run({ workflow: uri, requests: ids, profiled, slices, complete, runPlan, laneWidth }, context) {
     const workflow = await context.workflow(uri);
     const requests = ids.map((id) => workflow.program.requests.get(id)!);
     const columns = profiled.map(({ input }) => workflow.program.inputs[input]);
     const slots = [...requests.flatMap(({ inputs }) => inputs), ...columns.map(({ slot }) => slot)];
     await using reader = await PipelineReader.open(context, workflow, slots, slices);
-    const early = complete ? undefined : { ...earlyRuns, taskRows: rowsOf(slices) };
-    using counters = new KeyCounters(context, context.memory.reserve("counts"), early);
+    using counters = new KeyCounters(context, context.memory.reserve("counts"), runPlan, rowsOf(slices));
     const states = new Map<SummaryRequest, unknown>();
     const large = new LargeStates(context, workflow.program);
     const collectors = requests.map((request) =>

@@ -1,15 +1,14 @@
 import { clamp, MiB, sumOf } from "@millrace/core";
 import type { FittedState, KeyedRequest, KeyedState, Request, SummaryRequest } from "@millrace/ops";
 import { partitionRows, partitionsOf } from "../../exchange/exchange.ts";
-import { blockBytesFor } from "../../exchange/merge.ts";
 import { runRows } from "../../exchange/runs.ts";
 import type { SortedRun } from "../../exchange/sparse-index.ts";
-import type { KeyedPartial } from "../../exec/statistics/key-counter.ts";
+import type { KeyedPartial, RunPlan } from "../../exec/statistics/key-counter.ts";
 import { countLayout } from "../../exec/statistics/key-counts.ts";
 import type { FinishedKeys } from "../../exec/statistics/keyed-result.ts";
 import { type FinishInput, finishTask, type MergedRange, mergeCountsTask } from "../../exec/statistics/merge-tasks.ts";
 import { reopenTableTask } from "../../exec/statistics/saved-counts.ts";
-import { type PartialStatistic, type ScanInput, scanTask } from "../../exec/statistics/scan-task.ts";
+import { type PartialStatistic, scanTask } from "../../exec/statistics/scan-task.ts";
 import { partRowsOf } from "../../exec/statistics/table-writer.ts";
 import type { FittedStatistic, LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
 import type { Capacity } from "../../runtime/task.ts";
@@ -39,11 +38,10 @@ export function countRanges(rows: number, allRows: number, { parallelism, tuning
   );
 }
 
-function earlyRunsFor(values: number, capacity: Capacity): ScanInput["earlyRuns"] {
+function planRuns(values: number, tasks: number, isComplete: boolean, capacity: Capacity): RunPlan {
   const runKeys = Math.max(values / MOST_EARLY_RUNS, (capacity.tuning.taskRows ?? 4 * LEAST_RUN_KEYS) / 4);
   const mergeBytes = plannedMemory(capacity, mergeCountsTask.holders).offer("merge");
-  // Each task also leaves a last, short run.
-  return { runKeys: Math.ceil(runKeys), blockBytes: blockBytesFor(mergeBytes, MOST_EARLY_RUNS + capacity.parallelism) };
+  return { values, tasks, mergeBytes, runKeys: isComplete ? undefined : Math.ceil(runKeys) };
 }
 
 /** The table in which `keepCounts` saved the count of every value, for a vocabulary or a fold. */
@@ -83,13 +81,13 @@ export const scanStage: StageCutter<"scan"> = async (stage, { workflow, capacity
     const profiled = some.filter((each) => each.kind === "profile");
     const complete = tasks.length === 1 && !ids.some((id) => fitted[id]);
     const columns = new Set(some.flatMap((each) => (each.kind === "profile" ? [] : each.inputs))).size;
-    const earlyRuns = earlyRunsFor((tableRows(table) * columns) / Math.max(1, ids.length), capacity);
+    const runPlan = planRuns((tableRows(table) * columns) / Math.max(1, ids.length), tasks.length, complete, capacity);
     const input = {
       workflow: uri,
       requests: ids,
       profiled: profiled.map(({ plan }) => plan),
       complete,
-      earlyRuns,
+      runPlan,
       laneWidth,
     };
     return tasks.map((slices) => {
