@@ -18,7 +18,7 @@ const JOINED_LANES = { cost: 512 * KiB, most: 64 };
 const SPARE_SHARE = 0.25;
 
 /** A column that stores more bytes for each row has more distinct keys, and so a table that misses the cache. */
-const countingCost = (rowBytes: number): number => rowBytes * Math.min(rowBytes, 4);
+const countingCost = (rowBytes: number): number => rowBytes * Math.min(rowBytes, 4) ** 2;
 
 type Scanned = { readonly kind: string; readonly inputs: readonly Slot[] };
 
