@@ -39,6 +39,14 @@ test.each([
   },
 );
 
+test("a range of counts that is ranked in several runs gives the same ids", async () => {
+  const at = workspace();
+  const data = await writeQuery(at("data.parquet"), skewed(200_000, "'key/' || n"), "ROW_GROUP_SIZE 4096");
+  tune({ taskRows: 5000, partRows: 7000 });
+  const result = await runWorkflow([select("key").pipe(categorify()), select("position")], data);
+  await expectRanks(result, data, data, 1e9);
+});
+
 test("a statistic downstream of a vocabulary that does not fit is still right", async () => {
   const at = workspace();
   const data = await writeQuery(at("data.parquet"), skewed(6000, "n"));

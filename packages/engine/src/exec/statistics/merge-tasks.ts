@@ -1,9 +1,18 @@
-import { allocateFixed, type FixedVector, FLOAT64, type FlatVector, type Scope, type Vector } from "@millrace/core";
+import {
+  allocateFixed,
+  clamp,
+  type FixedVector,
+  FLOAT64,
+  type FlatVector,
+  KiB,
+  type Scope,
+  type Vector,
+} from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import { gather, kernelsOf, take } from "@millrace/kernels";
 import { groupBounds, type KeyedRequest, orderOf } from "@millrace/ops";
 import { type Partition, partitionRows, readPartition } from "../../exchange/exchange.ts";
-import { blockBytesFor, mergeRuns } from "../../exchange/merge.ts";
+import { blockBytesFor, fanIn, mergeRuns } from "../../exchange/merge.ts";
 import { sortedBatches } from "../../exchange/row-buffer.ts";
 import { type Batches, type Run, readRuns, runRows } from "../../exchange/runs.ts";
 import { Sorter } from "../../exchange/sorter.ts";
@@ -83,30 +92,55 @@ interface MergeCountsInput extends StatisticRef {
   readonly ranges: number;
 }
 
-/** Merges one key range of a statistic's partial counts, if it has any. A new vocabulary's are ranked within the range. */
-export const mergeCountsTask: TaskType<MergeCountsInput, MergedRange | null> = {
+/** Ranking this many keys stays in memory that the thread has already touched, and mostly in the processor's cache. */
+const QUICK_RANKED_ROWS = 512 * KiB;
+
+/** Cuts batches into groups of at least this many rows. Each group must be read to its end before the next. */
+async function* inGroupsOf(batches: AsyncGenerator<Batch, void>, leastRows: number): AsyncGenerator<Batches> {
+  let next = await batches.next();
+  async function* group(): AsyncGenerator<Batch> {
+    for (let rows = 0; !next.done && rows < leastRows; next = await batches.next()) {
+      rows += next.value.rows;
+      yield next.value;
+    }
+  }
+  while (!next.done) yield group();
+}
+
+async function* noting(scope: Scope, histogram: [number, number][], batches: AsyncIterable<Batch>) {
+  for await (const batch of batches) {
+    addToHistogram(scope, histogram, batch.columns[1]);
+    yield batch;
+  }
+}
+
+/**
+ * Merges one key range of a statistic's partial counts. A new vocabulary's are then ranked, in as many smaller ranges
+ * as can later be merged at once.
+ */
+export const mergeCountsTask: TaskType<MergeCountsInput, MergedRange[]> = {
   kind: "merge-counts",
   holders: ["merge", "sort"],
   async run(input, context) {
     const { request, ranksAfresh } = await resolve(context, input);
     using scope = context.arena.open("ranking");
-    const byKey = mergeCounts(context, request, input.partition);
-    const rows = partitionRows(input.partition);
-    const merged = ranksAfresh ? ranked(context, request, byKey, rows) : byKey;
-    const histogram: [number, number][] = [];
-    let next = await merged.next();
-    if (next.done) return null;
-    async function* batches(): AsyncGenerator<Batch> {
-      for (; !next.done; next = await merged.next()) {
-        if (ranksAfresh) addToHistogram(scope, histogram, next.value.columns[1]);
-        yield next.value;
-      }
-    }
+    const mergeBytes = context.memory.offer("merge");
+    const allRows = Math.ceil(partitionRows(input.partition));
+    const mostRuns = ranksAfresh ? Math.floor(fanIn(mergeBytes / 2, context.tuning) / input.ranges) : 1;
+    const runs = clamp(Math.floor(allRows / (context.tuning.taskRows ?? QUICK_RANKED_ROWS)), 1, Math.max(1, mostRuns));
+    const rows = Math.ceil(allRows / runs);
     const layout = ranksAfresh ? rankLayout(request) : countLayout(request.statistic);
-    const blockBytes = blockBytesFor(context.memory.offer("merge"), input.ranges);
-    const [run] = await writeSortedRuns(context, [{ layout, rows, batches: batches(), blockBytes }]);
-    context.keep(run.object);
-    return { run, histogram };
+    const blockBytes = blockBytesFor(mergeBytes, input.ranges * runs);
+    const byKey = mergeCounts(context, request, input.partition);
+    const merged: MergedRange[] = [];
+    for await (const group of inGroupsOf(byKey, runs > 1 ? rows : Number.POSITIVE_INFINITY)) {
+      const histogram: [number, number][] = [];
+      const batches = ranksAfresh ? noting(scope, histogram, ranked(context, request, group, rows)) : group;
+      const [run] = await writeSortedRuns(context, [{ layout, rows, batches, blockBytes }]);
+      context.keep(run.object);
+      merged.push({ run, histogram });
+    }
+    return merged;
   },
 };
 

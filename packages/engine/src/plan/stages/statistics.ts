@@ -136,7 +136,7 @@ export const mergeCountsStage: StageCutter<"merge-counts"> = async (_stage, { in
   const tasks = cut.flatMap(([request, { exchange, layout }]) =>
     partitionsOf(exchange).map((partition, _, { length: ranges }) => {
       const size = { rows: partitionRows(partition), columns: layout.types.length };
-      const receive = (range: MergedRange | null) => void (range && mergedCounts.get(request)!.push(range));
+      const receive = (merged: MergedRange[]) => void mergedCounts.get(request)!.push(...merged);
       return plannedTask(mergeCountsTask, { workflow, request, partition, ranges }, size, receive);
     }),
   );
