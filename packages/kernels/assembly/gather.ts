@@ -162,3 +162,12 @@ export function scatterValues(values: usize, width: u32, positions: usize, count
 export function scatter(values: usize, positions: usize, count: u32, target: usize): void {
   scatterAs<u32>(values, positions, count, target);
 }
+
+const TOUCHED = memory.data(4);
+
+/** Brings some memory into the processor's cache. Read in order, it comes several times as fast as at random. */
+export function prefetch(start: usize, size: u32): void {
+  let touched: u32 = 0;
+  for (let at: u32 = 0; at < size; at += 64) touched |= load<u8>(start + at);
+  store<u32>(TOUCHED, touched);
+}

@@ -48,6 +48,12 @@ export class GroupStates {
     this.all = this.#block.subarray(start, start + bytes).fill(0, known);
   }
 
+  /** Readies the states of groups `start` up to `end` for many rows in no order. */
+  prefetch(start: number, end: number): void {
+    const { byteOffset, length } = this.all.subarray(start * this.#stateBytes, end * this.#stateBytes);
+    kernelsOf(this.#scope).prefetch(byteOffset, length);
+  }
+
   first(groups: number): Uint8Array {
     return this.all.subarray(0, groups * this.#stateBytes);
   }

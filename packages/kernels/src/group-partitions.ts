@@ -16,8 +16,13 @@ import { address, kernelsOf } from "./runtime.ts";
 const PARTITION_BITS = 4;
 const PARTITIONS = 2 ** PARTITION_BITS;
 
-/** Adds rows to the states of their groups. */
-export type AddRows = (scope: Scope, groups: Int32Array, inputs: readonly Vector[]) => void;
+/** Adds rows to the states of their groups. They are likely to use most of the states in `range`, if it is given. */
+export type AddRows = (
+  scope: Scope,
+  groups: Int32Array,
+  inputs: readonly Vector[],
+  range?: readonly [start: number, end: number],
+) => void;
 
 /**
  * Holds rows back, partitioned by their groups' numbers, and adds one partition at a time. States that are too many for
@@ -32,6 +37,8 @@ export class GroupPartitions implements Disposable {
   readonly #columns: FixedVector[];
   /** Where each partition's next row goes. */
   readonly #ends: Int32Array;
+  /** The groups that each partition has, as of the latest rows. */
+  #partitionGroups = 0;
 
   /** What each row that it can hold takes, if inputs of these types can be held. */
   static rowBytes(types: readonly DataType[]): number | undefined {
@@ -59,6 +66,7 @@ export class GroupPartitions implements Disposable {
     const places = scope.allocate(Int32Array, length).byteOffset;
     const counts = scope.zeros(Int32Array, PARTITIONS);
     const shift = Math.max(0, 32 - Math.clz32(groupCount - 1) - PARTITION_BITS);
+    this.#partitionGroups = 2 ** shift;
     kernels.shiftNarrow(address(scope, groups), length, shift, places);
     kernels.histogram(places, length, counts.byteOffset, PARTITIONS);
     // Rows that are skewed, or come in order, find their states in the cache as they are.
@@ -98,7 +106,8 @@ export class GroupPartitions implements Disposable {
     using scope = this.#scope.fork();
     const start = partition * this.#partitionRows;
     const [groups, ...inputs] = this.#columns.map((column) => slice(scope, column, start, this.#ends[partition]));
-    this.#add(scope, groups.values as Int32Array, inputs);
+    const range = [partition * this.#partitionGroups, (partition + 1) * this.#partitionGroups] as const;
+    this.#add(scope, groups.values as Int32Array, inputs, groups.length > this.#partitionGroups ? range : undefined);
     for (const { valid } of inputs) valid?.fill(1);
     this.#ends[partition] = start;
   }

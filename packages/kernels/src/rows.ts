@@ -3,6 +3,7 @@ import {
   bytesOf,
   bytesVector,
   type DataType,
+  type Dictionary,
   type DictionaryVector,
   dataError,
   dictionaryVector,
@@ -112,11 +113,35 @@ export function takeOrMissing(scope: Scope, vector: Vector, rows: Int32Array): P
   return take(scope, concat(scope, [taken, vectorOf(scope, vector.type, [null])]), positions);
 }
 
+/** With fewer rows, a mask costs less than finding out that it is not needed. */
+const LEAST_SEARCHED_ROWS = 256;
+
+/** The position of a dictionary's only missing entry, if it has exactly one. A nullable column's has, even if no row uses it. */
+export function loneMissingEntry(dictionary: Dictionary): number | undefined {
+  return dictionary.derive(loneMissingEntry, () => {
+    const first = dictionary.entries.valid?.indexOf(0) ?? -1;
+    return first >= 0 && first === dictionary.entries.valid!.lastIndexOf(0) ? first : undefined;
+  });
+}
+
+/** The entries, without their validity if no row proves to be missing. Most kernels are quicker without one. */
+export function usedEntries(scope: Scope, vector: DictionaryVector): FlatVector {
+  const { dictionary, length } = vector;
+  const { entries } = dictionary;
+  const missing = entries.valid && length >= LEAST_SEARCHED_ROWS ? loneMissingEntry(dictionary) : undefined;
+  if (missing === undefined || kernelsOf(scope).countEqualWords(address(scope, vector.indices), length, missing) > 0)
+    return entries;
+  const { type } = entries;
+  return entries.layout === "fixed"
+    ? fixedVector(type, entries.values)
+    : bytesVector(type, entries.offsets, entries.bytes);
+}
+
 /** Spells out a dictionary. Any other vector is returned as it is. */
 export function flatten(scope: Scope, vector: FlatVector | DictionaryVector): FlatVector;
 export function flatten(scope: Scope, vector: Vector): PlainVector;
 export function flatten(scope: Scope, vector: Vector): PlainVector {
-  return vector.layout === "dictionary" ? take(scope, vector.dictionary.entries, vector.indices) : vector;
+  return vector.layout === "dictionary" ? take(scope, usedEntries(scope, vector), vector.indices) : vector;
 }
 
 /** One value, `length` times. */

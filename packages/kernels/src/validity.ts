@@ -1,12 +1,12 @@
 import { allocateFixed, bytesVector, type FlatVector, isFloat, type Scope, type Vector } from "@millrace/core";
 import type { ElementFunction } from "./elementwise.ts";
-import { gather, nonZeroRows, take } from "./rows.ts";
+import { gather, nonZeroRows, take, usedEntries } from "./rows.ts";
 import { address, kernelsOf } from "./runtime.ts";
 
 /** One byte a row, or null if nothing is missing. */
 export function validityOf(scope: Scope, vector: Vector): Uint8Array | null {
   if (vector.layout !== "dictionary") return vector.valid;
-  const { valid } = vector.dictionary.entries;
+  const { valid } = usedEntries(scope, vector);
   return valid && gather(scope, valid, vector.indices);
 }
 

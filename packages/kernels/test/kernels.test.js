@@ -1,4 +1,4 @@
-import { valuesOf, vectorOf } from "@millrace/core";
+import { Dictionary, dictionaryVector, valuesOf, vectorOf } from "@millrace/core";
 import {
   boundariesBelow,
   concat,
@@ -6,6 +6,7 @@ import {
   createArena,
   exactSums,
   fillValues,
+  flatten,
   hashValues,
   intoFloatCounts,
   KeyTable,
@@ -172,6 +173,17 @@ test("keys that the table's mix cannot tell apart stay distinct", () => {
   table.intern(scope, slice(scope, vector, 1, 4));
   expect([...table.find(scope, vector)]).toEqual([-1, 0, 1, 2]);
   for (const held of [table, scope]) held[Symbol.dispose]();
+});
+
+test("a dictionary that is spelt out has a mask only if a row uses its missing entry", () => {
+  const scope = arena.open("test");
+  const dictionary = new Dictionary(vectorOf(scope, { kind: "string" }, ["a", null, "b"]), scope);
+  const indices = scope.allocate(Int32Array, 1001).fill(2);
+  const spelt = () => flatten(scope, dictionaryVector(indices, dictionary));
+  expect(spelt().valid).toBeNull();
+  indices[1000] = 1;
+  expect(valuesOf(spelt())).toEqual([...Array(1000).fill("b"), null]);
+  scope[Symbol.dispose]();
 });
 
 test("the hash has its published values, at every integer width", () => {

@@ -104,9 +104,11 @@ class HashedGroups implements Disposable {
     this.#partitions?.[Symbol.dispose]();
   }
 
-  readonly #accumulate: AddRows = (scope, groups, inputs) => {
-    for (const [at, { accumulator, input }] of this.#partial.states.entries())
+  readonly #accumulate: AddRows = (scope, groups, inputs, range) => {
+    for (const [at, { accumulator, input }] of this.#partial.states.entries()) {
+      if (range) this.#states[at].prefetch(...range);
       accumulator.add(scope, this.#states[at].all, groups, [inputs[this.#inputs.indexOf(input)]]);
+    }
   };
 
   /** They pay once there are many rows and most repeat a group, unless they take room that groups need. */

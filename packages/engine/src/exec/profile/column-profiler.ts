@@ -20,13 +20,13 @@ import {
   flatten,
   gather,
   kernelsOf,
+  loneMissingEntry,
   mergeSums,
   NO_SUMS,
   nonZeroRows,
   packedIndicesOf,
   take,
   takeFew,
-  validityOf,
   type Weighted,
 } from "@millrace/kernels";
 import { moments, type Range, range } from "@millrace/ops";
@@ -64,11 +64,11 @@ function missingIn(scope: Scope, vector: Scalars): number {
   const { dictionary, length } = vector;
   const { valid } = dictionary.entries;
   if (!valid) return 0;
-  const [first, last] = dictionary.derive(missingIn, () => [valid.indexOf(0), valid.lastIndexOf(0)]);
-  if (first !== last) return length - countValid(scope, validityOf(scope, vector)!);
+  const entry = loneMissingEntry(dictionary);
+  if (entry === undefined) return length - countValid(scope, gather(scope, valid, vector.indices));
   const packed = packedIndicesOf(vector);
-  if (packed?.limit === first) return packed.missing;
-  return kernelsOf(scope).countEqualWords(address(scope, vector.indices), length, first);
+  if (packed?.limit === entry) return packed.missing;
+  return kernelsOf(scope).countEqualWords(address(scope, vector.indices), length, entry);
 }
 
 function rangeOf(scope: Scope, vector: FlatVector): Range {
