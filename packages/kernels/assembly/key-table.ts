@@ -15,6 +15,7 @@ const MIXED = memory.data(BLOCK * 8 + 32, 16);
 const BUCKETS = memory.data(BLOCK * 4 + 16, 16);
 const LENGTHS = memory.data(BLOCK * 4 + 16, 16);
 const UNSETTLED = memory.data(BLOCK * 4 + 16, 16);
+const KEPT_KEYS = memory.data(BLOCK * 4, 16);
 const CACHED_BYTES: u32 = 1 << 19;
 const TOUCHED = memory.data(4);
 /** In memory, because V8 would rebuild a constant on every turn of a loop. */
@@ -58,6 +59,17 @@ function touchBuckets(count: u32): void {
   for (let at: usize = 0; at < count << 2; at += 16) {
     const first = load<u32>(load<usize>(at, BUCKETS)) | load<u32>(load<usize>(at, BUCKETS + 4));
     touched |= first | load<u32>(load<usize>(at, BUCKETS + 8)) | load<u32>(load<usize>(at, BUCKETS + 12));
+  }
+  store<u32>(TOUCHED, touched);
+}
+
+/** As `touchBuckets`, for the wide bucket after each unsettled key's, if that is full. */
+function touchOverflows(unsettled: u32): void {
+  if (tableEnd - table < CACHED_BYTES) return;
+  let touched: u32 = 0;
+  for (let next: usize = 0; next < unsettled << 2; next += 4) {
+    const last = load<usize>(load<u32>(next, UNSETTLED) << 2, BUCKETS) + 60;
+    touched |= load<u32>(last + (u32(load<u32>(last) !== 0) << 2));
   }
   store<u32>(TOUCHED, touched);
 }
@@ -226,12 +238,16 @@ function settleWide(count: u32, out: usize): void {
   }
 }
 
-/** Long keys may share their mix, so their bytes decide. Those are all loaded first, to overlap the cache misses. */
+/** Long keys may share their mix, so their bytes decide. Offsets and then bytes are loaded first, to overlap their misses. */
 function confirmLongKeys(offsets: usize, bytes: usize, count: u32, out: usize): void {
+  const starts = offsetStore;
+  const kept = keyStore;
+  for (let at: usize = 0; at < count << 2; at += 4)
+    store<u32>(at, kept + at32(starts, max<i32>(0, load<i32>(out + at))), KEPT_KEYS);
   let touched: u32 = 0;
-  for (let row: u32 = 0; row < count; row++) {
-    const start = keyStore + at32(offsetStore, max<i32>(0, at32(out, row)));
-    touched |= load<u8>(start) | load<u8>(start, 32);
+  for (let at: usize = 0; at < count << 2; at += 4) {
+    const start = load<usize>(at, KEPT_KEYS);
+    touched |= load<u8>(start) | load<u8>(start, 47);
   }
   store<u32>(TOUCHED, touched);
   for (let row: u32 = 0; row < count; row++) {
@@ -239,7 +255,7 @@ function confirmLongKeys(offsets: usize, bytes: usize, count: u32, out: usize): 
     if (found < 0) continue;
     const start = at32(offsets, row);
     const length = at32(offsets, row + 1) - start;
-    if (!inline.always(equalBytes(bytes + start, keyStore + at32(offsetStore, found), length)))
+    if (!inline.always(equalBytes(bytes + start, load<usize>(row << 2, KEPT_KEYS), length)))
       store<i32>(out + (row << 2), -1);
   }
 }
@@ -309,6 +325,7 @@ export function probeWide(offsets: usize, keys: usize, valid: usize, count: u32,
       if (anyLong) confirmLongKeys(offsets, keys, taken, out);
     }
     const unsettled = count > 1 ? listUnsettled(valid ? valid + first : 0, taken, out) : listAlone(valid, out);
+    touchOverflows(unsettled);
     searchWide(offsets, keys, unsettled, adding, out);
     if (offsets) offsets += 4 * BLOCK;
     else keys += 8 * BLOCK;
