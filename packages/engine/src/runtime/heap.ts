@@ -10,6 +10,7 @@ const LEAST_GARBAGE_BYTES = 8 * MiB;
 const GARBAGE_SHARE = 1 / 16;
 /** Under a smaller limit, V8's own policy could let garbage pass it. */
 const RESTRAINED_BYTES = 4 * GiB;
+const GROWTH_PERCENT = 30;
 /**
  * After one collection, a restrained V8 starts the next by itself at a little past that. It is let go first, since a
  * forced collection also discards most of the thread's optimised code.
@@ -35,19 +36,33 @@ export function restrainHeap(memoryBytes: number): void {
   // By itself the main thread's nursery reaches 48 MiB.
   if (memoryBytes < GiB) setFlagsFromString("--semi-space-growth-factor=1");
   // Planning a wide job never pauses for a `HeapKeeper`, and V8 would let the heap grow fourfold meanwhile.
-  if (memoryBytes < RESTRAINED_BYTES) setFlagsFromString("--heap-growing-percent=30");
+  if (memoryBytes < RESTRAINED_BYTES) setFlagsFromString(`--heap-growing-percent=${GROWTH_PERCENT}`);
+}
+
+/** The jobs that are running under a limit which restrains the heap. V8 has one setting for them all. */
+const restrainedJobs = new Set<{ readonly hasRoom: boolean }>();
+
+function setHeapGrowth(): void {
+  const isFree = restrainedJobs.size > 0 && [...restrainedJobs].every(({ hasRoom }) => hasRoom);
+  setFlagsFromString(`--heap-growing-percent=${isFree ? 0 : GROWTH_PERCENT}`);
 }
 
 /**
- * Lifts the restraint on growth for a job that is planned, if the heap could grow fourfold within a keeper's allowance.
- * A restrained V8 counts buffers as growth, and so collects after every few batches that a stream's reader drops. It
- * also refuses Node's own cached code, which makes each thread slower to start.
+ * Lifts the restraint on growth while every running job started with a heap that could grow fourfold within a keeper's
+ * allowance. A restrained V8 counts buffers as growth, and so collects after every few batches that a stream's reader
+ * drops. It also refuses Node's own cached code, which makes each thread slower to start.
  */
 export function relaxHeap(memoryBytes: number): Disposable | undefined {
-  if (4 * getHeapStatistics().used_heap_size > memoryBytes * GARBAGE_SHARE) return undefined;
   if (memoryBytes >= RESTRAINED_BYTES) return undefined;
-  setFlagsFromString("--heap-growing-percent=0");
-  return { [Symbol.dispose]: () => restrainHeap(memoryBytes) };
+  const job = { hasRoom: 4 * getHeapStatistics().used_heap_size <= memoryBytes * GARBAGE_SHARE };
+  restrainedJobs.add(job);
+  setHeapGrowth();
+  return {
+    [Symbol.dispose]() {
+      restrainedJobs.delete(job);
+      setHeapGrowth();
+    },
+  };
 }
 
 /** `buffers` lie outside the heap, and V8 is much slower to notice them. */
