@@ -140,9 +140,6 @@ function takeRound(scope: Scope, fronts: readonly Front[], { types, keys }: RunL
 
 const lowAmong = (fronts: readonly Front[]): Front | undefined => fronts.find(({ isLow }) => isLow);
 
-/** `isSorted` says that all its rows are from one stream. */
-type Round = Batch & { readonly isSorted: boolean };
-
 /**
  * Batches that follow one another in key order. Within each, rows are in the order of the streams, so a stable sort
  * finishes it. If no key repeats within a stream, `areDistinct` keeps all the rows with one key in one batch.
@@ -152,7 +149,7 @@ export async function* mergeRounds(
   streams: readonly BatchStream[],
   layout: RunLayout,
   areDistinct: boolean,
-): AsyncGenerator<Round, void, undefined> {
+): BatchStream {
   using scope = arena.open("merging");
   const shareBytes = Math.max(BLOCK_BYTES, ROUND_BYTES / streams.length);
   const fronts = streams.map((batches) => new Front(arena, batches, shareBytes));
@@ -162,9 +159,8 @@ export async function* mergeRounds(
         low.refill((await low.batches.next()).value ?? undefined);
       const pieces = takeRound(scope, fronts, layout, areDistinct);
       if (pieces[0].length === 0) return;
-      const isSorted = pieces[0].length === 1;
-      const columns = pieces.map((parts) => (isSorted ? parts[0] : concat(scope, parts)));
-      yield { rows: columns[0].length, columns, isSorted };
+      const columns = pieces.map((parts) => concat(scope, parts));
+      yield { rows: columns[0].length, columns };
       scope.reset();
     }
   } finally {
@@ -179,8 +175,8 @@ async function* mergeOnce(context: ReadContext, runs: readonly Run[], layout: Me
   const { types, keys, combine } = layout;
   using scope = context.arena.open("merging");
   const streams = runs.map((run) => readRun(context, run, types));
-  for await (const round of mergeRounds(context.arena, streams, layout, combine !== undefined)) {
-    yield* combine?.(scope, round.columns) ?? (round.isSorted ? [round] : sortedBatches(scope, round.columns, keys));
+  for await (const { columns } of mergeRounds(context.arena, streams, layout, combine !== undefined)) {
+    yield* combine?.(scope, columns) ?? sortedBatches(scope, columns, keys);
     scope.reset();
   }
 }
