@@ -3,6 +3,7 @@ import { setTimeout } from "node:timers/promises";
 import type { MessagePort, Worker } from "node:worker_threads";
 import { errorFromData, MillraceError, messageOf } from "@millrace/core";
 import { openWorker, workerThreads } from "#workers";
+import { noteThreadStart } from "../optimiser.ts";
 import type { RunOptions, Task, TaskOutcome } from "../task.ts";
 import type { ThreadMessage, ThreadSetup } from "./messages.ts";
 
@@ -21,6 +22,7 @@ export class Thread {
     this.#devicePort = link?.port1;
     this.#worker = openWorker(link?.port2);
     this.#worker.postMessage(setup);
+    noteThreadStart();
     const crashed = (reason: string) => {
       this.#crash ??= { error: { code: "internal", message: `A worker thread stopped: ${reason}` } };
       this.#listener?.(this.#crash);
