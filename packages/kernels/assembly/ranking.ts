@@ -1,13 +1,10 @@
-import { sortNarrowWords } from "./narrow-sort";
-import { at32, F32, F64 } from "./shared";
-import { orderWords, sortByteArrays, sortWords } from "./sort";
+import { at32, F64 } from "./shared";
+import { orderWords, sortByteArrays } from "./sort";
+import { sortWords } from "./word-sort";
 
 /** Most keys are rare, so counts below this have a bin each, and only the others need sorting. */
 const BINS: u32 = 256;
 const STARTS = memory.data((BINS + 1) * 4, 16);
-
-/** With fewer, the narrow sort spends longer on its buckets than on the keys. */
-const LEAST_NARROW_TIE: u32 = 2048;
 
 function startOf(counts: usize, row: u32): usize {
   const count = load<f64>(counts + (row << 3));
@@ -61,8 +58,7 @@ export function rankKeys(
     if (offsets) sortByteArrays(offsets, keys, 0, false, words, rows, end - start, spare);
     else {
       orderWords(keys, storage, rows, end - start, false, words);
-      if (storage <= F32 && end - start >= LEAST_NARROW_TIE) sortNarrowWords(words, 32, end - start, spare, rows);
-      else sortWords(words, rows, end - start, spare);
+      sortWords(words, rows, end - start, spare);
     }
   }
 }

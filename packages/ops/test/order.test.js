@@ -53,3 +53,34 @@ test.each([1, 2, 3, 4, 5, 7, 1030])("%d rows of two int32 keys, with the extreme
     ),
   ]).toEqual(expected);
 });
+
+const scrambled = (row) => BigInt.asUintN(64, BigInt(row + 1) * 0x9e3779b97f4a7c15n);
+const SHAPES = {
+  even: (row) => scrambled(row),
+  "one far from the rest": (row) => (row === 40 ? 2n ** 63n - 1n : scrambled(row) % 5000n),
+  "clusters that differ only in their lowest bits": (row) => ((scrambled(row) % 7n) << 61n) + (scrambled(row) >> 58n),
+  "of every magnitude": (row) => scrambled(row) >> BigInt(row % 64),
+  "in order but for the last": (row, rows) => BigInt((row + 1) % rows),
+};
+
+test.each(
+  Object.keys(SHAPES)
+    .flatMap((shape) => [33, 1025, 20_000].map((rows) => [rows, shape]))
+    .concat([[700_000, "even"]]),
+)("%d keys, %s, sort stably, alone and as the second key", (rows, shape) => {
+  const scope = createArena(2 ** 26).open("the test");
+  const values = Array.from({ length: rows }, (_, row) => BigInt.asIntN(64, SHAPES[shape](row, rows)));
+  const key = { values: vectorOf(scope, INT64, values) };
+  const thirds = {
+    values: vectorOf(
+      scope,
+      INT32,
+      [...values.keys()].map((row) => row % 3),
+    ),
+  };
+  const expected = [...values.keys()].sort((a, b) => compare(values[a], values[b]));
+  const firstDifference = (order) => order.findIndex((row, at) => row !== expected[at]);
+  expect(firstDifference(orderOf(scope, [key]))).toBe(-1);
+  expected.sort((a, b) => (a % 3) - (b % 3));
+  expect(firstDifference(orderOf(scope, [thirds, key]))).toBe(-1);
+});

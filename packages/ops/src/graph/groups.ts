@@ -1,5 +1,5 @@
 // Putting rows in order, and finding the groups among them.
-import type { FixedVector, FlatVector, Scope, Vector } from "@millrace/core";
+import { bytesOf, type FixedVector, type FlatVector, type Scope, type Vector } from "@millrace/core";
 import {
   address,
   canonicalKeys,
@@ -11,37 +11,43 @@ import {
   storageCode,
 } from "@millrace/kernels";
 
-/** With fewer rows, clearing the narrow sort's buckets costs more than it saves. */
-const LEAST_NARROW_ROWS = 1024;
+/** Keys that are too wide to pack mostly show it in this many rows. */
+const TRIAL_ROWS = 64;
+
+/** Writes the keys of the first rows of `order` as one word each. False if their ranges do not fit it together. */
+function pack(scope: Scope, keys: readonly SortKey[], order: Int32Array, packed: Float64Array, spare: number): boolean {
+  const kernels = kernelsOf(scope);
+  const { length, byteOffset: words } = packed;
+  bytesOf(packed).fill(0);
+  let bits = 0;
+  for (const { values: key, descending = false } of keys) {
+    const { values, valid } = key as FixedVector;
+    const source = address(scope, values);
+    if (values instanceof BigInt64Array && !valid && !descending) bits += kernels.packIntegers(source, length, words);
+    else if (values instanceof Int32Array && !valid && !descending)
+      bits += kernels.packNarrowIntegers(source, length, words);
+    else {
+      kernels.orderWords(source, storageCode(values), order.byteOffset, length, +descending, spare);
+      bits += kernels.packWords(spare, address(scope, valid), length, words);
+    }
+    if (bits > 64) return false;
+  }
+  return true;
+}
 
 /** As `sortOrder`. Fixed-width keys whose ranges fit one word together, as ids and times do, are sorted in one go. */
 export function orderOf(scope: Scope, keys: readonly SortKey[]): Int32Array {
-  const { length } = keys[0].values;
-  if (keys.some(({ values }) => values.layout !== "fixed")) return sortOrder(scope, keys);
-  const kernels = kernelsOf(scope);
+  const { length, valid } = keys[0].values;
+  if ((keys.length === 1 && !valid) || keys.some(({ values }) => values.layout !== "fixed"))
+    return sortOrder(scope, keys);
   const order = sequence(scope, length);
   {
     using temporary = scope.fork();
-    const packed = temporary.zeros(Float64Array, length);
-    const spare = temporary.allocate(Int32Array, 3 * length);
-    let bits = 0;
-    for (const { values: key, descending = false } of keys) {
-      const { values, valid } = key as FixedVector;
-      const source = address(temporary, values);
-      if (values instanceof BigInt64Array && !valid && !descending)
-        bits += kernels.packIntegers(source, length, packed.byteOffset);
-      else if (values instanceof Int32Array && !valid && !descending)
-        bits += kernels.packNarrowIntegers(source, length, packed.byteOffset);
-      else {
-        kernels.orderWords(source, storageCode(values), order.byteOffset, length, +descending, spare.byteOffset);
-        bits += kernels.packWords(spare.byteOffset, address(temporary, valid), length, packed.byteOffset);
-      }
-      if (bits > 64) break;
-    }
-    if (bits <= 64) {
-      if (bits <= 32 && length >= LEAST_NARROW_ROWS)
-        kernels.sortNarrowWords(packed.byteOffset, bits, length, spare.byteOffset, order.byteOffset);
-      else kernels.sortWords(packed.byteOffset, order.byteOffset, length, spare.byteOffset);
+    const packed = temporary.allocate(Float64Array, length);
+    const spare = temporary.allocate(Int32Array, 3 * length).byteOffset;
+    const tried = length > 16 * TRIAL_ROWS ? [packed.subarray(0, TRIAL_ROWS), packed] : [packed];
+    if (tried.every((words) => pack(temporary, keys, order, words, spare))) {
+      kernelsOf(scope).sortWords(packed.byteOffset, order.byteOffset, length, spare);
       return order;
     }
   }

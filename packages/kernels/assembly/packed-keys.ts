@@ -1,48 +1,4 @@
-// A stable sort of words of up to 32 bits, lowest digit first. A word and its row travel as one 64-bit entry, and
-// nothing is copied back, which makes it quicker than the general sort for ids and other dense keys.
-const MOST_DIGIT_BITS: u32 = 11;
-const STARTS = memory.data(4 << MOST_DIGIT_BITS, 16);
-
-function startOf(entry: u64, shift: u64, mask: u32): usize {
-  return STARTS + ((u32(entry >> shift) & mask) << 2);
-}
-
-function distribute(from: usize, count: u32, shift: u64, mask: u32, to: usize): void {
-  const end = from + (count << 3);
-  memory.fill(STARTS, 0, (mask + 1) << 2);
-  for (let at = from; at < end; at += 8) {
-    const start = inline.always(startOf(load<u64>(at), shift, mask));
-    store<u32>(start, load<u32>(start) + 8);
-  }
-  let next = u32(to);
-  for (let start = STARTS; start <= STARTS + (mask << 2); start += 4) {
-    const size = load<u32>(start);
-    store<u32>(start, next);
-    next += size;
-  }
-  for (let at = from; at < end; at += 8) {
-    const entry = load<u64>(at);
-    const start = inline.always(startOf(entry, shift, mask));
-    const target = load<u32>(start);
-    store<u32>(start, target + 8);
-    store<u64>(target, entry);
-  }
-}
-
-/** Sorts `order` by `words`, which are u64 below `2^bits`. It overwrites them, and as many in `spare`. */
-export function sortNarrowWords(words: usize, bits: u32, count: u32, spare: usize, order: usize): void {
-  for (let at: usize = 0; at < count << 2; at += 4) store<u32>(words + (at << 1), load<u32>(order + at), 4);
-  const passes = (bits + MOST_DIGIT_BITS - 1) / MOST_DIGIT_BITS;
-  for (let pass: u32 = 0, done: u32 = 0; pass < passes; pass++) {
-    const digitBits = (bits - done) / (passes - pass);
-    distribute(words, count, done, (1 << digitBits) - 1, spare);
-    done += digitBits;
-    const sorted = spare;
-    spare = words;
-    words = sorted;
-  }
-  for (let row: u32 = 0; row < count; row++) store<u32>(order + (row << 2), load<u32>(words + (row << 3), 4));
-}
+// Several sort keys become one word, if their ranges fit it together.
 
 /** `packWords` for ascending int64 with nothing missing, which needs no words made first. */
 export function packIntegers(values: usize, count: u32, packed: usize): u32 {
