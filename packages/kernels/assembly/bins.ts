@@ -13,6 +13,25 @@ function rungsOf(pair: v128, floor: v128): v128 {
   return i64x2.sub(v128.xor(i64x2.sub(f64x2.pmax(floor, f64x2.abs(pair)), floor), signs), signs);
 }
 
+function highRungsOf(first: v128, second: v128, floor: v128): v128 {
+  const words = v128.shuffle<u32>(first, second, 1, 3, 5, 7);
+  const signs = i32x4.shr_s(words, 31);
+  const magnitudes = i32x4.sub(i32x4.max_s(i32x4.shr_u(i32x4.shl(words, 1), 1), floor), floor);
+  return i32x4.sub(v128.xor(magnitudes, signs), signs);
+}
+
+/** Bins that the high 32 bits of an f64 decide are found four at a time. */
+function spreadHighWords<T>(values: usize, count: u32, low: f64, floor: i32, bits: u32, shift: i32, out: usize): void {
+  const floors = i32x4.splat(floor);
+  const least = highRungsOf(f64x2.splat(low), f64x2.splat(low), floors);
+  const greatest = i32x4.add(least, i32x4.splat((1 << (bits + shift)) - 1));
+  for (const end = out + (count << 2); out < end; out += 16, values += 4 * sizeof<T>()) {
+    const first = inline.always(loadPair<T>(values));
+    const rungs = inline.always(highRungsOf(first, inline.always(loadPair<T>(values + 2 * sizeof<T>())), floors));
+    v128.store(out, i32x4.shr_u(i32x4.sub(i32x4.max_s(i32x4.min_s(rungs, greatest), least), least), shift));
+  }
+}
+
 function spreadAs<T>(values: usize, count: u32, low: f64, high: f64, bits: u32, out: usize): void {
   // Without a floor, most bins between a negative and a positive number would be for magnitudes near 0.
   const floor = i64x2.splat(max<i64>(0, reinterpret<i64>(max(abs(low), abs(high))) - (i64(24) << 52)));
@@ -20,6 +39,10 @@ function spreadAs<T>(values: usize, count: u32, low: f64, high: f64, bits: u32, 
   const highs = f64x2.splat(high);
   const least = rungsOf(lows, floor);
   const shift = max<i32>(0, 64 - i32(clz(i64x2.extract_lane(i64x2.sub(rungsOf(highs, floor), least), 0))) - bits);
+  if (shift >= 32) {
+    spreadHighWords<T>(values, count, low, i32x4.extract_lane(floor, 1), bits, shift - 32, out);
+    return;
+  }
   for (const end = out + (count << 2); out < end; out += 8, values += 2 * sizeof<T>()) {
     const clamped = f64x2.pmax(f64x2.pmin(highs, inline.always(loadPair<T>(values))), lows);
     const bins = i64x2.shr_u(i64x2.sub(inline.always(rungsOf(clamped, floor)), least), shift);

@@ -1,4 +1,4 @@
-// Counts by group. They are u64 while they are added to, since a run of one group then takes a quarter of the time
+// Counts by group. They are u64 while they are added to, since a run of one group then takes about half the time
 // that f64 would.
 import { at32 } from "./shared";
 import { addAt } from "./shared-sums";

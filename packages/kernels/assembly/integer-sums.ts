@@ -1,6 +1,6 @@
 // The sum of each group's integers, in 128 bits: the low word, and then the high one with the sign.
 import { at32, I32, I64, U32 } from "./shared";
-import { BLOCK_ROWS, LISTED, listRecords } from "./shared-states";
+import { BLOCK_ROWS, listStates, STATES } from "./shared-states";
 
 const STATE_BYTES: u32 = 16;
 
@@ -12,10 +12,10 @@ function addWide(state: usize, low: u64, high: i64): void {
 
 function addAs<T>(values: usize, valid: usize, groups: usize, count: u32, states: usize): void {
   for (let start: u32 = 0; start < count; start += BLOCK_ROWS) {
-    const end = listRecords(groups, valid, 0, start, min(count, start + BLOCK_ROWS), states, STATE_BYTES, STATE_BYTES);
-    for (let at = LISTED; at < end; at += 8) {
-      const value = i64(load<T>(values + load<u32>(at) * sizeof<T>()));
-      inline.always(addWide(load<usize>(at, 4), value, isSigned<T>() ? value >> 63 : 0));
+    const end = listStates(groups, valid, start, min(count, start + BLOCK_ROWS), states);
+    for (let at = STATES; at < end; at += 4, values += sizeof<T>()) {
+      const value = i64(load<T>(values));
+      inline.always(addWide(load<usize>(at), value, isSigned<T>() ? value >> 63 : 0));
     }
   }
 }

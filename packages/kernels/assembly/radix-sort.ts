@@ -24,8 +24,8 @@ function insertionSort(entries: usize, end: usize, ignored: u64): void {
 
 /** The first u64 after `at` that is less than the one before it, whatever its `ignored` bits, or else `end`. */
 export function nextDescent(at: usize, end: usize, ignored: u64): usize {
-  for (let previous = load<u64>(at); (at += 8) < end; previous = load<u64>(at))
-    if ((load<u64>(at) | ignored) < previous) break;
+  do at += 8;
+  while (at < end && (load<u64>(at) | ignored) >= load<u64>(at - 8));
   return at;
 }
 

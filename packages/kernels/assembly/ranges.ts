@@ -2,7 +2,7 @@
 // below 0 and NaN is above all. A state is two words that only ever grow: the complement of the least word, and the
 // greatest word. Any value sets a bit in one of them, so zeros are the empty state.
 import { at32, F32, F64, I32, I64, rangeWord, TOP_BIT, U32, U64 } from "./shared";
-import { BLOCK_ROWS, LISTED, listRecords } from "./shared-states";
+import { BLOCK_ROWS, listStates, STATES } from "./shared-states";
 
 const STATE_BYTES: u32 = 16;
 
@@ -12,10 +12,10 @@ function raise(cell: usize, word: u64): void {
 
 function addAs<T>(values: usize, valid: usize, groups: usize, count: u32, states: usize): void {
   for (let start: u32 = 0; start < count; start += BLOCK_ROWS) {
-    const end = listRecords(groups, valid, 0, start, min(count, start + BLOCK_ROWS), states, STATE_BYTES, STATE_BYTES);
-    for (let at = LISTED; at < end; at += 8) {
-      const word = inline.always(rangeWord<T>(load<T>(values + load<u32>(at) * sizeof<T>())));
-      const state = load<usize>(at, 4);
+    const end = listStates(groups, valid, start, min(count, start + BLOCK_ROWS), states);
+    for (let at = STATES; at < end; at += 4, values += sizeof<T>()) {
+      const word = inline.always(rangeWord<T>(load<T>(values)));
+      const state = load<usize>(at);
       inline.always(raise(state, ~word));
       inline.always(raise(state + 8, word));
     }

@@ -1,5 +1,5 @@
-// Accumulators take rows in blocks. They first list the block's rows and states, so that the loop that updates the
-// states has no other case to test for, and finds them in the cache.
+// Accumulators take rows in blocks. They first list the block's states, so that the loop that updates them has no
+// other case to test for.
 import { at32, isValid } from "./shared";
 
 /** The states of a block must stay in the first-level cache. */
@@ -7,6 +7,24 @@ export const BLOCK_ROWS: u32 = 128;
 /** For each row that counts: the row, and the address of its record. */
 export const LISTED = memory.data(8 * BLOCK_ROWS + 16, 16);
 const TOUCHED = memory.data(4);
+
+/** For each row of a block: the address of its state. */
+export const STATES = memory.data(4 * BLOCK_ROWS, 16);
+const UNUSED_STATE = memory.data(16, 16);
+
+/** Fills `STATES`, for states of 16 bytes, and returns its end. Rows that do not count get one that nothing reads. */
+export function listStates(groups: usize, valid: usize, start: u32, end: u32, states: usize): usize {
+  const first = i32x4.splat(i32(states));
+  const unused = i32x4.splat(i32(UNUSED_STATE));
+  for (let row = start, at = STATES; row < end; row += 4, at += 16) {
+    const four = v128.load(groups + (row << 2));
+    let isLeftOut = i32x4.shr_s(four, 31);
+    if (valid)
+      isLeftOut = v128.or(isLeftOut, i32x4.eq(i32x4.extend_low_i16x8_u(v128.load8x8_u(valid + row)), i32x4.splat(0)));
+    v128.store(at, v128.bitselect(unused, i32x4.add(first, i32x4.shl(four, 4)), isLeftOut));
+  }
+  return STATES + ((end - start) << 2);
+}
 
 function listEvery(groups: usize, start: u32, end: u32, states: usize, stateBytes: u32): bool {
   let rows = i32x4.add(i32x4.splat(start), i32x4(0, 1, 2, 3));

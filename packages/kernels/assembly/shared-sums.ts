@@ -56,3 +56,13 @@ export function addToBin(sum: usize, bin: u32, amount: i64): void {
   if (slot < BINS) inline.always(addAt(sum + 8 + (slot << 3), amount));
   else insertBin(sum, bin, amount);
 }
+
+/** What a digit in a bin is worth, or with a `sign` of -1 the inverse, in both lanes. */
+export function binWorth(bin: u32, sign: i32): v128 {
+  return i64x2.splat(i64(1023 + sign * i32(DIGIT_BITS * (bin - UNIT_BIN))) << 52);
+}
+
+/** Beyond these bins, a worth or its inverse is not a normal f64, or a value may be infinite. */
+export function canScale(top: u32): bool {
+  return top >= 8 && top <= 80;
+}

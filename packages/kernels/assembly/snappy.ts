@@ -30,7 +30,7 @@ function describeTags(): void {
   }
 }
 
-/** Finding each tag from the one before takes twice as long as the rest of its work, so all candidates are done at once. */
+/** Finding each tag from the one before makes every element wait for the last, so all candidates are done at once. */
 function findFollowers(window: usize, size: u32): void {
   const kindBits = v128.load8_splat(MASKS);
   const lengthBits = v128.load8_splat(MASKS, 1);

@@ -1,9 +1,12 @@
 // Adding values to the sums of shared-sums.ts.
+import { addAligned } from "./aligned-sums";
 import { at32, F32, F64, I32, I64, isValid, U32, U64 } from "./shared";
 import { BLOCK_ROWS, LISTED, listRecords } from "./shared-states";
 import {
   addAt,
   addToBin,
+  binWorth,
+  canScale,
   DIGIT_BITS,
   DIGIT_MASK,
   MINUS_INFINITY,
@@ -108,6 +111,9 @@ function addUsual<T>(values: usize, at: usize, end: usize): usize {
   return at;
 }
 
+/** Where sums differ in their bins, `addAligned` is tried ever more seldom, down to once in this many rows. */
+const MOST_PAUSE: u32 = 32 * BLOCK_ROWS;
+
 function addAs<T>(
   values: usize,
   valid: usize,
@@ -119,9 +125,17 @@ function addAs<T>(
   withSquares: bool,
 ): void {
   const recordBytes = 8 + (SUM_BYTES << u32(withSquares));
+  let pause: u32 = 0;
+  let nextAligned: u32 = 0;
   for (let start: u32 = 0; start < count; start += BLOCK_ROWS) {
     const last = min(count, start + BLOCK_ROWS);
-    const end = listRecords(groups, valid, folds, start, last, states, stateBytes, recordBytes);
+    let end = listRecords(groups, valid, folds, start, last, states, stateBytes, recordBytes);
+    if (isFloat<T>() && !withSquares && end > LISTED && start >= nextAligned) {
+      const listed = end - LISTED;
+      end = addAligned(values, sizeof<T>(), end);
+      pause = end - LISTED > listed >> 2 ? min(2 * pause + BLOCK_ROWS, MOST_PAUSE) : 0;
+      nextAligned = start + pause;
+    }
     for (let at = LISTED; at < end; at += 8) {
       if (!withSquares) at = addUsual<T>(values, at, end);
       if (at === end) break;
@@ -136,11 +150,6 @@ function addAs<T>(
 const LEAST_RUN: u32 = 4;
 /** The totals of more digits might not be exact in f64. */
 const MOST_RUN: u32 = 1 << 26;
-
-/** What a digit in a bin is worth, or with a `sign` of -1 the inverse, in both lanes. */
-function binWorth(bin: u32, sign: i32): v128 {
-  return i64x2.splat(i64(1023 + sign * i32(DIGIT_BITS * (bin - UNIT_BIN))) << 52);
-}
 
 function hasNonZero(lanes: v128): bool {
   return v128.any_true(f64x2.abs(lanes));
@@ -226,10 +235,9 @@ function showsRuns(groups: usize, count: u32): bool {
 /** Adds f64 values to states of one plain sum. Runs of one group, which sorted rows consist of, take `addRun`. */
 function addInRuns(values: usize, valid: usize, groups: usize, count: u32, states: usize): void {
   const top = topBin(values, count);
-  // Beyond these, a bin's worth or its inverse is not a normal f64, or a value may be infinite.
-  const canScale = top >= 8 && top <= 80 && count <= MOST_RUN;
+  const takesRuns = canScale(top) && count <= MOST_RUN;
   let done: u32 = 0;
-  for (let start: u32 = 0, end: u32 = 0; canScale && start < count; start = end) {
+  for (let start: u32 = 0, end: u32 = 0; takesRuns && start < count; start = end) {
     const group = at32(groups, start);
     while (++end < count && at32(groups, end) === group);
     if (end - start < LEAST_RUN || i32(group) < 0) continue;

@@ -68,21 +68,80 @@ function compactRows<T>(values: usize, valid: usize, count: u32, out: usize): u3
   return u32((out - start) / sizeof<T>());
 }
 
-/** Keeps the values of valid rows, and returns their number. */
+/** For each pattern of four flags: the shuffle that closes up the valid lanes, then the same for two wide ones. */
+const CLOSERS = memory.data(16 * 32, 32);
+
+function prepareClosers(): void {
+  for (let flags: u32 = 0; flags < 16; flags++) {
+    for (let left = flags, lane: u32 = 0; left !== 0; left &= left - 1, lane++) {
+      store<u32>(CLOSERS + (flags << 5) + (lane << 2), 0x03020100 + 0x04040404 * ctz(left));
+      if (flags < 4)
+        store<u64>((flags << 5) + (lane << 3), 0x0706050403020100 + 0x0808080808080808 * u64(ctz(left)), CLOSERS + 16);
+    }
+  }
+}
+
+/** Closes up one vector of values, whose flags are the low bits of `flags`. Returns where the next go. */
+function closeUp<T>(values: usize, flags: u32, out: usize): usize {
+  const own = flags & (sizeof<T>() === 4 ? 15 : 3);
+  v128.store(out, i8x16.swizzle(v128.load(values), v128.load(own << 5, sizeof<T>() === 4 ? CLOSERS : CLOSERS + 16)));
+  return out + popcnt(own) * sizeof<T>();
+}
+
+function compactAs<T>(values: usize, valid: usize, count: u32, out: usize): u32 {
+  const start = out;
+  const lanes: u32 = 16 / sizeof<T>();
+  if (load<u32>(CLOSERS, 32) === 0) prepareClosers();
+  for (const end = valid + (count & ~15); valid < end; valid += 4 * lanes, values += 64) {
+    const flags = u32(i8x16.bitmask(i16x8.shl(v128.load(valid), 7)));
+    out = inline.always(closeUp<T>(values, flags, out));
+    out = inline.always(closeUp<T>(values + 16, flags >> lanes, out));
+    out = inline.always(closeUp<T>(values + 32, flags >> (2 * lanes), out));
+    out = inline.always(closeUp<T>(values + 48, flags >> (3 * lanes), out));
+  }
+  return u32((out - start) / sizeof<T>()) + compactRows<T>(values, valid, count & 15, out);
+}
+
+/** Keeps the values of valid rows, and returns their number. `out` may be `values` itself. */
 export function compact(values: usize, width: u32, valid: usize, count: u32, out: usize): u32 {
-  return width === 4 ? compactRows<u32>(values, valid, count, out) : compactRows<u64>(values, valid, count, out);
+  return width === 4 ? compactAs<u32>(values, valid, count, out) : compactAs<u64>(values, valid, count, out);
+}
+
+/** Of the flags in a vector, a bit for each that is not zero. */
+function nonZeroLanes<T>(flags: usize): u32 {
+  const zero = i32x4.splat(0);
+  const lanes = v128.load(flags);
+  return sizeof<T>() === 1 ? i8x16.bitmask(i8x16.eq(lanes, zero)) ^ 65535 : i32x4.bitmask(i32x4.eq(lanes, zero)) ^ 15;
+}
+
+/** Writes those of four rows whose flags, the low bits of `flags`, are set. Returns where the next go. */
+function listFour(rows: v128, flags: u32, out: usize): usize {
+  v128.store(out, i8x16.swizzle(rows, v128.load((flags & 15) << 5, CLOSERS)));
+  return out + (popcnt(flags & 15) << 2);
 }
 
 function positionsOf<T>(flags: usize, count: u32, out: usize): u32 {
   const start = out;
-  for (let row: u32 = 0; row < count; ) {
-    const end = min(count, row + 32);
-    const block = flags + row * sizeof<T>();
-    if (sizeof<T>() === 1 && !v128.any_true(v128.or(v128.load(block), v128.load(block, 16)))) row = end;
-    for (; row < end; row++) {
-      store<u32>(out, row);
-      out += u32(load<T>(flags + row * sizeof<T>()) !== 0) << 2;
-    }
+  const four = i32x4.splat(4);
+  const lanes: u32 = 16 / sizeof<T>();
+  const firstRows = i32x4(0, 1, 2, 3);
+  if (load<u32>(CLOSERS, 32) === 0) prepareClosers();
+  let row: u32 = 0;
+  for (; row + lanes <= count; row += lanes) {
+    const set = inline.always(nonZeroLanes<T>(flags + row * sizeof<T>()));
+    if (sizeof<T>() === 1 && set === 0) continue;
+    let rows = i32x4.add(i32x4.splat(row), firstRows);
+    out = inline.always(listFour(rows, set, out));
+    if (sizeof<T>() > 1) continue;
+    rows = i32x4.add(rows, four);
+    out = inline.always(listFour(rows, set >> 4, out));
+    rows = i32x4.add(rows, four);
+    out = inline.always(listFour(rows, set >> 8, out));
+    out = inline.always(listFour(i32x4.add(rows, four), set >> 12, out));
+  }
+  for (; row < count; row++) {
+    store<u32>(out, row);
+    out += u32(load<T>(flags + row * sizeof<T>()) !== 0) << 2;
   }
   return u32(out - start) >> 2;
 }
@@ -92,16 +151,25 @@ export function nonZeroRows(flags: usize, width: u32, count: u32, out: usize): u
   return width === 1 ? positionsOf<u8>(flags, count, out) : positionsOf<u32>(flags, count, out);
 }
 
+/** Lanes in which either vector has NaN. */
+function eitherNaN<T>(values: usize): v128 {
+  const first = v128.load(values);
+  const second = v128.load(values, 16);
+  if (sizeof<T>() === 4) return v128.or(f32x4.ne(first, first), f32x4.ne(second, second));
+  return v128.or(f64x2.ne(first, first), f64x2.ne(second, second));
+}
+
+function hasNaNAs<T>(values: usize, end: usize): bool {
+  let found = i32x4.splat(0);
+  for (; values + 64 <= end; values += 64)
+    found = v128.or(found, v128.or(inline.always(eitherNaN<T>(values)), inline.always(eitherNaN<T>(values + 32))));
+  for (; values < end; values += sizeof<T>()) if (holdsNaN(values, sizeof<T>())) return true;
+  return v128.any_true(found);
+}
+
 /** Whether any slot holds NaN, valid or not. */
 export function hasNaN(values: usize, width: u32, count: u32): bool {
-  const end = values + count * width;
-  let found = i32x4.splat(0);
-  for (; values + 16 <= end; values += 16) {
-    const lanes = v128.load(values);
-    found = v128.or(found, width === 4 ? f32x4.ne(lanes, lanes) : f64x2.ne(lanes, lanes));
-  }
-  for (; values < end; values += width) if (holdsNaN(values, width)) return true;
-  return v128.any_true(found);
+  return width === 4 ? hasNaNAs<f32>(values, values + (count << 2)) : hasNaNAs<f64>(values, values + (count << 3));
 }
 
 function holdsNaN(value: usize, width: u32): bool {
