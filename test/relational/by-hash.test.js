@@ -126,15 +126,17 @@ test("no rows give no groups", async () => {
 });
 
 test("strings that hardly repeat are counted in short runs, and ranked as in one table", async () => {
-  const sql = `SELECT 'user-' || ${draw(4, 1, 40_000)} AS id FROM range(24000) AS t(i)`;
+  // They are hashed at first, then listed, and hashed again where they start to repeat.
+  const key = `CASE WHEN i % 12288 < 9000 THEN ${draw(4, 1, 40_000)} ELSE i % 500 END`;
+  const sql = `SELECT CASE WHEN i % 97 > 0 THEN 'user-' || ${key} END AS id FROM range(24000) AS t(i)`;
   const data = await writeQuery(workspace()("data.parquet"), sql, "ROW_GROUP_SIZE 2048");
   tune({ taskRows: 12_288 });
   const { rows, fitReport } = await runWorkflow(branch(["id"], { op: "Categorify" }), data);
   expect(fitReport.stages.map(({ name }) => name)).toContain("fit: finish");
   expect(rows).toEqual(
     await query(`WITH ranked AS (SELECT id, row_number() OVER (ORDER BY count(*) DESC, id) + 2 AS place
-        FROM ${parquet(data)} GROUP BY id)
-      SELECT place AS id FROM read_parquet('${data}', file_row_number = true) JOIN ranked USING (id)
+        FROM ${parquet(data)} WHERE id IS NOT NULL GROUP BY id)
+      SELECT coalesce(place, 1) AS id FROM read_parquet('${data}', file_row_number = true) LEFT JOIN ranked USING (id)
       ORDER BY file_row_number`),
   );
 });

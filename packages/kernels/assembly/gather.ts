@@ -62,6 +62,12 @@ export function sequence(first: u32, count: u32, out: usize): void {
   }
 }
 
+export function isSequence(rows: usize, count: u32): bool {
+  for (const end = rows + (count << 2); rows + 4 < end; rows += 4)
+    if (load<u32>(rows, 4) !== load<u32>(rows) + 1) return false;
+  return true;
+}
+
 /** As `sequence`, in i64. */
 export function wideSequence(first: f64, count: u32, out: usize): void {
   for (let row: u32 = 0, value = i64(first); row < count; row++) store<i64>(out + (row << 3), value++);

@@ -34,7 +34,7 @@ function distribute(counts: usize, count: u32, order: usize): void {
 
 /**
  * Writes the rows by descending f64 count, and ties by key: byte arrays if there are `offsets`, else values in
- * `storage`. `words` has 8 bytes a row, and `spare` 12.
+ * `storage`. `starts` has a zero for each row, `words` 8 bytes, and `spare` 12.
  */
 export function rankKeys(
   counts: usize,
@@ -42,6 +42,7 @@ export function rankKeys(
   keys: usize,
   storage: u32,
   count: u32,
+  starts: usize,
   words: usize,
   spare: usize,
   order: usize,
@@ -55,7 +56,7 @@ export function rankKeys(
     if (start >= frequent) end = load<u32>(startOf(counts, at32(order, start)));
     else while (end < frequent && load<f64>(counts + (at32(order, end) << 3)) === tied) end++;
     const rows = order + (start << 2);
-    if (offsets) sortByteArrays(offsets, keys, 0, false, words, rows, end - start, spare);
+    if (offsets) sortByteArrays(offsets, keys, 0, false, starts + start, words, rows, end - start, spare);
     else {
       orderWords(keys, storage, rows, end - start, false, words);
       sortWords(words, rows, end - start, spare);
@@ -80,12 +81,28 @@ export function sumCounts(counts: usize, count: u32): f64 {
   return total;
 }
 
-/** Writes the total of each group's counts. Group `i` is rows `bounds[i]` up to `bounds[i + 1]`. */
-export function sumCountsByGroup(counts: usize, bounds: usize, groups: u32, out: usize): void {
-  for (let group: u32 = 0; group < groups; group++) {
-    const start = at32(bounds, group);
-    store<f64>(out + (group << 3), inline.always(sumCounts(counts + (start << 3), at32(bounds, group + 1) - start)));
+function addUpAs<T>(starts: usize, order: usize, counts: usize, count: u32, totals: usize): void {
+  let total: u64 = 0;
+  let firsts = order - 4;
+  totals -= 8;
+  for (const end = order + (count << 2); order < end; order += 4, starts++) {
+    const row = load<u32>(order);
+    const isNew = u32(load<u8>(starts));
+    total = (total & (u64(isNew) - 1)) + i64(load<T>(counts + row * sizeof<T>()));
+    firsts += isNew << 2;
+    totals += isNew << 3;
+    store<u32>(firsts, row);
+    store<f64>(totals, f64(i64(total)));
   }
+}
+
+/**
+ * For each run of rows in `order`, whose first has a byte of 1 in `starts`: writes the total of their counts, which are
+ * u32 or whole f64, and leaves one of them at the start of `order`.
+ */
+export function addUpRuns(starts: usize, order: usize, counts: usize, width: u32, count: u32, totals: usize): void {
+  if (width === 4) addUpAs<u32>(starts, order, counts, count, totals);
+  else addUpAs<f64>(starts, order, counts, count, totals);
 }
 
 /** Writes `first + rank` as u32, or for a rank of -1 `unknown`, or `missing` if the row is. */

@@ -38,28 +38,69 @@ export function orderWords(
   else orderWordsAs<f64>(values, order, count, flip, words);
 }
 
-/** How many more bytes some byte arrays agree on, after their first `depth`. */
-function sharedLength(offsets: usize, bytes: usize, depth: u32, order: usize, count: u32): u32 {
+/** How many more bytes some byte arrays agree on after their first `depth`, or -1 if they are all the same. */
+function sharedLength(offsets: usize, bytes: usize, depth: u32, order: usize, count: u32): i32 {
   const first = bytes + at32(offsets, at32(order, 0)) + depth;
   let shared = u32(bytes + at32(offsets, at32(order, 0) + 1) - first);
-  for (let at: u32 = 1; at < count && shared > 0; at++) {
+  let longest = shared;
+  for (let at: u32 = 1; at < count && (shared > 0 || longest === 0); at++) {
     const row = at32(order, at);
     const other = bytes + at32(offsets, row) + depth;
-    shared = min(shared, u32(bytes + at32(offsets, row + 1) - other));
+    const length = u32(bytes + at32(offsets, row + 1) - other);
+    shared = min(shared, length);
+    longest = max(longest, length);
     for (let done: u32 = 0; done < shared; done += 16) {
       const differences = i8x16.bitmask(i8x16.ne(v128.load(first + done), v128.load(other + done)));
-      if (differences) shared = min(shared, done + ctz(differences));
+      shared = select<u32>(min(shared, done + ctz(differences)), shared, differences);
     }
   }
-  return shared;
+  return shared === longest ? -1 : shared;
 }
 
-/** Sorts `order` by byte arrays that agree on their first `depth` bytes, seven bytes at a time. */
+/** Each word has the seven bytes after `depth`, and then the length that is left, or 8 if there is more to come. */
+function prefixWords(
+  offsets: usize,
+  bytes: usize,
+  depth: u32,
+  flip: u64,
+  order: usize,
+  count: u32,
+  words: usize,
+): void {
+  for (const end = order + (count << 2); order < end; order += 4, words += 8) {
+    const bounds = offsets + (load<u32>(order) << 2);
+    const start = load<u32>(bounds) + depth;
+    const left = load<u32>(bounds, 4) - start;
+    const word = bswap<u64>(inline.always(loadPrefix(bytes + start, min<u32>(left, 7)))) | min<u32>(left, 8);
+    store<u64>(words, word ^ flip);
+  }
+}
+
+/** Sets the byte of each word but the first that differs from the one before. */
+function markWordChanges(words: usize, count: u32, starts: usize): void {
+  for (const end = starts + count - 1; starts < end; starts++, words += 8)
+    store<u8>(starts, load<u8>(starts, 1) | u8(load<u64>(words, 8) !== load<u64>(words)), 1);
+}
+
+/** The first row from `row` on whose byte is `wanted`, or else `count`. */
+function nextRowWith(wanted: u8, starts: usize, row: u32, count: u32): u32 {
+  for (; row < count; row += 16) {
+    const found = i8x16.bitmask(i8x16.eq(v128.load(starts + row), i8x16.splat(wanted)));
+    if (found) return min(count, row + ctz(found));
+  }
+  return count;
+}
+
+/**
+ * Sorts `order` by byte arrays that agree on their first `depth` bytes, seven bytes at a time. `starts` has a zero for
+ * each row but the first, which it sets where a row differs from the one before.
+ */
 export function sortByteArrays(
   offsets: usize,
   bytes: usize,
   depth: u32,
   descending: bool,
+  starts: usize,
   words: usize,
   order: usize,
   count: u32,
@@ -67,44 +108,34 @@ export function sortByteArrays(
 ): void {
   const flip: u64 = descending ? u64.MAX_VALUE : 0;
   for (; count > 1; depth += 7) {
-    depth += sharedLength(offsets, bytes, depth, order, count);
-    for (let at: u32 = 0; at < count; at++) {
-      const row = at32(order, at);
-      const start = at32(offsets, row) + depth;
-      const left = at32(offsets, row + 1) - start;
-      // The last byte is the length left, or 8 if there is more to come.
-      const word = bswap<u64>(inline.always(loadPrefix(bytes + start, min<u32>(left, 7)))) | min<u32>(left, 8);
-      store<u64>(words + (at << 3), word ^ flip);
-    }
+    const shared = sharedLength(offsets, bytes, depth, order, count);
+    if (shared < 0) return;
+    depth += shared;
+    prefixWords(offsets, bytes, depth, flip, order, count, words);
     sortWords(words, order, count, spare);
+    markWordChanges(words, count, starts);
 
     // The largest tie is left to this loop, which keeps the recursion shallow.
     let largestStart: u32 = 0;
     let largestSize: u32 = 0;
-    for (let start: u32 = 0, next: u32 = 0; start < count; start = next) {
-      const word = load<u64>(words + (start << 3));
-      while (next < count && load<u64>(words + (next << 3)) === word) next++;
-      let tieStart = start;
-      let tieSize = next - start;
-      if (tieSize < 2 || u8(word ^ flip) < 8) continue;
-      if (tieSize > largestSize) {
-        tieStart = largestStart;
-        tieSize = largestSize;
+    for (let second = nextRowWith(0, starts, 1, count); second < count; ) {
+      const end = nextRowWith(1, starts, second + 1, count);
+      let start = second - 1;
+      let size = end - start;
+      second = nextRowWith(0, starts, end, count);
+      if (u8(load<u64>(words + (start << 3)) ^ flip) < 8) continue;
+      if (size > largestSize) {
+        const earlierStart = largestStart;
+        const earlierSize = largestSize;
         largestStart = start;
-        largestSize = next - start;
+        largestSize = size;
+        start = earlierStart;
+        size = earlierSize;
       }
-      if (tieSize < 2) continue;
-      sortByteArrays(
-        offsets,
-        bytes,
-        depth + 7,
-        descending,
-        words + (tieStart << 3),
-        order + (tieStart << 2),
-        tieSize,
-        spare,
-      );
+      const tied = order + (start << 2);
+      sortByteArrays(offsets, bytes, depth + 7, descending, starts + start, words + (start << 3), tied, size, spare);
     }
+    starts += largestStart;
     words += largestStart << 3;
     order += largestStart << 2;
     count = largestSize;
@@ -116,12 +147,11 @@ export function sortByteArrays(
  * where a run starts, and is then also set wherever the words differ.
  */
 export function sortTies(starts: usize, words: usize, order: usize, count: u32, spare: usize): void {
-  for (let start: u32 = 0, end: u32 = 0; start < count; start = end) {
-    while (++end < count && load<u8>(starts + end) === 0);
-    if (end - start > 1) sortWords(words + (start << 3), order + (start << 2), end - start, spare);
+  if (count === 0) return;
+  for (let second = nextRowWith(0, starts, 1, count); second < count; ) {
+    const end = nextRowWith(1, starts, second + 1, count);
+    sortWords(words + ((second - 1) << 3), order + ((second - 1) << 2), end - second + 1, spare);
+    second = nextRowWith(0, starts, end, count);
   }
-  for (let row: u32 = 1; row < count; row++) {
-    const differs = load<u64>(words + (row << 3)) !== load<u64>(words + (row << 3) - 8);
-    store<u8>(starts + row, load<u8>(starts + row) | u8(differs));
-  }
+  markWordChanges(words, count, starts);
 }

@@ -26,6 +26,10 @@ export function sequence(scope: Scope, length: number, first = 0): Int32Array {
   return rows;
 }
 
+/** Whether each row is the one after the last. */
+export const isSequence = (scope: Scope, rows: Int32Array): boolean =>
+  kernelsOf(scope).isSequence(address(scope, rows), rows.length) !== 0;
+
 /** The positions of the flags that are not zero. */
 export function nonZeroRows(scope: Scope, flags: Uint8Array | Int32Array | Uint32Array): Int32Array {
   const rows = scope.allocate(Int32Array, flags.length);

@@ -1,14 +1,25 @@
-import type { Arena, FixedVector, FlatVector, Scope } from "@millrace/core";
-import { sequence } from "./rows.ts";
+import {
+  type Arena,
+  allocateFixed,
+  type FixedVector,
+  FLOAT64,
+  type FlatVector,
+  type Scope,
+  sumOf,
+} from "@millrace/core";
+import { sequence, take } from "./rows.ts";
 import { address, kernelsOf, storageCode } from "./runtime.ts";
 import { countValid } from "./validity.ts";
 
-/** Sorting needs this much memory for each row, the result included. */
-export const SORT_BYTES_PER_ROW = 25;
+/** What a row takes in each array of a sort: the order, where ties start, the words, and their spare. */
+const ARRAY_BYTES = { order: 4, starts: 1, words: 8, spare: 12 };
 
-/** Whether the arena has room now for the arrays that sort this many rows: the order, the words, and their spare. */
+/** Sorting needs this much memory for each row, the result included. */
+export const SORT_BYTES_PER_ROW = sumOf(Object.values(ARRAY_BYTES), (bytes) => bytes);
+
+/** Whether the arena has room now to sort this many rows. */
 export const hasRoomToSort = (arena: Arena, rows: number): boolean =>
-  arena.canAllocate(4 * rows, 8 * rows, 12 * rows, rows);
+  arena.canAllocate(...Object.values(ARRAY_BYTES).map((bytes) => bytes * rows));
 
 export interface SortKey {
   readonly values: FlatVector;
@@ -31,61 +42,95 @@ function missingLast(order: Int32Array, valid: Uint8Array, spare: Int32Array): n
 const isDense = (scope: Scope, { layout, valid, length }: FlatVector): boolean =>
   layout === "fixed" && (!valid || countValid(scope, valid) === length);
 
-/** For keys of fixed width with none missing. Each later key sorts only the rows that tie so far, which are often few. */
-function breakingTies(scope: Scope, keys: readonly SortKey[]): Int32Array {
+/** The arrays that the kernels sort in. `starts` has a byte for each row, which is set where a run of ties starts. */
+function sortingSpace(scope: Scope, starts: Uint8Array) {
+  const [words, spare] = [ARRAY_BYTES.words, ARRAY_BYTES.spare].map(
+    (bytes) => scope.allocate(Uint8Array, bytes * starts.length).byteOffset,
+  );
+  return { starts, words, spare };
+}
+
+type SortingSpace = ReturnType<typeof sortingSpace>;
+
+/**
+ * Sorts rows by a key. If `withinRuns`, it sorts each run of ties, and marks where the key changes. Byte arrays can only
+ * be sorted as one run.
+ */
+function sortBy(scope: Scope, key: SortKey, order: Int32Array, space: SortingSpace, withinRuns: boolean): void {
+  const { values, descending = false } = key;
   const kernels = kernelsOf(scope);
-  const order = sequence(scope, keys[0].values.length);
-  using temporary = scope.fork();
-  const [words, spare] = [8, 12].map((bytes) => temporary.allocate(Uint8Array, bytes * order.length).byteOffset);
-  const starts = temporary.zeros(Uint8Array, order.length).byteOffset;
-  for (const { values: key, descending = false } of keys) {
-    const { values } = key as FixedVector;
-    const source = [address(temporary, values), storageCode(values)] as const;
-    kernels.orderWords(...source, order.byteOffset, order.length, +descending, words);
-    kernels.sortTies(starts, words, order.byteOffset, order.length, spare);
+  const starts = space.starts.byteOffset;
+  const rows = [space.words, order.byteOffset, order.length, space.spare] as const;
+  if (values.layout === "bytes") {
+    space.starts.fill(0);
+    const source = [address(scope, values.offsets), address(scope, values.bytes)] as const;
+    kernels.sortByteArrays(...source, 0, +descending, starts, ...rows);
+    return;
   }
-  return order;
+  const source = [address(scope, values.values), storageCode(values.values)] as const;
+  kernels.orderWords(...source, order.byteOffset, order.length, +descending, space.words);
+  if (withinRuns) kernels.sortTies(starts, ...rows);
+  else kernels.sortWords(...rows);
 }
 
 /** The rows in order of the keys, first key first. Stable, with missing values last in either direction. */
 export function sortOrder(scope: Scope, keys: readonly SortKey[]): Int32Array {
-  if (keys.length > 1 && keys.every(({ values }) => isDense(scope, values))) return breakingTies(scope, keys);
-  const kernels = kernelsOf(scope);
   const order = sequence(scope, keys[0].values.length);
-  const words = scope.allocate(Float64Array, order.length);
-  const spare = scope.allocate(Int32Array, 3 * order.length);
-  for (const { values: key, descending = false } of keys.toReversed()) {
-    const count = key.valid ? missingLast(order, key.valid, spare) : order.length;
-    const rows = [words.byteOffset, order.byteOffset, count, spare.byteOffset] as const;
-    if (key.layout === "bytes") {
-      kernels.sortByteArrays(address(scope, key.offsets), address(scope, key.bytes), 0, +descending, ...rows);
-    } else {
-      kernels.orderWords(
-        address(scope, key.values),
-        storageCode(key.values),
-        order.byteOffset,
-        count,
-        +descending,
-        words.byteOffset,
-      );
-      kernels.sortWords(...rows);
-    }
+  using temporary = scope.fork();
+  const space = sortingSpace(temporary, temporary.zeros(Uint8Array, order.length));
+  // Each later key then sorts only the rows that tie so far, which are often few.
+  if (keys.length > 1 && keys.every(({ values }) => isDense(scope, values))) {
+    for (const key of keys) sortBy(temporary, key, order, space, true);
+    return order;
   }
-  scope.free(spare);
-  scope.free(words);
+  for (const key of keys.toReversed()) {
+    const { valid } = key.values;
+    const count = valid
+      ? missingLast(order, valid, new Int32Array(scope.arena.buffer, space.spare, order.length))
+      : order.length;
+    sortBy(temporary, key, order.subarray(0, count), space, false);
+  }
   return order;
+}
+
+/** Each key once, in order, with the total of its counts, which are whole. No key is missing. */
+export function totalsByKey(
+  scope: Scope,
+  keys: FlatVector,
+  counts: Uint32Array | Float64Array,
+): [keys: FlatVector, totals: FixedVector<Float64Array>] {
+  using temporary = scope.fork();
+  const order = sequence(temporary, keys.length);
+  const starts = temporary.zeros(Uint8Array, keys.length);
+  {
+    using sorting = scope.fork();
+    sortBy(sorting, { values: keys }, order, sortingSpace(sorting, starts), true);
+  }
+  starts[0] = 1;
+  const totals = allocateFixed<Float64Array>(scope, FLOAT64, countValid(scope, starts));
+  const given = [address(temporary, counts), counts.BYTES_PER_ELEMENT, keys.length] as const;
+  kernelsOf(scope).addUpRuns(starts.byteOffset, order.byteOffset, ...given, totals.values.byteOffset);
+  return [take(scope, keys, order.subarray(0, totals.length)), totals];
 }
 
 /** The rows by descending count, and ties by key. Counts are whole, and no key is missing. */
 export function rankOrder(scope: Scope, keys: FlatVector, counts: Float64Array): Int32Array {
   const order = scope.allocate(Int32Array, keys.length);
   using temporary = scope.fork();
-  const [words, spare] = [8, 12].map((bytes) => temporary.allocate(Uint8Array, bytes * keys.length).byteOffset);
+  const { starts, words, spare } = sortingSpace(temporary, temporary.zeros(Uint8Array, keys.length));
   const source: readonly [offsets: number, keys: number, storage: number] =
     keys.layout === "bytes"
       ? [address(temporary, keys.offsets), address(temporary, keys.bytes), 0]
       : [0, address(temporary, keys.values), storageCode(keys.values)];
-  kernelsOf(scope).rankKeys(address(temporary, counts), ...source, keys.length, words, spare, order.byteOffset);
+  kernelsOf(scope).rankKeys(
+    address(temporary, counts),
+    ...source,
+    keys.length,
+    starts.byteOffset,
+    words,
+    spare,
+    order.byteOffset,
+  );
   return order;
 }
 

@@ -1,6 +1,6 @@
 import type { Arena, FlatVector, Scope, Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
-import { concat, SORT_BYTES_PER_ROW, take } from "@millrace/kernels";
+import { concat, isSequence, SORT_BYTES_PER_ROW, slice, take } from "@millrace/kernels";
 import { orderOf } from "@millrace/ops";
 import { batchSizes } from "../runtime/task-memory.ts";
 import { BLOCK_BYTES, rowsPerBytes } from "./runs.ts";
@@ -18,7 +18,12 @@ export function* inOrder(owner: Scope, columns: readonly Vector[], order: Int32A
   const step = rowsPerBytes(columns, Math.min(Math.max(16, columns.length) * BLOCK_BYTES, mostBytes));
   for (let start = 0; start < order.length; start += step) {
     const rows = order.subarray(start, start + step);
-    yield { rows: rows.length, columns: columns.map((column) => take(scope, column, rows)) };
+    yield {
+      rows: rows.length,
+      columns: isSequence(scope, rows)
+        ? columns.map((column) => slice(scope, column, rows[0], rows[0] + rows.length))
+        : columns.map((column) => take(scope, column, rows)),
+    };
     scope.reset();
   }
 }

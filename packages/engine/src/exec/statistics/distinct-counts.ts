@@ -16,7 +16,6 @@ export class DistinctCounts implements Disposable {
   readonly #sealed: Scope;
   readonly #keys: FlatVector[] = [];
   readonly #weights: Uint32Array[] = [];
-  #columns: FlatVector[] | undefined;
 
   constructor(arena: Arena, owner: string) {
     this.#pieces = arena.open(owner);
@@ -41,7 +40,6 @@ export class DistinctCounts implements Disposable {
 
   /** The keys and their counts, in no order. There must be some. */
   seal(): FlatVector[] {
-    if (this.#columns) return this.#columns;
     const keys = concat(this.#sealed, this.#keys) as FlatVector;
     const counts = this.#sealed.allocate(Float64Array, this.size);
     let row = 0;
@@ -50,8 +48,7 @@ export class DistinctCounts implements Disposable {
       row += weights.length;
     }
     this.#pieces.reset();
-    this.#columns = [keys, fixedVector(FLOAT64, counts)];
-    return this.#columns;
+    return [keys, fixedVector(FLOAT64, counts)];
   }
 
   [Symbol.dispose](): void {

@@ -18,10 +18,13 @@ import type { Tuning } from "../../runtime/tuning.ts";
 import { type GroupCount, hashingPays } from "../hashing-pays.ts";
 import { DistinctCounts } from "./distinct-counts.ts";
 import { countLayout, KeyCounts } from "./key-counts.ts";
+import { RankedList } from "./ranked-list.ts";
 import { ValueList } from "./value-list.ts";
 
 /** A smaller table stays in the processor's cache. */
 const LEAST_LISTED_KEYS = 16 * KiB;
+/** With fewer strings for each distinct one, sorting them all takes less time than hashing them first. */
+const LEAST_HASHED_REPEATS = 1.25;
 
 /** One task's share of a keyed statistic: runs of partial counts, each sorted by key. */
 export interface KeyedPartial {
@@ -44,48 +47,83 @@ export interface RunPlan {
   readonly runKeys?: number;
 }
 
+type Counts = KeyCounts | ValueList | DistinctCounts;
+
 export class KeyCounter {
   readonly request: KeyedRequest;
-  counts: KeyCounts | ValueList | DistinctCounts;
+  counts: Counts;
   readonly runs: SortedRun[] = [];
   valueCount = 0;
   missingCount = 0;
   readonly wantsRanks: boolean;
+  readonly #arena: Arena;
   /** The values that had been counted at the last spill. */
-  spilledCount = 0;
+  #spilledCount = 0;
   #earlier: GroupCount = { rows: 1, groups: 1 };
   #mayGrow = false;
+  #sealed: FlatVector[] | undefined;
 
-  constructor(context: SpillContext, request: KeyedRequest) {
+  constructor(arena: Arena, request: KeyedRequest) {
     this.request = request;
     this.wantsRanks = ranksOf(request, 0) !== undefined;
-    this.counts = new KeyCounts(context.arena, `the counts of ${quote(request.name)}`, request.statistic);
+    this.#arena = arena;
+    this.counts = this.#openTable();
+  }
+
+  /** The values that it has counted since the last spill. */
+  get heldCount(): number {
+    return this.valueCount - this.#spilledCount;
   }
 
   /**
-   * Whether to spill now, while the table is small enough to be probed and sorted in the processor's cache. That pays
+   * Whether to spill now, while the keys are few enough to be probed and sorted in the processor's cache. That pays
    * only for strings, each of which would otherwise miss the cache several times.
    */
   isDueToSpill(runKeys: number, taskRows: number): boolean {
-    const { keyType, measures } = this.request.statistic;
-    if (this.#mayGrow || arrayTypeOf(keyType) || measures.length > 0) return false;
-    const now = { rows: this.valueCount - this.spilledCount, groups: this.counts.size };
+    if (this.#mayGrow || !this.#countsStrings) return false;
+    const now = { rows: this.heldCount, groups: this.counts.size };
+    if (this.counts instanceof ValueList) return now.groups >= runKeys;
     if (now.groups > 0 && now.groups <= runKeys / 2) this.#earlier = now;
     if (now.groups < runKeys) return false;
     this.#mayGrow = hashingPays(this.#earlier, now, taskRows * this.request.inputs.length, Number.POSITIVE_INFINITY);
     return !this.#mayGrow;
   }
 
-  /** Whether there is room to put all the counts in order at once. Nothing more can be added. */
-  fitsOneSort(arena: Arena): boolean {
-    const { counts } = this;
-    return counts instanceof ValueList || hasRoomToSort(arena, counts.seal()[0].length);
+  /** The keys and counts that it holds, in order if they were listed. Nothing more can be added before `restart`. */
+  seal(): FlatVector[] {
+    this.#sealed ??= this.counts.seal();
+    return this.#sealed;
   }
 
-  /** All the counts, in no order, or those that the statistic will look at. Nothing more can be added. */
+  /** As `seal`, but perhaps only those that the statistic will look at. Nothing may have been spilled. */
   sealWhole(): FlatVector[] {
     const { counts } = this;
-    return counts instanceof ValueList ? counts.sealAround(ranksOf(this.request, this.valueCount)!) : counts.seal();
+    return counts instanceof RankedList ? counts.sealAround(ranksOf(this.request, this.valueCount)!) : this.seal();
+  }
+
+  /** Whether there is room to put all the counts in order at once. It seals them. */
+  fitsOneSort(): boolean {
+    return this.counts instanceof ValueList || hasRoomToSort(this.#arena, this.seal()[0].length);
+  }
+
+  /** Drops the sealed counts, once they are spilled. Strings that hardly repeated are listed next, and not hashed. */
+  restart(): void {
+    const wereDistinct = this.heldCount < LEAST_HASHED_REPEATS * this.seal()[0].length;
+    this.counts[Symbol.dispose]();
+    if (this.counts instanceof RankedList) this.counts = new RankedList(this.#arena, valuesName(this.request));
+    else if (this.#countsStrings && wereDistinct) this.counts = new ValueList(this.#arena, valuesName(this.request));
+    else this.counts = this.#openTable();
+    this.#spilledCount = this.valueCount;
+    this.#sealed = undefined;
+  }
+
+  get #countsStrings(): boolean {
+    const { keyType, measures } = this.request.statistic;
+    return !arrayTypeOf(keyType) && measures.length === 0;
+  }
+
+  #openTable(): KeyCounts {
+    return new KeyCounts(this.#arena, `the counts of ${quote(this.request.name)}`, this.request.statistic);
   }
 }
 
@@ -97,8 +135,7 @@ const ranksOf = ({ statistic: { result } }: KeyedRequest, valueCount: number) =>
 export const hardlyRepeat = (rows: number, keys: number, { tableBytes }: Tuning): boolean =>
   keys >= Math.min(LEAST_LISTED_KEYS, (tableBytes ?? Number.POSITIVE_INFINITY) / 64) && rows < 4 * keys;
 
-const openList = ({ arena }: SpillContext, { name, statistic }: KeyedRequest) =>
-  new ValueList(arena, `the values of ${quote(name)}`, statistic.keyType);
+const valuesName = ({ name }: KeyedRequest): string => `the values of ${quote(name)}`;
 
 /** A task's counters, which share a budget. When one cannot grow, the largest spills. */
 export class KeyCounters implements Disposable {
@@ -117,7 +154,7 @@ export class KeyCounters implements Disposable {
   }
 
   open(request: KeyedRequest): KeyCounter {
-    const counter = new KeyCounter(this.#context, request);
+    const counter = new KeyCounter(this.#context.arena, request);
     this.all.push(counter);
     this.#bytes += counter.counts.bytes;
     return counter;
@@ -166,13 +203,12 @@ export class KeyCounters implements Disposable {
     const owners: KeyCounter[] = [];
     function* sorted(): Generator<SortedRows> {
       for (const counter of held) {
-        using counts = counter.counts;
         const layout = countLayout(counter.request.statistic);
-        const columns = counts.seal();
+        const columns = counter.seal();
         const rows = columns[0].length;
-        const isList = counts instanceof ValueList;
+        const isList = counter.counts instanceof ValueList;
         // The other runs are taken to be like this one, but for a last, short one from each task.
-        const runs = values / Math.max(rows, counter.valueCount - counter.spilledCount) + tasks;
+        const runs = values / Math.max(rows, counter.heldCount) + tasks;
         const blockBytes = blockBytesFor(mergeBytes, runs);
         const pieces = isList
           ? [{ layout, rows, batches: [{ rows, columns }], blockBytes }]
@@ -181,8 +217,7 @@ export class KeyCounters implements Disposable {
           owners.push(counter);
           yield piece;
         }
-        counter.spilledCount = counter.valueCount;
-        counter.counts = isList ? openList(context, counter.request) : new KeyCounter(context, counter.request).counts;
+        counter.restart();
       }
     }
     for (const [at, run] of (await writeSortedRuns(context, sorted())).entries()) owners[at].runs.push(run);
@@ -206,7 +241,7 @@ export class KeyCounters implements Disposable {
   #listIfRanked(counter: KeyCounter, scope: Scope): void {
     if (!counter.wantsRanks) return;
     using table = counter.counts;
-    const list = openList(this.#context, counter.request);
+    const list = new RankedList(this.#context.arena, valuesName(counter.request));
     this.#bytes -= table.bytes;
     const [keys, counts] = table.seal();
     const weights = scope.allocate(Uint32Array, keys.length);

@@ -86,7 +86,6 @@ export class KeyCounts implements Disposable {
   readonly #bytesPerKey: number;
   #counts: BigInt64Array;
   #keyRoom = 0;
-  #sealed: FlatVector[] | undefined;
 
   constructor(arena: Arena, owner: string, statistic: KeyedStatistic) {
     this.#statistic = statistic;
@@ -153,14 +152,12 @@ export class KeyCounts implements Disposable {
 
   /** The partial counts, in no order. Nothing more can be added, since the hash slots are freed. */
   seal(): FlatVector[] {
-    if (this.#sealed) return this.#sealed;
     this.#table.seal();
-    this.#sealed = [
+    return [
       this.#table.keys(),
       intoFloatCounts(this.#scope, this.#counts.subarray(0, this.size)),
       ...this.#stores.flatMap((store) => store.seal(this.size)),
     ];
-    return this.#sealed;
   }
 
   [Symbol.dispose](): void {

@@ -25,7 +25,7 @@ export type Totals = Pick<KeyedState, "valueCount" | "missingCount">;
 export const isByCount = ({ statistic: { result } }: KeyedRequest): boolean =>
   result.kind === "ranked" && !result.byKey;
 
-const countsOf = (columns: readonly Vector[]) => (columns[1] as FixedVector<Float64Array>).values;
+export const countsOf = (columns: readonly Vector[]) => (columns[1] as FixedVector<Float64Array>).values;
 
 /** How many of the first `most` counts reach `least`, and their total. They are in descending order. */
 function leadingCounts(scope: Scope, counts: Float64Array, most: number, least: number) {

@@ -1,16 +1,7 @@
-import {
-  allocateFixed,
-  clamp,
-  type FixedVector,
-  FLOAT64,
-  type FlatVector,
-  KiB,
-  type Scope,
-  type Vector,
-} from "@millrace/core";
+import { clamp, type FixedVector, type FlatVector, KiB, type Scope, type Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
-import { gather, kernelsOf, take } from "@millrace/kernels";
-import { groupBounds, type KeyedRequest, orderOf } from "@millrace/ops";
+import { totalsByKey } from "@millrace/kernels";
+import { groupBounds, type KeyedRequest } from "@millrace/ops";
 import { type Partition, partitionRows, readPartition } from "../../exchange/exchange.ts";
 import { blockBytesFor, fanIn, mergeRuns } from "../../exchange/merge.ts";
 import { sortedBatches } from "../../exchange/row-buffer.ts";
@@ -20,7 +11,7 @@ import { type RunRows, type SortedRun, sliceRun, writeSortedRuns } from "../../e
 import type { TaskContext, TaskType } from "../context.ts";
 import { appendVocabulary } from "./append-vocabulary.ts";
 import { countLayout, KeyCounts } from "./key-counts.ts";
-import { type FinishedKeys, finishOrdered, isByCount, rankLayout, type Totals } from "./keyed-result.ts";
+import { countsOf, type FinishedKeys, finishOrdered, isByCount, rankLayout, type Totals } from "./keyed-result.ts";
 
 interface StatisticRef {
   readonly workflow: string;
@@ -35,24 +26,15 @@ async function resolve(context: TaskContext, input: StatisticRef) {
   return { workflow, request, isExtended, ranksAfresh: isByCount(request) && !isExtended };
 }
 
-/** Keys and their counts, with each key once and in order. They have to be sorted anyway, so nothing is hashed. */
-function addedUp(scope: Scope, [given, counts]: readonly Vector[]): Batch {
-  const order = orderOf(scope, [{ values: given as FlatVector }]);
-  const keys = take(scope, given as FlatVector, order);
-  const bounds = groupBounds(scope, [keys]);
-  const rows = bounds.length - 1;
-  const totals = allocateFixed(scope, FLOAT64, rows);
-  const sorted = gather(scope, (counts as FixedVector).values, order);
-  kernelsOf(scope).sumCountsByGroup(sorted.byteOffset, bounds.byteOffset, rows, totals.values.byteOffset);
-  return { rows, columns: [rows < keys.length ? take(scope, keys, bounds.subarray(0, rows)) : keys, totals] };
-}
-
 /** Each key of the partition once, in order, with its partial counts added up. */
 async function* mergeCounts(context: TaskContext, { statistic }: KeyedRequest, partition: Partition) {
   const layout = countLayout(statistic);
   function* combine(scope: Scope, columns: readonly Vector[]): Generator<Batch> {
-    if (statistic.measures.length === 0) yield addedUp(scope, columns);
-    else {
+    if (statistic.measures.length === 0) {
+      // The keys have to be sorted anyway, so nothing is hashed.
+      const totals = totalsByKey(scope, columns[0] as FlatVector, countsOf(columns));
+      yield { rows: totals[0].length, columns: totals };
+    } else {
       using counts = new KeyCounts(context.arena, "merging counts", statistic);
       counts.makeRoom(columns[0] as FlatVector, columns[0].length, 0);
       counts.merge(scope, columns);

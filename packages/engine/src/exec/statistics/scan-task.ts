@@ -144,7 +144,7 @@ async function finishCounters(
   for (const counter of counters.all) {
     const { request, runs, valueCount, missingCount } = counter;
     if (!partials.has(request.id)) {
-      if (complete && runs.length === 0 && !counter.fitsOneSort(context.arena)) await counters.spill([counter]);
+      if (complete && runs.length === 0 && !counter.fitsOneSort()) await counters.spill([counter]);
       for (const { object } of runs) context.keep(object);
       if (!complete || runs.length > 0) partials.set(request.id, { counted: { runs, valueCount, missingCount } });
       else partials.set(request.id, { finished: await finishInMemory(context, request, counter, counter.sealWhole()) });
