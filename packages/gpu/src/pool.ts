@@ -24,6 +24,7 @@ export class Pool<Buffer = GPUBuffer> {
   readonly #createSlab: (bytes: number) => Buffer;
   /** Each slab's free ranges, in order. No two touch. */
   readonly #free = new Map<Buffer, Range[]>();
+  readonly #slabs = new Map<Buffer, Block<Buffer>>();
   readonly #live = new Set<Block<Buffer>>();
 
   /** There are at least two slabs, so that one block, wherever it lies, always leaves a slab for the rest. */
@@ -55,8 +56,15 @@ export class Pool<Buffer = GPUBuffer> {
     const next = this.#planned.findIndex((planned) => planned >= size);
     if (next < 0) return undefined;
     const [end] = this.#planned.splice(next, 1);
-    this.#free.set(this.#createSlab(end), [{ start: 0, end }]);
+    const buffer = this.#createSlab(end);
+    this.#slabs.set(buffer, { buffer, offset: 0, size: end });
+    this.#free.set(buffer, [{ start: 0, end }]);
     return this.allocate(size);
+  }
+
+  /** All of the slab that a block was cut from. It is the same object for each of them. */
+  slabOf({ buffer }: Block<Buffer>): Block<Buffer> {
+    return this.#slabs.get(buffer)!;
   }
 
   /** Takes a block back, joining it with free neighbours. */

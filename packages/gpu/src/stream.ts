@@ -1,4 +1,4 @@
-import { bytesOf, KiB } from "@millrace/core";
+import { bytesOf, KiB, MiB } from "@millrace/core";
 import type { Connection } from "./connection.ts";
 import { ALIGNMENT, type Block } from "./pool.ts";
 import { type Pending, pendingAll, READBACK_BUFFERS, Readback } from "./readback.ts";
@@ -10,12 +10,14 @@ export const MOST_GROUPS = 1024;
 /** Each command holds some of the driver's memory until it has run, so a submit has one for this much of a transfer. */
 const COMMAND_BYTES = 32 * KiB;
 const LEAST_COMMANDS = 32;
+/** Far less comes back than is sent, and these buffers take the host's memory too. */
+const LARGEST_READ_BYTES = 4 * MiB;
 /** Arrays start on a cache line, which the host copies to fastest. */
 const ARRAY_ALIGNMENT = 64;
 /** Staged for a batch beside its arrays, at the most: their padding, and its parameters with theirs. */
 const BATCH_OVERHEAD_BYTES = KiB;
 
-/** Words that are on the device already. */
+/** Counts that are on the device already. */
 export interface DeviceArray {
   readonly block: Block;
   readonly word: number;
@@ -46,8 +48,15 @@ interface Sealed {
 }
 
 /**
- * Commands that run in order, so a block may be reused as soon as its last command is recorded. To keep calls into the
- * driver few, batches gather in the staging buffer, and share a copy, a dispatch and a submit.
+ * The phases of a submit, in the order that they run. Counting a dictionary's indices has the first three to itself, so
+ * that the commands for many dictionaries do not part each other's batches, which can then share a dispatch.
+ */
+const PHASES = ["clear counts", "count", "copy counts", "main"] as const;
+export type Phase = (typeof PHASES)[number];
+
+/**
+ * Commands that run in order within their phase. To keep calls into the driver few, batches gather in the staging buffer,
+ * and share a copy, a dispatch and a submit.
  */
 export class Stream {
   /** One for each batch and pass. */
@@ -56,11 +65,14 @@ export class Stream {
   readonly batchBytes: number;
   readonly #connection: Connection;
   readonly #transferBytes: number;
+  readonly #readBytes: number;
   readonly #staging: Staging;
   readonly #readback: Readback;
   readonly #mostCommands: number;
   readonly #compiled = new Map<Shader, Compiled>();
-  readonly #commands: (Command | Dispatch)[] = [];
+  readonly #phases = new Map<Phase, (Command | Dispatch)[]>(PHASES.map((phase) => [phase, []]));
+  #commandCount = 0;
+  readonly #onSubmit: () => void;
   /** The latest dispatch on each first block. */
   readonly #joinable = new Map<Block, Dispatch>();
   /** For parameters, which are staged last. */
@@ -69,25 +81,32 @@ export class Stream {
   #staged: { readonly arrays: Batch["arrays"]; readonly words: readonly number[] } | undefined;
 
   static bytesFor(transferBytes: number): number {
-    return (STAGING_BUFFERS + 1 + READBACK_BUFFERS) * transferBytes;
+    return (STAGING_BUFFERS + 1) * transferBytes + READBACK_BUFFERS * Math.min(transferBytes, LARGEST_READ_BYTES);
   }
 
-  constructor(connection: Connection, transferBytes: number) {
+  constructor(connection: Connection, transferBytes: number, onSubmit: () => void) {
+    this.#onSubmit = onSubmit;
     this.batchBytes = transferBytes - BATCH_OVERHEAD_BYTES;
     this.#connection = connection;
     this.#transferBytes = transferBytes;
     this.#staging = new Staging(connection, transferBytes);
-    this.#readback = new Readback(connection, transferBytes);
+    this.#readBytes = Math.min(transferBytes, LARGEST_READ_BYTES);
+    this.#readback = new Readback(connection, this.#readBytes);
     this.#mostCommands = Math.max(LEAST_COMMANDS, transferBytes / COMMAND_BYTES);
   }
 
-  clear({ buffer, offset, size }: Block): void {
-    this.#commands.push((encoder) => encoder.clearBuffer(buffer, offset, size));
+  /** Whether every command has been submitted. */
+  get isEmpty(): boolean {
+    return this.#commandCount === 0;
   }
 
-  #copy({ block, word, byteLength }: DeviceArray, target: GPUBuffer, start: number): void {
+  clear({ buffer, offset, size }: Block, phase: Phase = "main"): void {
+    this.#record(phase, (encoder) => encoder.clearBuffer(buffer, offset, size));
+  }
+
+  copy({ block, word, byteLength }: DeviceArray, target: GPUBuffer, start: number, phase: Phase): void {
     const from = block.offset + 4 * word;
-    this.#commands.push((encoder) => encoder.copyBufferToBuffer(block.buffer, from, target, start, byteLength));
+    this.#record(phase, (encoder) => encoder.copyBufferToBuffer(block.buffer, from, target, start, byteLength));
   }
 
   /**
@@ -99,21 +118,20 @@ export class Stream {
     shader: Shader<Parameter>,
     blocks: readonly Block[],
     { rows, arrays, parameters }: Batch<NoInfer<Parameter>>,
+    phase: Phase = "main",
   ): Promise<void> {
     if (rows === 0) return;
     const staging = this.#staging;
     let bytes = staging.usedBytes + this.#reservedBytes + BATCH_OVERHEAD_BYTES;
     if (this.#staged?.arrays !== arrays) for (const array of arrays) bytes += array?.byteLength ?? 0;
-    if (bytes > this.#transferBytes || this.#commands.length >= this.#mostCommands) this.#submit();
+    if (bytes > this.#transferBytes || this.#commandCount >= this.#mostCommands) this.submit();
     if (!staging.isOpen) await staging.open();
     staging.usedBytes ||= ARRAY_ALIGNMENT;
 
     if (this.#staged?.arrays !== arrays) this.#staged = { arrays, words: arrays.map((array) => this.#stage(array)) };
-    // An earlier dispatch would run before the copy.
-    if (arrays.some((array) => array && "block" in array)) this.#joinable.delete(blocks[0]);
 
     const groups = Math.ceil(rows / (WORKGROUP_SIZE * shader.rowsPerThread));
-    const dispatch = this.#dispatchWithRoom(shader, blocks, groups);
+    const dispatch = this.#dispatchWithRoom(shader, blocks, groups, phase);
     const { fields } = dispatch;
     dispatch.groups += groups;
     fields.push(dispatch.groups, rows, ...this.#staged.words);
@@ -126,11 +144,11 @@ export class Stream {
   async fetch<T extends ArrayBufferView>(block: Block, word: number, array: T): Promise<Pending<T>> {
     const bytes = bytesOf(array);
     const parts: Pending<void>[] = [];
-    for (let done = 0; done < bytes.length; done += this.#transferBytes) {
-      const target = bytes.subarray(done, done + this.#transferBytes);
+    for (let done = 0; done < bytes.length; done += this.#readBytes) {
+      const target = bytes.subarray(done, done + this.#readBytes);
       const part = await this.#readback.fetch(target, (buffer) => {
-        this.#copy({ block, word: word + done / 4, byteLength: target.length }, buffer, 0);
-        this.#submit();
+        this.copy({ block, word: word + done / 4, byteLength: target.length }, buffer, 0, "main");
+        this.submit();
       });
       parts.push(part);
     }
@@ -147,21 +165,49 @@ export class Stream {
     return [...this.#staging.requests, ...this.#readback.requests];
   }
 
+  submit(): void {
+    const recorded = [...this.#phases.values()].flatMap((commands) => commands.splice(0));
+    const commands = recorded.map((command) => ("shader" in command ? this.#seal(command) : command));
+    this.#joinable.clear();
+    this.#staged = undefined;
+    this.#reservedBytes = this.#commandCount = 0;
+    this.#staging.submit((encoder) => {
+      let pass: GPUComputePassEncoder | undefined;
+      for (const command of commands) {
+        if ("record" in command) {
+          pass ??= encoder.beginComputePass();
+          command.record(pass);
+        } else {
+          pass?.end();
+          pass = undefined;
+          command(encoder);
+        }
+      }
+      pass?.end();
+    });
+    this.#onSubmit();
+  }
+
+  #record(phase: Phase, command: Command | Dispatch): void {
+    this.#phases.get(phase)!.push(command);
+    this.#commandCount++;
+  }
+
   /** Returns the word of the inbox at which the array will lie. */
   #stage(array: Batch["arrays"][number]): number {
     if (!array) return 0;
     if (!("block" in array)) return this.#staging.append(array, ARRAY_ALIGNMENT) / 4;
     const start = this.#staging.reserve(array.byteLength, ARRAY_ALIGNMENT);
-    this.#copy(array, this.#staging.inbox, start);
+    this.copy(array, this.#staging.inbox, start, "copy counts");
     return start / 4;
   }
 
-  #dispatchWithRoom(shader: Shader, blocks: readonly Block[], groups: number): Dispatch {
+  #dispatchWithRoom(shader: Shader, blocks: readonly Block[], groups: number, phase: Phase): Dispatch {
     const latest = this.#joinable.get(blocks[0]);
     const isAlike = latest?.shader === shader && latest.blocks.every((block, at) => block === blocks[at]);
     if (isAlike && shader.arrays.length > 0 && latest.groups + groups <= MOST_GROUPS) return latest;
     const dispatch = { shader, blocks, fields: [], groups: 0 };
-    this.#commands.push(dispatch);
+    this.#record(phase, dispatch);
     this.#joinable.set(blocks[0], dispatch);
     this.#reservedBytes += ALIGNMENT;
     return dispatch;
@@ -185,26 +231,5 @@ export class Stream {
         }
       },
     };
-  }
-
-  #submit(): void {
-    const commands = this.#commands.splice(0).map((command) => ("shader" in command ? this.#seal(command) : command));
-    this.#joinable.clear();
-    this.#staged = undefined;
-    this.#reservedBytes = 0;
-    this.#staging.submit((encoder) => {
-      let pass: GPUComputePassEncoder | undefined;
-      for (const command of commands) {
-        if ("record" in command) {
-          pass ??= encoder.beginComputePass();
-          command.record(pass);
-        } else {
-          pass?.end();
-          pass = undefined;
-          command(encoder);
-        }
-      }
-      pass?.end();
-    });
   }
 }

@@ -23,9 +23,10 @@ export class Waiter {
     let result: PromiseSettledResult<T> | undefined;
     void Promise.allSettled([work]).then(([settled]) => (result = settled));
     let sleep = 0;
-    for (const start = performance.now(); ; ) {
-      await setImmediate();
-      // Dawn's own poll may come after ours within a turn.
+    const start = performance.now();
+    // Dawn's own poll may come after ours within a turn. From then on there is one between any two of ours.
+    await setImmediate();
+    for (;;) {
       if (!result) await setImmediate();
       const lasted = performance.now() - start;
       if (result) {

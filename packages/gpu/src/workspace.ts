@@ -1,11 +1,13 @@
-import { formatSize, GiB, MiB, MillraceError } from "@millrace/core";
+import { formatSize, GiB, MiB, MillraceError, sumOf } from "@millrace/core";
 import { type Connection, USAGE } from "./connection.ts";
 import { type Block, Pool } from "./pool.ts";
+import { Strays } from "./strays.ts";
 import { Stream } from "./stream.ts";
 
 /** Kernels address a table's bytes with 32 bits, and one dispatch must cover its slots. */
 const LARGEST_SLAB_BYTES = GiB;
-const LARGEST_TRANSFER_BYTES = 4 * MiB;
+const LARGEST_TRANSFER_BYTES = 8 * MiB;
+const MOST_FREED_BYTES = 16 * MiB;
 
 /** A table that stays on the device between batches, for as long as there is room. */
 export interface Resident {
@@ -17,6 +19,7 @@ export interface Resident {
 export class Workspace {
   readonly stream: Stream;
   readonly pool: Pool;
+  readonly strays: Strays;
   /** The largest table, or part of one that is split. */
   readonly tableBytes: number;
   /** The largest batch. A kernel may hold its results beside one table. */
@@ -25,6 +28,8 @@ export class Workspace {
   readonly #connection: Connection;
   /** The least recently used first. */
   readonly #residents = new Set<Resident>();
+  /** Blocks that commands not yet submitted may use. An earlier phase of the same submit must not overwrite them. */
+  readonly #freed: Block[] = [];
   #turn: Promise<unknown> = Promise.resolve();
   #closed = false;
 
@@ -33,8 +38,9 @@ export class Workspace {
     const slabBytes = Math.min(bufferBytes, maxBufferSize, maxStorageBufferBindingSize);
     const transferBytes = Math.min(LARGEST_TRANSFER_BYTES, slabBytes / 2, 2 ** Math.floor(Math.log2(bytes / 28)));
     this.#connection = connection;
-    this.stream = new Stream(connection, transferBytes);
-    this.pool = new Pool(bytes - Stream.bytesFor(transferBytes), slabBytes, (size) =>
+    this.stream = new Stream(connection, transferBytes, () => this.#releaseFreed());
+    this.strays = new Strays(connection, this.stream);
+    this.pool = new Pool(bytes - Stream.bytesFor(transferBytes) - Strays.BYTES, slabBytes, (size) =>
       connection.createBuffer({ size, usage: USAGE.storage | USAGE.copySource | USAGE.copyTarget }),
     );
     this.tableBytes = Math.floor(this.pool.slabBytes * 0.75);
@@ -63,8 +69,13 @@ export class Workspace {
   }
 
   allocateIfFree(bytes: number): (Block & Disposable) | undefined {
+    // The pool would otherwise create a slab for what these could hold.
+    if (sumOf(this.#freed, ({ size }) => size) > MOST_FREED_BYTES) this.stream.submit();
     const block = this.pool.allocate(bytes);
-    return block && Object.assign(block, { [Symbol.dispose]: () => this.pool.release(block) });
+    if (block || this.#freed.length === 0)
+      return block && Object.assign(block, { [Symbol.dispose]: () => this.#free(block) });
+    this.stream.submit();
+    return this.allocateIfFree(bytes);
   }
 
   /** A block of each size, or none. */
@@ -93,6 +104,15 @@ export class Workspace {
     this.#closed = true;
     await this.#turn;
     await this.#connection.close(this.stream.requests);
+  }
+
+  #free(block: Block): void {
+    this.#freed.push(block);
+    if (this.stream.isEmpty) this.#releaseFreed();
+  }
+
+  #releaseFreed(): void {
+    for (const block of this.#freed.splice(0)) this.pool.release(block);
   }
 
   /** Losing the device detaches its mapped memory, and so shows first as an error of JavaScript's own. */

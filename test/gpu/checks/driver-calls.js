@@ -41,6 +41,27 @@ check("many batches share one submit, even more than a dispatch takes", async (_
   await withFault("GPUQueue", "submit", counting, body, 16 * MiB);
 });
 
+check("the histograms of many dictionaries share a dispatch, and so do their keys", async (_gpu, scope) => {
+  let dispatches = 0;
+  const counting = (_device, call, descriptor) => [call(descriptor), dispatches++][0];
+  const [type] = KEY_TYPES;
+  const body = async (gpu) => {
+    const found = new Map();
+    const folder = gpu.foldKeys(arena, type, (_, { values, weights }) => tally(found, valuesOf(values), weights));
+    for (let chunk = 0; chunk < 6; chunk++) {
+      const histogram = gpu.histogram(scope, 3);
+      await histogram.add(Int32Array.of(0, 2, 2, 1, 2));
+      const entries = vectorOf(scope, type, [chunk, chunk + 1, 9]);
+      await histogram.pour(entries, (within, keys) => folder.add(within, keys));
+    }
+    await gpu.confirm();
+    deepStrictEqual(dispatches, 2);
+    await folder.finish();
+    deepStrictEqual(found, new Map([[9, 18], ...[1, 2, 2, 2, 2, 2, 1].entries()]));
+  };
+  await withFault("GPUDevice", "createBindGroup", counting, body, 16 * MiB);
+});
+
 check(
   "the pieces of a lookup or a chain are in flight together, and a long key goes to the host",
   async (_gpu, scope) => {

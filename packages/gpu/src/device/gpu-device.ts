@@ -30,7 +30,6 @@ import { GpuHistogram } from "../kernels/histogram.ts";
 import { GpuKeyFolder } from "../kernels/key-folder.ts";
 import { GpuLookup, type HostTable } from "../kernels/lookup.ts";
 import { GpuMoments } from "../kernels/moments.ts";
-import { Strays } from "../kernels/strays.ts";
 import type { Pending } from "../readback.ts";
 import { UserKernels } from "../user-kernels.ts";
 import { Workspace } from "../workspace.ts";
@@ -68,7 +67,6 @@ export class GpuDevice implements Device {
   readonly #options: Opened;
   readonly #connection: Connection;
   readonly #workspace: Workspace;
-  readonly #strays: Strays;
   readonly #userKernels: UserKernels;
   readonly #lookups = new Map<HostTable, GpuLookup>();
   #testDispatches = 0;
@@ -103,7 +101,6 @@ export class GpuDevice implements Device {
     this.#options = options;
     this.#connection = new Connection(device, labelOf(options), shareBytes, options.ledger);
     this.#workspace = new Workspace(this.#connection, shareBytes - userBytes, options.bufferBytes);
-    this.#strays = new Strays(this.#workspace);
     this.#userKernels = new UserKernels(this.#connection, userBytes);
   }
 
@@ -121,13 +118,13 @@ export class GpuDevice implements Device {
 
   histogram(scope: Scope, size: number): Histogram {
     if (GpuHistogram.bytesFor(size) <= this.#workspace.tableBytes)
-      return new GpuHistogram(this.#workspace, this.#strays, scope, size);
+      return new GpuHistogram(this.#workspace, scope, size);
     this.#workspace.spills++;
     return cpuDevice.histogram(scope, size);
   }
 
   confirm(): Promise<void> {
-    return this.#workspace.exclusively(() => this.#strays.evict());
+    return this.#workspace.exclusively(() => this.#workspace.strays.check());
   }
 
   foldKeys(arena: Arena, type: DataType, consume: WeightedConsumer): KeyFolder {

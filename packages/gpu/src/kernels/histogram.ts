@@ -3,7 +3,6 @@ import {
   type Histogram,
   type PackedIndices,
   REPEATED_RUN,
-  slice,
   splitIndices,
   strayIndexError,
   type WeightedConsumer,
@@ -13,17 +12,17 @@ import { defineShader } from "../shader.ts";
 import type { Workspace } from "../workspace.ts";
 import { BITS_CODE, type HeldWeights } from "./batch.ts";
 import { hasLongKey } from "./hash-table.ts";
-import type { Strays } from "./strays.ts";
 import { tallyCode } from "./tally.ts";
 import { Totals } from "./totals.ts";
 
 /** Well within the 65,535 workgroups of a dispatch. */
 const MOST_ROWS = 2 ** 24;
 
+/** It binds a whole slab, so that one dispatch serves many histograms. Its first row also counts the missing ones. */
 const COUNT = defineShader({
   name: "histogram",
   arrays: ["runs", "bytes"],
-  parameters: ["runCount", "limit", "strayAt"],
+  parameters: ["count", "missing", "runCount", "limit", "size", "first"],
   blocks: { counts: "atomic<u32>" },
   rowsPerThread: 16,
   passes: [
@@ -53,8 +52,10 @@ const COUNT = defineShader({
     }
 
     fn run(row: u32) {
+      if (row == 0 && p.missing > 0) { tally(p.first + p.limit, p.missing); }
+      if (row >= p.count) { return; }
       let index = indexAt(row);
-      tally(select(p.strayAt, index, index < p.limit), 1);
+      tally(p.first + select(p.size, index, index < p.limit), 1);
     }`,
   ],
 });
@@ -64,23 +65,19 @@ export class GpuHistogram implements Histogram {
   readonly #workspace: Workspace;
   readonly #scope: Scope;
   readonly #size: number;
-  readonly #strays: Strays;
   /** On the host, once any have been read. */
   #counts: Uint32Array | undefined;
   readonly #totals: Totals;
-  /** The rows with no index, by the entry that they stand for. */
-  readonly #missing = new Map<number, number>();
   #rows = 0;
 
   static bytesFor(size: number): number {
     return 4 * (size + 1);
   }
 
-  constructor(workspace: Workspace, strays: Strays, scope: Scope, size: number) {
+  constructor(workspace: Workspace, scope: Scope, size: number) {
     this.#workspace = workspace;
     this.#scope = scope;
     this.#size = size;
-    this.#strays = strays;
     this.#totals = new Totals(workspace, GpuHistogram.bytesFor(size), (block) => this.#collect(block));
   }
 
@@ -91,23 +88,30 @@ export class GpuHistogram implements Histogram {
   }
 
   addPacked(indices: PackedIndices): Promise<void> {
-    const { count, missing, limit } = indices;
-    this.#rows += count;
-    if (missing > 0) this.#missing.set(limit, missing + (this.#missing.get(limit) ?? 0));
-    const batches = this.#piecesOf(indices).map(({ count, runs, bytes }) => ({
-      rows: count,
-      arrays: [runs, bytes],
-      parameters: { runCount: runs.length / 3, limit, strayAt: this.#size },
-    }));
-    return this.#totals.add(COUNT, batches);
+    const workspace = this.#workspace;
+    this.#rows += indices.count + indices.missing;
+    return workspace.exclusively(async () => {
+      for (const [at, { count, limit, runs, bytes }] of this.#piecesOf(indices).entries()) {
+        const block = await this.#totals.open("clear counts");
+        const missing = at === 0 ? indices.missing : 0;
+        const parameters = {
+          count,
+          missing,
+          runCount: runs.length / 3,
+          limit,
+          size: this.#size,
+          first: block.offset / 4,
+        };
+        const batch = { rows: Math.max(count, 1), arrays: [runs, bytes], parameters };
+        await workspace.stream.run(COUNT, [workspace.pool.slabOf(block)], batch, "count");
+      }
+    });
   }
 
   async finish(): Promise<Uint32Array> {
     await this.#totals.finish();
     this.#counts ??= this.#scope.zeros(Uint32Array, this.#size + 1);
     if (this.#counts[this.#size] > 0) throw strayIndexError();
-    for (const [entry, rows] of this.#missing) this.#counts[entry] += rows;
-    this.#missing.clear();
     return this.#counts.subarray(0, this.#size);
   }
 
@@ -117,17 +121,14 @@ export class GpuHistogram implements Histogram {
     const isLarge = GpuHistogram.bytesFor(this.#size) > workspace.tableBytes / 4;
     if (isLarge || hasLongKey(entries, { start: 0, end: entries.length })) return false;
     using block = await workspace.exclusively(async () => {
-      await this.#strays.prepare();
       const whole = this.#counts ? undefined : this.#totals.detach();
-      if (whole) await this.#strays.note(whole, this.#size, locate);
+      if (whole) await workspace.strays.note(whole, this.#size, locate);
       return whole;
     });
     if (!block) return false;
     using scope = this.#scope.fork();
     const held: HeldWeights = { block, total: this.#rows };
     await consume(scope, { values: entries, weights: null, held });
-    for (const [entry, rows] of this.#missing)
-      await consume(scope, { values: slice(scope, entries, entry, entry + 1), weights: Uint32Array.of(rows) });
     return true;
   }
 

@@ -1,6 +1,6 @@
 import type { Block } from "../pool.ts";
 import type { Shader } from "../shader.ts";
-import type { Batch } from "../stream.ts";
+import type { Batch, Phase } from "../stream.ts";
 import type { Resident, Workspace } from "../workspace.ts";
 
 /** A block that starts as zeros, and that batch after batch adds to. `collect` merges it into the host's totals. */
@@ -17,17 +17,20 @@ export class Totals implements Resident {
   }
 
   add<Parameter extends string>(shader: Shader<Parameter>, batches: readonly Batch<Parameter>[]): Promise<void> {
-    const workspace = this.#workspace;
-    return workspace.exclusively(async () => {
-      for (const batch of batches) {
-        if (!this.#block) {
-          this.#block = await workspace.allocate(this.#bytes);
-          workspace.stream.clear(this.#block);
-        }
-        workspace.touch(this);
-        await workspace.stream.run(shader, [this.#block], batch);
-      }
+    return this.#workspace.exclusively(async () => {
+      for (const batch of batches) await this.#workspace.stream.run(shader, [await this.open("main")], batch);
     });
+  }
+
+  /** The block, which is cleared in this phase if it is new. Call it within an operation. */
+  async open(phase: Phase): Promise<Block> {
+    const workspace = this.#workspace;
+    if (!this.#block) {
+      this.#block = await workspace.allocate(this.#bytes);
+      workspace.stream.clear(this.#block, phase);
+    }
+    workspace.touch(this);
+    return this.#block;
   }
 
   finish(): Promise<void> {
