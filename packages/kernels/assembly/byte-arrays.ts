@@ -1,4 +1,4 @@
-import { at32, compareBytes, copyWide, isValid, loadPrefix } from "./shared";
+import { at32, compareBytes, copyWide, isValid, largestLane, loadPrefix } from "./shared";
 
 /**
  * Decodes PLAIN byte arrays into `target`, which may be `bytes` itself, from the first of `offsets` on. Writes `count`
@@ -45,8 +45,11 @@ export function encodeByteArrays(offsets: usize, bytes: usize, count: u32, out: 
 }
 
 export function longestByteArray(offsets: usize, count: u32): u32 {
-  let longest: u32 = 0;
-  for (let row: u32 = 0; row < count; row++) longest = max(longest, at32(offsets, row + 1) - at32(offsets, row));
+  let lanes = i32x4.splat(0);
+  for (const end = offsets + ((count & ~3) << 2); offsets < end; offsets += 16)
+    lanes = i32x4.max_u(lanes, i32x4.sub(v128.load(offsets, 4), v128.load(offsets)));
+  let longest = inline.always(largestLane(lanes));
+  for (let row: u32 = 0; row < (count & 3); row++) longest = max(longest, at32(offsets, row + 1) - at32(offsets, row));
   return longest;
 }
 
@@ -69,11 +72,19 @@ export function extremeByteArrays(offsets: usize, bytes: usize, valid: usize, co
     const first = at32(offsets, row);
     const start = bswap<u64>(inline.always(loadPrefix(bytes + first, at32(offsets, row + 1) - first)));
     if ((start > leastStart && start < greatestStart) || !isValid(valid, row)) continue;
-    if (least < 0 || (start <= leastStart && inline.always(compareRows(offsets, bytes, row, least)) < 0)) {
+    if (
+      least < 0 ||
+      start < leastStart ||
+      (start === leastStart && inline.always(compareRows(offsets, bytes, row, least)) < 0)
+    ) {
       least = row;
       leastStart = start;
     }
-    if (greatest < 0 || (start >= greatestStart && inline.always(compareRows(offsets, bytes, row, greatest)) > 0)) {
+    if (
+      greatest < 0 ||
+      start > greatestStart ||
+      (start === greatestStart && inline.always(compareRows(offsets, bytes, row, greatest)) > 0)
+    ) {
       greatest = row;
       greatestStart = start;
     }

@@ -1,9 +1,8 @@
 // Counts by group. They are u64 while they are added to, since a run of one group then takes about half the time
 // that f64 would.
 import { at32 } from "./shared";
+import { BLOCK_ROWS, listStates, STATES, UNUSED_STATE } from "./shared-states";
 import { addAt } from "./shared-sums";
-
-const LEFT_OUT = memory.data(8, 8);
 
 function addOne(groups: usize, totals: usize): void {
   inline.always(addAt(totals + (load<u32>(groups) << 3), 1));
@@ -22,16 +21,18 @@ function addOnes(groups: usize, count: u32, totals: usize): void {
 
 /** Adds each valid row's u32 weight (1 if there are none) to its group's total. Returns the weight left out. */
 export function addWeights(groups: usize, weights: usize, valid: usize, count: u32, totals: usize): f64 {
-  store<u64>(LEFT_OUT, 0);
+  store<u64>(UNUSED_STATE, 0);
   if (!valid && !weights) addOnes(groups, count, totals);
   else {
-    for (let row: u32 = 0; row < count; row++) {
-      const own = totals + (at32(groups, row) << 3);
-      const cell = valid ? select<usize>(own, LEFT_OUT, load<u8>(valid + row)) : own;
-      inline.always(addAt(cell, weights ? at32(weights, row) : 1));
+    for (let start: u32 = 0; start < count; start += BLOCK_ROWS) {
+      const end = listStates(groups, valid, start, min(count, start + BLOCK_ROWS), totals, 3);
+      if (weights)
+        for (let at = STATES; at < end; at += 4, weights += 4)
+          inline.always(addAt(load<usize>(at), load<u32>(weights)));
+      else for (let at = STATES; at < end; at += 4) inline.always(addAt(load<usize>(at), 1));
     }
   }
-  return f64(load<u64>(LEFT_OUT));
+  return f64(load<u64>(UNUSED_STATE));
 }
 
 export function sumWeights(weights: usize, count: u32): f64 {

@@ -85,7 +85,10 @@ export function shiftNarrow(values: usize, count: u32, bits: u32, out: usize): v
 
 /** Copies u32 values, adding `shift` to each. */
 export function shiftOffsets(offsets: usize, count: u32, shift: i32, out: usize): void {
-  for (let row: u32 = 0; row < count; row++) store<u32>(out + (row << 2), at32(offsets, row) + shift);
+  const shifts = i32x4.splat(shift);
+  let row: u32 = 0;
+  for (; row + 4 <= count; row += 4) v128.store(out + (row << 2), i32x4.add(v128.load(offsets + (row << 2)), shifts));
+  for (; row < count; row++) store<u32>(out + (row << 2), at32(offsets, row) + shift);
 }
 
 function increment(cell: usize): void {

@@ -1,4 +1,6 @@
 // Parquet's RLE / bit-packed hybrid, decoded a batch at a time. The state is seven u32 at one address.
+import { largestLane } from "./shared";
+
 const NEXT: usize = 0;
 const END: usize = 4;
 const WIDTH: usize = 8;
@@ -47,11 +49,6 @@ function nextRun(state: usize): bool {
   return true;
 }
 
-function largestLane(lanes: v128): u32 {
-  const low = max<u32>(i32x4.extract_lane(lanes, 0), i32x4.extract_lane(lanes, 1));
-  return max<u32>(low, max<u32>(i32x4.extract_lane(lanes, 2), i32x4.extract_lane(lanes, 3)));
-}
-
 function unpackSlowly(packed: usize, first: u32, count: u32, width: u32, out: usize): u32 {
   const mask = (u64(1) << width) - 1;
   let bit = u64(first) * width;
@@ -98,7 +95,7 @@ function unpackGroups(packed: usize, groups: u32, width: u32, out: usize): u32 {
     largest = i32x4.max_u(largest, i32x4.max_u(low, high));
     packed += width;
   }
-  return largestLane(largest);
+  return inline.always(largestLane(largest));
 }
 
 /** Unpacks `count` values from position `first`, and returns the largest. */

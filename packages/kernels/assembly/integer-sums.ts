@@ -12,7 +12,7 @@ function addWide(state: usize, low: u64, high: i64): void {
 
 function addAs<T>(values: usize, valid: usize, groups: usize, count: u32, states: usize): void {
   for (let start: u32 = 0; start < count; start += BLOCK_ROWS) {
-    const end = listStates(groups, valid, start, min(count, start + BLOCK_ROWS), states);
+    const end = listStates(groups, valid, start, min(count, start + BLOCK_ROWS), states, 4);
     for (let at = STATES; at < end; at += 4, values += sizeof<T>()) {
       const value = i64(load<T>(values));
       inline.always(addWide(load<usize>(at), value, isSigned<T>() ? value >> 63 : 0));

@@ -12,7 +12,7 @@ function raise(cell: usize, word: u64): void {
 
 function addAs<T>(values: usize, valid: usize, groups: usize, count: u32, states: usize): void {
   for (let start: u32 = 0; start < count; start += BLOCK_ROWS) {
-    const end = listStates(groups, valid, start, min(count, start + BLOCK_ROWS), states);
+    const end = listStates(groups, valid, start, min(count, start + BLOCK_ROWS), states, 4);
     for (let at = STATES; at < end; at += 4, values += sizeof<T>()) {
       const word = inline.always(rangeWord<T>(load<T>(values)));
       const state = load<usize>(at);

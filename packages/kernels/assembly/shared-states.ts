@@ -10,10 +10,11 @@ const TOUCHED = memory.data(4);
 
 /** For each row of a block: the address of its state. */
 export const STATES = memory.data(4 * BLOCK_ROWS, 16);
-const UNUSED_STATE = memory.data(16, 16);
+/** That of the rows that are missing or have no group. */
+export const UNUSED_STATE = memory.data(16, 16);
 
-/** Fills `STATES`, for states of 16 bytes, and returns its end. Rows that do not count get one that nothing reads. */
-export function listStates(groups: usize, valid: usize, start: u32, end: u32, states: usize): usize {
+/** Fills `STATES`, for states of `2^shift` bytes up to 16, and returns its end. */
+export function listStates(groups: usize, valid: usize, start: u32, end: u32, states: usize, shift: i32): usize {
   const first = i32x4.splat(i32(states));
   const unused = i32x4.splat(i32(UNUSED_STATE));
   for (let row = start, at = STATES; row < end; row += 4, at += 16) {
@@ -21,7 +22,7 @@ export function listStates(groups: usize, valid: usize, start: u32, end: u32, st
     let isLeftOut = i32x4.shr_s(four, 31);
     if (valid)
       isLeftOut = v128.or(isLeftOut, i32x4.eq(i32x4.extend_low_i16x8_u(v128.load8x8_u(valid + row)), i32x4.splat(0)));
-    v128.store(at, v128.bitselect(unused, i32x4.add(first, i32x4.shl(four, 4)), isLeftOut));
+    v128.store(at, v128.bitselect(unused, i32x4.add(first, i32x4.shl(four, shift)), isLeftOut));
   }
   return STATES + ((end - start) << 2);
 }

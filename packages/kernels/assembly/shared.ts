@@ -68,3 +68,8 @@ export function loadPair<T>(values: usize): v128 {
   const narrow = v128.load64_zero(values);
   return isFloat<T>() ? f64x2.promote_low_f32x4(narrow) : f64x2.convert_low_i32x4_s(narrow);
 }
+
+export function largestLane(lanes: v128): u32 {
+  const low = max<u32>(i32x4.extract_lane(lanes, 0), i32x4.extract_lane(lanes, 1));
+  return max<u32>(low, max<u32>(i32x4.extract_lane(lanes, 2), i32x4.extract_lane(lanes, 3)));
+}

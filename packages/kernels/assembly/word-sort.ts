@@ -2,7 +2,7 @@
 // from the least in the highest bits, and the row in the lowest.
 import { gather } from "./gather";
 import { nextDescent, sortEntries } from "./radix-sort";
-import { at32 } from "./shared";
+import { at32, largestLane } from "./shared";
 
 const SMALL: u32 = 32;
 
@@ -43,8 +43,7 @@ function leastWord(words: usize, end: usize): u64 {
 function greatestRow(order: usize, count: u32): u32 {
   let rows = v128.load(order + (count << 2) - 16);
   for (let at: usize = 0; at + 16 < count << 2; at += 16) rows = i32x4.max_u(rows, v128.load(order + at));
-  rows = i32x4.max_u(rows, v128.shuffle<u32>(rows, rows, 2, 3, 0, 1));
-  return max<u32>(i32x4.extract_lane(rows, 0), i32x4.extract_lane(rows, 1));
+  return inline.always(largestLane(rows));
 }
 
 function join(words: usize, end: usize, least: u64, shift: u32, order: usize): void {

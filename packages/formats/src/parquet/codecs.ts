@@ -47,8 +47,8 @@ const snappySaving = (leastSaving: number): Codec => ({
 /** Packed indices seldom save even that. */
 const snappy = snappySaving(1 / 8);
 
-/** For files that every thread reads whole. Hashes in hex save about a quarter, at ten times the cost of a copy. */
-export const QUICK_SNAPPY = snappySaving(1 / 3);
+/** For files that every thread reads whole. Hashes in hex save a third or so, at ten times the cost of a copy. */
+export const QUICK_SNAPPY = snappySaving(1 / 2);
 
 const gzip: Codec = {
   id: CODEC.gzip,
