@@ -1,5 +1,16 @@
-import { allocateFixed, type FixedVector, FLOAT64, fixedVector, INT64, type Scope, type Vector } from "@millrace/core";
+import {
+  allocateFixed,
+  type DictionaryVector,
+  type FixedVector,
+  FLOAT64,
+  type FlatVector,
+  fixedVector,
+  INT64,
+  type Scope,
+  type Vector,
+} from "@millrace/core";
 import { type GroupAccumulator, packAsTheyAre } from "./accumulators.ts";
+import { gather, nonZeroRows, take } from "./rows.ts";
 import { address, kernelsOf } from "./runtime.ts";
 import { validityOf } from "./validity.ts";
 
@@ -15,6 +26,20 @@ export function addWeights(
 ): number {
   const rows = [address(scope, groups), address(scope, weights), address(scope, valid), groups.length] as const;
   return kernelsOf(scope).addWeights(...rows, counts.byteOffset);
+}
+
+/** The entries of a dictionary that some rows use, with their places in it and the number of rows that use each. */
+export interface CountedEntries {
+  readonly values: FlatVector;
+  readonly weights: Uint32Array;
+  readonly places: Int32Array;
+}
+
+export function countEntries(scope: Scope, { dictionary: { entries }, indices }: DictionaryVector): CountedEntries {
+  const counts = scope.zeros(Uint32Array, entries.length);
+  kernelsOf(scope).histogram(address(scope, indices), indices.length, counts.byteOffset, entries.length);
+  const places = nonZeroRows(scope, counts);
+  return { values: take(scope, entries, places), weights: gather(scope, counts, places), places };
 }
 
 /** The same counts as float64, which overwrite them. */

@@ -14,6 +14,7 @@ import {
   address,
   BinCounter,
   caster,
+  countEntries,
   countValid,
   exactSums,
   extremes,
@@ -23,9 +24,7 @@ import {
   loneMissingEntry,
   mergeSums,
   NO_SUMS,
-  nonZeroRows,
   packedIndicesOf,
-  take,
   takeFew,
   type Weighted,
 } from "@millrace/kernels";
@@ -95,11 +94,7 @@ function rangeFromEntries(scope: Scope, vector: DictionaryVector, known: Range):
 function weighted(scope: Scope, vector: Scalars): Weighted {
   if (isFlat(vector) || vector.dictionary.entries.length > vector.length)
     return { values: flatten(scope, vector), weights: null };
-  const { entries } = vector.dictionary;
-  const counts = scope.zeros(Uint32Array, entries.length);
-  kernelsOf(scope).histogram(address(scope, vector.indices), vector.length, counts.byteOffset, entries.length);
-  const used = nonZeroRows(scope, counts);
-  return { values: take(scope, entries, used), weights: gather(scope, counts, used) };
+  return countEntries(scope, vector);
 }
 
 function sampleOf(scope: Scope, column: Vector, ordinal: number, every: number): [values: Weighted, rows: number] {

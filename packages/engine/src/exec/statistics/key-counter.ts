@@ -1,6 +1,7 @@
 import {
   type Arena,
   arrayTypeOf,
+  type DictionaryVector,
   type FixedVector,
   type FlatVector,
   isFloat,
@@ -8,8 +9,9 @@ import {
   quote,
   type Scope,
   sumOf,
+  vectorBytes,
 } from "@millrace/core";
-import { address, hasRoomToSort, KEY_STEP, kernelsOf, slice, type Weighted } from "@millrace/kernels";
+import { address, countEntries, hasRoomToSort, KEY_STEP, kernelsOf, slice, type Weighted } from "@millrace/kernels";
 import type { KeyedRequest } from "@millrace/ops";
 import { blockBytesFor } from "../../exchange/merge.ts";
 import type { SpillContext } from "../../exchange/runs.ts";
@@ -17,7 +19,7 @@ import { type SortedRows, type SortedRun, sortedPieces, writeSortedRuns } from "
 import type { Tuning } from "../../runtime/tuning.ts";
 import { type GroupCount, hashingPays } from "../hashing-pays.ts";
 import { DistinctCounts } from "./distinct-counts.ts";
-import { countLayout, KeyCounts } from "./key-counts.ts";
+import { bytesPerKey, countLayout, KeyCounts, mostNewKeys } from "./key-counts.ts";
 import { RankedList } from "./ranked-list.ts";
 import { ValueList } from "./value-list.ts";
 
@@ -25,6 +27,9 @@ import { ValueList } from "./value-list.ts";
 const LEAST_LISTED_KEYS = 16 * KiB;
 /** With fewer strings for each distinct one, sorting them all takes less time than hashing them first. */
 const LEAST_HASHED_REPEATS = 1.25;
+
+/** The part of the budget that the entries of one dictionary may take, should they all be new. */
+const ENTRIES_SHARE = 1 / 8;
 
 /** One task's share of a keyed statistic: runs of partial counts, each sorted by key. */
 export interface KeyedPartial {
@@ -163,12 +168,13 @@ export class KeyCounters implements Disposable {
   async add(counter: KeyCounter, owner: Scope, keys: Weighted, inputs: readonly FlatVector[] = []): Promise<void> {
     const { values, weights } = keys;
     using scope = owner.fork();
+    const stepKeys = mostNewKeys(counter.request.statistic);
     let missing = 0;
     for (let done = 0; done < values.length; ) {
       const rest = (vector: FlatVector) => slice(scope, vector, done, values.length);
       const left = { values: rest(values), weights: weights?.subarray(done) ?? null };
       // Weighted keys are a dictionary's entries, which are distinct. Plain rows may be mostly repeats.
-      const newKeys = weights ? left.values.length : Math.min(left.values.length, 8 * KEY_STEP);
+      const newKeys = Math.min(left.values.length, weights ? Number.POSITIVE_INFINITY : 8 * KEY_STEP, stepKeys);
       for (;;) {
         if (keys.isFinal) this.#stopHashing(counter);
         if (this.#makeRoom(counter, left.values, newKeys)) break;
@@ -191,6 +197,23 @@ export class KeyCounters implements Disposable {
       this.#listIfRanked(counter, scope);
     const { runKeys } = this.#plan;
     if (runKeys && !keys.isFinal && counter.isDueToSpill(runKeys, this.#taskRows)) await this.spill([counter]);
+  }
+
+  /** Adds rows with measures, hashing each entry of their dictionary once. False if that would not pay, or not fit. */
+  tryToAddByEntries(counter: KeyCounter, owner: Scope, keys: DictionaryVector, inputs: readonly FlatVector[]): boolean {
+    const { entries } = keys.dictionary;
+    const mostBytes = vectorBytes(entries) + entries.length * bytesPerKey(counter.request.statistic);
+    if (2 * entries.length > keys.length || mostBytes > this.#budget * ENTRIES_SHARE) return false;
+    using scope = owner.fork();
+    const used = countEntries(scope, keys);
+    if (!this.#makeRoom(counter, used.values, used.values.length)) return false;
+    const counts = counter.counts as KeyCounts;
+    const { bytes } = counts;
+    const missing = counts.addByEntries(scope, keys, used, inputs);
+    this.#bytes += counts.bytes - bytes;
+    counter.missingCount += missing;
+    counter.valueCount += keys.length - missing;
+    return true;
   }
 
   /** Writes what the counters hold to one object, as sorted runs, and empties them. */

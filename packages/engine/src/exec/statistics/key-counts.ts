@@ -3,6 +3,7 @@ import {
   arrayTypeOf,
   bytesOf,
   type DataType,
+  type DictionaryVector,
   type FixedArray,
   type FixedVector,
   FLOAT64,
@@ -16,8 +17,10 @@ import {
 } from "@millrace/core";
 import {
   addWeights,
+  type CountedEntries,
   canonicalKeys,
   countsAsIntegers,
+  gather,
   intoFloatCounts,
   KEY_STEP,
   KeyTable,
@@ -51,6 +54,12 @@ export const bytesPerKey = ({ measures }: KeyedStatistic): number =>
       ? measure.accumulator.stateBytes
       : sumOf(measure.cells, ({ type }) => arrayTypeOf(type)!.BYTES_PER_ELEMENT),
   );
+
+/** The most keys to make room for at a time. `add` stops when the room is used up, so wide states need not have any for every row. */
+export const mostNewKeys = (statistic: KeyedStatistic): number =>
+  statistic.measures.length > 0
+    ? Math.max(KEY_STEP, Math.floor(MiB / bytesPerKey(statistic)))
+    : Number.POSITIVE_INFINITY;
 
 function grown<Values extends FixedArray>(scope: Scope, values: Values, length: number): Values {
   if (length <= values.length) return values;
@@ -109,9 +118,7 @@ export class KeyCounts implements Disposable {
   /** Grows, if need be, so that `newKeys` of these could be added. False if that would take more than `mostBytes`. */
   makeRoom(keys: FlatVector, newKeys: number, mostBytes: number): boolean {
     const table = this.#table;
-    // `add` stops when the room is used up, so wide states need not have room for every row.
-    const mostNew = this.#stores.length > 0 ? Math.max(KEY_STEP, Math.floor(MiB / this.#bytesPerKey)) : newKeys;
-    const count = table.size + Math.min(newKeys, mostNew);
+    const count = table.size + newKeys;
     const keyBytes = keys.layout === "bytes" ? table.keyBytes + keys.offsets[keys.length] - keys.offsets[0] : 0;
     if (count <= this.#counts.length && keyBytes <= this.#keyRoom) return true;
     const needed = KeyTable.bytesFor(table.type, count, keyBytes) + count * this.#bytesPerKey;
@@ -138,6 +145,21 @@ export class KeyCounts implements Disposable {
     const counted = inputs.map((input) => slice(scope, input, 0, rows));
     for (const store of this.#stores) store.add(scope, numbers, counted);
     return { rows, missing: addWeights(scope, this.#counts, numbers, weights, values.valid) };
+  }
+
+  /** As `add`, for all the rows of a dictionary. There must be room for the entries that they use. */
+  addByEntries(
+    scope: Scope,
+    { dictionary, indices }: DictionaryVector,
+    used: CountedEntries,
+    inputs: readonly FlatVector[],
+  ): number {
+    const numbers = this.#table.internSome(scope, canonicalKeys(scope, used.values));
+    const byEntry = scope.allocate(Int32Array, dictionary.entries.length);
+    kernelsOf(scope).scatter(numbers.byteOffset, used.places.byteOffset, numbers.length, byEntry.byteOffset);
+    const byRow = gather(scope, byEntry, indices);
+    for (const store of this.#stores) store.add(scope, byRow, inputs);
+    return addWeights(scope, this.#counts, numbers, used.weights, used.values.valid);
   }
 
   /** Adds rows of partial counts. */

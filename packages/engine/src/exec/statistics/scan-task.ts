@@ -119,9 +119,10 @@ function keyedCollector(context: TaskContext, request: KeyedRequest, counters: K
   return {
     request,
     feeds: [],
-    add(scope, columns) {
-      const [values, ...inputs] = columns.map((column) => flatten(scope, column) as FlatVector);
-      return counters.add(counter, scope, { values, weights: null }, inputs);
+    async add(scope, [keys, ...measured]) {
+      const inputs = measured.map((column) => flatten(scope, column) as FlatVector);
+      if (keys.layout === "dictionary" && counters.tryToAddByEntries(counter, scope, keys, inputs)) return;
+      await counters.add(counter, scope, { values: flatten(scope, keys) as FlatVector, weights: null }, inputs);
     },
   };
 }
