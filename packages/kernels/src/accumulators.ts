@@ -1,7 +1,7 @@
 // The contract of the aggregates that have a state of fixed width, and the ways to feed one.
 import { BINARY, type BytesVector, bytesVector, type FixedVector, KiB, type Scope, type Vector } from "@millrace/core";
 import { concat, flatten, sequence, slice } from "./rows.ts";
-import { address, kernelsOf, storageCode } from "./runtime.ts";
+import { address, CACHE_LINE, kernelsOf, storageCode, toCacheLine } from "./runtime.ts";
 
 /**
  * Keeps a state for each group, side by side in an array of the scope's arena. Zeros are the empty state. The bytes
@@ -16,10 +16,6 @@ export interface GroupAccumulator {
   /** Adds packed states. `states` starts at group `first`, and rows of groups outside it are passed over. */
   merge(scope: Scope, states: Uint8Array, groups: Int32Array, packed: BytesVector, first: number): void;
 }
-
-const CACHE_LINE = 64;
-
-const firstState = ({ byteOffset }: Uint8Array): number => -byteOffset & (CACHE_LINE - 1);
 
 /** An accumulator's states for a growing number of groups. They start at a cache line, so that few straddle two. */
 export class GroupStates {
@@ -40,11 +36,11 @@ export class GroupStates {
     if (bytes <= known) return;
     if (bytes + CACHE_LINE > this.#block.length) {
       const block = this.#scope.allocate(Uint8Array, room * this.#stateBytes + CACHE_LINE);
-      block.set(this.all, firstState(block));
+      block.set(this.all, toCacheLine(block));
       this.#scope.free(this.#block);
       this.#block = block;
     }
-    const start = firstState(this.#block);
+    const start = toCacheLine(this.#block);
     this.all = this.#block.subarray(start, start + bytes).fill(0, known);
   }
 

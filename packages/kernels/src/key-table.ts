@@ -10,15 +10,13 @@ import {
   type Scope,
 } from "@millrace/core";
 import { checkOffset } from "./rows.ts";
-import { address, kernelsOf } from "./runtime.ts";
+import { address, CACHE_LINE, kernelsOf, toCacheLine } from "./runtime.ts";
 
 /** The room for new keys that `internSome` needs to make headway: a block of the kernels. */
 export const KEY_STEP = 512;
 
 /** Room is made for the bytes of this many keys at a time, so that a batch of repeats does not make the table grow. */
 const BYTES_STEP = 16384;
-
-const CACHE_LINE = 64;
 
 const isNarrow = (type: DataType): boolean => arrayTypeOf(type)?.BYTES_PER_ELEMENT === 4;
 
@@ -29,7 +27,7 @@ function bucketBytes(type: DataType, keys: number): number {
 }
 
 /** Buckets are aligned, so that none straddles two cache lines. */
-const firstBucket = (block: Uint8Array): number => Math.ceil(block.byteOffset / CACHE_LINE) * CACHE_LINE;
+const firstBucket = (block: Uint8Array): number => block.byteOffset + toCacheLine(block);
 
 /**
  * Numbers distinct keys in their order of arrival. Counting, vocabulary lookup, joins and the Parquet writer's

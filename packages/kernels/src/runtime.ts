@@ -56,6 +56,11 @@ export function address(scope: Scope, array: ArrayBufferView | null): number {
   return byteOffset;
 }
 
+export const CACHE_LINE = 64;
+
+/** How far into an array its first whole cache line starts. */
+export const toCacheLine = ({ byteOffset }: Uint8Array): number => -byteOffset & (CACHE_LINE - 1);
+
 /** The numbers of ../assembly/shared.ts. */
 export function storageCode(values: FixedArray): number {
   if (values instanceof Int32Array) return 0;

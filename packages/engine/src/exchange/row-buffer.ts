@@ -18,12 +18,10 @@ export function* inOrder(owner: Scope, columns: readonly Vector[], order: Int32A
   const step = rowsPerBytes(columns, Math.min(Math.max(16, columns.length) * BLOCK_BYTES, mostBytes));
   for (let start = 0; start < order.length; start += step) {
     const rows = order.subarray(start, start + step);
-    yield {
-      rows: rows.length,
-      columns: isSequence(scope, rows)
-        ? columns.map((column) => slice(scope, column, rows[0], rows[0] + rows.length))
-        : columns.map((column) => take(scope, column, rows)),
-    };
+    const isInPlace = isSequence(scope, rows);
+    const pick = (column: Vector) =>
+      isInPlace ? slice(scope, column, rows[0], rows[0] + rows.length) : take(scope, column, rows);
+    yield { rows: rows.length, columns: columns.map(pick) };
     scope.reset();
   }
 }

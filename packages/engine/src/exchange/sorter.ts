@@ -4,11 +4,12 @@ import type { Grant } from "../runtime/task-memory.ts";
 import { blockBytesFor, mergeRuns, type RunLayout } from "./merge.ts";
 import { RowBuffer } from "./row-buffer.ts";
 import { removeRuns, type SpillContext } from "./runs.ts";
-import { type SortedRun, writeSortedRuns } from "./sparse-index.ts";
+import { type SortedRun, sortedPieces, writeSortedRuns } from "./sparse-index.ts";
 
 /** The external sort: a stable sort of any number of rows within a budget. */
 export class Sorter implements AsyncDisposable {
   readonly #context: SpillContext;
+  readonly #owner: string;
   readonly #layout: RunLayout;
   readonly #budget: Grant;
   readonly #buffer: RowBuffer;
@@ -19,6 +20,7 @@ export class Sorter implements AsyncDisposable {
   constructor(context: SpillContext, owner: string, layout: RunLayout, budget: Grant, mostRows?: number) {
     this.#mostRows = mostRows;
     this.#context = context;
+    this.#owner = owner;
     this.#layout = layout;
     this.#budget = budget;
     this.#buffer = new RowBuffer(context.arena, owner);
@@ -34,13 +36,14 @@ export class Sorter implements AsyncDisposable {
     if (this.#buffer.peakBytes >= this.#budget()) await this.spill();
   }
 
-  /** Writes the buffered rows as one sorted run. */
+  /** Writes the buffered rows as one sorted run, or several if there is no room to sort them at once. */
   async spill(blockBytes?: number): Promise<void> {
     const { rows } = this.#buffer;
     if (rows === 0) return;
     blockBytes ??= this.#mostRows && blockBytesFor(this.#budget(), 1 + this.#mostRows / rows);
-    const batches = this.#buffer.drainSorted(this.#layout.keys);
-    this.#runs.push(...(await writeSortedRuns(this.#context, [{ layout: this.#layout, rows, batches, blockBytes }])));
+    using scope = this.#context.arena.open(this.#owner);
+    const pieces = sortedPieces(scope, this.#layout, this.#buffer.drain(scope), blockBytes);
+    this.#runs.push(...(await writeSortedRuns(this.#context, pieces)));
   }
 
   /** All the rows, in order. */
