@@ -35,7 +35,8 @@ export async function shell(at, commands, env) {
   const folders = [at("node_modules/.bin"), dirname(process.execPath), ...(python ? [dirname(python)] : [])];
   const options = { cwd: at(), env: { ...process.env, ...env, PATH: [...folders, process.env.PATH].join(delimiter) } };
   const script = `set -eo pipefail; exec 2>&1; npx() { "$@"; }\n${commands}`;
-  const running = promisify(execFile)("bash", ["-c", script], options);
+  // Node's pipes are sockets, and bash then reads ~/.bashrc, which may put another Python first.
+  const running = promisify(execFile)("bash", ["--norc", "-c", script], options);
   return (await running.catch(({ stdout }) => expect.fail(`${commands}\n${stdout}`))).stdout;
 }
 
