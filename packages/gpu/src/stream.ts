@@ -17,7 +17,7 @@ const ARRAY_ALIGNMENT = 64;
 /** Staged for a batch beside its arrays, at the most: their padding, and its parameters with theirs. */
 const BATCH_OVERHEAD_BYTES = KiB;
 
-/** Counts that are on the device already. */
+/** Words that are on the device already. As an array of a batch they are copied before "main", so they must be counts. */
 export interface DeviceArray {
   readonly block: Block;
   readonly word: number;

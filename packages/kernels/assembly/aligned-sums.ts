@@ -12,7 +12,7 @@ function lowWords(first: v128, second: v128, pivot: v128): v128 {
   return v128.shuffle<u32>(f64x2.add(first, pivot), f64x2.add(second, pivot), 0, 4, 2, 6);
 }
 
-/** Cuts the listed values into digits for the four bins from `top` down. False if one has any others. */
+/** Cuts the listed values into digits for the four bins from `top` down. False if a value has a digit outside those. */
 function cutAs<T>(values: usize, end: usize, top: u32): bool {
   const inverse = inline.always(binWorth(top, -1));
   const worth = inline.always(binWorth(top, 1));

@@ -10,7 +10,7 @@ const TOUCHED = memory.data(4);
 
 /** For each row of a block: the address of its state. */
 export const STATES = memory.data(4 * BLOCK_ROWS, 16);
-/** That of the rows that are missing or have no group. */
+/** The state of the rows that are missing or have no group. */
 export const UNUSED_STATE = memory.data(16, 16);
 
 /** Fills `STATES`, for states of `2^shift` bytes up to 16, and returns its end. */

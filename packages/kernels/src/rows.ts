@@ -26,7 +26,7 @@ export function sequence(scope: Scope, length: number, first = 0): Int32Array {
   return rows;
 }
 
-/** Whether each row is the one after the last. */
+/** Whether the rows are consecutive. */
 export const isSequence = (scope: Scope, rows: Int32Array): boolean =>
   kernelsOf(scope).isSequence(address(scope, rows), rows.length) !== 0;
 

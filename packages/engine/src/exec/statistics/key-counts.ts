@@ -55,7 +55,7 @@ export const bytesPerKey = ({ measures }: KeyedStatistic): number =>
       : sumOf(measure.cells, ({ type }) => arrayTypeOf(type)!.BYTES_PER_ELEMENT),
   );
 
-/** The most keys to make room for at a time. `add` stops when the room is used up, so wide states need not have any for every row. */
+/** The most keys to make room for at a time. `add` stops when the room is used up, so not every row needs a state. */
 export const mostNewKeys = (statistic: KeyedStatistic): number =>
   statistic.measures.length > 0
     ? Math.max(KEY_STEP, Math.floor(MiB / bytesPerKey(statistic)))

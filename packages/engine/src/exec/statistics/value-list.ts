@@ -14,20 +14,20 @@ import {
   concat,
   dropMissing,
   kernelsOf,
+  SORT_BYTES_PER_ROW,
   slice,
   totalsByKey,
   type Weighted,
 } from "@millrace/kernels";
 
 const PIECE_ROWS = 64 * KiB;
-/** What sorting takes for each value, besides its two copies. */
-const SORTING_BYTES = 21;
 
 const sumWeights = (scope: Scope, { values, weights }: Weighted): number =>
   weights ? kernelsOf(scope).sumWeights(address(scope, weights), weights.length) : values.length;
 
+/** The values are held twice while they are joined, and again while they are put in order. */
 const bytesToSort = (values: FlatVector): number =>
-  2 * vectorBytes({ ...values, valid: null }) + SORTING_BYTES * values.length;
+  2 * vectorBytes({ ...values, valid: null }) + SORT_BYTES_PER_ROW * values.length;
 
 /** Values that hardly repeat, kept as they come. It stands in for `KeyCounts` where a hash table would gain nothing. */
 export class ValueList<Values extends FlatVector = FlatVector> implements Disposable {
@@ -43,7 +43,7 @@ export class ValueList<Values extends FlatVector = FlatVector> implements Dispos
 
   makeRoom(keys: FlatVector, _newKeys: number, mostBytes: number): boolean {
     const added = bytesToSort(slice(this.scope, keys, 0, Math.min(keys.length, PIECE_ROWS)));
-    // One array cannot hold more bytes of keys.
+    // One array holds at most 2 GiB of keys.
     return this.size === 0 || this.bytes + added <= Math.min(mostBytes, 2 ** 31);
   }
 
