@@ -130,9 +130,9 @@ function addAs<T>(
   for (let start: u32 = 0; start < count; start += BLOCK_ROWS) {
     const last = min(count, start + BLOCK_ROWS);
     let end = listRecords(groups, valid, folds, start, last, states, stateBytes, recordBytes);
-    if (isFloat<T>() && !withSquares && end > LISTED && start >= nextAligned) {
+    if (isFloat<T>() && end > LISTED && start >= nextAligned) {
       const listed = end - LISTED;
-      end = addAligned(values, sizeof<T>(), end);
+      end = addAligned(values, sizeof<T>(), withSquares, end);
       pause = end - LISTED > listed >> 2 ? min(2 * pause + BLOCK_ROWS, MOST_PAUSE) : 0;
       nextAligned = start + pause;
     }

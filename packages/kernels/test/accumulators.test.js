@@ -302,6 +302,34 @@ test("sums without squares, which take a quicker path, keep the same bins in eve
   });
 });
 
+test("rows that are added in blocks leave the states that merging them one by one does", () => {
+  const scaled = (kind) =>
+    fc.tuple(fc.integer({ min: -60, max: 60 }), fc.constantFrom(1, 14, 30, 90)).chain(([power, spread]) => {
+      const value = fc.tuple(nearOne, fc.nat(spread)).map(([noise, less]) => noise * 2 ** (power - less));
+      return column(kind, fc.oneof({ arbitrary: value, weight: 20 }, fc.constantFrom(0, 1, -0.5)));
+    });
+  const rows = fc.array(fc.tuple(fc.nat(), fc.nat(3)), { minLength: 300, maxLength: 700 });
+  const columns = fc.oneof(ordinary, scaled("float64"), scaled("float32"));
+  check([columns, rows, fc.boolean()], (scope, [type, pool], drawn, withSquares) => {
+    const sums = new GroupSums({ withSquares });
+    const values = [
+      vectorOf(
+        scope,
+        type,
+        drawn.map(([at]) => pool[at % pool.length]),
+      ),
+    ];
+    const groups = Int32Array.from(drawn, ([, group]) => group);
+    const [together, apart, merged] = [4, drawn.length, 4].map((count) =>
+      scope.zeros(Uint8Array, count * sums.stateBytes),
+    );
+    sums.add(scope, together, groups, values);
+    sums.add(scope, apart, Int32Array.from(drawn.keys()), values);
+    sums.merge(scope, merged, groups, sums.pack(scope, apart), 0);
+    expect(together.join()).toBe(merged.join());
+  });
+});
+
 test("partitions pass on every row once, with its group, whether they hold it back or not", () => {
   const row = fc.tuple(fc.nat(99), fc.option(fc.integer()), fc.option(fc.bigInt(-(2n ** 63n), 2n ** 63n - 1n)));
   const types = [{ kind: "int32" }, { kind: "int64" }];
