@@ -310,15 +310,12 @@ test("rows that are added in blocks leave the states that merging them one by on
     });
   const rows = fc.array(fc.tuple(fc.nat(), fc.nat(3)), { minLength: 300, maxLength: 700 });
   const columns = fc.oneof(ordinary, scaled("float64"), scaled("float32"));
-  check([columns, rows, fc.boolean()], (scope, [type, pool], drawn, withSquares) => {
+  check([columns, rows, fc.boolean(), fc.boolean()], (scope, [type, pool], drawn, withSquares, isGrowing) => {
     const sums = new GroupSums({ withSquares });
-    const values = [
-      vectorOf(
-        scope,
-        type,
-        drawn.map(([at]) => pool[at % pool.length]),
-      ),
-    ];
+    const picked = drawn.map(([at]) => pool[at % pool.length]);
+    // Larger values then meet sums that have no bins for them yet.
+    if (isGrowing) picked.sort((a, b) => Math.abs(Number(a)) - Math.abs(Number(b)));
+    const values = [vectorOf(scope, type, picked)];
     const groups = Int32Array.from(drawn, ([, group]) => group);
     const [together, apart, merged] = [4, drawn.length, 4].map((count) =>
       scope.zeros(Uint8Array, count * sums.stateBytes),
