@@ -25,9 +25,15 @@ const PIECE_ROWS = 64 * KiB;
 const sumWeights = (scope: Scope, { values, weights }: Weighted): number =>
   weights ? kernelsOf(scope).sumWeights(address(scope, weights), weights.length) : values.length;
 
-/** The values are held twice while they are joined, and again while they are put in order. */
-const bytesToSort = (values: FlatVector): number =>
-  2 * vectorBytes({ ...values, valid: null }) + SORT_BYTES_PER_ROW * values.length;
+const WEIGHT_BYTES = 4;
+/** Beside the sorted copy of a value: its place in the order, where its run starts, and its total. */
+const RESULT_BYTES = 13;
+
+/** The values and their weights are held throughout. The sort's arrays are freed before the sorted copy is made. */
+function bytesToSort(values: FlatVector): number {
+  const [bytes, { length }] = [vectorBytes({ ...values, valid: null }), values];
+  return bytes + WEIGHT_BYTES * length + Math.max(SORT_BYTES_PER_ROW * length, bytes + RESULT_BYTES * length);
+}
 
 /** Values that hardly repeat, kept as they come. It stands in for `KeyCounts` where a hash table would gain nothing. */
 export class ValueList<Values extends FlatVector = FlatVector> implements Disposable {
