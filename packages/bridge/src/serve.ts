@@ -4,7 +4,7 @@
 import { rmSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { errorToData, Semaphore, sumOf, throwIfAborted } from "@millrace/core";
-import { delayOptimising, type Progress } from "@millrace/engine";
+import type { Progress } from "@millrace/engine";
 import { Payload } from "./pulled-stream.ts";
 import { Session } from "./session.ts";
 import { decode, encode } from "./values.ts";
@@ -45,7 +45,6 @@ function messageIn(line: string): Message | undefined {
 
 /** Answers one call at a time until stdin closes, as it does however the client ends. */
 export function serve(temporaryFolder: string): void {
-  delayOptimising();
   const write = process.stdout.write.bind(process.stdout);
   // A plugin that prints must not reach the client's end of the protocol.
   process.stdout.write = process.stderr.write.bind(process.stderr);

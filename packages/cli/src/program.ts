@@ -1,6 +1,6 @@
 import { CAPABILITIES } from "@millrace/api/capabilities";
 import { MillraceError, messageOf } from "@millrace/core";
-import { delayOptimising, ENGINE_VERSION, lendThread } from "@millrace/engine";
+import { ENGINE_VERSION, lendThread } from "@millrace/engine";
 import { Command, CommanderError } from "commander";
 import * as jobCommands from "./commands/jobs.ts";
 import { Interruption } from "./terminal/interruption.ts";
@@ -39,7 +39,6 @@ export async function runProgram(args: readonly string[]): Promise<number> {
   // Loading every command and building its flags would be a tenth of a small job's time.
   const named = Object.entries(jobCommands).find(([name]) => name === args[0])?.[1];
   if (named) lendThread(CAPABILITIES);
-  delayOptimising();
   for (const addCommand of named ? [named] : Object.values(await import("./commands/index.ts")))
     addCommand(program, interruption.signal).option(
       "--verbose",

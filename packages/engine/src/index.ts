@@ -59,7 +59,6 @@ export {
 } from "./runtime/loaded-workflow.ts";
 export { MEMORY_FLOOR, MemoryBudget, type Reservation } from "./runtime/memory-budget.ts";
 export { checkDevice, openDevice } from "./runtime/open-device.ts";
-export { delayOptimising } from "./runtime/optimiser.ts";
 export { loadRegistry } from "./runtime/plugins.ts";
 export { type JobEvent, mergeReports, type Progress, type Report, type StageReport } from "./runtime/report.ts";
 export { CLOUD_CLIENTS, fileReservation, LEAST_READER_BYTES } from "./runtime/reservations.ts";

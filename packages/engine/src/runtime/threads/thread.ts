@@ -3,7 +3,6 @@ import { setTimeout } from "node:timers/promises";
 import type { MessagePort, Worker } from "node:worker_threads";
 import { errorFromData, MillraceError, messageOf } from "@millrace/core";
 import { openWorker, workerThreads } from "#workers";
-import { noteThreadStart } from "../optimiser.ts";
 import type { RunOptions, Task, TaskOutcome } from "../task.ts";
 import type { ThreadMessage, ThreadSetup } from "./messages.ts";
 
@@ -22,7 +21,6 @@ export class Thread {
     this.#devicePort = link?.port1;
     this.#worker = openWorker(link?.port2);
     this.#worker.postMessage(setup);
-    noteThreadStart();
     const crashed = (reason: string) => {
       this.#crash ??= { error: { code: "internal", message: `A worker thread stopped: ${reason}` } };
       this.#listener?.(this.#crash);
