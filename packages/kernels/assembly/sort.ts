@@ -38,21 +38,30 @@ export function orderWords(
   else orderWordsAs<f64>(values, order, count, flip, words);
 }
 
-/** How many more bytes some byte arrays agree on after their first `depth`, or -1 if they are all the same. */
+/**
+ * How many more bytes some byte arrays agree on after their first `depth`, or -1 if they are all the same. All are compared
+ * up to a limit that doubles, since the last may differ long before the others do.
+ */
 function sharedLength(offsets: usize, bytes: usize, depth: u32, order: usize, count: u32): i32 {
   const first = bytes + at32(offsets, at32(order, 0)) + depth;
-  let shared = u32(bytes + at32(offsets, at32(order, 0) + 1) - first);
-  let longest = shared;
-  for (let at: u32 = 1; at < count && (shared > 0 || longest === 0); at++) {
-    const row = at32(order, at);
-    const other = bytes + at32(offsets, row) + depth;
-    const length = u32(bytes + at32(offsets, row + 1) - other);
-    shared = min(shared, length);
-    longest = max(longest, length);
-    for (let done: u32 = 0; done < shared; done += 16) {
-      const differences = i8x16.bitmask(i8x16.ne(v128.load(first + done), v128.load(other + done)));
-      shared = select<u32>(min(shared, done + ctz(differences)), shared, differences);
+  const firstLength = u32(bytes + at32(offsets, at32(order, 0) + 1) - first);
+  let agreed: u32 = 0;
+  let shared: u32 = 0;
+  let longest = firstLength;
+  for (let limit: u32 = 32; shared === agreed; limit <<= 1) {
+    shared = min(limit, firstLength);
+    for (let at: u32 = 1; at < count && (shared > agreed || longest === agreed); at++) {
+      const row = at32(order, at);
+      const other = bytes + at32(offsets, row) + depth;
+      const length = u32(bytes + at32(offsets, row + 1) - other);
+      shared = min(shared, length);
+      longest = max(longest, length);
+      for (let done = agreed; done < shared; done += 16) {
+        const differences = i8x16.bitmask(i8x16.ne(v128.load(first + done), v128.load(other + done)));
+        shared = select<u32>(min(shared, done + ctz(differences)), shared, differences);
+      }
     }
+    agreed = limit;
   }
   return shared === longest ? -1 : shared;
 }
