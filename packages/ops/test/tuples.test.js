@@ -14,6 +14,7 @@ const PARTS = [
   [{ kind: "float64" }, fc.double({ noNaN: true }).map((value) => value + 0)],
   [{ kind: "bool" }, fc.boolean()],
   [{ kind: "string" }, fc.string({ unit: fc.constantFrom("\0", "\x01", "\x02", "a", "é"), maxLength: 3 })],
+  [{ kind: "string" }, fc.array(fc.constantFrom("\0", "\x01", "b", "fifteen letters")).map((parts) => parts.join(""))],
   [{ kind: "decimal", precision: 9, scale: 2 }, small.map(BigInt)],
 ];
 
@@ -37,6 +38,16 @@ test("keys sort as their tuples do, and decode to them", () => {
     );
   };
   fc.assert(fc.property(tables, check), { seed: 1, numRuns: 300 });
+});
+
+test.each([
+  [{ kind: "int32" }, [0, -1, 256, -257, null], ["10", "0f", "120100", "0dfeff", "ff"]],
+  [{ kind: "uint64" }, [2n ** 64n - 1n], ["18ffffffffffffffff"]],
+  [{ kind: "float32" }, [1, -2], ["20bff0000000000000", "203fffffffffffffff"]],
+  [{ kind: "string" }, ["", "a\0\x01"], ["3000", "30610101010200"]],
+])("keys of %o have the bytes of the saved format", (type, values, expected) => {
+  const keys = valuesOf(encodeTuples(scope, [vectorOf(scope, type, values)]));
+  expect(keys.map((key) => Buffer.from(key).toString("hex"))).toEqual(expected);
 });
 
 test("width and the sign of zero make no difference", () => {

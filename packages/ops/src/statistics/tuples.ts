@@ -1,5 +1,5 @@
 // Several scalars as one binary key, whose byte order is the order of the tuples. It is part of the saved format.
-// Each part starts with a marker:
+// Each part starts with a marker, whose number is in the kernels' tuples.ts:
 //   integer   ZERO + n (ZERO - 1 - n if negative), then its n significant bytes, big-endian. Width plays no part.
 //   float     FLOAT, then the float64's 8 bytes, big-endian, changed so that they sort
 //   bytes     BYTES, then the bytes, with 0 and 1 written as 1 1 and 1 2, then 0
@@ -24,7 +24,7 @@ import {
   usageError,
   type Vector,
 } from "@millrace/core";
-import { checkOffset, flatten } from "@millrace/kernels";
+import { address, checkOffset, flatten, kernelsOf, storageCode } from "@millrace/kernels";
 import { fittedTypeOf } from "../graph/fitted-type.ts";
 import type { Graph } from "../graph/graph.ts";
 import { keysAsFitted } from "../graph/keys.ts";
@@ -32,66 +32,24 @@ import type { Column } from "../graph/nodes.ts";
 import { wordsOf } from "./numbers.ts";
 
 const ZERO = 0x10;
-const FLOAT = 0x20;
-const BYTES = 0x30;
 const UNKNOWN = 0xfe;
-const MISSING = 0xff;
 const SIGN = 1 << 31;
 
 const float = new Float64Array(1);
 const floatWords = new Int32Array(float.buffer);
 
-const significantBytes = (word: number) => (39 - Math.clz32(word)) >> 3;
-
-/** Writes a row's value at `at`, and returns where it ends. */
-type PartWriter = (row: number, at: number) => number;
-
-function writeWords(out: Uint8Array, start: number, high: number, low: number, bytes: number): number {
-  let at = start;
-  for (let byte = bytes - 1; byte >= 0; byte--) out[at++] = (byte > 3 ? high : low) >>> (8 * (byte & 3));
-  return at;
-}
-
-function integerWriter({ values }: FixedVector, out: Uint8Array): PartWriter {
-  const words = wordsOf(values);
-  const wide = values.BYTES_PER_ELEMENT === 8;
-  const signed = values instanceof Int32Array || values instanceof BigInt64Array;
-  return (row, at) => {
-    const low = words[wide ? 2 * row : row];
-    const sign = signed ? words[wide ? 2 * row + 1 : row] >> 31 : 0;
-    const high = wide ? words[2 * row + 1] : sign;
-    const bytes = high === sign ? significantBytes(low ^ sign) : 4 + significantBytes(high ^ sign);
-    out[at] = ZERO + (bytes ^ sign);
-    return writeWords(out, at + 1, high, low, bytes);
-  };
-}
-
-function floatWriter({ values }: FixedVector, out: Uint8Array): PartWriter {
-  return (row, at) => {
-    // Adding zero turns -0 into 0.
-    float[0] = (values[row] as number) + 0;
-    const sign = floatWords[1] >> 31;
-    out[at] = FLOAT;
-    return writeWords(out, at + 1, floatWords[1] ^ (sign | SIGN), floatWords[0] ^ sign, 8);
-  };
-}
-
 /** A decimal is in two's complement, so its top bit is flipped to make it sort. */
 const firstByteFlip = ({ kind }: DataType) => (kind === "decimal" ? 0x80 : 0);
 
-function bytesWriter({ offsets, bytes, type }: BytesVector, out: Uint8Array): PartWriter {
-  const firstFlip = firstByteFlip(type);
-  return (row, start) => {
-    let at = start;
-    out[at++] = BYTES;
-    for (let from = offsets[row], end = offsets[row + 1], flip = firstFlip; from < end; from++, flip = 0) {
-      const byte = bytes[from] ^ flip;
-      if (byte <= 1) out[at++] = 1;
-      out[at++] = byte <= 1 ? byte + 1 : byte;
-    }
-    out[at] = 0;
-    return at + 1;
-  };
+/** The kinds of part that follow the storage codes: see tuples.ts among the kernels. */
+const [BYTES_PART, DECIMAL_PART] = [6, 7];
+const PART_WORDS = 5;
+
+function describePart(scope: Scope, part: FlatVector, given: FlatVector): number[] {
+  const masks = [address(scope, part.valid), address(scope, given.valid)];
+  if (part.layout === "fixed") return [storageCode(part.values), address(scope, part.values), 0, ...masks];
+  const kind = part.type.kind === "decimal" ? DECIMAL_PART : BYTES_PART;
+  return [kind, address(scope, part.offsets), address(scope, part.bytes), ...masks];
 }
 
 export interface TupleOptions {
@@ -111,27 +69,13 @@ export function encodeTuples(scope: Scope, vectors: readonly Vector[], options: 
     most += part.layout === "fixed" ? 9 * length : 2 * (length + part.offsets[length] - part.offsets[0]);
   const out = scope.allocate(Uint8Array, checkOffset(most));
   const offsets = scope.allocate(Int32Array, length + 1);
-  const writers = parts.map((part) =>
-    part.layout === "bytes" ? bytesWriter(part, out) : (isFloat(part.type) ? floatWriter : integerWriter)(part, out),
-  );
-  const masks = parts.map(({ valid }) => valid);
+  const described = scope.allocate(Uint32Array, PART_WORDS * parts.length);
+  for (const [at, part] of parts.entries()) described.set(describePart(scope, part, given[at]), PART_WORDS * at);
   const tooMany = { never: parts.length + 1, any: 1, all: parts.length }[options.missingIf ?? "never"];
-  const valid = masks.filter(Boolean).length >= tooMany ? scope.allocate(Uint8Array, length) : null;
-  let at = 0;
-  offsets[0] = 0;
-  for (let row = 0; row < length; row++) {
-    let missing = 0;
-    for (let part = 0; part < writers.length; part++) {
-      if (masks[part]?.[row] === 0) {
-        const isMissing = given[part].valid?.[row] === 0;
-        out[at++] = isMissing ? MISSING : UNKNOWN;
-        if (isMissing) missing++;
-      } else at = writers[part](row, at);
-    }
-    if (valid) valid[row] = missing < tooMany ? 1 : 0;
-    offsets[row + 1] = at;
-  }
-  return bytesVector(BINARY, offsets, out.subarray(0, at), valid);
+  const valid = parts.filter((part) => part.valid).length >= tooMany ? scope.allocate(Uint8Array, length) : null;
+  const result = [offsets.byteOffset, out.byteOffset, address(scope, valid)] as const;
+  kernelsOf(scope).writeTuples(described.byteOffset, parts.length, length, tooMany, ...result);
+  return bytesVector(BINARY, offsets, out.subarray(0, offsets[length]), valid);
 }
 
 /** Reads a row's value, whose marker is at `at`, and returns where it ends. */
