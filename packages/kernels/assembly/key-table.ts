@@ -16,6 +16,7 @@ const BUCKETS = memory.data(BLOCK * 4 + 16, 16);
 const LENGTHS = memory.data(BLOCK * 4 + 16, 16);
 const UNSETTLED = memory.data(BLOCK * 4 + 16, 16);
 const KEPT_KEYS = memory.data(BLOCK * 4, 16);
+const NUMBERS = memory.data(BLOCK * 4 + 16, 16);
 const CACHED_BYTES: u32 = 1 << 19;
 const TOUCHED = memory.data(4);
 /** In memory, because V8 would rebuild a constant on every turn of a loop. */
@@ -358,6 +359,15 @@ function rehashAs<T>(old: usize, oldEnd: usize): void {
 export function rehash(old: usize, bytes: u32, wide: bool): void {
   if (wide) rehashAs<u64>(old, old + bytes);
   else rehashAs<u32>(old, old + bytes);
+}
+
+/** Enters the fixed-width keys that the table in use has listed into its buckets, which are all zeros. */
+export function hashListedKeys(wide: bool): void {
+  const count = size;
+  for (size = 0; size < count; ) {
+    if (wide) probeWide(0, keyStore + (size << 3), 0, min(count - size, BLOCK), true, NUMBERS);
+    else probeNarrow(keyStore + (size << 2), 0, min(count - size, BLOCK), true, NUMBERS);
+  }
 }
 
 function unmixNarrow(mixed: u32): u32 {

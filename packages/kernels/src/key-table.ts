@@ -4,13 +4,14 @@ import {
   bytesVector,
   type DataType,
   type FixedArray,
+  type FixedVector,
   type FlatVector,
   fixedVector,
   MiB,
   type Scope,
 } from "@millrace/core";
 import { checkOffset } from "./rows.ts";
-import { address, CACHE_LINE, kernelsOf, toCacheLine } from "./runtime.ts";
+import { address, CACHE_LINE, kernelsOf, storageCode, toCacheLine } from "./runtime.ts";
 
 /** The room for new keys that `internSome` needs to make headway: a block of the kernels. */
 export const KEY_STEP = 512;
@@ -32,6 +33,8 @@ const firstBucket = (block: Uint8Array): number => block.byteOffset + toCacheLin
 /**
  * Numbers distinct keys in their order of arrival. Counting, vocabulary lookup, joins and the Parquet writer's
  * dictionaries are all this table beside arrays indexed by those numbers. Keys are compared by their bits.
+ *
+ * While its keys are whole numbers in a narrow range, as many ids are, the buckets' memory holds a direct index instead.
  */
 export class KeyTable implements Disposable {
   readonly type: DataType;
@@ -46,6 +49,10 @@ export class KeyTable implements Disposable {
   #store: FixedArray | Uint8Array;
   /** Unset while fixed-width keys are only in the buckets. */
   #hasStore: boolean;
+  /** Set while it is a direct index: the key of the first slot. */
+  #firstKey: number | undefined;
+  /** Whether the keys might fit a direct index. They are tried once after each growth. */
+  #mayBeDense = false;
   /** Kept until an array moves, since serving probes one key at a time. */
   #addresses: Record<"buckets" | "bytes" | "offsets" | "store", number> | undefined;
 
@@ -95,9 +102,12 @@ export class KeyTable implements Disposable {
     this.#addresses = undefined;
     if (this.#offsets && keyBytes > this.#store.length) this.#store = scope.resize(this.#store, checkOffset(keyBytes));
     if (keys <= this.capacity) return;
+    if (this.#firstKey !== undefined && !this.#hasStore) this.#recoverKeys();
     const old = this.#buckets;
     this.#buckets = scope.zeros(Uint8Array, bucketBytes(this.type, keys) + CACHE_LINE);
-    this.#use().rehash(firstBucket(old), old.length - CACHE_LINE, +!this.#isNarrow);
+    this.#mayBeDense = !this.#offsets && this.#firstKey === undefined;
+    if (this.#firstKey === undefined) this.#use().rehash(firstBucket(old), old.length - CACHE_LINE, +!this.#isNarrow);
+    else this.#fill(this.#firstKeyFor(this.#store as FixedArray, this.size));
     scope.free(old);
     if (this.#offsets) this.#offsets = scope.resize(this.#offsets, keys + 1);
     else if (this.#hasStore) this.#store = scope.resize(this.#store, keys);
@@ -131,6 +141,17 @@ export class KeyTable implements Disposable {
     return numbers;
   }
 
+  /** Makes `find` quicker if it can. A table that `isForLookups` calls it once it has all its keys. */
+  optimise(): void {
+    const { arena } = this.#scope;
+    if (this.#hasStore || !this.#mayBeDense || !arena.canAllocate(this.capacity * this.#store.BYTES_PER_ELEMENT))
+      return;
+    this.#recoverKeys();
+    this.#indexIfDense();
+    this.#store = this.#scope.resize(this.#store, 0);
+    [this.#hasStore, this.#addresses] = [false, undefined];
+  }
+
   /** Frees the buckets. Only `keys` may be used afterwards. */
   seal(): void {
     if (!this.#hasStore) this.#recoverKeys();
@@ -143,9 +164,38 @@ export class KeyTable implements Disposable {
 
   #recoverKeys(): void {
     this.#store = this.#scope.resize(this.#store, this.capacity);
-    this.#use().recoverKeys(+!this.#isNarrow, this.#store.byteOffset);
+    const { byteOffset } = this.#store;
+    if (this.#firstKey === undefined) this.#use().recoverKeys(+!this.#isNarrow, byteOffset);
+    else this.#use().listDirectKeys(storageCode(this.#store as FixedArray), byteOffset);
     this.#hasStore = true;
     this.#addresses = undefined;
+  }
+
+  /** Where a direct index for the first `count` of these keys would start, if they fit one. */
+  #firstKeyFor(keys: FixedArray, count: number, scope = this.#scope): number | undefined {
+    const bytes = this.#buckets.length - CACHE_LINE;
+    const first = kernelsOf(scope).directIndexStart(
+      storageCode(this.#store as FixedArray),
+      address(scope, keys),
+      count,
+      bytes,
+    );
+    return Number.isNaN(first) ? undefined : first;
+  }
+
+  #indexIfDense(): void {
+    this.#mayBeDense = false;
+    const first = this.#firstKeyFor(this.#store as FixedArray, this.size);
+    if (first === undefined) return;
+    this.#buckets.fill(0);
+    this.#fill(first);
+  }
+
+  /** Enters the stored keys into buckets that are all zeros: as a direct index from `firstKey`, or else by hash. */
+  #fill(firstKey: number | undefined): void {
+    this.#firstKey = firstKey;
+    if (firstKey === undefined) this.#use().hashListedKeys(+!this.#isNarrow);
+    else this.#use().fillDirectIndex(storageCode(this.#store as FixedArray), this.#store.byteOffset);
   }
 
   #grown(needed: number, held: number): number {
@@ -161,12 +211,41 @@ export class KeyTable implements Disposable {
       store: this.#hasStore ? this.#store.byteOffset : 0,
     };
     const { buckets, bytes, offsets, store } = this.#addresses;
-    kernels.useKeyTable(buckets, bytes, this.size, this.capacity, offsets, store);
+    if (this.#firstKey === undefined) kernels.useKeyTable(buckets, bytes, this.size, this.capacity, offsets, store);
+    else kernels.useDirectIndex(buckets, bytes, this.#firstKey, this.size);
     return kernels;
   }
 
   /** Returns how many keys it got through. */
   #probe(scope: Scope, keys: FlatVector, start: number, count: number, numbers: Int32Array, adding: boolean): number {
+    if (this.#mayBeDense && adding) {
+      if (this.#hasStore && this.size > 0) this.#indexIfDense();
+      // Recovering the keys takes time, so the first that are given decide whether `optimise` will.
+      else if (!this.#hasStore && this.size === 0)
+        this.#mayBeDense = this.#firstKeyFor((keys as FixedVector).values, keys.length, scope) !== undefined;
+    }
+    if (this.#firstKey === undefined) return this.#probeBuckets(scope, keys, start, count, numbers, adding);
+    if (adding && !this.#hasStore) this.#recoverKeys();
+    const { values, valid } = keys as FixedVector;
+    const kernels = this.#use();
+    const done = kernels.probeDirect(
+      storageCode(this.#store as FixedArray),
+      address(scope, values) + start * values.BYTES_PER_ELEMENT,
+      valid ? address(scope, valid) + start : 0,
+      count,
+      adding ? this.capacity : 0,
+      this.#store.byteOffset,
+      numbers.byteOffset + 4 * start,
+    );
+    if (adding) this.size = kernels.directIndexSize();
+    if (done === count || this.size === this.capacity) return done;
+    // The next key is out of range.
+    this.#buckets.fill(0);
+    this.#fill(undefined);
+    return done + this.#probeBuckets(scope, keys, start + done, count - done, numbers, adding);
+  }
+
+  #probeBuckets(scope: Scope, keys: FlatVector, start: number, count: number, numbers: Int32Array, adding: boolean) {
     const out = numbers.byteOffset + 4 * start;
     const valid = keys.valid ? address(scope, keys.valid) + start : 0;
     const kernels = this.#use();

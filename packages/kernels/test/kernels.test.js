@@ -160,6 +160,51 @@ test.each([
   for (const held of [table, scope]) held[Symbol.dispose]();
 });
 
+describe.each([
+  ["int32", (number) => number, [-(2 ** 31), 2 ** 31 - 1]],
+  ["uint32", (number) => number + 2 ** 31, [0, 2 ** 32 - 1]],
+  ["int64", (number) => BigInt(number) + 2n ** 40n, [-(2n ** 63n), 2n ** 63n - 1n, 5n]],
+  ["uint64", (number) => BigInt.asUintN(64, BigInt(number)), [2n ** 63n, 2n ** 53n]],
+  ["float64", (number) => number + 0, [0.5, -1e300, Number.POSITIVE_INFINITY, -(2 ** 63)]],
+])("a table of %s keys in a narrow range", (kind, keyOf, outliers) => {
+  const run = fc
+    .tuple(
+      fc.integer({ min: -3000, max: 3000 }),
+      fc.nat(2500),
+      fc.constantFrom(-1, 0, 1, 1, 3),
+      fc.constantFrom(0, 2, 7),
+    )
+    .map(([first, length, step, nullEvery]) =>
+      Array.from({ length }, (_, at) => (at % nullEvery === 1 ? null : keyOf(first + step * at))),
+    );
+  const strays = fc.array(fc.constantFrom(...outliers), { maxLength: 1 });
+  const batch = fc.oneof(
+    { arbitrary: run, weight: 5 },
+    fc.tuple(run, strays, run).map((parts) => parts.flat()),
+  );
+
+  test.each([false, true])(
+    "has the numbers of a Map, whether or not a later key is outside it (%s)",
+    (isForLookups) => {
+      check([fc.array(fc.tuple(batch, fc.boolean()), { maxLength: 6 }), batch], (scope, batches, others) => {
+        const table = new KeyTable(arena, "test", { kind }, isForLookups);
+        if (isForLookups) table.reserve(4000);
+        const numbers = new Map();
+        const numbered = (keys) => Int32Array.from(keys, (key) => numbers.get(key) ?? -1).join();
+        const wanted = [...others, ...outliers];
+        for (const [keys, isOptimised] of batches) {
+          for (const key of keys) if (key !== null && !numbers.has(key)) numbers.set(key, numbers.size);
+          expect(table.intern(scope, vectorOf(scope, { kind }, keys)).join()).toBe(numbered(keys));
+          if (isOptimised) table.optimise();
+          expect(table.find(scope, vectorOf(scope, { kind }, wanted)).join()).toBe(numbered(wanted));
+        }
+        expect(valuesOf(table.keys()).join()).toBe([...numbers.keys()].join());
+        table[Symbol.dispose]();
+      });
+    },
+  );
+});
+
 test("keys that the table's mix cannot tell apart stay distinct", () => {
   // A short key is mixed as its bytes plus a multiple of its length, so each of these collides with its twin.
   const twin = (length) => {

@@ -113,6 +113,7 @@ export class ResidentTable implements Disposable {
 
   /** Takes the memory for joining the values now. Otherwise the first `find` does. */
   seal(): readonly Vector[] {
+    if (!this.#values && this.#keys instanceof KeyTable) this.#keys.optimise();
     this.#values ??= this.#joinValues();
     return this.#values;
   }
