@@ -52,16 +52,18 @@ export function charactersIn(start: usize, end: usize): u32 {
   return count;
 }
 
-/** Where the first match of some bytes starts, or `end`. It tests sixteen places at once for their first and last. */
+/** A bit for each of sixteen places at which `size` bytes would have this first and last one. */
+export function candidates(start: usize, size: u32, first: v128, last: v128): u64 {
+  return i8x16.bitmask(v128.and(i8x16.eq(v128.load(start), first), i8x16.eq(v128.load(start + size - 1), last)));
+}
+
+/** Where the first match of some bytes starts, or `end`. */
 export function search(start: usize, end: usize, sought: usize, size: u32): usize {
   const first = v128.load8_splat(sought);
   const last = v128.load8_splat(sought + size - 1);
   for (; start + size <= end; start += 16) {
-    let places = i8x16.bitmask(
-      v128.and(i8x16.eq(v128.load(start), first), i8x16.eq(v128.load(start + size - 1), last)),
-    );
-    for (; places !== 0; places &= places - 1) {
-      const at = start + ctz(places);
+    for (let places = inline.always(candidates(start, size, first, last)); places !== 0; places &= places - 1) {
+      const at = start + usize(ctz(places));
       if (at + size > end) return end;
       if (inline.always(equalBytes(at, sought, size))) return at;
     }

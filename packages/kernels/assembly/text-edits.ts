@@ -1,8 +1,9 @@
 // Functions from text to text, for expressions: see shared-text.ts. A result must have room for all that is written.
 // Where its size is hard to bound, a `result` of 0 asks only for that size. Numbers are int64, with masks.
-import { isValid } from "./shared";
+import { equalBytes, isValid } from "./shared";
 import {
   bytesOf,
+  candidates,
   charactersIn,
   continues,
   endOf,
@@ -129,6 +130,45 @@ export function replaceTexts(text: usize, old: usize, replacement: usize, count:
     endRow(result, row, out);
   }
   return f64(total);
+}
+
+/**
+ * As `replaceTexts`, for constants of which the first is not empty. It searches all the rows' bytes in one go, so a row
+ * without a match costs only its offset.
+ */
+export function replaceConstant(text: usize, old: usize, replacement: usize, count: u32, result: usize): void {
+  const sought = startOf(old, 0);
+  const size = u32(endOf(old, 0) - sought);
+  const from = startOf(replacement, 0);
+  const to = endOf(replacement, 0);
+  const first = v128.load8_splat(sought);
+  const last = v128.load8_splat(sought + size - 1);
+  const bytes = load<usize>(text, 4);
+  let ends = load<usize>(text) + 4;
+  const endsEnd = ends + (count << 2);
+  const toResult = load<usize>(result) - load<usize>(text);
+  const end = bytes + load<u32>(endsEnd - 4);
+  let copied = bytes + load<u32>(ends - 4);
+  let out = bytesOf(result);
+  /** What to add to an offset of the text, after the matches so far. */
+  let shift = u32(bytes - copied);
+  for (let start = copied; start + size <= end; start += 64) {
+    let places: u64 = inline.always(candidates(start, size, first, last));
+    places |= inline.always(candidates(start + 16, size, first, last)) << 16;
+    places |= inline.always(candidates(start + 32, size, first, last)) << 32;
+    places |= inline.always(candidates(start + 48, size, first, last)) << 48;
+    for (; places !== 0; places &= places - 1) {
+      const at = start + usize(ctz(places));
+      if (at < copied || at + size > end || !inline.always(equalBytes(at, sought, size))) continue;
+      for (; bytes + load<u32>(ends) <= at; ends += 4) store<u32>(ends + toResult, load<u32>(ends) + shift);
+      if (at + size > bytes + load<u32>(ends)) continue;
+      out = inline.always(put(inline.always(put(out, copied, at)), from, to));
+      copied = at + size;
+      shift += u32(to - from) - size;
+    }
+  }
+  put(out, copied, end);
+  for (; ends < endsEnd; ends += 4) store<u32>(ends + toResult, load<u32>(ends) + shift);
 }
 
 /** Where the piece from `start` ends. An empty separator stands between all characters. */

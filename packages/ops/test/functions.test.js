@@ -118,7 +118,7 @@ const PATTERNS = String.raw`
   {sin|cos|tan|asin|acos|atan|radians|degrees|log10|log2|log|sign|isinf}({d|i}) ; atan2(d, i) ; pi() * d ; isinf(1 / d) ; nullif({i|d}, {1|i}) ; nullif(p, '') ; if(i > 0, l, i)
   i > 0 {AND|OR} {d < 0|NOT l > 0 OR s < p} ; u {<|=|>=} {i|l|3} ; {i|l} < u ; u {//|%} 7 ; {l|i} {+|-|*|//|%} 7 ; {-|abs}(l) ; i IN (${[...Array(20).keys()]}) ; {s|p} {=|<>|<} {p|'a'}
   split_part(s, {p|','|''}, {i|2|-1}) ; {contains|starts_with|ends_with}(s, {p|'a,'|s}) ; {left|right}({s|'aé語'}, {i|2}) ; {lpad|rpad}(p, {i|5}, {'0'|'é語x'}) ; lpad(p, 4, p || '-')
-  chr({65 + i|2045 + i|65535 + i}) ; substring(s, {i|2}, {i|3}) ; {trim|ltrim|rtrim}(s{|, p}) ; replace(s, {p|'a'}, {p|''|'xyz'}) ; {upper|lower|length}(s) ; string_split(s, {p|','}) ; s[i]
+  chr({65 + i|2045 + i|65535 + i}) ; substring(s, {i|2}, {i|3}) ; {trim|ltrim|rtrim}(s{|, p}) ; replace(s, {p|'a'|',,'|'a,'|'😀'}, {p|''|'xyz'}) ; {upper|lower|length}(s) ; string_split(s, {p|','}) ; s[i]
   {regexp_matches|regexp_full_match}(p, '{^a|\pL.|(?i)a$|.*}'{|, 'i'|, 's'|, 'l'}) ; regexp_extract(s, '{(a+)(b)?|(\d)[^,]*}'{|, 1|, 2|, 1, 'i'}) ; regexp_replace(s, '{(a*)|(,.)|^(.)|(\b)1}', '{|<\1\\\0>}'{|, 'g'})
   {li|ls}[{1|-1|i|0}] ; string_split(s, ',')[2] ; list_contains(li, {i|3|2.0|NULL}) ; {contains|list_contains}(ls, {p|'a'}) ; {list_sum|list_avg|list_min|list_max}({li|ll|ld}) ; list_{min|max}(ls) ; o.{age|AGE} + 1 ; o['age']
   TRY_CAST(p || '{0x68fd1e64|0xffffffff|-0x1|0b101|1_000|1.5}' AS {INT|BIGINT|DOUBLE})

@@ -1,5 +1,6 @@
 import {
   type ColumnSchema,
+  clamp,
   type FixedVector,
   type FlatVector,
   isNested,
@@ -22,8 +23,8 @@ export type { Expression } from "./check.ts";
 
 export const ExpressionText = () => z.string().min(1).max(1_000_000);
 
-/** About the most that the parts of an expression hold at once. */
-const WORKING_BYTES = 2 * MiB;
+/** About the most that the parts of an expression hold at once: a share of the arena, within bounds. */
+const WORKING = { share: 1 / 32, least: 2 * MiB, most: 8 * MiB };
 const PART_BYTES_PER_ROW = 32;
 
 /** Finds a column by its name. As in SQL, case does not matter, among the selected ones, unless two differ only by it. */
@@ -46,9 +47,10 @@ function evaluate(scope: Scope, { term, size }: Expression, vectors: readonly Ve
     const columns = vectors.map((vector) => flatten(within, slice(within, vector, start, end)));
     return term.evaluate({ scope: within, rows: end - start, columns, live: null });
   };
-  const bytes = size * (rows * PART_BYTES_PER_ROW + sumOf(vectors, vectorBytes) / vectors.length);
-  const step = Math.ceil((rows * WORKING_BYTES) / bytes);
   if (rows < 2) return over(scope, 0, rows);
+  const bytes = size * (rows * PART_BYTES_PER_ROW + sumOf(vectors, vectorBytes) / vectors.length);
+  const workingBytes = clamp(scope.arena.capacity * WORKING.share, WORKING.least, WORKING.most);
+  const step = Math.ceil(rows / Math.ceil(bytes / workingBytes));
   using temporary = scope.fork();
   using held = scope.fork();
   const pieces: PlainVector[] = [];

@@ -128,9 +128,12 @@ const replace = rule(3, 3, (given, name) =>
     given.map((term) => textOf(term, name)),
     (scope, [text, old, replacement], { rows }) => {
       const operands = [textsAt(scope, text), textsAt(scope, old), textsAt(scope, replacement)] as const;
-      const kernel = (result: number) => kernelsOf(scope).replaceTexts(...operands, rows, result);
-      const neverGrows = old.length === 1 && replacement.length === 1 && sizeOf(replacement) <= sizeOf(old);
-      return neverGrows ? writtenText(scope, rows, sizeOf(text), kernel) : measuredText(scope, rows, kernel);
+      const kernels = kernelsOf(scope);
+      const byRows = (result: number) => kernels.replaceTexts(...operands, rows, result);
+      const areConstant = old.length === 1 && replacement.length === 1 && sizeOf(old) > 0;
+      if (!areConstant) return measuredText(scope, rows, byRows);
+      const mostBytes = sizeOf(replacement) <= sizeOf(old) ? sizeOf(text) : byRows(0);
+      return writtenText(scope, rows, mostBytes, (result) => kernels.replaceConstant(...operands, rows, result));
     },
     1,
   ),
