@@ -99,6 +99,34 @@ test("a read that starts inside a chunk fetches its dictionary only if a page ne
   }
 });
 
+test("runs of one chunk are read in any order, and a later one does not walk the headers again", async () => {
+  const expected = Array.from({ length: 6000 }, (_, row) => (row % 7 ? `key ${row}`.padEnd(32) : null));
+  const table = new Table({ text: vectorFromArray(expected, new Utf8()) });
+  const writing = { compression: "UNCOMPRESSED", pageBytes: 512, dictionaryBytes: 16_384 };
+  const bytes = readFileSync(writeArrow(workspace()("runs.parquet"), table, writing));
+  let reads = 0;
+  const reader = {
+    info: { uri: "runs.parquet", size: bytes.length, version: "" },
+    read(target, offset) {
+      reads++;
+      target.set(bytes.subarray(offset, offset + target.length));
+    },
+  };
+  const file = { reader, footer: await readFooter(reader) };
+  const arena = createArena(32 << 20);
+  async function readsFor(start) {
+    reads = 0;
+    let values = [];
+    for await (const vector of readColumn(arena, file, file.footer.fields[0], { group: 0, start, rows: 9 }, 65_536))
+      values = values.concat(valuesOf(vector));
+    expect(values).toEqual(expected.slice(start, start + 9));
+    return reads;
+  }
+  const [first, next] = [await readsFor(5000), await readsFor(5020)];
+  expect(next).toBeLessThan(first / 4);
+  for (const start of [5020, 5019, 200, 300, 0, 5991, 1, 700, 701]) await readsFor(start);
+});
+
 async function readAll(arena, bytes) {
   const reader = {
     info: { uri: "fuzzed.parquet", size: bytes.length, version: "" },

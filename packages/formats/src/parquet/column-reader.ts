@@ -122,7 +122,8 @@ class FlatStream extends PullStream<Vector> {
     const source = chunkSource(this.#scope, this.#rows, field.leaves[0]);
     if (source.chunk.valueCount !== file.footer.groupRows[group])
       throw damaged("a column chunk and its row group have different numbers of rows");
-    this.#open = { source, pages: new DataPages(source), batcher: new PageBatcher(source, rows) };
+    const pages = new DataPages(source, rows / source.chunk.valueCount);
+    this.#open = { source, pages, batcher: new PageBatcher(source, rows) };
     return this.#open;
   }
 

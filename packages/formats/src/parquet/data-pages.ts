@@ -83,6 +83,18 @@ const hasIndices = ({ encoding }: PageHeader): boolean =>
 const openPages = ({ scope, reader, chunk }: ChunkSource, windowBytes: number): PageReader =>
   new PageReader(scope, reader, chunk, decompressorFor(chunk.codec), windowBytes);
 
+/** Where a page's header is in its chunk, and the position of its first level. */
+interface PagePlace {
+  readonly offset: number;
+  readonly position: number;
+}
+
+/**
+ * For each open file, by a chunk's offset: the page at which the last reading from within it began. A sample reads many
+ * short runs of one chunk, and would otherwise walk the same headers for each.
+ */
+const lastStarts = new WeakMap<ObjectReader, Map<number, PagePlace>>();
+
 /** A column chunk's data pages, in order. */
 export class DataPages implements Disposable {
   /** The position in the chunk of the next page's first level. */
@@ -98,10 +110,11 @@ export class DataPages implements Disposable {
   /** That of a page whose contents have yet to be read. */
   #header: PageHeader | undefined;
 
-  constructor(source: ChunkSource) {
-    const { scope, leaf, batchBytes } = source;
+  /** About `share` of the chunk will be read. */
+  constructor(source: ChunkSource, share = 1) {
+    const { scope, leaf, chunk, batchBytes } = source;
     this.#source = source;
-    this.#pages = openPages(source, clamp(batchBytes, 4 * KiB, 512 * KiB));
+    this.#pages = openPages(source, clamp(Math.min(batchBytes, Math.ceil(share * chunk.size)), 4 * KiB, 512 * KiB));
     this.#dictionaryScope = scope.fork();
     this.#pageScope = scope.fork();
     this.#rowBytes = arrayTypeOf(leaf.type) ? Math.max(2 * leaf.width, LEAST_ROW_BYTES) : Math.max(16, leaf.width);
@@ -143,22 +156,40 @@ export class DataPages implements Disposable {
     const { chunk, reader } = this.#source;
     // Writers give a large dictionary up, so rows far into a chunk may not need it. Going back is cheap only on a disk.
     const mayDefer = this.position < from && !reader.expect;
-    const isFirst = this.#pages.isAtStart;
+    if (mayDefer && this.#pages.offset > 0) this.#skipKnownPages(from);
+    const { offset } = this.#pages;
     const header = this.#pages.header(mayDefer);
     if (header instanceof Promise) return header;
     const { count } = header;
     if (header.type === PAGE.dictionary) {
       if (this.#dictionary || this.#hasUnreadDictionary) throw damaged("a column chunk has two dictionaries");
-      this.#hasUnreadDictionary = mayDefer && isFirst;
+      this.#hasUnreadDictionary = mayDefer && offset === 0;
       if (!this.#hasUnreadDictionary) return header;
     } else {
       if (count > chunk.valueCount - this.position) throw damaged("a page has more values than its column chunk");
       this.#pageScope.reset();
-      if (count > 0 && this.position + count > from) return header;
+      if (count > 0 && this.position + count > from) {
+        if (mayDefer && !chunk.headerChecksums && !this.#dictionary) this.#noteStart(offset);
+        return header;
+      }
       this.position += count;
     }
     this.#pages.skip(header);
     return undefined;
+  }
+
+  #noteStart(offset: number): void {
+    const { reader, chunk } = this.#source;
+    if (!lastStarts.has(reader)) lastStarts.set(reader, new Map());
+    lastStarts.get(reader)!.set(chunk.offset, { offset, position: this.position });
+  }
+
+  /** The first page must have been seen, since it may be the dictionary. */
+  #skipKnownPages(from: number): void {
+    const known = lastStarts.get(this.#source.reader)?.get(this.#source.chunk.offset);
+    if (!known || known.position <= this.position || known.position > from) return;
+    this.#pages.skipTo(known.offset);
+    this.position = known.position;
   }
 
   #dataPage(header: PageHeader, body: Uint8Array): DataPage {

@@ -46,8 +46,14 @@ export class PageReader implements Disposable {
     return this.#chunk.size - this.#fetched + this.#end - this.#start;
   }
 
-  get isAtStart(): boolean {
-    return this.#remaining === this.#chunk.size;
+  /** How far into the chunk it is. */
+  get offset(): number {
+    return this.#chunk.size - this.#remaining;
+  }
+
+  /** Goes on from a later page's header. Not for a chunk whose headers have checksums, which are known by their order. */
+  skipTo(offset: number): void {
+    this.skip({ size: offset - this.offset });
   }
 
   /** Follow it with `body` or `skip`. If that is likely to be `skip`, no more than the header is fetched. */
@@ -73,7 +79,7 @@ export class PageReader implements Disposable {
     this.#start += bytes;
   }
 
-  skip({ size }: PageHeader): void {
+  skip({ size }: Pick<PageHeader, "size">): void {
     const buffered = Math.min(size, this.#end - this.#start);
     this.#start += buffered;
     this.#fetched += size - buffered;
