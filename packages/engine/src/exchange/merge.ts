@@ -1,9 +1,20 @@
 // Sorted runs are merged in rounds, not row by row. A round takes from every run the rows up to a common bound,
 // and one radix sort, small enough for the cache, puts them in order.
 
-import { type Arena, clamp, type DataType, type FlatVector, MiB, type Scope, type Vector } from "@millrace/core";
+import {
+  type Arena,
+  clamp,
+  type DataType,
+  type FlatVector,
+  MiB,
+  type Scope,
+  sumOf,
+  type Vector,
+  vectorBytes,
+} from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import { compareValues, concat, slice } from "@millrace/kernels";
+import { batchSizes } from "../runtime/task-memory.ts";
 import type { Tuning } from "../runtime/tuning.ts";
 import { type OrderBy, sortedBatches } from "./row-buffer.ts";
 import {
@@ -13,7 +24,6 @@ import {
   type Run,
   readRun,
   removeRuns,
-  rowsPerBytes,
   type SpillContext,
   writeRun,
 } from "./runs.ts";
@@ -21,8 +31,7 @@ import {
 /** A run that is being merged has about this many blocks' worth of buffers. */
 const BLOCKS_PER_RUN = 8;
 const MOST_FAN_IN = 96;
-/** A larger round would be sorted outside the processor's cache. */
-const ROUND_BYTES = 1.5 * MiB;
+const LEAST_ROUND_BYTES = 1.5 * MiB;
 
 /** How many runs can be merged at once in this much memory. */
 export function fanIn(bytes: number, tuning: Tuning, runs: readonly Run[] = []): number {
@@ -58,22 +67,24 @@ class Front {
   start = 0;
   end = 0;
   hasMore = true;
+  /** To the last round. */
+  gaveRows = false;
   readonly batches: BatchStream;
   scope: Scope;
-  readonly #shareBytes: number;
-  /** The most rows that it offers to a round. */
-  #share = 0;
-  #refillAt = 0;
+  /** The bytes that it offers to a round. */
+  shareBytes: number;
+  #rowsPerByte = 0;
+  #blockRows = 0;
 
   constructor(arena: Arena, batches: BatchStream, shareBytes: number) {
     this.batches = batches;
     this.scope = arena.open("merging");
-    this.#shareBytes = shareBytes;
+    this.shareBytes = shareBytes;
   }
 
   /** Topping up early keeps every stream's share of a round large. */
   get isLow(): boolean {
-    return this.hasMore && this.end - this.start <= this.#refillAt;
+    return this.hasMore && this.end - this.start <= Math.min(this.#share, this.#blockRows) >> 1;
   }
 
   /** The last row that it offers to a round. */
@@ -95,8 +106,12 @@ class Front {
     this.columns = block.columns.map((column, at) => concat(this.scope, [...left(at), column]));
     this.end += block.rows - this.start;
     this.start = 0;
-    this.#share = rowsPerBytes(block.columns, this.#shareBytes);
-    this.#refillAt = Math.min(this.#share, block.rows) >> 1;
+    this.#rowsPerByte = block.rows / Math.max(1, sumOf(block.columns, vectorBytes));
+    this.#blockRows = block.rows;
+  }
+
+  get #share(): number {
+    return Math.max(1, Math.floor(this.shareBytes * this.#rowsPerByte));
   }
 }
 
@@ -110,9 +125,10 @@ function compareRows(keys: readonly OrderBy[], a: Front, i: number, b: Front, j:
 
 /** The first row of `front` that comes after row `last` of `bound`, or that equals it if ties must wait. */
 function cutAt(keys: readonly OrderBy[], front: Front, bound: Front, last: number, takeTies: boolean): number {
-  let [low, high] = [front.start, front.last + 1];
-  while (low < high) {
-    const middle = (low + high) >> 1;
+  let low = front.start;
+  let high = front.last + 1;
+  // The first row is tried first, since runs that hardly overlap mostly have none to give.
+  for (let middle = low; low < high; middle = (low + high) >> 1) {
     if (compareRows(keys, front, middle, bound, last) < (takeTies ? 1 : 0)) low = middle + 1;
     else high = middle;
   }
@@ -129,7 +145,8 @@ function takeRound(scope: Scope, fronts: readonly Front[], { types, keys }: RunL
   let takeTies = true;
   for (const front of fronts) {
     const cut = bound ? cutAt(keys, front, bound, last, takeTies) : front.end;
-    if (cut > front.start)
+    front.gaveRows = cut > front.start;
+    if (front.gaveRows)
       for (const [at, column] of front.columns.entries()) pieces[at].push(slice(scope, column, front.start, cut));
     front.start = cut;
     // The bound's run may have more of its last key, which later runs must not overtake.
@@ -151,14 +168,18 @@ export async function* mergeRounds(
   areDistinct: boolean,
 ): BatchStream {
   using scope = arena.open("merging");
-  const shareBytes = Math.max(BLOCK_BYTES, ROUND_BYTES / streams.length);
-  const fronts = streams.map((batches) => new Front(arena, batches, shareBytes));
+  // Rounds vary, and nearly all should come out as one sorted batch.
+  const roundBytes = Math.max(LEAST_ROUND_BYTES, 0.75 * batchSizes(arena.capacity).sortedBytes);
+  const shareAmong = (runs: number) => Math.max(BLOCK_BYTES, roundBytes / runs);
+  const fronts = streams.map((batches) => new Front(arena, batches, shareAmong(streams.length)));
   try {
     for (;;) {
       for (let low = lowAmong(fronts); low; low = lowAmong(fronts))
         low.refill((await low.batches.next()).value ?? undefined);
       const pieces = takeRound(scope, fronts, layout, areDistinct);
       if (pieces[0].length === 0) return;
+      // The runs that gave rows to this round will likely give the next, which should be no smaller for their being few.
+      for (const front of fronts) front.shareBytes = shareAmong(front.gaveRows ? pieces[0].length : fronts.length);
       const columns = pieces.map((parts) => concat(scope, parts));
       yield { rows: columns[0].length, columns };
       scope.reset();

@@ -14,8 +14,8 @@ export interface OrderBy {
 /** The rows at `order`, in batches of several blocks, and at least one for each column. */
 export function* inOrder(owner: Scope, columns: readonly Vector[], order: Int32Array): Generator<Batch> {
   using scope = owner.fork();
-  const mostBytes = batchSizes(owner.arena.capacity).valueBytes;
-  const step = rowsPerBytes(columns, Math.min(Math.max(16, columns.length) * BLOCK_BYTES, mostBytes));
+  const { sortedBytes, valueBytes } = batchSizes(owner.arena.capacity);
+  const step = rowsPerBytes(columns, Math.min(Math.max(sortedBytes, columns.length * BLOCK_BYTES), valueBytes));
   for (let start = 0; start < order.length; start += step) {
     const rows = order.subarray(start, start + step);
     const isInPlace = isSequence(scope, rows);

@@ -1,7 +1,7 @@
 // Divides one thread's arena. A working part is for pages and the current batch. The rest is for the task's holders:
 // those who would use any amount, and spill or flush when they have used their grant.
 
-import { type Arena, MiB, sumOf } from "@millrace/core";
+import { type Arena, clamp, MiB, sumOf } from "@millrace/core";
 import type { Capacity } from "./task.ts";
 import type { Tuning } from "./tuning.ts";
 
@@ -45,6 +45,8 @@ export const batchSizes = (arenaBytes: number) => ({
   inputBytes: arenaBytes / 32,
   /** What steps may allocate for a batch, and what its outputs may come to. */
   computedBytes: Math.min(arenaBytes / 6, 96 * MiB),
+  /** What a batch of sorted rows has. More would be sorted outside the processor's cache. */
+  sortedBytes: clamp(arenaBytes / 64, MiB, 4 * MiB),
   /** What a reader may hold of a file that is not Parquet: a long row of text, or a stripe of genotypes. */
   readerBytes: arenaBytes / 6,
   /** The largest value that a job may make: it is copied several times on its way into a file. */
