@@ -4,6 +4,7 @@ import { hashingPays, isPromising } from "../dist/exec/hashing-pays.js";
 import { bucketGrid } from "../dist/plan/stages/arranging.js";
 import { barrierRanges } from "../dist/plan/stages/barriers.js";
 import { splitsBadlyByRows } from "../dist/plan/stages/split-encoding.js";
+import { splitScan } from "../dist/plan/stages/split-scan.js";
 import { countRanges } from "../dist/plan/stages/statistics.js";
 
 const capacity = (parallelism, arenaBytes = 256 * MiB) => ({ parallelism, arenaBytes, tuning: {} });
@@ -38,6 +39,26 @@ test("output is encoded by columns if there are fewer files than threads, or row
   expect(splitsBadlyByRows([part(0), part(MiB)], 40, 2)).toBe(false);
   expect(splitsBadlyByRows([part(0), part(MiB), part(2 * MiB)], 40, 2)).toBe(true);
   expect(splitsBadlyByRows([[[{ start: 0, rows: 1000 }]]], 40, 16)).toBe(false);
+});
+
+test("many keys that share a measured column are scanned apart, unless it would be fetched again for each", () => {
+  const slotOf = (name, id) => {
+    const node = { kind: "source", id, name, inputs: [], outputs: [] };
+    node.outputs.push({ node, rows: { origin: { kind: "input" } } });
+    return node.outputs[0];
+  };
+  const keysInTasks = (keys, uri) => {
+    const target = slotOf("target", 0);
+    const requests = Array.from({ length: keys }, (_, at) => ({
+      kind: "keyed",
+      inputs: [slotOf(`key${at}`, 1 + at), target],
+    }));
+    const table = { files: [{ ref: { uri }, groupRows: [8 * MiB] }], rowBytes: new Map() };
+    return splitScan(requests, table, capacity(2)).map((split) => split.requests.length);
+  };
+  expect(keysInTasks(5, "/data.parquet")).toEqual([1, 1, 1, 1, 1]);
+  expect(keysInTasks(2, "/data.parquet")).toEqual([2]);
+  expect(keysInTasks(5, "s3://bucket/data.parquet")).toEqual([5]);
 });
 
 test("groups are hashed while each takes in several rows before it is spilled", () => {

@@ -27,7 +27,8 @@ function independentSets<Item>(items: readonly Item[], slotsOf: (item: Item) => 
 const MOST_LANE_ITEMS = 128;
 
 /** Whether it can be computed again for another lane. Spilled lookups and frames are read back only once. */
-const isRepeatable = (node: Node): boolean => node.kind === "source" || !(node.lookup || node.frame || node.window);
+export const isRepeatable = (node: Node): boolean =>
+  node.kind === "source" || !(node.lookup || node.frame || node.window);
 
 const changesRows = ({ inputs, outputs }: Node): boolean => inputs.some(({ rows }) => rows !== outputs[0].rows);
 

@@ -1,5 +1,5 @@
 import { clamp, GiB, KiB, MiB, packInOrder, sumOf } from "@millrace/core";
-import { type Slot, sourcesBehind, splitIntoLanes } from "@millrace/ops";
+import { isRepeatable, nodesBehind, type Slot, sourcesBehind, splitIntoLanes } from "@millrace/ops";
 import type { Capacity } from "../../runtime/task.ts";
 import { isRemote, type Slice, type StoredTable, slicesOf, tableRows, tasksOf } from "../../table/stored-table.ts";
 
@@ -22,6 +22,24 @@ const countingCost = (rowBytes: number): number => rowBytes * Math.min(rowBytes,
 
 type Scanned = { readonly kind: string; readonly inputs: readonly Slot[] };
 
+const isMeasuring = ({ kind, inputs }: Scanned): boolean => kind === "keyed" && inputs.length > 1;
+
+/** The lanes of fewer keys would be too uneven to keep the threads busy. */
+const LEAST_SPLIT_KEYS = 4;
+
+/**
+ * Keys that share only the columns which they measure, as those of a TargetEncoding do, each get a lane. Reading those
+ * columns again from a disk costs less than holding every key's table at once, and merging each across tasks.
+ */
+function splitByKey<Request extends Scanned>(lane: Request[]): Request[][] {
+  const measuring = lane.filter(isMeasuring);
+  const measured = nodesBehind(measuring.flatMap(({ inputs }) => inputs.slice(1)));
+  if (measuring.length < LEAST_SPLIT_KEYS || !measured.every(isRepeatable)) return [lane];
+  const apart = splitIntoLanes(lane, ({ inputs }) => inputs.slice(0, 1));
+  const keys = apart.filter((some) => some.some(isMeasuring)).length;
+  return keys >= LEAST_SPLIT_KEYS ? apart : [lane];
+}
+
 /** Requests that are computed together, and how their rows are split among tasks. */
 export interface ScanSplit<Request> {
   readonly requests: readonly Request[];
@@ -41,7 +59,8 @@ export function splitScan<Request extends Scanned>(
 ): ScanSplit<Request>[] {
   const rows = tableRows(table);
   const groups = Math.max(1, slicesOf(table).length);
-  const lanes = splitIntoLanes(requests, ({ inputs }) => inputs).map((lane) => {
+  const joined = splitIntoLanes(requests, ({ inputs }) => inputs);
+  const lanes = (isRemote(table) ? joined : joined.flatMap(splitByKey)).map((lane) => {
     const sources = sourcesBehind(lane.flatMap(({ inputs }) => inputs));
     const bytes = sources.map(({ name }) => table.rowBytes.get(name) ?? 0);
     const isKeyed = lane.some(({ kind }) => kind === "keyed");
