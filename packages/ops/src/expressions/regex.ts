@@ -6,16 +6,20 @@ import {
   messageOf,
   type PlainVector,
   quote,
+  type Scope,
   STRING,
   usageError,
   type Value,
   valueAt,
   vectorOf,
 } from "@millrace/core";
+import { address, concat, kernelsOf, sequence, take } from "@millrace/kernels";
 import type { RE2JS } from "re2js";
 import { regexLibrary } from "#regex-library";
 import { textOf } from "./casts.ts";
-import { quotedText, type Rules, rule, strict, type Term } from "./term.ts";
+import { layOutPattern, type PatternProgram } from "./pattern-program.ts";
+import { filled, quotedText, type Rules, rule, strict, type Term } from "./term.ts";
+import { sizeOf, textsAt, writtenText } from "./text-operands.ts";
 
 const OPTIONS = "cilmnps";
 
@@ -43,19 +47,77 @@ function compile(given: Term, options: string, name: string, allowed = OPTIONS):
 
 const optionsOf = (term: Term | undefined, name: string) => (term ? quotedText(term, name, "its options") : "");
 
-const eachText = (type: DataType, subject: Term, name: string, apply: (text: string) => Value) =>
-  strict<BytesVector>(type, [textOf(subject, name)], (scope, [vector], outcome) => {
-    const results = Array.from({ length: outcome.rows }, (_, row) =>
-      outcome.has(row) ? apply(valueAt(vector, row) as string) : null,
-    );
-    return vectorOf(scope, type, results) as PlainVector;
+interface Search {
+  readonly regex: RE2JS;
+  /** The groups that its result needs. */
+  readonly groups: readonly number[];
+  /** Computes the rows that are short enough for the kernel, which is ready to run the pattern. */
+  inKernel(scope: Scope, text: BytesVector): PlainVector;
+  /** The same for any text, but many times slower. */
+  byLibrary(text: string): Value;
+}
+
+function searching(type: DataType, subject: Term, name: string, { regex, groups, inKernel, byLibrary }: Search): Term {
+  let laidOut: { readonly program: PatternProgram | undefined } | undefined;
+  return strict<BytesVector>(type, [textOf(subject, name)], (scope, [text], outcome) => {
+    const { offsets, length } = text;
+    const slowly = (rows: readonly number[]) =>
+      vectorOf(
+        scope,
+        type,
+        rows.map((row) => (outcome.has(row) ? byLibrary(valueAt(text, row) as string) : null)),
+      ) as PlainVector;
+    laidOut ??= { program: layOutPattern(regex, groups) };
+    const { program } = laidOut;
+    if (!program) return slowly([...sequence(scope, length)]);
+
+    const longest = kernelsOf(scope).longestByteArray(address(scope, offsets), length);
+    const cells = program.marks * (1 + Math.min(longest, program.mostBytes));
+    const [tried, frames] = [scope.allocate(Uint8Array, Math.ceil(cells / 8)), scope.allocate(Int32Array, 2 * cells)];
+    kernelsOf(scope).usePattern(address(scope, program.words), tried.byteOffset, frames.byteOffset);
+    const results = inKernel(scope, text);
+    if (longest <= program.mostBytes) return results;
+    const picks = sequence(scope, length);
+    const long = [...picks].filter((row) => offsets[row + 1] - offsets[row] > program.mostBytes);
+    for (const [at, row] of long.entries()) picks[row] = length + at;
+    return take(scope, concat(scope, [results, slowly(long)]), picks);
   });
+}
 
 const matching = (test: "test" | "testExact") =>
   rule(2, 3, ([subject, pattern, options], name) => {
     const regex = compile(pattern, optionsOf(options, name), name);
-    return eachText(BOOL, subject, name, (text) => regex[test](text));
+    return searching(BOOL, subject, name, {
+      regex,
+      groups: [],
+      inKernel: (scope, text) =>
+        filled(scope, BOOL, text.length, (out) =>
+          kernelsOf(scope).matchPatterns(textsAt(scope, text), text.length, +(test === "testExact"), out),
+        ),
+      byLibrary: (text) => regex[test](text),
+    });
   });
+
+/** Text that stands for itself, and the numbers of groups. */
+type Template = readonly (string | number)[];
+
+const groupsIn = (template: Template): number[] => template.filter((piece) => typeof piece === "number");
+
+/** Puts the template in the place of matches. `mode` says of which, and whether the rest of the text stays. */
+function rewrite(scope: Scope, text: BytesVector, template: Template, mode: "extract" | "first" | "all"): BytesVector {
+  const literals = template.map((piece) => (typeof piece === "string" ? piece : ""));
+  const groups = Int32Array.from(template, (piece) => (typeof piece === "number" ? piece : -1));
+  const pieces = [textsAt(scope, vectorOf(scope, STRING, literals) as BytesVector), address(scope, groups)] as const;
+  for (let room = sizeOf(text); ; ) {
+    let size = 0;
+    const written = writtenText(scope, text.length, room, (result) => {
+      const how = [template.length, +(mode !== "extract"), +(mode === "all"), room, result] as const;
+      size = kernelsOf(scope).rewriteMatches(textsAt(scope, text), text.length, ...pieces, ...how);
+    });
+    if (size <= room) return written;
+    room = size;
+  }
+}
 
 const extract = rule(2, 4, ([subject, pattern, ...rest], name) => {
   const [number, options] = typeof rest[0]?.literal === "string" && rest.length === 1 ? [undefined, rest[0]] : rest;
@@ -63,14 +125,18 @@ const extract = rule(2, 4, ([subject, pattern, ...rest], name) => {
   const group = number ? number.literal : 0;
   if (typeof group !== "number" || !Number.isInteger(group) || group < 0 || group > 9)
     throw usageError(`${name} needs the number of a group, from 0 to 9, the same for every row.`);
-  return eachText(STRING, subject, name, (text) => {
-    const matcher = regex.matcher(text);
-    return (group <= regex.groupCount() && matcher.find() && matcher.group(group)) || "";
+  return searching(STRING, subject, name, {
+    regex,
+    groups: [group],
+    inKernel: (scope, text) => rewrite(scope, text, [group], "extract"),
+    byLibrary(text) {
+      const matcher = regex.matcher(text);
+      return (group <= regex.groupCount() && matcher.find() && matcher.group(group)) || "";
+    },
   });
 });
 
-/** Text that stands for itself, and the numbers of groups. */
-function parseReplacement(text: string, groups: number): (string | number)[] {
+function parseReplacement(text: string, groups: number): Template {
   return [...text.matchAll(/\\(.?)|[^\\]+/gs)].map(([piece, escaped]) => {
     if (escaped === undefined || escaped === "\\") return escaped ?? piece;
     if (/\d/.test(escaped) && Number(escaped) <= groups) return Number(escaped);
@@ -84,10 +150,11 @@ const replace = rule(3, 4, ([subject, pattern, replacement, given], name) => {
   const options = optionsOf(given, name);
   const regex = compile(pattern, options, name, `${OPTIONS}g`);
   const pieces = parseReplacement(quotedText(replacement, name, "a replacement"), regex.groupCount());
-  return eachText(STRING, subject, name, (text) => {
+  const mode = options.includes("g") ? "all" : "first";
+  function byLibrary(text: string): string {
     const matcher = regex.matcher(text);
     let [result, done] = ["", -1];
-    while ((done < 0 || options.includes("g")) && matcher.find()) {
+    while ((done < 0 || mode === "all") && matcher.find()) {
       // As in RE2, nothing is not matched straight after a match.
       if (matcher.end() === done) continue;
       result += text.slice(Math.max(0, done), matcher.start());
@@ -95,7 +162,9 @@ const replace = rule(3, 4, ([subject, pattern, replacement, given], name) => {
       done = matcher.end();
     }
     return result + text.slice(Math.max(0, done));
-  });
+  }
+  const inKernel = (scope: Scope, text: BytesVector) => rewrite(scope, text, pieces, mode);
+  return searching(STRING, subject, name, { regex, groups: groupsIn(pieces), inKernel, byLibrary });
 });
 
 export const REGEX: Rules = {
