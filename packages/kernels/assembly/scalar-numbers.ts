@@ -12,6 +12,7 @@ const NEGATE: u32 = 5;
 const ABS: u32 = 6;
 const FLOOR: u32 = 7;
 const CEIL: u32 = 8;
+const NEAREST: u32 = 10;
 
 function valueAt<T>(values: usize, row: u32): T {
   return load<T>(values + row * sizeof<T>());
@@ -33,7 +34,7 @@ function twoDoubles(values: usize, mask: u32, row: u32): v128 {
   return mask ? v128.load(values + (row << 3)) : v128.load64_splat(values);
 }
 
-/** Past `CEIL`, the operation is the square root. */
+/** Any other operation is the square root. */
 export function combineDoubles(
   operation: u32,
   a: usize,
@@ -55,6 +56,7 @@ export function combineDoubles(
     else if (operation === ABS) result = f64x2.abs(left);
     else if (operation === FLOOR) result = f64x2.floor(left);
     else if (operation === CEIL) result = f64x2.ceil(left);
+    else if (operation === NEAREST) result = f64x2.nearest(left);
     else result = f64x2.sqrt(left);
     v128.store(out + (row << 3), result);
   }

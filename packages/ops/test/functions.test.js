@@ -121,6 +121,9 @@ const PATTERNS = String.raw`
   chr({65 + i|2045 + i|65535 + i}) ; substring(s, {i|2}, {i|3}) ; {trim|ltrim|rtrim}(s{|, p}) ; replace(s, {p|'a'|',,'|'a,'|'😀'}, {p|''|'xyz'}) ; {upper|lower|length}(s) ; string_split(s, {p|','}) ; s[i]
   {regexp_matches|regexp_full_match}(p, '{^a|\pL.|(?i)a$|.*}'{|, 'i'|, 's'|, 'l'}) ; regexp_extract(s, '{(a+)(b)?|(\d)[^,]*}'{|, 1|, 2|, 1, 'i'}) ; regexp_replace(s, '{(a*)|(,.)|^(.)|(\b)1}', '{|<\1\\\0>}'{|, 'g'})
   {li|ls}[{1|-1|i|0}] ; string_split(s, ',')[2] ; list_contains(li, {i|3|2.0|NULL}) ; {contains|list_contains}(ls, {p|'a'}) ; {list_sum|list_avg|list_min|list_max}({li|ll|ld}) ; list_{min|max}(ls) ; o.{age|AGE} + 1 ; o['age']
+  {l % 30|u|d|d::FLOAT|i / 2|i::TINYINT} IN (${[...Array(20).keys()]}, {-1|0.5|NULL|5000000000|18446744073709551615}) ; p IN (${[..."abA,1é語😀xyz0234567"].map(literal)}, {''|'a,'|NULL})
+  {e|t::DATE|date_trunc('day', t)} IN (${Array.from({ length: 20 }, (_, day) => `DATE '2024-03-${10 + day}'`)}) ; s {LIKE|ILIKE|NOT LIKE} '{%a,%|A%|%é|%|%%|a|%a_%}' ; s LIKE '%,%' ESCAPE ','
+  CASE WHEN i > 3 THEN {'high'|NULL|p} WHEN {d < 0|true|NULL} THEN {s|'é'} {ELSE 'other'|ELSE p|} END ; coalesce({i|NULL::INT|2}, {l|NULL::INT}, {7|i}) ; {least|greatest}(i, {l|3|NULL}, i * 2) ; round(d, {i|2}) ; (d * 500)::BIGINT
   TRY_CAST(p || '{0x68fd1e64|0xffffffff|-0x1|0b101|1_000|1.5}' AS {INT|BIGINT|DOUBLE})
   TRY_CAST('{2008-9-15|2008/09/15|2023-2-29|2024-01-05 09:18:26 UTC|2024-01-05T9:8:7.25Z|2024-01-05 09:18:26 Europe/Paris|1969-12-31 23:59:59.1234567|2024-01-05 25:00:00|20240105}' AS {TIMESTAMP|TIMESTAMPTZ})
   {i|l|u}::VARCHAR ; TRY_CAST({l|u|(d * d)|(i * 40)}::VARCHAR AS {TINYINT|INT|BIGINT|UBIGINT|DOUBLE}) ; {t|z|e}::VARCHAR::{DATE|TIMESTAMP|TIMESTAMPTZ}

@@ -104,11 +104,18 @@ const real = (arity: number, operation: FloatOperation, type = FLOAT64) =>
     return onFloats(type, as(FLOAT64, terms), operation);
   });
 
-function roundFloat(x: number, digits: number): number {
-  const scale = 10 ** Math.abs(digits);
-  const rounded = digits < 0 ? roundHalfAway(x / scale) * scale : roundHalfAway(x * scale) / scale;
-  return Number.isFinite(rounded) ? rounded : digits < 0 && Number.isFinite(x) ? 0 : x;
-}
+const roundFloats: Loop = (out, a, b, mask) => {
+  let [digits, scale] = [0, 1];
+  for (let row = 0; row < out.length; row++) {
+    if (b[row & mask] !== digits) {
+      digits = b[row & mask];
+      scale = 10 ** Math.abs(digits);
+    }
+    const x = a[row];
+    const rounded = digits < 0 ? roundHalfAway(x / scale) * scale : roundHalfAway(x * scale) / scale;
+    out[row] = Number.isFinite(rounded) ? rounded : digits < 0 && Number.isFinite(x) ? 0 : x;
+  }
+};
 
 function roundInteger(x: bigint, digits: bigint): bigint {
   const scale = 10n ** (digits >= 0n ? 0n : digits < -40n ? 40n : -digits);
@@ -119,7 +126,7 @@ function round([value, digits = constant(INT32, 0)]: readonly Term[], name: stri
   if (!isInteger(numberType([digits], name))) throw wrongType(name, "a whole number of digits", digits);
   const type = numberType([value], name);
   const terms = [cast(value, type), cast(digits, INT64)];
-  if (!isInteger(type)) return onFloats(type, terms, each(roundFloat));
+  if (!isInteger(type)) return onFloats(type, terms, { run: roundFloats });
   const changesNothing = typeof terms[1].literal === "bigint" && terms[1].literal >= 0n;
   return onIntegers(type, terms, name, { kernel: changesNothing ? OPERATION.floor : undefined, exact: roundInteger });
 }

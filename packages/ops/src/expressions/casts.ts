@@ -30,9 +30,9 @@ import {
   valueAt,
   vectorOf,
 } from "@millrace/core";
-import { caster } from "@millrace/kernels";
+import { caster, kernelsOf } from "@millrace/kernels";
 import { conversionOf, isTemporal, ticksPerDay } from "./conversions.ts";
-import { ADD, long, onIntegers, rescaled } from "./integers.ts";
+import { ADD, long, OPERATION, onIntegers, rescaled } from "./integers.ts";
 import { constant, doublesOf, fromDoubles, type Outcome, strict, type Term, wrongType } from "./term.ts";
 import { integerTexts, parseTexts } from "./text-casts.ts";
 
@@ -108,10 +108,12 @@ function castNumbers(term: Term, type: DataType, refuse: Refuse): Term {
   const isWidening = isInteger(type) && isInteger(term.type) && commonType(type, term.type)?.kind === type.kind;
   if (isWidening) return onIntegers(type, [term, long(0)], "CAST", ADD);
   const store = isInteger(type) && integerResults(type);
-  const change = type.kind === "bool" ? (x: number) => +(x !== 0) : store && isFloat(term.type) ? roundHalfEven : null;
   return strict<FixedVector>(type, [term], (scope, [vector], outcome) => {
     const doubles = scope.copy(Float64Array, doublesOf(scope, vector));
-    if (change) for (let row = 0; row < doubles.length; row++) doubles[row] = change(doubles[row]);
+    const { byteOffset, length } = doubles;
+    if (store && isFloat(term.type))
+      kernelsOf(scope).combineDoubles(OPERATION.nearest, byteOffset, -1, byteOffset, -1, length, byteOffset);
+    for (let row = 0; type.kind === "bool" && row < length; row++) doubles[row] = +(doubles[row] !== 0);
     if (store) {
       const exact = (row: number, value = vector.values[row]) =>
         typeof value === "bigint" ? value : Number.isFinite(value) ? BigInt(roundHalfEven(value)) : undefined;

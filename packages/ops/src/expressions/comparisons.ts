@@ -3,16 +3,15 @@ import {
   durationUnit,
   type FixedVector,
   type FlatVector,
-  fixedVector,
   isInteger,
   isNested,
   type Scope,
   type Value,
-  valueAt,
 } from "@millrace/core";
 import { address, kernelsOf, storageCode } from "@millrace/kernels";
 import { cast, sharedType } from "./casts.ts";
 import { cases, choose, connective } from "./conditions.ts";
+import { isListed } from "./listed-values.ts";
 import {
   ANY_NUMBER,
   constant,
@@ -71,12 +70,6 @@ function comparing(terms: readonly Term[], name: string, accepted: number): Term
 
 const comparison = (accepted: number) => rule(2, 2, (terms, name) => comparing(terms, name, accepted));
 
-/** Equal values have equal keys, whatever array they come from. */
-function setKey(value: Value, single: boolean): Value {
-  if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : value;
-  return single ? Math.fround(value as number) : value;
-}
-
 function isIn(terms: readonly Term[], name: string): Term {
   const [subject, ...items] = comparable(terms, name);
   if (
@@ -90,17 +83,10 @@ function isIn(terms: readonly Term[], name: string): Term {
         "OR",
       ),
     );
-  const listed = items.map(({ literal }) => literal as Value);
-  const keys = new Set(listed.map((value) => (value === null ? null : setKey(value, subject.type.kind === "float32"))));
-  return strict(BOOL, [subject], (scope, [vector], outcome) => {
-    const found = scope.allocate(Int32Array, vector.length);
-    for (let row = 0; row < found.length; row++) {
-      found[row] = +keys.has(setKey(valueAt(vector, row), false));
-      // A value might be the one that NULL stands for.
-      if (!found[row] && keys.has(null)) outcome.drop(row);
-    }
-    return fixedVector(BOOL, found);
-  });
+  return isListed(
+    subject,
+    items.map(({ literal }) => literal as Value),
+  );
 }
 
 /** `least` and `greatest`, which pass over missing operands. */
@@ -114,8 +100,9 @@ const extreme = (better: number) =>
           .map((term) => term.evaluate(batch) as FlatVector)
           .reduce((best, next) => {
             const picks = compare(batch.scope, next, best, batch.rows, better).values as Int32Array;
-            for (let row = 0; row < picks.length; row++)
-              if (next.valid?.[row] === 0 || best.valid?.[row] === 0) picks[row] = next.valid?.[row] ?? 1;
+            const [hasBest, hasNext] = [best.valid, next.valid];
+            for (let row = 0; hasBest && row < picks.length; row++) picks[row] |= 1 - hasBest[row];
+            for (let row = 0; hasNext && row < picks.length; row++) picks[row] &= hasNext[row];
             return choose(batch.scope, [best, next], picks) as FixedVector;
           }),
     };

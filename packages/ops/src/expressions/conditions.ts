@@ -2,7 +2,7 @@
 import { BOOL, type FixedVector, fixedVector, type PlainVector, type Scope } from "@millrace/core";
 import { address, concat, countValid, kernelsOf, take } from "@millrace/kernels";
 import { cast, unify } from "./casts.ts";
-import { ANY_NUMBER, type Batch, type Rules, rule, strict, type Term, wrongType } from "./term.ts";
+import { ANY_NUMBER, type Batch, evaluateOnce, type Rules, rule, strict, type Term, wrongType } from "./term.ts";
 
 type Flags = FixedVector<Int32Array>;
 
@@ -19,6 +19,53 @@ export function choose(scope: Scope, options: readonly PlainVector[], picks: Int
 
 const undecided = ({ scope, rows, live }: Batch): Uint8Array =>
   live ? scope.copy(Uint8Array, live) : scope.allocate(Uint8Array, rows).fill(1);
+
+/** Gives each row of a batch to the first option that claims it. A constant option is evaluated once. */
+class Choices {
+  /** The batch, with the rows that no option has claimed. */
+  readonly left: Batch;
+  readonly #picks: Int32Array;
+  readonly #options: PlainVector[] = [];
+  #length = 0;
+
+  constructor(batch: Batch) {
+    this.left = { ...batch, live: undecided(batch) };
+    this.#picks = batch.scope.zeros(Int32Array, batch.rows);
+  }
+
+  /** The option is evaluated for the rows that meet the condition, or without one for all that are left. */
+  addWhere(condition: Flags | undefined, term: Term): void {
+    const live = this.#claim(condition?.values ?? null, condition?.valid ?? null, term);
+    this.#add(evaluateOnce(term, { ...this.left, live }));
+  }
+
+  /** The option claims the rows in which it is not missing. */
+  addWherePresent(term: Term): void {
+    const option = evaluateOnce(term, this.left);
+    if (!term.isConstant) this.#claim(null, option.valid, term);
+    else if (option.valid?.[0] !== 0) this.#claim(null, null, term);
+    this.#add(option);
+  }
+
+  result(): PlainVector {
+    const { scope } = this.left;
+    return take(scope, concat(scope, this.#options), this.#picks);
+  }
+
+  #add(option: PlainVector): void {
+    this.#options.push(option);
+    this.#length += option.length;
+  }
+
+  #claim(flags: Int32Array | null, valid: Uint8Array | null, { isConstant }: Term): Uint8Array {
+    const { scope, rows, live } = this.left;
+    const claimed = scope.allocate(Uint8Array, rows);
+    const wanted = [address(scope, flags), address(scope, valid), rows] as const;
+    const marks = [live!.byteOffset, claimed.byteOffset, this.#picks.byteOffset] as const;
+    kernelsOf(scope).claimRows(...wanted, this.#length, isConstant ? 0 : -1, ...marks);
+    return claimed;
+  }
+}
 
 /** AND or OR. One operand with the deciding value settles a row, even if others are unknown. */
 export function connective(given: readonly Term[], name: string): Term {
@@ -52,20 +99,11 @@ export function cases(terms: readonly Term[]): Term {
   return {
     type: results[0].type,
     evaluate(batch) {
-      const { scope, rows } = batch;
-      const live = undecided(batch);
-      const picks = scope.allocate(Int32Array, rows).fill(conditions.length);
-      const options = conditions.map((test, at) => {
-        const { values, valid } = test.evaluate({ ...batch, live }) as Flags;
-        const matched = scope.allocate(Uint8Array, rows);
-        for (let row = 0; row < rows; row++) {
-          matched[row] = live[row] & values[row] & (valid ? valid[row] : 1);
-          live[row] -= matched[row];
-          if (matched[row]) picks[row] = at;
-        }
-        return results[at].evaluate({ ...batch, live: matched });
-      });
-      return choose(scope, [...options, results.at(-1)!.evaluate({ ...batch, live })], picks);
+      const choices = new Choices(batch);
+      for (const [at, test] of conditions.entries())
+        choices.addWhere(test.evaluate(choices.left) as Flags, results[at]);
+      choices.addWhere(undefined, results.at(-1)!);
+      return choices.result();
     },
   };
 }
@@ -75,18 +113,10 @@ function coalesce(given: readonly Term[], name: string): Term {
   return {
     type: terms[0].type,
     evaluate(batch) {
-      const live = undecided(batch);
-      const picks = batch.scope.zeros(Int32Array, batch.rows);
-      const options = terms.map((term, at) => {
-        const option = term.evaluate({ ...batch, live });
-        for (let row = 0; row < picks.length; row++) {
-          if (live[row] === 0 || option.valid?.[row] === 0) continue;
-          picks[row] = at;
-          live[row] = 0;
-        }
-        return option;
-      });
-      return choose(batch.scope, options, picks);
+      const choices = new Choices(batch);
+      for (const term of terms.slice(0, -1)) choices.addWherePresent(term);
+      choices.addWhere(undefined, terms.at(-1)!);
+      return choices.result();
     },
   };
 }

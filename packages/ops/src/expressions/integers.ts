@@ -25,6 +25,8 @@ export const OPERATION = {
   floor: 7,
   ceil: 8,
   sqrt: 9,
+  /** Halves go to the even number. */
+  nearest: 10,
 } as const;
 
 export interface IntegerOperation {

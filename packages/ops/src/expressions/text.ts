@@ -194,9 +194,14 @@ const like = rule(2, 3, ([subject, pattern, escaper], name) => {
   const escapeText = escaper ? escaper.literal : "";
   if (typeof escapeText !== "string" || escapeText.length > 1 || escapeText > "\x7f")
     throw usageError("ESCAPE needs one ASCII character in quotes.");
-  const terms = [subject, pattern].map((term) =>
-    name === "ILIKE" ? changeCase(textOf(term, name), false) : textOf(term, name),
-  );
+  const folded = (term: Term) => (name === "ILIKE" ? changeCase(textOf(term, name), false) : textOf(term, name));
+  const [, before, part, after] =
+    (typeof pattern.literal === "string" && /^(%?)([^%_]+)(%?)$/.exec(pattern.literal)) || [];
+  if (!escapeText && (before || after)) {
+    const side = before && after ? SIDE.none : before ? SIDE.right : SIDE.left;
+    return containing(side).plan([subject, constant(STRING, part)].map(folded), name);
+  }
+  const terms = [subject, pattern].map(folded);
   return testing(terms, (scope, texts, rows, out) =>
     kernelsOf(scope).matchLike(...texts, escapeText ? escapeText.charCodeAt(0) : -1, rows, out),
   );
