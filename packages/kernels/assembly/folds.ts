@@ -20,11 +20,39 @@ export function drawFolds(positions: usize, count: u32, seed: i64, kfold: u32, f
   }
 }
 
-/** Adds f64 `values` to `totals`, except in the rows whose `own` fold, if there are any, is `fold`. */
-export function addOtherFolds(values: usize, own: usize, fold: u32, count: u32, totals: usize): void {
-  for (let row: u32 = 0; row < count; row++) {
-    const mask = own ? -i64(at32(own, row) !== fold) : i64(-1);
-    const value = reinterpret<f64>(load<i64>(values + (row << 3)) & mask);
-    store<f64>(totals + (row << 3), load<f64>(totals + (row << 3)) + value);
+/**
+ * Writes each row's smoothed mean as f64. `cells` has the addresses of each fold's f64 sums and counts. The other folds are
+ * added up, rather than a row's `own` subtracted, so that not even rounding leaks its target.
+ */
+export function smoothMeans(
+  cells: usize,
+  kfold: u32,
+  own: usize,
+  valid: usize,
+  count: u32,
+  mean: f64,
+  smoothing: f64,
+  out: usize,
+): void {
+  const zero = f64x2.splat(0);
+  for (let row: u32 = 0; row < count; row += 2) {
+    const folds = own ? v128.load32x2_u(own + (row << 2)) : i64x2.splat(kfold);
+    let sums = zero;
+    let counts = zero;
+    for (let fold: u32 = 0; fold < kfold; fold++) {
+      const isOwn = i64x2.eq(folds, i64x2.splat(fold));
+      sums = f64x2.add(sums, v128.andnot(v128.load(at32(cells, 2 * fold) + (row << 3)), isOwn));
+      counts = f64x2.add(counts, v128.andnot(v128.load(at32(cells, 2 * fold + 1) + (row << 3)), isOwn));
+    }
+    let isKnown = f64x2.gt(counts, zero);
+    if (valid) {
+      const flags = i64x2.extend_low_i32x4_u(i32x4.extend_low_i16x8_u(v128.load8x8_u(valid + row)));
+      isKnown = v128.and(isKnown, i64x2.neg(flags));
+    }
+    const smoothed = f64x2.div(
+      f64x2.add(sums, f64x2.splat(smoothing * mean)),
+      f64x2.add(counts, f64x2.splat(smoothing)),
+    );
+    v128.store(out + (row << 3), v128.bitselect(smoothed, f64x2.splat(mean), isKnown));
   }
 }

@@ -16,14 +16,17 @@ import { flatten, sequence, take } from "./rows.ts";
 export type ElementFunction = (scope: Scope, values: FlatVector) => readonly FlatVector[];
 
 /** Undefined if an entry is refused: no row need use that entry, so the rows have to decide. */
-function mapEntries({ entries, scope }: Dictionary, apply: ElementFunction): Dictionary[] | undefined {
+function unlessRefused<Result>(mapEntries: () => Result): Result | undefined {
   try {
-    return apply(scope, entries).map((mapped) => new Dictionary(mapped, scope));
+    return mapEntries();
   } catch (error) {
     if (error instanceof MillraceError && error.code === "data") return undefined;
     throw error;
   }
 }
+
+const mapEntries = ({ entries, scope }: Dictionary, apply: ElementFunction): Dictionary[] | undefined =>
+  unlessRefused(() => apply(scope, entries).map((mapped) => new Dictionary(mapped, scope)));
 
 /**
  * Applies a function to every scalar or list element. On a dictionary it runs once, on the entries, and the
@@ -57,22 +60,23 @@ function byIndex(scope: Scope, results: Vector): (scope: Scope, indices: Int32Ar
 }
 
 /**
- * Applies a function that refuses no row. If the columns are all dictionaries with the very same indices, it runs once,
+ * Applies a function to rows. If the columns are all dictionaries with the very same indices, it runs once,
  * on their entries. That result is kept under the function's identity, so pass the same one for each batch.
  */
 export function mapScalarRows(scope: Scope, columns: readonly Vector[], apply: RowFunction): readonly Vector[] {
   const [first] = columns;
   const isAlike = (column: Vector): column is DictionaryVector =>
     first.layout === "dictionary" && column.layout === "dictionary" && column.indices === first.indices;
-  if (!columns.every(isAlike))
-    return apply(
+  const byRows = () =>
+    apply(
       scope,
       columns.map((column) => flatten(scope, column) as FlatVector),
     );
+  if (!columns.every(isAlike)) return byRows();
   const [{ dictionary, indices }] = columns;
   const results = dictionary.derive(apply, () => {
     const entries = columns.map((column) => column.dictionary.entries);
-    return apply(dictionary.scope, entries).map((result) => byIndex(dictionary.scope, result));
+    return unlessRefused(() => apply(dictionary.scope, entries).map((result) => byIndex(dictionary.scope, result)));
   });
-  return results.map((rowsOf) => rowsOf(scope, indices));
+  return results?.map((rowsOf) => rowsOf(scope, indices)) ?? byRows();
 }

@@ -3,7 +3,6 @@ import {
   arrayTypeOf,
   type ColumnSchema,
   type DataType,
-  type FixedArray,
   type FixedVector,
   FLOAT32,
   FLOAT64,
@@ -13,6 +12,7 @@ import {
   usageError,
   type Vector,
 } from "@millrace/core";
+import { bothValid, mapScalarRows, type RowFunction } from "@millrace/kernels";
 import * as z from "zod";
 import { changedKind, fittedTypeOf } from "../../graph/fitted-type.ts";
 import type { Graph } from "../../graph/graph.ts";
@@ -24,7 +24,7 @@ import { groupsOf } from "../../spec/selectors.ts";
 import { momentCells, momentsMeasure, rangeCells, rangeMeasure } from "./key-measures.ts";
 import { listOf, oneOrMore } from "./options.ts";
 import { measurePerKey } from "./per-key.ts";
-import { asScalarNumbers, checkedIntegerSums, derivedSchema, fixedOf, infiniteValue } from "./shared.ts";
+import { asScalarNumbers, checkedIntegerSums, derivedSchema, infiniteValue } from "./shared.ts";
 
 const Stat = () => z.enum(["count", "sum", "mean", "std", "var", "min", "max"]);
 type Stat = Exclude<z.output<ReturnType<typeof Stat>>, "count">;
@@ -58,21 +58,22 @@ function mean(scope: Scope, [count, ...sum]: readonly FixedVector[]): Vector {
   return means;
 }
 
-function spread(scope: Scope, cells: readonly FixedVector[], power: number): Vector {
+function spread(scope: Scope, cells: readonly FixedVector[], isRoot: boolean): Vector {
   const { length, valid } = cells[0];
   const [counts, sums, squares] = floats(cells);
   const result = allocateFixed<Float32Array>(scope, FLOAT32, length, valid);
   for (let row = 0; row < length; row++) {
     if (!Number.isFinite(sums[row]) && valid?.[row] !== 0) throw infiniteValue();
-    result.values[row] = counts[row] < 2 ? Number.NaN : (squares[row] / (counts[row] - 1)) ** power;
+    const variance = counts[row] < 2 ? Number.NaN : squares[row] / (counts[row] - 1);
+    result.values[row] = isRoot ? Math.sqrt(variance) : variance;
   }
   return result;
 }
 
 function extreme(scope: Scope, [seen, values]: readonly FixedVector[]): Vector {
   const valid = scope.allocate(Uint8Array, seen.length);
-  for (let row = 0; row < valid.length; row++) valid[row] = seen.valid?.[row] === 0 ? 0 : (seen.values[row] as number);
-  return { ...values, valid };
+  valid.set(seen.values as Int32Array);
+  return { ...values, valid: bothValid(scope, valid, seen.valid) };
 }
 
 /** The measures that some statistics need, each with the one input that it reads. */
@@ -105,7 +106,7 @@ class Measuring {
       });
       if (stat === "mean") return recipe(FLOAT32, [count, sum, sumError], mean);
       if (stat !== "sum")
-        return recipe(FLOAT32, [count, sum, squares], (scope, cells) => spread(scope, cells, stat === "var" ? 1 : 0.5));
+        return recipe(FLOAT32, [count, sum, squares], (scope, cells) => spread(scope, cells, stat === "std"));
       if (!integerSum) return recipe(FLOAT64, [sum, sumError], floatSum);
       return recipe(INT64, [integerSum, sum], (_scope, [wrapped, rounded]) => checkedIntegerSums(wrapped, rounded));
     });
@@ -149,18 +150,14 @@ export const joinGroupby = defineOperator({
     return groupsOf(columns).flatMap(({ columns: parts }) => {
       const found = measurePerKey(graph, parts, measuring.inputs, measuring.measures, wanted);
       const named = (name: string) => [...parts.map((part) => part.name), name].join(nameSep);
-      const outputs = recipes.flatMap(({ name, schema, cells, finish }) =>
-        graph.mapRows(
+      const outputs = recipes.flatMap(({ name, schema, cells, finish }) => {
+        const finishRows: RowFunction = (scope, vectors) => [finish(scope, vectors as readonly FixedVector[])];
+        return graph.mapRows(
           cells.flatMap((cell) => (found.has(cell) ? { ...found.get(cell)!, name: named(name) } : [])),
           [{ ...schema, name: named(name) }],
-          (scope, vectors) => [
-            finish(
-              scope,
-              vectors.map((vector) => fixedOf<FixedArray>(scope, vector)),
-            ),
-          ],
-        ),
-      );
+          (scope, vectors) => mapScalarRows(scope, vectors, finishRows),
+        );
+      });
       return stats.includes("count") ? [{ ...found.get("count")!, name: named("count") }, ...outputs] : outputs;
     });
   },

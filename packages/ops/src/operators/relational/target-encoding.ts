@@ -3,6 +3,7 @@ import {
   allocateFixed,
   type DataType,
   type FixedVector,
+  FLOAT64,
   type NumberArray,
   plainColumn,
   type Scope,
@@ -55,7 +56,7 @@ function planFolds(graph: Graph, rows: Column, { kfold, foldSeed }: Options): Co
   });
 }
 
-/** The other folds are added up, rather than a row's own subtracted, so that not even rounding leaks its target. */
+/** `cells` are the sums and counts of each fold in turn. */
 function encode(
   scope: Scope,
   cells: readonly FixedVector<Float64Array>[],
@@ -64,21 +65,14 @@ function encode(
   { pSmooth, outDtype }: Options,
 ) {
   const { length, valid } = cells[0];
-  const [sums, counts] = [scope.zeros(Float64Array, length), scope.zeros(Float64Array, length)];
-  for (const [at, { values }] of cells.entries())
-    kernelsOf(scope).addOtherFolds(
-      address(scope, values),
-      address(scope, own),
-      at >> 1,
-      length,
-      (at & 1 ? counts : sums).byteOffset,
-    );
+  const addresses = scope.allocate(Uint32Array, cells.length);
+  for (let at = 0; at < cells.length; at++) addresses[at] = address(scope, cells[at].values);
+  const means = allocateFixed<Float64Array>(scope, FLOAT64, length);
+  const rows = [address(scope, own), address(scope, valid), length] as const;
+  kernelsOf(scope).smoothMeans(addresses.byteOffset, cells.length / 2, ...rows, mean, pSmooth, means.values.byteOffset);
+  if (outDtype === "float64") return means;
   const encoded = allocateFixed<NumberArray>(scope, { kind: outDtype }, length);
-  const out = encoded.values;
-  for (let row = 0; row < length; row++) {
-    const isKnown = (valid === null || valid[row] === 1) && counts[row] > 0;
-    out[row] = isKnown ? (sums[row] + pSmooth * mean) / (counts[row] + pSmooth) : mean;
-  }
+  encoded.values.set(means.values);
   return encoded;
 }
 
