@@ -175,7 +175,8 @@ export function vectorBytes(vector: Vector): number {
       const { entries } = vector.dictionary;
       if (entries.layout === "fixed") return length * (entries.values.BYTES_PER_ELEMENT + 1);
       let bytes = 5 * length;
-      for (const index of vector.indices) bytes += entries.offsets[index + 1] - entries.offsets[index];
+      for (let row = 0, { indices } = vector, { offsets } = entries; row < length; row++)
+        bytes += offsets[indices[row] + 1] - offsets[indices[row]];
       return bytes;
     }
   }

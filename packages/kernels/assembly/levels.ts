@@ -113,10 +113,10 @@ export function findContainers(
   for (let at: u32 = 0; at < count; at++) {
     const repetition = at32(repetitions, at);
     const definition = at32(definitions, at);
-    if (repetition <= depth && definition >= least) {
-      store<u32>(offsets + (slots << 2), elements);
-      store<u8>(valid + slots++, u8(definition >= present));
-    }
+    // Every level is written, and only one that has a slot moves on: lists end where no branch could foresee.
+    store<u32>(offsets + (slots << 2), elements);
+    store<u8>(valid + slots, u8(definition >= present));
+    slots += u32(repetition <= depth) & u32(definition >= least);
     elements += u32(repetition <= depth + 1) & u32(definition > present);
   }
   store<u32>(offsets + (slots << 2), elements);

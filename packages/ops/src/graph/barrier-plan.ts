@@ -9,7 +9,17 @@ import {
   type Scope,
   type Vector,
 } from "@millrace/core";
-import { accumulateSorted, bothValid, countValid, flatten, nonZeroRows, take, validityOf } from "@millrace/kernels";
+import {
+  accumulateSorted,
+  address,
+  bothValid,
+  countValid,
+  flatten,
+  kernelsOf,
+  nonZeroRows,
+  take,
+  validityOf,
+} from "@millrace/kernels";
 import type { Aggregate, Barrier } from "./barrier.ts";
 import { groupBounds, orderOf } from "./groups.ts";
 import type { Slot, SourceNode } from "./nodes.ts";
@@ -113,7 +123,13 @@ export class BarrierPlan {
   *repeated(scope: Scope, columns: readonly Vector[], mostRows?: number): Generator<Vector[]> {
     using held = scope.fork();
     const counts = (flatten(held, columns[0]) as FixedVector<Float64Array>).values;
-    let left = counts.reduce((sum, count) => sum + count, 0);
+    let left = kernelsOf(held).sumCounts(address(held, counts), counts.length);
+    // Explode has repeated the rows already.
+    if (left === counts.length && !counts.includes(0)) {
+      const firstCopies = () => fixedVector(FLOAT64, scope.zeros(Float64Array, left));
+      yield this.fields.map(({ inputs }) => (inputs.length > 0 ? columns[inputs[0]] : firstCopies()));
+      return;
+    }
     let [row, copy] = [0, 0];
     do {
       const rows = scope.allocate(Int32Array, Math.min(left, mostRows ?? left));

@@ -9,7 +9,7 @@ import {
   usageError,
   type Vector,
 } from "@millrace/core";
-import { repeat } from "@millrace/kernels";
+import { groupNumbers, repeat } from "@millrace/kernels";
 import type { Column } from "../graph/nodes.ts";
 import { defineOperator } from "../spec/operator.ts";
 import { NoOptions } from "../spec/options.ts";
@@ -25,9 +25,7 @@ function rowsOfElements(scope: Scope, columns: readonly Column[], vectors: reado
       `A row has ${own} elements in ${quote(columns[0].name)} and ${its} in ${quote(columns[at + 1].name)}, but lists that are exploded together need equal lengths. Explode them one after another, or pad them with ListSlice.`,
     );
   }
-  const rows = scope.allocate(Int32Array, offsets[length]);
-  for (let row = 0, at = 0; row < length; row++) for (const end = offsets[row + 1]; at < end; at++) rows[at] = row;
-  return rows;
+  return groupNumbers(scope, offsets.subarray(0, length + 1));
 }
 
 function ofElements(column: Column): Column {

@@ -33,7 +33,9 @@ const Options = () =>
 
 function toBuckets(scope: Scope, hashes: Uint32Array, count: number): FlatVector {
   const buckets = allocateFixed<Int32Array>(scope, INT32, hashes.length);
-  for (let row = 0, out = buckets.values; row < out.length; row++) out[row] = hashes[row] % count;
+  // Half of the hashes are past int32, where `%` takes many times as long.
+  for (let row = 0, out = buckets.values; row < out.length; row++)
+    out[row] = hashes[row] - Math.floor(hashes[row] / count) * count;
   return buckets;
 }
 

@@ -14,7 +14,7 @@ import {
   vectorOf,
   withoutIds,
 } from "@millrace/core";
-import { checkOffset, concat, take } from "@millrace/kernels";
+import { address, checkOffset, concat, kernelsOf, take } from "@millrace/kernels";
 import * as z from "zod";
 import type { Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
@@ -39,7 +39,8 @@ function windowOf({ start, end }: { start: number; end?: number }): Window {
   return { start, end: last, width: last < 0 ? Number.POSITIVE_INFINITY : Math.max(0, last - start) };
 }
 
-const positionIn = (length: number, position: number) => clamp(position < 0 ? length + position : position, 0, length);
+/** No list is as long as this. */
+const FAR = 2 ** 31 - 1;
 
 interface Padding {
   readonly value: Value;
@@ -47,26 +48,17 @@ interface Padding {
 }
 
 function sliceLists(scope: Scope, lists: ListVector, type: DataType, window: Window, padding?: Padding) {
-  const { offsets: from, valid, length } = lists;
+  const { valid, length } = lists;
+  const kernels = kernelsOf(scope);
+  const from = address(scope, lists.offsets);
+  const [start, end] = [clamp(window.start, -FAR, FAR), clamp(window.end, -FAR, FAR)];
   const offsets = scope.allocate(Int32Array, length + 1);
-  const starts = scope.allocate(Int32Array, length);
-  const counts = scope.allocate(Int32Array, length);
-  let total = 0;
-  for (let row = 0; row < length; row++) {
-    const size = from[row + 1] - from[row];
-    const first = positionIn(size, window.start);
-    starts[row] = from[row] + first;
-    counts[row] = Math.max(0, positionIn(size, window.end) - first);
-    offsets[row] = total;
-    total += padding && valid?.[row] !== 0 ? window.width : counts[row];
-  }
-  offsets[length] = checkOffset(total);
+  const width = padding ? window.width : -1;
+  const total = kernels.sliceOffsets(from, address(scope, valid), length, start, end, width, offsets.byteOffset);
+  const picks = scope.allocate(Int32Array, checkOffset(total));
   // The padding is one more element, after those of the lists.
-  const picks = scope.allocate(Int32Array, total).fill(lists.elements.length);
-  for (let row = 0; row < length; row++) {
-    const first = padding?.side === "left" ? offsets[row + 1] - counts[row] : offsets[row];
-    for (let at = 0; at < counts[row]; at++) picks[first + at] = starts[row] + at;
-  }
+  const pads = [+(padding?.side === "left"), lists.elements.length] as const;
+  kernels.slicePositions(from, length, start, end, offsets.byteOffset, ...pads, picks.byteOffset);
   const elements = padding
     ? concat(scope, [lists.elements, vectorOf(scope, lists.elements.type, [padding.value])])
     : lists.elements;
