@@ -5,8 +5,8 @@ import { addAt, binWorth, canScale, DIGIT_BITS, DIGIT_MASK, SQUARES_OFFSET, SUM_
 
 /** For each listed row: four i32 digits, highest first. */
 const DIGITS = memory.data(16 * BLOCK_ROWS + 16, 16);
-/** For each listed row: the eight i32 digits of its square, highest first, and then a zero. */
 const SQUARE_BYTES: u32 = 36;
+/** For each listed row: the eight i32 digits of its square, highest first, and then a zero. */
 const SQUARES = memory.data(SQUARE_BYTES * BLOCK_ROWS, 16);
 /** The base of digits, and a number that leaves a small whole one in its low bits when the two are added. */
 const CONSTANTS = memory.data<f64>([f64(DIGIT_MASK + 1), 6755399441055744]);

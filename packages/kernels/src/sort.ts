@@ -77,9 +77,10 @@ function sortBy(scope: Scope, key: SortKey, order: Int32Array, space: SortingSpa
 export function sortOrder(scope: Scope, keys: readonly SortKey[]): Int32Array {
   const order = sequence(scope, keys[0].values.length);
   using temporary = scope.fork();
-  const space = sortingSpace(temporary, temporary.zeros(Uint8Array, order.length));
+  const space = sortingSpace(temporary, temporary.allocate(Uint8Array, order.length));
   // Each later key then sorts only the rows that tie so far, which are often few.
   if (keys.length > 1 && keys.every(({ values }) => isDense(scope, values))) {
+    space.starts.fill(0);
     for (const key of keys) sortBy(temporary, key, order, space, true);
     return order;
   }

@@ -1,4 +1,4 @@
-import { Dictionary, dictionaryVector, valuesOf, vectorOf } from "@millrace/core";
+import { Dictionary, dataError, dictionaryVector, valuesOf, vectorOf } from "@millrace/core";
 import {
   boundariesBelow,
   concat,
@@ -11,6 +11,7 @@ import {
   intoFloatCounts,
   KeyTable,
   kernelsOf,
+  mapScalarRows,
   mergeSums,
   NO_SUMS,
   rankOrder,
@@ -228,6 +229,27 @@ test("a dictionary that is spelt out has a mask only if a row uses its missing e
   expect(spelt().valid).toBeNull();
   indices[1000] = 1;
   expect(valuesOf(spelt())).toEqual([...Array(1000).fill("b"), null]);
+  scope[Symbol.dispose]();
+});
+
+test("a function of rows runs on a dictionary's entries, unless it refuses one that no row need use", () => {
+  const scope = arena.open("test");
+  const type = { kind: "int32" };
+  const seen = [];
+  const refusingNegatives = (_scope, [vector]) => {
+    seen.push(vector.length);
+    if (vector.values.some((value) => value < 0)) throw dataError("A value is negative.");
+    return [vector];
+  };
+  const map = (entries, indices) => {
+    const dictionary = new Dictionary(vectorOf(scope, type, entries), scope);
+    const column = dictionaryVector(scope.copy(Int32Array, Int32Array.from(indices)), dictionary);
+    return valuesOf(mapScalarRows(scope, [column], refusingNegatives)[0]);
+  };
+  expect(map([5, 6], [1, 1, 0])).toEqual([6, 6, 5]);
+  expect(map([5, -6], [0, 0, 0])).toEqual([5, 5, 5]);
+  expect(seen).toEqual([2, 2, 3]);
+  expect(() => map([5, -6], [0, 1])).toThrow("negative");
   scope[Symbol.dispose]();
 });
 
