@@ -17,6 +17,7 @@ import {
   flatten,
   kernelsOf,
   nonZeroRows,
+  slice,
   take,
   validityOf,
 } from "@millrace/kernels";
@@ -125,11 +126,7 @@ export class BarrierPlan {
     const counts = (flatten(held, columns[0]) as FixedVector<Float64Array>).values;
     let left = kernelsOf(held).sumCounts(address(held, counts), counts.length);
     // Explode has repeated the rows already.
-    if (left === counts.length && !counts.includes(0)) {
-      const firstCopies = () => fixedVector(FLOAT64, scope.zeros(Float64Array, left));
-      yield this.fields.map(({ inputs }) => (inputs.length > 0 ? columns[inputs[0]] : firstCopies()));
-      return;
-    }
+    if (left === counts.length && left > 0 && !counts.includes(0)) return yield* this.#once(scope, columns, mostRows);
     let [row, copy] = [0, 0];
     do {
       const rows = scope.allocate(Int32Array, Math.min(left, mostRows ?? left));
@@ -144,6 +141,18 @@ export class BarrierPlan {
         inputs.length > 0 ? take(scope, columns[inputs[0]], rows) : fixedVector(FLOAT64, copies),
       );
     } while (left > 0);
+  }
+
+  *#once(scope: Scope, columns: readonly Vector[], mostRows = columns[0].length): Generator<Vector[]> {
+    const { length } = columns[0];
+    for (let start = 0; start < length; start += mostRows) {
+      const end = Math.min(length, start + mostRows);
+      yield this.fields.map(({ inputs }) =>
+        inputs.length > 0
+          ? slice(scope, columns[inputs[0]], start, end)
+          : fixedVector(FLOAT64, scope.zeros(Float64Array, end - start)),
+      );
+    }
   }
 
   /** The whole barrier at once. */
