@@ -1,11 +1,22 @@
 // Runs regular expressions over UTF-8, by backtracking that never tries one instruction twice at one place. So it takes
 // time in proportion to the text, as RE2's "bit state" does. ops/src/expressions/pattern-program.ts lays a program out.
 import { at32 } from "./shared";
-import { bytesOf, continues, endOf, endRow, put, skipCharacters, startOf } from "./shared-text";
+import {
+  bytesOf,
+  continues,
+  endOf,
+  endRow,
+  isUtf8,
+  put,
+  search,
+  skipCharacters,
+  startOf,
+  wideCharacterSize,
+} from "./shared-text";
 
 // An instruction is its kind, the offset of the next, an argument, a number, and a bit for each ASCII character. The first
-// is a header: whether matches start only at the start, the offset of the first instruction, the longest text to try, the
-// number of marks, and the characters that a match may start with.
+// is a header: whether matches start only at the start, the offset of the first instruction, the length of some text that
+// every match holds, the number of marks, and the characters that a match may start with. That text comes next.
 const CHARACTER: u32 = 0;
 const CHOICE: u32 = 1;
 const CAPTURE: u32 = 2;
@@ -27,21 +38,37 @@ let program: usize = 0;
 /** A bit for each place in the text and each mark: every choice and capture has one. */
 let tried: usize = 0;
 let stack: usize = 0;
+/** A byte for each row, which is set if it is not to be searched. */
+let unfit: usize = 0;
 let textStart: usize = 0;
 let textEnd: usize = 0;
 
+/** Sets the byte of each row that is too long, or is not UTF-8. Returns the length of the longest of the others. */
+export function markUnfitRows(text: usize, count: u32, mostBytes: u32, out: usize): u32 {
+  let longest: u32 = 0;
+  for (let row: u32 = 0; row < count; row++) {
+    const start = inline.always(startOf(text, row));
+    const size = u32(inline.always(endOf(text, row)) - start);
+    const isFit = size <= mostBytes && inline.always(isUtf8(start, start + size));
+    store<u8>(out + row, u32(!isFit));
+    if (isFit) longest = max(longest, size);
+  }
+  return longest;
+}
+
 /** For the longest text, `triedBits` has room for a bit for each mark and place, and `frames` for 8 bytes. */
-export function usePattern(instructions: usize, triedBits: usize, frames: usize): void {
+export function usePattern(instructions: usize, unfitRows: usize, triedBits: usize, frames: usize): void {
   program = instructions;
+  unfit = unfitRows;
   tried = triedBits;
   stack = frames;
 }
 
-/** False if the row is too long. */
+/** False if the row is unfit. */
 function startRow(text: usize, row: u32): bool {
+  if (load<u8>(unfit + row)) return false;
   textStart = inline.always(startOf(text, row));
   textEnd = inline.always(endOf(text, row));
-  if (textEnd - textStart > load<u32>(program, 8)) return false;
   const end = tried + (((textEnd - textStart + 1) * load<u32>(program, 12)) >> 3);
   for (let at = tried; at <= end; at += 16) v128.store(at, i32x4.splat(0));
   return true;
@@ -63,15 +90,12 @@ function inRanges(instruction: usize, character: u32): bool {
   return false;
 }
 
-/** The bytes of a character past ASCII, or 0 if it does not match. A byte that is not UTF-8 counts as U+FFFD. */
+/** The bytes of a character past ASCII, or 0 if it does not match. */
 function matchWide(instruction: usize, at: usize): u32 {
-  const size = clz(~(u32(load<u8>(at)) << 24));
+  const size = wideCharacterSize(load<u8>(at));
   let character = u32(load<u8>(at)) & (0x7f >> size);
-  let done: u32 = 1;
-  for (; done < size && at + done < textEnd && continues(at + done); done++)
-    character = (character << 6) | (load<u8>(at + done) & 63);
-  if (done === size && size >= 2 && size <= 4) return inRanges(instruction, character) ? size : 0;
-  return u32(inRanges(instruction, 0xfffd));
+  for (let done: u32 = 1; done < size; done++) character = (character << 6) | (load<u8>(at + done) & 63);
+  return inRanges(instruction, character) ? size : 0;
 }
 
 function isWordByte(byte: u32): bool {
@@ -131,12 +155,13 @@ function matchFrom(at: usize, isWhole: bool): usize {
 
 /** Finds the first match from `at` on, and leaves its groups in CAPTURES. */
 function findFrom(at: usize): bool {
+  const required = load<u32>(program, 8);
+  if (required > 0 && search(at, textEnd, program + 32, required) === textEnd) return false;
   for (let cleared: u32 = 0; cleared < CAPTURE_BYTES; cleared += 16) v128.store(cleared, i32x4.splat(0), CAPTURES);
   const last = load<u32>(program) ? textStart : textEnd;
   for (; at <= last; at++) {
     const byte = u32(load<u8>(at));
-    if (at < textEnd && (byte < 128 ? !inline.always(hasAscii(program, byte)) : continues(at) && at > textStart))
-      continue;
+    if (at < textEnd && (byte < 128 ? !inline.always(hasAscii(program, byte)) : continues(at))) continue;
     const end = matchFrom(at, false);
     if (end === 0) continue;
     store<usize>(CAPTURES, at);
@@ -146,7 +171,7 @@ function findFrom(at: usize): bool {
   return false;
 }
 
-/** Writes int32: whether each row has a match or, if `isWhole`, is one. Rows that are too long get 0. */
+/** Writes int32: whether each row has a match or, if `isWhole`, is one. Unfit rows get 0. */
 export function matchPatterns(text: usize, count: u32, isWhole: bool, out: usize): void {
   for (let row: u32 = 0; row < count; row++) {
     const matches = startRow(text, row) && (isWhole ? matchFrom(textStart, true) !== 0 : findFrom(textStart));
@@ -174,7 +199,7 @@ function write(start: usize, end: usize): void {
 /**
  * Writes a template in the place of each row's first match, or if `isGlobal` of every match. The template is `pieces` rows
  * of `literals`, each followed by one of the int32 `groups` unless that is -1. The text around the matches is written too
- * if `keepsRest`. Rows that are too long are left empty. Returns the result's size, which is whole only within `room`.
+ * if `keepsRest`. Unfit rows are left empty. Returns the result's size, which is whole only within `room`.
  */
 export function rewriteMatches(
   text: usize,

@@ -52,6 +52,28 @@ export function charactersIn(start: usize, end: usize): u32 {
   return count;
 }
 
+/** The bytes of the character that starts with this one, which is past ASCII. */
+export function wideCharacterSize(first: u32): u32 {
+  return clz(~(first << 24));
+}
+
+export function isUtf8(start: usize, end: usize): bool {
+  while (true) {
+    for (let wide = 0; wide === 0 && start < end; start += ctz(wide | (1 << 16)))
+      wide = i8x16.bitmask(v128.load(start));
+    if (start >= end) return true;
+    const first = u32(load<u8>(start));
+    const size = wideCharacterSize(first);
+    if (first < 0xc2 || first > 0xf4 || start + size > end) return false;
+    // The second byte rules out longer forms than are needed, surrogates, and characters past the last.
+    const second = u32(load<u8>(start, 1));
+    if (second < (first === 0xe0 ? 0xa0 : first === 0xf0 ? 0x90 : 0x80)) return false;
+    if (second > (first === 0xed ? 0x9f : first === 0xf4 ? 0x8f : 0xbf)) return false;
+    for (let at: u32 = 2; at < size; at++) if (!continues(start + at)) return false;
+    start += size;
+  }
+}
+
 /** A bit for each of sixteen places at which `size` bytes would have this first and last one. */
 export function candidates(start: usize, size: u32, first: v128, last: v128): u64 {
   return i8x16.bitmask(v128.and(i8x16.eq(v128.load(start), first), i8x16.eq(v128.load(start + size - 1), last)));

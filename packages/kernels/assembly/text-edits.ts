@@ -159,9 +159,9 @@ export function replaceConstant(text: usize, old: usize, replacement: usize, cou
     places |= inline.always(candidates(start + 48, size, first, last)) << 48;
     for (; places !== 0; places &= places - 1) {
       const at = start + usize(ctz(places));
-      if (at < copied || at + size > end || !inline.always(equalBytes(at, sought, size))) continue;
+      if (at < copied || at + size > end) continue;
       for (; bytes + load<u32>(ends) <= at; ends += 4) store<u32>(ends + toResult, load<u32>(ends) + shift);
-      if (at + size > bytes + load<u32>(ends)) continue;
+      if (at + size > bytes + load<u32>(ends) || !inline.always(equalBytes(at, sought, size))) continue;
       out = inline.always(put(inline.always(put(out, copied, at)), from, to));
       copied = at + size;
       shift += u32(to - from) - size;

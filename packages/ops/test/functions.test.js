@@ -163,6 +163,12 @@ async function expectDerived(input, exprs) {
   expect([unmatched, exprs.filter((_, at) => wrong[at])]).toEqual([false, []]);
 }
 
+test("a long IN list of text that is not well formed matches the same in a batch of any size", () => {
+  const expr = `s IN (${Array(17).fill("'\ud800'")})`;
+  const over = (rows) => evaluateOver({ s: ["", { kind: "string" }, Array(rows).fill("\ufffd")] }, expr).values[0];
+  expect([over(1), over(100)]).toEqual([true, true]);
+});
+
 test.each(ALL_PATTERNS)("agrees with DuckDB on %s", async (pattern) => {
   for (const expr of expand(pattern)) {
     const [{ sql }] = await query(`SELECT typeof(${expr}) AS sql FROM sample LIMIT 1`);

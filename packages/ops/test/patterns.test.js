@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { literal, query } from "../../../test/support/duckdb.js";
 import { evaluateOver } from "./evaluate.js";
 
-const ATOMS = String.raw`a b k é ß 語 😀 . \d \w \s \W [^a] [a-c] [é語] \pL \p{Greek} ^ $ \b \B \A \z (?m:^) (?m:$) (?s:.) (?i:K) (?i:σ) (?:)`;
+const ATOMS = String.raw`a b ab aab k é ß 語 😀 . \d \w \s \W [^a] [a-c] [é語] \pL \p{Greek} ^ $ \b \B \A \z (?m:^) (?m:$) (?s:.) (?i:K) (?i:σ) (?:)`;
 const { pattern: patterns } = fc.letrec((tie) => ({
   pattern: fc.oneof(
     { maxDepth: 4 },
@@ -59,6 +59,35 @@ test.each([
     const expected = await query(`SELECT ${expr} AS v FROM (SELECT unnest([${rows}]) AS s)`);
     expect(over(values, expr)).toEqual(expected.map(({ v }) => v));
   }
+});
+
+test("bytes that are not UTF-8 count as U+FFFD, whatever the length of their row", () => {
+  const bytes = fc.constantFrom(
+    0x61,
+    0x7f,
+    0x80,
+    0x8f,
+    0x90,
+    0x9f,
+    0xa0,
+    0xbf,
+    0xc0,
+    0xc2,
+    0xe0,
+    0xe2,
+    0xed,
+    0xf0,
+    0xf4,
+    0xf5,
+  );
+  const check = (rows, padding) => {
+    const values = rows.map((row) => Uint8Array.from([...Buffer.alloc(padding, "b"), ...row]));
+    const expected = values.map((value) => new TextDecoder().decode(value).replace(/[^a-z]/gu, "?"));
+    expect(over(values, "regexp_replace(s, '[^a-z]', '?', 'g')")).toEqual(expected);
+  };
+  const rows = fc.array(fc.array(bytes, { maxLength: 5 }), { minLength: 100, maxLength: 100 });
+  fc.assert(fc.property(rows, fc.nat(20), check), { seed: 5, numRuns: 60 });
+  check([[0x61, 0x92, 0x62]], 70_000);
 });
 
 test("patterns that make plain backtracking explode, or are very large, still give their answers", () => {

@@ -34,11 +34,13 @@ function findInTable(scope: Scope, values: FlatVector, keys: readonly Value[]): 
 export function isListed(subject: Term, literals: readonly Value[]): Term {
   const keys = literals.flatMap((value) => asHeld(subject.type, value));
   const set = new Set(keys);
+  // Text that is not well formed is equal as bytes where it is not as strings, and the reverse.
+  const needsTable = keys.some((key) => typeof key === "string" && /[\p{Cs}\ufffd]/u.test(key));
   const hasNull = literals.includes(null);
   return strict(BOOL, [subject], (scope, [vector], outcome) => {
     const found = scope.allocate(Int32Array, vector.length);
     // A table lasts only as long as the batch, so it does not pay for a few served rows.
-    if (vector.length > keys.length) found.set(findInTable(scope, vector, keys));
+    if (vector.length > keys.length || needsTable) found.set(findInTable(scope, vector, keys));
     else for (let row = 0; row < found.length; row++) found[row] = +set.has(valueAt(vector, row));
     // A value might be the one that NULL stands for.
     for (let row = 0; hasNull && row < found.length; row++) if (!found[row]) outcome.drop(row);

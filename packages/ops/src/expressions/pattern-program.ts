@@ -33,8 +33,8 @@ const LAST_CHARACTER = 0x10ffff;
 
 /** The kernel keeps a bit, and perhaps a frame, for each mark at each place in a text. */
 const MOST_CELLS = 2 ** 16;
-/** A program is copied into the arena for each batch, which may be one row. */
-const MOST_INSTRUCTIONS = 4096;
+/** The header, and the text that every match holds, each take an instruction's room. */
+const LEADING = 2;
 
 export interface PatternProgram {
   readonly words: Int32Array;
@@ -60,31 +60,51 @@ function rangesOf({ op, arg, runes }: Instruction): number[] {
 
 function asciiBits(ranges: readonly number[]): number[] {
   const bits = [0, 0, 0, 0];
-  for (let at = 0; ranges[at] < 128; at += 2)
+  for (let at = 0; at < ranges.length; at += 2)
     for (let byte = ranges[at]; byte <= Math.min(127, ranges[at + 1]); byte++) bits[byte >> 5] |= 1 << byte;
   return bits;
 }
 
+const isMatch = ({ op }: Instruction): boolean => op === OP.match;
+const takesCharacter = ({ op }: Instruction): boolean => op >= OP.rune;
 const isChoice = ({ op }: Instruction): boolean => op === OP.alt || op === OP.altMatch;
 
-/** The instructions that take a match's first character, or end an empty one, on paths that `passes` lets through. */
-function firstSteps(all: readonly Instruction[], start: number, passes: (step: Instruction) => boolean): number[] {
-  const isLast = ({ op }: Instruction) => op >= OP.rune || op === OP.match;
-  const reached = new Set([start]);
-  for (const at of reached) {
-    const step = all[at];
-    if (isLast(step) || step.op === OP.fail || !passes(step)) continue;
-    reached.add(step.out);
-    if (isChoice(step)) reached.add(step.arg);
+/** The instructions that can be reached from `start`, going on only from those that `passes`. */
+function reachable(all: readonly Instruction[], start: number, passes: (step: Instruction) => boolean): Instruction[] {
+  const reached = new Set([all[start]]);
+  for (const step of reached) {
+    if (isMatch(step) || step.op === OP.fail || !passes(step)) continue;
+    reached.add(all[step.out]);
+    if (isChoice(step)) reached.add(all[step.arg]);
   }
-  return [...reached].filter((at) => isLast(all[at]));
+  return [...reached];
 }
 
-/** Only these `groups` are captured. Undefined if the pattern is too large for the kernel. */
-export function layOutPattern(regex: RE2JS, groups: readonly number[]): PatternProgram | undefined {
+const isAsciiLiteral = ({ op, arg, runes }: Instruction): boolean =>
+  runes.length === 1 && runes[0] < 128 && !(op === OP.rune && arg & FOLDS_CASE);
+
+/** The longest run of ASCII that every match holds. Most rows that do not match can be ruled out by searching for it. */
+function requiredText(all: readonly Instruction[], start: number): number[] {
+  const followers = new Set(all.filter(isAsciiLiteral).map(({ out }) => out));
+  let longest: number[] = [];
+  for (const first of all.keys()) {
+    const run: number[] = [];
+    for (let at = first; !followers.has(first) && isAsciiLiteral(all[at]); at = all[at].out) run.push(all[at].runes[0]);
+    if (run.length > longest.length && !reachable(all, start, (step) => step !== all[first]).some(isMatch))
+      longest = run;
+  }
+  return longest.slice(0, 4 * WORDS);
+}
+
+/** Only these `groups` are captured. Undefined if the pattern has too many instructions. */
+export function layOutPattern(
+  regex: RE2JS,
+  groups: readonly number[],
+  mostInstructions: number,
+): PatternProgram | undefined {
   const { inst: all, start } = programOf(regex);
-  if (all.length > MOST_INSTRUCTIONS) return undefined;
-  const offsetOf = (at: number) => 4 * WORDS * (1 + at);
+  if (all.length > mostInstructions) return undefined;
+  const offsetOf = (at: number) => 4 * WORDS * (LEADING + at);
   const ranges: number[] = [];
   // A repeated class is many instructions with the same ranges.
   const offsets = new Map<string, number>();
@@ -96,7 +116,7 @@ export function layOutPattern(regex: RE2JS, groups: readonly number[]): PatternP
     if (isChoice(step)) return [KIND.choice, next, offsetOf(arg), marks++];
     if (op === OP.capture && groups.includes(arg >> 1)) return [KIND.capture, next, 4 * arg, marks++];
     if (op === OP.match || op === OP.fail) return [op === OP.match ? KIND.match : KIND.fail];
-    if (op < OP.rune) return [KIND.assertion, next, op === OP.emptyWidth ? arg : 0];
+    if (!takesCharacter(step)) return [KIND.assertion, next, op === OP.emptyWidth ? arg : 0];
     const own = rangesOf(step);
     const key = own.join();
     if (!offsets.has(key)) {
@@ -107,15 +127,15 @@ export function layOutPattern(regex: RE2JS, groups: readonly number[]): PatternP
   }
 
   const laidOut = all.map(fieldsOf);
-  const firsts = firstSteps(all, start, () => true).map((at) => laidOut[at]);
-  const firstBits = [4, 5, 6, 7].map((word) =>
-    firsts.reduce((bits, fields) => bits | (fields[0] === KIND.match ? -1 : fields[word]), 0),
-  );
-  const isAnchored = firstSteps(all, start, ({ op, arg }) => op !== OP.emptyWidth || !(arg & TEXT_START)).length === 0;
-  const mostBytes = Math.floor(MOST_CELLS / Math.max(1, marks)) - 1;
-  const words = new Int32Array(WORDS * (1 + all.length) + ranges.length);
-  for (const [at, fields] of [[+isAnchored, offsetOf(start), mostBytes, marks, ...firstBits], ...laidOut].entries())
-    words.set(fields, WORDS * at);
-  words.set(ranges, WORDS * (1 + all.length));
-  return { words, marks, mostBytes };
+  const required = requiredText(all, start);
+  const firsts = reachable(all, start, (step) => !takesCharacter(step));
+  const firstRanges = firsts.some(isMatch) ? [0, 127] : firsts.filter(takesCharacter).flatMap(rangesOf);
+  const unanchored = reachable(all, start, ({ op, arg }) => op !== OP.emptyWidth || !(arg & TEXT_START));
+  const isAnchored = !unanchored.some((step) => isMatch(step) || takesCharacter(step));
+  const words = new Int32Array(WORDS * (LEADING + all.length) + ranges.length);
+  words.set([+isAnchored, offsetOf(start), required.length, marks, ...asciiBits(firstRanges)]);
+  new Uint8Array(words.buffer).set(required, 4 * WORDS);
+  for (const [at, fields] of laidOut.entries()) words.set(fields, WORDS * (LEADING + at));
+  words.set(ranges, WORDS * (LEADING + all.length));
+  return { words, marks, mostBytes: Math.floor(MOST_CELLS / Math.max(1, marks)) - 1 };
 }

@@ -13,7 +13,7 @@ import {
   valueAt,
   vectorOf,
 } from "@millrace/core";
-import { address, concat, kernelsOf, sequence, take } from "@millrace/kernels";
+import { address, concat, kernelsOf, nonZeroRows, sequence, take } from "@millrace/kernels";
 import type { RE2JS } from "re2js";
 import { regexLibrary } from "#regex-library";
 import { textOf } from "./casts.ts";
@@ -22,6 +22,12 @@ import { filled, quotedText, type Rules, rule, strict, type Term } from "./term.
 import { sizeOf, textsAt, writtenText } from "./text-operands.ts";
 
 const OPTIONS = "cilmnps";
+
+/**
+ * Of a pattern that the kernel runs. Where only yes or no is wanted, the library has automata whose speed does not depend
+ * on the pattern's size. Otherwise the limit is for the copy that each batch makes, which may be one row.
+ */
+const MOST_INSTRUCTIONS = { test: 48, rewrite: 4096 };
 
 let isUsed = false;
 
@@ -51,36 +57,37 @@ interface Search {
   readonly regex: RE2JS;
   /** The groups that its result needs. */
   readonly groups: readonly number[];
-  /** Computes the rows that are short enough for the kernel, which is ready to run the pattern. */
+  /** Computes the rows that are fit for the kernel, which is ready to run the pattern. */
   inKernel(scope: Scope, text: BytesVector): PlainVector;
-  /** The same for any text, but many times slower. */
+  /** The same for any text. */
   byLibrary(text: string): Value;
 }
 
 function searching(type: DataType, subject: Term, name: string, { regex, groups, inKernel, byLibrary }: Search): Term {
   let laidOut: { readonly program: PatternProgram | undefined } | undefined;
   return strict<BytesVector>(type, [textOf(subject, name)], (scope, [text], outcome) => {
-    const { offsets, length } = text;
+    const { length } = text;
     const slowly = (rows: readonly number[]) =>
       vectorOf(
         scope,
         type,
         rows.map((row) => (outcome.has(row) ? byLibrary(valueAt(text, row) as string) : null)),
       ) as PlainVector;
-    laidOut ??= { program: layOutPattern(regex, groups) };
+    laidOut ??= { program: layOutPattern(regex, groups, MOST_INSTRUCTIONS[type === BOOL ? "test" : "rewrite"]) };
     const { program } = laidOut;
     if (!program) return slowly([...sequence(scope, length)]);
 
-    const longest = kernelsOf(scope).longestByteArray(address(scope, offsets), length);
-    const cells = program.marks * (1 + Math.min(longest, program.mostBytes));
+    const unfit = scope.allocate(Uint8Array, length);
+    const longest = kernelsOf(scope).markUnfitRows(textsAt(scope, text), length, program.mostBytes, unfit.byteOffset);
+    const cells = program.marks * (1 + longest);
     const [tried, frames] = [scope.allocate(Uint8Array, Math.ceil(cells / 8)), scope.allocate(Int32Array, 2 * cells)];
-    kernelsOf(scope).usePattern(address(scope, program.words), tried.byteOffset, frames.byteOffset);
+    kernelsOf(scope).usePattern(address(scope, program.words), unfit.byteOffset, tried.byteOffset, frames.byteOffset);
     const results = inKernel(scope, text);
-    if (longest <= program.mostBytes) return results;
+    const left = [...nonZeroRows(scope, unfit)];
+    if (left.length === 0) return results;
     const picks = sequence(scope, length);
-    const long = [...picks].filter((row) => offsets[row + 1] - offsets[row] > program.mostBytes);
-    for (const [at, row] of long.entries()) picks[row] = length + at;
-    return take(scope, concat(scope, [results, slowly(long)]), picks);
+    for (const [at, row] of left.entries()) picks[row] = length + at;
+    return take(scope, concat(scope, [results, slowly(left)]), picks);
   });
 }
 
