@@ -99,3 +99,13 @@ export function joinSmallWords(first: usize, second: usize, count: u32, bits: u3
   for (let at: usize = 0; at < count << 2; at += 16)
     v128.store(out + at, v128.or(i32x4.shl(v128.load(first + at), bits), v128.load(second + at)));
 }
+
+/** Lists the rows at which groups from `next` on first appear, given that they are numbered in their order of arrival. */
+export function firstArrivals(numbers: usize, count: u32, next: u32, rows: usize): u32 {
+  const known = next;
+  for (let row: u32 = 0; row < count; row++) {
+    store<u32>(rows + ((next - known) << 2), row);
+    next += u32(at32(numbers, row) === next);
+  }
+  return next - known;
+}

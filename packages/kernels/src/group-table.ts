@@ -17,6 +17,7 @@ import {
 import { KeyTable } from "./key-table.ts";
 import { PairTable } from "./pair-table.ts";
 import { flatten, gather, take } from "./rows.ts";
+import { address, kernelsOf } from "./runtime.ts";
 
 /** A larger dictionary is spelt out, since numbering its entries would make the table grow in one large step. */
 const MOST_NUMBERED_ENTRIES = 64 * KiB;
@@ -122,6 +123,15 @@ export class GroupTable implements Disposable {
       indices,
     );
   }
+}
+
+/** The first row of each new group, from what `intern` gave when the table had `known` groups. */
+export function firstArrivals(scope: Scope, groups: Int32Array, known: number): Int32Array {
+  const rows = scope.allocate(Int32Array, groups.length);
+  return rows.subarray(
+    0,
+    kernelsOf(scope).firstArrivals(address(scope, groups), groups.length, known, rows.byteOffset),
+  );
 }
 
 function everyOther(scope: Scope, words: Int32Array, first: number): Int32Array {

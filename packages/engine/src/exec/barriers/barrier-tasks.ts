@@ -15,6 +15,7 @@ import { type BarrierRef, barrierLayout, barrierPlanOf } from "./barrier-input.t
 import { fusedOutputs } from "./fused-steps.ts";
 import { aggregateGroups } from "./grouping.ts";
 import { aggregateByHash, partialLayout } from "./hash-aggregation.ts";
+import { RepeatFilter } from "./repeat-filter.ts";
 
 /** Smaller runs are sorted faster, in the processor's cache, but each adds to the cost of merging. */
 const QUICK_RUN_BYTES = 24 * MiB;
@@ -50,7 +51,9 @@ export interface SortInput extends BarrierInput, TaskRows {
 
 async function sortRows(context: TaskContext, plan: BarrierPlan, input: SortInput, budget: Grant) {
   const leastRows = rowsOf(input.slices) / input.mostRuns;
-  await using sorter = new Sorter(context, plan.barrier.label, barrierLayout(plan), budget);
+  using repeats = new RepeatFilter(context.arena, plan, rowsOf(input.slices), context.tuning);
+  const share = () => budget() / (repeats.isOn ? 2 : 1);
+  await using sorter = new Sorter(context, plan.barrier.label, barrierLayout(plan), share);
   let chosen: number | undefined;
   // The first run says how many there will be.
   const blockBytes = () => {
@@ -58,7 +61,7 @@ async function sortRows(context: TaskContext, plan: BarrierPlan, input: SortInpu
     return chosen;
   };
   for await (const { scope, columns } of readSlots(context, input, plan.inputs)) {
-    await sorter.append(plan.admit(scope, columns));
+    await sorter.append(repeats.apply(scope, plan.admit(scope, columns), share()));
     if (sorter.buffered.peakBytes >= QUICK_RUN_BYTES && sorter.buffered.rows >= leastRows)
       await sorter.spill(blockBytes());
   }

@@ -1,0 +1,71 @@
+import { type Arena, KiB, type Scope, sumOf, type Vector, vectorBytes } from "@millrace/core";
+import { firstArrivals, GroupTable, take } from "@millrace/kernels";
+import type { BarrierPlan } from "@millrace/ops";
+import type { Tuning } from "../../runtime/tuning.ts";
+
+/** Hashing a row takes about this part of the time that sorting and merging it does. */
+const LEAST_DROPPED_SHARE = 1 / 8;
+/** Repeats are rare among the first rows, so it tries at least this many, and this part of the task's. */
+const PROBE = { rows: 256 * KiB, share: 1 / 8 };
+/** About what a new key takes in the table, besides its own bytes. */
+const KEY_BYTES = 48;
+/** A table doubles, and holds its old buckets meanwhile. */
+const GROWTH_FACTOR = 3;
+
+/**
+ * For a barrier that wants only the first row of each group, such as Distinct's. It drops rows whose keys it has seen,
+ * so that they need not be sorted. It forgets its keys when it is full, and the merge drops the repeats that it misses.
+ */
+export class RepeatFilter implements Disposable {
+  readonly #arena: Arena;
+  readonly #plan: BarrierPlan;
+  readonly #probeRows: number;
+  #isOn: boolean;
+  #table: GroupTable | undefined;
+  #rows = 0;
+  #dropped = 0;
+
+  constructor(arena: Arena, plan: BarrierPlan, taskRows: number, { byHash }: Tuning) {
+    this.#arena = arena;
+    this.#plan = plan;
+    this.#probeRows = byHash ? Number.POSITIVE_INFINITY : Math.max(PROBE.rows, taskRows * PROBE.share);
+    const isUnordered = plan.barrier.groupKeys > 0 && plan.barrier.groupKeys === plan.keys.length;
+    this.#isOn = byHash !== false && isUnordered && plan.fields.every(({ aggregate }) => aggregate!.isFirst);
+  }
+
+  /** False for any other barrier, and once the rows have proved to hardly repeat. It then holds no memory. */
+  get isOn(): boolean {
+    return this.#isOn;
+  }
+
+  /** The rows that may be the first of their groups. None may lack a key. */
+  apply(scope: Scope, columns: readonly Vector[], budget: number): readonly Vector[] {
+    if (!this.#isOn) return columns;
+    const keys = this.#plan.keys.map(({ column }) => columns[column]);
+    const { length } = keys[0];
+    const roomBytes = budget / GROWTH_FACTOR - sumOf(keys, (key) => vectorBytes(key) + KEY_BYTES * length);
+    if (roomBytes < 0) return columns;
+    if (this.#table && this.#table.bytes > roomBytes) this.#forget();
+    this.#table ??= new GroupTable(
+      this.#arena,
+      this.#plan.barrier.label,
+      keys.map(({ type }) => type),
+    );
+    const known = this.#table.size;
+    const rows = firstArrivals(scope, this.#table.intern(scope, keys, roomBytes - this.#table.bytes), known);
+    this.#rows += length;
+    this.#dropped += length - rows.length;
+    this.#isOn = this.#rows < this.#probeRows || this.#dropped >= this.#rows * LEAST_DROPPED_SHARE;
+    if (!this.#isOn) this.#forget();
+    return rows.length === length ? columns : columns.map((column) => take(scope, column, rows));
+  }
+
+  [Symbol.dispose](): void {
+    this.#forget();
+  }
+
+  #forget(): void {
+    this.#table?.[Symbol.dispose]();
+    this.#table = undefined;
+  }
+}
