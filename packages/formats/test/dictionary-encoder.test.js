@@ -50,3 +50,20 @@ test.each(Object.keys(SPELLINGS))("a chunk of %s has each value that its rows us
   });
   fc.assert(property, { seed: 1, numRuns: 1000 });
 });
+
+test("chunks that are written from one dictionary leave nothing behind with it", () => {
+  const [held, scope] = [arena.open("the dictionary"), arena.open("the test")];
+  const dictionary = new Dictionary(vectorOf(held, { kind: "string" }, ["a", "b", "c"]), held);
+  const before = arena.freeBytes;
+  for (let chunk = 0; chunk < 3; chunk++) {
+    const encoder = new DictionaryEncoder(new DistinctValues(arena, "the test", { kind: "string" }, 2 ** 20));
+    encoder.encode(
+      scope,
+      dictionaryVector(scope.copy(Int32Array, Int32Array.of(2, 0)), dictionary),
+      new ByteBuffer(scope),
+    );
+    encoder[Symbol.dispose]();
+    scope.reset();
+  }
+  expect(arena.freeBytes).toBe(before);
+});

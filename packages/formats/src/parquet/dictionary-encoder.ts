@@ -11,6 +11,7 @@ const [SOME_MISSING, SOME_MOVED] = [1, 2];
 
 /** What the entries of an incoming dictionary are numbered here. */
 interface Renumbering {
+  readonly dictionary: Dictionary;
   /** A byte for each entry: whether a row has used it, and whether it has its number. */
   readonly used: Uint8Array;
   readonly listed: Uint8Array;
@@ -19,9 +20,10 @@ interface Renumbering {
   found: number;
 }
 
-function startRenumbering({ entries: { length }, scope }: Dictionary): Renumbering {
+function startRenumbering(scope: Scope, dictionary: Dictionary): Renumbering {
+  const { length } = dictionary.entries;
   const [used, listed] = [scope.zeros(Uint8Array, length + 16), scope.zeros(Uint8Array, length + 16)];
-  return { used, listed, numbers: scope.allocate(Int32Array, length), found: 0 };
+  return { dictionary, used, listed, numbers: scope.allocate(Int32Array, length), found: 0 };
 }
 
 /** Builds a chunk's dictionary: exactly the distinct values used. */
@@ -29,6 +31,9 @@ export class DictionaryEncoder implements Disposable {
   readonly distinct: DistinctValues;
   /** About how many values will be distinct, if that is known. */
   expected = 0;
+  /** Holds the renumbering. The dictionary's own scope would keep one for every chunk that is written from it. */
+  #held: Scope | undefined;
+  #latest: Renumbering | undefined;
 
   constructor(distinct: DistinctValues) {
     this.distinct = distinct;
@@ -43,13 +48,22 @@ export class DictionaryEncoder implements Disposable {
 
   [Symbol.dispose](): void {
     this.distinct[Symbol.dispose]();
+    this.#held?.[Symbol.dispose]();
+  }
+
+  #renumberingOf(scope: Scope, dictionary: Dictionary): Renumbering {
+    if (this.#latest?.dictionary === dictionary) return this.#latest;
+    this.#held ??= scope.fork();
+    this.#held.reset();
+    this.#latest = startRenumbering(this.#held, dictionary);
+    return this.#latest;
   }
 
   /** Hashes each entry once, when a row first uses it. While entries keep their positions, the indices are only copied. */
   #renumber(scope: Scope, vector: DictionaryVector, indices: ByteBuffer): Uint8Array | null {
     const { dictionary, length } = vector;
     const kernels = kernelsOf(scope);
-    const state = dictionary.derive(this, () => startRenumbering(dictionary));
+    const state = this.#renumberingOf(scope, dictionary);
     let rows = address(scope, vector.indices);
     kernels.markUsed(rows, length, state.used.byteOffset);
     this.#numberNewEntries(scope, vector, state);
