@@ -68,6 +68,25 @@ describe("files", () => {
     const written = await ids(at("out"));
     expect(shuffle ? ascending(written) : written).toEqual(upTo(rows));
   });
+
+  test("hold the same rows whether a task writes one of them, or those of many ranges and splits", async () => {
+    const at = workspace();
+    const dataset = await Dataset.open(await numbered(at("in.parquet"), 20_000, ", range(i % 3) AS list"));
+    const shares = Object.fromEntries(upTo(20).map((part) => [`part${part}`, 0.05]));
+    async function written(name, taskRows) {
+      tune({ taskRows });
+      const { stages } = await dataset.toParquet(at(name), { files: 7, split: shares });
+      const rows = await query(`SELECT parse_path(filename)[-2:] AS path, id, list
+        FROM read_parquet(${literal(at(name, "*/*.parquet"))}, filename = true)`);
+      return { rows, tasks: stages[0].tasks };
+    }
+    const [apart, together] = [await written("apart", 1), await written("together", 10_000)];
+    expect([apart.tasks, together.tasks]).toEqual([14, 6]);
+    expect(together.rows).toEqual(apart.rows);
+    expect(ascending(together.rows.map(({ id }) => id))).toEqual(upTo(20_000));
+    for (const { path, id, list } of together.rows)
+      expect([path[1], list.length]).toEqual([`part-0000${Math.floor((id * 7) / 20_000)}.parquet`, id % 3]);
+  });
 });
 
 describe("partitionBy", () => {

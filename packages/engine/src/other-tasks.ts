@@ -3,7 +3,8 @@
 export { aggregateTask, mergeTask, repeatTask, sortTask } from "./exec/barriers/barrier-tasks.ts";
 export { scatterTask, solveTask } from "./exec/components/tasks.ts";
 export { partitionTask } from "./exec/output/buckets.ts";
-export { writeBucketsTask, writeRangeTask } from "./exec/output/file-tasks.ts";
+export { writeBucketsTask } from "./exec/output/file-tasks.ts";
+export { writeRangeTask } from "./exec/output/range-task.ts";
 export { selectTask } from "./exec/output/select-task.ts";
 export { streamTask } from "./exec/output/stream-task.ts";
 export { storeTask } from "./exec/statistics/store-task.ts";

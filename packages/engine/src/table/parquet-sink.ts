@@ -24,6 +24,8 @@ export interface ParquetTarget {
   readonly codec?: Codec;
   /** What a row group of whole rows may hold before it is written. By default, the task's grant for it. */
   readonly groupBytes?: number;
+  /** The part of that grant which it gets, where several files are open at once. */
+  readonly groupShare?: number;
   /** How readers are to verify every byte. By default a file in scratch has an embedded seal, and others have none. */
   readonly sealing?: Sealing;
   /** Sees the file's bytes, in order. */
@@ -68,7 +70,8 @@ export class ParquetSink implements AsyncDisposable {
   /** Adds whole rows. A row group ends whenever it has enough rows, or has used its memory. */
   append(columns: readonly Vector[], mostRows?: number): Promise<void> {
     const { arena, memory } = this.#resources;
-    this.#rows ??= new RowsWriter(arena, this.file, this.#codec, this.#target.groupBytes ?? memory.reserve("rowGroup"));
+    const { groupBytes, groupShare = 1 } = this.#target;
+    this.#rows ??= new RowsWriter(arena, this.file, this.#codec, groupBytes ?? groupShare * memory.reserve("rowGroup"));
     return this.#rows.append(columns, mostRows);
   }
 

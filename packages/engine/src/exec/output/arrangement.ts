@@ -28,6 +28,9 @@ export interface Arrangement {
 export const rangeStart = (range: number, count: number, rows: number): number =>
   Number((BigInt(range) * BigInt(rows) + BigInt(count - 1)) / BigInt(count));
 
+export const rangeRows = (range: number, { files, totalRows }: Arrangement): number =>
+  rangeStart(range + 1, files, totalRows) - rangeStart(range, files, totalRows);
+
 export const rangeOf = (position: number, count: number, rows: number): number => Math.floor((position * count) / rows);
 
 function permuted(scope: Scope, seed: number, purpose: number, total: number, first: number, rows: number) {

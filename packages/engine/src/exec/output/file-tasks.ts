@@ -1,43 +1,20 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Field, type FixedVector, type FlatVector, type Vector, valueAt } from "@millrace/core";
 import type { Compression } from "@millrace/formats";
-import { compareValues, nonZeroRows, slice, take } from "@millrace/kernels";
+import { compareValues, slice } from "@millrace/kernels";
 import type { Partition } from "../../exchange/exchange.ts";
 import { folderNames, partitionText } from "../../table/hive.ts";
-import { ParquetSink, partName, writeParquetFile } from "../../table/parquet-sink.ts";
+import { ParquetSink, partName } from "../../table/parquet-sink.ts";
 import type { StoredFile } from "../../table/stored-table.ts";
 import type { TaskType } from "../context.ts";
-import type { TaskRows } from "../pipeline/pipeline-reader.ts";
-import { type Arrangement, rangeOf, splitsOf } from "./arrangement.ts";
+import { type Arrangement, rangeOf } from "./arrangement.ts";
 import { BUCKET_COLUMN, readBuckets } from "./buckets.ts";
-import { readOutputs } from "./output-rows.ts";
 
-interface FileOutput {
+export interface FileOutput {
   readonly workflow: string;
   readonly arrangement: Arrangement;
   readonly compression: Compression;
 }
-
-/** Writes one split of some consecutive rows as a file, in the order that they come in. */
-export const writeRangeTask: TaskType<FileOutput & TaskRows & { uri: string; split: number }, StoredFile> = {
-  kind: "write-range",
-  holders: ["tables", "rowGroup"],
-  async run(input, context) {
-    const { uri, arrangement, compression } = input;
-    const { outputs: fields } = (await context.workflow(input.workflow)).program;
-    return writeParquetFile(context, { uri, fields, compression }, async (sink) => {
-      for await (const { ordinal, columns, scope } of readOutputs(context, input)) {
-        if (!arrangement.split) await sink.append(columns);
-        else {
-          const splits = splitsOf(scope, arrangement, ordinal, columns);
-          for (let row = 0; row < splits.length; row++) splits[row] = +(splits[row] === input.split);
-          const kept = nonZeroRows(scope, splits);
-          await sink.append(columns.map((column) => take(scope, column, kept)));
-        }
-      }
-    });
-  },
-};
 
 /** Where a file belongs among the splits and partitions. */
 export interface FilePlace {

@@ -1,10 +1,13 @@
-import { clamp, KiB, packInOrder, sumOf } from "@millrace/core";
-import { type Column, outputSlots, type Program, slotRowBytes, typeBytes } from "@millrace/ops";
+import { clamp, KiB, MiB, packInOrder, sumOf } from "@millrace/core";
+import { type Column, outputSlots, type Program, slotRowBytes, tableUses, typeBytes } from "@millrace/ops";
+import { schemeOf } from "@millrace/storage";
 import { partitionRows, partitionsOf } from "../../exchange/exchange.ts";
 import type { Run } from "../../exchange/runs.ts";
-import { type Arrangement, rangeStart } from "../../exec/output/arrangement.ts";
+import { type Arrangement, rangeRows, rangeStart } from "../../exec/output/arrangement.ts";
 import { type BucketGrid, partitionTask, type Span } from "../../exec/output/buckets.ts";
-import { type PlacedFile, partPath, writeBucketsTask, writeRangeTask } from "../../exec/output/file-tasks.ts";
+import { type PlacedFile, partPath, writeBucketsTask } from "../../exec/output/file-tasks.ts";
+import { writeRangeTask } from "../../exec/output/range-task.ts";
+import { residentBytes } from "../../exec/table-cache.ts";
 import type { Capacity } from "../../runtime/task.ts";
 import { plannedMemory } from "../../runtime/task-memory.ts";
 import { rowsOf, SliceCursor, type StoredTable, tableRows } from "../../table/stored-table.ts";
@@ -17,6 +20,10 @@ const LEAST_PIECE_BYTES = 256 * KiB;
 const MOST_BUCKETS = 2048;
 /** Sorting takes twice a bucket's size, and buckets are only about equal. */
 const SORTING_FACTOR = 3.25;
+/** With less memory than this for each open file, its row groups would be small. */
+const LEAST_GROUP = { bytes: 4 * MiB, columnBytes: MiB };
+const MOST_OPEN_SPLITS = 16;
+const MOST_JOINED_ROWS = MiB;
 
 /** A guess at the bytes of an output row in memory. It sizes tasks, and nothing fails if it is wrong. */
 export function guessRowBytes({ outputs }: Program, table: StoredTable): number {
@@ -101,32 +108,42 @@ export const writeBucketsStage: StageCutter<"write-buckets"> = async ({ output }
   return { tasks, rows: arrangement.totalRows, result: () => ({ files }) };
 };
 
+/** How many splits one task writes from one reading of its rows. Each upload would hold a part outside the arena. */
+function splitsAtOnce(program: Program, folder: string, capacity: Capacity): number {
+  if (schemeOf(folder)) return 1;
+  const memory = plannedMemory(capacity, writeRangeTask.holders);
+  memory.reserve("tables", residentBytes(tableUses(program)));
+  const groupBytes = Math.max(LEAST_GROUP.bytes, LEAST_GROUP.columnBytes * program.outputs.length);
+  return clamp(Math.floor(memory.offer("rowGroup") / groupBytes), 1, MOST_OPEN_SPLITS);
+}
+
 /** Rows that keep their order need no exchange: each file is a range of the table. */
 export const writeRangesStage: StageCutter<"write-ranges"> = async ({ output, layout }, context) => {
+  const { capacity } = context;
   const { program } = context.workflow;
   const table = context.inputs[0].table!;
   const shuffled = context.inputs.at(1)?.files;
   const arrangement = planArrangement(program.outputSchema, layout, tableRows(table));
   const { files: count, totalRows } = arrangement;
-  const splits = [...(arrangement.split?.parts.keys() ?? [0])];
-  const workflow = await context.share({ table, slots: outputSlots(program) });
+  const shared = { ...output, arrangement, workflow: await context.share({ table, slots: outputSlots(program) }) };
   const files = [...(shuffled ?? [])];
   const present = new Set(files.map(({ ref }) => ref.uri));
+  const isWanted = (range: number) => (split: number) =>
+    !present.has(`${output.folder}/${partPath(arrangement, split, range)}`);
+  const allSplits = [...(arrangement.split?.parts.keys() ?? [0])];
+  const together = splitsAtOnce(program, output.folder, capacity);
+  const rowsIn = (range: number) => rangeRows(range, arrangement);
+  // A task that starts inside a row group reads its dictionaries again, so small files share one.
+  const taskRows = capacity.tuning.taskRows ?? Math.min(totalRows / capacity.parallelism / 4, MOST_JOINED_ROWS);
   const cursor = new SliceCursor(table);
-  const tasks = Array.from({ length: count }, (_, file) => {
-    const slices = shuffled
-      ? []
-      : cursor.take(rangeStart(file + 1, count, totalRows) - rangeStart(file, count, totalRows));
-    return splits.flatMap((split) => {
-      const uri = `${output.folder}/${partPath(arrangement, split, file)}`;
-      const input = { workflow, arrangement, compression: output.compression, slices, split, uri };
+  const tasks = packInOrder([...Array(count).keys()], (range) => rowsIn(range) || 1, shuffled ? 0 : taskRows).flatMap(
+    (ranges) => {
+      const slices = shuffled ? [] : cursor.take(sumOf(ranges, rowsIn));
       const size = { rows: rowsOf(slices), columns: program.outputs.length };
-      return present.has(uri) ? [] : plannedTask(writeRangeTask, input, size, (written) => void files.push(written));
-    });
-  });
-  return {
-    tasks: tasks.flat(),
-    rows: totalRows,
-    result: () => ({ files, table: { files, rowBytes: table.rowBytes } }),
-  };
+      return packInOrder(allSplits.filter(isWanted(ranges[0])), () => 1, together).map((splits) =>
+        plannedTask(writeRangeTask, { ...shared, slices, ranges, splits }, size, (some) => void files.push(...some)),
+      );
+    },
+  );
+  return { tasks, rows: totalRows, result: () => ({ files, table: { files, rowBytes: table.rowBytes } }) };
 };
