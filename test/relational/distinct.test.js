@@ -42,3 +42,15 @@ test.each([
   expect(rows.map(({ i }) => i).join()).toBe((await firsts(data, "k")).map(({ i }) => i).join());
   expect(report.stages[0].spilledBytes).toBeLessThan(mostBytes);
 });
+
+test.each([
+  "[NULL, [], [NULL], [NULL, NULL], [''], ['', ''], [chr(0)], [chr(1)], ['a', 'b'], ['ab'], ['a' || chr(0) || '0b']]",
+  "[NULL, [], [[]], [[], []], [NULL], [[1], [2]], [[1, 2]], [[1], [], [2]], [[NULL]], [[0]], [[-1]], [[255]]]",
+  "[NULL, {a: NULL, b: NULL}, {a: 1, b: NULL}, {a: 1, b: []}, {a: 1, b: [0.0::DOUBLE]}, {a: 1, b: [-0.0::DOUBLE]}]",
+  "[[{a: 1, b: 'x'}], [{a: 1, b: NULL}], [NULL], [{a: NULL, b: NULL}], [{a: 1, b: 'x'}, NULL]]",
+])("Distinct tells apart the values in %s as DuckDB does", async (values) => {
+  const sql = `SELECT i, v[1 + ${draw(2, 1, "len(v)")}] AS x FROM range(400) t(i), (SELECT ${values} AS v)`;
+  const data = await writeQuery(workspace()("data.parquet"), sql);
+  const { rows } = await distinct(data, ["x"], { taskRows: 150 });
+  expect(rows.map(({ i }) => i)).toEqual((await firsts(data, "x")).map(({ i }) => i));
+});

@@ -1,5 +1,5 @@
 // Values of a fixed size that Parquet stores in another form than vectors do.
-import { at32, isValid } from "./shared";
+import { at32, copyWide, isValid } from "./shared";
 
 /** Undoes BYTE_STREAM_SPLIT: byte `k` of each value lies in a stream of its own, `stride` bytes after the one before. */
 export function joinStreams(streams: usize, stride: u32, width: u32, count: u32, out: usize): void {
@@ -72,6 +72,10 @@ export function decodeInt96(records: usize, count: u32, microseconds: bool, out:
   return true;
 }
 
+export function evenOffsets(count: u32, width: u32, out: usize): void {
+  for (let row: u32 = 0; row <= count; row++) store<u32>(out + (row << 2), row * width);
+}
+
 /** Rewrites two's complement integers of any lengths as big-endian ones of `width` bytes. False if one does not fit. */
 export function resizeIntegers(
   offsets: usize,
@@ -83,8 +87,21 @@ export function resizeIntegers(
 ): bool {
   for (let row: u32 = 0; row < count; row++) {
     const length = at32(offsets, row + 1) - at32(offsets, row);
+    const start = bytes + at32(offsets, row);
+    // Writers use one of two forms: a word, or just the bytes that are wanted.
+    if (littleEndian && (length === 4 || length === 8) && width <= 8) {
+      const value = length === 4 ? i64(load<i32>(start)) : load<i64>(start);
+      const spare = i64(64 - 8 * width);
+      if ((value << spare) >> spare !== value) return false;
+      store<i64>(out + row * width, bswap<i64>(value << spare));
+      continue;
+    }
+    if (!littleEndian && length === width) {
+      inline.always(copyWide(out + row * width, start, width));
+      continue;
+    }
     const step: isize = littleEndian ? 1 : -1;
-    const lowest = bytes + at32(offsets, row) + (littleEndian ? 0 : length - 1);
+    const lowest = start + (littleEndian ? 0 : length - 1);
     const sign = length > 0 ? u8(load<i8>(lowest + step * (length - 1)) >> 7) : u8(0);
     for (let at: u32 = 0; at < max(width, length); at++) {
       const byte = at < length ? load<u8>(lowest + step * at) : sign;

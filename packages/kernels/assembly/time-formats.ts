@@ -1,6 +1,6 @@
 // strftime and strptime. A format is a list of 16-bit codes: a byte that stands for itself, or `SPECIFIER` plus the
 // letter after the percent sign. See ops/src/expressions/time-formats.ts.
-import { at32 } from "./shared";
+import { at32, isValid } from "./shared";
 import {
   dayOfYear,
   daysIn,
@@ -27,8 +27,13 @@ const UTC: u32 = 21;
 const SPACE: u32 = 32;
 const PLUS: u32 = 43;
 const MINUS: u32 = 45;
+const POINT: u32 = 46;
 const ZERO: u32 = 48;
 const COLON: u32 = 58;
+
+// Of the years 0 to 9999.
+const FIRST_DAY: i64 = -719_528;
+const LAST_DAY: i64 = 2_932_896;
 
 // The letters of specifiers, and of their capitals.
 const A: u32 = 97;
@@ -113,6 +118,47 @@ export function formatTimes(micros: usize, count: u32, format: usize, codes: u32
     }
     endRow(result, row, out);
   }
+}
+
+/** Writes a byte, and then a number of this many digits. */
+function writeAfter(out: usize, separator: u32, value: i64, digits: u32): usize {
+  store<u8>(out, separator);
+  return writeNumber(out + 1, value, digits);
+}
+
+/** The time of day, with as many decimals as it needs. */
+function writeClock(out: usize, ticks: i64, perSecond: i64): usize {
+  const seconds = ticks / perSecond;
+  out = writeAfter(out, SPACE, seconds / 3600, 2);
+  out = writeAfter(out, COLON, (seconds / 60) % 60, 2);
+  out = writeAfter(out, COLON, seconds % 60, 2);
+  if (ticks === seconds * perSecond) return out;
+  // The leading 1 keeps the fraction's zeros, and the point takes its place.
+  let end = writeNumber(out, perSecond + ticks - seconds * perSecond, 1);
+  store<u8>(out, POINT);
+  while (load<u8>(end - 1) === ZERO) end--;
+  return end;
+}
+
+/** As a cast to text spells them. Dates have a `perSecond` of 0. False if a year does not have four digits. */
+export function spellTimes(times: usize, valid: usize, count: u32, perSecond: i64, isUtc: bool, result: usize): bool {
+  const perDay = max<i64>(1, 86_400 * perSecond);
+  let out = bytesOf(result);
+  for (let row: u32 = 0; row < count; row++) {
+    if (isValid(valid, row)) {
+      const time = load<i64>(times + (row << 3));
+      const days = inline.always(floorDivide(time, perDay));
+      if (days < FIRST_DAY || days > LAST_DAY) return false;
+      const months = monthOf(days);
+      out = writeNumber(out, months / 12, 4);
+      out = writeAfter(out, MINUS, (months % 12) + 1, 2);
+      out = writeAfter(out, MINUS, days - firstDayOf(months) + 1, 2);
+      if (perSecond) out = writeClock(out, time - days * perDay, perSecond);
+      if (isUtc) out = writeAfter(out, PLUS, 0, 2);
+    }
+    endRow(result, row, out);
+  }
+  return true;
 }
 
 // The text being read, and whether it has failed to match.

@@ -1,6 +1,6 @@
 // The contract of the aggregates that have a state of fixed width, and the ways to feed one.
 import { BINARY, type BytesVector, bytesVector, type FixedVector, KiB, type Scope, type Vector } from "@millrace/core";
-import { concat, flatten, sequence, slice } from "./rows.ts";
+import { concat, evenOffsets, flatten, sequence, slice } from "./rows.ts";
 import { address, CACHE_LINE, kernelsOf, storageCode, toCacheLine } from "./runtime.ts";
 
 /**
@@ -158,7 +158,5 @@ export const plainAccumulator = (stateBytes: number, { add, merge }: Accumulator
 
 /** `pack` for states that have no shorter form. */
 export function packAsTheyAre(scope: Scope, states: Uint8Array, stateBytes: number): BytesVector {
-  const offsets = scope.allocate(Int32Array, states.length / stateBytes + 1);
-  for (let group = 0; group < offsets.length; group++) offsets[group] = group * stateBytes;
-  return bytesVector(BINARY, offsets, states);
+  return bytesVector(BINARY, evenOffsets(scope, states.length / stateBytes, stateBytes), states);
 }

@@ -1,6 +1,5 @@
 import {
   allocateFixed,
-  type BigArray,
   type DataType,
   dataError,
   decimalText,
@@ -8,6 +7,7 @@ import {
   elementType,
   type FixedVector,
   type FlatVector,
+  fixedVector,
   integerRange,
   isBigArray,
   isFloat,
@@ -22,10 +22,12 @@ import {
   type Vector,
   valueAt,
 } from "@millrace/core";
-import { convertDecimals } from "./decimals.ts";
+import { decimalsToDoubles, scaleOf } from "./decimals.ts";
 import { type ElementFunction, mapElements } from "./elementwise.ts";
+import { castWhole, copyOfValidity, type Ratio } from "./exact-cast.ts";
 import { repeat } from "./rows.ts";
 import { address, kernelsOf, storageCode } from "./runtime.ts";
+import { doublesOf } from "./widening.ts";
 
 const exactlyHolds = (type: DataType, from: DataType): boolean => {
   if (!isInteger(type) || !isInteger(from)) return from.kind === "bool";
@@ -33,34 +35,27 @@ const exactlyHolds = (type: DataType, from: DataType): boolean => {
   return min <= fromMin && max >= fromMax;
 };
 
-/** For numbers that are known to fit. */
-function convert(scope: Scope, vector: FixedVector, type: DataType): FixedVector {
-  const { values, length } = vector;
-  const converted = allocateFixed(scope, type, length, vector.valid);
+/** For numbers that are known to fit, or become floats. */
+function convert(scope: Scope, vector: FlatVector, type: DataType): FixedVector {
+  const { length, valid } = vector;
+  if (type.kind === "float64") return fixedVector(type, asDoubles(scope, vector), valid);
+  const converted = allocateFixed(scope, type, length, valid);
   const out = converted.values;
-  if (isBigArray(values) === isBigArray(out)) (out as NumberArray).set(values as NumberArray);
-  else if (isBigArray(values)) for (let row = 0; row < length; row++) out[row] = Number(values[row]);
-  else kernelsOf(scope).widen(address(scope, values), storageCode(values), length, out.byteOffset);
+  if (vector.layout === "fixed" && isBigArray(vector.values) === isBigArray(out))
+    (out as NumberArray).set(vector.values as NumberArray);
+  else if (vector.layout === "fixed" && isBigArray(out))
+    kernelsOf(scope).widen(address(scope, vector.values), storageCode(vector.values), length, out.byteOffset);
+  else (out as NumberArray).set(asDoubles(scope, vector));
   return converted;
 }
 
-/** `change` gives the new value, or undefined for one that does not fit. */
-function convertEach(
-  scope: Scope,
-  vector: FixedVector,
-  type: DataType,
-  change: (value: number | bigint) => number | bigint | undefined,
-): FixedVector {
-  const valid = scope.allocate(Uint8Array, vector.length);
-  const converted = allocateFixed(scope, type, vector.length, valid);
-  const store = isBigArray(converted.values) ? BigInt : Number;
-  for (let row = 0; row < vector.length; row++) {
-    const value = vector.valid?.[row] === 0 ? undefined : change(vector.values[row]);
-    valid[row] = value === undefined ? 0 : 1;
-    converted.values[row] = store(value ?? 0);
-  }
-  return converted;
-}
+const asDoubles = (scope: Scope, vector: FlatVector): Float64Array =>
+  vector.layout === "bytes" ? decimalsToDoubles(scope, vector) : doublesOf(scope, vector);
+
+/** From counts of one unit to those of another, given how many of each make a whole. */
+const ratioOf = (from: bigint, to: bigint): Ratio => (to > from ? [to / from, 1n] : [1n, from / to]);
+
+const unitsPerOne = (type: DataType): bigint => 10n ** BigInt(scaleOf(type));
 
 /** Converts scalars. A value that the type cannot hold becomes missing; floats are rounded to the nearest. */
 export function castOrMissing(scope: Scope, vector: FlatVector, type: DataType): FlatVector {
@@ -68,32 +63,24 @@ export function castOrMissing(scope: Scope, vector: FlatVector, type: DataType):
   if (from.kind === type.kind && sameType(from, type)) return vector;
   if (from.kind === "null") return repeat(scope, type, null, vector.length) as FlatVector;
   if (vector.layout === "bytes" && (type.kind === "binary" || type.kind === "string")) return { ...vector, type };
-  if (isNumber(from) && isNumber(type) && (from.kind === "decimal" || type.kind === "decimal"))
-    return convertDecimals(scope, vector, type);
   const [fromUnit, unit] = [from, type].map((each) => ("unit" in each ? each.unit : durationUnit(each)));
-  if (vector.layout === "fixed" && fromUnit && unit) {
-    const [to, by] = [BigInt(UNITS_PER_SECOND[unit]), BigInt(UNITS_PER_SECOND[fromUnit])];
-    return convertEach(scope, vector as FixedVector<BigArray>, type, (value) => {
-      const ticks = ((value as bigint) * to) / by;
-      return ticks * by === (value as bigint) * to && BigInt.asIntN(64, ticks) === ticks ? ticks : undefined;
-    });
-  }
-  if (vector.layout === "fixed" && isNumeric(type)) {
-    if (isFloat(type) || exactlyHolds(type, from)) return convert(scope, vector, type);
-    const [min, max] = isInteger(type) ? integerRange(type.kind) : [0n, 0n];
-    const whole = (value: number | bigint) => typeof value === "bigint" || Number.isInteger(value);
-    return convertEach(scope, vector, type, (value) =>
-      whole(value) && value >= min && value <= max ? value : undefined,
-    );
-  }
-  throw dataError(`${typeName(from)} cannot be converted to ${typeName(type)}.`);
+  if (vector.layout === "fixed" && fromUnit && unit)
+    return castWhole(scope, vector, type, ratioOf(BigInt(UNITS_PER_SECOND[fromUnit]), BigInt(UNITS_PER_SECOND[unit])));
+  if (!(isNumber(from) && isNumber(type)) && !(vector.layout === "fixed" && isNumeric(type)))
+    throw dataError(`${typeName(from)} cannot be converted to ${typeName(type)}.`);
+  return isFloat(type) || exactlyHolds(type, from)
+    ? convert(scope, vector, type)
+    : castWhole(scope, vector, type, ratioOf(unitsPerOne(from), unitsPerOne(type)));
 }
 
 /** As `castOrMissing`, but no float is rounded to a narrower one: that value becomes missing too. */
 export function castExactly(scope: Scope, vector: FlatVector, type: DataType): FlatVector {
-  if (vector.layout !== "fixed" || vector.type.kind !== "float64" || !isFloat(type) || type.kind === "float64")
-    return castOrMissing(scope, vector, type);
-  return convertEach(scope, vector, type, (value) => (Math.fround(value as number) === value ? value : undefined));
+  const converted = castOrMissing(scope, vector, type);
+  if (vector.type.kind !== "float64" || !isFloat(type) || type.kind === "float64") return converted;
+  const [wide, narrow] = [vector, converted].map((each) => (each as FixedVector).values);
+  const valid = copyOfValidity(scope, vector);
+  for (let row = 0; row < valid.length; row++) valid[row] &= +(wide[row] === narrow[row]);
+  return { ...converted, valid };
 }
 
 /** Converts scalars. A value that the type cannot hold is an error. */

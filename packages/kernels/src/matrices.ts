@@ -6,7 +6,7 @@ import {
   type NumberArray,
   type Scope,
 } from "@millrace/core";
-import { checkOffset } from "./rows.ts";
+import { checkOffset, evenOffsets } from "./rows.ts";
 import { address, kernelsOf, storageCode } from "./runtime.ts";
 
 /** Row `i` starts at `values[i * stride]`. */
@@ -86,7 +86,5 @@ export function placeColumns(
 /** Elements as this many lists of one length. */
 export function equalLists(scope: Scope, type: DataType, elements: FixedVector, rows: number): ListVector {
   const size = rows && checkOffset(elements.length) / rows;
-  const offsets = scope.allocate(Int32Array, rows + 1);
-  for (let row = 0; row <= rows; row++) offsets[row] = row * size;
-  return listVector(type, offsets, elements);
+  return listVector(type, evenOffsets(scope, rows, size), elements);
 }

@@ -26,6 +26,13 @@ export function sequence(scope: Scope, length: number, first = 0): Int32Array {
   return rows;
 }
 
+/** The offsets of `count` values that each have this width. */
+export function evenOffsets(scope: Scope, count: number, width: number): Int32Array {
+  const offsets = scope.allocate(Int32Array, count + 1);
+  kernelsOf(scope).evenOffsets(count, width, offsets.byteOffset);
+  return offsets;
+}
+
 /** Whether the rows are consecutive. */
 export const isSequence = (scope: Scope, rows: Int32Array): boolean =>
   kernelsOf(scope).isSequence(address(scope, rows), rows.length) !== 0;

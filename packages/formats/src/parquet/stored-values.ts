@@ -13,17 +13,11 @@ import {
   type Scope,
   typeName,
 } from "@millrace/core";
-import { kernelsOf } from "@millrace/kernels";
+import { evenOffsets, kernelsOf } from "@millrace/kernels";
 import { fromHalf, toHalf } from "../float16.ts";
 import { PHYSICAL } from "./constants.ts";
 import { damaged } from "./damage.ts";
 import type { Leaf } from "./schema.ts";
-
-function evenOffsets(scope: Scope, count: number, width: number): Int32Array {
-  const offsets = scope.allocate(Int32Array, count + 1);
-  for (let row = 0; row <= count; row++) offsets[row] = row * width;
-  return offsets;
-}
 
 function decimals(scope: Scope, type: DataType & { kind: "decimal" }, stored: BytesVector, littleEndian: boolean) {
   const { length, offsets, bytes } = stored;

@@ -2,6 +2,7 @@ import {
   type DataType,
   dataError,
   type FixedVector,
+  FLOAT64,
   isBigArray,
   isFloat,
   isUnread,
@@ -12,10 +13,11 @@ import {
   sameType,
   structVector,
   type Vector,
-  valuesOf,
+  valueAt,
 } from "@millrace/core";
 import {
   caster,
+  castValues,
   countValid,
   type ElementFunction,
   mapElements,
@@ -26,18 +28,21 @@ import {
 import { isSingle } from "../graph/fitted-type.ts";
 
 function refuseRounded(value: bigint): void {
-  const float = Number(value);
-  if (Number.isSafeInteger(float) || BigInt(float) === value) return;
+  if (BigInt(Number(value)) === value) return;
   throw dataError(
     `The integer ${value} cannot be held exactly as a float, which the column is in other files or was at fit. Write them with one type.`,
   );
 }
 
-const refuseRounding: ElementFunction = (_, vector) => {
-  if (vector.layout === "fixed" && isBigArray(vector.values)) {
-    for (let row = 0; row < vector.length; row++) if (vector.valid?.[row] !== 0) refuseRounded(vector.values[row]);
-  } else if (vector.type.kind === "decimal" && vector.type.scale === 0)
-    for (const value of valuesOf(vector)) if (value !== null) refuseRounded(value as bigint);
+const refuseRounding: ElementFunction = (owner, vector) => {
+  const { type, valid } = vector;
+  if (!(vector.layout === "fixed" ? isBigArray(vector.values) : type.kind === "decimal" && type.scale === 0))
+    return [vector];
+  using scope = owner.fork();
+  const { values } = castValues(scope, vector, FLOAT64) as FixedVector<Float64Array>;
+  for (let row = 0; row < values.length; row++)
+    if (Math.abs(values[row]) > Number.MAX_SAFE_INTEGER && valid?.[row] !== 0)
+      refuseRounded(valueAt(vector, row) as bigint);
   return [vector];
 };
 

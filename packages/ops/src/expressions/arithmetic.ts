@@ -9,12 +9,12 @@ import {
   isInteger,
   isNumeric,
 } from "@millrace/core";
-import { address, kernelsOf } from "@millrace/kernels";
+import { address, doublesOf, kernelsOf } from "@millrace/kernels";
 import { cast, sharedType } from "./casts.ts";
 import { roundHalfAway } from "./conversions.ts";
 import { ADD, DIVIDE, type IntegerOperation, MULTIPLY, OPERATION, onIntegers, SUBTRACT } from "./integers.ts";
 import { combineTimes } from "./intervals.ts";
-import { constant, doublesOf, fromDoubles, maskOf, type Rules, rule, strict, type Term, wrongType } from "./term.ts";
+import { constant, fromDoubles, maskOf, type Rules, rule, strict, type Term, wrongType } from "./term.ts";
 
 /** A constant `b` has one row, and a `mask` of 0. */
 type Loop = (out: Float64Array, a: Float64Array, b: Float64Array, mask: number) => void;

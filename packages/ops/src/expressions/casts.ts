@@ -4,6 +4,7 @@ import {
   type BytesVector,
   commonType,
   type DataType,
+  decimalText,
   durationUnit,
   type FixedVector,
   FLOAT32,
@@ -30,11 +31,11 @@ import {
   valueAt,
   vectorOf,
 } from "@millrace/core";
-import { caster, kernelsOf } from "@millrace/kernels";
-import { conversionOf, isTemporal, ticksPerDay } from "./conversions.ts";
+import { caster, castValues, doublesOf, kernelsOf } from "@millrace/kernels";
+import { type Conversion, conversionOf, isTemporal, ticksPerDay } from "./conversions.ts";
 import { ADD, long, OPERATION, onIntegers, rescaled } from "./integers.ts";
-import { constant, doublesOf, fromDoubles, type Outcome, strict, type Term, wrongType } from "./term.ts";
-import { integerTexts, parseTexts } from "./text-casts.ts";
+import { constant, fromDoubles, type Outcome, strict, type Term, wrongType } from "./term.ts";
+import { integerTexts, parseTexts, timeTexts } from "./text-casts.ts";
 
 const SQL_INTEGERS = ["TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER", "UBIGINT"];
 const named = (type: DataType, ...names: string[]) => names.map((name) => [name, type] as const);
@@ -60,8 +61,11 @@ export function typeNamed(name: string): DataType {
   return type;
 }
 
-const show = (value: Value) => (typeof value === "string" ? quote(value.slice(0, 100)) : String(value));
-const misfit = (value: Value, type: DataType) => `The value ${show(value)} cannot be converted to ${typeName(type)}.`;
+function misfit(value: Value, from: DataType, type: DataType): string {
+  const text = from.kind === "decimal" ? decimalText(value as bigint, from.scale) : String(value);
+  return `The value ${typeof value === "string" ? quote(text.slice(0, 100)) : text} cannot be converted to ${typeName(type)}.`;
+}
+
 const roundHalfEven = (x: number) => (Math.abs(x % 1) === 0.5 ? 2 * Math.round(x / 2) : Math.round(x));
 
 type Refuse = (outcome: Outcome, vector: FlatVector, row: number) => void;
@@ -125,6 +129,21 @@ function castNumbers(term: Term, type: DataType, refuse: Refuse): Term {
   });
 }
 
+/** Rounds the nearest floats, and leaves to `round` those that cannot tell which side of a half their decimals are on. */
+function castDecimals(term: Term, type: DataType, round: Conversion, refuse: Refuse): Term {
+  if (!isInteger(type)) return strict(type, [term], (scope, [vector]) => castValues(scope, vector, type));
+  const store = integerResults(type);
+  return strict(type, [term], (scope, [vector], outcome) => {
+    const { values } = castValues(scope, vector, FLOAT64) as FixedVector<Float64Array>;
+    for (let row = 0; row < values.length; row++) {
+      const whole = Math.round(values[row]);
+      values[row] = whole - values[row] === 0.5 || Math.abs(whole) >= 2 ** 52 ? Number.NaN : whole;
+    }
+    const exact = (row: number) => round(valueAt(vector, row)) as bigint | undefined;
+    return store(scope, values, outcome, exact, (row) => refuse(outcome, vector, row));
+  });
+}
+
 /** A value that does not convert is an error or, if `lenient`, missing. */
 export function cast(term: Term, type: DataType, lenient = false): Term {
   const { type: from, literal } = term;
@@ -133,7 +152,7 @@ export function cast(term: Term, type: DataType, lenient = false): Term {
   const refuse: Refuse = (outcome, vector, row) =>
     lenient
       ? outcome.drop(row)
-      : outcome.fail(row, `${misfit(valueAt(vector, row), type)} TRY_CAST would make it missing.`);
+      : outcome.fail(row, `${misfit(valueAt(vector, row), from, type)} TRY_CAST would make it missing.`);
   const [fromUnit, toUnit] = [durationUnit(from), durationUnit(type)];
   if (fromUnit && toUnit) return rescaled(term, type, [UNITS_PER_SECOND[fromUnit], UNITS_PER_SECOND[toUnit]]);
   if (isTemporal(from) && isTemporal(type) && literal === undefined && !lenient)
@@ -151,11 +170,14 @@ export function cast(term: Term, type: DataType, lenient = false): Term {
   if (!convert) throw usageError(`${typeName(from)} cannot be converted to ${typeName(type)}.`);
   if (literal !== undefined) {
     const value = literal === null ? null : convert(literal);
-    if (value === undefined && !lenient) throw usageError(misfit(literal, type));
+    if (value === undefined && !lenient) throw usageError(misfit(literal, from, type));
     return constant(type, value ?? null);
   }
   if (isInteger(from)) return strict(type, [term], (scope, [vector]) => integerTexts(scope, vector));
+  if (from.kind === "decimal" && isNumeric(type)) return castDecimals(term, type, convert, refuse);
   return strict(type, [term], (scope, [vector], outcome) => {
+    const texts = isTemporal(from) && type.kind === "string" && timeTexts(scope, vector);
+    if (texts) return texts;
     const convertRow = (row: number) => {
       const value = outcome.has(row) ? convert(valueAt(vector, row)) : null;
       if (value === undefined) refuse(outcome, vector, row);

@@ -8,7 +8,7 @@ import {
   type Scope,
   type Value,
 } from "@millrace/core";
-import { address, kernelsOf, storageCode } from "@millrace/kernels";
+import { address, kernelsOf, longsAt, storageCode } from "@millrace/kernels";
 import { cast, sharedType } from "./casts.ts";
 import { cases, choose, connective } from "./conditions.ts";
 import { isListed } from "./listed-values.ts";
@@ -16,7 +16,6 @@ import {
   ANY_NUMBER,
   constant,
   filled,
-  longsAt,
   maskOf,
   type Rules,
   rule,

@@ -10,8 +10,8 @@ import {
   isInteger,
   typeName,
 } from "@millrace/core";
-import { kernelsOf } from "@millrace/kernels";
-import { constant, filled, longsAt, maskOf, type Outcome, strict, type Term } from "./term.ts";
+import { kernelsOf, longsAt } from "@millrace/kernels";
+import { constant, filled, maskOf, type Outcome, strict, type Term } from "./term.ts";
 
 /** The numbers of kernels/assembly/scalar-numbers.ts. */
 export const OPERATION = {

@@ -11,15 +11,13 @@ import {
   UNITS_PER_SECOND,
   usageError,
 } from "@millrace/core";
-import { kernelsOf } from "@millrace/kernels";
+import { doublesOf, kernelsOf, longsAt } from "@millrace/kernels";
 import { cast } from "./casts.ts";
 import { isTemporal, ticksPerDay } from "./conversions.ts";
 import { ADD, type IntegerOperation, long, MULTIPLY, onIntegers, rescaled, SUBTRACT } from "./integers.ts";
 import {
-  doublesOf,
   filled,
   fromDoubles,
-  longsAt,
   maskOf,
   quotedText,
   type Rules,

@@ -20,13 +20,12 @@ import {
   usageError,
   withElementType,
 } from "@millrace/core";
-import { compareValues, flatten, mapElements, take, takeOrMissing, withoutNaN } from "@millrace/kernels";
+import { compareValues, doublesOf, flatten, mapElements, take, takeOrMissing, withoutNaN } from "@millrace/kernels";
 import { fieldIn } from "../graph/fields.ts";
 import { numberType } from "./arithmetic.ts";
 import { cast, integerResults, wholeNumber } from "./casts.ts";
 import { COMPARISONS } from "./comparisons.ts";
 import {
-  doublesOf,
   fromDoubles,
   maskOf,
   type Outcome,

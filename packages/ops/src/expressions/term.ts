@@ -6,7 +6,6 @@ import {
   type FixedVector,
   type FlatVector,
   fixedVector,
-  isBigArray,
   type PlainVector,
   type Scope,
   typeName,
@@ -14,7 +13,7 @@ import {
   type Value,
   vectorOf,
 } from "@millrace/core";
-import { address, bothValid, kernelsOf, repeat, storageCode } from "@millrace/kernels";
+import { address, bothValid, kernelsOf, repeat } from "@millrace/kernels";
 import { wordsOf } from "../statistics/numbers.ts";
 
 /** Some rows to evaluate. */
@@ -159,24 +158,6 @@ export function sharing(subject: Term, plan: (shared: Term) => Term): Term {
 
 /** The same values under another type, which is stored in the same way. */
 export const retyped = (term: Term, type: DataType): Term => strict(type, [term], (_scope, [vector]) => vector);
-
-/** Always float64, so that the loops over them see one kind of array. */
-export function doublesOf(scope: Scope, vector: FlatVector): Float64Array {
-  const { values } = vector as FixedVector;
-  if (values instanceof Float64Array) return values;
-  const doubles = scope.allocate(Float64Array, values.length);
-  kernelsOf(scope).toDoubles(address(scope, values), storageCode(values), values.length, doubles.byteOffset);
-  return doubles;
-}
-
-/** The address of integers, dates or times as 64 bits each. */
-export function longsAt(scope: Scope, vector: FlatVector): number {
-  const { values } = vector as FixedVector;
-  if (isBigArray(values)) return address(scope, values);
-  const { byteOffset } = scope.allocate(BigInt64Array, values.length);
-  kernelsOf(scope).widen(address(scope, values), storageCode(values), values.length, byteOffset);
-  return byteOffset;
-}
 
 /** A vector that a kernel fills, at the address that it is given. */
 export function filled(scope: Scope, type: DataType, rows: number, kernel: (out: number) => void): FixedVector {

@@ -15,24 +15,12 @@ import {
   usageError,
   valueAt,
 } from "@millrace/core";
-import { address, kernelsOf, slice } from "@millrace/kernels";
+import { address, doublesOf, kernelsOf, longsAt, slice } from "@millrace/kernels";
 import { lengthsOf } from "../statistics/numbers.ts";
 import { cast, textOf, wholeNumber } from "./casts.ts";
 import { changeCase } from "./letter-case.ts";
 import { listContains } from "./lists.ts";
-import {
-  ANY_NUMBER,
-  constant,
-  doublesOf,
-  evaluateOnce,
-  filled,
-  longsAt,
-  maskOf,
-  type Rules,
-  rule,
-  strict,
-  type Term,
-} from "./term.ts";
+import { ANY_NUMBER, constant, evaluateOnce, filled, maskOf, type Rules, rule, strict, type Term } from "./term.ts";
 import { measuredText, sizeOf, textsAt, writtenText } from "./text-operands.ts";
 
 const STRINGS: DataType = { kind: "list", element: STRING };

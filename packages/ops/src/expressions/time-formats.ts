@@ -9,11 +9,11 @@ import {
   usageError,
   valueAt,
 } from "@millrace/core";
-import { address, kernelsOf } from "@millrace/kernels";
+import { address, kernelsOf, longsAt } from "@millrace/kernels";
 import { textOf } from "./casts.ts";
 import { floorDivide } from "./conversions.ts";
 import { isInstant, microsOf } from "./intervals.ts";
-import { filled, longsAt, quotedText, type Rules, rule, strict } from "./term.ts";
+import { filled, quotedText, type Rules, rule, strict } from "./term.ts";
 import { writtenText } from "./text-operands.ts";
 import { findZone } from "./zones.ts";
 

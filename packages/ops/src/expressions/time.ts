@@ -12,7 +12,7 @@ import {
   usageError,
   valueAt,
 } from "@millrace/core";
-import { kernelsOf } from "@millrace/kernels";
+import { doublesOf, kernelsOf, longsAt } from "@millrace/kernels";
 import { ARITHMETIC } from "./arithmetic.ts";
 import { cast, wholeNumber } from "./casts.ts";
 import { ticksPerDay } from "./conversions.ts";
@@ -30,10 +30,8 @@ import {
 } from "./intervals.ts";
 import {
   constant,
-  doublesOf,
   filled,
   fromDoubles,
-  longsAt,
   maskOf,
   quotedText,
   type Rule,

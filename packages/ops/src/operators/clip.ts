@@ -1,19 +1,17 @@
 import {
+  type BytesVector,
   type DataType,
   elementType,
   type FixedVector,
   FLOAT64,
-  type FlatVector,
   integerRange,
   isFloat,
   isInteger,
   isNumber,
   parseValue,
   usageError,
-  valuesOf,
-  vectorOf,
 } from "@millrace/core";
-import { clipValues } from "@millrace/kernels";
+import { clipDecimals, clipValues } from "@millrace/kernels";
 import * as z from "zod";
 import { fittedTypeOf, isSingle } from "../graph/fitted-type.ts";
 import type { Graph } from "../graph/graph.ts";
@@ -49,16 +47,12 @@ const holdsBounds = ({ type }: Column, bounds: readonly Limit[]): boolean =>
   bounds.every((bound) => bound === undefined || parseValue(elementType(type), bound) !== undefined);
 
 /** Decimals keep their type and every digit. */
-function clipDecimals(graph: Graph, column: Column, minValue: Limit, maxValue: Limit): Column {
+function clipAsDecimals(graph: Graph, column: Column, minValue: Limit, maxValue: Limit): Column {
   const type = elementType(column.type);
   const [low, high] = [minValue, maxValue].map((bound) => parseValue(type, bound) as bigint | undefined);
   if (low !== undefined && high !== undefined && low > high) throw usageError("minValue is greater than maxValue.");
-  const clipOne = (value: bigint | null) =>
-    value === null ? null : low !== undefined && value < low ? low : high !== undefined && value > high ? high : value;
-  const clipped = graph.mapElements(
-    column,
-    type,
-    (scope, values) => vectorOf(scope, type, (valuesOf(values) as (bigint | null)[]).map(clipOne)) as FlatVector,
+  const clipped = graph.mapElements(column, type, (scope, values) =>
+    clipDecimals(scope, values as BytesVector, low, high),
   );
   return withOrigin(clipped, { kind: "same", source: column });
 }
@@ -101,7 +95,7 @@ export const clip = defineOperator({
       if (quantiles) return clipToQuantiles(graph, given, quantiles);
       if (elementType(given.type).kind === "null") return given;
       if (isDecimal(elementType(given.type)) && holdsBounds(given, [minValue, maxValue]))
-        return clipDecimals(graph, given, minValue, maxValue);
+        return clipAsDecimals(graph, given, minValue, maxValue);
       requireType(
         given,
         "numbers, dates or timestamps",

@@ -1,5 +1,6 @@
 import {
   BINARY,
+  bytesVector,
   commonType,
   type DataType,
   durationUnit,
@@ -7,13 +8,12 @@ import {
   isNested,
   plainColumn,
   quote,
-  STRING,
+  type Scope,
   typeName,
   usageError,
-  type Value,
-  valuesOf,
-  vectorOf,
+  type Vector,
 } from "@millrace/core";
+import { gather } from "@millrace/kernels";
 import { changedKind, fittedTypeOf } from "../../graph/fitted-type.ts";
 import type { Graph } from "../../graph/graph.ts";
 import type { Column } from "../../graph/nodes.ts";
@@ -57,15 +57,28 @@ export function plainJoinKeys(graph: Graph, left: readonly Column[], right: read
   return left.length === 1 && isPlain && !isNested(left[0].type) ? [left[0], right[0]] : joinKeys(graph, left, right);
 }
 
-const asText = (value: Value): string =>
-  JSON.stringify(value, (_key, part) => (typeof part === "bigint" || typeof part === "number" ? String(part) : part));
+/** Scalars that are equal where the values are. A list or a struct becomes the tuple of what it holds. */
+function asScalars(scope: Scope, vector: Vector): Vector {
+  if (vector.layout !== "list" && vector.layout !== "struct") return vector;
+  const parts = vector.layout === "list" ? [vector.elements] : vector.fields;
+  const { offsets, bytes } = encodeTuples(
+    scope,
+    parts.map((part) => asScalars(scope, part)),
+  );
+  return bytesVector(
+    BINARY,
+    vector.layout === "list" ? gather(scope, offsets, vector.offsets) : offsets,
+    bytes,
+    vector.valid,
+  );
+}
 
 /** A key that is equal where all the columns are, whatever their types. */
 export function wholeRowKey(graph: Graph, columns: readonly Column[]): Column {
   const scalars = columns.map((column) =>
     isNested(column.type)
-      ? graph.mapRows([column], [plainColumn({ name: column.name, type: STRING })], (scope, [vector]) => [
-          vectorOf(scope, STRING, valuesOf(vector).map(asText)),
+      ? graph.mapRows([column], [plainColumn({ name: column.name, type: BINARY })], (scope, [vector]) => [
+          asScalars(scope, vector),
         ])[0]
       : column,
   );
