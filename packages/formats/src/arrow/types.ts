@@ -55,8 +55,13 @@ function typeFromArrow(type: Arrow.DataType, metadata?: ReadonlyMap<string, stri
         ...(size === 16 && metadata?.get(EXTENSION_NAME) === UUID && { uuid: true }),
       };
     }
-    case ARROW.decimal:
-      return { kind: "decimal", precision: (type as Arrow.Decimal).precision, scale: (type as Arrow.Decimal).scale };
+    case ARROW.decimal: {
+      const { precision, scale } = type as Arrow.Decimal;
+      if (scale >= 0 && scale <= precision) return { kind: "decimal", precision, scale };
+      throw usageError(
+        `It is decimal(${precision}, ${scale}), but Parquet needs a scale from 0 to the precision. Cast it to one that has.`,
+      );
+    }
     case ARROW.date:
       return { kind: "date" };
     case ARROW.time:
