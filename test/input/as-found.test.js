@@ -147,6 +147,26 @@ test.each([
   ]);
 });
 
+test("--type turns text into numbers however they are spelt, and numbers and times into text", async () => {
+  const at = await written(`
+    when = pa.array([dt.datetime(2024, 2, 29, 1, 2, 3, 400000), None, None, dt.datetime(1969, 1, 1), None])
+    texts = ["-7", " 1200 ", "NA", None, "003.0"]
+    write("a.parquet", {"whole": texts, "real": texts, "id": [2**63 - 1, None, 0, -5, 1], "when": when, "big": ["300"] * 5})`);
+  const types = { whole: "int16", real: "float64", id: "string", when: "string" };
+  const { rows } = await convert(at("a.parquet"), { types });
+  for (const name of ["whole", "real"]) expect(columnOf(rows, name)).toEqual([-7, 1200, null, null, 3]);
+  expect(columnOf(rows, "id")).toEqual(["9223372036854775807", null, "0", "-5", "1"]);
+  expect(columnOf(rows, "when")).toEqual(["2024-02-29 01:02:03.4", null, null, "1969-01-01 00:00:00", null]);
+  await expect(convert(at("a.parquet"), { types: { big: "int8" } })).rejects.toThrow(/"300" is not int8/);
+});
+
+test.each([-2, 7])("an Arrow decimal of 5 digits with a scale of %i is refused by name", async (scale) => {
+  const at = await written(`
+    table = pa.table({"fee": pa.array([None], pa.decimal128(5, ${scale}))})
+    with pa.ipc.new_file("a.arrow", table.schema) as file: file.write(table)`);
+  await expect(convert(at("a.arrow"))).rejects.toThrow(/"fee".*decimal\(5, -?\d\).*scale from 0/s);
+});
+
 test("zones and durations pass through with their types", async () => {
   const at = await written(`
     write("a.parquet", {"at": pa.array([0], pa.timestamp("us", "America/New_York")), "for": pa.array([5], pa.duration("ms"))})`);

@@ -11,6 +11,9 @@ function rounded(value: number, digits: number, exponent: number): number {
   return shift >= 0 ? Math.round(value * scale) / scale : Math.round(value / scale) * scale;
 }
 
+/** Any number of up to six digits survives float32, unless it is subnormal, and nine are always enough. */
+const fewestDigitsToTry = (single: number): number => (Math.abs(single) < 2 ** -126 ? 1 : 6);
+
 /**
  * Whether a number is a float32, or is how one is written: with as few digits as tell it from its neighbours. So 0.1
  * is, but 0.100000001 and 16777217 are not.
@@ -20,8 +23,7 @@ export function spellsFloat32(value: number): boolean {
   if (single === value) return true;
   if (single === 0 || !Number.isFinite(single)) return false;
   const exponent = Math.floor(Math.log10(Math.abs(single)));
-  // Any number of up to six digits survives float32, unless it is subnormal, and nine are always enough.
-  for (let digits = Math.abs(single) < 2 ** -126 ? 1 : 6; digits <= 9; digits++) {
+  for (let digits = fewestDigitsToTry(single); digits <= 9; digits++) {
     // Writers differ in how they round a last digit that is followed by exactly 5.
     const isSpelling = rounded(value, digits, exponent) === value;
     const nearest = rounded(single, digits, exponent);
@@ -31,9 +33,9 @@ export function spellsFloat32(value: number): boolean {
   return false;
 }
 
-/** The number with the fewest digits that reads back as this float32. Nine are always enough. */
+/** The number with the fewest digits that reads back as this float32. */
 export function shortestFloat32(value: number): number {
-  let digits = 1;
+  let digits = fewestDigitsToTry(value);
   while (digits < 9 && Math.fround(Number(value.toPrecision(digits))) !== value) digits++;
   return Number(value.toPrecision(digits));
 }

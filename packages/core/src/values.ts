@@ -24,10 +24,13 @@ const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 
 /** The unscaled value of a decimal, from its big-endian two's complement. */
 export function decimalFromBytes(bytes: Uint8Array): bigint {
-  return BigInt.asIntN(
-    8 * bytes.length,
-    bytes.reduce((sum, byte) => (sum << 8n) | BigInt(byte), 0n),
-  );
+  let [units, word] = [bytes[0] > 127 ? -1n : 0n, bytes[0] > 127 ? -1 : 0];
+  // Four bytes at a time, since each step of a bigint allocates.
+  for (let at = 0; at < bytes.length; at++) {
+    word = (word << 8) | bytes[at];
+    if ((bytes.length - at) % 4 === 1) units = (units << 32n) | BigInt(word >>> 0);
+  }
+  return units;
 }
 
 /** Every value of a decimal column has this many bytes, so that equal values have equal bytes. */

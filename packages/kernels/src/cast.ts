@@ -24,9 +24,10 @@ import {
 } from "@millrace/core";
 import { decimalsToDoubles, scaleOf } from "./decimals.ts";
 import { type ElementFunction, mapElements } from "./elementwise.ts";
-import { castWhole, copyOfValidity, type Ratio } from "./exact-cast.ts";
+import { castWhole, type Ratio } from "./exact-cast.ts";
 import { repeat } from "./rows.ts";
 import { address, kernelsOf, storageCode } from "./runtime.ts";
+import { copyOfValidity } from "./validity.ts";
 import { doublesOf } from "./widening.ts";
 
 const exactlyHolds = (type: DataType, from: DataType): boolean => {

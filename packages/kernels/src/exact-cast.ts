@@ -19,6 +19,7 @@ import {
 import { UNFIT, unitsOfDecimals } from "./decimals.ts";
 import { evenOffsets } from "./rows.ts";
 import { address, kernelsOf } from "./runtime.ts";
+import { copyOfValidity } from "./validity.ts";
 import { doublesOf, longsAt } from "./widening.ts";
 
 /** What the values are multiplied and divided by. One of the two is 1. */
@@ -111,6 +112,3 @@ export function castWhole(scope: Scope, vector: FlatVector, type: DataType, rati
   }
   return { ...result, valid };
 }
-
-export const copyOfValidity = (scope: Scope, { valid, length }: FlatVector): Uint8Array =>
-  valid ? scope.copy(Uint8Array, valid) : scope.allocate(Uint8Array, length).fill(1);

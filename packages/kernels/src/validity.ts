@@ -79,3 +79,7 @@ export function shiftFound(scope: Scope, rows: Int32Array, step: number, missing
   kernelsOf(scope).shiftFound(address(scope, rows), rows.length, step, missing, shifted.byteOffset);
   return shifted;
 }
+
+/** A mask that may be changed, even for a vector that has none. */
+export const copyOfValidity = (scope: Scope, { valid, length }: Pick<FlatVector, "valid" | "length">): Uint8Array =>
+  valid ? scope.copy(Uint8Array, valid) : scope.allocate(Uint8Array, length).fill(1);

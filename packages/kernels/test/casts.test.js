@@ -124,15 +124,19 @@ test("only the floats that float32 holds are cast to it exactly", () => {
   expect(valuesOf(castExactly(scope, floats, { kind: "float32" }))).toEqual([0.5, null, null, null, -1 / 0]);
 });
 
+const ascending = (a, b) => Number(a - b);
+
 test("decimals are clipped by value, whatever their sign and width", () => {
   const bounded = decimals.chain((type) =>
     withMore(columnOf(fc.constant(type)), { ends: fc.tuple(unitsOf(type), unitsOf(type)), absent: fc.nat(2) }),
   );
   check(bounded, (vector, values, { ends, absent }) => {
-    const [low, high] = ends.toSorted((a, b) => (a < b ? -1 : 1)).map((end, at) => (at === absent ? undefined : end));
-    expect(valuesOf(clipDecimals(scope, vector, low, high))).toEqual(
-      values.map((value) => (value === null ? null : value < low ? low : value > high ? high : value)),
-    );
+    const [low, high] = ends.toSorted(ascending).map((end, at) => (at === absent ? undefined : end));
+    function clipped(value) {
+      if (value !== null && value < low) return low;
+      return value !== null && value > high ? high : value;
+    }
+    expect(valuesOf(clipDecimals(scope, vector, low, high))).toEqual(values.map(clipped));
     expect(valuesOf(vector)).toEqual(values);
   });
 });

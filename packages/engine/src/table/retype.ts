@@ -7,15 +7,17 @@ import {
   dataError,
   type FlatVector,
   isNumber,
+  isNumeric,
   quote,
   typeName,
   type Value,
+  valueAt,
   valuesOf,
   vectorOf,
 } from "@millrace/core";
 import { spell } from "@millrace/formats";
-import type { ElementFunction } from "@millrace/kernels";
-import { conversionOf } from "@millrace/ops";
+import { copyOfValidity, type ElementFunction } from "@millrace/kernels";
+import { type Conversion, conversionOf, parseTexts, spellTexts } from "@millrace/ops";
 
 function checkedText(type: DataType): ElementFunction {
   return (_scope, vector) => {
@@ -28,22 +30,39 @@ function checkedText(type: DataType): ElementFunction {
   };
 }
 
+function convertValue(value: Value, type: DataType, convert: Conversion): Value {
+  const converted = value === null ? null : convert(value);
+  if (converted !== undefined) return converted;
+  throw dataError(`${quote(String(value).slice(0, 60))} is not ${typeName(type)}. Give the column another --type.`);
+}
+
 const eachValue =
-  (type: DataType, convert: (value: Value) => Value | undefined): ElementFunction =>
+  (type: DataType, convert: Conversion): ElementFunction =>
   (scope, vector) => {
-    const values = valuesOf(vector).map((value) => {
-      const converted = value === null ? null : convert(value);
-      if (converted !== undefined) return converted;
-      throw dataError(`${quote(String(value).slice(0, 60))} is not ${typeName(type)}. Give the column another --type.`);
-    });
+    const texts = type.kind === "string" && spellTexts(scope, vector);
+    if (texts) return [{ ...texts, valid: vector.valid }];
+    const values = valuesOf(vector).map((value) => convertValue(value, type, convert));
     return [vectorOf(scope, type, values) as FlatVector];
+  };
+
+/** A kernel takes the plain spellings, and `convert` the others. */
+const parsedNumbers =
+  (type: DataType, convert: Conversion): ElementFunction =>
+  (scope, vector) => {
+    const valid = copyOfValidity(scope, vector);
+    const numbers = parseTexts(scope, vector as BytesVector, type, (row) => {
+      const value = convertValue(valueAt(vector, row), type, convert);
+      valid[row] = +(value !== null);
+      return value;
+    });
+    return [{ ...numbers, valid }];
   };
 
 /** Undefined where a cast does it, or nothing does. */
 export function retyping(from: DataType, to: DataType): ElementFunction | undefined {
   if (to.kind === "string" && (from.kind === "binary" || from.kind === "fixedBinary")) return checkedText(to);
   if (from.kind === "string" && to.kind !== "binary")
-    return eachValue(to, (text) => spell(text as string, { type: to })?.value);
+    return (isNumeric(to) ? parsedNumbers : eachValue)(to, (text) => spell(text as string, { type: to })?.value);
   const convert =
     to.kind === "string" || (from.kind === "date" && to.kind === "timestamp") ? conversionOf(from, to) : undefined;
   return convert && eachValue(to, convert);

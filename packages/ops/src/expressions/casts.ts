@@ -35,7 +35,7 @@ import { caster, castValues, doublesOf, kernelsOf } from "@millrace/kernels";
 import { type Conversion, conversionOf, isTemporal, ticksPerDay } from "./conversions.ts";
 import { ADD, long, OPERATION, onIntegers, rescaled } from "./integers.ts";
 import { constant, fromDoubles, type Outcome, strict, type Term, wrongType } from "./term.ts";
-import { integerTexts, parseTexts, timeTexts } from "./text-casts.ts";
+import { parseTexts, spellTexts } from "./text-casts.ts";
 
 const SQL_INTEGERS = ["TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER", "UBIGINT"];
 const named = (type: DataType, ...names: string[]) => names.map((name) => [name, type] as const);
@@ -173,10 +173,9 @@ export function cast(term: Term, type: DataType, lenient = false): Term {
     if (value === undefined && !lenient) throw usageError(misfit(literal, from, type));
     return constant(type, value ?? null);
   }
-  if (isInteger(from)) return strict(type, [term], (scope, [vector]) => integerTexts(scope, vector));
   if (from.kind === "decimal" && isNumeric(type)) return castDecimals(term, type, convert, refuse);
   return strict(type, [term], (scope, [vector], outcome) => {
-    const texts = isTemporal(from) && type.kind === "string" && timeTexts(scope, vector);
+    const texts = type.kind === "string" && spellTexts(scope, vector);
     if (texts) return texts;
     const convertRow = (row: number) => {
       const value = outcome.has(row) ? convert(valueAt(vector, row)) : null;

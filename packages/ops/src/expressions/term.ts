@@ -13,7 +13,7 @@ import {
   type Value,
   vectorOf,
 } from "@millrace/core";
-import { address, bothValid, kernelsOf, repeat } from "@millrace/kernels";
+import { address, bothValid, copyOfValidity, kernelsOf, repeat } from "@millrace/kernels";
 import { wordsOf } from "../statistics/numbers.ts";
 
 /** Some rows to evaluate. */
@@ -87,7 +87,7 @@ export class Outcome {
   drop(row: number): void {
     if (!this.#owned) {
       const { scope, rows } = this.#batch;
-      this.valid = this.valid ? scope.copy(Uint8Array, this.valid) : scope.allocate(Uint8Array, rows).fill(1);
+      this.valid = copyOfValidity(scope, { valid: this.valid, length: rows });
       this.#owned = true;
     }
     this.valid![row] = 0;

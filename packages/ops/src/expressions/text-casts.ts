@@ -17,6 +17,7 @@ import {
   type Value,
 } from "@millrace/core";
 import { address, CELL_KIND, doublesOf, kernelsOf, longsAt } from "@millrace/kernels";
+import { isTemporal } from "./conversions.ts";
 import { writtenText } from "./text-operands.ts";
 
 const POINT = 46;
@@ -24,13 +25,13 @@ const MOST_INTEGER_BYTES = 20;
 const MOST_TIME_BYTES = "2000-01-01 00:00:00.123456789+00".length;
 const NO_CLOCK = [0n, 0] as const;
 
-export const integerTexts = (scope: Scope, vector: FlatVector): BytesVector =>
+const integerTexts = (scope: Scope, vector: FlatVector): BytesVector =>
   writtenText(scope, vector.length, MOST_INTEGER_BYTES * vector.length, (result) =>
     kernelsOf(scope).formatIntegers(longsAt(scope, vector), +(vector.type.kind !== "uint64"), vector.length, result),
   );
 
-/** Dates or timestamps as text. Undefined if some year does not have four digits. */
-export function timeTexts(scope: Scope, vector: FlatVector): BytesVector | undefined {
+/** Undefined if some year does not have four digits. */
+function timeTexts(scope: Scope, vector: FlatVector): BytesVector | undefined {
   const { type, valid, length } = vector;
   const clock = type.kind === "timestamp" ? ([BigInt(UNITS_PER_SECOND[type.unit]), +type.utc] as const) : NO_CLOCK;
   let isDone = false;
@@ -38,6 +39,12 @@ export function timeTexts(scope: Scope, vector: FlatVector): BytesVector | undef
     isDone = kernelsOf(scope).spellTimes(longsAt(scope, vector), address(scope, valid), length, ...clock, result) !== 0;
   });
   return isDone ? texts : undefined;
+}
+
+/** Integers, dates or timestamps as text, without their validity. Undefined if the values must be spelt one by one. */
+export function spellTexts(scope: Scope, vector: FlatVector): BytesVector | undefined {
+  if (isInteger(vector.type)) return integerTexts(scope, vector);
+  return isTemporal(vector.type) ? timeTexts(scope, vector) : undefined;
 }
 
 function cellKind(type: DataType): readonly [kind: number, detail: number] {
