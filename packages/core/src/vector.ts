@@ -185,3 +185,9 @@ export function vectorBytes(vector: Vector): number {
 /** A list's innermost elements, or scalars as they are. */
 export const scalarsOf = (vector: Vector): Exclude<Vector, ListVector> =>
   vector.layout === "list" ? scalarsOf(vector.elements) : vector;
+
+/** The same lists, around as many other scalars. */
+export const withScalars = (vector: Vector, scalars: Vector): Vector =>
+  vector.layout === "list"
+    ? listVector(vector.type, vector.offsets, withScalars(vector.elements, scalars), vector.valid)
+    : scalars;

@@ -245,8 +245,9 @@ export class Graph {
 
   /** The fields, of any type, in the table's row for each scalar key. Missing where there is none. */
   fetch(key: Column, table: Fitted<Pick<KeyedState, "table">>, fields: readonly ColumnSchema[]): Column[] {
+    const values = fields.map(({ name }) => name);
     const step: Pick<StepNode, "bind" | "lookup"> = {
-      lookup: table.result?.table && { table: table.result.table, values: fields.map(({ name }) => name) },
+      lookup: table.result?.table && { table: table.result.table, values, takesDictionaries: true },
       bind(find) {
         const valuesOf: RowFunction = (scope, [keys]) => find(scope, keys).values;
         // Converting keys to the table's type may refuse one that no row uses.
@@ -266,7 +267,7 @@ export class Graph {
   fetchVersion(search: Column, table: Fitted<Pick<KeyedState, "table">>, fields: readonly ColumnSchema[]) {
     const values = fields.map(({ name }) => name);
     const step: Pick<StepNode, "bind" | "lookup"> = {
-      lookup: table.result?.table && { table: table.result.table, values, hasVersions: true },
+      lookup: table.result?.table && { table: table.result.table, values, hasVersions: true, takesDictionaries: true },
       bind:
         (find) =>
         (scope, [searches]) => {

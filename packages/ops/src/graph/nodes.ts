@@ -59,10 +59,13 @@ export interface TableUse {
   readonly hasVersions?: boolean;
   /** Set if every match is all of the table, whatever the keys. Such a table cannot be gone through in parts. */
   readonly isWhole?: boolean;
+  /** Set if the strings of a match may come as dictionaries. */
+  readonly takesDictionaries?: boolean;
 }
 
 /** Equal for uses that one resident table can serve. */
-export const useKey = ({ table, values }: TableUse): string => JSON.stringify([tableName(table), ...values]);
+export const useKey = ({ table, values, takesDictionaries }: TableUse): string =>
+  JSON.stringify([tableName(table), takesDictionaries, ...values]);
 
 export interface BatchInfo {
   /** The number of input rows, and the position of the first in the whole input. */

@@ -23,11 +23,13 @@ import {
   takeOrMissing,
   VersionIndex,
 } from "@millrace/kernels";
+import { CodedColumn } from "./coded-column.ts";
 import { exactKeys } from "./keys.ts";
 import type { Match, TableUse } from "./nodes.ts";
 import { tableName } from "./statistic.ts";
 
 const NO_ROWS = new Int32Array();
+const NO_VALUES: readonly Vector[] = [];
 
 /** Keys as a table holds them. One of a wider type that the table's cannot hold is simply not found. */
 export const keysFor = (scope: Scope, { table, hasVersions }: TableUse, keys: FlatVector): FlatVector => {
@@ -48,11 +50,17 @@ export interface SizedField extends Field {
 export const valueBytes = ({ table, values }: TableUse): number =>
   sumOf(table.fields, ({ name, bytes }: SizedField) => (values.includes(name) ? (bytes ?? 8 * table.rows) : 0));
 
+type TableColumn = Vector | CodedColumn;
+
 /** As `takeOrMissing` for each column. Fixed-width ones share one mask, and take any row in the place of -1. */
-export function takeFound(scope: Scope, columns: readonly Vector[], rows: Int32Array): Vector[] {
-  if (!rows.includes(-1)) return columns.map((column) => take(scope, column, rows));
+export function takeFound(scope: Scope, columns: readonly TableColumn[], rows: Int32Array): Vector[] {
+  if (!rows.includes(-1))
+    return columns.map((column) =>
+      column instanceof CodedColumn ? column.take(scope, rows) : take(scope, column, rows),
+    );
   const [existing, found] = [shiftFound(scope, rows, 0, 0), foundFlags(scope, rows)];
   return columns.map((column) => {
+    if (column instanceof CodedColumn) return column.take(scope, rows);
     if (column.layout !== "fixed" || column.length === 0) return takeOrMissing(scope, column, rows);
     const taken = take(scope, column, existing);
     return { ...taken, valid: bothValid(scope, taken.valid, found) };
@@ -66,7 +74,7 @@ export class ResidentTable implements Disposable {
   readonly #scope: Scope;
   readonly #pieces: Scope;
   #valuePieces: Vector[][];
-  #values: Vector[] | undefined;
+  #values: TableColumn[] | undefined;
   /** A type whose keys have proved to need no conversion. */
   #readyType: DataType | undefined;
 
@@ -112,31 +120,32 @@ export class ResidentTable implements Disposable {
   }
 
   /** Takes the memory for joining the values now. Otherwise the first `find` does. */
-  seal(): readonly Vector[] {
+  seal(): readonly TableColumn[] {
     if (!this.#values && this.#keys instanceof KeyTable) this.#keys.optimise();
     this.#values ??= this.#joinValues();
     return this.#values;
   }
 
   find(scope: Scope, keys: FlatVector): Match {
-    if (this.#use.isWhole) return { rows: NO_ROWS, values: this.seal() };
+    if (this.#use.isWhole) return { rows: NO_ROWS, values: this.seal() as readonly Vector[] };
     const held = keys.type === this.#readyType ? keys : keysFor(scope, this.#use, keys);
     if (held === keys && keys.type !== this.#readyType && sameType(keys.type, this.#use.table.fields[0].type))
       this.#readyType = keys.type;
     const rows = this.#keys.find(scope, held);
     const values = this.#values ?? this.seal();
-    return { rows, values: values.length > 0 ? takeFound(scope, values, rows) : values };
+    return { rows, values: values.length > 0 ? takeFound(scope, values, rows) : NO_VALUES };
   }
 
   [Symbol.dispose](): void {
     for (const held of [this.#keys, this.#scope, this.#pieces]) held[Symbol.dispose]();
   }
 
-  #joinValues(): Vector[] {
-    const { table, values } = this.#use;
+  #joinValues(): TableColumn[] {
+    const { table, values, takesDictionaries } = this.#use;
     const joined = this.#valuePieces.map((pieces, at) => {
       const { type } = table.fields.find(({ name }) => name === values[at])!;
-      return pieces.length > 0 ? concat(this.#scope, pieces) : vectorOf(this.#scope, type, []);
+      if (pieces.length === 0) return vectorOf(this.#scope, type, []);
+      return (takesDictionaries && CodedColumn.of(this.#scope, pieces)) || concat(this.#scope, pieces);
     });
     this.#valuePieces = [];
     this.#pieces.reset();

@@ -8,10 +8,10 @@ import {
   fixedVector,
   INT32,
   KiB,
-  listVector,
   type Scope,
   scalarsOf,
   type Vector,
+  withScalars,
 } from "@millrace/core";
 import { concat, flatten, gather, repeat, sequence, sortOrder, take } from "@millrace/kernels";
 import { type Finder, keysFor, type Match, ResidentTable, type TableUse } from "@millrace/ops";
@@ -29,11 +29,6 @@ const ANSWER_BLOCK_BYTES = 16 * KiB;
 
 /** The scalars or list elements, with any dictionary spelt out. */
 const elementsOf = (scope: Scope, vector: Vector) => flatten(scope, scalarsOf(vector)) as FlatVector;
-
-const withElements = (vector: Vector, elements: FlatVector): Vector =>
-  vector.layout === "list"
-    ? listVector(vector.type, vector.offsets, withElements(vector.elements, elements), vector.valid)
-    : elements;
 
 const numbersOf = (vector: Vector): Int32Array => (vector as FixedVector<Int32Array>).values;
 
@@ -80,7 +75,7 @@ export class SpilledLookup {
       ),
     );
     this.#current = { rows: numbersOf(rows), values };
-    return run([withElements(vector, keys)]);
+    return run([withScalars(vector, keys)]);
   }
 
   checkpoint(): () => void {
