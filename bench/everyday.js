@@ -42,6 +42,7 @@ const JOBS = {
   case: derived("CASE WHEN score < 0 THEN 'low' WHEN price > 10 THEN 'dear' ELSE city END"),
   in: derived(`login IN (${Array.from({ length: 40 }, (_, at) => `'user-${977 * at}'`)})`),
   regex: derived(String.raw`regexp_extract(login, '(\d\d)$', 1)`),
+  decimal: derived("amount::DOUBLE * 1.2"),
   explode: job(["tags"], { op: "Explode" }, "SELECT unnest(tags) AS tags FROM visits"),
   sort: job(["login", "score"], { op: "Sort", by: ["login"] }, "SELECT login, score FROM visits ORDER BY login"),
   join: job(

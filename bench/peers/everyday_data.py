@@ -33,6 +33,7 @@ def visits(rows: int) -> pa.Table:
             "price": pa.array(rng.lognormal(2, 1, rows), mask=rng.random(rows) < 0.1),
             "score": rng.normal(0, 1, rows),
             "tags": pa.ListArray.from_arrays(offsets, rng.integers(0, 5000, offsets[-1]).astype(np.int32)),
+            "amount": pa.array(rng.integers(0, 10**8, rows) / 100).cast(pa.decimal128(12, 2)),
         }
     )
 
