@@ -75,7 +75,7 @@ describe("files", () => {
     const shares = Object.fromEntries(upTo(20).map((part) => [`part${part}`, 0.05]));
     async function written(name, taskRows) {
       tune({ taskRows });
-      const { stages } = await dataset.toParquet(at(name), { files: 7, split: shares });
+      const { stages } = await dataset.toParquet(at(name), { files: 7, split: shares, threads: 2 });
       const rows = await query(`SELECT parse_path(filename)[-2:] AS path, id, list
         FROM read_parquet(${literal(at(name, "*/*.parquet"))}, filename = true)`);
       return { rows, tasks: stages[0].tasks };
@@ -86,6 +86,14 @@ describe("files", () => {
     expect(ascending(together.rows.map(({ id }) => id))).toEqual(upTo(20_000));
     for (const { path, id, list } of together.rows)
       expect([path[1], list.length]).toEqual([`part-0000${Math.floor((id * 7) / 20_000)}.parquet`, id % 3]);
+  });
+
+  test("that are fewer than the threads have their splits written by separate tasks", async () => {
+    const at = workspace();
+    const dataset = await Dataset.open(await numbered(at("in.parquet"), 1000));
+    tune({ parallelism: 2 });
+    const { stages } = await dataset.toParquet(at("out"), { files: 1, split: { a: 0.5, b: 0.5 } });
+    expect(stages[0].tasks).toBe(2);
   });
 });
 

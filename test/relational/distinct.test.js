@@ -54,3 +54,9 @@ test.each([
   const { rows } = await distinct(data, ["x"], { taskRows: 150 });
   expect(rows.map(({ i }) => i)).toEqual((await firsts(data, "x")).map(({ i }) => i));
 });
+
+test("any NaN in a struct agrees with a missing value", async () => {
+  const sql = "SELECT i, {a: ['nan'::DOUBLE, -('nan'::DOUBLE), NULL, 1][i + 1]} AS x FROM range(4) t(i)";
+  const { rows } = await distinct(await writeQuery(workspace()("data.parquet"), sql), ["x"], {});
+  expect(rows.map(({ i }) => i)).toEqual([0n, 3n]);
+});

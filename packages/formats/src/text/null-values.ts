@@ -9,7 +9,7 @@ import {
   type Value,
   vectorOf,
 } from "@millrace/core";
-import { compareValues } from "@millrace/kernels";
+import { compareValues, copyOfValidity } from "@millrace/kernels";
 import { type Reading, spell } from "./spellings.ts";
 
 /** The values of a column of numbers that stand for a missing one. */
@@ -29,7 +29,7 @@ export function withoutValues(scope: Scope, vector: FlatVector, values: readonly
   for (let at = 0; at < nulls.length; at++)
     for (let row = 0; row < vector.length; row++) {
       if (vector.valid?.[row] === 0 || compareValues(vector, row, nulls, at) !== 0) continue;
-      valid ??= vector.valid ? scope.copy(Uint8Array, vector.valid) : scope.allocate(Uint8Array, vector.length).fill(1);
+      valid ??= copyOfValidity(scope, vector);
       valid[row] = 0;
     }
   return valid ? { ...vector, valid } : vector;

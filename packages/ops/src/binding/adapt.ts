@@ -22,6 +22,7 @@ import {
   castOrMissing,
   castValues,
   compareValues,
+  copyOfValidity,
   type ElementFunction,
   mapElements,
   scaleOf,
@@ -40,7 +41,7 @@ function withoutSpellings(scope: Scope, vector: FlatVector, spellings: readonly 
   const values = given.map((spelling) => parseValue(type, spelling)).filter((value) => value !== undefined);
   if (values.length === 0) return vector;
   const nulls = vectorOf(scope, type, values) as FlatVector;
-  const valid = vector.valid ? scope.copy(Uint8Array, vector.valid) : scope.allocate(Uint8Array, length).fill(1);
+  const valid = copyOfValidity(scope, vector);
   for (let at = 0; at < nulls.length; at++)
     for (let row = 0; row < length; row++)
       if (valid[row] && compareValues(vector, row, nulls, at) === 0) valid[row] = 0;

@@ -1,6 +1,6 @@
 // Three-valued logic, and the terms that choose among others. What comes later sees only the rows still undecided.
 import { BOOL, type FixedVector, fixedVector, type PlainVector, type Scope } from "@millrace/core";
-import { address, concat, countValid, kernelsOf, take } from "@millrace/kernels";
+import { address, concat, copyOfValidity, countValid, kernelsOf, take } from "@millrace/kernels";
 import { cast, unify } from "./casts.ts";
 import { ANY_NUMBER, type Batch, evaluateOnce, type Rules, rule, strict, type Term, wrongType } from "./term.ts";
 
@@ -17,8 +17,7 @@ export function choose(scope: Scope, options: readonly PlainVector[], picks: Int
   return take(scope, concat(scope, options), picks);
 }
 
-const undecided = ({ scope, rows, live }: Batch): Uint8Array =>
-  live ? scope.copy(Uint8Array, live) : scope.allocate(Uint8Array, rows).fill(1);
+const undecided = ({ scope, rows, live }: Batch): Uint8Array => copyOfValidity(scope, { valid: live, length: rows });
 
 /** Gives each row of a batch to the first option that claims it. A constant option is evaluated once. */
 class Choices {

@@ -1,4 +1,5 @@
 import {
+  type BytesVector,
   Dictionary,
   dictionaryVector,
   elementType,
@@ -16,22 +17,25 @@ import {
   vectorOf,
   withScalars,
 } from "@millrace/core";
-import { concat, KeyTable, shiftFound, slice, take } from "@millrace/kernels";
+import { concat, KeyTable, kernelsOf, shiftFound, slice, take } from "@millrace/kernels";
 
 /** Later steps work on the entries once for each batch, so there must be far fewer of them than a batch has rows. */
 const MOST_ENTRIES = 4 * KiB;
 /** With fewer rows for each entry, a dictionary saves little. */
 const LEAST_REPEATS = 4;
-/** Strings are numbered this many at a time, unless they are long, so that giving up costs little time or memory. */
-const STEP = { rows: KiB, bytes: 256 * KiB };
+/** Batches are sized as if every row had a dictionary's longest entry. */
+const MOST_ENTRY_BYTES = 256;
+/** Strings are numbered this many at a time, and into this much memory, so that giving up costs little. */
+const STEP_ROWS = KiB;
+const MOST_TEXT_BYTES = 256 * KiB;
 
 /** Each string's number, or -1 if it is missing. Undefined once the table proves to need more than `most` entries. */
 function numbered(owner: Scope, table: KeyTable, strings: FlatVector, most: number): Int32Array | undefined {
   const codes = owner.allocate(Int32Array, strings.length);
   using scope = owner.fork();
-  for (let start = 0; start < strings.length; start += STEP.rows) {
-    const some = slice(scope, strings, start, Math.min(strings.length, start + STEP.rows));
-    if (table.keyBytes + vectorBytes(some) > STEP.bytes) return undefined;
+  for (let start = 0; start < strings.length; start += STEP_ROWS) {
+    const some = slice(scope, strings, start, Math.min(strings.length, start + STEP_ROWS));
+    if (table.keyBytes + vectorBytes(some) > MOST_TEXT_BYTES) return undefined;
     codes.set(table.intern(scope, some), start);
     if (table.size > most) return undefined;
     scope.reset();
@@ -60,7 +64,10 @@ export class CodedColumn {
       if (!codes) return undefined;
       coded.push(withScalars(piece, fixedVector(INT32, codes)));
     }
-    const entries = concat(scope, [table.keys(), vectorOf(temporary, STRING, [null])]) as FlatVector;
+    const distinct = table.keys() as BytesVector;
+    if (kernelsOf(scope).longestByteArray(distinct.offsets.byteOffset, distinct.length) > MOST_ENTRY_BYTES)
+      return undefined;
+    const entries = concat(scope, [distinct, vectorOf(temporary, STRING, [null])]) as FlatVector;
     return new CodedColumn(concat(scope, coded), entries);
   }
 

@@ -131,19 +131,19 @@ export const writeRangesStage: StageCutter<"write-ranges"> = async ({ output, la
   const isWanted = (range: number) => (split: number) =>
     !present.has(`${output.folder}/${partPath(arrangement, split, range)}`);
   const allSplits = [...(arrangement.split?.parts.keys() ?? [0])];
-  const together = splitsAtOnce(program, output.folder, capacity);
   const rowsIn = (range: number) => rangeRows(range, arrangement);
   // A task that starts inside a row group reads its dictionaries again, so small files share one.
   const taskRows = capacity.tuning.taskRows ?? Math.min(totalRows / capacity.parallelism / 4, MOST_JOINED_ROWS);
+  const packs = packInOrder([...Array(count).keys()], (range) => rowsIn(range) || 1, shuffled ? 0 : taskRows);
+  const forBalance = Math.ceil(allSplits.length / Math.ceil(capacity.parallelism / packs.length));
+  const together = Math.min(forBalance, splitsAtOnce(program, output.folder, capacity));
   const cursor = new SliceCursor(table);
-  const tasks = packInOrder([...Array(count).keys()], (range) => rowsIn(range) || 1, shuffled ? 0 : taskRows).flatMap(
-    (ranges) => {
-      const slices = shuffled ? [] : cursor.take(sumOf(ranges, rowsIn));
-      const size = { rows: rowsOf(slices), columns: program.outputs.length };
-      return packInOrder(allSplits.filter(isWanted(ranges[0])), () => 1, together).map((splits) =>
-        plannedTask(writeRangeTask, { ...shared, slices, ranges, splits }, size, (some) => void files.push(...some)),
-      );
-    },
-  );
+  const tasks = packs.flatMap((ranges) => {
+    const slices = shuffled ? [] : cursor.take(sumOf(ranges, rowsIn));
+    const size = { rows: rowsOf(slices), columns: program.outputs.length };
+    return packInOrder(allSplits.filter(isWanted(ranges[0])), () => 1, together).map((splits) =>
+      plannedTask(writeRangeTask, { ...shared, slices, ranges, splits }, size, (some) => void files.push(...some)),
+    );
+  });
   return { tasks, rows: totalRows, result: () => ({ files, table: { files, rowBytes: table.rowBytes } }) };
 };

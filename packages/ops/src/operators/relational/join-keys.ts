@@ -13,7 +13,7 @@ import {
   usageError,
   type Vector,
 } from "@millrace/core";
-import { gather } from "@millrace/kernels";
+import { gather, mapElements, withoutNaN } from "@millrace/kernels";
 import { changedKind, fittedTypeOf } from "../../graph/fitted-type.ts";
 import type { Graph } from "../../graph/graph.ts";
 import type { Column } from "../../graph/nodes.ts";
@@ -59,7 +59,7 @@ export function plainJoinKeys(graph: Graph, left: readonly Column[], right: read
 
 /** Scalars that are equal where the values are. A list or a struct becomes the tuple of what it holds. */
 function asScalars(scope: Scope, vector: Vector): Vector {
-  if (vector.layout !== "list" && vector.layout !== "struct") return vector;
+  if (vector.layout !== "list" && vector.layout !== "struct") return mapElements(scope, vector, withoutNaN)[0];
   const parts = vector.layout === "list" ? [vector.elements] : vector.fields;
   const { offsets, bytes } = encodeTuples(
     scope,
