@@ -127,10 +127,11 @@ function lookupStep(context: TaskContext, gpu: GpuDevice, step: StepNode, schedu
   });
   return async (scope, input) => {
     const leaf = scalarsOf(input);
-    const [keys, owner] =
-      leaf.layout === "dictionary" ? [leaf.dictionary.entries, leaf.dictionary.scope] : [leaf as FlatVector, scope];
-    if (owner === scope || !answers.has(keys))
-      answers.set(keys, ((await answer(owner, keys, input)) as FixedVector<Int32Array>).values);
+    const dictionary = leaf.layout === "dictionary" ? leaf.dictionary : undefined;
+    const keys = dictionary?.entries ?? (leaf as FlatVector);
+    // They are kept with the dictionary, whose memory they are in. Its entries may outlast it.
+    const rows = dictionary?.derive(answer, () => answer(dictionary.scope, keys, input)) ?? answer(scope, keys, input);
+    answers.set(keys, ((await rows) as FixedVector<Int32Array>).values);
     // A lookup depends on its keys alone, not on where the batch lies.
     return run(scope, [input], { rows: input.length, ordinal: 0 });
   };
