@@ -5,7 +5,6 @@ import { createHash } from "node:crypto";
 import { allocateFixed, Dictionary, FLOAT32, FLOAT64, fixedVector, INT32, INT64, MiB } from "@millrace/core";
 import * as cpu from "@millrace/kernels";
 import { moments, range } from "@millrace/ops";
-import { HybridDecoder } from "../../packages/formats/dist/parquet/hybrid-decoder.js";
 import { criteoColumns } from "../../packages/tools/dist/generate/criteo-columns.js";
 
 /** As the Parquet reader makes them. */
@@ -85,12 +84,10 @@ const histogram = (name) => (scope, rows) => {
       const counts = device.histogram(groupScope, size);
       const packed = new cpu.PackedBatch(groupScope, dictionary, BATCH_PAGES * PAGE_ROWS);
       const { addPackedPage } = cpu.kernelsOf(groupScope);
-      await eachBatch(groupScope, [...pages.entries()], (within, [at, page]) => {
-        if (!device.unpacks)
-          return counts.add(new HybridDecoder(within, page.subarray(1), page[0]).read(within, PAGE_ROWS, size));
+      await eachBatch(groupScope, [...pages.entries()], (_within, [at, page]) => {
         addPackedPage(packed.state.byteOffset, page.byteOffset, page.length, PAGE_ROWS, size);
         const isLast = (at + 1) % BATCH_PAGES === 0 || at === pages.length - 1;
-        return isLast && counts.addPacked(cpu.packedIndicesOf(packed.take(null)));
+        return isLast && counts.addPacked(cpu.packedIndicesOf(packed.take()));
       });
       return counts.finish();
     });

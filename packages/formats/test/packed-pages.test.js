@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { valuesOf } from "@millrace/core";
 import { readColumn, readFooter } from "@millrace/formats";
-import { createArena, keepIndicesPacked, packedIndicesOf, takeFew } from "@millrace/kernels";
+import { cpuDevice, createArena, keepIndicesPacked, packedIndicesOf, takeFew } from "@millrace/kernels";
 import { Int32, Table, vectorFromArray } from "apache-arrow";
 import fc from "fast-check";
 import { expect, test } from "vitest";
@@ -54,6 +54,7 @@ async function read(bytes, start, isPacked, valuesIn = valuesOf) {
 
 test.each([
   ["v1", { compression: "UNCOMPRESSED", pageBytes: 128 }],
+  ["snappy v1", { pageBytes: 128 }],
   ["snappy v2", { version: "V2", pageBytes: 128 }],
 ])("%s pages that stay packed give the same rows, and the same refusals", async (_name, writing) => {
   const original = readFileSync(writeArrow(workspace()("pages.parquet"), TABLE, writing));
@@ -88,4 +89,30 @@ test("rows picked from packed pages are those that unpacking gives", async () =>
     expect(picked.packedRows).toBeGreaterThan(2000);
     expect(picked.result).toBe((await read(bytes, 0, true, (vector) => valuesOf(vector).filter(isPicked))).result);
   }
+});
+
+test("counting packed pages gives the counts of their rows, or the same refusal", async () => {
+  const original = readFileSync(writeArrow(workspace()("pages.parquet"), TABLE, { pageBytes: 512 }));
+  const counted = (isPacked) => (vector, arena) => {
+    if (vector.layout !== "dictionary") return [];
+    const scope = arena.open("the test");
+    try {
+      const histogram = cpuDevice.histogram(scope, vector.dictionary.entries.length);
+      const packed = isPacked && packedIndicesOf(vector);
+      if (packed) histogram.addPacked(packed);
+      else histogram.add(vector.indices);
+      return [...histogram.finish()];
+    } finally {
+      scope[Symbol.dispose]();
+    }
+  };
+  const mutation = fc.tuple(fc.noBias(fc.nat(original.length - 1)), fc.nat(255));
+  const mutated = fc.sample(mutation, { seed: 6, numRuns: 80 }).map((change) => original.with(...change));
+  const results = [];
+  for (const bytes of [original, ...mutated]) {
+    results.push((await read(bytes, 0, true, counted(true))).result);
+    expect(results.at(-1)).toBe((await read(bytes, 0, true, counted(false))).result);
+  }
+  expect(results[0]).not.toBe("data");
+  expect(results).toContain("data");
 });

@@ -13,6 +13,14 @@ export function listSetBits(bitmap: usize, first: u32, end: u32, shift: i32, out
   return count;
 }
 
+/** The number of set bits from `first` up to `end`. */
+export function countSetBits(bitmap: usize, first: u32, end: u32): u32 {
+  let word = bitmap + ((first >> 6) << 3);
+  let count = -popcnt(load<u64>(word) & ((u64(1) << (first & 63)) - 1));
+  for (const last = bitmap + ((end >> 6) << 3); word < last; word += 8) count += popcnt(load<u64>(word));
+  return u32(count + popcnt(load<u64>(word) & ((u64(1) << (end & 63)) - 1)));
+}
+
 /** The position of the set bit that has `rank` others before it. There must be one. */
 export function findSetBit(bitmap: usize, rank: u32): u32 {
   let at: u32 = 0;

@@ -1,5 +1,45 @@
 import { at32, compareBytes, copyWide, isValid, largestLane, loadPrefix } from "./shared";
 
+function decodeEach(next: usize, end: usize, valid: usize, count: u32, offsets: usize, target: usize): usize {
+  let written = load<u32>(offsets);
+  for (let row: u32 = 0; row < count; row++) {
+    if (isValid(valid, row)) {
+      const length = load<u32>(next);
+      if (u64(length) + 4 > u64(end - next)) return 0;
+      next += 4;
+      const to = target + written;
+      // Closing up in place, a wide copy would overwrite what is still to be read.
+      if (next - to >= 16) inline.always(copyWide(to, next, length));
+      else memory.copy(to, next, length);
+      next += length;
+      written += length;
+    }
+    store<u32>(offsets + (row << 2), written, 4);
+  }
+  return next;
+}
+
+/**
+ * Decodes rows for as long as they have this length, as hashes and codes do, and returns their number. No row then waits
+ * for the length of the one before. It writes 16 bytes for each, even one that is missing.
+ */
+function decodeAlike(next: usize, length: u32, valid: usize, count: u32, offsets: usize, target: usize): u32 {
+  let written = load<u32>(offsets);
+  let row: u32 = 0;
+  for (; row < count; row++) {
+    const present = valid ? -u32(load<u8>(valid + row)) : u32.MAX_VALUE;
+    if ((load<u32>(next) ^ length) & present) break;
+    v128.store(target + written, v128.load(next, 4));
+    next += (length + 4) & present;
+    written += length & present;
+    store<u32>(offsets + (row << 2), written, 4);
+  }
+  return row;
+}
+
+/** After these, values that are closed up in place have usually left 16 bytes behind them. */
+const FIRST_ROWS: u32 = 32;
+
 /**
  * Decodes PLAIN byte arrays into `target`, which may be `bytes` itself, from the first of `offsets` on. Writes `count`
  * more offsets, and returns the bytes consumed, or -1 if a length runs past the end.
@@ -13,23 +53,20 @@ export function decodeByteArrays(
   target: usize,
 ): i32 {
   const end = bytes + size;
-  let next = bytes;
-  let written = load<u32>(offsets);
-  for (let row: u32 = 0; row < count; row++) {
-    if (isValid(valid, row)) {
-      const length = load<u32>(next);
-      if (u64(length) + 4 > u64(end - next)) return -1;
-      next += 4;
-      const to = target + written;
-      // Closing up in place, a wide copy would overwrite what is still to be read.
-      if (next - to >= 16) inline.always(copyWide(to, next, length));
-      else memory.copy(to, next, length);
-      next += length;
-      written += length;
+  let row = min(count, FIRST_ROWS);
+  let next = decodeEach(bytes, end, valid, row, offsets, target);
+  if (!next) return -1;
+  const length = load<u32>(next);
+  if (length - 1 < 16 && next - (target + at32(offsets, row)) >= 16) {
+    // With missing rows, the page may have fewer values than `count`, and yet not be short.
+    for (let done: u32 = 1; done > 0; row += done) {
+      const most = min(count - row, u32(end - next) / (length + 4));
+      done = decodeAlike(next, length, valid ? valid + row : 0, most, offsets + (row << 2), target);
+      next += ((at32(offsets, row + done) - at32(offsets, row)) / length) * (length + 4);
     }
-    store<u32>(offsets + (row << 2), written, 4);
   }
-  return i32(next - bytes);
+  next = decodeEach(next, end, valid ? valid + row : 0, count - row, offsets + (row << 2), target);
+  return next ? i32(next - bytes) : -1;
 }
 
 /** Writes byte arrays with their length prefixes, and returns the bytes written. */

@@ -1,7 +1,7 @@
 // Decodes a flat column's pages into a batch, which is described by the u32 below at one address.
 import { decodeByteArrays } from "./byte-arrays";
-import { decodeHybrid, decodeValidity, openHybrid } from "./hybrid-decode";
-import { addPackedPage } from "./packed-runs";
+import { decodeHybrid, decodeMissingBits, decodeValidity, openHybrid } from "./hybrid-decode";
+import { addPackedPage, keepPackedPage, nextPackedPage } from "./packed-runs";
 import { readPageHeader } from "./page-header";
 import { snappyDecompress } from "./snappy";
 import { expand32, expand64 } from "./validity";
@@ -14,7 +14,7 @@ const PRESENT: usize = 8;
 const LIMIT: usize = 12;
 /** Values, indices or offsets, or a batch of packed-runs.ts. */
 const VALUES: usize = 16;
-/** 0 if the column is required. */
+/** 0 if the column is required. With `PACKED_INDICES`, a bitmap of the missing rows. */
 const VALID: usize = 20;
 /** The bytes of byte arrays, or room for a page's indices before they are spread. */
 const EXTRA: usize = 24;
@@ -39,6 +39,13 @@ function addIndices(batch: usize, values: usize, size: u32, count: u32, present:
   const failure = decodeHybrid(RUNS, present, load<u32>(batch, LIMIT), dense);
   if (failure === 0 && present < count) expand32(dense, valid, count, load<u32>(batch, LIMIT), out);
   return failure;
+}
+
+function addPacked(batch: usize, body: usize, start: u32, size: u32, present: u32): u32 {
+  const packed = load<usize>(batch, VALUES);
+  const limit = load<u32>(batch, LIMIT);
+  if (body !== nextPackedPage(packed)) return addPackedPage(packed, body + start, size - start, present, limit);
+  return keepPackedPage(packed, body + start, size - start, present, limit) ? 0 : TOO_LONG;
 }
 
 function addPlain(batch: usize, values: usize, size: u32, count: u32, present: u32, valid: usize): u32 {
@@ -66,6 +73,7 @@ export function addFlatPage(batch: usize, body: usize, size: u32, count: u32, le
   const valid = load<usize>(batch, VALID) + load<u32>(batch, ROWS);
   let start = u32(max(levelsEnd, 0));
   let present = i32(count);
+  const kind = load<u32>(batch, KIND);
   if (load<usize>(batch, VALID)) {
     if (levelsEnd < 0) {
       if (size < 4 || load<u32>(body) > size - 4) return TOO_LONG;
@@ -73,14 +81,15 @@ export function addFlatPage(batch: usize, body: usize, size: u32, count: u32, le
       start = 4 + load<u32>(body);
     }
     openHybrid(RUNS, body + levelsStart, start - levelsStart, 1);
-    present = decodeValidity(RUNS, count, valid);
+    present =
+      kind === PACKED_INDICES
+        ? decodeMissingBits(RUNS, count, load<usize>(batch, VALID), load<u32>(batch, ROWS))
+        : decodeValidity(RUNS, count, valid);
     if (present < 0) return BAD_LEVELS;
   }
-  const kind = load<u32>(batch, KIND);
   let failure: u32;
   if (kind === INDICES) failure = addIndices(batch, body + start, size - start, count, present, valid);
-  else if (kind === PACKED_INDICES)
-    failure = addPackedPage(load<usize>(batch, VALUES), body + start, size - start, present, load<u32>(batch, LIMIT));
+  else if (kind === PACKED_INDICES) failure = addPacked(batch, body, start, size, present);
   else if (kind === BYTE_ARRAYS) failure = addByteArrays(batch, body + start, size - start, count, present, valid);
   else failure = addPlain(batch, body + start, size - start, count, present, valid);
   if (failure) return failure;
@@ -119,8 +128,11 @@ export function addFlatPages(batch: usize, bytes: usize, size: u32, mostRows: u3
     const stored = bytes + used + length;
     const storedSize = u32(field(0, 3));
     const bodySize = spare ? u32(field(0, 2)) : storedSize;
-    if (spare && !snappyDecompress(stored, storedSize, spare, bodySize)) break;
-    if (addFlatPage(batch, spare ? spare : stored, bodySize, u32(field(1, 1)), 0, -1)) break;
+    const count = u32(field(1, 1));
+    const isKept = load<u32>(batch, KIND) === PACKED_INDICES && bodySize <= count << 2;
+    const body = !spare ? stored : isKept ? nextPackedPage(load<usize>(batch, VALUES)) : spare;
+    if (spare && !snappyDecompress(stored, storedSize, body, bodySize)) break;
+    if (addFlatPage(batch, body, bodySize, count, 0, -1)) break;
     used += length + storedSize;
   }
   return used;

@@ -114,9 +114,11 @@ export function histogram(indices: usize, count: u32, counts: usize, size: u32):
   for (; indices < end; indices += 4) increment(counts + (load<u32>(indices) << 2));
   if (!spread) return;
   for (let lane = LANES; lane < LANES + 4 * LANE_BYTES; lane += LANE_BYTES) {
-    for (let at: u32 = 0; at < size << 2; at += 4)
-      store<u32>(counts + at, load<u32>(counts + at) + load<u32>(lane + at));
-    memory.fill(lane, 0, size << 2);
+    // Past `size` a lane has only zeros.
+    for (let at: u32 = 0; at < size << 2; at += 16) {
+      v128.store(counts + at, i32x4.add(v128.load(counts + at), v128.load(lane + at)));
+      v128.store(lane + at, i32x4.splat(0));
+    }
   }
 }
 

@@ -1,4 +1,5 @@
 // Parquet's RLE / bit-packed hybrid, decoded a batch at a time. The state is seven u32 at one address.
+import { countSetBits } from "./bitmaps";
 import { largestLane } from "./shared";
 
 const NEXT: usize = 0;
@@ -172,6 +173,13 @@ function spreadLevels(word: u64, count: u32, ownBits: v128, out: usize): u32 {
   return u32(popcnt(word << (64 - count)));
 }
 
+/** Writes a byte for each bit: 1 where that is clear. */
+export function flagClearBits(bitmap: usize, count: u32, out: usize): void {
+  const ownBits = v128.load(OWN_BITS);
+  for (let at: u32 = 0; at < count; at += 32)
+    inline.always(storeFlags(~load<u32>(bitmap + (at >> 3)), ownBits, out + at));
+}
+
 /** Decodes `count` one-bit levels as bytes. Returns how many are 1, or -1 if the data is damaged. */
 export function decodeValidity(state: usize, count: u32, out: usize): i32 {
   const ownBits = v128.load(OWN_BITS);
@@ -218,4 +226,50 @@ export function decodeValidity(state: usize, count: u32, out: usize): i32 {
     count -= taken;
   }
   return present;
+}
+
+/** With the bits left over from the byte before, this many fit a word. */
+const MOST_APPENDED: u32 = 56;
+
+/** As `decodeValidity`, but sets a bit for each level that is 0, from bit `first` on. The state must be newly opened. */
+export function decodeMissingBits(state: usize, count: u32, bitmap: usize, first: u32): i32 {
+  const end = load<u32>(state, END);
+  const last = first + count;
+  // The byte that holds bit `first`, as far as that.
+  let pending = u64(load<u8>(bitmap + (first >> 3)) & ((1 << (first & 7)) - 1));
+  memory.fill(bitmap + (first >> 3), 0, (count >> 3) + 2);
+  store<u8>(bitmap + (first >> 3), u8(pending));
+  while (first < last) {
+    let at = load<u32>(state, NEXT);
+    while (first + 64 <= last && at + 9 <= end) {
+      const header = u32(load<u8>(at));
+      const packed = header & 1;
+      const length = (header >> 1) << (3 * packed);
+      const word = load<u64>(at, 1);
+      // A run of present values sets no bit, so it may be longer than a word.
+      const isOnes = u32(u8(word) === 1) & ~packed;
+      if ((u32(length > MOST_APPENDED) & ~isOnes) | (header >> 7) | (u32(u8(word) > 1) & ~packed)) break;
+      pending |= (select<u64>(~word, (word & 1) - 1, packed) & ((u64(1) << length) - 1)) << (first & 7);
+      store<u64>(bitmap + (first >> 3), pending);
+      const passed = ((first & 7) + length) & ~7;
+      pending = select<u64>(pending >> passed, 0, passed < 64);
+      at += 1 + select<u32>(header >> 1, 1, packed);
+      first += length;
+    }
+    store<u32>(state, at, NEXT);
+    if (!nextRun(state)) return -1;
+    const run = load<u32>(state, RUN);
+    const isPacked = load<u32>(state, PACKED) !== 0;
+    const taken = min(last - first, load<u32>(state, LEFT));
+    if (!isPacked && run > 1) return -1;
+    for (let done: u32 = 0; done < taken && (isPacked || run === 0); done += MOST_APPENDED) {
+      const word = isPacked ? ~load<u64>(run + (done >> 3)) : u64.MAX_VALUE;
+      pending |= (word & ((u64(1) << min(MOST_APPENDED, taken - done)) - 1)) << (first & 7);
+      store<u64>(bitmap + ((first + done) >> 3), pending);
+      pending >>= MOST_APPENDED;
+    }
+    first += taken;
+    pending = load<u8>(bitmap + (first >> 3));
+  }
+  return count - countSetBits(bitmap, last - count, last);
 }

@@ -75,9 +75,13 @@ export function wholeNumbers(values: usize, count: u32, out: usize): void {
   }
 }
 
+/** They are whole numbers, so the order of adding does not matter. */
 export function sumCounts(counts: usize, count: u32): f64 {
-  let total: f64 = 0;
-  for (let at: usize = 0; at < count << 3; at += 8) total += load<f64>(counts + at);
+  const end = counts + (count << 3);
+  let pair = f64x2.splat(0);
+  for (; counts + 32 <= end; counts += 32) pair = f64x2.add(pair, f64x2.add(v128.load(counts), v128.load(counts, 16)));
+  let total = f64x2.extract_lane(pair, 0) + f64x2.extract_lane(pair, 1);
+  for (; counts < end; counts += 8) total += load<f64>(counts);
   return total;
 }
 

@@ -32,18 +32,43 @@ export function renumber(indices: usize, count: u32, numbers: usize, first: u32,
   return next - first;
 }
 
-/** Sets the byte at each index to 1. */
-export function markUsed(indices: usize, count: u32, used: usize): void {
+/** Negative in each lane that is from `low` up to `high`. */
+function areWithin(indices: usize, low: v128, high: v128): v128 {
+  const lanes = v128.load(indices);
+  return v128.andnot(i32x4.sub(lanes, high), i32x4.sub(lanes, low));
+}
+
+/** A bit for each of 16 indices that is. */
+function findWithin(indices: usize, low: v128, high: v128): u64 {
+  const first = inline.always(areWithin(indices, low, high));
+  const second = inline.always(areWithin(indices + 16, low, high));
+  const third = inline.always(areWithin(indices + 32, low, high));
+  const fourth = inline.always(areWithin(indices + 48, low, high));
+  return i8x16.bitmask(i8x16.narrow_i16x8_s(i16x8.narrow_i32x4_s(first, second), i16x8.narrow_i32x4_s(third, fourth)));
+}
+
+/**
+ * Sets the byte at each index to 1. Writers list a dictionary's entries as the rows first use them, so most indices lie
+ * before the first entry that is unused, and are passed over together. `used` is padded to 16 with zeros.
+ */
+export function markUsed(indices: usize, count: u32, used: usize, entries: u32): void {
   const end = indices + (count << 2);
-  for (; indices + 32 <= end; indices += 32) {
-    store<u8>(used + load<u32>(indices), 1);
-    store<u8>(used + load<u32>(indices, 4), 1);
-    store<u8>(used + load<u32>(indices, 8), 1);
-    store<u8>(used + load<u32>(indices, 12), 1);
-    store<u8>(used + load<u32>(indices, 16), 1);
-    store<u8>(used + load<u32>(indices, 20), 1);
-    store<u8>(used + load<u32>(indices, 24), 1);
-    store<u8>(used + load<u32>(indices, 28), 1);
+  let low: u32 = 0;
+  let high = entries;
+  while (indices + 256 <= end) {
+    while (i8x16.all_true(v128.load(used + low))) low += 16;
+    while (load<u8>(used + low)) low++;
+    if (low === entries) return;
+    while (load<u8>(used + high - 1)) high--;
+    const lows = i32x4.splat(low);
+    const highs = i32x4.splat(high);
+    for (const last = min(end - 256, indices + 4 * BLOCK); indices <= last; indices += 256) {
+      let rows = inline.always(findWithin(indices, lows, highs));
+      rows |= inline.always(findWithin(indices + 64, lows, highs)) << 16;
+      rows |= inline.always(findWithin(indices + 128, lows, highs)) << 32;
+      rows |= inline.always(findWithin(indices + 192, lows, highs)) << 48;
+      for (; rows !== 0; rows &= rows - 1) store<u8>(used + load<u32>(indices + (usize(ctz(rows)) << 2)), 1);
+    }
   }
   for (; indices < end; indices += 4) store<u8>(used + load<u32>(indices), 1);
 }

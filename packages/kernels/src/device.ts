@@ -1,7 +1,7 @@
 import type { Arena, DataType, FixedVector, FlatVector, Scope, Value } from "@millrace/core";
 import { type Centre, extremes } from "./arithmetic.ts";
 import { type ExactSums, exactSums } from "./exact-sums.ts";
-import type { PackedIndices } from "./packed-indices.ts";
+import { countPacked, type PackedIndices } from "./packed-indices.ts";
 import { address, kernelsOf } from "./runtime.ts";
 
 export * from "./packed-indices.ts";
@@ -37,8 +37,7 @@ export type WeightedConsumer = (scope: Scope, values: Weighted) => Awaitable<voi
 /** Counts how often each dictionary index occurs, over many batches. */
 export interface Histogram {
   add(indices: Int32Array): Awaitable<void>;
-  /** Present on a device that unpacks indices itself. */
-  addPacked?(indices: PackedIndices): Awaitable<void>;
+  addPacked(indices: PackedIndices): Awaitable<void>;
   /** The counts, in the scope that the histogram was opened with. */
   finish(): Awaitable<Uint32Array>;
   /**
@@ -80,8 +79,6 @@ export type NumberRange = { readonly min: number | bigint; readonly max: number 
 
 /** Where the per-row work of a fit runs. Every device gives the same results. */
 export interface Device {
-  /** Whether its histograms would rather have indices as the file packs them. */
-  readonly unpacks: boolean;
   report(): DeviceReport;
   histogram(scope: Scope, size: number): Histogram;
   /** `consume` may be called during any later use of the device, and must not use the device itself. */
@@ -99,12 +96,12 @@ export interface Device {
 }
 
 export const cpuDevice: Device = {
-  unpacks: false,
   report: () => ({ kind: "cpu", name: "WebAssembly SIMD", capBytes: 0, peakBytes: 0, dispatches: 0 }),
   histogram(scope, size) {
     const counts = scope.zeros(Uint32Array, size);
     return {
       add: (indices) => kernelsOf(scope).histogram(address(scope, indices), indices.length, counts.byteOffset, size),
+      addPacked: (indices) => countPacked(scope, indices, counts),
       finish: () => counts,
     };
   },

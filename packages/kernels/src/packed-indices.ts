@@ -19,8 +19,8 @@ export interface PackedIndices {
   readonly count: number;
   /** The other rows, which stand for the entry at `limit`. */
   readonly missing: number;
-  /** Which rows those are, if there are any. */
-  readonly valid?: Uint8Array | null;
+  /** A bit for each row, set for those, if there are any. */
+  readonly missingBits?: Uint8Array | null;
   /** Every index must be below it. */
   readonly limit: number;
   /**
@@ -91,12 +91,19 @@ export function withEntries(vector: DeferredVector, entries: Dictionary): Dictio
 export function takeFew(scope: Scope, vector: Vector, rows: Int32Array): Vector {
   const packed = vector.layout === "dictionary" && packedIndicesOf(vector);
   if (!packed) return take(scope, vector, rows);
-  const { runs, bytes, valid = null, limit } = packed;
+  const { runs, bytes, missingBits = null, limit } = packed;
   const indices = scope.allocate(Int32Array, rows.length);
-  const source = [runs.byteOffset, bytes.byteOffset, address(scope, valid), limit] as const;
+  const source = [runs.byteOffset, bytes.byteOffset, address(scope, missingBits), limit] as const;
   if (!kernelsOf(scope).pickFromRuns(...source, address(scope, rows), rows.length, indices.byteOffset))
     throw strayIndexError();
   return dictionaryVector(indices, vector.dictionary);
+}
+
+/** Adds one to `counts` for each row. */
+export function countPacked(scope: Scope, { missing, limit, runs, bytes }: PackedIndices, counts: Uint32Array): void {
+  if (!kernelsOf(scope).countRuns(runs.byteOffset, runs.length / 3, bytes.byteOffset, limit, counts.byteOffset))
+    throw strayIndexError();
+  if (missing > 0) counts[limit] += missing;
 }
 
 const requests = new WeakMap<Arena, Set<object>>();
@@ -146,27 +153,31 @@ export class PackedBatch {
     return this.state[RUN_COUNT] < this.state[RUN_ROOM];
   }
 
-  /** The rows so far, which last until the next page is added. `valid` has every row, if any is missing. */
-  take(valid: Uint8Array | null): DictionaryVector {
+  /** The rows so far, which last until the next page is added. The runs leave out the `missing` ones. */
+  take(missing = 0, missingBits: Uint8Array | null = null): DictionaryVector {
     const { state, limit } = this;
     const count = state[ROWS];
     const runs = this.#runs.subarray(0, 3 * state[RUN_COUNT]);
     const bytes = this.#bytes.subarray(0, state[BYTE_COUNT]);
     state[RUN_COUNT] = state[BYTE_COUNT] = state[ROWS] = 0;
-    const packed = { count, missing: (valid?.length ?? count) - count, valid, limit, runs, bytes };
+    const packed = { count, missing, missingBits: missing > 0 ? missingBits : null, limit, runs, bytes };
     return deferred(this.#dictionary, packed, () => this.#unpack(packed));
   }
 
-  #unpack({ count, valid, limit, runs, bytes }: PackedIndices): Int32Array {
+  #unpack({ count, missing, missingBits, limit, runs, bytes }: PackedIndices): Int32Array {
     const scope = this.#scope;
     const kernels = kernelsOf(scope);
     this.#dense ??= scope.allocate(Int32Array, this.#capacity + 1);
     const dense = this.#dense;
     const largest = kernels.unpackRuns(runs.byteOffset, runs.length / 3, bytes.byteOffset, dense.byteOffset) >>> 0;
     if (count > 0 && largest >= limit) throw strayIndexError();
-    if (!valid) return dense.subarray(0, count);
+    if (!missingBits) return dense.subarray(0, count);
+    const rows = count + missing;
     this.#spread ??= scope.allocate(Int32Array, this.#capacity + 1);
-    kernels.expand32(dense.byteOffset, address(scope, valid), valid.length, limit, this.#spread.byteOffset);
-    return this.#spread.subarray(0, valid.length);
+    const valid = scope.allocate(Uint8Array, rows);
+    kernels.flagClearBits(missingBits.byteOffset, rows, valid.byteOffset);
+    kernels.expand32(dense.byteOffset, valid.byteOffset, rows, limit, this.#spread.byteOffset);
+    scope.free(valid);
+    return this.#spread.subarray(0, rows);
   }
 }

@@ -51,7 +51,7 @@ function packedVector(scope, pages, size) {
     const { addPackedPage } = cpu.kernelsOf(scope);
     deepStrictEqual(addPackedPage(batch.state.byteOffset, bytes.byteOffset, page.length, indices.length, size), 0);
   }
-  return batch.take(null);
+  return batch.take();
 }
 
 async function countPacked(gpu, scope, vector) {

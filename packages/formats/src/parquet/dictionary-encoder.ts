@@ -65,7 +65,7 @@ export class DictionaryEncoder implements Disposable {
     const kernels = kernelsOf(scope);
     const state = this.#renumberingOf(scope, dictionary);
     let rows = address(scope, vector.indices);
-    kernels.markUsed(rows, length, state.used.byteOffset);
+    kernels.markUsed(rows, length, state.used.byteOffset, dictionary.entries.length);
     this.#numberNewEntries(scope, vector, state);
     const out = indices.reserve(4 * length);
     const valid = state.found & SOME_MISSING ? validityOf(scope, vector) : null;

@@ -31,7 +31,7 @@ interface Batch {
   readonly valid: Uint8Array | null;
   readonly bytes: Uint8Array | null;
   readonly state: Uint32Array;
-  /** For a device that unpacks indices itself. */
+  /** Set while indices are only counted. `valid` is then a bitmap of the missing rows. */
   readonly packed?: PackedBatch;
 }
 
@@ -119,9 +119,10 @@ export class PageBatcher implements Disposable {
     const { values, valid, bytes, dictionary, state, packed } = this.#batch!;
     const { type } = this.#source.leaf;
     const { rows } = this;
-    const mask = state[PRESENT] < rows ? valid!.subarray(0, rows) : null;
+    const missing = rows - state[PRESENT];
     state[ROWS] = state[PRESENT] = 0;
-    if (packed) return packed.take(mask);
+    if (packed) return packed.take(missing, valid);
+    const mask = missing > 0 ? valid!.subarray(0, rows) : null;
     if (dictionary) return dictionaryVector(values.subarray(0, rows) as Int32Array, dictionary);
     if (bytes) return bytesVector(type, values.subarray(0, rows + 1) as Int32Array, bytes, mask);
     return fixedVector(type, values.subarray(0, rows), mask);
@@ -141,7 +142,7 @@ export class PageBatcher implements Disposable {
       dictionary && keepsIndicesPacked(scope.arena) ? new PackedBatch(scope, dictionary, capacity) : undefined;
     const values = packed?.state ?? scope.allocate(dictionary || bytes ? Int32Array : arrayTypeOf(type)!, capacity + 1);
     if (bytes) values[0] = 0;
-    const valid = maxDefinition > 0 ? scope.allocate(Uint8Array, capacity) : null;
+    const valid = maxDefinition > 0 ? scope.allocate(Uint8Array, packed ? (capacity + 7) >> 3 : capacity) : null;
     const extra = dictionary && valid && !packed ? scope.allocate(Int32Array, capacity) : bytes;
     const entries = dictionary && dictionary.entries.length - (dictionary.entries.valid ? 1 : 0);
     const state = scope.allocate(Uint32Array, 7);

@@ -5,6 +5,7 @@ import { ByteBuffer } from "../byte-buffer.ts";
 import type { Codec } from "./codecs.ts";
 import { ENCODING, PAGE } from "./constants.ts";
 import { bitWidth } from "./hybrid-decoder.ts";
+import { pageChecksum } from "./page-checksum.ts";
 import type { WrittenLeaf } from "./schema.ts";
 import type { LeafLevels } from "./shredder.ts";
 import { toRecords } from "./stored-values.ts";
@@ -36,7 +37,7 @@ function sealPage(owner: Scope, codec: Codec, type: number, details: ThriftField
     1: type,
     2: body.length,
     3: compressed.length,
-    4: crc32(compressed) | 0,
+    4: pageChecksum(owner, compressed) | 0,
     [type === PAGE.data ? 5 : 7]: details,
   });
   const { length } = header;

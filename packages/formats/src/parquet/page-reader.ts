@@ -5,6 +5,7 @@ import type { Decompressor } from "./codecs.ts";
 import { CODEC } from "./constants.ts";
 import { damaged, LIMITS } from "./damage.ts";
 import type { Chunk } from "./footer.ts";
+import { pageChecksum } from "./page-checksum.ts";
 import { type PageHeader, PageHeaderParser } from "./page-header.ts";
 
 function verify({ checksum }: PageHeader, found: number): void {
@@ -127,7 +128,7 @@ export class PageReader implements Disposable {
     for (let header = this.#peek(); header; header = this.#peek()) {
       if (header.length + header.size > this.#end - this.#start) break;
       this.#passHeader(header);
-      verify(header, crc32(this.#window.subarray(this.#start, this.#start + header.size)));
+      verify(header, pageChecksum(this.#scope, this.#window.subarray(this.#start, this.#start + header.size)));
       this.#start += header.size;
     }
     return this.#window.subarray(first, this.#start);
@@ -141,7 +142,7 @@ export class PageReader implements Disposable {
     for (let left = header.size; left > 0; ) {
       await this.#fill(Math.min(left, this.#window.length));
       const part = this.buffered().subarray(0, left);
-      checksum = crc32(part, checksum);
+      checksum = pageChecksum(this.#scope, part, checksum);
       await write([part]);
       this.#start += part.length;
       left -= part.length;
@@ -191,7 +192,7 @@ export class PageReader implements Disposable {
   }
 
   #open(scope: Scope, header: PageHeader, stored: Uint8Array, body: Uint8Array): Uint8Array {
-    if (header.checksum !== undefined) verify(header, crc32(stored));
+    if (header.checksum !== undefined) verify(header, pageChecksum(this.#scope, stored));
     if (this.#isPlain(header)) {
       if (stored !== body) body.set(stored);
       return body;

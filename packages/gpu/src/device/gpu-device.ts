@@ -60,7 +60,6 @@ const labelOf = ({ adapter, pin }: GpuOptions): string => (pin ? `${adapter} at 
 
 /** One thread's use of a GPU, through WebGPU. */
 export class GpuDevice implements Device {
-  readonly unpacks = true;
   // An answer for one batch would cost a round trip to the card, so the card only accumulates.
   readonly moments = cpuDevice.moments;
   readonly extremes = cpuDevice.extremes;

@@ -35,7 +35,7 @@ export class ValueFeed implements Disposable {
   readonly #device: Device;
   readonly #consume: WeightedConsumer;
   readonly #endsOnDevice: boolean;
-  readonly #packing: Disposable | undefined;
+  readonly #packing: Disposable;
   #open: Open | undefined;
 
   /** `endsOnDevice` says that `consume` is a folder or an accumulator of the device. */
@@ -44,7 +44,7 @@ export class ValueFeed implements Disposable {
     this.#scope = arena.open(owner);
     this.#device = device;
     this.#consume = consume;
-    this.#packing = device.unpacks ? keepIndicesPacked(arena) : undefined;
+    this.#packing = keepIndicesPacked(arena);
   }
 
   async add(scope: Scope, vector: Vector): Promise<void> {
@@ -62,7 +62,7 @@ export class ValueFeed implements Disposable {
     this.#open.rows += length;
     const { histogram } = this.#open;
     const packed = packedIndicesOf(vector);
-    await (packed && histogram.addPacked ? histogram.addPacked(packed) : histogram.add(vector.indices));
+    await (packed ? histogram.addPacked(packed) : histogram.add(vector.indices));
   }
 
   /** Call it after the last batch. A GPU finds damage to the `source` file only now, or when it is confirmed. */
@@ -98,7 +98,7 @@ export class ValueFeed implements Disposable {
   }
 
   [Symbol.dispose](): void {
-    this.#packing?.[Symbol.dispose]();
+    this.#packing[Symbol.dispose]();
     this.#scope[Symbol.dispose]();
   }
 }
