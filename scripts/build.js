@@ -20,7 +20,8 @@ const flags =
   );
 
 function fingerprint() {
-  const hash = createHash("sha256").update(readFileSync(fileURLToPath(import.meta.url)));
+  const hash = createHash("sha256");
+  for (const script of ["build.js", "invert-loops.js"]) hash.update(readFileSync(join(root, "scripts", script)));
   for (const name of readdirSync(sources).sort()) hash.update(readFileSync(join(sources, name)));
   return hash.digest("hex");
 }
@@ -42,10 +43,11 @@ function signatures() {
 async function buildKernels() {
   const stamp = `// Generated from sources ${fingerprint()}`;
   if (existsSync(generated) && readFileSync(generated, "utf8").startsWith(stamp)) return;
-  const { main } = await import("assemblyscript/asc");
+  const [{ main }, { invertLoops }] = [await import("assemblyscript/asc"), await import("./invert-loops.js")];
   let binary;
   const { error } = await main([...entries, "--outFile", "kernels.wasm", "--debug", ...flags], {
     stderr: process.stderr,
+    transforms: [invertLoops],
     writeFile: (_name, contents) => {
       binary = Buffer.from(contents);
     },
