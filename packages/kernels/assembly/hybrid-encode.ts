@@ -3,15 +3,6 @@ import { writeVarint } from "./shared";
 /** 63 groups of eight: the longest packed run with a one-byte header. */
 const BLOCK: u32 = 504;
 
-/** Two neighbouring values, side by side in the low bits. */
-function pair(values: usize, width: u64): u64 {
-  return u64(load<u32>(values)) | (u64(load<u32>(values, 4)) << width);
-}
-
-function quad(values: usize, width: u64): u64 {
-  return inline.always(pair(values, width)) | (inline.always(pair(values + 8, width)) << (width << 1));
-}
-
 function packSlowly(values: usize, count: u32, width: u32, out: usize): void {
   let pending: u64 = 0;
   let bits: u32 = 0;
@@ -25,44 +16,80 @@ function packSlowly(values: usize, count: u32, width: u32, out: usize): void {
   }
 }
 
+/** Four values of up to 7 bits, side by side in each lane, from 16 values. */
+function quads(values: usize, pairFactors: v128, quadFactors: v128): v128 {
+  const low = i32x4.dot_i16x8_s(i16x8.narrow_i32x4_s(v128.load(values), v128.load(values, 16)), pairFactors);
+  const high = i32x4.dot_i16x8_s(i16x8.narrow_i32x4_s(v128.load(values, 32), v128.load(values, 48)), pairFactors);
+  return i32x4.dot_i16x8_s(i16x8.narrow_i32x4_s(low, high), quadFactors);
+}
+
+/** Packs pairs of groups, of up to 7 bits a value. */
+function packNarrow(values: usize, end: usize, width: u32, out: usize): void {
+  const pairFactors = i32x4.splat(1 | (0x10000 << width));
+  const quadFactors = i32x4.splat(1 | (0x10000 << (2 * width)));
+  const lowHalves = i64x2.splat(u32.MAX_VALUE);
+  for (; values < end; values += 64, out += 2 * width) {
+    const lanes = inline.always(quads(values, pairFactors, quadFactors));
+    const groups = v128.or(v128.and(lanes, lowHalves), i64x2.shl(i64x2.shr_u(lanes, 32), 4 * width));
+    v128.store64_lane(out, groups, 0);
+    v128.store64_lane(out + width, groups, 1);
+  }
+}
+
+/** For each half of a group: what shifts each value to its bit of a byte, and the shuffles that place the even and the odd ones. */
+const PLACES = memory.data(2 * 48, 16);
+let placedWidth: u32 = 0;
+
+function describePlaces(width: u32): void {
+  memory.fill(PLACES, 0x80, 2 * 48);
+  for (let value: u32 = 0; value < 8; value++) {
+    const half = PLACES + 48 * (value >> 2);
+    const lane = (value & 3) << 2;
+    const bit = (((value & 4) * width) & 7) + (value & 3) * width;
+    store<u32>(half + lane, 1 << (bit & 7));
+    for (let byte = bit >> 3; byte <= (bit + width - 1) >> 3; byte++)
+      store<u8>(half + 16 + ((value & 1) << 4) + byte, lane + byte - (bit >> 3));
+  }
+  placedWidth = width;
+}
+
+function placeFour(values: usize, factors: v128, even: v128, odd: v128): v128 {
+  const shifted = i32x4.mul(v128.load(values), factors);
+  return v128.or(i8x16.swizzle(shifted, even), i8x16.swizzle(shifted, odd));
+}
+
+/** Packs groups of 8 to 25 bits a value. No two even values then share a byte, nor two odd ones. */
+function packWide(values: usize, end: usize, width: u32, out: usize): void {
+  if (width !== placedWidth) describePlaces(width);
+  const lowFactors = v128.load(PLACES);
+  const lowEven = v128.load(PLACES, 16);
+  const lowOdd = v128.load(PLACES, 32);
+  const highFactors = v128.load(PLACES, 48);
+  const highEven = v128.load(PLACES, 64);
+  const highOdd = v128.load(PLACES, 80);
+  const half = width >> 1;
+  // With an odd width, the halves share a byte.
+  const sharedByte = i8x16.replace_lane(i8x16.splat(-1), 0, i8(half));
+  for (; values < end; values += 32, out += width) {
+    const low = inline.always(placeFour(values, lowFactors, lowEven, lowOdd));
+    const high = inline.always(placeFour(values + 16, highFactors, highEven, highOdd));
+    v128.store(out, low);
+    v128.store(out + half, v128.or(high, i8x16.swizzle(low, sharedByte)));
+  }
+}
+
 /** Packs values in groups of eight, padding the last with zeros. Returns the address after them. */
 export function pack(values: usize, count: u32, width: u32, out: usize): usize {
-  const end = values + ((count & ~7) << 2);
-  const wide = u64(width);
-  if (width <= 8) {
-    for (; values < end; values += 32) {
-      store<u64>(out, inline.always(quad(values, wide)) | (inline.always(quad(values + 16, wide)) << (wide << 2)));
-      out += width;
-    }
-  } else if (width < 16) {
-    for (; values < end; values += 32) {
-      const high = inline.always(quad(values + 16, wide));
-      store<u64>(out, inline.always(quad(values, wide)) | (high << (wide << 2)));
-      store<u64>(out, high >> (64 - (wide << 2)), 8);
-      out += width;
-    }
-  } else if (width <= 28) {
-    // A pair and the bits left over from the one before still fit a word.
-    const step = width << 1;
-    for (; values < end; values += 32) {
-      let word = inline.always(pair(values, wide));
-      store<u64>(out, word);
-      word = (word >> (step & ~7)) | (inline.always(pair(values + 8, wide)) << (step & 7));
-      store<u64>(out + (step >> 3), word);
-      word = (word >> (((step & 7) + step) & ~7)) | (inline.always(pair(values + 16, wide)) << ((2 * step) & 7));
-      store<u64>(out + ((2 * step) >> 3), word);
-      word = (word >> ((((2 * step) & 7) + step) & ~7)) | (inline.always(pair(values + 24, wide)) << ((3 * step) & 7));
-      store<u64>(out + ((3 * step) >> 3), word);
-      out += width;
-    }
-  } else {
-    packSlowly(values, count & ~7, width, out);
-    out += (count >> 3) * width;
+  const quick = width < 8 ? count & ~15 : width <= 25 ? count & ~7 : 0;
+  const end = values + (quick << 2);
+  if (width < 8) packNarrow(values, end, width, out);
+  else if (width <= 25) packWide(values, end, width, out);
+  const last = out + ((count + 7) >> 3) * width;
+  if (quick < count) {
+    if (count & 7) memory.fill(last - width, 0, width);
+    packSlowly(end, count - quick, width, out + (quick >> 3) * width);
   }
-  if ((count & 7) === 0) return out;
-  memory.fill(out, 0, width);
-  packSlowly(end, count & 7, width, out);
-  return out + width;
+  return last;
 }
 
 function repeats(values: usize, count: u32): u32 {

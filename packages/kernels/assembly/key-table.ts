@@ -64,12 +64,12 @@ function touchBuckets(count: u32): void {
   store<u32>(TOUCHED, touched);
 }
 
-/** As `touchBuckets`, for the wide bucket after each unsettled key's, if that is full. */
-function touchOverflows(unsettled: u32): void {
+/** As `touchBuckets`, for the bucket after each unsettled key's, if that is full. */
+function touchOverflows(unsettled: u32, bucketBytes: u32): void {
   if (tableEnd - table < CACHED_BYTES) return;
   let touched: u32 = 0;
   for (let next: usize = 0; next < unsettled << 2; next += 4) {
-    const last = load<usize>(load<u32>(next, UNSETTLED) << 2, BUCKETS) + 60;
+    const last = load<usize>(load<u32>(next, UNSETTLED) << 2, BUCKETS) + bucketBytes - 4;
     touched |= load<u32>(last + (u32(load<u32>(last) !== 0) << 2));
   }
   store<u32>(TOUCHED, touched);
@@ -177,6 +177,7 @@ export function probeNarrow(keys: usize, valid: usize, count: u32, adding: bool,
       settleNarrow(taken, out);
     }
     const unsettled = count > 1 ? listUnsettled(valid ? valid + first : 0, taken, out) : listAlone(valid, out);
+    touchOverflows(unsettled, 32);
     searchNarrow(keys, unsettled, adding, out);
     keys += 4 * BLOCK;
     out += 4 * BLOCK;
@@ -326,7 +327,7 @@ export function probeWide(offsets: usize, keys: usize, valid: usize, count: u32,
       if (anyLong) confirmLongKeys(offsets, keys, taken, out);
     }
     const unsettled = count > 1 ? listUnsettled(valid ? valid + first : 0, taken, out) : listAlone(valid, out);
-    touchOverflows(unsettled);
+    touchOverflows(unsettled, 64);
     searchWide(offsets, keys, unsettled, adding, out);
     if (offsets) offsets += 4 * BLOCK;
     else keys += 8 * BLOCK;

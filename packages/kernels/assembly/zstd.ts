@@ -216,6 +216,82 @@ function finishStream(state: u32, base: u32, first: u32, position: i32, out: u32
   return position === 8 * first;
 }
 
+// Four streams are decoded side by side, since each symbol of one waits for the one before. V8 has registers for their
+// bits and little else, so all that the loop touches has a fixed address.
+const CODES = memory.data(2 << HUFFMAN_BITS, 16);
+/** For each stream, as an i64: the address of its next bit, counted in bits. */
+const NEXT_BITS = memory.data(4 * 8, 8);
+/** The symbols that one word has bits enough for. */
+const ROUND: u32 = 5;
+const STRIPE: u32 = 256 * ROUND;
+/** For each stream, the Huffman entries of its next symbols. */
+const STRIPES = memory.data(4 * 2 * STRIPE + 32, 16);
+const SHIFTED = memory.data(8, 8);
+
+function nextWord(stream: usize): u64 {
+  const bit = load<u64>(NEXT_BITS + 8 * stream);
+  return (load<u64>(usize(bit >> 3) - 7) << (~bit & 7)) | 1;
+}
+
+function passBits(stream: usize, rest: u64): void {
+  store<u64>(NEXT_BITS + 8 * stream, load<u64>(NEXT_BITS + 8 * stream) - ctz(rest));
+}
+
+function positionOf(stream: usize, base: u32): i32 {
+  return i32(load<i64>(NEXT_BITS + 8 * stream) + 1 - 8 * i64(base));
+}
+
+/** Lists the entry at the top of `bits`, and returns the bits after it. */
+function decodeEntry(bits: u64, at: usize, stream: usize, symbol: usize): u64 {
+  const entry = load<u16>(usize(bits >> (63 - HUFFMAN_BITS)) & ~1, CODES);
+  store<u16>(at + 2 * (stream * STRIPE + symbol), entry, STRIPES);
+  // Unless it is used at once, V8 puts the shift off, and holds both of its operands.
+  store<u64>(SHIFTED, bits << entry);
+  return bits << entry;
+}
+
+function decodeStripes(count: u32): void {
+  for (let at: usize = 0; at < 2 * count; at += 2 * ROUND) {
+    let a = inline.always(nextWord(0));
+    let b = inline.always(nextWord(1));
+    let c = inline.always(nextWord(2));
+    let d = inline.always(nextWord(3));
+    a = inline.always(decodeEntry(a, at, 0, 0));
+    b = inline.always(decodeEntry(b, at, 1, 0));
+    c = inline.always(decodeEntry(c, at, 2, 0));
+    d = inline.always(decodeEntry(d, at, 3, 0));
+    a = inline.always(decodeEntry(a, at, 0, 1));
+    b = inline.always(decodeEntry(b, at, 1, 1));
+    c = inline.always(decodeEntry(c, at, 2, 1));
+    d = inline.always(decodeEntry(d, at, 3, 1));
+    a = inline.always(decodeEntry(a, at, 0, 2));
+    b = inline.always(decodeEntry(b, at, 1, 2));
+    c = inline.always(decodeEntry(c, at, 2, 2));
+    d = inline.always(decodeEntry(d, at, 3, 2));
+    a = inline.always(decodeEntry(a, at, 0, 3));
+    b = inline.always(decodeEntry(b, at, 1, 3));
+    c = inline.always(decodeEntry(c, at, 2, 3));
+    d = inline.always(decodeEntry(d, at, 3, 3));
+    a = inline.always(decodeEntry(a, at, 0, 4));
+    b = inline.always(decodeEntry(b, at, 1, 4));
+    c = inline.always(decodeEntry(c, at, 2, 4));
+    d = inline.always(decodeEntry(d, at, 3, 4));
+    inline.always(passBits(0, a));
+    inline.always(passBits(1, b));
+    inline.always(passBits(2, c));
+    inline.always(passBits(3, d));
+  }
+}
+
+/** Writes no more than `count`, since the next stream's symbols follow. */
+function copySymbols(entries: usize, count: u32, out: usize): void {
+  for (let at: usize = 0; at < count; at += 16) {
+    const low = i16x8.shr_u(v128.load(entries + 2 * at), 8);
+    v128.store(entries + at, i8x16.narrow_i16x8_u(low, i16x8.shr_u(v128.load(entries + 2 * at, 16), 8)));
+  }
+  memory.copy(out, entries, count);
+}
+
 function decodeFourStreams(state: u32, input: u32, size: i32, count: u32): bool {
   const base = input + 6;
   const second = u32(load<u16>(input));
@@ -223,34 +299,29 @@ function decodeFourStreams(state: u32, input: u32, size: i32, count: u32): bool 
   const fourth = third + load<u16>(input, 4);
   const share = (count + 3) >> 2;
   if (i32(fourth) >= size - 6 || share * 3 > count) return false;
-  let a = startOfBits(base, second);
-  let b = startOfBits(base, third);
-  let c = startOfBits(base, fourth);
-  let d = startOfBits(base, size - 6);
+  const origin = 8 * i64(base) - 1;
+  store<i64>(NEXT_BITS, origin + startOfBits(base, second));
+  store<i64>(NEXT_BITS, origin + startOfBits(base, third), 8);
+  store<i64>(NEXT_BITS, origin + startOfBits(base, fourth), 16);
+  store<i64>(NEXT_BITS, origin + startOfBits(base, size - 6), 24);
+  memory.copy(CODES, state + HUFFMAN, 2 << HUFFMAN_BITS);
   const start = state + LITERALS;
   let out = start;
-  // Side by side, since each symbol of a stream waits for the one before.
-  for (const end = start + count - 3 * share; out + 5 <= end && (a | b | c | d) >= 0; ) {
-    let bitsA = inline.always(peek(base, a)) | 1;
-    let bitsB = inline.always(peek(base, b)) | 1;
-    let bitsC = inline.always(peek(base, c)) | 1;
-    let bitsD = inline.always(peek(base, d)) | 1;
-    for (const stop = out + 5; out < stop; out++) {
-      bitsA = inline.always(decodeSymbol(state, bitsA, out));
-      bitsB = inline.always(decodeSymbol(state, bitsB, out + share));
-      bitsC = inline.always(decodeSymbol(state, bitsC, out + 2 * share));
-      bitsD = inline.always(decodeSymbol(state, bitsD, out + 3 * share));
-    }
-    a -= i32(ctz(bitsA));
-    b -= i32(ctz(bitsB));
-    c -= i32(ctz(bitsC));
-    d -= i32(ctz(bitsD));
+  for (const end = start + count - 3 * share; out + ROUND <= end; ) {
+    const least = min(min(positionOf(0, base), positionOf(1, base)), min(positionOf(2, base), positionOf(3, base)));
+    if (least < 0) break;
+    // No round may start before `base`.
+    const taken = min(STRIPE, ROUND * min((end - out) / ROUND, u32(least) / (ROUND * HUFFMAN_BITS) + 1));
+    decodeStripes(taken);
+    for (let stream: u32 = 0; stream < 4; stream++)
+      copySymbols(STRIPES + 2 * STRIPE * stream, taken, out + stream * share);
+    out += taken;
   }
   return (
-    finishStream(state, base, 0, a, out, start + share) &&
-    finishStream(state, base, second, b, out + share, start + 2 * share) &&
-    finishStream(state, base, third, c, out + 2 * share, start + 3 * share) &&
-    finishStream(state, base, fourth, d, out + 3 * share, start + count)
+    finishStream(state, base, 0, positionOf(0, base), out, start + share) &&
+    finishStream(state, base, second, positionOf(1, base), out + share, start + 2 * share) &&
+    finishStream(state, base, third, positionOf(2, base), out + 2 * share, start + 3 * share) &&
+    finishStream(state, base, fourth, positionOf(3, base), out + 3 * share, start + count)
   );
 }
 
