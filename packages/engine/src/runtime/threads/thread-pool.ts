@@ -139,7 +139,8 @@ export class ThreadPool implements Executor {
   }
 
   async #release(member: Member, reusable: boolean): Promise<void> {
-    if (reusable) this.#idle.push(member);
+    // First in line, since its code is compiled and the others may still be loading.
+    if (reusable) this.#idle.unshift(member);
     else await Promise.all([this.#stop(member), this.#stopOutdated()]);
     this.#dispatch();
   }
