@@ -5,6 +5,8 @@ export class ByteBuffer {
   length = 0;
   readonly #scope: Scope;
   #block: Uint8Array;
+  /** All the contents, while they have yet to be copied. */
+  #borrowed: Uint8Array | undefined;
 
   constructor(scope: Scope) {
     this.#scope = scope;
@@ -12,11 +14,12 @@ export class ByteBuffer {
   }
 
   get address(): number {
-    return this.#block.byteOffset;
+    return (this.#borrowed ?? this.#block).byteOffset;
   }
 
   /** Makes room for more bytes, and returns the address of the end, for a kernel to write at. */
   reserve(more: number): number {
+    this.keep();
     const needed = this.length + more;
     if (needed > this.#block.length) this.#block = this.#scope.resize(this.#block, Math.max(needed, 2 * this.length));
     return this.address + this.length;
@@ -28,6 +31,27 @@ export class ByteBuffer {
     this.length += array.byteLength;
   }
 
+  /** As `append`, but an empty buffer copies nothing yet. The array must then last until `keep` or `clear`. */
+  borrow(array: ArrayBufferView): void {
+    if (this.length > 0 || array.buffer !== this.#block.buffer) this.append(array);
+    else [this.#borrowed, this.length] = [bytesOf(array), array.byteLength];
+  }
+
+  /** Copies what was borrowed. */
+  keep(): void {
+    const borrowed = this.#borrowed;
+    if (!borrowed) return;
+    this.clear();
+    this.append(borrowed);
+  }
+
+  /** It frees a block that is larger than `mostKeptBytes`. */
+  clear(mostKeptBytes = Number.POSITIVE_INFINITY): void {
+    this.length = 0;
+    this.#borrowed = undefined;
+    if (this.#block.length > mostKeptBytes) this.#block = this.#scope.resize(this.#block, 0);
+  }
+
   appendRepeated(byte: number, count: number): void {
     this.reserve(count);
     this.#block.fill(byte, this.length, this.length + count);
@@ -36,6 +60,6 @@ export class ByteBuffer {
 
   /** Valid until the buffer next grows. */
   bytes(): Uint8Array {
-    return this.#block.subarray(0, this.length);
+    return this.#borrowed ?? this.#block.subarray(0, this.length);
   }
 }

@@ -74,6 +74,7 @@ export class ChunkWriter implements Disposable {
     this.#statistics.nullCount += (levels?.definitions.length ?? values.length) - present;
     if (this.#encoder && this.#encoder.distinct.valueBytes > DICTIONARY_BYTES) this.#closeDictionary();
     else if (pending.count >= PAGE_LEVELS || pending.values.length >= PAGE_BYTES) this.#flushPage();
+    pending.values.keep();
   }
 
   /** Hands over the pages that are ready. None is until the dictionary, which precedes them, is complete. */
@@ -172,8 +173,9 @@ export class ChunkWriter implements Disposable {
     using scope = this.#scope.fork();
     const { values } = this.#pending;
     const spelt = take(scope, encoder.distinct.values(scope), scope.copy(Int32Array, values.bytes()));
-    values.length = 0;
+    values.clear();
     this.#appendPlain(scope, spelt);
+    values.keep();
     encoder[Symbol.dispose]();
     this.#encoder = undefined;
   }

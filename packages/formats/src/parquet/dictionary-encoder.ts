@@ -39,10 +39,10 @@ export class DictionaryEncoder implements Disposable {
     this.distinct = distinct;
   }
 
-  /** Appends the int32 index of each row that is present, and returns the rows' validity. */
+  /** Appends the int32 index of each row that is present, which the buffer may borrow, and returns the rows' validity. */
   encode(scope: Scope, vector: LeafVector, indices: ByteBuffer): Uint8Array | null {
     if (vector.layout === "dictionary") return this.#renumber(scope, vector, indices);
-    indices.append(this.distinct.intern(scope, dropMissing(scope, vector), this.expected));
+    indices.borrow(this.distinct.intern(scope, dropMissing(scope, vector), this.expected));
     return vector.valid;
   }
 
@@ -75,7 +75,7 @@ export class DictionaryEncoder implements Disposable {
     }
     if (valid) indices.length += 4 * kernels.compact(rows, 4, valid.byteOffset, length, out);
     else if (rows === out) indices.length += 4 * length;
-    else indices.append(vector.indices);
+    else indices.borrow(vector.indices);
     return valid;
   }
 

@@ -19,11 +19,11 @@ export interface Page {
   readonly headerChecksum: number;
 }
 
-/** Appends values that are all present. Booleans stay four bytes each until their page is built. */
+/** Appends values that are all present, which the buffer may borrow. Booleans stay four bytes each until their page is built. */
 export function appendPlain(scope: Scope, buffer: ByteBuffer, values: FlatVector): void {
   const records = toRecords(scope, values);
   if (records) {
-    buffer.append(records);
+    buffer.borrow(records);
     return;
   }
   const { offsets, bytes, length } = values as BytesVector;
@@ -66,8 +66,7 @@ export class DataPageBuilder {
   /** The number of levels. */
   count = 0;
   /** Dictionary indices as int32, or PLAIN values. */
-  values: ByteBuffer;
-  readonly #scope: Scope;
+  readonly values: ByteBuffer;
   readonly #leaf: WrittenLeaf;
   readonly #repetitions: ByteBuffer;
   /** Int32 levels for a nested leaf. For a flat one, validity bytes up to the last batch that had any. */
@@ -75,7 +74,6 @@ export class DataPageBuilder {
 
   constructor(scope: Scope, leaf: WrittenLeaf) {
     this.#leaf = leaf;
-    this.#scope = scope;
     this.values = new ByteBuffer(scope);
     this.#repetitions = new ByteBuffer(scope);
     this.#definitions = new ByteBuffer(scope);
@@ -110,10 +108,7 @@ export class DataPageBuilder {
       const end = body.reserve(hybridRoom(values.length / 4, 1));
       body.length += (kernelsOf(scope).pack(values.address, values.length / 4, 1, end) - end) >>> 0;
     } else body.append(values.bytes());
-    if (values.length > MOST_KEPT_BYTES) {
-      this.#scope.free(values.bytes());
-      this.values = new ByteBuffer(this.#scope);
-    }
+    values.clear(values.length > MOST_KEPT_BYTES ? 0 : undefined);
     const encoding = dictionarySize === undefined ? ENCODING.plain : ENCODING.rleDictionary;
     const page = sealPage(
       owner,
@@ -122,7 +117,7 @@ export class DataPageBuilder {
       { 1: this.count, 2: encoding, 3: ENCODING.rle, 4: ENCODING.rle },
       body.bytes(),
     );
-    this.count = values.length = this.#repetitions.length = this.#definitions.length = 0;
+    this.count = this.#repetitions.length = this.#definitions.length = 0;
     return page;
   }
 
