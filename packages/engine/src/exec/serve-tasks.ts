@@ -5,7 +5,7 @@ import { compileKernels, createArena } from "@millrace/kernels";
 import { addTransferMemory, storage } from "@millrace/storage";
 import { confineStorage } from "../runtime/allowed-prefixes.ts";
 import { HeapKeeper } from "../runtime/heap.ts";
-import { closeDeviceWhenAsked, openDevice } from "../runtime/open-device.ts";
+import { openDevice } from "../runtime/open-device.ts";
 import { extraTransferBytes } from "../runtime/reservations.ts";
 import type { Task } from "../runtime/task.ts";
 import type { ThreadMessage, ThreadSetup } from "../runtime/threads/messages.ts";
@@ -22,10 +22,9 @@ const post = (message: ThreadMessage) => parentPort!.postMessage(message);
 let heap: HeapKeeper | undefined;
 
 async function start(
-  { id, arenaBytes, device, devicePort, plugins, allow }: ThreadSetup,
+  { id, arenaBytes, device, plugins, allow }: ThreadSetup,
   capabilities: Capabilities,
 ): Promise<TaskRunner> {
-  if (devicePort) closeDeviceWhenAsked(devicePort);
   if (allow) confineStorage(allow);
   addTransferMemory(extraTransferBytes(arenaBytes));
   const arena = createArena(arenaBytes);

@@ -1,6 +1,11 @@
-import type { MessagePort } from "node:worker_threads";
+import { type MessagePort, workerData } from "node:worker_threads";
 import { cpuDevice, type Device, type DeviceReport } from "@millrace/kernels";
 import { capFor, chooseCard, type GpuSettings } from "./cards.ts";
+
+/** In the data of a thread that may use a GPU. Any message asks it to close the device, and it answers when it has. */
+export interface DeviceLink {
+  readonly devicePort?: MessagePort;
+}
 
 async function openGpu(given: GpuSettings): Promise<Device> {
   const { GpuDevice } = await import("@millrace/gpu");
@@ -13,16 +18,14 @@ async function openGpu(given: GpuSettings): Promise<Device> {
 
 let opening: Promise<Device> | undefined;
 
-/** Any message on the port asks the thread to close its device, and it answers when it has. */
-export function closeDeviceWhenAsked(port: MessagePort): void {
-  port.once("message", async () => {
-    const closing = opening;
-    // A task that is still on its way must not open a device in a thread that is about to end.
-    opening = new Promise(() => {});
-    await closing?.then((device) => device.close()).catch(() => {});
-    port.postMessage("closed");
-  });
-}
+const devicePort = (workerData as DeviceLink | null)?.devicePort;
+devicePort?.once("message", async () => {
+  const closing = opening;
+  // A task that is still on its way must not open a device in a thread that is about to end.
+  opening = new Promise(() => {});
+  await closing?.then((device) => device.close()).catch(() => {});
+  devicePort.postMessage("closed");
+});
 
 /** The device of one thread. Where `auto` took a card, the settings say `gpu` by now. */
 export async function openDevice(settings: GpuSettings): Promise<Device> {

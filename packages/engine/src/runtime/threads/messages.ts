@@ -1,4 +1,3 @@
-import type { MessagePort } from "node:worker_threads";
 import type { ErrorData } from "@millrace/core";
 import type { DeviceSettings } from "../settings.ts";
 import type { TaskOutcome } from "../task.ts";
@@ -7,8 +6,6 @@ export interface ThreadSetup {
   readonly id: string;
   readonly arenaBytes: number;
   readonly device: DeviceSettings;
-  /** Set for a GPU: see `closeDeviceWhenAsked`. */
-  readonly devicePort?: MessagePort;
   readonly plugins: readonly string[];
   readonly allow?: readonly string[];
 }

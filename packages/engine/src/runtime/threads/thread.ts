@@ -19,8 +19,8 @@ export class Thread {
   constructor(setup: ThreadSetup) {
     const link = setup.device.kind === "gpu" ? new (workerThreads().MessageChannel)() : undefined;
     this.#devicePort = link?.port1;
-    this.#worker = openWorker(link !== undefined);
-    this.#worker.postMessage({ ...setup, devicePort: link?.port2 }, link && [link.port2]);
+    this.#worker = openWorker(link?.port2);
+    this.#worker.postMessage(setup);
     const crashed = (reason: string) => {
       this.#crash ??= { error: { code: "internal", message: `A worker thread stopped: ${reason}` } };
       this.#listener?.(this.#crash);

@@ -1,6 +1,6 @@
 // This file imports nothing of ours, so that a program can start a worker before it loads the rest.
 import { fileURLToPath } from "node:url";
-import type { Worker } from "node:worker_threads";
+import type { MessagePort, Worker } from "node:worker_threads";
 
 /** A spare that no job has wanted by then is one of a job on a cluster, or of a command that failed. */
 const SPARE_MILLISECONDS = 2000;
@@ -13,11 +13,13 @@ let spare: { readonly worker: Worker; readonly timer: NodeJS.Timeout } | undefin
 /** A small job never loads it. */
 export const workerThreads = () => process.getBuiltinModule("node:worker_threads");
 
-function startWorker(mayUseGpu: boolean): Worker {
+function startWorker(devicePort?: MessagePort): Worker {
   const threads = workerThreads();
   const worker = new threads.Worker(new URL("./thread-entry.js", import.meta.url), {
+    workerData: { devicePort },
+    transferList: devicePort ? [devicePort] : [],
     // A thread picks one of several identical cards by variables that the driver reads.
-    env: mayUseGpu ? threads.SHARE_ENV : undefined,
+    env: devicePort && threads.SHARE_ENV,
     // The host's own flags, such as --input-type, may not suit a thread.
     execArgv: [],
     // Data lives in the arena, so a small nursery is enough, and the default would add 30 MiB to each thread.
@@ -46,13 +48,12 @@ function dropSpare(): void {
 
 /** Starts a worker for the next job to use. */
 export function startSpareWorker(): void {
-  spare ??= {
-    worker: startWorker(true).on("error", dropSpare),
-    timer: setTimeout(dropSpare, SPARE_MILLISECONDS).unref(),
-  };
+  spare ??= { worker: startWorker().on("error", dropSpare), timer: setTimeout(dropSpare, SPARE_MILLISECONDS).unref() };
 }
 
 /** A worker that waits for its `ThreadSetup`, and does not keep the process alive. */
-export function openWorker(usesGpu: boolean): Worker {
-  return takeSpare() ?? startWorker(usesGpu);
+export function openWorker(devicePort?: MessagePort): Worker {
+  // The spare started too early to inherit the driver's lock.
+  if (devicePort) dropSpare();
+  return takeSpare() ?? startWorker(devicePort);
 }
