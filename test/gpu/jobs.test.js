@@ -229,8 +229,9 @@ describe.skipIf(SWIFTSHADER.missing)("a GPU job", () => {
     );
     const [{ page }] = await query(`SELECT data_page_offset::INT AS page FROM parquet_metadata('${input}')`);
     writeFileSync(input, readFileSync(input).fill(255, page + 60, page + 63));
-    const result = await jobOn(at, input, [CRITEO[1]])("gpu", ON_GPU, env);
-    expect(result.stderr).toContain(`from ${input}: The file is damaged: a dictionary index is out of range`);
+    const run = jobOn(at, input, [CRITEO[1]]);
+    for (const { stderr } of [await run("gpu", ON_GPU, env), await run("cpu", ["--device", "cpu"])])
+      expect(stderr).toContain(`${input}, column "C1", row group 0: The file is damaged: a dictionary index is out of`);
   });
 
   test("stops cleanly when it is interrupted during GPU work", async () => {

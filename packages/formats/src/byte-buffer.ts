@@ -45,7 +45,7 @@ export class ByteBuffer {
     this.append(borrowed);
   }
 
-  /** It frees a block that is larger than `mostKeptBytes`. */
+  /** Empties it, and frees its block if that is larger than `mostKeptBytes`. */
   clear(mostKeptBytes = Number.POSITIVE_INFINITY): void {
     this.length = 0;
     this.#borrowed = undefined;
@@ -58,7 +58,7 @@ export class ByteBuffer {
     this.length += count;
   }
 
-  /** Valid until the buffer next grows. */
+  /** Valid until the buffer next grows, and no longer than what it has borrowed. */
   bytes(): Uint8Array {
     return this.#borrowed ?? this.#block.subarray(0, this.length);
   }

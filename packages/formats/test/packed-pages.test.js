@@ -45,6 +45,7 @@ async function read(bytes, start, isPacked, valuesIn = valuesOf) {
     }
     return { result: values.join(), packedRows };
   } catch (error) {
+    expect(error.message).toContain("packed.parquet");
     return { result: error.code ?? error };
   } finally {
     packing?.[Symbol.dispose]();

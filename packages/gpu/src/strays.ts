@@ -1,4 +1,4 @@
-import { strayIndexError } from "@millrace/kernels";
+import { type Locate, strayIndexError } from "@millrace/kernels";
 import { type Connection, USAGE } from "./connection.ts";
 import type { Block } from "./pool.ts";
 import type { Stream } from "./stream.ts";
@@ -12,7 +12,7 @@ export class Strays {
   readonly #stream: Stream;
   readonly #block: Block;
   /** For each word of the block, what adds its place to an error. */
-  readonly #locators: ((error: unknown) => unknown)[] = [];
+  readonly #locators: (Locate | undefined)[] = [];
 
   constructor(connection: Connection, stream: Stream) {
     const buffer = connection.createBuffer({ size: Strays.BYTES, usage: USAGE.copySource | USAGE.copyTarget });
@@ -20,7 +20,7 @@ export class Strays {
     this.#block = { buffer, offset: 0, size: Strays.BYTES };
   }
 
-  async note(counts: Block, word: number, locate: (error: unknown) => unknown): Promise<void> {
+  async note(counts: Block, word: number, locate: Locate | undefined): Promise<void> {
     if (this.#locators.length === MOST_CHECKS) await this.check();
     const cell = this.#locators.push(locate) - 1;
     this.#stream.copy({ block: counts, word, byteLength: 4 }, this.#block.buffer, 4 * cell, "copy counts");
@@ -31,6 +31,6 @@ export class Strays {
     const locators = this.#locators.splice(0);
     if (locators.length === 0) return;
     const first = (await this.#stream.read(this.#block, 0, new Uint32Array(locators.length))).findIndex(Boolean);
-    if (first >= 0) throw locators[first](strayIndexError());
+    if (first >= 0) throw strayIndexError(locators[first]);
   }
 }

@@ -15,8 +15,8 @@ function addCleared(bytes: usize, size: u32, out: usize): void {
 }
 
 /**
- * Shortens 9,600 bytes or more to fewer than 4,816, and returns their number. Their CRC-32 after one of all ones is that
- * of the bytes given after `earlier`.
+ * Shortens 9,600 bytes or more to fewer than 4,816, and returns their number. In zlib's terms, `crc32(out, 0xffffffff)`
+ * then equals `crc32(bytes, earlier)`.
  */
 export function shortenForCrc(bytes: usize, size: u32, earlier: u32, out: usize): u32 {
   const end = bytes + size;

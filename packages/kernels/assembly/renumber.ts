@@ -38,7 +38,7 @@ function areWithin(indices: usize, low: v128, high: v128): v128 {
   return v128.andnot(i32x4.sub(lanes, high), i32x4.sub(lanes, low));
 }
 
-/** A bit for each of 16 indices that is. */
+/** A bit for each of 16 indices, set if it is from `low` up to `high`. */
 function findWithin(indices: usize, low: v128, high: v128): u64 {
   const first = inline.always(areWithin(indices, low, high));
   const second = inline.always(areWithin(indices + 16, low, high));

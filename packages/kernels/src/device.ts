@@ -42,9 +42,9 @@ export interface Histogram {
   finish(): Awaitable<Uint32Array>;
   /**
    * In place of `finish`, passes the dictionary's entries to a folder or accumulator of the same device, without
-   * waiting for the counts. False if it cannot. `Device.confirm` throws what `locate` makes of a stray index.
+   * waiting for the counts. False if it cannot. It is then `Device.confirm` that finds a stray index.
    */
-  pour?(entries: FlatVector, consume: WeightedConsumer, locate: (error: unknown) => unknown): Promise<boolean>;
+  pour?(entries: FlatVector, consume: WeightedConsumer): Promise<boolean>;
 }
 
 /** By key, or by descending count and then by key. */

@@ -29,10 +29,14 @@ export interface PackedIndices {
    */
   readonly runs: Uint32Array;
   readonly bytes: Uint8Array;
+  readonly locate?: Locate;
 }
 
-export const strayIndexError = () =>
-  dataError("The file is damaged: a dictionary index is out of range. Replace it, or write it again.");
+/** Adds a file and a column to an error, since a stray index is found only after their reader has passed it on. */
+export type Locate = (error: unknown) => unknown;
+
+export const strayIndexError = (locate: Locate = (error) => error): unknown =>
+  locate(dataError("The file is damaged: a dictionary index is out of range. Replace it, or write it again."));
 
 /** The rows from `start` to `end` among those that have an index. */
 function sliceIndices({ runs, bytes, limit }: PackedIndices, start: number, end: number): PackedIndices {
@@ -95,14 +99,15 @@ export function takeFew(scope: Scope, vector: Vector, rows: Int32Array): Vector 
   const indices = scope.allocate(Int32Array, rows.length);
   const source = [runs.byteOffset, bytes.byteOffset, address(scope, missingBits), limit] as const;
   if (!kernelsOf(scope).pickFromRuns(...source, address(scope, rows), rows.length, indices.byteOffset))
-    throw strayIndexError();
+    throw strayIndexError(packed.locate);
   return dictionaryVector(indices, vector.dictionary);
 }
 
 /** Adds one to `counts` for each row. */
-export function countPacked(scope: Scope, { missing, limit, runs, bytes }: PackedIndices, counts: Uint32Array): void {
+export function countPacked(scope: Scope, packed: PackedIndices, counts: Uint32Array): void {
+  const { missing, limit, runs, bytes } = packed;
   if (!kernelsOf(scope).countRuns(runs.byteOffset, runs.length / 3, bytes.byteOffset, limit, counts.byteOffset))
-    throw strayIndexError();
+    throw strayIndexError(packed.locate);
   if (missing > 0) counts[limit] += missing;
 }
 
@@ -131,17 +136,19 @@ export class PackedBatch {
   readonly #scope: Scope;
   readonly #capacity: number;
   readonly #dictionary: Dictionary;
+  readonly #locate: Locate | undefined;
   readonly #runs: Uint32Array;
   readonly #bytes: Uint8Array;
   /** Made when indices are first asked for, and when they are first spread among missing rows. */
   #dense: Int32Array | undefined;
   #spread: Int32Array | undefined;
 
-  constructor(scope: Scope, dictionary: Dictionary, capacity: number) {
+  constructor(scope: Scope, dictionary: Dictionary, capacity: number, locate?: Locate) {
     const room = Math.ceil(capacity / ROWS_PER_RUN) + 1;
     this.limit = dictionary.entries.length - (dictionary.entries.valid ? 1 : 0);
     this.#scope = scope;
     this.#capacity = capacity;
+    this.#locate = locate;
     this.#dictionary = dictionary;
     this.#runs = scope.allocate(Uint32Array, 3 * room);
     this.#bytes = scope.allocate(Uint8Array, 4 * capacity + 4);
@@ -160,7 +167,8 @@ export class PackedBatch {
     const runs = this.#runs.subarray(0, 3 * state[RUN_COUNT]);
     const bytes = this.#bytes.subarray(0, state[BYTE_COUNT]);
     state[RUN_COUNT] = state[BYTE_COUNT] = state[ROWS] = 0;
-    const packed = { count, missing, missingBits: missing > 0 ? missingBits : null, limit, runs, bytes };
+    const bits = missing > 0 ? missingBits : null;
+    const packed = { count, missing, missingBits: bits, limit, runs, bytes, locate: this.#locate };
     return deferred(this.#dictionary, packed, () => this.#unpack(packed));
   }
 
@@ -170,7 +178,7 @@ export class PackedBatch {
     this.#dense ??= scope.allocate(Int32Array, this.#capacity + 1);
     const dense = this.#dense;
     const largest = kernels.unpackRuns(runs.byteOffset, runs.length / 3, bytes.byteOffset, dense.byteOffset) >>> 0;
-    if (count > 0 && largest >= limit) throw strayIndexError();
+    if (count > 0 && largest >= limit) throw strayIndexError(this.#locate);
     if (!missingBits) return dense.subarray(0, count);
     const rows = count + missing;
     this.#spread ??= scope.allocate(Int32Array, this.#capacity + 1);

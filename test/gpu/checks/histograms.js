@@ -120,8 +120,10 @@ check(
     const entries = vectorOf(scope, { kind: "float64" }, [Number.NEGATIVE_INFINITY, 2, 5, 99]);
     const pour = async (name, indices, consume) => {
       const histogram = gpu.histogram(scope, entries.length);
-      await histogram.add(Int32Array.from(indices));
-      ok(await histogram.pour(entries, consume, (error) => Object.assign(error, { name })));
+      const [count, bytes] = [indices.length, Uint8Array.from(indices)];
+      const locate = (error) => Object.assign(error, { name });
+      await histogram.addPacked({ count, missing: 0, limit: 4, runs: Uint32Array.of(count, 0, 8), bytes, locate });
+      ok(await histogram.pour(entries, consume));
     };
     for (const accumulator of [sums, range]) await pour("sound", [1, 2, 2], accumulator.add.bind(accumulator));
     await pour("damaged", [1, 4], () => {});

@@ -123,7 +123,7 @@ class FlatStream extends PullStream<Vector> {
     if (source.chunk.valueCount !== file.footer.groupRows[group])
       throw damaged("a column chunk and its row group have different numbers of rows");
     const pages = new DataPages(source, rows / source.chunk.valueCount);
-    this.#open = { source, pages, batcher: new PageBatcher(source, rows) };
+    this.#open = { source, pages, batcher: new PageBatcher(source, rows, failureOf.bind(null, this.#rows)) };
     return this.#open;
   }
 

@@ -9,7 +9,7 @@ import {
   MiB,
   type Scope,
 } from "@millrace/core";
-import { keepsIndicesPacked, kernelsOf, PackedBatch } from "@millrace/kernels";
+import { keepsIndicesPacked, kernelsOf, type Locate, PackedBatch } from "@millrace/kernels";
 import { CODEC, ENCODING, PAGE, PHYSICAL } from "./constants.ts";
 import { pageFailure } from "./damage.ts";
 import type { ChunkSource, DataPage } from "./data-pages.ts";
@@ -31,7 +31,7 @@ interface Batch {
   readonly valid: Uint8Array | null;
   readonly bytes: Uint8Array | null;
   readonly state: Uint32Array;
-  /** Set while indices are only counted. `valid` is then a bitmap of the missing rows. */
+  /** Set where `keepIndicesPacked` has asked for it. `valid` is then a bitmap of the missing rows. */
   readonly packed?: PackedBatch;
 }
 
@@ -43,16 +43,18 @@ export class PageBatcher implements Disposable {
   readonly #source: ChunkSource;
   readonly #scope: Scope;
   readonly #mostRows: number;
+  readonly #locate: Locate;
   /** How many bytes of byte arrays a batch may have; 0 if the column has none, or they need converting. */
   readonly #mostBytes: number;
   #batch: Batch | undefined;
   #pageBytes = 0;
 
-  constructor(source: ChunkSource, mostRows: number) {
+  constructor(source: ChunkSource, mostRows: number, locate: Locate) {
     const { scope, leaf, chunk, batchBytes } = source;
     this.#source = source;
     this.#scope = scope.fork();
     this.#mostRows = mostRows;
+    this.#locate = locate;
     const hasByteArrays = leaf.physical === PHYSICAL.byteArray && leaf.type.kind !== "decimal";
     this.#mostBytes = hasByteArrays
       ? Math.floor(Math.min(batchBytes / 2, MOST_BATCH_BYTES, chunk.uncompressedSize))
@@ -139,7 +141,9 @@ export class PageBatcher implements Disposable {
     scope.reset();
     const bytes = !dictionary && this.#mostBytes > 0 ? scope.allocate(Uint8Array, this.#mostBytes) : null;
     const packed =
-      dictionary && keepsIndicesPacked(scope.arena) ? new PackedBatch(scope, dictionary, capacity) : undefined;
+      dictionary && keepsIndicesPacked(scope.arena)
+        ? new PackedBatch(scope, dictionary, capacity, this.#locate)
+        : undefined;
     const values = packed?.state ?? scope.allocate(dictionary || bytes ? Int32Array : arrayTypeOf(type)!, capacity + 1);
     if (bytes) values[0] = 0;
     const valid = maxDefinition > 0 ? scope.allocate(Uint8Array, packed ? (capacity + 7) >> 3 : capacity) : null;

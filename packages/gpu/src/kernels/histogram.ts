@@ -1,6 +1,7 @@
 import type { FlatVector, Scope } from "@millrace/core";
 import {
   type Histogram,
+  type Locate,
   type PackedIndices,
   REPEATED_RUN,
   splitIndices,
@@ -69,6 +70,7 @@ export class GpuHistogram implements Histogram {
   #counts: Uint32Array | undefined;
   readonly #totals: Totals;
   #rows = 0;
+  #locate: Locate | undefined;
 
   static bytesFor(size: number): number {
     return 4 * (size + 1);
@@ -90,6 +92,7 @@ export class GpuHistogram implements Histogram {
   addPacked(indices: PackedIndices): Promise<void> {
     const workspace = this.#workspace;
     this.#rows += indices.count + indices.missing;
+    this.#locate ??= indices.locate;
     return workspace.exclusively(async () => {
       for (const [at, { count, limit, runs, bytes }] of this.#piecesOf(indices).entries()) {
         const block = await this.#totals.open("clear counts");
@@ -111,18 +114,18 @@ export class GpuHistogram implements Histogram {
   async finish(): Promise<Uint32Array> {
     await this.#totals.finish();
     this.#counts ??= this.#scope.zeros(Uint32Array, this.#size + 1);
-    if (this.#counts[this.#size] > 0) throw strayIndexError();
+    if (this.#counts[this.#size] > 0) throw strayIndexError(this.#locate);
     return this.#counts.subarray(0, this.#size);
   }
 
-  async pour(entries: FlatVector, consume: WeightedConsumer, locate: (error: unknown) => unknown): Promise<boolean> {
+  async pour(entries: FlatVector, consume: WeightedConsumer): Promise<boolean> {
     const workspace = this.#workspace;
     // The consumer must find room for its own table beside these counts, and the host needs weights for long keys.
     const isLarge = GpuHistogram.bytesFor(this.#size) > workspace.tableBytes / 4;
     if (isLarge || hasLongKey(entries, { start: 0, end: entries.length })) return false;
     using block = await workspace.exclusively(async () => {
       const whole = this.#counts ? undefined : this.#totals.detach();
-      if (whole) await workspace.strays.note(whole, this.#size, locate);
+      if (whole) await workspace.strays.note(whole, this.#size, this.#locate);
       return whole;
     });
     if (!block) return false;

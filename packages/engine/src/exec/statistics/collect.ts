@@ -56,7 +56,7 @@ class Lane {
       if (!this.#alone) throw error;
       this.#alone.fail(error, this.#context.memory.isFrugal);
     }
-    for (const feed of this.#feeds) await feed.flush(slices[0].file.uri);
+    for (const feed of this.#feeds) await feed.flush();
   }
 
   async #add({ scope, columns, inputRows, ordinal }: PipelineBatch): Promise<void> {

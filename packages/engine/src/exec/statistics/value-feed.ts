@@ -1,4 +1,4 @@
-import { type Arena, type Dictionary, type FlatVector, locate, type Scope, type Vector } from "@millrace/core";
+import type { Arena, Dictionary, FlatVector, Scope, Vector } from "@millrace/core";
 import {
   concat,
   type Device,
@@ -65,17 +65,12 @@ export class ValueFeed implements Disposable {
     await (packed ? histogram.addPacked(packed) : histogram.add(vector.indices));
   }
 
-  /** Call it after the last batch. A GPU finds damage to the `source` file only now, or when it is confirmed. */
-  async flush(source?: string): Promise<void> {
+  /** Call it after the last batch. */
+  async flush(): Promise<void> {
     if (!this.#open) return;
     const { entries, histogram } = this.#open;
-    const place = `Computing ${this.#scope.owner}${source ? ` from ${source}` : ""}`;
-    const located = (error: unknown) => locate(error, place);
-    if (!(this.#endsOnDevice && (await histogram.pour?.(entries, this.#consume, located))))
-      await this.#passOn(
-        entries,
-        await Promise.resolve(histogram.finish()).catch((error) => Promise.reject(located(error))),
-      );
+    if (!(this.#endsOnDevice && (await histogram.pour?.(entries, this.#consume))))
+      await this.#passOn(entries, await histogram.finish());
     this.#open = undefined;
     this.#scope.reset();
   }
