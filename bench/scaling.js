@@ -1,17 +1,20 @@
 // How evenly a job divides among more threads than this machine has, and how its time grows with distinct keys.
-// Usage: npm run bench:scaling -- [--scale 0.1] [threads] [keys]
+// Usage: npm run bench:scaling -- [--scale 0.1] [--against CHECKOUT] [threads] [keys] [rows]
+// The case `rows` times the job on 40M rows beside CHECKOUT, which is a built checkout of the last release.
 
+import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { CRITEO_SPEC, cachedFile, criteoFile, peerScript } from "./support/criteo-data.js";
 import {
   benchPath,
+  bestInTurn,
   chosenCases,
   figures,
   freshPath,
   measure,
-  millrace,
   printMachine,
   printTable,
+  repository,
   specFile,
   verdict,
   warm,
@@ -19,14 +22,15 @@ import {
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { scale: { type: "string", default: "1" } },
+  options: { scale: { type: "string", default: "1" }, against: { type: "string" } },
 });
 const scaled = (size) => Math.round(size * Number(values.scale));
 const total = (stages, figure) => stages.reduce((sum, stage) => sum + stage[figure], 0);
 
-async function run(input, spec, out, { flags = [], env } = {}) {
+async function run(input, spec, out, { flags = [], env, checkout = repository } = {}) {
   const places = ["--out", freshPath(out), "--save", freshPath("scaling-workflow")];
-  const result = await measure(millrace("run", input, "--workflow", spec, ...places, "--json", ...flags), { env });
+  const command = [process.execPath, join(checkout, "bin/millrace.js"), "run", input, "--workflow", spec];
+  const result = await measure([...command, ...places, "--json", ...flags], { env });
   return { ...result, report: JSON.parse(result.stdout) };
 }
 
@@ -76,7 +80,27 @@ async function keys() {
   console.log(`Within 1 GiB: ${verdict(results.every(({ peakBytes }) => peakBytes <= 2 ** 30))}.`);
 }
 
-const CASES = { threads, keys };
+async function rows() {
+  const input = criteoFile(scaled(40e6));
+  const inCheckout = (checkout, out) => async () => {
+    await warm(input);
+    return run(input, CRITEO_SPEC, out, { checkout });
+  };
+  const best = await bestInTurn({
+    "This checkout": inCheckout(repository, "scaling-ours"),
+    "The other": inCheckout(values.against, "scaling-other"),
+  });
+  await measure(peerScript("compare.py", benchPath("scaling-ours"), benchPath("scaling-other")));
+  for (const name of ["scaling-ours", "scaling-other"]) freshPath(name);
+  printTable(
+    ["Criteo", "Wall", "CPU", "Peak memory"],
+    Object.entries(best).map(([name, result]) => [name, ...figures(result)]),
+  );
+  const gain = best["The other"].seconds / best["This checkout"].seconds;
+  console.log(`The outputs agree. ${gain.toFixed(2)} times as fast, target 1.2: ${verdict(gain >= 1.2)}.`);
+}
+
+const CASES = { threads, keys, ...(values.against && { rows }) };
 const chosen = chosenCases(positionals, Object.keys(CASES));
 printMachine();
 for (const name of chosen) await CASES[name]();
