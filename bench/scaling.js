@@ -2,7 +2,6 @@
 // Usage: npm run bench:scaling -- [--scale 0.1] [--against CHECKOUT] [threads] [keys] [rows]
 // The case `rows` times the job on 40M rows beside CHECKOUT, which is a built checkout of the last release.
 
-import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { CRITEO_SPEC, cachedFile, criteoFile, peerScript } from "./support/criteo-data.js";
 import {
@@ -12,6 +11,7 @@ import {
   figures,
   freshPath,
   measure,
+  millraceIn,
   printMachine,
   printTable,
   repository,
@@ -29,8 +29,8 @@ const total = (stages, figure) => stages.reduce((sum, stage) => sum + stage[figu
 
 async function run(input, spec, out, { flags = [], env, checkout = repository } = {}) {
   const places = ["--out", freshPath(out), "--save", freshPath("scaling-workflow")];
-  const command = [process.execPath, join(checkout, "bin/millrace.js"), "run", input, "--workflow", spec];
-  const result = await measure([...command, ...places, "--json", ...flags], { env });
+  const command = millraceIn(checkout, "run", input, "--workflow", spec, ...places, "--json", ...flags);
+  const result = await measure(command, { env });
   return { ...result, report: JSON.parse(result.stdout) };
 }
 

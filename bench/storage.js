@@ -15,6 +15,7 @@ import {
   figures,
   freshPath,
   measure,
+  millraceIn,
   printMachine,
   printTable,
   repository,
@@ -39,7 +40,7 @@ const CASES = {
 
 const runIn = (checkout, input, out, env) => {
   const args = ["run", input, "--workflow", CRITEO_SPEC, "--out", `${out}/rows`, "--save", `${out}/workflow`];
-  return measure([process.execPath, join(checkout, "bin/millrace.js"), ...args], { env });
+  return measure(millraceIn(checkout, ...args), { env });
 };
 
 async function upload(input, folder) {

@@ -36,7 +36,8 @@ export function chosenCases(given, known, usual = known) {
 /** Reads a file into the system's cache, so that the first contender does not wait for the disk on behalf of all. */
 export const warm = (path) => finished(createReadStream(path, { highWaterMark: 2 ** 22 }).resume());
 
-export const millrace = (...args) => [process.execPath, join(repository, "bin/millrace.js"), ...args];
+export const millraceIn = (checkout, ...args) => [process.execPath, join(checkout, "bin/millrace.js"), ...args];
+export const millrace = (...args) => millraceIn(repository, ...args);
 
 /** Runs a command, and has the kernel say what it used. Resolves to `{ seconds, cpuSeconds, peakBytes, stdout }`. */
 export async function measure(command, { env } = {}) {

@@ -231,7 +231,9 @@ describe.skipIf(SWIFTSHADER.missing)("a GPU job", () => {
     writeFileSync(input, readFileSync(input).fill(255, page + 60, page + 63));
     const run = jobOn(at, input, [CRITEO[1]]);
     for (const { stderr } of [await run("gpu", ON_GPU, env), await run("cpu", ["--device", "cpu"])])
-      expect(stderr).toContain(`${input}, column "C1", row group 0: The file is damaged: a dictionary index is out of`);
+      expect(stderr).toContain(
+        `${input}, column "C1", row group 0: The file is damaged: a dictionary index is out of range`,
+      );
   });
 
   test("stops cleanly when it is interrupted during GPU work", async () => {

@@ -45,11 +45,15 @@ export class ByteBuffer {
     this.append(borrowed);
   }
 
-  /** Empties it, and frees its block if that is larger than `mostKeptBytes`. */
-  clear(mostKeptBytes = Number.POSITIVE_INFINITY): void {
+  clear(): void {
     this.length = 0;
     this.#borrowed = undefined;
-    if (this.#block.length > mostKeptBytes) this.#block = this.#scope.resize(this.#block, 0);
+  }
+
+  /** As `clear`, and frees its block. */
+  release(): void {
+    this.clear();
+    this.#block = this.#scope.resize(this.#block, 0);
   }
 
   appendRepeated(byte: number, count: number): void {

@@ -1,4 +1,4 @@
-import { at32, copyWide } from "./shared";
+import { at32, copyWide, signBits } from "./shared";
 
 function gatherAs<T>(values: usize, indices: usize, count: u32, out: usize): void {
   const end = indices + (count << 2);
@@ -123,8 +123,9 @@ export function histogram(indices: usize, count: u32, counts: usize, size: u32):
 }
 
 function signsOf(numbers: usize): u64 {
-  const low = i16x8.narrow_i32x4_s(v128.load(numbers), v128.load(numbers, 16));
-  return i8x16.bitmask(i8x16.narrow_i16x8_s(low, i16x8.narrow_i32x4_s(v128.load(numbers, 32), v128.load(numbers, 48))));
+  return inline.always(
+    signBits(v128.load(numbers), v128.load(numbers, 16), v128.load(numbers, 32), v128.load(numbers, 48)),
+  );
 }
 
 /** Lists the rows whose i32 is negative, and returns their number. */

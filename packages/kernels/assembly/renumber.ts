@@ -1,5 +1,5 @@
 import { gather, negativeRows, sequence } from "./gather";
-import { at32 } from "./shared";
+import { at32, signBits } from "./shared";
 
 /** Small enough that an index is seldom met twice in a block before it has its number. */
 const BLOCK: u32 = 1024;
@@ -44,7 +44,7 @@ function findWithin(indices: usize, low: v128, high: v128): u64 {
   const second = inline.always(areWithin(indices + 16, low, high));
   const third = inline.always(areWithin(indices + 32, low, high));
   const fourth = inline.always(areWithin(indices + 48, low, high));
-  return i8x16.bitmask(i8x16.narrow_i16x8_s(i16x8.narrow_i32x4_s(first, second), i16x8.narrow_i32x4_s(third, fourth)));
+  return inline.always(signBits(first, second, third, fourth));
 }
 
 /**

@@ -73,3 +73,8 @@ export function largestLane(lanes: v128): u32 {
   const low = max<u32>(i32x4.extract_lane(lanes, 0), i32x4.extract_lane(lanes, 1));
   return max<u32>(low, max<u32>(i32x4.extract_lane(lanes, 2), i32x4.extract_lane(lanes, 3)));
 }
+
+/** A bit for each of 16 i32, set if it is negative. */
+export function signBits(first: v128, second: v128, third: v128, fourth: v128): u64 {
+  return i8x16.bitmask(i8x16.narrow_i16x8_s(i16x8.narrow_i32x4_s(first, second), i16x8.narrow_i32x4_s(third, fourth)));
+}

@@ -1,10 +1,12 @@
 // Decodes Zstandard's compressed blocks (RFC 8878), here so that a page or a window of text is never copied out of
 // the arena. The caller reads frames and block headers.
 import { copyWide } from "./shared";
+import { peek, startOfBits, top } from "./shared-backward-bits";
+import { decodeFourStreams, decodeOneStream, HUFFMAN_BITS } from "./shared-huffman";
 
 // The state that one block of a frame leaves for the next, by offset. An FSE table starts with its accuracy, which is
 // -1 until there is one. Its entries are the next state's base (u16), that state's bits (u8), and a value's extra bits
-// (u8) and base (u32). A Huffman entry is a code's length (u8) and its symbol (u8).
+// (u8) and base (u32).
 const RECENT_OFFSETS: u32 = 0;
 const HAS_HUFFMAN: u32 = 12;
 const HUFFMAN: u32 = 16;
@@ -13,7 +15,6 @@ const OFFSETS: u32 = LITERAL_LENGTHS + 8 + 4096;
 const MATCH_LENGTHS: u32 = OFFSETS + 8 + 4096;
 const LITERALS: u32 = MATCH_LENGTHS + 8 + 4096;
 const MOST_BLOCK_BYTES: u32 = 128 * 1024;
-const HUFFMAN_BITS: u32 = 11;
 
 // For each kind of code: its most symbols, its greatest accuracy, its default accuracy and number of symbols, the
 // default counts, and then each symbol's extra bits.
@@ -57,23 +58,6 @@ export function zstdStartFrame(state: u32): void {
   store<i32>(state, -1, MATCH_LENGTHS);
   if (load<u8>(REPEATS + 254) === 0)
     for (let at: u32 = 16; at < 256; at++) store<u8>(REPEATS + at, (at & 15) % (at >> 4));
-}
-
-// Streams of bits are read backwards. A position is the number of bits between `base` and the next one to read.
-
-/** The position of a stream that ends `end` bytes after `base`, or -1 if it lacks its marker. */
-function startOfBits(base: u32, end: u32): i32 {
-  const last = u32(load<u8>(base + end - 1));
-  return last === 0 ? -1 : i32(8 * end + 23 - clz(last));
-}
-
-/** The next 56 bits or more, at the top of a word. Those before the start of the stream mean nothing. */
-function peek(base: u32, position: i32): u64 {
-  return load<u64>(base + (position >> 3) - 7) << u64(8 - (position & 7));
-}
-
-function top(bits: u64, count: u32): u32 {
-  return u32((bits >> 1) >> u64(63 - count));
 }
 
 /** Reads the counts of an FSE table into COUNTS, and its accuracy into `table`. Returns the bytes used, or -1. */
@@ -202,129 +186,6 @@ function readHuffman(state: u32, input: u32, size: i32): i32 {
   return used;
 }
 
-/** Writes the symbol at the top of `bits`, and returns the bits after it. */
-function decodeSymbol(state: u32, bits: u64, out: u32): u64 {
-  const entry = u32(load<u16>(state + (u32(bits >> (64 - HUFFMAN_BITS)) << 1), HUFFMAN));
-  store<u8>(out, entry >> 8);
-  return bits << u64(entry);
-}
-
-/** Whether the stream gives exactly the symbols from `out` to `end`, and stops `first` bytes after `base`. */
-function finishStream(state: u32, base: u32, first: u32, position: i32, out: u32, end: u32): bool {
-  // The bit that is set below the others shows how far they were shifted.
-  while (out < end && position >= 0) position -= i32(ctz(decodeSymbol(state, peek(base, position) | 1, out++)));
-  return position === 8 * first;
-}
-
-// Four streams are decoded side by side, since each symbol of one waits for the one before. V8 has registers for their
-// bits and little else, so all that the loop touches has a fixed address.
-const CODES = memory.data(2 << HUFFMAN_BITS, 16);
-/** For each stream, as an i64: the address of its next bit, counted in bits. */
-const NEXT_BITS = memory.data(4 * 8, 8);
-/** The symbols that one word has bits enough for. */
-const ROUND: u32 = 5;
-const STRIPE: u32 = 256 * ROUND;
-/** For each stream, the Huffman entries of its next symbols. */
-const STRIPES = memory.data(4 * 2 * STRIPE + 32, 16);
-const SHIFTED = memory.data(8, 8);
-
-function nextWord(stream: usize): u64 {
-  const bit = load<u64>(NEXT_BITS + 8 * stream);
-  return (load<u64>(usize(bit >> 3) - 7) << (~bit & 7)) | 1;
-}
-
-function passBits(stream: usize, rest: u64): void {
-  store<u64>(NEXT_BITS + 8 * stream, load<u64>(NEXT_BITS + 8 * stream) - ctz(rest));
-}
-
-function positionOf(stream: usize, base: u32): i32 {
-  return i32(load<i64>(NEXT_BITS + 8 * stream) + 1 - 8 * i64(base));
-}
-
-/** Lists the entry at the top of `bits`, and returns the bits after it. */
-function decodeEntry(bits: u64, at: usize, stream: usize, symbol: usize): u64 {
-  const entry = load<u16>(usize(bits >> (63 - HUFFMAN_BITS)) & ~1, CODES);
-  store<u16>(at + 2 * (stream * STRIPE + symbol), entry, STRIPES);
-  // Unless it is used at once, V8 puts the shift off, and holds both of its operands.
-  store<u64>(SHIFTED, bits << entry);
-  return bits << entry;
-}
-
-function decodeStripes(count: u32): void {
-  for (let at: usize = 0; at < 2 * count; at += 2 * ROUND) {
-    let a = inline.always(nextWord(0));
-    let b = inline.always(nextWord(1));
-    let c = inline.always(nextWord(2));
-    let d = inline.always(nextWord(3));
-    a = inline.always(decodeEntry(a, at, 0, 0));
-    b = inline.always(decodeEntry(b, at, 1, 0));
-    c = inline.always(decodeEntry(c, at, 2, 0));
-    d = inline.always(decodeEntry(d, at, 3, 0));
-    a = inline.always(decodeEntry(a, at, 0, 1));
-    b = inline.always(decodeEntry(b, at, 1, 1));
-    c = inline.always(decodeEntry(c, at, 2, 1));
-    d = inline.always(decodeEntry(d, at, 3, 1));
-    a = inline.always(decodeEntry(a, at, 0, 2));
-    b = inline.always(decodeEntry(b, at, 1, 2));
-    c = inline.always(decodeEntry(c, at, 2, 2));
-    d = inline.always(decodeEntry(d, at, 3, 2));
-    a = inline.always(decodeEntry(a, at, 0, 3));
-    b = inline.always(decodeEntry(b, at, 1, 3));
-    c = inline.always(decodeEntry(c, at, 2, 3));
-    d = inline.always(decodeEntry(d, at, 3, 3));
-    a = inline.always(decodeEntry(a, at, 0, 4));
-    b = inline.always(decodeEntry(b, at, 1, 4));
-    c = inline.always(decodeEntry(c, at, 2, 4));
-    d = inline.always(decodeEntry(d, at, 3, 4));
-    inline.always(passBits(0, a));
-    inline.always(passBits(1, b));
-    inline.always(passBits(2, c));
-    inline.always(passBits(3, d));
-  }
-}
-
-/** Writes no more than `count`, since the next stream's symbols follow. */
-function copySymbols(entries: usize, count: u32, out: usize): void {
-  for (let at: usize = 0; at < count; at += 16) {
-    const low = i16x8.shr_u(v128.load(entries + 2 * at), 8);
-    v128.store(entries + at, i8x16.narrow_i16x8_u(low, i16x8.shr_u(v128.load(entries + 2 * at, 16), 8)));
-  }
-  memory.copy(out, entries, count);
-}
-
-function decodeFourStreams(state: u32, input: u32, size: i32, count: u32): bool {
-  const base = input + 6;
-  const second = u32(load<u16>(input));
-  const third = second + load<u16>(input, 2);
-  const fourth = third + load<u16>(input, 4);
-  const share = (count + 3) >> 2;
-  if (i32(fourth) >= size - 6 || share * 3 > count) return false;
-  const origin = 8 * i64(base) - 1;
-  store<i64>(NEXT_BITS, origin + startOfBits(base, second));
-  store<i64>(NEXT_BITS, origin + startOfBits(base, third), 8);
-  store<i64>(NEXT_BITS, origin + startOfBits(base, fourth), 16);
-  store<i64>(NEXT_BITS, origin + startOfBits(base, size - 6), 24);
-  memory.copy(CODES, state + HUFFMAN, 2 << HUFFMAN_BITS);
-  const start = state + LITERALS;
-  let out = start;
-  for (const end = start + count - 3 * share; out + ROUND <= end; ) {
-    const least = min(min(positionOf(0, base), positionOf(1, base)), min(positionOf(2, base), positionOf(3, base)));
-    if (least < 0) break;
-    // No round may start before `base`.
-    const taken = min(STRIPE, ROUND * min((end - out) / ROUND, u32(least) / (ROUND * HUFFMAN_BITS) + 1));
-    decodeStripes(taken);
-    for (let stream: u32 = 0; stream < 4; stream++)
-      copySymbols(STRIPES + 2 * STRIPE * stream, taken, out + stream * share);
-    out += taken;
-  }
-  return (
-    finishStream(state, base, 0, positionOf(0, base), out, start + share) &&
-    finishStream(state, base, second, positionOf(1, base), out + share, start + 2 * share) &&
-    finishStream(state, base, third, positionOf(2, base), out + 2 * share, start + 3 * share) &&
-    finishStream(state, base, fourth, positionOf(3, base), out + 3 * share, start + count)
-  );
-}
-
 /** Finds or decodes a block's literals, of which there may be `room`. Returns the bytes used, or -1. */
 function readLiterals(state: u32, input: u32, size: i32, room: u32): i32 {
   const word = load<u64>(input);
@@ -348,9 +209,11 @@ function readLiterals(state: u32, input: u32, size: i32, room: u32): i32 {
   const used = kind === 2 ? readHuffman(state, input + at, end - at) : 0;
   at += used;
   if (used < 0 || at >= end || !load<bool>(state, HAS_HUFFMAN)) return -1;
-  if (format > 0) return decodeFourStreams(state, input + at, end - at, literalCount) ? end : -1;
-  const position = startOfBits(input + at, end - at);
-  return finishStream(state, input + at, 0, position, literalsStart, literalsStart + literalCount) ? end : -1;
+  const isWhole =
+    format > 0
+      ? decodeFourStreams(state + HUFFMAN, input + at, end - at, literalsStart, literalCount)
+      : decodeOneStream(state + HUFFMAN, input + at, end - at, literalsStart, literalCount);
+  return isWhole ? end : -1;
 }
 
 function copyMatch(out: u32, distance: u32, length: u32): void {

@@ -108,7 +108,8 @@ export class DataPageBuilder {
       const end = body.reserve(hybridRoom(values.length / 4, 1));
       body.length += (kernelsOf(scope).pack(values.address, values.length / 4, 1, end) - end) >>> 0;
     } else body.append(values.bytes());
-    values.clear(values.length > MOST_KEPT_BYTES ? 0 : undefined);
+    if (values.length > MOST_KEPT_BYTES) values.release();
+    else values.clear();
     const encoding = dictionarySize === undefined ? ENCODING.plain : ENCODING.rleDictionary;
     const page = sealPage(
       owner,
