@@ -5,6 +5,7 @@ export default defineConfig({
     include: ["packages/*/test/**/*.test.js", "test/**/*.test.js"],
     // Tests run the built packages as users do, worker threads included.
     server: { deps: { external: [/\/dist\//, /\/entry\//] } },
+    globalSetup: "test/support/temporary-folder.js",
     testTimeout: 120_000,
     hookTimeout: 120_000,
     maxWorkers: 2,
