@@ -92,31 +92,55 @@ export function pack(values: usize, count: u32, width: u32, out: usize): usize {
   return last;
 }
 
-function repeats(values: usize, count: u32): u32 {
-  const first = load<u32>(values);
-  let same: u32 = 1;
-  while (same < count && load<u32>(values + (same << 2)) === first) same++;
-  return same;
+/** How many of the first values are the same. */
+function repeats<T>(values: usize, count: u32): u32 {
+  const first = sizeof<T>() === 1 ? v128.load8_splat(values) : v128.load32_splat(values);
+  for (let at: u32 = 0; at < count * sizeof<T>(); at += 16) {
+    const differences = i8x16.bitmask(i8x16.ne(v128.load(values + at), first));
+    if (differences) return min(count, (at + ctz(differences)) / sizeof<T>());
+  }
+  return count;
 }
 
-/** Encodes u32 values as runs, and returns the bytes written: at most `count * (width + 1) / 8 + 48`. */
-export function encodeHybrid(values: usize, count: u32, width: u32, out: usize): u32 {
+const WIDENED = memory.data(4 * BLOCK + 64, 16);
+
+/** Copies up to a block of bytes as u32, and returns their address. */
+function widened(bytes: usize, count: u32): usize {
+  for (let at: u32 = 0; at < count; at += 8) {
+    const halves = v128.load8x8_u(bytes + at);
+    v128.store(at << 2, i32x4.extend_low_i16x8_u(halves), WIDENED);
+    v128.store(at << 2, i32x4.extend_high_i16x8_u(halves), WIDENED + 16);
+  }
+  return WIDENED;
+}
+
+function encodeRuns<T>(values: usize, count: u32, width: u32, out: usize): u32 {
   const start = out;
   while (count > 0) {
-    let taken = repeats(values, count);
+    let taken = inline.always(repeats<T>(values, count));
     if (taken >= 64 || taken === count) {
       out = writeVarint(out, taken << 1);
-      store<u32>(out, load<u32>(values));
+      store<u32>(out, u32(load<T>(values)));
       out += (width + 7) >> 3;
     } else {
       taken = min(count, BLOCK);
       store<u8>(out, (((taken + 7) >> 3) << 1) | 1);
-      out = pack(values, taken, width, out + 1);
+      out = pack(sizeof<T>() === 1 ? widened(values, taken) : values, taken, width, out + 1);
     }
-    values += taken << 2;
+    values += taken * sizeof<T>();
     count -= taken;
   }
   return u32(out - start);
+}
+
+/** Encodes u32 values as runs, and returns the bytes written: at most `count * (width + 1) / 8 + 48`. */
+export function encodeHybrid(values: usize, count: u32, width: u32, out: usize): u32 {
+  return encodeRuns<u32>(values, count, width, out);
+}
+
+/** As `encodeHybrid`, for values of one byte. */
+export function encodeLevels(levels: usize, count: u32, width: u32, out: usize): u32 {
+  return encodeRuns<u8>(levels, count, width, out);
 }
 
 /** Encodes validity bytes as one-bit levels, and returns the bytes written: at most `count / 7 + 16`. */

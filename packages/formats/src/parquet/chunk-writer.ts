@@ -14,7 +14,7 @@ import type { LeafVector } from "./value-decoders.ts";
 
 const PAGE_LEVELS = 56 * KiB;
 const PAGE_BYTES = 512 * KiB;
-const DICTIONARY_BYTES = MiB;
+export const DICTIONARY_BYTES = MiB;
 /** Drawn from more than this many, nine in ten of a page's values are distinct. */
 const MOST_DISTINCT = 5 * PAGE_LEVELS;
 
@@ -58,7 +58,7 @@ export class ChunkWriter implements Disposable {
     return this.#scope.bytes + this.#pageScope.bytes + (this.#encoder?.distinct.heldBytes ?? 0);
   }
 
-  /** For a nested leaf, `values` holds only those that are present. */
+  /** A nested leaf has `levels`, which say where its values are missing. */
   append(scope: Scope, values: LeafVector, levels?: LeafLevels): void {
     const pending = this.#pending;
     // Values this large would fill the dictionary at once, after being copied into it.

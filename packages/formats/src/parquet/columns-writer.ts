@@ -1,6 +1,6 @@
-import { type Arena, isNested, KiB, MiB, type Scope, sumOf, type Vector } from "@millrace/core";
+import { type Arena, isNested, KiB, MiB, type Scope, sumOf, type Vector, vectorBytes } from "@millrace/core";
 import { slice } from "@millrace/kernels";
-import { ChunkWriter, type StoredPages } from "./chunk-writer.ts";
+import { ChunkWriter, DICTIONARY_BYTES, type StoredPages } from "./chunk-writer.ts";
 import type { Codec } from "./codecs.ts";
 import type { ParquetFileWriter } from "./file-writer.ts";
 import { shred } from "./shredder.ts";
@@ -8,6 +8,17 @@ import type { LeafVector } from "./value-decoders.ts";
 
 export const MOST_GROUP_ROWS = MiB;
 const STEP_ROWS = 512 * KiB;
+
+/**
+ * The steps in which to encode some rows. A page ends only after a step, and a dictionary that one step of strings could
+ * fill is given up.
+ */
+function stepsFor(vector: Vector): number {
+  if (vector.layout === "list") return stepsFor(vector.elements);
+  if (vector.layout === "struct") return vector.fields.reduce((most, field) => Math.max(most, stepsFor(field)), 1);
+  const bytes = vector.layout === "bytes" ? vectorBytes(vector) : 0;
+  return Math.ceil(Math.max(1, vector.length / STEP_ROWS, bytes / (1.5 * DICTIONARY_BYTES)));
+}
 
 /** Where pages wait once there are too many to hold. */
 export interface PageOverflow {
@@ -51,7 +62,7 @@ export class ColumnsWriter implements Disposable {
     const [first] = this.#chunks;
     for (let start = 0; start < length; start += STEP_ROWS) {
       for (let at = 0; at < vectors.length; at++)
-        this.#encode(at, slice(this.#scope, vectors[at], start, Math.min(length, start + STEP_ROWS)));
+        this.#encodeInSteps(at, slice(this.#scope, vectors[at], start, Math.min(length, start + STEP_ROWS)));
       if (vectors.length === 1 && first.length === 1) await first[0].drain((pages) => this.#file.write(pages));
     }
     this.rows += length;
@@ -82,15 +93,24 @@ export class ColumnsWriter implements Disposable {
     for (const [at, chunk] of chunks.entries()) chunk.replaceWaiting(stored[at]);
   }
 
-  #encode(at: number, vector: Vector): void {
-    const scope = this.#scope;
+  #encodeInSteps(at: number, vector: Vector): void {
+    const { length } = vector;
+    const step = Math.ceil(length / stepsFor(vector));
+    using scope = this.#scope.fork();
+    for (let start = 0; start < length; start += step) {
+      this.#encode(scope, at, slice(scope, vector, start, Math.min(length, start + step)));
+      scope.reset();
+    }
+    this.#scope.reset();
+  }
+
+  #encode(scope: Scope, at: number, vector: Vector): void {
     const { type } = this.#file.fields[this.#columns[at]];
     const chunks = this.#chunks[at];
     if (!isNested(type)) chunks[0].append(scope, vector as LeafVector);
     else
       for (const [leaf, { values, levels }] of shred(scope, type, vector).entries())
         chunks[leaf].append(scope, values, levels);
-    scope.reset();
   }
 }
 

@@ -9,7 +9,7 @@ import {
   structVector,
   type Vector,
 } from "@millrace/core";
-import { concat, kernelsOf, slice } from "@millrace/kernels";
+import { concat, countValid, kernelsOf, nonZeroRows, slice } from "@millrace/kernels";
 import type { VectorStream } from "../batches.ts";
 import { damaged } from "./damage.ts";
 import { type ChunkSource, DataPages, decodersOf, type PageDecoders } from "./data-pages.ts";
@@ -64,26 +64,52 @@ function concatLevels(scope: Scope, parts: readonly Levels[]): Levels {
   };
 }
 
-/** Wraps whole rows of a leaf in its containers. Structs get this one field, and `mergeLeaves` sets the types. */
-function assemble(scope: Scope, leaf: Leaf, levels: Levels, depth = 0, repetition = 0, least = 0): Vector {
-  if (depth === leaf.containers.length) return levels.values;
+/** A container's slots, with the offsets that a list there would have. */
+interface Slots {
+  readonly offsets: Int32Array;
+  readonly valid: Uint8Array;
+}
+
+const contradiction = () => damaged("a nested column's levels contradict each other");
+
+function findContainers(scope: Scope, levels: Levels, repetition: number, least: number, present: number): Slots {
   const { repetitions, definitions } = levels;
-  const { kind, present } = leaf.containers[depth];
   const most = definitions.length - countFrom(scope, repetitions, repetition + 1);
   const valid = scope.allocate(Uint8Array, most);
   const offsets = scope.allocate(Int32Array, most + 1);
   const from = [repetitions.byteOffset, definitions.byteOffset, definitions.length] as const;
-  const slots = kernelsOf(scope).findContainers(
-    ...from,
-    repetition,
-    least,
-    present,
-    valid.byteOffset,
-    offsets.byteOffset,
-  );
-  const elements = offsets[slots];
-  const mask = valid.subarray(0, slots).includes(0) ? valid.subarray(0, slots) : null;
+  const to = [valid.byteOffset, offsets.byteOffset] as const;
+  const slots = kernelsOf(scope).findContainers(...from, repetition, least, present, ...to);
+  return { offsets: offsets.subarray(0, slots + 1), valid: valid.subarray(0, slots) };
+}
+
+/** For the only list above a leaf. Only the levels that start a row are then looked at. */
+function findLists(scope: Scope, { repetitions, definitions }: Levels, present: number): Slots {
+  const kernels = kernelsOf(scope);
+  const { length } = repetitions;
+  // Repetitions are 0 or 1, so only those that start a row are left other than 0.
+  const startsRow = scope.allocate(Int32Array, length + 1);
+  kernels.shiftOffsets(repetitions.byteOffset, length, -1, startsRow.byteOffset);
+  startsRow[length] = 1;
+  const offsets = nonZeroRows(scope, startsRow);
+  scope.free(startsRow);
+  const valid = scope.allocate(Uint8Array, offsets.length - 1);
+  if (!kernels.findLists(definitions.byteOffset, valid.length, present, valid.byteOffset, offsets.byteOffset))
+    throw contradiction();
+  return { offsets, valid };
+}
+
+/** Wraps whole rows of a leaf in its containers. Structs get this one field, and `mergeLeaves` sets the types. */
+function assemble(scope: Scope, leaf: Leaf, levels: Levels, depth = 0, repetition = 0, least = 0): Vector {
+  if (depth === leaf.containers.length) return levels.values;
+  const { kind, present } = leaf.containers[depth];
   const isList = kind === "list";
+  const { offsets, valid } =
+    isList && leaf.maxRepetition === 1
+      ? findLists(scope, levels, present)
+      : findContainers(scope, levels, repetition, least, present);
+  const slots = valid.length;
+  const mask = countValid(scope, valid) < slots ? valid : null;
   const inner = assemble(
     scope,
     leaf,
@@ -92,11 +118,8 @@ function assemble(scope: Scope, leaf: Leaf, levels: Levels, depth = 0, repetitio
     isList ? repetition + 1 : repetition,
     isList ? present + 1 : least,
   );
-  if (inner.length !== (isList ? elements : slots) || (slots > 0 && offsets[0] !== 0))
-    throw damaged("a nested column's levels contradict each other");
-  return isList
-    ? listVector(leaf.type, offsets.subarray(0, slots + 1), inner, mask)
-    : structVector(leaf.type, slots, [inner], mask);
+  if (inner.length !== (isList ? offsets[slots] : slots) || (slots > 0 && offsets[0] !== 0)) throw contradiction();
+  return isList ? listVector(leaf.type, offsets, inner, mask) : structVector(leaf.type, slots, [inner], mask);
 }
 
 /** One leaf of a nested column, in batches of whole rows. A row may span pages, so the last is held back. */

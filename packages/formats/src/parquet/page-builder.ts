@@ -69,7 +69,7 @@ export class DataPageBuilder {
   readonly values: ByteBuffer;
   readonly #leaf: WrittenLeaf;
   readonly #repetitions: ByteBuffer;
-  /** Int32 levels for a nested leaf. For a flat one, validity bytes up to the last batch that had any. */
+  /** For a flat leaf, they reach only as far as the last batch that had a missing value. */
   readonly #definitions: ByteBuffer;
 
   constructor(scope: Scope, leaf: WrittenLeaf) {
@@ -136,7 +136,7 @@ export class DataPageBuilder {
       body.length += 4 + size;
     };
     const levels = (buffer: ByteBuffer, largest: number) =>
-      prefixed(bitWidth(largest), (out) => kernels.encodeHybrid(buffer.address, count, bitWidth(largest), out));
+      prefixed(bitWidth(largest), (out) => kernels.encodeLevels(buffer.address, count, bitWidth(largest), out));
     const { maxRepetition, maxDefinition } = this.#leaf;
     if (maxRepetition > 0) levels(this.#repetitions, maxRepetition);
     if (maxDefinition > 1) levels(this.#definitions, maxDefinition);

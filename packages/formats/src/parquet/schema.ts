@@ -1,4 +1,12 @@
-import { type DataType, dataError, elementType, type Field, type TimeUnit, withElementType } from "@millrace/core";
+import {
+  type DataType,
+  dataError,
+  elementType,
+  type Field,
+  quote,
+  type TimeUnit,
+  withElementType,
+} from "@millrace/core";
 import { CONVERTED, LOGICAL, PHYSICAL, REPETITION } from "./constants.ts";
 import { damaged, LIMITS } from "./damage.ts";
 import { leafTypeFields, readLeafType, storedWidth } from "./leaf-types.ts";
@@ -143,6 +151,9 @@ export interface WrittenField {
   readonly leaves: readonly WrittenLeaf[];
 }
 
+/** Levels are written from bytes. */
+const MOST_WRITTEN_LEVEL = 255;
+
 export function layOutField(field: FieldToWrite): WrittenField {
   const elements: ThriftFields[] = [];
   const leaves: WrittenLeaf[] = [];
@@ -155,6 +166,8 @@ export function layOutField(field: FieldToWrite): WrittenField {
   ): void {
     const path = [...above, name];
     const level = required ? definition : definition + 1;
+    if (level > MOST_WRITTEN_LEVEL)
+      throw dataError(`${quote(field.name)} is nested too deeply to write: the limit is 127 lists or 254 structs.`);
     const declared = { 3: required ? REPETITION.required : REPETITION.optional, 4: name };
     if (type.kind === "struct") {
       elements.push({ ...declared, 5: type.fields.length });

@@ -1,13 +1,13 @@
-import { type DataType, dataError, isNested, type Scope, type Vector } from "@millrace/core";
+import { type DataType, dataError, isNested, type ListVector, type Scope, type Vector } from "@millrace/core";
 import { address, kernelsOf, sequence, take, validityOf } from "@millrace/kernels";
 import type { LeafVector } from "./value-decoders.ts";
 
 export interface LeafLevels {
-  readonly repetitions: Int32Array;
-  readonly definitions: Int32Array;
+  readonly repetitions: Uint8Array;
+  readonly definitions: Uint8Array;
 }
 
-/** One leaf of some nested rows. `values` holds only those that are present. */
+/** One leaf of some nested rows. `values` has those that are present, and perhaps missing ones among them. */
 export interface ShreddedLeaf {
   readonly levels: LeafLevels;
   readonly values: LeafVector;
@@ -23,7 +23,7 @@ type Role = "optional" | "entry" | "key";
 
 function enterOptional(scope: Scope, paths: Paths, valid: Uint8Array | null): Paths {
   const { length } = paths.rows;
-  const [definitions, rows] = [scope.allocate(Int32Array, length), scope.allocate(Int32Array, length)];
+  const [definitions, rows] = [scope.allocate(Uint8Array, length), scope.allocate(Int32Array, length)];
   const from = [paths.definitions.byteOffset, paths.rows.byteOffset, length] as const;
   kernelsOf(scope).enterOptional(...from, address(scope, valid), definitions.byteOffset, rows.byteOffset);
   return { repetitions: paths.repetitions, definitions, rows };
@@ -31,7 +31,8 @@ function enterOptional(scope: Scope, paths: Paths, valid: Uint8Array | null): Pa
 
 function enterList(scope: Scope, paths: Paths, offsets: Int32Array, depth: number): Paths {
   const most = paths.rows.length + offsets[offsets.length - 1];
-  const [repetitions, definitions, rows] = [0, 1, 2].map(() => scope.allocate(Int32Array, most));
+  const [repetitions, definitions] = [scope.allocate(Uint8Array, most), scope.allocate(Uint8Array, most)];
+  const rows = scope.allocate(Int32Array, most);
   const from = [
     paths.repetitions.byteOffset,
     paths.definitions.byteOffset,
@@ -73,28 +74,26 @@ function shredInto(
   return [{ levels: paths, values: count === leaf.length ? leaf : take(scope, leaf, present.subarray(0, count)) }];
 }
 
-/** A matrix with nothing missing, whose levels follow from its shape. */
-function shredMatrix(scope: Scope, type: DataType, vector: Vector): ShreddedLeaf | undefined {
-  if (type.kind !== "list" || !type.size || isNested(type.element) || vector.layout !== "list") return undefined;
-  const { elements, offsets, valid, length } = vector;
-  if (valid || elements.layout !== "fixed" || elements.valid) return undefined;
-  const repetitions = scope.allocate(Int32Array, elements.length).fill(1);
-  for (let row = 0; row < length; row++) {
-    if (offsets[row + 1] === offsets[row]) return undefined;
-    repetitions[offsets[row]] = 0;
-  }
-  // The list is there, has an element, and that is there.
-  return {
-    levels: { repetitions, definitions: scope.allocate(Int32Array, elements.length).fill(3) },
-    values: elements,
-  };
+/** Lists of scalars, whose levels follow from their offsets with no paths to trace. */
+function shredLists(scope: Scope, { offsets, valid, length, elements }: ListVector): ShreddedLeaf {
+  const most = length + elements.length;
+  const [repetitions, definitions] = [scope.allocate(Uint8Array, most), scope.allocate(Uint8Array, most)];
+  const count = kernelsOf(scope).levelsOfLists(
+    address(scope, offsets),
+    address(scope, valid),
+    length,
+    address(scope, validityOf(scope, elements)),
+    repetitions.byteOffset,
+    definitions.byteOffset,
+  );
+  const levels = { repetitions: repetitions.subarray(0, count), definitions: definitions.subarray(0, count) };
+  return { levels, values: elements as LeafVector };
 }
 
 /** Splits nested rows into leaves, with the levels of the schema that `layOutField` gives. */
 export function shred(scope: Scope, type: DataType, vector: Vector): ShreddedLeaf[] {
-  const matrix = shredMatrix(scope, type, vector);
-  if (matrix) return [matrix];
-  const zeros = scope.zeros(Int32Array, vector.length);
+  if (type.kind === "list" && !isNested(type.element)) return [shredLists(scope, vector as ListVector)];
+  const zeros = scope.zeros(Uint8Array, vector.length);
   const paths = { repetitions: zeros, definitions: zeros, rows: sequence(scope, vector.length) };
   return shredInto(scope, type, vector, paths, 0, "optional");
 }
