@@ -2,7 +2,7 @@ import { type DataType, integerRange, isFloat, isInteger, UNITS_PER_SECOND } fro
 import type { Value } from "./values.ts";
 
 const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d)?)(?:\.(\d{1,9}))?\s*(Z|[+-]\d\d:\d\d)?)?$/;
-const NANOSECONDS_PER_DAY = 86_400_000_000_000n;
+export const NANOSECONDS_PER_DAY = 86_400_000_000_000n;
 
 /** A number past 2^53 is refused, since it may already have lost digits. */
 function parseInteger(given: unknown): bigint | undefined {

@@ -102,6 +102,16 @@ function twoDigits(at: usize): u32 {
   return digitAt(at) > 9 || digitAt(at + 1) > 9 ? 1000000 : digitAt(at) * 10 + digitAt(at + 1);
 }
 
+/** How far ahead of UTC `Z`, `+01`, `+0130` or `+01:30` is. Any other text gives a day or more. */
+function zoneSeconds(at: usize, size: u32): i64 {
+  const sign = u32(load<u8>(at));
+  if (size === 1 && sign === 90) return 0;
+  const hasMinutes = size === 5 || (size === 6 && load<u8>(at + 3) === 58);
+  const minutes = hasMinutes ? twoDigits(at + size - 2) : 0;
+  if ((sign !== PLUS && sign !== MINUS) || (size !== 3 && !hasMinutes) || minutes > 59) return 86400;
+  return (sign === MINUS ? -60 : 60) * (60 * i64(twoDigits(at + 1)) + minutes);
+}
+
 function parseIsoTime(at: usize, size: u32, ticksPerSecond: i64, isUtc: bool, out: usize): u32 {
   if (size < 10 || load<u8>(at + 4) !== 45 || load<u8>(at + 7) !== 45) return ODD;
   const year = twoDigits(at) * 100 + twoDigits(at + 2);
@@ -124,16 +134,18 @@ function parseIsoTime(at: usize, size: u32, ticksPerSecond: i64, isUtc: bool, ou
   const second = twoDigits(at + 17);
   if (hour > 23 || minute > 59 || second > 59 || load<u8>(at + 13) !== 58 || load<u8>(at + 16) !== 58) return ODD;
   let ticks = (days * 86400 + hour * 3600 + minute * 60 + second) * ticksPerSecond;
-  const hasZone = load<u8>(at + size - 1) === 90;
-  const end = at + size - usize(hasZone);
-  if (end > at + 19 && (load<u8>(at + 19) !== 46 || end === at + 20)) return ODD;
-  let worth = ticksPerSecond;
-  for (at += 20; at < end; at++) {
-    worth /= 10;
-    if (digitAt(at) > 9 || (worth === 0 && digitAt(at) !== 0)) return ODD;
-    ticks += worth * digitAt(at);
+  const end = at + size;
+  at += 19;
+  if (at + 1 < end && load<u8>(at) === 46 && digitAt(at + 1) <= 9) {
+    for (let worth = u32(ticksPerSecond) / 10; ++at < end && digitAt(at) <= 9; worth /= 10) {
+      if (worth === 0 && digitAt(at) !== 0) return ODD;
+      ticks += worth * digitAt(at);
+    }
   }
-  store<i64>(out, ticks);
+  const hasZone = at < end;
+  const offset = hasZone ? zoneSeconds(at, u32(end - at)) : 0;
+  if (abs(offset) >= 86400) return ODD;
+  store<i64>(out, ticks - offset * ticksPerSecond);
   return hasZone === isUtc ? PARSED : LOOSE;
 }
 

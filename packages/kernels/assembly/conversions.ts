@@ -1,6 +1,6 @@
 // Casts between integers, floats and decimals. A decimal is a big-endian two's complement count of its last digit's unit.
 // `faults` receives the rows that the caller must settle, and their number is returned.
-import { at32, compareBytes, isValid } from "./shared";
+import { at32, compareBytes, highProduct, isValid } from "./shared";
 
 /** Stands for a value that has no quick int64. No bounds that `scaleIntegers` is given include it. */
 const UNFIT: i64 = i64.MIN_VALUE;
@@ -69,12 +69,6 @@ export function unitsOfDecimals(offsets: usize, bytes: usize, count: u32, out: u
     const units = inline.always(lastWord(start, end));
     store<i64>(out + (row << 3), inline.always(isSignOf(units, start, end - 8)) ? units : UNFIT);
   }
-}
-
-function highProduct(a: u64, b: u64): u64 {
-  const first = (a >> 32) * u64(u32(b)) + ((u64(u32(a)) * u64(u32(b))) >> 32);
-  const second = u64(u32(a)) * (b >> 32) + u64(u32(first));
-  return (a >> 32) * (b >> 32) + (first >> 32) + (second >> 32);
 }
 
 /**

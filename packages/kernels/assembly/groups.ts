@@ -42,7 +42,8 @@ export function markChanges(values: usize, width: u32, valid: usize, count: u32,
 function compareRows(offsets: usize, bytes: usize, a: u32, b: u32): i32 {
   const aStart = at32(offsets, a);
   const bStart = at32(offsets, b);
-  return compareBytes(bytes + aStart, at32(offsets, a + 1) - aStart, bytes + bStart, at32(offsets, b + 1) - bStart);
+  const aLength = at32(offsets, a + 1) - aStart;
+  return inline.always(compareBytes(bytes + aStart, aLength, bytes + bStart, at32(offsets, b + 1) - bStart));
 }
 
 export function markByteChanges(
@@ -53,8 +54,10 @@ export function markByteChanges(
   distance: u32,
   changes: usize,
 ): void {
-  for (let row = distance; row < count; row++)
-    inline.always(markChange(valid, row, distance, compareRows(offsets, bytes, row, row - distance) !== 0, changes));
+  for (let row = distance; row < count; row++) {
+    const differs = inline.always(compareRows(offsets, bytes, row, row - distance)) !== 0;
+    inline.always(markChange(valid, row, distance, differs, changes));
+  }
 }
 
 /** Writes the number of each row's group. The first row is `bounds[0]`. */

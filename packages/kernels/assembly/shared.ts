@@ -32,12 +32,14 @@ export function loadPrefix(bytes: usize, length: u32): u64 {
 
 export function compareBytes(a: usize, aLength: u32, b: usize, bLength: u32): i32 {
   const shared = min(aLength, bLength);
-  for (let at: u32 = 0; at < shared; at += 8) {
-    const left = inline.always(loadPrefix(a + at, shared - at));
-    const right = inline.always(loadPrefix(b + at, shared - at));
-    if (left !== right) return bswap<u64>(left) < bswap<u64>(right) ? -1 : 1;
+  let at: u32 = 0;
+  let differences = i8x16.bitmask(i8x16.ne(v128.load(a), v128.load(b)));
+  while (differences === 0 && at + 16 < shared) {
+    at += 16;
+    differences = i8x16.bitmask(i8x16.ne(v128.load(a + at), v128.load(b + at)));
   }
-  return i32(aLength) - i32(bLength);
+  at += ctz(differences);
+  return select<i32>(i32(load<u8>(a + at)) - i32(load<u8>(b + at)), aLength - bLength, at < shared);
 }
 
 export function equalBytes(a: usize, b: usize, length: u32): bool {
@@ -77,4 +79,11 @@ export function largestLane(lanes: v128): u32 {
 /** A bit for each of 16 i32, set if it is negative. */
 export function signBits(first: v128, second: v128, third: v128, fourth: v128): u64 {
   return i8x16.bitmask(i8x16.narrow_i16x8_s(i16x8.narrow_i32x4_s(first, second), i16x8.narrow_i32x4_s(third, fourth)));
+}
+
+/** The high 64 bits of a product. */
+export function highProduct(a: u64, b: u64): u64 {
+  const first = (a >> 32) * u64(u32(b)) + ((u64(u32(a)) * u64(u32(b))) >> 32);
+  const second = u64(u32(a)) * (b >> 32) + u64(u32(first));
+  return (a >> 32) * (b >> 32) + (first >> 32) + (second >> 32);
 }

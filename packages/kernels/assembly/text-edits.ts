@@ -270,19 +270,3 @@ export function encodeCharacters(points: usize, count: u32, result: usize, fault
   }
   return faulty;
 }
-
-/** Writes 64-bit integers in decimal. Each takes at most 20 bytes. */
-export function formatIntegers(values: usize, isSigned: bool, count: u32, result: usize): void {
-  let out = bytesOf(result);
-  for (let row: u32 = 0; row < count; row++) {
-    let rest = load<u64>(values + (row << 3));
-    if (isSigned && i64(rest) < 0) {
-      store<u8>(out++, 45);
-      rest = 0 - rest;
-    }
-    const start = out++;
-    for (let above = rest / 10; above > 0; above /= 10) out++;
-    for (let at = out; at > start; rest /= 10) store<u8>(--at, 48 + u32(rest % 10));
-    endRow(result, row, out);
-  }
-}

@@ -5,10 +5,15 @@ import { charactersIn, endOf, search, skipCharacters, startOf } from "./shared-t
 const ANY_RUN: i32 = 37;
 const ANY_CHARACTER: i32 = 95;
 
-/** Writes int64. */
-export function countCharacters(text: usize, count: u32, out: usize): void {
-  for (let row: u32 = 0; row < count; row++)
-    store<i64>(out + (row << 3), charactersIn(startOf(text, row), endOf(text, row)));
+/** Writes the distances between offsets as int32, or given their `text`, the characters between them. */
+export function lengths(offsets: usize, text: usize, count: u32, out: usize): void {
+  for (let at: usize = 0; !text && at < count << 2; at += 16)
+    v128.store(out + at, i32x4.sub(v128.load(offsets + at, 4), v128.load(offsets + at)));
+  for (let at: usize = 0; text && at < count << 2; at += 4)
+    store<u32>(
+      out + at,
+      inline.always(charactersIn(text + load<u32>(offsets + at), text + load<u32>(offsets + at, 4))),
+    );
 }
 
 /** `accepted` is as for `compareNumbers`. */

@@ -66,6 +66,11 @@ function writeName(out: usize, name: u32, most: u32): usize {
 }
 
 function writeNumber(out: usize, value: i64, width: u32): usize {
+  if (width === 2 && u64(value) < 100) {
+    const tens = u32(value) / 10;
+    store<u16>(out, ZERO + tens + ((ZERO + u32(value) - 10 * tens) << 8));
+    return out + 2;
+  }
   if (value < 0) store<u8>(out++, MINUS);
   let rest = u32(abs(value));
   let digits: u32 = 1;
@@ -180,10 +185,12 @@ function skipSpaces(): void {
 
 /** Up to `width` digits, which must give a number from `low` to `high`. */
 function readNumber(width: u32, low: i64, high: i64): i64 {
-  const start = next;
+  let at = next;
   let value: i64 = 0;
-  while (next < start + width && peek() - ZERO < 10) value = 10 * value + i64(load<u8>(next++) - ZERO);
-  if (next === start || value < low || value > high) isBad = true;
+  for (const last = min(end, at + width); at < last && u32(load<u8>(at)) - ZERO < 10; at++)
+    value = 10 * value + i64(u32(load<u8>(at)) - ZERO);
+  if (at === next || value < low || value > high) isBad = true;
+  next = at;
   return value;
 }
 

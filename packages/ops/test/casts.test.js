@@ -1,10 +1,12 @@
-import { decimalText } from "@millrace/core";
+import { decimalText, FLOAT32, FLOAT64, STRING } from "@millrace/core";
+import { conversionOf } from "@millrace/ops";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { literal, query } from "../../../test/support/duckdb.js";
 import { evaluateOver } from "./evaluate.js";
 
 const drawn = (values) => fc.sample(fc.option(values), { seed: 4, numRuns: 200, unbiased: true });
+const spelt = (type, values) => evaluateOver({ x: ["", type, values] }, "x::VARCHAR").values;
 const inDuckDb = async (cells, expr) =>
   (await query(`SELECT ${expr} AS result FROM unnest([${cells}]) t(x)`)).map(({ result }) => result);
 
@@ -13,7 +15,7 @@ test.each([
   [18, 0],
   [38, 18],
   [38, 4],
-])("decimal(%i, %i) is rounded to integers as DuckDB rounds it", async (precision, scale) => {
+])("decimal(%i, %i) is rounded to integers and spelt as in DuckDB", async (precision, scale) => {
   const [one, most] = [10n ** BigInt(scale), 10n ** BigInt(precision) - 1n];
   const halves = fc
     .tuple(fc.oneof(fc.bigInt(-300n, 300n), fc.bigInt(2n ** 52n, 2n ** 54n)), fc.bigInt(-1n, 1n))
@@ -22,7 +24,7 @@ test.each([
   const sql = `DECIMAL(${precision}, ${scale})`;
   const cells = values.map((units) => `${units === null ? "NULL" : literal(decimalText(units, scale))}::${sql}`);
   const columns = { x: [sql, { kind: "decimal", precision, scale }, values] };
-  for (const expr of ["TRY_CAST(x AS BIGINT)", "TRY_CAST(x AS TINYINT)"])
+  for (const expr of ["TRY_CAST(x AS BIGINT)", "TRY_CAST(x AS TINYINT)", "x::VARCHAR"])
     expect(evaluateOver(columns, expr).values).toEqual(await inDuckDb(cells, expr));
 });
 
@@ -56,9 +58,69 @@ test.each([
 });
 
 test("a time is spelt the same beside one whose year does not have four digits", () => {
-  const spelt = (values) => evaluateOver({ x: ["", time("ms", true), values] }, "x::VARCHAR").values;
+  const type = time("ms", true);
   const [first, last] = [-62_167_219_200_000n, 253_402_300_799_990n];
   const texts = ["0000-01-01 00:00:00+00", "9999-12-31 23:59:59.99+00"];
-  expect(spelt([first, last])).toEqual(texts);
-  for (const beyond of [first - 1n, last + 10n]) expect(spelt([first, last, beyond]).slice(0, 2)).toEqual(texts);
+  expect(spelt(type, [first, last])).toEqual(texts);
+  for (const beyond of [first - 1n, last + 10n]) expect(spelt(type, [first, last, beyond]).slice(0, 2)).toEqual(texts);
 });
+
+test.each([0, 1, 7, 19, 38])("decimals of %i places whose digits fit 64 bits keep every place", (scale) => {
+  const values = [0n, 1n, -1n, 2n ** 63n - 1n, 1n - 2n ** 63n];
+  for (let digits = 1n; digits < 19n; digits++) values.push(10n ** digits, 1n - 10n ** digits);
+  expect(spelt({ kind: "decimal", precision: 38, scale }, values)).toEqual(
+    values.map((units) => decimalText(units, scale)),
+  );
+});
+
+test("the least and greatest integers, and truth values, are spelt in full", () => {
+  expect(spelt({ kind: "int64" }, [-(2n ** 63n), 0n])).toEqual(["-9223372036854775808", "0"]);
+  expect(spelt({ kind: "uint64" }, [2n ** 64n - 1n, null])).toEqual(["18446744073709551615", null]);
+  expect(spelt({ kind: "bool" }, [true, null, false])).toEqual(["true", null, "false"]);
+});
+
+const floats = fc.oneof(
+  fc.double({ noNaN: true }),
+  fc.tuple(fc.integer(), fc.integer({ min: -14, max: 8 })).map(([digits, power]) => Number(`${digits}e${power}`)),
+  fc.tuple(fc.maxSafeInteger(), fc.integer({ min: -70, max: 2 })).map(([whole, power]) => whole * 2 ** power),
+);
+
+test("doubles are spelt as DuckDB spells them", async () => {
+  const values = drawn(floats);
+  const cells = values.map(
+    (value) => `${value === null ? "NULL" : `'${Object.is(value, -0) ? "-0" : value}'`}::DOUBLE`,
+  );
+  expect(spelt(FLOAT64, values)).toEqual(await inDuckDb(cells, "x::VARCHAR"));
+});
+
+test.each([
+  [FLOAT32, Math.fround, 2 ** -24],
+  [FLOAT64, Number, 2 ** -53],
+])("a batch of %j is spelt as its values are one by one", (type, round, step) => {
+  const values = [0, -0, 2_097_152.25, ...fc.sample(floats, { seed: 5, numRuns: 20_000, unbiased: true })];
+  for (let power = -15; power < 55; power++)
+    for (const nudge of [-2, -1, 0, 2]) values.push(2 ** power * (1 + nudge * step), 10 ** power * (1 + nudge * step));
+  const rounded = values.map((value) => round(value));
+  expect(spelt(type, rounded)).toEqual(rounded.map(conversionOf(type, STRING)));
+});
+
+const TIME_TEXTS = ["2024-03-01", "1969-12-31 23:59:59", "2024-03-01T00:30:00.5", "1700-01-01 00:00:00.123456"];
+
+test("text with a time is cast to its date as in DuckDB", async () => {
+  const expr = "(x::DATE)::VARCHAR";
+  expect(evaluateOver({ x: ["", STRING, TIME_TEXTS] }, expr).values).toEqual(
+    await inDuckDb(TIME_TEXTS.map(literal), expr),
+  );
+});
+
+test.each([{ kind: "date" }, time("ms"), time("us", true), time("ns")])(
+  "a batch of text with any offset, sound or not, is cast to %j as its values are one by one",
+  (type) => {
+    const ends = ["", "Z", "+00", "-01", "+0530", "-23:59", "+24", "+01:60", "+1", "+01:3", "+01-30", "z", ".", ".Z"];
+    const texts = TIME_TEXTS.flatMap((text) => ends.map((end) => text + end));
+    const name = type.kind === "date" ? "DATE" : type.utc ? "TIMESTAMPTZ" : `TIMESTAMP_${type.unit}`;
+    expect(evaluateOver({ x: ["", STRING, texts] }, `TRY_CAST(x AS ${name})`).values).toEqual(
+      texts.map((text) => conversionOf(STRING, type)(text) ?? null),
+    );
+  },
+);

@@ -37,7 +37,7 @@ function betweenTimes(from: DataType, to: DataType): Conversion {
   return (value) => parseValue(to, floorDivide(BigInt(value as bigint) * toTicks, fromTicks));
 }
 
-function floatText(value: number, single: boolean): string {
+export function floatText(value: number, single: boolean): string {
   if (!Number.isFinite(value)) return value > 0 ? "inf" : "-inf";
   const shortest = single ? shortestFloat32(value) : value;
   const size = Math.abs(shortest);

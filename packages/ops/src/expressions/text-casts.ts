@@ -12,23 +12,72 @@ import {
   isBigArray,
   isFloat,
   isInteger,
+  NANOSECONDS_PER_DAY,
+  type NumberArray,
   type Scope,
+  STRING,
   UNITS_PER_SECOND,
   type Value,
+  vectorOf,
 } from "@millrace/core";
-import { address, CELL_KIND, doublesOf, kernelsOf, longsAt } from "@millrace/kernels";
-import { isTemporal } from "./conversions.ts";
+import {
+  address,
+  CELL_KIND,
+  concat,
+  decimalUnits,
+  doublesOf,
+  kernelsOf,
+  longsAt,
+  sequence,
+  take,
+} from "@millrace/kernels";
+import { floatText, isTemporal } from "./conversions.ts";
 import { writtenText } from "./text-operands.ts";
 
 const POINT = 46;
 const MOST_INTEGER_BYTES = 20;
+const MOST_FLOAT_BYTES = "-0.00012345678901234567".length;
 const MOST_TIME_BYTES = "2000-01-01 00:00:00.123456789+00".length;
+/** Of a decimal that the kernel spells. */
+const MOST_PLACES = 38;
 const NO_CLOCK = [0n, 0] as const;
 
-const integerTexts = (scope: Scope, vector: FlatVector): BytesVector =>
-  writtenText(scope, vector.length, MOST_INTEGER_BYTES * vector.length, (result) =>
-    kernelsOf(scope).formatIntegers(longsAt(scope, vector), +(vector.type.kind !== "uint64"), vector.length, result),
+/** Each is a count of `10^-places`. */
+function integerTexts(scope: Scope, vector: FlatVector, places = 0): BytesVector {
+  const { type, length } = vector;
+  return writtenText(scope, length, (MOST_INTEGER_BYTES + (places && places + 2)) * length, (result) =>
+    kernelsOf(scope).formatIntegers(longsAt(scope, vector), +(type.kind !== "uint64"), places, length, result),
   );
+}
+
+/** Undefined if int64 cannot hold the digits of one. */
+function decimalTexts(scope: Scope, vector: BytesVector, scale: number): BytesVector | undefined {
+  const units = scale >= 0 && scale <= MOST_PLACES ? decimalUnits(scope, vector) : undefined;
+  return typeof units === "object" ? integerTexts(scope, units, scale) : undefined;
+}
+
+/** The kernel leaves those that need an exponent. */
+function floatTexts(scope: Scope, { values, valid, length }: FixedVector<NumberArray>): BytesVector {
+  const width = values.BYTES_PER_ELEMENT;
+  const faults = scope.allocate(Int32Array, length);
+  let count = 0;
+  const texts = writtenText(scope, length, MOST_FLOAT_BYTES * length, (result) => {
+    count = kernelsOf(scope).formatFloats(address(scope, values), width, length, result, faults.byteOffset);
+  });
+  const rows = faults.subarray(0, count).filter((row) => valid?.[row] !== 0);
+  if (rows.length === 0) return texts;
+  const others = Array.from(rows, (row) => floatText(values[row], width === 4));
+  const picks = sequence(scope, length);
+  for (let at = 0; at < rows.length; at++) picks[rows[at]] = length + at;
+  return take(scope, concat(scope, [texts, vectorOf(scope, STRING, others)]) as BytesVector, picks);
+}
+
+function truthTexts(scope: Scope, { values, length }: FixedVector<Int32Array>): BytesVector {
+  const picks = scope.allocate(Int32Array, length);
+  // A missing row may hold any number.
+  for (let row = 0; row < length; row++) picks[row] = values[row] & 1;
+  return take(scope, vectorOf(scope, STRING, ["false", "true"]) as BytesVector, picks);
+}
 
 /** Undefined if some year does not have four digits. */
 function timeTexts(scope: Scope, vector: FlatVector): BytesVector | undefined {
@@ -41,15 +90,20 @@ function timeTexts(scope: Scope, vector: FlatVector): BytesVector | undefined {
   return isDone ? texts : undefined;
 }
 
-/** Integers, dates or timestamps as text, without their validity. Undefined if the values must be spelt one by one. */
+/** Scalars as text, without their validity. Undefined if the values must be spelt one by one. */
 export function spellTexts(scope: Scope, vector: FlatVector): BytesVector | undefined {
-  if (isInteger(vector.type)) return integerTexts(scope, vector);
-  return isTemporal(vector.type) ? timeTexts(scope, vector) : undefined;
+  const { type } = vector;
+  if (isInteger(type)) return integerTexts(scope, vector);
+  if (isFloat(type)) return floatTexts(scope, vector as FixedVector<NumberArray>);
+  if (type.kind === "decimal") return decimalTexts(scope, vector as BytesVector, type.scale);
+  if (type.kind === "bool") return truthTexts(scope, vector as FixedVector<Int32Array>);
+  return isTemporal(type) ? timeTexts(scope, vector) : undefined;
 }
 
 function cellKind(type: DataType): readonly [kind: number, detail: number] {
   if (type.kind === "timestamp") return [CELL_KIND.time, UNITS_PER_SECOND[type.unit]];
-  if (type.kind === "date") return [CELL_KIND.time, 0];
+  // The text of a date may go on with a time.
+  if (type.kind === "date") return [CELL_KIND.time, UNITS_PER_SECOND.ns];
   return [isFloat(type) ? CELL_KIND.float : type.kind === "uint64" ? CELL_KIND.unsigned : CELL_KIND.signed, POINT];
 }
 
@@ -78,6 +132,10 @@ export function parseTexts(
     parsed.values.byteOffset,
     statuses.byteOffset,
   );
+  if (type.kind === "date") {
+    const { byteOffset } = parsed.values;
+    kernelsOf(scope).divideTicks(byteOffset, length, NANOSECONDS_PER_DAY, 0, byteOffset);
+  }
   if (parsed !== result) {
     const numbers = doublesOf(scope, parsed);
     const [min, max] = isInteger(type) ? integerRange(type.kind).map(Number) : [-Number.MAX_VALUE, Number.MAX_VALUE];

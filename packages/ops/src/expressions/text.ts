@@ -4,8 +4,6 @@ import {
   type BytesVector,
   type DataType,
   type FlatVector,
-  fixedVector,
-  INT32,
   INT64,
   type ListVector,
   listVector,
@@ -206,13 +204,9 @@ const containing = (side: number) =>
   );
 
 const length = rule(1, 1, ([term], name) => {
-  if (term.type.kind === "list")
-    return cast(
-      strict<ListVector>(INT32, [term], (scope, [lists]) => fixedVector(INT32, lengthsOf(scope, lists))),
-      INT64,
-    );
-  return strict(INT64, [textOf(term, name)], (scope, [text], { rows }) =>
-    filled(scope, INT64, rows, (out) => kernelsOf(scope).countCharacters(textsAt(scope, text), rows, out)),
+  const subject = term.type.kind === "list" ? term : textOf(term, name);
+  return strict<BytesVector | ListVector>(INT64, [subject], (scope, [vector], { rows }) =>
+    filled(scope, INT64, rows, (out) => kernelsOf(scope).widen(lengthsOf(scope, vector).byteOffset, 0, rows, out)),
   );
 });
 

@@ -1,13 +1,16 @@
 import {
   allocateFixed,
+  type BytesVector,
   type DataType,
   type FixedArray,
   type FixedVector,
   type FlatVector,
   isBigArray,
+  type ListVector,
   type NumberArray,
   type Scope,
 } from "@millrace/core";
+import { address, kernelsOf } from "@millrace/kernels";
 import * as z from "zod";
 
 /** A value of a column of numbers. 64-bit integers are bigints. */
@@ -59,16 +62,9 @@ export const SavedNumber = z.lazy(() =>
 export const isWhole = (value: Numeric): boolean => typeof value === "bigint" || Number.isSafeInteger(value);
 
 /** The number of Unicode characters in each string, bytes in each binary value, or elements in each list. */
-export function lengthsOf(
-  scope: Scope,
-  { type, offsets, bytes }: { type: DataType; offsets: Int32Array; bytes?: Uint8Array },
-): Int32Array {
-  const lengths = scope.allocate(Int32Array, offsets.length - 1);
-  const text = type.kind === "string" ? bytes : undefined;
-  for (let row = 0; row < lengths.length; row++) {
-    let length = offsets[row + 1] - offsets[row];
-    if (text) for (let at = offsets[row]; at < offsets[row + 1]; at++) length -= +((text[at] & 0xc0) === 0x80);
-    lengths[row] = length;
-  }
+export function lengthsOf(scope: Scope, vector: BytesVector | ListVector): Int32Array {
+  const lengths = scope.allocate(Int32Array, vector.length);
+  const text = vector.layout === "bytes" && vector.type.kind === "string" ? vector.bytes : null;
+  kernelsOf(scope).lengths(address(scope, vector.offsets), address(scope, text), vector.length, lengths.byteOffset);
   return lengths;
 }
