@@ -52,16 +52,24 @@ function neighbours(places: readonly QuantilePlace[]): KeyFold {
   };
 }
 
+type Pairs = readonly (readonly Numeric[])[];
+
 const SavedPairs = z.lazy(() => z.array(z.tuple([SavedNumber, SavedNumber])));
 
-const quantilesOf = (places: readonly QuantilePlace[], pairs: z.output<typeof SavedPairs>): Quantile[] =>
+const isPlainPair = (pair: unknown): boolean => Array.isArray(pair) && pair.length === 2 && pair.every(Number.isFinite);
+
+/** Every thread reads them each time that it plans, and the schema takes microseconds for each. */
+const pairsIn = (folded: unknown): Pairs | undefined =>
+  Array.isArray(folded) && folded.every(isPlainPair) ? folded : SavedPairs.safeParse(folded).data;
+
+const quantilesOf = (places: readonly QuantilePlace[], pairs: Pairs): Quantile[] =>
   places.map(({ steps, parts }, at) => ({ below: pairs[at][0], above: pairs[at][1], steps, parts }));
 
 /** Keeps one number for each place, or null if it is not finite. Thousands of pairs would take many times the memory. */
 export function interpolated(places: readonly QuantilePlace[]): KeyFold {
   const fold = neighbours(places);
   const finite = (value: number) => (Number.isFinite(value) ? value : null);
-  return { ...fold, finish: () => quantilesOf(places, SavedPairs.parse(fold.finish())).map(interpolate).map(finite) };
+  return { ...fold, finish: () => quantilesOf(places, pairsIn(fold.finish())!).map(interpolate).map(finite) };
 }
 
 export const damagedQuantiles = ({ name }: Column) =>
@@ -76,7 +84,7 @@ function fitQuantilesAt(
   const placesOf = (count: number) => (count > 0 ? placesAmong(count) : []);
   function quantilesIn({ valueCount, folded }: KeyedState): Quantile[] {
     const places = placesOf(valueCount);
-    const { data: pairs } = SavedPairs.safeParse(folded);
+    const pairs = pairsIn(folded);
     if (pairs?.length !== places.length) throw damagedQuantiles(column);
     return quantilesOf(places, pairs);
   }
