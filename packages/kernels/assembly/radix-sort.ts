@@ -1,5 +1,6 @@
 // A stable sort of 64-bit entries by their highest bits, in a pass for each digit, lowest first. It takes only as many
 // of the highest digits as tell nearly all the entries apart, and then sorts the few stretches that are out of order.
+import { mergeFewRuns, nextDescent } from "./natural-merge";
 
 const SMALL: u32 = 32;
 /** More entries, with their copy, would miss the processor's cache in every pass. So they are split by one digit first. */
@@ -20,13 +21,6 @@ function insertionSort(entries: usize, end: usize, ignored: u64): void {
     for (; at > entries && load<u64>(at - 8) > (entry | ignored); at -= 8) store<u64>(at, load<u64>(at - 8));
     store<u64>(at, entry);
   }
-}
-
-/** The first u64 after `at` that is less than the one before it, whatever its `ignored` bits, or else `end`. */
-export function nextDescent(at: usize, end: usize, ignored: u64): usize {
-  do at += 8;
-  while (at < end && (load<u64>(at) | ignored) >= load<u64>(at - 8));
-  return at;
 }
 
 /** The number of low bits in which two or more entries differ. */
@@ -104,6 +98,7 @@ export function sortEntries(entries: usize, end: usize, ignoredBits: u32, spare:
     insertionSort(entries, end, ignored);
     return;
   }
+  if (mergeFewRuns(entries, end, ignored, spare)) return;
   const unsortedBits = sortHighDigits(entries, u32(end - entries), varyingBits(entries, end), ignoredBits, spare);
   if (unsortedBits === ignoredBits) return;
   const unsorted = (u64(1) << unsortedBits) - 1;

@@ -1,7 +1,8 @@
 // A stable sort of 64-bit words, each with its row. The two travel as one entry of radix-sort.ts: the word's distance
 // from the least in the highest bits, and the row in the lowest.
 import { gather } from "./gather";
-import { nextDescent, sortEntries } from "./radix-sort";
+import { nextDescent } from "./natural-merge";
+import { sortEntries } from "./radix-sort";
 import { at32, largestLane } from "./shared";
 
 const SMALL: u32 = 32;

@@ -8,6 +8,7 @@ export { clipDecimals, decimalUnits, scaleOf } from "./decimals.ts";
 export * from "./device.ts";
 export * from "./elementwise.ts";
 export * from "./exact-sums.ts";
+export * from "./few-values.ts";
 export * from "./frames.ts";
 export * from "./group-counts.ts";
 export * from "./group-integer-sums.ts";

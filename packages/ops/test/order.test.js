@@ -1,4 +1,4 @@
-import { INT32, INT64, vectorOf } from "@millrace/core";
+import { INT32, INT64, STRING, vectorOf } from "@millrace/core";
 import { createArena } from "@millrace/kernels";
 import { orderOf } from "@millrace/ops";
 import { expect, test } from "vitest";
@@ -84,3 +84,51 @@ test.each(
   expected.sort((a, b) => (a % 3) - (b % 3));
   expect(firstDifference(orderOf(scope, [thirds, key]))).toBe(-1);
 });
+
+const RUN_LENGTHS = {
+  "two even runs": [700, 700],
+  "a lone row before a long run": [1, 900],
+  "a lone row after a long run": [900, 1],
+  "an odd number of uneven runs": [2, 1500, 3, 40, 800, 1, 333],
+  "as many runs as are merged": Array(32).fill(131),
+  "more runs than are merged": Array(33).fill(131),
+};
+
+test.each(Object.keys(RUN_LENGTHS).flatMap((runs) => [3n, 1000n, 2n ** 64n].map((distinct) => [runs, distinct])))(
+  "keys in %s, drawn from %d, sort stably",
+  (runs, distinct) => {
+    const scope = createArena(2 ** 22).open("the test");
+    const values = RUN_LENGTHS[runs].flatMap((length, run) =>
+      Array.from({ length }, (_, row) => BigInt.asIntN(64, scrambled(5000 * run + row) % distinct)).sort(compare),
+    );
+    const expected = [...values.keys()].sort((a, b) => compare(values[a], values[b]));
+    expect([...orderOf(scope, [{ values: vectorOf(scope, INT64, values) }])]).toEqual(expected);
+  },
+);
+
+const few = (row) => (row % 13 === 0 ? null : "a".repeat(row % 3) + "xy".repeat(row % 11).slice(0, row % 19));
+const TEXTS = {
+  "few are distinct": few,
+  "they begin to differ halfway": (row) => (row < 20_000 ? few(row) : `${scrambled(row)}`),
+  "all are missing": () => null,
+};
+
+test.each(Object.keys(TEXTS).flatMap((shape) => [false, true].map((descending) => [shape, descending])))(
+  "strings sort stably when %s, alone and around a number (descending: %s)",
+  (shape, descending) => {
+    const scope = createArena(2 ** 25).open("the test");
+    const [texts, numbers, others] = [TEXTS[shape], (row) => row % 7, (row) => few(3 * row + 1)].map((valueAt) =>
+      Array.from({ length: 40_000 }, (_, row) => valueAt(row)),
+    );
+    for (const columns of [[texts], [texts, numbers, others]]) {
+      const keys = columns.map((values, key) => ({
+        values: vectorOf(scope, values === numbers ? INT32 : STRING, values),
+        descending: descending && key === 0,
+      }));
+      const expected = [...texts.keys()].sort((a, b) =>
+        columns.reduce((order, values, key) => order || compare(values[a], values[b], keys[key].descending), 0),
+      );
+      expect(orderOf(scope, keys).findIndex((row, at) => row !== expected[at])).toBe(-1);
+    }
+  },
+);

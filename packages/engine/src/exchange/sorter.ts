@@ -1,4 +1,4 @@
-import type { Vector } from "@millrace/core";
+import type { Scope, Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import type { Grant } from "../runtime/task-memory.ts";
 import { blockBytesFor, mergeRuns, type RunLayout } from "./merge.ts";
@@ -51,6 +51,11 @@ export class Sorter implements AsyncDisposable {
     if (this.#runs.length === 0) return yield* this.#buffer.drainSorted(this.#layout.keys);
     await this.spill();
     yield* mergeRuns(this.#context, this.#runs, this.#layout, this.#budget());
+  }
+
+  /** Hands over all the rows as they came, unless there are none or some have been spilled. */
+  takeUnsorted(scope: Scope): Vector[] | undefined {
+    return this.#runs.length === 0 && this.#buffer.rows > 0 ? this.#buffer.drain(scope) : undefined;
   }
 
   /** Hands all the rows over as sorted runs, for another task to merge. */

@@ -22,6 +22,8 @@ export interface Aggregate {
   readonly inPieces?: {
     /** Set if the pieces must be the values of the first input that are not missing, in ascending order. */
     readonly sorted?: boolean;
+    /** Set if `compute` is quicker than sorting the values, and needs no more memory. It then gets any that fit. */
+    readonly selects?: boolean;
     /** What is worth keeping of one piece. If `sorted`, `place` says where it lies among all the values. */
     shrink(scope: Scope, inputs: readonly Vector[], place: { start: number; total: number }): readonly Vector[];
     /** The group's one value, from all that was kept. */

@@ -13,11 +13,10 @@ import {
   scalarsOf,
   sumOf,
   type Vector,
-  vectorBytes,
   vectorOf,
   withScalars,
 } from "@millrace/core";
-import { concat, KeyTable, kernelsOf, shiftFound, slice, take } from "@millrace/kernels";
+import { concat, KeyTable, kernelsOf, numberFew, shiftFound, take } from "@millrace/kernels";
 
 /** Later steps work on the entries once for each batch, so there must be far fewer of them than a batch has rows. */
 const MOST_ENTRIES = 4 * KiB;
@@ -25,23 +24,6 @@ const MOST_ENTRIES = 4 * KiB;
 const LEAST_REPEATS = 4;
 /** Batches are sized as if every row had a dictionary's longest entry. */
 const MOST_ENTRY_BYTES = 256;
-/** Strings are numbered this many at a time, and into this much memory, so that giving up costs little. */
-const STEP_ROWS = KiB;
-const MOST_TEXT_BYTES = 256 * KiB;
-
-/** Each string's number, or -1 if it is missing. Undefined once the table proves to need more than `most` entries. */
-function numbered(owner: Scope, table: KeyTable, strings: FlatVector, most: number): Int32Array | undefined {
-  const codes = owner.allocate(Int32Array, strings.length);
-  using scope = owner.fork();
-  for (let start = 0; start < strings.length; start += STEP_ROWS) {
-    const some = slice(scope, strings, start, Math.min(strings.length, start + STEP_ROWS));
-    if (table.keyBytes + vectorBytes(some) > MOST_TEXT_BYTES) return undefined;
-    codes.set(table.intern(scope, some), start);
-    if (table.size > most) return undefined;
-    scope.reset();
-  }
-  return codes;
-}
 
 /**
  * A table's column of strings, or lists of them, that has few distinct ones. Its rows hold their numbers, so a match
@@ -60,8 +42,9 @@ export class CodedColumn {
     using table = new KeyTable(scope.arena, scope.owner, STRING);
     const coded: Vector[] = [];
     for (const piece of [...pieces, vectorOf(temporary, pieces[0].type, [null])]) {
-      const codes = numbered(temporary, table, scalarsOf(piece) as FlatVector, most);
-      if (!codes) return undefined;
+      const strings = scalarsOf(piece) as FlatVector;
+      const codes = temporary.allocate(Int32Array, strings.length);
+      if (!numberFew(temporary, table, strings, () => most, codes)) return undefined;
       coded.push(withScalars(piece, fixedVector(INT32, codes)));
     }
     const distinct = table.keys() as BytesVector;

@@ -1,53 +1,72 @@
 // Putting rows in order, and finding the groups among them.
-import { bytesOf, type FixedVector, type FlatVector, type Scope, type Vector } from "@millrace/core";
+import { bytesOf, type FlatVector, KiB, type Scope, type Vector } from "@millrace/core";
 import {
   address,
   canonicalKeys,
   kernelsOf,
   nonZeroRows,
+  rankFew,
   type SortKey,
   sequence,
+  slice,
   sortOrder,
   storageCode,
 } from "@millrace/kernels";
 
-/** Keys that are too wide to pack mostly show it in this many rows. */
-const TRIAL_ROWS = 64;
+/** Keys that are too wide to pack, or strings that hardly repeat, mostly show it in this many rows. */
+const TRIAL_ROWS = { numbers: 64, strings: 2 * KiB };
+
+/** Appends a key's first rows to their words, and returns the bits that took: more than 64 if it cannot. */
+function packKey(
+  scope: Scope,
+  { values: key, descending = false }: SortKey,
+  order: Int32Array,
+  words: number,
+  spare: Int32Array,
+) {
+  const kernels = kernelsOf(scope);
+  const { length } = order;
+  if (key.layout === "bytes") {
+    const isRanked = rankFew(scope, slice(scope, key, 0, length), descending, spare.subarray(0, length));
+    return isRanked ? kernels.packNarrowIntegers(spare.byteOffset, length, words) : Number.POSITIVE_INFINITY;
+  }
+  const { values, valid } = key;
+  const source = address(scope, values);
+  if (values instanceof BigInt64Array && !valid && !descending) return kernels.packIntegers(source, length, words);
+  if (values instanceof Int32Array && !valid && !descending) return kernels.packNarrowIntegers(source, length, words);
+  kernels.orderWords(source, storageCode(values), order.byteOffset, length, +descending, spare.byteOffset);
+  return kernels.packWords(spare.byteOffset, address(scope, valid), length, words);
+}
 
 /** Writes the keys of the first rows of `order` as one word each. False if their ranges do not fit it together. */
-function pack(scope: Scope, keys: readonly SortKey[], order: Int32Array, packed: Float64Array, spare: number): boolean {
-  const kernels = kernelsOf(scope);
-  const { length, byteOffset: words } = packed;
+function pack(scope: Scope, keys: readonly SortKey[], order: Int32Array, packed: Float64Array, spare: Int32Array) {
   bytesOf(packed).fill(0);
   let bits = 0;
-  for (const { values: key, descending = false } of keys) {
-    const { values, valid } = key as FixedVector;
-    const source = address(scope, values);
-    if (values instanceof BigInt64Array && !valid && !descending) bits += kernels.packIntegers(source, length, words);
-    else if (values instanceof Int32Array && !valid && !descending)
-      bits += kernels.packNarrowIntegers(source, length, words);
-    else {
-      kernels.orderWords(source, storageCode(values), order.byteOffset, length, +descending, spare);
-      bits += kernels.packWords(spare, address(scope, valid), length, words);
-    }
+  for (const key of keys) {
+    bits += packKey(scope, key, order.subarray(0, packed.length), packed.byteOffset, spare);
     if (bits > 64) return false;
   }
   return true;
 }
 
-/** As `sortOrder`. Fixed-width keys whose ranges fit one word together, as ids and times do, are sorted in one go. */
+/**
+ * As `sortOrder`. Keys whose ranges fit one word together, as ids and times do, are sorted in one go. Strings count as
+ * their ranks, if few are distinct.
+ */
 export function orderOf(scope: Scope, keys: readonly SortKey[]): Int32Array {
   const { length, valid } = keys[0].values;
-  if ((keys.length === 1 && !valid) || keys.some(({ values }) => values.layout !== "fixed"))
-    return sortOrder(scope, keys);
+  const hasStrings = keys.some(({ values }) => values.layout === "bytes");
+  const trialRows = hasStrings ? TRIAL_ROWS.strings : TRIAL_ROWS.numbers;
+  const isLarge = length > 16 * trialRows;
+  if (hasStrings ? !isLarge : keys.length === 1 && !valid) return sortOrder(scope, keys);
   const order = sequence(scope, length);
   {
     using temporary = scope.fork();
     const packed = temporary.allocate(Float64Array, length);
-    const spare = temporary.allocate(Int32Array, 3 * length).byteOffset;
-    const tried = length > 16 * TRIAL_ROWS ? [packed.subarray(0, TRIAL_ROWS), packed] : [packed];
+    const spare = temporary.allocate(Int32Array, 3 * length);
+    const tried = isLarge ? [packed.subarray(0, trialRows), packed] : [packed];
     if (tried.every((words) => pack(temporary, keys, order, words, spare))) {
-      kernelsOf(scope).sortWords(packed.byteOffset, order.byteOffset, length, spare);
+      kernelsOf(scope).sortWords(packed.byteOffset, order.byteOffset, length, spare.byteOffset);
       return order;
     }
   }

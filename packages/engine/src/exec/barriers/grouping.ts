@@ -10,7 +10,7 @@ import {
   vectorBytes,
   vectorOf,
 } from "@millrace/core";
-import { dropMissing } from "@millrace/kernels";
+import { concat, dropMissing } from "@millrace/kernels";
 import { type Aggregate, type BarrierPlan, oneGroup, type PlannedField } from "@millrace/ops";
 import { RowBuffer } from "../../exchange/row-buffer.ts";
 import { Sorter } from "../../exchange/sorter.ts";
@@ -116,8 +116,19 @@ class LargeGroup {
 
   async finish(scope: Scope): Promise<Vector[]> {
     using pieceScope = scope.fork();
+    const selected = new Map<PlannedField, Vector>();
     for (const [input, { sorter, total }] of this.#sorted) {
       const foldings = this.#foldings.filter(({ field, pieces }) => pieces.sorted && field.inputs[0] === input);
+      const whole = foldings.every(({ pieces }) => pieces.selects) && sorter.takeUnsorted(pieceScope);
+      if (whole) {
+        for (const { field } of foldings)
+          selected.set(
+            field,
+            concat(scope, [this.#located(field, () => asOneGroup(pieceScope, field.aggregate!, whole))]),
+          );
+        pieceScope.reset();
+        continue;
+      }
       const none = [vectorOf(scope, this.#plan.inputs[input].type, [])];
       let start = 0;
       for await (const { columns } of total > 0 ? sorter.sorted() : [{ columns: none }]) {
@@ -127,8 +138,9 @@ class LargeGroup {
       }
     }
     if (this.#longest.isTooLong) return [];
-    return this.#foldings.map(({ field, pieces, kept }) =>
-      this.#located(field, () => pieces.finish(scope, kept.drain(scope))),
+    return this.#foldings.map(
+      ({ field, pieces, kept }) =>
+        selected.get(field) ?? this.#located(field, () => pieces.finish(scope, kept.drain(scope))),
     );
   }
 

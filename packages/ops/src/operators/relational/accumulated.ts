@@ -11,7 +11,6 @@ import {
   type GroupAccumulator,
   GroupSums,
   integerSumsIn,
-  intoFloatCounts,
   maskNaN,
   mergePacked,
 } from "@millrace/kernels";
@@ -45,12 +44,6 @@ function fromStates(
 }
 
 export const countOfGroups = fromStates(INT64, GROUP_COUNTS, (_scope, states) => countsIn(states));
-
-/** As `countOfGroups`, in float64. */
-export const countValues = (scope: Scope, values: Vector, bounds: Int32Array): Vector =>
-  accumulateSorted(scope, GROUP_COUNTS, values, bounds, (within, states) => [
-    intoFloatCounts(within, countsIn(states).values),
-  ])[0];
 
 export function sumOfGroups(source: DataType): Aggregate {
   if (isFloat(source))

@@ -30,7 +30,7 @@ import {
 } from "@millrace/kernels";
 import type { Aggregate } from "../../graph/barrier.ts";
 import { keyChanges, oneGroup, orderOf } from "../../graph/groups.ts";
-import { countOfGroups, countValues, fixedExtremeOf } from "./accumulated.ts";
+import { countOfGroups, fixedExtremeOf } from "./accumulated.ts";
 import { fixedOf, sortableValues } from "./shared.ts";
 
 const flatOf = (scope: Scope, vector: Vector) => flatten(scope, vector) as FlatVector;
@@ -116,21 +116,17 @@ export const distinctOfGroups: Aggregate = {
 export const medianOfGroups: Aggregate = {
   type: FLOAT64,
   compute(scope, [given], bounds) {
-    const sorted = fixedOf(scope, castValues(scope, sortedWithin(scope, flatOf(scope, given), bounds), FLOAT64));
-    const { values } = sorted;
-    const counts = fixedOf(scope, countValues(scope, sorted, bounds)).values;
-    const medians = allocateFixed<Float64Array>(scope, FLOAT64, counts.length);
-    for (let group = 0; group < counts.length; group++) {
-      const [low, high] = [
-        values[bounds[group] + ((counts[group] - 1) >> 1)],
-        values[bounds[group] + (counts[group] >> 1)],
-      ];
-      medians.values[group] = counts[group] === 0 ? Number.NaN : low === high ? low : low / 2 + high / 2;
-    }
+    const { values, valid, length } = fixedOf(scope, castValues(scope, flatOf(scope, given), FLOAT64));
+    const medians = allocateFixed(scope, FLOAT64, bounds.length - 1);
+    const spare = scope.allocate(Float64Array, 2 * length);
+    const groups = [address(scope, values), address(scope, valid), address(scope, bounds), medians.length] as const;
+    kernelsOf(scope).groupMedians(...groups, spare.byteOffset, medians.values.byteOffset);
+    scope.free(spare);
     return maskNaN(scope, medians);
   },
   inPieces: {
     sorted: true,
+    selects: true,
     shrink(scope, [values], { start, total }) {
       const within = (rank: number) => clamp(rank - start, 0, values.length);
       return [slice(scope, values, within(Math.floor((total - 1) / 2)), within(Math.floor(total / 2) + 1))];
