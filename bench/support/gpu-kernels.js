@@ -119,7 +119,7 @@ const hashCount = onColumn((batches, scope) => {
       ranked.push({ values: cpu.take(outer, table.keys(), order), weights: cpu.gather(outer, totals, order) });
     }
     return () => {
-      counts.fill(0, 0, table.size);
+      counts.fill(0n, 0, table.size);
       table[Symbol.dispose]();
       const keys = cpu.concat(
         outer,
