@@ -10,7 +10,7 @@ import { bytesOf, GiB, MiB } from "@millrace/core";
 import { chooseCard, openDevice } from "@millrace/engine";
 import { measureSpeedUp } from "@millrace/gpu";
 import { cpuDevice, createArena } from "@millrace/kernels";
-import { clicks, fitClicks, transformClicks } from "./support/gpu-jobs.js";
+import { clickJobs } from "./support/gpu-jobs.js";
 import { STATISTICS, TRANSFORMS } from "./support/gpu-kernels.js";
 import { printHostShares, SHARE_JOBS } from "./support/host-share.js";
 import { printMachine, printTable, verdict } from "./support/measure.js";
@@ -33,8 +33,6 @@ const index = flags.gpu && Number(flags.gpu);
 const jobRows = flags["job-rows"] ?? flags.rows;
 const STATISTICS_TARGET = 5;
 const KERNEL_ROUNDS = 5;
-/** A GPU job uses no more. */
-const MOST_THREADS = 16;
 
 const milliseconds = (seconds) => (seconds === undefined ? "" : `${(1000 * seconds).toFixed(1)} ms`);
 
@@ -112,22 +110,27 @@ async function kernels() {
   await gpu.close();
 }
 
+const gpuFlags = (cap) => [
+  ...(flags.gpu ? ["--gpu", flags.gpu] : []),
+  ...(cap ? ["--device-memory", cap] : []),
+  ...(allowSoftwareGpu ? ["--allow-software-gpu"] : []),
+];
+
 async function jobs(folder) {
   const { card } = await findCard();
-  const [saved, out] = ["saved", "out"].map((name) => join(folder, name));
-  const devices = [{ device: "cpu" }, { device: "gpu", gpu: index, deviceMemory, allowSoftwareGpu }];
+  const on = (threads) =>
+    [["cpu"], ["gpu", ...gpuFlags(deviceMemory)]].map((device) => ["--threads", threads, "--device", ...device]);
   const counts = (...most) => new Set(most.map((threads) => Math.min(threads, availableParallelism())));
   const rows = [];
   for (const keys of ["int", "string"]) {
-    const dataset = await clicks(folder, jobRows, keys);
-    for (const threads of counts(1, 4, MOST_THREADS)) {
-      const fit = (options) => fitClicks(dataset, saved, { ...options, threads });
-      const { name, cells, ratio } = await compare(`Fit, ${keys} keys, threads: ${threads}`, fit, devices, 1);
+    const { fit, transform } = clickJobs(folder, jobRows, keys);
+    for (const threads of counts(1, 4, 8, 16)) {
+      const rounds = threads > 4 ? 2 : 1;
+      const { name, cells, ratio } = await compare(`Fit, ${keys} keys, threads: ${threads}`, fit, on(threads), rounds);
       rows.push([name, ...cells, card.software ? "" : verdict(ratio > 1)]);
     }
-    for (const threads of counts(4)) {
-      const transform = (options) => transformClicks(dataset, saved, out, { ...options, threads });
-      const { name, cells } = await compare(`Transform, ${keys} keys, threads: ${threads}`, transform, devices, 1);
+    for (const threads of counts(8)) {
+      const { name, cells } = await compare(`Transform, ${keys} keys, threads: ${threads}`, transform, on(threads), 1);
       rows.push([name, ...cells]);
     }
   }
@@ -135,19 +138,18 @@ async function jobs(folder) {
 }
 
 async function scaling(folder) {
-  const dataset = await clicks(folder, jobRows, "int");
-  const [saved, out] = ["saved", "out"].map((name) => join(folder, name));
+  const { fit, transform } = clickJobs(folder, jobRows, "int");
   const runs = [];
   for (let power = 1; power < 2 * availableParallelism(); power *= 2) {
-    const options = { device: "cpu", threads: Math.min(power, availableParallelism()) };
-    const start = performance.now();
-    await fitClicks(dataset, saved, options);
-    const fitted = performance.now();
-    await transformClicks(dataset, saved, out, options);
-    runs.push({
-      threads: options.threads,
-      seconds: [fitted - start, performance.now() - fitted].map((ms) => ms / 1000),
+    const threads = Math.min(power, availableParallelism());
+    const seconds = [fit, transform].map((job) => {
+      const start = performance.now();
+      const finish = job(["--device", "cpu", "--threads", threads]);
+      const taken = (performance.now() - start) / 1000;
+      finish();
+      return taken;
     });
+    runs.push({ threads, seconds });
   }
   const cells = (seconds, at) => [milliseconds(seconds), (runs[0].seconds[at] / seconds).toFixed(2)];
   printTable(
@@ -160,11 +162,10 @@ async function share() {
   const { card } = await findCard();
   // A software driver's default cap is far below any card's.
   const cap = deviceMemory ?? (card.software ? "3GiB" : "0.8");
-  const gpuFlags = [...(flags.gpu ? ["--gpu", flags.gpu] : []), "--device-memory", cap, "--allow-software-gpu"];
   await printHostShares(
     positionals.length > 0 ? positionals : Object.keys(SHARE_JOBS),
     { scale: Number(flags.scale), rounds: Number(flags.rounds) },
-    gpuFlags,
+    gpuFlags(cap),
   );
 }
 

@@ -12,6 +12,7 @@ const ENTRIES = {
   cli: "packages/cli/dist/index.js",
   bridge: "packages/bridge/dist/index.js",
   "thread-entry": "packages/api/dist/thread-entry.js",
+  "gpu-thread": "packages/engine/dist/runtime/threads/gpu-thread.js",
   "gpu-trial": "packages/engine/dist/runtime/gpu-trial.js",
 };
 

@@ -25,6 +25,8 @@ if (isMainThread) {
   const post = parentPort.postMessage.bind(parentPort);
   parentPort.postMessage = (message) => {
     if (message.outcome) switchTo(stage);
+    // These come from the thread that owns the device.
+    if (message === "open" || message === "closed") switchTo("feeding the device");
     post(message);
   };
 }

@@ -18,16 +18,16 @@ function stepsFor(hasCard) {
   const lenient = isSoftware ? ["--allow-software-gpu"] : [];
   const sizes = isSoftware
     ? ["--rows", "200000", "--job-rows", "50000"]
-    : ["--rows", "8000000", "--job-rows", "8000000"];
+    : ["--rows", "8000000", "--job-rows", "40000000"];
   const bench = (part) => [app("bench"), "--only", part, ...sizes, ...lenient];
   const onCard = [
     { name: "Doctor", share: 1, args: [app("millrace"), "doctor", "--device", "gpu", ...lenient] },
     { name: "Tests of the kernels", share: 4, args: ["--test-reporter=spec", app("test")] },
     { name: "A large table", share: 2, args: ["--test-reporter=spec", app("large-table")] },
     { name: "The kernels' times", share: 4, args: bench("kernels") },
-    { name: "The jobs' times", share: 5, args: bench("jobs") },
+    { name: "The jobs' times", share: 7, args: bench("jobs") },
   ];
-  return [...(hasCard ? onCard : []), { name: "The CPU's scaling", share: 2, args: bench("scaling") }];
+  return [...(hasCard ? onCard : []), { name: "The CPU's scaling", share: 3, args: bench("scaling") }];
 }
 
 async function writeReport([report]) {

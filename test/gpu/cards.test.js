@@ -50,12 +50,22 @@ async function fit(flags, env, ops = [{ op: "Categorify" }]) {
 }
 
 describe.skipIf(SWIFTSHADER.missing)("on a software driver that is shown as cards", () => {
-  test("four threads never open the driver at once", async () => {
-    const { env, calls } = machine([h100("21")]);
+  test("four threads share one device, and never open the driver at once", async () => {
+    const { env, calls, opened } = machine([h100("21")]);
     const tuned = { ...env, MILLRACE_TUNING: '{"taskRows":500}' };
     const { report } = await fit(["--device", "gpu", "--threads", "4", "--memory", "2GiB"], tuned);
     expect(report).toMatchObject({ device: { name: "NVIDIA H100", capBytes: 80 * MiB } });
-    expect(new Set(calls().flatMap(({ opened, threadId }) => (opened ? threadId : []))).size).toBe(4);
+    expect([report.workers.filter(({ device }) => device.dispatches > 0).length, opened()]).toEqual([4, ["21"]]);
+    expect(calls().map(({ step }) => step)).toEqual(calls().map((_, at) => (at % 2 ? -1 : 1)));
+  });
+
+  test("seven threads share two devices under one cap, which open one at a time", async () => {
+    const { env, calls, opened } = machine([h100("21", { free: 150 })]);
+    const tuned = { ...env, MILLRACE_TUNING: '{"taskRows":250}' };
+    const flags = ["--device", "gpu", "--threads", "7", "--memory", "2GiB"];
+    const { report } = await fit(flags, tuned);
+    expect([report.workers.length, opened()]).toEqual([7, ["21", "21"]]);
+    expect(report.device.peakBytes).toBeLessThanOrEqual(report.device.capBytes);
     expect(calls().map(({ step }) => step)).toEqual(calls().map((_, at) => (at % 2 ? -1 : 1)));
   });
 
@@ -193,9 +203,9 @@ test.each([
 
 test.each([
   [10, 8, 80, "gpu"],
-  [2, 8, 80, "auto"],
+  [2, 8, 4, "gpu"],
+  [1.2, 8, 80, "auto"],
   [10, 64, 80, "auto"],
-  [10, 8, 4, "auto"],
 ])("auto, with a speed-up of %d, %d threads and a card of %d GiB, gives %s", (speedUp, threads, size, kind) => {
   const card = { name: "H100", index: 0, software: false, memory: { totalBytes: size * GiB, freeBytes: size * GiB } };
   const settings = { memoryBytes: 64 * GiB, threads, plugins: [], device: { kind: "auto", allowSoftware: false } };

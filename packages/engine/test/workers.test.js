@@ -1,11 +1,9 @@
-import { MessageChannel } from "node:worker_threads";
 import { openWorker, startSpareWorker } from "@millrace/engine/workers";
 import { expect, test, vi } from "vitest";
 
-test("the spare worker serves a job on the CPU, but not one on a GPU, whose lock it lacks", () => {
+test("spare workers run tasks, but never own a card, whose lock they lack", () => {
   const started = [];
   class Worker {
-    terminate = vi.fn();
     constructor() {
       started.push(this);
     }
@@ -17,7 +15,9 @@ test("the spare worker serves a job on the CPU, but not one on a GPU, whose lock
   startSpareWorker();
   expect(openWorker()).toBe(started[0]);
   startSpareWorker();
-  expect(openWorker(new MessageChannel().port1)).toBe(started[2]);
-  expect(started[1].terminate).toHaveBeenCalled();
+  startSpareWorker(2);
+  expect(started).toHaveLength(3);
+  expect(openWorker("gpu-thread")).toBe(started[3]);
+  expect([openWorker(), openWorker(), openWorker()].map((worker) => started.indexOf(worker))).toEqual([1, 2, 4]);
   builtIn.mockRestore();
 });

@@ -1,4 +1,6 @@
+export { createLedger } from "./card/connection.ts";
 export { GpuDevice, type GpuOptions } from "./device/gpu-device.ts";
+export { openCard } from "./device/open-card.ts";
 export { comparableSums } from "./device/self-test.ts";
 export { measureSpeedUp } from "./device/trial.ts";
 export { type Adapter, listAdapters } from "./driver/adapters.ts";
@@ -7,5 +9,6 @@ export { withDriverLock } from "./driver/lock.ts";
 export { nvidiaCards } from "./driver/nvidia.ts";
 export { whyDawnFailed } from "./driver/remedies.ts";
 export type { HostTable } from "./kernels/lookup.ts";
+export type { Pending } from "./link/pending.ts";
+export { createBell, type Link, type Reply, ring } from "./link/protocol.ts";
 export { ALIGNMENT, Pool } from "./pool.ts";
-export type { Pending } from "./readback.ts";

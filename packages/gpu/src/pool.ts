@@ -1,10 +1,12 @@
+import type { BufferId } from "./link/protocol.ts";
+
 /** WebGPU binds storage only at multiples of this. */
 export const ALIGNMENT = 256;
 
 /** A driver clears a whole slab before its first use, so a small job should not have to create a larger one. */
-const SMALL_SLAB_BYTES = 128 * 2 ** 20;
+const SMALL_SLAB_BYTES = 32 * 2 ** 20;
 
-export interface Block<Buffer = GPUBuffer> {
+export interface Block<Buffer = BufferId> {
   readonly buffer: Buffer;
   readonly offset: number;
   readonly size: number;
@@ -16,7 +18,7 @@ interface Range {
 }
 
 /** Cuts blocks from slabs, which it creates as they are needed and keeps. */
-export class Pool<Buffer = GPUBuffer> {
+export class Pool<Buffer = BufferId> {
   readonly slabBytes: number;
   readonly capacity: number;
   /** The sizes of the slabs that are yet to be created, in ascending order. */

@@ -1,5 +1,4 @@
 import { type Locate, strayIndexError } from "@millrace/kernels";
-import { type Connection, USAGE } from "./connection.ts";
 import type { Block } from "./pool.ts";
 import type { Stream } from "./stream.ts";
 
@@ -14,10 +13,9 @@ export class Strays {
   /** For each word of the block, what adds its place to an error. */
   readonly #locators: (Locate | undefined)[] = [];
 
-  constructor(connection: Connection, stream: Stream) {
-    const buffer = connection.createBuffer({ size: Strays.BYTES, usage: USAGE.copySource | USAGE.copyTarget });
+  constructor(stream: Stream) {
     this.#stream = stream;
-    this.#block = { buffer, offset: 0, size: Strays.BYTES };
+    this.#block = { buffer: stream.createBuffer(Strays.BYTES), offset: 0, size: Strays.BYTES };
   }
 
   async note(counts: Block, word: number, locate: Locate | undefined): Promise<void> {

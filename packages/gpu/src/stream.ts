@@ -1,17 +1,16 @@
-import { bytesOf, KiB, MiB } from "@millrace/core";
-import type { Connection } from "./connection.ts";
+import { bytesOf, KiB } from "@millrace/core";
+import type { Channel } from "./link/channel.ts";
+import type { Division } from "./link/division.ts";
+import { type Pending, pendingAll } from "./link/pending.ts";
+import { type BufferId, type Command, INBOX, type Mapping, type Region } from "./link/protocol.ts";
+import { type Shader, WORKGROUP_SIZE } from "./link/shader.ts";
 import { ALIGNMENT, type Block } from "./pool.ts";
-import { type Pending, pendingAll, READBACK_BUFFERS, Readback } from "./readback.ts";
-import { type Compiled, compile, type Shader, WORKGROUP_SIZE } from "./shader.ts";
-import { STAGING_BUFFERS, Staging } from "./staging.ts";
 
 /** Batches join a dispatch until it has this many workgroups. */
 export const MOST_GROUPS = 1024;
 /** Each command holds some of the driver's memory until it has run, so a submit has one for this much of a transfer. */
 const COMMAND_BYTES = 32 * KiB;
 const LEAST_COMMANDS = 32;
-/** Far less comes back than is sent, and these buffers take the host's memory too. */
-const LARGEST_READ_BYTES = 4 * MiB;
 /** Arrays start on a cache line, which the host copies to fastest. */
 const ARRAY_ALIGNMENT = 64;
 /** Staged for a batch beside its arrays, at the most: their padding, and its parameters with theirs. */
@@ -40,12 +39,14 @@ interface Dispatch {
   groups: number;
 }
 
-type Command = (encoder: GPUCommandEncoder) => void;
+/** Without what the pool has added to it. */
+const regionOf = ({ buffer, offset, size }: Block): Region => ({ buffer, offset, size });
 
-/** A dispatch whose parameters are staged. */
-interface Sealed {
-  record(pass: GPUComputePassEncoder): void;
-}
+const regionAt = ({ block, word, byteLength }: DeviceArray): Region => ({
+  buffer: block.buffer,
+  offset: block.offset + 4 * word,
+  size: byteLength,
+});
 
 /**
  * The phases of a submit, in the order that they run. Counting a dictionary's indices has the first three to itself, so
@@ -55,7 +56,7 @@ const PHASES = ["clear counts", "count", "copy counts", "main"] as const;
 export type Phase = (typeof PHASES)[number];
 
 /**
- * Commands that run in order within their phase. To keep calls into the driver few, batches gather in the staging buffer,
+ * Commands that run in order within their phase. To keep calls into the driver few, batches gather in a parcel,
  * and share a copy, a dispatch and a submit.
  */
 export class Stream {
@@ -63,13 +64,14 @@ export class Stream {
   dispatches = 0;
   /** The most that the arrays of one batch may take. */
   readonly batchBytes: number;
-  readonly #connection: Connection;
+  readonly #channel: Channel;
   readonly #transferBytes: number;
   readonly #readBytes: number;
-  readonly #staging: Staging;
-  readonly #readback: Readback;
   readonly #mostCommands: number;
-  readonly #compiled = new Map<Shader, Compiled>();
+  /** Those that the card has been sent. */
+  readonly #shaders = new Set<Shader>();
+  readonly #newBuffers: { id: BufferId; size: number }[] = [];
+  #bufferCount = 0;
   readonly #phases = new Map<Phase, (Command | Dispatch)[]>(PHASES.map((phase) => [phase, []]));
   #commandCount = 0;
   readonly #onSubmit: () => void;
@@ -80,18 +82,12 @@ export class Stream {
   /** The latest batch's arrays, and the words at which they are staged. */
   #staged: { readonly arrays: Batch["arrays"]; readonly words: readonly number[] } | undefined;
 
-  static bytesFor(transferBytes: number): number {
-    return (STAGING_BUFFERS + 1) * transferBytes + READBACK_BUFFERS * Math.min(transferBytes, LARGEST_READ_BYTES);
-  }
-
-  constructor(connection: Connection, transferBytes: number, onSubmit: () => void) {
+  constructor(channel: Channel, { transferBytes, readBytes }: Division, onSubmit: () => void) {
     this.#onSubmit = onSubmit;
     this.batchBytes = transferBytes - BATCH_OVERHEAD_BYTES;
-    this.#connection = connection;
+    this.#channel = channel;
     this.#transferBytes = transferBytes;
-    this.#staging = new Staging(connection, transferBytes);
-    this.#readBytes = Math.min(transferBytes, LARGEST_READ_BYTES);
-    this.#readback = new Readback(connection, this.#readBytes);
+    this.#readBytes = readBytes;
     this.#mostCommands = Math.max(LEAST_COMMANDS, transferBytes / COMMAND_BYTES);
   }
 
@@ -100,13 +96,18 @@ export class Stream {
     return this.#commandCount === 0;
   }
 
-  clear({ buffer, offset, size }: Block, phase: Phase = "main"): void {
-    this.#record(phase, (encoder) => encoder.clearBuffer(buffer, offset, size));
+  /** The card creates it with the next submit. */
+  createBuffer(size: number): BufferId {
+    this.#newBuffers.push({ id: this.#bufferCount, size });
+    return this.#bufferCount++;
   }
 
-  copy({ block, word, byteLength }: DeviceArray, target: GPUBuffer, start: number, phase: Phase): void {
-    const from = block.offset + 4 * word;
-    this.#record(phase, (encoder) => encoder.copyBufferToBuffer(block.buffer, from, target, start, byteLength));
+  clear(block: Block, phase: Phase = "main"): void {
+    this.#record(phase, { clear: regionOf(block) });
+  }
+
+  copy(array: DeviceArray, buffer: BufferId, offset: number, phase: Phase): void {
+    this.#record(phase, { copy: regionAt(array), to: { buffer, offset } });
   }
 
   /**
@@ -121,12 +122,12 @@ export class Stream {
     phase: Phase = "main",
   ): Promise<void> {
     if (rows === 0) return;
-    const staging = this.#staging;
-    let bytes = staging.usedBytes + this.#reservedBytes + BATCH_OVERHEAD_BYTES;
+    const channel = this.#channel;
+    let bytes = channel.usedBytes + this.#reservedBytes + BATCH_OVERHEAD_BYTES;
     if (this.#staged?.arrays !== arrays) for (const array of arrays) bytes += array?.byteLength ?? 0;
     if (bytes > this.#transferBytes || this.#commandCount >= this.#mostCommands) this.submit();
-    if (!staging.isOpen) await staging.open();
-    staging.usedBytes ||= ARRAY_ALIGNMENT;
+    if (!channel.isOpen) await channel.open();
+    channel.usedBytes ||= ARRAY_ALIGNMENT;
 
     if (this.#staged?.arrays !== arrays) this.#staged = { arrays, words: arrays.map((array) => this.#stage(array)) };
 
@@ -146,11 +147,8 @@ export class Stream {
     const parts: Pending<void>[] = [];
     for (let done = 0; done < bytes.length; done += this.#readBytes) {
       const target = bytes.subarray(done, done + this.#readBytes);
-      const part = await this.#readback.fetch(target, (buffer) => {
-        this.copy({ block, word: word + done / 4, byteLength: target.length }, buffer, 0, "main");
-        this.submit();
-      });
-      parts.push(part);
+      if (!this.#channel.isOpen) await this.#channel.open();
+      parts.push(this.#send(regionAt({ block, word: word + done / 4, byteLength: target.length }), target));
     }
     return pendingAll(parts, () => array);
   }
@@ -160,32 +158,35 @@ export class Stream {
     return (await this.fetch(block, word, array)).get();
   }
 
-  /** The requests to the device that may be outstanding. */
-  get requests(): Promise<unknown>[] {
-    return [...this.#staging.requests, ...this.#readback.requests];
+  /** Replaces float32 values, no more than a batch, with what a user's function makes of them. */
+  async map(mapping: Mapping, values: Uint8Array): Promise<void> {
+    if (this.#channel.isOpen) this.submit();
+    await this.#channel.open();
+    this.#channel.append(values, ARRAY_ALIGNMENT);
+    this.dispatches++;
+    await this.#channel.send({ mapping }, values).get();
   }
 
   submit(): void {
+    this.#send();
+  }
+
+  #send(download?: Region, target?: Uint8Array): Pending<void> {
     const recorded = [...this.#phases.values()].flatMap((commands) => commands.splice(0));
-    const commands = recorded.map((command) => ("shader" in command ? this.#seal(command) : command));
+    const shaders: Shader[] = [];
+    const commands = recorded.map((command) => {
+      if (!("fields" in command)) return command;
+      if (!this.#shaders.has(command.shader)) shaders.push(command.shader);
+      this.#shaders.add(command.shader);
+      return this.#seal(command);
+    });
     this.#joinable.clear();
     this.#staged = undefined;
     this.#reservedBytes = this.#commandCount = 0;
-    this.#staging.submit((encoder) => {
-      let pass: GPUComputePassEncoder | undefined;
-      for (const command of commands) {
-        if ("record" in command) {
-          pass ??= encoder.beginComputePass();
-          command.record(pass);
-        } else {
-          pass?.end();
-          pass = undefined;
-          command(encoder);
-        }
-      }
-      pass?.end();
-    });
+    const [buffers, uploadBytes] = [this.#newBuffers.splice(0), this.#channel.usedBytes];
+    const sent = this.#channel.send({ submit: { buffers, shaders, uploadBytes, commands, download } }, target);
     this.#onSubmit();
+    return sent;
   }
 
   #record(phase: Phase, command: Command | Dispatch): void {
@@ -196,9 +197,9 @@ export class Stream {
   /** Returns the word of the inbox at which the array will lie. */
   #stage(array: Batch["arrays"][number]): number {
     if (!array) return 0;
-    if (!("block" in array)) return this.#staging.append(array, ARRAY_ALIGNMENT) / 4;
-    const start = this.#staging.reserve(array.byteLength, ARRAY_ALIGNMENT);
-    this.copy(array, this.#staging.inbox, start, "copy counts");
+    if (!("block" in array)) return this.#channel.append(array, ARRAY_ALIGNMENT) / 4;
+    const start = this.#channel.reserve(array.byteLength, ARRAY_ALIGNMENT);
+    this.copy(array, INBOX, start, "copy counts");
     return start / 4;
   }
 
@@ -214,22 +215,9 @@ export class Stream {
   }
 
   /** Stages its parameters, now that no more batches can join it. */
-  #seal({ shader, blocks, fields, groups }: Dispatch): Sealed {
-    const { device } = this.#connection;
-    const { inbox: buffer } = this.#staging;
-    if (!this.#compiled.has(shader)) this.#compiled.set(shader, compile(device, shader));
-    const { layout, pipelines } = this.#compiled.get(shader)!;
-    const offset = this.#staging.append(new Uint32Array(fields), ALIGNMENT);
-    const resources = [{ buffer, offset, size: 4 * fields.length }, { buffer }, ...blocks];
-    const entries = resources.map((resource, binding) => ({ binding, resource }));
-    return {
-      record(pass) {
-        pass.setBindGroup(0, device.createBindGroup({ layout, entries }));
-        for (const pipeline of pipelines) {
-          pass.setPipeline(pipeline);
-          pass.dispatchWorkgroups(groups);
-        }
-      },
-    };
+  #seal({ shader, blocks, fields, groups }: Dispatch): Command {
+    const offset = this.#channel.append(new Uint32Array(fields), ALIGNMENT);
+    const parameters = { buffer: INBOX, offset, size: 4 * fields.length };
+    return { shader: shader.name, parameters, blocks: blocks.map(regionOf), groups };
   }
 }

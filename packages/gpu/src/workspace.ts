@@ -1,12 +1,10 @@
-import { formatSize, GiB, MiB, MillraceError, sumOf } from "@millrace/core";
-import { type Connection, USAGE } from "./connection.ts";
+import { formatSize, MiB, type MillraceError, sumOf } from "@millrace/core";
+import type { Channel } from "./link/channel.ts";
+import type { Division } from "./link/division.ts";
 import { type Block, Pool } from "./pool.ts";
 import { Strays } from "./strays.ts";
 import { Stream } from "./stream.ts";
 
-/** Kernels address a table's bytes with 32 bits, and one dispatch must cover its slots. */
-const LARGEST_SLAB_BYTES = GiB;
-const LARGEST_TRANSFER_BYTES = 8 * MiB;
 const MOST_FREED_BYTES = 16 * MiB;
 
 /** A table that stays on the device between batches, for as long as there is room. */
@@ -25,23 +23,19 @@ export class Workspace {
   /** The largest batch. A kernel may hold its results beside one table. */
   readonly batchBytes: number;
   spills = 0;
-  readonly #connection: Connection;
+  readonly #channel: Channel;
   /** The least recently used first. */
   readonly #residents = new Set<Resident>();
   /** Blocks that commands not yet submitted may use. An earlier phase of the same submit must not overwrite them. */
   readonly #freed: Block[] = [];
   #turn: Promise<unknown> = Promise.resolve();
-  #closed = false;
 
-  constructor(connection: Connection, bytes: number, bufferBytes = LARGEST_SLAB_BYTES) {
-    const { maxBufferSize, maxStorageBufferBindingSize } = connection.device.limits;
-    const slabBytes = Math.min(bufferBytes, maxBufferSize, maxStorageBufferBindingSize);
-    const transferBytes = Math.min(LARGEST_TRANSFER_BYTES, slabBytes / 2, 2 ** Math.floor(Math.log2(bytes / 28)));
-    this.#connection = connection;
-    this.stream = new Stream(connection, transferBytes, () => this.#releaseFreed());
-    this.strays = new Strays(connection, this.stream);
-    this.pool = new Pool(bytes - Stream.bytesFor(transferBytes) - Strays.BYTES, slabBytes, (size) =>
-      connection.createBuffer({ size, usage: USAGE.storage | USAGE.copySource | USAGE.copyTarget }),
+  constructor(channel: Channel, division: Division) {
+    this.#channel = channel;
+    this.stream = new Stream(channel, division, () => this.#releaseFreed());
+    this.strays = new Strays(this.stream);
+    this.pool = new Pool(division.poolBytes - Strays.BYTES, division.slabBytes, (size) =>
+      this.stream.createBuffer(size),
     );
     this.tableBytes = Math.floor(this.pool.slabBytes * 0.75);
     this.batchBytes = this.stream.batchBytes;
@@ -49,8 +43,7 @@ export class Workspace {
 
   /** Runs one operation at a time, since each assumes that no other moves its blocks. */
   exclusively<T>(operation: () => Promise<T>): Promise<T> {
-    if (this.#closed) return Promise.reject(this.fail("it was used after it was closed"));
-    const result = this.#turn.then(operation).catch((error) => this.#explain(error));
+    const result = this.#turn.then(operation);
     this.#turn = result.catch(() => {});
     return result;
   }
@@ -62,7 +55,10 @@ export class Workspace {
       if (block) return block;
       const victim = [...this.#residents].find((resident) => resident !== user);
       if (!victim)
-        throw this.#connection.fail(`its pool has no room for ${formatSize(bytes)}`, "Raise --device-memory");
+        throw this.#channel.fail(
+          `a pool of ${formatSize(this.pool.capacity)} has no room for ${formatSize(bytes)}`,
+          "Raise --device-memory",
+        );
       this.spills++;
       await victim.evict();
     }
@@ -97,13 +93,7 @@ export class Workspace {
   }
 
   fail(reason: string): MillraceError {
-    return this.#connection.fail(reason);
-  }
-
-  async close(): Promise<void> {
-    this.#closed = true;
-    await this.#turn;
-    await this.#connection.close(this.stream.requests);
+    return this.#channel.fail(reason);
   }
 
   #free(block: Block): void {
@@ -113,12 +103,5 @@ export class Workspace {
 
   #releaseFreed(): void {
     for (const block of this.#freed.splice(0)) this.pool.release(block);
-  }
-
-  /** Losing the device detaches its mapped memory, and so shows first as an error of JavaScript's own. */
-  async #explain(error: unknown): Promise<never> {
-    if (!(error instanceof MillraceError))
-      await this.#connection.wait(this.#connection.device.queue.onSubmittedWorkDone());
-    throw error;
   }
 }

@@ -52,7 +52,7 @@ test("a large pool starts with a small slab, and still gives out all that it has
   const [MiB, created] = [2 ** 20, []];
   const pool = new Pool(2048 * MiB, 1024 * MiB, (bytes) => created.push(bytes / MiB));
   pool.allocate(MiB);
-  expect(created).toEqual([128]);
-  for (const size of [700, 500, 324, 256, 128, 127]) expect(pool.allocate(size * MiB)).toBeDefined();
-  expect([created, pool.allocate(13 * MiB)]).toEqual([[128, 1024, 512, 256, 128], undefined]);
+  expect(created).toEqual([32]);
+  for (const size of [700, 500, 324, 256, 128, 64, 32, 31]) expect(pool.allocate(size * MiB)).toBeDefined();
+  expect([created, pool.allocate(13 * MiB)]).toEqual([[32, 1024, 512, 256, 128, 64, 32], undefined]);
 });

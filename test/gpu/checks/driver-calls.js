@@ -1,8 +1,9 @@
 // How often the driver is called, and what happens when it fails.
 import { deepStrictEqual, rejects } from "node:assert/strict";
+import { setImmediate } from "node:timers/promises";
 import { MiB, valuesOf, vectorOf } from "@millrace/core";
 import * as cpu from "@millrace/kernels";
-import { anyBits, arena, check, KEY_TYPES, open, resultOf, someKeys, tally } from "./harness.js";
+import { anyBits, arena, check, KEY_TYPES, open, openShared, resultOf, someKeys, tally } from "./harness.js";
 
 const MAP_READ = 1;
 
@@ -99,6 +100,30 @@ check("answers in flight arrive in any order, and one that was given up is never
   for (const at of [6, 0, 4, 5, 1, 2, 3, 6])
     deepStrictEqual(valuesOf(await pending[at].get()), valuesOf(cpu.fillValues(scope, batches[at], 1)));
   deepStrictEqual(reused, new Int32Array(100));
+});
+
+async function countOn(gpu, scope, index, rounds = 1) {
+  const histogram = gpu.histogram(scope, 250_000);
+  for (let round = 0; round < rounds; round++) await histogram.add(new Int32Array(20_000).fill(index));
+  return (await histogram.finish())[index];
+}
+
+check("threads that share a card each get their own answers, and one that leaves makes room", async (_gpu, scope) => {
+  const { server, join } = await openShared(3);
+  const members = [join(), join(), join()];
+  for (let turn = 0; turn < 12; turn++) {
+    const counts = await Promise.all(members.map(({ gpu }, at) => countOn(gpu, scope, at, 5 + at)));
+    deepStrictEqual(counts, [100_000, 120_000, 140_000]);
+    // It leaves in the middle of its work.
+    const { seat, gpu } = members[turn % 3];
+    const cutOff = rejects(countOn(gpu, scope, 7, 50), { code: "device" });
+    await setImmediate();
+    seat[Symbol.dispose]();
+    members[turn % 3] = join();
+    await cutOff;
+    scope.reset();
+  }
+  await server.close();
 });
 
 const FAULTS = {

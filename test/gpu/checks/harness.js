@@ -1,7 +1,8 @@
 // One device for all the checks, and the data that they share.
 import { after, test } from "node:test";
+import { MessageChannel } from "node:worker_threads";
 import { allocateFixed, MiB } from "@millrace/core";
-import { GpuDevice, listAdapters } from "@millrace/gpu";
+import { createBell, createLedger, GpuDevice, listAdapters, openCard } from "@millrace/gpu";
 import * as cpu from "@millrace/kernels";
 
 export const arena = cpu.createArena(128 * MiB);
@@ -16,8 +17,30 @@ export function random(below = 2 ** 32) {
   return (state >>> 0) % below;
 }
 
-export const open = async (capBytes = 4 * MiB, bufferBytes = undefined) =>
-  GpuDevice.open({ adapter: (await listAdapters())[0].name, capBytes, bufferBytes });
+/** A card that is served on this thread, so that a check can watch its calls, and as many devices as share it. */
+export async function openShared(threads, capBytes = 4 * MiB * threads, bufferBytes = undefined) {
+  const [adapter] = await listAdapters();
+  const options = {
+    ...adapter,
+    bufferBytes: bufferBytes ?? adapter.bufferBytes,
+    capBytes,
+    threads,
+    devices: 1,
+    ledger: createLedger(),
+  };
+  const bell = createBell();
+  const server = await openCard(options, bell);
+  const join = () => {
+    const { port1, port2: port } = new MessageChannel();
+    return { seat: server.serve(port1), gpu: new GpuDevice({ port, bell }, options) };
+  };
+  return { server, join };
+}
+
+export async function open(capBytes, bufferBytes) {
+  const { server, join } = await openShared(1, capBytes, bufferBytes);
+  return Object.assign(join().gpu, { close: () => server.close() });
+}
 let shared;
 after(async () => (await shared)?.close());
 

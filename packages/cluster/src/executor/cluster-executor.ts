@@ -44,6 +44,7 @@ const SPARE_TICKETS = 16;
 export class ClusterExecutor implements Executor {
   parallelism = 0;
   arenaBytes = 0;
+  hasCard = false;
   readonly #store: ObjectStore;
   readonly #request: ClusterRequest;
   readonly #link: Link;
@@ -172,6 +173,7 @@ export class ClusterExecutor implements Executor {
     const threads = pools.map((pool) => pool.parallelism);
     this.parallelism = parallelismFor(threads, this.#request.inputBytes, mayGrow);
     this.arenaBytes = Math.min(...pools.map((pool) => pool.arenaBytes));
+    this.hasCard = pools.every((pool) => pool.hasCard);
   }
 
   async #watch(): Promise<never> {

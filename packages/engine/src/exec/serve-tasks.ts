@@ -1,11 +1,10 @@
 import { channel } from "node:diagnostics_channel";
 import { parentPort } from "node:worker_threads";
 import { errorToData } from "@millrace/core";
-import { compileKernels, createArena } from "@millrace/kernels";
+import { compileKernels, cpuDevice, createArena } from "@millrace/kernels";
 import { addTransferMemory, storage } from "@millrace/storage";
 import { confineStorage } from "../runtime/allowed-prefixes.ts";
 import { HeapKeeper } from "../runtime/heap.ts";
-import { openDevice } from "../runtime/open-device.ts";
 import { extraTransferBytes } from "../runtime/reservations.ts";
 import type { Task } from "../runtime/task.ts";
 import type { ThreadMessage, ThreadSetup } from "../runtime/threads/messages.ts";
@@ -22,7 +21,7 @@ const post = (message: ThreadMessage) => parentPort!.postMessage(message);
 let heap: HeapKeeper | undefined;
 
 async function start(
-  { id, arenaBytes, device, plugins, allow }: ThreadSetup,
+  { id, arenaBytes, gpu, plugins, allow }: ThreadSetup,
   capabilities: Capabilities,
 ): Promise<TaskRunner> {
   if (allow) confineStorage(allow);
@@ -30,7 +29,8 @@ async function start(
   const arena = createArena(arenaBytes);
   // Made after the arena, which it would otherwise count as garbage.
   heap = new HeapKeeper(arenaBytes);
-  return new TaskRunner(id, storage, arena, await openDevice(device), plugins, capabilities);
+  const device = gpu ? new (await import("@millrace/gpu")).GpuDevice(gpu.link, gpu.options) : cpuDevice;
+  return new TaskRunner(id, storage, arena, device, plugins, capabilities);
 }
 
 async function perform(starting: Promise<TaskRunner>, task: Task): Promise<void> {

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { promisify } from "node:util";
 import { formatSize, GiB, messageOf, throwIfAborted } from "@millrace/core";
 import type { Card } from "@millrace/gpu";
-import { type GpuSettings, shareDevice } from "./cards.ts";
+import { type GpuSettings, loadGpu, MOST_FED_THREADS, shareDevice } from "./cards.ts";
 import { MemoryBudget, type Reservation } from "./memory-budget.ts";
 import type { Settings } from "./settings.ts";
 
@@ -26,7 +26,7 @@ export interface DeviceChoice {
 
 const TRIAL_MILLISECONDS = 30_000;
 /** The part of a fit that stays on the host with any card. The part `share` of bench/gpu.js measures it. */
-const HOST_SHARE = 0.8;
+const HOST_SHARE = 0.5;
 /** A forecast is rough, so a card must promise this much. */
 const LEAST_GAIN = 1.15;
 /** With less, the driver's part might make a job fail that fits on the CPU. */
@@ -46,9 +46,10 @@ export function judgeTrial(settings: Resources, trial: Trial): DeviceChoice {
   if ("failure" in trial) return onCpu(settings, `no card could be tried. ${trial.failure}`);
   const { card, speedUp } = trial;
   const device: GpuSettings = { ...settings.device, kind: "gpu", card, statisticsOnly: true };
-  const [gpuThreads, cpuThreads] = [shareDevice({ ...settings, device }), settings].map((each) =>
+  const [besideCard, cpuThreads] = [shareDevice({ ...settings, device }), settings].map((each) =>
     new MemoryBudget(each.memoryBytes, each.reservations).threadsUpTo(each.threads),
   );
+  const gpuThreads = Math.min(besideCard, MOST_FED_THREADS);
   const gain = forecastGain(speedUp, gpuThreads, cpuThreads);
   const why =
     `${card.name} computed statistics ${speedUp.toFixed(2)} times as fast as one CPU thread. Fed by ${gpuThreads} ` +
@@ -57,8 +58,8 @@ export function judgeTrial(settings: Resources, trial: Trial): DeviceChoice {
 }
 
 async function mayHaveCard(): Promise<boolean> {
+  const { nvidiaCards } = await loadGpu();
   if (process.platform !== "linux") return true;
-  const { nvidiaCards } = await import("@millrace/gpu");
   return existsSync("/dev/dri") || existsSync("/dev/dxg") || (await nvidiaCards()).length > 0;
 }
 

@@ -1,5 +1,5 @@
-import { clamp, formatSize, GiB, MiB, parseSize, quote, usageError } from "@millrace/core";
-import type { Card } from "@millrace/gpu";
+import { formatSize, GiB, MiB, parseSize, quote, usageError } from "@millrace/core";
+import type { Card, GpuOptions } from "@millrace/gpu";
 import { MEMORY_FLOOR, type Reservation } from "./memory-budget.ts";
 import type { DeviceSettings, Settings } from "./settings.ts";
 
@@ -11,8 +11,6 @@ export interface GpuSettings extends DeviceSettings {
   readonly statisticsOnly?: boolean;
   /** A job's own limit on a worker. The lower of this and `memory` applies. */
   readonly jobMemory?: DeviceSettings["memory"];
-  /** Set by `shareDevice`. */
-  readonly sharing?: { readonly threads: number; readonly ledger: BigInt64Array };
 }
 
 const LEAST_THREAD_CAP = 4 * MiB;
@@ -23,15 +21,27 @@ const DEFAULT_FRACTION = 0.8;
 /** What a fraction is taken of where the card's memory cannot be read, and for a software driver, which has none. */
 const ASSUMED_CARD_BYTES = GiB;
 const ASSUMED_SOFTWARE_BYTES = 80 * MiB;
-/** Resident in the host's memory: Dawn with the driver's libraries, then each thread's device and compiled kernels. */
-const DRIVER_BYTES = 128 * MiB;
-const DRIVER_THREAD_BYTES = 64 * MiB;
-/** One thread's part of a GPU job, at the least: its arena and isolate, and its device. */
+/** Resident in the host's memory: Dawn with the driver's libraries, and the thread that owns the card. */
+const DRIVER_BYTES = 156 * MiB;
+/** The parcels in which a thread sends its batches, and its part of a further device. */
+const DRIVER_THREAD_BYTES = 36 * MiB;
+/** A device's thread copies all that these upload, and keeps up with no more. */
+const THREADS_PER_DEVICE = 6;
+/** Each costs a card over 100 ms to open and close, and has a context there that no cap can count. */
+const MOST_DEVICES = 4;
+/** One thread's part of a GPU job, at the least: its arena and isolate, and its parcels. */
 const GPU_THREAD_BYTES = 96 * MiB + DRIVER_THREAD_BYTES;
-/** Each thread has its own context on the card, which no cap can count. Beyond a few, each needs room beside the cap. */
-const FEW_THREADS = 4;
-const MOST_THREADS = 16;
-const CONTEXT_BYTES = 512 * MiB;
+
+let gpu: typeof import("@millrace/gpu") | undefined;
+
+/** A job on the CPU never does. Threads that start afterwards share its lock on the driver. */
+export async function loadGpu(): Promise<NonNullable<typeof gpu>> {
+  gpu ??= await import("@millrace/gpu");
+  return gpu;
+}
+
+/** For code that has a card, and so runs after `loadGpu`. */
+export const loadedGpu = (): NonNullable<typeof gpu> => gpu!;
 
 const isFraction = (limit: number | string): limit is number => typeof limit === "number" && limit <= 1;
 
@@ -57,9 +67,20 @@ export function capFor(settings: GpuSettings): number {
   throw usageError(`deviceMemory comes to ${formatSize(cap)}. The smallest limit is --device-memory 4MiB.`);
 }
 
+export const MOST_FED_THREADS = MOST_DEVICES * THREADS_PER_DEVICE;
+
+export const devicesFor = (threads: number): number => Math.min(MOST_DEVICES, Math.ceil(threads / THREADS_PER_DEVICE));
+
+/** How this many threads share the card that `chooseCard` settled on. */
+export function gpuOptionsFor(settings: GpuSettings, threads: number): GpuOptions {
+  const { name, pin, bufferBytes } = settings.card!;
+  const share = { capBytes: capFor(settings), threads, devices: devicesFor(threads), bufferBytes };
+  return { name, pin, ...share, ledger: loadedGpu().createLedger(), statisticsOnly: settings.statisticsOnly };
+}
+
 /** The cards that `--gpu` can name, the best first. Never empty. */
 export async function listCards({ allowSoftware }: DeviceSettings): Promise<Card[]> {
-  const { surveyGpus, usableCards } = await import("@millrace/gpu");
+  const { surveyGpus, usableCards } = await loadGpu();
   return usableCards(await surveyGpus(), allowSoftware);
 }
 
@@ -76,7 +97,7 @@ export async function chooseCard(settings: GpuSettings): Promise<GpuSettings & {
     const among = visible === undefined ? "" : ` with CUDA_VISIBLE_DEVICES=${quote(visible)}`;
     throw usageError(`There is no GPU ${index}${among}: ${listing.join(", ")}.`);
   }
-  const { routeTo } = await import("@millrace/gpu");
+  const { routeTo } = await loadGpu();
   const card = await routeTo(cards[index], settings.index !== undefined || visible !== undefined);
   const chosen = { ...settings, kind: "gpu" as const, card };
   capFor(chosen);
@@ -104,10 +125,7 @@ export function shareDevice<Given extends Pick<Settings, "memoryBytes" | "thread
     );
   }
   const affordable = 1 + Math.floor((given.memoryBytes - leastBytes) / GPU_THREAD_BYTES);
-  const spareBytes = (device.card?.memory?.freeBytes ?? cap) - cap;
-  const contexts = clamp(Math.floor(spareBytes / CONTEXT_BYTES), FEW_THREADS, MOST_THREADS);
-  const threads = Math.max(1, Math.min(given.threads, contexts, affordable, Math.floor(cap / GOOD_THREAD_CAP)));
-  const sharing = { threads, ledger: new BigInt64Array(new SharedArrayBuffer(16)) };
+  const threads = Math.max(1, Math.min(given.threads, affordable, Math.floor(cap / GOOD_THREAD_CAP)));
   const driver = { owner: "the GPU's driver", processBytes: fixedBytes, threadBytes: DRIVER_THREAD_BYTES };
-  return { ...given, threads, device: { ...device, sharing }, reservations: [...(given.reservations ?? []), driver] };
+  return { ...given, threads, reservations: [...(given.reservations ?? []), driver] };
 }

@@ -43,15 +43,19 @@ export interface JobOptions {
   readonly onEvent?: (event: JobEvent) => void;
 }
 
-type Size = Pick<Executor, "parallelism" | "arenaBytes">;
+type Size = Pick<Executor, "parallelism" | "arenaBytes" | "hasCard">;
 
 /** A resumed job plans as it did before, so that its finished tasks still count, unless it now has less memory. */
-async function plannedSize(store: ObjectStore, scratch: Scratch, { parallelism, arenaBytes }: Size): Promise<Size> {
+async function plannedSize(
+  store: ObjectStore,
+  scratch: Scratch,
+  { parallelism, arenaBytes, hasCard }: Size,
+): Promise<Size> {
   const uri = `${scratch.folder}/shared/size.json`;
   const earlier = scratch.isResumed ? await readJson<Size>(store, uri).catch(() => undefined) : undefined;
   if (earlier && earlier.arenaBytes <= arenaBytes) return earlier;
-  await writeJson(store, uri, { parallelism, arenaBytes });
-  return { parallelism, arenaBytes };
+  await writeJson(store, uri, { parallelism, arenaBytes, hasCard });
+  return { parallelism, arenaBytes, hasCard };
 }
 
 /** Has a refusal name a limit that will do for the whole job. */

@@ -84,7 +84,7 @@ export interface TaskKind<Input, Output, Context = never> {
 }
 
 /** What plans are sized for. */
-export interface Capacity extends Pick<Executor, "parallelism" | "arenaBytes"> {
+export interface Capacity extends Pick<Executor, "parallelism" | "arenaBytes" | "hasCard"> {
   readonly tuning: Tuning;
 }
 
@@ -101,6 +101,8 @@ export interface Executor {
   /** How many tasks run at once, and the smallest arena among them. Plans are sized by these. */
   readonly parallelism: number;
   readonly arenaBytes: number;
+  /** Whether every task counts keys on a card. */
+  readonly hasCard?: boolean;
   /** What `--device auto` chose and why, if it looked for a card. */
   readonly deviceChoice?: string;
   /** Settles only when the task has stopped, also after an abort. */

@@ -1,14 +1,4 @@
-import {
-  type Arena,
-  type DataType,
-  type FixedVector,
-  type FlatVector,
-  MiB,
-  MillraceError,
-  messageOf,
-  type Scope,
-  sumOf,
-} from "@millrace/core";
+import { type Arena, type DataType, type FixedVector, type FlatVector, type Scope, sumOf } from "@millrace/core";
 import {
   type Accumulator,
   cpuDevice,
@@ -22,85 +12,44 @@ import {
   type UserKernel,
   type WeightedConsumer,
 } from "@millrace/kernels";
-import { Connection, type Ledger } from "../connection.ts";
-import { requestDevice } from "../driver/adapters.ts";
+import type { CardOptions } from "../card/card-server.ts";
+import { labelOf } from "../driver/adapters.ts";
 import { startChain } from "../kernels/chain.ts";
 import { GpuRange } from "../kernels/extremes.ts";
 import { GpuHistogram } from "../kernels/histogram.ts";
 import { GpuKeyFolder } from "../kernels/key-folder.ts";
 import { GpuLookup, type HostTable } from "../kernels/lookup.ts";
 import { GpuMoments } from "../kernels/moments.ts";
-import type { Pending } from "../readback.ts";
-import { UserKernels } from "../user-kernels.ts";
+import { applyUserFunction } from "../kernels/user-function.ts";
+import { Channel } from "../link/channel.ts";
+import { divideCap } from "../link/division.ts";
+import type { Pending } from "../link/pending.ts";
+import type { Link } from "../link/protocol.ts";
 import { Workspace } from "../workspace.ts";
-import { selfTest } from "./self-test.ts";
 
-export interface GpuOptions {
-  /** One of the names of `listAdapters`. */
-  readonly adapter: string;
-  /** The PCI address that tells it from others of its name. */
-  readonly pin?: string;
-  /** For the whole process. Each of its threads needs 4 MiB. */
-  readonly capBytes: number;
-  /** How many threads divide the cap, each with a device of its own, and the ledger that they share. */
-  readonly threads?: number;
-  readonly ledger?: Ledger;
+export interface GpuOptions extends CardOptions {
   /** Leaves lookups and elementwise steps to the CPU. */
   readonly statisticsOnly?: boolean;
-  /** Lowers the adapter's own limit, so that a test can split a small table. */
-  readonly bufferBytes?: number;
 }
-
-type Opened = GpuOptions & Required<Pick<GpuOptions, "threads" | "ledger">>;
 
 /** The rest of the pool is for batches and counts. */
 const LOOKUP_SHARE = 0.6;
 
-const labelOf = ({ adapter, pin }: GpuOptions): string => (pin ? `${adapter} at ${pin}` : adapter);
-
-/** One thread's use of a GPU, through WebGPU. */
+/** One thread's use of a GPU. It never touches the driver, so the thread may be ended at any time. */
 export class GpuDevice implements Device {
   // An answer for one batch would cost a round trip to the card, so the card only accumulates.
   readonly moments = cpuDevice.moments;
   readonly extremes = cpuDevice.extremes;
-  readonly #options: Opened;
-  readonly #connection: Connection;
+  readonly #options: GpuOptions;
+  readonly #channel: Channel;
   readonly #workspace: Workspace;
-  readonly #userKernels: UserKernels;
   readonly #lookups = new Map<HostTable, GpuLookup>();
-  #testDispatches = 0;
-  #closed: Promise<void> | undefined;
 
-  /** Fails unless the device gives the CPU's answers in a self-test. */
-  static async open({ threads = 1, ledger = new BigInt64Array(2), ...options }: GpuOptions): Promise<GpuDevice> {
-    const { adapter: name, pin } = options;
-    const device = await requestDevice({ name, pin }).catch((error) => {
-      if (error instanceof MillraceError) throw error;
-      const remedy = 'Check the driver with "millrace doctor", or use --device cpu.';
-      throw new MillraceError(
-        "device",
-        `The GPU ${labelOf(options)} could not be opened: ${messageOf(error)}. ${remedy}`,
-      );
-    });
-    const gpu = new GpuDevice(device, { ...options, threads, ledger });
-    try {
-      const wrong = await selfTest(gpu);
-      if (wrong) throw gpu.#connection.fail(`its ${wrong} was wrong in the self-test`, "Update the driver");
-    } catch (error) {
-      await gpu.close();
-      throw error;
-    }
-    gpu.#testDispatches = gpu.#workspace.stream.dispatches;
-    return gpu;
-  }
-
-  private constructor(device: GPUDevice, options: Opened) {
-    const shareBytes = Math.floor(options.capBytes / options.threads);
-    const userBytes = Math.min(8 * MiB, Math.floor(shareBytes / 8));
+  /** The link's card must have been opened with the same options, or be opening. */
+  constructor(link: Link, options: GpuOptions, division = divideCap(options)) {
     this.#options = options;
-    this.#connection = new Connection(device, labelOf(options), shareBytes, options.ledger);
-    this.#workspace = new Workspace(this.#connection, shareBytes - userBytes, options.bufferBytes);
-    this.#userKernels = new UserKernels(this.#connection, userBytes);
+    this.#channel = new Channel(link, labelOf(options), division.transferBytes);
+    this.#workspace = new Workspace(this.#channel, division);
   }
 
   get runsSteps(): boolean {
@@ -108,11 +57,9 @@ export class GpuDevice implements Device {
   }
 
   report(): DeviceReport {
-    const { capBytes, ledger } = this.#options;
-    const name = labelOf(this.#options);
+    const [name, { capBytes }, { peakBytes }] = [labelOf(this.#options), this.#options, this.#channel];
     const { stream, spills } = this.#workspace;
-    const dispatches = stream.dispatches - this.#testDispatches + this.#userKernels.dispatches;
-    return { kind: "gpu", name, capBytes, peakBytes: Number(Atomics.load(ledger, 1)), dispatches, spills };
+    return { kind: "gpu", name, capBytes, peakBytes, dispatches: stream.dispatches, spills };
   }
 
   histogram(scope: Scope, size: number): Histogram {
@@ -143,7 +90,7 @@ export class GpuDevice implements Device {
   }
 
   userKernel(scope: Scope, values: FixedVector<Float32Array>, kernel: UserKernel): Promise<FixedVector> {
-    return this.#workspace.exclusively(() => this.#userKernels.run(scope, values, kernel));
+    return this.#workspace.exclusively(() => applyUserFunction(this.#workspace, scope, values, kernel));
   }
 
   /** Each key's row in the table, or -1. The table stays on the device, and must not change, until `dropTables`. */
@@ -166,10 +113,9 @@ export class GpuDevice implements Device {
     });
   }
 
-  /** Waits for the operation in progress, and refuses later ones. Then the thread can be ended safely. */
-  close(): Promise<void> {
-    this.#closed ??= this.#workspace.close();
-    return this.#closed;
+  /** Refuses all further work. */
+  async close(): Promise<void> {
+    this.#channel.close();
   }
 
   /** Starting the work is one operation, and taking its result another. */

@@ -7,6 +7,8 @@ export interface Adapter {
   readonly name: string;
   readonly driver: string;
   readonly software: boolean;
+  /** The largest buffer that it binds. */
+  readonly bufferBytes: number;
 }
 
 /** How to reach one adapter. */
@@ -15,6 +17,8 @@ export interface Route {
   /** Its PCI address, such as `0000:21:00.0`, where its name would also match another adapter. */
   readonly pin?: string;
 }
+
+export const labelOf = ({ name, pin }: Route): string => (pin ? `${name} at ${pin}` : name);
 
 interface Dawn {
   create(flags: string[]): GPU;
@@ -91,8 +95,11 @@ export function listAdapters(): Promise<Adapter[]> {
   return withDriverLock(async () => {
     const adapters: Adapter[] = [];
     for (const name of await adapterNames()) {
-      const info = (await requestAdapter({ name }))?.info;
-      if (info) adapters.push({ name, driver: info.description, software: info.isFallbackAdapter });
+      const adapter = await requestAdapter({ name });
+      if (!adapter) continue;
+      const { info, limits } = adapter;
+      const bufferBytes = Math.min(limits.maxBufferSize, limits.maxStorageBufferBindingSize);
+      adapters.push({ name, driver: info.description, software: info.isFallbackAdapter, bufferBytes });
     }
     return adapters.sort((a, b) => Number(a.software) - Number(b.software));
   });

@@ -1,6 +1,6 @@
 import type { FixedArray } from "@millrace/core";
+import type { Pending } from "../link/pending.ts";
 import type { Block } from "../pool.ts";
-import type { Pending } from "../readback.ts";
 import type { Resident, Workspace } from "../workspace.ts";
 import type { Piece } from "./batch.ts";
 

@@ -1,7 +1,7 @@
 import { allocateFixed, type FixedVector, type Scope, vectorOf } from "@millrace/core";
 import type { ExactKernel } from "@millrace/kernels";
-import { type Pending, pendingAll } from "../readback.ts";
-import { defineShader } from "../shader.ts";
+import { type Pending, pendingAll } from "../link/pending.ts";
+import { defineShader } from "../link/shader.ts";
 import type { Workspace } from "../workspace.ts";
 import { requestAnswers } from "./answers.ts";
 import { batchOf, piecesOf, VECTOR_ARRAYS, VECTOR_CODE, widthOf } from "./batch.ts";

@@ -5,7 +5,7 @@
 // WGSL has no 64-bit atomics, and one thread cannot wait for another's key to be written. So a new key first claims
 // its slot with its batch and row, by which others find it in the upload, and a second pass makes its record.
 // A table that outgrows a buffer is split into shards. Each holds the keys whose hashes have `shard` under `shardMask`.
-import { defineShader } from "../shader.ts";
+import { defineShader } from "../link/shader.ts";
 import { MOST_GROUPS } from "../stream.ts";
 import { BITS_CODE, VECTOR_ARRAYS, VECTOR_CODE } from "./batch.ts";
 import { tallyCode } from "./tally.ts";

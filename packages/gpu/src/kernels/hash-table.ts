@@ -1,8 +1,8 @@
 import { type DataType, type FlatVector, KiB, type Scope } from "@millrace/core";
 import { repeat, type Weighted, type WeightedConsumer } from "@millrace/kernels";
+import { wordsFor } from "../link/channel.ts";
+import type { Shader } from "../link/shader.ts";
 import { ALIGNMENT, type Block } from "../pool.ts";
-import type { Shader } from "../shader.ts";
-import { wordsFor } from "../staging.ts";
 import type { Batch } from "../stream.ts";
 import type { Resident, Workspace } from "../workspace.ts";
 import { batchOf, type Piece, valueBytes, widthOf } from "./batch.ts";

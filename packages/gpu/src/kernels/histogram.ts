@@ -8,8 +8,8 @@ import {
   strayIndexError,
   type WeightedConsumer,
 } from "@millrace/kernels";
+import { defineShader } from "../link/shader.ts";
 import type { Block } from "../pool.ts";
-import { defineShader } from "../shader.ts";
 import type { Workspace } from "../workspace.ts";
 import { BITS_CODE, type HeldWeights } from "./batch.ts";
 import { hasLongKey } from "./hash-table.ts";

@@ -1,6 +1,6 @@
 import { type FlatVector, type Scope, sumOf } from "@millrace/core";
 import { sequence, slice, take } from "@millrace/kernels";
-import { type Pending, pendingAll } from "../readback.ts";
+import { type Pending, pendingAll } from "../link/pending.ts";
 import type { Resident, Workspace } from "../workspace.ts";
 import { requestAnswers } from "./answers.ts";
 import { type Piece, piecesOf } from "./batch.ts";

@@ -1,7 +1,7 @@
 import type { FixedArray, FixedVector, Scope } from "@millrace/core";
 import { type Accumulator, type ExactSums, mergeSums, NO_SUMS, type Weighted } from "@millrace/kernels";
+import { defineShader, WORKGROUP_SIZE } from "../link/shader.ts";
 import type { Block } from "../pool.ts";
-import { defineShader, WORKGROUP_SIZE } from "../shader.ts";
 import type { Workspace } from "../workspace.ts";
 import { VECTOR_ARRAYS, VECTOR_CODE } from "./batch.ts";
 import { NUMBER_CODE, numberBatches } from "./numbers.ts";

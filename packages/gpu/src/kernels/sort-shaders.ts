@@ -1,7 +1,7 @@
 // Sorts a table's keys. Each becomes an entry of `stride` words, which order as unsigned numbers:
 //   its weight, the key's high word, its low word if it has one, and for a byte array its place in `text`.
 // A byte array's two words are its first eight bytes. `text` has two counters, and then each one's length and words.
-import { defineShader } from "../shader.ts";
+import { defineShader } from "../link/shader.ts";
 import { HEADER_WORDS, RECORD_HEADER_WORDS, SLOT_WORDS } from "./hash-shaders.ts";
 
 export const TEXT_HEADER_WORDS = 2;

@@ -1,7 +1,7 @@
 import { arrayTypeOf, bytesVector, type DataType, fixedVector, KiB, type Scope, sumOf } from "@millrace/core";
 import type { KeyOrder, SortedCounts, Weighted } from "@millrace/kernels";
+import { wordsFor } from "../link/channel.ts";
 import type { Block } from "../pool.ts";
-import { wordsFor } from "../staging.ts";
 import type { Workspace } from "../workspace.ts";
 import { RECORD_HEADER_WORDS } from "./hash-shaders.ts";
 import type { HashTable } from "./hash-table.ts";

@@ -1,4 +1,4 @@
-import { WORKGROUP_SIZE } from "../shader.ts";
+import { WORKGROUP_SIZE } from "../link/shader.ts";
 
 const CELLS = 1024;
 

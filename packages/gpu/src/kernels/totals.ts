@@ -1,5 +1,5 @@
+import type { Shader } from "../link/shader.ts";
 import type { Block } from "../pool.ts";
-import type { Shader } from "../shader.ts";
 import type { Batch, Phase } from "../stream.ts";
 import type { Resident, Workspace } from "../workspace.ts";
 

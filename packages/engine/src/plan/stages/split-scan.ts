@@ -20,6 +20,16 @@ const SPARE_SHARE = 0.25;
 /** A column that stores more bytes for each row has more distinct keys, and so a table that misses the cache. */
 const countingCost = (rowBytes: number): number => rowBytes * Math.min(rowBytes, 4) ** 2;
 
+/** The part of that which is left to a thread whose keys a card counts. */
+const COUNTING_BESIDE_CARD = 0.2;
+
+/** Merging takes three more stages, and only one with many keys is shared among the threads. */
+const MERGE = { serialShare: 0.6, mostSerialCost: 384 * MiB, sharedShare: 0.15 };
+
+/** What splitting a lane's rows adds to the pass. */
+const mergingCost = (counting: number): number =>
+  Math.min(MERGE.serialShare * counting, MERGE.mostSerialCost + MERGE.sharedShare * counting);
+
 type Scanned = { readonly kind: string; readonly inputs: readonly Slot[] };
 
 const isMeasuring = ({ kind, inputs }: Scanned): boolean => kind === "keyed" && inputs.length > 1;
@@ -55,7 +65,7 @@ export interface ScanSplit<Request> {
 export function splitScan<Request extends Scanned>(
   requests: readonly Request[],
   table: StoredTable,
-  { parallelism, arenaBytes, tuning }: Capacity,
+  { parallelism, arenaBytes, hasCard, tuning }: Capacity,
 ): ScanSplit<Request>[] {
   const rows = tableRows(table);
   const groups = Math.max(1, slicesOf(table).length);
@@ -65,7 +75,17 @@ export function splitScan<Request extends Scanned>(
     const bytes = sources.map(({ name }) => table.rowBytes.get(name) ?? 0);
     const isKeyed = lane.some(({ kind }) => kind === "keyed");
     const cost = 1 + rows * sumOf(bytes, (each) => VALUE_COST + each);
-    return { lane, cost, time: cost + (isKeyed ? rows * sumOf(bytes, countingCost) : 0) };
+    const counting = isKeyed ? rows * sumOf(bytes, countingCost) : 0;
+    const isOnCard = hasCard && !lane.some(isMeasuring);
+    const time = cost + counting * (isOnCard ? COUNTING_BESIDE_CARD : 1);
+    // What a lane measures makes its scan longer, and its keys no more.
+    const keys = sourcesBehind(lane.flatMap(({ kind, inputs }) => (kind === "keyed" ? inputs.slice(0, 1) : [])));
+    return {
+      lane,
+      cost,
+      time,
+      merging: mergingCost(rows * sumOf(keys, ({ name }) => countingCost(table.rowBytes.get(name) ?? 0))),
+    };
   });
   const totalTime = sumOf(lanes, ({ time }) => time);
   const bundleCost = Math.max(LEAST_TASK_COST, LEAST_READ_COST[isRemote(table) ? "remote" : "local"] * groups);
@@ -75,8 +95,10 @@ export function splitScan<Request extends Scanned>(
   return bundles
     .map((bundle) => {
       const cost = sumOf(bundle, (lane) => lane.cost);
-      const shares = (sumOf(bundle, ({ time }) => time) / totalTime) * parallelism;
-      const forBalance = Math.min(Math.ceil(shares - SPARE_SHARE), Math.floor(cost / LEAST_TASK_COST));
+      const time = sumOf(bundle, (lane) => lane.time);
+      const parts = Math.ceil((time / totalTime) * parallelism - SPARE_SHARE);
+      const pays = time - time / Math.max(1, parts) > sumOf(bundle, ({ merging }) => merging);
+      const forBalance = pays ? Math.min(parts, Math.floor(cost / LEAST_TASK_COST)) : 1;
       const taskRows = tuning.taskRows ?? Math.ceil(rows / Math.max(1, forBalance, Math.ceil(cost / MOST_TASK_COST)));
       const chunkCost = Math.max(...bundle.map((lane) => lane.cost)) / groups;
       const laneWidth = clamp(Math.floor(JOINED_LANES.cost / chunkCost), 1, JOINED_LANES.most);

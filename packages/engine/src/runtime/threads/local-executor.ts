@@ -6,13 +6,19 @@ const LINGER_MILLISECONDS = 500;
 
 let lingering: { readonly key: string; readonly pool: ThreadPool; readonly timer: NodeJS.Timeout } | undefined;
 
+/** A card takes a while to close, during which the job's results can be saved. */
+let closing: Promise<unknown> = Promise.resolve();
+
+/** Resolves once earlier jobs have given their memory back to the card, and to the host. */
+export const cardsClosed = (): Promise<unknown> => closing;
+
 /** Takes the pool that is lingering, if it has these settings, and otherwise ends it. */
 async function reclaim(key?: string): Promise<ThreadPool | undefined> {
   const found = lingering;
   lingering = undefined;
   clearTimeout(found?.timer);
-  if (found?.key === key) return found?.pool;
-  await found?.pool.close();
+  if (found && found.key === key) return found.pool;
+  await Promise.all([found?.pool.close(), closing]);
   return undefined;
 }
 
@@ -33,11 +39,13 @@ export async function openLocalExecutor(
   return {
     parallelism: pool.parallelism,
     arenaBytes: pool.arenaBytes,
+    hasCard: pool.hasCard,
     run: (task, options) => pool.run(task, options),
     reserve: (wanted) => pool.reserve(wanted),
     async close() {
-      if (lingering || pool.hasShrunk || device.kind === "gpu") return pool.close();
-      lingering = { key, pool, timer: setTimeout(stopIdleThreads, LINGER_MILLISECONDS).unref() };
+      if (pool.hasCard) closing = Promise.allSettled([closing, pool.close()]).then(() => {});
+      else if (lingering || pool.hasShrunk) await pool.close();
+      else lingering = { key, pool, timer: setTimeout(stopIdleThreads, LINGER_MILLISECONDS).unref() };
     },
   };
 }

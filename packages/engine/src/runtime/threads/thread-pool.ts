@@ -1,10 +1,12 @@
 import { MemoryError, MillraceError, throwIfAborted } from "@millrace/core";
 import { MAX_ARENA_BYTES } from "@millrace/kernels";
-import { type GpuSettings, shareDevice } from "../cards.ts";
+import { type GpuSettings, gpuOptionsFor, shareDevice } from "../cards.ts";
 import { MemoryBudget, type Reservation } from "../memory-budget.ts";
 import { Refusal } from "../refusal.ts";
 import type { Settings } from "../settings.ts";
 import type { Executor, RunOptions, Task, TaskOutcome } from "../task.ts";
+import type { Seat } from "./card-thread.ts";
+import { SharedCard } from "./shared-card.ts";
 import { Thread } from "./thread.ts";
 
 export interface PoolSettings extends Pick<Settings, "memoryBytes" | "threads" | "plugins"> {
@@ -21,6 +23,8 @@ interface Member {
   /** The number of threads that its arena was sized for. */
   readonly poolSize: number;
   readonly budget: MemoryBudget;
+  readonly card?: SharedCard;
+  readonly seat?: Seat;
 }
 
 const DEVICE_RETRIES = 2;
@@ -39,6 +43,8 @@ export class ThreadPool implements Executor {
   #budget: MemoryBudget;
   /** Those who wait for a thread to stop. */
   readonly #watchers: (() => void)[] = [];
+  /** The one that new threads join. It stops with the last of its threads. */
+  #card: SharedCard | undefined;
   #started = 0;
 
   constructor(settings: PoolSettings) {
@@ -52,6 +58,10 @@ export class ThreadPool implements Executor {
   /** Whether it has given up threads, or a part of their arenas, for work that needed the memory. */
   get hasShrunk(): boolean {
     return this.parallelism < this.#settings.threads || this.#budget !== this.#firstBudget;
+  }
+
+  get hasCard(): boolean {
+    return this.#settings.device.kind === "gpu";
   }
 
   get arenaBytes(): number {
@@ -76,14 +86,18 @@ export class ThreadPool implements Executor {
       let outcome: TaskOutcome;
       try {
         outcome = await member.thread.run({ ...task, allotment }, options);
+        // A task that never needed the card must not hide that there is none.
+        await member.seat?.opened;
       } catch (error) {
         retries++;
         const isShort = error instanceof MemoryError;
         const canGrow = isShort && poolSize > 1 && budget.arenaBytes(poolSize) < MAX_ARENA_BYTES;
         if (canGrow) this.parallelism = Math.min(this.parallelism, poolSize >> 1);
+        const isDevices = error instanceof MillraceError && error.code === "device";
+        // The next threads open the device afresh.
+        if (isDevices && member.card === this.#card) this.#card = undefined;
         await this.#release(member, false);
-        // The next thread opens the device afresh.
-        if (error instanceof MillraceError && error.code === "device" && deviceFailures++ < DEVICE_RETRIES) continue;
+        if (isDevices && deviceFailures++ < DEVICE_RETRIES) continue;
         if (!isShort) throw error;
         if (isFrugal) throw new Refusal(error.message, error.neededBytes, budget);
         isFrugal = !canGrow;
@@ -121,8 +135,8 @@ export class ThreadPool implements Executor {
     this.#budget = budget;
   }
 
-  #isCurrent({ poolSize, budget }: Member): boolean {
-    return poolSize === this.parallelism && budget === this.#budget;
+  #isCurrent({ poolSize, budget, card }: Member): boolean {
+    return poolSize === this.parallelism && budget === this.#budget && card === this.#card;
   }
 
   async #stopOutdated(): Promise<void> {
@@ -158,20 +172,30 @@ export class ThreadPool implements Executor {
   }
 
   #start(): Member {
+    const { device, threads } = this.#settings;
+    if (device.kind === "gpu") this.#card ??= new SharedCard(gpuOptionsFor(device, threads));
+    const [card, seat] = [this.#card, this.#card?.takeSeat()];
     const setup = {
       id: `${this.#settings.namePrefix ?? ""}thread-${this.#started++}`,
       arenaBytes: this.arenaBytes,
-      device: this.#settings.device,
+      gpu: seat && { link: seat.link, options: seat.options },
       plugins: this.#settings.plugins,
       allow: this.#settings.allow,
     };
-    const member = { thread: new Thread(setup), poolSize: this.parallelism, budget: this.#budget };
+    const member = { thread: new Thread(setup), poolSize: this.parallelism, budget: this.#budget, card, seat };
     this.#members.add(member);
     return member;
   }
 
   async #stop(member: Member): Promise<void> {
-    await member.thread.stop();
+    const { thread, card, seat } = member;
+    await thread.stop();
+    seat?.[Symbol.dispose]();
+    if (card && ![...this.#members].some((other) => other !== member && other.card === card)) {
+      if (card === this.#card) this.#card = undefined;
+      // It stays a member meanwhile, or a new card's buffers would add to this one's.
+      await card.stop();
+    }
     this.#members.delete(member);
     for (const resolve of this.#watchers.splice(0)) resolve();
   }

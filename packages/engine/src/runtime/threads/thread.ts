@@ -1,26 +1,18 @@
-import { once } from "node:events";
-import { setTimeout } from "node:timers/promises";
-import type { MessagePort, Worker } from "node:worker_threads";
+import type { Worker } from "node:worker_threads";
 import { errorFromData, MillraceError, messageOf } from "@millrace/core";
-import { openWorker, workerThreads } from "#workers";
+import { openWorker } from "#workers";
 import type { RunOptions, Task, TaskOutcome } from "../task.ts";
 import type { ThreadMessage, ThreadSetup } from "./messages.ts";
-
-/** After this long, a thread that has not closed its GPU never will. */
-const CLOSING_MILLISECONDS = 30_000;
 
 /** One worker thread. It keeps the process alive only while it has a task. */
 export class Thread {
   readonly #worker: Worker;
-  readonly #devicePort: MessagePort | undefined;
   #listener: ((message: ThreadMessage) => void) | undefined;
   #crash: ThreadMessage | undefined;
 
   constructor(setup: ThreadSetup) {
-    const link = setup.device.kind === "gpu" ? new (workerThreads().MessageChannel)() : undefined;
-    this.#devicePort = link?.port1;
-    this.#worker = openWorker(link?.port2);
-    this.#worker.postMessage(setup);
+    this.#worker = openWorker();
+    this.#worker.postMessage(setup, setup.gpu ? [setup.gpu.link.port] : []);
     const crashed = (reason: string) => {
       this.#crash ??= { error: { code: "internal", message: `A worker thread stopped: ${reason}` } };
       this.#listener?.(this.#crash);
@@ -57,19 +49,6 @@ export class Thread {
 
   async stop(): Promise<void> {
     this.#worker.ref();
-    if (!this.#devicePort) return void (await this.#worker.terminate());
-    if (!this.#crash) await this.#closeDevice(this.#devicePort);
-    // Its Vulkan instance ends with it.
-    await (await import("@millrace/gpu")).withDriverLock(() => this.#worker.terminate());
-  }
-
-  /** Ending a thread in the middle of GPU work can abort the whole process. */
-  async #closeDevice(port: MessagePort): Promise<void> {
-    const waiting = new AbortController();
-    const { signal } = waiting;
-    port.postMessage("close");
-    const ends = [once(port, "message", { signal }), once(this.#worker, "exit", { signal })];
-    await Promise.race([...ends, setTimeout(CLOSING_MILLISECONDS, undefined, { signal })]).catch(() => {});
-    waiting.abort();
+    await this.#worker.terminate();
   }
 }

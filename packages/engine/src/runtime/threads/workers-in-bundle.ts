@@ -7,6 +7,7 @@ export function openWorker(): never {
   );
 }
 
+export const startSpareWorker = openWorker;
 export const trialScript = openWorker;
 export const workerThreads = openWorker;
 export const SMALL_JOB_BYTES = 0;

@@ -1,6 +1,6 @@
 // This file imports nothing of ours, so that a program can start a worker before it loads the rest.
 import { fileURLToPath } from "node:url";
-import type { MessagePort, Worker } from "node:worker_threads";
+import type { Worker } from "node:worker_threads";
 
 /** A spare that no job has wanted by then is one of a job on a cluster, or of a command that failed. */
 const SPARE_MILLISECONDS = 2000;
@@ -8,18 +8,22 @@ const SPARE_MILLISECONDS = 2000;
 /** A command runs a job that reads less than this with no worker: see `OwnThread`. */
 export const SMALL_JOB_BYTES = 2 ** 20;
 
-let spare: { readonly worker: Worker; readonly timer: NodeJS.Timeout } | undefined;
+type Entry = "thread-entry" | "gpu-thread";
+
+const spares = new Map<Worker, { readonly entry: Entry; readonly release: () => void }>();
 
 /** A small job never loads it. */
 export const workerThreads = () => process.getBuiltinModule("node:worker_threads");
 
-function startWorker(devicePort?: MessagePort): Worker {
+function startWorker(entry: Entry): Worker {
   const threads = workerThreads();
-  const worker = new threads.Worker(new URL("./thread-entry.js", import.meta.url), {
-    workerData: { devicePort },
-    transferList: devicePort ? [devicePort] : [],
-    // A thread picks one of several identical cards by variables that the driver reads.
-    env: devicePort && threads.SHARE_ENV,
+  const isForCard = entry === "gpu-thread";
+  const script = isForCard
+    ? new URL("./gpu-thread.js", import.meta.url)
+    : new URL("./thread-entry.js", import.meta.url);
+  const worker = new threads.Worker(script, {
+    // It picks one of several identical cards by variables that the driver reads.
+    env: isForCard ? threads.SHARE_ENV : undefined,
     // The host's own flags, such as --input-type, may not suit a thread.
     execArgv: [],
     // Data lives in the arena, so a small nursery is enough, and the default would add 30 MiB to each thread.
@@ -32,28 +36,33 @@ function startWorker(devicePort?: MessagePort): Worker {
 /** The program that times a card for `--device auto`. */
 export const trialScript = (): string => fileURLToPath(new URL("./gpu-trial.js", import.meta.url));
 
-function takeSpare(): Worker | undefined {
-  const taken = spare;
-  spare = undefined;
-  clearTimeout(taken?.timer);
-  return taken?.worker.off("error", dropSpare);
+const sparesOf = (wanted: Entry): Worker[] =>
+  [...spares].flatMap(([worker, { entry }]) => (entry === wanted ? worker : []));
+
+function addSpare(entry: Entry): void {
+  const worker = startWorker(entry);
+  const drop = () => {
+    release();
+    // Whatever is wrong with it will also be wrong with the next, which has a job to tell.
+    void worker.on("error", () => {}).terminate();
+  };
+  const timer = setTimeout(drop, SPARE_MILLISECONDS).unref();
+  const release = () => {
+    spares.delete(worker);
+    clearTimeout(timer);
+    worker.off("error", drop);
+  };
+  spares.set(worker.on("error", drop), { entry, release });
 }
 
-function dropSpare(): void {
-  // Whatever is wrong with it will also be wrong with the next, which has a job to tell.
-  void takeSpare()
-    ?.on("error", () => {})
-    .terminate();
+/** Starts workers for the next job to use, until this many are waiting. */
+export function startSpareWorker(count = 1, entry: Entry = "thread-entry"): void {
+  while (sparesOf(entry).length < count) addSpare(entry);
 }
 
-/** Starts a worker for the next job to use. */
-export function startSpareWorker(): void {
-  spare ??= { worker: startWorker().on("error", dropSpare), timer: setTimeout(dropSpare, SPARE_MILLISECONDS).unref() };
-}
-
-/** A worker that waits for its `ThreadSetup`, and does not keep the process alive. */
-export function openWorker(devicePort?: MessagePort): Worker {
-  // The spare started too early to inherit the driver's lock.
-  if (devicePort) dropSpare();
-  return takeSpare() ?? startWorker(devicePort);
+/** A worker that waits for its setup, and does not keep the process alive. */
+export function openWorker(entry: Entry = "thread-entry"): Worker {
+  const [spare] = sparesOf(entry);
+  spares.get(spare)?.release();
+  return spare ?? startWorker(entry);
 }

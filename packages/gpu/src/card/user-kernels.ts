@@ -1,16 +1,7 @@
-import {
-  allocateFixed,
-  type FixedVector,
-  FLOAT32,
-  KiB,
-  messageOf,
-  quote,
-  type Scope,
-  usageError,
-} from "@millrace/core";
-import type { UserKernel } from "@millrace/kernels";
+import { KiB, messageOf, quote, usageError } from "@millrace/core";
+import { loadDawn } from "../driver/adapters.ts";
+import type { Mapping } from "../link/protocol.ts";
 import type { Connection } from "./connection.ts";
-import { loadDawn } from "./driver/adapters.ts";
 
 const ROWS = 16 * KiB;
 /** Input, output, readback and the driver's copy of the upload, with room for parameters. */
@@ -50,19 +41,18 @@ async function loadGpuJs(connection: Connection): Promise<GpuJs> {
 }
 
 /** gpu.js reads only the `function` form. */
-function declarationOf(apply: UserKernel["apply"]): string {
-  const arrow = /^\(?\s*([\w$]+)\s*\)?\s*=>\s*(.*)$/s.exec(String(apply));
-  if (!arrow) return String(apply);
+function declarationOf(source: string): string {
+  const arrow = /^\(?\s*([\w$]+)\s*\)?\s*=>\s*(.*)$/s.exec(source);
+  if (!arrow) return source;
   const [, argument, body] = arrow;
   return `function apply(${argument}) ${body.startsWith("{") ? body : `{ return (${body}); }`}`;
 }
 
 /** Runs users' functions through gpu.js, and keeps the latest compiled as far as its allowance goes. */
 export class UserKernels {
-  dispatches = 0;
   readonly #connection: Connection;
   readonly #mostKernels: number;
-  readonly #compiled = new Map<UserKernel["apply"], Compiled>();
+  readonly #compiled = new Map<string, Compiled>();
   readonly #input = new Float32Array(ROWS);
   #library: GpuJs | undefined;
 
@@ -71,22 +61,17 @@ export class UserKernels {
     this.#mostKernels = Math.floor(allowanceBytes / KERNEL_BYTES);
   }
 
-  async run(scope: Scope, { values, valid }: FixedVector<Float32Array>, kernel: UserKernel): Promise<FixedVector> {
-    const mapped = allocateFixed<Float32Array>(scope, FLOAT32, values.length, valid);
-    const compiled = this.#compiled.get(kernel.apply) ?? (await this.#compile(kernel));
+  async run(mapping: Mapping, parcel: Uint8Array): Promise<void> {
+    const values = new Float32Array(parcel.buffer, 0, mapping.rows);
+    const compiled = this.#compiled.get(mapping.source) ?? (await this.#compile(mapping));
     for (let start = 0; start < values.length; start += ROWS) {
       const piece = values.subarray(start, start + ROWS);
-      // Missing rows hold arbitrary bits, on which a function's loop might never end.
       this.#input.fill(1).set(piece);
-      for (let row = 0; valid && row < piece.length; row++) if (!valid[start + row]) this.#input[row] = 1;
-      const results = await this.#connection.wait(compiled(this.#input));
-      mapped.values.set(results.subarray(0, piece.length), start);
-      this.dispatches++;
+      piece.set((await this.#connection.wait(compiled(this.#input))).subarray(0, piece.length));
     }
-    return mapped;
   }
 
-  async #compile({ name, apply }: UserKernel): Promise<Compiled> {
+  async #compile({ name, source }: Mapping): Promise<Compiled> {
     this.#library ??= await loadGpuJs(this.#connection);
     for (const [oldest, compiled] of this.#compiled) {
       if (this.#compiled.size < this.#mostKernels) break;
@@ -98,15 +83,17 @@ export class UserKernels {
         "function (values) { return apply(values[this.thread.x]); }",
         {
           output: [ROWS],
-          functions: [{ name: "apply", source: declarationOf(apply), argumentTypes: ["Number"], returnType: "Number" }],
+          functions: [
+            { name: "apply", source: declarationOf(source), argumentTypes: ["Number"], returnType: "Number" },
+          ],
         },
       );
       await compiled(this.#input.fill(1));
-      this.#compiled.set(apply, compiled);
+      this.#compiled.set(source, compiled);
       return compiled;
     } catch (error) {
       // A failure of the device is not the function's fault.
-      await this.#connection.wait(this.#connection.device.queue.onSubmittedWorkDone()).catch((failure) => {
+      await this.#connection.confirm().catch((failure) => {
         if (!/WGSL/.test(messageOf(failure))) throw failure;
       });
       throw usageError(
