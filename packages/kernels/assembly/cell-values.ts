@@ -1,29 +1,18 @@
 // Parses the plain spellings of values in cells (see ./delimited.ts), and leaves the rest to the caller.
-
-// `parseColumn` in the formats package uses the same numbers.
-const EMPTY: u32 = 0;
-const PARSED: u32 = 1;
-/** Not parsed. */
-const ODD: u32 = 2;
-/** Parsed, but no ground for guessing the type: "007", or "3.0" as an integer. */
-const LOOSE: u32 = 3;
+import { highProduct, loadPrefix, powerOfFive } from "./shared";
+import { parseTime } from "./shared-cell-times";
+import { digitAt, EMPTY, LOOSE, MINUS, ODD, PARSED, PLUS } from "./shared-cells";
 
 const SIGNED: u32 = 0;
 const UNSIGNED: u32 = 1;
 const FLOAT: u32 = 2;
 const UTC_TIME: u32 = 4;
+const TRUTH: u32 = 5;
 
-const MINUS: u32 = 45;
-const PLUS: u32 = 43;
 const POWERS_OF_TEN = memory.data<f64>([
   1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20,
   1e21, 1e22,
 ]);
-
-/** Above 9 for any other byte. */
-function digitAt(at: usize): u32 {
-  return u32(load<u8>(at)) - 48;
-}
 
 function parseInteger(at: usize, end: usize, isSigned: bool, point: u32, out: usize): u32 {
   const isNegative = u32(load<u8>(at)) === MINUS;
@@ -43,22 +32,43 @@ function parseInteger(at: usize, end: usize, isSigned: bool, point: u32, out: us
   return LOOSE;
 }
 
-/** `digits / 10^places`, correctly rounded, for more digits than a float holds: long division by 5^places. */
-function divideExactly(digits: u64, places: i32): f64 {
-  let divisor: u64 = 1;
-  for (let done = 0; done < places; done++) divisor *= 5;
-  let quotient = digits / divisor;
-  let remainder = digits % divisor;
-  let shifted = 0;
-  // With 55 bits or more and a sticky last one, the conversion below is the only rounding.
-  while (clz(quotient) > 9) {
-    const step = min(clz(quotient), clz(divisor));
-    remainder <<= step;
-    quotient = (quotient << step) | (remainder / divisor);
-    remainder %= divisor;
-    shifted += i32(step);
+const POWER_STEP: i32 = 28;
+const LEAST_POWER: i32 = -280;
+/** The highest 64 bits of every `POWER_STEP`th power of ten, from the least up to its inverse. */
+const LARGE_POWERS = memory.data<u64>([
+  0xe858ad248f5c22c9, 0xea9c227723ee8bcb, 0xece53cec4a314ebd, 0xef340a98172aace4, 0xf18899b1bc3f8ca1,
+  0xf3e2f893dec3f126, 0xf64335bcf065d37d, 0xf8a95fcf88747d94, 0xfb158592be068d2e, 0xfd87b5f28300ca0d,
+  0x8000000000000000, 0x813f3978f8940984, 0x82818f1281ed449f, 0x83c7088e1aab65db, 0x850fadc09923329e,
+  0x865b86925b9bc5c2, 0x87aa9aff79042286, 0x88fcf317f22241e2, 0x8a5296ffe33cc92f, 0x8bab8eefb6409c1a,
+]);
+
+/**
+ * The float nearest to `digits * 10^exponent`, or NaN if that is too close to call. Each of two products is cut to 64
+ * bits, which leaves the last less than 4 short.
+ */
+function nearestFloat(digits: u64, exponent: i32): f64 {
+  const step = (exponent - LEAST_POWER) / POWER_STEP;
+  const large = LEAST_POWER + POWER_STEP * step;
+  const small = powerOfFive(exponent - large);
+  const first = inline.always(highProduct(digits << clz(digits), small << clz(small)));
+  const product = inline.always(highProduct(first << clz(first), load<u64>(LARGE_POWERS + (step << 3))));
+  // The factor is log2(10) times 2^16.
+  const power = ((large * 217706) >> 16) + exponent - large + 65 - i32(clz(digits) + clz(small) + clz(first));
+  return f64(product) === f64(product + 4) ? f64(product) * reinterpret<f64>(u64(1023 + power) << 52) : NaN;
+}
+
+/** What follows an `e`, of up to three digits, or else a number beyond any float's. */
+function exponentAt(at: usize, end: usize, needsSign: bool): i32 {
+  const sign = u32(load<u8>(at));
+  const isSigned = sign === MINUS || sign === PLUS;
+  at += usize(isSigned);
+  if ((needsSign && !isSigned) || end - at - 1 > 2) return 9999;
+  let size: u32 = 0;
+  for (; at < end; at++) {
+    if (digitAt(at) > 9) return 9999;
+    size = 10 * size + digitAt(at);
   }
-  return f64(quotient | u64(remainder !== 0)) * reinterpret<f64>(u64(1023 - shifted - places) << 52);
+  return sign === MINUS ? -size : size;
 }
 
 function parseDecimal(at: usize, end: usize, point: u32, out: usize): u32 {
@@ -72,86 +82,57 @@ function parseDecimal(at: usize, end: usize, point: u32, out: usize): u32 {
   // It may be an id that a float would round.
   if (digits >> 53 !== 0) return ODD;
   let exponent = 0;
-  if (at < end && u32(load<u8>(at)) === point) {
+  if (at + 1 < end && u32(load<u8>(at)) === point && digitAt(at + 1) <= 9) {
     for (at++; at < end && digitAt(at) <= 9 && significant <= 19; at++) {
       significant = digits === 0 ? 1 : significant + 1;
       digits = digits * 10 + digitAt(at);
       exponent--;
     }
-  } else if (at < end) return ODD;
-  if (significant > 19) return ODD;
-  if (at < end) {
-    const sign: u32 = load<u8>(at + 1);
-    if ((load<u8>(at) | 32) !== 101 || (sign !== MINUS && sign !== PLUS) || end - at !== 4) return ODD;
-    if (digitAt(at + 2) > 9 || digitAt(at + 3) > 9) return ODD;
-    exponent += i32(digitAt(at + 2) * 10 + digitAt(at + 3)) * (sign === MINUS ? -1 : 1);
   }
-  if (abs(exponent) > 22) return ODD;
-  const power = load<f64>(POWERS_OF_TEN + (abs(exponent) << 3));
-  let value = exponent < 0 ? f64(digits) / power : f64(digits) * power;
-  if (digits >> 53 !== 0) {
-    if (exponent >= 0) return ODD;
-    value = divideExactly(digits, -exponent);
-  }
+  if (significant > 19 || (at < end && (load<u8>(at) | 32) !== 101)) return ODD;
+  // With no point and no sign, as in 12e4, it may be a hex key.
+  if (at < end) exponent += exponentAt(at + 1, end, exponent === 0);
+  if (abs(exponent) >= -LEAST_POWER) return ODD;
+  let value = f64(digits);
+  if (abs(exponent) <= 22 && digits >> 53 === 0) {
+    const power = load<f64>(POWERS_OF_TEN + (abs(exponent) << 3));
+    value = exponent < 0 ? value / power : value * power;
+  } else if (digits !== 0) value = nearestFloat(digits, exponent);
   store<f64>(out, isNegative ? -value : value);
-  return PARSED;
+  return Number.isNaN(value) ? ODD : PARSED;
 }
 
-/** Out of any field's range unless both bytes are digits. */
-function twoDigits(at: usize): u32 {
-  return digitAt(at) > 9 || digitAt(at + 1) > 9 ? 1000000 : digitAt(at) * 10 + digitAt(at + 1);
-}
+// As little-endian words.
+const TRUE: u64 = 0x65757274;
+const FALSE: u64 = 0x65736c6166;
+const YES: u64 = 0x736579;
+const NO: u64 = 0x6f6e;
+const LOWER_CASE: u64 = 0x2020202020;
 
-/** How far ahead of UTC `Z`, `+01`, `+0130` or `+01:30` is. Any other text gives a day or more. */
-function zoneSeconds(at: usize, size: u32): i64 {
-  const sign = u32(load<u8>(at));
-  if (size === 1 && sign === 90) return 0;
-  const hasMinutes = size === 5 || (size === 6 && load<u8>(at + 3) === 58);
-  const minutes = hasMinutes ? twoDigits(at + size - 2) : 0;
-  if ((sign !== PLUS && sign !== MINUS) || (size !== 3 && !hasMinutes) || minutes > 59) return 86400;
-  return (sign === MINUS ? -60 : 60) * (60 * i64(twoDigits(at + 1)) + minutes);
-}
-
-function parseIsoTime(at: usize, size: u32, ticksPerSecond: i64, isUtc: bool, out: usize): u32 {
-  if (size < 10 || load<u8>(at + 4) !== 45 || load<u8>(at + 7) !== 45) return ODD;
-  const year = twoDigits(at) * 100 + twoDigits(at + 2);
-  const month = twoDigits(at + 5);
-  const day = twoDigits(at + 8);
-  // Leap days, and years that nanoseconds cannot hold, are rare enough to leave.
-  const lastDay: u32 = month === 2 ? 28 : 30 + ((month ^ (month >> 3)) & 1);
-  if (year < 1700 || year > 2200 || month - 1 > 11 || day - 1 >= lastDay) return ODD;
-  const years = year - u32(month <= 2);
-  const dayOfYear = (153 * ((month + 9) % 12) + 2) / 5 + day - 1;
-  const days = i64(years * 365 + years / 4 - years / 100 + years / 400 + dayOfYear) - 719468;
-  if (size === 10) {
-    store<i64>(out, ticksPerSecond === 0 ? days : days * 86400 * ticksPerSecond);
-    return isUtc ? LOOSE : PARSED;
-  }
-  const between = load<u8>(at + 10);
-  if (ticksPerSecond === 0 || size < 19 || (between !== 32 && between !== 84)) return ODD;
-  const hour = twoDigits(at + 11);
-  const minute = twoDigits(at + 14);
-  const second = twoDigits(at + 17);
-  if (hour > 23 || minute > 59 || second > 59 || load<u8>(at + 13) !== 58 || load<u8>(at + 16) !== 58) return ODD;
-  let ticks = (days * 86400 + hour * 3600 + minute * 60 + second) * ticksPerSecond;
-  const end = at + size;
-  at += 19;
-  if (at + 1 < end && load<u8>(at) === 46 && digitAt(at + 1) <= 9) {
-    for (let worth = u32(ticksPerSecond) / 10; ++at < end && digitAt(at) <= 9; worth /= 10) {
-      if (worth === 0 && digitAt(at) !== 0) return ODD;
-      ticks += worth * digitAt(at);
+/** Takes `true` and `false` and, unless it `isStrict`, `yes`, `no`, their first letters, 1 and 0, in any case. */
+function parseTruth(at: usize, size: u32, isStrict: bool, out: usize): u32 {
+  if (size > 5) return ODD;
+  const given = inline.always(loadPrefix(at, size));
+  const word = isStrict ? given : given | (LOWER_CASE >> (8 * (5 - size)));
+  // Which of the two it is, no branch could foresee.
+  let isTrue = u32(word === TRUE) & u32(size === 4);
+  let isFalse = u32(word === FALSE);
+  if (!isStrict) {
+    if (size === 1 && digitAt(at) <= 1) {
+      store<u64>(out, digitAt(at));
+      return LOOSE;
     }
+    isTrue |= u32(word === YES) | u32(word === (TRUE & 255)) | u32(word === (YES & 255));
+    isFalse |= u32(word === NO) | u32(word === (FALSE & 255)) | u32(word === (NO & 255));
   }
-  const hasZone = at < end;
-  const offset = hasZone ? zoneSeconds(at, u32(end - at)) : 0;
-  if (abs(offset) >= 86400) return ODD;
-  store<i64>(out, ticks - offset * ticksPerSecond);
-  return hasZone === isUtc ? PARSED : LOOSE;
+  store<u64>(out, isTrue);
+  return isTrue | isFalse ? PARSED : ODD;
 }
 
 /**
  * Writes 8 bytes and a status for every cell, and returns how many are odd or loose. For numbers, `detail` is the decimal
- * mark. Any other `kind` is an ISO 8601 time, and `detail` its ticks in a second: 0 for a date.
+ * mark, and for truth values 1 if they are strict. Any other `kind` is a time in some `style`, and `detail` its ticks in
+ * a second: 0 for a date.
  */
 export function parseCells(
   text: usize,
@@ -159,6 +140,7 @@ export function parseCells(
   count: u32,
   kind: u32,
   detail: u32,
+  style: u32,
   values: usize,
   statuses: usize,
 ): u32 {
@@ -171,7 +153,8 @@ export function parseCells(
     if (size <= 0) status = size < 0 ? ODD : EMPTY;
     else if (kind <= UNSIGNED) status = inline.always(parseInteger(at, at + size, kind === SIGNED, detail, out));
     else if (kind === FLOAT) status = inline.always(parseDecimal(at, at + size, detail, out));
-    else status = parseIsoTime(at, size, detail, kind === UTC_TIME, out);
+    else if (kind === TRUTH) status = inline.always(parseTruth(at, size, detail !== 0, out));
+    else status = parseTime(at, at + size, detail, kind === UTC_TIME, style, out);
     store<u8>(statuses + row, status);
     left += status >> 1;
   }

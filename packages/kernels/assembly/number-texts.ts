@@ -1,5 +1,5 @@
 // Numbers as text, for casts. Results are as in shared-text.ts, and faults as in scalar-numbers.ts.
-import { highProduct } from "./shared";
+import { highProduct, powerOfFive } from "./shared";
 import { bytesOf, endRow, put } from "./shared-text";
 
 const MINUS: u8 = 45;
@@ -51,13 +51,8 @@ export function formatIntegers(values: usize, isSigned: bool, places: u32, count
   }
 }
 
-const POWERS_OF_FIVE = memory.data<u64>([
-  1, 5, 25, 125, 625, 3125, 15625, 78125, 390625, 1953125, 9765625, 48828125, 244140625, 1220703125, 6103515625,
-  30517578125, 152587890625, 762939453125, 3814697265625, 19073486328125, 95367431640625,
-]);
-
 function powerOfTen(exponent: i32): u64 {
-  return load<u64>(POWERS_OF_FIVE + (exponent << 3)) << exponent;
+  return powerOfFive(exponent) << exponent;
 }
 
 /** `whole * 2^exponent * 10^places`, rounded down, and then made odd if that lost anything. */
@@ -66,7 +61,7 @@ function scaled(whole: u64, exponent: i32, places: i32): u64 {
     const divisor = powerOfTen(-places);
     return ((whole << exponent) / divisor) | u64((whole << exponent) % divisor !== 0);
   }
-  const factor = load<u64>(POWERS_OF_FIVE + (places << 3));
+  const factor = powerOfFive(places);
   const shift = u64(-exponent - places);
   const low = whole * factor;
   const high = (inline.always(highProduct(whole, factor)) << 1) << (63 - shift);

@@ -57,6 +57,14 @@ export function wideCharacterSize(first: u32): u32 {
   return clz(~(first << 24));
 }
 
+/** Returns the address after it. */
+export function writeCharacter(out: usize, point: u32): usize {
+  let following = u32(point >= 0x80) + u32(point >= 0x800) + u32(point >= 0x10000);
+  store<u8>(out++, (following ? 0xff80 >> following : 0) | (point >> (6 * following)));
+  while (following > 0) store<u8>(out++, 0x80 | ((point >> (6 * --following)) & 63));
+  return out;
+}
+
 export function isUtf8(start: usize, end: usize): bool {
   while (true) {
     for (let wide = 0; wide === 0 && start < end; start += ctz(wide | (1 << 16)))

@@ -87,3 +87,14 @@ export function highProduct(a: u64, b: u64): u64 {
   const second = u64(u32(a)) * (b >> 32) + u64(u32(first));
   return (a >> 32) * (b >> 32) + (first >> 32) + (second >> 32);
 }
+
+const POWERS_OF_FIVE = memory.data<u64>([
+  1, 5, 25, 125, 625, 3125, 15625, 78125, 390625, 1953125, 9765625, 48828125, 244140625, 1220703125, 6103515625,
+  30517578125, 152587890625, 762939453125, 3814697265625, 19073486328125, 95367431640625, 476837158203125,
+  2384185791015625, 0x2a5a058fc295ed, 0xd3c21bcecceda1, 0x422ca8b0a00a425, 0x14adf4b7320334b9, 0x6765c793fa10079d,
+]);
+
+/** Up to the 27th, which is the last that fits. */
+export function powerOfFive(exponent: i32): u64 {
+  return load<u64>(POWERS_OF_FIVE + (exponent << 3));
+}

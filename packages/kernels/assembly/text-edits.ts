@@ -14,6 +14,7 @@ import {
   skipCharacters,
   startOf,
   TEXT_BYTES,
+  writeCharacter,
 } from "./shared-text";
 
 /** Beyond any string's length, and far from overflow. */
@@ -261,11 +262,7 @@ export function encodeCharacters(points: usize, count: u32, result: usize, fault
   for (let row: u32 = 0; row < count; row++) {
     const point = load<u64>(points + (row << 3));
     if (point > 0x10ffff || point - 0xd800 < 0x800) store<u32>(faults + (faulty++ << 2), row);
-    else {
-      let following = u32(point >= 0x80) + u32(point >= 0x800) + u32(point >= 0x10000);
-      store<u8>(out++, (following ? 0xff80 >> following : 0) | (u32(point) >> (6 * following)));
-      while (following > 0) store<u8>(out++, 0x80 | ((u32(point) >> (6 * --following)) & 63));
-    }
+    else out = inline.always(writeCharacter(out, u32(point)));
     endRow(result, row, out);
   }
   return faulty;

@@ -1,5 +1,16 @@
-import { BOOL, type DataType, FLOAT64, INT64, isFloat, isInteger, isNumeric, type Scope, STRING } from "@millrace/core";
-import { countValid, kernelsOf } from "@millrace/kernels";
+import {
+  BOOL,
+  type DataType,
+  FLOAT64,
+  INT64,
+  isFloat,
+  isInteger,
+  isNumeric,
+  type Scope,
+  STRING,
+  valuesOf,
+} from "@millrace/core";
+import { countValid, KeyTable, kernelsOf } from "@millrace/kernels";
 import { DATE_ORDERS } from "./dates.ts";
 import { parseColumn } from "./parse-column.ts";
 import { isMissing, type Reading, unitOf } from "./spellings.ts";
@@ -113,8 +124,14 @@ export class ColumnProfile {
     if (this.#doubted.has(INTEGER) && !this.#doubted.has(FLOAT)) this.#seekHexKeys(cells, column, placeOf);
     if (this.#doubted.has(FLOAT) && !this.#doubted.has(DECIMAL_COMMA)) this.#seekTwins(cells, column, placeOf);
     if (this.#refuted.has(FLOAT)) this.#seekUnit(cells, column, placeOf);
-    if (this.#doubted.has(BOOLEAN)) return;
-    for (let row = 0; row < cells.rows; row++) this.#booleans.add(cells.cell(column, row).trim().toLowerCase());
+    if (!this.#doubted.has(BOOLEAN)) this.#noteBooleans(scope, cells, column);
+  }
+
+  #noteBooleans(owner: Scope, cells: Tokenizer, column: number): void {
+    using scope = owner.fork();
+    using words = new KeyTable(scope.arena, "a column's spellings", STRING);
+    words.intern(scope, cells.strings(scope, column, STRING));
+    for (const word of valuesOf(words.keys())) this.#booleans.add(((word ?? "") as string).trim().toLowerCase());
   }
 
   #seekTwins(cells: Tokenizer, column: number, placeOf: (row: number) => string): void {

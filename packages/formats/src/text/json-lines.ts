@@ -1,5 +1,6 @@
-import { isInteger, KiB, messageOf, quote, type Scope, type Value, type Vector, vectorOf } from "@millrace/core";
+import { clamp, isInteger, KiB, messageOf, quote, type Scope, type Value, type Vector, vectorOf } from "@millrace/core";
 import { parseJson, showJson } from "./json.ts";
+import { quickLineReader } from "./json-cells.ts";
 import { JsonSpan } from "./json-span.ts";
 import { hasDecimals, isJsonObject, type JsonShape, toValue } from "./json-values.ts";
 import { eachBlock, misfitMessage, type RecordParser, type TextColumn } from "./records.ts";
@@ -9,6 +10,8 @@ import { isLineEnd, type TextWindow } from "./text-window.ts";
 /** Parsed records live on the JavaScript heap, outside the arena, so few are held at a time. */
 const BATCH_BYTES = 128 * KiB;
 const BATCH_VALUES = 64 * KiB;
+/** The part of the arena, and the most, that kernels take at a time. */
+const QUICK_BATCH = { share: 1 / 256, mostBytes: 512 * KiB };
 const MOST_KEYS = 10_000;
 
 interface Visitor {
@@ -90,7 +93,7 @@ function memberVector(scope: Scope, window: TextWindow, column: TextColumn, span
   );
 }
 
-export function jsonLinesParser(columns: readonly TextColumn[]): RecordParser {
+function generalParser(columns: readonly TextColumn[]): RecordParser {
   const positions = new Map(
     columns.flatMap(({ name, aliases = [] }, at) => [name, ...aliases].map((key) => [key, at] as const)),
   );
@@ -132,6 +135,37 @@ export function jsonLinesParser(columns: readonly TextColumn[]): RecordParser {
       });
       window.checkEncoding(consumed);
       return { rows, consumed, columns: vectors ?? columns.map(({ type }, at) => vectorOf(scope, type, values[at])) };
+    },
+  };
+}
+
+/** `owner` holds what it needs for as long as it is used. */
+export function jsonLinesParser(owner: Scope, columns: readonly TextColumn[]): RecordParser {
+  const general = generalParser(columns);
+  const readQuickly = quickLineReader(owner, columns, BATCH_BYTES);
+  if (!readQuickly) return general;
+  const batchBytes = clamp(Math.floor(owner.arena.capacity * QUICK_BATCH.share), BATCH_BYTES, QUICK_BATCH.mostBytes);
+  /** The end of the lines that the kernels last gave up on. */
+  let generalUntil = 0;
+  return {
+    ...general,
+    parse(scope, window, stopAt) {
+      const { bytes, isFinal, offset } = window;
+      // Lines that end in a carriage return alone are left to the general parser.
+      if (offset >= generalUntil && bytes.includes(10)) {
+        const { rows, consumed, columns } = readQuickly(
+          scope,
+          bytes,
+          isFinal,
+          Math.min(stopAt, batchBytes, bytes.length),
+        );
+        if (columns && consumed > 0) {
+          window.checkEncoding(consumed);
+          return { rows, consumed, columns };
+        }
+        generalUntil = offset + consumed;
+      }
+      return general.parse(scope, window, stopAt);
     },
   };
 }

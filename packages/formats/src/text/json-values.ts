@@ -104,8 +104,10 @@ export const hasDecimals = (type: DataType): boolean => hasLeaf(type, ({ kind })
 export type Rules = Pick<TextColumn, "notation" | "isGuessed" | "isKey">;
 
 /** A parsed value as one of `type`, or undefined if the type cannot hold it. */
-export function toValue(given: unknown, type: DataType, rules: Rules): Value | undefined {
+export function toValue(parsed: unknown, type: DataType, rules: Rules): Value | undefined {
   const { notation, isGuessed, isKey } = rules;
+  const needsSpelling = notation !== undefined || type.kind === "string" || type.kind === "decimal";
+  const given = parsed instanceof SpeltNumber && !needsSpelling ? parsed.alone : parsed;
   if (given === null || given === undefined) return null;
   if (
     typeof given === "number" &&

@@ -8,6 +8,11 @@ export class SpeltNumber {
   constructor(spelling: string) {
     this.spelling = spelling;
   }
+
+  /** What `parseJson` makes of it where nothing else on its line needs a spelling. */
+  get alone(): number | SpeltNumber {
+    return LONG_INTEGER.test(this.spelling) ? this : Number(this.spelling);
+  }
 }
 
 const PYTHON_WORD = /"[^"\\]*(?:\\.[^"\\]*)*"?|NaN|Infinity/g;

@@ -15,9 +15,9 @@ import {
   type Value,
   vectorOf,
 } from "@millrace/core";
-import { CELL_KIND, countValid, kernelsOf } from "@millrace/kernels";
+import { CELL_KIND, countValid, DATE_STYLE, kernelsOf } from "@millrace/kernels";
 import { type Reading, type Spelt, spell } from "./spellings.ts";
-import type { Tokenizer } from "./tokenizer.ts";
+import type { Cells, Tokenizer } from "./tokenizer.ts";
 
 /** The statuses that the `parseCells` kernel gives a cell. */
 const [PARSED, ODD, LOOSE] = [1, 2, 3];
@@ -39,19 +39,30 @@ function spellOnce(reading: Reading): (text: string) => Spelt | undefined {
   };
 }
 
-/** Parses the plain cells into 8 bytes each, and returns how many are left. */
-function parsePlain(scope: Scope, cells: Tokenizer, column: number, reading: Reading, wide: FixedVector): number {
-  const { type, notation } = reading;
-  const parse = (kind: number, detail: number) =>
-    kernelsOf(scope).parseCells(...cells.column(column), kind, detail, wide.values.byteOffset, wide.valid!.byteOffset);
+/** What a format makes of the cells that are not plain. */
+export interface CellRules {
+  /** Whether the kernel's value stands for a loose spelling. Otherwise that is odd too. */
+  readonly takesLoose: boolean;
+  /** Only `true` and `false` are plain. */
+  readonly isJson?: boolean;
+  /** Undefined for a misfit. */
+  readOdd(row: number): Spelt | undefined;
+}
+
+function cellKind({ type, notation }: Reading, { isJson }: CellRules): [kind: number, detail: number] {
   const point = (notation?.decimalComma ? "," : ".").charCodeAt(0);
-  if (isFloat(type)) return parse(CELL_KIND.float, point);
-  if (isInteger(type)) return parse(type.kind === "uint64" ? CELL_KIND.unsigned : CELL_KIND.signed, point);
-  if (type.kind === "date") return parse(CELL_KIND.time, 0);
-  if (type.kind === "timestamp")
-    return parse(type.utc ? CELL_KIND.utcTime : CELL_KIND.time, UNITS_PER_SECOND[type.unit]);
-  wide.valid!.fill(ODD);
-  return cells.rows;
+  if (isFloat(type)) return [CELL_KIND.float, point];
+  if (isInteger(type)) return [type.kind === "uint64" ? CELL_KIND.unsigned : CELL_KIND.signed, point];
+  if (type.kind === "timestamp") return [type.utc ? CELL_KIND.utcTime : CELL_KIND.time, UNITS_PER_SECOND[type.unit]];
+  return type.kind === "date" ? [CELL_KIND.time, 0] : [CELL_KIND.truth, Number(isJson === true)];
+}
+
+/** Parses the plain cells into 8 bytes each, and returns how many are left. */
+function parsePlain(scope: Scope, cells: Cells, reading: Reading, rules: CellRules, wide: FixedVector): number {
+  const [kind, detail] = cellKind(reading, rules);
+  if (kind === CELL_KIND.truth && reading.type.kind !== "bool") return wide.valid!.fill(ODD).length;
+  const style = DATE_STYLE[reading.notation?.dateOrder ?? "unambiguous"];
+  return kernelsOf(scope).parseCells(...cells, kind, detail, style, wide.values.byteOffset, wide.valid!.byteOffset);
 }
 
 function narrow(scope: Scope, wide: FixedVector, { type }: Reading): FixedVector | Misfit {
@@ -95,22 +106,28 @@ export function parseColumn(
   const { type } = reading;
   if (type.kind === "string" || type.kind === "binary") return cells.strings(scope, column, type);
   if (!arrayTypeOf(type)) return parseEach(scope, cells, column, reading);
-  const { rows } = cells;
+  const read = spellOnce(reading);
+  function readOdd(row: number): Spelt | undefined {
+    const spelt = read(cells.cell(column, row));
+    return spelt?.isLoose && isGuessed ? undefined : spelt;
+  }
+  return parseFixed(scope, cells.column(column), reading, { takesLoose: !isGuessed, readOdd });
+}
+
+/** Reads cells as a type of fixed width. */
+export function parseFixed(scope: Scope, cells: Cells, reading: Reading, rules: CellRules): FixedVector | Misfit {
+  const [{ type }, [, , rows]] = [reading, cells];
   const statuses = scope.allocate(Uint8Array, rows);
   const wide = allocateFixed(scope, isFloat(type) ? FLOAT64 : type.kind === "uint64" ? type : INT64, rows, statuses);
-  const oddCells = parsePlain(scope, cells, column, reading, wide);
-  if (oddCells > 0) {
-    const read = spellOnce(reading);
-    const store = isFloat(type) ? Number : BigInt;
-    for (let row = 0; row < rows; row++) {
-      if (statuses[row] === LOOSE && !isGuessed) statuses[row] = PARSED;
-      if (statuses[row] < ODD) continue;
-      const spelt = read(cells.cell(column, row));
-      if (!spelt || (spelt.isLoose && isGuessed))
-        return { row, oddCells, plainCells: statuses.filter((status) => status === PARSED).length };
-      statuses[row] = Number(spelt.value !== null);
-      wide.values[row] = store((spelt.value ?? 0) as number);
-    }
+  const oddCells = parsePlain(scope, cells, reading, rules, wide);
+  const store = isFloat(type) ? Number : BigInt;
+  for (let row = 0; oddCells > 0 && row < rows; row++) {
+    if (statuses[row] === LOOSE && rules.takesLoose) statuses[row] = PARSED;
+    if (statuses[row] < ODD) continue;
+    const spelt = rules.readOdd(row);
+    if (!spelt) return { row, oddCells, plainCells: statuses.filter((status) => status === PARSED).length };
+    statuses[row] = Number(spelt.value !== null);
+    wide.values[row] = store((spelt.value ?? 0) as number);
   }
   return narrow(scope, countValid(scope, statuses) === rows ? { ...wide, valid: null } : wide, reading);
 }

@@ -17,10 +17,13 @@ export interface Dialect {
 /** The numbers of the `splitRows` kernel. */
 export const SPLIT = { done: 0, ragged: 1, unclosedQuote: 2, textAfterQuote: 3 } as const;
 const NO_QUOTE = 256;
-const CELLS_AT_ONCE = 250 * KiB;
+export const CELLS_AT_ONCE = 250 * KiB;
 /** Strings live outside the arena. */
 const MOST_CELL_BYTES = 64 * KiB;
 const MOST_ROWS = 32_000;
+
+/** The first arguments of the kernels that work on a column's cells. */
+export type Cells = [text: number, cells: number, count: number];
 
 /** Splits text into rows of `width` cells. The cells last until the next split, and point into the text. */
 export class Tokenizer {
@@ -97,8 +100,7 @@ export class Tokenizer {
     return this.#rowStarts[row];
   }
 
-  /** The first arguments of the kernels that work on a column's cells. */
-  column(column: number): [text: number, cells: number, count: number] {
+  column(column: number): Cells {
     return [this.#text.byteOffset, this.#cells.byteOffset + 8 * column * this.#capacity, this.rows];
   }
 

@@ -24,6 +24,7 @@ import {
   address,
   CELL_KIND,
   concat,
+  DATE_STYLE,
   decimalUnits,
   doublesOf,
   kernelsOf,
@@ -129,6 +130,7 @@ export function parseTexts(
     cells.byteOffset,
     length,
     ...cellKind(type),
+    DATE_STYLE.iso,
     parsed.values.byteOffset,
     statuses.byteOffset,
   );

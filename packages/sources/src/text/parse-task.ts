@@ -50,7 +50,7 @@ async function parsePiece(context: TaskContext, piece: Piece, all: readonly Text
   const columns = positions.map((at) => all[at]);
   using scope = arena.open("the text parser");
   using batch = scope.fork();
-  const parser = file.table ? delimitedParser(scope, file.table.dialect, columns) : jsonLinesParser(columns);
+  const parser = file.table ? delimitedParser(scope, file.table.dialect, columns) : jsonLinesParser(scope, columns);
   const parsed: ParsedPiece = { first: -1, next: -1, lines: 0, emptyRows: 0 };
   let read = 0;
   const position = {
