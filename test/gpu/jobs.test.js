@@ -246,6 +246,18 @@ describe.skipIf(SWIFTSHADER.missing)("a GPU job", () => {
     expect(existsSync(at("gpu/_SUCCESS"))).toBe(false);
   });
 
+  test("closes its device when the program exits", async () => {
+    const log = workspace()("buffers");
+    const options = { env: { ...process.env, ...env, ...WATCHED, BUFFER_LOG: log } };
+    await promisify(execFile)(process.execPath, [here("exit.check.js")], options);
+    const changes = readFileSync(log, "utf8").trim().split("\n").map(Number);
+    expect([changes.length > 0, changes.reduce((held, change) => held + change), existsSync(`${log}.closed`)]).toEqual([
+      true,
+      0,
+      true,
+    ]);
+  });
+
   test.each([
     ["a software driver", ["--device", "gpu"], {}, /No hardware GPU.*--allow-software-gpu/],
     ["no driver", ON_GPU, { VK_DRIVER_FILES: "/absent.json" }, /No GPU was found.*Vulkan driver/],

@@ -32,6 +32,7 @@ function watchDawn({ GPUDevice, GPUBuffer }) {
   if (BUFFER_LOG) {
     afterEach(GPUDevice, "createBuffer", (_device, { size }) => appendFileSync(BUFFER_LOG, `${size}\n`));
     afterEach(GPUBuffer, "destroy", ({ size }) => appendFileSync(BUFFER_LOG, `${-size}\n`));
+    afterEach(GPUDevice, "destroy", () => writeFileSync(`${BUFFER_LOG}.closed`, ""));
   }
   if (READ_LOG) {
     const reading = new Set();

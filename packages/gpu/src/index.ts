@@ -5,7 +5,7 @@ export { comparableSums } from "./device/self-test.ts";
 export { measureSpeedUp } from "./device/trial.ts";
 export { type Adapter, listAdapters } from "./driver/adapters.ts";
 export { type Card, routeTo, type Survey, surveyGpus, usableCards } from "./driver/cards.ts";
-export { withDriverLock } from "./driver/lock.ts";
+export { abandonDriverLock, withDriverLock } from "./driver/lock.ts";
 export { nvidiaCards } from "./driver/nvidia.ts";
 export { whyDawnFailed } from "./driver/remedies.ts";
 export type { HostTable } from "./kernels/lookup.ts";

@@ -11,6 +11,14 @@ const [HOLDER, TICKETS] = [0, 1];
 const words = (getEnvironmentData(KEY) as Int32Array | undefined) ?? new Int32Array(new SharedArrayBuffer(8));
 setEnvironmentData(KEY, words);
 
+/** The ticket with which this thread last took the lock. */
+let ownTicket = 0;
+
+/** For a thread that is about to block for good, and so would never finish its `work`. */
+export function abandonDriverLock(): void {
+  Atomics.compareExchange(words, HOLDER, ownTicket, 0);
+}
+
 /**
  * Runs `work` while no other thread of the process opens or closes the driver. NVIDIA's is reported to crash when
  * Vulkan instances or devices are created or destroyed at the same time. `work` must not ask for the lock again.
@@ -23,6 +31,7 @@ export async function withDriverLock<T>(work: () => Promise<T>): Promise<T> {
     if (holder === expected) break;
     if (holder !== seen) [seen, since] = [holder, performance.now()];
   }
+  ownTicket = ticket;
   try {
     return await work();
   } finally {

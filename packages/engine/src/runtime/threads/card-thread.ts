@@ -20,7 +20,9 @@ export interface Seat extends Disposable {
 const unclosed = new Set<CardThread>();
 
 function closeAll(): void {
-  for (const card of unclosed) card.closeNow();
+  loadedGpu().abandonDriverLock();
+  const deadline = performance.now() + CLOSING_MILLISECONDS;
+  for (const card of unclosed) card.closeBy(deadline);
 }
 
 /** Ending a thread in the middle of GPU work can abort the whole process. */
@@ -82,9 +84,9 @@ export class CardThread {
   }
 
   /** Blocks until the device is closed, for a process that is about to end. */
-  closeNow(): void {
+  closeBy(deadline: number): void {
     this.#order("close");
-    Atomics.wait(this.#setup.closed, 0, 0, CLOSING_MILLISECONDS);
+    Atomics.wait(this.#setup.closed, 0, 0, deadline - performance.now());
   }
 
   async #close(): Promise<void> {

@@ -10,7 +10,10 @@ export class SharedCard {
     this.#options = options;
   }
 
-  /** On the emptiest device, so that the first tasks, which are the longest, do not share one. */
+  /**
+   * On the emptiest device, so that the first tasks, which are the longest, do not share one. A full pool's new thread
+   * thus gets the device that its predecessor left, which frees the one's memory before it gives the other any.
+   */
   takeSeat(): Seat {
     if (this.#threads.length < this.#options.devices && this.#threads.every(({ seats }) => seats > 0))
       this.#threads.push(new CardThread(this.#options));
