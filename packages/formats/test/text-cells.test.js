@@ -68,6 +68,10 @@ describe("a cell that the kernel takes means what it does to `spell`", () => {
     agreesWithSpell(cell, FLOAT, 0.1);
   });
 
+  test("a bad exponent after any number of zeros", () => {
+    expect(byKernel([`0.${"0".repeat(9998)}1exyz`], FLOAT, true)).toEqual([undefined]);
+  });
+
   test("truth values", () => {
     const words = [
       "true",

@@ -57,15 +57,17 @@ function nearestFloat(digits: u64, exponent: i32): f64 {
   return f64(product) === f64(product + 4) ? f64(product) * reinterpret<f64>(u64(1023 + power) << 52) : NaN;
 }
 
-/** What follows an `e`, of up to three digits, or else a number beyond any float's. */
+const NO_EXPONENT: i32 = i32.MAX_VALUE;
+
+/** What follows an `e`, of up to three digits. */
 function exponentAt(at: usize, end: usize, needsSign: bool): i32 {
   const sign = u32(load<u8>(at));
   const isSigned = sign === MINUS || sign === PLUS;
   at += usize(isSigned);
-  if ((needsSign && !isSigned) || end - at - 1 > 2) return 9999;
+  if ((needsSign && !isSigned) || end - at - 1 > 2) return NO_EXPONENT;
   let size: u32 = 0;
   for (; at < end; at++) {
-    if (digitAt(at) > 9) return 9999;
+    if (digitAt(at) > 9) return NO_EXPONENT;
     size = 10 * size + digitAt(at);
   }
   return sign === MINUS ? -size : size;
@@ -91,8 +93,9 @@ function parseDecimal(at: usize, end: usize, point: u32, out: usize): u32 {
   }
   if (significant > 19 || (at < end && (load<u8>(at) | 32) !== 101)) return ODD;
   // With no point and no sign, as in 12e4, it may be a hex key.
-  if (at < end) exponent += exponentAt(at + 1, end, exponent === 0);
-  if (abs(exponent) >= -LEAST_POWER) return ODD;
+  const written = at < end ? exponentAt(at + 1, end, exponent === 0) : 0;
+  exponent += written;
+  if (written === NO_EXPONENT || abs(exponent) >= -LEAST_POWER) return ODD;
   let value = f64(digits);
   if (abs(exponent) <= 22 && digits >> 53 === 0) {
     const power = load<f64>(POWERS_OF_TEN + (abs(exponent) << 3));
