@@ -13,7 +13,7 @@ const ENTRIES = {
   bridge: "packages/bridge/dist/index.js",
   "thread-entry": "packages/api/dist/thread-entry.js",
   "gpu-thread": "packages/engine/dist/runtime/threads/gpu-thread.js",
-  "gpu-trial": "packages/engine/dist/runtime/gpu-trial.js",
+  "gpu-trial": "packages/engine/dist/runtime/threads/gpu-trial.js",
 };
 
 /** The libraries that every job loads. The rest stay in node_modules, and load on first use. */

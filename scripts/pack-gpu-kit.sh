@@ -35,7 +35,7 @@ sed "s|\.\./dist/cli.js|$root/packages/cli/dist/index.js|" bin/millrace.js >"$wo
 echo '{ "type": "module" }' >"$kit/package.json"
 node_modules/.bin/esbuild millrace="$work/millrace.js" test=test/gpu/kernels.check.js bench=bench/gpu.js \
   large-table=test/gpu/large-table.check.js kit=scripts/gpu-kit/kit.js cards=scripts/gpu-kit/cards.js \
-  thread-entry=packages/api/dist/thread-entry.js gpu-trial=packages/engine/dist/runtime/gpu-trial.js \
+  thread-entry=packages/api/dist/thread-entry.js gpu-trial=packages/engine/dist/runtime/threads/gpu-trial.js \
   gpu-thread=packages/engine/dist/runtime/threads/gpu-thread.js \
   --bundle --splitting --platform=node --conditions=node --format=esm --log-level=error --outdir="$kit/app" \
   --external:{webgpu,bullmq,ioredis,pino,'@aws-sdk/*','@google-cloud/*',linkedom,'@observablehq/*'} \

@@ -58,7 +58,6 @@ export {
   redefine,
 } from "./runtime/loaded-workflow.ts";
 export { MEMORY_FLOOR, MemoryBudget, type Reservation } from "./runtime/memory-budget.ts";
-export { checkDevice, openDevice } from "./runtime/open-device.ts";
 export { loadRegistry } from "./runtime/plugins.ts";
 export { type JobEvent, mergeReports, type Progress, type Report, type StageReport } from "./runtime/report.ts";
 export { CLOUD_CLIENTS, fileReservation, LEAST_READER_BYTES } from "./runtime/reservations.ts";
@@ -78,6 +77,7 @@ export {
 export { batchSizes, TaskMemory } from "./runtime/task-memory.ts";
 export { stopIdleThreads } from "./runtime/threads/local-executor.ts";
 export { localRuntime } from "./runtime/threads/local-runtime.ts";
+export { checkDevice, openDevice } from "./runtime/threads/open-device.ts";
 export { type PoolSettings, ThreadPool } from "./runtime/threads/thread-pool.ts";
 export { ENGINE_VERSION, fingerprint, TASK_FORMAT } from "./runtime/version.ts";
 export { checkWritable } from "./runtime/writable.ts";

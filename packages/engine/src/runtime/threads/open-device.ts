@@ -1,6 +1,6 @@
 import { cpuDevice, type Device, type DeviceReport } from "@millrace/kernels";
-import { chooseCard, type GpuSettings, gpuOptionsFor, loadGpu } from "./cards.ts";
-import { CardThread } from "./threads/card-thread.ts";
+import { chooseCard, type GpuSettings, gpuOptionsFor, loadGpu } from "../cards.ts";
+import { CardThread } from "./card-thread.ts";
 
 /** A device for the calling thread alone. */
 export async function openDevice(settings: GpuSettings): Promise<Device> {

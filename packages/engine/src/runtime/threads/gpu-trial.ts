@@ -1,7 +1,7 @@
 // A process of its own, so that a job which stays on the CPU neither keeps the driver in memory nor shares its crash.
 import { messageOf } from "@millrace/core";
-import type { Trial, TrialRequest } from "./auto-device.ts";
-import { chooseCard } from "./cards.ts";
+import type { Trial, TrialRequest } from "../auto-device.ts";
+import { chooseCard } from "../cards.ts";
 import { openDevice } from "./open-device.ts";
 
 async function tryCard({ memory, batches }: TrialRequest): Promise<Trial> {
