@@ -15,7 +15,6 @@ import { type Aggregate, type BarrierPlan, oneGroup, type PlannedField } from "@
 import { RowBuffer } from "../../exchange/row-buffer.ts";
 import { Sorter } from "../../exchange/sorter.ts";
 import type { TaskResources } from "../../runtime/task.ts";
-import { batchSizes } from "../../runtime/task-memory.ts";
 import { GroupCutter } from "./group-cutter.ts";
 
 type InPieces = NonNullable<Aggregate["inPieces"]>;
@@ -29,6 +28,9 @@ const piecesOf = (aggregate: Aggregate): InPieces =>
     finish: (scope, kept) => asOneGroup(scope, aggregate, kept),
   };
 
+/** Of the arena. It leaves room for the copies that a list needs on its way into a file or a stream. */
+const LIST_SHARE = 1 / 12;
+
 /**
  * The longest list that passes what one cell may take. The task goes on without such lists, and is refused at its end,
  * so that it can name a limit that holds them all.
@@ -40,7 +42,7 @@ class LongestList {
 
   constructor({ arena }: TaskResources) {
     this.#capacity = arena.capacity;
-    this.#mostBytes = batchSizes(arena.capacity).valueBytes;
+    this.#mostBytes = LIST_SHARE * arena.capacity;
   }
 
   get isTooLong(): boolean {
