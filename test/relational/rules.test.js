@@ -97,11 +97,11 @@ test.each([
 });
 
 test("a list that cannot fit is refused by name, though the same group can be summarised", async () => {
-  const data = await file("SELECT 1 AS k, i AS x FROM range(1200000) AS t(i)");
+  const data = await file("SELECT 1 AS k, i AS x FROM range(1600000) AS t(i)");
   const run = (aggs) =>
     runWorkflow(branch(["k", "x"], groupby({ groupbyCols: "k", aggs })), data, data, { memory: "256MiB" });
   await expect(run("list")).rejects.toThrow(/"x_list" of Groupby.*one group has/);
-  expect((await run(["median", "nunique"])).rows).toEqual([{ k: 1, x_median: 599999.5, x_nunique: 1200000n }]);
+  expect((await run(["median", "nunique"])).rows).toEqual([{ k: 1, x_median: 799999.5, x_nunique: 1600000n }]);
 });
 
 test("wrong plans and impossible sums are refused by name", async () => {
