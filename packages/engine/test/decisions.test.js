@@ -57,7 +57,7 @@ test("many keys that share a measured column are scanned apart, unless it would 
     return splitScan(requests, table, capacity(2)).map((split) => split.requests.length);
   };
   expect(keysInTasks(5, "/data.parquet")).toEqual([1, 1, 1, 1, 1]);
-  expect(keysInTasks(2, "/data.parquet")).toEqual([2]);
+  expect(keysInTasks(2, "/data.parquet")).toEqual([1, 1]);
   expect(keysInTasks(5, "s3://bucket/data.parquet")).toEqual([5]);
 });
 

@@ -34,9 +34,6 @@ type Scanned = { readonly kind: string; readonly inputs: readonly Slot[] };
 
 const isMeasuring = ({ kind, inputs }: Scanned): boolean => kind === "keyed" && inputs.length > 1;
 
-/** The lanes of fewer keys would be too uneven to keep the threads busy. */
-const LEAST_SPLIT_KEYS = 4;
-
 /**
  * Keys that share only the columns which they measure, as those of a TargetEncoding do, each get a lane. Reading those
  * columns again from a disk costs less than holding every key's table at once, and merging each across tasks.
@@ -44,10 +41,21 @@ const LEAST_SPLIT_KEYS = 4;
 function splitByKey<Request extends Scanned>(lane: Request[]): Request[][] {
   const measuring = lane.filter(isMeasuring);
   const measured = nodesBehind(measuring.flatMap(({ inputs }) => inputs.slice(1)));
-  if (measuring.length < LEAST_SPLIT_KEYS || !measured.every(isRepeatable)) return [lane];
+  if (measuring.length < 2 || !measured.every(isRepeatable)) return [lane];
   const apart = splitIntoLanes(lane, ({ inputs }) => inputs.slice(0, 1));
-  const keys = apart.filter((some) => some.some(isMeasuring)).length;
-  return keys >= LEAST_SPLIT_KEYS ? apart : [lane];
+  return apart.filter((some) => some.some(isMeasuring)).length > 1 ? apart : [lane];
+}
+
+/** A lane's `cost` of reading, its whole `time`, and the `merging` that splitting its rows would add. */
+function weighLane(lane: readonly Scanned[], table: StoredTable, rows: number, hasCard: boolean | undefined) {
+  const bytesBehind = (slots: readonly Slot[]) => sourcesBehind(slots).map(({ name }) => table.rowBytes.get(name) ?? 0);
+  const bytes = bytesBehind(lane.flatMap(({ inputs }) => inputs));
+  // What a lane measures makes its scan longer, and its keys no more.
+  const keyBytes = bytesBehind(lane.flatMap(({ kind, inputs }) => (kind === "keyed" ? inputs[0] : [])));
+  const cost = 1 + rows * sumOf(bytes, (each) => VALUE_COST + each);
+  const counting = lane.some(({ kind }) => kind === "keyed") ? rows * sumOf(bytes, countingCost) : 0;
+  const time = cost + counting * (hasCard && !lane.some(isMeasuring) ? COUNTING_BESIDE_CARD : 1);
+  return { cost, time, merging: mergingCost(rows * sumOf(keyBytes, countingCost)) };
 }
 
 /** Requests that are computed together, and how their rows are split among tasks. */
@@ -70,23 +78,10 @@ export function splitScan<Request extends Scanned>(
   const rows = tableRows(table);
   const groups = Math.max(1, slicesOf(table).length);
   const joined = splitIntoLanes(requests, ({ inputs }) => inputs);
-  const lanes = (isRemote(table) ? joined : joined.flatMap(splitByKey)).map((lane) => {
-    const sources = sourcesBehind(lane.flatMap(({ inputs }) => inputs));
-    const bytes = sources.map(({ name }) => table.rowBytes.get(name) ?? 0);
-    const isKeyed = lane.some(({ kind }) => kind === "keyed");
-    const cost = 1 + rows * sumOf(bytes, (each) => VALUE_COST + each);
-    const counting = isKeyed ? rows * sumOf(bytes, countingCost) : 0;
-    const isOnCard = hasCard && !lane.some(isMeasuring);
-    const time = cost + counting * (isOnCard ? COUNTING_BESIDE_CARD : 1);
-    // What a lane measures makes its scan longer, and its keys no more.
-    const keys = sourcesBehind(lane.flatMap(({ kind, inputs }) => (kind === "keyed" ? inputs.slice(0, 1) : [])));
-    return {
-      lane,
-      cost,
-      time,
-      merging: mergingCost(rows * sumOf(keys, ({ name }) => countingCost(table.rowBytes.get(name) ?? 0))),
-    };
-  });
+  const lanes = (isRemote(table) ? joined : joined.flatMap(splitByKey)).map((lane) => ({
+    lane,
+    ...weighLane(lane, table, rows, hasCard),
+  }));
   const totalTime = sumOf(lanes, ({ time }) => time);
   const bundleCost = Math.max(LEAST_TASK_COST, LEAST_READ_COST[isRemote(table) ? "remote" : "local"] * groups);
   const mostLanes = clamp(Math.floor(arenaBytes / MiB), 1, 512);
