@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { rm } from "node:fs/promises";
-import { MillraceError, messageOf } from "@millrace/core";
+import { KiB, MillraceError, messageOf, sumOf } from "@millrace/core";
 import {
   ChangedError,
   type ObjectInfo,
@@ -103,6 +103,13 @@ function openReader(info: ObjectInfo): ObjectReader {
   };
 }
 
+const LEAST_POOLED_BYTES = 256 * KiB;
+
+/** The main thread has other work meanwhile, such as hashing the next table of a workflow that it saves. */
+const goesToPool = (parts: readonly Uint8Array[]): boolean =>
+  sumOf(parts, ({ length }) => length) >= LEAST_POOLED_BYTES &&
+  process.getBuiltinModule("node:worker_threads").isMainThread;
+
 /** Writes under a hidden name beside the target, so that publishing is one rename or link. */
 class PendingFile implements ObjectWriter {
   readonly #uri: string;
@@ -124,8 +131,9 @@ class PendingFile implements ObjectWriter {
   }
 
   async write(parts: readonly Uint8Array[]): Promise<void> {
+    const pooled = goesToPool(parts) ? await this.#writeInPool(parts) : undefined;
     attempt("write", this.#uri, () => {
-      let written = parts.length > 0 ? fs.writevSync(this.#descriptor!, parts) : 0;
+      let written = pooled ?? (parts.length > 0 ? fs.writevSync(this.#descriptor!, parts) : 0);
       // A short write is finished part by part, which also brings out its cause.
       for (const part of parts) {
         while (written < part.length) written += fs.writeSync(this.#descriptor!, part, written);
@@ -163,6 +171,14 @@ class PendingFile implements ObjectWriter {
     if (!this.#isRenamed && fs.existsSync(this.#temporary)) fs.unlinkSync(this.#temporary);
   }
 
+  #writeInPool(parts: readonly Uint8Array[]): Promise<number> {
+    return new Promise((resolve, reject) =>
+      fs.writev(this.#descriptor!, parts, (error, written) =>
+        error ? reject(failureOf("write", this.#uri, error)) : resolve(written),
+      ),
+    );
+  }
+
   #close(): void {
     const descriptor = this.#descriptor;
     this.#descriptor = undefined;
@@ -170,7 +186,7 @@ class PendingFile implements ObjectWriter {
   }
 }
 
-/** Calls are synchronous underneath: bulk I/O happens on worker threads, where that is the fastest way. */
+/** Nearly all calls are synchronous underneath: bulk I/O happens on worker threads, where that is the fastest way. */
 export const localStore: ObjectStore = {
   async stat(uri) {
     const stats = statIfPresent(uri);

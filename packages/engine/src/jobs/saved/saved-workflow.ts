@@ -65,7 +65,8 @@ export interface FittedWorkflow extends LoadedWorkflow {
 
 const sha256 = (bytes: Uint8Array): string => createHash("sha256").update(bytes).digest("hex");
 
-const tablesAtOnce = (folder: string): number => (schemeOf(folder) ? 8 : 1);
+/** On a disk, one is hashed while Node's four pooled threads write the others. */
+const tablesAtOnce = (folder: string): number => (schemeOf(folder) ? 8 : 4);
 
 /** Two statistics with the same name and contents share a file. */
 const distinctParts = (definition: Definition) =>
