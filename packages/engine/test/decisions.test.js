@@ -1,6 +1,7 @@
 import { KiB, MiB } from "@millrace/core";
 import { expect, test } from "vitest";
 import { hashingPays, isPromising } from "../dist/exec/hashing-pays.js";
+import { semiJoinPays } from "../dist/exec/table-cache.js";
 import { bucketGrid } from "../dist/plan/stages/arranging.js";
 import { barrierRanges } from "../dist/plan/stages/barriers.js";
 import { splitsBadlyByRows } from "../dist/plan/stages/split-encoding.js";
@@ -10,11 +11,24 @@ import { countRanges } from "../dist/plan/stages/statistics.js";
 const capacity = (parallelism, arenaBytes = 256 * MiB) => ({ parallelism, arenaBytes, tuning: {} });
 
 test("counts are merged in several ranges only where one column would hold the other threads up", () => {
-  expect(countRanges(64 * MiB, 64 * MiB, capacity(16))).toBe(16);
-  expect(countRanges(32 * MiB, 128 * MiB, capacity(16))).toBe(4);
-  expect(countRanges(4 * MiB, 128 * MiB, capacity(16))).toBe(1);
-  expect(countRanges(64 * MiB, 64 * MiB, capacity(1))).toBe(1);
-  expect(countRanges(100 * KiB, 100 * KiB, capacity(16))).toBe(1);
+  const ranges = (length, allBytes, threads) => countRanges([{ ranges: [{ length }] }], allBytes, capacity(threads));
+  expect(ranges(640 * MiB, 640 * MiB, 16)).toBe(16);
+  expect(ranges(320 * MiB, 1280 * MiB, 16)).toBe(4);
+  expect(ranges(40 * MiB, 1280 * MiB, 16)).toBe(1);
+  expect(ranges(640 * MiB, 640 * MiB, 1)).toBe(1);
+  expect(ranges(40 * MiB, 40 * MiB, 16)).toBe(3);
+  expect(ranges(MiB, MiB, 16)).toBe(1);
+});
+
+test("a large table is read past a task's keys only if the thread has few keys, in few tasks", () => {
+  const pays = (rows, taskRows, threadRows, more) => semiJoinPays({ table: { rows }, ...more }, taskRows, threadRows);
+  expect(pays(10e6, 1e6, 1e6)).toBe(true);
+  expect(pays(10e6, 1e6, 8e6)).toBe(false);
+  expect(pays(10e6, 8e6, 1e6)).toBe(false);
+  expect(pays(10e6, 100, 100)).toBe(true);
+  expect(pays(10e6, 100, 1000)).toBe(false);
+  expect(pays(10e6, 100, 100, { hasVersions: true })).toBe(false);
+  expect(pays(10_000, 100, 100)).toBe(false);
 });
 
 test("a sort is merged in enough ranges to keep every thread busy, unless it is small", () => {

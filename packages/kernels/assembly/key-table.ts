@@ -7,7 +7,8 @@
 // A block of keys is first matched against its home buckets, with no branch. That settles most keys, and only
 // the rest are searched for one by one.
 import { negativeRows } from "./gather";
-import { at32, copyWide, equalBytes, isValid, loadPrefix } from "./shared";
+import { at32, copyWide, equalBytes, isValid } from "./shared";
+import { mix64, mixBytes } from "./shared-keys";
 import { markMissing } from "./validity";
 
 const BLOCK: u32 = 512;
@@ -185,11 +186,6 @@ export function probeNarrow(keys: usize, valid: usize, count: u32, adding: bool,
   return count;
 }
 
-function mix64(key: u64): u64 {
-  key = (key ^ (key >> 32)) * 0x9e3779b97f4a7c15;
-  return (key ^ (key >> 29)) * 0xbf58476d1ce4e5b9;
-}
-
 function mixWords(keys: usize, count: u32): void {
   for (let at: usize = 0; at < count << 3; at += 8) store<u64>(at, inline.always(mix64(load<u64>(keys + at))), MIXED);
   for (let at: usize = 0; at < count << 2; at += 16) v128.store(at, i32x4.splat(MARK + 8), LENGTHS);
@@ -197,22 +193,15 @@ function mixWords(keys: usize, count: u32): void {
 
 /** Returns whether any is longer than 8 bytes. */
 function mixByteArrays(offsets: usize, bytes: usize, count: u32): bool {
-  let anyLong = false;
+  let longest: u32 = 0;
   for (let at: usize = 0, start = load<u32>(offsets); at < count << 2; at += 4) {
     const end = load<u32>(offsets + at, 4);
-    let key = bytes + start;
-    let left = end - start;
-    let state: u64 = left;
-    store<u32>(at, left + MARK, LENGTHS);
-    for (; left > 8; left -= 8) {
-      state = rotl<u64>((state ^ load<u64>(key)) * 0x9fb21c651e98df25, 29);
-      key += 8;
-      anyLong = true;
-    }
-    store<u64>(at << 1, inline.always(mix64(state * 0x2545f4914f6cdd1d + inline.always(loadPrefix(key, left)))), MIXED);
+    store<u32>(at, end - start + MARK, LENGTHS);
+    store<u64>(at << 1, inline.always(mixBytes(bytes + start, end - start)), MIXED);
+    longest = max(longest, end - start);
     start = end;
   }
-  return anyLong;
+  return longest > 8;
 }
 
 function locateWide(count: u32): void {

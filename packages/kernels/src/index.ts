@@ -17,6 +17,7 @@ export * from "./group-ranges.ts";
 export * from "./group-sums.ts";
 export * from "./group-table.ts";
 export * from "./hash.ts";
+export * from "./key-filter.ts";
 export * from "./key-table.ts";
 export * from "./matrices.ts";
 export * from "./positions.ts";

@@ -12,6 +12,7 @@ import {
   listVector,
   type PlainVector,
   type Scope,
+  scalarsOf,
   structVector,
   type Value,
   type Vector,
@@ -154,6 +155,9 @@ export function flatten(scope: Scope, vector: Vector): PlainVector;
 export function flatten(scope: Scope, vector: Vector): PlainVector {
   return vector.layout === "dictionary" ? take(scope, usedEntries(scope, vector), vector.indices) : vector;
 }
+
+/** The scalars or list elements, with any dictionary spelt out. */
+export const elementsOf = (scope: Scope, vector: Vector) => flatten(scope, scalarsOf(vector)) as FlatVector;
 
 /** One value, `length` times. */
 export function repeat(scope: Scope, type: DataType, value: Value, length: number): PlainVector {

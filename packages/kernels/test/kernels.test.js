@@ -9,6 +9,7 @@ import {
   flatten,
   hashValues,
   intoFloatCounts,
+  KeyFilter,
   KeyTable,
   kernelsOf,
   mapScalarRows,
@@ -425,4 +426,21 @@ test.each(["int32", "uint32", "float32", "int64"])("thousands of %s keys with on
   const expected = [...keys.keys()].sort((i, j) => counts[j] - counts[i] || Number(keys[i] - keys[j]));
   expect([...rankOrder(scope, vectorOf(scope, { kind }, keys), counts)]).toEqual(expected);
   scope[Symbol.dispose]();
+});
+
+test.each([
+  ["int32", (n) => 3 * n],
+  ["int64", (n) => BigInt(n) << 32n],
+  ["string", (n) => `${"k".repeat(n % 20)}${n}`],
+])("a filter of %s keys passes all of them, and under one in a hundred of others", (kind, keyOf) => {
+  const scope = createArena(2 ** 24).open("test");
+  const keys = (count) =>
+    vectorOf(
+      scope,
+      { kind },
+      Array.from({ length: count }, (_, n) => keyOf(n)),
+    );
+  const passed = new KeyFilter(scope, keys(10_001)).candidates(scope, keys(60_000));
+  expect(passed[10_000]).toBe(10_000);
+  expect(passed.length - 10_001).toBeLessThan(500);
 });

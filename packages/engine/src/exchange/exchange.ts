@@ -3,14 +3,23 @@
 // - By number, with `PartitionWriter`, when a row's partition is known from its hash or its bucket. The reader sorts.
 // - By range, with `Sorter`. The ranges are chosen afterwards, from a sample of the keys, and the reader merges.
 
-import { clamp, fixedVector, INT32, MiB, sumOf, type Vector } from "@millrace/core";
+import { clamp, fixedVector, INT32, MiB, type Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import { SORT_BYTES_PER_ROW, slice } from "@millrace/kernels";
 import type { Grant } from "../runtime/task-memory.ts";
 import { groupByNumber } from "./group-by-number.ts";
 import { type MergeLayout, mergeRuns } from "./merge.ts";
 import { RowBuffer } from "./row-buffer.ts";
-import { BLOCK_BYTES, type Run, readRuns, rowsPerBytes, runRows, type SpillContext, SpillWriter } from "./runs.ts";
+import {
+  BLOCK_BYTES,
+  type Run,
+  readRuns,
+  rowsPerBytes,
+  runBytes,
+  runRows,
+  type SpillContext,
+  SpillWriter,
+} from "./runs.ts";
 import { Sorter } from "./sorter.ts";
 import { type Bound, boundTypes, cutRun, loadRun, rangeKeysOf, rowsBefore, type SortedRun } from "./sparse-index.ts";
 
@@ -40,10 +49,7 @@ export const partitionRows = (partition: Partition): number =>
 
 /** The memory in which a numbered partition can be sorted without spilling. */
 export function sortBytesFor({ runs }: Partition): number {
-  const bytes = sumOf(
-    runs.flatMap(({ ranges }) => ranges),
-    ({ length }) => length,
-  );
+  const bytes = runBytes(runs);
   return 1.125 * (bytes + Math.max(bytes, runRows(runs) * SORT_BYTES_PER_ROW)) + MiB;
 }
 

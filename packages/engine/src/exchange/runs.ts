@@ -220,6 +220,9 @@ export async function* readRuns(
 
 export const runRows = (runs: readonly Run[]): number => sumOf(runs, ({ rows }) => rows);
 
+export const runBytes = (runs: readonly Run[]): number =>
+  sumOf(runs, ({ ranges }) => sumOf(ranges, ({ length }) => length));
+
 /** Removes the runs' objects, and so any other runs in them. */
 export async function removeRuns({ store }: SpillContext, runs: readonly Run[]): Promise<void> {
   for (const uri of new Set(runs.map(({ object }) => object.uri))) await store.remove(uri);

@@ -9,6 +9,8 @@ import type { TableCache } from "./table-cache.ts";
 export interface TaskContext extends TaskResources {
   readonly scanner: Scanner;
   readonly tables: TableCache;
+  /** See `Task`. */
+  readonly threadRows: number;
   /** The workflow that the scheduler shared at this URI. */
   workflow(uri: string): Promise<LoadedWorkflow>;
 }

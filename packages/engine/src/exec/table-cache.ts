@@ -1,4 +1,4 @@
-import { type Arena, dataError, sumOf } from "@millrace/core";
+import { type Arena, dataError, KiB, sumOf } from "@millrace/core";
 import { ResidentTable, type TableUse, tableName, useKey } from "@millrace/ops";
 import type { TableLocations } from "../runtime/loaded-workflow.ts";
 import { readTable } from "../table/saved-table.ts";
@@ -23,6 +23,24 @@ export function chooseResident(uses: readonly TableUse[], budget: number) {
   return { resident, spareBytes };
 }
 
+/** A smaller table is built in less time than it takes to read a task's keys twice. */
+const LEAST_SEMI_JOINED_ROWS = 128 * KiB;
+/** Beside building a row of a table: reading it past a task's keys, and collecting one of those. */
+const SEMI_JOIN_COSTS = { tableRow: 0.3, key: 2 };
+
+export const canSemiJoin = ({ isWhole, hasVersions }: TableUse): boolean => !isWhole && !hasVersions;
+
+/** Whether a thread does better to read a table in each of its tasks than to build it once for them all. */
+export function semiJoinPays(use: TableUse, taskRows: number, threadRows: number): boolean {
+  const { rows } = use.table;
+  const tasks = Math.max(1, Math.round(threadRows / Math.max(1, taskRows)));
+  const cost = tasks * (SEMI_JOIN_COSTS.tableRow * rows + SEMI_JOIN_COSTS.key * taskRows);
+  return canSemiJoin(use) && rows >= LEAST_SEMI_JOINED_ROWS && cost < rows;
+}
+
+export const wrongKeys = ({ table }: TableUse) =>
+  dataError(`${tableName(table)} does not hold the keys that the workflow lists. Fit it again.`);
+
 /** The tables in a thread's memory. They stay from one task to the next that wants them. */
 export class TableCache {
   readonly #arena: Arena;
@@ -41,9 +59,12 @@ export class TableCache {
     const wanted = new Set(uses.map(useKey));
     // Keeping only some would leave holes in the arena that a large table could not use.
     if ([...this.#tables.keys()].some((key) => !wanted.has(key))) this.clear();
-    for (const use of uses) {
-      if (!this.get(use)) this.#tables.set(useKey(use), await this.#load(scanner, use, locations));
-    }
+    for (const use of uses) await this.add(scanner, locations, use);
+  }
+
+  /** Holds this table as well. */
+  async add(scanner: Scanner, locations: TableLocations, use: TableUse): Promise<void> {
+    if (!this.get(use)) this.#tables.set(useKey(use), await this.#load(scanner, use, locations));
   }
 
   clear(): void {
@@ -58,8 +79,7 @@ export class TableCache {
       table.append(scope, columns);
       scope.reset();
     }
-    if (table.rows !== use.table.rows)
-      throw dataError(`${tableName(use.table)} does not hold the keys that the workflow lists. Fit it again.`);
+    if (table.rows !== use.table.rows) throw wrongKeys(use);
     table.seal();
     return table;
   }

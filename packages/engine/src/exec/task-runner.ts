@@ -135,6 +135,7 @@ export class TaskRunner {
         memory: new TaskMemory(this.#arena, type.holders, task.tuning, task.allotment?.isFrugal),
         device: this.#device,
         tables: this.#tables,
+        threadRows: task.threadRows ?? Number.POSITIVE_INFINITY,
         tuning: task.tuning,
         workflow: (uri) => this.#workflows.get(this.#store, uri),
         newUri: (area = "spill") => `${task.folder}/${area}/${task.id}-${randomUUID().slice(-12)}`,

@@ -84,9 +84,10 @@ export class Scheduler {
     const job = this.job;
     using _measured = job.meter.openStage(stage.name);
     const { tasks, rows: totalRows = 0 } = await this.#cut(workflow, stage);
+    const readRows = Math.min(totalRows, ("stream" in stage && stage.stream?.wantedRows) || totalRows);
     yield* loadAhead(tasks, ahead + 1, async ({ type, input, rows, receive }) => {
       // They have no weight, since the progress is the caller's.
-      const [output] = await job.all([job.run(type, input as never, 0)]);
+      const [output] = await job.all([job.run(type, input as never, 0, readRows)]);
       receive(output);
       return { output, rows, totalRows };
     });
@@ -109,7 +110,7 @@ export class Scheduler {
       const tasks = [...work.tasks];
       if (tasks.length > 0) job.meter.showProgress(work.progress ?? stage.progress, work.rows);
       const outputs = await job.all(
-        tasks.map(({ type, input, rows, weight = rows }) => job.run(type, input as never, weight)),
+        tasks.map(({ type, input, rows, weight = rows }) => job.run(type, input as never, weight, work.rows)),
       );
       for (const [at, task] of tasks.entries()) task.receive(outputs[at]);
       return work.result();

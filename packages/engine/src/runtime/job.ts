@@ -182,8 +182,13 @@ export class Job {
     return uri;
   }
 
-  /** `weight` is the task's share of the progress. */
-  run<Input, Output>({ kind }: TaskKind<Input, Output>, input: Input, weight: number): Promise<Output> {
+  /** `weight` is the task's share of the progress. `stageRows` are the rows that it and its like go through. */
+  run<Input, Output>(
+    { kind }: TaskKind<Input, Output>,
+    input: Input,
+    weight: number,
+    stageRows?: number,
+  ): Promise<Output> {
     const { folder } = this.scratch;
     const task: Task = {
       id: fingerprint([kind, input]),
@@ -192,6 +197,7 @@ export class Job {
       input,
       folder,
       tuning: this.capacity.tuning,
+      threadRows: stageRows && stageRows / this.capacity.parallelism,
     };
     const running = this.#complete(task, weight).finally(() => this.#running.delete(running));
     this.#running.add(running);

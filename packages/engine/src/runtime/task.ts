@@ -17,6 +17,8 @@ export interface Task {
   /** The job's scratch folder. */
   readonly folder: string;
   readonly tuning: Tuning;
+  /** Each thread's share of the rows of its stage. It changes how the work is done, and never the result. */
+  readonly threadRows?: number;
   /**
    * Marks a task from a queue, whose input is at `inputUri`. It holds the time, as `Date.now()` gives it, until which
    * this attempt is the only one. The memory is shared with the thread that renews the claim.

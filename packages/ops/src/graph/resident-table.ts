@@ -50,7 +50,7 @@ export interface SizedField extends Field {
 export const valueBytes = ({ table, values }: TableUse): number =>
   sumOf(table.fields, ({ name, bytes }: SizedField) => (values.includes(name) ? (bytes ?? 8 * table.rows) : 0));
 
-type TableColumn = Vector | CodedColumn;
+export type TableColumn = Vector | CodedColumn;
 
 /** As `takeOrMissing` for each column. Fixed-width ones share one mask, and take any row in the place of -1. */
 export function takeFound(scope: Scope, columns: readonly TableColumn[], rows: Int32Array): Vector[] {
@@ -64,6 +64,15 @@ export function takeFound(scope: Scope, columns: readonly TableColumn[], rows: I
     if (column.layout !== "fixed" || column.length === 0) return takeOrMissing(scope, column, rows);
     const taken = take(scope, column, existing);
     return { ...taken, valid: bothValid(scope, taken.valid, found) };
+  });
+}
+
+/** The value columns of a use, each from the pieces that it was read in. */
+export function joinValues(scope: Scope, use: TableUse, columns: readonly Vector[][]): TableColumn[] {
+  return columns.map((pieces, at) => {
+    const { type } = use.table.fields.find(({ name }) => name === use.values[at])!;
+    if (pieces.length === 0) return vectorOf(scope, type, []);
+    return (use.takesDictionaries && CodedColumn.of(scope, pieces)) || concat(scope, pieces);
   });
 }
 
@@ -141,12 +150,7 @@ export class ResidentTable implements Disposable {
   }
 
   #joinValues(): TableColumn[] {
-    const { table, values, takesDictionaries } = this.#use;
-    const joined = this.#valuePieces.map((pieces, at) => {
-      const { type } = table.fields.find(({ name }) => name === values[at])!;
-      if (pieces.length === 0) return vectorOf(this.#scope, type, []);
-      return (takesDictionaries && CodedColumn.of(this.#scope, pieces)) || concat(this.#scope, pieces);
-    });
+    const joined = joinValues(this.#scope, this.#use, this.#valuePieces);
     this.#valuePieces = [];
     this.#pieces.reset();
     return joined;

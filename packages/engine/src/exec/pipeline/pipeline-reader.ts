@@ -1,4 +1,5 @@
 import type { Stream } from "@millrace/core";
+import { cpuDevice } from "@millrace/kernels";
 import {
   type Finder,
   type Interceptor,
@@ -7,11 +8,13 @@ import {
   type Slot,
   type SourceNode,
   type StepNode,
+  type TableUse,
+  useKey,
 } from "@millrace/ops";
 import type { LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
-import type { Slice } from "../../table/stored-table.ts";
+import { rowsOf, type Slice } from "../../table/stored-table.ts";
 import type { TaskContext } from "../context.ts";
-import { chooseResident, residentBytes } from "../table-cache.ts";
+import { canSemiJoin, chooseResident, residentBytes, semiJoinPays } from "../table-cache.ts";
 import { BatchComputer, type PipelineBatch } from "./batch-computer.ts";
 import { ComputedBatches, type OpenComputation } from "./computed-batches.ts";
 import type { SpilledLookup } from "./spilled-lookup.ts";
@@ -34,6 +37,7 @@ export class PipelineReader implements AsyncDisposable {
   readonly #workflow: LoadedWorkflow;
   readonly #finders = new Map<StepNode, Finder>();
   readonly #replayed = new Map<StepNode, ReplayedWork>();
+  readonly #joins: Disposable[] = [];
 
   /** Each slot must then be read over `slices` once, in order. The task must list `tables` among its holders. */
   static async open(context: TaskContext, workflow: LoadedWorkflow, slots: readonly Slot[], slices: readonly Slice[]) {
@@ -53,6 +57,7 @@ export class PipelineReader implements AsyncDisposable {
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
+    for (const join of this.#joins) join[Symbol.dispose]();
     for (const work of this.#replayed.values()) await work.remove();
   }
 
@@ -94,20 +99,62 @@ export class PipelineReader implements AsyncDisposable {
       const { FramedStep } = await import("./framed-step.ts");
       this.#replayed.set(step, await FramedStep.compute(context, workflow, step, slices, read));
     }
-    await context.tables.hold(context.scanner, workflow.tables, resident);
+    const held = resident.filter((use) => context.tables.get(use) || !this.#prefersSemiJoin(use, uses, slices));
+    await context.tables.hold(context.scanner, workflow.tables, held);
+    // Semi-joins leave half of what is spare for going through other tables in parts.
+    let joinedBytes = 0;
     for (const step of steps) {
-      const table = context.tables.get(step.lookup!);
-      if (table) this.#finders.set(step, (scope, keys) => table.find(scope, keys));
-      else {
-        const { resolveByParts } = await import("./spilled-lookup.ts");
-        const keys = this.read(step.inputs, slices);
-        const lookup = await resolveByParts(context, step.lookup!, workflow.tables, keys, spareBytes);
-        this.#replayed.set(step, lookup);
-        this.#finders.set(step, lookup.find);
-        // Computing these keys may have used up the answers of lookups upstream.
-        for (const earlier of this.#replayed.values()) await earlier.rewind();
+      const use = step.lookup!;
+      const fits = resident.includes(use);
+      if (!context.tables.get(use)) {
+        const bytes = await this.#trySemiJoin(step, slices, fits ? residentBytes([use]) : spareBytes / 2 - joinedBytes);
+        if (!fits) joinedBytes += bytes;
+        if (this.#finders.has(step)) continue;
+        if (fits) await context.tables.add(context.scanner, workflow.tables, use);
       }
+      const table = context.tables.get(use);
+      if (table) this.#finders.set(step, (scope, keys) => table.find(scope, keys));
+      else await this.#resolveByParts(step, slices, spareBytes - joinedBytes);
     }
+  }
+
+  /** A card is given whole tables, and so are several steps that share one. */
+  #prefersSemiJoin(use: TableUse, uses: readonly TableUse[], slices: readonly Slice[]): boolean {
+    const { device, threadRows } = this.#context;
+    return (
+      semiJoinPays(use, rowsOf(slices), threadRows) &&
+      device === cpuDevice &&
+      uses.filter((other) => useKey(other) === useKey(use)).length === 1
+    );
+  }
+
+  /** Gives the step a finder if its rows of the table fit in the budget, and returns what they hold. */
+  async #trySemiJoin(step: StepNode, slices: readonly Slice[], budget: number): Promise<number> {
+    if (!canSemiJoin(step.lookup!)) return 0;
+    const { SemiJoin } = await import("./semi-join.ts");
+    const join = new SemiJoin(this.#context.arena, step.lookup!, budget);
+    const most = step.inputs[0].type.kind === "list" ? Number.POSITIVE_INFINITY : rowsOf(slices);
+    const keys = { batches: this.read(step.inputs, slices), most };
+    if (await join.run(keys, this.#context.scanner, this.#workflow.tables)) {
+      this.#joins.push(join);
+      this.#finders.set(step, join.find);
+    } else join[Symbol.dispose]();
+    await this.#rewind();
+    return join.bytes;
+  }
+
+  async #resolveByParts(step: StepNode, slices: readonly Slice[], budget: number): Promise<void> {
+    const { resolveByParts } = await import("./spilled-lookup.ts");
+    const keys = this.read(step.inputs, slices);
+    const lookup = await resolveByParts(this.#context, step.lookup!, this.#workflow.tables, keys, budget);
+    this.#replayed.set(step, lookup);
+    this.#finders.set(step, lookup.find);
+    await this.#rewind();
+  }
+
+  /** Computing a step's keys may have used up the answers of steps upstream. */
+  async #rewind(): Promise<void> {
+    for (const earlier of this.#replayed.values()) await earlier.rewind();
   }
 }
 

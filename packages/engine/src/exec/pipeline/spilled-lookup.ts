@@ -9,11 +9,10 @@ import {
   INT32,
   KiB,
   type Scope,
-  scalarsOf,
   type Vector,
   withScalars,
 } from "@millrace/core";
-import { concat, flatten, gather, repeat, sequence, sortOrder, take } from "@millrace/kernels";
+import { concat, elementsOf, gather, repeat, sequence, sortOrder, take } from "@millrace/kernels";
 import { type Finder, keysFor, type Match, ResidentTable, type TableUse } from "@millrace/ops";
 import { PartitionWriter } from "../../exchange/exchange.ts";
 import { RunCursor } from "../../exchange/run-cursor.ts";
@@ -26,9 +25,6 @@ import { type TableParts, tablePartsFor } from "./table-parts.ts";
 
 const MOST_PARTS = 4096;
 const ANSWER_BLOCK_BYTES = 16 * KiB;
-
-/** The scalars or list elements, with any dictionary spelt out. */
-const elementsOf = (scope: Scope, vector: Vector) => flatten(scope, scalarsOf(vector)) as FlatVector;
 
 const numbersOf = (vector: Vector): Int32Array => (vector as FixedVector<Int32Array>).values;
 

@@ -2,7 +2,7 @@ import { clamp, KiB, MiB, packEvenly, packInOrder, sumOf } from "@millrace/core"
 import { MOST_GROUP_ROWS } from "@millrace/formats";
 import { nodesBehind, type Program, slotRowBytes, splitIntoLanes, type TableUse } from "@millrace/ops";
 import { encodeTask, type Group } from "../../exec/output/encode-task.ts";
-import { residentBytes } from "../../exec/table-cache.ts";
+import { residentBytes, semiJoinPays } from "../../exec/table-cache.ts";
 import type { Capacity } from "../../runtime/task.ts";
 import { plannedMemory } from "../../runtime/task-memory.ts";
 import { isRemote, rowsOf, type StoredTable, slicesOf, tableRows } from "../../table/stored-table.ts";
@@ -202,7 +202,8 @@ export function splitEncoding(program: Program, table: StoredTable, capacity: Ca
   const rows = tableRows(table);
   const budget = tableBudget(capacity);
   let lanes = absorbIntoWidest(lanesOf(program, table));
-  const tableBytes = residentBytes(lanes.flatMap(({ tables }) => tables));
+  const tables = lanes.flatMap((lane) => lane.tables);
+  const tableBytes = residentBytes(tables);
   if (hasTinyReads(table, lanes.length)) {
     const width = clamp(
       (capacity.arenaBytes - Math.min(tableBytes, budget)) / OPEN_COLUMN_BYTES,
@@ -221,8 +222,10 @@ export function splitEncoding(program: Program, table: StoredTable, capacity: Ca
   const direct = new Set(consecutiveLanes(lanes.filter((lane) => !large.has(lane))));
   const apart = rows > 0 ? lanes.filter((lane) => !direct.has(lane)) : [];
   const others = [...direct].map(({ outputs }) => outputs);
-  // Going through a table in parts has a cost for each task, and so has finding one's place in a huge row group.
-  const isCostlyToStart = apart.length === 0 && (tableBytes > budget || isBadByRows);
+  const threadRows = rows / capacity.parallelism;
+  const rereadsTable = tableBytes > budget || tables.some((use) => semiJoinPays(use, threadRows, threadRows));
+  // Reading a table again has a cost for each task, and so has finding one's place in a huge row group.
+  const isCostlyToStart = apart.length === 0 && (rereadsTable || isBadByRows);
   const perTask = isCostlyToStart ? Math.ceil(parts.length / capacity.parallelism) : 1;
   return {
     parts,

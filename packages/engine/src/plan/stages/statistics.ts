@@ -1,7 +1,7 @@
 import { clamp, MiB, sumOf } from "@millrace/core";
 import type { FittedState, KeyedRequest, KeyedState, Request, SummaryRequest } from "@millrace/ops";
 import { partitionRows, partitionsOf } from "../../exchange/exchange.ts";
-import { runRows } from "../../exchange/runs.ts";
+import { type Run, runBytes, runRows } from "../../exchange/runs.ts";
 import type { SortedRun } from "../../exchange/sparse-index.ts";
 import type { KeyedPartial, RunPlan } from "../../exec/statistics/key-counter.ts";
 import { countLayout } from "../../exec/statistics/key-counts.ts";
@@ -19,8 +19,8 @@ import { splitScan } from "./split-scan.ts";
 import { plannedTask, type RangeExchange, type StageCutter, type StageResult } from "./stage-work.ts";
 import { joinShares, shareTable, wholeRanges } from "./table-shares.ts";
 
-/** Fewer counts than this are not worth a task of their own. */
-const LEAST_RANGE_ROWS = MiB;
+/** Counts that take less than this are not worth a task of their own. */
+const LEAST_RANGE_BYTES = 12 * MiB;
 /** A table of this many keys fits the processor's cache. */
 const LEAST_RUN_KEYS = MiB / 4;
 /** Counts that are spilled for speed, and not for room, make few enough runs to be merged at once. */
@@ -30,12 +30,11 @@ const MOST_EARLY_RUNS = 48;
  * The ranges in which a statistic's partial counts are merged. Each range is written and read once more, so there are
  * several only where the statistic is more than one thread's share of all the counts.
  */
-export function countRanges(rows: number, allRows: number, { parallelism, tuning }: Capacity): number {
-  if (tuning.taskRows) return clamp(Math.floor(rows / tuning.taskRows), 1, 3);
-  return Math.max(
-    1,
-    Math.min(Math.round((parallelism * rows) / Math.max(1, allRows)), Math.floor(rows / LEAST_RANGE_ROWS)),
-  );
+export function countRanges(runs: readonly Run[], allBytes: number, { parallelism, tuning }: Capacity): number {
+  if (tuning.taskRows) return clamp(Math.floor(runRows(runs) / tuning.taskRows), 1, 3);
+  const bytes = runBytes(runs);
+  const threads = Math.round((parallelism * bytes) / Math.max(1, allBytes));
+  return Math.max(1, Math.min(threads, Math.floor(bytes / LEAST_RANGE_BYTES)));
 }
 
 function planRuns(values: number, tasks: number, isComplete: boolean, capacity: Capacity): RunPlan {
@@ -115,13 +114,13 @@ export const scanStage: StageCutter<"scan"> = async (stage, { workflow, capacity
       const runs = [...(saved.get(starts.get(request)) ?? []), ...counted.flatMap((partial) => partial.runs)];
       return { request, runs };
     });
-    const allRows = sumOf(unfinished, ({ runs }) => runRows(runs));
+    const allBytes = sumOf(unfinished, ({ runs }) => runBytes(runs));
     const exchanges = unfinished.map(({ request, runs }): [string, RangeExchange] => [
       request.id,
       {
         exchange: { by: "range", runs },
         layout: countLayout(request.statistic),
-        ranges: countRanges(runRows(runs), allRows, capacity),
+        ranges: countRanges(runs, allBytes, capacity),
       },
     ]);
     return { partials, exchanges: new Map(exchanges), ...profiling?.finish() };

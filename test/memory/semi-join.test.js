@@ -1,0 +1,97 @@
+import { categorify, Dataset, joinExternal, select, Workflow } from "millrace";
+import { expect, test } from "vitest";
+import { parquet, query, readRows, writeQuery } from "../support/duckdb.js";
+import { workspace } from "../support/files.js";
+import { runWorkflow, tune } from "../support/jobs.js";
+
+const KEYS = 200_000;
+/** A few keys repeat, and a third of the others are past those of the table. */
+const drawn = (rows) => `(SELECT i, if(i % 4 = 0, i % 7, hash(i) % ${1.5 * KEYS}) AS n FROM range(${rows}) t(i))`;
+
+/** Its own limit gives it fresh threads, which have read no footer. */
+async function transform(saved, input, out) {
+  const workflow = await Workflow.load(saved, { memory: "1GiB" });
+  return workflow.transform(await Dataset.open(input)).toParquet(out);
+}
+
+test.each([
+  ["dense int32", "n::INTEGER"],
+  ["int64", "n::BIGINT * 1000000007"],
+  ["float", "n / 8"],
+  ["short string", "n::VARCHAR"],
+  ["long string", "'a-rather-long-prefix/' || n"],
+])(
+  "a few %s keys get their ids from a large vocabulary that is never built, whether or not it fits",
+  async (_type, key) => {
+    const at = workspace();
+    const fit = await writeQuery(at("fit.parquet"), `SELECT ${key} AS key FROM range(${KEYS}) t(n)`);
+    const batch = await writeQuery(
+      at("batch.parquet"),
+      `SELECT if(i % 13 = 0, NULL, ${key}) AS key FROM ${drawn(3000)}`,
+    );
+    const expected = await query(`
+    SELECT if(key IS NULL, 1, coalesce(id, 2))::INTEGER AS key
+    FROM read_parquet('${batch}', file_row_number = true)
+    LEFT JOIN (SELECT key, 2 + row_number() OVER (ORDER BY key) AS id FROM ${parquet(fit)}) USING (key)
+    ORDER BY file_row_number`);
+    const whole = await runWorkflow([select("key").pipe(categorify({ dtype: "int32" }))], fit, batch);
+    expect(whole.rows).toEqual(expected);
+
+    tune({ tableBytes: 600_000 });
+    const tight = await transform(whole.saved, batch, at("out"));
+    expect(await readRows(at("out"))).toEqual(expected);
+    expect(tight.spilledBytes).toBe(0);
+    // Both read the keys twice.
+    expect(whole.report.bytesRead).toBe(tight.bytesRead);
+  },
+);
+
+test("lists of keys, and keys much longer than the table's, fall back to the whole table or its parts", async () => {
+  const at = workspace();
+  const fit = await writeQuery(at("fit.parquet"), `SELECT [n::VARCHAR] AS key FROM range(${KEYS}) t(n)`);
+  const few = `SELECT [n::VARCHAR, NULL, i::VARCHAR] AS key FROM ${drawn(500)}`;
+  const many = `SELECT list_transform(range(500), lambda j: (500 * i + j)::VARCHAR) AS key FROM range(500) t(i)`;
+  const long = `SELECT [n::VARCHAR, repeat('x', 4000) || i] AS key FROM ${drawn(500)}`;
+  const { saved } = await runWorkflow([select("key").pipe(categorify({ dtype: "int32" }))], fit);
+  const ids = new Map(
+    Array.from({ length: KEYS }, (_, n) => `${n}`)
+      .sort()
+      .map((key, rank) => [key, 3 + rank]),
+  );
+  const spills = [];
+  for (const tuning of [{}, { tableBytes: 600_000 }]) {
+    tune(tuning);
+    for (const rows of [few, many, long]) {
+      const batch = await writeQuery(at(`batch-${spills.length}.parquet`), rows);
+      const out = at(`out-${spills.length}`);
+      const report = await transform(saved, batch, out);
+      const idOf = (key) => (key === null ? 1 : (ids.get(key) ?? 2));
+      expect(await readRows(out)).toEqual((await query(rows)).map(({ key }) => ({ key: key.map(idOf) })));
+      spills.push(report.spilledBytes > 0);
+    }
+  }
+  expect(spills).toEqual([false, false, false, false, true, true]);
+});
+
+test.each([
+  ["small", "'name ' || n % 5", false],
+  ["too large", "if(n < 1000, repeat(n::VARCHAR, 2000), 'a')", true],
+])("a few rows join a large side table whose matched values are %s", async (_size, name, spills) => {
+  const at = workspace();
+  const side = await writeQuery(
+    at("side.parquet"),
+    `SELECT n AS id, ${name} AS name, if(n % 3 = 0, NULL, [n, NULL]) AS items, n / 2 AS half FROM range(${KEYS}) t(n)`,
+  );
+  const batch = await writeQuery(
+    at("batch.parquet"),
+    `SELECT i, if(i % 2 = 0, i, n::BIGINT) AS id FROM ${drawn(1000)}`,
+  );
+  const expected = await query(`FROM ${parquet(batch)} a LEFT JOIN ${parquet(side)} b USING (id) ORDER BY i`);
+  const whole = await runWorkflow([select("i", "id").pipe(joinExternal({ table: side, on: "id" }))], batch);
+  expect(whole.rows).toEqual(expected);
+
+  tune({ tableBytes: 2_000_000 });
+  const tight = await transform(whole.saved, batch, at("out"));
+  expect(await readRows(at("out"))).toEqual(expected);
+  expect(tight.spilledBytes > 0).toBe(spills);
+});
