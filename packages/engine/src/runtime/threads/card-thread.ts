@@ -44,7 +44,8 @@ export class CardThread {
   constructor(options: GpuOptions) {
     const worker = openWorker("gpu-thread");
     this.#worker = worker;
-    this.#setup = { options, bell: loadedGpu().createBell(), closed: new Int32Array(new SharedArrayBuffer(4)) };
+    const { createBell } = loadedGpu();
+    this.#setup = { options, bell: createBell(), closed: createBell() };
     worker.postMessage(this.#setup);
     this.#opened = new Promise((resolve, reject) => {
       const crashed = (reason: string) =>
