@@ -90,7 +90,8 @@ function startChunks(root, chunks) {
   const isCommon = (starts) =>
     starts.includes("thread-entry") ? starts.length > 1 : starts.includes("operators") && starts.includes("program");
   const nameOf = (starts) => (isCommon(starts) ? "common" : `for-${starts.join("-")}`);
-  return (id) => (names.has(id) ? nameOf(names.get(id)) : null);
+  // What the command alone starts with stays in its entry.
+  return (id) => (names.has(id) && names.get(id).join() !== "cli" ? nameOf(names.get(id)) : null);
 }
 
 /** Node prints the source line of an uncaught error, which would be most of a chunk. Rolldown cannot wrap lines. */

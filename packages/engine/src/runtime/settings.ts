@@ -1,9 +1,10 @@
-import { availableParallelism, totalmem } from "node:os";
+import { availableParallelism } from "node:os";
 import { clamp, formatSize, GiB, parseSize, usageError } from "@millrace/core";
 import { validateGiven } from "@millrace/ops";
 import { resolveUri } from "@millrace/storage";
 import * as z from "zod";
 import { restrainHeap } from "./heap.ts";
+import { allowedMemory } from "./machine.ts";
 import { MEMORY_FLOOR } from "./memory-budget.ts";
 import { Tuning } from "./tuning.ts";
 
@@ -46,11 +47,7 @@ export interface Settings {
   readonly tuning: Tuning;
 }
 
-function defaultMemory(): number {
-  // With no container limit, this is 0, undefined or an absurdly large number, depending on the version.
-  const allowed = Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
-  return clamp(Math.floor(allowed / 2), MEMORY_FLOOR, 256 * GiB);
-}
+const defaultMemory = (): number => clamp(Math.floor(allowedMemory() / 2), MEMORY_FLOOR, 256 * GiB);
 
 export function resolveSettings(given: unknown): Settings {
   const options = validateGiven(ExecutionOptions, given, "The options");

@@ -1,19 +1,17 @@
-import { clamp, GiB, MiB } from "@millrace/core";
+import { clamp, GiB } from "@millrace/core";
 import { hasCompiledPatterns } from "@millrace/ops";
 import { storage } from "@millrace/storage";
 import { SMALL_JOB_BYTES, startSpareWorker, trialScript } from "#workers";
 import type { DeviceChoice } from "../auto-device.ts";
 import { chooseCard, devicesFor, type GpuSettings, loadGpu } from "../cards.ts";
 import type { JobSize, Runtime } from "../job.ts";
+import { BYTES_PER_THREAD } from "../machine.ts";
 import { MEMORY_FLOOR, MemoryBudget } from "../memory-budget.ts";
 import { CLOUD_CLIENTS } from "../reservations.ts";
 import { watchingSaves } from "../saved-tables.ts";
 import type { Settings } from "../settings.ts";
 import { cardsClosed, openLocalExecutor } from "./local-executor.ts";
 import { OWN_THREAD, type OwnThread } from "./own-thread.ts";
-
-/** Starting a thread takes about as long as working through this much input. */
-const BYTES_PER_THREAD = 4 * MiB;
 
 /** For each thread. A smaller fit would be over before a card had paid for its trial and its start. */
 const LEAST_TRIAL_BYTES = 2 * GiB;
