@@ -87,12 +87,18 @@ export function splitScan<Request extends Scanned>(
   const mostLanes = clamp(Math.floor(arenaBytes / MiB), 1, 512);
   const bundles = packInOrder(lanes, ({ cost }) => Math.max(cost, bundleCost / mostLanes), bundleCost);
 
-  return bundles
-    .map((bundle) => {
+  const weighed = bundles.map((bundle) => {
+    const time = sumOf(bundle, (lane) => lane.time);
+    const parts = Math.ceil((time / totalTime) * parallelism - SPARE_SHARE);
+    return { bundle, parts, gain: time - time / Math.max(1, parts), merging: sumOf(bundle, (lane) => lane.merging) };
+  });
+  // Merges run side by side, so one that is no longer than another adds nothing.
+  const paidMerging = weighed.reduce((most, { gain, merging }) => (gain > merging ? Math.max(most, merging) : most), 0);
+
+  return weighed
+    .map(({ bundle, parts, gain, merging }) => {
       const cost = sumOf(bundle, (lane) => lane.cost);
-      const time = sumOf(bundle, (lane) => lane.time);
-      const parts = Math.ceil((time / totalTime) * parallelism - SPARE_SHARE);
-      const pays = time - time / Math.max(1, parts) > sumOf(bundle, ({ merging }) => merging);
+      const pays = gain > merging - paidMerging;
       const forBalance = pays ? Math.min(parts, Math.floor(cost / LEAST_TASK_COST)) : 1;
       const taskRows = tuning.taskRows ?? Math.ceil(rows / Math.max(1, forBalance, Math.ceil(cost / MOST_TASK_COST)));
       const chunkCost = Math.max(...bundle.map((lane) => lane.cost)) / groups;
