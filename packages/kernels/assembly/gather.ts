@@ -34,12 +34,32 @@ export function gatherOffsets(offsets: usize, indices: usize, count: u32, out: u
   return f64(total);
 }
 
+const TOUCHED = memory.data(4);
+const TOUCHED_ROWS: u32 = 128;
+/** Rows that lie this far apart are taken to miss the processor's cache. */
+const FAR_BYTES: u32 = 1 << 18;
+
+/** Loading both ends of each array in the tightest of loops overlaps their cache misses, which copying them does not. */
+function touchByteArrays(offsets: usize, bytes: usize, indices: usize, end: usize): void {
+  let touched: u32 = 0;
+  for (; indices < end; indices += 4) {
+    const source = offsets + (load<u32>(indices) << 2);
+    touched |= load<u8>(bytes + load<u32>(source)) | load<u8>(bytes + load<u32>(source, 4));
+  }
+  store<u32>(TOUCHED, touched);
+}
+
 export function gatherBytes(offsets: usize, bytes: usize, indices: usize, count: u32, out: usize): void {
-  for (let row: u32 = 0; row < count; row++) {
-    const source = offsets + (at32(indices, row) << 2);
-    const length = load<u32>(source, 4) - load<u32>(source);
-    inline.always(copyWide(out, bytes + load<u32>(source), length));
-    out += length;
+  for (const end = indices + (count << 2); indices < end; ) {
+    const stop = min(end, indices + (TOUCHED_ROWS << 2));
+    const distance = abs<i32>(at32(offsets, load<u32>(stop - 4)) - at32(offsets, load<u32>(indices)));
+    if (u32(distance) > FAR_BYTES) touchByteArrays(offsets, bytes, indices, stop);
+    for (; indices < stop; indices += 4) {
+      const source = offsets + (load<u32>(indices) << 2);
+      const length = load<u32>(source, 4) - load<u32>(source);
+      inline.always(copyWide(out, bytes + load<u32>(source), length));
+      out += length;
+    }
   }
 }
 
@@ -174,8 +194,6 @@ export function scatterValues(values: usize, width: u32, positions: usize, count
 export function scatter(values: usize, positions: usize, count: u32, target: usize): void {
   scatterAs<u32>(values, positions, count, target);
 }
-
-const TOUCHED = memory.data(4);
 
 /** Brings some memory into the processor's cache. Read in order, it comes several times as fast as at random. */
 export function prefetch(start: usize, size: u32): void {
