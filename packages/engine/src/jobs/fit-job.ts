@@ -91,7 +91,7 @@ async function fitOnce(
     tasks: job.meter.report(0, []).tasks.total,
   };
   await writeJson(store, uri, finished);
-  scratch.discardSpilled();
+  await store.removeFolder(`${scratch.folder}/spill`);
   return { workflow, rows, profile };
 }
 

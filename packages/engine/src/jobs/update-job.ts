@@ -185,7 +185,7 @@ export async function updateWorkflow(
     const updated = only === "vocabularies" ? merged.workflow : withStatistics(merged.workflow, folds.records);
     const workflow = redefine(updated, { input: unbound(updated.definition.input) });
     const retyped = compareOutputs(old.program, workflow.program);
-    job.scratch.discardSpilled();
+    await job.store.removeFolder(`${job.scratch.folder}/spill`);
     throwIfAborted(job.signal);
     const rows = knownRows(input) ?? tableRows(table);
     const fitRows = old.fit.rows + (only === "vocabularies" ? 0 : rows);

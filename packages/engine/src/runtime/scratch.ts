@@ -58,7 +58,6 @@ export class Scratch {
   readonly folder: string;
   readonly #store: ObjectStore;
   readonly #lease: Lease;
-  #discarding: Promise<void> | undefined;
 
   static async open(
     store: ObjectStore,
@@ -112,22 +111,14 @@ export class Scratch {
     return this.#lease.explain(error);
   }
 
-  /** Starts to remove what tasks spilled. That takes a second for every few gigabytes, which the next job need not wait for. */
-  discardSpilled(): void {
-    // Whatever is left goes with the folder.
-    this.#discarding = this.#store.removeFolder(`${this.folder}/spill`).catch(() => {});
-  }
-
   /** Leaves the folder for a rerun. */
   async release(): Promise<void> {
     this.#forget();
-    await this.#discarding;
     await this.#lease.release();
   }
 
   async remove(): Promise<void> {
     this.#forget();
-    await this.#discarding;
     await this.#lease.stop();
     // Another run has taken the folder over, and will remove it.
     if (!(await this.#lease.mayClear())) return;

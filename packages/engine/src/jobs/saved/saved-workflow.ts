@@ -72,6 +72,12 @@ const tablesAtOnce = (folder: string): number => (schemeOf(folder) ? 8 : 4);
 const distinctParts = (definition: Definition) =>
   new Map(tableParts(definition).map((part) => [part.file, part])).values();
 
+/** Calls to a disk seldom wait, so nothing else would let Ctrl-C be heard. */
+async function checkSignal(signal: AbortSignal | undefined): Promise<void> {
+  if (signal) await setImmediate();
+  throwIfAborted(signal);
+}
+
 /** Gives a function that reads a table through `consume`, and fails if its bytes are not those that its name promises. */
 function verifyingReader(store: ObjectStore, memoryBytes: number, signal?: AbortSignal) {
   const buffers: Uint8Array[] = [];
@@ -83,9 +89,7 @@ function verifyingReader(store: ObjectStore, memoryBytes: number, signal?: Abort
       const buffer = buffers.pop() ?? new Uint8Array(MiB / 4);
       reader.expect?.([{ offset: 0, length: object.size }]);
       await streamRange(reader, 0, object.size, buffer, async (bytes) => {
-        // Local reads never wait, so nothing else would let Ctrl-C be heard.
-        if (signal) await setImmediate();
-        throwIfAborted(signal);
+        await checkSignal(signal);
         heap.check();
         hash.update(bytes);
         return consume?.(bytes);
@@ -198,7 +202,7 @@ async function copyTables(
       },
       tablesAtOnce(folder),
     );
-    throwIfAborted(signal);
+    await checkSignal(signal);
   } catch (error) {
     await Promise.allSettled(added.map((uri) => store.remove(uri)));
     throw error;
