@@ -76,6 +76,10 @@ for (const { name, env, missing } of DRIVERS) {
       expect(await passedChecks("kernels.check.js")).toBeGreaterThan(30);
     });
 
+    test("a user's faulty kernel leaves a shared device working", async () => {
+      expect(await passedChecks("user-kernels.check.js")).toBe(1);
+    });
+
     // Lavapipe binds only 128 MiB, so there the table is also split.
     test.runIf(name === "lavapipe")("6M int64 keys stay on the device under a cap of 3 GiB", async () => {
       expect(await passedChecks("large-table.check.js")).toBe(1);

@@ -61,6 +61,14 @@ export class Connection {
     return buffer;
   }
 
+  /** For code that may be faulty, and whose caller reads the compiler's messages. Its faults are not the device's. */
+  compileUntrusted(descriptor: GPUShaderModuleDescriptor): GPUShaderModule {
+    this.device.pushErrorScope("validation");
+    const module = this.device.createShaderModule(descriptor);
+    void this.poller.settle(this.device.popErrorScope());
+    return module;
+  }
+
   /** Waits for the device. It throws the first cause, if anything asked of the device so far was refused. */
   async wait<T>(work: Promise<T>): Promise<T> {
     const result = await this.poller.settle(work);

@@ -26,7 +26,8 @@ async function loadGpuJs(connection: Connection): Promise<GpuJs> {
   // gpu.js finds its device through these globals. It gets ours, behind the cap.
   const device = new Proxy(connection.device, {
     get(target, key) {
-      if (key === "createBuffer") return (descriptor: GPUBufferDescriptor) => connection.createBuffer(descriptor);
+      if (key === "createBuffer") return connection.createBuffer.bind(connection);
+      if (key === "createShaderModule") return connection.compileUntrusted.bind(connection);
       const member: unknown = Reflect.get(target, key);
       return typeof member === "function" ? member.bind(target) : member;
     },
@@ -93,9 +94,7 @@ export class UserKernels {
       return compiled;
     } catch (error) {
       // A failure of the device is not the function's fault.
-      await this.#connection.confirm().catch((failure) => {
-        if (!/WGSL/.test(messageOf(failure))) throw failure;
-      });
+      await this.#connection.confirm();
       throw usageError(
         `gpu.js cannot compile ${quote(name)}: ${messageOf(error).split("\n")[0]}. Use only its argument, numbers and Math, or --device cpu.`,
       );
