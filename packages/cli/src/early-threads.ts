@@ -4,10 +4,8 @@ import { availableParallelism } from "node:os";
 import { allowedMemory, BYTES_PER_THREAD } from "@millrace/engine/machine";
 import { SMALL_JOB_BYTES } from "@millrace/engine/workers";
 
-/** With one of these the job may want fewer threads than there are cores, and more could pass its memory limit. */
-const LIMITING_SETTINGS = /^(--|MILLRACE_)(memory|threads|redis)/i;
-/** For each thread, of all the memory that the process is allowed. */
-const AMPLE_BYTES = 2 ** 29;
+/** A quarter of a gibibyte is ample for a thread, so these cannot pass the limit even if the job leaves them idle. */
+const THREADS_PER_GIBIBYTE = 4;
 const MOST_MEASURED_FILES = 64;
 
 /** The least that the input has. Undefined for one that is not on a disk, or is a pattern. */
@@ -23,13 +21,24 @@ function localBytes(input: string): number | undefined {
   }
 }
 
+/** The last value of a flag, or else that of its variable. */
+const settingOf = (args: readonly string[], name: string): string | undefined =>
+  new RegExp(`.* --${name}[= ](\\S+)`, "s").exec(args.join(" "))?.[1] ?? process.env[`MILLRACE_${name.toUpperCase()}`];
+
+/** A limit in any other unit is taken to be small. */
+const gibibytesIn = (memory: string | undefined): number =>
+  memory === undefined ? allowedMemory() / 2 ** 31 : Number(/^(\d+)g/i.exec(memory)?.[1] ?? 0);
+
 /** One core is left for the thread that loads and plans. */
-export function earlyThreads(args: readonly string[]): number {
+export function earlyThreads(args: readonly string[], cores = availableParallelism()): number {
   const bytes = localBytes(args[1]) ?? SMALL_JOB_BYTES;
   if (bytes < SMALL_JOB_BYTES) return 0;
-  if ([...args, ...Object.keys(process.env)].some((word) => LIMITING_SETTINGS.test(word))) return 1;
-  return Math.max(
-    1,
-    Math.floor(Math.min(availableParallelism() - 1, bytes / BYTES_PER_THREAD, allowedMemory() / AMPLE_BYTES)),
+  if (settingOf(args, "redis") !== undefined) return 1;
+  const most = Math.min(
+    cores - 1,
+    bytes / BYTES_PER_THREAD,
+    Number(settingOf(args, "threads") ?? cores),
+    THREADS_PER_GIBIBYTE * gibibytesIn(settingOf(args, "memory")),
   );
+  return most > 1 ? Math.floor(most) : 1;
 }
