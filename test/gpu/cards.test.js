@@ -39,11 +39,11 @@ function machine(cards, at = workspace()) {
   return { env, calls, opened: () => calls().flatMap(({ opened }) => opened ?? []) };
 }
 
-async function fit(flags, env, ops = [{ op: "Categorify" }]) {
+async function fit(flags, env, ops = [{ op: "Categorify" }], command = "fit") {
   const at = workspace();
   const input = await writeQuery(at("in.parquet"), "SELECT i % 7 AS a, i % 5 AS b FROM range(4000) t(i)");
   writeFileSync(at("spec.json"), JSON.stringify({ branches: [{ columns: ["a", "b"], ops }] }));
-  const result = await cli(["fit", input, "--workflow", at("spec.json"), "--save", at("saved"), "--json", ...flags], {
+  const result = await cli([command, input, "--workflow", at("spec.json"), "--save", at("saved"), "--json", ...flags], {
     env,
   });
   return { ...result, report: result.status === 0 ? JSON.parse(result.stdout) : result.stderr };
@@ -57,6 +57,13 @@ describe.skipIf(SWIFTSHADER.missing)("on a software driver that is shown as card
     expect(report).toMatchObject({ device: { name: "NVIDIA H100", capBytes: 80 * MiB } });
     expect([report.workers.filter(({ device }) => device.dispatches > 0).length, opened()]).toEqual([4, ["21"]]);
     expect(calls().map(({ step }) => step)).toEqual(calls().map((_, at) => (at % 2 ? -1 : 1)));
+  });
+
+  test("run keeps the device open between its fit and its transform", async () => {
+    const { env, opened } = machine([h100("21")]);
+    const flags = ["--device", "gpu", "--threads", "2", "--memory", "2GiB", "--out", workspace()("out")];
+    const { report } = await fit(flags, env, undefined, "run");
+    expect([report.rows, report.device.kind, opened()]).toEqual([4000, "gpu", ["21"]]);
   });
 
   test("seven threads share two devices under one cap, which open one at a time", async () => {

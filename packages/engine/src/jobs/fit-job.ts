@@ -117,7 +117,7 @@ export async function fitWorkflow(
   return Job.run(
     runtime,
     identity,
-    { ...size, reservations: wanted.reservations, isFit: true },
+    { ...size, reservations: wanted.reservations, isFit: true, isFollowed: outputWay !== undefined },
     options,
     async (job) => {
       const { workflow, rows, profile } = await job.repairing(() => fitOnce(job, start, input, sides, wanted.request));

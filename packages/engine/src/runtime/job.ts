@@ -21,6 +21,8 @@ export interface JobSize {
   /** With the tables of the workflow. Only a job that runs a workflow on its input gives it. */
   readonly totalBytes?: number;
   readonly isFit?: boolean;
+  /** Set when a transform is known to follow at once. */
+  readonly isFollowed?: boolean;
   readonly reservations: readonly Reservation[];
   /** It reads the input to find its largest rows, so only a refusal calls it. */
   readonly measureNeeds?: () => Promise<Needs>;

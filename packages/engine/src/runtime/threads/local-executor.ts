@@ -9,8 +9,9 @@ let lingering: { readonly key: string; readonly pool: ThreadPool; readonly timer
 /** A card takes a while to close, during which the job's results can be saved. */
 let closing: Promise<unknown> = Promise.resolve();
 
-/** Resolves once earlier jobs have given their memory back to the card, and to the host. */
-export const cardsClosed = (): Promise<unknown> => closing;
+function closeInBackground(pool: ThreadPool): void {
+  closing = Promise.allSettled([closing, pool.close()]).then(() => {});
+}
 
 /** Takes the pool that is lingering, if it has these settings, and otherwise ends it. */
 async function reclaim(key?: string): Promise<ThreadPool | undefined> {
@@ -18,19 +19,23 @@ async function reclaim(key?: string): Promise<ThreadPool | undefined> {
   lingering = undefined;
   clearTimeout(found?.timer);
   if (found && found.key === key) return found.pool;
-  await Promise.all([found?.pool.close(), closing]);
+  if (found) closeInBackground(found.pool);
+  await closing;
   return undefined;
 }
 
-/** Gives back the memory of threads that are waiting for another job. */
+export const isCardLingering = (): boolean => lingering?.pool.hasCard === true;
+
+/** Gives back the memory of earlier jobs' threads, on the host and on a card. */
 export async function stopIdleThreads(): Promise<void> {
   await reclaim();
 }
 
-/** Threads for one job. `warm` of them start loading at once. */
+/** Threads for one job. `warm` of them start loading at once. A card stays open only for a job that `isFollowed`. */
 export async function openLocalExecutor(
   { memoryBytes, threads, device, plugins, reservations }: PoolSettings,
   warm = 1,
+  isFollowed = false,
 ): Promise<Executor> {
   const settings = { memoryBytes, threads, device, plugins, reservations };
   const key = JSON.stringify(settings);
@@ -43,7 +48,7 @@ export async function openLocalExecutor(
     run: (task, options) => pool.run(task, options),
     reserve: (wanted) => pool.reserve(wanted),
     async close() {
-      if (pool.hasCard) closing = Promise.allSettled([closing, pool.close()]).then(() => {});
+      if (pool.hasCard && !isFollowed) closeInBackground(pool);
       else if (lingering || pool.hasShrunk) await pool.close();
       else lingering = { key, pool, timer: setTimeout(stopIdleThreads, LINGER_MILLISECONDS).unref() };
     },

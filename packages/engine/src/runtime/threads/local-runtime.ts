@@ -9,8 +9,8 @@ import { BYTES_PER_THREAD } from "../machine.ts";
 import { MEMORY_FLOOR, MemoryBudget } from "../memory-budget.ts";
 import { CLOUD_CLIENTS } from "../reservations.ts";
 import { watchingSaves } from "../saved-tables.ts";
-import type { Settings } from "../settings.ts";
-import { cardsClosed, openLocalExecutor } from "./local-executor.ts";
+import type { DeviceSettings, Settings } from "../settings.ts";
+import { isCardLingering, openLocalExecutor, stopIdleThreads } from "./local-executor.ts";
 import { OWN_THREAD, type OwnThread } from "./own-thread.ts";
 
 /** For each thread. A smaller fit would be over before a card had paid for its trial and its start. */
@@ -18,14 +18,19 @@ const LEAST_TRIAL_BYTES = 2 * GiB;
 
 const threadsWorth = ({ inputBytes }: JobSize): number => Math.ceil(inputBytes / BYTES_PER_THREAD);
 
+/** The card of the latest job that asked for one. */
+let lastCard: { readonly asked: DeviceSettings; readonly chosen: GpuSettings } | undefined;
+
 /** Listing the cards loads their driver, which takes as long as starting the threads that will open one. */
 async function prepareCard({ device, threads, memoryBytes }: Settings, size: JobSize): Promise<GpuSettings> {
-  await Promise.all([loadGpu(), cardsClosed()]);
+  if (isCardLingering() && lastCard?.asked === device) return lastCard.chosen;
+  await Promise.all([loadGpu(), stopIdleThreads()]);
   startSpareWorker(
     devicesFor(clamp(threadsWorth(size), 1, Math.min(threads, memoryBytes / MEMORY_FLOOR))),
     "gpu-thread",
   );
-  return chooseCard(device);
+  lastCard = { asked: device, chosen: await chooseCard(device) };
+  return lastCard.chosen;
 }
 
 /** `auto` leaves transforms on the CPU, since a card makes them wait for every batch. */
@@ -66,7 +71,11 @@ export function localRuntime(settings: Settings): Runtime {
       const chosen = { ...settings, device, reservations };
       const budget = new MemoryBudget(settings.memoryBytes, reservations);
       const own = isSmall(size, chosen) && budget.covers(OWN_THREAD, settings.threads) ? ownThread : undefined;
-      const workers = await openLocalExecutor(chosen, own ? 0 : threadsWorth(size));
+      const workers = await openLocalExecutor(
+        chosen,
+        own ? 0 : threadsWorth(size),
+        size.isFollowed && settings.device.kind === "gpu",
+      );
       return { ...(own?.before(workers, budget) ?? workers), deviceChoice: reason };
     },
   };
