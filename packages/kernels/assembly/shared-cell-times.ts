@@ -1,4 +1,5 @@
 // Dates and times in cells. Each spelling here must mean what it does to `toIsoTime` in the formats package.
+import { firstDayOf } from "./shared-calendar";
 import { digitAt, LOOSE, MINUS, ODD, PARSED, PLUS } from "./shared-cells";
 
 // Which spellings are taken. `DATE_STYLE` in ../src/cell-kinds.ts uses the same numbers.
@@ -42,9 +43,7 @@ function yearAt(at: usize): u32 {
 function daysOf(year: u32, month: u32, day: u32): i32 {
   const lastDay: u32 = month === 2 ? 28 : 30 + ((month ^ (month >> 3)) & 1);
   if (year < 1700 || year > 2200 || month - 1 > 11 || day - 1 >= lastDay) return NO_DAY;
-  const years = year - u32(month <= 2);
-  const dayOfYear = (153 * ((month + 9) % 12) + 2) / 5 + day - 1;
-  return years * 365 + years / 4 - years / 100 + years / 400 + dayOfYear - 719468;
+  return i32(inline.always(firstDayOf(12 * year + month - 1))) + day - 1;
 }
 
 /** Three numbers, of which the first or the last is a year of four digits. */

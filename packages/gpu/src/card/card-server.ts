@@ -1,6 +1,7 @@
 import type { MessagePort } from "node:worker_threads";
 import { errorToData, MillraceError, messageOf } from "@millrace/core";
 import { labelOf, type Route, requestDevice } from "../driver/adapters.ts";
+import { gpuFailure } from "../link/channel.ts";
 import { type CardShare, divideCap } from "../link/division.ts";
 import type { Reply, Request } from "../link/protocol.ts";
 import { Connection, type Ledger } from "./connection.ts";
@@ -40,12 +41,9 @@ export class CardServer {
 
   static async open(options: CardOptions, bell: Int32Array): Promise<CardServer> {
     const device = await requestDevice(options).catch((error) => {
-      if (error instanceof MillraceError) throw error;
-      const remedy = 'Check the driver with "millrace doctor", or use --device cpu.';
-      throw new MillraceError(
-        "device",
-        `The GPU ${labelOf(options)} could not be opened: ${messageOf(error)}. ${remedy}`,
-      );
+      throw error instanceof MillraceError
+        ? error
+        : gpuFailure(labelOf(options), `it could not be opened (${messageOf(error)})`);
     });
     return new CardServer(new Connection(device, labelOf(options), options.capBytes, options.ledger, bell), options);
   }
