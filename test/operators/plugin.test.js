@@ -47,6 +47,33 @@ test("a saved workflow takes its operators from a module of any name, and names 
   );
 });
 
+test("a plugin's steps and statistics over rows see plain values, however the file encodes them", async () => {
+  const at = workspace();
+  writeFileSync(
+    at("plugin.mjs"),
+    `import { defineOperator, mapNumbers, numbersOf, z } from "${pathToFileURL(join(repository, "dist/plugin.js"))}";
+     const same = (total) => total;
+     const total = {
+       over: "rows", empty: () => 0, merge: (a, b) => a + b, save: same, load: same, finish: same,
+       add: (sum, [vector], { scope }) =>
+         numbersOf(scope, vector).reduce((all, x, row) => all + (vector.valid?.[row] === 0 ? 0 : x), sum),
+     };
+     export const addTotal = defineOperator({
+       name: "AddTotal",
+       options: z.strictObject({}),
+       plan({ graph, columns }) {
+         const fitted = graph.summarise("total", columns, total);
+         const add = (scope, [vector]) => [mapNumbers(scope, vector, vector.type, (x) => x + fitted.result)];
+         return graph.mapRows(columns, columns, add, { needs: [fitted] });
+       },
+     });`,
+  );
+  const repeating = "SELECT nullif(i % 3, 0)::INTEGER AS x FROM range(3000) t(i)";
+  const spec = { branches: [{ columns: ["x"], ops: [{ op: "AddTotal" }] }] };
+  const { output } = await runSpec(spec, repeating, repeating, { plugins: [at("plugin.mjs")] });
+  expect(output.x).toEqual(Array.from({ length: 3000 }, (_, row) => (row % 3 ? 3000 + (row % 3) : null)));
+});
+
 test("the example runs from the command line", async () => {
   const out = workspace()("out");
   const args = ["run", await table(FIT), "--workflow", "workflow.yaml", "--plugin", "operators.js", "--out", out];

@@ -44,6 +44,7 @@ import {
   type StepNode,
   type StepTraits,
   type StoreRequest,
+  withoutDictionaries,
 } from "./nodes.ts";
 import { withOrigin } from "./origin.ts";
 import type {
@@ -103,7 +104,11 @@ export class Graph {
     columns: readonly Column[],
     statistic: Statistic<State, Result>,
   ): Fitted<Result> {
-    return this.#request(name, columns, { kind: "summary", statistic }, (saved) =>
+    const spellsOut = this.#isPlugin && statistic.over === "rows";
+    const inputs = spellsOut
+      ? this.mapRows(columns, columns, (_scope, vectors) => vectors, { readsPlace: false })
+      : columns;
+    return this.#request(name, inputs, { kind: "summary", statistic }, (saved) =>
       statistic.finish(statistic.load((saved as SummaryState).summary)),
     );
   }
@@ -185,10 +190,11 @@ export class Graph {
     run: StepFunction,
     { needs, kernel, rowBytes, reach, frame = reach, readsPlace = this.#isPlugin && !run.each }: RowStepOptions = {},
   ): Column[] {
+    const step = this.#isPlugin && !run.each ? withoutDictionaries(run) : run;
     const slots = this.#step(
       columns,
       outputs.map(({ type }) => type),
-      { bind: () => run, kernel, rowBytes, frame, readsPlace },
+      { bind: () => step, kernel, rowBytes, frame, readsPlace },
       needs,
     );
     return outputs.map((schema, at) => ({ ...schema, slot: slots[at] }));

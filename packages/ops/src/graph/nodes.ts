@@ -1,5 +1,13 @@
-import type { ColumnSchema, DataType, FlatVector, Scope, Value, Vector } from "@millrace/core";
-import { type ElementFunction, type ElementKernel, mapElements } from "@millrace/kernels";
+import {
+  type ColumnSchema,
+  type DataType,
+  type FlatVector,
+  isFlat,
+  type Scope,
+  type Value,
+  type Vector,
+} from "@millrace/core";
+import { concat, type ElementFunction, type ElementKernel, mapElements } from "@millrace/kernels";
 import type { Barrier, BarrierField } from "./barrier.ts";
 import {
   type ComponentsStatistic,
@@ -81,6 +89,16 @@ export interface StepFunction {
 
 export const elementwiseStep = (each: ElementFunction): StepFunction =>
   Object.assign((scope: Scope, inputs: readonly Vector[]) => mapElements(scope, inputs[0], each), { each });
+
+/** For a plugin's step, whose result must not depend on how a file was encoded. */
+export const withoutDictionaries =
+  (run: StepFunction): StepFunction =>
+  (scope, inputs, batch) =>
+    run(
+      scope,
+      inputs.map((input) => (isFlat(input) ? input : concat(scope, [input]))),
+      batch,
+    );
 
 export interface Frame {
   readonly before: number;
