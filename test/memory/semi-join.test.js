@@ -1,7 +1,10 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { categorify, Dataset, joinExternal, select, Workflow } from "millrace";
 import { expect, test } from "vitest";
 import { parquet, query, readRows, writeQuery } from "../support/duckdb.js";
-import { workspace } from "../support/files.js";
+import { repository, workspace } from "../support/files.js";
 import { runWorkflow, tune } from "../support/jobs.js";
 
 const KEYS = 200_000;
@@ -94,4 +97,23 @@ test.each([
   const tight = await transform(whole.saved, batch, at("out"));
   expect(await readRows(at("out"))).toEqual(expected);
   expect(tight.spilledBytes > 0).toBe(spills);
+});
+
+test("a plugin that draws random keys is run once, so each of them is found", async () => {
+  const at = workspace();
+  writeFileSync(
+    at("plugin.mjs"),
+    `import { defineOperator, mapNumbers, z } from ${JSON.stringify(pathToFileURL(join(repository, "dist/plugin.js")).href)};
+     const draw = (scope, [keys]) => [mapNumbers(scope, keys, keys.type, (key) => (key < 0 ? Math.floor(Math.random() * ${KEYS}) : key))];
+     export const redraw = defineOperator({
+       name: "Redraw",
+       options: z.strictObject({}),
+       plan: ({ graph, columns }) => graph.mapRows(columns, columns, draw),
+     });`,
+  );
+  const fit = await writeQuery(at("fit.parquet"), `SELECT n::INTEGER AS key FROM range(${KEYS}) t(n)`);
+  const batch = await writeQuery(at("batch.parquet"), "SELECT -1 AS key FROM range(500)");
+  const spec = { branches: [{ columns: ["key"], ops: [{ op: "Redraw" }, { op: "Categorify", dtype: "int32" }] }] };
+  const { rows } = await runWorkflow(spec, fit, batch, { plugins: [at("plugin.mjs")] });
+  expect(rows.filter(({ key }) => key > 2)).toHaveLength(500);
 });

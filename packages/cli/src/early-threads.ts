@@ -8,13 +8,13 @@ import { SMALL_JOB_BYTES } from "@millrace/engine/workers";
 const THREADS_PER_GIBIBYTE = 4;
 const MOST_MEASURED_FILES = 64;
 
-/** The least that the input has. Undefined for one that is not on a disk, or is a pattern. */
+/** About the input's size. Undefined for one that is not on a disk, or is a pattern. */
 function localBytes(input: string): number | undefined {
   try {
     const stats = statSync(input);
     if (stats.isFile()) return stats.size;
     const names = readdirSync(input).slice(0, MOST_MEASURED_FILES);
-    // Its subfolders may have more.
+    // Its subfolders may have more, so it never counts as small.
     return names.reduce((bytes, name) => bytes + statSync(`${input}/${name}`).size, SMALL_JOB_BYTES);
   } catch {
     return undefined;

@@ -1,7 +1,7 @@
 import { KiB, MiB } from "@millrace/core";
 import { expect, test } from "vitest";
 import { hashingPays, isPromising } from "../dist/exec/hashing-pays.js";
-import { semiJoinPays } from "../dist/exec/table-cache.js";
+import { semiJoinPays, TableCache } from "../dist/exec/table-cache.js";
 import { bucketGrid } from "../dist/plan/stages/arranging.js";
 import { barrierRanges } from "../dist/plan/stages/barriers.js";
 import { splitsBadlyByRows } from "../dist/plan/stages/split-encoding.js";
@@ -20,7 +20,7 @@ test("counts are merged in several ranges only where one column would hold the o
   expect(ranges(MiB, MiB, 16)).toBe(1);
 });
 
-test("a large table is read past a task's keys only if the thread has few keys, in few tasks", () => {
+test("a large table is scanned, and not built, only if the thread has few keys, in few tasks", () => {
   const pays = (rows, taskRows, threadRows, more) => semiJoinPays({ table: { rows }, ...more }, taskRows, threadRows);
   expect(pays(10e6, 1e6, 1e6)).toBe(true);
   expect(pays(10e6, 1e6, 8e6)).toBe(false);
@@ -29,6 +29,16 @@ test("a large table is read past a task's keys only if the thread has few keys, 
   expect(pays(10e6, 100, 1000)).toBe(false);
   expect(pays(10e6, 100, 100, { hasVersions: true })).toBe(false);
   expect(pays(10_000, 100, 100)).toBe(false);
+});
+
+test("a thread that has scanned a table for as long as building takes builds it", () => {
+  const [first, second] = ["a", "b"].map((file) => ({ table: { rows: 10e6, parts: [{ file }] }, values: [] }));
+  const cache = new TableCache();
+  const joins = (...uses) => cache.chooseSemiJoins(uses, 100, 100).length;
+  expect([1, 2, 3, 4, 5].map(() => joins(first))).toEqual([1, 1, 1, 0, 0]);
+  // Tasks that take turns would each have to build theirs again.
+  expect([1, 2, 3, 4].map(() => joins(second) + joins(first))).toEqual([2, 2, 2, 2]);
+  expect(joins(second, { ...second })).toBe(0);
 });
 
 test("a sort is merged in enough ranges to keep every thread busy, unless it is small", () => {

@@ -1,4 +1,4 @@
-import { type Arena, dataError, KiB, sumOf } from "@millrace/core";
+import { type Arena, dataError, groupBy, sumOf } from "@millrace/core";
 import { ResidentTable, type TableUse, tableName, useKey } from "@millrace/ops";
 import type { TableLocations } from "../runtime/loaded-workflow.ts";
 import { readTable } from "../table/saved-table.ts";
@@ -24,18 +24,20 @@ export function chooseResident(uses: readonly TableUse[], budget: number) {
 }
 
 /** A smaller table is built in less time than it takes to read a task's keys twice. */
-const LEAST_SEMI_JOINED_ROWS = 128 * KiB;
-/** Beside building a row of a table: reading it past a task's keys, and collecting one of those. */
+const LEAST_SEMI_JOINED_ROWS = 2 ** 17;
+/** Relative to building one row of a table: scanning that row, and collecting one of the task's keys. */
 const SEMI_JOIN_COSTS = { tableRow: 0.3, key: 2 };
 
 export const canSemiJoin = ({ isWhole, hasVersions }: TableUse): boolean => !isWhole && !hasVersions;
 
-/** Whether a thread does better to read a table in each of its tasks than to build it once for them all. */
+/** Relative to building the table. */
+const semiJoinCost = ({ table }: TableUse, taskRows: number): number =>
+  SEMI_JOIN_COSTS.tableRow + (SEMI_JOIN_COSTS.key * taskRows) / table.rows;
+
+/** Whether a thread does better to scan a table in each of its tasks than to build it once for them all. */
 export function semiJoinPays(use: TableUse, taskRows: number, threadRows: number): boolean {
-  const { rows } = use.table;
   const tasks = Math.max(1, Math.round(threadRows / Math.max(1, taskRows)));
-  const cost = tasks * (SEMI_JOIN_COSTS.tableRow * rows + SEMI_JOIN_COSTS.key * taskRows);
-  return canSemiJoin(use) && rows >= LEAST_SEMI_JOINED_ROWS && cost < rows;
+  return canSemiJoin(use) && use.table.rows >= LEAST_SEMI_JOINED_ROWS && tasks * semiJoinCost(use, taskRows) < 1;
 }
 
 export const wrongKeys = ({ table }: TableUse) =>
@@ -45,6 +47,8 @@ export const wrongKeys = ({ table }: TableUse) =>
 export class TableCache {
   readonly #arena: Arena;
   readonly #tables = new Map<string, ResidentTable>();
+  /** For the latest task's tables: what this thread has spent on semi-joins with each, in a row. */
+  #spent = new Map<string, number>();
 
   constructor(arena: Arena) {
     this.#arena = arena;
@@ -52,6 +56,20 @@ export class TableCache {
 
   get(use: TableUse): ResidentTable | undefined {
     return this.#tables.get(useKey(use));
+  }
+
+  /**
+   * The tables that a task should not build. Once a run of small jobs has spent as much on semi-joins as building takes,
+   * the table is built after all. So is one that several steps share.
+   */
+  chooseSemiJoins(uses: readonly TableUse[], taskRows: number, threadRows: number): TableUse[] {
+    const earlier = this.#spent;
+    this.#spent = new Map();
+    return [...groupBy(uses, useKey)].flatMap(([key, [use, other]]) => {
+      if (other || this.#tables.has(key) || !semiJoinPays(use, taskRows, threadRows)) return [];
+      this.#spent.set(key, (earlier.get(key) ?? 0) + semiJoinCost(use, taskRows));
+      return this.#spent.get(key)! < 1 ? use : [];
+    });
   }
 
   /** Holds exactly these tables. */

@@ -1,4 +1,4 @@
-import type { Stream } from "@millrace/core";
+import { type Stream, sumOf } from "@millrace/core";
 import { cpuDevice } from "@millrace/kernels";
 import {
   type Finder,
@@ -8,15 +8,14 @@ import {
   type Slot,
   type SourceNode,
   type StepNode,
-  type TableUse,
-  useKey,
 } from "@millrace/ops";
 import type { LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
 import { rowsOf, type Slice } from "../../table/stored-table.ts";
 import type { TaskContext } from "../context.ts";
-import { canSemiJoin, chooseResident, residentBytes, semiJoinPays } from "../table-cache.ts";
+import { canSemiJoin, chooseResident, residentBytes } from "../table-cache.ts";
 import { BatchComputer, type PipelineBatch } from "./batch-computer.ts";
 import { ComputedBatches, type OpenComputation } from "./computed-batches.ts";
+import type { SemiJoin } from "./semi-join.ts";
 import type { SpilledLookup } from "./spilled-lookup.ts";
 import { stepsOnDevice } from "./steps-on-device.ts";
 import { WindowReplay } from "./window-replay.ts";
@@ -25,6 +24,9 @@ export type PipelineBatches = Stream<PipelineBatch>;
 
 /** A step that was worked out ahead, and is read back from scratch. */
 type ReplayedWork = Pick<SpilledLookup, "answer" | "checkpoint" | "rewind" | "remove">;
+
+/** A semi-join makes room for this many distinct keys for each list. */
+const USUAL_LIST_KEYS = 32;
 
 const fieldsOf = (sources: readonly SourceNode[]) =>
   sources.map(({ name, outputs }) => ({ name, type: outputs[0].type }));
@@ -37,7 +39,7 @@ export class PipelineReader implements AsyncDisposable {
   readonly #workflow: LoadedWorkflow;
   readonly #finders = new Map<StepNode, Finder>();
   readonly #replayed = new Map<StepNode, ReplayedWork>();
-  readonly #joins: Disposable[] = [];
+  readonly #joins: SemiJoin[] = [];
 
   /** Each slot must then be read over `slices` once, in order. The task must list `tables` among its holders. */
   static async open(context: TaskContext, workflow: LoadedWorkflow, slots: readonly Slot[], slices: readonly Slice[]) {
@@ -99,57 +101,51 @@ export class PipelineReader implements AsyncDisposable {
       const { FramedStep } = await import("./framed-step.ts");
       this.#replayed.set(step, await FramedStep.compute(context, workflow, step, slices, read));
     }
-    const held = resident.filter((use) => context.tables.get(use) || !this.#prefersSemiJoin(use, uses, slices));
+    // A semi-join computes the keys twice, which a plugin might not do alike. A card is given whole tables.
+    const mayChoose = spareBytes === 0 && workflow.registry.plugins.length === 0 && context.device === cpuDevice;
+    const joined = mayChoose ? context.tables.chooseSemiJoins(uses, rowsOf(slices), context.threadRows) : [];
+    const held = resident.filter((use) => !joined.includes(use));
     await context.tables.hold(context.scanner, workflow.tables, held);
-    // Semi-joins leave half of what is spare for going through other tables in parts.
-    let joinedBytes = 0;
-    for (const step of steps) {
-      const use = step.lookup!;
-      const fits = resident.includes(use);
-      if (!context.tables.get(use)) {
-        const bytes = await this.#trySemiJoin(step, slices, fits ? residentBytes([use]) : spareBytes / 2 - joinedBytes);
-        if (!fits) joinedBytes += bytes;
-        if (this.#finders.has(step)) continue;
-        if (fits) await context.tables.add(context.scanner, workflow.tables, use);
-      }
-      const table = context.tables.get(use);
-      if (table) this.#finders.set(step, (scope, keys) => table.find(scope, keys));
-      else await this.#resolveByParts(step, slices, spareBytes - joinedBytes);
+    for (const step of steps) this.#finders.set(step, await this.#finderFor(step, slices, spareBytes));
+  }
+
+  /** `spareBytes` is the memory for tables that do not fit, or 0 if they all do. */
+  async #finderFor(step: StepNode, slices: readonly Slice[], spareBytes: number): Promise<Finder> {
+    const { tables, scanner } = this.#context;
+    const use = step.lookup!;
+    if (!tables.get(use)) {
+      const joinedBytes = sumOf(this.#joins, ({ bytes }) => bytes);
+      // Half of what is spare is kept for going through tables in parts.
+      const join = await this.#semiJoin(step, slices, spareBytes ? spareBytes / 2 - joinedBytes : residentBytes([use]));
+      if (join) return join.find;
+      if (spareBytes) return this.#resolveByParts(step, slices, spareBytes - joinedBytes);
+      await tables.add(scanner, this.#workflow.tables, use);
     }
+    const table = tables.get(use)!;
+    return (scope, keys) => table.find(scope, keys);
   }
 
-  /** A card is given whole tables, and so are several steps that share one. */
-  #prefersSemiJoin(use: TableUse, uses: readonly TableUse[], slices: readonly Slice[]): boolean {
-    const { device, threadRows } = this.#context;
-    return (
-      semiJoinPays(use, rowsOf(slices), threadRows) &&
-      device === cpuDevice &&
-      uses.filter((other) => useKey(other) === useKey(use)).length === 1
-    );
-  }
-
-  /** Gives the step a finder if its rows of the table fit in the budget, and returns what they hold. */
-  async #trySemiJoin(step: StepNode, slices: readonly Slice[], budget: number): Promise<number> {
-    if (!canSemiJoin(step.lookup!)) return 0;
+  /** Undefined if the step's rows of the table do not fit in the budget. */
+  async #semiJoin(step: StepNode, slices: readonly Slice[], budget: number): Promise<SemiJoin | undefined> {
+    if (!canSemiJoin(step.lookup!)) return undefined;
     const { SemiJoin } = await import("./semi-join.ts");
     const join = new SemiJoin(this.#context.arena, step.lookup!, budget);
-    const most = step.inputs[0].type.kind === "list" ? Number.POSITIVE_INFINITY : rowsOf(slices);
-    const keys = { batches: this.read(step.inputs, slices), most };
-    if (await join.run(keys, this.#context.scanner, this.#workflow.tables)) {
-      this.#joins.push(join);
-      this.#finders.set(step, join.find);
-    } else join[Symbol.dispose]();
+    const expected = rowsOf(slices) * (step.inputs[0].type.kind === "list" ? USUAL_LIST_KEYS : 1);
+    const keys = { batches: this.read(step.inputs, slices), expected };
+    const fits = await join.run(keys, this.#context.scanner, this.#workflow.tables);
+    if (fits) this.#joins.push(join);
+    else join[Symbol.dispose]();
     await this.#rewind();
-    return join.bytes;
+    return fits ? join : undefined;
   }
 
-  async #resolveByParts(step: StepNode, slices: readonly Slice[], budget: number): Promise<void> {
+  async #resolveByParts(step: StepNode, slices: readonly Slice[], budget: number): Promise<Finder> {
     const { resolveByParts } = await import("./spilled-lookup.ts");
     const keys = this.read(step.inputs, slices);
     const lookup = await resolveByParts(this.#context, step.lookup!, this.#workflow.tables, keys, budget);
     this.#replayed.set(step, lookup);
-    this.#finders.set(step, lookup.find);
     await this.#rewind();
+    return lookup.find;
   }
 
   /** Computing a step's keys may have used up the answers of steps upstream. */

@@ -1,4 +1,4 @@
-// Looking a few keys up in a large table. The task hashes its own keys, reads the table past them, and keeps only the
+// Looking a few keys up in a large table. The task hashes its own keys, scans the table, and keeps only the
 // rows that they match. That is quicker than building the table, and takes memory in proportion to the keys.
 
 import { type Arena, type FlatVector, quote, type Scope, sumOf, type Vector, vectorBytes } from "@millrace/core";
@@ -42,10 +42,10 @@ const MATCH_BYTES = 10;
 /** Values are held in pieces, and then joined. */
 const VALUE_COPIES = 2;
 
-/** A task's keys for one lookup, and how many there are at most. */
+/** A task's keys for one lookup, and how many to make room for. */
 export interface TaskKeys {
   readonly batches: AsyncIterable<PipelineBatch>;
-  readonly most: number;
+  readonly expected: number;
 }
 
 /** The rows of a table that one task's keys match. */
@@ -88,13 +88,13 @@ export class SemiJoin implements Disposable {
     this.#scope[Symbol.dispose]();
   }
 
-  async #collect({ batches, most }: TaskKeys): Promise<boolean> {
+  async #collect({ batches, expected }: TaskKeys): Promise<boolean> {
     const { rows, keyBytes, fields } = this.#use.table;
     const allBytes =
       KeyTable.bytesFor(fields[0].type, rows, KEY_BYTES_MARGIN * keyBytes) +
       MATCH_BYTES * rows +
       VALUE_COPIES * valueBytes(this.#use);
-    const share = Math.min(this.#budget / allBytes, (most + KEY_STEP) / rows);
+    const share = Math.min(this.#budget / allBytes, (expected + KEY_STEP) / rows);
     const mostKeyBytes = Math.floor(KEY_BYTES_MARGIN * share * keyBytes);
     const wanted = this.#keys;
     wanted.reserve(Math.floor(share * rows), mostKeyBytes);
