@@ -15,7 +15,7 @@ test("a command starts as many threads early as its input is worth", () => {
   const at = workspace();
   mkdirSync(at("folder"));
   for (const name of ["a", "b"]) sparseFile(at("folder", name), 10);
-  expect([0.5, 2, 20, 1000].map((size) => onSixteenCores(sparseFile(at("file"), size)))).toEqual([0, 1, 5, 15]);
+  expect([0.5, 2, 20, 1000].map((size) => onSixteenCores(sparseFile(at("file"), size)))).toEqual([0, 1, 5, 16]);
   expect(
     [at("folder"), at("*.parquet"), "s3://bucket/clicks", undefined].map((input) => onSixteenCores(input)),
   ).toEqual([5, 1, 1, 1]);
@@ -29,7 +29,7 @@ test.each([
   [["--memory=2GB"], 8],
   [["--memory", "900MiB"], 1],
   [["--memory", "0.3GiB"], 1],
-  [["--device-memory", "16MiB"], 15],
+  [["--device-memory", "16MiB"], 16],
   [["--redis", "redis://localhost"], 1],
 ])("and no more than %j allows", (flags, threads) => {
   expect(onSixteenCores(sparseFile(workspace()("file"), 1000), ...flags)).toBe(threads);
@@ -40,4 +40,9 @@ test("a variable limits them as its flag does", () => {
   onTestFinished(() => vi.unstubAllEnvs());
   const input = sparseFile(workspace()("file"), 1000);
   expect([onSixteenCores(input), onSixteenCores(input, "--threads", "4")]).toEqual([2, 4]);
+});
+
+test("one of few cores is left for planning", () => {
+  const args = ["run", sparseFile(workspace()("file"), 1000), "--memory", "64GiB"];
+  expect([1, 2, 4].map((cores) => earlyThreads(args, cores))).toEqual([1, 1, 3]);
 });

@@ -6,6 +6,8 @@ import { SMALL_JOB_BYTES } from "@millrace/engine/workers";
 
 /** A quarter of a gibibyte is ample for a thread, so these cannot pass the limit even if the job leaves them idle. */
 const THREADS_PER_GIBIBYTE = 4;
+/** With so few, one is left for loading and planning. With more, one late thread would hold up its whole stage. */
+const FEW_CORES = 4;
 const MOST_MEASURED_FILES = 64;
 
 /** About the input's size. Undefined for one that is not on a disk, or is a pattern. */
@@ -29,13 +31,12 @@ const settingOf = (args: readonly string[], name: string): string | undefined =>
 const gibibytesIn = (memory: string | undefined): number =>
   memory === undefined ? allowedMemory() / 2 ** 31 : Number(/^(\d+)g/i.exec(memory)?.[1] ?? 0);
 
-/** One core is left for the thread that loads and plans. */
 export function earlyThreads(args: readonly string[], cores = availableParallelism()): number {
   const bytes = localBytes(args[1]) ?? SMALL_JOB_BYTES;
   if (bytes < SMALL_JOB_BYTES) return 0;
   if (settingOf(args, "redis") !== undefined) return 1;
   const most = Math.min(
-    cores - 1,
+    cores > FEW_CORES ? cores : cores - 1,
     bytes / BYTES_PER_THREAD,
     Number(settingOf(args, "threads") ?? cores),
     THREADS_PER_GIBIBYTE * gibibytesIn(settingOf(args, "memory")),

@@ -1,6 +1,6 @@
 import { CAPABILITIES } from "@millrace/api/capabilities";
 import { MillraceError, messageOf } from "@millrace/core";
-import { ENGINE_VERSION, lendThread, stopIdleThreads } from "@millrace/engine";
+import { ENGINE_VERSION, lendThread } from "@millrace/engine";
 import { Command, CommanderError } from "commander";
 import * as jobCommands from "./commands/jobs.ts";
 import { Interruption } from "./terminal/interruption.ts";
@@ -53,8 +53,5 @@ export async function runProgram(args: readonly string[]): Promise<number> {
     printMessage(`millrace: ${messageOf(error)}`);
     if (args.includes("--verbose")) console.error(error);
     return interruption.exitStatus ?? (error instanceof MillraceError && error.code === "usage" ? 2 : 1);
-  } finally {
-    // Node's own exit would stop them one at a time.
-    await stopIdleThreads();
   }
 }
