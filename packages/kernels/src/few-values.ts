@@ -1,7 +1,7 @@
 // Byte arrays of which few are distinct are quicker to work on as numbers.
 import { type BytesVector, type FlatVector, KiB, MiB, type Scope, vectorBytes } from "@millrace/core";
 import { KeyTable } from "./key-table.ts";
-import { sequence, slice } from "./rows.ts";
+import { scatter, sequence, slice } from "./rows.ts";
 import { kernelsOf } from "./runtime.ts";
 import { sortOrder } from "./sort.ts";
 
@@ -44,7 +44,6 @@ export function rankFew(owner: Scope, values: BytesVector, descending: boolean, 
   using scope = owner.fork();
   using table = new KeyTable(scope.arena, scope.owner, values.type);
   if (!numberFew(scope, table, values, mostRanksAfter, ranks)) return false;
-  const kernels = kernelsOf(scope);
   const { size } = table;
   const order = sortOrder(scope, [{ values: table.keys(), descending }]);
   // The rank of -1 comes first.
@@ -52,7 +51,7 @@ export function rankFew(owner: Scope, values: BytesVector, descending: boolean, 
     .allocate(Int32Array, 1 + size)
     .fill(size, 0, 1)
     .subarray(1);
-  kernels.scatter(sequence(scope, size).byteOffset, order.byteOffset, size, byNumber.byteOffset);
-  kernels.gather(byNumber.byteOffset, 4, ranks.byteOffset, ranks.length, ranks.byteOffset);
+  scatter(scope, sequence(scope, size), order, byNumber);
+  kernelsOf(scope).gather(byNumber.byteOffset, 4, ranks.byteOffset, ranks.length, ranks.byteOffset);
   return true;
 }

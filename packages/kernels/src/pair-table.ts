@@ -1,6 +1,6 @@
 import { type Arena, type FixedArray, fixedVector, INT64, type Scope } from "@millrace/core";
 import { KeyTable } from "./key-table.ts";
-import { gather } from "./rows.ts";
+import { gather, scatter } from "./rows.ts";
 import { address, kernelsOf } from "./runtime.ts";
 
 /** A longer array would miss the processor's cache as the hash table does. */
@@ -49,8 +49,8 @@ export class PairTable implements Disposable {
     const listed = scope.allocate(Int32Array, length);
     const rows = listed.subarray(0, kernels.negativeRows(numbers.byteOffset, length, listed.byteOffset));
     const found = this.table.intern(scope, paired(scope, gather(scope, first, rows), gather(scope, second, rows)));
-    kernels.scatter(found.byteOffset, rows.byteOffset, rows.length, numbers.byteOffset);
-    kernels.scatter(found.byteOffset, gather(scope, indices, rows).byteOffset, rows.length, known.byteOffset);
+    scatter(scope, found, rows, numbers);
+    scatter(scope, found, gather(scope, indices, rows), known);
     return numbers;
   }
 

@@ -67,6 +67,11 @@ export function gather<T extends ArrayBufferView & { BYTES_PER_ELEMENT: number }
   return out;
 }
 
+/** `target[rows[i]] = values[i]` for each value. The target must be in the arena. */
+export function scatter(scope: Scope, values: Int32Array, rows: Int32Array, target: Int32Array): void {
+  kernelsOf(scope).scatter(address(scope, values), address(scope, rows), values.length, target.byteOffset);
+}
+
 /** Offsets are int32, so one vector holds less than 2 GiB of bytes or elements. */
 export function checkOffset(total: number): number {
   if (total >= 2 ** 31) throw dataError("One batch would hold 2 GiB or more of strings or list elements.");

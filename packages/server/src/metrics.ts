@@ -1,5 +1,5 @@
-import { type Scope, scalarsOf, type Vector } from "@millrace/core";
-import { countValid, flatten, validityOf } from "@millrace/kernels";
+import type { Scope, Vector } from "@millrace/core";
+import { countValid, elementsOf, validityOf } from "@millrace/kernels";
 import { idOriginOf, type RowTransformer } from "@millrace/ops";
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
 
@@ -58,7 +58,7 @@ export class Metrics {
     }
     for (const [at, { name, slot }] of program.outputs.entries()) {
       const origin = idOriginOf(slot);
-      const ids = origin && flatten(scope, scalarsOf(outputs[at]));
+      const ids = origin && elementsOf(scope, outputs[at]);
       if (!origin || ids?.layout !== "fixed") continue;
       let unseen = 0;
       for (let row = 0; row < ids.length; row++) {

@@ -9,7 +9,7 @@ import {
   KiB,
   type Scope,
 } from "@millrace/core";
-import { address, countValid, KeyTable, kernelsOf, sequence } from "@millrace/kernels";
+import { address, countValid, KeyTable, kernelsOf, scatter, sequence } from "@millrace/kernels";
 
 const LEAST_RANGE = 4 * KiB;
 /** An array this many times longer than the values given is still quicker to clear than they are to hash. */
@@ -143,8 +143,7 @@ export class DistinctValues implements Disposable {
     this.#numbers = this.#scope.resize(this.#numbers, range);
     const { buffer, byteOffset } = this.#numbers;
     new Uint8Array(buffer, byteOffset + 4 * covered, 4 * (range - covered)).fill(255);
-    if (covered === 0 && this.#size > 0)
-      kernelsOf(scope).scatter(sequence(scope, this.#size).byteOffset, this.#values.byteOffset, this.#size, byteOffset);
+    if (covered === 0 && this.#size > 0) scatter(scope, sequence(scope, this.#size), this.#values, this.#numbers);
     return true;
   }
 

@@ -12,8 +12,8 @@ import {
   KEY_STEP,
   KeyFilter,
   KeyTable,
-  kernelsOf,
   nonZeroRows,
+  scatter,
   sequence,
   shiftFound,
   take,
@@ -116,7 +116,8 @@ export class SemiJoin implements Disposable {
         .allocate(Int32Array, 1 + this.#keys.size)
         .fill(-1)
         .subarray(1);
-    [this.#rows, this.#places] = [unmatched(), unmatched()];
+    this.#rows = unmatched();
+    if (this.#use.values.length > 0) this.#places = unmatched();
     const filter = new KeyFilter(held, this.#keys.keys());
     const pieces: Vector[][] = this.#use.values.map(() => []);
     let pieceBytes = 0;
@@ -140,10 +141,9 @@ export class SemiJoin implements Disposable {
     const numbers = this.#keys.find(scope, take(scope, keys, candidates));
     const found = nonZeroRows(scope, foundFlags(scope, numbers));
     const [matched, keyNumbers] = [gather(scope, candidates, found), gather(scope, numbers, found)];
-    const scatter = (values: Int32Array, target: Int32Array) =>
-      kernelsOf(scope).scatter(values.byteOffset, keyNumbers.byteOffset, found.length, target.byteOffset);
-    scatter(shiftFound(scope, matched, ordinal, 0), this.#rows);
-    if (this.#use.values.length > 0) scatter(sequence(scope, found.length, this.#matches), this.#places);
+    scatter(scope, shiftFound(scope, matched, ordinal, 0), keyNumbers, this.#rows);
+    if (this.#use.values.length > 0)
+      scatter(scope, sequence(scope, found.length, this.#matches), keyNumbers, this.#places);
     this.#matches += found.length;
     return matched;
   }

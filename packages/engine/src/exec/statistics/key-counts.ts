@@ -25,6 +25,7 @@ import {
   KEY_STEP,
   KeyTable,
   kernelsOf,
+  scatter,
   slice,
   type Weighted,
 } from "@millrace/kernels";
@@ -156,7 +157,7 @@ export class KeyCounts implements Disposable {
   ): number {
     const numbers = this.#table.internSome(scope, canonicalKeys(scope, used.values));
     const byEntry = scope.allocate(Int32Array, dictionary.entries.length);
-    kernelsOf(scope).scatter(numbers.byteOffset, used.places.byteOffset, numbers.length, byEntry.byteOffset);
+    scatter(scope, numbers, used.places, byEntry);
     const byRow = gather(scope, byEntry, indices);
     for (const store of this.#stores) store.add(scope, byRow, inputs);
     return addWeights(scope, this.#counts, numbers, used.weights, used.values.valid);
