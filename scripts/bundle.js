@@ -63,13 +63,14 @@ const lighterCommander = {
   load: (id) => (id.startsWith("\0node:") ? `module.exports = ${COMMANDER_STAND_INS[id.slice(1)]};` : null),
 };
 
-/** What most jobs load: as a command, as a library, on a thread, and for operators beyond the basic ones. */
+/** What most jobs load: as a command, as a library, on a thread, and for the less basic operators and tasks. */
 const USUAL_STARTS = {
   cli: ENTRIES.cli,
   program: "packages/cli/dist/program.js",
   index: ENTRIES.index,
   "thread-entry": ENTRIES["thread-entry"],
   operators: "packages/ops/dist/built-in-operators.js",
+  tasks: "packages/engine/dist/other-tasks.js",
 };
 
 /**
@@ -86,9 +87,11 @@ function startChunks(root, chunks) {
       names.set(id, [...(names.get(id) ?? []), start]);
   }
   for (const path of Object.values(USUAL_STARTS)) names.delete(join(root, path));
-  // The little that only the command shares with a thread, or with the operators, is not worth a file.
+  // The little that the command shares with only a part of what a thread loads is not worth a file.
   const isCommon = (starts) =>
-    starts.includes("thread-entry") ? starts.length > 1 : starts.includes("operators") && starts.includes("program");
+    starts.includes("thread-entry")
+      ? starts.length > 1
+      : starts.includes("program") && (starts.includes("operators") || starts.includes("tasks"));
   const nameOf = (starts) => (isCommon(starts) ? "common" : `for-${starts.join("-")}`);
   // What the command alone starts with stays in its entry.
   return (id) => (names.has(id) && names.get(id).join() !== "cli" ? nameOf(names.get(id)) : null);

@@ -12,7 +12,8 @@ const SCALED = { branches: [branch(["k"], { op: "Categorify" }), branch(["x"], {
 
 const JOBS = {
   "ids and scaling": [SCALED],
-  "two passes": [{ branches: [branch(["x"], { op: "FillMedian" }, { op: "Normalize" })] }],
+  "two passes": [{ branches: [branch(["x"], { op: "Normalize" }, { op: "FillMedian" })] }],
+  "a derived statistic": [{ branches: [branch(["x"], { op: "FillMedian" }, { op: "Normalize" }, { op: "FillMean" })] }],
   "a sort": [{ branches: [branch(["k", "x"], { op: "Sort", by: ["x"] })] }],
   "ids of groups": [
     { branches: [branch(["k", "x"], { op: "Groupby", groupbyCols: ["k"], aggs: ["max"] }, { op: "Categorify" })] },

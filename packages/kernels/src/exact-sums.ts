@@ -28,6 +28,15 @@ export function mergeSums(a: ExactSums, b: ExactSums): ExactSums {
   };
 }
 
+/** The sums of one number that is not NaN, `count` times. */
+export function sumsOfRepeats(value: number, count: number): ExactSums {
+  if (!Number.isFinite(value)) return { ...NO_SUMS, count, infinite: true };
+  let [whole, exponent] = [value, 0];
+  for (; !Number.isInteger(whole); exponent--) whole *= 2;
+  const sum = BigInt(whole) * BigInt(count);
+  return { count, exponent, sum, squares: sum * BigInt(whole), infinite: false };
+}
+
 /** Takes the sums out of one bin of ../assembly/moments.ts. */
 function drainBin(cells: BigInt64Array, exponent: number): ExactSums {
   const pair = (cell: number) => cells[cell] + (cells[cell + 1] << 32n);

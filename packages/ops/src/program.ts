@@ -60,6 +60,8 @@ export interface Program {
   readonly outputs: readonly Column[];
   readonly outputSchema: Schema;
   readonly requests: ReadonlyMap<string, Request>;
+  /** The statistics that the definition lacks, but that follow from interim ones which it has. */
+  readonly derived: ReadonlyMap<string, FittedState>;
   /** The tables that are still to be made from side files and options. */
   readonly stores: ReadonlyMap<string, StoreRequest>;
   /** Whether any operator asked where its rows stood in the fit's dataset. */
@@ -346,6 +348,7 @@ function plan(compiler: Compiler, definition: Definition): Program {
     outputs,
     outputSchema: outputs.map(schemaOf),
     requests: compiler.state.requests,
+    derived: compiler.state.derived,
     stores: compiler.state.stores,
     usesPositions: compiler.state.usesPositions,
     keepsWhere: chosen !== undefined,

@@ -16,7 +16,7 @@ export interface Pending {
 
 export const unfittedOf = ({ program }: LoadedWorkflow): Pending => ({
   verb: "fit",
-  requests: [...program.requests.values()].filter(({ pass }) => pass > 0),
+  requests: [...program.requests.values()].filter(({ pass, isDerived }) => pass > 0 && !isDerived),
   stores: [...program.stores.values()],
 });
 

@@ -51,7 +51,7 @@ export interface FittedStatistic {
   readonly firstId?: number;
 }
 
-/** The same workflow with these statistics in place of its own. */
+/** The same workflow with these statistics in place of its own, and with those that follow from them. */
 export function withStatistics<Workflow extends LoadedWorkflow>(
   workflow: Workflow,
   merged: readonly FittedStatistic[],
@@ -60,8 +60,10 @@ export function withStatistics<Workflow extends LoadedWorkflow>(
   const written = merged.flatMap(({ locations = {} }) => Object.entries(locations));
   const objects = new Map([...Object.entries(workflow.tables), ...written]);
   const next = redefine(workflow, { fitted });
+  const kept = Object.entries(fitted).filter(([id]) => !workflow.program.requests.get(id)?.isInterim);
   return {
     ...next,
+    definition: { ...next.definition, fitted: Object.fromEntries([...kept, ...next.program.derived]) },
     tables: Object.fromEntries(tableParts(next.definition).map(({ file }) => [file, objects.get(file)!])),
   };
 }

@@ -64,6 +64,7 @@ export class GraphState {
   readonly fitted: ReadonlyMap<string, FittedState>;
   readonly requests = new Map<string, Request>();
   readonly stores = new Map<string, StoreRequest>();
+  readonly derived = new Map<string, FittedState>();
   readonly warnings = new Set<string>();
   readonly inputRows: RowSet;
   readonly numericOmitsDecimals: boolean;
@@ -103,6 +104,7 @@ export class GraphState {
       lookup: traits.lookup,
       findsRows: traits.findsRows,
       readsPlace: traits.readsPlace,
+      fill: traits.fill,
       kernel: traits.kernel,
       rowBytes: traits.rowBytes,
       frame: traits.frame,

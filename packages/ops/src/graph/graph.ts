@@ -47,6 +47,7 @@ import {
   withoutDictionaries,
 } from "./nodes.ts";
 import { withOrigin } from "./origin.ts";
+import { summarisePastFill } from "./past-fill.ts";
 import type {
   ComponentsStatistic,
   FittedState,
@@ -188,13 +189,21 @@ export class Graph {
     columns: readonly Column[],
     outputs: readonly ColumnSchema[],
     run: StepFunction,
-    { needs, kernel, rowBytes, reach, frame = reach, readsPlace = this.#isPlugin && !run.each }: RowStepOptions = {},
+    {
+      needs,
+      kernel,
+      fill,
+      rowBytes,
+      reach,
+      frame = reach,
+      readsPlace = this.#isPlugin && !run.each,
+    }: RowStepOptions = {},
   ): Column[] {
     const step = this.#isPlugin && !run.each ? withoutDictionaries(run) : run;
     const slots = this.#step(
       columns,
       outputs.map(({ type }) => type),
-      { bind: () => step, kernel, rowBytes, frame, readsPlace },
+      { bind: () => step, kernel, fill, rowBytes, frame, readsPlace },
       needs,
     );
     return outputs.map((schema, at) => ({ ...schema, slot: slots[at] }));
@@ -378,12 +387,14 @@ export class Graph {
   ): Fitted<Result> {
     const id = `${this.#path}/${name}`;
     const state = this.#state.fitted.get(id);
-    const saved = state && "unfinished" in state ? undefined : state;
     const inputs = columns.map(({ slot }) => slot);
+    const request = { id, name, label: this.#label(columns), inputs, ...what };
+    const derived = !state && request.kind === "summary" ? summarisePastFill(this.#state, request) : undefined;
+    const saved = state && "unfinished" in state ? undefined : (state ?? derived?.state);
     const pass = saved ? 0 : latest(inputs.map(({ node }) => node.waits)) + 1;
-    this.#state.requests.set(id, { id, name, label: this.#label(columns), inputs, pass, ...what });
+    this.#state.requests.set(id, { ...request, pass, isDerived: !saved && derived !== undefined });
     try {
-      return { pass, result: saved && finish(saved) };
+      return { pass: derived?.pass ?? pass, result: saved && finish(saved) };
     } catch (error) {
       throw error instanceof MillraceError
         ? error

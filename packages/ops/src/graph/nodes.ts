@@ -131,6 +131,8 @@ export interface StepNode extends NodeBase {
   readonly findsRows?: boolean;
   /** Set when its function may read where a batch lies in its table: `BatchInfo.ordinal`. */
   readonly readsPlace?: boolean;
+  /** Set if it only fills missing floats with a fitted value: that value once it is known, or null if there is none. */
+  readonly fill?: number | null;
   /** Describes the step, once its statistics are fitted, if a device might run it. */
   readonly kernel?: () => ElementKernel;
   /** Set when each result depends on this many rows before and after its own, which it must be given too. */
@@ -157,6 +159,10 @@ interface RequestBase {
   readonly inputs: readonly Slot[];
   /** Which of the remaining passes computes it, from 1; 0 once it is fitted. */
   readonly pass: number;
+  /** Set if a fit need not compute it, since it follows from interim requests of an earlier pass. */
+  readonly isDerived?: boolean;
+  /** Set if it is only for deriving another, and is never saved. */
+  readonly isInterim?: boolean;
 }
 
 export interface SummaryRequest extends RequestBase {

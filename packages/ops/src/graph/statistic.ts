@@ -24,6 +24,8 @@ export interface ValueStatistic<State = unknown, Result = unknown> extends Merge
   add(state: State, values: Weighted, context: FitContext): Awaitable<State>;
   /** Takes the place of `add`, where the device can keep the state between batches. */
   accumulate?(device: Device): Accumulator<State> | undefined;
+  /** The state after one float, `count` times. With it, a fit needs no further pass for a column that FillMedian has filled. */
+  ofRepeats?(value: number, count: number): State;
 }
 
 /** A summary that needs whole rows, of one column or several. */

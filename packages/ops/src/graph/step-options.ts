@@ -10,6 +10,8 @@ export interface StepOptions {
   /** The statistics that the function reads. It is not called until they are fitted. */
   readonly needs?: readonly Fitted<unknown>[];
   readonly kernel?: StepNode["kernel"];
+  /** @internal */
+  readonly fill?: StepNode["fill"];
   /** @deprecated It has no effect: later data is never rounded. */
   readonly readsKeys?: boolean;
 }

@@ -63,6 +63,14 @@ export const withFlags = (graph: Graph, fillings: readonly Filling[], addBinaryC
   ...(addBinaryCols ? fillings.map((filling) => filledFlag(graph, filling)) : []),
 ];
 
+/** The value as the column will hold it, if that is one of floats. */
+function asFloat({ type }: Column, value: Value): number | null | undefined {
+  const { kind } = elementType(type);
+  if (kind !== "float32" && kind !== "float64") return undefined;
+  if (value === null) return null;
+  return kind === "float32" ? Math.fround(Number(value)) : Number(value);
+}
+
 /** A step that puts a value in place of each missing scalar or list element. */
 export function fillWith(graph: Graph, column: Column, value: Value, needs: readonly Fitted<unknown>[] = []): Column {
   const filled = graph.mapElements(
@@ -71,6 +79,7 @@ export function fillWith(graph: Graph, column: Column, value: Value, needs: read
     (scope, values) => fillValues(scope, values, value),
     {
       needs,
+      fill: needs.length > 0 ? asFloat(column, value) : undefined,
       kernel: value === null ? undefined : () => ({ kind: "fill", value }),
     },
   );

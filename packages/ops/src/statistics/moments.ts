@@ -1,5 +1,5 @@
 import type { FixedVector } from "@millrace/core";
-import { type Centre, type ExactSums, mergeSums, NO_SUMS, type Weighted } from "@millrace/kernels";
+import { type Centre, type ExactSums, mergeSums, NO_SUMS, sumsOfRepeats, type Weighted } from "@millrace/kernels";
 import * as z from "zod";
 import type { ValueStatistic } from "../graph/statistic.ts";
 import { UNCOMPILED } from "../spec/validate.ts";
@@ -73,6 +73,7 @@ export const moments: ValueStatistic<ExactSums, Moments> = {
   add: async (state, values, { scope, device }) =>
     mergeSums(state, await device.moments(scope, values as Weighted<FixedVector>)),
   accumulate: (device) => device.accumulateMoments?.(),
+  ofRepeats: sumsOfRepeats,
   merge: mergeSums,
   finish: momentsOf,
   save(state) {

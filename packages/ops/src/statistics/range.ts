@@ -23,6 +23,7 @@ export const range: ValueStatistic<Range, Range> = {
     return pair ? merge(state, { min: pair.values[0], max: pair.values[1] }) : state;
   },
   accumulate: (device) => device.accumulateRange?.(),
+  ofRepeats: (value) => ({ min: value, max: value }),
   merge,
   finish: (state) => state,
   save: (state) => state && { min: saveNumber(state.min), max: saveNumber(state.max) },

@@ -67,6 +67,7 @@ function plan(folder: string, graph: GraphFile, like: Schema | undefined) {
   const vocabularies: Record<string, string> = {};
   const summaries: FittedStatistic[] = [];
   for (const request of start.program.requests.values()) {
+    if (request.isInterim) continue;
     const node = nodes.get(request.id.slice(0, request.id.indexOf("/")))!;
     if (request.kind === "keyed" && request.statistic.result.kind === "ranked")
       vocabularies[request.id] = vocabularyUri(folder, node, request.name);
