@@ -30,7 +30,7 @@ export function toDoubles(values: usize, storage: u32, count: u32, out: usize): 
   else doublesFrom<u64>(values, count, out);
 }
 
-function twoDoubles(values: usize, mask: u32, row: u32): v128 {
+function pairAt(values: usize, mask: u32, row: u32): v128 {
   return mask ? v128.load(values + (row << 3)) : v128.load64_splat(values);
 }
 
@@ -45,8 +45,8 @@ export function combineDoubles(
   out: usize,
 ): void {
   for (let row: u32 = 0; row < count; row += 2) {
-    const left = inline.always(twoDoubles(a, aMask, row));
-    const right = inline.always(twoDoubles(b, bMask, row));
+    const left = inline.always(pairAt(a, aMask, row));
+    const right = inline.always(pairAt(b, bMask, row));
     let result: v128;
     if (operation === ADD) result = f64x2.add(left, right);
     else if (operation === SUBTRACT) result = f64x2.sub(left, right);
@@ -60,6 +60,49 @@ export function combineDoubles(
     else result = f64x2.sqrt(left);
     v128.store(out + (row << 3), result);
   }
+}
+
+/** Adds, subtracts or multiplies two rows at a time, up to the first that may be a fault. Returns the rows done. */
+function combinePairs(
+  operation: u32,
+  a: usize,
+  aMask: u32,
+  b: usize,
+  bMask: u32,
+  count: u32,
+  low: i64,
+  high: i64,
+  width: u32,
+  out: usize,
+): u32 {
+  const least = i64x2.splat(low);
+  const greatest = i64x2.splat(high);
+  let row: u32 = 0;
+  for (; row + 2 <= count; row += 2) {
+    const left = inline.always(pairAt(a, aMask, row));
+    const right = inline.always(pairAt(b, bMask, row));
+    let result: v128;
+    let doubts: v128;
+    if (operation === ADD) {
+      result = i64x2.add(left, right);
+      doubts = v128.and(v128.xor(left, result), v128.xor(right, result));
+    } else if (operation === SUBTRACT) {
+      result = i64x2.sub(left, right);
+      doubts = v128.and(v128.xor(left, right), v128.xor(left, result));
+    } else {
+      result = i64x2.mul(left, right);
+      doubts = v128.or(inline.always(beyondInt32(left)), inline.always(beyondInt32(right)));
+    }
+    if (i64x2.bitmask(v128.or(doubts, v128.or(i64x2.lt_s(result, least), i64x2.gt_s(result, greatest))))) break;
+    if (width === 8) v128.store(out + (row << 3), result);
+    else v128.store64_lane(out + (row << 2), v128.shuffle<u32>(result, result, 0, 2, 0, 2), 0);
+  }
+  return row;
+}
+
+/** Sets the sign of the lanes whose high half is more than the sign of their low one. */
+function beyondInt32(pair: v128): v128 {
+  return i32x4.ne(pair, i32x4.shr_s(i64x2.shl(pair, 32), 31));
 }
 
 /** Works on int64. A row is a fault if it divides by zero, or its result may lie outside `low` to `high`. */
@@ -77,7 +120,8 @@ export function combineIntegers(
   faults: usize,
 ): u32 {
   let faulty: u32 = 0;
-  for (let row: u32 = 0; row < count; row++) {
+  let row = operation <= MULTIPLY ? combinePairs(operation, a, aMask, b, bMask, count, low, high, width, out) : 0;
+  for (; row < count; row++) {
     const left = valueAt<i64>(a, row & aMask);
     const right = valueAt<i64>(b, row & bMask);
     let result = left;
@@ -105,11 +149,42 @@ export function combineIntegers(
   return faulty;
 }
 
+function isGreater<T>(left: v128, right: v128): v128 {
+  if (isFloat<T>() || isSigned<T>() || sizeof<T>() === 4) return v128.gt<T>(left, right);
+  const sign = i64x2.splat(i64.MIN_VALUE);
+  return i64x2.gt_s(v128.xor(left, sign), v128.xor(right, sign));
+}
+
+/** Chooses among the three by the order of each lane. */
+function compareLanes<T>(a: usize, b: usize, less: v128, equal: v128, greater: v128): v128 {
+  const left = v128.load(a);
+  const right = v128.load(b);
+  const otherwise = v128.bitselect(equal, less, v128.eq<T>(left, right));
+  return v128.bitselect(greater, otherwise, inline.always(isGreater<T>(left, right)));
+}
+
+/** The four rows of each operand that is a constant. */
+const REPEATED = memory.data(64, 16);
+
+function rowsOf<T>(values: usize, mask: u32, repeated: usize): usize {
+  if (mask) return values;
+  for (let at: usize = 0; at < 4; at++) store<T>(repeated + at * sizeof<T>(), load<T>(values));
+  return repeated;
+}
+
 function compareAs<T>(a: usize, aMask: u32, b: usize, bMask: u32, count: u32, accepted: u32, out: usize): void {
-  for (let row: u32 = 0; row < count; row++) {
-    const left = valueAt<T>(a, row & aMask);
-    const right = valueAt<T>(b, row & bMask);
-    store<u32>(out + (row << 2), (accepted >> (u32(left >= right) + u32(left > right))) & 1);
+  const less = i32x4.splat(accepted & 1);
+  const equal = i32x4.splat((accepted >> 1) & 1);
+  const greater = i32x4.splat((accepted >> 2) & 1);
+  a = rowsOf<T>(a, aMask, REPEATED);
+  b = rowsOf<T>(b, bMask, REPEATED + 32);
+  for (const end = out + (count << 2); out < end; out += 16) {
+    let flags = inline.always(compareLanes<T>(a, b, less, equal, greater));
+    if (sizeof<T>() === 8)
+      flags = v128.shuffle<u32>(flags, inline.always(compareLanes<T>(a + 16, b + 16, less, equal, greater)), 0, 2, 4, 6);
+    v128.store(out, flags);
+    a += (4 * sizeof<T>()) & aMask;
+    b += (4 * sizeof<T>()) & bMask;
   }
 }
 
