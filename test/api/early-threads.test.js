@@ -18,7 +18,7 @@ test("a command starts as many threads early as its input is worth", () => {
   expect([0.5, 2, 20, 1000].map((size) => onSixteenCores(sparseFile(at("file"), size)))).toEqual([0, 1, 5, 16]);
   expect(
     [at("folder"), at("*.parquet"), "s3://bucket/clicks", undefined].map((input) => onSixteenCores(input)),
-  ).toEqual([5, 1, 1, 1]);
+  ).toEqual([5, 1, 4, 1]);
 });
 
 test.each([

@@ -31,12 +31,16 @@ const settingOf = (args: readonly string[], name: string): string | undefined =>
 const gibibytesIn = (memory: string | undefined): number =>
   memory === undefined ? allowedMemory() / 2 ** 31 : Number(/^(\d+)g/i.exec(memory)?.[1] ?? 0);
 
+/** The cloud that the input is in, if any. Its client loads on each thread while the planner waits for its first answers. */
+export const earlySchemes = (args: readonly string[]): string[] => /^(s3|gs):\/\//.exec(args[1])?.slice(1) ?? [];
+
 export function earlyThreads(args: readonly string[], cores = availableParallelism()): number {
-  const bytes = localBytes(args[1]) ?? SMALL_JOB_BYTES;
+  const isRemote = earlySchemes(args).length > 0;
+  const bytes = isRemote ? FEW_CORES * BYTES_PER_THREAD : (localBytes(args[1]) ?? SMALL_JOB_BYTES);
   if (bytes < SMALL_JOB_BYTES) return 0;
   if (settingOf(args, "redis") !== undefined) return 1;
   const most = Math.min(
-    cores > FEW_CORES ? cores : cores - 1,
+    cores > FEW_CORES || isRemote ? cores : cores - 1,
     bytes / BYTES_PER_THREAD,
     Number(settingOf(args, "threads") ?? cores),
     THREADS_PER_GIBIBYTE * gibibytesIn(settingOf(args, "memory")),

@@ -6,10 +6,13 @@ export async function* loadAhead<Item, Result>(
 ): AsyncGenerator<Result, void, undefined> {
   const loading: Promise<Result>[] = [];
   for (const item of items) {
-    const result = load(item);
-    // A failure is reported when its turn comes.
-    result.catch(() => {});
-    if (loading.push(result) >= most) yield await loading.shift()!;
+    if (loading.push(begun(load(item))) >= most) yield await loading.shift()!;
   }
   for (const result of loading) yield await result;
+}
+
+/** For work that is begun before another's result is known, and awaited only if that allows. Its failure waits till then. */
+export function begun<Result>(work: Promise<Result>): Promise<Result> {
+  work.catch(() => {});
+  return work;
 }

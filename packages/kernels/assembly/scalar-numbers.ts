@@ -181,7 +181,14 @@ function compareAs<T>(a: usize, aMask: u32, b: usize, bMask: u32, count: u32, ac
   for (const end = out + (count << 2); out < end; out += 16) {
     let flags = inline.always(compareLanes<T>(a, b, less, equal, greater));
     if (sizeof<T>() === 8)
-      flags = v128.shuffle<u32>(flags, inline.always(compareLanes<T>(a + 16, b + 16, less, equal, greater)), 0, 2, 4, 6);
+      flags = v128.shuffle<u32>(
+        flags,
+        inline.always(compareLanes<T>(a + 16, b + 16, less, equal, greater)),
+        0,
+        2,
+        4,
+        6,
+      );
     v128.store(out, flags);
     a += (4 * sizeof<T>()) & aMask;
     b += (4 * sizeof<T>()) & bMask;

@@ -1,5 +1,5 @@
 import { Dataset, Workflow } from "@millrace/api/classes";
-import { usageError } from "@millrace/core";
+import { begun, usageError } from "@millrace/core";
 import { checkDestination, type ProfileDetail } from "@millrace/engine";
 import { resolveUri, storage } from "@millrace/storage";
 import type { Command } from "commander";
@@ -30,13 +30,14 @@ interface Flags extends InputFlags, WorkflowFlags, OutputFlags, ResourceFlags {
 /** Refuses now what would fail after hours of fitting. */
 async function checkTargets(dataset: Dataset, flags: Flags): Promise<void> {
   const { out, save, overwrite, append } = flags;
+  const saving = save === undefined ? undefined : begun(checkSave(save));
   if (!isStream(flags)) {
     const { files: inputs, snapshot } = Dataset.inputOf(dataset);
     await checkDestination(storage, resolveUri(out), { overwrite, append, inputs, table: snapshot?.uri });
     const overlap = save !== undefined && overlapOf(save, out);
     if (overlap) throw usageError(overlap);
   }
-  if (save !== undefined) await checkSave(save);
+  await saving;
 }
 
 export function run(program: Command, signal: AbortSignal): Command {

@@ -1,8 +1,8 @@
 import { channel } from "node:diagnostics_channel";
-import { parentPort } from "node:worker_threads";
+import { parentPort, workerData } from "node:worker_threads";
 import { errorToData } from "@millrace/core";
 import { compileKernels, cpuDevice, createArena } from "@millrace/kernels";
-import { addTransferMemory, storage } from "@millrace/storage";
+import { addTransferMemory, loadClient, received, storage } from "@millrace/storage";
 import { confineStorage } from "../runtime/allowed-prefixes.ts";
 import { HeapKeeper } from "../runtime/heap.ts";
 import { extraTransferBytes } from "../runtime/reservations.ts";
@@ -29,6 +29,7 @@ async function start(
   const arena = createArena(arenaBytes);
   // Made after the arena, which it would otherwise count as garbage.
   heap = new HeapKeeper(arenaBytes);
+  received.listener = heap.noteDropped.bind(heap);
   const device = gpu ? new (await import("@millrace/gpu")).GpuDevice(gpu.link, gpu.options) : cpuDevice;
   return new TaskRunner(id, storage, arena, device, plugins, capabilities);
 }
@@ -56,6 +57,8 @@ async function perform(starting: Promise<TaskRunner>, task: Task): Promise<void>
 /** Runs the tasks that this worker thread is sent. */
 export function serveTasks(capabilities: Capabilities): void {
   compileKernels();
+  // A failure is met again by the task that needs the store.
+  for (const scheme of (workerData ?? []) as readonly string[]) loadClient(scheme).catch(() => {});
   parentPort!.once("message", (setup: ThreadSetup) => {
     // It gets ready while the job is being planned. A failure is reported as that of the first task.
     const starting = start(setup, capabilities);

@@ -19,16 +19,21 @@ const HEAD_START_BYTES = 6 * MiB;
 /** Beyond this, what is alive is a host program's. */
 const MOST_ALIVE_BYTES = 96 * MiB;
 
-let collect: (() => void) | undefined;
+/** Well below the growth at which V8 would collect a small heap whole. */
+const YOUNG_BUFFER_BYTES = 2 * MiB;
 
-function collectGarbage(): void {
+type Collector = (options?: { readonly type: "minor" }) => void;
+
+let collect: Collector | undefined;
+
+function collector(): Collector {
   // Threads share the flag, so one may turn it off just before another reads it.
   while (!collect) {
     setFlagsFromString("--expose-gc");
-    collect = runInNewContext("globalThis.gc") as (() => void) | undefined;
+    collect = runInNewContext("globalThis.gc") as Collector | undefined;
     setFlagsFromString("--no-expose-gc");
   }
-  collect();
+  return collect;
 }
 
 /** Under a tight limit, keeps V8's heaps near the size of what is alive in them. */
@@ -78,6 +83,7 @@ export class HeapKeeper {
   /** Collecting takes time in proportion to what is alive, so a large heap is allowed more garbage. */
   #aliveBytes = 0;
   #checkedAt = 0;
+  #droppedBytes = 0;
 
   /** For the thread that plans a job and moves its tables, which is taken to have half of the limit. */
   static forMainThread(memoryBytes: number): HeapKeeper {
@@ -87,6 +93,17 @@ export class HeapKeeper {
   /** `bytes` is the memory that this thread's share of the job has. */
   constructor(bytes: number) {
     this.#allowance = Math.max(LEAST_GARBAGE_BYTES, bytes * GARBAGE_SHARE);
+  }
+
+  /**
+   * Takes note of buffers that have just become garbage, and frees them while they are young. They hardly fill the
+   * nursery, so they would pile up until V8 took them for growth, and collected everything ten times a second.
+   */
+  noteDropped(bytes: number): void {
+    this.#droppedBytes += bytes;
+    if (this.#droppedBytes < YOUNG_BUFFER_BYTES) return;
+    this.#droppedBytes = 0;
+    collector()({ type: "minor" });
   }
 
   /** Cheap enough to call for every batch. */
@@ -101,7 +118,7 @@ export class HeapKeeper {
     const allowance = Math.max(this.#allowance, this.#aliveBytes / 3);
     const headStart = this.#aliveBytes > 0 ? HEAD_START_BYTES : 0;
     if (all - floor.all < allowance + headStart && buffers - floor.buffers < allowance) return;
-    collectGarbage();
+    collector()();
     this.#floor = usedBytes();
     this.#aliveBytes = Math.min(MOST_ALIVE_BYTES, this.#floor.all - this.#floor.buffers);
     // A large host program makes collections slow, and then they must not take over.

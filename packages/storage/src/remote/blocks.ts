@@ -34,6 +34,9 @@ export const readAheadPool = new BlockPool(6 * MiB, 16 * KiB);
 /** Room for one whole part, and for small objects that are written beside it. */
 export const uploadPool = new BlockPool(6 * MiB);
 
+/** Node makes new buffers for all that a socket receives. `listener` hears of their size once they have been copied. */
+export const received: { listener?: (bytes: number) => void } = {};
+
 /** Gives this thread's transfers more memory, with which they keep more requests on their way. */
 export function addTransferMemory(bytes: number): void {
   readAheadPool.capacity += bytes / 2;

@@ -1,6 +1,7 @@
 import { MillraceError, messageOf } from "@millrace/core";
 import { ChangedError, type ObjectInfo } from "../object-store.ts";
 import { type Backend, type Entry, type Location, locationOf } from "./backend.ts";
+import { received } from "./blocks.ts";
 import type { Destination } from "./read-ahead.ts";
 import { type Attempt, hasStatus, RequestError, retrying } from "./retry.ts";
 
@@ -78,6 +79,7 @@ export class Client {
       for await (const chunk of body) {
         attempt.signal.throwIfAborted();
         scatter(chunk);
+        received.listener?.(chunk.length);
         attempt.touch();
         attempt.advance();
       }

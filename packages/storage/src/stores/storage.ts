@@ -82,3 +82,8 @@ export const storage: ObjectStore = {
   remove: async (uri) => (await storeFor(uri)).remove(uri),
   removeFolder: async (folder, last) => (await storeFor(folder)).removeFolder(folder, last),
 };
+
+/** Loads a cloud's SDK ahead of its first use, since that takes as long as ten requests. */
+export async function loadClient(scheme: string): Promise<void> {
+  await storeFor(`${scheme}://`);
+}

@@ -1,4 +1,4 @@
-import { listNames, usageError } from "@millrace/core";
+import { begun, listNames, usageError } from "@millrace/core";
 import { listAll, type ObjectInfo, type ObjectStore, pathWithin, readJson, realUri } from "@millrace/storage";
 import * as z from "zod";
 import { checkWritable } from "../../runtime/writable.ts";
@@ -66,10 +66,11 @@ function checkApartFromTables(folder: string, present: readonly string[], input:
 
 /** Everything in a folder that is to be written to. */
 export async function pathsIn(store: ObjectStore, folder: string): Promise<string[]> {
+  const listing = begun(listAll(store, folder));
   if (await store.stat(folder))
     throw usageError(`${folder} is a file, but the output is a folder of files. Choose another destination.`);
   checkWritable(folder);
-  return (await listAll(store, folder)).map(({ uri }) => pathWithin(folder, uri)!);
+  return (await listing).map(({ uri }) => pathWithin(folder, uri)!);
 }
 
 export async function surveyFolder(

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { setImmediate } from "node:timers/promises";
-import { MiB, throwIfAborted, usageError } from "@millrace/core";
+import { begun, MiB, throwIfAborted, usageError } from "@millrace/core";
 import {
   checkChecksum,
   compileSaved,
@@ -101,11 +101,12 @@ function verifyingReader(store: ObjectStore, memoryBytes: number, signal?: Abort
 
 /** Refuses a folder in which saving would destroy something other than an earlier saved workflow. */
 export async function checkSaveFolder(store: ObjectStore, folder: string): Promise<void> {
+  // One that is not even JSON is a damaged save, which may be replaced.
+  const reading = readJson(store, `${folder}/workflow.json`).catch(() => undefined);
   if (await store.stat(folder))
     throw usageError(`${folder} is a file, but a workflow is saved as a folder. Choose another place.`);
   checkWritable(folder);
-  // One that is not even JSON is a damaged save, which may be replaced.
-  const existing = await readJson(store, `${folder}/workflow.json`).catch(() => undefined);
+  const existing = await reading;
   if (existing !== undefined && !(existing instanceof Object && "formatVersion" in existing)) {
     throw usageError(
       `${folder}/workflow.json is not a saved workflow, so it is not overwritten. Save to another folder.`,
@@ -158,9 +159,10 @@ export async function saveWorkflow(
   try {
     const bytes = documentOf(workflow);
     const revision = { digest: sha256(bytes), fit: workflow.definition.lineage?.[0] };
+    const listing = begun(listAll(store, `${folder}/vocabularies`));
     const present = await presentRevision(store, folder);
     if (present && present.digest !== revision.digest) revisions.checkReplacing(folder, present);
-    await replaceWorkflow({ ...runtime, store: lease.fence(store) }, workflow, bytes, folder, signal);
+    await replaceWorkflow({ ...runtime, store: lease.fence(store) }, workflow, bytes, folder, await listing, signal);
     revisions.noteSave(folder, revision);
   } finally {
     await lease.stop();
@@ -215,10 +217,11 @@ async function replaceWorkflow(
   workflow: FittedWorkflow,
   document: Uint8Array,
   folder: string,
+  present: readonly ObjectInfo[],
   signal: AbortSignal | undefined,
 ): Promise<void> {
   const { store } = runtime;
-  const earlier = new Map((await listAll(store, `${folder}/vocabularies`)).map((object) => [object.uri, object]));
+  const earlier = new Map(present.map((object) => [object.uri, object]));
   await copyTables(runtime, workflow, folder, earlier, signal);
   await writeObject(store, `${folder}/workflow.json`, (sink) => sink.write([document]));
   const named = new Set(tableParts(workflow.definition).map(({ file }) => file));

@@ -15,7 +15,7 @@ const spares = new Map<Worker, { readonly entry: Entry; readonly release: () => 
 /** A small job never loads it. */
 export const workerThreads = () => process.getBuiltinModule("node:worker_threads");
 
-function startWorker(entry: Entry): Worker {
+function startWorker(entry: Entry, schemes: readonly string[] = []): Worker {
   const threads = workerThreads();
   const isForCard = entry === "gpu-thread";
   const script = isForCard
@@ -26,6 +26,7 @@ function startWorker(entry: Entry): Worker {
     env: isForCard ? threads.SHARE_ENV : undefined,
     // The host's own flags, such as --input-type, may not suit a thread.
     execArgv: [],
+    workerData: schemes,
     // Data lives in the arena, so a small nursery is enough, and the default would add 30 MiB to each thread.
     resourceLimits: { maxYoungGenerationSizeMb: 6 },
   });
@@ -39,8 +40,8 @@ export const trialScript = (): string => fileURLToPath(new URL("./gpu-trial.js",
 const sparesOf = (wanted: Entry): Worker[] =>
   [...spares].flatMap(([worker, { entry }]) => (entry === wanted ? worker : []));
 
-function addSpare(entry: Entry): void {
-  const worker = startWorker(entry);
+function addSpare(entry: Entry, schemes?: readonly string[]): void {
+  const worker = startWorker(entry, schemes);
   const drop = () => {
     release();
     // Whatever is wrong with it will also be wrong with the next, which has a job to tell.
@@ -55,9 +56,9 @@ function addSpare(entry: Entry): void {
   spares.set(worker.on("error", drop), { entry, release });
 }
 
-/** Starts workers for the next job to use, until this many are waiting. */
-export function startSpareWorker(count = 1, entry: Entry = "thread-entry"): void {
-  while (sparesOf(entry).length < count) addSpare(entry);
+/** Starts workers for the next job to use, until this many are waiting. They load the clients for these URI schemes. */
+export function startSpareWorker(count = 1, entry: Entry = "thread-entry", schemes?: readonly string[]): void {
+  while (sparesOf(entry).length < count) addSpare(entry, schemes);
 }
 
 /** A worker that waits for its setup, and does not keep the process alive. */
