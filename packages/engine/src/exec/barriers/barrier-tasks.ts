@@ -93,7 +93,7 @@ export const aggregateTask: TaskType<SortInput, AggregateOutput> = {
   holders: ["tables", "counts"],
   async run(input, context) {
     const plan = await planOf(context, input);
-    const groups = await aggregateByHash(context, plan, input);
+    const groups = await aggregateByHash(context, plan, input, input.mergeBytes);
     const runs = groups ?? (await sortRows(context, plan, input, context.memory.grant("counts")));
     return { runs: kept(context, runs), isPartial: groups !== undefined };
   },

@@ -2,7 +2,7 @@ import { type Arena, arrayTypeOf, clamp, KiB, MiB, type Scope, sumOf, type Vecto
 import type { Batch } from "@millrace/formats";
 import { type AddRows, GroupPartitions, GroupStates, GroupTable, slice } from "@millrace/kernels";
 import { type BarrierPlan, PartialGroups } from "@millrace/ops";
-import type { MergeLayout } from "../../exchange/merge.ts";
+import { blockBytesFor, type MergeLayout } from "../../exchange/merge.ts";
 import { rowsPerBytes } from "../../exchange/runs.ts";
 import { type SortedRun, sortedPieces, writeSortedRuns } from "../../exchange/sparse-index.ts";
 import { rowsOf } from "../../table/stored-table.ts";
@@ -129,13 +129,15 @@ class HashAggregator implements Disposable {
   readonly #plan: BarrierPlan;
   readonly #partial: PartialGroups;
   readonly #taskRows: number;
+  readonly #mergeBytes: number;
   #groups: HashedGroups;
   #isProbing: boolean;
   #probeRows = PROBE_ROWS;
   /** The last count in the first half of the probe. */
   #earlier: GroupCount = { rows: 1, groups: 1 };
 
-  constructor(context: TaskContext, plan: BarrierPlan, taskRows: number) {
+  constructor(context: TaskContext, plan: BarrierPlan, taskRows: number, mergeBytes: number) {
+    this.#mergeBytes = mergeBytes;
     this.#context = context;
     this.#plan = plan;
     this.#partial = PartialGroups.of(plan)!;
@@ -167,7 +169,9 @@ class HashAggregator implements Disposable {
     {
       using groups = this.#groups;
       using scope = this.#context.arena.open(this.#plan.barrier.label);
-      const pieces = sortedPieces(scope, partialLayout(this.#partial), groups.seal());
+      // A merge's rounds are no larger than its runs' blocks, and each round has a cost for every aggregate.
+      const blockBytes = blockBytesFor(this.#mergeBytes, Math.max(this.runs.length + 1, this.#taskRows / groups.rows));
+      const pieces = sortedPieces(scope, partialLayout(this.#partial), groups.seal(), blockBytes);
       this.runs.push(...(await writeSortedRuns(this.#context, pieces)));
     }
     this.#groups = this.#open();
@@ -202,9 +206,9 @@ class HashAggregator implements Disposable {
   }
 }
 
-/** Aggregates some rows by hash, and writes their groups as sorted runs. It gives none if that does not pay. */
-export async function aggregateByHash(context: TaskContext, plan: BarrierPlan, rows: TaskRows) {
-  using aggregator = new HashAggregator(context, plan, rowsOf(rows.slices));
+/** Aggregates some rows by hash, and writes their groups as runs to merge in `mergeBytes`. It gives none if that does not pay. */
+export async function aggregateByHash(context: TaskContext, plan: BarrierPlan, rows: TaskRows, mergeBytes: number) {
+  using aggregator = new HashAggregator(context, plan, rowsOf(rows.slices), mergeBytes);
   for await (const { scope, columns } of readSlots(context, rows, plan.inputs))
     if (!(await aggregator.add(scope, plan.admit(scope, columns)))) return undefined;
   await aggregator.spill();
