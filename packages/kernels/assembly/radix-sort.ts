@@ -23,12 +23,12 @@ function insertionSort(entries: usize, end: usize, ignored: u64): void {
   }
 }
 
-/** The number of low bits in which two or more entries differ. */
-function varyingBits(entries: usize, end: usize): u32 {
+/** The bits in which two or more entries differ. */
+function varyingBits(entries: usize, end: usize): u64 {
   const first = v128.load64_splat(entries);
   let differences = v128.xor(v128.load(end - 16), first);
   for (; entries + 16 < end; entries += 16) differences = v128.or(differences, v128.xor(v128.load(entries), first));
-  return 64 - u32(clz(i64x2.extract_lane(differences, 0) | i64x2.extract_lane(differences, 1)));
+  return i64x2.extract_lane(differences, 0) | i64x2.extract_lane(differences, 1);
 }
 
 /** Finds where the entries with each value of a digit will start. Returns the chance that two of them agree in it. */
@@ -99,8 +99,12 @@ export function sortEntries(entries: usize, end: usize, ignoredBits: u32, spare:
     return;
   }
   if (mergeFewRuns(entries, end, ignored, spare)) return;
-  const unsortedBits = sortHighDigits(entries, u32(end - entries), varyingBits(entries, end), ignoredBits, spare);
-  if (unsortedBits === ignoredBits) return;
+  const varying = varyingBits(entries, end) & ~ignored;
+  if (varying === 0) return;
+  // Whole numbers that are floats, as counts are, agree in most of their low bits.
+  const bottom = u32(ctz(varying));
+  const unsortedBits = sortHighDigits(entries, u32(end - entries), 64 - u32(clz(varying)), bottom, spare);
+  if (unsortedBits === bottom) return;
   const unsorted = (u64(1) << unsortedBits) - 1;
   for (let next = nextDescent(entries, end, ignored); next < end; next = nextDescent(next - 8, end, ignored)) {
     const shared = load<u64>(next) | unsorted;
