@@ -4,10 +4,11 @@ import {
   type FixedVector,
   FLOAT64,
   type FlatVector,
+  KiB,
   type Scope,
   sumOf,
 } from "@millrace/core";
-import { sequence, take } from "./rows.ts";
+import { sequence, slice, take } from "./rows.ts";
 import { address, kernelsOf, storageCode } from "./runtime.ts";
 import { countValid } from "./validity.ts";
 
@@ -92,6 +93,23 @@ export function sortOrder(scope: Scope, keys: readonly SortKey[]): Int32Array {
     sortBy(temporary, key, order.subarray(0, count), space, false);
   }
   return order;
+}
+
+/** Enough for V8 to start optimising every kernel of a sort, and few enough to take a millisecond or two. */
+const REHEARSED_ROWS = 32 * KiB;
+const rehearsed = new Set<FlatVector["layout"]>();
+
+/**
+ * For a caller that has this many rows so far, and will sort them later. V8 optimises a kernel in the background, but
+ * never a call that has begun, so a first sort of millions of rows would run unoptimised from start to end.
+ */
+export function rehearseSort(arena: Arena, keys: FlatVector, heldRows: number): void {
+  if (heldRows < 4 * REHEARSED_ROWS || keys.length < REHEARSED_ROWS / 4 || rehearsed.has(keys.layout)) return;
+  if (!hasRoomToSort(arena, REHEARSED_ROWS)) return;
+  rehearsed.add(keys.layout);
+  using scope = arena.open("sorting");
+  const values = slice(scope, keys, 0, Math.min(keys.length, REHEARSED_ROWS));
+  for (let rows = 0; rows < REHEARSED_ROWS; rows += values.length, scope.reset()) sortOrder(scope, [{ values }]);
 }
 
 /** Each key once, in order, with the total of its counts, which are whole. No key is missing. */

@@ -1,5 +1,6 @@
-import type { Scope, Vector } from "@millrace/core";
+import type { FlatVector, Scope, Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
+import { rehearseSort } from "@millrace/kernels";
 import type { Grant } from "../runtime/task-memory.ts";
 import { blockBytesFor, mergeRuns, type RunLayout } from "./merge.ts";
 import { RowBuffer } from "./row-buffer.ts";
@@ -33,6 +34,8 @@ export class Sorter implements AsyncDisposable {
 
   async append(columns: readonly Vector[]): Promise<void> {
     this.#buffer.append(columns);
+    const key = this.#buffer.pieces[this.#layout.keys[0].column].at(-1) as FlatVector;
+    rehearseSort(this.#context.arena, key, this.#buffer.rows);
     if (this.#buffer.peakBytes >= this.#budget()) await this.spill();
   }
 

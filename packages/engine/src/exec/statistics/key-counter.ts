@@ -11,7 +11,16 @@ import {
   sumOf,
   vectorBytes,
 } from "@millrace/core";
-import { address, countEntries, hasRoomToSort, KEY_STEP, kernelsOf, slice, type Weighted } from "@millrace/kernels";
+import {
+  address,
+  countEntries,
+  hasRoomToSort,
+  KEY_STEP,
+  kernelsOf,
+  rehearseSort,
+  slice,
+  type Weighted,
+} from "@millrace/kernels";
 import type { KeyedRequest } from "@millrace/ops";
 import { blockBytesFor } from "../../exchange/merge.ts";
 import type { SpillContext } from "../../exchange/runs.ts";
@@ -195,6 +204,7 @@ export class KeyCounters implements Disposable {
       hardlyRepeat(counter.valueCount, counter.counts.size, this.#context.tuning)
     )
       this.#listIfRanked(counter, scope);
+    if (!counter.wantsRanks) rehearseSort(scope.arena, values, counter.counts.size);
     const { runKeys } = this.#plan;
     if (runKeys && !keys.isFinal && counter.isDueToSpill(runKeys, this.#taskRows)) await this.spill([counter]);
   }

@@ -40,8 +40,8 @@ export function profileRequest(program: Program, detail: ProfileDetail): Profile
 
 /** Columns that the scan would not read may add so many values to it, if they are few or many, and this share of its own. */
 const EXTRA = { fewColumns: 8, valuesOfFew: 8 * MiB, valuesOfMany: 512 * KiB, share: 0.03 };
-/** In a large table they are read in runs of rows. A run costs about a page, however short it is. */
-const RUNS = { least: 32, most: 1024, pageRows: 32 * KiB };
+/** In a large table they are read in runs of rows. A run costs a page, however short it is, and most writers' have a mebibyte. */
+const RUNS = { least: 32, most: 1024, leastPageRows: 32 * KiB, pageRows: 128 * KiB };
 /** Each column has a cost of its own. So many are always taken, and one more for every so many values in the scan. */
 const COLUMNS = { least: 300, valuesForEach: MiB };
 /** A guess at the length of a list whose type does not give it. */
@@ -81,7 +81,7 @@ export function chooseColumns(
     (length > EXTRA.fewColumns || read.size === 0 ? EXTRA.valuesOfMany : EXTRA.valuesOfFew) +
     EXTRA.share * scannedValues;
   const isAffordable = (some: readonly number[]) =>
-    request.takesAll || sumOf(some, widthOf) * Math.min(rows, RUNS.least * RUNS.pageRows) <= spareFor(some);
+    request.takesAll || sumOf(some, widthOf) * Math.min(rows, RUNS.least * RUNS.leastPageRows) <= spareFor(some);
   const mostColumns = request.takesAll
     ? Number.POSITIVE_INFINITY
     : COLUMNS.least + scannedValues / COLUMNS.valuesForEach;
@@ -91,6 +91,6 @@ export function chooseColumns(
   const extra = isAffordable(unread) ? unread : [];
   const affordableRows = spareFor(extra) / sumOf(extra, widthOf);
   const runs = clamp(Math.floor(affordableRows / RUNS.pageRows), RUNS.least, RUNS.most);
-  const inRuns = rows > Math.max(affordableRows, runs * RUNS.pageRows) ? extra : [];
+  const inRuns = rows > Math.max(affordableRows, runs * RUNS.leastPageRows) ? extra : [];
   return { whole: [...wanted.filter((at) => read.has(at)), ...(inRuns === extra ? [] : extra)], inRuns, runs };
 }
