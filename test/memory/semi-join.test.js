@@ -99,7 +99,8 @@ test.each([
   expect(tight.spilledBytes > 0).toBe(spills);
 });
 
-test("a plugin that draws random keys is run once, so each of them is found", async () => {
+/** Categorify of keys that a plugin draws at random, wherever `key` is negative. */
+async function runRedrawn(key) {
   const at = workspace();
   writeFileSync(
     at("plugin.mjs"),
@@ -112,8 +113,25 @@ test("a plugin that draws random keys is run once, so each of them is found", as
      });`,
   );
   const fit = await writeQuery(at("fit.parquet"), `SELECT n::INTEGER AS key FROM range(${KEYS}) t(n)`);
-  const batch = await writeQuery(at("batch.parquet"), "SELECT -1 AS key FROM range(500)");
+  const batch = await writeQuery(at("batch.parquet"), `SELECT (${key})::INTEGER AS key FROM range(500) t(n)`);
   const spec = { branches: [{ columns: ["key"], ops: [{ op: "Redraw" }, { op: "Categorify", dtype: "int32" }] }] };
-  const { rows } = await runWorkflow(spec, fit, batch, { plugins: [at("plugin.mjs")] });
-  expect(rows.filter(({ key }) => key > 2)).toHaveLength(500);
+  return (await runWorkflow(spec, fit, batch, { plugins: [at("plugin.mjs")] })).rows;
+}
+
+test("a plugin that draws random keys is run once, so each of them is found", async () => {
+  expect((await runRedrawn("-1")).filter(({ key }) => key > 2)).toHaveLength(500);
+});
+
+test.each([["-1"], ["CASE WHEN n = 250 THEN -1 ELSE n END"]])(
+  "where the table does not fit, a plugin whose keys change is refused: %s",
+  async (key) => {
+    tune({ tableBytes: 2 ** 20 });
+    await expect(runRedrawn(key)).rejects.toThrow(/plugin's step gave other keys.*Derive any randomness/);
+  },
+);
+
+test("and one whose keys stay the same gets their ids", async () => {
+  tune({ tableBytes: 2 ** 20 });
+  const keys = Array.from({ length: 500 }, (_, n) => 7 * n);
+  expect((await runRedrawn("7 * n")).map(({ key }) => key - 3)).toEqual(keys);
 });

@@ -30,7 +30,7 @@ export class RunCursor {
     this.#release = release;
   }
 
-  /** The next rows, in pieces that last until the next call. The run must have that many. */
+  /** The next rows, in pieces that last until the next call. There are fewer if the run ends. */
   async take(scope: Scope, rows: number): Promise<(readonly Vector[])[]> {
     const pieces: (readonly Vector[])[] = [];
     for (let left = rows; left > 0; ) {
@@ -39,7 +39,8 @@ export class RunCursor {
         if (pieces.length > 0) pieces.push(pieces.pop()!.map((vector) => concat(scope, [vector])));
         [this.#block, this.#start, this.#used] = [undefined, this.#blocks.position, 0];
       }
-      this.#block ??= (await this.#blocks.next())!;
+      this.#block ??= await this.#blocks.next();
+      if (!this.#block) break;
       const end = Math.min(this.#block.rows, this.#used + left);
       if (end > this.#used) pieces.push(this.#block.slice(scope, this.#used, end));
       left -= end - this.#used;

@@ -63,6 +63,11 @@ export class PipelineReader implements AsyncDisposable {
     for (const work of this.#replayed.values()) await work.remove();
   }
 
+  /** Only a whole table has its keys computed once. A semi-join could not tell that a plugin gave others the second time. */
+  get #hasPlugins(): boolean {
+    return this.#workflow.registry.plugins.length > 0;
+  }
+
   async #start(slots: readonly Slot[], slices: readonly Slice[]): Promise<OpenComputation> {
     const { arena, scanner } = this.#context;
     const { keepNaN } = this.#workflow.definition;
@@ -101,8 +106,8 @@ export class PipelineReader implements AsyncDisposable {
       const { FramedStep } = await import("./framed-step.ts");
       this.#replayed.set(step, await FramedStep.compute(context, workflow, step, slices, read));
     }
-    // A semi-join computes the keys twice, which a plugin might not do alike. A card is given whole tables.
-    const mayChoose = spareBytes === 0 && workflow.registry.plugins.length === 0 && context.device === cpuDevice;
+    // A card is given whole tables.
+    const mayChoose = spareBytes === 0 && !this.#hasPlugins && context.device === cpuDevice;
     const joined = mayChoose ? context.tables.chooseSemiJoins(uses, rowsOf(slices), context.threadRows) : [];
     const held = resident.filter((use) => !joined.includes(use));
     await context.tables.hold(context.scanner, workflow.tables, held);
@@ -127,7 +132,7 @@ export class PipelineReader implements AsyncDisposable {
 
   /** Undefined if the step's rows of the table do not fit in the budget. */
   async #semiJoin(step: StepNode, slices: readonly Slice[], budget: number): Promise<SemiJoin | undefined> {
-    if (!canSemiJoin(step.lookup!)) return undefined;
+    if (this.#hasPlugins || !canSemiJoin(step.lookup!)) return undefined;
     const { SemiJoin } = await import("./semi-join.ts");
     const join = new SemiJoin(this.#context.arena, step.lookup!, budget);
     const expected = rowsOf(slices) * (step.inputs[0].type.kind === "list" ? USUAL_LIST_KEYS : 1);
@@ -142,7 +147,8 @@ export class PipelineReader implements AsyncDisposable {
   async #resolveByParts(step: StepNode, slices: readonly Slice[], budget: number): Promise<Finder> {
     const { resolveByParts } = await import("./spilled-lookup.ts");
     const keys = this.read(step.inputs, slices);
-    const lookup = await resolveByParts(this.#context, step.lookup!, this.#workflow.tables, keys, budget);
+    const use = { ...step.lookup!, checksKeys: this.#hasPlugins };
+    const lookup = await resolveByParts(this.#context, use, this.#workflow.tables, keys, budget);
     this.#replayed.set(step, lookup);
     await this.#rewind();
     return lookup.find;

@@ -9,10 +9,13 @@ import {
   INT32,
   KiB,
   type Scope,
+  sumOf,
+  UINT32,
+  usageError,
   type Vector,
   withScalars,
 } from "@millrace/core";
-import { concat, elementsOf, gather, repeat, sequence, sortOrder, take } from "@millrace/kernels";
+import { concat, elementsOf, gather, hashValues, repeat, sequence, sortOrder, take } from "@millrace/kernels";
 import { type Finder, keysFor, type Match, ResidentTable, type TableUse } from "@millrace/ops";
 import { PartitionWriter } from "../../exchange/exchange.ts";
 import { RunCursor } from "../../exchange/run-cursor.ts";
@@ -26,17 +29,22 @@ import { type TableParts, tablePartsFor } from "./table-parts.ts";
 const MOST_PARTS = 4096;
 const ANSWER_BLOCK_BYTES = 16 * KiB;
 
+/** A lookup, and whether its keys come from a plugin, which might not give the same ones twice. */
+export interface PartedUse extends TableUse {
+  readonly checksKeys: boolean;
+}
+
 const numbersOf = (vector: Vector): Int32Array => (vector as FixedVector<Int32Array>).values;
 
 export class SpilledLookup {
   readonly #context: TaskContext;
-  readonly #use: TableUse;
+  readonly #use: PartedUse;
   readonly #parts: TableParts;
   readonly #answers: readonly Run[];
   #cursors: RunCursor[] = [];
   #current: Match | undefined;
 
-  constructor(context: TaskContext, use: TableUse, parts: TableParts, answers: readonly Run[]) {
+  constructor(context: TaskContext, use: PartedUse, parts: TableParts, answers: readonly Run[]) {
     this.#parts = parts;
     this.#context = context;
     this.#use = use;
@@ -52,11 +60,13 @@ export class SpilledLookup {
     run: (inputs: readonly Vector[]) => readonly Vector[],
   ): Promise<readonly Vector[]> {
     const keys = elementsOf(scope, vector);
-    const parts = this.#parts.ofKeys(scope, keysFor(scope, this.#use, keys));
+    const held = keysFor(scope, this.#use, keys);
+    const parts = this.#parts.ofKeys(scope, held);
     const counts = scope.zeros(Int32Array, this.#answers.length);
     for (let row = 0; row < parts.length; row++) counts[parts[row]]++;
     const pieces: (readonly Vector[])[] = [answerTypes(this.#use).map((type) => repeat(scope, type, null, 0))];
     for (const [part, count] of counts.entries()) pieces.push(...(await this.#cursors[part].take(scope, count)));
+    if (sumOf(pieces, ([{ length }]) => length) < parts.length) throw changedKeys();
     const byPart = sortOrder(scope, [{ values: fixedVector(INT32, parts) }]);
     const positions = scope.allocate(Int32Array, parts.length);
     for (let at = 0; at < byPart.length; at++) positions[byPart[at]] = at;
@@ -70,6 +80,7 @@ export class SpilledLookup {
         positions,
       ),
     );
+    if (this.#use.checksKeys) checkHashes(scope, held, values.pop()!);
     this.#current = { rows: numbersOf(rows), values };
     return run([withScalars(vector, keys)]);
   }
@@ -98,7 +109,18 @@ export class SpilledLookup {
 
 const valueTypes = ({ table, values }: TableUse) =>
   values.map((name) => table.fields.find((field) => field.name === name)!.type);
-const answerTypes = (use: TableUse) => [INT32, ...valueTypes(use)];
+/** The key's row in the table, its values, and perhaps its hash. */
+const answerTypes = (use: PartedUse) => [INT32, ...valueTypes(use), ...(use.checksKeys ? [UINT32] : [])];
+
+const changedKeys = () =>
+  usageError(
+    "A plugin's step gave other keys when it was run again on the same rows, as it is where a table does not fit in memory. Derive any randomness from the row's values.",
+  );
+
+function checkHashes(scope: Scope, keys: FlatVector, answered: Vector): void {
+  const { values } = answered as FixedVector<Uint32Array>;
+  if (hashValues(scope, keys).some((hash, row) => hash !== values[row])) throw changedKeys();
+}
 
 async function splitTable(
   context: TaskContext,
@@ -138,7 +160,7 @@ async function splitKeys(
 
 async function resolvePart(
   context: TaskContext,
-  use: TableUse,
+  use: PartedUse,
   entries: Run,
   keys: Run,
   writer: SpillWriter,
@@ -157,9 +179,10 @@ async function resolvePart(
   }
   for await (const { columns } of readRun(context, keys, [keyType])) {
     const { rows, values } = table.find(scope, columns[0] as FlatVector);
+    const hashes = use.checksKeys ? [fixedVector(UINT32, hashValues(scope, columns[0] as FlatVector))] : [];
     await writer.append(
       part,
-      [fixedVector(INT32, gather(scope, rowOf.subarray(1), rows)), ...values],
+      [fixedVector(INT32, gather(scope, rowOf.subarray(1), rows)), ...values, ...hashes],
       ANSWER_BLOCK_BYTES,
     );
     scope.reset();
@@ -169,7 +192,7 @@ async function resolvePart(
 /** Resolves every key of `batches`, with about `budget` bytes of the table in memory at a time. */
 export async function resolveByParts(
   context: TaskContext,
-  use: TableUse,
+  use: PartedUse,
   locations: TableLocations,
   batches: AsyncIterable<PipelineBatch>,
   budget: number,
