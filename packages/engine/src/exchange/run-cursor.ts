@@ -30,8 +30,12 @@ export class RunCursor {
     this.#release = release;
   }
 
-  /** The next rows, in pieces that last until the next call. There are fewer if the run ends. */
-  async take(scope: Scope, rows: number): Promise<(readonly Vector[])[]> {
+  /** The next rows, in pieces that last until the next call. If the run ends first, it throws `tooFew()`. */
+  async take(
+    scope: Scope,
+    rows: number,
+    tooFew = () => new Error("A run ended before its reader did."),
+  ): Promise<(readonly Vector[])[]> {
     const pieces: (readonly Vector[])[] = [];
     for (let left = rows; left > 0; ) {
       if (this.#used === this.#block?.rows) {
@@ -40,7 +44,7 @@ export class RunCursor {
         [this.#block, this.#start, this.#used] = [undefined, this.#blocks.position, 0];
       }
       this.#block ??= await this.#blocks.next();
-      if (!this.#block) break;
+      if (!this.#block) throw tooFew();
       const end = Math.min(this.#block.rows, this.#used + left);
       if (end > this.#used) pieces.push(this.#block.slice(scope, this.#used, end));
       left -= end - this.#used;

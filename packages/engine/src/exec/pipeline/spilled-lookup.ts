@@ -9,7 +9,6 @@ import {
   INT32,
   KiB,
   type Scope,
-  sumOf,
   UINT32,
   usageError,
   type Vector,
@@ -29,7 +28,7 @@ import { type TableParts, tablePartsFor } from "./table-parts.ts";
 const MOST_PARTS = 4096;
 const ANSWER_BLOCK_BYTES = 16 * KiB;
 
-/** A lookup, and whether its keys come from a plugin, which might not give the same ones twice. */
+/** A lookup, and whether its job has a plugin, which might not give the same keys twice. */
 export interface PartedUse extends TableUse {
   readonly checksKeys: boolean;
 }
@@ -65,8 +64,9 @@ export class SpilledLookup {
     const counts = scope.zeros(Int32Array, this.#answers.length);
     for (let row = 0; row < parts.length; row++) counts[parts[row]]++;
     const pieces: (readonly Vector[])[] = [answerTypes(this.#use).map((type) => repeat(scope, type, null, 0))];
-    for (const [part, count] of counts.entries()) pieces.push(...(await this.#cursors[part].take(scope, count)));
-    if (sumOf(pieces, ([{ length }]) => length) < parts.length) throw changedKeys();
+    const tooFew = this.#use.checksKeys ? changedKeys : undefined;
+    for (const [part, count] of counts.entries())
+      pieces.push(...(await this.#cursors[part].take(scope, count, tooFew)));
     const byPart = sortOrder(scope, [{ values: fixedVector(INT32, parts) }]);
     const positions = scope.allocate(Int32Array, parts.length);
     for (let at = 0; at < byPart.length; at++) positions[byPart[at]] = at;
