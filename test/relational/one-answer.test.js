@@ -77,6 +77,15 @@ test("variances lose no digits to a large mean, and Groupby and JoinGroupby agre
   }
 });
 
+test("a sum and a mean are the same beside a variance, even one that overflows", async () => {
+  const data = await file(`SELECT k, if(k = 3, 1e300 * sign(x), x) AS x, big FROM ${parquet(await writeRows())}`);
+  const rowsOf = async (aggs) =>
+    (await runWorkflow(branch(["k", "x", "big"], groupby({ groupbyCols: "k", aggs })), data)).rows;
+  const alone = await rowsOf(["sum", "mean"]);
+  expect(alone).toHaveLength(39);
+  expect(await rowsOf(["sum", "var", "mean"])).toMatchObject(alone);
+});
+
 test("infinities sum, have no mean, and an integer sum by key that overflows is refused", async () => {
   const data = await file(
     "FROM (VALUES (1, 'inf'::DOUBLE, 9223372036854775807), (1, 2, 1), (NULL, '-0.0'::DOUBLE, 1), (NULL, 0, 1)) AS t(k, x, n)",

@@ -4,6 +4,7 @@ import {
   FLOAT64,
   type FlatVector,
   fixedVector,
+  groupBy,
   located,
   quote,
   type Scope,
@@ -29,6 +30,17 @@ export interface PlannedField extends Field {
   /** Positions among the plan's inputs. */
   readonly inputs: readonly number[];
   readonly aggregate?: Aggregate;
+}
+
+/** Has fields read a larger state than they need, where another field keeps it for the same input. */
+function withFewestStates(fields: readonly PlannedField[]): PlannedField[] {
+  const byInput = groupBy(fields, ({ inputs }) => inputs[0]);
+  return fields.map((field) => {
+    const larger = field.aggregate?.fromLargerState;
+    const keepsIt = ({ aggregate }: PlannedField) =>
+      aggregate?.accumulated?.accumulator === larger!.accumulated!.accumulator;
+    return larger && byInput.get(field.inputs[0])!.some(keepsIt) ? { ...field, aggregate: larger } : field;
+  });
 }
 
 /** Puts fields that read the same accumulator over the same input together, and every other by itself. */
@@ -63,12 +75,13 @@ export class BarrierPlan {
     this.inputs = [...new Set(wanted.flatMap(({ made }) => made!.needs))];
     const positions = new Map(this.inputs.map((slot, at) => [slot, at]));
     this.keys = this.barrier.keys.map(({ slot, descending }) => ({ column: positions.get(slot)!, descending }));
-    this.fields = wanted.map(({ name, outputs, made }) => ({
+    const fields = wanted.map(({ name, outputs, made }) => ({
       name,
       type: outputs[0].type,
       inputs: made!.inputs.map((slot) => positions.get(slot)!),
       aggregate: made!.aggregate,
     }));
+    this.fields = withFewestStates(fields);
     this.sets = sharingStates(this.fields);
   }
 

@@ -16,6 +16,8 @@ export interface Aggregate {
     readonly accumulator: GroupAccumulator;
     finish(scope: Scope, states: Uint8Array): Vector;
   };
+  /** The same value from a larger state, for a column that has that state anyway. */
+  readonly fromLargerState?: Aggregate;
   /** Set if the value is the one input's in the group's first row. */
   readonly isFirst?: boolean;
   /** How to take a group that is too large to hold. By default, `compute` is applied to its own results. */

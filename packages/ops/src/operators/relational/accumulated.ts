@@ -45,18 +45,27 @@ function fromStates(
 
 export const countOfGroups = fromStates(INT64, GROUP_COUNTS, (_scope, states) => countsIn(states));
 
+/** An aggregate that needs no squares. */
+const fromSums = (read: (sums: GroupSums) => Aggregate): Aggregate => ({
+  ...read(SUMS),
+  fromLargerState: read(SUMS_AND_SQUARES),
+});
+
 export function sumOfGroups(source: DataType): Aggregate {
   if (isFloat(source))
-    return fromStates(FLOAT64, SUMS, (scope, states) => maskNaN(scope, SUMS.finish(scope, states, "sum")));
+    return fromSums((sums) =>
+      fromStates(FLOAT64, sums, (scope, states) => maskNaN(scope, sums.finish(scope, states, "sum"))),
+    );
   return fromStates(INT64, GROUP_INTEGER_SUMS, (scope, states) => checkedIntegerSums(...integerSumsIn(scope, states)));
 }
 
 export function momentOfGroups(kind: "mean" | "var" | "std"): Aggregate {
-  const sums = kind === "mean" ? SUMS : SUMS_AND_SQUARES;
-  return fromStates(FLOAT64, sums, (scope, states) => {
-    if (sums.hasInfinity(scope, states)) throw infiniteValue();
-    return maskNaN(scope, sums.finish(scope, states, kind));
-  });
+  const read = (sums: GroupSums) =>
+    fromStates(FLOAT64, sums, (scope, states) => {
+      if (sums.hasInfinity(scope, states)) throw infiniteValue();
+      return maskNaN(scope, sums.finish(scope, states, kind));
+    });
+  return kind === "mean" ? fromSums(read) : read(SUMS_AND_SQUARES);
 }
 
 export const fixedExtremeOf = (type: DataType, end: "min" | "max"): Aggregate =>
