@@ -30,18 +30,22 @@ export class GroupStates {
     this.all = this.#block = scope.allocate(Uint8Array, 0);
   }
 
-  /** Makes `all` this many groups. If they must move, it is to a block for `room`, whose rest is left untouched. */
+  /** Makes `all` this many groups. If they must move, it is to a block for `room`. */
   reserve(groups: number, room = groups): void {
     const [known, bytes] = [this.all.length, groups * this.#stateBytes];
     if (bytes <= known) return;
-    if (bytes + CACHE_LINE > this.#block.length) {
-      const block = this.#scope.allocate(Uint8Array, room * this.#stateBytes + CACHE_LINE);
-      block.set(this.all, toCacheLine(block));
-      this.#scope.free(this.#block);
-      this.#block = block;
-    }
-    const start = toCacheLine(this.#block);
-    this.all = this.#block.subarray(start, start + bytes).fill(0, known);
+    if (bytes + CACHE_LINE > this.#block.length) this.makeRoom(room);
+    this.all = this.#firstBytes(bytes).fill(0, known);
+  }
+
+  /** Allocates for this many groups, so that `reserve` need not. The new memory is left untouched. */
+  makeRoom(groups: number): void {
+    const [earlier, bytes] = [this.#block, groups * this.#stateBytes + CACHE_LINE];
+    if (bytes <= earlier.length) return;
+    this.#block = this.#scope.allocate(Uint8Array, bytes);
+    this.#block.set(this.all, toCacheLine(this.#block));
+    this.all = this.#firstBytes(this.all.length);
+    this.#scope.free(earlier);
   }
 
   /** Readies the states of groups `start` up to `end` for many rows in no order. */
@@ -52,6 +56,11 @@ export class GroupStates {
 
   first(groups: number): Uint8Array {
     return this.all.subarray(0, groups * this.#stateBytes);
+  }
+
+  #firstBytes(bytes: number): Uint8Array {
+    const start = toCacheLine(this.#block);
+    return this.#block.subarray(start, start + bytes);
   }
 }
 

@@ -144,7 +144,7 @@ export class KeyCounts implements Disposable {
     const numbers = this.#table.internSome(scope, canonicalKeys(scope, values));
     const rows = numbers.length;
     const counted = inputs.map((input) => slice(scope, input, 0, rows));
-    for (const store of this.#stores) store.add(scope, numbers, counted);
+    for (const store of this.#stores) store.add(scope, numbers, counted, this.size);
     return { rows, missing: addWeights(scope, this.#counts, numbers, weights, values.valid) };
   }
 
@@ -159,7 +159,7 @@ export class KeyCounts implements Disposable {
     const byEntry = scope.allocate(Int32Array, dictionary.entries.length);
     scatter(scope, numbers, used.places, byEntry);
     const byRow = gather(scope, byEntry, indices);
-    for (const store of this.#stores) store.add(scope, byRow, inputs);
+    for (const store of this.#stores) store.add(scope, byRow, inputs, this.size);
     return addWeights(scope, this.#counts, numbers, used.weights, used.values.valid);
   }
 

@@ -7,8 +7,8 @@ export interface MeasureStore {
   /** Memory that it has agreed to grow by, and not yet taken. */
   readonly promisedBytes?: number;
   grow(keys: number): void;
-  add(scope: Scope, numbers: Int32Array, inputs: readonly FlatVector[]): void;
-  /** `keys` is the size of the table. */
+  /** `keys` is the size of the table, here and below. */
+  add(scope: Scope, numbers: Int32Array, inputs: readonly FlatVector[], keys: number): void;
   merge(scope: Scope, numbers: Int32Array, partial: readonly Vector[], keys: number): void;
   /** The measure's cells. */
   seal(keys: number): FlatVector[];
@@ -36,13 +36,13 @@ export class KeyStates implements MeasureStore {
 
   grow(keys: number): void {
     if (keys <= this.#room) return;
-    this.#states?.reserve(keys);
+    this.#states?.makeRoom(keys);
     this.#room = keys;
   }
 
-  add(scope: Scope, numbers: Int32Array, inputs: readonly FlatVector[]): void {
+  add(scope: Scope, numbers: Int32Array, inputs: readonly FlatVector[], keys: number): void {
     const own = this.#measure.inputs.map((at) => inputs[at]);
-    this.#measure.accumulator.add(scope, this.#fullStates().all, numbers, own);
+    this.#measure.accumulator.add(scope, this.#fullStates(keys), numbers, own);
   }
 
   merge(scope: Scope, numbers: Int32Array, [partial]: readonly Vector[], keys: number): void {
@@ -59,12 +59,13 @@ export class KeyStates implements MeasureStore {
 
   seal(keys: number): FlatVector[] {
     const { accumulator } = this.#measure;
-    return [this.#merged ?? accumulator.pack(this.#scope, this.#fullStates().first(keys))];
+    return [this.#merged ?? accumulator.pack(this.#scope, this.#fullStates(keys))];
   }
 
-  #fullStates(): GroupStates {
+  #fullStates(keys: number): Uint8Array {
     this.#states ??= new GroupStates(this.#scope, this.#measure.accumulator);
-    this.#states.reserve(this.#room);
-    return this.#states;
+    this.#states.makeRoom(this.#room);
+    this.#states.reserve(keys);
+    return this.#states.all;
   }
 }
