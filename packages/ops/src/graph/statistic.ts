@@ -24,7 +24,7 @@ export interface ValueStatistic<State = unknown, Result = unknown> extends Merge
   add(state: State, values: Weighted, context: FitContext): Awaitable<State>;
   /** Takes the place of `add`, where the device can keep the state between batches. */
   accumulate?(device: Device): Accumulator<State> | undefined;
-  /** The state after one float, `count` times. With it, a fit needs no further pass for a column that FillMedian has filled. */
+  /** @internal The state after one float, `count` times: see past-fill.ts. */
   ofRepeats?(value: number, count: number): State;
 }
 
@@ -116,6 +116,10 @@ export interface KeyedStatistic {
   readonly measures: readonly (Measure | AccumulatedMeasure)[];
   readonly result: KeyedResult;
 }
+
+/** The places among all its values that a statistic wants, if it wants no others. */
+export const ranksOf = ({ result }: KeyedStatistic, valueCount: number) =>
+  result.kind === "fold" ? result.start(valueCount).ranks : undefined;
 
 /** The principal components of lists of one length. The engine computes them in as many passes as they take. */
 export interface ComponentsStatistic {

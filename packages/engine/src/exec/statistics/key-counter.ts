@@ -21,7 +21,7 @@ import {
   slice,
   type Weighted,
 } from "@millrace/kernels";
-import type { KeyedRequest } from "@millrace/ops";
+import { type KeyedRequest, ranksOf } from "@millrace/ops";
 import { blockBytesFor } from "../../exchange/merge.ts";
 import type { SpillContext } from "../../exchange/runs.ts";
 import { type SortedRows, type SortedRun, sortedPieces, writeSortedRuns } from "../../exchange/sparse-index.ts";
@@ -79,7 +79,7 @@ export class KeyCounter {
 
   constructor(arena: Arena, request: KeyedRequest) {
     this.request = request;
-    this.wantsRanks = ranksOf(request, 0) !== undefined;
+    this.wantsRanks = ranksOf(request.statistic, 0) !== undefined;
     this.#arena = arena;
     this.counts = this.#openTable();
   }
@@ -112,7 +112,9 @@ export class KeyCounter {
   /** As `seal`, but perhaps only those that the statistic will look at. Nothing may have been spilled. */
   sealWhole(): FlatVector[] {
     const { counts } = this;
-    return counts instanceof RankedList ? counts.sealAround(ranksOf(this.request, this.valueCount)!) : this.seal();
+    return counts instanceof RankedList
+      ? counts.sealAround(ranksOf(this.request.statistic, this.valueCount)!)
+      : this.seal();
   }
 
   /** Whether there is room to put all the counts in order at once. It seals them. */
@@ -140,10 +142,6 @@ export class KeyCounter {
     return new KeyCounts(this.#arena, `the counts of ${quote(this.request.name)}`, this.request.statistic);
   }
 }
-
-/** The places among all its values that a statistic wants, if it wants no others. */
-const ranksOf = ({ statistic: { result } }: KeyedRequest, valueCount: number) =>
-  result.kind === "fold" ? result.start(valueCount).ranks : undefined;
 
 /** Whether a table of counts gains too little on values of which it has seen `rows`, and found `keys` distinct. */
 export const hardlyRepeat = (rows: number, keys: number, { tableBytes }: Tuning): boolean =>
@@ -204,7 +202,7 @@ export class KeyCounters implements Disposable {
       hardlyRepeat(counter.valueCount, counter.counts.size, this.#context.tuning)
     )
       this.#listIfRanked(counter, scope);
-    if (!counter.wantsRanks) rehearseSort(scope.arena, values, counter.counts.size);
+    if (!counter.wantsRanks || this.#plan.tasks > 1) rehearseSort(scope.arena, values, counter.counts.size);
     const { runKeys } = this.#plan;
     if (runKeys && !keys.isFinal && counter.isDueToSpill(runKeys, this.#taskRows)) await this.spill([counter]);
   }
