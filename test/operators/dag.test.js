@@ -80,9 +80,10 @@ test.each([
   ["side by side", [select("x").pipe(normalize()), select("user").pipe(categorify())], 1],
   [
     "stacked",
-    [select("x").pipe(fillMedian(), normalize(), normalizeMinMax()), select("y").pipe(normalize(), normalize())],
+    [select("x").pipe(normalize(), fillMedian(), normalizeMinMax(), normalize()), select("y").pipe(normalize())],
     3,
   ],
+  ["straight after a fill", [select("x").pipe(fillMedian(), normalize())], 1],
   ["under ones that only describe", [select("items").pipe({ op: "ValueCount" }, { op: "DataStats" }, categorify())], 1],
   ["in a single table", [select("x", "y", "user").pipe(categorify({ singleTable: true }))], 1],
   ["after DropLowCardinality", [select("x", "y").pipe(categorify(), { op: "DropLowCardinality" }, normalize())], 2],
