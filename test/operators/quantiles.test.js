@@ -43,3 +43,21 @@ test.each([
   const wanted = await query(`SELECT ${each(bucket)} FROM (SELECT * FROM ${parquet(data)} LIMIT 5000) d, (${edges}) e`);
   expect((await readRows(at("out"))).slice(0, 5000)).toEqual(wanted);
 });
+
+test.each([
+  ["hardly repeat", COLUMNS.both_signs, 10],
+  ["repeat in some tasks", `if(i // 150000 % 2 = 0, ${COLUMNS.both_signs}, i % 9 / 10)`, 6],
+  ["rise", "i * i / 7", 10],
+])("values that %s are spilled as they came, and their median is DuckDB's", async (_, value, rowBytes) => {
+  tune({ tableBytes: 2_500_000, taskRows: 150_000 });
+  const rows = 900_001;
+  const options = "ROW_GROUP_SIZE 50000, DICTIONARY_SIZE_LIMIT 0";
+  const data = await writeQuery(workspace()("data.parquet"), `SELECT ${value} AS x FROM range(${rows}) t(i)`, options);
+  const workflow = new Workflow(select("x").pipe(fillMedian()));
+  const { spilledBytes } = await workflow.fit(await Dataset.open(data));
+  // Sorted, each value would have a count beside it, and be written again when it is merged.
+  expect(spilledBytes / rows).toBeGreaterThan(rowBytes / 2);
+  expect(spilledBytes / rows).toBeLessThan(rowBytes * 1.5);
+  await workflow.prepare();
+  expect([workflow.transformRow({ x: null })]).toEqual(await query(`SELECT median(x) AS x FROM ${parquet(data)}`));
+});

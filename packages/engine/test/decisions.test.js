@@ -85,27 +85,6 @@ test("many keys that share a measured column are scanned apart, unless it would 
   expect(keysInTasks(5, "s3://bucket/data.parquet")).toEqual([5]);
 });
 
-test("a column's quantiles are selected by one task, unless its values repeat, do not fit, or have many threads", () => {
-  const node = { kind: "source", id: 0, name: "x", inputs: [], outputs: [] };
-  node.outputs.push({ node, rows: { origin: { kind: "input" } } });
-  const tasks = ({ ranks, rowBytes = 8, threads = 2, arenaBytes = 1024 * MiB }) => {
-    const statistic = { measures: [], result: { kind: "fold", start: () => ({ ranks }) } };
-    const files = [{ ref: { uri: "/data.parquet" }, groupRows: Array(32).fill(256 * KiB) }];
-    const table = { files, rowBytes: new Map([["x", rowBytes]]) };
-    const [split] = splitScan(
-      [{ kind: "keyed", inputs: node.outputs, statistic }],
-      table,
-      capacity(threads, arenaBytes),
-    );
-    return split.tasks.length;
-  };
-  expect(tasks({ ranks: [] })).toBe(1);
-  expect(tasks({ ranks: undefined })).toBe(2);
-  expect(tasks({ ranks: [], arenaBytes: 256 * MiB })).toBe(2);
-  expect(tasks({ ranks: [], threads: 16 })).toBe(16);
-  expect(tasks({ ranks: [], rowBytes: 1, threads: 4 })).toBe(4);
-});
-
 test("groups are hashed while each takes in several rows before it is spilled", () => {
   const pays = (half, whole, ...task) =>
     hashingPays({ rows: 64 * KiB, groups: half }, { rows: 128 * KiB, groups: whole }, ...task);

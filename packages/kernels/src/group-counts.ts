@@ -57,6 +57,12 @@ export function countsAsIntegers(scope: Scope, counts: Vector): FixedVector<BigI
   return integers;
 }
 
+/** Adds each row's float64 count to its group's. */
+export function addCounts(scope: Scope, totals: BigInt64Array, groups: Int32Array, counts: Vector): void {
+  const added = countsAsIntegers(scope, counts).values.byteOffset;
+  kernelsOf(scope).mergeCounts(added, address(scope, groups), groups.length, 0, totals.length, totals.byteOffset);
+}
+
 /** The counts in the states of `GROUP_COUNTS`. */
 export const countsIn = ({ buffer, byteOffset, length }: Uint8Array): FixedVector<BigInt64Array> =>
   fixedVector(INT64, new BigInt64Array(buffer, byteOffset, length / STATE_BYTES));

@@ -29,6 +29,7 @@ import type { Tuning } from "../../runtime/tuning.ts";
 import { type GroupCount, hashingPays } from "../hashing-pays.ts";
 import { DistinctCounts } from "./distinct-counts.ts";
 import { bytesPerKey, countLayout, KeyCounts, mostNewKeys } from "./key-counts.ts";
+import { type ListedValues, type NarrowableList, writeLists } from "./listed-values.ts";
 import { RankedList } from "./ranked-list.ts";
 import { ValueList } from "./value-list.ts";
 
@@ -40,9 +41,10 @@ const LEAST_HASHED_REPEATS = 1.25;
 /** The part of the budget that the entries of one dictionary may take, should they all be new. */
 const ENTRIES_SHARE = 1 / 8;
 
-/** One task's share of a keyed statistic: runs of partial counts, each sorted by key. */
+/** One task's share of a keyed statistic: runs of partial counts, each sorted by key, and any values that were not sorted. */
 export interface KeyedPartial {
   readonly runs: readonly SortedRun[];
+  readonly lists?: readonly ListedValues[];
   readonly valueCount: number;
   readonly missingCount: number;
 }
@@ -67,6 +69,7 @@ export class KeyCounter {
   readonly request: KeyedRequest;
   counts: Counts;
   readonly runs: SortedRun[] = [];
+  readonly lists: ListedValues[] = [];
   valueCount = 0;
   missingCount = 0;
   readonly wantsRanks: boolean;
@@ -82,6 +85,10 @@ export class KeyCounter {
     this.wantsRanks = ranksOf(request.statistic, 0) !== undefined;
     this.#arena = arena;
     this.counts = this.#openTable();
+  }
+
+  get hasSpilled(): boolean {
+    return this.runs.length + this.lists.length > 0;
   }
 
   /** The values that it has counted since the last spill. */
@@ -122,13 +129,22 @@ export class KeyCounter {
     return this.counts instanceof ValueList || hasRoomToSort(this.#arena, this.seal()[0].length);
   }
 
-  /** Drops the sealed counts, once they are spilled. Strings that hardly repeated are listed next, and not hashed. */
+  /** Its values, if they can be spilled without being sorted. */
+  narrowableList(): NarrowableList | undefined {
+    const list = this.counts;
+    if (!(list instanceof RankedList)) return undefined;
+    const scale = list.scaleThatNarrows(ranksOf(this.request.statistic, this.valueCount)!);
+    return scale && { list, scale };
+  }
+
+  /** Drops the counts, once they are spilled. Strings, or values to be ranked, that hardly repeated are listed next. */
   restart(): void {
-    const wereDistinct = this.heldCount < LEAST_HASHED_REPEATS * this.seal()[0].length;
+    const wereDistinct = () => this.heldCount < LEAST_HASHED_REPEATS * this.seal()[0].length;
+    const isRanked = this.counts instanceof RankedList || (this.wantsRanks && wereDistinct());
+    const isListed = isRanked || (this.#countsStrings && wereDistinct());
     this.counts[Symbol.dispose]();
-    if (this.counts instanceof RankedList) this.counts = new RankedList(this.#arena, valuesName(this.request));
-    else if (this.#countsStrings && wereDistinct) this.counts = new ValueList(this.#arena, valuesName(this.request));
-    else this.counts = this.#openTable();
+    const List = isRanked ? RankedList : ValueList;
+    this.counts = isListed ? new List(this.#arena, valuesName(this.request)) : this.#openTable();
     this.#spilledCount = this.valueCount;
     this.#sealed = undefined;
   }
@@ -176,7 +192,6 @@ export class KeyCounters implements Disposable {
     const { values, weights } = keys;
     using scope = owner.fork();
     const stepKeys = mostNewKeys(counter.request.statistic);
-    let missing = 0;
     for (let done = 0; done < values.length; ) {
       const rest = (vector: FlatVector) => slice(scope, vector, done, values.length);
       const left = { values: rest(values), weights: weights?.subarray(done) ?? null };
@@ -190,19 +205,14 @@ export class KeyCounters implements Disposable {
       const { bytes } = counter.counts;
       const added = counter.counts.add(scope, left, inputs.map(rest));
       this.#bytes += counter.counts.bytes - bytes;
+      const weight = left.weights ? kernelsOf(scope).sumWeights(address(scope, left.weights), added.rows) : added.rows;
+      counter.missingCount += added.missing;
+      counter.valueCount += weight - added.missing;
       done += added.rows;
-      missing += added.missing;
       scope.reset();
     }
-    const rows = weights ? kernelsOf(scope).sumWeights(address(scope, weights), weights.length) : values.length;
-    counter.missingCount += missing;
-    counter.valueCount += rows - missing;
-    if (
-      counter.counts instanceof KeyCounts &&
-      hardlyRepeat(counter.valueCount, counter.counts.size, this.#context.tuning)
-    )
-      this.#listIfRanked(counter, scope);
-    if (!counter.wantsRanks || this.#plan.tasks > 1) rehearseSort(scope.arena, values, counter.counts.size);
+    if (counter.wantsRanks) this.#listIfDistinct(counter, scope);
+    else rehearseSort(scope.arena, values, counter.counts.size);
     const { runKeys } = this.#plan;
     if (runKeys && !keys.isFinal && counter.isDueToSpill(runKeys, this.#taskRows)) await this.spill([counter]);
   }
@@ -224,9 +234,32 @@ export class KeyCounters implements Disposable {
     return true;
   }
 
-  /** Writes what the counters hold to one object, as sorted runs, and empties them. */
+  /** Writes what the counters hold, and empties them. */
   async spill(counters: readonly KeyCounter[]): Promise<void> {
-    const held = counters.filter(({ counts }) => counts.size > 0);
+    const holding = () => counters.filter(({ counts }) => counts.size > 0);
+    await this.#spillLists(holding());
+    await this.#spillSorted(holding());
+    this.#bytes = sumOf(this.all, ({ counts }) => counts.bytes);
+  }
+
+  [Symbol.dispose](): void {
+    for (const { counts } of this.all) counts[Symbol.dispose]();
+  }
+
+  async #spillLists(held: readonly KeyCounter[]): Promise<void> {
+    const lists = held.flatMap((counter) => {
+      const list = counter.narrowableList();
+      return list ? { ...list, counter } : [];
+    });
+    if (lists.length === 0) return;
+    for (const [at, written] of (await writeLists(this.#context, lists)).entries()) {
+      lists[at].counter.lists.push(written);
+      lists[at].counter.restart();
+    }
+  }
+
+  /** The runs share one object. */
+  async #spillSorted(held: readonly KeyCounter[]): Promise<void> {
     if (held.length === 0) return;
     const context = this.#context;
     const { values, tasks, mergeBytes } = this.#plan;
@@ -252,11 +285,6 @@ export class KeyCounters implements Disposable {
       }
     }
     for (const [at, run] of (await writeSortedRuns(context, sorted())).entries()) owners[at].runs.push(run);
-    this.#bytes = sumOf(this.all, ({ counts }) => counts.bytes);
-  }
-
-  [Symbol.dispose](): void {
-    for (const { counts } of this.all) counts[Symbol.dispose]();
   }
 
   /** Floats are still hashed, since two with different bits may be one key. */
@@ -268,10 +296,11 @@ export class KeyCounters implements Disposable {
     counter.counts = new DistinctCounts(this.#context.arena, `the counts of ${quote(request.name)}`);
   }
 
-  /** Moves the counts into a list, if the statistic wants only some ranks. */
-  #listIfRanked(counter: KeyCounter, scope: Scope): void {
-    if (!counter.wantsRanks) return;
-    using table = counter.counts;
+  /** For a statistic that wants only some ranks: moves the counts into a list, if its values hardly repeat. */
+  #listIfDistinct(counter: KeyCounter, scope: Scope): void {
+    const { counts: held, heldCount } = counter;
+    if (!(held instanceof KeyCounts) || !hardlyRepeat(heldCount, held.size, this.#context.tuning)) return;
+    using table = held;
     const list = new RankedList(this.#context.arena, valuesName(counter.request));
     this.#bytes -= table.bytes;
     const [keys, counts] = table.seal();

@@ -16,15 +16,14 @@ import {
   type Vector,
 } from "@millrace/core";
 import {
+  addCounts,
   addWeights,
   type CountedEntries,
   canonicalKeys,
-  countsAsIntegers,
   gather,
   intoFloatCounts,
   KEY_STEP,
   KeyTable,
-  kernelsOf,
   scatter,
   slice,
   type Weighted,
@@ -167,8 +166,7 @@ export class KeyCounts implements Disposable {
   merge(scope: Scope, [keys, partialCounts, ...cells]: readonly Vector[]): void {
     this.#grow(this.size + keys.length, 0);
     const numbers = this.#table.intern(scope, keys as FlatVector);
-    const added = countsAsIntegers(scope, partialCounts).values.byteOffset;
-    kernelsOf(scope).mergeCounts(added, numbers.byteOffset, numbers.length, 0, this.size, this.#counts.byteOffset);
+    addCounts(scope, this.#counts.subarray(0, this.size), numbers, partialCounts);
     for (const [at, store] of this.#stores.entries())
       store.merge(scope, numbers, cells.splice(0, this.#statistic.measures[at].cells.length), this.size);
   }

@@ -1,7 +1,7 @@
 import { clamp, type FixedVector, type FlatVector, KiB, type Scope, type Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import { totalsByKey } from "@millrace/kernels";
-import { groupBounds, type KeyedRequest } from "@millrace/ops";
+import { groupBounds, type KeyedRequest, ranksOf } from "@millrace/ops";
 import { type Partition, partitionRows, readPartition } from "../../exchange/exchange.ts";
 import { blockBytesFor, fanIn, mergeRuns } from "../../exchange/merge.ts";
 import { sortedBatches } from "../../exchange/row-buffer.ts";
@@ -12,6 +12,7 @@ import type { TaskContext, TaskType } from "../context.ts";
 import { appendVocabulary } from "./append-vocabulary.ts";
 import { countLayout, KeyCounts } from "./key-counts.ts";
 import { countsOf, type FinishedKeys, finishOrdered, isByCount, rankLayout, type Totals } from "./keyed-result.ts";
+import { countsAround, type ListedValues } from "./listed-values.ts";
 
 interface StatisticRef {
   readonly workflow: string;
@@ -130,6 +131,8 @@ export const mergeCountsTask: TaskType<MergeCountsInput, MergedRange[]> = {
 export interface FinishInput extends StatisticRef, Totals {
   /** All the partial counts, or rows of the merged ranges that make up some whole parts of the table. */
   readonly counts: { readonly partition: Partition } | { readonly ranges: readonly RunRows[] };
+  /** Values that come besides the partition's. */
+  readonly lists: readonly ListedValues[];
   /** For a vocabulary that is extended: whether the counts include the earlier ones. */
   readonly hasAllCounts: boolean;
 }
@@ -139,8 +142,13 @@ export const finishTask: TaskType<FinishInput, FinishedKeys> = {
   kind: "finish",
   holders: ["merge", "sort"],
   async run(input, context) {
-    const { counts } = input;
+    const { counts, lists } = input;
     const { workflow, request, isExtended, ranksAfresh } = await resolve(context, input);
+    if ("partition" in counts && lists.length > 0) {
+      const ranks = ranksOf(request.statistic, input.valueCount)!;
+      const around = countsAround(context, request, ranks, lists, counts.partition.runs);
+      return finishOrdered(context, request, input, around);
+    }
     const layout = ranksAfresh ? rankLayout(request) : countLayout(request.statistic);
     const runs: Run[] = [];
     for (const rows of "ranges" in counts ? counts.ranges : []) runs.push(await sliceRun(context, rows, layout));

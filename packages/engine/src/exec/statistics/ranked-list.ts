@@ -1,21 +1,22 @@
-import { type FixedVector, type FlatVector, KiB, type Scope } from "@millrace/core";
-import {
-  addWeights,
-  type BinScale,
-  binsOf,
-  gather,
-  intoFloatCounts,
-  nonZeroRows,
-  take,
-  type Weighted,
-} from "@millrace/kernels";
+import { type FixedVector, FLOAT64, type FlatVector, fixedVector, KiB } from "@millrace/core";
+import { type BinScale, binsOf, gather, take } from "@millrace/kernels";
+import { MOST_BLOCK_BYTES, type SpillWriter } from "../../exchange/runs.ts";
+import { RankHistogram } from "./rank-histogram.ts";
 import { ValueList } from "./value-list.ts";
 
-/** Their counts fit the processor's second-level cache. */
-const BIN_BITS = 16;
+/** The counts for values in memory fit the processor's second-level cache. Spilled values are worth a finer histogram. */
+const BIN_BITS = { held: 16, spilled: 18 };
 const SAMPLED_VALUES = KiB;
+/** The sample is judged in this many stretches. */
+const STRETCHES = 64;
+/** With a larger share of the values left to sort, all the tasks should sort them, and not the last alone. */
+const MOST_NARROWED_SHARE = 1 / 8;
 
-type Piece = Weighted<FixedVector>;
+/** Spans all but the rarest values, so that a few far ones cannot squeeze the rest into one bin. */
+function scaleOf(sample: Float64Array, bits: number): BinScale {
+  const margin = sample.length >> 9;
+  return { low: sample[margin] ?? 0, high: sample.at(-1 - margin) ?? 0, bits };
+}
 
 /** A list of numbers for a statistic that wants only the values at some ranks, so that most need not be sorted. */
 export class RankedList extends ValueList<FixedVector> {
@@ -24,66 +25,61 @@ export class RankedList extends ValueList<FixedVector> {
    * includes the bins before it that were left out.
    */
   sealAround(ranks: readonly number[]): FlatVector[] {
-    using scope = this.scope.fork();
-    const scale = this.#scale();
-    const counts = scope.zeros(BigInt64Array, 2 ** scale.bits);
-    this.#eachPiece(scale, (pieceScope, bins, { weights }) => addWeights(pieceScope, counts, bins, weights));
-    const isWanted = scope.zeros(Uint8Array, counts.length);
-    const passedOver = markBinsAt(ranks, intoFloatCounts(scope, counts).values, isWanted);
-    this.#keep(scale, isWanted);
-    const [keys, keptCounts] = this.seal();
-    addToFirstOfBins(keptCounts.values, binsOf(scope, keys as FixedVector, scale), passedOver);
-    return [keys, keptCounts];
+    const held = this.scope;
+    using scope = held.fork();
+    using step = held.fork();
+    const histogram = new RankHistogram(scope, scaleOf(this.#sample(), BIN_BITS.held));
+    for (const { values, weights } of this.pieces) {
+      histogram.addWeighted(step, values, weights);
+      step.reset();
+    }
+    histogram.choose(scope, ranks);
+    this.pieces = this.pieces.map(({ values, weights }) => {
+      const rows = histogram.wantedRows(step, values);
+      const kept = { values: take(held, values, rows), weights: weights && gather(held, weights, rows) };
+      for (const array of weights ? [values.values, weights] : [values.values]) held.free(array);
+      step.reset();
+      return kept;
+    });
+    const [keys, counts] = this.seal();
+    histogram.addPassedOver(step, keys as FixedVector, counts.values);
+    return [keys, counts];
   }
 
-  /** Spans all but the rarest values, so that a few far ones cannot squeeze the rest into one bin. */
-  #scale(): BinScale {
+  /** The scale of a histogram that would leave few of its values around such ranks, if there is one. */
+  scaleThatNarrows(ranks: readonly number[]): BinScale | undefined {
+    const sample = this.#sample();
+    if (sample.length < SAMPLED_VALUES / 2) return undefined;
+    using scope = this.scope.fork();
+    const scale = scaleOf(sample, BIN_BITS.spilled);
+    const bins = binsOf(scope, fixedVector(FLOAT64, scope.copy(Float64Array, sample)), scale);
+    const binAt = (stretch: number) => bins[Math.floor((stretch * (bins.length - 1)) / STRETCHES)];
+    const places = ranks.filter((rank, at) => rank - 1 !== ranks[at - 1]).length;
+    let keptStretches = 0;
+    for (let at = 0; at < STRETCHES; at++)
+      keptStretches += Math.min(1, Math.ceil(places / STRETCHES) / (1 + binAt(at + 1) - binAt(at)));
+    return keptStretches <= STRETCHES * MOST_NARROWED_SHARE ? scale : undefined;
+  }
+
+  /** Appends the values as they came to run `index`, and those that have counts, with them, to the next. */
+  async writeUnsorted(writer: SpillWriter, index: number): Promise<void> {
+    using scope = this.scope.fork();
+    for (const { values, weights } of this.pieces) {
+      if (weights) {
+        const counts = scope.allocate(Float64Array, weights.length);
+        counts.set(weights);
+        await writer.append(index + 1, [values, fixedVector(FLOAT64, counts)], MOST_BLOCK_BYTES);
+        scope.reset();
+      } else await writer.append(index, [values], MOST_BLOCK_BYTES);
+    }
+  }
+
+  /** Evenly spaced values that are finite, in order. */
+  #sample(): Float64Array {
     const sample = this.pieces.flatMap(({ values: { values } }) => {
       const count = Math.ceil((SAMPLED_VALUES * values.length) / this.size);
       return Array.from({ length: count }, (_, at) => Number(values[Math.floor((at * values.length) / count)]));
     });
-    const finite = Float64Array.from(sample.filter(Number.isFinite)).sort();
-    const margin = finite.length >> 9;
-    return { low: finite[margin] ?? 0, high: finite.at(-1 - margin) ?? 0, bits: BIN_BITS };
+    return Float64Array.from(sample.filter(Number.isFinite)).sort();
   }
-
-  #eachPiece(scale: BinScale, visit: (scope: Scope, bins: Int32Array, piece: Piece) => void): void {
-    using scope = this.scope.fork();
-    for (const piece of this.pieces) {
-      visit(scope, binsOf(scope, piece.values, scale), piece);
-      scope.reset();
-    }
-  }
-
-  #keep(scale: BinScale, isWanted: Uint8Array): void {
-    const held = this.scope;
-    const kept: Piece[] = [];
-    this.#eachPiece(scale, (scope, bins, { values, weights }) => {
-      const rows = nonZeroRows(scope, gather(scope, isWanted, bins));
-      kept.push({ values: take(held, values, rows), weights: weights && gather(held, weights, rows) });
-      for (const array of weights ? [values.values, weights] : [values.values]) held.free(array);
-    });
-    this.pieces = kept;
-  }
-}
-
-/** Marks the bins that hold some ascending ranks. Gives, for each, the count since the marked bin before it. */
-function markBinsAt(ranks: readonly number[], counts: Float64Array, marks: Uint8Array): Map<number, number> {
-  const passedOver = new Map<number, number>();
-  for (let bin = 0, next = 0, seen = 0, gap = 0; bin < counts.length && next < ranks.length; bin++) {
-    seen += counts[bin];
-    if (ranks[next] >= seen) gap += counts[bin];
-    else {
-      marks[bin] = 1;
-      passedOver.set(bin, gap);
-      gap = 0;
-      while (next < ranks.length && ranks[next] < seen) next++;
-    }
-  }
-  return passedOver;
-}
-
-function addToFirstOfBins(counts: Float64Array, bins: Int32Array, added: ReadonlyMap<number, number>): void {
-  for (let row = 0; row < counts.length; row++)
-    if (row === 0 || bins[row] !== bins[row - 1]) counts[row] += added.get(bins[row])!;
 }

@@ -140,14 +140,15 @@ async function finishCounters(
   complete: boolean,
   partials: Map<string, PartialStatistic>,
 ): Promise<void> {
-  const unfinished = counters.all.filter(({ runs }) => !complete || runs.length > 0);
+  const unfinished = counters.all.filter(({ hasSpilled }) => !complete || hasSpilled);
   await counters.spill(unfinished);
   for (const counter of counters.all) {
-    const { request, runs, valueCount, missingCount } = counter;
+    const { request, runs, lists, valueCount, missingCount } = counter;
     if (!partials.has(request.id)) {
-      if (complete && runs.length === 0 && !counter.fitsOneSort()) await counters.spill([counter]);
-      for (const { object } of runs) context.keep(object);
-      if (!complete || runs.length > 0) partials.set(request.id, { counted: { runs, valueCount, missingCount } });
+      if (complete && !counter.hasSpilled && !counter.fitsOneSort()) await counters.spill([counter]);
+      for (const { object } of [...runs, ...lists.map(({ single }) => single)]) context.keep(object);
+      if (!complete || counter.hasSpilled)
+        partials.set(request.id, { counted: { runs, lists, valueCount, missingCount } });
       else partials.set(request.id, { finished: await finishInMemory(context, request, counter, counter.sealWhole()) });
     }
     counter.counts[Symbol.dispose]();

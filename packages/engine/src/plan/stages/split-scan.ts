@@ -1,15 +1,6 @@
 import { clamp, GiB, KiB, MiB, packInOrder, sumOf } from "@millrace/core";
-import {
-  isRepeatable,
-  type KeyedRequest,
-  nodesBehind,
-  ranksOf,
-  type Slot,
-  sourcesBehind,
-  splitIntoLanes,
-} from "@millrace/ops";
+import { isRepeatable, nodesBehind, type Slot, sourcesBehind, splitIntoLanes } from "@millrace/ops";
 import type { Capacity } from "../../runtime/task.ts";
-import { plannedMemory } from "../../runtime/task-memory.ts";
 import { isRemote, type Slice, type StoredTable, slicesOf, tableRows, tasksOf } from "../../table/stored-table.ts";
 
 /** Costs are in bytes of input, with a little added for each value. */
@@ -39,13 +30,6 @@ const MERGE = { serialShare: 0.6, mostSerialCost: 384 * MiB, sharedShare: 0.15 }
 const mergingCost = (counting: number): number =>
   Math.min(MERGE.serialShare * counting, MERGE.mostSerialCost + MERGE.sharedShare * counting);
 
-/**
- * A task that holds all of a column's values selects their quantiles, where several tasks must sort them, which takes
- * `sortingFactor` times as long. Values stored in under `leastRowBytes` repeat, and are counted in either case.
- * A list is charged `heldRowBytes` for each value, since it may have to be sorted and spilled.
- */
-const SELECTING = { sortingFactor: 8, leastRowBytes: 2, heldRowBytes: 37 };
-
 type Scanned = { readonly kind: string; readonly inputs: readonly Slot[] };
 
 const isMeasuring = ({ kind, inputs }: Scanned): boolean => kind === "keyed" && inputs.length > 1;
@@ -62,13 +46,7 @@ function splitByKey<Request extends Scanned>(lane: Request[]): Request[][] {
   return apart.filter((some) => some.some(isMeasuring)).length > 1 ? apart : [lane];
 }
 
-const wantsRanksOrNoKeys = (request: Scanned): boolean =>
-  request.kind !== "keyed" || (!isMeasuring(request) && ranksOf((request as KeyedRequest).statistic, 0) !== undefined);
-
-/**
- * A lane's `cost` of reading, its whole `time`, the `merging` that splitting its rows would add, and how many columns
- * it has `selected` from, if that is all that it does with keys.
- */
+/** A lane's `cost` of reading, its whole `time`, and the `merging` that splitting its rows would add. */
 function weighLane(lane: readonly Scanned[], table: StoredTable, rows: number, hasCard: boolean | undefined) {
   const bytesBehind = (slots: readonly Slot[]) => sourcesBehind(slots).map(({ name }) => table.rowBytes.get(name) ?? 0);
   const bytes = bytesBehind(lane.flatMap(({ inputs }) => inputs));
@@ -77,9 +55,7 @@ function weighLane(lane: readonly Scanned[], table: StoredTable, rows: number, h
   const cost = 1 + rows * sumOf(bytes, (each) => VALUE_COST + each);
   const counting = lane.some(({ kind }) => kind === "keyed") ? rows * sumOf(bytes, countingCost) : 0;
   const time = cost + counting * (hasCard && !lane.some(isMeasuring) ? COUNTING_BESIDE_CARD : 1);
-  const selects = keyBytes.some((each) => each > SELECTING.leastRowBytes) && lane.every(wantsRanksOrNoKeys);
-  const selected = selects ? lane.filter(({ kind }) => kind === "keyed").length : 0;
-  return { cost, time, merging: mergingCost(rows * sumOf(keyBytes, countingCost)), selected };
+  return { cost, time, merging: mergingCost(rows * sumOf(keyBytes, countingCost)) };
 }
 
 /** Requests that are computed together, and how their rows are split among tasks. */
@@ -97,9 +73,8 @@ export interface ScanSplit<Request> {
 export function splitScan<Request extends Scanned>(
   requests: readonly Request[],
   table: StoredTable,
-  capacity: Capacity,
+  { parallelism, arenaBytes, hasCard, tuning }: Capacity,
 ): ScanSplit<Request>[] {
-  const { parallelism, arenaBytes, hasCard, tuning } = capacity;
   const rows = tableRows(table);
   const groups = Math.max(1, slicesOf(table).length);
   const joined = splitIntoLanes(requests, ({ inputs }) => inputs);
@@ -112,12 +87,9 @@ export function splitScan<Request extends Scanned>(
   const mostLanes = clamp(Math.floor(arenaBytes / MiB), 1, 512);
   const bundles = packInOrder(lanes, ({ cost }) => Math.max(cost, bundleCost / mostLanes), bundleCost);
 
-  const mostSelected = plannedMemory(capacity, ["counts"]).offer("counts") / (rows * SELECTING.heldRowBytes);
   const weighed = bundles.map((bundle) => {
     const time = sumOf(bundle, (lane) => lane.time);
-    const threads = Math.ceil((time / totalTime) * parallelism - SPARE_SHARE);
-    const selected = sumOf(bundle, (lane) => lane.selected);
-    const parts = selected > 0 && selected <= mostSelected && threads <= SELECTING.sortingFactor ? 1 : threads;
+    const parts = Math.ceil((time / totalTime) * parallelism - SPARE_SHARE);
     return { bundle, parts, gain: time - time / Math.max(1, parts), merging: sumOf(bundle, (lane) => lane.merging) };
   });
   // Merges run side by side, so one that is no longer than another adds nothing.

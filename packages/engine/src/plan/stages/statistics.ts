@@ -6,6 +6,7 @@ import type { SortedRun } from "../../exchange/sparse-index.ts";
 import type { KeyedPartial, RunPlan } from "../../exec/statistics/key-counter.ts";
 import { countLayout } from "../../exec/statistics/key-counts.ts";
 import type { FinishedKeys } from "../../exec/statistics/keyed-result.ts";
+import { listedRows } from "../../exec/statistics/listed-values.ts";
 import { type FinishInput, finishTask, type MergedRange, mergeCountsTask } from "../../exec/statistics/merge-tasks.ts";
 import { reopenTableTask } from "../../exec/statistics/saved-counts.ts";
 import { type PartialStatistic, scanTask } from "../../exec/statistics/scan-task.ts";
@@ -63,6 +64,8 @@ function startingCounts(request: Request, among: readonly Request[], { definitio
 const countedIn = (partials: readonly PartialStatistic[]): KeyedPartial[] =>
   partials.flatMap((partial) => ("counted" in partial ? partial.counted : []));
 
+const listsIn = (partials: readonly KeyedPartial[]) => partials.flatMap(({ lists }) => lists ?? []);
+
 export const scanStage: StageCutter<"scan"> = async (stage, { workflow, capacity, inputs, share }) => {
   const table = inputs[0].table!;
   const { fitted } = workflow.definition;
@@ -112,15 +115,15 @@ export const scanStage: StageCutter<"scan"> = async (stage, { workflow, capacity
       const counted = countedIn(partials.get(request.id)!);
       if (request.kind !== "keyed" || counted.length === 0) return [];
       const runs = [...(saved.get(starts.get(request)) ?? []), ...counted.flatMap((partial) => partial.runs)];
-      return { request, runs };
+      return { request, runs, isListed: listsIn(counted).length > 0 };
     });
     const allBytes = sumOf(unfinished, ({ runs }) => runBytes(runs));
-    const exchanges = unfinished.map(({ request, runs }): [string, RangeExchange] => [
+    const exchanges = unfinished.map(({ request, runs, isListed }): [string, RangeExchange] => [
       request.id,
       {
         exchange: { by: "range", runs },
         layout: countLayout(request.statistic),
-        ranges: countRanges(runs, allBytes, capacity),
+        ranges: isListed ? 1 : countRanges(runs, allBytes, capacity),
       },
     ]);
     return { partials, exchanges: new Map(exchanges), ...profiling?.finish() };
@@ -176,6 +179,7 @@ export const finishStage: StageCutter<"finish"> = async (stage, { workflow, capa
       request: id,
       valueCount: sumOf(counted, ({ valueCount }) => valueCount),
       missingCount: sumOf(counted, ({ missingCount }) => missingCount),
+      lists: listsIn(countedIn(partials)),
       hasAllCounts: startingCounts(request, requests, workflow) !== undefined,
     };
     const shares = ranges
@@ -183,7 +187,10 @@ export const finishStage: StageCutter<"finish"> = async (stage, { workflow, capa
       : [{ partition: partitionsOf(exchange)[0] }];
     finished.set(id, []);
     return shares.map((counts, at) => {
-      const rows = "ranges" in counts ? sumOf(counts.ranges, ({ start, end }) => end - start) : runRows(exchange.runs);
+      const rows =
+        "ranges" in counts
+          ? sumOf(counts.ranges, ({ start, end }) => end - start)
+          : runRows(exchange.runs) + listedRows(shared.lists);
       const input: FinishInput = { ...shared, counts };
       return plannedTask(finishTask, input, { rows, columns: layout.types.length }, (share) => {
         finished.get(id)![at] = share;
