@@ -78,6 +78,7 @@ export class KeyCounter {
   #spilledCount = 0;
   #earlier: GroupCount = { rows: 1, groups: 1 };
   #mayGrow = false;
+  #quantiles: number | undefined;
   #sealed: FlatVector[] | undefined;
 
   constructor(arena: Arena, request: KeyedRequest) {
@@ -133,7 +134,8 @@ export class KeyCounter {
   narrowableList(): NarrowableList | undefined {
     const list = this.counts;
     if (!(list instanceof RankedList)) return undefined;
-    const scale = list.scaleThatNarrows(ranksOf(this.request.statistic, this.valueCount)!);
+    this.#quantiles ??= countQuantiles(this.request);
+    const scale = list.scaleThatNarrows(this.#quantiles);
     return scale && { list, scale };
   }
 
@@ -158,6 +160,10 @@ export class KeyCounter {
     return new KeyCounts(this.#arena, `the counts of ${quote(this.request.name)}`, this.request.statistic);
   }
 }
+
+/** Among so many values, two ranks are neighbours only if they belong to one quantile. */
+const countQuantiles = ({ statistic }: KeyedRequest): number =>
+  ranksOf(statistic, 2 ** 40)!.filter((rank, at, ranks) => rank - 1 !== ranks[at - 1]).length;
 
 /** Whether a table of counts gains too little on values of which it has seen `rows`, and found `keys` distinct. */
 export const hardlyRepeat = (rows: number, keys: number, { tableBytes }: Tuning): boolean =>

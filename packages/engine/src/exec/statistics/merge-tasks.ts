@@ -144,7 +144,8 @@ export const finishTask: TaskType<FinishInput, FinishedKeys> = {
   async run(input, context) {
     const { counts, lists } = input;
     const { workflow, request, isExtended, ranksAfresh } = await resolve(context, input);
-    if ("partition" in counts && lists.length > 0) {
+    if (lists.length > 0) {
+      if ("ranges" in counts) throw new Error("Listed values cannot be merged in ranges.");
       const ranks = ranksOf(request.statistic, input.valueCount)!;
       const around = countsAround(context, request, ranks, lists, counts.partition.runs);
       return finishOrdered(context, request, input, around);

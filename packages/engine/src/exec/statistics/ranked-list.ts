@@ -46,18 +46,17 @@ export class RankedList extends ValueList<FixedVector> {
     return [keys, counts];
   }
 
-  /** The scale of a histogram that would leave few of its values around such ranks, if there is one. */
-  scaleThatNarrows(ranks: readonly number[]): BinScale | undefined {
+  /** The scale of a histogram that would leave few of its values around this many quantiles, if there is one. */
+  scaleThatNarrows(quantiles: number): BinScale | undefined {
     const sample = this.#sample();
     if (sample.length < SAMPLED_VALUES / 2) return undefined;
     using scope = this.scope.fork();
     const scale = scaleOf(sample, BIN_BITS.spilled);
     const bins = binsOf(scope, fixedVector(FLOAT64, scope.copy(Float64Array, sample)), scale);
     const binAt = (stretch: number) => bins[Math.floor((stretch * (bins.length - 1)) / STRETCHES)];
-    const places = ranks.filter((rank, at) => rank - 1 !== ranks[at - 1]).length;
     let keptStretches = 0;
     for (let at = 0; at < STRETCHES; at++)
-      keptStretches += Math.min(1, Math.ceil(places / STRETCHES) / (1 + binAt(at + 1) - binAt(at)));
+      keptStretches += Math.min(1, Math.ceil(quantiles / STRETCHES) / (1 + binAt(at + 1) - binAt(at)));
     return keptStretches <= STRETCHES * MOST_NARROWED_SHARE ? scale : undefined;
   }
 
