@@ -68,25 +68,6 @@ export function numberGroups(bounds: usize, groups: u32, numbers: usize): void {
       v128.store(numbers + (row << 2), i32x4.splat(group));
 }
 
-/** The row of each group's least value, or its first row if all are missing. With a `sign` of -1, the greatest. */
-export function leastByteArrays(
-  offsets: usize,
-  bytes: usize,
-  sign: i32,
-  valid: usize,
-  bounds: usize,
-  groups: u32,
-  rows: usize,
-): void {
-  for (let group: u32 = 0; group < groups; group++) {
-    let best = at32(bounds, group);
-    for (let row = best + 1, end = at32(bounds, group + 1); row < end; row++)
-      if (isValid(valid, row) && (!isValid(valid, best) || sign * compareRows(offsets, bytes, row, best) < 0))
-        best = row;
-    store<u32>(rows + (group << 2), best);
-  }
-}
-
 /** Joins two arrays of 4-byte words into one of 8-byte words. */
 export function pairWords(first: usize, second: usize, count: u32, out: usize): void {
   for (let at: usize = 0; at < count << 2; at += 16) {

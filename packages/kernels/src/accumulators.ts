@@ -54,10 +54,6 @@ export class GroupStates {
     kernelsOf(this.#scope).prefetch(byteOffset, length);
   }
 
-  first(groups: number): Uint8Array {
-    return this.all.subarray(0, groups * this.#stateBytes);
-  }
-
   #firstBytes(bytes: number): Uint8Array {
     const start = toCacheLine(this.#block);
     return this.#block.subarray(start, start + bytes);

@@ -20,6 +20,7 @@ export * from "./hash.ts";
 export * from "./key-filter.ts";
 export * from "./key-table.ts";
 export * from "./matrices.ts";
+export * from "./picks.ts";
 export * from "./positions.ts";
 export * from "./restore-sums.ts";
 export * from "./rows.ts";

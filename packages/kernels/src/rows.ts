@@ -7,6 +7,7 @@ import {
   type DictionaryVector,
   dataError,
   dictionaryVector,
+  type FixedVector,
   type FlatVector,
   fixedVector,
   listVector,
@@ -159,6 +160,17 @@ export function flatten(scope: Scope, vector: FlatVector | DictionaryVector): Fl
 export function flatten(scope: Scope, vector: Vector): PlainVector;
 export function flatten(scope: Scope, vector: Vector): PlainVector {
   return vector.layout === "dictionary" ? take(scope, usedEntries(scope, vector), vector.indices) : vector;
+}
+
+/** The size of the longest of some scalars, or of their dictionary's entries. */
+export function longestScalar(scope: Scope, vector: Vector): number {
+  if (vector.layout === "dictionary") {
+    const { dictionary } = vector;
+    return dictionary.derive(longestScalar, () => longestScalar(dictionary.scope, dictionary.entries));
+  }
+  if (vector.layout === "bytes")
+    return kernelsOf(scope).longestByteArray(address(scope, vector.offsets), vector.length);
+  return (vector as FixedVector).values.BYTES_PER_ELEMENT;
 }
 
 /** The scalars or list elements, with any dictionary spelt out. */

@@ -85,6 +85,12 @@ export class BarrierPlan {
     this.sets = sharingStates(this.fields);
   }
 
+  /** Whether it wants nothing of a group but the row that came first, as Distinct does. */
+  get takesFirstArrivals(): boolean {
+    const isUnordered = this.barrier.groupKeys > 0 && this.barrier.groupKeys === this.keys.length;
+    return isUnordered && this.fields.every(({ aggregate }) => aggregate!.picks === "first");
+  }
+
   /** The rows that take part: all but those that belong to no group. */
   admit(scope: Scope, columns: readonly Vector[]): readonly Vector[] {
     const valid = this.keys

@@ -18,8 +18,8 @@ export interface Aggregate {
   };
   /** The same value from a larger state, for a column that has that state anyway. */
   readonly fromLargerState?: Aggregate;
-  /** Set if the value is the one input's in the group's first row. */
-  readonly isFirst?: boolean;
+  /** Set if the value is the one input's in a single row of the group. This says which. */
+  readonly picks?: "first" | "last" | "min" | "max";
   /** How to take a group that is too large to hold. By default, `compute` is applied to its own results. */
   readonly inPieces?: {
     /** Set if the pieces must be the values of the first input that are not missing, in ascending order. */
@@ -65,7 +65,7 @@ export interface BarrierField {
 
 export const firstOf = (type: DataType): Aggregate => ({
   type,
-  isFirst: true,
+  picks: "first",
   compute: (scope, [values], bounds) => take(scope, values, bounds.subarray(0, -1)),
 });
 

@@ -1,5 +1,5 @@
 // Putting rows in order, and finding the groups among them.
-import { bytesOf, type FlatVector, KiB, type Scope, type Vector } from "@millrace/core";
+import { BINARY, bytesOf, bytesVector, type FlatVector, KiB, type Scope, type Vector } from "@millrace/core";
 import {
   address,
   canonicalKeys,
@@ -12,6 +12,17 @@ import {
   sortOrder,
   storageCode,
 } from "@millrace/kernels";
+
+/** Values that sort as they should. Only decimals need changing: they are bytes in two's complement. */
+export function sortableValues(scope: Scope, values: FlatVector): FlatVector {
+  if (values.layout !== "bytes" || values.type.kind !== "decimal") return values;
+  const first = values.offsets[0];
+  const offsets = scope.copy(Int32Array, values.offsets);
+  const bytes = scope.copy(Uint8Array, values.bytes.subarray(first, offsets[values.length]));
+  for (let row = 0; row <= values.length; row++) offsets[row] -= first;
+  for (let row = 0; row < values.length; row++) if (offsets[row] < offsets[row + 1]) bytes[offsets[row]] ^= 0x80;
+  return bytesVector(BINARY, offsets, bytes, values.valid);
+}
 
 /** Keys that are too wide to pack, or strings that hardly repeat, mostly show it in this many rows. */
 const TRIAL_ROWS = { numbers: 64, strings: 2 * KiB };

@@ -9,6 +9,7 @@ export * from "./partial-groups.ts";
 export * from "./pipeline.ts";
 export * from "./resident-table.ts";
 export * from "./row-bytes.ts";
+export * from "./row-picks.ts";
 export * from "./row-ranges.ts";
 export * from "./statistic.ts";
 export * from "./whole-pipeline.ts";

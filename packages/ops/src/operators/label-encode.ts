@@ -17,6 +17,7 @@ import {
 import { address, kernelsOf, storageCode } from "@millrace/kernels";
 import * as z from "zod";
 import type { Graph } from "../graph/graph.ts";
+import { sortableValues } from "../graph/groups.ts";
 import { exactKeys } from "../graph/keys.ts";
 import type { Column } from "../graph/nodes.ts";
 import { withOrigin } from "../graph/origin.ts";
@@ -24,7 +25,6 @@ import { defineOperator } from "../spec/operator.ts";
 import { asCategorical } from "../spec/options.ts";
 import { groupsOf } from "../spec/selectors.ts";
 import { encode, jointKeys, type Keys, MOST_IDS, type ToIds } from "./categorify/vocabulary.ts";
-import { sortableValues } from "./relational/shared.ts";
 
 const Options = () => z.strictObject({ dtype: z.enum(INTEGER_KINDS).default("int64") });
 

@@ -1,29 +1,20 @@
-import { type Arena, arrayTypeOf, clamp, KiB, MiB, type Scope, sumOf, type Vector } from "@millrace/core";
+import { KiB, type Scope, type Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
-import { type AddRows, GroupPartitions, GroupStates, GroupTable, slice } from "@millrace/kernels";
+import { longestScalar, slice } from "@millrace/kernels";
 import { type BarrierPlan, PartialGroups } from "@millrace/ops";
 import { blockBytesFor, type MergeLayout } from "../../exchange/merge.ts";
-import { rowsPerBytes } from "../../exchange/runs.ts";
+import { removeRuns } from "../../exchange/runs.ts";
 import { type SortedRun, sortedPieces, writeSortedRuns } from "../../exchange/sparse-index.ts";
 import { rowsOf } from "../../table/stored-table.ts";
 import type { TaskContext } from "../context.ts";
 import { type GroupCount, hashingPays, isPromising } from "../hashing-pays.ts";
 import { readSlots, type TaskRows } from "../pipeline/pipeline-reader.ts";
+import { HashedGroups } from "./hashed-groups.ts";
 
-/** With fewer rows at a time, each accumulator would find its states pushed out of the cache by the others'. */
-const STEP_ROWS = 256 * KiB;
-/** About what numbering a row takes while its step lasts. */
-const STEP_ROW_BYTES = 64;
-/** The part of the task's grant that one step may add to its groups. */
-const STEP_SHARE = 1 / 16;
-/** The part for keys' dictionaries. One that filled the grant would cause a spill, and be numbered again, at every step. */
-const DICTIONARY_SHARE = 1 / 2;
 /** After this many rows, the number of groups so far says how many there will be. */
 const PROBE_ROWS = 64 * KiB;
-/** States that take more than this miss the processor's cache, so their rows are partitioned first. */
-const CACHED_STATE_BYTES = 2 * MiB;
-/** The most rows that wait in those partitions, and the part of the grant that they may take. */
-const WAITING = { rows: MiB, share: 1 / 4 };
+/** A row of partial groups may have a value once for each pick, and a merge copies it often. So long ones are sorted. */
+const MOST_PICKED_BYTES = 16 * KiB;
 
 export function partialLayout(partial: PartialGroups): MergeLayout {
   return {
@@ -34,92 +25,6 @@ export function partialLayout(partial: PartialGroups): MergeLayout {
       yield { rows: columns[0].length, columns };
     },
   };
-}
-
-/** The states of the groups of some rows, in memory. */
-class HashedGroups implements Disposable {
-  rows = 0;
-  readonly #partial: PartialGroups;
-  readonly #table: GroupTable;
-  readonly #scope: Scope;
-  readonly #states: readonly GroupStates[];
-  readonly #stateBytes: number;
-  /** The columns that the accumulators read, each once. */
-  readonly #inputs: readonly number[];
-  #partitions: GroupPartitions | undefined;
-
-  constructor(arena: Arena, owner: string, partial: PartialGroups) {
-    this.#partial = partial;
-    this.#table = new GroupTable(arena, owner, partial.types.slice(0, partial.keyInputs.length));
-    this.#scope = arena.open(owner);
-    this.#states = partial.states.map(({ accumulator }) => new GroupStates(this.#scope, accumulator));
-    this.#stateBytes = sumOf(partial.states, ({ accumulator }) => accumulator.stateBytes);
-    this.#inputs = [...new Set(partial.states.map(({ input }) => input))];
-  }
-
-  get size(): number {
-    return this.#table.size;
-  }
-
-  /** What the groups so far need, which is less than is held once the states have room to spare. */
-  get bytes(): number {
-    return this.#table.bytes + this.size * this.#stateBytes + (this.#partitions?.bytes ?? 0);
-  }
-
-  /** The rows to add at a time, so that even if each is a new group, they take a small part of the budget. */
-  stepRows(columns: readonly Vector[], budget: number): number {
-    const keys = this.#partial.keyInputs.map((at) => columns[at]);
-    const keyRows = keys.some(({ type }) => !arrayTypeOf(type)) ? rowsPerBytes(keys, budget * STEP_SHARE) : STEP_ROWS;
-    return Math.min(STEP_ROWS, keyRows, Math.ceil((budget * STEP_SHARE) / (STEP_ROW_BYTES + this.#stateBytes)));
-  }
-
-  add(scope: Scope, columns: readonly Vector[], budget: number): void {
-    const groups = this.#table.intern(
-      scope,
-      this.#partial.keyInputs.map((at) => columns[at]),
-      budget * DICTIONARY_SHARE,
-    );
-    const room = Math.floor(clamp(budget / this.bytes, 1, 3) * this.size);
-    for (const states of this.#states) states.reserve(this.size, room);
-    const inputs = this.#inputs.map((at) => columns[at]);
-    this.#partitions ??= this.#partitionsFor(inputs, budget);
-    if (this.#partitions) this.#partitions.add(scope, this.size, groups, inputs);
-    else this.#accumulate(scope, groups, inputs);
-    this.rows += groups.length;
-  }
-
-  /** A row for each group, in no order. Nothing more can be added. */
-  seal(): Vector[] {
-    this.#partitions?.flush();
-    this.#partitions?.[Symbol.dispose]();
-    const packed = this.#partial.states.map(({ accumulator }, at) =>
-      accumulator.pack(this.#scope, this.#states[at].first(this.size)),
-    );
-    return [...this.#table.seal(this.#scope), ...packed];
-  }
-
-  [Symbol.dispose](): void {
-    this.#table[Symbol.dispose]();
-    this.#scope[Symbol.dispose]();
-    this.#partitions?.[Symbol.dispose]();
-  }
-
-  readonly #accumulate: AddRows = (scope, groups, inputs, range) => {
-    for (const [at, { accumulator, input }] of this.#partial.states.entries()) {
-      if (range) this.#states[at].prefetch(...range);
-      accumulator.add(scope, this.#states[at].all, groups, [inputs[this.#inputs.indexOf(input)]]);
-    }
-  };
-
-  /** They pay once there are many rows and most repeat a group, unless they take room that groups need. */
-  #partitionsFor(inputs: readonly Vector[], budget: number): GroupPartitions | undefined {
-    const types = inputs.map(({ type }) => type);
-    const rowBytes = GroupPartitions.rowBytes(types);
-    const isSettled = this.rows >= Math.max(4 * PROBE_ROWS, 2 * this.size) && this.bytes < budget / 2;
-    if (!rowBytes || !isSettled || this.size * this.#stateBytes <= CACHED_STATE_BYTES) return undefined;
-    const rows = Math.min(WAITING.rows, (budget * WAITING.share) / rowBytes);
-    return new GroupPartitions(this.#scope.arena, this.#scope.owner, types, rows, this.#accumulate);
-  }
 }
 
 /** Aggregates one task's rows within a budget, and writes a sorted run of groups whenever that is used up. */
@@ -146,8 +51,10 @@ class HashAggregator implements Disposable {
     this.#isProbing = context.tuning.byHash === undefined;
   }
 
-  /** False if there are so many groups that sorting the rows would be faster. */
+  /** False if there are so many groups that sorting the rows would be faster, or a picked value is long. */
   async add(scope: Scope, columns: readonly Vector[]): Promise<boolean> {
+    const isLong = (input: number) => longestScalar(scope, columns[input]) > MOST_PICKED_BYTES;
+    if (this.#partial.picks.some(({ inputs }) => inputs.some(isLong))) return false;
     const budget = this.#context.memory.reserve("counts");
     for (let start = 0; start < columns[0].length; ) {
       start = this.#addUntilFull(scope, columns, start, budget);
@@ -209,8 +116,11 @@ class HashAggregator implements Disposable {
 /** Aggregates some rows by hash, and writes their groups as runs to merge in `mergeBytes`. It gives none if that does not pay. */
 export async function aggregateByHash(context: TaskContext, plan: BarrierPlan, rows: TaskRows, mergeBytes: number) {
   using aggregator = new HashAggregator(context, plan, rowsOf(rows.slices), mergeBytes);
-  for await (const { scope, columns } of readSlots(context, rows, plan.inputs))
-    if (!(await aggregator.add(scope, plan.admit(scope, columns)))) return undefined;
+  for await (const { scope, columns } of readSlots(context, rows, plan.inputs)) {
+    if (await aggregator.add(scope, plan.admit(scope, columns))) continue;
+    await removeRuns(context, aggregator.runs);
+    return undefined;
+  }
   await aggregator.spill();
   return aggregator.runs;
 }

@@ -29,8 +29,7 @@ export class RepeatFilter implements Disposable {
     this.#arena = arena;
     this.#plan = plan;
     this.#probeRows = byHash ? Number.POSITIVE_INFINITY : Math.max(PROBE.rows, taskRows * PROBE.share);
-    const isUnordered = plan.barrier.groupKeys > 0 && plan.barrier.groupKeys === plan.keys.length;
-    this.#isOn = byHash !== false && isUnordered && plan.fields.every(({ aggregate }) => aggregate!.isFirst);
+    this.#isOn = byHash !== false && plan.takesFirstArrivals;
   }
 
   /** False for any other barrier, and once the rows have proved to hardly repeat. It then holds no memory. */

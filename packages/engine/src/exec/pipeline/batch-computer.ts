@@ -1,5 +1,5 @@
 import { type Arena, Dictionary, MemoryError, type Scope, sumOf, type Vector, vectorBytes } from "@millrace/core";
-import { type Awaitable, address, flatten, kernelsOf, slice, withEntries } from "@millrace/kernels";
+import { type Awaitable, flatten, longestScalar, slice, withEntries } from "@millrace/kernels";
 import {
   type BatchInfo,
   type Interceptor,
@@ -28,17 +28,13 @@ export interface PipelineBatch {
   readonly scope: Scope;
 }
 
-function longestEntry({ entries, scope }: Dictionary): number {
-  if (entries.layout === "fixed") return entries.values.BYTES_PER_ELEMENT;
-  return 4 + kernelsOf(scope).longestByteArray(address(scope, entries.offsets), entries.length);
-}
-
 /** The most that a vector can take once its dictionaries are spelt out. It does not look at each row. */
 function mostBytesOf(vector: Vector): number {
   if (vector.layout === "list") return 5 * vector.length + mostBytesOf(vector.elements);
   if (vector.layout === "struct") return vector.length + sumOf(vector.fields, mostBytesOf);
   if (vector.layout !== "dictionary") return vectorBytes(vector);
-  return vector.length * vector.dictionary.derive(longestEntry, () => longestEntry(vector.dictionary));
+  const { entries, scope } = vector.dictionary;
+  return vector.length * (longestScalar(scope, vector) + (entries.layout === "bytes" ? 4 : 0));
 }
 
 /** Holds what steps derive from one input column's dictionary, so that it can be given up without the reader. */

@@ -2,7 +2,6 @@
 import {
   allocateFixed,
   arrayTypeOf,
-  type BytesVector,
   clamp,
   type DataType,
   FLOAT64,
@@ -24,14 +23,15 @@ import {
   groupNumbers,
   kernelsOf,
   maskNaN,
+  pickRows,
   type SortKey,
   slice,
   take,
 } from "@millrace/kernels";
 import type { Aggregate } from "../../graph/barrier.ts";
-import { keyChanges, oneGroup, orderOf } from "../../graph/groups.ts";
+import { keyChanges, oneGroup, orderOf, sortableValues } from "../../graph/groups.ts";
 import { countOfGroups, fixedExtremeOf } from "./accumulated.ts";
-import { fixedOf, sortableValues } from "./shared.ts";
+import { fixedOf } from "./shared.ts";
 
 const flatOf = (scope: Scope, vector: Vector) => flatten(scope, vector) as FlatVector;
 
@@ -45,6 +45,7 @@ const sortedWithin = (scope: Scope, values: FlatVector, bounds: Int32Array): Fla
 
 export const lastOf = (type: DataType): Aggregate => ({
   type,
+  picks: "last",
   compute(scope, [values], bounds) {
     const rows = scope.allocate(Int32Array, bounds.length - 1);
     for (let group = 0; group < rows.length; group++) rows[group] = bounds[group + 1] - 1;
@@ -72,13 +73,11 @@ export function listOfGroups(element: DataType, descending: readonly boolean[] =
 /** Byte arrays have no state of fixed width, so the row that holds the value is picked. */
 const bytesExtremeOf = (type: DataType, end: "min" | "max"): Aggregate => ({
   type,
+  picks: end,
   compute(scope, [given], bounds) {
     const values = flatOf(scope, given);
-    const { offsets, bytes, valid } = sortableValues(scope, values) as BytesVector;
-    const rows = scope.allocate(Int32Array, bounds.length - 1);
-    const groups = [address(scope, valid), address(scope, bounds), rows.length, rows.byteOffset] as const;
-    kernelsOf(scope).leastByteArrays(address(scope, offsets), address(scope, bytes), end === "max" ? -1 : 1, ...groups);
-    return take(scope, values, rows);
+    const order = [{ values: sortableValues(scope, values), descending: end === "max" }];
+    return take(scope, values, pickRows(scope, groupNumbers(scope, bounds), bounds.length - 1, order, "first"));
   },
 });
 

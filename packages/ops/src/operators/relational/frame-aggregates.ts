@@ -28,10 +28,10 @@ import {
   take,
   validityOf,
 } from "@millrace/kernels";
-import { orderOf } from "../../graph/groups.ts";
+import { orderOf, sortableValues } from "../../graph/groups.ts";
 import { takeFound } from "../../graph/resident-table.ts";
 import type { FrameAggregate } from "../../graph/window.ts";
-import { infiniteValue, sortableValues } from "./shared.ts";
+import { infiniteValue } from "./shared.ts";
 
 function presentIn(scope: Scope, values: Vector): number {
   const valid = validityOf(scope, values);

@@ -2,19 +2,18 @@
 import {
   addTags,
   BINARY,
-  bytesVector,
   type ColumnSchema,
   type DataType,
   dataError,
   type FixedArray,
   type FixedVector,
-  type FlatVector,
   type Scope,
   type Vector,
   withoutIds,
 } from "@millrace/core";
 import { flatten, nonZeroRows, sequence, validityOf } from "@millrace/kernels";
 import type { Graph } from "../../graph/graph.ts";
+import { sortableValues } from "../../graph/groups.ts";
 import type { Column } from "../../graph/nodes.ts";
 import { asNumbers } from "../../spec/options.ts";
 import { requireScalars } from "../../statistics/tuples.ts";
@@ -27,17 +26,6 @@ export function asScalarNumbers(graph: Graph, column: Column): Column {
 /** A continuous column computed from `source`, whose ids, if it had any, it no longer holds. */
 export function derivedSchema(name: string, type: DataType, source: ColumnSchema): ColumnSchema {
   return { name, type, tags: addTags(source.tags, ["continuous"]), properties: withoutIds(source).properties };
-}
-
-/** Values that sort as they should. Only decimals need changing: they are bytes in two's complement. */
-export function sortableValues(scope: Scope, values: FlatVector): FlatVector {
-  if (values.layout !== "bytes" || values.type.kind !== "decimal") return values;
-  const first = values.offsets[0];
-  const offsets = scope.copy(Int32Array, values.offsets);
-  const bytes = scope.copy(Uint8Array, values.bytes.subarray(first, offsets[values.length]));
-  for (let row = 0; row <= values.length; row++) offsets[row] -= first;
-  for (let row = 0; row < values.length; row++) if (offsets[row] < offsets[row + 1]) bytes[offsets[row]] ^= 0x80;
-  return bytesVector(BINARY, offsets, bytes, values.valid);
 }
 
 /** A scalar column as a key of a barrier. */
