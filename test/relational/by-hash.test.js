@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { parquet, query, readRows, writeQuery } from "../support/duckdb.js";
 import { workspace } from "../support/files.js";
 import { runWorkflow, SPILL_EVERYTHING, tune } from "../support/jobs.js";
-import { branch, draw } from "./support.js";
+import { branch, draw, writeEvents } from "./support.js";
 
 const ROWS = `SELECT nullif(${draw(3, 1, 9)} - 4, 2)::INT AS small, (${draw(3, 2, 3)} + 4294967290)::UINTEGER AS unsigned,
     ${draw(3, 3, 7)} * -9007199254740993 AS wide, nullif(repeat('é', ${draw(3, 4, 12)}), 'éé') AS text,
@@ -118,6 +118,65 @@ test("groups keep their numbers as small keys grow, batch by batch, into large a
     for (const held of [table, scope]) held[Symbol.dispose]();
   });
   fc.assert(property, { seed: 5 });
+});
+
+const PICKS = { i: ["first", "last", "sum"], s: ["first", "last", "min", "max"], d: ["last", "min", "max"] };
+
+test.each([
+  [["k"], []],
+  [["k"], ["x"]],
+  [["x"], ["s", "big"]],
+  [["big", "s"], ["d"]],
+])("first, last and string extremes by %s, in the order of %s, are DuckDB's", async (keys, sortCols) => {
+  const data = await writeEvents(workspace()("data.parquet"), 11, 3000);
+  const order = [...sortCols.map((column) => `${column} NULLS LAST`), "i"];
+  const inSql = (column, kind) =>
+    `${kind}(${column} ${["first", "last"].includes(kind) ? `ORDER BY ${order}` : ""}) AS ${column}_${kind}`;
+  const picks = Object.entries(PICKS).flatMap(([column, kinds]) => kinds.map((kind) => inSql(column, kind)));
+  const expected = await query(`SELECT ${keys}, ${picks} FROM ${parquet(data)}
+    WHERE ${keys.map((key) => `${key} IS NOT NULL`).join(" AND ")} GROUP BY ALL ORDER BY ${keys}`);
+  const columns = [...new Set([...keys, ...sortCols, ...Object.keys(PICKS)])];
+  const spec = branch(columns, groupby({ groupbyCols: keys, sortCols, aggs: PICKS }));
+  for (const tuning of [{ byHash: true }, { ...SPILL_EVERYTHING, taskRows: 700, byHash: true }, { byHash: false }]) {
+    tune(tuning);
+    const { rows, report } = await runWorkflow(spec, data);
+    expect(rows).toEqual(expected);
+    expect(report.stages[0].name).toMatch(tuning.byHash ? /aggregate$/ : /sort$/);
+  }
+});
+
+test("the last row of each key is found without spilling the others", async () => {
+  const sql = `SELECT ${draw(9, 1, 500)} AS k, ${draw(9, 2, 1e9)} AS at, 'page ' || i AS page FROM range(400000) t(i)`;
+  const data = await writeQuery(workspace()("data.parquet"), sql);
+  const spec = branch(["k", "at", "page"], groupby({ groupbyCols: ["k"], sortCols: ["at"], aggs: { page: "last" } }));
+  const { rows, report } = await runWorkflow(spec, data);
+  expect(report.stages[0].spilledBytes).toBeLessThan(200_000);
+  expect(rows).toEqual(
+    await query(`SELECT k, arg_max(page, "at") AS page_last FROM ${parquet(data)} GROUP BY k ORDER BY k`),
+  );
+});
+
+test("a float key is that of its group's first row, 0 or -0", async () => {
+  const sql = `SELECT k::DOUBLE AS k, t FROM (VALUES ('0', 2), ('-0', 1), ('1', 3), ('0', 3)) AS v(k, t)`;
+  const data = await writeQuery(workspace()("data.parquet"), sql);
+  for (const [sortCols, zero] of [
+    [[], 0],
+    [["t"], -0],
+  ]) {
+    tune({ byHash: true, taskRows: 1 });
+    const spec = branch(["k", "t"], groupby({ groupbyCols: ["k"], sortCols, aggs: "count" }));
+    expect((await runWorkflow(spec, data)).rows).toEqual([
+      { k: zero, t_count: 3n },
+      { k: 1, t_count: 1n },
+    ]);
+  }
+});
+
+test("a task that meets a long value after it has spilled groups sorts its rows instead", async () => {
+  const sql = `SELECT i % 50 AS k, CASE WHEN i = 59990 THEN repeat('z', 20000) ELSE i::VARCHAR END AS x FROM range(60000) t(i)`;
+  const data = await writeQuery(workspace()("data.parquet"), sql, "ROW_GROUP_SIZE 40000");
+  const { rows } = await grouped(data, ["k"], { byHash: true, tableBytes: 32 << 10 }, ["max"]);
+  expect(rows).toEqual(await query(`SELECT k, max(x) AS x_max FROM ${parquet(data)} GROUP BY k ORDER BY k`));
 });
 
 test("no rows give no groups", async () => {

@@ -69,7 +69,7 @@ export class TaskRunner {
   readonly #store: ObjectStore;
   readonly #arena: Arena;
   readonly #device: Device;
-  readonly #footers = new FooterCache();
+  readonly #footers: FooterCache;
   readonly #workflows: WorkflowCache;
   readonly #tables: TableCache;
 
@@ -87,6 +87,7 @@ export class TaskRunner {
     this.#store = store;
     this.#arena = arena;
     this.#device = device;
+    this.#footers = new FooterCache(arena.capacity);
     this.#tables = new TableCache(arena);
   }
 

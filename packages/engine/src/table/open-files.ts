@@ -10,7 +10,8 @@ import {
 import { type ByteRange, type ObjectStore, schemeOf } from "@millrace/storage";
 import type { FileRef, Slice } from "./stored-table.ts";
 
-const FOOTER_CACHE_BYTES = 512 * KiB;
+/** Footers lie on the heap, so beyond the least they take only a sliver of what a large limit leaves unused. */
+const FOOTER_CACHE = { leastBytes: 512 * KiB, arenaShare: 1 / 512 };
 const FILES_AHEAD = 6;
 const MOST_OPEN_FILES = 32;
 /** Files with larger footers are open one at a time. */
@@ -19,17 +20,25 @@ const SMALL_FOOTER_BYTES = 32 * KiB;
 /** How many a planner may read side by side. Those of wide files are large, and are held one at a time. */
 export const footersAtOnce = (columns: number): number => (columns < 500 ? 16 : 1);
 
+/** How many footers like this one stay in the cache together. */
+export const cachedFooters = ({ size }: Footer): number => Math.max(1, Math.floor(FOOTER_CACHE.leastBytes / 2 / size));
+
 /** A thread's recent footers, and always its last: tasks that split a file by columns all need the same one. */
 export class FooterCache {
   readonly #footers = new Map<string, Footer>();
+  readonly #mostBytes: number;
   #bytes = 0;
+
+  constructor(arenaBytes = 0) {
+    this.#mostBytes = Math.max(FOOTER_CACHE.leastBytes, arenaBytes * FOOTER_CACHE.arenaShare);
+  }
 
   async get(ref: FileRef, read: () => Promise<Footer>): Promise<Footer> {
     const key = `${ref.version} ${ref.uri}`;
     const known = this.#footers.get(key);
     if (known) return known;
     for (const [oldest, { size }] of this.#footers) {
-      if (this.#bytes <= FOOTER_CACHE_BYTES) break;
+      if (this.#bytes <= this.#mostBytes) break;
       this.#footers.delete(oldest);
       this.#bytes -= size;
     }

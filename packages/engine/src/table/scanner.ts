@@ -6,6 +6,7 @@ import {
   KiB,
   locate,
   MiB,
+  type PullStream,
   quote,
   type Scope,
   type Stream,
@@ -20,6 +21,7 @@ import { conformer } from "@millrace/ops";
 import type { ObjectStore } from "@millrace/storage";
 import type { TaskResources } from "../runtime/task.ts";
 import { batchSizes } from "../runtime/task-memory.ts";
+import { JoinedBatches, stretchesOf } from "./joined-batches.ts";
 import { FooterCache, fieldOf, OpenFiles } from "./open-files.ts";
 import { retyping } from "./retype.ts";
 import { SelectionReader } from "./selection-reader.ts";
@@ -36,6 +38,7 @@ export type ColumnReader = (
 export type ColumnReaders = Readonly<Record<string, ColumnReader>>;
 
 const FILLER_ROWS = 8 * KiB;
+const MOST_JOINED_BYTES = 8 * MiB;
 
 /** The value that a file's folders give a column which the file lacks. Null if they give none. */
 export function folderValue({ partition }: Pick<FileRef, "partition">, column: Field): Value {
@@ -62,13 +65,22 @@ export class Scanner implements AsyncDisposable {
   }
 
   /** The columns in the types given, and null where a file lacks one. No batch spans two slices. */
-  scan(columns: readonly Field[], slices: readonly Slice[]): Stream<ScannedBatch> {
+  scan(columns: readonly Field[], slices: readonly Slice[]): PullStream<ScannedBatch> {
     const batchBytes = clamp(batchSizes(this.#arena.capacity).inputBytes / columns.length, 2 * KiB, 16 * MiB);
     return new SliceBatches(this.#arena, slices, columns.length, (scope, rows) =>
       rows.selection
         ? this.#readSelected(scope, columns, rows, batchBytes)
         : this.#read(scope, columns, rows, batchBytes),
     );
+  }
+
+  /** As `scan`, but a batch may span small slices of one group. */
+  scanGroups(columns: readonly Field[], groups: readonly (readonly Slice[])[]): Stream<ScannedBatch> {
+    const [batches, stretches] = [this.scan(columns, groups.flat()), stretchesOf(groups)];
+    if (!stretches.some(({ isJoined }) => isJoined)) return batches;
+    // Rows are held twice as they are joined.
+    const mostBytes = Math.min(batchSizes(this.#arena.capacity).inputBytes / 2, MOST_JOINED_BYTES);
+    return new JoinedBatches(this.#arena, batches, stretches, mostBytes);
   }
 
   open(ref: FileRef): Promise<ParquetFile> {

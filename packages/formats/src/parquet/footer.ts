@@ -2,10 +2,10 @@ import { crc32 } from "node:zlib";
 import { dataError, formatSize, KiB, locate } from "@millrace/core";
 import type { ObjectReader } from "@millrace/storage";
 import { asScratchDamage, damaged, LIMITS } from "./damage.ts";
-import { type ParquetField, readSchema } from "./schema.ts";
+import { FooterSchema } from "./footer-schema.ts";
+import type { ParquetField } from "./schema.ts";
 import { HEADER_CHECKSUMS, isEmbedded, type Seal } from "./seal.ts";
 import { EndOfBytes, THRIFT, ThriftReader, type ThriftStruct } from "./thrift-reader.ts";
-import { withNotedTypes } from "./type-notes.ts";
 
 export interface ChunkStatistics {
   readonly nullCount?: number;
@@ -75,30 +75,28 @@ export class Footer {
   /** The most by which its writer may have understated a chunk's size. */
   readonly #sizeSlack: number;
   readonly #groups: RowGroup[] = [];
-  readonly #byName: ReadonlyMap<string, ParquetField>;
+  readonly #schema: FooterSchema;
 
   constructor(bytes: Uint8Array, dataEnd: number, seal?: Seal) {
     this.seal = seal;
     this.#bytes = bytes;
     this.#dataEnd = dataEnd;
     const thrift = new ThriftReader(bytes);
-    const elements: ThriftStruct[] = [];
+    let schemaList = bytes.subarray(0, 0);
     let rows: number | undefined;
     let writer = "";
     thrift.eachField((id, type) => {
       if (id === 8) throw encrypted();
       if (id === 3 && type === THRIFT.i64) rows = thrift.integer();
-      else if (id === 2 && type === THRIFT.list) thrift.eachItem(() => elements.push(thrift.struct()));
+      else if (id === 2 && type === THRIFT.list) schemaList = thrift.stored(type);
       else if (id === 4 && type === THRIFT.list) thrift.eachItem(() => this.#groups.push(readRowGroup(thrift)));
       else if (id === 5 && type === THRIFT.list) thrift.eachItem(() => this.#addMetadata(thrift.struct()));
       else if (id === 6 && type === THRIFT.binary) writer = Buffer.from(thrift.binary()).toString();
       else thrift.skip(type);
     });
     this.#sizeSlack = OLD_PARQUET_MR.test(writer) ? DICTIONARY_HEADER_BYTES : 0;
-    // Spark's timestamps have microseconds, and it writes years that nanoseconds cannot reach, such as 9999.
-    const isSpark = [...this.metadata.keys()].some((key) => key.startsWith("org.apache.spark"));
-    this.fields = withNotedTypes(readSchema(elements, isSpark ? "us" : "ns"), this.metadata);
-    this.#byName = new Map(this.fields.map((field) => [field.name, field]));
+    this.#schema = FooterSchema.read(schemaList, this.metadata);
+    this.fields = this.#schema.fields;
     this.groupRows = this.#groups.map((group) => group.rows);
     const leafCount = this.fields.reduce((count, field) => count + field.leaves.length, 0);
     if (this.#groups.some((group) => group.positions.length !== leafCount))
@@ -113,7 +111,7 @@ export class Footer {
   }
 
   field(name: string): ParquetField | undefined {
-    return this.#byName.get(name);
+    return this.#schema.byName.get(name);
   }
 
   chunk(group: number, leaf: number): Chunk {

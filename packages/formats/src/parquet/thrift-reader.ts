@@ -109,6 +109,13 @@ export class ThriftReader {
     return this.#bytes.subarray(this.#advance(this.#varint()), this.position);
   }
 
+  /** Steps over a value, and gives its bytes. */
+  stored(type: number): Uint8Array {
+    const start = this.position;
+    this.skip(type);
+    return this.#bytes.subarray(start, this.position);
+  }
+
   /** It steps over the fields after `lastId`, in the structs within it too. */
   struct(lastId = LAST_FIELD_ID): ThriftStruct {
     const struct = new ThriftStruct();

@@ -101,12 +101,18 @@ function notedField(field: ParquetField, note: Note | undefined): ParquetField {
 
 const mayBeNoted = ({ kind }: DataType) => kind === "list" || kind === "timestamp" || kind === "int64";
 
+interface TypeNotes {
+  readonly sizes: string | undefined;
+  readonly arrow: string | undefined;
+}
+
+export const typeNotesIn = (metadata: ReadonlyMap<string, string>): TypeNotes => ({
+  sizes: metadata.get(SIZES_KEY),
+  arrow: metadata.get(ARROW_KEY),
+});
+
 /** The fields with the types that the metadata gives them. Rows are checked against list sizes as they are read. */
-export function withNotedTypes(
-  fields: readonly ParquetField[],
-  metadata: ReadonlyMap<string, string>,
-): readonly ParquetField[] {
-  const [sizes, arrow] = [metadata.get(SIZES_KEY), metadata.get(ARROW_KEY)];
+export function withNotedTypes(fields: readonly ParquetField[], { sizes, arrow }: TypeNotes): readonly ParquetField[] {
   if (!sizes && !arrow) return fields;
   try {
     const roots = [arrow && arrowNote(arrow), sizes && sizesNote(JSON.parse(sizes))];

@@ -61,7 +61,7 @@ async function sortRows(context: TaskContext, plan: BarrierPlan, input: SortInpu
     return chosen;
   };
   for await (const { scope, columns } of readSlots(context, input, plan.inputs)) {
-    await sorter.append(repeats.apply(scope, plan.admit(scope, columns), share()));
+    for (const rows of repeats.apply(scope, plan.admit(scope, columns), share())) await sorter.append(rows);
     if (sorter.buffered.peakBytes >= QUICK_RUN_BYTES && sorter.buffered.rows >= leastRows)
       await sorter.spill(blockBytes());
   }

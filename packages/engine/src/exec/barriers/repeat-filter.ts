@@ -1,5 +1,5 @@
 import { type Arena, KiB, type Scope, sumOf, type Vector, vectorBytes } from "@millrace/core";
-import { firstArrivals, GroupTable, take } from "@millrace/kernels";
+import { firstArrivals, GroupTable, slice, take } from "@millrace/kernels";
 import type { BarrierPlan } from "@millrace/ops";
 import type { Tuning } from "../../runtime/tuning.ts";
 
@@ -11,6 +11,8 @@ const PROBE = { rows: 256 * KiB, share: 1 / 8 };
 const KEY_BYTES = 48;
 /** A table doubles, and holds its old buckets meanwhile. */
 const GROWTH_FACTOR = 3;
+/** The part of the budget that one piece's keys may take. */
+const STEP_SHARE = 1 / 8;
 
 /**
  * For a barrier that wants only the first row of each group, such as Distinct's. It drops rows whose keys it has seen,
@@ -37,12 +39,32 @@ export class RepeatFilter implements Disposable {
     return this.#isOn;
   }
 
-  /** The rows that may be the first of their groups. None may lack a key. */
-  apply(scope: Scope, columns: readonly Vector[], budget: number): readonly Vector[] {
-    if (!this.#isOn) return columns;
+  /** The rows that may be the first of their groups, in pieces. None may lack a key. */
+  *apply(owner: Scope, columns: readonly Vector[], budget: number): Generator<readonly Vector[]> {
+    if (!this.#isOn) return yield columns;
+    using scope = owner.fork();
+    const { length } = columns[0];
+    const step = Math.ceil((length * STEP_SHARE * budget) / this.#mostAddedBytes(columns));
+    for (let start = 0; start < length; start += step) {
+      const piece = columns.map((column) => slice(scope, column, start, Math.min(length, start + step)));
+      yield this.#isOn ? this.#firstRows(scope, piece, budget) : piece;
+      scope.reset();
+    }
+  }
+
+  [Symbol.dispose](): void {
+    this.#forget();
+  }
+
+  /** What the table would gain if every key were new. */
+  #mostAddedBytes(columns: readonly Vector[]): number {
+    return sumOf(this.#plan.keys, ({ column }) => vectorBytes(columns[column]) + KEY_BYTES * columns[column].length);
+  }
+
+  #firstRows(scope: Scope, columns: readonly Vector[], budget: number): readonly Vector[] {
     const keys = this.#plan.keys.map(({ column }) => columns[column]);
     const { length } = keys[0];
-    const roomBytes = budget / GROWTH_FACTOR - sumOf(keys, (key) => vectorBytes(key) + KEY_BYTES * length);
+    const roomBytes = budget / GROWTH_FACTOR - this.#mostAddedBytes(columns);
     if (roomBytes < 0) return columns;
     if (this.#table && this.#table.bytes > roomBytes) this.#forget();
     this.#table ??= new GroupTable(
@@ -57,10 +79,6 @@ export class RepeatFilter implements Disposable {
     this.#isOn = this.#rows < this.#probeRows || this.#dropped >= this.#rows * LEAST_DROPPED_SHARE;
     if (!this.#isOn) this.#forget();
     return rows.length === length ? columns : columns.map((column) => take(scope, column, rows));
-  }
-
-  [Symbol.dispose](): void {
-    this.#forget();
   }
 
   #forget(): void {

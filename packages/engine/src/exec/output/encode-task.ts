@@ -36,7 +36,7 @@ interface Lane {
   readonly columns: readonly number[];
 }
 
-const slicesIn = (files: readonly EncodedFile[]): Slice[] => files.flatMap(({ groups }) => groups.flat());
+const groupsIn = (files: readonly EncodedFile[]): Group[] => files.flatMap(({ groups }) => groups);
 
 class Encoder {
   readonly #context: TaskContext;
@@ -50,7 +50,7 @@ class Encoder {
     this.#reader = reader;
     this.#lanes = lanes;
     const isAlone = lanes.length === 1 && files.every(({ pieces }) => !pieces?.length);
-    this.#onlyLane = isAlone ? reader.read(lanes[0].slots, slicesIn(files)) : undefined;
+    this.#onlyLane = isAlone ? reader.readGroups(lanes[0].slots, groupsIn(files)) : undefined;
   }
 
   async write(sink: ParquetSink, { uri, groups, pieces = [] }: EncodedFile): Promise<void> {
@@ -114,7 +114,7 @@ export const encodeTask: TaskType<EncodeInput, StoredFile[]> = {
       columns: lane.map((output) => columnOf.get(output)!),
     }));
     const slots = lanes.flatMap((lane) => lane.slots);
-    await using reader = await PipelineReader.open(context, workflow, slots, slicesIn(input.files));
+    await using reader = await PipelineReader.open(context, workflow, slots, groupsIn(input.files).flat());
     await using encoder = new Encoder(context, reader, lanes, input.files);
     const written: StoredFile[] = [];
     for (const planned of input.files) {

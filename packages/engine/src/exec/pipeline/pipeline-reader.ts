@@ -55,7 +55,12 @@ export class PipelineReader implements AsyncDisposable {
   }
 
   read(slots: readonly Slot[], slices: readonly Slice[]): PipelineBatches {
-    return new ComputedBatches(() => this.#start(slots, slices));
+    return this.readGroups(slots, [slices]);
+  }
+
+  /** No batch spans two groups. */
+  readGroups(slots: readonly Slot[], groups: readonly (readonly Slice[])[]): PipelineBatches {
+    return new ComputedBatches(() => this.#start(slots, groups));
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
@@ -68,7 +73,7 @@ export class PipelineReader implements AsyncDisposable {
     return this.#workflow.registry.plugins.length > 0;
   }
 
-  async #start(slots: readonly Slot[], slices: readonly Slice[]): Promise<OpenComputation> {
+  async #start(slots: readonly Slot[], groups: readonly (readonly Slice[])[]): Promise<OpenComputation> {
     const { arena, scanner } = this.#context;
     const { keepNaN } = this.#workflow.definition;
     const pipeline = new Pipeline(slots, { finderFor: (step) => this.#finders.get(step)!, keepNaN });
@@ -82,7 +87,7 @@ export class PipelineReader implements AsyncDisposable {
           step.window ? windows.answer(scope, step, inputs) : others!(scope, step, inputs, run)
       : others;
     const computer = new BatchComputer(arena, { pipeline, steps, outputs: slots, intercept, replays });
-    const batches = scanner.scan(fieldsOf(pipeline.sources), slices);
+    const batches = scanner.scanGroups(fieldsOf(pipeline.sources), groups);
     return { computer, windows, ahead: onDevice?.ahead, scanned: onDevice?.ahead.over(batches) ?? batches };
   }
 

@@ -4,6 +4,9 @@ import { locate, packInOrder, type Scope, type Vector } from "@millrace/core";
 import type { Awaitable, KeyFolder } from "@millrace/kernels";
 import { type Request, type Slot, splitIntoLanes } from "@millrace/ops";
 import { schemeOf } from "@millrace/storage";
+import { isSmall, JOINED_ROWS } from "../../table/joined-batches.ts";
+import { cachedFooters } from "../../table/open-files.ts";
+import type { Scanner } from "../../table/scanner.ts";
 import type { Slice } from "../../table/stored-table.ts";
 import type { TaskContext } from "../context.ts";
 import type { PipelineBatch } from "../pipeline/batch-computer.ts";
@@ -46,7 +49,6 @@ class Lane {
     this.#alone = loneProfiler(collectors);
   }
 
-  /** The slices are of one file. */
   async collect(slices: readonly Slice[]): Promise<void> {
     if (this.#alone?.hasFailed) return;
     try {
@@ -73,15 +75,20 @@ class Lane {
   }
 }
 
-/** What a lane reads before the next has its turn: a local file, or one slice, as object storage is read ahead. */
-function turnsOf(slices: readonly Slice[]): Slice[][] {
-  const turns: Slice[][] = [];
-  for (const slice of slices) {
-    const { uri } = slice.file;
-    if (turns.at(-1)?.[0].file.uri !== uri || schemeOf(uri)) turns.push([]);
-    turns.at(-1)!.push(slice);
+/**
+ * What a lane reads before the next has its turn: a local file, or as many small ones as make a batch. In object storage,
+ * which is read ahead, it is one slice.
+ */
+async function* turnsOf(scanner: Scanner, slices: readonly Slice[]): AsyncGenerator<readonly Slice[]> {
+  for (let start = 0, end = 1; start < slices.length; start = end++) {
+    const { file } = slices[start];
+    let filesLeft = schemeOf(file.uri) ? 0 : cachedFooters((await scanner.open(file)).footer);
+    for (let { rows } = slices[start]; filesLeft > 0 && end < slices.length; rows += slices[end++].rows) {
+      if (slices[end].file.uri === slices[end - 1].file.uri) continue;
+      if (--filesLeft === 0 || !isSmall(slices[end]) || rows + slices[end].rows > JOINED_ROWS) break;
+    }
+    yield slices.slice(start, end);
   }
-  return turns;
 }
 
 /** Up to `laneWidth` lanes are joined, since each has a cost for each slice. */
@@ -97,5 +104,6 @@ export async function collectAll(
   const lanes = packInOrder(narrow, (lane) => (loneProfiler(lane) ? width : 1), width).map(
     (joined) => new Lane(context, reader, joined.flat()),
   );
-  for (const turn of turnsOf(slices)) for (const lane of lanes) await lane.collect(turn);
+  for await (const turn of lanes.length > 1 ? turnsOf(context.scanner, slices) : [slices])
+    for (const lane of lanes) await lane.collect(turn);
 }
