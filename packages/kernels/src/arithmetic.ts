@@ -3,6 +3,7 @@ import {
   arrayTypeOf,
   type DataType,
   type FixedVector,
+  FLOAT32,
   type FlatVector,
   isBigArray,
   isFloat,
@@ -12,6 +13,7 @@ import {
 } from "@millrace/core";
 import { concat, take } from "./rows.ts";
 import { address, kernelsOf, storageCode } from "./runtime.ts";
+import { doublesOf } from "./widening.ts";
 
 /** The address of two values that are not missing. Serving comes here for every row, so it skips `vectorOf`. */
 function constants(scope: Scope, type: DataType, first: Value, second = first): number {
@@ -131,4 +133,17 @@ export function canonicalKeys(scope: Scope, keys: FlatVector): FlatVector {
     canonical.values.byteOffset,
   );
   return canonical;
+}
+
+/** `Math.log1p` of some numbers, rounded to float32. */
+export function logOfOnePlus(scope: Scope, vector: FlatVector): FlatVector {
+  const { length, valid } = vector;
+  const logs = allocateFixed<Float32Array>(scope, FLOAT32, length, valid);
+  using temporary = scope.fork();
+  const values = doublesOf(temporary, vector);
+  const faults = temporary.allocate(Int32Array, length);
+  const rows = [address(temporary, values), length, logs.values.byteOffset] as const;
+  const faulty = kernelsOf(scope).logsOfOnePlus(...rows, faults.byteOffset);
+  for (const row of faults.subarray(0, faulty)) logs.values[row] = Math.log1p(values[row]);
+  return logs;
 }

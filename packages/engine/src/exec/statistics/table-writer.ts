@@ -12,7 +12,7 @@ import {
 } from "@millrace/core";
 import { QUICK_SNAPPY } from "@millrace/formats";
 import { concat, slice } from "@millrace/kernels";
-import type { SavedTable, TablePart } from "@millrace/ops";
+import type { KeyedStatistic, SavedTable, TablePart } from "@millrace/ops";
 import type { ObjectInfo } from "@millrace/storage";
 import type { Batches } from "../../exchange/runs.ts";
 import type { TableLocations } from "../../runtime/loaded-workflow.ts";
@@ -25,9 +25,14 @@ const STEP_KEY_BYTES = 512 * KiB;
 const STEP_BYTES = 2 * MiB;
 const GROUP_BYTES = 8 * MiB;
 
-/** Every part of a table but the last has exactly this many rows, so that tasks can write parts side by side. */
-export const partRowsOf = ({ partRows = 4 * MiB }: Tuning): number => partRows;
 const CHECKSUM_DIGITS = 16;
+
+/** Users read a vocabulary's files, so it is seldom cut. A row with measures takes far longer to write. */
+const PART_ROWS = { narrow: 4 * MiB, wide: 256 * KiB };
+
+/** Every part of a table but the last has exactly this many rows, so that tasks can write parts side by side. */
+export const partRowsOf = ({ partRows }: Tuning, statistic?: KeyedStatistic): number =>
+  partRows ?? (statistic?.measures.length ? PART_ROWS.wide : PART_ROWS.narrow);
 
 export interface WrittenTable {
   readonly table: SavedTable;
@@ -114,9 +119,9 @@ export async function writeTable(
   name: string,
   fields: readonly Field[],
   batches: Batches,
+  partRows = partRowsOf(context.tuning),
 ): Promise<WrittenTable> {
   using scope = context.arena.open("writing a table");
-  const partRows = partRowsOf(context.tuning);
   const steps = evenSteps(scope, batches, partRows);
   const parts: TablePart[] = [];
   const locations: Record<string, ObjectInfo> = {};

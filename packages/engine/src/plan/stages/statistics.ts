@@ -154,7 +154,7 @@ function mergeSummaries({ id, statistic }: SummaryRequest, parts: readonly (Fitt
 function rangeShares(request: KeyedRequest, ranges: readonly MergedRange[], isUpdate: boolean, { tuning }: Capacity) {
   const { result } = request.statistic;
   const isSerial = result.kind === "fold" || (result.kind === "ranked" && isUpdate);
-  return isSerial ? [wholeRanges(ranges)] : shareTable(ranges, result, partRowsOf(tuning));
+  return isSerial ? [wholeRanges(ranges)] : shareTable(ranges, result, partRowsOf(tuning, request.statistic));
 }
 
 /** Summaries are small, and are merged here. */
