@@ -1,9 +1,10 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import * as arrow from "apache-arrow";
-import { Dataset } from "millrace";
+import { Dataset, Workflow } from "millrace";
 import { describe, expect, test } from "vitest";
 import { readRows, readTypes, writeQuery } from "../support/duckdb.js";
 import { fixture, workspace } from "../support/files.js";
+import { tune } from "../support/jobs.js";
 
 const EVERY_TYPE = `SELECT CASE WHEN i % 3 > 0 THEN COLUMNS(* EXCLUDE i) END FROM (SELECT i,
   i % 2 = 0 AS flag, (i - 9)::TINYINT AS tiny, i::USMALLINT AS small, 18446744073709551615::UBIGINT - i::UBIGINT AS huge,
@@ -65,6 +66,48 @@ describe("Arrow files", () => {
       expect(await dataset.head(500)).toEqual(rows);
     },
   );
+
+  test.each(["file", "stream"])(
+    "several tasks share a %s's batches, and a fit copies them for the transform",
+    async (form) => {
+      const at = workspace();
+      const written = Array.from({ length: 3000 }, (_, id) => ({
+        id,
+        flag: id % 5 === 0 ? null : id % 3 === 0,
+        kind: `k${id % 7}`,
+      }));
+      const whole = arrow.tableFromJSON(written);
+      const pieces = Array.from({ length: 30 }, (_, piece) => whole.slice(100 * piece, 100 * piece + 100).batches[0]);
+      writeFileSync(at("a.arrow"), arrow.tableToIPC(new arrow.Table(pieces), form));
+      tune({ taskRows: 500 });
+      const workflow = new Workflow({
+        branches: [
+          { columns: ["id", "flag", "kind"] },
+          { columns: ["id"], ops: [{ op: "Normalize" }, { op: "Rename", postfix: "_z" }] },
+        ],
+      });
+      const dataset = await Dataset.open(at("a.arrow"));
+      const [staging] = (await workflow.fit(dataset)).stages;
+      expect([staging.name, staging.tasks > 3]).toEqual(["input: read Arrow", true]);
+      const { stages } = await workflow.transform(dataset).toParquet(at("out"));
+      expect(stages.map(({ name }) => name)).not.toContain("input: read Arrow");
+      expect((await readRows(at("out"))).map(({ id_z: _, ...row }) => row)).toEqual(written);
+    },
+  );
+
+  test("each share of a stream reads the dictionary that was last sent", async () => {
+    const at = workspace();
+    const type = new arrow.Dictionary(new arrow.Utf8(), new arrow.Int32(), 0);
+    const words = Array.from({ length: 12 }, (_, piece) =>
+      Array.from({ length: 200 }, (_, row) => `${piece >> 2}-${row % 3}`),
+    );
+    const dictionaries = [0, 4, 8].map((piece) => arrow.vectorFromArray(words[piece], type));
+    const batches = words.map((_, piece) => new arrow.Table({ word: dictionaries[piece >> 2] }).batches[0]);
+    writeFileSync(at("a.arrows"), arrow.RecordBatchStreamWriter.writeAll(batches).toUint8Array(true));
+    tune({ taskRows: 100 });
+    const dataset = await Dataset.open(at("a.arrows"));
+    expect((await dataset.head(5000)).map(({ word }) => word)).toEqual(words.flat());
+  });
 
   test("reads a saved stream, and names a file that is cut short", async () => {
     const at = workspace();

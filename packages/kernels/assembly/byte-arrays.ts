@@ -146,3 +146,20 @@ export function compactOffsets(offsets: usize, valid: usize, count: u32, out: us
   }
   return stray === 0;
 }
+
+function rebaseAs<T>(given: usize, count: u32, out: usize): bool {
+  const first = load<T>(given);
+  let isAscending = true;
+  store<u32>(out, 0);
+  for (const end = out + (count << 2); out < end; out += 4, given += sizeof<T>()) {
+    const next = load<T>(given, sizeof<T>());
+    if (next < load<T>(given)) isAscending = false;
+    store<u32>(out, u32(next - first), 4);
+  }
+  return isAscending;
+}
+
+/** Writes Arrow's offsets of `count` rows, of 4 or 8 bytes each, as i32 from 0. False if they go backwards. */
+export function rebaseOffsets(given: usize, width: u32, count: u32, out: usize): bool {
+  return width === 4 ? rebaseAs<i32>(given, count, out) : rebaseAs<i64>(given, count, out);
+}

@@ -173,11 +173,13 @@ function spreadLevels(word: u64, count: u32, ownBits: v128, out: usize): u32 {
   return u32(popcnt(word << (64 - count)));
 }
 
-/** Writes a byte for each bit: 1 where that is clear. */
-export function flagClearBits(bitmap: usize, count: u32, out: usize): void {
+/** Writes a byte for each of `count` bits, from bit `first` on: 1 where the bit is `wanted`. */
+export function flagBits(bitmap: usize, first: u32, count: u32, wanted: u32, out: usize): void {
   const ownBits = v128.load(OWN_BITS);
-  for (let at: u32 = 0; at < count; at += 32)
-    inline.always(storeFlags(~load<u32>(bitmap + (at >> 3)), ownBits, out + at));
+  for (let at: u32 = 0; at < count; at += 32) {
+    const bits = u32(load<u64>(bitmap + ((first + at) >> 3)) >> (first & 7));
+    inline.always(storeFlags(bits ^ (wanted - 1), ownBits, out + at));
+  }
 }
 
 /** Decodes `count` one-bit levels as bytes. Returns how many are 1, or -1 if the data is damaged. */

@@ -183,7 +183,7 @@ export class PackedBatch {
     const rows = count + missing;
     this.#spread ??= scope.allocate(Int32Array, this.#capacity + 1);
     const valid = scope.allocate(Uint8Array, rows);
-    kernels.flagClearBits(missingBits.byteOffset, rows, valid.byteOffset);
+    kernels.flagBits(missingBits.byteOffset, 0, rows, 0, valid.byteOffset);
     kernels.expand32(dense.byteOffset, valid.byteOffset, rows, limit, this.#spread.byteOffset);
     scope.free(valid);
     return this.#spread.subarray(0, rows);

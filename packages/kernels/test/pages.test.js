@@ -48,7 +48,7 @@ test("pages of levels follow each other in a bitmap of the missing rows", () =>
       all.push(...levels);
     }
     const valid = scope.allocate(Uint8Array, all.length);
-    kernels.flagClearBits(bitmap, all.length, valid.byteOffset);
+    kernels.flagBits(bitmap, 0, all.length, 0, valid.byteOffset);
     expect(valid.join("")).toBe(all.join(""));
   }));
 

@@ -6,7 +6,6 @@ import {
   bytesVector,
   clamp,
   type DataType,
-  dataError,
   decimalWidth,
   type Field,
   KiB,
@@ -21,40 +20,36 @@ import {
   structVector,
   vectorOf,
 } from "@millrace/core";
-import { checkOffset, concat, repeat, take } from "@millrace/kernels";
+import { address, checkOffset, concat, evenOffsets, kernelsOf, repeat, take } from "@millrace/kernels";
 import type * as Arrow from "apache-arrow";
 import type { Batch } from "../batches.ts";
 import { fromHalf } from "../float16.ts";
 import { ARROW } from "./library.ts";
+import { check, type Rows } from "./stored-rows.ts";
+import { viewValues } from "./views.ts";
 
-const VIEW_BYTES = 16;
-const LONGEST_INLINE_VIEW = 12;
-
-export const invalidArrow = (finding: string) => dataError(`The Arrow data is corrupt: ${finding}. Write it again.`);
-
-function check(holds: boolean, finding = "a buffer is shorter than its rows need"): void {
-  if (!holds) throw invalidArrow(finding);
-}
-
-/** Some rows of an Arrow array. */
-interface Rows {
-  readonly data: Arrow.Data;
-  readonly start: number;
-  readonly length: number;
-}
-
-function unpackBits<Out extends Uint8Array | NumberArray>(bits: Uint8Array, { data, start }: Rows, out: Out): Out {
+/** The address of the rows' bits, and the position of the first in its byte. */
+function bitsOf(scope: Scope, bits: Uint8Array, { data, start, length }: Rows) {
   const first = data.offset + start;
-  check(first + out.length <= 8 * bits.length);
-  for (let row = 0; row < out.length; row++) out[row] = (bits[(first + row) >>> 3] >> ((first + row) & 7)) & 1;
-  return out;
+  check(first + length <= 8 * bits.length);
+  return [address(scope, bits.subarray(first >>> 3, Math.ceil((first + length) / 8))), first & 7, length] as const;
+}
+
+function validityOf(scope: Scope, rows: Rows): Uint8Array | null {
+  if (!(rows.data.nullBitmap?.length > 0)) return null;
+  const valid = scope.allocate(Uint8Array, rows.length);
+  kernelsOf(scope).flagBits(...bitsOf(scope, rows.data.nullBitmap, rows), 1, valid.byteOffset);
+  return valid;
 }
 
 function fixedValues(scope: Scope, type: DataType, rows: Rows, valid: Uint8Array | null): PlainVector {
   const { data, start, length } = rows;
   const vector = allocateFixed(scope, type, length, valid);
   const out = vector.values as NumberArray;
-  if (type.kind === "bool") return { ...vector, values: unpackBits(data.values, rows, out) };
+  if (type.kind === "bool") {
+    kernelsOf(scope).unpack(...bitsOf(scope, data.values, rows), 1, out.byteOffset);
+    return vector;
+  }
   const values = (data.values as NumberArray).subarray(start, start + length);
   check(values.length === length);
   if (type.kind === "float16") for (let row = 0; row < length; row++) out[row] = fromHalf(values[row]);
@@ -68,36 +63,18 @@ function fixedValues(scope: Scope, type: DataType, rows: Rows, valid: Uint8Array
   return vector;
 }
 
-/** Offsets from 0, and where the first row starts. */
+/** Offsets from 0, and where the first row starts. `stride` is for values of one size, which have none. */
 function offsetsOf(scope: Scope, { data, start, length }: Rows, stride: number, limit: number) {
-  const given: ArrayLike<number | bigint> | undefined = data.valueOffsets;
-  const offsets = scope.zeros(Int32Array, length + 1);
-  if (length === 0) return { offsets, first: 0 };
-  const at = (row: number) => (given ? Number(given[start + row]) : (start + row) * stride);
-  const first = at(0);
-  check(first >= 0 && at(length) <= limit, "its offsets point outside their values");
-  for (let row = 1; row <= length; row++) {
-    const offset = at(row) - first;
-    check(offset >= offsets[row - 1], "its offsets go backwards");
-    offsets[row] = checkOffset(offset);
-  }
+  if (length === 0) return { offsets: scope.zeros(Int32Array, 1), first: 0 };
+  const given: Int32Array | BigInt64Array | undefined = data.valueOffsets;
+  const [first, end] = [start, start + length].map((row) => (given ? Number(given[row]) : row * stride));
+  check(first >= 0 && end <= limit, "its offsets point outside their values");
+  checkOffset(end - first);
+  if (!given) return { offsets: evenOffsets(scope, length, stride), first };
+  const offsets = scope.allocate(Int32Array, length + 1);
+  const stored = [address(scope, given.subarray(start, start + length + 1)), given.BYTES_PER_ELEMENT] as const;
+  check(kernelsOf(scope).rebaseOffsets(...stored, length, offsets.byteOffset) !== 0, "its offsets go backwards");
   return { offsets, first };
-}
-
-function viewValues(scope: Scope, type: DataType, { data, start, length }: Rows, valid: Uint8Array | null) {
-  const views = bytesOf(data.values).subarray(VIEW_BYTES * start);
-  check(views.length >= VIEW_BYTES * length);
-  const words = new DataView(views.buffer, views.byteOffset, views.length);
-  const values = Array.from({ length }, (_, row) => {
-    if (valid?.[row] === 0) return null;
-    const word = (at: number) => words.getUint32(VIEW_BYTES * row + at, true);
-    const inline = word(0) <= LONGEST_INLINE_VIEW;
-    const from = inline ? VIEW_BYTES * row + 4 : word(12);
-    const bytes = (inline ? views : data.variadicBuffers[word(8)])?.subarray(from, from + word(0));
-    check(bytes?.length === word(0), "a view points outside its values");
-    return bytes;
-  });
-  return vectorOf(scope, type, values) as PlainVector;
 }
 
 function byteValues(scope: Scope, type: DataType, rows: Rows, valid: Uint8Array | null): PlainVector {
@@ -128,8 +105,7 @@ class Converter {
     const { data, start, length } = rows;
     check(start + length <= data.length, "an array is shorter than its rows need");
     if (type.kind === "null") return repeat(scope, type, null, length);
-    const hasNulls = data.nullBitmap?.length > 0;
-    const valid = hasNulls ? unpackBits(data.nullBitmap, rows, scope.allocate(Uint8Array, length)) : null;
+    const valid = validityOf(scope, rows);
     const id: number = data.typeId;
     if (id === ARROW.dictionary) return this.#spellOut(scope, type, rows, valid);
     if (id === ARROW.utf8View || id === ARROW.binaryView) return viewValues(scope, type, rows, valid);
@@ -181,17 +157,24 @@ class Converter {
   }
 }
 
-/** The rows of a record batch's `data`, a few megabytes at a time. `fields` are those of `fieldsFromArrow`. */
+/** Rows in memory are known by a digest of their batches, so a saved workflow depends on these. */
+const USUAL_STEP = { bytes: MiB, rows: 32 * KiB };
+
+/** The most that one batch may have. */
+export type ArrowStep = typeof USUAL_STEP;
+
+/** The rows of a record batch's `data`, a step at a time. `fields` are those of `fieldsFromArrow`. */
 export function* batchesFromArrow(
   owner: Scope,
   fields: readonly Field[],
   { length: total, children }: Pick<Arrow.Data, "length" | "children">,
+  most: ArrowStep = USUAL_STEP,
 ): Generator<Batch> {
   using dictionaryScope = owner.fork();
   using scope = owner.fork();
   const converter = new Converter(dictionaryScope);
   const bytes = children.reduce((sum, data) => sum + data.byteLength, 1);
-  const step = clamp(Math.floor((MiB * total) / bytes), 1, 32 * KiB);
+  const step = clamp(Math.floor((most.bytes * total) / bytes), 1, most.rows);
   for (let start = 0; start < total; start += step) {
     const length = Math.min(step, total - start);
     const columns = fields.map(({ name, type }, at) => {

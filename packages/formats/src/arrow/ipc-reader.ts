@@ -18,8 +18,9 @@ import type { Batch } from "../batches.ts";
 import { decompressLz4Frame } from "../codecs/lz4.ts";
 import { decompressZstd } from "../codecs/zstd-decoder.ts";
 import { checkFooter, checkMessage } from "./flat-table.ts";
-import { batchesFromArrow, invalidArrow } from "./from-arrow.ts";
+import { type ArrowStep, batchesFromArrow } from "./from-arrow.ts";
 import { ARROW, type ArrowLibrary, loadArrow } from "./library.ts";
+import { invalidArrow } from "./stored-rows.ts";
 import { fieldsFromArrow } from "./types.ts";
 
 const MAGIC = "ARROW1";
@@ -30,6 +31,18 @@ interface Located {
   readonly message: Arrow.Message;
   readonly bodyOffset: number;
 }
+
+/** One of `count` consecutive shares of a file's record batches. */
+export interface ArrowShare {
+  readonly number: number;
+  readonly count: number;
+}
+
+const WHOLE: ArrowShare = { number: 0, count: 1 };
+
+/** Negative, zero or positive as the place `at` out of `total` lies before a share, in it or after it. */
+const compareToShare = (at: number, total: number, { number, count }: ArrowShare): number =>
+  Math.floor((at * count) / total) - number;
 
 async function readRange(reader: ObjectReader, offset: number, length: number): Promise<Buffer> {
   if (!(offset >= 0 && length >= 0 && length <= MOST_METADATA_BYTES && offset + length <= reader.info.size))
@@ -52,16 +65,21 @@ async function messageAt(arrow: ArrowLibrary, reader: ObjectReader, offset: numb
   return { message, bodyOffset: start + length };
 }
 
-/** The schema and the other messages of a file, by its footer, or of a stream that was saved as a file. */
-async function openMessages(arrow: ArrowLibrary, reader: ObjectReader) {
+/**
+ * The schema of a file, or of a stream that was saved as one. The messages are a share's record batches, and any
+ * dictionaries that they may use.
+ */
+async function openMessages(arrow: ArrowLibrary, reader: ObjectReader, share = WHOLE) {
   const { size } = reader.info;
   if ((await readRange(reader, 0, MAGIC.length)).toString("latin1") !== MAGIC) {
     const first = await messageAt(arrow, reader, 0);
     if (!first?.message.isSchema()) throw dataError("It is neither an Arrow IPC file nor a stream.");
     async function* following(last: Located | undefined): AsyncGenerator<Located> {
       while (last) {
-        last = await messageAt(arrow, reader, last.bodyOffset + last.message.bodyLength);
-        if (last) yield last;
+        const offset = last.bodyOffset + last.message.bodyLength;
+        const order = compareToShare(offset, size, share);
+        last = order > 0 ? undefined : await messageAt(arrow, reader, offset);
+        if (last && (order === 0 || !last.message.isRecordBatch())) yield last;
       }
     }
     return { schema: first.message.header() as Arrow.Schema, messages: following(first) };
@@ -73,12 +91,11 @@ async function openMessages(arrow: ArrowLibrary, reader: ObjectReader) {
     checkFooter(await readRange(reader, size - 10 - tail.readInt32LE(), tail.readInt32LE())),
   );
   async function* listed(): AsyncGenerator<Located> {
-    for (const blocks of [footer.dictionaryBatches(), footer.recordBatches()]) {
-      for (const { offset } of blocks) {
-        const found = await messageAt(arrow, reader, offset);
-        if (!found) throw invalidArrow("its footer lists a batch that is not there");
-        yield found;
-      }
+    const batches = [...footer.recordBatches()].filter((_, at, { length }) => compareToShare(at, length, share) === 0);
+    for (const { offset } of [...footer.dictionaryBatches(), ...batches]) {
+      const found = await messageAt(arrow, reader, offset);
+      if (!found) throw invalidArrow("its footer lists a batch that is not there");
+      yield found;
     }
   }
   return { schema: footer.schema, messages: listed() };
@@ -143,14 +160,19 @@ export async function blankArrowColumns(reader: ObjectReader): Promise<Set<strin
 }
 
 /** The rows of an IPC file or stream. One record batch at a time is in memory, with the dictionaries. */
-export async function* readArrowBatches(arena: Arena, reader: ObjectReader): AsyncGenerator<Batch> {
+export async function* readArrowBatches(
+  arena: Arena,
+  reader: ObjectReader,
+  share = WHOLE,
+  step?: ArrowStep,
+): AsyncGenerator<Batch> {
   const arrow = await loadArrow();
   const { CompressedVectorLoader } = await import("apache-arrow/visitor/vectorloader");
   using scope = arena.open("an Arrow record batch");
   const dictionaries = new Map<number, Arrow.Vector>();
   const dictionaryScopes = new Map<number, Scope>();
   try {
-    const { schema, messages } = await openMessages(arrow, reader);
+    const { schema, messages } = await openMessages(arrow, reader, share);
     const fields = fieldsFromArrow(schema);
     const load = async (owner: Scope, at: Located, header: BatchHeader, types: Arrow.DataType[]) => {
       const { nodes, buffers, variadicBufferCounts: counts } = header;
@@ -178,7 +200,7 @@ export async function* readArrowBatches(arena: Arena, reader: ObjectReader): Asy
           header,
           schema.fields.map(({ type }) => type),
         );
-        yield* batchesFromArrow(scope, fields, { length: header.length, children });
+        yield* batchesFromArrow(scope, fields, { length: header.length, children }, step);
         scope.reset();
       } else throw invalidArrow("it has a second schema");
     }

@@ -47,7 +47,7 @@ const snappySaving = (leastSaving: number): Codec => ({
 /** Packed indices seldom save even that. */
 const snappy = snappySaving(1 / 8);
 
-/** For files that every thread reads whole. Hashes in hex save a third or so, at ten times the cost of a copy. */
+/** For files that are soon read back, or by every thread. Ids and hashes save a third or so, at ten times the cost of a copy. */
 export const QUICK_SNAPPY = snappySaving(1 / 2);
 
 const gzip: Codec = {

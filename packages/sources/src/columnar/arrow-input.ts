@@ -1,12 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { MiB } from "@millrace/core";
-import type { Job, StoredFile, TableSource } from "@millrace/engine";
-import { fileRows } from "@millrace/engine";
+import type { Job, StoredTable, TableSource } from "@millrace/engine";
+import { fileRows, tableRows } from "@millrace/engine";
 import { blankArrowColumns, readArrowFields } from "@millrace/formats";
 import { type ObjectInfo, type ObjectStore, withReader } from "@millrace/storage";
 import { copyFile } from "../common/copy-file.ts";
 import type { ReadOptions } from "../common/options.ts";
 import { type MergedSchema, renamed, SchemaMerger } from "../common/schema-merger.ts";
+import { pieceBytes, StagedTables } from "../common/staging.ts";
 import { stageArrowTask } from "./tasks.ts";
 
 /** How pymillrace names its copy of a table in memory: by the SHA-256 of the file. */
@@ -14,42 +15,37 @@ const MEMORY_COPY = /\/([0-9a-f]{64})\.memory\.arrows$/;
 /** A smaller table is not worth a second thread. */
 const SMALL_BYTES = 4 * MiB;
 
-function arrowInput(merged: MergedSchema, refs: readonly ObjectInfo[]): TableSource {
+function arrowInput(merged: MergedSchema, refs: readonly ObjectInfo[], staged: StagedTables): TableSource {
+  const identity = [refs, merged.schema];
   return {
     schema: merged.schema,
     warnings: merged.warnings,
     files: refs,
-    identity: [refs, merged.schema],
-    only: (keep) => arrowInput(merged, refs.filter(keep)),
+    identity,
+    only: (keep) => arrowInput(merged, refs.filter(keep), staged),
     conversion: "read Arrow",
-    async materialize(job) {
-      const files = (await stageArrowFiles(job, refs)).map((file, at) => ({
-        ...renamed(file, merged),
-        source: refs[at].uri,
-      }));
-      return { files, rowBytes: new Map(), sourceRows: files.map(fileRows) };
-    },
+    materialize: (job) => staged.get(job, identity, () => stageArrowFiles(job, merged, refs)),
   };
 }
 
 /** As other rows in memory, these are known by their contents, and no other machine can read them where they lie. */
-function memoryCopyInput(merged: MergedSchema, copy: ObjectInfo, digest: string): TableSource {
+function memoryCopyInput(merged: MergedSchema, copy: ObjectInfo, digest: string, staged: StagedTables): TableSource {
+  const identity = [digest, merged.schema];
+  async function stage(job: Job): Promise<StoredTable> {
+    // A job that names its scratch may be on a cluster.
+    const isLocal = job.runtime.settings.scratch === undefined;
+    const ref = isLocal ? copy : await copyFile(job.store, copy, `${job.scratch.folder}/spill/${randomUUID()}.arrows`);
+    const { files, rowBytes } = await stageArrowFiles(job, merged, [ref]);
+    return { files: files.map((file) => ({ ...file, source: "The table" })), rowBytes };
+  }
   return {
     schema: merged.schema,
     warnings: merged.warnings,
     files: [],
     isUnsized: copy.size > SMALL_BYTES,
-    identity: [digest, merged.schema],
+    identity,
     conversion: "read Arrow",
-    async materialize(job) {
-      // A job that names its scratch may be on a cluster.
-      const isLocal = job.runtime.settings.scratch === undefined;
-      const ref = isLocal
-        ? copy
-        : await copyFile(job.store, copy, `${job.scratch.folder}/spill/${randomUUID()}.arrows`);
-      const [file] = await stageArrowFiles(job, [ref]);
-      return { files: [{ ...renamed(file, merged), source: "The table" }], rowBytes: new Map() };
-    },
+    materialize: (job) => staged.get(job, identity, () => stage(job)),
   };
 }
 
@@ -70,11 +66,31 @@ export async function openArrow(
     merger.add(digest ? "The table" : ref.uri, fields, ({ name }) => blank.has(name));
   }
   const merged = merger.finish(refs.length, options);
-  return digest ? memoryCopyInput(merged, refs[0], digest) : arrowInput(merged, refs);
+  const staged = new StagedTables();
+  return digest ? memoryCopyInput(merged, refs[0], digest, staged) : arrowInput(merged, refs, staged);
 }
 
-/** Arrow IPC files as Parquet in scratch: one for each, with the fields that `readArrowFields` gives for it. */
-function stageArrowFiles(job: Job, files: readonly ObjectInfo[]): Promise<StoredFile[]> {
+/** Copies the files to Parquet in scratch, a large one in several shares. */
+async function stageArrowFiles(job: Job, merged: MergedSchema, refs: readonly ObjectInfo[]): Promise<StoredTable> {
   job.meter.showProgress("read Arrow");
-  return job.all(files.map(({ uri, size, version }) => job.run(stageArrowTask, { uri, size, version }, size)));
+  const mostBytes = pieceBytes(refs, job.capacity);
+  const inputs = refs.flatMap(({ uri, size, version }, source) => {
+    const count = Math.ceil(size / mostBytes);
+    return Array.from({ length: count }, (_, number) => ({
+      source,
+      file: { uri, size, version },
+      share: { number, count },
+    }));
+  });
+  const outputs = await job.all(
+    inputs.map(({ file, share }) => job.run(stageArrowTask, { file, share }, file.size / share.count)),
+  );
+  const files = outputs.map(({ staged }, at) => ({ ...renamed(staged, merged), source: inputs[at].file.uri }));
+  const sourceRows = refs.map(() => 0);
+  for (const [at, { source }] of inputs.entries()) sourceRows[source] += fileRows(files[at]);
+  const rows = Math.max(1, tableRows({ files }));
+  const rowBytes = new Map<string, number>();
+  for (const [name, bytes] of outputs.flatMap(({ columnBytes }) => columnBytes))
+    rowBytes.set(name, (rowBytes.get(name) ?? 0) + bytes / rows);
+  return { files, rowBytes, sourceRows };
 }

@@ -1,11 +1,32 @@
-import { type StoredFile, type TaskCode, writeParquetFile } from "@millrace/engine";
-import { readArrowBatches, readArrowFields } from "@millrace/formats";
+import { KiB, MiB, vectorBytes } from "@millrace/core";
+import { batchSizes, type StoredFile, type TaskCode } from "@millrace/engine";
+import { type ArrowShare, readArrowBatches, readArrowFields } from "@millrace/formats";
 import { type ObjectInfo, withReader } from "@millrace/storage";
+import { writeStaged } from "../common/staging.ts";
 
-export const stageArrow: TaskCode<ObjectInfo, StoredFile> = (file, context) =>
+const MOST_STEP = { bytes: 16 * MiB, rows: 128 * KiB };
+
+export interface StagedShare {
+  readonly staged: StoredFile;
+  /** For each column, the bytes of its values. */
+  readonly columnBytes: readonly (readonly [name: string, bytes: number])[];
+}
+
+/** Copies a share of a file's record batches to a Parquet file in scratch. */
+export const stageArrow: TaskCode<{ readonly file: ObjectInfo; readonly share: ArrowShare }, StagedShare> = (
+  { file, share },
+  context,
+) =>
   withReader(context.store, file, async (reader) => {
-    const target = { uri: context.newUri(), fields: await readArrowFields(reader) };
-    return writeParquetFile(context, target, async (sink) => {
-      for await (const { columns } of readArrowBatches(context.arena, reader)) await sink.append(columns);
+    const { arena } = context;
+    const fields = await readArrowFields(reader);
+    const step = { ...MOST_STEP, bytes: Math.min(MOST_STEP.bytes, batchSizes(arena.capacity).inputBytes) };
+    const sizes = fields.map(() => 0);
+    const staged = await writeStaged(context, fields, async (sink) => {
+      for await (const { columns } of readArrowBatches(arena, reader, share, step)) {
+        for (const [at, column] of columns.entries()) sizes[at] += vectorBytes(column);
+        await sink.append(columns);
+      }
     });
+    return { staged, columnBytes: fields.map(({ name }, at) => [name, sizes[at]] as const) };
   });

@@ -1,5 +1,6 @@
-import { type Field, MiB } from "@millrace/core";
+import { clamp, type Field, MiB, sumOf } from "@millrace/core";
 import {
+  type Capacity,
   type Job,
   type ParquetSink,
   type Runtime,
@@ -9,8 +10,22 @@ import {
   type TaskContext,
   writeParquetFile,
 } from "@millrace/engine";
+import { QUICK_SNAPPY } from "@millrace/formats";
+import type { ObjectInfo } from "@millrace/storage";
 
 const MOST_GROUP_BYTES = 96 * MiB;
+const LEAST_PIECE_BYTES = 4 * MiB;
+const MOST_PIECE_BYTES = 128 * MiB;
+const TUNED_ROW_BYTES = 16;
+
+/** How much of these files one task stages. */
+export function pieceBytes(files: readonly ObjectInfo[], { parallelism, tuning }: Capacity): number {
+  if (tuning.taskRows) return tuning.taskRows * TUNED_ROW_BYTES;
+  const total = sumOf(files, ({ size }) => size);
+  // Whole rounds of tasks, so that no thread idles through the last.
+  const even = total / parallelism / Math.ceil(total / parallelism / MOST_PIECE_BYTES) || 0;
+  return clamp(Math.ceil(even), LEAST_PIECE_BYTES, MOST_PIECE_BYTES);
+}
 
 /**
  * Remembers what a fit staged, for the later jobs of the same workflow. The fit's scratch lasts as long as the workflow,
@@ -40,5 +55,5 @@ export function writeStaged(
   write: (sink: ParquetSink) => Promise<void>,
 ): Promise<StoredFile> {
   const groupBytes = context.memory.reserve("rowGroup", MOST_GROUP_BYTES);
-  return writeParquetFile(context, { uri: context.newUri("tables"), fields, groupBytes }, write);
+  return writeParquetFile(context, { uri: context.newUri("tables"), fields, groupBytes, codec: QUICK_SNAPPY }, write);
 }

@@ -1,27 +1,23 @@
-import { clamp, KiB, MiB, packInOrder, sumOf } from "@millrace/core";
+import { KiB, packInOrder, sumOf } from "@millrace/core";
 import type { Capacity, Job, StoredFile, StoredTable } from "@millrace/engine";
 import { fileRows } from "@millrace/engine";
 import { isSplittable, type TextColumn } from "@millrace/formats";
+import { pieceBytes } from "../common/staging.ts";
 import type { ParsedPiece, Piece } from "./parse-task.ts";
 import type { TextFile } from "./sample.ts";
 import { parseTask } from "./tasks.ts";
 import { faultError } from "./wrapped-file.ts";
 
-const LEAST_PIECE_BYTES = 4 * MiB;
-const MOST_PIECE_BYTES = 128 * MiB;
 /** What opening one more file costs, in bytes of text. */
 const FILE_COST = 256 * KiB;
-const TUNED_ROW_BYTES = 16;
 
 const sizeOf = ({ file, start, end }: Piece) => (end ?? file.ref.size) - (isSplittable(file.wrapping) ? start : 0);
 
-function planPieces(files: readonly TextFile[], { parallelism, tuning }: Capacity): Piece[][] {
-  const total = sumOf(files, ({ ref }) => ref.size);
-  // Whole rounds of tasks, so that no thread idles through the last.
-  const even = total / parallelism / Math.ceil(total / parallelism / MOST_PIECE_BYTES) || 0;
-  const most = tuning.taskRows
-    ? tuning.taskRows * TUNED_ROW_BYTES
-    : clamp(Math.ceil(even), LEAST_PIECE_BYTES, MOST_PIECE_BYTES);
+function planPieces(files: readonly TextFile[], capacity: Capacity): Piece[][] {
+  const most = pieceBytes(
+    files.map(({ ref }) => ref),
+    capacity,
+  );
   const pieces = files.flatMap((file) => {
     if (file.table?.names.length === 0) return [];
     const length = file.ref.size - file.dataOffset;

@@ -1,5 +1,5 @@
 import { MiB, type Vector } from "@millrace/core";
-import type { Compression } from "@millrace/formats";
+import { type Compression, QUICK_SNAPPY } from "@millrace/formats";
 import { type BarrierPlan, PartialGroups } from "@millrace/ops";
 import { type Partition, readPartition } from "../../exchange/exchange.ts";
 import { blockBytesFor } from "../../exchange/merge.ts";
@@ -35,7 +35,8 @@ const planOf = async (context: TaskContext, input: BarrierInput): Promise<Barrie
 async function writeFields(context: TaskContext, { workflow, output }: BarrierInput, plan: BarrierPlan, rows: Rows) {
   const loaded = await context.workflow(workflow);
   const fields = output ? loaded.program.outputs : plan.fields;
-  const file = await writeParquetFile(context, { uri: context.newUri(), fields, ...output }, async (sink) => {
+  const target = output ?? { uri: context.newUri(), codec: QUICK_SNAPPY };
+  const file = await writeParquetFile(context, { ...target, fields }, async (sink) => {
     for await (const columns of output ? fusedOutputs(context, loaded, plan, rows) : rows) await sink.append(columns);
   });
   if (!output) context.addSpilled(file.ref.size);
