@@ -21,6 +21,25 @@ test("small input row groups are joined into large ones, even under a tight limi
   expect(await differences(parquet(at("out")), parquet(input))).toEqual([]);
 });
 
+test("whole rows of many columns fill their row groups, however many dictionaries that would take", async () => {
+  const at = workspace();
+  const kinds = [
+    (column) => `hash(i, ${column}) / 7`,
+    (column) => `nullif(hash(i, ${column}) % 9, 4)::INT`,
+    (column) =>
+      `CASE WHEN i = 5000 AND ${column} = 2 THEN repeat('x', 300000) ELSE 'w' || hash(i, ${column}) % 2000 END`,
+    (column) => `range((hash(i, ${column}) % 3)::INT)`,
+  ];
+  const columns = Array.from({ length: 200 }, (_, column) => `${kinds[column % 4](column)} AS c${column}`);
+  const input = await writeQuery(at("in.parquet"), `SELECT ${columns} FROM range(8000) t(i)`);
+  await (await Dataset.open(input)).toParquet(at("out"), { shuffle: 1, memory: "256MiB", threads: 1 });
+  const [{ groups }] = await query(
+    `SELECT sum(num_row_groups)::INT AS groups FROM parquet_file_metadata(${literal(at("out/*.parquet"))})`,
+  );
+  expect(groups).toBeLessThan(6);
+  expect(await differences(parquet(at("out")), parquet(input))).toEqual([]);
+});
+
 test("the row groups that DuckDB writes are joined, into the same files on any number of threads", async () => {
   const at = workspace();
   const input = await writeQuery(at("in.parquet"), "SELECT (i % 1000)::INT AS x FROM range(32 * 122880) t(i)");

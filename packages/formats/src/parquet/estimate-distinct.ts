@@ -3,7 +3,7 @@ import { dropMissing, flatten, KeyTable, kernelsOf, take } from "@millrace/kerne
 import type { LeafVector } from "./value-decoders.ts";
 
 const [BLOCKS, BLOCK_ROWS] = [64, 64];
-const LEAST_ROWS = 16 * KiB;
+const LEAST_ROWS = 8 * KiB;
 
 /**
  * About how many values a column draws on, from the repeats in a sample. Undefined if there are too few rows to be

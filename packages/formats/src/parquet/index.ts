@@ -8,4 +8,5 @@ export { CODEC } from "./constants.ts";
 export * from "./field-mapping.ts";
 export * from "./file-writer.ts";
 export * from "./footer.ts";
+export * from "./rows-writer.ts";
 export { type FieldToWrite, type ParquetField, withInt96Unit } from "./schema.ts";
