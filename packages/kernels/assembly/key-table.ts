@@ -229,8 +229,11 @@ function settleWide(count: u32, out: usize): void {
   }
 }
 
-/** Long keys may share their mix, so their bytes decide. Offsets and then bytes are loaded first, to overlap their misses. */
-function confirmLongKeys(offsets: usize, bytes: usize, count: u32, out: usize): void {
+/**
+ * Long keys may share their mix, so their bytes decide. Offsets and then bytes are loaded first, to overlap their misses.
+ * Returns whether all that were found are right.
+ */
+function confirmLongKeys(offsets: usize, bytes: usize, count: u32, out: usize): bool {
   const starts = offsetStore;
   const kept = keyStore;
   for (let at: usize = 0; at < count << 2; at += 4)
@@ -241,14 +244,17 @@ function confirmLongKeys(offsets: usize, bytes: usize, count: u32, out: usize): 
     touched |= load<u8>(start) | load<u8>(start, 47);
   }
   store<u32>(TOUCHED, touched);
+  let areRight = true;
   for (let row: u32 = 0; row < count; row++) {
     const found = i32(at32(out, row));
     if (found < 0) continue;
     const start = at32(offsets, row);
     const length = at32(offsets, row + 1) - start;
-    if (!inline.always(equalBytes(bytes + start, load<usize>(row << 2, KEPT_KEYS), length)))
-      store<i32>(out + (row << 2), -1);
+    if (inline.always(equalBytes(bytes + start, load<usize>(row << 2, KEPT_KEYS), length))) continue;
+    store<i32>(out + (row << 2), -1);
+    areRight = false;
   }
+  return areRight;
 }
 
 /** A bit for each slot of a wide bucket that is empty. */
@@ -274,7 +280,8 @@ function addWide(slot: usize, mixed: u64, key: usize, length: u32): u32 {
   return size;
 }
 
-function searchWide(offsets: usize, keys: usize, unsettled: u32, adding: bool, out: usize): void {
+/** Unless it `compares` the bytes of long keys, it takes the first with the same mix and length. */
+function searchWide(offsets: usize, keys: usize, unsettled: u32, adding: bool, compares: bool, out: usize): void {
   for (let next: usize = 0; next < unsettled << 2; next += 4) {
     const at = load<u32>(next, UNSETTLED) << 2;
     const mixed = load<u64>(at << 1, MIXED);
@@ -295,7 +302,7 @@ function searchWide(offsets: usize, keys: usize, unsettled: u32, adding: bool, o
         break;
       }
       if (load<u32>(slot, 32) !== length + MARK) continue;
-      if (length <= 8 || equalBytes(key, keyStore + at32(offsetStore, found - 1), length)) break;
+      if (length <= 8 || !compares || equalBytes(key, keyStore + at32(offsetStore, found - 1), length)) break;
     }
     store<u32>(out + at, found - 1);
   }
@@ -313,11 +320,16 @@ export function probeWide(offsets: usize, keys: usize, valid: usize, count: u32,
     if (count > 1) {
       touchBuckets(taken);
       settleWide(taken, out);
-      if (anyLong) confirmLongKeys(offsets, keys, taken, out);
     }
-    const unsettled = count > 1 ? listUnsettled(valid ? valid + first : 0, taken, out) : listAlone(valid, out);
+    // A search waits for each key's bytes in turn. So a lookup leaves them all to be confirmed together.
+    const confirmsLast = anyLong && !adding && count > 1;
+    if (anyLong && adding && count > 1) confirmLongKeys(offsets, keys, taken, out);
+    const flags: usize = valid ? valid + first : 0;
+    const unsettled = count > 1 ? listUnsettled(flags, taken, out) : listAlone(valid, out);
     touchOverflows(unsettled, 64);
-    searchWide(offsets, keys, unsettled, adding, out);
+    searchWide(offsets, keys, unsettled, adding, !confirmsLast, out);
+    if (confirmsLast && !confirmLongKeys(offsets, keys, taken, out))
+      searchWide(offsets, keys, listUnsettled(flags, taken, out), false, true, out);
     if (offsets) offsets += 4 * BLOCK;
     else keys += 8 * BLOCK;
     out += 4 * BLOCK;

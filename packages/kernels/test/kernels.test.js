@@ -222,6 +222,22 @@ test("keys that the table's mix cannot tell apart stay distinct", () => {
   for (const held of [table, scope]) held[Symbol.dispose]();
 });
 
+test("so do long keys, however many share a mix", () => {
+  const twin = (first) => {
+    const product = BigInt.asUintN(64, (16n ^ first) * 0x9fb21c651e98df25n);
+    const state = BigInt.asUintN(64, product << 29n) | (product >> 35n);
+    return new Uint8Array(BigUint64Array.of(first, BigInt.asUintN(64, -state * 0x2545f4914f6cdd1dn)).buffer);
+  };
+  const keys = Array.from({ length: 12 }, (_, at) => twin(BigInt(at)));
+  const [scope, table] = [arena.open("test"), new KeyTable(arena, "test", { kind: "binary" })];
+  const vector = vectorOf(scope, { kind: "binary" }, [null, ...keys]);
+  for (const known of [1, 2, 11]) {
+    table.intern(scope, slice(scope, vector, 1, 1 + known));
+    expect([...table.find(scope, vector)]).toEqual([-1, ...keys.map((_, at) => (at < known ? at : -1))]);
+  }
+  for (const held of [table, scope]) held[Symbol.dispose]();
+});
+
 test("a dictionary that is spelt out has a mask only if a row uses its missing entry", () => {
   const scope = arena.open("test");
   const dictionary = new Dictionary(vectorOf(scope, { kind: "string" }, ["a", null, "b"]), scope);

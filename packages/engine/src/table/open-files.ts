@@ -1,4 +1,4 @@
-import { type Field, KiB } from "@millrace/core";
+import { begun, type Field, KiB } from "@millrace/core";
 import {
   type Footer,
   type ParquetField,
@@ -158,9 +158,8 @@ export class OpenFiles {
 
   #start(ref: FileRef): OpenFile {
     const unread = new Map<number, ByteRange>();
-    const entry = { opening: this.#read(ref, unread), unread, isUsed: false };
     // A failure is reported to the scan that needs the file.
-    entry.opening.catch(() => {});
+    const entry = { opening: begun(this.#read(ref, unread)), unread, isUsed: false };
     this.#open.set(ref.uri, entry);
     return entry;
   }

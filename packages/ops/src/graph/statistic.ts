@@ -117,10 +117,6 @@ export interface KeyedStatistic {
   readonly result: KeyedResult;
 }
 
-/** The places among all its values that a statistic wants, if it wants no others. */
-export const ranksOf = ({ result }: KeyedStatistic, valueCount: number) =>
-  result.kind === "fold" ? result.start(valueCount).ranks : undefined;
-
 /** The principal components of lists of one length. The engine computes them in as many passes as they take. */
 export interface ComponentsStatistic {
   readonly components: number;

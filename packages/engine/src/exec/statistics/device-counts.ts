@@ -5,7 +5,7 @@ import type { KeyedRequest } from "@millrace/ops";
 import { writeSortedRuns } from "../../exchange/sparse-index.ts";
 import { batchSizes } from "../../runtime/task-memory.ts";
 import type { TaskContext } from "../context.ts";
-import type { KeyedPartial } from "./key-counter.ts";
+import type { KeyedPartial } from "./key-counters.ts";
 import { countLayout } from "./key-counts.ts";
 import { type FinishedKeys, finishOrdered, isByCount } from "./keyed-result.ts";
 

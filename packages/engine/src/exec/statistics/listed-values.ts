@@ -3,7 +3,7 @@
 import { type FixedVector, FLOAT64, type FlatVector, quote, sumOf } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import { type BinScale, canonicalKeys, repeat, take } from "@millrace/kernels";
-import type { KeyedRequest } from "@millrace/ops";
+import type { KeyedRequest, KeyedStatistic } from "@millrace/ops";
 import { type Run, readRuns, runRows, type SpillContext, SpillWriter } from "../../exchange/runs.ts";
 import { Sorter } from "../../exchange/sorter.ts";
 import type { TaskContext } from "../context.ts";
@@ -29,6 +29,16 @@ export interface NarrowableList {
 /** A list with less than this share of the longest's values is too short to tell its rare values from the rest. */
 const SHORT_SHARE = 1 / 16;
 
+/** The places among all its values that a statistic wants, if it wants no others. */
+export const ranksOf = ({ result }: KeyedStatistic, valueCount: number) =>
+  result.kind === "fold" ? result.start(valueCount).ranks : undefined;
+
+/** Among so many values, two ranks are neighbours only if they belong to one quantile. */
+export const countQuantiles = (statistic: KeyedStatistic): number =>
+  ranksOf(statistic, 2 ** 40)!.filter((rank, at, ranks) => rank - 1 !== ranks[at - 1]).length;
+
+export const valuesName = ({ name }: KeyedRequest): string => `the values of ${quote(name)}`;
+
 export const listedRows = (lists: readonly ListedValues[]): number =>
   sumOf(lists, ({ single, counted }) => runRows([single, counted]));
 
@@ -51,13 +61,14 @@ function commonScale(lists: readonly ListedValues[]): BinScale {
 /** In order, the values near `ranks` among the lists and any other partial counts, as a fold that has those ranks takes them. */
 export async function* countsAround(
   context: TaskContext,
-  { name, statistic }: KeyedRequest,
+  request: KeyedRequest,
   ranks: readonly number[],
   lists: readonly ListedValues[],
   others: readonly Run[],
 ): AsyncGenerator<Batch> {
+  const { statistic } = request;
   const layout = countLayout(statistic);
-  const owner = `the values of ${quote(name)}`;
+  const owner = valuesName(request);
   using held = context.arena.open(owner);
   using scope = held.fork();
   async function* all() {

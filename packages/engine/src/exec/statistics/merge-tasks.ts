@@ -1,7 +1,7 @@
 import { clamp, type FixedVector, type FlatVector, KiB, type Scope, type Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import { totalsByKey } from "@millrace/kernels";
-import { groupBounds, type KeyedRequest, ranksOf } from "@millrace/ops";
+import { groupBounds, type KeyedRequest } from "@millrace/ops";
 import { type Partition, partitionRows, readPartition } from "../../exchange/exchange.ts";
 import { blockBytesFor, fanIn, mergeRuns } from "../../exchange/merge.ts";
 import { sortedBatches } from "../../exchange/row-buffer.ts";
@@ -12,7 +12,7 @@ import type { TaskContext, TaskType } from "../context.ts";
 import { appendVocabulary } from "./append-vocabulary.ts";
 import { countLayout, KeyCounts } from "./key-counts.ts";
 import { countsOf, type FinishedKeys, finishOrdered, isByCount, rankLayout, type Totals } from "./keyed-result.ts";
-import { countsAround, type ListedValues } from "./listed-values.ts";
+import { countsAround, type ListedValues, ranksOf } from "./listed-values.ts";
 
 interface StatisticRef {
   readonly workflow: string;

@@ -8,7 +8,7 @@ import { PipelineReader } from "../pipeline/pipeline-reader.ts";
 import { type ColumnPlan, ColumnProfiler, type PartialProfile } from "../profile/column-profiler.ts";
 import { type Collector, collectAll } from "./collect.ts";
 import { finishOnDevice } from "./device-counts.ts";
-import { KeyCounters, type KeyedPartial, type RunPlan } from "./key-counter.ts";
+import { KeyCounters, type KeyedPartial, type RunPlan } from "./key-counters.ts";
 import { type FinishedKeys, finishInMemory } from "./keyed-result.ts";
 import { ValueFeed, type WeightedConsumer } from "./value-feed.ts";
 

@@ -3,7 +3,7 @@ import type { FittedState, KeyedRequest, KeyedState, Request, SummaryRequest } f
 import { partitionRows, partitionsOf } from "../../exchange/exchange.ts";
 import { type Run, runBytes, runRows } from "../../exchange/runs.ts";
 import type { SortedRun } from "../../exchange/sparse-index.ts";
-import type { KeyedPartial, RunPlan } from "../../exec/statistics/key-counter.ts";
+import type { KeyedPartial, RunPlan } from "../../exec/statistics/key-counters.ts";
 import { countLayout } from "../../exec/statistics/key-counts.ts";
 import type { FinishedKeys } from "../../exec/statistics/keyed-result.ts";
 import { listedRows } from "../../exec/statistics/listed-values.ts";
