@@ -58,6 +58,12 @@ const JOBS = {
   ),
   "sum-by-text": grouped("login", "score", "sum", "sum(score)"),
   median: grouped("city", "score", "median", "median(score)"),
+  "min-text": grouped("city", "login", "min", "min(login)"),
+  last: job(
+    ["item", "score", "category"],
+    { op: "Groupby", groupbyCols: ["item"], sortCols: ["score"], aggs: { category: ["last"] } },
+    "SELECT item, arg_max(category, score) AS category_last FROM visits GROUP BY item ORDER BY item",
+  ),
   distinct: job(["item", "category"], { op: "Distinct" }, "SELECT DISTINCT item, category FROM visits"),
 };
 

@@ -79,7 +79,7 @@ describe("Arrow files", () => {
       const whole = arrow.tableFromJSON(written);
       const pieces = Array.from({ length: 30 }, (_, piece) => whole.slice(100 * piece, 100 * piece + 100).batches[0]);
       writeFileSync(at("a.arrow"), arrow.tableToIPC(new arrow.Table(pieces), form));
-      tune({ taskRows: 500 });
+      tune({ taskRows: 500, parallelism: 5 });
       const workflow = new Workflow({
         branches: [
           { columns: ["id", "flag", "kind"] },
@@ -104,7 +104,7 @@ describe("Arrow files", () => {
     const dictionaries = [0, 4, 8].map((piece) => arrow.vectorFromArray(words[piece], type));
     const batches = words.map((_, piece) => new arrow.Table({ word: dictionaries[piece >> 2] }).batches[0]);
     writeFileSync(at("a.arrows"), arrow.RecordBatchStreamWriter.writeAll(batches).toUint8Array(true));
-    tune({ taskRows: 100 });
+    tune({ taskRows: 100, parallelism: 5 });
     const dataset = await Dataset.open(at("a.arrows"));
     expect((await dataset.head(5000)).map(({ word }) => word)).toEqual(words.flat());
   });

@@ -13,10 +13,10 @@ const TYPES = {
   Utf8View: new arrow.Utf8View(),
 };
 
-function valuesOf(vector, rows = 1000) {
+function valuesOf(vector, mostBytes) {
   const { schema, data } = new arrow.Table({ x: vector }).batches[0];
   const values = [];
-  for (const { columns } of batchesFromArrow(scope, fieldsFromArrow(schema), data, { bytes: 2 ** 20, rows }))
+  for (const { columns } of batchesFromArrow(scope, fieldsFromArrow(schema), data, mostBytes))
     for (let row = 0; row < columns[0].length; row++) values.push(valueAt(columns[0], row));
   return values;
 }
@@ -30,8 +30,8 @@ test.each([
   ["Utf8View", text],
 ])("any slice of %s, in steps of any size, has Arrow's values", (type, value) => {
   const values = fc.array(fc.option(value), { minLength: 20, maxLength: 150 });
-  const property = fc.property(values, fc.nat(19), fc.integer({ min: 1, max: 70 }), (given, start, rows) => {
-    expect(valuesOf(arrow.vectorFromArray(given, TYPES[type]).slice(start), rows)).toEqual(given.slice(start));
+  const property = fc.property(values, fc.nat(19), fc.integer({ min: 1, max: 4000 }), (given, start, bytes) => {
+    expect(valuesOf(arrow.vectorFromArray(given, TYPES[type]).slice(start), bytes)).toEqual(given.slice(start));
   });
   fc.assert(property, { seed: 2, numRuns: 40 });
 });
@@ -46,4 +46,14 @@ test.each([
   const vector = arrow.vectorFromArray(["twenty letters long.", "and a second like it"], TYPES[type]);
   damage(vector.data[0]);
   expect(() => valuesOf(vector)).toThrow(finding);
+});
+
+test("a step stays within its memory, though a dictionary is spelt out to far more than is stored", () => {
+  const words = Array.from({ length: 30_000 }, (_, row) => (row < 20_000 ? "" : `${row % 2}`.repeat(900)));
+  const { schema, data } = arrow.tableFromArrays({ x: words }).batches[0];
+  const sizes = [];
+  for (const { columns } of batchesFromArrow(scope, fieldsFromArrow(schema), data, 2 ** 20))
+    sizes.push(columns[0].bytes.length);
+  expect(Math.max(...sizes)).toBeLessThan(2 ** 20);
+  expect([sizes.length < 40, sizes.reduce((a, b) => a + b)]).toEqual([true, 9_000_000]);
 });

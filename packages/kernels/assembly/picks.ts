@@ -33,6 +33,7 @@ export function pickRows(groups: usize, count: u32, keys: usize, keyCount: u32, 
     let order = 0;
     for (let key = keys; key < keysEnd && order === 0; key += KEY_BYTES)
       order = inline.always(compareByKey(key, row, held));
-    store<u32>(cell, select<u32>(held, row, order < 0 === isLast));
+    // A tie leaves the first with the earlier row, and gives the last to the later.
+    store<u32>(cell, select<u32>(row, held, isLast ? order >= 0 : order < 0));
   }
 }

@@ -10,7 +10,7 @@ import {
 import { type ByteRange, type ObjectStore, schemeOf } from "@millrace/storage";
 import type { FileRef, Slice } from "./stored-table.ts";
 
-/** Footers lie on the heap, so beyond the least they take only a sliver of what a large limit leaves unused. */
+/** Nothing reserves the cache. With a large arena it grows into the limit's margin. */
 const FOOTER_CACHE = { leastBytes: 512 * KiB, arenaShare: 1 / 512 };
 const FILES_AHEAD = 6;
 const MOST_OPEN_FILES = 32;
@@ -20,7 +20,7 @@ const SMALL_FOOTER_BYTES = 32 * KiB;
 /** How many a planner may read side by side. Those of wide files are large, and are held one at a time. */
 export const footersAtOnce = (columns: number): number => (columns < 500 ? 16 : 1);
 
-/** How many footers like this one stay in the cache together. */
+/** How many footers like this one surely stay in the cache together, even if the others are twice its size. */
 export const cachedFooters = ({ size }: Footer): number => Math.max(1, Math.floor(FOOTER_CACHE.leastBytes / 2 / size));
 
 /** A thread's recent footers, and always its last: tasks that split a file by columns all need the same one. */

@@ -10,7 +10,8 @@ import {
   type Field,
   KiB,
   listVector,
-  locate,
+  located,
+  MemoryError,
   MILLISECONDS_PER_DAY,
   MiB,
   type NumberArray,
@@ -157,34 +158,47 @@ class Converter {
   }
 }
 
-/** Rows in memory are known by a digest of their batches, so a saved workflow depends on these. */
-const USUAL_STEP = { bytes: MiB, rows: 32 * KiB };
+/** Rows in memory are known by a digest of their batches, so saved workflows depend on these. */
+const STEP = { storedBytes: MiB, rows: 32 * KiB };
 
-/** The most that one batch may have. */
-export type ArrowStep = typeof USUAL_STEP;
+/** Undefined if the work would allocate more than this. */
+function within<Result>({ arena }: Scope, mostBytes: number, work: () => Result): Result | undefined {
+  using _limit = arena.limitGrowth(mostBytes);
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof MemoryError) return undefined;
+    throw error;
+  }
+}
 
-/** The rows of a record batch's `data`, a step at a time. `fields` are those of `fieldsFromArrow`. */
+/**
+ * The rows of a record batch's `data`, in steps. `fields` are those of `fieldsFromArrow`. Given `mostBytes`, a step has
+ * as many rows as fit in that. Only trying tells, since dictionaries and views may be spelt out to any size.
+ */
 export function* batchesFromArrow(
   owner: Scope,
   fields: readonly Field[],
   { length: total, children }: Pick<Arrow.Data, "length" | "children">,
-  most: ArrowStep = USUAL_STEP,
+  mostBytes?: number,
 ): Generator<Batch> {
   using dictionaryScope = owner.fork();
   using scope = owner.fork();
   const converter = new Converter(dictionaryScope);
   const bytes = children.reduce((sum, data) => sum + data.byteLength, 1);
-  const step = clamp(Math.floor((most.bytes * total) / bytes), 1, most.rows);
-  for (let start = 0; start < total; start += step) {
+  let step = clamp(Math.floor(((mostBytes ? mostBytes / 2 : STEP.storedBytes) * total) / bytes), 1, STEP.rows);
+  for (let start = 0; start < total; scope.reset()) {
     const length = Math.min(step, total - start);
-    const columns = fields.map(({ name, type }, at) => {
-      try {
-        return converter.convert(scope, type, { data: children[at], start, length });
-      } catch (error) {
-        throw locate(error, `column ${quote(name)}`);
-      }
-    });
-    yield { rows: length, columns };
-    scope.reset();
+    const convert = () =>
+      fields.map(({ name, type }, at) =>
+        located(`column ${quote(name)}`, () => converter.convert(scope, type, { data: children[at], start, length })),
+      );
+    const columns = mostBytes && length > 1 ? within(scope, mostBytes, convert) : convert();
+    if (!columns) step = Math.ceil(length / 4);
+    else {
+      if (mostBytes && scope.bytes < mostBytes / 3) step = Math.min(2 * step, STEP.rows);
+      yield { rows: length, columns };
+      start += length;
+    }
   }
 }

@@ -18,7 +18,7 @@ import type { Batch } from "../batches.ts";
 import { decompressLz4Frame } from "../codecs/lz4.ts";
 import { decompressZstd } from "../codecs/zstd-decoder.ts";
 import { checkFooter, checkMessage } from "./flat-table.ts";
-import { type ArrowStep, batchesFromArrow } from "./from-arrow.ts";
+import { batchesFromArrow } from "./from-arrow.ts";
 import { ARROW, type ArrowLibrary, loadArrow } from "./library.ts";
 import { invalidArrow } from "./stored-rows.ts";
 import { fieldsFromArrow } from "./types.ts";
@@ -164,7 +164,7 @@ export async function* readArrowBatches(
   arena: Arena,
   reader: ObjectReader,
   share = WHOLE,
-  step?: ArrowStep,
+  mostStepBytes?: number,
 ): AsyncGenerator<Batch> {
   const arrow = await loadArrow();
   const { CompressedVectorLoader } = await import("apache-arrow/visitor/vectorloader");
@@ -200,7 +200,7 @@ export async function* readArrowBatches(
           header,
           schema.fields.map(({ type }) => type),
         );
-        yield* batchesFromArrow(scope, fields, { length: header.length, children }, step);
+        yield* batchesFromArrow(scope, fields, { length: header.length, children }, mostStepBytes);
         scope.reset();
       } else throw invalidArrow("it has a second schema");
     }

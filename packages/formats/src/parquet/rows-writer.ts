@@ -28,13 +28,17 @@ class WideGroup implements OpenGroup {
     this.#mostBytes = mostBytes;
   }
 
-  /** Rows that fill the group are not copied, so `finish` must follow them at once. */
+  /** `RowsWriter` then finishes it at once, so the rows that filled it need no copy. */
+  get #isFull(): boolean {
+    return this.heldBytes >= this.#mostBytes;
+  }
+
   async append(vectors: readonly Vector[]): Promise<void> {
     this.rows += vectors[0].length;
     this.heldBytes += sumOf(vectors, (vector) => vectorBytes(vector) + PIECE_BYTES);
     for (const [at, vector] of vectors.entries()) {
       this.#pieces[at] ??= [];
-      this.#pieces[at].push(this.heldBytes < this.#mostBytes ? concat(this.#scope, [vector]) : vector);
+      this.#pieces[at].push(this.#isFull ? vector : concat(this.#scope, [vector]));
     }
   }
 

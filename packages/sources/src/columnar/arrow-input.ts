@@ -75,7 +75,8 @@ async function stageArrowFiles(job: Job, merged: MergedSchema, refs: readonly Ob
   job.meter.showProgress("read Arrow");
   const mostBytes = pieceBytes(refs, job.capacity);
   const inputs = refs.flatMap(({ uri, size, version }, source) => {
-    const count = Math.ceil(size / mostBytes);
+    // Each share of a stream passes over the messages before it, so a thread should have only one.
+    const count = Math.min(Math.ceil(size / mostBytes), job.capacity.parallelism);
     return Array.from({ length: count }, (_, number) => ({
       source,
       file: { uri, size, version },

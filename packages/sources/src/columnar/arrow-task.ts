@@ -1,10 +1,10 @@
-import { KiB, MiB, vectorBytes } from "@millrace/core";
+import { MiB, vectorBytes } from "@millrace/core";
 import { batchSizes, type StoredFile, type TaskCode } from "@millrace/engine";
 import { type ArrowShare, readArrowBatches, readArrowFields } from "@millrace/formats";
 import { type ObjectInfo, withReader } from "@millrace/storage";
 import { writeStaged } from "../common/staging.ts";
 
-const MOST_STEP = { bytes: 16 * MiB, rows: 128 * KiB };
+const MOST_STEP_BYTES = 32 * MiB;
 
 export interface StagedShare {
   readonly staged: StoredFile;
@@ -20,10 +20,10 @@ export const stageArrow: TaskCode<{ readonly file: ObjectInfo; readonly share: A
   withReader(context.store, file, async (reader) => {
     const { arena } = context;
     const fields = await readArrowFields(reader);
-    const step = { ...MOST_STEP, bytes: Math.min(MOST_STEP.bytes, batchSizes(arena.capacity).inputBytes) };
+    const stepBytes = Math.min(MOST_STEP_BYTES, batchSizes(arena.capacity).valueBytes);
     const sizes = fields.map(() => 0);
     const staged = await writeStaged(context, fields, async (sink) => {
-      for await (const { columns } of readArrowBatches(arena, reader, share, step)) {
+      for await (const { columns } of readArrowBatches(arena, reader, share, stepBytes)) {
         for (const [at, column] of columns.entries()) sizes[at] += vectorBytes(column);
         await sink.append(columns);
       }

@@ -13,7 +13,7 @@ import { HashedGroups } from "./hashed-groups.ts";
 
 /** After this many rows, the number of groups so far says how many there will be. */
 const PROBE_ROWS = 64 * KiB;
-/** A row of partial groups may have a value once for each pick, and a merge copies it often. So long ones are sorted. */
+/** A task that meets a longer value sorts its rows instead: each pick may hold that value, and a merge copies them all. */
 const MOST_PICKED_BYTES = 16 * KiB;
 
 export function partialLayout(partial: PartialGroups): MergeLayout {

@@ -75,19 +75,26 @@ class Lane {
   }
 }
 
-/**
- * What a lane reads before the next has its turn: a local file, or as many small ones as make a batch. In object storage,
- * which is read ahead, it is one slice.
- */
+/** Where a turn on a disk ends: with its first file, or with as many small ones after that as make a batch. */
+function turnEnd(slices: readonly Slice[], start: number, mostFiles: number): number {
+  let [files, { rows }] = [1, slices[start]];
+  for (let at = start + 1; at < slices.length; at++) {
+    rows += slices[at].rows;
+    if (slices[at].file.uri === slices[at - 1].file.uri) continue;
+    if (++files > mostFiles || !isSmall(slices[at]) || rows > JOINED_ROWS) return at;
+  }
+  return slices.length;
+}
+
+/** What a lane reads before the next has its turn. In object storage, which is read ahead, that is one slice. */
 async function* turnsOf(scanner: Scanner, slices: readonly Slice[]): AsyncGenerator<readonly Slice[]> {
-  for (let start = 0, end = 1; start < slices.length; start = end++) {
+  for (let start = 0; start < slices.length; ) {
     const { file } = slices[start];
-    let filesLeft = schemeOf(file.uri) ? 0 : cachedFooters((await scanner.open(file)).footer);
-    for (let { rows } = slices[start]; filesLeft > 0 && end < slices.length; rows += slices[end++].rows) {
-      if (slices[end].file.uri === slices[end - 1].file.uri) continue;
-      if (--filesLeft === 0 || !isSmall(slices[end]) || rows + slices[end].rows > JOINED_ROWS) break;
-    }
+    const end = schemeOf(file.uri)
+      ? start + 1
+      : turnEnd(slices, start, cachedFooters((await scanner.open(file)).footer));
     yield slices.slice(start, end);
+    start = end;
   }
 }
 

@@ -119,9 +119,10 @@ export async function writeTable(
   name: string,
   fields: readonly Field[],
   batches: Batches,
-  partRows = partRowsOf(context.tuning),
+  statistic?: KeyedStatistic,
 ): Promise<WrittenTable> {
   using scope = context.arena.open("writing a table");
+  const partRows = partRowsOf(context.tuning, statistic);
   const steps = evenSteps(scope, batches, partRows);
   const parts: TablePart[] = [];
   const locations: Record<string, ObjectInfo> = {};
