@@ -11,7 +11,7 @@ const LEAST_ROWS = 8 * KiB;
  * runs and cycles show in it.
  */
 export function estimateDistinct(owner: Scope, values: LeafVector): number | undefined {
-  const isRepetitive = values.layout === "dictionary" && values.dictionary.entries.length < 0.9 * values.length;
+  const isRepetitive = values.layout === "dictionary" && 2 * values.dictionary.entries.length < values.length;
   if (isRepetitive || values.length < LEAST_ROWS) return undefined;
   using scope = owner.fork();
   const rows = scope.allocate(Int32Array, BLOCKS * BLOCK_ROWS);

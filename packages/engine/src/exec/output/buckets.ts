@@ -68,7 +68,8 @@ function toBuckets(scope: Scope, input: PartitionInput, ordinal: number, given: 
       ranges >= files
         ? rangeOf(position, ranges, span.rows)
         : rangeOf(rangeOf(position, files, span.rows), ranges, files);
-    buckets[row] = (setKeys[row] % sets) * ranges + range;
+    // The remainder of a number beyond int32 would be a float's, which is slow.
+    buckets[row] = ((setKeys[row] & 0x7fff_ffff) % sets) * ranges + range;
     wanted[row] = +(position >= 0 && position < span.rows);
   }
   const columns = [fixedVector(FLOAT64, positions), fixedVector(INT32, splits), ...outputs];

@@ -8,7 +8,7 @@ import {
   quote,
   type Scope,
 } from "@millrace/core";
-import { hasRoomToSort, slice } from "@millrace/kernels";
+import { hasRoomToSort, slice, type Weighted } from "@millrace/kernels";
 import type { KeyedRequest } from "@millrace/ops";
 import type { SortedRun } from "../../exchange/sparse-index.ts";
 import type { Tuning } from "../../runtime/tuning.ts";
@@ -17,7 +17,7 @@ import { DistinctCounts } from "./distinct-counts.ts";
 import { KeyCounts } from "./key-counts.ts";
 import { countQuantiles, type ListedValues, type NarrowableList, ranksOf, valuesName } from "./listed-values.ts";
 import { RankedList } from "./ranked-list.ts";
-import { ValueList } from "./value-list.ts";
+import { sumWeights, ValueList } from "./value-list.ts";
 
 /** A smaller table stays in the processor's cache. */
 const LEAST_LISTED_KEYS = 16 * KiB;
@@ -127,9 +127,15 @@ export class KeyCounter {
     this.counts = new DistinctCounts(this.#arena, countsName(request));
   }
 
-  /** For a statistic that wants only some ranks: moves the counts into a list, if its values hardly repeat. */
-  listIfDistinct(scope: Scope, tuning: Tuning): void {
-    if (!(this.counts instanceof KeyCounts) || !hardlyRepeat(this.heldCount, this.counts.size, tuning)) return;
+  /**
+   * For a statistic that wants only some ranks: moves the counts into a list, if its values hardly repeat. A dictionary's
+   * entries that are to come `next` show that before they are hashed.
+   */
+  listIfDistinct(scope: Scope, tuning: Tuning, next: Weighted): void {
+    if (!(this.counts instanceof KeyCounts)) return;
+    const seen = next.weights && this.counts.size === 0 ? next : undefined;
+    const rows = seen ? sumWeights(scope, seen) : this.heldCount;
+    if (!hardlyRepeat(rows, seen?.values.length ?? this.counts.size, tuning)) return;
     using table = this.counts;
     const list = new RankedList(this.#arena, valuesName(this.request));
     const [keys, counts] = table.seal();

@@ -66,6 +66,7 @@ export class KeyCounters implements Disposable {
       const left = { values: rest(values), weights: weights?.subarray(done) ?? null };
       // Weighted keys are a dictionary's entries, which are distinct. Plain rows may be mostly repeats.
       const newKeys = Math.min(left.values.length, weights ? Number.POSITIVE_INFINITY : 8 * KEY_STEP, stepKeys);
+      if (counter.wantsRanks) this.#tracking(counter, () => counter.listIfDistinct(scope, this.#context.tuning, left));
       for (;;) {
         if (keys.isFinal) this.#tracking(counter, () => counter.stopHashing());
         if (this.#makeRoom(counter, left.values, newKeys)) break;
@@ -78,8 +79,7 @@ export class KeyCounters implements Disposable {
       done += added.rows;
       scope.reset();
     }
-    if (counter.wantsRanks) this.#tracking(counter, () => counter.listIfDistinct(scope, this.#context.tuning));
-    else rehearseSort(scope.arena, values, counter.counts.size);
+    if (!counter.wantsRanks) rehearseSort(scope.arena, values, counter.counts.size);
     const { runKeys } = this.#plan;
     if (runKeys && !keys.isFinal && counter.isDueToSpill(runKeys, this.#taskRows)) await this.spill([counter]);
   }

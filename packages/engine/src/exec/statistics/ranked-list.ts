@@ -1,11 +1,13 @@
-import { type FixedVector, FLOAT64, type FlatVector, fixedVector, KiB } from "@millrace/core";
+import { clamp, type FixedVector, FLOAT64, type FlatVector, fixedVector, KiB } from "@millrace/core";
 import { type BinScale, binsOf, gather, take } from "@millrace/kernels";
 import { MOST_BLOCK_BYTES, type SpillWriter } from "../../exchange/runs.ts";
 import { RankHistogram } from "./rank-histogram.ts";
 import { ValueList } from "./value-list.ts";
 
 /** The counts for values in memory fit the processor's second-level cache. Spilled values are worth a finer histogram. */
-const BIN_BITS = { held: 16, spilled: 18 };
+const BIN_BITS = { least: 8, held: 16, spilled: 18 };
+/** Each bin has a cost, which fewer values would not repay. */
+const LEAST_BIN_VALUES = 8;
 const SAMPLED_VALUES = KiB;
 /** The sample is judged in this many stretches. */
 const STRETCHES = 64;
@@ -28,7 +30,8 @@ export class RankedList extends ValueList<FixedVector> {
     const held = this.scope;
     using scope = held.fork();
     using step = held.fork();
-    const histogram = new RankHistogram(scope, scaleOf(this.#sample(), BIN_BITS.held));
+    const bits = clamp(Math.ceil(Math.log2(this.size / LEAST_BIN_VALUES)), BIN_BITS.least, BIN_BITS.held);
+    const histogram = new RankHistogram(scope, scaleOf(this.#sample(), bits));
     for (const { values, weights } of this.pieces) {
       histogram.addWeighted(step, values, weights);
       step.reset();
@@ -75,10 +78,16 @@ export class RankedList extends ValueList<FixedVector> {
 
   /** Evenly spaced values that are finite, in order. */
   #sample(): Float64Array {
-    const sample = this.pieces.flatMap(({ values: { values } }) => {
-      const count = Math.ceil((SAMPLED_VALUES * values.length) / this.size);
-      return Array.from({ length: count }, (_, at) => Number(values[Math.floor((at * values.length) / count)]));
-    });
-    return Float64Array.from(sample.filter(Number.isFinite)).sort();
+    const sample = new Float64Array(SAMPLED_VALUES + this.pieces.length);
+    let size = 0;
+    for (const piece of this.pieces) {
+      const { values, length } = piece.values;
+      const count = Math.ceil((SAMPLED_VALUES * length) / this.size);
+      for (let at = 0; at < count; at++) {
+        sample[size] = Number(values[Math.floor((at * length) / count)]);
+        if (Number.isFinite(sample[size])) size++;
+      }
+    }
+    return sample.subarray(0, size).sort();
   }
 }

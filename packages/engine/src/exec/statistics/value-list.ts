@@ -22,7 +22,7 @@ import {
 
 const PIECE_ROWS = 64 * KiB;
 
-const sumWeights = (scope: Scope, { values, weights }: Weighted): number =>
+export const sumWeights = (scope: Scope, { values, weights }: Weighted): number =>
   weights ? kernelsOf(scope).sumWeights(address(scope, weights), weights.length) : values.length;
 
 const WEIGHT_BYTES = 4;
