@@ -67,3 +67,14 @@ test("a column that lies among those of a join is written with them, and not thr
   const expected = `(SELECT a.*, v FROM ${parquet(input)} a ASOF LEFT JOIN ${parquet(table)} b USING (k, t))`;
   expect(await differences(parquet(at("out")), expected)).toEqual([]);
 });
+
+test("a column with a long tail of single values keeps its dictionary", async () => {
+  const at = workspace();
+  const key = "CASE WHEN hash(i) % 100 < 55 THEN i ELSE hash(i, 1) % 200 END";
+  const sql = `SELECT md5((${key})::VARCHAR) AS name, hash(${key}) AS id FROM range(30000) t(i)`;
+  const input = await writeQuery(at("in.parquet"), sql, "DICTIONARY_SIZE_LIMIT 30000");
+  const dataset = await Dataset.open(input);
+  await dataset.toParquet(at("out"));
+  const chunks = await query(`SELECT encodings FROM parquet_metadata(${literal(at("out/*.parquet"))})`);
+  expect(chunks).toEqual(Array(2).fill({ encodings: expect.stringContaining("DICTIONARY") }));
+});

@@ -47,6 +47,17 @@ export class MemoryError extends MillraceError {
   }
 }
 
+/** More strings or list elements than a vector's int32 offsets can reach. */
+export class OffsetOverflowError extends MillraceError {
+  constructor() {
+    super("data", "One batch would hold 2 GiB or more of strings or list elements.");
+  }
+}
+
+/** Whether the same work might succeed on fewer rows. */
+export const isTooLarge = (error: unknown): boolean =>
+  error instanceof MemoryError || error instanceof OffsetOverflowError;
+
 /** A file in scratch that does not hold what was written to it. Running the task that wrote it again mends it. */
 export class DamagedScratchError extends MillraceError {
   readonly uri: string;

@@ -57,3 +57,22 @@ test("a step stays within its memory, though a dictionary is spelt out to far mo
   expect(Math.max(...sizes)).toBeLessThan(2 ** 20);
   expect([sizes.length < 40, sizes.reduce((a, b) => a + b)]).toEqual([true, 9_000_000]);
 });
+
+function stepsOver(words, rows, mostBytes) {
+  const dictionary = arrow.vectorFromArray(words, new arrow.Utf8());
+  const type = new arrow.Dictionary(dictionary.type, new arrow.Int32());
+  const indices = Int32Array.from({ length: rows }, (_, row) => row % words.length);
+  const x = arrow.makeVector(arrow.makeData({ type, data: indices, dictionary }));
+  const { schema, data } = new arrow.Table({ x }).batches[0];
+  return batchesFromArrow(scope, fieldsFromArrow(schema), data, mostBytes);
+}
+
+test("a dictionary that is larger than a step does not count towards it", () => {
+  const words = Array.from({ length: 50_000 }, (_, at) => `${at}`.padEnd(40));
+  expect(Array.from(stepsOver(words, 1000, 2 ** 20), ({ rows }) => rows)).toEqual([1000]);
+});
+
+test("a step that would be spelt out to 2 GiB is tried again with fewer rows", () => {
+  const [{ rows }] = stepsOver(["x".repeat(100_000)], 33_000, 2 ** 24);
+  expect(rows).toBe(128);
+});

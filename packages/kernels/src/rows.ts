@@ -5,12 +5,12 @@ import {
   type DataType,
   type Dictionary,
   type DictionaryVector,
-  dataError,
   dictionaryVector,
   type FixedVector,
   type FlatVector,
   fixedVector,
   listVector,
+  OffsetOverflowError,
   type PlainVector,
   type Scope,
   scalarsOf,
@@ -75,7 +75,7 @@ export function scatter(scope: Scope, values: Int32Array, rows: Int32Array, targ
 
 /** Offsets are int32, so one vector holds less than 2 GiB of bytes or elements. */
 export function checkOffset(total: number): number {
-  if (total >= 2 ** 31) throw dataError("One batch would hold 2 GiB or more of strings or list elements.");
+  if (total >= 2 ** 31) throw new OffsetOverflowError();
   return total;
 }
 

@@ -10,7 +10,7 @@ import {
 import { type ByteRange, type ObjectStore, schemeOf } from "@millrace/storage";
 import type { FileRef, Slice } from "./stored-table.ts";
 
-/** Nothing reserves the cache. With a large arena it grows into the limit's margin. */
+/** Nothing reserves the cache. Beyond its least size, it uses the safety margin that the memory budget keeps. */
 const FOOTER_CACHE = { leastBytes: 512 * KiB, arenaShare: 1 / 512 };
 const FILES_AHEAD = 6;
 const MOST_OPEN_FILES = 32;

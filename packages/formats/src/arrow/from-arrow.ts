@@ -8,10 +8,10 @@ import {
   type DataType,
   decimalWidth,
   type Field,
+  isTooLarge,
   KiB,
   listVector,
   located,
-  MemoryError,
   MILLISECONDS_PER_DAY,
   MiB,
   type NumberArray,
@@ -167,14 +167,15 @@ function within<Result>({ arena }: Scope, mostBytes: number, work: () => Result)
   try {
     return work();
   } catch (error) {
-    if (error instanceof MemoryError) return undefined;
+    if (isTooLarge(error)) return undefined;
     throw error;
   }
 }
 
 /**
- * The rows of a record batch's `data`, in steps. `fields` are those of `fieldsFromArrow`. Given `mostBytes`, a step has
- * as many rows as fit in that. Only trying tells, since dictionaries and views may be spelt out to any size.
+ * The rows of a record batch's `data`, in steps. `fields` are those of `fieldsFromArrow`. Given `mostBytes`, no step
+ * takes more. Only trying tells, since dictionaries and views may be spelt out to any size. So steps aim at half of it,
+ * double while there is room to spare, and shrink quickly after a failure.
  */
 export function* batchesFromArrow(
   owner: Scope,
@@ -187,13 +188,16 @@ export function* batchesFromArrow(
   const converter = new Converter(dictionaryScope);
   const bytes = children.reduce((sum, data) => sum + data.byteLength, 1);
   let step = clamp(Math.floor(((mostBytes ? mostBytes / 2 : STEP.storedBytes) * total) / bytes), 1, STEP.rows);
+  const convert = (start: number, length: number) =>
+    fields.map(({ name, type }, at) =>
+      located(`column ${quote(name)}`, () => converter.convert(scope, type, { data: children[at], start, length })),
+    );
+  // A step of no rows converts the dictionaries, which must not count towards a step's limit.
+  if (mostBytes && total > 1) convert(0, 0);
   for (let start = 0; start < total; scope.reset()) {
     const length = Math.min(step, total - start);
-    const convert = () =>
-      fields.map(({ name, type }, at) =>
-        located(`column ${quote(name)}`, () => converter.convert(scope, type, { data: children[at], start, length })),
-      );
-    const columns = mostBytes && length > 1 ? within(scope, mostBytes, convert) : convert();
+    const attempt = () => convert(start, length);
+    const columns = mostBytes && length > 1 ? within(scope, mostBytes, attempt) : attempt();
     if (!columns) step = Math.ceil(length / 4);
     else {
       if (mostBytes && scope.bytes < mostBytes / 3) step = Math.min(2 * step, STEP.rows);

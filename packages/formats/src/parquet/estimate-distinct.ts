@@ -1,9 +1,11 @@
-import { KiB, type Scope } from "@millrace/core";
+import { arrayTypeOf, KiB, type Scope } from "@millrace/core";
 import { dropMissing, flatten, KeyTable, kernelsOf, take } from "@millrace/kernels";
 import type { LeafVector } from "./value-decoders.ts";
 
 const [BLOCKS, BLOCK_ROWS] = [64, 64];
 const LEAST_ROWS = 8 * KiB;
+/** A dictionary saves space up to about this many entries for each row. */
+const PAYING_SHARE = { numbers: 0.75, bytes: 0.9 };
 
 /**
  * About how many values a column draws on, from the repeats in a sample. Undefined if there are too few rows to be
@@ -11,7 +13,8 @@ const LEAST_ROWS = 8 * KiB;
  * runs and cycles show in it.
  */
 export function estimateDistinct(owner: Scope, values: LeafVector): number | undefined {
-  const isRepetitive = values.layout === "dictionary" && 2 * values.dictionary.entries.length < values.length;
+  const share = arrayTypeOf(values.type) ? PAYING_SHARE.numbers : PAYING_SHARE.bytes;
+  const isRepetitive = values.layout === "dictionary" && values.dictionary.entries.length < share * values.length;
   if (isRepetitive || values.length < LEAST_ROWS) return undefined;
   using scope = owner.fork();
   const rows = scope.allocate(Int32Array, BLOCKS * BLOCK_ROWS);

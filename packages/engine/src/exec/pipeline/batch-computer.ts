@@ -1,4 +1,4 @@
-import { type Arena, Dictionary, MemoryError, type Scope, sumOf, type Vector, vectorBytes } from "@millrace/core";
+import { type Arena, Dictionary, isTooLarge, type Scope, sumOf, type Vector, vectorBytes } from "@millrace/core";
 import { type Awaitable, flatten, longestScalar, slice, withEntries } from "@millrace/kernels";
 import {
   type BatchInfo,
@@ -173,7 +173,7 @@ export class BatchComputer implements Disposable {
 
   #endWithFailure(attempt: Attempt, error: unknown): undefined {
     attempt.growth[Symbol.dispose]();
-    if (!(error instanceof MemoryError && this.#isLimited)) throw error;
+    if (!(isTooLarge(error) && this.#isLimited)) throw error;
     return this.#shrink(attempt);
   }
 

@@ -128,14 +128,14 @@ export class KeyCounter {
   }
 
   /**
-   * For a statistic that wants only some ranks: moves the counts into a list, if its values hardly repeat. A dictionary's
-   * entries that are to come `next` show that before they are hashed.
+   * For a statistic that wants only some ranks: moves the counts into a list, if its values hardly repeat. If nothing is
+   * counted yet and `next` is a dictionary's entries, their weights decide, so that they need not be hashed.
    */
   listIfDistinct(scope: Scope, tuning: Tuning, next: Weighted): void {
     if (!(this.counts instanceof KeyCounts)) return;
-    const seen = next.weights && this.counts.size === 0 ? next : undefined;
-    const rows = seen ? sumWeights(scope, seen) : this.heldCount;
-    if (!hardlyRepeat(rows, seen?.values.length ?? this.counts.size, tuning)) return;
+    const entries = next.weights && this.counts.size === 0 ? next : undefined;
+    const rows = entries ? sumWeights(scope, entries) : this.heldCount;
+    if (!hardlyRepeat(rows, entries?.values.length ?? this.counts.size, tuning)) return;
     using table = this.counts;
     const list = new RankedList(this.#arena, valuesName(this.request));
     const [keys, counts] = table.seal();
