@@ -243,3 +243,6 @@ export class Scope implements Disposable {
 
 export const bytesOf = (array: ArrayBufferView): Uint8Array =>
   new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
+
+export const dataViewOf = (array: ArrayBufferView): DataView =>
+  new DataView(array.buffer, array.byteOffset, array.byteLength);

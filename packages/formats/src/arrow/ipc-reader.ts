@@ -3,6 +3,7 @@
 import {
   type Arena,
   dataError,
+  dataViewOf,
   type Field,
   locate,
   MiB,
@@ -109,7 +110,7 @@ async function readBuffers(scope: Scope, reader: ObjectReader, { message, bodyOf
     if (!(offset >= 0 && length >= 0 && offset + length <= body.length)) throw invalidArrow("a buffer is out of place");
     const stored = body.subarray(offset, offset + length);
     if (!header.compression || length === 0) return stored;
-    const size = Number(new DataView(stored.buffer, stored.byteOffset, length).getBigInt64(0, true));
+    const size = Number(dataViewOf(stored).getBigInt64(0, true));
     const packed = stored.subarray(8);
     if (size === -1) return packed;
     // Neither codec shrinks anything by more than this.

@@ -1,6 +1,6 @@
 // Strings as Polars keeps them. A view has 16 bytes: a length, and then the value if it fits, or else its first four
 // bytes, the number of its buffer, and its offset there. The buffers may lie outside the arena, beyond a kernel's reach.
-import { type BytesVector, bytesOf, bytesVector, type DataType, type Scope } from "@millrace/core";
+import { type BytesVector, bytesOf, bytesVector, type DataType, dataViewOf, type Scope } from "@millrace/core";
 import { checkOffset } from "@millrace/kernels";
 import { check, type Rows } from "./stored-rows.ts";
 
@@ -8,8 +8,6 @@ const VIEW_BYTES = 16;
 const LONGEST_INLINE = 12;
 /** A shorter value is copied word by word, which is quicker than making a view of it. */
 const LEAST_SET_BYTES = 128;
-
-const viewOf = ({ buffer, byteOffset, byteLength }: Uint8Array) => new DataView(buffer, byteOffset, byteLength);
 
 function offsetsOfViews(scope: Scope, views: DataView, buffers: readonly DataView[], valid: Uint8Array | null) {
   const offsets = scope.zeros(Int32Array, views.byteLength / VIEW_BYTES + 1);
@@ -34,12 +32,12 @@ function copyValue(from: DataView, start: number, length: number, to: DataView, 
 
 export function viewValues(scope: Scope, type: DataType, rows: Rows, valid: Uint8Array | null): BytesVector {
   const { data, start, length } = rows;
-  const views = viewOf(bytesOf(data.values).subarray(VIEW_BYTES * start, VIEW_BYTES * (start + length)));
+  const views = dataViewOf(bytesOf(data.values).subarray(VIEW_BYTES * start, VIEW_BYTES * (start + length)));
   check(views.byteLength === VIEW_BYTES * length);
-  const buffers = data.variadicBuffers.map(viewOf);
+  const buffers = data.variadicBuffers.map(dataViewOf);
   const offsets = offsetsOfViews(scope, views, buffers, valid);
   const bytes = scope.allocate(Uint8Array, offsets[length]);
-  const out = viewOf(bytes);
+  const out = dataViewOf(bytes);
   for (let row = 0, at = 0; row < length; row++, at += VIEW_BYTES) {
     const size = offsets[row + 1] - offsets[row];
     const buffer = views.getUint32(at + 8, true);

@@ -1,10 +1,8 @@
 // LZ4 blocks and the two framings around them. Each function says whether the input held exactly `out.length` bytes.
-import type { Scope } from "@millrace/core";
+import { dataViewOf, type Scope } from "@millrace/core";
 import { kernelsOf } from "@millrace/kernels";
 
 const FRAME_MAGIC = 0x184d2204;
-
-const viewOf = (bytes: Uint8Array) => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 
 /** Decodes a block to `out[from..]`, and returns where it ends, or -1. Matches may reach back before `from`. */
 const block = (scope: Scope, input: Uint8Array, out: Uint8Array, from: number): number =>
@@ -15,7 +13,7 @@ export const decompressLz4Block = (scope: Scope, input: Uint8Array, out: Uint8Ar
 
 /** Hadoop puts both sizes of each block before it. */
 export function decompressHadoopLz4(scope: Scope, input: Uint8Array, out: Uint8Array): boolean {
-  const view = viewOf(input);
+  const view = dataViewOf(input);
   let [read, written] = [0, 0];
   while (read + 8 <= input.length) {
     const [end, next] = [written + view.getUint32(read), read + 8 + view.getUint32(read + 4)];
@@ -27,7 +25,7 @@ export function decompressHadoopLz4(scope: Scope, input: Uint8Array, out: Uint8A
 
 /** LZ4's own frame format, which Arrow files use. */
 export function decompressLz4Frame(scope: Scope, input: Uint8Array, out: Uint8Array): boolean {
-  const view = viewOf(input);
+  const view = dataViewOf(input);
   if (input.length < 7 || view.getUint32(0, true) !== FRAME_MAGIC) return false;
   const flags = input[4];
   const [dictionaryId, contentSize, blockChecksum] = [flags & 1 ? 4 : 0, flags & 8 ? 8 : 0, flags & 16 ? 4 : 0];

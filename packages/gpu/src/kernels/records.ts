@@ -1,4 +1,4 @@
-import { allocateFixed, arrayTypeOf, bytesVector, type DataType, type Scope } from "@millrace/core";
+import { allocateFixed, arrayTypeOf, bytesVector, type DataType, dataViewOf, type Scope } from "@millrace/core";
 import type { Weighted } from "@millrace/kernels";
 import { RECORD_HEADER_WORDS } from "./hash-shaders.ts";
 
@@ -22,7 +22,7 @@ function byteRecords(scope: Scope, type: DataType, words: Uint32Array): Records 
   const weights = scope.allocate(Uint32Array, words.length >> 1);
   const offsets = scope.zeros(Int32Array, weights.length + 1);
   const bytes = scope.allocate(Uint8Array, words.byteLength);
-  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  const view = dataViewOf(bytes);
   let count = 0;
   let used = 0;
   while (used + RECORD_HEADER_WORDS <= words.length) {

@@ -4,6 +4,9 @@ import { flatten, pickRows } from "@millrace/kernels";
 import type { BarrierPlan, PlannedField } from "./barrier-plan.ts";
 import { sortableValues } from "./groups.ts";
 
+/** Such a field orders rows by its own input, and the others by the barrier's keys. */
+const isExtreme = ({ aggregate }: PlannedField): boolean => aggregate!.picks === "min" || aggregate!.picks === "max";
+
 /** One row of each group, and the fields that read it. */
 export class RowPick {
   readonly fields: readonly PlannedField[];
@@ -14,8 +17,7 @@ export class RowPick {
 
   /** Fields that read the same row share a pick. */
   static allOf(plan: BarrierPlan, fields: readonly PlannedField[]): RowPick[] {
-    const rowOf = ({ aggregate, inputs }: PlannedField) =>
-      aggregate!.picks === "min" || aggregate!.picks === "max" ? `${aggregate!.picks} ${inputs[0]}` : aggregate!.picks;
+    const rowOf = (field: PlannedField) => `${field.aggregate!.picks} ${isExtreme(field) ? field.inputs[0] : ""}`;
     return [...groupBy(fields, rowOf).values()].map((sharing) => new RowPick(plan, sharing));
   }
 
@@ -24,10 +26,9 @@ export class RowPick {
     const { picks } = aggregate!;
     this.fields = fields;
     this.#end = picks === "last" ? "last" : "first";
-    this.#order =
-      picks === "min" || picks === "max"
-        ? [{ column: inputs[0], descending: picks === "max" }]
-        : plan.keys.slice(plan.barrier.groupKeys);
+    this.#order = isExtreme(fields[0])
+      ? [{ column: inputs[0], descending: picks === "max" }]
+      : plan.keys.slice(plan.barrier.groupKeys);
     this.inputs = [...new Set([...this.#order.map(({ column }) => column), ...fields.map(({ inputs }) => inputs[0])])];
   }
 

@@ -1,5 +1,5 @@
 import { type DictionaryVector, type FlatVector, type Scope, sumOf, vectorBytes } from "@millrace/core";
-import { address, countEntries, KEY_STEP, kernelsOf, rehearseSort, slice, type Weighted } from "@millrace/kernels";
+import { countEntries, KEY_STEP, rehearseSort, slice, type Weighted } from "@millrace/kernels";
 import type { KeyedRequest } from "@millrace/ops";
 import { blockBytesFor } from "../../exchange/merge.ts";
 import type { SpillContext } from "../../exchange/runs.ts";
@@ -7,7 +7,7 @@ import { type SortedRows, type SortedRun, sortedPieces, writeSortedRuns } from "
 import { KeyCounter } from "./key-counter.ts";
 import { bytesPerKey, countLayout, type KeyCounts, mostNewKeys } from "./key-counts.ts";
 import { type ListedValues, writeLists } from "./listed-values.ts";
-import { ValueList } from "./value-list.ts";
+import { sumWeights, ValueList } from "./value-list.ts";
 
 /** The part of the budget that the entries of one dictionary may take, should they all be new. */
 const ENTRIES_SHARE = 1 / 8;
@@ -73,9 +73,8 @@ export class KeyCounters implements Disposable {
         await this.spill([this.#largest(counter)]);
       }
       const added = this.#tracking(counter, () => counter.counts.add(scope, left, inputs.map(rest)));
-      const weight = left.weights ? kernelsOf(scope).sumWeights(address(scope, left.weights), added.rows) : added.rows;
       counter.missingCount += added.missing;
-      counter.valueCount += weight - added.missing;
+      counter.valueCount += sumWeights(scope, left, added.rows) - added.missing;
       done += added.rows;
       scope.reset();
     }

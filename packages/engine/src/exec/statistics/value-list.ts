@@ -22,8 +22,9 @@ import {
 
 const PIECE_ROWS = 64 * KiB;
 
-export const sumWeights = (scope: Scope, { values, weights }: Weighted): number =>
-  weights ? kernelsOf(scope).sumWeights(address(scope, weights), weights.length) : values.length;
+/** The weight of the first `rows` values. */
+export const sumWeights = (scope: Scope, { values, weights }: Weighted, rows = values.length): number =>
+  weights ? kernelsOf(scope).sumWeights(address(scope, weights), rows) : rows;
 
 const WEIGHT_BYTES = 4;
 /** Beside the sorted copy of a value: its place in the order, where its run starts, and its total. */
