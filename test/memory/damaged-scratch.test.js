@@ -23,15 +23,25 @@ const isParquet = (bytes) => bytes.toString("latin1", bytes.length - 4) === "PAR
 const isBlocks = (bytes) => bytes.length > 0 && !isParquet(bytes);
 const isSealed = (bytes) => isParquet(bytes) && bytes.includes("millrace.header-checksums");
 
+/** The job goes on meanwhile, and may remove a file that was just listed. */
+function readIfFile(path) {
+  try {
+    return statSync(path).isFile() ? readFileSync(path) : undefined;
+  } catch (error) {
+    if (error.code === "ENOENT") return undefined;
+    throw error;
+  }
+}
+
 /** Flips one bit of one scratch file, and leaves its size and time as they were. */
 function damageOnce(at, place, isTarget = isSealed) {
   let isDone = false;
   return () => {
     for (const name of isDone ? [] : readdirSync(at("scratch"), { recursive: true })) {
       const path = at("scratch", name);
-      if (!/\/(spill|tables)\/(\w+\/)*[\w-]+(\.parquet)?$/.test(name) || !statSync(path).isFile()) continue;
-      const bytes = readFileSync(path);
-      if (!isTarget(bytes)) continue;
+      if (!/\/(spill|tables)\/(\w+\/)*[\w-]+(\.parquet)?$/.test(name)) continue;
+      const bytes = readIfFile(path);
+      if (!bytes || !isTarget(bytes)) continue;
       execFileSync("touch", ["-r", path, at("time")]);
       bytes[PLACES[place](bytes)] ^= 2;
       writeFileSync(path, bytes, { flag: "r+" });
