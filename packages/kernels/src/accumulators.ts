@@ -1,6 +1,7 @@
 // The contract of the aggregates that have a state of fixed width, and the ways to feed one.
 import { BINARY, type BytesVector, bytesVector, type FixedVector, KiB, type Scope, type Vector } from "@millrace/core";
-import { concat, evenOffsets, flatten, sequence, slice } from "./rows.ts";
+import { concat } from "./concat.ts";
+import { evenOffsets, flatten, sequence, slice } from "./rows.ts";
 import { address, CACHE_LINE, kernelsOf, storageCode, toCacheLine } from "./runtime.ts";
 
 /**

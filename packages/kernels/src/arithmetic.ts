@@ -11,7 +11,8 @@ import {
   type Value,
   vectorOf,
 } from "@millrace/core";
-import { concat, take } from "./rows.ts";
+import { concat } from "./concat.ts";
+import { take } from "./rows.ts";
 import { address, kernelsOf, storageCode } from "./runtime.ts";
 import { doublesOf } from "./widening.ts";
 

@@ -10,7 +10,7 @@ import {
   valueAt,
   vectorOf,
 } from "@millrace/core";
-import { concat } from "./rows.ts";
+import { concat } from "./concat.ts";
 import { address, kernelsOf } from "./runtime.ts";
 
 /** What the kernels give for a number that int64 cannot hold. */

@@ -4,6 +4,7 @@ export * from "./bins.ts";
 export * from "./cast.ts";
 export * from "./cell-kinds.ts";
 export * from "./checksum.ts";
+export * from "./concat.ts";
 export { clipDecimals, decimalUnits, scaleOf } from "./decimals.ts";
 export * from "./device.ts";
 export * from "./elementwise.ts";

@@ -1,6 +1,4 @@
 import {
-  allocateFixed,
-  bytesOf,
   bytesVector,
   type DataType,
   type Dictionary,
@@ -120,17 +118,6 @@ export function take(scope: Scope, vector: Vector, rows: Int32Array): Vector {
   }
 }
 
-/** As `take`, but a row of -1 gives a missing value. */
-export function takeOrMissing(scope: Scope, vector: Vector, rows: Int32Array): PlainVector {
-  const found = scope.allocate(Int32Array, rows.length);
-  const positions = scope.allocate(Int32Array, rows.length);
-  let count = 0;
-  for (let at = 0; at < rows.length; at++) if (rows[at] >= 0) found[count++] = rows[at];
-  for (let at = 0, next = 0; at < rows.length; at++) positions[at] = rows[at] >= 0 ? next++ : count;
-  const taken = take(scope, vector, found.subarray(0, count));
-  return take(scope, concat(scope, [taken, vectorOf(scope, vector.type, [null])]), positions);
-}
-
 /** With fewer rows, a mask costs less than finding out that it is not needed. */
 const LEAST_SEARCHED_ROWS = 256;
 
@@ -211,88 +198,5 @@ export function slice(scope: Scope, vector: Vector, start: number, end: number):
         vector.fields.map((field) => slice(scope, field, start, end)),
         valid,
       );
-  }
-}
-
-function concatOffsets(
-  scope: Scope,
-  parts: readonly { offsets: Int32Array; length: number }[],
-  length: number,
-): Int32Array {
-  const offsets = scope.allocate(Int32Array, length + 1);
-  let row = 0;
-  let total = 0;
-  for (const part of parts) {
-    const shift = total - part.offsets[0];
-    kernelsOf(scope).shiftOffsets(address(scope, part.offsets), part.length + 1, shift, offsets.byteOffset + 4 * row);
-    row += part.length;
-    total = checkOffset(part.offsets[part.length] + shift);
-  }
-  return offsets;
-}
-
-function joinBytes(target: ArrayBufferView, parts: readonly ArrayBufferView[]): void {
-  const bytes = bytesOf(target);
-  let at = 0;
-  for (const part of parts) {
-    bytes.set(bytesOf(part), at);
-    at += part.byteLength;
-  }
-}
-
-/** One or more vectors of a type, end to end. The result shares nothing with them and has no dictionaries. */
-export function concat(scope: Scope, vectors: readonly Vector[]): PlainVector {
-  const temporary = scope.fork();
-  try {
-    return concatPlain(
-      scope,
-      vectors.map((vector) => flatten(temporary, vector)),
-    );
-  } finally {
-    temporary[Symbol.dispose]();
-  }
-}
-
-function concatPlain(scope: Scope, parts: readonly PlainVector[]): PlainVector {
-  const { type, layout } = parts[0];
-  const length = parts.reduce((sum, part) => sum + part.length, 0);
-  const valid = parts.some((part) => part.valid) ? scope.allocate(Uint8Array, length).fill(1) : null;
-  for (let at = 0, row = 0; valid && at < parts.length; row += parts[at++].length)
-    valid.set(parts[at].valid ?? [], row);
-  const all = <Layout>(_layout: Layout) => parts as readonly Extract<PlainVector, { layout: Layout }>[];
-  switch (layout) {
-    case "fixed": {
-      const joined = allocateFixed(scope, type, length, valid);
-      joinBytes(
-        joined.values,
-        all(layout).map((part) => part.values),
-      );
-      return joined;
-    }
-    case "bytes": {
-      const offsets = concatOffsets(scope, all(layout), length);
-      const bytes = scope.allocate(Uint8Array, offsets[length]);
-      joinBytes(
-        bytes,
-        all(layout).map((part) => part.bytes.subarray(part.offsets[0], part.offsets[part.length])),
-      );
-      return bytesVector(type, offsets, bytes, valid);
-    }
-    case "list": {
-      const elements = concat(
-        scope,
-        all(layout).map((part) => part.elements),
-      );
-      return listVector(type, concatOffsets(scope, all(layout), length), elements, valid);
-    }
-    case "struct": {
-      const fields = all(layout)[0].fields.map((_, at) =>
-        concat(
-          scope,
-          all(layout).map((part) => part.fields[at]),
-        ),
-      );
-      return structVector(type, length, fields, valid);
-    }
   }
 }

@@ -1,4 +1,14 @@
-import { allocateFixed, bytesVector, type FlatVector, isFloat, type Scope, type Vector } from "@millrace/core";
+import {
+  allocateFixed,
+  bytesVector,
+  type FlatVector,
+  isFloat,
+  type PlainVector,
+  type Scope,
+  type Vector,
+  vectorOf,
+} from "@millrace/core";
+import { concat } from "./concat.ts";
 import type { ElementFunction } from "./elementwise.ts";
 import { gather, nonZeroRows, take, usedEntries } from "./rows.ts";
 import { address, kernelsOf } from "./runtime.ts";
@@ -83,3 +93,14 @@ export function shiftFound(scope: Scope, rows: Int32Array, step: number, missing
 /** A mask that may be changed, even for a vector that has none. */
 export const copyOfValidity = (scope: Scope, { valid, length }: Pick<FlatVector, "valid" | "length">): Uint8Array =>
   valid ? scope.copy(Uint8Array, valid) : scope.allocate(Uint8Array, length).fill(1);
+
+/** As `take`, but a row of -1 gives a missing value. */
+export function takeOrMissing(scope: Scope, vector: Vector, rows: Int32Array): PlainVector {
+  const found = scope.allocate(Int32Array, rows.length);
+  const positions = scope.allocate(Int32Array, rows.length);
+  let count = 0;
+  for (let at = 0; at < rows.length; at++) if (rows[at] >= 0) found[count++] = rows[at];
+  for (let at = 0, next = 0; at < rows.length; at++) positions[at] = rows[at] >= 0 ? next++ : count;
+  const taken = take(scope, vector, found.subarray(0, count));
+  return take(scope, concat(scope, [taken, vectorOf(scope, vector.type, [null])]), positions);
+}

@@ -131,6 +131,34 @@ describe.each(Object.keys(VALUES))("%s", (kind) => {
       expect(valuesOf(take(scope, joined, Int32Array.from(values.keys()).reverse()))).toEqual(values.toReversed());
     });
   });
+
+  test("ranges of vectors are joined, whatever their layout and wherever they lie", () => {
+    const scalar = fc.option(VALUES[kind]);
+    const shapes = [
+      [type, scalar],
+      [{ kind: "list", element: type }, fc.option(fc.array(scalar))],
+      [
+        { kind: "struct", fields: [{ name: "a", type }] },
+        fc.option(fc.record({ a: scalar }, { noNullPrototype: true })),
+      ],
+    ];
+    const elsewhere = createArena(4 << 20).open("test");
+    for (const [shape, value] of shapes) {
+      const part = fc.tuple(fc.array(value), fc.nat(4), fc.nat(12), fc.constantFrom("here", "elsewhere", "dictionary"));
+      check([fc.array(part, { minLength: 1 })], (scope, parts) => {
+        const vectors = parts.map(([values, , , form]) => {
+          const vector = vectorOf(form === "elsewhere" ? elsewhere : scope, shape, values);
+          const isCoded = form === "dictionary" && shape === type;
+          return isCoded ? dictionaryVector(Int32Array.from(values.keys()), new Dictionary(vector, scope)) : vector;
+        });
+        const starts = parts.map(([values, start]) => Math.min(values.length, start));
+        const ends = parts.map(([values, start, rows]) => Math.min(values.length, start + rows));
+        expect(valuesOf(concat(scope, vectors, { starts, ends }))).toEqual(
+          vectors.flatMap((vector, at) => valuesOf(vector).slice(starts[at], ends[at])),
+        );
+      });
+    }
+  });
 });
 
 test.each([

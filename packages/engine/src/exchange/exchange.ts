@@ -56,6 +56,10 @@ export function sortBytesFor({ runs }: Partition): number {
 /** These runs are read one at a time, so their blocks can be large, which wide rows need. */
 const PARTITION_BLOCK_BYTES = MiB;
 
+/** To hold more than a few blocks of each column for each partition would only leave the processor's cache. */
+export const usefulBufferBytes = (partitions: number, columns: number): number =>
+  Math.max(4 * MiB, partitions * clamp(columns, 8, 32) * BLOCK_BYTES);
+
 /** Splits rows into numbered runs, keeping their order within each. */
 export class PartitionWriter implements AsyncDisposable {
   readonly #context: SpillContext;
@@ -80,8 +84,7 @@ export class PartitionWriter implements AsyncDisposable {
   async append(numbers: Int32Array, columns: readonly Vector[]): Promise<void> {
     if (numbers.length === 0) return;
     this.#buffer.append([fixedVector(INT32, numbers), ...columns]);
-    // More than a few blocks of each column for each partition would only leave the processor's cache.
-    const usefulBytes = Math.max(4 * MiB, this.#partitions * clamp(columns.length, 8, 32) * BLOCK_BYTES);
+    const usefulBytes = usefulBufferBytes(this.#partitions, columns.length);
     if (this.#buffer.peakBytes >= Math.min(this.#budget(), usefulBytes)) await this.#flush();
   }
 

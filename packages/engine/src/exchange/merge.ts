@@ -13,7 +13,7 @@ import {
   vectorBytes,
 } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
-import { compareValues, concat, slice } from "@millrace/kernels";
+import { compareValues, concat } from "@millrace/kernels";
 import { batchSizes } from "../runtime/task-memory.ts";
 import type { Tuning } from "../runtime/tuning.ts";
 import { type OrderBy, sortedBatches } from "./row-buffer.ts";
@@ -102,8 +102,10 @@ class Front {
     if (!block) return;
     using old = this.scope;
     this.scope = old.fork();
-    const left = (at: number) => (this.start < this.end ? [slice(old, this.columns[at], this.start, this.end)] : []);
-    this.columns = block.columns.map((column, at) => concat(this.scope, [...left(at), column]));
+    const ranges = { starts: [this.start, 0], ends: [this.end, block.rows] };
+    this.columns = block.columns.map((column, at) =>
+      this.start < this.end ? concat(this.scope, [this.columns[at], column], ranges) : concat(this.scope, [column]),
+    );
     this.end += block.rows - this.start;
     this.start = 0;
     this.#rowsPerByte = block.rows / Math.max(1, sumOf(block.columns, vectorBytes));
@@ -135,24 +137,27 @@ function cutAt(keys: readonly OrderBy[], front: Front, bound: Front, last: numbe
   return low;
 }
 
-/** Takes from every front the rows up to the least of their last ones. Gives the pieces of each column. */
-function takeRound(scope: Scope, fronts: readonly Front[], { types, keys }: RunLayout, areDistinct: boolean) {
+/** Takes from every front the rows up to the least of their last ones. Gives the fronts that had any, and which. */
+function takeRound(fronts: readonly Front[], keys: readonly OrderBy[], areDistinct: boolean) {
   let bound: Front | undefined;
   for (const front of fronts)
     if (front.goesOn && (!bound || compareRows(keys, front, front.last, bound, bound.last) < 0)) bound = front;
   const last = bound?.last ?? 0;
-  const pieces: Vector[][] = types.map(() => []);
+  const round = { givers: [] as Front[], starts: [] as number[], ends: [] as number[] };
   let takeTies = true;
   for (const front of fronts) {
     const cut = bound ? cutAt(keys, front, bound, last, takeTies) : front.end;
     front.gaveRows = cut > front.start;
-    if (front.gaveRows)
-      for (const [at, column] of front.columns.entries()) pieces[at].push(slice(scope, column, front.start, cut));
+    if (front.gaveRows) {
+      round.givers.push(front);
+      round.starts.push(front.start);
+      round.ends.push(cut);
+    }
     front.start = cut;
     // The bound's run may have more of its last key, which later runs must not overtake.
     if (front === bound && !areDistinct) takeTies = false;
   }
-  return pieces;
+  return round;
 }
 
 const lowAmong = (fronts: readonly Front[]): Front | undefined => fronts.find(({ isLow }) => isLow);
@@ -176,11 +181,17 @@ export async function* mergeRounds(
     for (;;) {
       for (let low = lowAmong(fronts); low; low = lowAmong(fronts))
         low.refill((await low.batches.next()).value ?? undefined);
-      const pieces = takeRound(scope, fronts, layout, areDistinct);
-      if (pieces[0].length === 0) return;
+      const { givers, ...ranges } = takeRound(fronts, layout.keys, areDistinct);
+      if (givers.length === 0) return;
       // The runs that gave rows to this round will likely give the next, which should be no smaller for their being few.
-      for (const front of fronts) front.shareBytes = shareAmong(front.gaveRows ? pieces[0].length : fronts.length);
-      const columns = pieces.map((parts) => concat(scope, parts));
+      for (const front of fronts) front.shareBytes = shareAmong(front.gaveRows ? givers.length : fronts.length);
+      const columns = layout.types.map((_, at) =>
+        concat(
+          scope,
+          givers.map((front) => front.columns[at]),
+          ranges,
+        ),
+      );
       yield { rows: columns[0].length, columns };
       scope.reset();
     }

@@ -45,7 +45,11 @@ export class Sorter implements AsyncDisposable {
     if (rows === 0) return;
     blockBytes ??= this.#mostRows && blockBytesFor(this.#budget(), 1 + this.#mostRows / rows);
     using scope = this.#context.arena.open(this.#owner);
-    const pieces = sortedPieces(scope, this.#layout, this.#buffer.drain(scope), blockBytes);
+    const layout = this.#layout;
+    const batches = this.#buffer.drainByColumns(scope, layout.keys);
+    const pieces = batches
+      ? [{ layout, rows, batches, blockBytes }]
+      : sortedPieces(scope, layout, this.#buffer.drain(scope), blockBytes);
     this.#runs.push(...(await writeSortedRuns(this.#context, pieces)));
   }
 

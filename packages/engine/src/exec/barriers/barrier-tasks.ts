@@ -18,7 +18,7 @@ import { aggregateByHash, partialLayout } from "./hash-aggregation.ts";
 import { RepeatFilter } from "./repeat-filter.ts";
 
 /** Smaller runs are sorted faster, in the processor's cache, but each adds to the cost of merging. */
-const QUICK_RUN_BYTES = 24 * MiB;
+const quickRunBytes = (columns: number): number => Math.max(24, 2 * columns) * MiB;
 const REPEATED_BATCH_BYTES = MiB / 4;
 
 type Rows = AsyncIterable<readonly Vector[]>;
@@ -63,7 +63,7 @@ async function sortRows(context: TaskContext, plan: BarrierPlan, input: SortInpu
   };
   for await (const { scope, columns } of readSlots(context, input, plan.inputs)) {
     for (const rows of repeats.apply(scope, plan.admit(scope, columns), share())) await sorter.append(rows);
-    if (sorter.buffered.peakBytes >= QUICK_RUN_BYTES && sorter.buffered.rows >= leastRows)
+    if (sorter.buffered.peakBytes >= quickRunBytes(plan.inputs.length) && sorter.buffered.rows >= leastRows)
       await sorter.spill(blockBytes());
   }
   return await sorter.takeRuns(blockBytes());

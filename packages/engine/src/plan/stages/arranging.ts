@@ -1,7 +1,7 @@
 import { clamp, KiB, MiB, packInOrder, sumOf } from "@millrace/core";
 import { type Column, outputSlots, type Program, slotRowBytes, tableUses, typeBytes } from "@millrace/ops";
 import { schemeOf } from "@millrace/storage";
-import { partitionRows, partitionsOf } from "../../exchange/exchange.ts";
+import { partitionRows, partitionsOf, usefulBufferBytes } from "../../exchange/exchange.ts";
 import type { Run } from "../../exchange/runs.ts";
 import { type Arrangement, rangeRows, rangeStart } from "../../exec/output/arrangement.ts";
 import { type BucketGrid, partitionTask, type Span } from "../../exec/output/buckets.ts";
@@ -70,8 +70,12 @@ export const partitionStage: StageCutter<"partition"> = async ({ layout, stream 
   const rowBytes = guessRowBytes(program, table);
   const grid = bucketGrid(rowBytes * span.rows, arrangement, capacity, stream?.taskBytes);
   const workflow = await context.share({ table, slots: outputSlots(program) });
+  const bufferBytes = Math.min(
+    plannedMemory(capacity, partitionTask.holders).offer("sort"),
+    usefulBufferBytes(grid.sets * grid.ranges, program.outputs.length),
+  );
   // A task has at least enough rows to fill its buffer once.
-  const leastRows = plannedMemory(capacity, partitionTask.holders).offer("sort") / SORTING_FACTOR / rowBytes;
+  const leastRows = bufferBytes / SORTING_FACTOR / rowBytes;
   const taskRows =
     capacity.tuning.taskRows ?? Math.ceil(Math.max(arrangement.totalRows / capacity.parallelism / 4, leastRows));
   const cursor = new SliceCursor(table);
