@@ -33,7 +33,7 @@ test.each([
       scratch: at("scratch"),
     });
     await expectRanks(result, fit, applied, maxSize);
-    expect(result.fitReport.spilledBytes).toBeGreaterThan(200_000);
+    expect(result.fitReport.spilledBytes).toBeGreaterThan(100_000);
     expect(result.report.spilledBytes).toBeGreaterThan(200_000);
     expect(readdirSync(at("scratch"))).toEqual([]);
   },

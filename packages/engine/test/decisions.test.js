@@ -11,7 +11,7 @@ import { countRanges } from "../dist/plan/stages/statistics.js";
 const capacity = (parallelism, arenaBytes = 256 * MiB) => ({ parallelism, arenaBytes, tuning: {} });
 
 test("counts are merged in several ranges only where one column would hold the other threads up", () => {
-  const ranges = (length, allBytes, threads) => countRanges([{ ranges: [{ length }] }], allBytes, capacity(threads));
+  const ranges = (bytes, allBytes, threads) => countRanges([{ bytes }], allBytes, capacity(threads));
   expect(ranges(640 * MiB, 640 * MiB, 16)).toBe(16);
   expect(ranges(320 * MiB, 1280 * MiB, 16)).toBe(4);
   expect(ranges(40 * MiB, 1280 * MiB, 16)).toBe(1);

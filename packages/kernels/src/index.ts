@@ -21,6 +21,7 @@ export * from "./hash.ts";
 export * from "./key-filter.ts";
 export * from "./key-table.ts";
 export * from "./matrices.ts";
+export * from "./narrow-words.ts";
 export * from "./picks.ts";
 export * from "./positions.ts";
 export * from "./restore-sums.ts";

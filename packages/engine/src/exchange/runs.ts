@@ -15,7 +15,7 @@ import type { Batch } from "@millrace/formats";
 import { checksumOf, slice } from "@millrace/kernels";
 import type { ByteRange, ObjectInfo, ObjectReader, ObjectWriter } from "@millrace/storage";
 import type { TaskResources } from "../runtime/task.ts";
-import { Block, encodeBlock } from "./blocks.ts";
+import { Block, narrowedBlock } from "./blocks.ts";
 
 /** Small enough that a merge can hold one of each of many runs. */
 export const BLOCK_BYTES = 64 * KiB;
@@ -38,7 +38,9 @@ export interface Run {
   readonly rows: number;
   /** The rows that its blocks have before its own first. They may also have more after its last. */
   readonly skip?: number;
-  /** The size of its largest block, which long values take far past the usual. */
+  /** The size of its blocks once they are read. A part that was cut from a run has that of the whole. */
+  readonly bytes: number;
+  /** That of its largest block, which long values take far past the usual. */
   readonly blockBytes: number;
 }
 
@@ -46,12 +48,21 @@ export interface Run {
 export const rowsPerBytes = (columns: readonly Vector[], bytes: number): number =>
   Math.max(1, Math.floor((bytes * columns[0].length) / Math.max(1, sumOf(columns, vectorBytes))));
 
+interface GrowingRun {
+  readonly ranges: { offset: number; length: number }[];
+  rows: number;
+  bytes: number;
+  blockBytes: number;
+}
+
+const emptyRun = (): GrowingRun => ({ ranges: [], rows: 0, bytes: 0, blockBytes: 0 });
+
 /** Writes numbered runs, in any interleaving, to one new object. */
 export class SpillWriter implements AsyncDisposable {
   readonly #context: SpillContext;
   readonly #writer: ObjectWriter;
   readonly #scope: Scope;
-  readonly #runs: { ranges: { offset: number; length: number }[]; rows: number; blockBytes: number }[] = [];
+  readonly #runs: GrowingRun[] = [];
   #position = 0;
 
   static async open(context: SpillContext): Promise<SpillWriter> {
@@ -86,7 +97,7 @@ export class SpillWriter implements AsyncDisposable {
     this.#context.addSpilled(object.size);
     return Array.from({ length: count }, (_, index) => ({
       object,
-      ...(this.#runs[index] ?? { ranges: [], rows: 0, blockBytes: 0 }),
+      ...(this.#runs[index] ?? emptyRun()),
     }));
   }
 
@@ -96,16 +107,17 @@ export class SpillWriter implements AsyncDisposable {
   }
 
   async #appendBlock(index: number, columns: readonly Vector[]): Promise<void> {
-    this.#runs[index] ??= { ranges: [], rows: 0, blockBytes: 0 };
+    this.#runs[index] ??= emptyRun();
     const run = this.#runs[index];
-    const pieces = encodeBlock(this.#scope, columns);
+    const { pieces, savedBytes } = narrowedBlock(this.#scope, columns);
     pieces.push(bytesOf(Uint32Array.of(checksumOf(this.#scope, pieces), 0)));
     const size = sumOf(pieces, (piece) => piece.length);
     await this.#writer.write(pieces);
     const last = run.ranges.at(-1);
     if (last && last.offset + last.length === this.#position) last.length += size;
     else run.ranges.push({ offset: this.#position, length: size });
-    run.blockBytes = Math.max(run.blockBytes, size);
+    run.bytes += size + savedBytes;
+    run.blockBytes = Math.max(run.blockBytes, size + savedBytes);
     run.rows += columns[0].length;
     this.#position += size;
     this.#scope.reset();
@@ -164,7 +176,7 @@ export class BlockReader implements Disposable {
     if (checksumOf(this.#scope, [bytes.subarray(0, size)]) !== wordAt(bytes, size)) throw this.#damage();
     this.#nextSize = stored < left ? wordAt(bytes, stored) : undefined;
     this.#position = stored < left ? { range, offset: offset + stored } : { range: range + 1, offset: 0 };
-    return new Block(bytes, this.#types);
+    return new Block(this.#scope, bytes, this.#types);
   }
 
   [Symbol.dispose](): void {
@@ -220,8 +232,7 @@ export async function* readRuns(
 
 export const runRows = (runs: readonly Run[]): number => sumOf(runs, ({ rows }) => rows);
 
-export const runBytes = (runs: readonly Run[]): number =>
-  sumOf(runs, ({ ranges }) => sumOf(ranges, ({ length }) => length));
+export const runBytes = (runs: readonly Run[]): number => sumOf(runs, ({ bytes }) => bytes);
 
 /** Removes the runs' objects, and so any other runs in them. */
 export async function removeRuns({ store }: SpillContext, runs: readonly Run[]): Promise<void> {
