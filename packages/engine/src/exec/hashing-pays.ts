@@ -15,12 +15,16 @@ export interface GroupCount {
   readonly groups: number;
 }
 
+/** The power of the rows as which the groups have grown. */
+export const growthPower = (earlier: GroupCount, now: GroupCount): number =>
+  earlier.rows < now.rows ? Math.log(now.groups / earlier.groups) / Math.log(now.rows / earlier.rows) : 1;
+
 /**
  * Whether a task with room for `mostGroups` should go on hashing. It takes groups to keep growing as the same power
  * of the rows, which errs towards sorting, since their growth slows.
  */
 export function hashingPays(earlier: GroupCount, now: GroupCount, taskRows: number, mostGroups: number): boolean {
-  const power = earlier.rows < now.rows ? Math.log(now.groups / earlier.groups) / Math.log(now.rows / earlier.rows) : 1;
+  const power = growthPower(earlier, now);
   const growth = Math.min(taskRows / now.rows, Math.max(1, mostGroups / now.groups) ** (1 / Math.max(power, 0.01)));
   return now.rows * growth >= LEAST_ROWS_PER_GROUP * now.groups * growth ** power;
 }

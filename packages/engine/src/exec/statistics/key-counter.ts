@@ -15,6 +15,7 @@ import type { Tuning } from "../../runtime/tuning.ts";
 import { type GroupCount, hashingPays } from "../hashing-pays.ts";
 import { DistinctCounts } from "./distinct-counts.ts";
 import { KeyCounts } from "./key-counts.ts";
+import { KeyForecast } from "./key-forecast.ts";
 import { countQuantiles, type ListedValues, type NarrowableList, ranksOf, valuesName } from "./listed-values.ts";
 import { RankedList } from "./ranked-list.ts";
 import { sumWeights, ValueList } from "./value-list.ts";
@@ -44,13 +45,20 @@ export class KeyCounter {
   readonly #arena: Arena;
   /** The values that had been counted at the last spill. */
   #spilledCount = 0;
+  /** Lists may have any number more. */
+  readonly #taskValues: number;
+  #forecast: KeyForecast;
+  /** The values, missing or not, that it had been given at the last spill. */
+  #spilledValues = 0;
   #earlier: GroupCount = { rows: 1, groups: 1 };
   #mayGrow = false;
   #quantiles: number | undefined;
   #sealed: FlatVector[] | undefined;
 
-  constructor(arena: Arena, request: KeyedRequest) {
+  constructor(arena: Arena, request: KeyedRequest, taskRows: number) {
     this.request = request;
+    this.#taskValues = taskRows * (request.statistic.measures.length > 0 ? 1 : request.inputs.length);
+    this.#forecast = new KeyForecast(this.#taskValues);
     this.wantsRanks = ranksOf(request.statistic, 0) !== undefined;
     this.#arena = arena;
     this.counts = this.#openTable();
@@ -65,17 +73,26 @@ export class KeyCounter {
     return this.valueCount - this.#spilledCount;
   }
 
+  /** As `KeyCounts.makeRoom`. `spillsEarly` says that it will be asked whether it `isDueToSpill`. */
+  makeRoom(keys: FlatVector, newKeys: number, mostBytes: number, spillsEarly: boolean): boolean {
+    const { counts } = this;
+    if (!(counts instanceof KeyCounts) || (spillsEarly && this.#countsStrings && !this.#mayGrow))
+      return counts.makeRoom(keys, newKeys, mostBytes);
+    this.#forecast.note({ rows: this.valueCount + this.missingCount - this.#spilledValues, groups: counts.size });
+    return counts.makeRoom(keys, newKeys, mostBytes, () => this.#forecast.growth);
+  }
+
   /**
    * Whether to spill now, while the keys are few enough to be probed and sorted in the processor's cache. That pays
    * only for strings, each of which would otherwise miss the cache several times.
    */
-  isDueToSpill(runKeys: number, taskRows: number): boolean {
+  isDueToSpill(runKeys: number): boolean {
     if (this.#mayGrow || !this.#countsStrings) return false;
     const now = { rows: this.heldCount, groups: this.counts.size };
     if (this.counts instanceof ValueList) return now.groups >= runKeys;
     if (now.groups > 0 && now.groups <= runKeys / 2) this.#earlier = now;
     if (now.groups < runKeys) return false;
-    this.#mayGrow = hashingPays(this.#earlier, now, taskRows * this.request.inputs.length, Number.POSITIVE_INFINITY);
+    this.#mayGrow = hashingPays(this.#earlier, now, this.#taskValues, Number.POSITIVE_INFINITY);
     return !this.#mayGrow;
   }
 
@@ -116,6 +133,8 @@ export class KeyCounter {
     const List = isRanked ? RankedList : ValueList;
     this.counts = isListed ? new List(this.#arena, valuesName(this.request)) : this.#openTable();
     this.#spilledCount = this.valueCount;
+    this.#spilledValues = this.valueCount + this.missingCount;
+    this.#forecast = new KeyForecast(this.#taskValues - this.#spilledValues);
     this.#sealed = undefined;
   }
 

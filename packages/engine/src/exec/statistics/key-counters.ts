@@ -51,7 +51,7 @@ export class KeyCounters implements Disposable {
   }
 
   open(request: KeyedRequest): KeyCounter {
-    const counter = new KeyCounter(this.#context.arena, request);
+    const counter = new KeyCounter(this.#context.arena, request, this.#taskRows);
     this.all.push(counter);
     this.#bytes += counter.counts.bytes;
     return counter;
@@ -80,7 +80,7 @@ export class KeyCounters implements Disposable {
     }
     if (!counter.wantsRanks) rehearseSort(scope.arena, values, counter.counts.size);
     const { runKeys } = this.#plan;
-    if (runKeys && !keys.isFinal && counter.isDueToSpill(runKeys, this.#taskRows)) await this.spill([counter]);
+    if (runKeys && !keys.isFinal && counter.isDueToSpill(runKeys)) await this.spill([counter]);
   }
 
   /** Adds rows with measures, hashing each entry of their dictionary once. False if that would not pay, or not fit. */
@@ -163,9 +163,10 @@ export class KeyCounters implements Disposable {
     return this.all.reduce((a, b) => (b.counts.size > 0 && b.counts.bytes > a.counts.bytes ? b : a), wanting);
   }
 
-  #makeRoom({ counts }: KeyCounter, keys: FlatVector, newKeys: number): boolean {
+  #makeRoom(counter: KeyCounter, keys: FlatVector, newKeys: number): boolean {
+    const { counts } = counter;
     const others = this.#bytes - counts.bytes;
-    const fits = counts.makeRoom(keys, newKeys, this.#budget - others);
+    const fits = counter.makeRoom(keys, newKeys, this.#budget - others, this.#plan.runKeys !== undefined);
     this.#bytes = others + counts.bytes;
     return fits;
   }

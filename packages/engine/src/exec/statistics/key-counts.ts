@@ -116,7 +116,7 @@ export class KeyCounts implements Disposable {
   }
 
   /** Grows, if need be, so that `newKeys` of these could be added. False if that would take more than `mostBytes`. */
-  makeRoom(keys: FlatVector, newKeys: number, mostBytes: number): boolean {
+  makeRoom(keys: FlatVector, newKeys: number, mostBytes: number, forecast?: () => number | undefined): boolean {
     const table = this.#table;
     const count = table.size + newKeys;
     const keyBytes = keys.layout === "bytes" ? table.keyBytes + keys.offsets[keys.length] - keys.offsets[0] : 0;
@@ -124,12 +124,10 @@ export class KeyCounts implements Disposable {
     const needed = KeyTable.bytesFor(table.type, count, keyBytes) + count * this.#bytesPerKey;
     // A step that small is not worth holding the old and the new table at once for.
     if (table.size > 0 && needed * 1.1 > mostBytes) return false;
-    const factor = Math.max(
-      1,
-      Math.min(needed < 4 * MiB ? 3 : 2, mostBytes / needed, 2 ** 30 / keyBytes, 2 ** 26 / count),
-    );
+    const room = this.#counts.length;
+    const growth = forecast?.() ?? (needed < 4 * MiB ? 3 : 2);
+    const factor = Math.max(1, Math.min(growth, mostBytes / needed, 2 ** 30 / keyBytes, 2 ** 26 / count));
     try {
-      const room = this.#counts.length;
       this.#grow(count > room ? Math.floor(count * factor) : room, Math.floor(keyBytes * factor));
       return true;
     } catch (error) {
