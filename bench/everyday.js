@@ -37,6 +37,8 @@ const grouped = (key, column, aggregate, sql) =>
     `SELECT ${key}, ${sql} AS ${column}_${aggregate} FROM visits GROUP BY ${key} ORDER BY ${key}`,
   );
 
+const VISIT_COLUMNS = ["user_id", "login", "city", "category", "item", "price", "score"];
+
 const JOBS = {
   "is-null": derived("price IS NULL"),
   case: derived("CASE WHEN score < 0 THEN 'low' WHEN price > 10 THEN 'dear' ELSE city END"),
@@ -65,6 +67,7 @@ const JOBS = {
     "SELECT item, arg_max(category, score) AS category_last FROM visits GROUP BY item ORDER BY item",
   ),
   distinct: job(["item", "category"], { op: "Distinct" }, "SELECT DISTINCT item, category FROM visits"),
+  "distinct-rows": job(VISIT_COLUMNS, { op: "Distinct" }, `SELECT DISTINCT ${VISIT_COLUMNS} FROM visits`),
 };
 
 async function compare(name) {

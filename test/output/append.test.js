@@ -35,6 +35,13 @@ async function daily(spec, extension = "parquet") {
 const allRows = (folder) =>
   query(`SELECT * FROM read_parquet(${literal(`${folder}/**/*.parquet`)}, hive_partitioning = true) ORDER BY id`);
 
+test("Distinct sees only the new rows", async () => {
+  const { addDay, append } = await daily({ before: [{ op: "Distinct", columns: ["user"] }], ...IDS });
+  expect((await append()).rows).toBe(3);
+  await addDay(2);
+  expect((await append()).rows).toBe(4);
+});
+
 test.each(["parquet", "csv"])("each day of %s is added once, after the others", async (extension) => {
   const { at, addDay, write, append } = await daily(IDS, extension);
   expect(await append()).toMatchObject({ rows: 30, warnings: [] });

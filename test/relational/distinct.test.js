@@ -1,8 +1,10 @@
+import { writeFileSync } from "node:fs";
+import { Dataset } from "millrace";
 import { expect, test } from "vitest";
-import { parquet, query, writeQuery } from "../support/duckdb.js";
+import { parquet, query, readRows, writeQuery } from "../support/duckdb.js";
 import { workspace } from "../support/files.js";
-import { runWorkflow, tune } from "../support/jobs.js";
-import { branch, draw, writeEvents } from "./support.js";
+import { runWorkflow, SPILL_EVERYTHING, tune } from "../support/jobs.js";
+import { branch, draw, expectRows, writeEvents } from "./support.js";
 
 const firsts = (data, keys) => query(`FROM ${parquet(data)} QUALIFY i = min(i) OVER (PARTITION BY ${keys}) ORDER BY i`);
 
@@ -59,4 +61,117 @@ test("any NaN in a struct agrees with a missing value", async () => {
   const sql = "SELECT i, {a: ['nan'::DOUBLE, -('nan'::DOUBLE), NULL, 1][i + 1]} AS x FROM range(4) t(i)";
   const { rows } = await distinct(await writeQuery(workspace()("data.parquet"), sql), ["x"], {});
   expect(rows.map(({ i }) => i)).toEqual([0n, 3n]);
+});
+
+const TUNINGS = [{}, { byHash: false, taskRows: 64 }, SPILL_EVERYTHING];
+const on = (...columns) => ({ op: "Distinct", columns });
+const firstBy = (keys) => `QUALIFY i = min(i) OVER (PARTITION BY ${keys})`;
+
+test.each([
+  [
+    "a filter that leaves long gaps",
+    [{ op: "Filter", where: "i % 700 < 90 OR i > 2990" }, on("k", "s")],
+    `SELECT i, k FROM events WHERE i % 700 < 90 OR i > 2990 ${firstBy("k, s")}`,
+  ],
+  [
+    "another Distinct",
+    [on("k", "x"), on("s", "big")],
+    `SELECT i, k FROM (FROM events ${firstBy("k, x")}) ${firstBy("s, big")}`,
+  ],
+  [
+    "a Sort",
+    [{ op: "Sort", by: "i", ascending: false }, on("k", "s"), { op: "Sort", by: "i" }],
+    "SELECT i, k FROM events QUALIFY i = max(i) OVER (PARTITION BY k, s)",
+  ],
+])("Distinct after %s keeps DuckDB's rows", async (_, before, sql) => {
+  const data = await writeEvents(workspace()("data.parquet"), 7, 3000);
+  for (const tuning of TUNINGS) {
+    tune(tuning);
+    const { rows } = await runWorkflow({ before, branches: [{ columns: ["i", "k"] }] }, data);
+    await expectRows(rows, data, `${sql} ORDER BY i`);
+  }
+});
+
+test.each(TUNINGS)(
+  "later windows, lags and statistics see only the rows that Distinct kept, with %j",
+  async (tuning) => {
+    tune(tuning);
+    const data = await writeEvents(workspace()("data.parquet"), 8, 3000);
+    const ops = [
+      { op: "Window", partitionCols: "s", orderBy: "i", rows: 3, aggs: "count" },
+      { op: "DifferenceLag", partitionCols: "s" },
+      { op: "Normalize" },
+    ];
+    const { rows } = await runWorkflow(
+      { before: [on("k", "s")], branches: ops.map((op) => ({ columns: ["i"], ops: [op] })) },
+      data,
+    );
+    await expectRows(
+      rows,
+      data,
+      `SELECT count(i) OVER (PARTITION BY s ORDER BY i ROWS BETWEEN 3 PRECEDING AND 1 PRECEDING) AS i_count_3,
+       CASE WHEN s = lag(s) OVER (ORDER BY i) THEN i - lag(i) OVER (ORDER BY i) END::FLOAT AS i_difference_lag_1,
+       (i - avg(i) OVER ()) / stddev(i) OVER () AS i
+     FROM (FROM events ${firstBy("k, s")}) kept ORDER BY kept.i`,
+    );
+  },
+);
+
+test("only the key of a row is spilled, however wide the row is", async () => {
+  const sql = "SELECT i, i // 2 AS k, md5(i::VARCHAR) AS text FROM range(50000) t(i)";
+  const { rows, report } = await distinct(await writeQuery(workspace()("data.parquet"), sql), ["k"], {});
+  expect(rows.length).toBe(25_000);
+  expect(report.spilledBytes / rows.length).toBeLessThan(24);
+});
+
+test("files, shuffles, shards and live rows all keep the same rows", async () => {
+  const at = workspace();
+  const data = await writeEvents(at("data.parquet"), 9, 3000);
+  tune({ taskRows: 400 });
+  const { workflow } = await runWorkflow({ before: [on("k", "s")], branches: [{ columns: ["i"] }] }, data);
+  const expected = (await firsts(data, "k, s")).map(({ i }) => Number(i));
+  const output = workflow.transform(await Dataset.open(data));
+  const numbers = (rows) => rows.map(({ i }) => Number(i));
+  const split = { early: "i < 500", late: "TRUE" };
+  for (const [name, options] of Object.entries({ shuffled: { shuffle: 1 }, split: { split } })) {
+    expect((await output.toParquet(at(name), options)).warnings).toEqual([]);
+    expect(numbers(await query(`FROM '${at(name)}/**/*.parquet' ORDER BY i`))).toEqual(expected);
+  }
+  const streamed = [];
+  for (const index of [0, 1, 2])
+    for await (const batch of output.batches({ shard: { index, count: 3 } })) streamed.push(...batch.toArray());
+  expect(numbers(streamed)).toEqual(expected);
+  await workflow.prepare();
+  expect(numbers(workflow.transformRows(await query(`SELECT i, k, s FROM ${parquet(data)}`)))).toEqual(expected);
+  expect(workflow.transformRows([])).toEqual([]);
+});
+
+const COPYING_PLUGIN = `
+import { defineOperator, z } from ${JSON.stringify(new URL("../../dist/plugin.js", import.meta.url))};
+export default defineOperator({
+  name: "Thrice",
+  options: z.strictObject({}),
+  plan({ graph, columns }) {
+    const counting = (scope, length, valueOf) => scope.copy(Int32Array, Int32Array.from({ length }, valueOf));
+    const carry = graph.chooseRows(columns, (scope, [{ length }]) => counting(scope, 3 * length, (_, at) => at / 3));
+    const type = { kind: "int32" };
+    const [copy] = graph.mapRows([carry(columns[0])], [{ name: "copy", type, tags: [], properties: {} }], (scope, [{ length }]) => [
+      { layout: "fixed", type, length, valid: null, values: counting(scope, length, (_, at) => at % 3) },
+    ]);
+    return { columns: [...columns.map(carry), copy], carry };
+  },
+});`;
+
+test.each(TUNINGS)("copies of one row that a plugin has made are told apart, with %j", async (tuning) => {
+  tune(tuning);
+  const at = workspace();
+  writeFileSync(at("thrice.mjs"), COPYING_PLUGIN);
+  const data = await writeQuery(at("data.parquet"), "SELECT i FROM range(500) t(i)");
+  const key = { op: "Derive", name: "key", expr: "(i + 7 * copy) % 400", columns: ["copy"] };
+  const spec = { before: [{ op: "Thrice" }, key, on("key")], branches: [{ columns: ["i", "key"] }] };
+  const { out } = await runWorkflow(spec, data, data, { plugins: [at("thrice.mjs")] });
+  expect(await readRows(out)).toEqual(
+    await query(`SELECT i, (i + 7 * copy) % 400 AS key FROM range(500) t(i), range(3) c(copy)
+      QUALIFY row_number() OVER (PARTITION BY key ORDER BY i, copy) = 1 ORDER BY i, copy`),
+  );
 });

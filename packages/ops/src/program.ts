@@ -10,6 +10,7 @@ import {
   allNodesBehind,
   type Column,
   type Request,
+  readsNeighbours,
   type Slot,
   type StoreRequest,
   schemaOf,
@@ -75,10 +76,10 @@ export interface Program {
 
 export const outputSlots = ({ outputs }: Pick<Program, "outputs">): Slot[] => outputs.map(({ slot }) => slot);
 
-/** Whether some output depends on rows other than its own, as a window's does. With "steps", barriers do not count. */
+/** Whether some output depends on rows other than its own, as a window's does. With "steps", only neighbours count. */
 export const looksAcrossRows = (program: Program, only?: "steps"): boolean =>
-  allNodesBehind(outputSlots(program)).some((node) =>
-    node.kind === "step" ? (node.frame ?? node.window) : node.made && !only,
+  allNodesBehind(outputSlots(program)).some(
+    (node) => readsNeighbours(node) || (!only && (node.kind === "step" ? node.window : node.made)),
   );
 
 /** The selected columns, and those that options may still name. */

@@ -1,7 +1,7 @@
 // A split of the input's rows is written as one transform for each part.
 
 import { usageError } from "@millrace/core";
-import { allNodesBehind, looksAcrossRows, type Program, type RowRange } from "@millrace/ops";
+import { allNodesBehind, looksAcrossRows, type Program, type RowRange, readsNeighbours } from "@millrace/ops";
 import type { PlacedFile } from "../exec/output/file-tasks.ts";
 import { fitStartOf, foldsReport, isFittedOnChosen, placeTransformedRows } from "../plan/fit-rows.ts";
 import { type InputSplit, type Layout, splitNames } from "../plan/stages/layout.ts";
@@ -35,7 +35,7 @@ export function planPart(workflow: LoadedWorkflow, input: TableSource, split: In
 function lostHistory({ outputs }: Program, split: InputSplit): string[] {
   const keys = "by" in split ? split.by : [];
   const isCut = allNodesBehind(outputs.map(({ slot }) => slot)).some((node) => {
-    if (node.kind !== "step" || !(node.window ?? node.frame)) return false;
+    if (node.kind !== "step" || !readsNeighbours(node)) return false;
     return keys.length === 0 || keys.some((key) => node.window && !node.window.partitionNames.includes(key));
   });
   if (!isCut) return [];

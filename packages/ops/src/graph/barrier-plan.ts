@@ -85,7 +85,7 @@ export class BarrierPlan {
     this.sets = sharingStates(this.fields);
   }
 
-  /** Whether it wants nothing of a group but the row that came first, as Distinct does. */
+  /** Whether it wants nothing of a group but the row that came first. */
   get takesFirstArrivals(): boolean {
     const isUnordered = this.barrier.groupKeys > 0 && this.barrier.groupKeys === this.keys.length;
     return isUnordered && this.fields.every(({ aggregate }) => aggregate!.picks === "first");

@@ -40,8 +40,6 @@ export interface BarrierOptions {
   readonly groupBy?: readonly Column[];
   /** Gives each row as many times as this float64 column says. It cannot be combined with the others. */
   readonly repeat?: Column;
-  /** Set if a row that is served by itself should come out as its own group. */
-  readonly keepsLoneRow?: boolean;
 }
 
 export interface Barrier {
@@ -52,7 +50,6 @@ export interface Barrier {
   readonly keys: readonly { readonly slot: Slot; readonly descending: boolean }[];
   readonly groupKeys: number;
   readonly repeat: Slot | undefined;
-  readonly keepsLoneRow?: boolean;
 }
 
 export interface BarrierField {
@@ -79,7 +76,7 @@ export class BarrierOutput {
   readonly #names = new Set<string>();
 
   constructor(state: GraphState, id: string, label: string, options: BarrierOptions) {
-    const { orderBy = [], groupBy = [], repeat, keepsLoneRow } = options;
+    const { orderBy = [], groupBy = [], repeat } = options;
     const keys = [...groupBy.map((column) => ({ column, descending: false })), ...orderBy];
     this.#state = state;
     this.#deciding = repeat ? [repeat] : keys.map(({ column }) => column);
@@ -90,7 +87,6 @@ export class BarrierOutput {
       keys: keys.map(({ column, descending = false }) => ({ slot: column.slot, descending })),
       groupKeys: groupBy.length,
       repeat: repeat?.slot,
-      keepsLoneRow,
     };
     const inputRows = commonRows(this.#deciding);
     const position = plainColumn({ name: "position", type: FLOAT64 });

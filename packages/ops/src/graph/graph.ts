@@ -32,6 +32,7 @@ import {
   take,
 } from "@millrace/kernels";
 import { type BarrierOptions, BarrierOutput } from "./barrier.ts";
+import { markFirsts } from "./first-rows.ts";
 import { commonRows, type GraphState, latest } from "./graph-state.ts";
 import {
   type Column,
@@ -177,6 +178,17 @@ export class Graph {
     const types = fields.map(({ aggregate }) => aggregate.type);
     const slots = this.#step(columns, types, { bind, window, label: this.#label(sources) });
     return fields.map(({ schema }, at) => ({ ...schema, type: types[at], slot: slots[at] }));
+  }
+
+  /** A column that is present in the first row with each value of a scalar key, and missing in the others. */
+  firstRows(name: string, key: Column): Column {
+    const label = `${this.#operator} (${this.#path})`;
+    const window: Window = { id: `${this.#path}/${name}`, label, partitionNames: [key.name], fields: [] };
+    const bind =
+      (): StepFunction =>
+      (scope, [keys]) => [markFirsts(scope, keys)];
+    const [slot] = this.#step([key, ordinalsBeside(key.slot)], [INT32], { bind, window, label });
+    return { ...plainColumn({ name, type: INT32 }), slot };
   }
 
   /** @deprecated The earlier name of `barrier`. */

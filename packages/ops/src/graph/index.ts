@@ -1,5 +1,6 @@
 export * from "./barrier.ts";
 export * from "./barrier-plan.ts";
+export * from "./first-rows.ts";
 export * from "./graph.ts";
 export * from "./graph-state.ts";
 export * from "./groups.ts";

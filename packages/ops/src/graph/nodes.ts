@@ -206,6 +206,19 @@ function reached(slots: readonly Slot[], inputsOf: (node: Node) => readonly Slot
 /** Every node that one scan computes the slots from, inputs first. It stops at the output of a barrier. */
 export const nodesBehind = (slots: readonly Slot[]): Node[] => reached(slots, ({ inputs }) => inputs);
 
+/** Once earlier stages have computed a window, it needs only its order and its ordinals to read the results back. */
+export function replayedInputs(node: Node): readonly Slot[] {
+  const keys = node.kind === "step" ? node.window?.partitionNames.length : undefined;
+  return keys === undefined ? node.inputs : node.inputs.slice(keys, keys + 2);
+}
+
+/** As `nodesBehind`, for a scan that reads back the results of its windows. */
+export const nodesReplayed = (slots: readonly Slot[]): Node[] => reached(slots, replayedInputs);
+
+/** Whether it reads the rows before or after each, as a lag or a frame does. */
+export const readsNeighbours = (node: Node): boolean =>
+  node.kind === "step" && (node.frame ?? node.window?.frame) !== undefined;
+
 /** As `nodesBehind`, but on through every barrier. */
 export const allNodesBehind = (slots: readonly Slot[]): Node[] =>
   reached(slots, (node) => (node.kind === "source" && node.made ? node.made.needs : node.inputs));

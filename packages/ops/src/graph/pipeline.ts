@@ -5,6 +5,8 @@ import {
   type Finder,
   type Node,
   nodesBehind,
+  nodesReplayed,
+  replayedInputs,
   type Slot,
   type SourceNode,
   type StepFunction,
@@ -31,6 +33,8 @@ export interface PipelineOptions {
   readonly finderFor: (step: StepNode) => Finder;
   /** For copying data as it is. Otherwise NaN is missing. */
   readonly keepNaN?: boolean;
+  /** Set if an interceptor answers for the windows. It is given only their `replayedInputs`. */
+  readonly replaysWindows?: boolean;
 }
 
 /** Computes some slots from batches of their sources. Fitting, transforming and serving all run through it. */
@@ -41,8 +45,8 @@ export class Pipeline {
   readonly #outputs: readonly number[];
   readonly #mayHoldNaN: readonly boolean[];
 
-  constructor(outputs: readonly Slot[], { finderFor, keepNaN }: PipelineOptions) {
-    const nodes = nodesBehind(outputs);
+  constructor(outputs: readonly Slot[], { finderFor, keepNaN, replaysWindows }: PipelineOptions) {
+    const nodes = replaysWindows ? nodesReplayed(outputs) : nodesBehind(outputs);
     const steps = nodes.filter((node) => node.kind === "step");
     this.sources = nodes.filter((node) => node.kind === "source");
     const slots = [...this.sources, ...steps].flatMap((node: Node) => node.outputs);
@@ -54,7 +58,7 @@ export class Pipeline {
         node,
         run,
         each: run.each,
-        inputs: node.inputs.map(positionOf),
+        inputs: (replaysWindows ? replayedInputs(node) : node.inputs).map(positionOf),
         firstOutput: positionOf(node.outputs[0]),
       };
     });

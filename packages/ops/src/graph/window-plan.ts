@@ -4,6 +4,7 @@ import {
   type FlatVector,
   formatCount,
   formatSize,
+  INT32,
   located,
   MemoryError,
   MiB,
@@ -81,6 +82,10 @@ export class WindowPlan {
   readonly inputs: readonly Slot[];
   /** The position of the order among the inputs, which is also the number of the partition's keys. */
   readonly order: number;
+  /** The position of the ordinals. */
+  readonly ordinals: number;
+  /** If so, only the first row of each partition has a result: which copy of its row it is. */
+  readonly marksFirsts: boolean;
   readonly frames: readonly WindowFrame[];
   /** Of all the steps, in order. */
   readonly fields: readonly WindowField[];
@@ -94,14 +99,16 @@ export class WindowPlan {
     this.ids = windows.map(({ id }) => id);
     this.label = windows[0].label;
     this.inputs = [...leading, ...[...sources].filter((source) => !leading.includes(source))];
-    this.order = leading.length - 2;
-    this.frames = windows.map(({ frame }) => frame);
+    this.order = windows[0].partitionNames.length;
+    this.ordinals = leading.length - 1;
+    this.frames = windows.flatMap(({ frame }) => frame ?? []);
+    this.marksFirsts = this.frames.length === 0;
     this.fields = windows.flatMap(({ fields, label }, frame) =>
       fields.map(({ name, source, aggregate }) => {
         return { place: `${quote(name)} of ${label}`, input: this.inputs.indexOf(source), frame, aggregate };
       }),
     );
-    this.types = this.fields.map(({ aggregate }) => aggregate.type);
+    this.types = this.marksFirsts ? [INT32] : this.fields.map(({ aggregate }) => aggregate.type);
   }
 
   /** Where each partition of sorted rows starts, and where the last ends. */

@@ -49,12 +49,15 @@ export interface WindowOptions {
   }[];
 }
 
-/** What a step that is a window has. Its inputs are the partition's keys, the order, the ordinals, and the sources. */
+/**
+ * What a step that is a window has. Its inputs are the partition's keys, the order, the ordinals, and the sources.
+ * One with no frame marks the first row of each partition instead, and its inputs are one key and the ordinals.
+ */
 export interface Window {
   readonly id: string;
   readonly label: string;
   readonly partitionNames: readonly string[];
-  readonly frame: WindowFrame;
+  readonly frame?: WindowFrame;
   readonly fields: readonly { readonly name: string; readonly source: Slot; readonly aggregate: FrameAggregate }[];
 }
 

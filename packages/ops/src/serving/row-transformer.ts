@@ -19,7 +19,7 @@ import { bindColumns, computedInputs, fittedColumns, maySpellNull, readingType }
 import { conformer } from "../binding/conform.ts";
 import { atRow, fromPlainValue, isRecord, type PlainRow, type PlainValue } from "../binding/plain-values.ts";
 import { isSingle } from "../graph/fitted-type.ts";
-import { allNodesBehind, type Node, type TableUse, useKey } from "../graph/nodes.ts";
+import { allNodesBehind, type Node, readsNeighbours, type TableUse, useKey } from "../graph/nodes.ts";
 import { ResidentTable } from "../graph/resident-table.ts";
 import { tableName } from "../graph/statistic.ts";
 import { WholePipeline } from "../graph/whole-pipeline.ts";
@@ -38,9 +38,9 @@ const nodesOf = ({ outputs }: Program) => allNodesBehind(outputs.map(({ slot }) 
 
 /** The operator's label, if the node's result for a row depends on other rows. */
 function acrossRows(node: Node): string | undefined {
-  if (node.kind === "step" && (node.frame || node.window)) return node.label;
+  if (node.kind === "step" && readsNeighbours(node)) return node.label;
   const { origin } = node.outputs[0].rows;
-  return origin.kind === "barrier" && origin.groupKeys > 0 && !origin.keepsLoneRow ? origin.label : undefined;
+  return origin.kind === "barrier" && origin.groupKeys > 0 ? origin.label : undefined;
 }
 
 /** Gives a table's key column and the value columns of the use, some rows at a time. */

@@ -52,8 +52,9 @@ export interface SortInput extends BarrierInput, TaskRows {
 
 async function sortRows(context: TaskContext, plan: BarrierPlan, input: SortInput, budget: Grant) {
   const leastRows = rowsOf(input.slices) / input.mostRuns;
-  using repeats = new RepeatFilter(context.arena, plan, rowsOf(input.slices), context.tuning);
-  const share = () => budget() / (repeats.isOn ? 2 : 1);
+  const firstsBy = plan.takesFirstArrivals ? plan.keys.map(({ column }) => column) : [];
+  using repeats = new RepeatFilter(context, plan.barrier.label, firstsBy, rowsOf(input.slices));
+  const share = () => repeats.shareOf(budget());
   await using sorter = new Sorter(context, plan.barrier.label, barrierLayout(plan), share);
   let chosen: number | undefined;
   // The first run says how many there will be.

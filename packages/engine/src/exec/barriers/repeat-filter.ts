@@ -1,7 +1,6 @@
 import { type Arena, KiB, type Scope, sumOf, type Vector, vectorBytes } from "@millrace/core";
 import { firstArrivals, GroupTable, slice, take } from "@millrace/kernels";
-import type { BarrierPlan } from "@millrace/ops";
-import type { Tuning } from "../../runtime/tuning.ts";
+import type { TaskResources } from "../../runtime/task.ts";
 
 /** Hashing a row takes about this part of the time that sorting and merging it does. */
 const LEAST_DROPPED_SHARE = 1 / 8;
@@ -15,28 +14,31 @@ const GROWTH_FACTOR = 3;
 const STEP_SHARE = 1 / 8;
 
 /**
- * For a barrier that wants only the first row of each group, such as Distinct's. It drops rows whose keys it has seen,
- * so that they need not be sorted. It forgets its keys when it is full, and the merge drops the repeats that it misses.
+ * For a stage that wants only the first row with each key, such as Distinct's. It drops rows whose keys it has seen, so
+ * that they need not be sorted. It forgets its keys when it is full, and the next stage drops the repeats that it misses.
  */
 export class RepeatFilter implements Disposable {
   readonly #arena: Arena;
-  readonly #plan: BarrierPlan;
+  readonly #owner: string;
+  readonly #keys: readonly number[];
   readonly #probeRows: number;
   #isOn: boolean;
   #table: GroupTable | undefined;
   #rows = 0;
   #dropped = 0;
 
-  constructor(arena: Arena, plan: BarrierPlan, taskRows: number, { byHash }: Tuning) {
+  /** `keys` are positions among the columns. With none, it lets every row pass. */
+  constructor({ arena, tuning: { byHash } }: TaskResources, owner: string, keys: readonly number[], taskRows: number) {
     this.#arena = arena;
-    this.#plan = plan;
+    this.#owner = owner;
+    this.#keys = keys;
     this.#probeRows = byHash ? Number.POSITIVE_INFINITY : Math.max(PROBE.rows, taskRows * PROBE.share);
-    this.#isOn = byHash !== false && plan.takesFirstArrivals;
+    this.#isOn = byHash !== false && keys.length > 0;
   }
 
-  /** False for any other barrier, and once the rows have proved to hardly repeat. It then holds no memory. */
-  get isOn(): boolean {
-    return this.#isOn;
+  /** What it and the rows' receiver may each take of a grant. It takes nothing once the rows have proved to hardly repeat. */
+  shareOf(grantBytes: number): number {
+    return grantBytes / (this.#isOn ? 2 : 1);
   }
 
   /** The rows that may be the first of their groups, in pieces. None may lack a key. */
@@ -58,18 +60,18 @@ export class RepeatFilter implements Disposable {
 
   /** What the table would gain if every key were new. */
   #mostAddedBytes(columns: readonly Vector[]): number {
-    return sumOf(this.#plan.keys, ({ column }) => vectorBytes(columns[column]) + KEY_BYTES * columns[column].length);
+    return sumOf(this.#keys, (column) => vectorBytes(columns[column]) + KEY_BYTES * columns[column].length);
   }
 
   #firstRows(scope: Scope, columns: readonly Vector[], budget: number): readonly Vector[] {
-    const keys = this.#plan.keys.map(({ column }) => columns[column]);
+    const keys = this.#keys.map((column) => columns[column]);
     const { length } = keys[0];
     const roomBytes = budget / GROWTH_FACTOR - this.#mostAddedBytes(columns);
     if (roomBytes < 0) return columns;
     if (this.#table && this.#table.bytes > roomBytes) this.#forget();
     this.#table ??= new GroupTable(
       this.#arena,
-      this.#plan.barrier.label,
+      this.#owner,
       keys.map(({ type }) => type),
     );
     const known = this.#table.size;

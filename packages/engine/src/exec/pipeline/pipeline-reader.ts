@@ -3,7 +3,7 @@ import { cpuDevice } from "@millrace/kernels";
 import {
   type Finder,
   type Interceptor,
-  nodesBehind,
+  nodesReplayed,
   Pipeline,
   type Slot,
   type SourceNode,
@@ -31,7 +31,7 @@ const USUAL_LIST_KEYS = 32;
 const fieldsOf = (sources: readonly SourceNode[]) =>
   sources.map(({ name, outputs }) => ({ name, type: outputs[0].type }));
 
-const stepsBehind = (slots: readonly Slot[]) => nodesBehind(slots).filter((node) => node.kind === "step");
+const stepsBehind = (slots: readonly Slot[]) => nodesReplayed(slots).filter((node) => node.kind === "step");
 
 /** Computes slots of a workflow over a task's slices, with every table that they look keys up in made ready. */
 export class PipelineReader implements AsyncDisposable {
@@ -45,7 +45,7 @@ export class PipelineReader implements AsyncDisposable {
   static async open(context: TaskContext, workflow: LoadedWorkflow, slots: readonly Slot[], slices: readonly Slice[]) {
     const reader = new PipelineReader(context, workflow);
     await reader.#prepare(stepsBehind(slots), slices);
-    context.scanner.files.plan(fieldsOf(nodesBehind(slots).filter((node) => node.kind === "source")), slices);
+    context.scanner.files.plan(fieldsOf(nodesReplayed(slots).filter((node) => node.kind === "source")), slices);
     return reader;
   }
 
@@ -76,7 +76,11 @@ export class PipelineReader implements AsyncDisposable {
   async #start(slots: readonly Slot[], groups: readonly (readonly Slice[])[]): Promise<OpenComputation> {
     const { arena, scanner } = this.#context;
     const { keepNaN } = this.#workflow.definition;
-    const pipeline = new Pipeline(slots, { finderFor: (step) => this.#finders.get(step)!, keepNaN });
+    const pipeline = new Pipeline(slots, {
+      finderFor: (step) => this.#finders.get(step)!,
+      keepNaN,
+      replaysWindows: true,
+    });
     const steps = stepsBehind(slots);
     const windows = await WindowReplay.open(this.#context, this.#workflow, steps);
     const replays = [...steps.flatMap((step) => this.#replayed.get(step) ?? []), ...(windows ? [windows] : [])];

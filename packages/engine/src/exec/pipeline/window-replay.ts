@@ -1,7 +1,7 @@
-import { type FixedVector, INT64, type Scope, type Vector, vectorOf } from "@millrace/core";
+import { type FixedVector, INT32, INT64, type Scope, type Vector, vectorOf } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import { concat, flatten, repeat, slice } from "@millrace/kernels";
-import { orderedRows, type StepNode, spreadResults } from "@millrace/ops";
+import { markListed, orderedRows, type StepNode, spreadResults } from "@millrace/ops";
 import { readJson } from "@millrace/storage";
 import { type ReadContext, readRun } from "../../exchange/runs.ts";
 import { cutRun, rowsBefore } from "../../exchange/sparse-index.ts";
@@ -10,6 +10,20 @@ import { resultLayout, resultsName, type WindowResults } from "./window-results.
 
 const ordinalAt = (ordinals: Vector, row: number): number => Number((ordinals as FixedVector).values[row]);
 
+const NO_ROWS: Batch = { rows: 0, columns: [] };
+
+const rowsBelow = (scope: Scope, results: readonly Vector[], ordinal: number): number =>
+  rowsBefore(results, [{ column: 0 }], [vectorOf(scope, INT64, [BigInt(ordinal)])]);
+
+async function replayFirsts(scope: Scope, reader: ResultReader, given: Vector): Promise<Vector> {
+  const ordinals = flatten(scope, given) as FixedVector;
+  const { length } = ordinals;
+  const listed =
+    length > 0 && (await reader.readBetween(scope, ordinalAt(ordinals, 0), ordinalAt(ordinals, length - 1) + 1));
+  if (!listed) return repeat(scope, INT32, null, length);
+  return markListed(scope, ordinals, listed[0] as FixedVector, (listed[1] as FixedVector<Int32Array>).values);
+}
+
 /** Reads the results of windows that shared a sort, from any row of the table on. */
 class ResultReader {
   readonly results: WindowResults;
@@ -17,7 +31,7 @@ class ResultReader {
   current: readonly Vector[] | undefined;
   readonly #context: ReadContext;
   #blocks: AsyncGenerator<Batch, void, undefined> | undefined;
-  #block: Batch = { rows: 0, columns: [] };
+  #block = NO_ROWS;
   #used = 0;
   #bucket = 0;
   /** It can go on to any ordinal from this one, without starting again. */
@@ -30,21 +44,13 @@ class ResultReader {
 
   /** `count` results, from the first whose ordinal is at least `from`. */
   async read(scope: Scope, from: number, count: number): Promise<Vector[]> {
-    const { types, bucketRows } = this.results;
-    const mustSeek = from < this.#next || Math.floor(from / bucketRows) > this.#bucket;
-    // A batch that runs out of memory is read again, and may have ended the generator.
-    this.#next = Number.POSITIVE_INFINITY;
-    if (mustSeek) {
-      await this.close();
-      [this.#blocks, this.#used] = [this.#blocksFrom(from), this.#block.rows];
-    }
-    const bound = [vectorOf(scope, INT64, [BigInt(from)])];
-    const pieces: Vector[][] = types.map(() => []);
+    await this.#seek(from);
+    const pieces: Vector[][] = this.results.types.map(() => []);
     let last = from;
     for (let left = count; left > 0; ) {
       if (this.#used === this.#block.rows) [this.#block, this.#used] = [(await this.#blocks!.next()).value!, 0];
       const { rows, columns } = this.#block;
-      const start = Math.max(this.#used, rowsBefore(columns, [{ column: 0 }], bound));
+      const start = Math.max(this.#used, rowsBelow(scope, columns, from));
       this.#used = Math.min(rows, start + left);
       if (this.#used === start) continue;
       for (const [at, parts] of pieces.entries())
@@ -56,8 +62,39 @@ class ResultReader {
     return pieces.map((parts) => (parts.length > 1 ? concat(scope, parts) : parts[0]));
   }
 
+  /** The ordinals and results that there are from ordinal `from` up to `to`. Undefined if there are none. */
+  async readBetween(scope: Scope, from: number, to: number): Promise<Vector[] | undefined> {
+    await this.#seek(from);
+    const found: Vector[][] = [];
+    do {
+      if (this.#used === this.#block.rows)
+        [this.#block, this.#used] = [(await this.#blocks!.next()).value ?? NO_ROWS, 0];
+      if (this.#block === NO_ROWS) break;
+      const { columns } = this.#block;
+      const [start, end] = [from, to].map((ordinal) => rowsBelow(scope, columns, ordinal));
+      if (start < end) found.push(columns.map((column) => concat(scope, [slice(scope, column, start, end)])));
+      this.#used = end;
+    } while (this.#used === this.#block.rows);
+    this.#next = to;
+    return found[0]?.map((_, at) =>
+      concat(
+        scope,
+        found.map((columns) => columns[at]),
+      ),
+    );
+  }
+
   async close(): Promise<void> {
     await this.#blocks?.return();
+  }
+
+  async #seek(from: number): Promise<void> {
+    const isOnTheWay = from >= this.#next && Math.floor(from / this.results.bucketRows) <= this.#bucket;
+    // A batch that runs out of memory is read again, and may have ended the generator.
+    this.#next = Number.POSITIVE_INFINITY;
+    if (isOnTheWay) return;
+    await this.close();
+    [this.#blocks, this.#used] = [this.#blocksFrom(from), this.#block.rows];
   }
 
   async *#blocksFrom(from: number): AsyncGenerator<Batch, void, undefined> {
@@ -94,9 +131,10 @@ export class WindowReplay implements AsyncDisposable {
 
   async answer(scope: Scope, { window, outputs }: StepNode, inputs: readonly Vector[]): Promise<readonly Vector[]> {
     const reader = this.#readers.get(window!.id)!;
+    if (!window!.frame) return [await replayFirsts(scope, reader, inputs[0])];
     const { windows, firsts, types } = reader.results;
     if (!reader.current) {
-      const [order, ordinals] = inputs.slice(window!.partitionNames.length);
+      const [order, ordinals] = inputs;
       const rows = orderedRows(scope, order);
       const count = (rows ?? order).length;
       if (count === 0) reader.current = types.map((type) => repeat(scope, type, null, order.length));

@@ -20,5 +20,6 @@ export const numbersCopies = ({ inputs }: WindowPlan): boolean => inputs[0].rows
 
 export const inputLayout = (plan: WindowPlan): RunLayout => ({
   types: [...plan.inputs.map(({ type }) => type), ...(numbersCopies(plan) ? [INT32] : [])],
-  keys: Array.from({ length: plan.order + 1 }, (_, column) => ({ column })),
+  // Ties keep the order of the rows.
+  keys: Array.from({ length: plan.ordinals }, (_, column) => ({ column })),
 });

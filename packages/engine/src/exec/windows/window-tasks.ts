@@ -5,9 +5,12 @@ import { keyChanges, orderedRows, type WindowPlan } from "@millrace/ops";
 import { type Partition, PartitionWriter, partitionRows, readPartition } from "../../exchange/exchange.ts";
 import type { Run } from "../../exchange/runs.ts";
 import { type SortedRun, writeSortedRuns } from "../../exchange/sparse-index.ts";
+import { rowsOf } from "../../table/stored-table.ts";
+import { RepeatFilter } from "../barriers/repeat-filter.ts";
 import type { TaskContext, TaskType } from "../context.ts";
 import { readSlots, type TaskRows } from "../pipeline/pipeline-reader.ts";
 import { resultLayout } from "../pipeline/window-results.ts";
+import { listFirstRows } from "./first-rows.ts";
 import { computeWindows } from "./partitions.ts";
 import { inputLayout, numbersCopies, type WindowRef, windowPlanOf } from "./window-input.ts";
 
@@ -40,7 +43,7 @@ function copyNumbers(scope: Scope, ordinals: Vector): Vector {
 function admitted(scope: Scope, plan: WindowPlan, given: readonly Vector[]): Vector[] {
   const rows = orderedRows(scope, given[plan.order]);
   const columns = given.map((column) => flatten(scope, rows ? take(scope, column, rows) : column));
-  return numbersCopies(plan) ? [...columns, copyNumbers(scope, columns[plan.order + 1])] : columns;
+  return numbersCopies(plan) ? [...columns, copyNumbers(scope, columns[plan.ordinals])] : columns;
 }
 
 async function finish(context: TaskContext, writer: PartitionWriter): Promise<Run[]> {
@@ -55,11 +58,14 @@ export const windowInputTask: TaskType<WindowInput & TaskRows & { readonly parti
   holders: ["tables", "sort"],
   async run(input, context) {
     const plan = await planOf(context, input);
-    await using writer = await PartitionWriter.open(context, input.partitions, context.memory.grant("sort"));
+    using repeats = new RepeatFilter(context, plan.label, plan.marksFirsts ? [0] : [], rowsOf(input.slices));
+    const budget = () => repeats.shareOf(context.memory.reserve("sort"));
+    await using writer = await PartitionWriter.open(context, input.partitions, budget);
     for await (const { scope, columns: given } of readSlots(context, input, plan.inputs)) {
-      const columns = admitted(scope, plan, given);
-      const numbers = partitionNumbers(scope, columns.slice(0, plan.order), columns[0].length, input.partitions);
-      await writer.append(numbers, columns);
+      for (const columns of repeats.apply(scope, admitted(scope, plan, given), budget())) {
+        const numbers = partitionNumbers(scope, columns.slice(0, plan.order), columns[0].length, input.partitions);
+        await writer.append(numbers, columns);
+      }
     }
     return await finish(context, writer);
   },
@@ -91,15 +97,20 @@ export const windowFramesTask: TaskType<
     await using writer = await PartitionWriter.open(context, input.buckets, () => resultBytes);
     for (const partition of input.partitions) {
       const sorted = readPartition(context, partition, inputLayout(plan), () => sortBytes);
-      await computeWindows(context, plan, sorted, async (columns, { start, end, results }) => {
-        const [ordinals, copies] = [columns[plan.order + 1], columns.at(-1)!].map((all) =>
-          slice(scope, all, start, end),
-        );
-        const rows = [ordinals, ...results, ...(numbersCopies(plan) ? [copies] : [])];
-        await writer.append(bucketsOf(scope, ordinals, input.bucketRows), rows);
-        scope.reset();
-        context.advance(end - start);
-      });
+      await (plan.marksFirsts ? listFirstRows : computeWindows)(
+        context,
+        plan,
+        sorted,
+        async (columns, { start, end, results }) => {
+          const [ordinals, copies] = [columns[plan.ordinals], columns.at(-1)!].map((all) =>
+            slice(scope, all, start, end),
+          );
+          const rows = [ordinals, ...results, ...(numbersCopies(plan) ? [copies] : [])];
+          await writer.append(bucketsOf(scope, ordinals, input.bucketRows), rows);
+          scope.reset();
+          context.advance(end - start);
+        },
+      );
     }
     return await finish(context, writer);
   },
