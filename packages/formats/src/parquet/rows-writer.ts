@@ -6,6 +6,8 @@ import type { ParquetFileWriter } from "./file-writer.ts";
 
 /** With less of a row group's memory for each leaf, their dictionaries would fill it after a few hundred rows. */
 const LEAST_LEAF_BYTES = 256 * KiB;
+/** The dictionaries of this many leaves, each fed a few rows in turn, push each other out of the processor's cache. */
+const MANY_LEAVES = 128;
 /** What a copy takes besides its values, most of it on the heap. */
 const PIECE_BYTES = 512;
 
@@ -60,18 +62,20 @@ class WideGroup implements OpenGroup {
 
 /** Writes batches of whole rows, ending a row group whenever it has enough rows or holds too much memory. */
 export class RowsWriter implements Disposable {
-  readonly #start: (mostRows?: number) => OpenGroup;
+  readonly #arena: Arena;
+  readonly #open: OpenColumns;
   readonly #file: ParquetFileWriter;
+  readonly #leaves: number;
   readonly #groupBytes: number;
   #group: OpenGroup | undefined;
+  /** What the open group may hold. */
+  #mostBytes = 0;
 
   constructor(arena: Arena, file: ParquetFileWriter, codec: Codec, groupBytes: number) {
     // Where groups end must follow from `groupBytes` alone, and not from the arena: a table's name is its checksum.
-    const open: OpenColumns = (columns, mostRows) =>
-      new ColumnsWriter(arena, file, columns, codec, groupBytes / 4, mostRows);
-    const isWide = groupBytes < LEAST_LEAF_BYTES * sumOf(file.layout, ({ leaves }) => leaves.length);
-    this.#start = (mostRows) =>
-      isWide ? new WideGroup(arena, open, groupBytes) : open([...file.fields.keys()], mostRows);
+    this.#open = (columns, mostRows) => new ColumnsWriter(arena, file, columns, codec, groupBytes / 4, mostRows);
+    this.#arena = arena;
+    this.#leaves = sumOf(file.layout, ({ leaves }) => leaves.length);
     this.#file = file;
     this.#groupBytes = groupBytes;
   }
@@ -79,9 +83,9 @@ export class RowsWriter implements Disposable {
   /** `mostRows` is a hint from a caller that knows when it will end the row group. */
   async append(vectors: readonly Vector[], mostRows?: number): Promise<void> {
     if (vectors[0].length === 0) return;
-    this.#group ??= this.#start(mostRows);
+    this.#group ??= this.#start(vectors, mostRows);
     await this.#group.append(vectors);
-    if (this.#group.rows >= MOST_GROUP_ROWS || this.#group.heldBytes >= this.#groupBytes) await this.endGroup();
+    if (this.#group.rows >= MOST_GROUP_ROWS || this.#group.heldBytes >= this.#mostBytes) await this.endGroup();
   }
 
   /** Call it after the last batch too. */
@@ -95,5 +99,16 @@ export class RowsWriter implements Disposable {
 
   [Symbol.dispose](): void {
     this.#group?.[Symbol.dispose]();
+  }
+
+  /** Rows that come with dictionaries are encoded as they come if they can be, since most then need no hashing. */
+  #start(vectors: readonly Vector[], mostRows: number | undefined): OpenGroup {
+    const wantedBytes = LEAST_LEAF_BYTES * this.#leaves;
+    const isPlain = vectors.every(({ layout }) => layout !== "dictionary");
+    const isWide = this.#groupBytes < wantedBytes || (isPlain && this.#leaves >= MANY_LEAVES);
+    this.#mostBytes = isWide ? Math.min(this.#groupBytes, 2 * wantedBytes) : this.#groupBytes;
+    return isWide
+      ? new WideGroup(this.#arena, this.#open, this.#mostBytes)
+      : this.#open([...this.#file.fields.keys()], mostRows);
   }
 }

@@ -1,10 +1,12 @@
 import {
   allocateFixed,
+  arrayTypeOf,
   bytesVector,
   Dictionary,
   type DictionaryVector,
   dataError,
   dictionaryVector,
+  type FixedVector,
   type FlatVector,
   fixedVector,
   type Scope,
@@ -92,7 +94,7 @@ function streamSplitDecoder(leaf: Leaf, page: Uint8Array): ValueDecoder {
   };
 }
 
-/** A dictionary page's entries, followed by a missing one if the column can have nulls. */
+/** A dictionary page's entries, followed by a missing one if the column can have nulls. It takes over `page`, from `scope`. */
 export function readDictionary(scope: Scope, leaf: Leaf, page: Uint8Array, count: number): Dictionary {
   if (count > 8 * page.length) throw endsEarly();
   const valid =
@@ -102,7 +104,16 @@ export function readDictionary(scope: Scope, leaf: Leaf, page: Uint8Array, count
           .fill(1)
           .fill(0, count)
       : null;
-  return new Dictionary(plainDecoder(leaf, page)(scope, count, valid) as FlatVector, scope);
+  const { type, physical, width } = leaf;
+  if (physical === PHYSICAL.boolean || arrayTypeOf(type)?.BYTES_PER_ELEMENT !== width)
+    return new Dictionary(plainDecoder(leaf, page)(scope, count, valid) as FlatVector, scope);
+  // Numbers are held only once, since a reader of whole rows has every column's dictionary open.
+  if (count * width > page.length) throw endsEarly();
+  const records = scope.resize(page, (valid?.length ?? count) * width).fill(0, count * width);
+  return new Dictionary(
+    fixedVector(type, (fromRecords(scope, leaf, records, true) as FixedVector).values, valid),
+    scope,
+  );
 }
 
 function indexDecoder(pageScope: Scope, page: Uint8Array, dictionary: Dictionary): ValueDecoder {
