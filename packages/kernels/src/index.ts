@@ -25,6 +25,7 @@ export * from "./narrow-words.ts";
 export * from "./picks.ts";
 export * from "./positions.ts";
 export * from "./restore-sums.ts";
+export * from "./row-records.ts";
 export * from "./rows.ts";
 export * from "./runtime.ts";
 export * from "./sort.ts";

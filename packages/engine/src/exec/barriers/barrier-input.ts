@@ -1,5 +1,5 @@
 import { allNodesBehind, BarrierPlan, outputSlots, type Program, type Slot, type SourceNode } from "@millrace/ops";
-import type { RunLayout } from "../../exchange/merge.ts";
+import { RowPacking } from "../../exchange/row-packing.ts";
 
 /** Some fields of one barrier, by name. */
 export interface BarrierRef {
@@ -15,11 +15,8 @@ export const fieldsBehind = (slots: readonly Slot[], barrier: string): SourceNod
   });
 
 /** The rows that go into a barrier. A range never ends within a group. */
-export const barrierLayout = ({ inputs, keys, barrier }: BarrierPlan): RunLayout => ({
-  types: inputs.map(({ type }) => type),
-  keys,
-  rangeKeys: barrier.groupKeys || keys.length,
-});
+export const barrierPacking = ({ inputs, keys, barrier }: BarrierPlan): RowPacking =>
+  new RowPacking({ types: inputs.map(({ type }) => type), keys, rangeKeys: barrier.groupKeys || keys.length }, "range");
 
 /** What the workflow's remaining tables of side rows are computed from. */
 const storedSlots = ({ stores }: Program): Slot[] =>

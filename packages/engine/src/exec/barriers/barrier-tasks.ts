@@ -11,7 +11,7 @@ import { writeParquetFile } from "../../table/parquet-sink.ts";
 import { rowsOf, type StoredFile } from "../../table/stored-table.ts";
 import type { TaskContext, TaskType } from "../context.ts";
 import { readSlots, type TaskRows } from "../pipeline/pipeline-reader.ts";
-import { type BarrierRef, barrierLayout, barrierPlanOf } from "./barrier-input.ts";
+import { type BarrierRef, barrierPacking, barrierPlanOf } from "./barrier-input.ts";
 import { fusedOutputs } from "./fused-steps.ts";
 import { aggregateGroups } from "./grouping.ts";
 import { aggregateByHash, partialLayout } from "./hash-aggregation.ts";
@@ -55,7 +55,8 @@ async function sortRows(context: TaskContext, plan: BarrierPlan, input: SortInpu
   const firstsBy = plan.takesFirstArrivals ? plan.keys.map(({ column }) => column) : [];
   using repeats = new RepeatFilter(context, plan.barrier.label, firstsBy, rowsOf(input.slices));
   const share = () => repeats.shareOf(budget());
-  await using sorter = new Sorter(context, plan.barrier.label, barrierLayout(plan), share);
+  const packing = barrierPacking(plan);
+  await using sorter = new Sorter(context, plan.barrier.label, packing.layout, share);
   let chosen: number | undefined;
   // The first run says how many there will be.
   const blockBytes = () => {
@@ -63,7 +64,8 @@ async function sortRows(context: TaskContext, plan: BarrierPlan, input: SortInpu
     return chosen;
   };
   for await (const { scope, columns } of readSlots(context, input, plan.inputs)) {
-    for (const rows of repeats.apply(scope, plan.admit(scope, columns), share())) await sorter.append(rows);
+    for (const rows of repeats.apply(scope, plan.admit(scope, columns), share()))
+      for (const packed of packing.pack(scope, rows)) await sorter.append(packed.columns);
     if (sorter.buffered.peakBytes >= quickRunBytes(plan.inputs.length) && sorter.buffered.rows >= leastRows)
       await sorter.spill(blockBytes());
   }
@@ -129,7 +131,9 @@ export const mergeTask: TaskType<MergeInput, StoredFile> = {
     if (!isGrouped || input.isPartial) context.memory.reserve("largeGroup", 0);
     if (input.isPartial) return writeFields(context, input, plan, finishedGroups(context, plan, input.partition));
     async function* sorted(): Rows {
-      for await (const { rows, columns } of readPartition(context, input.partition, barrierLayout(plan), budget)) {
+      const packing = barrierPacking(plan);
+      const packed = readPartition(context, input.partition, packing.layout, budget);
+      for await (const { rows, columns } of packing.unpack(context.arena, packed)) {
         yield isGrouped ? columns : plan.select(columns);
         context.advance(rows);
       }

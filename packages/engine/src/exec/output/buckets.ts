@@ -14,6 +14,7 @@ import {
 import type { Batch } from "@millrace/formats";
 import { canonicalKeys, flatten, gather, maskNaN, nonZeroRows, take } from "@millrace/kernels";
 import { type Partition, PartitionWriter, readPartition, sortBytesFor } from "../../exchange/exchange.ts";
+import { RowPacking } from "../../exchange/row-packing.ts";
 import type { Run } from "../../exchange/runs.ts";
 import type { TaskContext, TaskType } from "../context.ts";
 import type { TaskRows } from "../pipeline/pipeline-reader.ts";
@@ -39,6 +40,13 @@ export interface BucketGrid {
 interface PartitionInput extends TaskRows, BucketGrid {
   readonly arrangement: Arrangement;
   readonly span: Span;
+}
+
+function bucketPacking(outputs: readonly DataType[], partitionBy: readonly number[]): RowPacking {
+  const folder =
+    partitionBy.length > 0 ? [BUCKET_COLUMN.split, ...partitionBy.map((at) => BUCKET_COLUMN.first + at)] : [];
+  const keys = [...folder, BUCKET_COLUMN.position].map((column) => ({ column }));
+  return new RowPacking({ types: [FLOAT64, INT32, ...outputs], keys }, "number");
 }
 
 /** Values that name one folder must hash and sort as one. */
@@ -84,9 +92,12 @@ export const partitionTask: TaskType<PartitionInput, Run[]> = {
   holders: ["tables", "sort"],
   async run(input, context) {
     await using writer = await PartitionWriter.open(context, input.sets * input.ranges, context.memory.grant("sort"));
+    const types = (await context.workflow(input.workflow)).program.outputs.map(({ type }) => type);
+    const packing = bucketPacking(types, input.arrangement.partitionBy);
     for await (const { ordinal, columns: outputs, scope } of readOutputs(context, input)) {
       const { buckets, columns } = toBuckets(scope, input, ordinal, outputs);
-      await writer.append(buckets, columns);
+      for (const packed of packing.pack(scope, columns))
+        await writer.append(buckets.subarray(packed.start, packed.end), packed.columns);
     }
     const runs = await writer.finish();
     context.keep(runs[0].object);
@@ -101,13 +112,10 @@ export async function* readBuckets(
   outputs: readonly DataType[],
   partitionBy: readonly number[],
 ): AsyncGenerator<Batch> {
-  const types = [FLOAT64, INT32, ...outputs];
-  const folder =
-    partitionBy.length > 0 ? [BUCKET_COLUMN.split, ...partitionBy.map((at) => BUCKET_COLUMN.first + at)] : [];
-  const keys = [...folder, BUCKET_COLUMN.position].map((column) => ({ column }));
+  const packing = bucketPacking(outputs, partitionBy);
   const budget = context.memory.grant("sort", Math.max(...buckets.map(sortBytesFor)));
   for (const bucket of buckets) {
-    for await (const batch of readPartition(context, bucket, { types, keys }, budget)) {
+    for await (const batch of packing.unpack(context.arena, readPartition(context, bucket, packing.layout, budget))) {
       yield batch;
       context.advance(batch.rows);
     }

@@ -3,7 +3,7 @@ import { PartialGroups } from "@millrace/ops";
 import { partitionRows, partitionsOf } from "../../exchange/exchange.ts";
 import { fanIn } from "../../exchange/merge.ts";
 import { runRows } from "../../exchange/runs.ts";
-import { type BarrierRef, barrierLayout, barrierPlanOf } from "../../exec/barriers/barrier-input.ts";
+import { type BarrierRef, barrierPacking, barrierPlanOf } from "../../exec/barriers/barrier-input.ts";
 import {
   type AggregateOutput,
   aggregateTask,
@@ -79,7 +79,7 @@ export const sortStage: StageCutter<"sort"> = async (stage, context) => {
   );
   function result(): StageResult {
     const runs = written.flatMap((some) => some!);
-    const { types, keys, rangeKeys } = isPartial ? partialLayout(PartialGroups.of(plan)!) : barrierLayout(plan);
+    const { types, keys, rangeKeys } = isPartial ? partialLayout(PartialGroups.of(plan)!) : barrierPacking(plan).layout;
     const ranges = barrierRanges(runRows(runs), readers.length, context.capacity);
     const exchange = { by: "range", runs } as const;
     return {
