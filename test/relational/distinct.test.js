@@ -137,10 +137,11 @@ test("files, shuffles, shards and live rows all keep the same rows", async () =>
     expect((await output.toParquet(at(name), options)).warnings).toEqual([]);
     expect(numbers(await query(`FROM '${at(name)}/**/*.parquet' ORDER BY i`))).toEqual(expected);
   }
-  const streamed = [];
-  for (const index of [0, 1, 2])
-    for await (const batch of output.batches({ shard: { index, count: 3 } })) streamed.push(...batch.toArray());
-  expect(numbers(streamed)).toEqual(expected);
+  const shards = [[], [], []];
+  for (const [index, rows] of shards.entries())
+    for await (const batch of output.batches({ shard: { index, count: 3 } })) rows.push(...batch.toArray());
+  expect(numbers(shards.flat())).toEqual(expected);
+  for (const { length } of shards) expect(Math.abs(length - expected.length / 3)).toBeLessThan(1);
   await workflow.prepare();
   expect(numbers(workflow.transformRows(await query(`SELECT i, k, s FROM ${parquet(data)}`)))).toEqual(expected);
   expect(workflow.transformRows([])).toEqual([]);

@@ -1,4 +1,4 @@
-import { nodesBehind, outputSlots, type Request, type Slot, type StepNode } from "@millrace/ops";
+import { nodesReplayed, outputSlots, type Request, type Slot, type StepNode } from "@millrace/ops";
 import type { ObjectStore } from "@millrace/storage";
 import { barrierPlanOf } from "../exec/barriers/barrier-input.ts";
 import { placeOf } from "../exec/pipeline/placement.ts";
@@ -63,7 +63,7 @@ const isFallback = ({ kind, from }: Stage): boolean => (kind === "sort" || kind 
 function stepsOf(stage: Stage, { workflow: { program }, device }: Describing): PlannedStep[] {
   const placed = (step: Request | StepNode) => ({ label: step.label, device: placeOf(step, device) });
   const computing = (slots: readonly Slot[]) =>
-    nodesBehind(slots)
+    nodesReplayed(slots)
       .filter((node): node is StepNode => node.kind === "step" && !node.window)
       .map(placed);
   if (stage.kind === "scan" || stage.kind === "scatter")

@@ -3,6 +3,7 @@ import { type Footer, readFooter } from "@millrace/formats";
 import { KeyTable } from "@millrace/kernels";
 import { allNodesBehind, type KeyedRequest, outputSlots, type Program, sourcesBehind } from "@millrace/ops";
 import { type ObjectStore, withReader } from "@millrace/storage";
+import { usedSlots } from "../exec/barriers/barrier-input.ts";
 import { encodeTask } from "../exec/output/encode-task.ts";
 import { bytesPerKey } from "../exec/statistics/key-counts.ts";
 import { residentBytes } from "../exec/table-cache.ts";
@@ -18,6 +19,8 @@ const FULL_DICTIONARY_BYTES = 768 * KiB;
 /** Of Zipf-like keys, ten times the rows bring about eight times as many. */
 const GROWTH_EXPONENT = 0.9;
 const USUAL_STRING_BYTES = 12;
+/** What a row's place takes in scratch. */
+const PLACE_BYTES = 3;
 /** What a thread holds besides its tables: pages, batches and the row group being written. */
 const WORKING_BYTES = 16 * MiB;
 
@@ -85,6 +88,14 @@ function tableBytes(request: KeyedRequest, { keys, keyBytes }: KeyEstimate): num
   return KeyTable.lookupBytesFor(keyType, kept, (keyBytes * kept) / Math.max(1, keys));
 }
 
+/** Windows exchange only the columns that they read, with each row's place. */
+function windowBytes(program: Program, table: StoredTable): number {
+  const read = allNodesBehind(usedSlots(program)).flatMap((node) =>
+    node.kind === "step" && node.window ? node.inputs : [],
+  );
+  return tableRows(table) * (PLACE_BYTES + sumOf(sourcesBehind(read), ({ name }) => table.rowBytes.get(name) ?? 0));
+}
+
 /** Estimates, from metadata, what a thread will hold and what will go to scratch. */
 export async function estimateNeeds(
   store: ObjectStore,
@@ -112,14 +123,18 @@ export async function estimateNeeds(
   );
   // A sort fills its buffers, and writes its rows twice: as runs, and merged.
   const sorts = stages.filter(({ kind }) => kind === "sort" || kind === "repeat").length;
-  const buckets = stages.filter(({ kind }) => kind === "partition" || kind.startsWith("window")).length;
+  const buckets = stages.filter(({ kind }) => kind === "partition").length;
+  const windowStages = stages.filter(({ kind }) => kind.startsWith("window")).length;
   const joinsColumns =
     lookupBytes > plannedMemory(capacity, encodeTask.holders).offer("tables") ||
     splitEncoding(program, table, capacity).pieceTasks.length > 0;
   return {
     threadBytes:
       Math.min(WORKING_BYTES, MiB + 4 * bytes) +
-      Math.max(2.5 * countBytes, lookupBytes, sorts + buckets > 0 ? 4 * bytes : 0),
-    scratchBytes: runBytes + (4 * sorts + 3 * buckets + Number(joinsColumns)) * bytes,
+      Math.max(2.5 * countBytes, lookupBytes, sorts + buckets + windowStages > 0 ? 4 * bytes : 0),
+    scratchBytes:
+      runBytes +
+      (4 * sorts + 3 * buckets + Number(joinsColumns)) * bytes +
+      3 * windowStages * windowBytes(program, table),
   };
 }

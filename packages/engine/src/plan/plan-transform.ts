@@ -1,4 +1,4 @@
-import { nodesBehind, outputSlots, type Program, sourcesBehind } from "@millrace/ops";
+import { marksFirsts, nodesBehind, outputSlots, type Program, sourcesBehind } from "@millrace/ops";
 import { fusedFields } from "../exec/barriers/fused-steps.ts";
 import { partitionTask } from "../exec/output/buckets.ts";
 import { residentBytes } from "../exec/table-cache.ts";
@@ -62,8 +62,10 @@ function addRows(builder: PlanBuilder, program: Program, use: RowUse, { capacity
 }
 
 function addStream(builder: PlanBuilder, program: Program, stream: StreamRequest, context: TransformContext): void {
-  const { shuffle, wantedRows } = stream;
-  const use = shuffle !== undefined ? "numbered" : wantedRows === undefined ? "streamed" : "partial";
+  const { shuffle, shard, wantedRows } = stream;
+  // Distinct keeps the earliest rows, so equal shares of its input would leave the last shards with few.
+  const isLopsided = (shard?.count ?? 1) > 1 && nodesBehind(outputSlots(program)).some(marksFirsts);
+  const use = shuffle !== undefined || isLopsided ? "numbered" : wantedRows === undefined ? "streamed" : "partial";
   let rows = addRows(builder, program, use, context);
   if (shuffle !== undefined) {
     const layout = { shuffle, files: 1 };

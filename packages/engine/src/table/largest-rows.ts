@@ -106,8 +106,8 @@ function copiesOf({ outputs, requests }: Program, way: OutputWay): Map<string, n
   const copies = new Map<string, number>();
   const use = (slot: Slot, atEnd: number) => {
     const nodes = allNodesBehind([slot]);
-    const isSorted = nodes.some((node) =>
-      (node.kind === "source" ? node.made : node.window && node)?.inputs.some(({ type }) => canBeLong(type)),
+    const isSorted = nodes.some(
+      (node) => node.kind === "source" && node.made?.inputs.some(({ type }) => canBeLong(type)),
     );
     const steps = nodes.filter((node) => node.kind === "step" && node.outputs.some(keepsLength));
     const isLookedUp = nodes.some((node) => node.kind === "step" && node.lookup && canBeLong(node.inputs[0].type));

@@ -206,10 +206,14 @@ function reached(slots: readonly Slot[], inputsOf: (node: Node) => readonly Slot
 /** Every node that one scan computes the slots from, inputs first. It stops at the output of a barrier. */
 export const nodesBehind = (slots: readonly Slot[]): Node[] => reached(slots, ({ inputs }) => inputs);
 
+/** Whether it is a window that marks the first row with each key, as Distinct's does. Its ordinals are its order. */
+export const marksFirsts = (node: Node): boolean => node.kind === "step" && !!node.window && !node.window.frame;
+
 /** Once earlier stages have computed a window, it needs only its order and its ordinals to read the results back. */
 export function replayedInputs(node: Node): readonly Slot[] {
-  const keys = node.kind === "step" ? node.window?.partitionNames.length : undefined;
-  return keys === undefined ? node.inputs : node.inputs.slice(keys, keys + 2);
+  if (node.kind !== "step" || !node.window) return node.inputs;
+  const keys = node.window.partitionNames.length;
+  return node.inputs.slice(keys, keys + (marksFirsts(node) ? 1 : 2));
 }
 
 /** As `nodesBehind`, for a scan that reads back the results of its windows. */

@@ -28,7 +28,7 @@ import {
   validityOf,
 } from "@millrace/kernels";
 import { groupBounds, oneGroup, orderOf } from "./groups.ts";
-import { nodesBehind, type Slot, type StepNode } from "./nodes.ts";
+import { marksFirsts, nodesBehind, type Slot, type StepNode } from "./nodes.ts";
 import { type FrameAggregate, type FrameState, findEdges, type WindowFrame } from "./window.ts";
 
 /** A list is copied several times on its way back into row order, and then into a file. */
@@ -102,7 +102,7 @@ export class WindowPlan {
     this.order = windows[0].partitionNames.length;
     this.ordinals = leading.length - 1;
     this.frames = windows.flatMap(({ frame }) => frame ?? []);
-    this.marksFirsts = this.frames.length === 0;
+    this.marksFirsts = marksFirsts(steps[0]);
     this.fields = windows.flatMap(({ fields, label }, frame) =>
       fields.map(({ name, source, aggregate }) => {
         return { place: `${quote(name)} of ${label}`, input: this.inputs.indexOf(source), frame, aggregate };

@@ -21,7 +21,10 @@ export interface Bands {
   readonly bandVariants: number;
 }
 
-/** The run of one stripe: its block of each band. Only the last stripe's blocks may be smaller than the others. */
+/**
+ * The run of one stripe: its block of each band. Only the last stripe's blocks may be smaller than the others. A block
+ * of one byte array has nothing to narrow, so it is as large in scratch as in memory.
+ */
 function stripeRun({ run, count }: Bands, stripe: number): Run {
   const bandBytes = run.ranges[0].length / count;
   const start = stripe * run.blockBytes;

@@ -1,7 +1,7 @@
 import { type FixedVector, INT32, INT64, type Scope, type Vector, vectorOf } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import { concat, flatten, repeat, slice } from "@millrace/kernels";
-import { markListed, orderedRows, type StepNode, spreadResults } from "@millrace/ops";
+import { markListed, marksFirsts, orderedRows, type StepNode, spreadResults } from "@millrace/ops";
 import { readJson } from "@millrace/storage";
 import { type ReadContext, readRun } from "../../exchange/runs.ts";
 import { cutRun, rowsBefore } from "../../exchange/sparse-index.ts";
@@ -129,9 +129,10 @@ export class WindowReplay implements AsyncDisposable {
     this.#readers = readers;
   }
 
-  async answer(scope: Scope, { window, outputs }: StepNode, inputs: readonly Vector[]): Promise<readonly Vector[]> {
+  async answer(scope: Scope, step: StepNode, inputs: readonly Vector[]): Promise<readonly Vector[]> {
+    const { window, outputs } = step;
     const reader = this.#readers.get(window!.id)!;
-    if (!window!.frame) return [await replayFirsts(scope, reader, inputs[0])];
+    if (marksFirsts(step)) return [await replayFirsts(scope, reader, inputs[0])];
     const { windows, firsts, types } = reader.results;
     if (!reader.current) {
       const [order, ordinals] = inputs;

@@ -8,7 +8,7 @@ export const distinct = defineOperator({
   name: "Distinct",
   options: NoOptions,
   plan({ graph, columns }) {
-    const carry = keepPresent(graph, graph.firstRows("firsts", wholeRowKey(graph, columns)));
+    const carry = keepPresent(graph, graph.firstRows("first row", wholeRowKey(graph, columns)));
     return { columns: columns.map(carry), carry };
   },
 });
