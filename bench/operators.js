@@ -1,5 +1,5 @@
 // Sort, Groupby and TargetEncoding beside DuckDB at the same memory limit, and an edge list sorted in 256 MiB.
-// Usage: npm run bench:operators -- [--rows N] [--edges N] [--memory MiB] [--rounds N] [sort|groupby|lists|target|edges]...
+// Usage: npm run bench:operators -- [--rows N] [--edges N] [--memory MiB] [--rounds N] [sort|wide|groupby|lists|target|edges]...
 
 import { parseArgs } from "node:util";
 import { literal, parquet, query, writeQuery } from "../test/support/duckdb.js";
@@ -28,6 +28,15 @@ const { values, positionals } = parseArgs({
 const [rows, edges, memory, rounds] = ["rows", "edges", "memory", "rounds"].map((name) => Number(values[name]));
 const MOST_TIMES_DUCKDB = 1.5;
 const branch = (columns, op) => ({ branches: [{ columns, ops: [op] }] });
+const FEATURES = Array.from({ length: 500 }, (_, at) => `x${at}`);
+
+const events = () =>
+  generated(
+    "events",
+    rows,
+    `${draw(0, rows / 20, 2)} AS user, ${draw(1, rows / 100, 3)} AS item, 1700000000000 + i * 7919 % ${rows} AS ts,
+     ${draw(2, 100000)} / 100 AS price, (${draw(3, 10)} = 0)::INTEGER AS label`,
+  );
 
 /** Each output is checked against DuckDB's, position by position. */
 const JOBS = {
@@ -36,6 +45,18 @@ const JOBS = {
     spec: branch(["*"], { op: "Sort", by: ["user", "ts"] }),
     sql: "FROM events ORDER BY user, ts",
     same: "a.user = b.user AND a.ts = b.ts AND a.item = b.item AND a.price = b.price AND a.label = b.label",
+  },
+  wide: {
+    about: "Sort 500 floats, in 1/64 of the rows",
+    input: () =>
+      generated(
+        "features",
+        Math.ceil(rows / 64),
+        `i * 7919 % ${rows} AS id, ${FEATURES.map((name, at) => `(${draw(at, 10000)} / 100)::FLOAT AS ${name}`)}`,
+      ),
+    spec: branch(["*"], { op: "Sort", by: ["id"] }),
+    sql: "FROM events ORDER BY id",
+    same: ["id", ...FEATURES].map((name) => `a.${name} = b.${name}`).join(" AND "),
   },
   groupby: {
     about: "Groupby: count, sum, mean, max",
@@ -96,14 +117,9 @@ async function check(about, file, sql, same) {
 const chosen = chosenCases(positionals, [...Object.keys(JOBS), "edges"]);
 printMachine();
 const table = [];
-for (const [name, { about, spec, sql, same, reference }] of Object.entries(JOBS)) {
+for (const [name, { about, input = events, spec, sql, same, reference }] of Object.entries(JOBS)) {
   if (!chosen.includes(name)) continue;
-  const file = await generated(
-    "events",
-    rows,
-    `${draw(0, rows / 20, 2)} AS user, ${draw(1, rows / 100, 3)} AS item, 1700000000000 + i * 7919 % ${rows} AS ts,
-     ${draw(2, 100000)} / 100 AS price, (${draw(3, 10)} = 0)::INTEGER AS label`,
-  );
+  const file = await input();
   const { ours, theirs } = await bestInTurn(
     { ours: () => runMillrace(file, spec, memory), theirs: () => runLimitedDuckDB(file, sql) },
     rounds,
