@@ -244,5 +244,9 @@ export class Scope implements Disposable {
 export const bytesOf = (array: ArrayBufferView): Uint8Array =>
   new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
 
+/** The values' 32-bit words, low before high: the way to read 64-bit integers without making bigints. */
+export const wordsOf = (values: ArrayBufferView): Int32Array =>
+  new Int32Array(values.buffer, values.byteOffset, values.byteLength / 4);
+
 export const dataViewOf = (array: ArrayBufferView): DataView =>
   new DataView(array.buffer, array.byteOffset, array.byteLength);

@@ -12,9 +12,9 @@ import {
   usageError,
   type Value,
   vectorOf,
+  wordsOf,
 } from "@millrace/core";
 import { address, bothValid, copyOfValidity, kernelsOf, repeat } from "@millrace/kernels";
-import { wordsOf } from "../statistics/numbers.ts";
 
 /** Some rows to evaluate. */
 export interface Batch {

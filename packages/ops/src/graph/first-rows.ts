@@ -7,9 +7,9 @@ import {
   INT32,
   type Scope,
   type Vector,
+  wordsOf,
 } from "@millrace/core";
 import { flatten, take } from "@millrace/kernels";
-import { wordsOf } from "../statistics/numbers.ts";
 import { groupBounds, orderOf } from "./groups.ts";
 
 const noMarks = (scope: Scope, rows: number) =>

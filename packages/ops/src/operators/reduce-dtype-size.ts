@@ -10,6 +10,7 @@ import {
   integerRange,
   isFloat,
   type Scope,
+  wordsOf,
 } from "@millrace/core";
 import { castValues, extremes } from "@millrace/kernels";
 import * as z from "zod";
@@ -20,7 +21,7 @@ import { withOrigin } from "../graph/origin.ts";
 import { defineOperator } from "../spec/operator.ts";
 import { FloatDtype } from "../spec/options.ts";
 import { warnOfNoValues } from "../statistics/column-statistics.ts";
-import { type Numeric, wordsOf } from "../statistics/numbers.ts";
+import type { Numeric } from "../statistics/numbers.ts";
 import { range } from "../statistics/range.ts";
 
 const SIGNED: readonly IntegerKind[] = ["int8", "int16", "int32", "int64"];

@@ -14,9 +14,9 @@ import {
   type Vector,
   valueAt,
   vectorOf,
+  wordsOf,
 } from "@millrace/core";
 import { fromPlainValue, type PlainValue, toPlainValue } from "../binding/plain-values.ts";
-import { wordsOf } from "../statistics/numbers.ts";
 import type { LiveInput } from "./live-input.ts";
 
 const TEXT_BYTES = 256;

@@ -2,23 +2,19 @@ import {
   allocateFixed,
   type BytesVector,
   type DataType,
-  type FixedArray,
   type FixedVector,
   type FlatVector,
   isBigArray,
   type ListVector,
   type NumberArray,
   type Scope,
+  wordsOf,
 } from "@millrace/core";
 import { address, kernelsOf } from "@millrace/kernels";
 import * as z from "zod";
 
 /** A value of a column of numbers. 64-bit integers are bigints. */
 export type Numeric = number | bigint;
-
-/** The values' 32-bit words, low before high: the way to read 64-bit integers without making bigints. */
-export const wordsOf = (values: FixedArray): Int32Array =>
-  new Int32Array(values.buffer, values.byteOffset, values.byteLength / 4);
 
 /** The values as JavaScript numbers. 64-bit integers are rounded to the nearest. */
 export function numbersOf(scope: Scope, vector: FlatVector): NumberArray {

@@ -23,13 +23,13 @@ import {
   typeName,
   usageError,
   type Vector,
+  wordsOf,
 } from "@millrace/core";
 import { address, checkOffset, flatten, kernelsOf, storageCode } from "@millrace/kernels";
 import { fittedTypeOf } from "../graph/fitted-type.ts";
 import type { Graph } from "../graph/graph.ts";
 import { keysAsFitted } from "../graph/keys.ts";
 import type { Column } from "../graph/nodes.ts";
-import { wordsOf } from "./numbers.ts";
 
 const ZERO = 0x10;
 const UNKNOWN = 0xfe;

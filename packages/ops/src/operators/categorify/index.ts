@@ -6,13 +6,13 @@ import {
   type Properties,
   quote,
   usageError,
+  wordsOf,
 } from "@millrace/core";
 import { address, kernelsOf, storageCode } from "@millrace/kernels";
 import type { Fitted } from "../../graph/graph.ts";
 import { withOrigin } from "../../graph/origin.ts";
 import { defineOperator } from "../../spec/operator.ts";
 import { asCategorical } from "../../spec/options.ts";
-import { wordsOf } from "../../statistics/numbers.ts";
 import { FIRST_BUCKET, MISSING_ID, Options, type Settings, settingsOf } from "./options.ts";
 import { encode, type Keys, keysOf, type ToIds, type Vocabulary, vocabularyOf } from "./vocabulary.ts";
 
