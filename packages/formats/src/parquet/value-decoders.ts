@@ -6,7 +6,6 @@ import {
   type DictionaryVector,
   dataError,
   dictionaryVector,
-  type FixedVector,
   type FlatVector,
   fixedVector,
   type Scope,
@@ -105,15 +104,14 @@ export function readDictionary(scope: Scope, leaf: Leaf, page: Uint8Array, count
           .fill(0, count)
       : null;
   const { type, physical, width } = leaf;
-  if (physical === PHYSICAL.boolean || arrayTypeOf(type)?.BYTES_PER_ELEMENT !== width)
+  const arrayType = arrayTypeOf(type);
+  if (physical === PHYSICAL.boolean || arrayType?.BYTES_PER_ELEMENT !== width)
     return new Dictionary(plainDecoder(leaf, page)(scope, count, valid) as FlatVector, scope);
   // Numbers are held only once, since a reader of whole rows has every column's dictionary open.
   if (count * width > page.length) throw endsEarly();
-  const records = scope.resize(page, (valid?.length ?? count) * width).fill(0, count * width);
-  return new Dictionary(
-    fixedVector(type, (fromRecords(scope, leaf, records, true) as FixedVector).values, valid),
-    scope,
-  );
+  const length = valid?.length ?? count;
+  const { byteOffset } = scope.resize(page, length * width).fill(0, count * width);
+  return new Dictionary(fixedVector(type, new arrayType(scope.arena.buffer, byteOffset, length), valid), scope);
 }
 
 function indexDecoder(pageScope: Scope, page: Uint8Array, dictionary: Dictionary): ValueDecoder {

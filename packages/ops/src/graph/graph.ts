@@ -151,8 +151,7 @@ export class Graph {
 
   /** Sorts, groups or repeats the rows of the whole dataset. Later steps read the columns that it is asked for. */
   barrier(name: string, options: BarrierOptions): BarrierOutput {
-    const label = `${this.#operator} (${this.#path})`;
-    return new BarrierOutput(this.#state, `${this.#path}/${name}`, label, options);
+    return new BarrierOutput(this.#state, `${this.#path}/${name}`, this.#placeLabel, options);
   }
 
   /** Gives each row aggregates over a frame of its partition's rows. The rows stay as they are. */
@@ -161,7 +160,7 @@ export class Graph {
     const columns = [...partitionBy, orderBy, ordinalsBeside(orderBy.slot), ...sources];
     const window: Window = {
       id: `${this.#path}/${name}`,
-      label: `${this.#operator} (${this.#path})`,
+      label: this.#placeLabel,
       partitionNames: partitionBy.map((column) => column.name),
       frame,
       fields: fields.map(({ source, schema, aggregate }) => ({ name: schema.name, source: source.slot, aggregate })),
@@ -182,7 +181,7 @@ export class Graph {
 
   /** A column that is present in the first row with each value of a scalar key, and missing in the others. */
   firstRows(name: string, key: Column): Column {
-    const label = `${this.#operator} (${this.#path})`;
+    const label = this.#placeLabel;
     const window: Window = { id: `${this.#path}/${name}`, label, partitionNames: [key.name], fields: [] };
     const bind =
       (): StepFunction =>
@@ -355,7 +354,7 @@ export class Graph {
     };
     let ordinals: Slot | undefined;
     const rows: RowSet = {
-      madeBy: `${this.#operator} (${this.#path})`,
+      madeBy: this.#placeLabel,
       origin: chosen.rows.origin,
       positions: () => carry(this.positions({ ...columns[0], slot: chosen })).slot,
       ordinals: () => (ordinals ??= carry(ordinalsBeside(chosen)).slot),
@@ -412,6 +411,11 @@ export class Graph {
         ? error
         : dataError(`The saved statistic ${quote(id)} is damaged. Fit the workflow again.`);
     }
+  }
+
+  /** The operator, and where it stands in the spec. */
+  get #placeLabel(): string {
+    return `${this.#operator} (${this.#path})`;
   }
 
   #label(columns: readonly Column[]): string {

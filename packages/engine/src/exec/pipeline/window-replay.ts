@@ -1,6 +1,6 @@
 import { type FixedVector, INT32, INT64, type Scope, type Vector, vectorOf } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
-import { concat, flatten, repeat, slice } from "@millrace/kernels";
+import { concat, flatten, repeat } from "@millrace/kernels";
 import { markListed, marksFirsts, orderedRows, type StepNode, spreadResults } from "@millrace/ops";
 import { readJson } from "@millrace/storage";
 import { type ReadContext, readRun } from "../../exchange/runs.ts";
@@ -14,6 +14,20 @@ const NO_ROWS: Batch = { rows: 0, columns: [] };
 
 const rowsBelow = (scope: Scope, results: readonly Vector[], ordinal: number): number =>
   rowsBefore(results, [{ column: 0 }], [vectorOf(scope, INT64, [BigInt(ordinal)])]);
+
+/** A block lasts only until the next is read. */
+const copyRows = (scope: Scope, columns: readonly Vector[], start: number, end: number): Vector[] =>
+  columns.map((column) => concat(scope, [column], { starts: [start], ends: [end] }));
+
+function joinPieces(scope: Scope, pieces: readonly Vector[][]): Vector[] {
+  if (pieces.length === 1) return pieces[0];
+  return pieces[0].map((_, at) =>
+    concat(
+      scope,
+      pieces.map((columns) => columns[at]),
+    ),
+  );
+}
 
 async function replayFirsts(scope: Scope, reader: ResultReader, given: Vector): Promise<Vector> {
   const ordinals = flatten(scope, given) as FixedVector;
@@ -45,7 +59,7 @@ class ResultReader {
   /** `count` results, from the first whose ordinal is at least `from`. */
   async read(scope: Scope, from: number, count: number): Promise<Vector[]> {
     await this.#seek(from);
-    const pieces: Vector[][] = this.results.types.map(() => []);
+    const pieces: Vector[][] = [];
     let last = from;
     for (let left = count; left > 0; ) {
       if (this.#used === this.#block.rows) [this.#block, this.#used] = [(await this.#blocks!.next()).value!, 0];
@@ -53,35 +67,29 @@ class ResultReader {
       const start = Math.max(this.#used, rowsBelow(scope, columns, from));
       this.#used = Math.min(rows, start + left);
       if (this.#used === start) continue;
-      for (const [at, parts] of pieces.entries())
-        parts.push(concat(scope, [slice(scope, columns[at + 1], start, this.#used)]));
+      pieces.push(copyRows(scope, columns.slice(1), start, this.#used));
       left -= this.#used - start;
       last = ordinalAt(columns[0], this.#used - 1);
     }
     this.#next = last + 1;
-    return pieces.map((parts) => (parts.length > 1 ? concat(scope, parts) : parts[0]));
+    return joinPieces(scope, pieces);
   }
 
   /** The ordinals and results that there are from ordinal `from` up to `to`. Undefined if there are none. */
   async readBetween(scope: Scope, from: number, to: number): Promise<Vector[] | undefined> {
     await this.#seek(from);
-    const found: Vector[][] = [];
+    const pieces: Vector[][] = [];
     do {
       if (this.#used === this.#block.rows)
         [this.#block, this.#used] = [(await this.#blocks!.next()).value ?? NO_ROWS, 0];
       if (this.#block === NO_ROWS) break;
       const { columns } = this.#block;
       const [start, end] = [from, to].map((ordinal) => rowsBelow(scope, columns, ordinal));
-      if (start < end) found.push(columns.map((column) => concat(scope, [slice(scope, column, start, end)])));
+      if (start < end) pieces.push(copyRows(scope, columns, start, end));
       this.#used = end;
     } while (this.#used === this.#block.rows);
     this.#next = to;
-    return found[0]?.map((_, at) =>
-      concat(
-        scope,
-        found.map((columns) => columns[at]),
-      ),
-    );
+    return pieces.length > 0 ? joinPieces(scope, pieces) : undefined;
   }
 
   async close(): Promise<void> {
