@@ -16,24 +16,16 @@ import {
   plainColumn,
   quote,
   type Scope,
-  sameType,
   type Value,
   type Vector,
   withElementType,
   withoutIds,
 } from "@millrace/core";
-import {
-  caster,
-  type ElementFunction,
-  flatten,
-  foundFlags,
-  mapScalarRows,
-  type RowFunction,
-  take,
-} from "@millrace/kernels";
+import { caster, type ElementFunction, take } from "@millrace/kernels";
 import { type BarrierOptions, BarrierOutput } from "./barrier.ts";
 import { markFirsts } from "./first-rows.ts";
 import { commonRows, type GraphState, latest } from "./graph-state.ts";
+import { elementLookup, type FittedTable, rowLookup, wholeTableStep } from "./lookup-steps.ts";
 import {
   type Column,
   elementwiseStep,
@@ -63,7 +55,11 @@ import { WindowPlan } from "./window-plan.ts";
 
 export type { Fitted };
 
-const NO_KEYS = fixedVector(INT32, new Int32Array());
+export interface FetchedRow {
+  /** Missing where the table has no row for the key. */
+  readonly found: Column;
+  readonly columns: Column[];
+}
 
 /** A vocabulary's entries, in order: given in the spec, or a column of a side table. */
 export type VocabularySource = { readonly values: readonly Value[] } | { readonly column: Column };
@@ -133,6 +129,16 @@ export class Graph {
   /** Keeps rows of a side table with the workflow, for `lookUp` and `fetch`. The first column is a key that never repeats. */
   storeRows(name: string, columns: readonly Column[]): Fitted<KeyedState> {
     return this.#store(name, { columns });
+  }
+
+  /** As `storeRows`, in order of a first column that may be no key. If a value of it is missing or repeats, the result has no table. */
+  storeIfKeyed(name: string, columns: readonly Column[]): Fitted<KeyedState> {
+    return this.#store(name, { columns, checksKey: true });
+  }
+
+  /** Whether the workflow has a table that this operator stored under the name. It does not ask for one. */
+  hasStored(name: string): boolean {
+    return this.#state.fitted.has(`${this.#path}/${name}`);
   }
 
   /** Keeps given entries, in order, as the table that `countKeys` would make. A missing or repeated one is an error. */
@@ -247,84 +253,44 @@ export class Graph {
   /** Looks each scalar or list element up in a fitted table, however large, and makes outputs of the matches. */
   lookUp(
     column: Column,
-    table: Fitted<Pick<KeyedState, "table">>,
+    table: FittedTable,
     options: StepOptions & { readonly values?: readonly string[]; readonly types: readonly DataType[] },
     apply: (scope: Scope, keys: FlatVector, match: Match) => readonly FlatVector[],
   ): Column[] {
     const { values = [], types, needs = [] } = options;
-    const step: Pick<StepNode, "bind" | "lookup" | "findsRows"> = {
-      lookup: table.result?.table && { table: table.result.table, values },
-      findsRows: values.length === 0,
-      bind(find) {
-        const each: ElementFunction = (scope, keys) => apply(scope, keys, find(scope, keys));
-        return elementwiseStep(each);
-      },
-    };
     const slots = this.#step(
       [column],
       types.map((type) => withElementType(column.type, type)),
-      step,
+      elementLookup(table, values, apply),
       [table, ...needs],
     );
     return slots.map((slot) => ({ ...withoutIds(column), type: slot.type, slot }));
   }
 
   /** The fields, of any type, in the table's row for each scalar key. Missing where there is none. */
-  fetch(key: Column, table: Fitted<Pick<KeyedState, "table">>, fields: readonly ColumnSchema[]): Column[] {
-    const values = fields.map(({ name }) => name);
-    const step: Pick<StepNode, "bind" | "lookup"> = {
-      lookup: table.result?.table && { table: table.result.table, values, takesDictionaries: true },
-      bind(find) {
-        const valuesOf: RowFunction = (scope, [keys]) => find(scope, keys).values;
-        // Converting keys to the table's type may refuse one that no row uses.
-        const isReady = !step.lookup || sameType(key.type, step.lookup.table.fields[0].type);
-        return (scope, [keys]) =>
-          isReady ? mapScalarRows(scope, [keys], valuesOf) : valuesOf(scope, [flatten(scope, keys) as FlatVector]);
-      },
-    };
-    const types = fields.map(({ type }) => type);
-    return this.#step([key], types, step, [table]).map((slot, at) => ({ ...fields[at], slot }));
+  fetch(key: Column, table: FittedTable, fields: readonly ColumnSchema[]): Column[] {
+    return this.fetchRow(key, table, fields).columns;
   }
 
-  /**
-   * As `fetch`, from a table whose key is `versionEntries`, for each of `versionSearches`. `found` is missing where
-   * there is no row.
-   */
-  fetchVersion(search: Column, table: Fitted<Pick<KeyedState, "table">>, fields: readonly ColumnSchema[]) {
-    const values = fields.map(({ name }) => name);
-    const step: Pick<StepNode, "bind" | "lookup"> = {
-      lookup: table.result?.table && { table: table.result.table, values, hasVersions: true, takesDictionaries: true },
-      bind:
-        (find) =>
-        (scope, [searches]) => {
-          const match = find(scope, searches as FlatVector);
-          return [fixedVector(INT32, match.rows, foundFlags(scope, match.rows)), ...match.values];
-        },
-    };
-    const schemas = [plainColumn({ name: "row", type: INT32 }), ...fields];
-    const types = schemas.map(({ type }) => type);
-    const [found, ...columns] = this.#step([search], types, step, [table]).map((slot, at) => ({
-      ...schemas[at],
-      slot,
-    }));
-    return { found, columns };
+  /** As `fetch`, and says which keys have a row. */
+  fetchRow(key: Column, table: FittedTable, fields: readonly ColumnSchema[]): FetchedRow {
+    return this.#fetch(key, table, fields);
+  }
+
+  /** As `fetchRow`, from a table whose key is `versionEntries`, for each of `versionSearches`. */
+  fetchVersion(search: Column, table: FittedTable, fields: readonly ColumnSchema[]): FetchedRow {
+    return this.#fetch(search, table, fields, true);
   }
 
   /** A step on whole rows that also reads some fields of every row of a fitted table, as a product does. */
   mapRowsWithTable(
     column: Column,
     output: ColumnSchema,
-    table: Fitted<Pick<KeyedState, "table">>,
+    table: FittedTable,
     values: readonly string[],
     run: (scope: Scope, vector: Vector, fields: readonly Vector[]) => Vector,
   ): Column {
-    const step: Pick<StepNode, "bind" | "lookup"> = {
-      lookup: table.result?.table && { table: table.result.table, values, isWhole: true },
-      bind:
-        (find) =>
-        (scope, [vector]) => [run(scope, vector, find(scope, NO_KEYS).values)],
-    };
-    return { ...output, slot: this.#step([column], [output.type], step, [table])[0] };
+    return { ...output, slot: this.#step([column], [output.type], wholeTableStep(table, values, run), [table])[0] };
   }
 
   /** A list's elements as a column, in rows that `chooseRows` has repeated once for each. `beside` has those rows. */
@@ -363,7 +329,15 @@ export class Graph {
     return carry;
   }
 
-  #store(name: string, what: Pick<StoreRequest, "columns" | "vocabulary">): Fitted<KeyedState> {
+  #fetch(key: Column, table: FittedTable, fields: readonly ColumnSchema[], hasVersions?: true): FetchedRow {
+    const schemas = [plainColumn({ name: "row", type: INT32 }), ...fields];
+    const [names, types] = [fields.map(({ name }) => name), schemas.map(({ type }) => type)];
+    const slots = this.#step([key], types, rowLookup(table, names, hasVersions), [table]);
+    const [found, ...columns] = slots.map((slot, at) => ({ ...schemas[at], slot }));
+    return { found, columns };
+  }
+
+  #store(name: string, what: Pick<StoreRequest, "columns" | "vocabulary" | "checksKey">): Fitted<KeyedState> {
     const id = `${this.#path}/${name}`;
     const result = this.#state.fitted.get(id) as KeyedState | undefined;
     const label = `${this.#operator} of ${quote(name)}`;

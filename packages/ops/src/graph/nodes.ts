@@ -195,6 +195,8 @@ export interface StoreRequest {
   readonly columns: readonly Column[];
   /** Set for a vocabulary, whose entries must be checked. With `values`, there are no columns. */
   readonly vocabulary?: { readonly type: DataType; readonly values?: readonly Value[] };
+  /** Set if the rows are to be put in key order, and left out altogether should a key be missing or repeat. */
+  readonly checksKey?: boolean;
 }
 
 function reached(slots: readonly Slot[], inputsOf: (node: Node) => readonly Slot[]): Node[] {

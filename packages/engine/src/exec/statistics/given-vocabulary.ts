@@ -1,9 +1,9 @@
-import { type DataType, dataError, type FlatVector, INT64, quote, type Vector, valueAt } from "@millrace/core";
+import { type DataType, dataError, type FlatVector, INT64, quote, valueAt } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
-import { canonicalKeys, compareValues, concat, fillValues, flatten, repeat, slice } from "@millrace/kernels";
-import { keyChanges } from "@millrace/ops";
+import { canonicalKeys, fillValues, flatten, repeat } from "@millrace/kernels";
 import { Sorter } from "../../exchange/sorter.ts";
 import type { TaskContext } from "../context.ts";
+import { RepeatFinder } from "./repeat-finder.ts";
 
 /**
  * Turns entries that a user gave, with counts in a second column or without, into the rows of a vocabulary.
@@ -15,7 +15,6 @@ export async function* asVocabulary(
   batches: AsyncIterable<Batch>,
 ): AsyncGenerator<Batch> {
   using scope = context.arena.open("checking a vocabulary");
-  using held = scope.fork();
   const layout = { types: [type], keys: [{ column: 0 }] };
   await using sorter = new Sorter(context, scope.owner, layout, context.memory.grant("sort"));
   for await (const { rows, columns } of batches) {
@@ -29,17 +28,12 @@ export async function* asVocabulary(
     yield { rows, columns: [entries, counts] };
     scope.reset();
   }
-  let last: Vector | undefined;
-  for await (const { rows, columns } of sorter.sorted()) {
-    const entries = columns[0] as FlatVector;
-    const continues = last && compareValues(last as FlatVector, 0, entries, 0) === 0;
-    const twin = continues ? 0 : keyChanges(scope, [entries]).indexOf(0);
+  using repeats = new RepeatFinder(context.arena, scope.owner);
+  for await (const { columns } of sorter.sorted()) {
+    const twin = repeats.firstIn(columns[0] as FlatVector);
     if (twin >= 0)
       throw dataError(
-        `The vocabulary has ${quote(String(valueAt(entries, twin)))} twice. Its entries must be distinct.`,
+        `The vocabulary has ${quote(String(valueAt(columns[0], twin)))} twice. Its entries must be distinct.`,
       );
-    held.reset();
-    last = concat(held, [slice(scope, entries, rows - 1, rows)]);
-    scope.reset();
   }
 }

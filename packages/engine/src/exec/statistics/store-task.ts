@@ -5,9 +5,11 @@ import type { TableLocations } from "../../runtime/loaded-workflow.ts";
 import type { TaskContext, TaskType } from "../context.ts";
 import { readSlots, type TaskRows } from "../pipeline/pipeline-reader.ts";
 import { asVocabulary } from "./given-vocabulary.ts";
+import { RowsByKey } from "./rows-by-key.ts";
 import { countFields, writeTable } from "./table-writer.ts";
 
 const STEP_VALUES = 4096;
+const NO_COUNTS: KeyedState = { valueCount: 0, missingCount: 0, leftOutCount: 0 };
 
 export interface StoreInput extends TaskRows {
   readonly store: string;
@@ -48,7 +50,7 @@ export const storeTask: TaskType<StoreInput, { readonly state: KeyedState; reado
   holders: ["tables", "sort"],
   async run(input, context) {
     const request = (await context.workflow(input.workflow)).program.stores.get(input.store)!;
-    const { vocabulary, columns, name, label } = request;
+    const { vocabulary, checksKey, columns, name, label } = request;
     const fields = vocabulary
       ? countFields(vocabulary.type)
       : columns.map((column) => ({ name: column.name, type: column.type }));
@@ -61,17 +63,17 @@ export const storeTask: TaskType<StoreInput, { readonly state: KeyedState; reado
     }
     try {
       const rows = rowsOf(context, input, request);
-      const { table, locations } = await writeTable(
-        context,
-        name,
-        fields,
-        measured(vocabulary ? asVocabulary(context, vocabulary.type, rows) : rows),
-      );
+      const byKey = checksKey
+        ? new RowsByKey(
+            context,
+            fields.map(({ type }) => type),
+          )
+        : undefined;
+      const kept = vocabulary ? asVocabulary(context, vocabulary.type, rows) : (byKey?.sort(rows) ?? rows);
+      const { table, locations } = await writeTable(context, name, fields, measured(kept));
+      if (byKey?.isKey === false) return { locations: {}, state: NO_COUNTS };
       const sized = fields.map((field, at): SizedField => ({ ...field, bytes: sizes[at] }));
-      return {
-        locations,
-        state: { valueCount: 0, missingCount: 0, leftOutCount: 0, table: { ...table, fields: sized } },
-      };
+      return { locations, state: { ...NO_COUNTS, table: { ...table, fields: sized } } };
     } catch (error) {
       throw locate(error, label);
     }

@@ -1,0 +1,27 @@
+import type { Arena, FlatVector, Scope } from "@millrace/core";
+import { compareValues, concat, slice } from "@millrace/kernels";
+import { keyChanges } from "@millrace/ops";
+
+/** Looks through batches of sorted keys for one that comes twice. */
+export class RepeatFinder implements Disposable {
+  readonly #scope: Scope;
+  #last: FlatVector | undefined;
+
+  constructor(arena: Arena, owner: string) {
+    this.#scope = arena.open(owner);
+  }
+
+  /** The first row of the next batch whose key is that of the row before it, or -1. */
+  firstIn(keys: FlatVector): number {
+    const scope = this.#scope;
+    if (this.#last && compareValues(this.#last, 0, keys, 0) === 0) return 0;
+    const row = keyChanges(scope, [keys]).indexOf(0);
+    scope.reset();
+    this.#last = concat(scope, [slice(scope, keys, keys.length - 1, keys.length)]) as FlatVector;
+    return row;
+  }
+
+  [Symbol.dispose](): void {
+    this.#scope[Symbol.dispose]();
+  }
+}
