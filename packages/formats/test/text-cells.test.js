@@ -68,6 +68,31 @@ describe("a cell that the kernel takes means what it does to `spell`", () => {
     agreesWithSpell(cell, FLOAT, 0.1);
   });
 
+  test.each([".", ","])("floats without an exponent, with the mark %s", (mark) => {
+    const sized = fc.tuple(fc.integer(), fc.integer({ min: -15, max: 5 })).map(([n, power]) => (n / 7) * 10 ** power);
+    const printed = sized.chain((x) => fc.constantFrom(String(x), x.toFixed(0), x.toFixed(2), x.toPrecision(19)));
+    const reading = { ...FLOAT, notation: { decimalComma: mark === "," } };
+    agreesWithSpell(
+      printed.map((text) => text.replace(".", mark)),
+      reading,
+      0.95,
+    );
+  });
+
+  test("floats next to halfway between two others", () => {
+    // From 2^50 on, floats are a quarter apart.
+    const whole = fc.bigInt(2n ** 50n, 2n ** 51n - 1n);
+    agreesWithSpell(joined(whole, [".124", ".125", ".126", ".374", ".375", ".376"]), FLOAT, 0.3);
+  });
+
+  test.each(["int64", "uint64"])("%s, of any length and at the ends of its range", (kind) => {
+    const nearEnd = fc
+      .tuple(fc.constantFrom(2n ** 63n, 2n ** 64n, 2n ** 65n, 10n ** 16n, 10n ** 19n), fc.bigInt(-2n, 2n))
+      .map(([end, step]) => end + step);
+    const magnitude = fc.oneof(digits(0, 34), digits(14, 21), nearEnd);
+    agreesWithSpell(joined(["", "", "-"], magnitude, ["", "", "", ".", ".00", ".5", "x"]), { type: { kind } }, 0.2);
+  });
+
   test("a bad exponent after any number of zeros", () => {
     expect(byKernel([`0.${"0".repeat(9998)}1exyz`], FLOAT, true)).toEqual([undefined]);
   });

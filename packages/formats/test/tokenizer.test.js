@@ -8,10 +8,10 @@ const scope = createArena(2 ** 24).open("the test");
 const CSV = { delimiter: ",", quote: '"' };
 
 /** Feeds the text in two parts, cut anywhere, as a reader's window does. */
-function tokenize(text, width, cut) {
+function tokenize(text, width, cut, dialect = CSV) {
   scope.reset();
   const bytes = scope.copy(Uint8Array, Buffer.from(text));
-  const tokenizer = new Tokenizer(scope, CSV, width, 3);
+  const tokenizer = new Tokenizer(scope, dialect, width, 3);
   const rows = [];
   let start = 0;
   for (const end of [cut % (bytes.length + 1), bytes.length]) {
@@ -42,6 +42,31 @@ test("sound files give the cells of csv-parse", () => {
     expect(tokenize(text, 3, cut)).toEqual(reference(text));
   });
   fc.assert(property, { seed: 1, numRuns: 1000 });
+});
+
+test.each([",", "\t", "\x01"])(
+  "rows of many cells, split at %j, give the cells that they were made of",
+  (delimiter) => {
+    const plain = textOf("a", "1", "é").map((text) => text.slice(0, 9));
+    const quoted = textOf("a", delimiter, '""', "\n", " ").map((text) => `"${text}"`);
+    const cell = fc.oneof({ arbitrary: plain, weight: 8 }, quoted, textOf("a", " ", "12345678"), fc.constant(""));
+    const row = fc.tuple(fc.array(cell, { minLength: 11, maxLength: 11 }), fc.constantFrom("\n", "\r\n", "\r"));
+    const property = fc.property(fc.array(row), fc.nat(), (rows, cut) => {
+      const text = rows.map(([cells, end]) => ["first", ...cells].join(delimiter) + end).join("");
+      const unquoted = (each) => (each.startsWith('"') ? each.slice(1, -1).replaceAll('""', '"') : each.trim());
+      const expected = rows.map(([cells]) => ["first", ...cells.map(unquoted)]);
+      expect(tokenize(text, 12, cut, { ...CSV, delimiter })).toEqual(expected);
+    });
+    fc.assert(property, { seed: 1, numRuns: 300 });
+  },
+);
+
+test("a long row may have no more cells than the table, unless they are empty, and an empty one is skipped", () => {
+  const row = (cells) => `${Array.from({ length: cells }, (_, at) => at).join()}\n`;
+  expect(tokenize(row(41) + row(40), 40, 0)).toBeUndefined();
+  expect(tokenize(row(39) + row(40), 40, 0)).toBeUndefined();
+  const padded = row(40).replace("\n", `${",".repeat(70)}\n`);
+  expect(tokenize(`${padded}${",".repeat(39)}\n${row(40)}`, 40, 0)).toEqual(reference(row(40) + row(40)));
 });
 
 test("any text gives the same cells, or a fault, wherever it is cut", () => {

@@ -14,14 +14,39 @@ const RAGGED: u32 = 1;
 const UNCLOSED_QUOTE: u32 = 2;
 const TEXT_AFTER_QUOTE: u32 = 3;
 
+/** A bit for each of 16 bytes that is any of three. */
+function anyOf(text: usize, a: v128, b: v128, c: v128): u32 {
+  const bytes = v128.load(text);
+  return i8x16.bitmask(v128.or(v128.or(i8x16.eq(bytes, a), i8x16.eq(bytes, b)), i8x16.eq(bytes, c)));
+}
+
 /** The first position from `at` that holds any of three bytes, or `length`. */
 function findAny(text: usize, at: u32, length: u32, a: v128, b: v128, c: v128): u32 {
   for (; at < length; at += 16) {
-    const bytes = v128.load(text + at);
-    const found = i8x16.bitmask(v128.or(v128.or(i8x16.eq(bytes, a), i8x16.eq(bytes, b)), i8x16.eq(bytes, c)));
+    const found = inline.always(anyOf(text + at, a, b, c));
     if (found !== 0) return min(at + ctz(found), length);
   }
   return length;
+}
+
+/** A bit for each of 64 bytes that is any of three. */
+function marksOf(text: usize, a: v128, b: v128, c: v128): u64 {
+  const low = inline.always(anyOf(text, a, b, c)) | (inline.always(anyOf(text + 16, a, b, c)) << 16);
+  const high = inline.always(anyOf(text + 32, a, b, c)) | (inline.always(anyOf(text + 48, a, b, c)) << 16);
+  return u64(low) | (u64(high) << 32);
+}
+
+/**
+ * A bit for the delimiter after each of the plain cells that the next 64 bytes start with. A cell is plain if it does not
+ * end its line, and has no quote or padding at either end.
+ */
+function plainCellEnds(text: usize, delimiters: v128, quotes: v128, tabs: v128): u64 {
+  const ends = inline.always(marksOf(text, delimiters, delimiters, delimiters));
+  const returns = i8x16.splat(i8(CR));
+  const lineEnds = inline.always(marksOf(text, i8x16.splat(i8(LF)), returns, returns));
+  const wrappers = inline.always(marksOf(text, quotes, tabs, i8x16.splat(i8(SPACE))));
+  const stops = lineEnds | (wrappers & ((ends << 1) | 1 | (ends >> 1)));
+  return ends & (stops - 1) & ~stops;
 }
 
 function isPadding(byte: u32, delimiter: u32): bool {
@@ -62,7 +87,10 @@ export function splitRows(
   const quotes = i8x16.splat(i8(quote));
   const feeds = i8x16.splat(i8(LF));
   const returns = i8x16.splat(i8(CR));
+  const tabs = i8x16.splat(i8(delimiter === TAB ? SPACE : TAB));
   const stride = capacity << 3;
+  // Finding two cells or fewer at once takes longer than finding each.
+  const plainWidth = markSize === 1 && width > 2 ? width - 2 : 0;
   let rows: u32 = 0;
   let consumed: u32 = 0;
   let count: u32 = 0;
@@ -75,6 +103,20 @@ export function splitRows(
     let excess: u32 = 0;
     count = 0;
     for (; ; at += markSize) {
+      while (count < plainWidth && at + 64 <= length) {
+        if (u32(load<u8>(text + at)) === quote || u32(load<u8>(text + at)) === SPACE) break;
+        let ends = inline.always(plainCellEnds(text + at, delimiters, quotes, tabs));
+        const found = u32(popcnt(ends));
+        if (found === 0 || count + found > width) break;
+        count += found;
+        filled |= 64 - u32(clz(ends)) - found;
+        for (const first = at; ends !== 0; ends &= ends - 1, cell += stride) {
+          const end = first + u32(ctz(ends));
+          store<u32>(cell, at);
+          store<u32>(cell, end - at, 4);
+          at = end + 1;
+        }
+      }
       let byte: u32 = load<u8>(text + at);
       while (byte <= SPACE && at < length && inline.always(isPadding(byte, delimiter))) {
         if (isLongDelimiter(text, at, length, mark, markSize)) break;
