@@ -131,7 +131,7 @@ export class Graph {
     return this.#store(name, { columns });
   }
 
-  /** As `storeRows`, in order of a first column that may be no key. If a value of it is missing or repeats, the result has no table. */
+  /** As `storeRows`, for rows in order of a first column that may be no key. If a value of it is missing or repeats, the result has no table. */
   storeIfKeyed(name: string, columns: readonly Column[]): Fitted<KeyedState> {
     return this.#store(name, { columns, checksKey: true });
   }

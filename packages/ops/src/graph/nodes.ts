@@ -195,7 +195,7 @@ export interface StoreRequest {
   readonly columns: readonly Column[];
   /** Set for a vocabulary, whose entries must be checked. With `values`, there are no columns. */
   readonly vocabulary?: { readonly type: DataType; readonly values?: readonly Value[] };
-  /** Set if the rows are to be put in key order, and left out altogether should a key be missing or repeat. */
+  /** Set if no table is to be made should a key be missing or repeat. The rows come in key order. */
   readonly checksKey?: boolean;
 }
 

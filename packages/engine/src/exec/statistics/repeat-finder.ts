@@ -1,5 +1,5 @@
-import type { Arena, FlatVector, Scope } from "@millrace/core";
-import { compareValues, concat, slice } from "@millrace/kernels";
+import type { Arena, FlatVector, Scope, Vector } from "@millrace/core";
+import { compareValues, concat, flatten, slice } from "@millrace/kernels";
 import { keyChanges } from "@millrace/ops";
 
 /** Looks through batches of sorted keys for one that comes twice. */
@@ -19,6 +19,13 @@ export class RepeatFinder implements Disposable {
     scope.reset();
     this.#last = concat(scope, [slice(scope, keys, keys.length - 1, keys.length)]) as FlatVector;
     return row;
+  }
+
+  /** Whether the next batch has no value that is missing, or that has come before. */
+  areKeys(values: Vector): boolean {
+    using scope = this.#scope.fork();
+    const keys = flatten(scope, values) as FlatVector;
+    return !keys.valid?.includes(0) && this.firstIn(keys) < 0;
   }
 
   [Symbol.dispose](): void {

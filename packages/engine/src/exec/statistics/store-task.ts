@@ -5,7 +5,7 @@ import type { TableLocations } from "../../runtime/loaded-workflow.ts";
 import type { TaskContext, TaskType } from "../context.ts";
 import { readSlots, type TaskRows } from "../pipeline/pipeline-reader.ts";
 import { asVocabulary } from "./given-vocabulary.ts";
-import { RowsByKey } from "./rows-by-key.ts";
+import { RepeatFinder } from "./repeat-finder.ts";
 import { countFields, writeTable } from "./table-writer.ts";
 
 const STEP_VALUES = 4096;
@@ -55,23 +55,22 @@ export const storeTask: TaskType<StoreInput, { readonly state: KeyedState; reado
       ? countFields(vocabulary.type)
       : columns.map((column) => ({ name: column.name, type: column.type }));
     const sizes = fields.map(() => 0);
+    using repeats = new RepeatFinder(context.arena, label);
+    let isKeyed = true;
     async function* measured(batches: AsyncIterable<Batch>): AsyncGenerator<Batch> {
       for await (const batch of batches) {
+        if (batch.rows === 0) continue;
+        isKeyed = !checksKey || repeats.areKeys(batch.columns[0]);
+        if (!isKeyed) return;
         for (const [at, column] of batch.columns.entries()) sizes[at] += contentBytes(column);
-        if (batch.rows > 0) yield batch;
+        yield batch;
       }
     }
     try {
       const rows = rowsOf(context, input, request);
-      const byKey = checksKey
-        ? new RowsByKey(
-            context,
-            fields.map(({ type }) => type),
-          )
-        : undefined;
-      const kept = vocabulary ? asVocabulary(context, vocabulary.type, rows) : (byKey?.sort(rows) ?? rows);
+      const kept = vocabulary ? asVocabulary(context, vocabulary.type, rows) : rows;
       const { table, locations } = await writeTable(context, name, fields, measured(kept));
-      if (byKey?.isKey === false) return { locations: {}, state: NO_COUNTS };
+      if (!isKeyed) return { locations: {}, state: NO_COUNTS };
       const sized = fields.map((field, at): SizedField => ({ ...field, bytes: sizes[at] }));
       return { locations, state: { ...NO_COUNTS, table: { ...table, fields: sized } } };
     } catch (error) {

@@ -24,47 +24,48 @@ export interface Joined {
   readonly carry?: (column: Column) => Column;
 }
 
+interface SortedSide {
+  readonly key: Column;
+  readonly fields: readonly Column[];
+}
+
 const numbers = (name: string) => plainColumn({ name, type: FLOAT64 });
 
-/** Fields are named by position, since the side table may itself have a column called "row" or "key". */
-const asFields = (columns: readonly Column[]): Column[] =>
-  columns.map((column, at) => ({ ...column, name: `${at}_${column.name}` }));
-
-const namedAs = (added: readonly Column[], fields: readonly Column[]): Column[] =>
-  fields.map((field, at) => ({ ...field, name: added[at].name }));
-
-/** The way for a side table's columns to its rows without duplicates, if those are to be dropped. */
-function keptRows(graph: Graph, name: string, key: Column, { added, dropsDuplicates }: EquiJoin) {
-  if (!dropsDuplicates) return (column: Column) => column;
-  return graph.barrier(name, { groupBy: [wholeRowKey(graph, [key, ...added])] }).carry;
+/** The side table's rows in key order, and otherwise as they came. */
+function sortSide(graph: Graph, givenKey: Column, { added, dropsDuplicates }: EquiJoin): SortedSide {
+  let columns = [givenKey, ...added];
+  let order = [givenKey];
+  if (dropsDuplicates) {
+    const { carry } = graph.barrier("distinct", { groupBy: [wholeRowKey(graph, columns)] });
+    columns = columns.map(carry);
+    order = [columns[0], carry(graph.positions(givenKey))];
+  }
+  const [key, ...values] = columns.map(graph.barrier("sorted", { orderBy: order.map((column) => ({ column })) }).carry);
+  // Fields are named by position, since the side table may itself have a column called "row" or "key".
+  return {
+    key: { ...key, name: "key" },
+    fields: values.map((column, at) => ({ ...column, name: `${at}_${column.name}` })),
+  };
 }
 
 /** Undefined once a key of the side table has proved to repeat, or to be missing. */
-function joinByKey(graph: Graph, join: EquiJoin): Joined | undefined {
-  const [key, sideKey] = plainJoinKeys(graph, join.on, join.keys);
-  const kept = keptRows(graph, "distinct by key", sideKey, join);
-  const fields = asFields(join.added.map(kept));
-  const table = graph.storeIfKeyed("by key", [{ ...kept(sideKey), name: "key" }, ...fields]);
+function joinByKey(graph: Graph, key: Column, side: SortedSide, { how }: EquiJoin): Joined | undefined {
+  const table = graph.storeIfKeyed("by key", [side.key, ...side.fields]);
   if (table.result && !table.result.table) return undefined;
-  const { found, columns } = graph.fetchRow(key, table, fields.map(schemaOf));
-  const added = namedAs(join.added, columns);
-  if (join.how === "left") return { columns: added };
+  const { found, columns } = graph.fetchRow(key, table, side.fields.map(schemaOf));
+  if (how === "left") return { columns };
   const carry = keepPresent(graph, found);
-  return { columns: added.map(carry), carry };
+  return { columns: columns.map(carry), carry };
 }
 
-function storeWithIndex(graph: Graph, givenKey: Column, join: EquiJoin) {
-  const columns = [givenKey, graph.positions(givenKey), ...join.added].map(keptRows(graph, "distinct", givenKey, join));
-  const sorted = graph.barrier("sorted", { orderBy: columns.slice(0, 2).map((column) => ({ column })) });
-  const [key, , ...values] = columns.map(sorted.carry);
+function storeWithIndex(graph: Graph, { key, fields }: SortedSide) {
   const row = { ...graph.cast(ordinalsBeside(key.slot), FLOAT64), ...numbers("row") };
-  const fields = asFields(values);
   const rows = graph.storeRows("rows", [row, ...fields]);
   const byKey = graph.barrier("keys", { groupBy: [key] });
   const count = graph.cast(byKey.aggregate(numbers("count"), [row], countOfGroups), FLOAT64);
   const index = graph.storeRows("index", [byKey.carry(key), byKey.carry(row), count]);
   const repeats = index.result !== undefined && index.result.table!.rows < rows.result!.table!.rows;
-  return { rows, index, fields: fields.map(schemaOf), repeats };
+  return { rows, index, repeats };
 }
 
 /** Repeats each row for its matches. Returns the way there for other columns, and the side row of each. */
@@ -90,9 +91,10 @@ function dropUnmatched(graph: Graph, first: Column) {
   return { carry, row: carry(first) };
 }
 
-function joinByIndex(graph: Graph, join: EquiJoin): Joined {
-  const [key, sideKey] = joinKeys(graph, join.on, join.keys);
-  const { rows, index, fields, repeats } = storeWithIndex(graph, sideKey, join);
+function joinByIndex(graph: Graph, plainKey: Column, side: SortedSide, { on, how }: EquiJoin): Joined {
+  // The index has a row for the missing key too, which only a tuple can stand for.
+  const [key, sideKey] = plainKey === on[0] ? joinKeys(graph, on, [side.key]) : [plainKey, side.key];
+  const { rows, index, repeats } = storeWithIndex(graph, { ...side, key: sideKey });
   const wanted = repeats ? ["row", "count"] : ["row"];
   const [first, count] = graph.lookUp(
     key,
@@ -100,14 +102,20 @@ function joinByIndex(graph: Graph, join: EquiJoin): Joined {
     { values: wanted, types: wanted.map(() => FLOAT64) },
     (_scope, _keys, { values }) => values as FlatVector[],
   );
-  const fetch = (row: Column) => namedAs(join.added, graph.fetch(row, rows, fields));
-  if (!repeats && join.how === "left") return { columns: fetch(first) };
+  const fetch = (row: Column) => graph.fetch(row, rows, side.fields.map(schemaOf));
+  if (!repeats && how === "left") return { columns: fetch(first) };
   const { carry, row } = repeats
-    ? repeatRows(graph, first, count, join.how === "left" ? 1 : 0)
+    ? repeatRows(graph, first, count, how === "left" ? 1 : 0)
     : dropUnmatched(graph, first);
   return { columns: fetch(row), carry };
 }
 
-/** Until the side table has been read, its keys are taken to be distinct. A saved workflow may have an index even if they are. */
-export const joinOnKeys = (graph: Graph, join: EquiJoin): Joined =>
-  (graph.hasStored("rows") ? undefined : joinByKey(graph, join)) ?? joinByIndex(graph, join);
+/** Until the side table has been read, its keys are taken to be distinct. */
+export function joinOnKeys(graph: Graph, join: EquiJoin): Joined {
+  const [key, sideKey] = plainJoinKeys(graph, join.on, join.keys);
+  const side = sortSide(graph, sideKey, join);
+  // A saved workflow may have an index even though its keys are distinct.
+  const byKey = graph.hasStored("rows") ? undefined : joinByKey(graph, key, side, join);
+  const { columns, carry } = byKey ?? joinByIndex(graph, key, side, join);
+  return { columns: columns.map((column, at) => ({ ...column, name: join.added[at].name })), carry };
+}
