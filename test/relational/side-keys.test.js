@@ -1,6 +1,7 @@
 // A side table is kept by its key if it has one row for each, and otherwise with an index.
 import { readdirSync, readFileSync } from "node:fs";
-import { describe, expect, test } from "vitest";
+import { Dataset, Workflow } from "millrace";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { parquet, query, writeQuery } from "../support/duckdb.js";
 import { workspace } from "../support/files.js";
 import { runWorkflow, SPILL_EVERYTHING, tune } from "../support/jobs.js";
@@ -78,4 +79,30 @@ test("a repeat is found where it spans two batches", async () => {
   );
   const spec = { before: [{ op: "JoinExternal", table, on: "k" }], ...branch(["i"]) };
   expect((await runWorkflow(spec, data)).rows).toEqual([{ i: 1n }, { i: 2n }]);
+});
+
+test.each([
+  ["is held whole", {}],
+  ["does not fit", { tableBytes: 12 << 20 }],
+])("a large table of numbers beside text gives DuckDB's rows, also when served, if it %s", async (_, tuning) => {
+  const at = workspace();
+  const table = await writeQuery(
+    at("side.parquet"),
+    `SELECT 3 * i AS k, i::INT AS a, 'text ' || i % 9 AS s, nullif(i % 5, 2) / 4 AS b, i % 3 = 0 AS c, [i::INT] AS l, -i::DOUBLE AS d
+     FROM range(300000) t(i)`,
+  );
+  const data = await writeQuery(
+    at("data.parquet"),
+    `SELECT i::INT AS i, ${draw(3, 1, 900_000)} AS k FROM range(200000) t(i)`,
+  );
+  tune(tuning);
+  const workflow = new Workflow(branch(["i"], { op: "JoinExternal", table, on: "k" }), { threads: 1 });
+  onTestFinished(() => workflow.dispose());
+  await workflow.fit(await Dataset.open(data));
+  await workflow.transform(await Dataset.open(data)).toParquet(at("out"));
+  const expected = `SELECT * EXCLUDE k FROM ${parquet(data)} LEFT JOIN ${parquet(table)} USING (k)`;
+  expect(await query(`(${expected}) EXCEPT ALL FROM ${parquet(at("out/*.parquet"))}`)).toEqual([]);
+  await workflow.prepare();
+  const live = await query(`FROM ${parquet(data)} LIMIT 30`);
+  expect(live.map((row) => workflow.transformRow(row))).toEqual(await query(`${expected} ORDER BY i LIMIT 30`));
 });

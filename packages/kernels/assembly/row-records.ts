@@ -7,6 +7,9 @@ const TILE_BYTES: u32 = 16384;
 const MOST_TILE_ROWS: u32 = 256;
 /** For each row of a tile, the bits of eight columns. */
 const FLAGS = memory.data(MOST_TILE_ROWS, 16);
+/** For each row of a tile, the address of its record. */
+const CHOSEN = memory.data(4 * MOST_TILE_ROWS, 16);
+const TOUCHED = memory.data(4);
 
 /** A multiple of 16. */
 function tileRows(recordBytes: u32): u32 {
@@ -95,6 +98,50 @@ export function unpackRecords(columns: usize, columnCount: u32, count: u32, reco
     for (let eight = columns; eight < end; eight += 8 * COLUMN_BYTES) {
       inline.always(copyField<u8>(FLAGS, field++, recordBytes, rows, false));
       spreadFlags(eight, min(end, eight + 8 * COLUMN_BYTES), first, rows);
+    }
+  }
+}
+
+/** Fills `CHOSEN`. WebAssembly cannot prefetch, so it loads from each cache line, in loops tight enough to overlap the misses. */
+function chooseRecords(rows: usize, count: u32, recordBytes: u32, records: usize): void {
+  for (let at: usize = 0; at < count << 2; at += 4)
+    store<u32>(at, records + load<u32>(rows + at) * recordBytes, CHOSEN);
+  let touched: u32 = 0;
+  for (let line: u32 = 0; line < recordBytes + 63; line += 64) {
+    const offset = min(line, recordBytes - 1);
+    for (let at: usize = 0; at < count << 2; at += 4) touched |= load<u8>(load<usize>(at, CHOSEN) + offset);
+  }
+  store<u32>(TOUCHED, touched);
+}
+
+function takeField<T>(out: usize, offset: u32, count: u32): void {
+  for (let at: usize = 0; at < count << 2; at += 4, out += sizeof<T>())
+    store<T>(out, load<T>(load<usize>(at, CHOSEN) + offset));
+}
+
+/** As `unpackRecords`, for the records that `rows` number. They may count back from `records`. */
+export function takeRecords(
+  columns: usize,
+  columnCount: u32,
+  rows: usize,
+  count: u32,
+  recordBytes: u32,
+  records: usize,
+): void {
+  const end = columns + columnCount * COLUMN_BYTES;
+  for (let first: u32 = 0; first < count; first += tileRows(recordBytes + 64)) {
+    const taken = min(tileRows(recordBytes + 64), count - first);
+    chooseRecords(rows + (first << 2), taken, recordBytes, records);
+    let offset: u32 = 0;
+    for (let column = columns; column < end; column += COLUMN_BYTES) {
+      const width = load<u32>(column, 4);
+      if (width === 4) inline.always(takeField<u32>(load<usize>(column) + (first << 2), offset, taken));
+      else inline.always(takeField<u64>(load<usize>(column) + (first << 3), offset, taken));
+      offset += width;
+    }
+    for (let eight = columns; eight < end; eight += 8 * COLUMN_BYTES) {
+      inline.always(takeField<u8>(FLAGS, offset++, taken));
+      spreadFlags(eight, min(end, eight + 8 * COLUMN_BYTES), first, taken);
     }
   }
 }

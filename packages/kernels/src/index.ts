@@ -24,6 +24,7 @@ export * from "./matrices.ts";
 export * from "./narrow-words.ts";
 export * from "./picks.ts";
 export * from "./positions.ts";
+export * from "./record-table.ts";
 export * from "./restore-sums.ts";
 export * from "./row-records.ts";
 export * from "./rows.ts";

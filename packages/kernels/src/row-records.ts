@@ -18,7 +18,8 @@ const flagBytesOf = ({ length }: readonly unknown[]): number => Math.ceil(length
 export const recordBytesOf = (types: readonly DataType[]): number =>
   sumOf(types, (type) => arrayTypeOf(type)!.BYTES_PER_ELEMENT) + flagBytesOf(types);
 
-function describe(scope: Scope, columns: readonly FixedVector[]): number {
+/** The address of their description for the kernels. */
+export function describeColumns(scope: Scope, columns: readonly FixedVector[]): number {
   const described = scope.allocate(Uint32Array, 3 * columns.length);
   for (const [at, { values, valid }] of columns.entries()) {
     described[3 * at] = address(scope, values);
@@ -33,7 +34,13 @@ export function packRecords(scope: Scope, columns: readonly FixedVector[]): Byte
   const [{ length }] = columns;
   const recordBytes = recordBytesOf(columns.map(({ type }) => type));
   const records = scope.allocate(Uint8Array, checkOffset(length * recordBytes));
-  kernelsOf(scope).packRecords(describe(scope, columns), columns.length, length, recordBytes, records.byteOffset);
+  kernelsOf(scope).packRecords(
+    describeColumns(scope, columns),
+    columns.length,
+    length,
+    recordBytes,
+    records.byteOffset,
+  );
   return bytesVector(BINARY, evenOffsets(scope, length, recordBytes), records);
 }
 
@@ -47,6 +54,6 @@ export function unpackRecords(scope: Scope, given: BytesVector, types: readonly 
   const columns = types.map((type, at) =>
     allocateFixed(scope, type, length, (missing[at >> 3] >> (at & 7)) & 1 ? scope.allocate(Uint8Array, length) : null),
   );
-  kernels.unpackRecords(describe(scope, columns), columns.length, length, recordBytes, records);
+  kernels.unpackRecords(describeColumns(scope, columns), columns.length, length, recordBytes, records);
   return columns;
 }

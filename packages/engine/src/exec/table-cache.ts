@@ -1,5 +1,5 @@
-import { type Arena, dataError, groupBy, sumOf } from "@millrace/core";
-import { ResidentTable, type TableUse, tableName, useKey } from "@millrace/ops";
+import { type Arena, groupBy, sumOf } from "@millrace/core";
+import { ResidentTable, type TableUse, useKey, wrongKeys } from "@millrace/ops";
 import type { TableLocations } from "../runtime/loaded-workflow.ts";
 import { readTable } from "../table/saved-table.ts";
 import type { Scanner } from "../table/scanner.ts";
@@ -39,9 +39,6 @@ export function semiJoinPays(use: TableUse, taskRows: number, threadRows: number
   const tasks = Math.max(1, Math.round(threadRows / Math.max(1, taskRows)));
   return canSemiJoin(use) && use.table.rows >= LEAST_SEMI_JOINED_ROWS && tasks * semiJoinCost(use, taskRows) < 1;
 }
-
-export const wrongKeys = ({ table }: TableUse) =>
-  dataError(`${tableName(table)} does not hold the keys that the workflow lists. Fit it again.`);
 
 /** The tables in a thread's memory. They stay from one task to the next that wants them. */
 export class TableCache {

@@ -13,6 +13,7 @@ export * from "./row-bytes.ts";
 export * from "./row-picks.ts";
 export * from "./row-ranges.ts";
 export * from "./statistic.ts";
+export * from "./table-values.ts";
 export * from "./whole-pipeline.ts";
 export * from "./window.ts";
 export * from "./window-plan.ts";

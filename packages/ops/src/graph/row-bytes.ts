@@ -3,7 +3,7 @@
 
 import { arrayTypeOf, type DataType, sumOf } from "@millrace/core";
 import type { Slot, StepNode } from "./nodes.ts";
-import { valueBytes } from "./resident-table.ts";
+import { valueBytes } from "./table-values.ts";
 
 const USUAL_TEXT_BYTES = 24;
 const USUAL_LIST_LENGTH = 8;

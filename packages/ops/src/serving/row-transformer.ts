@@ -20,7 +20,7 @@ import { conformer } from "../binding/conform.ts";
 import { atRow, fromPlainValue, isRecord, type PlainRow, type PlainValue } from "../binding/plain-values.ts";
 import { isSingle } from "../graph/fitted-type.ts";
 import { allNodesBehind, type Node, readsNeighbours, type TableUse, useKey } from "../graph/nodes.ts";
-import { ResidentTable } from "../graph/resident-table.ts";
+import { ResidentTable, wrongKeys } from "../graph/resident-table.ts";
 import { tableName } from "../graph/statistic.ts";
 import { WholePipeline } from "../graph/whole-pipeline.ts";
 import { compile, type Definition, type Program } from "../program.ts";
@@ -98,8 +98,7 @@ export class RowTransformer {
         table.append(scope, columns);
         scope.reset();
       }
-      if (table.rows !== use.table.rows)
-        throw dataError(`${tableName(use.table)} does not hold the keys that the workflow lists. Fit it again.`);
+      if (table.rows !== use.table.rows) throw wrongKeys(use);
       tables.set(use, table);
     }
     return new RowTransformer(arena, workflow, tables);

@@ -27,12 +27,12 @@ import {
   tableName,
   takeFound,
   valueBytes,
+  wrongKeys,
 } from "@millrace/ops";
 import type { TableLocations } from "../../runtime/loaded-workflow.ts";
 import { readTable } from "../../table/saved-table.ts";
 import type { Scanner } from "../../table/scanner.ts";
 import type { ScannedBatch } from "../../table/slice-batches.ts";
-import { wrongKeys } from "../table-cache.ts";
 import type { PipelineBatch } from "./batch-computer.ts";
 
 /** The task's keys may be longer than the table's are on average. */

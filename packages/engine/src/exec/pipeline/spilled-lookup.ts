@@ -15,7 +15,7 @@ import {
   withScalars,
 } from "@millrace/core";
 import { concat, elementsOf, gather, hashValues, repeat, sequence, sortOrder, take } from "@millrace/kernels";
-import { type Finder, keysFor, type Match, ResidentTable, type TableUse } from "@millrace/ops";
+import { type Finder, keysFor, type Match, ResidentTable, type TableUse, valueTypes } from "@millrace/ops";
 import { PartitionWriter } from "../../exchange/exchange.ts";
 import { RunCursor } from "../../exchange/run-cursor.ts";
 import { type Run, readRun, removeRuns, SpillWriter } from "../../exchange/runs.ts";
@@ -107,8 +107,6 @@ export class SpilledLookup {
   }
 }
 
-const valueTypes = ({ table, values }: TableUse) =>
-  values.map((name) => table.fields.find((field) => field.name === name)!.type);
 /** The key's row in the table, its values, and perhaps its hash. */
 const answerTypes = (use: PartedUse) => [INT32, ...valueTypes(use), ...(use.checksKeys ? [UINT32] : [])];
 

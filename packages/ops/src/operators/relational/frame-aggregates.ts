@@ -29,7 +29,7 @@ import {
   validityOf,
 } from "@millrace/kernels";
 import { orderOf, sortableValues } from "../../graph/groups.ts";
-import { takeFound } from "../../graph/resident-table.ts";
+import { takeFound } from "../../graph/table-values.ts";
 import type { FrameAggregate } from "../../graph/window.ts";
 import { infiniteValue } from "./shared.ts";
 
