@@ -41,6 +41,7 @@ test.each([
 test.each([
   ["JoinGroupby", JOIN],
   ["TargetEncoding", encoding(3)],
+  ["both", { branches: [...JOIN.branches, ...encoding(3).branches] }],
 ])("an update of %s equals one fit, and serves the same", async (_name, spec) => {
   const [first, second, later] = [await writeRows("i < 700"), await writeRows("i >= 700"), await writeRows("i < 200")];
   const whole = await runWorkflow(spec, [first, second], later);
@@ -54,6 +55,23 @@ test.each([
   const asNumbers = (rows) => rows.map((row) => Object.values(row).map((value) => Number(value ?? Number.NaN)));
   expect(asNumbers(workflow.transformRows(await readRows(later)))).toEqual(asNumbers(whole.rows));
   await workflow.dispose();
+});
+
+test.each([
+  ["in one task", { parallelism: 1 }],
+  ["spilled", SPILL_EVERYTHING],
+])("operators on one key save the tables that each does alone, %s", async (_name, tuning) => {
+  const data = await writeRows();
+  const vocabulary = branch(["k"], { op: "Categorify", maxSize: 20, keepCounts: true });
+  const counts = branch(["k"], joinGroupby({ contCols: [] }), { op: "Rename", name: "seen" });
+  const specs = [vocabulary, encoding(3), counts, JOIN];
+  const apart = [];
+  for (const spec of specs) apart.push(await runWorkflow(spec, data));
+  tune(tuning);
+  const together = await runWorkflow({ branches: specs.flatMap(({ branches }) => branches) }, data);
+  expect(together.rows).toEqual(together.rows.map((_, at) => Object.assign({}, ...apart.map(({ rows }) => rows[at]))));
+  const tablesOf = ({ saved }) => readdirSync(`${saved}/vocabularies`);
+  expect(tablesOf(together)).toEqual(apart.flatMap(tablesOf).sort());
 });
 
 test("variances lose no digits to a large mean, and Groupby and JoinGroupby agree", async () => {

@@ -168,14 +168,22 @@ export function floatResult(record: usize, result: u32): f64 {
   return NativeMath.scalbn(sqrt(exponent & 1 ? 2 * variance : variance), exponent >> 1);
 }
 
+/** As `floatResult`, with no call for what is most often asked: a count, or a sum of nothing or of small integers. */
+function quickResult(record: usize, result: u32): f64 {
+  if (result === COUNT) return f64(load<i64>(record));
+  // A sum with no bin has zeros for its totals.
+  const bins = load<u64>(record, SUM_OFFSET);
+  if (result === SUM && u32(bins === 0) | u32(bins === UNIT_BIN)) return f64(load<i64>(record, SUM_OFFSET + 8));
+  return floatResult(record, result);
+}
+
 /** Writes a result of each record: i64 for WRAPPED_SUM, and otherwise f64. Returns the greatest count. */
 export function finishSums(records: usize, stride: u32, count: u32, result: u32, out: usize): f64 {
   let mostRows: u64 = 0;
   for (const end = out + (count << 3); out < end; out += 8, records += stride) {
-    const rows = load<u64>(records);
-    mostRows = max(mostRows, rows);
+    mostRows = max(mostRows, load<u64>(records));
     if (result === WRAPPED_SUM) store<i64>(out, wrappedSum(records + SUM_OFFSET));
-    else store<f64>(out, rows === 0 && result <= SUM ? 0 : floatResult(records, result));
+    else store<f64>(out, inline.always(quickResult(records, result)));
   }
   return f64(mostRows);
 }

@@ -15,6 +15,9 @@ export interface GroupCount {
   readonly groups: number;
 }
 
+/** For rows that are drawn evenly from some keys. */
+const expectedGroups = (rows: number, keys: number): number => keys * -Math.expm1(-rows / keys);
+
 /** The power of the rows as which the groups have grown. */
 export const growthPower = (earlier: GroupCount, now: GroupCount): number =>
   earlier.rows < now.rows ? Math.log(now.groups / earlier.groups) / Math.log(now.rows / earlier.rows) : 1;
@@ -35,8 +38,12 @@ export function hashingPays(earlier: GroupCount, now: GroupCount, taskRows: numb
  */
 export function isPromising(earlier: GroupCount, now: GroupCount, taskRows: number, mostGroups: number): boolean {
   const keys = Math.min(taskRows / AMPLE_ROWS_PER_GROUP, mostGroups);
-  const evenly = (rows: number) => rows / (keys * -Math.expm1(-rows / keys));
+  const evenly = (rows: number) => rows / expectedGroups(rows, keys);
   const growth = now.rows / now.groups / (earlier.rows / earlier.groups);
   const mayGoOn = now.rows < Math.max(MOST_PROBE_ROWS, taskRows * MOST_PROBE_SHARE);
   return mayGoOn && growth > Math.min(PROMISING_GROWTH, evenly(now.rows) / evenly(earlier.rows));
 }
+
+/** Whether the rows so far repeat more than they would if they were drawn evenly from this many keys. */
+export const drawsOnFewerThan = ({ rows, groups }: GroupCount, keys: number): boolean =>
+  groups < expectedGroups(rows, keys);

@@ -1,6 +1,6 @@
 // Takes a scan's rows to its statistics and profiles, a few columns at a time.
 
-import { locate, packInOrder, type Scope, type Vector } from "@millrace/core";
+import { locate, packInOrder, type Scope, sumOf, type Vector } from "@millrace/core";
 import type { Awaitable, KeyFolder } from "@millrace/kernels";
 import { type Request, type Slot, splitIntoLanes } from "@millrace/ops";
 import { schemeOf } from "@millrace/storage";
@@ -17,6 +17,8 @@ import type { ValueFeed } from "./value-feed.ts";
 /** Takes one request's columns, a batch at a time. */
 export interface Collector {
   readonly request: Pick<Request, "inputs" | "label">;
+  /** How many it collects for, if several. Progress counts the rows of each. */
+  readonly statistics?: number;
   readonly feeds: readonly ValueFeed[];
   readonly profiler?: ColumnProfiler;
   /** `ordinal` is the place in the table of the first input row that they came from. */
@@ -71,7 +73,7 @@ class Lane {
       }
       first += request.inputs.length;
     }
-    this.#context.advance(inputRows * this.#collectors.length);
+    this.#context.advance(inputRows * sumOf(this.#collectors, ({ statistics = 1 }) => statistics));
   }
 }
 

@@ -12,12 +12,13 @@ import { hasRoomToSort, slice, type Weighted } from "@millrace/kernels";
 import type { KeyedRequest } from "@millrace/ops";
 import type { SortedRun } from "../../exchange/sparse-index.ts";
 import type { Tuning } from "../../runtime/tuning.ts";
-import { type GroupCount, hashingPays } from "../hashing-pays.ts";
+import { drawsOnFewerThan, type GroupCount, hashingPays } from "../hashing-pays.ts";
 import { DistinctCounts } from "./distinct-counts.ts";
 import { KeyCounts } from "./key-counts.ts";
 import { KeyForecast } from "./key-forecast.ts";
 import { countQuantiles, type ListedValues, type NarrowableList, ranksOf, valuesName } from "./listed-values.ts";
 import { RankedList } from "./ranked-list.ts";
+import type { CountedFor, SharedCounts } from "./shared-counts.ts";
 import { sumWeights, ValueList } from "./value-list.ts";
 
 /** A smaller table stays in the processor's cache. */
@@ -33,11 +34,12 @@ const countsName = ({ name }: KeyedRequest): string => `the counts of ${quote(na
 const hardlyRepeat = (rows: number, keys: number, { tableBytes }: Tuning): boolean =>
   keys >= Math.min(LEAST_LISTED_KEYS, (tableBytes ?? Number.POSITIVE_INFINITY) / 64) && rows < 4 * keys;
 
-/** One task's counts for one statistic, in whichever form suits the keys that it has seen. */
+/** One task's counts of one key, in whichever form suits the values that it has seen. */
 export class KeyCounter {
   readonly request: KeyedRequest;
   counts: Counts;
-  readonly runs: SortedRun[] = [];
+  /** The statistics that it counts for, each with the runs that have been spilled. */
+  readonly members: readonly (CountedFor & { readonly runs: SortedRun[] })[];
   readonly lists: ListedValues[] = [];
   valueCount = 0;
   missingCount = 0;
@@ -55,8 +57,9 @@ export class KeyCounter {
   #quantiles: number | undefined;
   #sealed: FlatVector[] | undefined;
 
-  constructor(arena: Arena, request: KeyedRequest, taskRows: number) {
+  constructor(arena: Arena, { request, members }: SharedCounts, taskRows: number) {
     this.request = request;
+    this.members = members.map((member) => ({ ...member, runs: [] }));
     this.#taskValues = taskRows * (request.statistic.measures.length > 0 ? 1 : request.inputs.length);
     this.#forecast = new KeyForecast(this.#taskValues);
     this.wantsRanks = ranksOf(request.statistic, 0) !== undefined;
@@ -65,7 +68,7 @@ export class KeyCounter {
   }
 
   get hasSpilled(): boolean {
-    return this.runs.length + this.lists.length > 0;
+    return this.members[0].runs.length + this.lists.length > 0;
   }
 
   /** The values that it has counted since the last spill. */
@@ -73,26 +76,26 @@ export class KeyCounter {
     return this.valueCount - this.#spilledCount;
   }
 
-  /** As `KeyCounts.makeRoom`. `spillsEarly` says that it will be asked whether it `isDueToSpill`. */
-  makeRoom(keys: FlatVector, newKeys: number, mostBytes: number, spillsEarly: boolean): boolean {
+  /** As `KeyCounts.makeRoom`. Given `runKeys`, it will be asked whether it `isDueToSpill` with that many. */
+  makeRoom(keys: FlatVector, newKeys: number, mostBytes: number, runKeys = 0): boolean {
     const { counts } = this;
-    if (!(counts instanceof KeyCounts) || (spillsEarly && this.#countsStrings && !this.#mayGrow))
-      return counts.makeRoom(keys, newKeys, mostBytes);
+    if (!(counts instanceof KeyCounts)) return counts.makeRoom(keys, newKeys, mostBytes);
     this.#forecast.note({ rows: this.valueCount + this.missingCount - this.#spilledValues, groups: counts.size });
-    return counts.makeRoom(keys, newKeys, mostBytes, () => this.#forecast.growth);
+    const maySpill = this.#missesCacheOften && !this.#mayGrow && counts.size < 2 * runKeys;
+    return counts.makeRoom(keys, newKeys, mostBytes, () => (maySpill ? undefined : this.#forecast.growth));
   }
 
-  /**
-   * Whether to spill now, while the keys are few enough to be probed and sorted in the processor's cache. That pays
-   * only for strings, each of which would otherwise miss the cache several times.
-   */
+  /** Whether to spill now, while the keys are few enough to be probed and sorted in the processor's cache. */
   isDueToSpill(runKeys: number): boolean {
-    if (this.#mayGrow || !this.#countsStrings) return false;
+    if (this.#mayGrow || !this.#missesCacheOften) return false;
     const now = { rows: this.heldCount, groups: this.counts.size };
     if (this.counts instanceof ValueList) return now.groups >= runKeys;
     if (now.groups > 0 && now.groups <= runKeys / 2) this.#earlier = now;
     if (now.groups < runKeys) return false;
-    this.#mayGrow = hashingPays(this.#earlier, now, this.#taskValues, Number.POSITIVE_INFINITY);
+    // States take much longer to merge than counts, so far fewer repeats make a large table of them pay.
+    this.#mayGrow = this.#countsStrings
+      ? hashingPays(this.#earlier, now, this.#taskValues, Number.POSITIVE_INFINITY)
+      : drawsOnFewerThan(now, this.#taskValues);
     return !this.#mayGrow;
   }
 
@@ -168,6 +171,12 @@ export class KeyCounter {
   get #countsStrings(): boolean {
     const { keyType, measures } = this.request.statistic;
     return !arrayTypeOf(keyType) && measures.length === 0;
+  }
+
+  /** Whether a key of a large table would miss the cache several times: for its bytes, or for its measures. */
+  get #missesCacheOften(): boolean {
+    const { keyType, measures } = this.request.statistic;
+    return !arrayTypeOf(keyType) || measures.length > 0;
   }
 
   #openTable(): KeyCounts {

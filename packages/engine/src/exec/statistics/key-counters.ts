@@ -1,12 +1,12 @@
 import { type DictionaryVector, type FlatVector, type Scope, sumOf, vectorBytes } from "@millrace/core";
 import { countEntries, KEY_STEP, rehearseSort, slice, type Weighted } from "@millrace/kernels";
-import type { KeyedRequest } from "@millrace/ops";
 import { blockBytesFor } from "../../exchange/merge.ts";
 import type { SpillContext } from "../../exchange/runs.ts";
 import { type SortedRows, type SortedRun, sortedPieces, writeSortedRuns } from "../../exchange/sparse-index.ts";
 import { KeyCounter } from "./key-counter.ts";
 import { bytesPerKey, countLayout, type KeyCounts, mostNewKeys } from "./key-counts.ts";
 import { type ListedValues, writeLists } from "./listed-values.ts";
+import type { SharedCounts } from "./shared-counts.ts";
 import { sumWeights, ValueList } from "./value-list.ts";
 
 /** The part of the budget that the entries of one dictionary may take, should they all be new. */
@@ -50,8 +50,8 @@ export class KeyCounters implements Disposable {
     this.#budget = budget;
   }
 
-  open(request: KeyedRequest): KeyCounter {
-    const counter = new KeyCounter(this.#context.arena, request, this.#taskRows);
+  open(shared: SharedCounts): KeyCounter {
+    const counter = new KeyCounter(this.#context.arena, shared, this.#taskRows);
     this.all.push(counter);
     this.#bytes += counter.counts.bytes;
     return counter;
@@ -128,27 +128,30 @@ export class KeyCounters implements Disposable {
     const context = this.#context;
     const { values, tasks, mergeBytes } = this.#plan;
     using scope = context.arena.open("sorting counts");
-    const owners: KeyCounter[] = [];
+    const destinations: SortedRun[][] = [];
     function* sorted(): Generator<SortedRows> {
       for (const counter of held) {
-        const layout = countLayout(counter.request.statistic);
-        const columns = counter.seal();
-        const rows = columns[0].length;
+        const sealed = counter.seal();
+        const rows = sealed[0].length;
         const isList = counter.counts instanceof ValueList;
         // The other runs are taken to be like this one, but for a last, short one from each task.
         const runs = values / Math.max(rows, counter.heldCount) + tasks;
         const blockBytes = blockBytesFor(mergeBytes, runs);
-        const pieces = isList
-          ? [{ layout, rows, batches: [{ rows, columns }], blockBytes }]
-          : sortedPieces(scope, layout, columns, blockBytes);
-        for (const piece of pieces) {
-          owners.push(counter);
-          yield piece;
+        for (const member of counter.members) {
+          const layout = countLayout(member.request.statistic);
+          const columns = member.columns.map((at) => sealed[at]);
+          const pieces = isList
+            ? [{ layout, rows, batches: [{ rows, columns }], blockBytes }]
+            : sortedPieces(scope, layout, columns, blockBytes);
+          for (const piece of pieces) {
+            destinations.push(member.runs);
+            yield piece;
+          }
         }
         counter.restart();
       }
     }
-    for (const [at, run] of (await writeSortedRuns(context, sorted())).entries()) owners[at].runs.push(run);
+    for (const [at, run] of (await writeSortedRuns(context, sorted())).entries()) destinations[at].push(run);
   }
 
   /** Does something that may change what a counter holds. */
@@ -166,7 +169,7 @@ export class KeyCounters implements Disposable {
   #makeRoom(counter: KeyCounter, keys: FlatVector, newKeys: number): boolean {
     const { counts } = counter;
     const others = this.#bytes - counts.bytes;
-    const fits = counter.makeRoom(keys, newKeys, this.#budget - others, this.#plan.runKeys !== undefined);
+    const fits = counter.makeRoom(keys, newKeys, this.#budget - others, this.#plan.runKeys);
     this.#bytes = others + counts.bytes;
     return fits;
   }

@@ -10,6 +10,7 @@ import { type Collector, collectAll } from "./collect.ts";
 import { finishOnDevice } from "./device-counts.ts";
 import { KeyCounters, type KeyedPartial, type RunPlan } from "./key-counters.ts";
 import { type FinishedKeys, finishInMemory } from "./keyed-result.ts";
+import { type SharedCounts, shareCounts } from "./shared-counts.ts";
 import { ValueFeed, type WeightedConsumer } from "./value-feed.ts";
 
 export interface ScanInput {
@@ -103,8 +104,9 @@ function summaryCollector(
   };
 }
 
-function keyedCollector(context: TaskContext, request: KeyedRequest, counters: KeyCounters): Collector {
-  const counter = counters.open(request);
+function keyedCollector(context: TaskContext, shared: SharedCounts, counters: KeyCounters): Collector {
+  const { request } = shared;
+  const counter = counters.open(shared);
   if (request.statistic.measures.length === 0) {
     // Where only some ranks are wanted, the host lists values that hardly repeat, which is cheaper than uploading them.
     if (counter.wantsRanks) return feeding(context, request, (scope, keys) => counters.add(counter, scope, keys));
@@ -118,6 +120,7 @@ function keyedCollector(context: TaskContext, request: KeyedRequest, counters: K
   }
   return {
     request,
+    statistics: shared.members.length,
     feeds: [],
     async add(scope, [keys, ...measured]) {
       const inputs = measured.map((column) => flatten(scope, column) as FlatVector);
@@ -143,13 +146,16 @@ async function finishCounters(
   const unfinished = counters.all.filter(({ hasSpilled }) => !complete || hasSpilled);
   await counters.spill(unfinished);
   for (const counter of counters.all) {
-    const { request, runs, lists, valueCount, missingCount } = counter;
-    if (!partials.has(request.id)) {
-      if (complete && !counter.hasSpilled && !counter.fitsOneSort()) await counters.spill([counter]);
+    const { lists, valueCount, missingCount } = counter;
+    const members = counter.members.filter(({ request }) => !partials.has(request.id));
+    if (members.length > 0 && complete && !counter.hasSpilled && !counter.fitsOneSort())
+      await counters.spill([counter]);
+    const whole = members.length > 0 && complete && !counter.hasSpilled ? counter.sealWhole() : undefined;
+    for (const { request, columns, runs } of members) {
       for (const { object } of [...runs, ...lists.map(({ single }) => single)]) context.keep(object);
-      if (!complete || counter.hasSpilled)
-        partials.set(request.id, { counted: { runs, lists, valueCount, missingCount } });
-      else partials.set(request.id, { finished: await finishInMemory(context, request, counter, counter.sealWhole()) });
+      const own = whole && columns.map((at) => whole[at]);
+      if (own) partials.set(request.id, { finished: await finishInMemory(context, request, counter, own) });
+      else partials.set(request.id, { counted: { runs, lists, valueCount, missingCount } });
     }
     counter.counts[Symbol.dispose]();
   }
@@ -168,11 +174,12 @@ export const scanTask: TaskType<ScanInput, ScanOutput> = {
     using counters = new KeyCounters(context, context.memory.reserve("counts"), runPlan, rowsOf(slices));
     const states = new Map<SummaryRequest, unknown>();
     const large = new LargeStates(context, workflow.program);
-    const collectors = requests.map((request) =>
-      request.kind === "summary"
-        ? summaryCollector(context, request, states, large)
-        : keyedCollector(context, request as KeyedRequest, counters),
-    );
+    const tables = shareCounts(requests.filter((request) => request.kind === "keyed"));
+    const byFirstMember = new Map<Request, SharedCounts>(tables.map((shared) => [shared.members[0].request, shared]));
+    const collectors = requests.flatMap((request) => {
+      if (request.kind === "summary") return summaryCollector(context, request, states, large);
+      return byFirstMember.has(request) ? keyedCollector(context, byFirstMember.get(request)!, counters) : [];
+    });
     using profileScope = context.arena.open("the profile");
     const profilers = profiled.map((plan) => new ColumnProfiler(profileScope, plan));
     collectors.push(...profilers.map((profiler, at) => profileCollector(columns[at], profiler)));
@@ -184,10 +191,9 @@ export const scanTask: TaskType<ScanInput, ScanOutput> = {
     const partials = new Map<string, PartialStatistic>(
       [...states].map(([{ id, statistic }, state]) => [id, { summary: statistic.save(state) }]),
     );
-    for (const [at, request] of requests.entries()) {
-      const { folder } = collectors[at];
+    for (const { request, folder } of collectors) {
       const partial = folder && (await finishOnDevice(context, request as KeyedRequest, folder, complete));
-      if (partial) partials.set(request.id, partial);
+      if (partial) partials.set((request as KeyedRequest).id, partial);
     }
     await finishCounters(context, counters, complete, partials);
     return { statistics: ids.map((id) => partials.get(id)!), profiles: profilers.map((profiler) => profiler.finish()) };
