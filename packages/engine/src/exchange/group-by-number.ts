@@ -17,14 +17,14 @@ function scattered(scope: Scope, pieces: readonly FixedVector[], places: Int32Ar
   return column;
 }
 
-/** Turns each row's number into its place, and writes where each number's rows start and the last end. */
-function placesOf(scope: Scope, pieces: readonly Vector[], starts: Int32Array): Int32Array {
+/** Turns each row's number, which is below `count`, into its place. Gives where each number's rows start and the last end. */
+export function placeByNumber(scope: Scope, numbers: Int32Array, count: number): Int32Array {
   const kernels = kernelsOf(scope);
-  const { values: numbers } = concat(scope, pieces) as FixedVector<Int32Array>;
+  const starts = scope.zeros(Int32Array, count + 1);
   kernels.histogram(numbers.byteOffset, numbers.length, starts.byteOffset + 4, starts.length - 1);
   for (let number = 1; number < starts.length; number++) starts[number] += starts[number - 1];
   kernels.placeRows(numbers.byteOffset, numbers.length, scope.copy(Int32Array, starts).byteOffset);
-  return numbers;
+  return starts;
 }
 
 /**
@@ -32,9 +32,9 @@ function placesOf(scope: Scope, pieces: readonly Vector[], starts: Int32Array): 
  * sorted rows, of which each number has those from `starts[number]` on. `columns` are for measuring them.
  */
 export function groupByNumber(scope: Scope, buffer: RowBuffer, count: number) {
-  const starts = scope.zeros(Int32Array, count + 1);
   const [numbers, ...others] = buffer.pieces;
-  const places = placesOf(scope, numbers, starts);
+  const { values: places } = concat(scope, numbers) as FixedVector<Int32Array>;
+  const starts = placeByNumber(scope, places, count);
   const columns = others.map((pieces) =>
     pieces[0].layout === "fixed" ? scattered(scope, pieces as FixedVector[], places) : concat(scope, pieces),
   );

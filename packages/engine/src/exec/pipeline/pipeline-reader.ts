@@ -16,7 +16,7 @@ import { canSemiJoin, chooseResident, residentBytes } from "../table-cache.ts";
 import { BatchComputer, type PipelineBatch } from "./batch-computer.ts";
 import { ComputedBatches, type OpenComputation } from "./computed-batches.ts";
 import type { SemiJoin } from "./semi-join.ts";
-import type { SpilledLookup } from "./spilled-lookup.ts";
+import type { PartsMemory, SpilledLookup } from "./spilled-lookup.ts";
 import { stepsOnDevice } from "./steps-on-device.ts";
 import { WindowReplay } from "./window-replay.ts";
 
@@ -27,6 +27,9 @@ type ReplayedWork = Pick<SpilledLookup, "answer" | "checkpoint" | "rewind" | "re
 
 /** A semi-join makes room for this many distinct keys for each list. */
 const USUAL_LIST_KEYS = 32;
+
+/** The part of the spare memory in which the answers from tables that do not fit are read back. */
+const REPLAY_SHARE = 1 / 8;
 
 const fieldsOf = (sources: readonly SourceNode[]) =>
   sources.map(({ name, outputs }) => ({ name, type: outputs[0].type }));
@@ -120,11 +123,12 @@ export class PipelineReader implements AsyncDisposable {
     const joined = mayChoose ? context.tables.chooseSemiJoins(uses, rowsOf(slices), context.threadRows) : [];
     const held = resident.filter((use) => !joined.includes(use));
     await context.tables.hold(context.scanner, workflow.tables, held);
-    for (const step of steps) this.#finders.set(step, await this.#finderFor(step, slices, spareBytes));
+    const replayBytes = (spareBytes * REPLAY_SHARE) / steps.length;
+    for (const step of steps) this.#finders.set(step, await this.#finderFor(step, slices, spareBytes, replayBytes));
   }
 
   /** `spareBytes` is the memory for tables that do not fit, or 0 if they all do. */
-  async #finderFor(step: StepNode, slices: readonly Slice[], spareBytes: number): Promise<Finder> {
+  async #finderFor(step: StepNode, slices: readonly Slice[], spareBytes: number, replayBytes: number): Promise<Finder> {
     const { tables, scanner } = this.#context;
     const use = step.lookup!;
     if (!tables.get(use)) {
@@ -132,7 +136,7 @@ export class PipelineReader implements AsyncDisposable {
       // Half of what is spare is kept for going through tables in parts.
       const join = await this.#semiJoin(step, slices, spareBytes ? spareBytes / 2 - joinedBytes : residentBytes([use]));
       if (join) return join.find;
-      if (spareBytes) return this.#resolveByParts(step, slices, spareBytes - joinedBytes);
+      if (spareBytes) return this.#resolveByParts(step, slices, { budget: spareBytes - joinedBytes, replayBytes });
       await tables.add(scanner, this.#workflow.tables, use);
     }
     const table = tables.get(use)!;
@@ -153,11 +157,11 @@ export class PipelineReader implements AsyncDisposable {
     return fits ? join : undefined;
   }
 
-  async #resolveByParts(step: StepNode, slices: readonly Slice[], budget: number): Promise<Finder> {
+  async #resolveByParts(step: StepNode, slices: readonly Slice[], memory: PartsMemory): Promise<Finder> {
     const { resolveByParts } = await import("./spilled-lookup.ts");
     const keys = this.read(step.inputs, slices);
     const use = { ...step.lookup!, checksKeys: this.#hasPlugins };
-    const lookup = await resolveByParts(this.#context, use, this.#workflow.tables, keys, budget);
+    const lookup = await resolveByParts(this.#context, use, this.#workflow.tables, keys, memory);
     this.#replayed.set(step, lookup);
     await this.#rewind();
     return lookup.find;

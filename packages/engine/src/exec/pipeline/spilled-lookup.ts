@@ -3,6 +3,7 @@
 // head of its part. That costs one more pass over the keys, however many parts there are.
 
 import {
+  clamp,
   type FixedVector,
   type FlatVector,
   fixedVector,
@@ -14,11 +15,12 @@ import {
   type Vector,
   withScalars,
 } from "@millrace/core";
-import { concat, elementsOf, gather, hashValues, repeat, sequence, sortOrder, take } from "@millrace/kernels";
+import { concat, elementsOf, gather, hashValues, repeat, sequence, take } from "@millrace/kernels";
 import { type Finder, keysFor, type Match, ResidentTable, type TableUse, valueTypes } from "@millrace/ops";
 import { PartitionWriter } from "../../exchange/exchange.ts";
+import { placeByNumber } from "../../exchange/group-by-number.ts";
 import { RunCursor } from "../../exchange/run-cursor.ts";
-import { type Run, readRun, removeRuns, SpillWriter } from "../../exchange/runs.ts";
+import { MOST_BLOCK_BYTES, type Run, readRun, removeRuns, SpillWriter } from "../../exchange/runs.ts";
 import type { TableLocations } from "../../runtime/loaded-workflow.ts";
 import { readTable } from "../../table/saved-table.ts";
 import type { TaskContext } from "../context.ts";
@@ -26,7 +28,7 @@ import type { PipelineBatch } from "./batch-computer.ts";
 import { type TableParts, tablePartsFor } from "./table-parts.ts";
 
 const MOST_PARTS = 4096;
-const ANSWER_BLOCK_BYTES = 16 * KiB;
+const LEAST_ANSWER_BLOCK_BYTES = 16 * KiB;
 
 /** A lookup, and whether its job has a plugin, which might not give the same keys twice. */
 export interface PartedUse extends TableUse {
@@ -60,16 +62,12 @@ export class SpilledLookup {
   ): Promise<readonly Vector[]> {
     const keys = elementsOf(scope, vector);
     const held = keysFor(scope, this.#use, keys);
-    const parts = this.#parts.ofKeys(scope, held);
-    const counts = scope.zeros(Int32Array, this.#answers.length);
-    for (let row = 0; row < parts.length; row++) counts[parts[row]]++;
+    const positions = this.#parts.ofKeys(scope, held);
+    const starts = placeByNumber(scope, positions, this.#answers.length);
     const pieces: (readonly Vector[])[] = [answerTypes(this.#use).map((type) => repeat(scope, type, null, 0))];
     const tooFew = this.#use.checksKeys ? changedKeys : undefined;
-    for (const [part, count] of counts.entries())
-      pieces.push(...(await this.#cursors[part].take(scope, count, tooFew)));
-    const byPart = sortOrder(scope, [{ values: fixedVector(INT32, parts) }]);
-    const positions = scope.allocate(Int32Array, parts.length);
-    for (let at = 0; at < byPart.length; at++) positions[byPart[at]] = at;
+    for (const [part, cursor] of this.#cursors.entries())
+      pieces.push(...(await cursor.take(scope, starts[part + 1] - starts[part], tooFew)));
     const [rows, ...values] = pieces[0].map((_, at) =>
       take(
         scope,
@@ -161,8 +159,7 @@ async function resolvePart(
   use: PartedUse,
   entries: Run,
   keys: Run,
-  writer: SpillWriter,
-  part: number,
+  write: (answers: readonly Vector[]) => Promise<void>,
 ): Promise<void> {
   const keyType = use.table.fields[0].type;
   using table = new ResidentTable(context.arena, use, (1.05 * entries.rows) / use.table.rows);
@@ -178,30 +175,36 @@ async function resolvePart(
   for await (const { columns } of readRun(context, keys, [keyType])) {
     const { rows, values } = table.find(scope, columns[0] as FlatVector);
     const hashes = use.checksKeys ? [fixedVector(UINT32, hashValues(scope, columns[0] as FlatVector))] : [];
-    await writer.append(
-      part,
-      [fixedVector(INT32, gather(scope, rowOf.subarray(1), rows)), ...values, ...hashes],
-      ANSWER_BLOCK_BYTES,
-    );
+    await write([fixedVector(INT32, gather(scope, rowOf.subarray(1), rows)), ...values, ...hashes]);
     scope.reset();
   }
 }
 
-/** Resolves every key of `batches`, with about `budget` bytes of the table in memory at a time. */
+export interface PartsMemory {
+  /** About how much of the table to hold at a time. */
+  readonly budget: number;
+  /** About how much of the answers to hold, while they are read back. */
+  readonly replayBytes: number;
+}
+
+/** Resolves every key of `batches`. */
 export async function resolveByParts(
   context: TaskContext,
   use: PartedUse,
   locations: TableLocations,
   batches: AsyncIterable<PipelineBatch>,
-  budget: number,
+  { budget, replayBytes }: PartsMemory,
 ): Promise<SpilledLookup> {
   const count = Math.min(MOST_PARTS, Math.ceil((1.5 * ResidentTable.bytesFor(use) + 4 * use.table.rows) / budget));
   const parts = tablePartsFor(use, count);
   const entries = await splitTable(context, use, locations, parts, budget);
   const keys = await splitKeys(context, use, batches, parts, budget);
   await using writer = await SpillWriter.open(context);
+  // Each column of each block has a cost, so wide answers need large ones.
+  const blockBytes = clamp(replayBytes / count, LEAST_ANSWER_BLOCK_BYTES, MOST_BLOCK_BYTES);
   for (let part = 0; part < count; part++) {
-    if (keys[part].rows > 0) await resolvePart(context, use, entries[part], keys[part], writer, part);
+    const write = (answers: readonly Vector[]) => writer.append(part, answers, blockBytes);
+    if (keys[part].rows > 0) await resolvePart(context, use, entries[part], keys[part], write);
   }
   await removeRuns(context, [...entries, ...keys]);
   return new SpilledLookup(context, use, parts, await writer.finish(count));
