@@ -42,7 +42,7 @@ test("a variable limits them as its flag does", () => {
   expect([onSixteenCores(input), onSixteenCores(input, "--threads", "4")]).toEqual([2, 4]);
 });
 
-test("one of few cores is left for planning", () => {
+test("a large input gets a thread for every core", () => {
   const args = ["run", sparseFile(workspace()("file"), 1000), "--memory", "64GiB"];
-  expect([1, 2, 4].map((cores) => earlyThreads(args, cores))).toEqual([1, 1, 3]);
+  expect([1, 2, 4].map((cores) => earlyThreads(args, cores))).toEqual([1, 2, 4]);
 });

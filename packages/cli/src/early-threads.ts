@@ -6,8 +6,8 @@ import { SMALL_JOB_BYTES } from "@millrace/engine/workers";
 
 /** A quarter of a gibibyte is ample for a thread, so these cannot pass the limit even if the job leaves them idle. */
 const THREADS_PER_GIBIBYTE = 4;
-/** With so few, one is left for loading and planning. With more, one late thread would hold up its whole stage. */
-const FEW_CORES = 4;
+/** The size of an input in a cloud is not known yet. */
+const REMOTE_THREADS = 4;
 const MOST_MEASURED_FILES = 64;
 
 /** About the input's size. Undefined for one that is not on a disk, or is a pattern. */
@@ -36,11 +36,12 @@ export const earlySchemes = (args: readonly string[]): string[] => /^(s3|gs):\/\
 
 export function earlyThreads(args: readonly string[], cores = availableParallelism()): number {
   const isRemote = earlySchemes(args).length > 0;
-  const bytes = isRemote ? FEW_CORES * BYTES_PER_THREAD : (localBytes(args[1]) ?? SMALL_JOB_BYTES);
+  const bytes = isRemote ? REMOTE_THREADS * BYTES_PER_THREAD : (localBytes(args[1]) ?? SMALL_JOB_BYTES);
   if (bytes < SMALL_JOB_BYTES) return 0;
   if (settingOf(args, "redis") !== undefined) return 1;
   const most = Math.min(
-    cores > FEW_CORES || isRemote ? cores : cores - 1,
+    // No core is left for planning, since one late thread would hold up its whole stage.
+    cores,
     bytes / BYTES_PER_THREAD,
     Number(settingOf(args, "threads") ?? cores),
     THREADS_PER_GIBIBYTE * gibibytesIn(settingOf(args, "memory")),

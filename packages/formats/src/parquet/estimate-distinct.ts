@@ -7,10 +7,18 @@ const LEAST_ROWS = 8 * KiB;
 /** A dictionary saves space up to about this many entries for each row. */
 const PAYING_SHARE = { numbers: 0.75, bytes: 0.9 };
 
+/** The blocks lie at uneven places, so that both runs and cycles show in them. */
+function listBlocks(scope: Scope, length: number, out: number): void {
+  const step = Math.floor(length / BLOCKS);
+  for (let block = 0; block < BLOCKS; block++) {
+    const start = block * step + ((Math.imul(block * block, 0x9e3779b1) >>> 8) % (step - BLOCK_ROWS));
+    kernelsOf(scope).sequence(start, BLOCK_ROWS, out + 4 * BLOCK_ROWS * block);
+  }
+}
+
 /**
  * About how many values a column draws on, from the repeats in a sample. Undefined if there are too few rows to be
- * worth it, or their dictionary already shows that they repeat. The sample is of blocks at uneven places, so that both
- * runs and cycles show in it.
+ * worth it, or their dictionary already shows that they repeat.
  */
 export function estimateDistinct(owner: Scope, values: LeafVector): number | undefined {
   const share = arrayTypeOf(values.type) ? PAYING_SHARE.numbers : PAYING_SHARE.bytes;
@@ -19,11 +27,7 @@ export function estimateDistinct(owner: Scope, values: LeafVector): number | und
   using scope = owner.fork();
   const rows = scope.allocate(Int32Array, BLOCKS * BLOCK_ROWS);
   const kernels = kernelsOf(scope);
-  const step = Math.floor(values.length / BLOCKS);
-  for (let block = 0; block < BLOCKS; block++) {
-    const start = block * step + ((Math.imul(block * block, 0x9e3779b1) >>> 8) % (step - BLOCK_ROWS));
-    kernels.sequence(start, BLOCK_ROWS, rows.byteOffset + 4 * BLOCK_ROWS * block);
-  }
+  listBlocks(scope, values.length, rows.byteOffset);
   const sample = dropMissing(scope, flatten(scope, take(scope, values, rows)));
   if (sample.length < rows.length / 2) return undefined;
   using table = new KeyTable(scope.arena, scope.owner, values.type);
