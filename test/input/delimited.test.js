@@ -313,6 +313,15 @@ describe("numbers with a currency or unit", () => {
   });
 });
 
+test.each(["(7.25)", "7.25-"])("a negative number such as %s gets a warning, whose remedy works", async (cell) => {
+  const dataset = await Dataset.open(writeFiles({ "a.csv": `id,price\n1,3.5\n2,${cell}\n3,${cell}\n` })("a.csv"));
+  const { warnings } = await dataset.toParquet(workspace()("out"), { threads: 1 });
+  expect(warnings).toEqual([expect.stringContaining(`line 3: "${cell}" may be a negative number`)]);
+  const workflow = workflowOf(select("price").pipe(derive({ expr: /CAST.*DOUBLE\)/.exec(warnings[0])[0] })));
+  await workflow.fit(dataset);
+  expect((await workflow.transform(dataset).head()).map(({ price }) => price)).toEqual([3.5, -7.25, -7.25]);
+});
+
 test("a last row of totals is kept, with a warning, unless other rows have its label", async () => {
   const { rows, warnings } = await convertText("user,price\nada,1\nbob,2\nGrand Total,3\n\n");
   expect([rows.length, warnings]).toEqual([

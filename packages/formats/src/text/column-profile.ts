@@ -13,7 +13,7 @@ import {
 import { countValid, KeyTable, kernelsOf } from "@millrace/kernels";
 import { DATE_ORDERS } from "./dates.ts";
 import { parseColumn } from "./parse-column.ts";
-import { isMissing, type Reading, unitOf } from "./spellings.ts";
+import { isLedgerNegative, isMissing, type Reading, unitOf } from "./spellings.ts";
 import type { Tokenizer } from "./tokenizer.ts";
 
 const TIMES: readonly DataType[] = [
@@ -90,6 +90,11 @@ export class ColumnProfile {
   get amount(): (Example & { readonly unit: string }) | undefined {
     const { example, unit, count = 0 } = this.#amount ?? {};
     return example && unit && 2 * count > this.#cellsSeenForUnit ? { ...example, unit } : undefined;
+  }
+
+  /** A cell such as (7.25), if that is the first which some reading as floats cannot take. */
+  get ledgerNegative(): Example | undefined {
+    return [...this.#refuted].find(([{ type }, { text }]) => isFloat(type) && isLedgerNegative(text))?.[1];
   }
 
   /** A cell such as 12e4, if nothing else suggests that the column holds floats and not hex keys. */

@@ -49,6 +49,9 @@ export function unitOf(text: string): string | undefined {
   return (before || after).trim() || undefined;
 }
 
+/** Whether it is a negative number as accounts spell it: `(7.25)` or `7.25-`. */
+export const isLedgerNegative = (text: string): boolean => /^(?:\(\d[\d.,]*\)|\d[\d.,]*-)$/.test(text);
+
 const isCode = (plain: string): boolean => LEADING_ZERO.test(plain) || PHONE_NUMBER.test(plain);
 
 /** A number as JavaScript spells it. */

@@ -43,15 +43,19 @@ function withNulls(notation: Notation | undefined, nulls: readonly string[] | un
   return Object.keys(merged).length > 0 ? { notation: merged as Notation } : {};
 }
 
+const FROM_LEDGER = String.raw`CAST(regexp_replace(x, '^\((.*)\)$|^(.*)-$', '-\1\2') AS DOUBLE)`;
+
 /** What the user should know of a guess that may not be what they meant. */
 function guessWarning(name: string, type: DataType, profile: ColumnProfile, { dateOrder }: ReadOptions) {
-  const { spoiler, hexKey, amount } = profile;
+  const { spoiler, hexKey, amount, ledgerNegative } = profile;
   if (!profile.hasText)
     return `Column ${quote(name)} is empty in the sampled rows, and is read as text. Give it a --type if it is not.`;
   if (hexKey)
     return `${hexKey.place}: ${quote(hexKey.text)} may be a hex key, so column ${quote(name)} is read as text. Pass --type ${quote(`${name}=float64`)} if it is a number.`;
   if (type.kind === "string" && amount)
     return `${amount.place}: the ${quote(amount.unit)} in ${quote(amount.text)} makes column ${quote(name)} text. To get numbers, use Derive with CAST(replace(x, '${amount.unit}', '') AS DOUBLE), replacing any separators too. To keep the text, pass --type ${quote(`${name}=string`)}.`;
+  if (type.kind === "string" && ledgerNegative)
+    return `${ledgerNegative.place}: ${quote(ledgerNegative.text)} may be a negative number, but makes column ${quote(name)} text. To get numbers, use Derive with ${FROM_LEDGER}, replacing any separators too. To keep the text, pass --type ${quote(`${name}=string`)}.`;
   if (type.kind === "string" && spoiler)
     return `${spoiler.place}: ${quote(spoiler.text.slice(0, 60))} makes column ${quote(name)} text, though most of it is numbers or dates. If that stands for a missing value, pass it with --null.`;
   const isTime = type.kind === "date" || type.kind === "timestamp";
