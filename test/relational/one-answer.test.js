@@ -74,6 +74,17 @@ test.each([
   expect(tablesOf(together)).toEqual(apart.flatMap(tablesOf).sort());
 });
 
+test("many large states for one key are fitted in little memory", async () => {
+  const data = await file("SELECT i % 300 AS k, (i % 2)::INT AS y FROM range(900) t(i)");
+  const branches = Array.from({ length: 24 }, (_, at) => ({
+    columns: ["k"],
+    ops: [targetEncoding({ target: "y", kfold: 255, outCol: `te_${at}` })],
+  }));
+  const workflow = new Workflow({ branches }, { memory: "256MiB" });
+  expect((await workflow.fit(await Dataset.open(data))).rows).toBe(900);
+  await workflow.dispose();
+});
+
 test("variances lose no digits to a large mean, and Groupby and JoinGroupby agree", async () => {
   const data = await writeRows("k IS NOT NULL");
   const exact = await query(

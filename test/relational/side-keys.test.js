@@ -106,3 +106,17 @@ test.each([
   const live = await query(`FROM ${parquet(data)} LIMIT 30`);
   expect(live.map((row) => workflow.transformRow(row))).toEqual(await query(`${expected} ORDER BY i LIMIT 30`));
 });
+
+test.each([
+  ["is held whole", {}],
+  ["does not fit", { tableBytes: 2048 }],
+])("a later key that may have lost digits is refused by name, if the table %s", async (_, tuning) => {
+  const at = workspace();
+  const table = await writeQuery(at("side.parquet"), SIDE);
+  const data = await writeQuery(at("data.parquet"), "SELECT 2 AS n");
+  const later = await writeQuery(at("later.parquet"), "SELECT 9007199254740994::DOUBLE AS n");
+  tune(tuning);
+  await expect(runWorkflow(branch(["n"], { op: "JoinExternal", table, on: "n" }), data, later)).rejects.toThrow(
+    /^JoinExternal of "n": The key 9007199254740994 is a float/,
+  );
+});

@@ -20,7 +20,7 @@ test("a workflow saved in format version 1 still gives the output that it did", 
   await workflow.dispose();
 });
 
-const EVERY_STATISTIC = ["version-1-every-statistic", "version-2"];
+const EVERY_STATISTIC = ["version-1-every-statistic", "version-2", "version-2-join-by-key"];
 
 test.each(EVERY_STATISTIC)("%s loads, transforms, serves, updates and saves again", async (name) => {
   const [at, saved] = [workspace(), fixture("saved-workflows", name)];

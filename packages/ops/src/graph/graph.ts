@@ -121,7 +121,7 @@ export class Graph {
     return this.#request(name, [column], { kind: "components", statistic }, (saved) => saved as KeyedState);
   }
 
-  /** The columns of a file that `mapPaths` names. They lead nowhere but to `storeRows`. */
+  /** The columns of a file that `mapPaths` names. They lead nowhere but to stored tables. */
   sideTable(path: string): Column[] {
     return this.#state.sideColumns(path);
   }

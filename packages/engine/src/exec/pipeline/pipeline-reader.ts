@@ -1,8 +1,9 @@
-import { type Stream, sumOf } from "@millrace/core";
-import { cpuDevice } from "@millrace/kernels";
+import { located, type Stream, sumOf } from "@millrace/core";
+import { cpuDevice, elementsOf } from "@millrace/kernels";
 import {
   type Finder,
   type Interceptor,
+  keysFor,
   nodesReplayed,
   Pipeline,
   type Slot,
@@ -15,7 +16,7 @@ import type { TaskContext } from "../context.ts";
 import { canSemiJoin, chooseResident, residentBytes } from "../table-cache.ts";
 import { BatchComputer, type PipelineBatch } from "./batch-computer.ts";
 import { ComputedBatches, type OpenComputation } from "./computed-batches.ts";
-import type { SemiJoin } from "./semi-join.ts";
+import type { KeyBatch, SemiJoin } from "./semi-join.ts";
 import type { PartsMemory, SpilledLookup } from "./spilled-lookup.ts";
 import { stepsOnDevice } from "./steps-on-device.ts";
 import { WindowReplay } from "./window-replay.ts";
@@ -136,7 +137,7 @@ export class PipelineReader implements AsyncDisposable {
       // Half of what is spare is kept for going through tables in parts.
       const join = await this.#semiJoin(step, slices, spareBytes ? spareBytes / 2 - joinedBytes : residentBytes([use]));
       if (join) return join.find;
-      if (spareBytes) return this.#resolveByParts(step, slices, { budget: spareBytes - joinedBytes, replayBytes });
+      if (spareBytes) return this.#resolveByParts(step, slices, { tableBytes: spareBytes - joinedBytes, replayBytes });
       await tables.add(scanner, this.#workflow.tables, use);
     }
     const table = tables.get(use)!;
@@ -149,7 +150,7 @@ export class PipelineReader implements AsyncDisposable {
     const { SemiJoin } = await import("./semi-join.ts");
     const join = new SemiJoin(this.#context.arena, step.lookup!, budget);
     const expected = rowsOf(slices) * (step.inputs[0].type.kind === "list" ? USUAL_LIST_KEYS : 1);
-    const keys = { batches: this.read(step.inputs, slices), expected };
+    const keys = { batches: this.#keysOf(step, slices), expected };
     const fits = await join.run(keys, this.#context.scanner, this.#workflow.tables);
     if (fits) this.#joins.push(join);
     else join[Symbol.dispose]();
@@ -159,12 +160,17 @@ export class PipelineReader implements AsyncDisposable {
 
   async #resolveByParts(step: StepNode, slices: readonly Slice[], memory: PartsMemory): Promise<Finder> {
     const { resolveByParts } = await import("./spilled-lookup.ts");
-    const keys = this.read(step.inputs, slices);
+    const keys = this.#keysOf(step, slices);
     const use = { ...step.lookup!, checksKeys: this.#hasPlugins };
     const lookup = await resolveByParts(this.#context, use, this.#workflow.tables, keys, memory);
     this.#replayed.set(step, lookup);
     await this.#rewind();
     return lookup.find;
+  }
+
+  async *#keysOf(step: StepNode, slices: readonly Slice[]): AsyncGenerator<KeyBatch> {
+    for await (const { scope, columns } of this.read(step.inputs, slices))
+      yield { scope, keys: located(step.label, () => keysFor(scope, step.lookup!, elementsOf(scope, columns[0]))) };
   }
 
   /** Computing a step's keys may have used up the answers of steps upstream. */

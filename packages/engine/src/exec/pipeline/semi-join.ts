@@ -33,7 +33,6 @@ import type { TableLocations } from "../../runtime/loaded-workflow.ts";
 import { readTable } from "../../table/saved-table.ts";
 import type { Scanner } from "../../table/scanner.ts";
 import type { ScannedBatch } from "../../table/slice-batches.ts";
-import type { PipelineBatch } from "./batch-computer.ts";
 
 /** The task's keys may be longer than the table's are on average. */
 const KEY_BYTES_MARGIN = 1.25;
@@ -42,9 +41,15 @@ const MATCH_BYTES = 10;
 /** Values are held in pieces, and then joined. */
 const VALUE_COPIES = 2;
 
+/** Some of a step's keys, as its table holds them. */
+export interface KeyBatch {
+  readonly scope: Scope;
+  readonly keys: FlatVector;
+}
+
 /** A task's keys for one lookup, and how many to make room for. */
 export interface TaskKeys {
-  readonly batches: AsyncIterable<PipelineBatch>;
+  readonly batches: AsyncIterable<KeyBatch>;
   readonly expected: number;
 }
 
@@ -98,8 +103,7 @@ export class SemiJoin implements Disposable {
     const mostKeyBytes = Math.floor(KEY_BYTES_MARGIN * share * keyBytes);
     const wanted = this.#keys;
     wanted.reserve(Math.floor(share * rows), mostKeyBytes);
-    for await (const { scope, columns } of batches) {
-      const keys = keysFor(scope, this.#use, elementsOf(scope, columns[0]));
+    for await (const { scope, keys } of batches) {
       if (keys.layout === "bytes" && wanted.keyBytes + keys.offsets[keys.length] - keys.offsets[0] > mostKeyBytes)
         return false;
       if (wanted.internSome(scope, keys).length < keys.length) return false;

@@ -24,7 +24,7 @@ import { MOST_BLOCK_BYTES, type Run, readRun, removeRuns, SpillWriter } from "..
 import type { TableLocations } from "../../runtime/loaded-workflow.ts";
 import { readTable } from "../../table/saved-table.ts";
 import type { TaskContext } from "../context.ts";
-import type { PipelineBatch } from "./batch-computer.ts";
+import type { KeyBatch } from "./semi-join.ts";
 import { type TableParts, tablePartsFor } from "./table-parts.ts";
 
 const MOST_PARTS = 4096;
@@ -141,16 +141,12 @@ async function splitTable(
 
 async function splitKeys(
   context: TaskContext,
-  use: TableUse,
-  batches: AsyncIterable<PipelineBatch>,
+  batches: AsyncIterable<KeyBatch>,
   parts: TableParts,
   budget: number,
 ): Promise<Run[]> {
   await using writer = await PartitionWriter.open(context, parts.count, () => budget);
-  for await (const { scope, columns } of batches) {
-    const keys = keysFor(scope, use, elementsOf(scope, columns[0]));
-    await writer.append(parts.ofKeys(scope, keys), [keys]);
-  }
+  for await (const { scope, keys } of batches) await writer.append(parts.ofKeys(scope, keys), [keys]);
   return await writer.finish();
 }
 
@@ -182,7 +178,7 @@ async function resolvePart(
 
 export interface PartsMemory {
   /** About how much of the table to hold at a time. */
-  readonly budget: number;
+  readonly tableBytes: number;
   /** About how much of the answers to hold, while they are read back. */
   readonly replayBytes: number;
 }
@@ -192,13 +188,13 @@ export async function resolveByParts(
   context: TaskContext,
   use: PartedUse,
   locations: TableLocations,
-  batches: AsyncIterable<PipelineBatch>,
-  { budget, replayBytes }: PartsMemory,
+  batches: AsyncIterable<KeyBatch>,
+  { tableBytes, replayBytes }: PartsMemory,
 ): Promise<SpilledLookup> {
-  const count = Math.min(MOST_PARTS, Math.ceil((1.5 * ResidentTable.bytesFor(use) + 4 * use.table.rows) / budget));
+  const count = Math.min(MOST_PARTS, Math.ceil((1.5 * ResidentTable.bytesFor(use) + 4 * use.table.rows) / tableBytes));
   const parts = tablePartsFor(use, count);
-  const entries = await splitTable(context, use, locations, parts, budget);
-  const keys = await splitKeys(context, use, batches, parts, budget);
+  const entries = await splitTable(context, use, locations, parts, tableBytes);
+  const keys = await splitKeys(context, batches, parts, tableBytes);
   await using writer = await SpillWriter.open(context);
   // Each column of each block has a cost, so wide answers need large ones.
   const blockBytes = clamp(replayBytes / count, LEAST_ANSWER_BLOCK_BYTES, MOST_BLOCK_BYTES);

@@ -30,7 +30,7 @@ export async function* asVocabulary(
   }
   using repeats = new RepeatFinder(context.arena, scope.owner);
   for await (const { columns } of sorter.sorted()) {
-    const twin = repeats.firstIn(columns[0] as FlatVector);
+    const twin = repeats.add(columns[0] as FlatVector);
     if (twin >= 0)
       throw dataError(
         `The vocabulary has ${quote(String(valueAt(columns[0], twin)))} twice. Its entries must be distinct.`,

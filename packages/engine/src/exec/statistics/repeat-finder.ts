@@ -11,8 +11,8 @@ export class RepeatFinder implements Disposable {
     this.#scope = arena.open(owner);
   }
 
-  /** The first row of the next batch whose key is that of the row before it, or -1. */
-  firstIn(keys: FlatVector): number {
+  /** Takes the next batch. Gives its first row whose key is that of the row before it, or -1. */
+  add(keys: FlatVector): number {
     const scope = this.#scope;
     if (this.#last && compareValues(this.#last, 0, keys, 0) === 0) return 0;
     const row = keyChanges(scope, [keys]).indexOf(0);
@@ -21,11 +21,11 @@ export class RepeatFinder implements Disposable {
     return row;
   }
 
-  /** Whether the next batch has no value that is missing, or that has come before. */
-  areKeys(values: Vector): boolean {
+  /** As `add`, but gives whether no value is missing or has come before. */
+  addIfKeys(values: Vector): boolean {
     using scope = this.#scope.fork();
     const keys = flatten(scope, values) as FlatVector;
-    return !keys.valid?.includes(0) && this.firstIn(keys) < 0;
+    return !keys.valid?.includes(0) && this.add(keys) < 0;
   }
 
   [Symbol.dispose](): void {

@@ -1,8 +1,11 @@
 // Operators often ask about the same keys, as Categorify, TargetEncoding and JoinGroupby of one column do. One table then
 // counts for them all, and each key is hashed once.
-import { groupBy, sameType } from "@millrace/core";
+import { groupBy, KiB, packInOrder, sameType } from "@millrace/core";
 import { type AccumulatedMeasure, isAccumulated, type KeyedRequest, type Slot } from "@millrace/ops";
-import { countTypes } from "./key-counts.ts";
+import { bytesPerKey, countTypes } from "./key-counts.ts";
+
+/** A table needs room for hundreds of keys before it can spill. With states this large, hashing is the least of the work. */
+const MOST_SHARED_KEY_BYTES = 2 * KiB;
 
 /** A statistic, and the positions of its partial counts among the columns of the table that counts for it. */
 export interface CountedFor {
@@ -54,7 +57,10 @@ function countedTogether(requests: readonly KeyedRequest[]): SharedCounts {
 /** The tables that count for these statistics. Keys that nothing measures are left apart, since a card may count them. */
 export function shareCounts(requests: readonly KeyedRequest[]): SharedCounts[] {
   const byKey = groupBy(requests, keyOf);
-  return [...byKey.values()].flatMap((some) =>
+  const packs = [...byKey.values()].flatMap((all) =>
+    packInOrder(all, ({ statistic }) => bytesPerKey(statistic), MOST_SHARED_KEY_BYTES),
+  );
+  return packs.flatMap((some) =>
     some.length > 1 && some.some(hasMeasures) ? countedTogether(some) : some.map(countedAlone),
   );
 }

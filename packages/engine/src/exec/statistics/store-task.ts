@@ -60,7 +60,7 @@ export const storeTask: TaskType<StoreInput, { readonly state: KeyedState; reado
     async function* measured(batches: AsyncIterable<Batch>): AsyncGenerator<Batch> {
       for await (const batch of batches) {
         if (batch.rows === 0) continue;
-        isKeyed = !checksKey || repeats.areKeys(batch.columns[0]);
+        isKeyed = !checksKey || repeats.addIfKeys(batch.columns[0]);
         if (!isKeyed) return;
         for (const [at, column] of batch.columns.entries()) sizes[at] += contentBytes(column);
         yield batch;

@@ -5,7 +5,7 @@ import { allocateFixed, FLOAT64, type FlatVector, plainColumn } from "@millrace/
 import { type Graph, ordinalsBeside } from "../../graph/graph.ts";
 import { type Column, schemaOf } from "../../graph/nodes.ts";
 import { countOfGroups } from "./accumulated.ts";
-import { joinKeys, plainJoinKeys, wholeRowKey } from "./join-keys.ts";
+import { arePlainKeys, joinKeys, plainJoinKeys, wholeRowKey } from "./join-keys.ts";
 import { fixedOf, keepPresent } from "./shared.ts";
 
 export interface EquiJoin {
@@ -48,7 +48,7 @@ function sortSide(graph: Graph, givenKey: Column, { added, dropsDuplicates }: Eq
   };
 }
 
-/** Undefined once a key of the side table has proved to repeat, or to be missing. */
+/** Undefined once a key of the side table has proved to repeat, or a plain one to be missing. */
 function joinByKey(graph: Graph, key: Column, side: SortedSide, { how }: EquiJoin): Joined | undefined {
   const table = graph.storeIfKeyed("by key", [side.key, ...side.fields]);
   if (table.result && !table.result.table) return undefined;
@@ -91,9 +91,9 @@ function dropUnmatched(graph: Graph, first: Column) {
   return { carry, row: carry(first) };
 }
 
-function joinByIndex(graph: Graph, plainKey: Column, side: SortedSide, { on, how }: EquiJoin): Joined {
+function joinByIndex(graph: Graph, givenKey: Column, side: SortedSide, { on, keys, how }: EquiJoin): Joined {
   // The index has a row for the missing key too, which only a tuple can stand for.
-  const [key, sideKey] = plainKey === on[0] ? joinKeys(graph, on, [side.key]) : [plainKey, side.key];
+  const [key, sideKey] = arePlainKeys(on, keys) ? joinKeys(graph, on, [side.key]) : [givenKey, side.key];
   const { rows, index, repeats } = storeWithIndex(graph, { ...side, key: sideKey });
   const wanted = repeats ? ["row", "count"] : ["row"];
   const [first, count] = graph.lookUp(

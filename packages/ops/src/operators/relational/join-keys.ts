@@ -49,13 +49,17 @@ export function joinKeys(graph: Graph, left: readonly Column[], right: readonly 
   });
 }
 
-/** As `joinKeys`, but a single key of integers or text stays as it is, and so may be missing. */
-export function plainJoinKeys(graph: Graph, left: readonly Column[], right: readonly Column[]): Column[] {
+/** Whether each side has a single key, both of integers or both of text. */
+export function arePlainKeys(left: readonly Column[], right: readonly Column[]): boolean {
   const types = [fittedTypeOf(left[0]), right[0].type];
   const isPlain =
     types.every((type) => isInteger(type) && !durationUnit(type)) || types.every(({ kind }) => kind === "string");
-  return left.length === 1 && isPlain && !isNested(left[0].type) ? [left[0], right[0]] : joinKeys(graph, left, right);
+  return left.length === 1 && isPlain && !isNested(left[0].type);
 }
+
+/** As `joinKeys`, but plain keys stay as they are, and so may be missing. */
+export const plainJoinKeys = (graph: Graph, left: readonly Column[], right: readonly Column[]): Column[] =>
+  arePlainKeys(left, right) ? [left[0], right[0]] : joinKeys(graph, left, right);
 
 /** Scalars that are equal where the values are. A list or a struct becomes the tuple of what it holds. */
 function asScalars(scope: Scope, vector: Vector): Vector {
