@@ -22,6 +22,8 @@ const UNIT_KIB = {
   operators: { process: 1.5, thread: 0.5 },
   nodes: { process: 2, thread: 1.5 },
   statistics: { process: 4, thread: 2 },
+  /** The columns that measures add to saved tables: two for each fold of a TargetEncoding. */
+  measuredColumns: { process: 2, thread: 1 },
   outputs: { process: 2, thread: 5 },
 } as const;
 

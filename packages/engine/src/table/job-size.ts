@@ -1,5 +1,5 @@
 import { type Json, sumOf } from "@millrace/core";
-import { type KeyedState, type SummaryState, stepsOf } from "@millrace/ops";
+import { type KeyedState, type Request, type SummaryState, savedFields, stepsOf } from "@millrace/ops";
 import { schemeOf, storage } from "@millrace/storage";
 import type { JobSize } from "../runtime/job.ts";
 import type { LoadedWorkflow } from "../runtime/loaded-workflow.ts";
@@ -30,6 +30,9 @@ export function foldBytes({ program, definition: { fitted } }: LoadedWorkflow): 
   });
 }
 
+const measuredColumns = (request: Request): number =>
+  request.kind === "keyed" ? savedFields(request.statistic).length : 0;
+
 /** The size of a job that takes `source` through `workflow`, and also uses these places. */
 export function sizeOf(
   source: TableSource,
@@ -52,6 +55,7 @@ export function sizeOf(
       operators: stepsOf(definition.spec).length,
       nodes: program.nodeCount,
       statistics: program.requests.size,
+      measuredColumns: sumOf(program.requests.values(), measuredColumns),
       outputs: program.outputs.length,
     },
     largeStateBytes: largeStateBytes(workflow),

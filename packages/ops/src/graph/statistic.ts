@@ -117,6 +117,10 @@ export interface KeyedStatistic {
   readonly result: KeyedResult;
 }
 
+/** The columns that a statistic's measures have in its saved table, after the key and its count. */
+export const savedFields = ({ measures }: KeyedStatistic): Field[] =>
+  measures.flatMap((measure) => (isAccumulated(measure) ? measure.saved : measure.cells));
+
 /** The principal components of lists of one length. The engine computes them in as many passes as they take. */
 export interface ComponentsStatistic {
   readonly components: number;

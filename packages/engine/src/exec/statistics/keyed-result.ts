@@ -1,14 +1,14 @@
 import type { FixedVector, FlatVector, Scope, Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import { address, countsAsIntegers, kernelsOf, rankOrder, slice } from "@millrace/kernels";
-import type { KeyedRequest, KeyedState } from "@millrace/ops";
+import { type KeyedRequest, type KeyedState, savedFields } from "@millrace/ops";
 import type { RunLayout } from "../../exchange/merge.ts";
 import { inOrder, type OrderBy, sortedBatches } from "../../exchange/row-buffer.ts";
 import type { Batches } from "../../exchange/runs.ts";
 import type { TableLocations } from "../../runtime/loaded-workflow.ts";
 import type { TaskContext } from "../context.ts";
 import { countTypes } from "./key-counts.ts";
-import { savedColumns, savedFields } from "./saved-counts.ts";
+import { savedColumns } from "./saved-counts.ts";
 import { countFields, writeTable } from "./table-writer.ts";
 
 const BY_KEY: OrderBy = { column: 0 };

@@ -1,16 +1,12 @@
-import { type BytesVector, type Field, FLOAT64, type FlatVector, type Scope, type Vector } from "@millrace/core";
+import { type BytesVector, FLOAT64, type FlatVector, type Scope, type Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
 import { flatten } from "@millrace/kernels";
-import { isAccumulated, type KeyedRequest, type KeyedState, type KeyedStatistic } from "@millrace/ops";
+import { isAccumulated, type KeyedRequest, type KeyedState, type KeyedStatistic, savedFields } from "@millrace/ops";
 import { type SortedRun, writeSortedRuns } from "../../exchange/sparse-index.ts";
 import type { LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
 import { readTable } from "../../table/saved-table.ts";
 import type { TaskContext, TaskType } from "../context.ts";
 import { countLayout } from "./key-counts.ts";
-
-/** The columns that a statistic's measures have in its saved table, after the key and its count. */
-export const savedFields = ({ measures }: KeyedStatistic): Field[] =>
-  measures.flatMap((measure) => (isAccumulated(measure) ? measure.saved : measure.cells));
 
 /** Partial counts, with the cells of their measures turned into the columns of `savedFields`. */
 export const savedColumns = (
