@@ -1,4 +1,4 @@
-// Short jobs of one operator each, in Millrace and DuckDB. They have no target: they show which operators are slow.
+// Short jobs, most of one operator, in Millrace and DuckDB. They have no target: they show which operators are slow.
 // Usage: npm run bench:everyday -- [--rounds N] [--rows N] [JOB...]
 
 import { mkdirSync } from "node:fs";
@@ -58,6 +58,19 @@ const JOBS = {
     `SELECT item_count, item_score_mean FROM visits
      JOIN (SELECT item, count(*) AS item_count, avg(score)::FLOAT AS item_score_mean FROM visits GROUP BY item) USING (item)`,
   ),
+  "by-login": {
+    spec: {
+      branches: [
+        { op: "Categorify" },
+        { op: "TargetEncoding", target: "category", kfold: 1 },
+        { op: "JoinGroupby", contCols: ["score"], stats: ["mean"] },
+      ].map((op) => ({ columns: ["login"], ops: [op] })),
+    },
+    sql: `SELECT id AS login, TE_login_category, login_score_mean FROM visits JOIN (
+      SELECT login, 2 + row_number() OVER (ORDER BY count(*) DESC, login) AS id, avg(score)::FLOAT AS login_score_mean,
+        ((sum(category) + 20 * (SELECT avg(category) FROM visits)) / (count(*) + 20))::FLOAT AS TE_login_category
+      FROM visits GROUP BY login) USING (login)`,
+  },
   "sum-by-text": grouped("login", "score", "sum", "sum(score)"),
   median: grouped("city", "score", "median", "median(score)"),
   "min-text": grouped("city", "login", "min", "min(login)"),

@@ -22,6 +22,7 @@ const { values, positionals } = parseArgs({
 const LAYOUTS = {
   "small-files": { file: "small-files" },
   arrow: { file: "views.arrow", others: ["user", "login"] },
+  csv: { file: "floats.csv" },
   "wide-csv": { file: "wide.csv" },
   "wide-parquet": { file: "wide.parquet" },
 };

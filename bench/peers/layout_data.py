@@ -30,6 +30,7 @@ def with_text(rows: int) -> pl.DataFrame:
 WRITERS: dict[str, Callable[[str], None]] = {
     "small-files": small_files,
     "arrow": lambda out: with_text(8_000_000).write_ipc(out),
+    "csv": lambda out: numbers(750_000, 20).write_csv(out),
     "wide-csv": lambda out: numbers(30_000, 800).write_csv(out, float_precision=4),
     "wide-parquet": lambda out: pq.write_table(numbers(100_000, 500).to_arrow(), out),
 }

@@ -76,7 +76,7 @@ test.each([
 
 test("many large states for one key are fitted in little memory", async () => {
   const data = await file("SELECT i % 300 AS k, (i % 2)::INT AS y FROM range(900) t(i)");
-  const branches = Array.from({ length: 24 }, (_, at) => ({
+  const branches = Array.from({ length: 40 }, (_, at) => ({
     columns: ["k"],
     ops: [targetEncoding({ target: "y", kfold: 255, outCol: `te_${at}` })],
   }));

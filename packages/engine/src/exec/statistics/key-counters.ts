@@ -169,6 +169,8 @@ export class KeyCounters implements Disposable {
   #makeRoom(counter: KeyCounter, keys: FlatVector, newKeys: number): boolean {
     const { counts } = counter;
     const others = this.#bytes - counts.bytes;
+    // An empty table always takes its first keys, which for many tables of large states would add up past any budget.
+    if (counts.size === 0 && others > this.#budget && this.#largest(counter) !== counter) return false;
     const fits = counter.makeRoom(keys, newKeys, this.#budget - others, this.#plan.runKeys);
     this.#bytes = others + counts.bytes;
     return fits;
