@@ -20,6 +20,7 @@ export class Claim {
   readonly #claimant: Claimant;
   readonly #stop = new AbortController();
   readonly signal = this.#stop.signal;
+  #hasStarted = false;
 
   /** `askedAt` is from before the lock was taken, so the claim ends no later than the lock does. */
   constructor(entry: Job<Ticket>, claimant: Claimant, askedAt: number) {
@@ -53,6 +54,9 @@ export class Claim {
   }
 
   async tell(news: News): Promise<void> {
+    this.#hasStarted ||= news.state === "started";
+    // The coordinator takes a start that follows progress for a second start, and the first worker for lost.
+    if (news.state === "running" && !this.#hasStarted) return;
     const reply = { ...news, ticket: this.#entry.id, worker: this.#claimant.id };
     await this.#claimant.link.redis.publish(jobChannel(this.ticket.job), JSON.stringify(reply)).catch(ignore);
   }
