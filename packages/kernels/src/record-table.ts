@@ -1,5 +1,5 @@
 import { allocateFixed, type DataType, type FixedVector, type Scope } from "@millrace/core";
-import { describeColumns, recordBytesOf } from "./row-records.ts";
+import { describeColumns, flagBytesOf, recordBytesOf } from "./row-records.ts";
 import { address, kernelsOf } from "./runtime.ts";
 import { countValid, foundFlags } from "./validity.ts";
 
@@ -22,9 +22,7 @@ export class RecordTable {
     this.#recordBytes = recordBytesOf(types);
     this.#records = scope.allocate(Uint8Array, RecordTable.bytesFor(types, mostRows));
     this.#hasGaps = types.map(() => false);
-    this.#records
-      .fill(0, 0, this.#recordBytes)
-      .fill(255, this.#recordBytes - Math.ceil(types.length / 8), this.#recordBytes);
+    this.#records.fill(0, 0, this.#recordBytes).fill(255, this.#recordBytes - flagBytesOf(types), this.#recordBytes);
   }
 
   /** False, with nothing added, if there is no room for these rows. */

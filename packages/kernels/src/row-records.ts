@@ -12,7 +12,7 @@ import {
 import { checkOffset, evenOffsets } from "./rows.ts";
 import { address, kernelsOf } from "./runtime.ts";
 
-const flagBytesOf = ({ length }: readonly unknown[]): number => Math.ceil(length / 8);
+export const flagBytesOf = ({ length }: readonly unknown[]): number => Math.ceil(length / 8);
 
 /** The size of a record of these fixed-width types. */
 export const recordBytesOf = (types: readonly DataType[]): number =>

@@ -40,6 +40,7 @@ class Lane {
   readonly #collectors: readonly Collector[];
   readonly #slots: readonly Slot[];
   readonly #feeds: readonly ValueFeed[];
+  readonly #statistics: number;
   readonly #alone: ColumnProfiler | undefined;
 
   constructor(context: TaskContext, reader: PipelineReader, collectors: readonly Collector[]) {
@@ -48,6 +49,7 @@ class Lane {
     this.#collectors = collectors;
     this.#slots = collectors.flatMap(({ request }) => request.inputs);
     this.#feeds = collectors.flatMap(({ feeds }) => feeds);
+    this.#statistics = sumOf(collectors, ({ statistics = 1 }) => statistics);
     this.#alone = loneProfiler(collectors);
   }
 
@@ -73,7 +75,7 @@ class Lane {
       }
       first += request.inputs.length;
     }
-    this.#context.advance(inputRows * sumOf(this.#collectors, ({ statistics = 1 }) => statistics));
+    this.#context.advance(inputRows * this.#statistics);
   }
 }
 
