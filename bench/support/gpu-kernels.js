@@ -109,8 +109,9 @@ const hashCount = onColumn((batches, scope) => {
     const ranked = [];
     const sorted = await folder.finishSorted?.("count");
     if (sorted) {
-      for (let done = 0; done < sorted.size; done += ranked.at(-1).values.length)
-        ranked.push(await sorted.read(outer, done, 2 * MiB));
+      // Into the round's own scope, where they last until they are compared.
+      const kept = { size: sorted.size, read: (_, first, bytes) => sorted.read(outer, first, bytes) };
+      for await (const stretch of cpu.readSorted(outer, kept, 2 * MiB)) ranked.push(stretch);
       sorted[Symbol.dispose]();
     } else {
       await folder.finish();

@@ -172,6 +172,26 @@ describe.skipIf(LAVAPIPE.missing)("a GPU job with room on the device", () => {
     expect(await readRows(at("gpu"))).toEqual(await readRows(at("cpu")));
     expect(Math.max(...readFileSync(at("reads"), "utf8").trim().split("\n").map(Number))).toBe(3);
   });
+
+  test("uploads a vocabulary once, however many tasks look keys up in it", async () => {
+    const at = workspace();
+    const input = await writeQuery(
+      at("in.parquet"),
+      "SELECT 'k' || i AS C1 FROM range(8192) t(i)",
+      "ROW_GROUP_SIZE 2048",
+    );
+    writeFileSync(at("spec.json"), JSON.stringify({ branches: [CRITEO[1]] }));
+    reportOf(await cli(["fit", input, "--workflow", at("spec.json"), "--save", at("saved"), "--json"]));
+    const transform = async (name, more) => {
+      const args = ["transform", input, "--workflow", at("saved"), "--out", at(name), "--files", "4", "--json"];
+      return reportOf(await cli([...args, ...more], { env: LAVAPIPE.env }));
+    };
+    const { tasks, device } = await transform("gpu", flags);
+    await transform("cpu", []);
+    // Two passes build the table, and each task looks one batch up.
+    expect([tasks.total, device.dispatches]).toEqual([4, 2 + 4]);
+    expect(await readRows(at("gpu"))).toEqual(await readRows(at("cpu")));
+  });
 });
 
 describe.skipIf(SWIFTSHADER.missing)("a GPU job", () => {

@@ -28,6 +28,7 @@ export class Pool<Buffer = BufferId> {
   readonly #free = new Map<Buffer, Range[]>();
   readonly #slabs = new Map<Buffer, Block<Buffer>>();
   readonly #live = new Set<Block<Buffer>>();
+  #liveBytes = 0;
 
   /** There are at least two slabs, so that one block, wherever it lies, always leaves a slab for the rest. */
   constructor(capBytes: number, largestSlabBytes: number, createSlab: (bytes: number) => Buffer) {
@@ -43,6 +44,10 @@ export class Pool<Buffer = BufferId> {
     this.#planned = planned;
   }
 
+  get freeBytes(): number {
+    return this.capacity - this.#liveBytes;
+  }
+
   /** The first fit, or undefined if there is none. Its contents are whatever was there before. */
   allocate(bytes: number): Block<Buffer> | undefined {
     const size = Math.max(1, Math.ceil(bytes / ALIGNMENT)) * ALIGNMENT;
@@ -53,6 +58,7 @@ export class Pool<Buffer = BufferId> {
       ranges[at].start += size;
       if (ranges[at].start === ranges[at].end) ranges.splice(at, 1);
       this.#live.add(block);
+      this.#liveBytes += size;
       return block;
     }
     const next = this.#planned.findIndex((planned) => planned >= size);
@@ -72,6 +78,7 @@ export class Pool<Buffer = BufferId> {
   /** Takes a block back, joining it with free neighbours. */
   release(block: Block<Buffer>): void {
     if (!this.#live.delete(block)) throw new Error("A block of device memory was freed twice.");
+    this.#liveBytes -= block.size;
     const ranges = this.#free.get(block.buffer)!;
     const freed = { start: block.offset, end: block.offset + block.size };
     let at = ranges.findLastIndex(({ start }) => start < freed.start) + 1;

@@ -32,6 +32,7 @@ test("blocks are aligned, apart and under the cap, are refused only for want of 
         expect(Math.max(...slabs.map((slab) => largestGap(slab, live)))).toBeLessThan(Math.max(take, 1));
       }
     }
+    expect(pool.freeBytes).toBe(live.reduce((left, { size }) => left - size, pool.capacity));
     for (const block of live) pool.release(block);
     let whole = 0;
     while (pool.allocate(pool.slabBytes)) whole += pool.slabBytes;

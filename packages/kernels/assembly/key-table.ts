@@ -363,12 +363,15 @@ export function rehash(old: usize, bytes: u32, wide: bool): void {
   else rehashAs<u32>(old, old + bytes);
 }
 
-/** Enters the fixed-width keys that the table in use has listed into its buckets, which are all zeros. */
+/** Enters the keys that the table in use has listed into its buckets, which are all zeros. Each is stored onto itself. */
 export function hashListedKeys(wide: bool): void {
   const count = size;
-  for (size = 0; size < count; ) {
-    if (wide) probeWide(0, keyStore + (size << 3), 0, min(count - size, BLOCK), true, NUMBERS);
-    else probeNarrow(keyStore + (size << 2), 0, min(count - size, BLOCK), true, NUMBERS);
+  size = 0;
+  for (let first: u32 = 0; first < count; first += BLOCK) {
+    const taken = min(count - first, BLOCK);
+    if (offsetStore) probeWide(offsetStore + (first << 2), keyStore, 0, taken, true, NUMBERS);
+    else if (wide) probeWide(0, keyStore + (first << 3), 0, taken, true, NUMBERS);
+    else probeNarrow(keyStore + (first << 2), 0, taken, true, NUMBERS);
   }
 }
 

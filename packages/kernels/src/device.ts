@@ -1,4 +1,12 @@
-import type { Arena, DataType, FixedVector, FlatVector, Scope, Value } from "@millrace/core";
+import {
+  type Arena,
+  begun,
+  type DataType,
+  type FixedVector,
+  type FlatVector,
+  type Scope,
+  type Value,
+} from "@millrace/core";
 import { type Centre, extremes } from "./arithmetic.ts";
 import { type ExactSums, exactSums } from "./exact-sums.ts";
 import { countPacked, type PackedIndices } from "./packed-indices.ts";
@@ -59,6 +67,24 @@ export interface SortedCounts extends Disposable {
   read(scope: Scope, first: number, bytes: number): Promise<Weighted>;
 }
 
+/** All the keys, in stretches that each last until the next is asked for. The next is on its way meanwhile. */
+export async function* readSorted(owner: Scope, sorted: SortedCounts, bytes: number): AsyncGenerator<Weighted> {
+  using first = owner.fork();
+  using second = owner.fork();
+  let next = sorted.size > 0 ? sorted.read(first, 0, bytes) : undefined;
+  try {
+    for (let done = 0, spare = second; next; spare = spare === first ? second : first) {
+      const stretch: Weighted = await next;
+      done += stretch.values.length;
+      spare.reset();
+      next = done < sorted.size ? begun(sorted.read(spare, done, bytes)) : undefined;
+      yield stretch;
+    }
+  } finally {
+    await next?.catch(() => {});
+  }
+}
+
 /** Folds repeated keys into weights, over many batches. What it passes on may still repeat. */
 export interface KeyFolder {
   add(scope: Scope, keys: Weighted): Awaitable<void>;
@@ -92,6 +118,10 @@ export interface Device {
   accumulateRange?(): Accumulator<NumberRange>;
   /** Throws if a histogram that was poured had an index out of range. */
   confirm?(): Promise<void>;
+  /** Whether it looks keys up, in copies of the host's tables. */
+  readonly runsSteps?: boolean;
+  /** Frees those copies. Call it when the host frees its tables. */
+  dropTables?(): Promise<void>;
   close(): Awaitable<void>;
 }
 

@@ -1,6 +1,7 @@
 import {
   type Arena,
   arrayTypeOf,
+  bytesOf,
   bytesVector,
   type DataType,
   type FixedArray,
@@ -53,6 +54,8 @@ export class KeyTable implements Disposable {
   #firstKey: number | undefined;
   /** Whether the keys might fit a direct index. They are tried once after each growth. */
   #mayBeDense = false;
+  /** Set while its keys are only listed. The buckets' memory is then held, but never touched. */
+  #isUnhashed = false;
   /** Kept until an array moves, since serving probes one key at a time. */
   #addresses: Record<"buckets" | "bytes" | "offsets" | "store", number> | undefined;
 
@@ -77,6 +80,13 @@ export class KeyTable implements Disposable {
     this.#buckets = this.#scope.zeros(Uint8Array, bucketBytes(type, 0) + CACHE_LINE);
     this.#offsets = arrayType ? null : this.#scope.zeros(Int32Array, 1);
     this.#store = arrayType ? this.#scope.allocate(arrayType, 0) : this.#scope.allocate(Uint8Array, 0);
+  }
+
+  /** A table that is filled by `list`, and hashes its keys only if it is probed. */
+  static unhashed(arena: Arena, owner: string, type: DataType): KeyTable {
+    const table = new KeyTable(arena, owner, type);
+    table.#isUnhashed = true;
+    return table;
   }
 
   get bytes(): number {
@@ -104,10 +114,8 @@ export class KeyTable implements Disposable {
     if (keys <= this.capacity) return;
     if (this.#firstKey !== undefined && !this.#hasStore) this.#recoverKeys();
     const old = this.#buckets;
-    this.#buckets = scope.zeros(Uint8Array, bucketBytes(this.type, keys) + CACHE_LINE);
-    this.#mayBeDense = !this.#offsets && this.#firstKey === undefined;
-    if (this.#firstKey === undefined) this.#use().rehash(firstBucket(old), old.length - CACHE_LINE, +!this.#isNarrow);
-    else this.#fill(this.#firstKeyFor(this.#store as FixedArray, this.size));
+    this.#buckets = scope.allocate(Uint8Array, bucketBytes(this.type, keys) + CACHE_LINE);
+    if (!this.#isUnhashed) this.#moveKeysFrom(old);
     scope.free(old);
     if (this.#offsets) this.#offsets = scope.resize(this.#offsets, keys + 1);
     else if (this.#hasStore) this.#store = scope.resize(this.#store, keys);
@@ -126,6 +134,22 @@ export class KeyTable implements Disposable {
       done += this.#probe(scope, keys, done, end - done, numbers, true);
     }
     return numbers;
+  }
+
+  /** Adds keys to an `unhashed` table. If any repeat, `size` falls at the first probe, and the table is of no use. */
+  list(scope: Scope, keys: FlatVector): void {
+    const { size, keyBytes } = this;
+    if (keys.layout === "fixed") {
+      this.reserve(size + keys.length);
+      bytesOf(this.#store).set(bytesOf(keys.values), keyBytes);
+    } else {
+      const [start, end] = [keys.offsets[0], keys.offsets[keys.length]];
+      this.reserve(size + keys.length, keyBytes + end - start);
+      bytesOf(this.#store).set(keys.bytes.subarray(start, end), keyBytes);
+      const target = this.#offsets!.byteOffset + 4 * size;
+      kernelsOf(scope).shiftOffsets(address(scope, keys.offsets), keys.length + 1, keyBytes - start, target);
+    }
+    this.size += keys.length;
   }
 
   /** As `intern`, for as many of the first keys as fit without growing. The bytes of all must have been reserved. */
@@ -160,6 +184,20 @@ export class KeyTable implements Disposable {
 
   [Symbol.dispose](): void {
     this.#scope[Symbol.dispose]();
+  }
+
+  #moveKeysFrom(old: Uint8Array): void {
+    this.#buckets.fill(0);
+    this.#mayBeDense = !this.#offsets && this.#firstKey === undefined;
+    if (this.#firstKey === undefined) this.#use().rehash(firstBucket(old), old.length - CACHE_LINE, +!this.#isNarrow);
+    else this.#fill(this.#firstKeyFor(this.#store as FixedArray, this.size));
+  }
+
+  #hashListed(): void {
+    this.#isUnhashed = false;
+    this.#buckets.fill(0);
+    this.#fill(undefined);
+    this.size = kernelsOf(this.#scope).keyTableSize();
   }
 
   #recoverKeys(): void {
@@ -218,6 +256,7 @@ export class KeyTable implements Disposable {
 
   /** Returns how many keys it got through. */
   #probe(scope: Scope, keys: FlatVector, start: number, count: number, numbers: Int32Array, adding: boolean): number {
+    if (this.#isUnhashed) this.#hashListed();
     if (this.#mayBeDense && adding) {
       if (this.#hasStore && this.size > 0) this.#indexIfDense();
       // Recovering the keys takes time, so the first that are given decide whether `optimise` will.

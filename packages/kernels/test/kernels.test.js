@@ -92,6 +92,23 @@ describe.each(Object.keys(VALUES))("%s", (kind) => {
     );
   });
 
+  test("hashes listed keys when they are first probed, and then shows any that repeat", () => {
+    check([columnOf(kind), columnOf(kind), fc.nat(700), fc.boolean()], (scope, given, wanted, cut, repeats) => {
+      const present = given.filter((value) => value !== null);
+      const distinct = [...new Set(present)];
+      const listed = vectorOf(scope, type, repeats ? present : distinct);
+      const table = KeyTable.unhashed(arena, "test", type);
+      const middle = Math.min(cut, listed.length);
+      for (const part of [slice(scope, listed, 0, middle), slice(scope, listed, middle, listed.length)])
+        table.list(scope, part);
+      expect(valuesOf(table.keys())).toEqual(valuesOf(listed));
+      const found = [...table.find(scope, vectorOf(scope, type, [...wanted, ...distinct]))];
+      expect(table.size < listed.length).toBe(distinct.length < listed.length);
+      if (!repeats) expect(found).toEqual([...wanted, ...distinct].map((value) => distinct.indexOf(value)));
+      table[Symbol.dispose]();
+    });
+  });
+
   test("ranks by descending count, and ties by key", () => {
     const count = fc.oneof(fc.nat(3), fc.integer({ min: 254, max: 257 }), fc.constantFrom(1000, 2 ** 40));
     const counted = fc.uniqueArray(fc.tuple(VALUES[kind], count), {

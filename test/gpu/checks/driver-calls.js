@@ -82,7 +82,8 @@ check(
         const vector = vectorOf(scope, strings, some);
         deepStrictEqual(await resultOf(gpu.find(scope, host, vector)), table.find(scope, vector));
       }
-      deepStrictEqual(waits, 1 + 1 + 2);
+      // The chain, the table's size, and the two lookups.
+      deepStrictEqual(waits, 1 + 1 + 1 + 2);
     });
   },
 );

@@ -1,6 +1,7 @@
 // Counted keys in order, against JavaScript's own sort.
 import { deepStrictEqual, ok } from "node:assert/strict";
 import { MiB, valuesOf, vectorOf } from "@millrace/core";
+import { readSorted } from "@millrace/kernels";
 import { arena, check, open, random, tally } from "./harness.js";
 
 const wide = () => (BigInt(random(3) ? random() : 0) << 32n) | BigInt(random(3) ? random() : random(4));
@@ -35,10 +36,9 @@ for (const kind of Object.keys(ANY_KEY)) {
       const { folder, expected, passed } = await counted(gpu, scope, { kind }, 27);
       const sorted = await folder.finishSorted(order);
       const found = [];
-      while (found.length < sorted.size) {
-        const { values, weights } = await sorted.read(scope, found.length, random(2) ? 1 : 100_000);
+      for await (const _first of readSorted(scope, sorted, 1)) break;
+      for await (const { values, weights } of readSorted(scope, sorted, order === "key" ? 1 : 100_000))
         for (const [row, key] of valuesOf(values).entries()) found.push([comparable(key), weights[row]]);
-      }
       sorted[Symbol.dispose]();
       const rows = [...expected].filter(([key]) => key !== null).map(([key, count]) => [comparable(key), count]);
       rows.sort(([a, m], [b, n]) => (order === "count" && n - m) || (a < b ? -1 : 1));

@@ -1,5 +1,5 @@
 // Sums, ranges, chains, counts and lookups.
-import { deepStrictEqual, ok } from "node:assert/strict";
+import { deepStrictEqual, ok, rejects } from "node:assert/strict";
 import { bytesOf, MiB, valuesOf, vectorOf } from "@millrace/core";
 import { comparableSums } from "@millrace/gpu";
 import * as cpu from "@millrace/kernels";
@@ -138,6 +138,16 @@ for (const type of KEY_TYPES) {
       deepStrictEqual(asked, size !== 500);
       await gpu.dropTables();
     }
+  });
+
+  check(`a lookup table that holds a key of ${type.kind} twice is refused`, async (gpu, scope) => {
+    const keys = vectorOf(
+      scope,
+      type,
+      [1, 2, 1].map((at) => keyOf(type, at)),
+    );
+    await rejects(gpu.find(scope, { keys }, keys), /holds a key twice/);
+    await gpu.dropTables();
   });
 }
 

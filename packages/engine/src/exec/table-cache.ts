@@ -1,4 +1,5 @@
 import { type Arena, groupBy, sumOf } from "@millrace/core";
+import type { Device } from "@millrace/kernels";
 import { ResidentTable, type TableUse, useKey, wrongKeys } from "@millrace/ops";
 import type { TableLocations } from "../runtime/loaded-workflow.ts";
 import { readTable } from "../table/saved-table.ts";
@@ -40,15 +41,17 @@ export function semiJoinPays(use: TableUse, taskRows: number, threadRows: number
   return canSemiJoin(use) && use.table.rows >= LEAST_SEMI_JOINED_ROWS && tasks * semiJoinCost(use, taskRows) < 1;
 }
 
-/** The tables in a thread's memory. They stay from one task to the next that wants them. */
+/** The tables in a thread's memory. They stay from one task to the next that wants them, as do a device's copies. */
 export class TableCache {
   readonly #arena: Arena;
+  readonly #device: Device;
   readonly #tables = new Map<string, ResidentTable>();
   /** For the latest task's tables: what this thread has spent on semi-joins with each, in a row. */
   #spent = new Map<string, number>();
 
-  constructor(arena: Arena) {
+  constructor(arena: Arena, device: Device) {
     this.#arena = arena;
+    this.#device = device;
   }
 
   get(use: TableUse): ResidentTable | undefined {
@@ -83,12 +86,14 @@ export class TableCache {
   }
 
   clear(): void {
+    // It waits only for the device's earlier work, and later work waits for it.
+    if (this.#tables.size > 0) void this.#device.dropTables?.();
     for (const table of this.#tables.values()) table[Symbol.dispose]();
     this.#tables.clear();
   }
 
   async #load(scanner: Scanner, use: TableUse, locations: TableLocations): Promise<ResidentTable> {
-    const table = new ResidentTable(this.#arena, use);
+    const table = new ResidentTable(this.#arena, use, 1, this.#device.runsSteps);
     using scope = this.#arena.open("loading a table");
     for await (const { columns } of readTable(scanner, use, locations)) {
       table.append(scope, columns);

@@ -88,7 +88,7 @@ export class TaskRunner {
     this.#arena = arena;
     this.#device = device;
     this.#footers = new FooterCache(arena.capacity);
-    this.#tables = new TableCache(arena);
+    this.#tables = new TableCache(arena, device);
   }
 
   async run(task: Task, advance: (amount: number) => void): Promise<TaskOutcome> {

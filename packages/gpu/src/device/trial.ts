@@ -7,6 +7,7 @@ import {
   intoFloatCounts,
   KeyTable,
   rankOrder,
+  readSorted,
 } from "@millrace/kernels";
 
 const BATCHES = 32;
@@ -52,7 +53,7 @@ async function millisecondsOn(device: Device, owner: Scope, samples: readonly Sa
   }
   await histogram.finish();
   using sorted = await folder.finishSorted?.("count");
-  if (sorted) for (let done = 0; done < sorted.size; ) done += (await sorted.read(scope, done, MiB)).values.length;
+  if (sorted) for await (const _stretch of readSorted(scope, sorted, MiB));
   else {
     await folder.finish();
     rankOrder(scope, table.keys(), intoFloatCounts(scope, counts.subarray(0, table.size)).values);

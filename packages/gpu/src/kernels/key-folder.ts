@@ -1,4 +1,4 @@
-import { type Arena, type DataType, isFloat, KiB, MiB, type Scope, sumOf } from "@millrace/core";
+import { type Arena, clamp, type DataType, isFloat, KiB, MiB, type Scope, sumOf } from "@millrace/core";
 import {
   type KeyFolder,
   type KeyOrder,
@@ -29,8 +29,11 @@ const MOST_WEIGHT = 2 ** 31 - 1;
 const HEADROOM = 8;
 /** A table that is fuller than this would have to be measured too often. */
 const FULL = 0.75;
-/** Up to this size a table grows by the rows that it was given, which spares the wait to learn how many keys they had. */
-const UNMEASURED_BYTES = 32 * MiB;
+/**
+ * Up to a share of the free pool, within these sizes, a table grows by the rows that it was given. That spares the wait
+ * to learn how many keys they had, during which nothing else is in flight.
+ */
+const UNMEASURED = { share: 1 / 8, leastBytes: 32 * MiB, mostBytes: 256 * MiB };
 /** Every shard looks at every row, so more would be slower than a spill. */
 const MOST_SHARDS = 64;
 /** The host sorts fewer in less time than it takes to ask the device. */
@@ -127,6 +130,10 @@ export class GpuKeyFolder implements KeyFolder, Resident {
     }
   }
 
+  get #unmeasuredBytes(): number {
+    return clamp(UNMEASURED.share * this.#workspace.pool.freeBytes, UNMEASURED.leastBytes, UNMEASURED.mostBytes);
+  }
+
   #capacityFor(load: Load, mostBytes: number): Load {
     return scaled(load, Math.min(HEADROOM, Math.min(mostBytes, this.#workspace.tableBytes) / tableBytesFor(load)));
   }
@@ -134,7 +141,7 @@ export class GpuKeyFolder implements KeyFolder, Resident {
   /** Held weights cannot be pushed out of the pool, and may lie in the middle of a slab. */
   async #makeRoom(load: Load, hasHeld: boolean): Promise<void> {
     const workspace = this.#workspace;
-    let mostBytes = UNMEASURED_BYTES;
+    let mostBytes = this.#unmeasuredBytes;
     for (;;) {
       const full = this.#shards.find((shard) => !hasRoom(shard, load));
       if (!full) break;
@@ -150,10 +157,10 @@ export class GpuKeyFolder implements KeyFolder, Resident {
 
   /** False if the pool has no room. */
   async #enlarge(old: HashTable, load: Load): Promise<boolean> {
-    if (await this.#grow(old, load, UNMEASURED_BYTES)) return true;
+    if (await this.#grow(old, load, this.#unmeasuredBytes)) return true;
     await old.measure();
     if (hasRoom(old, load, FULL / 2)) return true;
-    const mostBytes = Math.max(UNMEASURED_BYTES, 4 * tableBytesFor(old.capacity));
+    const mostBytes = Math.max(this.#unmeasuredBytes, 4 * tableBytesFor(old.capacity));
     if ((await this.#grow(old, load, mostBytes)) || hasRoom(old, load, FULL)) return true;
     // Halves would be no emptier, if it is the batch that fills the table.
     if (this.#shards.length === MOST_SHARDS || !fitsIn(load, scaled(old.capacity, FULL / 2))) return false;

@@ -1,4 +1,4 @@
-import { type FlatVector, type Scope, sumOf } from "@millrace/core";
+import { dataError, type FlatVector, type Scope, sumOf } from "@millrace/core";
 import { sequence, slice, take } from "@millrace/kernels";
 import { type Pending, pendingAll } from "../link/pending.ts";
 import type { Resident, Workspace } from "../workspace.ts";
@@ -114,6 +114,9 @@ export class GpuLookup implements Resident {
       const whole = { start: 0, end: length };
       await table.add(keyBatch(some, whole), loadOf(some.values, whole));
     }
+    await table.measure();
+    // The weights of a key that came twice would add up to another key's row.
+    if (table.load.keys !== keys.length) throw dataError("A vocabulary holds a key twice. Fit the workflow again.");
   }
 
   #askHost(scope: Scope, keys: FlatVector, rows: Int32Array): Int32Array {

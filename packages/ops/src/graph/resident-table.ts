@@ -35,6 +35,7 @@ export class ResidentTable implements Disposable {
   readonly #use: TableUse;
   readonly #keys: KeyTable | VersionIndex;
   readonly #values: TableValues;
+  readonly #isListed: boolean;
   #isSealed = false;
   /** A type whose keys have proved to need no conversion. */
   #readyType: DataType | undefined;
@@ -51,13 +52,15 @@ export class ResidentTable implements Disposable {
     );
   }
 
-  constructor(arena: Arena, use: TableUse, share = 1) {
+  /** `isOnDevice` says that a device will find its keys, so that the host may never have to hash them. */
+  constructor(arena: Arena, use: TableUse, share = 1, isOnDevice = false) {
     const owner = `the table ${quote(tableName(use.table))}`;
     this.#use = use;
     const rows = Math.ceil(use.table.rows * share);
-    this.#keys = use.hasVersions
-      ? new VersionIndex(arena, owner, rows)
-      : new KeyTable(arena, owner, use.table.fields[0].type, true);
+    const [{ type }] = use.table.fields;
+    this.#isListed = isOnDevice && !use.hasVersions && use.values.length === 0;
+    if (use.hasVersions) this.#keys = new VersionIndex(arena, owner, rows);
+    else this.#keys = this.#isListed ? KeyTable.unhashed(arena, owner, type) : new KeyTable(arena, owner, type, true);
     if (this.#keys instanceof KeyTable) this.#keys.reserve(rows, Math.ceil(use.table.keyBytes * share));
     this.#values = new TableValues(arena, owner, use, rows);
   }
@@ -74,8 +77,10 @@ export class ResidentTable implements Disposable {
   /** Adds the next rows: the key column, then the values of the use. */
   append(scope: Scope, [keys, ...values]: readonly Vector[]): void {
     const flat = flatten(scope, keys) as FlatVector;
-    if (this.#keys instanceof KeyTable) this.#keys.intern(scope, flat);
-    else this.#keys.append(scope, flat);
+    if (!(this.#keys instanceof KeyTable)) this.#keys.append(scope, flat);
+    else if (!this.#isListed) this.#keys.intern(scope, flat);
+    else if (flat.valid?.includes(0)) throw wrongKeys(this.#use);
+    else this.#keys.list(scope, flat);
     if (!this.#values.append(scope, values)) throw wrongKeys(this.#use);
   }
 
@@ -94,6 +99,7 @@ export class ResidentTable implements Disposable {
     if (held === keys && keys.type !== this.#readyType && sameType(keys.type, this.#use.table.fields[0].type))
       this.#readyType = keys.type;
     const rows = this.#keys.find(scope, held);
+    if (this.#isListed && this.rows !== this.#use.table.rows) throw wrongKeys(this.#use);
     return { rows, values: this.#use.values.length > 0 ? this.#values.take(scope, rows) : NO_VALUES };
   }
 

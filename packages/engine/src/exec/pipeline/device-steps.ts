@@ -77,34 +77,13 @@ function userStep(gpu: GpuDevice, step: StepNode): DeviceStep {
   return async (scope, input) => [await mapOnDevice(scope, input, apply)];
 }
 
-/** The tables that a task has put on the device. The next task may have freed their keys, so it drops them. */
-class TaskTables {
-  static #latest: TaskTables | undefined;
-  readonly #context: TaskContext;
-  readonly #dropped: Promise<void>;
-  readonly #tables = new Map<ResidentTable, HostTable>();
+/** A device knows a table by this object, and keeps its copy for as long as the thread keeps the table. */
+const hostTables = new WeakMap<ResidentTable, HostTable>();
 
-  static of(context: TaskContext, gpu: GpuDevice): TaskTables {
-    const latest = TaskTables.#latest;
-    TaskTables.#latest = latest && latest.#context === context ? latest : new TaskTables(context, gpu);
-    return TaskTables.#latest;
-  }
-
-  private constructor(context: TaskContext, gpu: GpuDevice) {
-    this.#context = context;
-    this.#dropped = gpu.dropTables();
-    this.#dropped.catch(() => {});
-  }
-
-  async get(table: ResidentTable): Promise<HostTable> {
-    await this.#dropped;
-    if (!this.#tables.has(table))
-      this.#tables.set(table, {
-        keys: table.keys(),
-        find: (scope, keys) => table.find(scope, keys).rows,
-      });
-    return this.#tables.get(table)!;
-  }
+function hostTableOf(table: ResidentTable): HostTable {
+  if (!hostTables.has(table))
+    hostTables.set(table, { keys: table.keys(), find: (scope, keys) => table.find(scope, keys).rows });
+  return hostTables.get(table)!;
 }
 
 /** Finds the keys on the device, and then runs the step with a finder that has the answers ready. */
@@ -112,7 +91,6 @@ function lookupStep(context: TaskContext, gpu: GpuDevice, step: StepNode, schedu
   const use = step.lookup!;
   const table = context.tables.get(use);
   if (!table) return undefined;
-  const tables = TaskTables.of(context, gpu);
   const answers = new WeakMap<FlatVector, Int32Array>();
   const run = step.bind((scope, keys) => {
     const rows = answers.get(keys);
@@ -121,7 +99,7 @@ function lookupStep(context: TaskContext, gpu: GpuDevice, step: StepNode, schedu
   const answer = schedule(step.inputs[0], {
     takesEntries: true,
     async start(scope, keys): Promise<Pending<FlatVector>> {
-      const rows = await gpu.find(scope, await tables.get(table), keysFor(scope, use, keys));
+      const rows = await gpu.find(scope, hostTableOf(table), keysFor(scope, use, keys));
       return { ...rows, get: async () => fixedVector(INT32, await rows.get()) };
     },
   });

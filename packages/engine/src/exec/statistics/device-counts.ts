@@ -1,6 +1,6 @@
 import { FLOAT64, fixedVector, MiB } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
-import type { KeyFolder, SortedCounts } from "@millrace/kernels";
+import { type KeyFolder, readSorted, type SortedCounts } from "@millrace/kernels";
 import type { KeyedRequest } from "@millrace/ops";
 import { writeSortedRuns } from "../../exchange/sparse-index.ts";
 import { batchSizes } from "../../runtime/task-memory.ts";
@@ -12,14 +12,13 @@ import { type FinishedKeys, finishOrdered, isByCount } from "./keyed-result.ts";
 const MOST_READ_BYTES = 2 * MiB;
 
 async function* batchesOf({ arena }: TaskContext, sorted: SortedCounts): AsyncGenerator<Batch> {
-  using scope = arena.open("counts from the GPU");
-  const bytes = Math.min(MOST_READ_BYTES, batchSizes(arena.capacity).inputBytes / 2);
-  for (let done = 0; done < sorted.size; scope.reset()) {
-    const { values, weights } = await sorted.read(scope, done, bytes);
+  using owner = arena.open("counts from the GPU");
+  const bytes = Math.min(MOST_READ_BYTES, batchSizes(arena.capacity).inputBytes / 4);
+  for await (const { values, weights } of readSorted(owner, sorted, bytes)) {
+    using scope = owner.fork();
     const counts = scope.allocate(Float64Array, values.length);
     counts.set(weights!);
     yield { rows: values.length, columns: [values, fixedVector(FLOAT64, counts)] };
-    done += values.length;
   }
 }
 
