@@ -15,7 +15,7 @@ const REPORT_AT_EXIT = `import { readFileSync, writeSync } from "node:fs";
 
 /** Runs the real command, and adds its peak resident size in MiB. */
 export async function measuredCli(args, options) {
-  const env = { NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(REPORT_AT_EXIT)}` };
+  const env = { ...options?.env, NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(REPORT_AT_EXIT)}` };
   const result = await startCli(args, { ...options, env }).finished;
   return { ...result, peak: peakIn(result.stderr) };
 }

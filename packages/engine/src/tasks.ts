@@ -1,4 +1,5 @@
 import type { TaskType } from "./exec/context.ts";
+import { fillTask } from "./exec/fill-task.ts";
 import { encodeTask } from "./exec/output/encode-task.ts";
 import { sampleTask } from "./exec/sample-task.ts";
 import { finishTask, mergeCountsTask } from "./exec/statistics/merge-tasks.ts";
@@ -11,6 +12,7 @@ export const ENGINE_TASKS: readonly TaskType<never, unknown>[] = [
   sampleTask,
   mergeCountsTask,
   finishTask,
+  fillTask,
   encodeTask,
 ];
 

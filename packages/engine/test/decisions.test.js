@@ -4,6 +4,7 @@ import { hashingPays, isPromising } from "../dist/exec/hashing-pays.js";
 import { semiJoinPays, TableCache } from "../dist/exec/table-cache.js";
 import { bucketGrid } from "../dist/plan/stages/arranging.js";
 import { barrierRanges } from "../dist/plan/stages/barriers.js";
+import { tablesToShare } from "../dist/plan/stages/sharing.js";
 import { splitsBadlyByRows } from "../dist/plan/stages/split-encoding.js";
 import { splitScan } from "../dist/plan/stages/split-scan.js";
 import { countRanges } from "../dist/plan/stages/statistics.js";
@@ -39,6 +40,17 @@ test("a thread that has scanned a table for as long as building takes builds it"
   // Tasks that take turns would each have to build theirs again.
   expect([1, 2, 3, 4].map(() => joins(second) + joins(first))).toEqual([2, 2, 2, 2]);
   expect(joins(second, { ...second })).toBe(0);
+});
+
+test("threads share tables that fit the free memory, and are replaced to make room only for very large ones", () => {
+  const table = (rows) => ({ rows, keyBytes: 0, fields: [{ type: { kind: "int32" } }] });
+  const shared = (rows, freeBytes, mostBytes) =>
+    tablesToShare(rows.map(table), { ...capacity(16), sharedRoom: { freeBytes, mostBytes } }).map((each) => each.rows);
+  expect(shared([4e6, 1e6], 100 * MiB, 1000 * MiB)).toEqual([4e6, 1e6]);
+  expect(shared([4e6, 1e6], 30 * MiB, 1000 * MiB)).toEqual([1e6]);
+  expect(shared([20e6, 1e6], 30 * MiB, 1000 * MiB)).toEqual([20e6, 1e6]);
+  expect(shared([20e6, 1e6], 30 * MiB, 100 * MiB)).toEqual([1e6]);
+  expect(shared([200_000], 100 * MiB, 100 * MiB)).toEqual([]);
 });
 
 test("a sort is merged in enough ranges to keep every thread busy, unless it is small", () => {

@@ -8,26 +8,35 @@
 // the rest are searched for one by one.
 import { negativeRows } from "./gather";
 import { at32, copyWide, equalBytes, isValid } from "./shared";
-import { mix64, mixBytes } from "./shared-keys";
+import {
+  BLOCK,
+  BUCKETS,
+  CACHED_BYTES,
+  LENGTHS,
+  locateNarrow,
+  locateWide,
+  MARK,
+  MIXED,
+  mixByteArrays,
+  mixWords,
+  narrowCandidates,
+  nextBucket,
+  oddLanes,
+  own,
+  TOUCHED,
+  table,
+  tableEnd,
+  touchBuckets,
+  useBuckets,
+  wideCandidates,
+} from "./shared-buckets";
 import { markMissing } from "./validity";
 
-const BLOCK: u32 = 512;
-const MIXED = memory.data(BLOCK * 8 + 32, 16);
-const BUCKETS = memory.data(BLOCK * 4 + 16, 16);
-const LENGTHS = memory.data(BLOCK * 4 + 16, 16);
 const UNSETTLED = memory.data(BLOCK * 4 + 16, 16);
 const KEPT_KEYS = memory.data(BLOCK * 4, 16);
 const NUMBERS = memory.data(BLOCK * 4 + 16, 16);
-const CACHED_BYTES: u32 = 1 << 19;
-const TOUCHED = memory.data(4);
-/** In memory, because V8 would rebuild a constant on every turn of a loop. */
-const MULTIPLIERS = memory.data<u32>([0x9e3779b1, 0x85ebca6b]);
-/** Added to a stored length, so that the sum of several, from keys that share their mix, equals none. */
-const MARK: u32 = 1 << 29;
 
 /** The table being probed. In memory, these leave the registers to the inner loops. */
-let table: usize = 0;
-let tableEnd: usize = 0;
 let size: u32 = 0;
 let capacity: u32 = 0;
 let keyStore: usize = 0;
@@ -38,8 +47,7 @@ let offsetStore: usize = 0;
  * keys need no `store`.
  */
 export function useKeyTable(buckets: usize, bytes: u32, keys: u32, room: u32, offsets: usize, store: usize): void {
-  table = buckets;
-  tableEnd = buckets + bytes;
+  useBuckets(buckets, bytes);
   size = keys;
   capacity = room;
   offsetStore = offsets;
@@ -50,59 +58,34 @@ export function keyTableSize(): u32 {
   return size;
 }
 
-function nextBucket(bucket: usize, bytes: u32): usize {
-  return bucket + bytes === tableEnd ? table : bucket + bytes;
-}
-
-/** WebAssembly cannot prefetch. Loading a block's buckets in the tightest of loops overlaps their cache misses. */
-function touchBuckets(count: u32): void {
-  if (tableEnd - table < CACHED_BYTES) return;
-  let touched: u32 = 0;
-  for (let at: usize = 0; at < count << 2; at += 16) {
-    const first = load<u32>(load<usize>(at, BUCKETS)) | load<u32>(load<usize>(at, BUCKETS + 4));
-    touched |= first | load<u32>(load<usize>(at, BUCKETS + 8)) | load<u32>(load<usize>(at, BUCKETS + 12));
-  }
-  store<u32>(TOUCHED, touched);
-}
-
 /** As `touchBuckets`, for the bucket after each unsettled key's, if that is full. */
 function touchOverflows(unsettled: u32, bucketBytes: u32): void {
   if (tableEnd - table < CACHED_BYTES) return;
   let touched: u32 = 0;
   for (let next: usize = 0; next < unsettled << 2; next += 4) {
-    const last = load<usize>(load<u32>(next, UNSETTLED) << 2, BUCKETS) + bucketBytes - 4;
+    const last = load<usize>(own(load<u32>(own(next), UNSETTLED) << 2), BUCKETS) + bucketBytes - 4;
     touched |= load<u32>(last + (u32(load<u32>(last) !== 0) << 2));
   }
-  store<u32>(TOUCHED, touched);
+  store<u32>(own(TOUCHED), touched);
 }
 
 /** A lone key, as a served row has, goes straight to the search. Returns whether it is there to be searched for. */
 function listAlone(valid: usize, out: usize): u32 {
-  store<u32>(UNSETTLED, 0);
+  store<u32>(own(UNSETTLED), 0);
   store<i32>(out, -1);
   return u32(isValid(valid, 0));
 }
 
 /** Lists the block's keys that are present, and were not in their home buckets. Returns their number. */
 function listUnsettled(valid: usize, count: u32, out: usize): u32 {
-  if (valid === 0) return negativeRows(out, count, UNSETTLED);
+  if (valid === 0) return negativeRows(out, count, own(UNSETTLED));
   for (let row: u32 = 0; row < count; row += 4) {
     const flags = i32x4.extend_low_i16x8_u(i16x8.extend_low_i8x16_u(v128.load32_zero(valid + row)));
     v128.store(out + (row << 2), v128.and(v128.load(out + (row << 2)), i32x4.neg(flags)));
   }
-  const unsettled = negativeRows(out, count, UNSETTLED);
+  const unsettled = negativeRows(out, count, own(UNSETTLED));
   markMissing(valid, count, out);
   return unsettled;
-}
-
-function oddLanes(low: v128, high: v128): v128 {
-  return v128.shuffle<u32>(low, high, 1, 3, 5, 7);
-}
-
-/** The home buckets of four keys. */
-function bucketsOf(topBits: v128, buckets: v128, count: v128, shift: i32): v128 {
-  const scaled = oddLanes(i64x2.extmul_low_i32x4_u(topBits, count), i64x2.extmul_high_i32x4_u(topBits, count));
-  return i32x4.add(buckets, i32x4.shl(scaled, shift));
 }
 
 /** Adds up the halves of each of two vectors. */
@@ -110,23 +93,10 @@ function sumHalves(first: v128, second: v128): v128 {
   return i32x4.add(v128.shuffle<u64>(first, second, 0, 2), v128.shuffle<u64>(first, second, 1, 3));
 }
 
-function locateNarrow(keys: usize, count: u32): void {
-  const first = v128.load32_splat(MULTIPLIERS);
-  const second = v128.load32_splat(MULTIPLIERS, 4);
-  const buckets = i32x4.splat(i32(table));
-  const bucketCount = i32x4.splat(i32((tableEnd - table) >> 5));
-  for (let at: usize = 0; at < count << 2; at += 16) {
-    const lanes = i32x4.mul(v128.load(keys + at), first);
-    const mixed = i32x4.mul(v128.xor(lanes, i32x4.shr_u(lanes, 15)), second);
-    v128.store(at, mixed, MIXED);
-    v128.store(at, inline.always(bucketsOf(mixed, buckets, bucketCount, 5)), BUCKETS);
-  }
-}
-
 /** The number + 1 of the block's key at `at`, in one lane, if it is in its home bucket. */
 function matchNarrow(at: usize): v128 {
-  const bucket = load<usize>(at, BUCKETS);
-  return v128.and(i32x4.eq(v128.load(bucket), v128.load32_splat(at, MIXED)), v128.load(bucket, 16));
+  const bucket = load<usize>(own(at), BUCKETS);
+  return v128.and(i32x4.eq(v128.load(bucket), v128.load32_splat(own(at), MIXED)), v128.load(bucket, 16));
 }
 
 function settleNarrow(count: u32, out: usize): void {
@@ -139,24 +109,23 @@ function settleNarrow(count: u32, out: usize): void {
 }
 
 function searchNarrow(keys: usize, unsettled: u32, adding: bool, out: usize): void {
-  const zero = i32x4.splat(0);
   const keysKept = keyStore;
   let total = size;
   for (let next: usize = 0; next < unsettled << 2; next += 4) {
-    const at = load<u32>(next, UNSETTLED) << 2;
-    const wanted = v128.load32_splat(at, MIXED);
-    let bucket = load<usize>(at, BUCKETS);
-    let stops = i32x4.bitmask(v128.or(i32x4.eq(v128.load(bucket), wanted), i32x4.eq(v128.load(bucket, 16), zero)));
+    const at = load<u32>(own(next), UNSETTLED) << 2;
+    const wanted = v128.load32_splat(own(at), MIXED);
+    let bucket = load<usize>(own(at), BUCKETS);
+    let stops = inline.always(narrowCandidates(bucket, wanted));
     while (stops === 0) {
       bucket = inline.always(nextBucket(bucket, 32));
-      stops = i32x4.bitmask(v128.or(i32x4.eq(v128.load(bucket), wanted), i32x4.eq(v128.load(bucket, 16), zero)));
+      stops = inline.always(narrowCandidates(bucket, wanted));
     }
     const slot = bucket + (ctz(stops) << 2);
     let found = load<u32>(slot, 16);
     if (found === 0 && adding) {
       if (keysKept) store<u32>(keysKept + (total << 2), load<u32>(keys + at));
       found = ++total;
-      store<u32>(slot, load<u32>(at, MIXED));
+      store<u32>(slot, load<u32>(own(at), MIXED));
       store<u32>(slot, found, 16);
     }
     store<u32>(out + at, found - 1);
@@ -186,36 +155,9 @@ export function probeNarrow(keys: usize, valid: usize, count: u32, adding: bool,
   return count;
 }
 
-function mixWords(keys: usize, count: u32): void {
-  for (let at: usize = 0; at < count << 3; at += 8) store<u64>(at, inline.always(mix64(load<u64>(keys + at))), MIXED);
-  for (let at: usize = 0; at < count << 2; at += 16) v128.store(at, i32x4.splat(MARK + 8), LENGTHS);
-}
-
-/** Returns whether any is longer than 8 bytes. */
-function mixByteArrays(offsets: usize, bytes: usize, count: u32): bool {
-  let longest: u32 = 0;
-  for (let at: usize = 0, start = load<u32>(offsets); at < count << 2; at += 4) {
-    const end = load<u32>(offsets + at, 4);
-    store<u32>(at, end - start + MARK, LENGTHS);
-    store<u64>(at << 1, inline.always(mixBytes(bytes + start, end - start)), MIXED);
-    longest = max(longest, end - start);
-    start = end;
-  }
-  return longest > 8;
-}
-
-function locateWide(count: u32): void {
-  const buckets = i32x4.splat(i32(table));
-  const bucketCount = i32x4.splat(i32((tableEnd - table) >> 6));
-  for (let at: usize = 0; at < count << 2; at += 16) {
-    const topBits = inline.always(oddLanes(v128.load(at << 1, MIXED), v128.load((at << 1) + 16, MIXED)));
-    v128.store(at, inline.always(bucketsOf(topBits, buckets, bucketCount, 6)), BUCKETS);
-  }
-}
-
 function matchWide(at: usize): v128 {
-  const bucket = load<usize>(at, BUCKETS);
-  const wanted = v128.load64_splat(at << 1, MIXED);
+  const bucket = load<usize>(own(at), BUCKETS);
+  const wanted = v128.load64_splat(own(at << 1), MIXED);
   const first = v128.and(i64x2.eq(v128.load(bucket), wanted), v128.load(bucket, 32));
   return i32x4.add(first, v128.and(i64x2.eq(v128.load(bucket, 16), wanted), v128.load(bucket, 48)));
 }
@@ -224,7 +166,7 @@ function settleWide(count: u32, out: usize): void {
   for (let at: usize = 0; at < count << 2; at += 16) {
     const low = inline.always(sumHalves(inline.always(matchWide(at)), inline.always(matchWide(at + 4))));
     const high = inline.always(sumHalves(inline.always(matchWide(at + 8)), inline.always(matchWide(at + 12))));
-    const sameLength = i32x4.eq(v128.shuffle<u32>(low, high, 0, 2, 4, 6), v128.load(at, LENGTHS));
+    const sameLength = i32x4.eq(v128.shuffle<u32>(low, high, 0, 2, 4, 6), v128.load(own(at), LENGTHS));
     v128.store(out + at, i32x4.add(v128.and(inline.always(oddLanes(low, high)), sameLength), i32x4.splat(-1)));
   }
 }
@@ -237,35 +179,24 @@ function confirmLongKeys(offsets: usize, bytes: usize, count: u32, out: usize): 
   const starts = offsetStore;
   const kept = keyStore;
   for (let at: usize = 0; at < count << 2; at += 4)
-    store<u32>(at, kept + at32(starts, max<i32>(0, load<i32>(out + at))), KEPT_KEYS);
+    store<u32>(own(at), kept + at32(starts, max<i32>(0, load<i32>(out + at))), KEPT_KEYS);
   let touched: u32 = 0;
   for (let at: usize = 0; at < count << 2; at += 4) {
-    const start = load<usize>(at, KEPT_KEYS);
+    const start = load<usize>(own(at), KEPT_KEYS);
     touched |= load<u8>(start) | load<u8>(start, 47);
   }
-  store<u32>(TOUCHED, touched);
+  store<u32>(own(TOUCHED), touched);
   let areRight = true;
   for (let row: u32 = 0; row < count; row++) {
     const found = i32(at32(out, row));
     if (found < 0) continue;
     const start = at32(offsets, row);
     const length = at32(offsets, row + 1) - start;
-    if (inline.always(equalBytes(bytes + start, load<usize>(row << 2, KEPT_KEYS), length))) continue;
+    if (inline.always(equalBytes(bytes + start, load<usize>(own(row << 2), KEPT_KEYS), length))) continue;
     store<i32>(out + (row << 2), -1);
     areRight = false;
   }
   return areRight;
-}
-
-/** A bit for each slot of a wide bucket that is empty. */
-function emptySlots(bucket: usize): u32 {
-  return i32x4.bitmask(i32x4.eq(inline.always(oddLanes(v128.load(bucket, 32), v128.load(bucket, 48))), i32x4.splat(0)));
-}
-
-/** A bit for each that is empty, or has the mixed key. */
-function candidates(bucket: usize, wanted: v128): u32 {
-  const same = inline.always(oddLanes(i64x2.eq(v128.load(bucket), wanted), i64x2.eq(v128.load(bucket, 16), wanted)));
-  return i32x4.bitmask(same) | inline.always(emptySlots(bucket));
 }
 
 function addWide(slot: usize, mixed: u64, key: usize, length: u32): u32 {
@@ -283,17 +214,17 @@ function addWide(slot: usize, mixed: u64, key: usize, length: u32): u32 {
 /** Unless it `compares` the bytes of long keys, it takes the first with the same mix and length. */
 function searchWide(offsets: usize, keys: usize, unsettled: u32, adding: bool, compares: bool, out: usize): void {
   for (let next: usize = 0; next < unsettled << 2; next += 4) {
-    const at = load<u32>(next, UNSETTLED) << 2;
-    const mixed = load<u64>(at << 1, MIXED);
+    const at = load<u32>(own(next), UNSETTLED) << 2;
+    const mixed = load<u64>(own(at << 1), MIXED);
     const key = keys + (offsets ? load<u32>(offsets + at) : at << 1);
-    const length = load<u32>(at, LENGTHS) - MARK;
+    const length = load<u32>(own(at), LENGTHS) - MARK;
     const wanted = i64x2.splat(mixed);
-    let bucket = load<usize>(at, BUCKETS);
+    let bucket = load<usize>(own(at), BUCKETS);
     let found: u32;
-    for (let stops = inline.always(candidates(bucket, wanted)); ; stops &= stops - 1) {
+    for (let stops = inline.always(wideCandidates(bucket, wanted)); ; stops &= stops - 1) {
       while (stops === 0) {
         bucket = inline.always(nextBucket(bucket, 64));
-        stops = inline.always(candidates(bucket, wanted));
+        stops = inline.always(wideCandidates(bucket, wanted));
       }
       const slot = bucket + (ctz(stops) << 3);
       found = load<u32>(slot, 36);

@@ -29,6 +29,7 @@ export * from "./restore-sums.ts";
 export * from "./row-records.ts";
 export * from "./rows.ts";
 export * from "./runtime.ts";
+export * from "./shared-tables.ts";
 export * from "./sort.ts";
 export * from "./sparse-bins.ts";
 export * from "./validity.ts";

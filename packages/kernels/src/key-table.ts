@@ -20,10 +20,10 @@ export const KEY_STEP = 512;
 /** Room is made for the bytes of this many keys at a time, so that a batch of repeats does not make the table grow. */
 const BYTES_STEP = 16384;
 
-const isNarrow = (type: DataType): boolean => arrayTypeOf(type)?.BYTES_PER_ELEMENT === 4;
+export const isNarrow = (type: DataType): boolean => arrayTypeOf(type)?.BYTES_PER_ELEMENT === 4;
 
 /** Small tables are kept sparse, so that keys are in their home buckets; large ones dense, for fewer cache misses. */
-function bucketBytes(type: DataType, keys: number): number {
+export function bucketBytes(type: DataType, keys: number): number {
   const slots = Math.max(Math.min(keys, 2 ** 12) * 4, Math.min(keys, 2 ** 17) * 2, keys * 1.4);
   return (Math.ceil(slots / 4) + 1) * (isNarrow(type) ? 32 : 64);
 }

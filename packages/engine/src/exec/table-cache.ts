@@ -1,7 +1,8 @@
 import { type Arena, groupBy, sumOf } from "@millrace/core";
-import type { Device } from "@millrace/kernels";
-import { ResidentTable, type TableUse, useKey, wrongKeys } from "@millrace/ops";
+import { type Device, isFilled, SharedTablesView } from "@millrace/kernels";
+import { ResidentTable, type TableUse, tableName, useKey, wrongKeys } from "@millrace/ops";
 import type { TableLocations } from "../runtime/loaded-workflow.ts";
+import type { Task } from "../runtime/task.ts";
 import { readTable } from "../table/saved-table.ts";
 import type { Scanner } from "../table/scanner.ts";
 
@@ -31,6 +32,9 @@ const SEMI_JOIN_COSTS = { tableRow: 0.3, key: 2 };
 
 export const canSemiJoin = ({ isWhole, hasVersions }: TableUse): boolean => !isWhole && !hasVersions;
 
+/** The use of a table whose keys the threads share. It is the same, if it does not find keys by hash. */
+export const sharingKeys = (use: TableUse): TableUse => (canSemiJoin(use) ? { ...use, hasSharedKeys: true } : use);
+
 /** Relative to building the table. */
 const semiJoinCost = ({ table }: TableUse, taskRows: number): number =>
   SEMI_JOIN_COSTS.tableRow + (SEMI_JOIN_COSTS.key * taskRows) / table.rows;
@@ -38,7 +42,8 @@ const semiJoinCost = ({ table }: TableUse, taskRows: number): number =>
 /** Whether a thread does better to scan a table in each of its tasks than to build it once for them all. */
 export function semiJoinPays(use: TableUse, taskRows: number, threadRows: number): boolean {
   const tasks = Math.max(1, Math.round(threadRows / Math.max(1, taskRows)));
-  return canSemiJoin(use) && use.table.rows >= LEAST_SEMI_JOINED_ROWS && tasks * semiJoinCost(use, taskRows) < 1;
+  const isLarge = !use.hasSharedKeys && use.table.rows >= LEAST_SEMI_JOINED_ROWS;
+  return canSemiJoin(use) && isLarge && tasks * semiJoinCost(use, taskRows) < 1;
 }
 
 /** The tables in a thread's memory. They stay from one task to the next that wants them, as do a device's copies. */
@@ -48,10 +53,31 @@ export class TableCache {
   readonly #tables = new Map<string, ResidentTable>();
   /** For the latest task's tables: what this thread has spent on semi-joins with each, in a row. */
   #spent = new Map<string, number>();
+  #shared: SharedTablesView | undefined;
+  #generation = 0;
 
   constructor(arena: Arena, device: Device) {
     this.#arena = arena;
     this.#device = device;
+  }
+
+  /** The tables that this thread shares with the others of its pool, if there are any. */
+  get shared(): SharedTablesView | undefined {
+    return this.#shared;
+  }
+
+  /** Takes the shared tables that came with a task. */
+  join(sharing: Task["sharing"]): void {
+    if (!sharing || sharing.generation === this.#generation) return;
+    this.clear();
+    this.#generation = sharing.generation;
+    this.#shared = new SharedTablesView(sharing.tables, sharing.thread);
+  }
+
+  /** The use as this thread can serve it. */
+  withSharing(use: TableUse): TableUse {
+    const shared = this.#shared;
+    return shared && isFilled(shared.tables, tableName(use.table)) ? sharingKeys(use) : use;
   }
 
   get(use: TableUse): ResidentTable | undefined {
@@ -93,7 +119,8 @@ export class TableCache {
   }
 
   async #load(scanner: Scanner, use: TableUse, locations: TableLocations): Promise<ResidentTable> {
-    const table = new ResidentTable(this.#arena, use, 1, this.#device.runsSteps);
+    const shared = use.hasSharedKeys ? this.#shared!.index(tableName(use.table)) : undefined;
+    const table = new ResidentTable(this.#arena, use, 1, { isOnDevice: this.#device.runsSteps, shared });
     using scope = this.#arena.open("loading a table");
     for await (const { columns } of readTable(scanner, use, locations)) {
       table.append(scope, columns);

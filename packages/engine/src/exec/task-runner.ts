@@ -122,6 +122,7 @@ export class TaskRunner {
       (bytes) => (usage.bytesRead += bytes),
     );
     const scanner = new Scanner(store, this.#arena, this.#footers, this.#capabilities.columnReaders);
+    this.#tables.join(task.sharing);
     if (!type.holders.includes("tables")) this.#tables.clear();
     const startedAt = steadyMilliseconds();
     const before = this.#device.report();

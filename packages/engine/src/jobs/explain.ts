@@ -128,7 +128,13 @@ export async function explainWorkflow(
   const { request: profile, reservations: all } = profileThatFits(program, request, settings.memoryBytes, reservations);
   const budget = new MemoryBudget(settings.memoryBytes, all);
   const threads = budget.threadsUpTo(settings.threads);
-  const capacity = { parallelism: threads, arenaBytes: budget.arenaBytes(threads), tuning: settings.tuning };
+  const sharedRoom = settings.device.kind === "gpu" ? undefined : budget.sharedRoom(threads);
+  const capacity = {
+    parallelism: threads,
+    arenaBytes: budget.arenaBytes(threads),
+    sharedRoom,
+    tuning: settings.tuning,
+  };
   const planned = isExact ? { ...input, table: pruning.table } : input;
   const describing = { workflow, input: planned, sides, capacity, store, device: settings.device };
   const passes = planRun(

@@ -91,13 +91,14 @@ export async function describeStages(passes: readonly Pass[], describing: Descri
     ),
   );
   const shownName = (name: string) => (sources.has(name) ? sourceStageName(name, sources.get(name)!) : name);
-  // How outputs are encoded depends on the sizes of the fitted tables.
+  // How outputs are encoded depends on the sizes of the fitted tables, and on which of them the threads come to share.
   const isFitted = unfittedOf(workflow).requests.length + workflow.program.stores.size === 0;
+  const isSized = isFitted && all.every(({ stage }) => stage.kind !== "share-tables");
 
   async function tasksOf(stage: Stage): Promise<PlannedTask[] | undefined> {
     if (stage.kind === "source") return sources.get(stage.name)!.table && [];
     if (!sources.get(stage.from[0])?.table || stage.kind === "store" || isFallback(stage)) return undefined;
-    if (stage.kind === "encode-columns" && !isFitted) return undefined;
+    if (stage.kind === "share-tables" || (stage.kind === "encode-columns" && !isSized)) return undefined;
     const inputs = stage.from.map((name) => ({ table: sources.get(name)?.table }));
     return [...(await cutStage(stage, { workflow, capacity, store, inputs, share: async () => "" })).tasks];
   }

@@ -7,6 +7,7 @@ import { plannedMemory } from "../runtime/task-memory.ts";
 import { PlanBuilder } from "./plan-builder.ts";
 import { planSource } from "./plan-fit.ts";
 import { isArranged, type Layout } from "./stages/layout.ts";
+import { largeTables } from "./stages/sharing.ts";
 import type { OutputFiles, Pass, Stage, StreamRequest } from "./stages/stage.ts";
 
 /** Where a transform's rows go. */
@@ -106,6 +107,11 @@ export function planTransform(
 ): Pass[] {
   const builder = new PlanBuilder(finished);
   const source = planSource(builder);
+  if (largeTables(program, context.capacity).length > 0) {
+    const wantedRows = "stream" in target ? target.stream.wantedRows : undefined;
+    const name = "transform: share tables";
+    builder.add(name, { kind: "share-tables", progress: name, from: [builder.source()], wantedRows });
+  }
   if ("stream" in target) addStream(builder, program, target.stream, context);
   else addFiles(builder, program, target, context);
   return [...source, ...builder.endPass("transform")];

@@ -42,6 +42,7 @@ export class Scheduler {
   readonly #results = new Map<string, StageResult>();
   readonly #shared = new WeakMap<LoadedWorkflow, Promise<string>>();
   #input: StoredTable | undefined;
+  #sharedTables: readonly string[] | undefined;
   #fitRows: Promise<readonly FitRows[]> | undefined;
 
   constructor(job: Job, options: SchedulerOptions = {}) {
@@ -62,6 +63,7 @@ export class Scheduler {
       const result = await (stage.kind === "source" ? this.#materialize(stage) : this.#runTasks(workflow, stage));
       results.push(result);
       this.profile ??= result.profile;
+      this.#sharedTables ??= result.sharedTables;
       if (result.warnings) this.job.meter.record({ ...emptyReport(), warnings: result.warnings });
       this.#results.set(stage.name, result);
       this.finished.push(stage);
@@ -119,10 +121,11 @@ export class Scheduler {
 
   #cut(fitted: LoadedWorkflow, stage: TaskStage): Promise<StageWork> {
     const workflow = stage.copies ? copyWorkflow({ schema: fitted.program.outputSchema }) : fitted;
-    const { capacity, store } = this.job;
+    const { store, shareTables } = this.job;
+    const capacity = { ...this.job.capacity, sharedTables: this.#sharedTables };
     const inputs = stage.from.map((name) => this.#results.get(name)!);
     const share: StageContext["share"] = (reading) => this.#share(workflow, reading, inputs);
-    return cutStage(stage, { workflow, capacity, store, inputs, share });
+    return cutStage(stage, { workflow, capacity, store, inputs, share, shareTables });
   }
 
   /** Tasks are also told what their steps read beyond the slices: the whole table, and the results of windows. */

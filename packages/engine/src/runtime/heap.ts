@@ -36,6 +36,9 @@ function collector(): Collector {
   return collect;
 }
 
+/** For memory that only a collection frees, and that V8 does not count. */
+export const collectGarbage = (): void => collector()();
+
 /** Under a tight limit, keeps V8's heaps near the size of what is alive in them. */
 export function restrainHeap(memoryBytes: number): void {
   // By itself the main thread's nursery reaches 48 MiB.

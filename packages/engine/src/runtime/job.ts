@@ -45,19 +45,19 @@ export interface JobOptions {
   readonly onEvent?: (event: JobEvent) => void;
 }
 
-type Size = Pick<Executor, "parallelism" | "arenaBytes" | "hasCard">;
+type Size = Pick<Executor, "parallelism" | "arenaBytes" | "hasCard" | "sharedRoom">;
 
 /** A resumed job plans as it did before, so that its finished tasks still count, unless it now has less memory. */
 async function plannedSize(
   store: ObjectStore,
   scratch: Scratch,
-  { parallelism, arenaBytes, hasCard }: Size,
+  { parallelism, arenaBytes, hasCard, sharedRoom }: Size,
 ): Promise<Size> {
   const uri = `${scratch.folder}/shared/size.json`;
   const earlier = scratch.isResumed ? await readJson<Size>(store, uri).catch(() => undefined) : undefined;
-  if (earlier && earlier.arenaBytes <= arenaBytes) return earlier;
+  if (earlier && earlier.arenaBytes <= arenaBytes) return { ...earlier, sharedRoom };
   await writeJson(store, uri, { parallelism, arenaBytes, hasCard });
-  return { parallelism, arenaBytes, hasCard };
+  return { parallelism, arenaBytes, hasCard, sharedRoom };
 }
 
 /** Has a refusal name a limit that will do for the whole job. */
@@ -214,6 +214,9 @@ export class Job {
       throw error;
     });
   }
+
+  /** Only a job whose capacity has `sharedRoom` can. */
+  readonly shareTables: NonNullable<Executor["shareTables"]> = (shapes) => this.#executor.shareTables!(shapes);
 
   /** As `Promise.all`, but on a failure it stops the other tasks and waits for them, so that cleaning up is safe. */
   async all<T>(promises: readonly Promise<T>[]): Promise<T[]> {

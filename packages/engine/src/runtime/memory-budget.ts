@@ -30,6 +30,14 @@ const MOST_OVERESTIMATE = 1.3;
 /** The owner of the memory on the caller's thread that a stream's rows pass through. */
 export const READER = "the stream's reader";
 
+/** How large the tables that threads share may be. */
+export interface SharedRoom {
+  /** With the arenas as they are. */
+  readonly freeBytes: number;
+  /** If the threads are replaced by ones with smaller arenas. */
+  readonly mostBytes: number;
+}
+
 const bytesOf = ({ processBytes, threadBytes }: Reservation, threads: number) => processBytes + threads * threadBytes;
 
 export class MemoryBudget {
@@ -55,10 +63,15 @@ export class MemoryBudget {
     return Math.min(MAX_ARENA_BYTES, Math.floor(this.#usableBytes(threads) / threads - NODE.threadBytes));
   }
 
+  /** Whether this many threads can each have a useful arena. */
+  fits(threads: number): boolean {
+    return threads > 1 ? this.arenaBytes(threads) >= LEAST_SHARED_ARENA_BYTES : !this.isOverdrawn;
+  }
+
   /** As many threads as can each have a useful arena, up to `most`. It refuses a limit that leaves room for none. */
   threadsUpTo(most: number): number {
     let threads = most;
-    while (threads > 1 && this.arenaBytes(threads) < LEAST_SHARED_ARENA_BYTES) threads--;
+    while (threads > 1 && !this.fits(threads)) threads--;
     if (!this.isOverdrawn) return threads;
     const shares = this.reservations
       .filter((reservation) => bytesOf(reservation, 1) > 0)
@@ -70,8 +83,16 @@ export class MemoryBudget {
   /** Whether the owner can have this much as things stand. It may take half of the margin that a large limit has. */
   covers(wanted: Reservation, threads: number): boolean {
     const own = this.reservations.filter(({ owner }) => owner === wanted.owner);
-    const margin = Math.max(0, this.limitBytes - this.#reservedBytes(threads) - MEMORY_FLOOR) * (1 - USABLE_SHARE);
-    return bytesOf(wanted, threads) <= sumOf(own, (each) => bytesOf(each, threads)) + margin / 2;
+    return bytesOf(wanted, threads) <= sumOf(own, (each) => bytesOf(each, threads)) + this.#marginBytes(threads) / 2;
+  }
+
+  /** Shared tables take what the arenas are too small to use, or the half of them that their own tables would. */
+  sharedRoom(threads: number): SharedRoom {
+    const arenaBytes = this.arenaBytes(threads);
+    const unusedBytes = this.#usableBytes(threads) - threads * (NODE.threadBytes + arenaBytes);
+    const freeBytes = Math.floor(unusedBytes + this.#marginBytes(threads) / 2);
+    const yielded = Math.min(arenaBytes / 2, arenaBytes - LEAST_SHARED_ARENA_BYTES);
+    return { freeBytes, mostBytes: Math.max(freeBytes, Math.floor(unusedBytes + threads * yielded)) };
   }
 
   /** The same budget, in which the owner has at least this much. */
@@ -82,6 +103,11 @@ export class MemoryBudget {
     const threadBytes = Math.max(own.threadBytes, wanted.threadBytes);
     const others = this.reservations.filter((each) => each !== own);
     return new MemoryBudget(this.limitBytes, [...others, { owner, processBytes, threadBytes }]);
+  }
+
+  without(owner: string): MemoryBudget {
+    const others = this.reservations.filter((each) => each.owner !== owner);
+    return new MemoryBudget(this.limitBytes, others);
   }
 
   withReader(processBytes: number): MemoryBudget {
@@ -106,6 +132,10 @@ export class MemoryBudget {
     return arenaBytes > MAX_ARENA_BYTES * MOST_OVERESTIMATE
       ? "That is more than one thread can address. Write the input with smaller pages or values."
       : `Run it with ${this.flagFor(Math.min(arenaBytes, MAX_ARENA_BYTES))} or more.`;
+  }
+
+  #marginBytes(threads: number): number {
+    return Math.max(0, this.limitBytes - this.#reservedBytes(threads) - MEMORY_FLOOR) * (1 - USABLE_SHARE);
   }
 
   /** For the threads and their arenas. */

@@ -77,6 +77,14 @@ export function reservationsFor({ counts, largeStateBytes, foldBytes, usesCloud 
   ].filter(({ processBytes, threadBytes }) => processBytes + threadBytes > 0);
 }
 
+export const SHARED_TABLES = "the tables that its threads share";
+
+export const sharedTables = (processBytes: number): Reservation => ({
+  owner: SHARED_TABLES,
+  processBytes,
+  threadBytes: 0,
+});
+
 /** For those of a table's files that a job turns out to read. */
 export const fileReservation = (files: number, rowGroups: number): Reservation => ({
   owner: "the table's files that it reads",

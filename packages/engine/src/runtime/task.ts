@@ -1,7 +1,7 @@
 import type { Arena } from "@millrace/core";
-import type { Device, DeviceReport } from "@millrace/kernels";
+import type { Device, DeviceReport, KeysShape, SharedTables } from "@millrace/kernels";
 import type { ObjectInfo, ObjectStore } from "@millrace/storage";
-import type { Reservation } from "./memory-budget.ts";
+import type { Reservation, SharedRoom } from "./memory-budget.ts";
 import type { Holder, TaskMemory } from "./task-memory.ts";
 import type { Tuning } from "./tuning.ts";
 import { TASK_FORMAT } from "./version.ts";
@@ -26,6 +26,8 @@ export interface Task {
   readonly claimedUntil?: Float64Array;
   /** Set by the pool that runs it. */
   readonly allotment?: Allotment;
+  /** Set by a pool whose threads share tables. `generation` changes with them, and no other running task has this `thread`. */
+  readonly sharing?: { readonly tables: SharedTables; readonly generation: number; readonly thread: number };
 }
 
 /** The memory that one attempt at a task has. */
@@ -86,8 +88,10 @@ export interface TaskKind<Input, Output, Context = never> {
 }
 
 /** What plans are sized for. */
-export interface Capacity extends Pick<Executor, "parallelism" | "arenaBytes" | "hasCard"> {
+export interface Capacity extends Pick<Executor, "parallelism" | "arenaBytes" | "hasCard" | "sharedRoom"> {
   readonly tuning: Tuning;
+  /** The names of the tables whose keys the threads share. */
+  readonly sharedTables?: readonly string[];
 }
 
 export interface RunOptions {
@@ -105,12 +109,19 @@ export interface Executor {
   readonly arenaBytes: number;
   /** Whether every task counts keys on a card. */
   readonly hasCard?: boolean;
+  /** Set if its threads can share tables. */
+  readonly sharedRoom?: SharedRoom;
   /** What `--device auto` chose and why, if it looked for a card. */
   readonly deviceChoice?: string;
   /** Settles only when the task has stopped, also after an abort. */
   run(task: Task, options: RunOptions): Promise<TaskOutcome>;
   /** Sets more aside for an owner in this process, if that has threads. It resolves once they have made room. */
   reserve?(reservation: Reservation): Promise<void>;
+  /**
+   * Gives every later task these tables, which must fit `sharedRoom`. They are empty, unless an earlier job filled them
+   * all. Undefined if the system refuses the memory.
+   */
+  shareTables?(shapes: ReadonlyMap<string, KeysShape>): Promise<SharedTables | undefined>;
   close(): Promise<void>;
 }
 

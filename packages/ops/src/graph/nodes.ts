@@ -69,11 +69,13 @@ export interface TableUse {
   readonly isWhole?: boolean;
   /** Set if the strings of a match may come as dictionaries. */
   readonly takesDictionaries?: boolean;
+  /** Set if threads share its keys, so that each holds only the values. */
+  readonly hasSharedKeys?: boolean;
 }
 
 /** Equal for uses that one resident table can serve. */
-export const useKey = ({ table, values, takesDictionaries }: TableUse): string =>
-  JSON.stringify([tableName(table), takesDictionaries, ...values]);
+export const useKey = ({ table, values, takesDictionaries, hasSharedKeys }: TableUse): string =>
+  JSON.stringify([tableName(table), takesDictionaries, hasSharedKeys, ...values]);
 
 export interface BatchInfo {
   /** The number of input rows, and the position of the first in the whole input. */

@@ -30,10 +30,25 @@ export const keysFor = (scope: Scope, { table, hasVersions }: TableUse, keys: Fl
 export const wrongKeys = ({ table }: TableUse) =>
   dataError(`${tableName(table)} does not hold the keys that the workflow lists. Fit it again.`);
 
+/** Finds each key's row, or -1, in a table that is built elsewhere. */
+export interface KeyIndex {
+  readonly size: number;
+  find(scope: Scope, keys: FlatVector): Int32Array;
+}
+
+export interface KeyHolding {
+  /** Says that a device will find its keys, so that the host may never have to hash them. */
+  readonly isOnDevice?: boolean;
+  /** For a use that `hasSharedKeys`. */
+  readonly shared?: KeyIndex;
+}
+
 /** A saved table, or some of its rows, held in memory for lookups. */
 export class ResidentTable implements Disposable {
   readonly #use: TableUse;
-  readonly #keys: KeyTable | VersionIndex;
+  /** Unset if they are shared. */
+  readonly #keys: KeyTable | VersionIndex | undefined;
+  readonly #index: KeyIndex;
   readonly #values: TableValues;
   readonly #isListed: boolean;
   #isSealed = false;
@@ -42,46 +57,41 @@ export class ResidentTable implements Disposable {
 
   /** About the memory that this share of the table's rows takes, at its peak. */
   static bytesFor(use: TableUse, share = 1): number {
-    const { table, hasVersions } = use;
+    const { table, hasVersions, hasSharedKeys } = use;
     const rows = Math.ceil(table.rows * share);
-    return (
-      (hasVersions
-        ? VersionIndex.bytesFor(rows)
-        : KeyTable.lookupBytesFor(table.fields[0].type, rows, table.keyBytes * share)) +
-      TableValues.bytesFor(use, share)
-    );
+    const keyBytes = hasVersions
+      ? VersionIndex.bytesFor(rows)
+      : KeyTable.lookupBytesFor(table.fields[0].type, rows, table.keyBytes * share);
+    return (hasSharedKeys ? 0 : keyBytes) + TableValues.bytesFor(use, share);
   }
 
-  /** `isOnDevice` says that a device will find its keys, so that the host may never have to hash them. */
-  constructor(arena: Arena, use: TableUse, share = 1, isOnDevice = false) {
+  constructor(arena: Arena, use: TableUse, share = 1, { isOnDevice = false, shared }: KeyHolding = {}) {
     const owner = `the table ${quote(tableName(use.table))}`;
     this.#use = use;
     const rows = Math.ceil(use.table.rows * share);
     const [{ type }] = use.table.fields;
     this.#isListed = isOnDevice && !use.hasVersions && use.values.length === 0;
     if (use.hasVersions) this.#keys = new VersionIndex(arena, owner, rows);
-    else this.#keys = this.#isListed ? KeyTable.unhashed(arena, owner, type) : new KeyTable(arena, owner, type, true);
+    else if (this.#isListed) this.#keys = KeyTable.unhashed(arena, owner, type);
+    else if (!shared) this.#keys = new KeyTable(arena, owner, type, true);
+    this.#index = this.#keys ?? shared!;
     if (this.#keys instanceof KeyTable) this.#keys.reserve(rows, Math.ceil(use.table.keyBytes * share));
     this.#values = new TableValues(arena, owner, use, rows);
   }
 
   get rows(): number {
-    return this.#keys.size;
+    return this.#index.size;
   }
 
-  /** The keys, in table order. Versions have none to show. */
+  /** The keys, in table order. Versions and shared keys have none to show. */
   keys(): FlatVector {
     return (this.#keys as KeyTable).keys();
   }
 
-  /** Adds the next rows: the key column, then the values of the use. */
-  append(scope: Scope, [keys, ...values]: readonly Vector[]): void {
-    const flat = flatten(scope, keys) as FlatVector;
-    if (!(this.#keys instanceof KeyTable)) this.#keys.append(scope, flat);
-    else if (!this.#isListed) this.#keys.intern(scope, flat);
-    else if (flat.valid?.includes(0)) throw wrongKeys(this.#use);
-    else this.#keys.list(scope, flat);
-    if (!this.#values.append(scope, values)) throw wrongKeys(this.#use);
+  /** Adds the next rows: the key column unless it is shared, and then the values of the use. */
+  append(scope: Scope, columns: readonly Vector[]): void {
+    if (this.#keys) this.#appendKeys(scope, this.#keys, flatten(scope, columns[0]) as FlatVector);
+    if (!this.#values.append(scope, columns.slice(this.#keys ? 1 : 0))) throw wrongKeys(this.#use);
   }
 
   /** Takes the memory for joining the values now. Otherwise the first `find` does. */
@@ -98,12 +108,19 @@ export class ResidentTable implements Disposable {
     const held = keys.type === this.#readyType ? keys : keysFor(scope, this.#use, keys);
     if (held === keys && keys.type !== this.#readyType && sameType(keys.type, this.#use.table.fields[0].type))
       this.#readyType = keys.type;
-    const rows = this.#keys.find(scope, held);
+    const rows = this.#index.find(scope, held);
     if (this.#isListed && this.rows !== this.#use.table.rows) throw wrongKeys(this.#use);
     return { rows, values: this.#use.values.length > 0 ? this.#values.take(scope, rows) : NO_VALUES };
   }
 
   [Symbol.dispose](): void {
-    for (const held of [this.#keys, this.#values]) held[Symbol.dispose]();
+    for (const held of [this.#keys, this.#values]) held?.[Symbol.dispose]();
+  }
+
+  #appendKeys(scope: Scope, table: KeyTable | VersionIndex, keys: FlatVector): void {
+    if (table instanceof VersionIndex) table.append(scope, keys);
+    else if (!this.#isListed) table.intern(scope, keys);
+    else if (keys.valid?.includes(0)) throw wrongKeys(this.#use);
+    else table.list(scope, keys);
   }
 }

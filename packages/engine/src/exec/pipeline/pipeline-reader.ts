@@ -109,7 +109,7 @@ export class PipelineReader implements AsyncDisposable {
     const context = this.#context;
     const workflow = this.#workflow;
     const steps = allSteps.filter(({ lookup }) => lookup);
-    const uses = steps.map((step) => step.lookup!);
+    const uses = steps.map((step) => context.tables.withSharing(step.lookup!));
     const { resident, spareBytes } = chooseResident(uses, context.memory.reserve("tables", residentBytes(uses)));
     for (const step of allSteps.filter(({ frame }) => frame)) {
       const read = async function* (some: readonly Slice[]): PipelineBatches {
@@ -131,7 +131,7 @@ export class PipelineReader implements AsyncDisposable {
   /** `spareBytes` is the memory for tables that do not fit, or 0 if they all do. */
   async #finderFor(step: StepNode, slices: readonly Slice[], spareBytes: number, replayBytes: number): Promise<Finder> {
     const { tables, scanner } = this.#context;
-    const use = step.lookup!;
+    const use = tables.withSharing(step.lookup!);
     if (!tables.get(use)) {
       const joinedBytes = sumOf(this.#joins, ({ bytes }) => bytes);
       // Half of what is spare is kept for going through tables in parts.

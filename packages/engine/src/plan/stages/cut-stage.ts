@@ -1,5 +1,6 @@
 import { encodeColumnsStage, encodeStage } from "./encoding.ts";
 import { sampleStage } from "./ranges.ts";
+import { shareTablesStage } from "./sharing.ts";
 import type { Stage, StageOf } from "./stage.ts";
 import type { StageContext, StageCutter, StageWork } from "./stage-work.ts";
 import { finishStage, mergeCountsStage, scanStage } from "./statistics.ts";
@@ -14,6 +15,7 @@ const USUAL_CUTTERS = {
   sample: sampleStage,
   "merge-counts": mergeCountsStage,
   finish: finishStage,
+  "share-tables": shareTablesStage,
   "encode-columns": encodeColumnsStage,
   encode: encodeStage,
 };

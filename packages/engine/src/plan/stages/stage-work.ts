@@ -12,7 +12,7 @@ import type { InputProfile } from "../../exec/profile/column-profile.ts";
 import type { MergedRange } from "../../exec/statistics/merge-tasks.ts";
 import type { PartialStatistic } from "../../exec/statistics/scan-task.ts";
 import type { FittedStatistic, LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
-import type { Capacity, TaskKind } from "../../runtime/task.ts";
+import type { Capacity, Executor, TaskKind } from "../../runtime/task.ts";
 import type { StoredTable } from "../../table/stored-table.ts";
 import type { EncodingSplit } from "./split-encoding.ts";
 import type { StageKind, StageOf } from "./stage.ts";
@@ -44,6 +44,8 @@ export interface StageResult {
   readonly mergedCounts?: ReadonlyMap<string, readonly MergedRange[]>;
   readonly scatters?: ReadonlyMap<string, readonly PartialScatter[]>;
   readonly statistics?: readonly FittedStatistic[];
+  /** See `Capacity`. */
+  readonly sharedTables?: readonly string[];
   /** For each output file, its columns that are already encoded. */
   readonly pieces?: readonly (readonly Piece[])[];
   /** How those columns and the rest are divided among tasks. */
@@ -62,6 +64,8 @@ export interface StageContext {
   readonly inputs: readonly StageResult[];
   /** Stores the workflow for tasks, and gives its URI. Those that compute slots name them, and the table they read. */
   share(reading?: { readonly table: StoredTable; readonly slots: readonly Slot[] }): Promise<string>;
+  /** Absent where stages are only being described. */
+  readonly shareTables?: Executor["shareTables"];
 }
 
 export interface TaskSize {

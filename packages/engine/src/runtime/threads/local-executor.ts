@@ -45,8 +45,10 @@ export async function openLocalExecutor(
     parallelism: pool.parallelism,
     arenaBytes: pool.arenaBytes,
     hasCard: pool.hasCard,
+    sharedRoom: pool.sharedRoom,
     run: (task, options) => pool.run(task, options),
     reserve: (wanted) => pool.reserve(wanted),
+    shareTables: (shapes) => pool.shareTables(shapes),
     async close() {
       if (pool.hasCard && !isFollowed) closeInBackground(pool);
       else if (lingering || pool.hasShrunk) await pool.close();

@@ -1,12 +1,14 @@
 import { MemoryError, MillraceError, throwIfAborted } from "@millrace/core";
-import { MAX_ARENA_BYTES } from "@millrace/kernels";
+import { type KeysShape, MAX_ARENA_BYTES, type SharedTables, sharedBytesFor } from "@millrace/kernels";
 import { type GpuSettings, gpuOptionsFor, shareDevice } from "../cards.ts";
-import { MemoryBudget, type Reservation } from "../memory-budget.ts";
+import { MemoryBudget, type Reservation, type SharedRoom } from "../memory-budget.ts";
 import { Refusal } from "../refusal.ts";
+import { SHARED_TABLES, sharedTables } from "../reservations.ts";
 import type { Settings } from "../settings.ts";
 import type { Executor, RunOptions, Task, TaskOutcome } from "../task.ts";
 import type { Seat } from "./card-thread.ts";
 import { SharedCard } from "./shared-card.ts";
+import { TableSharing } from "./table-sharing.ts";
 import { Thread } from "./thread.ts";
 
 export interface PoolSettings extends Pick<Settings, "memoryBytes" | "threads" | "plugins"> {
@@ -45,6 +47,7 @@ export class ThreadPool implements Executor {
   readonly #watchers: (() => void)[] = [];
   /** The one that new threads join. It stops with the last of its threads. */
   #card: SharedCard | undefined;
+  readonly #sharing = new TableSharing();
   #started = 0;
 
   constructor(settings: PoolSettings) {
@@ -57,7 +60,8 @@ export class ThreadPool implements Executor {
 
   /** Whether it has given up threads, or a part of their arenas, for work that needed the memory. */
   get hasShrunk(): boolean {
-    return this.parallelism < this.#settings.threads || this.#budget !== this.#firstBudget;
+    const isNew = (reservation: Reservation) => !this.#firstBudget.reservations.includes(reservation);
+    return this.parallelism < this.#settings.threads || this.#budget.reservations.some(isNew);
   }
 
   get hasCard(): boolean {
@@ -66,6 +70,11 @@ export class ThreadPool implements Executor {
 
   get arenaBytes(): number {
     return this.#budget.arenaBytes(this.parallelism);
+  }
+
+  /** A card has copies of its own. */
+  get sharedRoom(): SharedRoom | undefined {
+    return this.hasCard ? undefined : this.#budget.without(SHARED_TABLES).sharedRoom(this.parallelism);
   }
 
   /** Starts threads ahead of their tasks, so that they load while the job is being planned. */
@@ -85,14 +94,16 @@ export class ThreadPool implements Executor {
       };
       let outcome: TaskOutcome;
       try {
-        outcome = await member.thread.run({ ...task, allotment }, options);
+        outcome = await member.thread.run(
+          { ...task, allotment, sharing: this.#sharing.giveTo(member.thread) },
+          options,
+        );
         // A task that never needed the card must not hide that there is none.
         await member.seat?.opened;
       } catch (error) {
         retries++;
         const isShort = error instanceof MemoryError;
-        const canGrow = isShort && poolSize > 1 && budget.arenaBytes(poolSize) < MAX_ARENA_BYTES;
-        if (canGrow) this.parallelism = Math.min(this.parallelism, poolSize >> 1);
+        const canGrow = isShort && budget.arenaBytes(poolSize) < MAX_ARENA_BYTES && this.#enlargeArenas(member);
         const isDevices = error instanceof MillraceError && error.code === "device";
         // The next threads open the device afresh.
         if (isDevices && member.card === this.#card) this.#card = undefined;
@@ -117,20 +128,62 @@ export class ThreadPool implements Executor {
 
   async reserve(wanted: Reservation): Promise<void> {
     this.#setAside(wanted);
+    await this.#replaceOutdated();
+  }
+
+  async shareTables(shapes: ReadonlyMap<string, KeysShape>): Promise<SharedTables | undefined> {
+    const sharing = this.#sharing;
+    if (sharing.hasFilled(shapes.keys())) return sharing.tables;
+    const bytes = sharedBytesFor(shapes.values(), this.parallelism);
+    const { freeBytes } = this.sharedRoom!;
+    if (sharing.tables && sharing.heldBytes + bytes > freeBytes) this.#dropSharedTables();
+    if (bytes > freeBytes) this.#changeBudget(this.#budget.with(sharedTables(bytes)));
+    await this.#replaceOutdated();
+    return sharing.replace(shapes, this.parallelism);
+  }
+
+  async close(): Promise<void> {
+    this.#sharing.drop();
+    await this.#stopIdle();
+  }
+
+  async #stopIdle(): Promise<void> {
+    await Promise.all(this.#idle.splice(0).map((member) => this.#stop(member)));
+  }
+
+  async #replaceOutdated(): Promise<void> {
     await this.#stopOutdated();
     this.#dispatch();
     while (![...this.#members].every((member) => this.#isCurrent(member)))
       await new Promise<void>((resolve) => this.#watchers.push(resolve));
   }
 
-  async close(): Promise<void> {
-    await Promise.all(this.#idle.splice(0).map((member) => this.#stop(member)));
+  /** For a task that found this member's too small. False if there is no more to give. */
+  #enlargeArenas({ poolSize, budget }: Member): boolean {
+    if (poolSize > 1) this.parallelism = Math.min(this.parallelism, poolSize >> 1);
+    else if (budget.reservations.some(({ owner }) => owner === SHARED_TABLES)) this.#dropSharedTables();
+    else return false;
+    return true;
+  }
+
+  /** Tasks then use tables of their own. The threads are replaced, since they hold on to the memory. */
+  #dropSharedTables(): void {
+    this.#sharing.drop();
+    this.#budget = this.#budget.without(SHARED_TABLES);
   }
 
   /** An arena cannot give memory back, so the threads are replaced as they finish their tasks. */
   #setAside(wanted: Reservation): void {
     if (this.#budget.covers(wanted, this.parallelism)) return;
-    const budget = this.#budget.with(wanted);
+    if (this.#sharing.tables) {
+      // What was free for them may be so no longer. They are not worth a thread.
+      this.#budget = this.#budget.with(sharedTables(this.#sharing.heldBytes));
+      if (!this.#budget.with(wanted).fits(this.parallelism)) this.#dropSharedTables();
+    }
+    this.#changeBudget(this.#budget.with(wanted));
+  }
+
+  #changeBudget(budget: MemoryBudget): void {
     this.parallelism = budget.threadsUpTo(this.parallelism);
     this.#budget = budget;
   }
@@ -140,7 +193,7 @@ export class ThreadPool implements Executor {
   }
 
   async #stopOutdated(): Promise<void> {
-    if (!this.#idle.every((member) => this.#isCurrent(member))) await this.close();
+    if (!this.#idle.every((member) => this.#isCurrent(member))) await this.#stopIdle();
   }
 
   async #acquire(signal: AbortSignal): Promise<Member> {
@@ -190,6 +243,7 @@ export class ThreadPool implements Executor {
   async #stop(member: Member): Promise<void> {
     const { thread, card, seat } = member;
     await thread.stop();
+    this.#sharing.noteStopped(thread);
     seat?.[Symbol.dispose]();
     if (card && ![...this.#members].some((other) => other !== member && other.card === card)) {
       if (card === this.#card) this.#card = undefined;
