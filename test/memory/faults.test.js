@@ -100,6 +100,41 @@ test("Ctrl-C stops a save, even one that waits for another machine's", async () 
   expect([readdirSync(at("saved")), readdirSync(at("scratch"))]).toEqual([["_saving"], []]);
 });
 
+/** Its vocabulary is large enough to be copied while the job transforms. */
+async function withLargeSave(ops = "") {
+  const at = workspace();
+  await writeQuery(at("data.parquet"), "SELECT md5(i::VARCHAR) AS a, i::VARCHAR AS b FROM range(150000) t(i)");
+  const branches = `[{ columns: [a], ops: [{ op: Categorify }] }, { columns: [b], ops: [${ops}] }]`;
+  writeFileSync(at("spec.yaml"), `branches: ${branches}`);
+  const args = "run data.parquet --workflow spec.yaml --out out --save saved --scratch scratch".split(" ");
+  return {
+    at,
+    start: (tuning = {}) => startCli(args, { cwd: at(), env: { MILLRACE_TUNING: JSON.stringify(tuning) } }),
+  };
+}
+
+test("a transform that fails leaves nothing of the save that had begun beside it", async () => {
+  const { at, start } = await withLargeSave(`{ op: Derive, expr: "CAST(x AS BIGINT) * 70000000000000" }`);
+  expect(await start().finished).toMatchObject({ stderr: expect.stringMatching(/Derive/) });
+  expect(existsSync(at("saved"))).toBe(false);
+});
+
+test("tables that a killed job had staged are not a save, and go with the next", async () => {
+  const { at, start } = await withLargeSave();
+  const { child, finished } = start({ taskRows: 500 });
+  while (child.exitCode === null && !filesUnder(at("saved")).some((name) => /staged.*parquet$/.test(name)))
+    await setTimeout(2);
+  child.kill("SIGKILL");
+  await finished;
+  expect(readdirSync(at("saved"))).toEqual(["_millrace-staged-tables"]);
+  expect((await start().finished).status).toBe(0);
+  expect(readdirSync(at("saved")).sort()).toEqual(["vocabularies", "workflow.json"]);
+  expect((await cli(["transform", at("data.parquet"), "--workflow", at("saved"), "--out", at("again")])).status).toBe(
+    0,
+  );
+  expect(await digest(at("again"))).toBe(await digest(at("out")));
+});
+
 test("the same job twice at once gives two whole outputs", async () => {
   const { at, args, options } = await setUp();
   const results = await Promise.all(["one", "two"].map((out) => cli(args(out), options)));

@@ -1,5 +1,6 @@
 import { type Schema, usageError } from "@millrace/core";
 import {
+  type CopyOptions,
   type FitOptions,
   type FittedWorkflow,
   fitWorkflow,
@@ -14,6 +15,7 @@ import {
   type Runtime,
   redefine,
   saveWorkflow,
+  stageTables,
   UPDATE_PARTS,
   type UpdateOptions,
   type UpdateReport,
@@ -148,6 +150,16 @@ export class Workflow<In extends object = object, Out extends object = PlainRow>
     workflow.#outputWay = way;
   }
 
+  /** @internal Starts on the part of a save that nobody can see, beside other work. `finish` then does as `save` does. */
+  static beginSave(
+    workflow: Workflow,
+    location: string,
+    signal?: AbortSignal,
+  ): AsyncDisposable & { finish(): Promise<void> } {
+    const staging = stageTables(workflow.#runtime, workflow.#requireFit("save"), resolveUri(location), signal);
+    return { ...staging, finish: async () => workflow.#save(location, signal, await staging.staged) };
+  }
+
   /** @internal Leaves the scratch of its fits for a rerun of the same command, where `dispose` would remove it. */
   static async leaveForRerun(workflow: Workflow): Promise<void> {
     await workflow.#folders.close("release").catch(() => {});
@@ -199,9 +211,13 @@ export class Workflow<In extends object = object, Out extends object = PlainRow>
     const given = typeof options === "object" ? (options ?? {}) : {};
     refuseExecutionOptions(given, "save");
     const { signal } = validate(SaveOptions, given, "The options of save");
+    await this.#save(location, signal);
+  }
+
+  async #save(location: string, signal?: AbortSignal, staged?: CopyOptions["staged"]): Promise<void> {
     const fitted = this.#requireFit("save");
     this.#folders.watch(fitted)();
-    await saveWorkflow(this.#runtime, fitted, resolveUri(location), signal, this.#revisions);
+    await saveWorkflow(this.#runtime, fitted, resolveUri(location), signal, this.#revisions, staged);
   }
 
   /** The transformed rows. Nothing is computed until they are written or read. */

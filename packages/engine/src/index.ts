@@ -32,6 +32,7 @@ export {
   UPDATE_PARTS,
   type UpdatePart,
 } from "./jobs/saved/saved-workflow.ts";
+export { type CopyOptions, stageTables } from "./jobs/saved/table-copies.ts";
 export { readVocabulary, type Vocabulary } from "./jobs/saved/vocabulary.ts";
 export { type StreamOptions, streamRows } from "./jobs/stream-job.ts";
 export { importVocabularies } from "./jobs/supplied-vocabularies.ts";

@@ -43,9 +43,9 @@ export interface RunSteps {
 
 /** Saves only once the output is whole, so that a failure leaves an earlier workflow and its output together. */
 async function writeThenSave(workflow: Workflow, dataset: Dataset, { save, signal, write }: RunSteps): Promise<Report> {
-  const more = save === undefined ? {} : { beforePublish: () => workflow.save(save, { signal }) };
   try {
-    return await write(workflow.transform(dataset), more);
+    await using saving = save === undefined ? undefined : Workflow.beginSave(workflow, save, signal);
+    return await write(workflow.transform(dataset), saving ? { beforePublish: saving.finish } : {});
   } catch (error) {
     // The same job, run again, then finds the fit's tasks done.
     if (mayBeResumed(error)) await Workflow.leaveForRerun(workflow);

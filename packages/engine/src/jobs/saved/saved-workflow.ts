@@ -1,15 +1,11 @@
 import { createHash } from "node:crypto";
-import { setImmediate } from "node:timers/promises";
-import { begun, MiB, throwIfAborted, usageError } from "@millrace/core";
+import { begun, usageError } from "@millrace/core";
 import {
-  checkChecksum,
   compileSaved,
-  type Definition,
   missingTable,
   type Registry,
   readSavedDocument,
   TABLE_FILE,
-  type TablePart,
   tableParts,
   writeSavedDocument,
 } from "@millrace/ops";
@@ -21,13 +17,9 @@ import {
   type ObjectStore,
   readBytes,
   readJson,
-  schemeOf,
-  streamRange,
-  withReader,
   writeObject,
 } from "@millrace/storage";
 import type { InputProfile } from "../../exec/profile/column-profile.ts";
-import { HeapKeeper } from "../../runtime/heap.ts";
 import type { Runtime } from "../../runtime/job.ts";
 import { Lease } from "../../runtime/lease.ts";
 import type { LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
@@ -37,6 +29,14 @@ import { checkWritable } from "../../runtime/writable.ts";
 import type { TableSnapshot } from "../../table/table-source.ts";
 import { nextLineage } from "./lineage.ts";
 import { type Revision, Revisions } from "./revisions.ts";
+import {
+  type CopyOptions,
+  copyTables,
+  distinctParts,
+  removeStaged,
+  tablesAtOnce,
+  verifyingReader,
+} from "./table-copies.ts";
 
 export const UPDATE_PARTS = ["vocabularies", "statistics"] as const;
 export type UpdatePart = (typeof UPDATE_PARTS)[number];
@@ -64,40 +64,6 @@ export interface FittedWorkflow extends LoadedWorkflow {
 }
 
 const sha256 = (bytes: Uint8Array): string => createHash("sha256").update(bytes).digest("hex");
-
-/** On a disk, one is hashed while Node's four pooled threads write the others. */
-const tablesAtOnce = (folder: string): number => (schemeOf(folder) ? 8 : 4);
-
-/** Two statistics with the same name and contents share a file. */
-const distinctParts = (definition: Definition) =>
-  new Map(tableParts(definition).map((part) => [part.file, part])).values();
-
-/** Calls to a disk seldom wait, so nothing else would let Ctrl-C be heard. */
-async function checkSignal(signal: AbortSignal | undefined): Promise<void> {
-  if (signal) await setImmediate();
-  throwIfAborted(signal);
-}
-
-/** Gives a function that reads a table through `consume`, and fails if its bytes are not those that its name promises. */
-function verifyingReader(store: ObjectStore, memoryBytes: number, signal?: AbortSignal) {
-  const buffers: Uint8Array[] = [];
-  // A cloud client leaves a buffer behind for every piece.
-  const heap = HeapKeeper.forMainThread(memoryBytes);
-  return (object: ObjectInfo, table: TablePart, consume?: (bytes: Uint8Array) => unknown) =>
-    withReader(store, object, async (reader) => {
-      const hash = createHash("sha256");
-      const buffer = buffers.pop() ?? new Uint8Array(MiB / 4);
-      reader.expect?.([{ offset: 0, length: object.size }]);
-      await streamRange(reader, 0, object.size, buffer, async (bytes) => {
-        await checkSignal(signal);
-        heap.check();
-        hash.update(bytes);
-        return consume?.(bytes);
-      });
-      buffers.push(buffer);
-      checkChecksum(table, hash.digest("hex"), object.uri);
-    });
-}
 
 /** Refuses a folder in which saving would destroy something other than an earlier saved workflow. */
 export async function checkSaveFolder(store: ObjectStore, folder: string): Promise<void> {
@@ -150,6 +116,7 @@ export async function saveWorkflow(
   folder: string,
   signal?: AbortSignal,
   revisions = new Revisions(),
+  staged?: CopyOptions["staged"],
 ): Promise<void> {
   const { store } = runtime;
   await checkSaveFolder(store, folder);
@@ -162,7 +129,11 @@ export async function saveWorkflow(
     const listing = begun(listAll(store, `${folder}/vocabularies`));
     const present = await presentRevision(store, folder);
     if (present && present.digest !== revision.digest) revisions.checkReplacing(folder, present);
-    await replaceWorkflow({ ...runtime, store: lease.fence(store) }, workflow, bytes, folder, await listing, signal);
+    await replaceWorkflow({ ...runtime, store: lease.fence(store) }, workflow, bytes, folder, await listing, {
+      signal,
+      staged,
+    });
+    await removeStaged(store, folder);
     revisions.noteSave(folder, revision);
   } finally {
     await lease.stop();
@@ -173,44 +144,6 @@ export async function saveWorkflow(
   }
 }
 
-/** Copies the tables that the folder lacks. If it cannot copy them all, it takes back those that it added. */
-async function copyTables(
-  { store, settings }: Runtime,
-  { definition, tables }: FittedWorkflow,
-  folder: string,
-  earlier: ReadonlyMap<string, ObjectInfo>,
-  signal: AbortSignal | undefined,
-): Promise<void> {
-  const readVerified = verifyingReader(store, settings.memoryBytes, signal);
-  const added: string[] = [];
-  try {
-    await eachAtOnce(
-      distinctParts(definition),
-      async (table) => {
-        const uri = `${folder}/vocabularies/${table.file}`;
-        const present = earlier.get(uri);
-        const isIntact =
-          present &&
-          (await readVerified(present, table).then(
-            () => true,
-            () => false,
-          ));
-        // An intact copy stays, since another process may be reading it.
-        if (isIntact) return;
-        await writeObject(store, uri, (sink) =>
-          readVerified(tables[table.file], table, (bytes) => sink.write([bytes])),
-        );
-        if (!present) added.push(uri);
-      },
-      tablesAtOnce(folder),
-    );
-    await checkSignal(signal);
-  } catch (error) {
-    await Promise.allSettled(added.map((uri) => store.remove(uri)));
-    throw error;
-  }
-}
-
 /** Writes the tables, swaps `workflow.json` in one step, and then removes the tables that it no longer names. */
 async function replaceWorkflow(
   runtime: Runtime,
@@ -218,11 +151,11 @@ async function replaceWorkflow(
   document: Uint8Array,
   folder: string,
   present: readonly ObjectInfo[],
-  signal: AbortSignal | undefined,
+  options: CopyOptions,
 ): Promise<void> {
   const { store } = runtime;
   const earlier = new Map(present.map((object) => [object.uri, object]));
-  await copyTables(runtime, workflow, folder, earlier, signal);
+  await copyTables(runtime, workflow, folder, earlier, options);
   await writeObject(store, `${folder}/workflow.json`, (sink) => sink.write([document]));
   const named = new Set(tableParts(workflow.definition).map(({ file }) => file));
   for (const uri of earlier.keys()) {
