@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 export const ENGINE_VERSION = "0.1.0";
 
 /** Rises whenever tasks or scratch files change, since only the same format can run or resume them. */
-export const TASK_FORMAT = 8;
+export const TASK_FORMAT = 9;
 
 /** Saved workflows hold fingerprints of the data that they were fitted on, so this never changes. */
 const FINGERPRINT_SALT = "0.1.0";

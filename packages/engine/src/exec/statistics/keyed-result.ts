@@ -9,7 +9,7 @@ import type { TableLocations } from "../../runtime/loaded-workflow.ts";
 import type { TaskContext } from "../context.ts";
 import { countTypes } from "./key-counts.ts";
 import { savedColumns } from "./saved-counts.ts";
-import { countFields, writeTable } from "./table-writer.ts";
+import { countFields, partRowsOf, writeTable } from "./table-writer.ts";
 
 const BY_KEY: OrderBy = { column: 0 };
 const BY_COUNT: OrderBy = { column: 1, descending: true };
@@ -70,7 +70,13 @@ export async function finishOrdered(
     }
   }
   const fields = [...countFields(keyType), ...savedFields(statistic)];
-  const { table, locations } = await writeTable(context, name, fields, kept(scope), statistic);
+  const { table, locations } = await writeTable(
+    context,
+    name,
+    fields,
+    kept(scope),
+    partRowsOf(context.tuning, statistic),
+  );
   return { locations, state: { valueCount, missingCount, leftOutCount, table } };
 }
 

@@ -2,17 +2,37 @@ import { locate, sumOf, type Vector, vectorBytes, vectorOf } from "@millrace/cor
 import type { Batch } from "@millrace/formats";
 import type { KeyedState, SizedField, StoreRequest } from "@millrace/ops";
 import type { TableLocations } from "../../runtime/loaded-workflow.ts";
+import type { Slice } from "../../table/stored-table.ts";
 import type { TaskContext, TaskType } from "../context.ts";
 import { readSlots, type TaskRows } from "../pipeline/pipeline-reader.ts";
 import { asVocabulary } from "./given-vocabulary.ts";
 import { RepeatFinder } from "./repeat-finder.ts";
-import { countFields, writeTable } from "./table-writer.ts";
+import { countFields, joinTables, partRowsOf, sidePartRows, writeTable } from "./table-writer.ts";
 
 const STEP_VALUES = 4096;
 const NO_COUNTS: KeyedState = { valueCount: 0, missingCount: 0, leftOutCount: 0 };
 
 export interface StoreInput extends TaskRows {
   readonly store: string;
+  /** The row before its own, whose key its first must not repeat. */
+  readonly before?: readonly Slice[];
+}
+
+export interface StoredRows {
+  readonly state: KeyedState;
+  readonly locations: TableLocations;
+}
+
+/** One result from those of a table's tasks. It has no table if any of them found its key to be none. */
+export function joinStored(shares: readonly StoredRows[]): StoredRows {
+  const tables = shares.flatMap(({ state }) => state.table ?? []);
+  if (tables.length < shares.length) return { locations: {}, state: NO_COUNTS };
+  const bytesOf = (at: number) => sumOf(tables, ({ fields }) => (fields[at] as SizedField).bytes!);
+  const fields = tables[0].fields.map((field, at): SizedField => ({ ...field, bytes: bytesOf(at) }));
+  return {
+    locations: Object.assign({}, ...shares.map(({ locations }) => locations)),
+    state: { ...NO_COUNTS, table: { ...joinTables(tables), fields } },
+  };
 }
 
 async function* rowsOf(
@@ -44,8 +64,8 @@ function contentBytes(vector: Vector): number {
   return vector.layout === "struct" ? sumOf(vector.fields, contentBytes) + vector.length : vectorBytes(vector);
 }
 
-/** Writes the rows of a side table, or the entries of a vocabulary, as a table of the workflow. */
-export const storeTask: TaskType<StoreInput, { readonly state: KeyedState; readonly locations: TableLocations }> = {
+/** Writes some parts of a side table, or the entries of a vocabulary, as a table of the workflow. */
+export const storeTask: TaskType<StoreInput, StoredRows> = {
   kind: "store",
   holders: ["tables", "sort"],
   async run(input, context) {
@@ -67,9 +87,13 @@ export const storeTask: TaskType<StoreInput, { readonly state: KeyedState; reado
       }
     }
     try {
+      if (input.before)
+        for await (const batch of readSlots(context, { ...input, slices: input.before }, [columns[0].slot]))
+          repeats.addIfKeys(batch.columns[0]);
       const rows = rowsOf(context, input, request);
       const kept = vocabulary ? asVocabulary(context, vocabulary.type, rows) : rows;
-      const { table, locations } = await writeTable(context, name, fields, measured(kept));
+      const partRows = (vocabulary ? partRowsOf : sidePartRows)(context.tuning);
+      const { table, locations } = await writeTable(context, name, fields, measured(kept), partRows);
       if (!isKeyed) return { locations: {}, state: NO_COUNTS };
       const sized = fields.map((field, at): SizedField => ({ ...field, bytes: sizes[at] }));
       return { locations, state: { ...NO_COUNTS, table: { ...table, fields: sized } } };

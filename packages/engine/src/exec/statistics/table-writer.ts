@@ -28,11 +28,21 @@ const GROUP_BYTES = 8 * MiB;
 const CHECKSUM_DIGITS = 16;
 
 /** Users read a vocabulary's files, so it is seldom cut. A row with measures takes far longer to write. */
-const PART_ROWS = { narrow: 4 * MiB, wide: 256 * KiB };
+const PART_ROWS = { narrow: 4 * MiB, wide: 256 * KiB, side: 512 * KiB };
 
 /** Every part of a table but the last has exactly this many rows, so that tasks can write parts side by side. */
 export const partRowsOf = ({ partRows }: Tuning, statistic?: KeyedStatistic): number =>
   partRows ?? (statistic?.measures.length ? PART_ROWS.wide : PART_ROWS.narrow);
+
+export const sidePartRows = ({ partRows }: Tuning): number => partRows ?? PART_ROWS.side;
+
+/** One table from those that several tasks wrote, in order. */
+export const joinTables = (tables: readonly SavedTable[]): SavedTable => ({
+  ...tables[0],
+  parts: tables.flatMap(({ parts }) => parts),
+  rows: sumOf(tables, ({ rows }) => rows),
+  keyBytes: sumOf(tables, ({ keyBytes }) => keyBytes),
+});
 
 export interface WrittenTable {
   readonly table: SavedTable;
@@ -119,10 +129,9 @@ export async function writeTable(
   name: string,
   fields: readonly Field[],
   batches: Batches,
-  statistic?: KeyedStatistic,
+  partRows = partRowsOf(context.tuning),
 ): Promise<WrittenTable> {
   using scope = context.arena.open("writing a table");
-  const partRows = partRowsOf(context.tuning, statistic);
   const steps = evenSteps(scope, batches, partRows);
   const parts: TablePart[] = [];
   const locations: Record<string, ObjectInfo> = {};

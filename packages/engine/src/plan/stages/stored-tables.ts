@@ -1,10 +1,11 @@
 import { usageError } from "@millrace/core";
-import type { KeyedRequest } from "@millrace/ops";
+import { isRepeatable, type KeyedRequest, nodesBehind, type StoreRequest } from "@millrace/ops";
 import { listAll, type ObjectInfo, type ObjectStore } from "@millrace/storage";
-import { storeTask } from "../../exec/statistics/store-task.ts";
+import { joinStored, type StoredRows, type StoreInput, storeTask } from "../../exec/statistics/store-task.ts";
+import { sidePartRows } from "../../exec/statistics/table-writer.ts";
 import { importVocabularyTask } from "../../exec/statistics/vocabulary-file.ts";
 import type { FittedStatistic } from "../../runtime/loaded-workflow.ts";
-import { rowsOf, slicesOf } from "../../table/stored-table.ts";
+import { rowsOf, type Slice, SliceCursor, type StoredTable, slicesOf, tableRows } from "../../table/stored-table.ts";
 import { type PlannedTask, plannedTask, type StageCutter } from "./stage-work.ts";
 
 /** A vocabulary is one file, or a folder of numbered parts. */
@@ -26,16 +27,46 @@ export const importStage: StageCutter<"import"> = async ({ files }, { workflow, 
   return { tasks: await Promise.all(tasks), result: () => ({ statistics }) };
 };
 
-export const storeStage: StageCutter<"store"> = async (stage, { workflow, inputs, share }) => {
+/** The rows of each task. Each writes one part, if it can tell which rows those are and has no table to load first. */
+function storeShares(
+  { columns, vocabulary, checksKey }: StoreRequest,
+  table: StoredTable | undefined,
+  partRows: number,
+): Pick<StoreInput, "slices" | "before">[] {
+  if (!table) return [{ slices: [] }];
+  const slots = columns.map(({ slot }) => slot);
+  if (vocabulary || slots[0].rows.isChosen || !nodesBehind(slots).every(isRepeatable))
+    return [{ slices: slicesOf(table) }];
+  const cursor = new SliceCursor(table);
+  const shares = Array.from({ length: Math.max(1, Math.ceil(tableRows(table) / partRows)) }, () =>
+    cursor.take(partRows),
+  );
+  return shares.map((slices, at) => ({
+    slices,
+    before: checksKey && at > 0 ? [lastRowOf(shares[at - 1].at(-1)!)] : undefined,
+  }));
+}
+
+const lastRowOf = ({ start, ordinal, rows, ...slice }: Slice): Slice => ({
+  ...slice,
+  start: start + rows - 1,
+  ordinal: ordinal + rows - 1,
+  rows: 1,
+});
+
+export const storeStage: StageCutter<"store"> = async (stage, { workflow, capacity, inputs, share }) => {
   const tables = new Map(stage.from.map((name, at) => [name, inputs[at].table!]));
-  const statistics: FittedStatistic[] = [];
+  const stored = new Map(stage.stores.map(({ id }) => [id, [] as StoredRows[]]));
   const tasks: PlannedTask[] = [];
   for (const { id, from } of stage.stores) {
-    const slots = workflow.program.stores.get(id)!.columns.map(({ slot }) => slot);
+    const request = workflow.program.stores.get(id)!;
+    const slots = request.columns.map(({ slot }) => slot);
     const table = from === undefined ? undefined : tables.get(from);
-    const input = { store: id, workflow: await share(table && { table, slots }), slices: table ? slicesOf(table) : [] };
-    const size = { rows: rowsOf(input.slices), columns: Math.max(1, slots.length) };
-    tasks.push(plannedTask(storeTask, input, size, (stored) => void statistics.push({ id, ...stored })));
+    const common = { store: id, workflow: await share(table && { table, slots }) };
+    for (const rows of storeShares(request, table, sidePartRows(capacity.tuning))) {
+      const size = { rows: rowsOf(rows.slices), columns: Math.max(1, slots.length) };
+      tasks.push(plannedTask(storeTask, { ...common, ...rows }, size, (some) => void stored.get(id)!.push(some)));
+    }
   }
-  return { tasks, result: () => ({ statistics }) };
+  return { tasks, result: () => ({ statistics: [...stored].map(([id, shares]) => ({ id, ...joinStored(shares) })) }) };
 };

@@ -6,6 +6,7 @@ import type { KeyedResult } from "@millrace/ops";
 import type { RunRows } from "../../exchange/sparse-index.ts";
 import type { FinishedKeys } from "../../exec/statistics/keyed-result.ts";
 import type { MergedRange } from "../../exec/statistics/merge-tasks.ts";
+import { joinTables } from "../../exec/statistics/table-writer.ts";
 
 /** Consecutive rows of the table that come from one range. */
 interface Segment {
@@ -58,18 +59,12 @@ export function shareTable(ranges: readonly MergedRange[], result: KeyedResult, 
 export function joinShares(shares: readonly FinishedKeys[]): FinishedKeys {
   const [{ state }] = shares;
   if (shares.length === 1) return shares[0];
-  const tables = shares.map((share) => share.state.table!);
   return {
     locations: Object.assign({}, ...shares.map(({ locations }) => locations)),
     state: {
       ...state,
       leftOutCount: state.valueCount - sumOf(shares, (share) => state.valueCount - share.state.leftOutCount),
-      table: {
-        ...tables[0],
-        parts: tables.flatMap(({ parts }) => parts),
-        rows: sumOf(tables, ({ rows }) => rows),
-        keyBytes: sumOf(tables, ({ keyBytes }) => keyBytes),
-      },
+      table: joinTables(shares.map((share) => share.state.table!)),
     },
   };
 }
