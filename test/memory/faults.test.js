@@ -101,12 +101,12 @@ test("Ctrl-C stops a save, even one that waits for another machine's", async () 
 });
 
 /** Its vocabulary is large enough to be copied while the job transforms. */
-async function withLargeSave(ops = "") {
+async function withLargeSave(ops = "", save = "saved") {
   const at = workspace();
   await writeQuery(at("data.parquet"), "SELECT md5(i::VARCHAR) AS a, i::VARCHAR AS b FROM range(150000) t(i)");
   const branches = `[{ columns: [a], ops: [{ op: Categorify }] }, { columns: [b], ops: [${ops}] }]`;
   writeFileSync(at("spec.yaml"), `branches: ${branches}`);
-  const args = "run data.parquet --workflow spec.yaml --out out --save saved --scratch scratch".split(" ");
+  const args = `run data.parquet --workflow spec.yaml --out out --save ${save} --scratch scratch`.split(" ");
   return {
     at,
     start: (tuning = {}) => startCli(args, { cwd: at(), env: { MILLRACE_TUNING: JSON.stringify(tuning) } }),
@@ -114,9 +114,18 @@ async function withLargeSave(ops = "") {
 }
 
 test("a transform that fails leaves nothing of the save that had begun beside it", async () => {
-  const { at, start } = await withLargeSave(`{ op: Derive, expr: "CAST(x AS BIGINT) * 70000000000000" }`);
+  const { at, start } = await withLargeSave(
+    `{ op: Derive, expr: "CAST(x AS BIGINT) * 70000000000000" }`,
+    "saved/today/clicks",
+  );
   expect(await start().finished).toMatchObject({ stderr: expect.stringMatching(/Derive/) });
   expect(existsSync(at("saved"))).toBe(false);
+});
+
+test("a large workflow can be saved under a hidden name within the output", async () => {
+  const { at, start } = await withLargeSave("", "out/_workflow");
+  expect(await start().finished).toMatchObject({ status: 0 });
+  expect(readdirSync(at("out/_workflow")).sort()).toEqual(["vocabularies", "workflow.json"]);
 });
 
 test("tables that a killed job had staged are not a save, and go with the next", async () => {

@@ -141,3 +141,39 @@ test.skipIf(!canMeasurePeak)("a table that no arena could hold is shared within 
           ORDER BY file_row_number) POSITIONAL JOIN ${parquet(at("out"))}`);
   expect(wrong).toBe(0);
 });
+
+/** The arguments of a transform on three threads, whose one large table is shared. */
+async function savedJob(at) {
+  const input = await writeQuery(at("in.parquet"), `SELECT md5(n::VARCHAR) AS key, n FROM range(${4 * KEYS}) t(n)`);
+  const branches = [{ columns: ["key"], ops: [{ op: "Categorify" }] }, { columns: ["n"] }];
+  writeFileSync(at("spec.json"), JSON.stringify({ branches }));
+  expect((await cli(["fit", input, "--workflow", at("spec.json"), "--save", at("saved")])).status).toBe(0);
+  return [input, "--workflow", at("saved"), "--threads", "3", "--memory", "2GiB", "--json"];
+}
+
+const tuned = (tuning) => ({ MILLRACE_TUNING: JSON.stringify({ taskRows: 10_000, ...tuning }) });
+
+test("a plan has the tasks that then run", async () => {
+  const at = workspace();
+  const [args, env] = [await savedJob(at), tuned({ sharedRows: 1 })];
+  const plan = JSON.parse((await cli(["plan", ...args], { env })).stdout);
+  const report = JSON.parse((await cli(["transform", ...args, "--out", at("out")], { env })).stdout);
+  const planned = plan.stages.filter(({ tasks }) => tasks.length > 0).map(({ name, tasks }) => [name, tasks.length]);
+  expect(planned).toEqual(report.stages.map(({ name, tasks }) => [name, tasks]));
+  expect(planned.map(([name]) => name)).toEqual(["transform: share tables", "transform: write"]);
+});
+
+test.runIf(process.platform === "linux")(
+  "a cap on virtual memory that has room only for the arenas is enough",
+  async () => {
+    const at = workspace();
+    const args = await savedJob(at);
+    const under = (gibibytes, tuning) => {
+      const launcher = ["bash", "-c", `ulimit -v ${gibibytes * 2 ** 20}; exec "$@"`, "bash"];
+      return cli(["transform", ...args, "--out", at("out"), "--overwrite"], { env: tuned(tuning), launcher });
+    };
+    let least = 28;
+    while ((await under(least, {})).status !== 0 && least < 100) least += 4;
+    expect(await under(least + 2, { sharedRows: 1 })).toMatchObject({ status: 0 });
+  },
+);

@@ -157,7 +157,7 @@ export class Workflow<In extends object = object, Out extends object = PlainRow>
     signal?: AbortSignal,
   ): AsyncDisposable & { finish(): Promise<void> } {
     const staging = stageTables(workflow.#runtime, workflow.#requireFit("save"), resolveUri(location), signal);
-    return { ...staging, finish: async () => workflow.#save(location, signal, await staging.staged) };
+    return { ...staging, finish: async () => workflow.#save(location, { signal, staged: await staging.staged }) };
   }
 
   /** @internal Leaves the scratch of its fits for a rerun of the same command, where `dispose` would remove it. */
@@ -211,13 +211,13 @@ export class Workflow<In extends object = object, Out extends object = PlainRow>
     const given = typeof options === "object" ? (options ?? {}) : {};
     refuseExecutionOptions(given, "save");
     const { signal } = validate(SaveOptions, given, "The options of save");
-    await this.#save(location, signal);
+    await this.#save(location, { signal });
   }
 
-  async #save(location: string, signal?: AbortSignal, staged?: CopyOptions["staged"]): Promise<void> {
+  async #save(location: string, options: CopyOptions): Promise<void> {
     const fitted = this.#requireFit("save");
     this.#folders.watch(fitted)();
-    await saveWorkflow(this.#runtime, fitted, resolveUri(location), signal, this.#revisions, staged);
+    await saveWorkflow(this.#runtime, fitted, resolveUri(location), { ...options, revisions: this.#revisions });
   }
 
   /** The transformed rows. Nothing is computed until they are written or read. */

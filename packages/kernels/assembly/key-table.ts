@@ -27,6 +27,7 @@ import {
   table,
   tableEnd,
   touchBuckets,
+  touchOverflow,
   useBuckets,
   wideCandidates,
 } from "./shared-buckets";
@@ -63,8 +64,8 @@ function touchOverflows(unsettled: u32, bucketBytes: u32): void {
   if (tableEnd - table < CACHED_BYTES) return;
   let touched: u32 = 0;
   for (let next: usize = 0; next < unsettled << 2; next += 4) {
-    const last = load<usize>(own(load<u32>(own(next), UNSETTLED) << 2), BUCKETS) + bucketBytes - 4;
-    touched |= load<u32>(last + (u32(load<u32>(last) !== 0) << 2));
+    const bucket = load<usize>(own(load<u32>(own(next), UNSETTLED) << 2), BUCKETS);
+    touched |= inline.always(touchOverflow(bucket, bucketBytes));
   }
   store<u32>(own(TOUCHED), touched);
 }

@@ -43,6 +43,12 @@ export function touchBuckets(count: u32): void {
   store<u32>(own(TOUCHED), touched);
 }
 
+/** Loads from the bucket after this one, if this one is full. */
+export function touchOverflow(bucket: usize, bucketBytes: u32): u32 {
+  const last = bucket + bucketBytes - 4;
+  return load<u32>(last + (u32(load<u32>(last) !== 0) << 2));
+}
+
 export function oddLanes(low: v128, high: v128): v128 {
   return v128.shuffle<u32>(low, high, 1, 3, 5, 7);
 }

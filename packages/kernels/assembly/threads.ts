@@ -16,6 +16,7 @@ import {
   own,
   TOUCHED,
   touchBuckets,
+  touchOverflow,
   wideCandidates,
 } from "./shared-buckets";
 
@@ -26,10 +27,8 @@ const PAGE_BYTES: u32 = 4096;
 /** As `touchBuckets`, for the bucket after each home bucket that is full. */
 function touchOverflows(count: u32, bucketBytes: u32): void {
   let touched: u32 = 0;
-  for (let at: usize = 0; at < count << 2; at += 4) {
-    const last = load<usize>(own(at), BUCKETS) + bucketBytes - 4;
-    touched |= load<u32>(last + (u32(load<u32>(last) !== 0) << 2));
-  }
+  for (let at: usize = 0; at < count << 2; at += 4)
+    touched |= inline.always(touchOverflow(load<usize>(own(at), BUCKETS), bucketBytes));
   store<u32>(own(TOUCHED), touched);
 }
 

@@ -71,14 +71,21 @@ export const sharedBytesFor = (shapes: Iterable<KeysShape>, threads: number): nu
 export function createSharedTables(shapes: ReadonlyMap<string, KeysShape>, threads: number): SharedTables {
   const places = new Map<string, TablePlace>();
   let end = sharedBytesFor([], threads);
-  for (const [name, shape] of shapes) end = places.set(name, placeAt(end, shape)).get(name)!.end;
+  for (const [name, shape] of shapes) {
+    const place = placeAt(end, shape);
+    places.set(name, place);
+    end = place.end;
+  }
   const pages = end / PAGE_BYTES;
   return { memory: new WebAssembly.Memory({ initial: pages, maximum: pages, shared: true }), places };
 }
 
 const countersOf = ({ buffer }: WebAssembly.Memory, { header }: TablePlace) => new Uint32Array(buffer, header, 3);
 
-/** Whether all its rows have been entered. That never comes about if a key repeats, is missing or is too long. */
+/**
+ * Whether all its rows have been entered. They are not if a key is missing or too long, or if one repeats, unless two
+ * threads enter it in the same instant.
+ */
 export function isFilled({ memory, places }: SharedTables, name: string): boolean {
   const place = places.get(name);
   return place !== undefined && Atomics.load(countersOf(memory, place), ENTERED) === place.rows;
@@ -120,7 +127,7 @@ export class SharedTablesView {
     if (this.#kernels.staticBytes() > STATIC_BYTES) throw new Error("The kernels' static arrays do not fit an area.");
   }
 
-  /** Enters a table's rows from `firstRow` on. Other threads may be entering other rows, or the same ones. */
+  /** Enters a table's rows from `firstRow` on. Other threads may be entering other rows. */
   enter(name: string, keys: FlatVector, firstRow: number): void {
     const place = this.#use(name);
     const counters = countersOf(this.tables.memory, place);

@@ -4,6 +4,7 @@ import type { WriteOptions } from "@millrace/api";
 import { Dataset, Workflow } from "@millrace/api/classes";
 import { quote, suggest, usageError } from "@millrace/core";
 import { mayBeResumed, mergeReports, type ProfileDetail, type Report } from "@millrace/engine";
+import { pathWithin, realUri, resolveUri } from "@millrace/storage";
 
 /** The part of a split to fit on, and how the user spells that option and those that make a split. */
 export interface FitOn {
@@ -35,6 +36,8 @@ export interface RunSteps {
   readonly fitOn: FitOn;
   /** Where to save the workflow, if anywhere. */
   readonly save: string | undefined;
+  /** The output folder, unless the rows are streamed. */
+  readonly out: string | undefined;
   readonly signal: AbortSignal | undefined;
   readonly profile: ProfileDetail | undefined;
   fit(training: Dataset, profile: ProfileDetail | undefined): Promise<Report>;
@@ -42,10 +45,19 @@ export interface RunSteps {
 }
 
 /** Saves only once the output is whole, so that a failure leaves an earlier workflow and its output together. */
-async function writeThenSave(workflow: Workflow, dataset: Dataset, { save, signal, write }: RunSteps): Promise<Report> {
+async function writeThenSave(
+  workflow: Workflow,
+  dataset: Dataset,
+  { save, out, signal, write }: RunSteps,
+): Promise<Report> {
   try {
-    await using saving = save === undefined ? undefined : Workflow.beginSave(workflow, save, signal);
-    return await write(workflow.transform(dataset), saving ? { beforePublish: saving.finish } : {});
+    if (save === undefined) return await write(workflow.transform(dataset), {});
+    // A write refuses a folder that holds other files.
+    const isInOutput =
+      out !== undefined && pathWithin(realUri(resolveUri(out)), `${realUri(resolveUri(save))}/`) !== undefined;
+    await using early = isInOutput ? undefined : Workflow.beginSave(workflow, save, signal);
+    const beforePublish = early?.finish ?? (() => workflow.save(save, { signal }));
+    return await write(workflow.transform(dataset), { beforePublish });
   } catch (error) {
     // The same job, run again, then finds the fit's tasks done.
     if (mayBeResumed(error)) await Workflow.leaveForRerun(workflow);

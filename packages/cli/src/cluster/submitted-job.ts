@@ -126,6 +126,7 @@ async function carryOut(
     options,
     fitOn,
     save,
+    out,
     signal: job.signal,
     profile: request.profile,
     fit,

@@ -34,7 +34,7 @@ export function importCommand(program: Command, signal: AbortSignal): Command {
       const types = like === undefined ? undefined : (await Dataset.open(like)).schema;
       const imported = await withProgress(signal, (job) => importWorkflow(runtime, resolveUri(folder), types, job));
       const { workflow, report } = imported;
-      await saveWorkflow(runtime, workflow, resolveUri(save), signal).finally(() => imported.scratch.remove());
+      await saveWorkflow(runtime, workflow, resolveUri(save), { signal }).finally(() => imported.scratch.remove());
       printWarnings(report.warnings);
       const outputs = workflow.program.outputs.length;
       printMessage(`Imported ${formatCount(outputs)} outputs and ${formatCount(report.rows)} vocabulary entries.`);

@@ -60,6 +60,7 @@ export function run(program: Command, signal: AbortSignal): Command {
         options: writeOptions(flags, names),
         fitOn: { part: flags.fitOn, option: "--fit-on", splitOptions: "--split-where or --split" },
         save: flags.save,
+        out: isStream(flags) ? undefined : flags.out,
         signal,
         profile: flags.profile,
         async fit(training, profile) {

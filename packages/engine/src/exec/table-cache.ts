@@ -1,6 +1,6 @@
 import { type Arena, groupBy, sumOf } from "@millrace/core";
 import { type Device, isFilled, SharedTablesView } from "@millrace/kernels";
-import { ResidentTable, type TableUse, tableName, useKey, wrongKeys } from "@millrace/ops";
+import { ResidentTable, type SavedTable, type TableUse, tableName, useKey, wrongKeys } from "@millrace/ops";
 import type { TableLocations } from "../runtime/loaded-workflow.ts";
 import type { Task } from "../runtime/task.ts";
 import { readTable } from "../table/saved-table.ts";
@@ -30,10 +30,14 @@ const LEAST_SEMI_JOINED_ROWS = 2 ** 17;
 /** Relative to building one row of a table: scanning that row, and collecting one of the task's keys. */
 const SEMI_JOIN_COSTS = { tableRow: 0.3, key: 2 };
 
-export const canSemiJoin = ({ isWhole, hasVersions }: TableUse): boolean => !isWhole && !hasVersions;
+export const findsByHash = ({ isWhole, hasVersions }: TableUse): boolean => !isWhole && !hasVersions;
 
 /** The use of a table whose keys the threads share. It is the same, if it does not find keys by hash. */
-export const sharingKeys = (use: TableUse): TableUse => (canSemiJoin(use) ? { ...use, hasSharedKeys: true } : use);
+export const sharingKeys = (use: TableUse): TableUse => (findsByHash(use) ? { ...use, hasSharedKeys: true } : use);
+
+/** For a plan, in which these tables are shared. */
+export const plannedUse = (use: TableUse, shared: readonly SavedTable[] = []): TableUse =>
+  shared.some((table) => tableName(table) === tableName(use.table)) ? sharingKeys(use) : use;
 
 /** Relative to building the table. */
 const semiJoinCost = ({ table }: TableUse, taskRows: number): number =>
@@ -43,7 +47,7 @@ const semiJoinCost = ({ table }: TableUse, taskRows: number): number =>
 export function semiJoinPays(use: TableUse, taskRows: number, threadRows: number): boolean {
   const tasks = Math.max(1, Math.round(threadRows / Math.max(1, taskRows)));
   const isLarge = !use.hasSharedKeys && use.table.rows >= LEAST_SEMI_JOINED_ROWS;
-  return canSemiJoin(use) && isLarge && tasks * semiJoinCost(use, taskRows) < 1;
+  return findsByHash(use) && isLarge && tasks * semiJoinCost(use, taskRows) < 1;
 }
 
 /** The tables in a thread's memory. They stay from one task to the next that wants them, as do a device's copies. */

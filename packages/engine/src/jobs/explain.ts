@@ -143,8 +143,8 @@ export async function explainWorkflow(
     capacity,
     skippedNothing(input, skipping, pruning.table) ? profile : undefined,
   );
-  const stages = await describeStages(passes, describing);
-  const needs = await estimateNeeds(store, program, { ...input, table: pruning.table }, stages, capacity);
+  const { stages, capacity: lastCapacity } = await describeStages(passes, describing);
+  const needs = await estimateNeeds(store, program, { ...input, table: pruning.table }, stages, lastCapacity);
   return {
     input: { files: input.files.length, bytes: inputBytes(input), rows: knownRows(input) },
     ...(skipping.chosen && { skipped: skippedBy(pruning) }),
@@ -156,7 +156,7 @@ export async function explainWorkflow(
     threads,
     memoryLimitBytes: settings.memoryBytes,
     expectedPeakMemoryBytes: Math.round(
-      budget.residentBytes(Math.min(needs.threadBytes, capacity.arenaBytes), threads),
+      budget.residentBytes(Math.min(needs.threadBytes, capacity.arenaBytes), threads) + needs.sharedBytes,
     ),
     expectedScratchBytes: Math.round(needs.scratchBytes),
     warnings: [...input.warnings, ...program.warnings],

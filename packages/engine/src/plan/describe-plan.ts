@@ -81,9 +81,16 @@ function stepsOf(stage: Stage, { workflow: { program }, device }: Describing): P
   return [...computing(inputs), { label: barrier.label, device: "cpu" }, ...fused];
 }
 
-/** The stages as they would run. Those that read a table which is there already are cut as the scheduler would cut them. */
-export async function describeStages(passes: readonly Pass[], describing: Describing): Promise<PlannedStage[]> {
-  const { workflow, input, sides, capacity, store } = describing;
+/**
+ * The stages as they would run, and what the last is planned for. Those that read a table which is there already are cut
+ * as the scheduler would cut them.
+ */
+export async function describeStages(
+  passes: readonly Pass[],
+  describing: Describing,
+): Promise<{ stages: PlannedStage[]; capacity: Capacity }> {
+  const { workflow, input, sides, store } = describing;
+  let { capacity } = describing;
   const all = passes.flatMap(({ name: pass, stages }) => stages.map((stage) => ({ pass, stage })));
   const sources = new Map(
     all.flatMap(({ stage }) =>
@@ -91,16 +98,17 @@ export async function describeStages(passes: readonly Pass[], describing: Descri
     ),
   );
   const shownName = (name: string) => (sources.has(name) ? sourceStageName(name, sources.get(name)!) : name);
-  // How outputs are encoded depends on the sizes of the fitted tables, and on which of them the threads come to share.
+  // How outputs are encoded depends on the sizes of the fitted tables.
   const isFitted = unfittedOf(workflow).requests.length + workflow.program.stores.size === 0;
-  const isSized = isFitted && all.every(({ stage }) => stage.kind !== "share-tables");
 
   async function tasksOf(stage: Stage): Promise<PlannedTask[] | undefined> {
     if (stage.kind === "source") return sources.get(stage.name)!.table && [];
     if (!sources.get(stage.from[0])?.table || stage.kind === "store" || isFallback(stage)) return undefined;
-    if (stage.kind === "share-tables" || (stage.kind === "encode-columns" && !isSized)) return undefined;
+    if (stage.kind === "encode-columns" && !isFitted) return undefined;
     const inputs = stage.from.map((name) => ({ table: sources.get(name)?.table }));
-    return [...(await cutStage(stage, { workflow, capacity, store, inputs, share: async () => "" })).tasks];
+    const work = await cutStage(stage, { workflow, capacity, store, inputs, share: async () => "" });
+    if (stage.kind === "share-tables") capacity = { ...capacity, sharedTables: work.result().sharedTables };
+    return [...work.tasks];
   }
 
   const described: PlannedStage[] = [];
@@ -119,5 +127,5 @@ export async function describeStages(passes: readonly Pass[], describing: Descri
       memoryBytes: holders && Object.fromEntries(holders.map(offer)),
     });
   }
-  return described;
+  return { stages: described, capacity };
 }

@@ -1,17 +1,18 @@
 import { arrayTypeOf, type DataType, KiB, MiB, sumOf } from "@millrace/core";
 import { type Footer, readFooter } from "@millrace/formats";
-import { KeyTable } from "@millrace/kernels";
+import { KeyTable, sharedBytesFor } from "@millrace/kernels";
 import { allNodesBehind, type KeyedRequest, outputSlots, type Program, sourcesBehind } from "@millrace/ops";
 import { type ObjectStore, withReader } from "@millrace/storage";
 import { usedSlots } from "../exec/barriers/barrier-input.ts";
 import { encodeTask } from "../exec/output/encode-task.ts";
 import { bytesPerKey } from "../exec/statistics/key-counts.ts";
-import { residentBytes } from "../exec/table-cache.ts";
+import { plannedUse, residentBytes } from "../exec/table-cache.ts";
 import type { Capacity } from "../runtime/task.ts";
 import { plannedMemory } from "../runtime/task-memory.ts";
 import { type StoredTable, tableRows } from "../table/stored-table.ts";
 import { inputBytes, type TableSource } from "../table/table-source.ts";
 import type { PlannedStage } from "./describe-plan.ts";
+import { shapeOf } from "./stages/sharing.ts";
 import { splitEncoding } from "./stages/split-encoding.ts";
 
 /** Writers give up on a dictionary at about a mebibyte, so one this large may not hold all the values. */
@@ -79,6 +80,8 @@ class KeyEstimator {
 
 interface Needs {
   readonly threadBytes: number;
+  /** For the tables that the threads share. */
+  readonly sharedBytes: number;
   readonly scratchBytes: number;
 }
 
@@ -105,13 +108,15 @@ export async function estimateNeeds(
   capacity: Capacity,
 ): Promise<Needs> {
   const [{ table }, bytes] = [source, inputBytes(source)];
-  if (!table) return { threadBytes: WORKING_BYTES + 2 * bytes, scratchBytes: 2 * bytes };
+  if (!table) return { threadBytes: WORKING_BYTES + 2 * bytes, sharedBytes: 0, scratchBytes: 2 * bytes };
   const estimator = await KeyEstimator.open(store, table);
   const pending = [...program.requests.values()].filter(
     (request): request is KeyedRequest => request.kind === "keyed" && request.pass > 0,
   );
   const estimates = pending.map((request) => estimator.estimate(request));
-  const uses = allNodesBehind(outputSlots(program)).flatMap((node) => (node.kind === "step" && node.lookup) || []);
+  const uses = allNodesBehind(outputSlots(program))
+    .flatMap((node) => (node.kind === "step" && node.lookup) || [])
+    .map((use) => plannedUse(use, capacity.sharedTables));
   const lookupBytes =
     residentBytes(uses) + sumOf(pending.entries(), ([at, request]) => tableBytes(request, estimates[at]));
   const countBytes = estimates.reduce((most, estimate) => Math.max(most, estimate.countBytes), 0);
@@ -132,6 +137,7 @@ export async function estimateNeeds(
     threadBytes:
       Math.min(WORKING_BYTES, MiB + 4 * bytes) +
       Math.max(2.5 * countBytes, lookupBytes, sorts + buckets + windowStages > 0 ? 4 * bytes : 0),
+    sharedBytes: capacity.sharedTables ? sharedBytesFor(capacity.sharedTables.map(shapeOf), capacity.parallelism) : 0,
     scratchBytes:
       runBytes +
       (4 * sorts + 3 * buckets + Number(joinsColumns)) * bytes +

@@ -42,7 +42,7 @@ export class Scheduler {
   readonly #results = new Map<string, StageResult>();
   readonly #shared = new WeakMap<LoadedWorkflow, Promise<string>>();
   #input: StoredTable | undefined;
-  #sharedTables: readonly string[] | undefined;
+  #sharedTables: StageResult["sharedTables"];
   #fitRows: Promise<readonly FitRows[]> | undefined;
 
   constructor(job: Job, options: SchedulerOptions = {}) {

@@ -90,7 +90,8 @@ export class MemoryBudget {
   sharedRoom(threads: number): SharedRoom {
     const arenaBytes = this.arenaBytes(threads);
     const unusedBytes = this.#usableBytes(threads) - threads * (NODE.threadBytes + arenaBytes);
-    const freeBytes = Math.floor(unusedBytes + this.#marginBytes(threads) / 2);
+    // Another owner may have half of the margin.
+    const freeBytes = Math.floor(unusedBytes + this.#marginBytes(threads) / 4);
     const yielded = Math.min(arenaBytes / 2, arenaBytes - LEAST_SHARED_ARENA_BYTES);
     return { freeBytes, mostBytes: Math.max(freeBytes, Math.floor(unusedBytes + threads * yielded)) };
   }

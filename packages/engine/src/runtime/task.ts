@@ -1,5 +1,6 @@
 import type { Arena } from "@millrace/core";
 import type { Device, DeviceReport, KeysShape, SharedTables } from "@millrace/kernels";
+import type { SavedTable } from "@millrace/ops";
 import type { ObjectInfo, ObjectStore } from "@millrace/storage";
 import type { Reservation, SharedRoom } from "./memory-budget.ts";
 import type { Holder, TaskMemory } from "./task-memory.ts";
@@ -90,8 +91,8 @@ export interface TaskKind<Input, Output, Context = never> {
 /** What plans are sized for. */
 export interface Capacity extends Pick<Executor, "parallelism" | "arenaBytes" | "hasCard" | "sharedRoom"> {
   readonly tuning: Tuning;
-  /** The names of the tables whose keys the threads share. */
-  readonly sharedTables?: readonly string[];
+  /** The tables whose keys the threads share. */
+  readonly sharedTables?: readonly SavedTable[];
 }
 
 export interface RunOptions {
@@ -119,9 +120,9 @@ export interface Executor {
   reserve?(reservation: Reservation): Promise<void>;
   /**
    * Gives every later task these tables, which must fit `sharedRoom`. They are empty, unless an earlier job filled them
-   * all. Undefined if the system refuses the memory.
+   * all. It resolves to a test of whether one is filled, or to undefined if the system refuses the memory.
    */
-  shareTables?(shapes: ReadonlyMap<string, KeysShape>): Promise<SharedTables | undefined>;
+  shareTables?(shapes: ReadonlyMap<string, KeysShape>): Promise<((name: string) => boolean) | undefined>;
   close(): Promise<void>;
 }
 

@@ -13,7 +13,7 @@ import {
 import type { LoadedWorkflow } from "../../runtime/loaded-workflow.ts";
 import { rowsOf, type Slice } from "../../table/stored-table.ts";
 import type { TaskContext } from "../context.ts";
-import { canSemiJoin, chooseResident, residentBytes } from "../table-cache.ts";
+import { chooseResident, findsByHash, residentBytes } from "../table-cache.ts";
 import { BatchComputer, type PipelineBatch } from "./batch-computer.ts";
 import { ComputedBatches, type OpenComputation } from "./computed-batches.ts";
 import type { KeyBatch, SemiJoin } from "./semi-join.ts";
@@ -146,7 +146,7 @@ export class PipelineReader implements AsyncDisposable {
 
   /** Undefined if the step's rows of the table do not fit in the budget. */
   async #semiJoin(step: StepNode, slices: readonly Slice[], budget: number): Promise<SemiJoin | undefined> {
-    if (this.#hasPlugins || !canSemiJoin(step.lookup!)) return undefined;
+    if (this.#hasPlugins || !findsByHash(step.lookup!)) return undefined;
     const { SemiJoin } = await import("./semi-join.ts");
     const join = new SemiJoin(this.#context.arena, step.lookup!, budget);
     const expected = rowsOf(slices) * (step.inputs[0].type.kind === "list" ? USUAL_LIST_KEYS : 1);

@@ -114,9 +114,7 @@ export async function saveWorkflow(
   runtime: Runtime,
   workflow: FittedWorkflow,
   folder: string,
-  signal?: AbortSignal,
-  revisions = new Revisions(),
-  staged?: CopyOptions["staged"],
+  { signal, staged, revisions = new Revisions() }: CopyOptions & { readonly revisions?: Revisions } = {},
 ): Promise<void> {
   const { store } = runtime;
   await checkSaveFolder(store, folder);

@@ -2,6 +2,7 @@
 import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { rmdir } from "node:fs/promises";
+import { dirname } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { MiB, throwIfAborted } from "@millrace/core";
 import { checkChecksum, type Definition, type TablePart, tableParts } from "@millrace/ops";
@@ -68,7 +69,7 @@ export async function removeStaged(store: ObjectStore, folder: string): Promise<
 }
 
 /**
- * Starts to copy the large tables to a hidden place in a local folder, from which a later save only has to rename them.
+ * Starts to copy the large tables to a subfolder of a local folder, from which a later save only has to rename them.
  * It never fails: the save copies what is not ready, and meets the same fault. Dispose of it afterwards.
  */
 export function stageTables(
@@ -84,7 +85,8 @@ export function stageTables(
     AbortSignal.any([stop.signal, ...(signal ? [signal] : [])]),
   );
   const large = schemeOf(folder) ? [] : [...distinctParts(definition)].filter(({ size }) => size >= LEAST_STAGED_BYTES);
-  const isNew = large.length > 0 && !existsSync(folder);
+  const newFolders: string[] = [];
+  for (let path = folder; large.length > 0 && !existsSync(path); path = dirname(path)) newFolders.push(path);
   const copies = new Map<string, ObjectInfo>();
   async function copyAll(): Promise<void> {
     // One at a time, since the job's threads have the cores.
@@ -106,8 +108,8 @@ export function stageTables(
       stop.abort();
       await staged;
       if (large.length > 0) await removeStaged(store, folder);
-      // Only if nothing was saved in it.
-      if (isNew) await rmdir(folder).catch(() => {});
+      // Only if nothing was saved in them.
+      for (const path of newFolders) await rmdir(path).catch(() => {});
     },
   };
 }

@@ -3,17 +3,17 @@
 import { randomUUID } from "node:crypto";
 import { arrayTypeOf, clamp, isInteger, MiB, packInOrder, sumOf } from "@millrace/core";
 import { chunkBounds, type Footer, readFooter } from "@millrace/formats";
-import { isFilled, type KeysShape, KeyTable, MAX_ARENA_BYTES, sharedBytesFor } from "@millrace/kernels";
+import { type KeysShape, KeyTable, MAX_ARENA_BYTES, sharedBytesFor } from "@millrace/kernels";
 import { allNodesBehind, outputSlots, type Program, type SavedTable, tableName } from "@millrace/ops";
 import { withReader } from "@millrace/storage";
 import { fillTask } from "../../exec/fill-task.ts";
 import { encodeTask } from "../../exec/output/encode-task.ts";
-import { residentBytes, sharingKeys } from "../../exec/table-cache.ts";
+import { findsByHash, residentBytes, sharingKeys } from "../../exec/table-cache.ts";
 import type { Capacity } from "../../runtime/task.ts";
 import { plannedMemory } from "../../runtime/task-memory.ts";
 import { openPruningScope } from "../../table/pruning.ts";
 import { type FileRef, rowsOf, type Slice, slicesOf, tableRows } from "../../table/stored-table.ts";
-import { type PlannedTask, plannedTask, type StageContext, type StageCutter } from "./stage-work.ts";
+import { type PlannedTask, plannedTask, type StageContext, type StageCutter, type StageWork } from "./stage-work.ts";
 
 /**
  * A smaller `table` stays in each core's cache. The others are the rows that a thread builds in the time that a stage takes
@@ -25,7 +25,11 @@ const mostRowsPerKey = (threads: number): number => Math.min(4, threads / 2);
 const TASKS_PER_THREAD = 4;
 const TASK_ROWS = { least: 2 ** 17, most: 4 * MiB };
 
-const shapeOf = ({ fields, rows, keyBytes }: SavedTable): KeysShape => ({ type: fields[0].type, rows, keyBytes });
+export const shapeOf = ({ fields, rows, keyBytes }: SavedTable): KeysShape => ({
+  type: fields[0].type,
+  rows,
+  keyBytes,
+});
 
 /** The tables whose keys are worth sharing for some input, the largest first. Each thread must have room for the values. */
 export function largeTables(program: Program, capacity: Capacity): SavedTable[] {
@@ -33,9 +37,9 @@ export function largeTables(program: Program, capacity: Capacity): SavedTable[] 
   if (!sharedRoom || (parallelism === 1 && tuning.sharedRows === undefined)) return [];
   const valueRoom = plannedMemory(capacity, encodeTask.holders).offer("tables") / 2;
   const tables = allNodesBehind(outputSlots(program))
-    .flatMap((node) => (node.kind === "step" && node.lookup ? sharingKeys(node.lookup) : []))
-    .filter(({ hasSharedKeys, table }) => hasSharedKeys && table.rows >= (tuning.sharedRows ?? LEAST_ROWS.table))
-    .filter((use) => residentBytes([use]) <= valueRoom)
+    .flatMap((node) => (node.kind === "step" && node.lookup) || [])
+    .filter((use) => findsByHash(use) && use.table.rows >= (tuning.sharedRows ?? LEAST_ROWS.table))
+    .filter((use) => residentBytes([sharingKeys(use)]) <= valueRoom)
     .map(({ table }) => [tableName(table), table] as const);
   return [...new Map(tables).values()].sort((a, b) => b.rows - a.rows);
 }
@@ -91,23 +95,29 @@ function fillTasks(
   );
 }
 
+const NO_WORK: StageWork = { tasks: [], result: () => ({}) };
+
 export const shareTablesStage: StageCutter<"share-tables"> = async ({ wantedRows = Infinity }, context) => {
   const { workflow, capacity, inputs } = context;
   const keys = Math.min(wantedRows, tableRows(inputs[0].table!));
   const wanted = largeTables(workflow.program, capacity).filter(
     ({ rows }) => rows <= mostRowsPerKey(capacity.parallelism) * keys || capacity.tuning.sharedRows !== undefined,
   );
+  // Before any footer is read.
+  if (tablesToShare(wanted, capacity).length === 0) return NO_WORK;
   const slices = await Promise.all(wanted.map((table) => sparseSlices(table, context)));
   const chosen = tablesToShare(
     wanted.filter((_, at) => slices[at]),
     capacity,
   );
-  const shapes = new Map(chosen.map((table) => [tableName(table), shapeOf(table)]));
-  const shared = chosen.length > 0 && (await context.shareTables!(shapes));
-  if (!shared) return { tasks: [], result: () => ({}) };
-  const empty = chosen.filter((table) => !isFilled(shared, tableName(table)));
+  const tasksFor = (tables: readonly SavedTable[]) =>
+    fillTasks(new Map(tables.map((table) => [table, slices[wanted.indexOf(table)]!])), capacity);
+  if (chosen.length === 0) return NO_WORK;
+  if (!context.shareTables) return { tasks: tasksFor(chosen), result: () => ({ sharedTables: chosen }) };
+  const isFilled = await context.shareTables(new Map(chosen.map((table) => [tableName(table), shapeOf(table)])));
+  if (!isFilled) return NO_WORK;
   return {
-    tasks: fillTasks(new Map(empty.map((table) => [table, slices[wanted.indexOf(table)]!])), capacity),
-    result: () => ({ sharedTables: chosen.map(tableName).filter((name) => isFilled(shared, name)) }),
+    tasks: tasksFor(chosen.filter((table) => !isFilled(tableName(table)))),
+    result: () => ({ sharedTables: chosen.filter((table) => isFilled(tableName(table))) }),
   };
 };

@@ -1,8 +1,8 @@
 import { clamp, KiB, MiB, packEvenly, packInOrder, sumOf } from "@millrace/core";
 import { MOST_GROUP_ROWS } from "@millrace/formats";
-import { nodesBehind, type Program, slotRowBytes, splitIntoLanes, type TableUse, tableName } from "@millrace/ops";
+import { nodesBehind, type Program, slotRowBytes, splitIntoLanes, type TableUse } from "@millrace/ops";
 import { encodeTask, type Group } from "../../exec/output/encode-task.ts";
-import { residentBytes, semiJoinPays, sharingKeys } from "../../exec/table-cache.ts";
+import { plannedUse, residentBytes, semiJoinPays } from "../../exec/table-cache.ts";
 import type { Capacity } from "../../runtime/task.ts";
 import { plannedMemory } from "../../runtime/task-memory.ts";
 import { isRemote, rowsOf, type StoredTable, slicesOf, tableRows } from "../../table/stored-table.ts";
@@ -48,13 +48,14 @@ export interface EncodingSplit {
 const tableBudget = (capacity: Capacity): number => plannedMemory(capacity, encodeTask.holders).offer("tables");
 
 function lanesOf({ outputs }: Program, table: StoredTable, { sharedTables }: Capacity): Lane[] {
-  const held = (use: TableUse) => (sharedTables?.includes(tableName(use.table)) ? sharingKeys(use) : use);
   return splitIntoLanes([...outputs.keys()], (output) => [outputs[output].slot]).map((lane) => {
     const nodes = nodesBehind(lane.map((output) => outputs[output].slot));
     const inputBytes = sumOf(nodes, (node) => (node.kind === "source" ? (table.rowBytes.get(node.name) ?? 0) : 0));
     return {
       outputs: lane.toSorted((a, b) => a - b),
-      tables: nodes.flatMap((node) => (node.kind === "step" && node.lookup) || []).map(held),
+      tables: nodes
+        .flatMap((node) => (node.kind === "step" && node.lookup) || [])
+        .map((use) => plannedUse(use, sharedTables)),
       // Encoded, an output takes about a quarter of what it does in a batch.
       rowBytes: inputBytes + sumOf(lane, (output) => Math.max(2, Math.floor(slotRowBytes(outputs[output].slot) / 4))),
     };

@@ -44,8 +44,7 @@ export interface StageResult {
   readonly mergedCounts?: ReadonlyMap<string, readonly MergedRange[]>;
   readonly scatters?: ReadonlyMap<string, readonly PartialScatter[]>;
   readonly statistics?: readonly FittedStatistic[];
-  /** See `Capacity`. */
-  readonly sharedTables?: readonly string[];
+  readonly sharedTables?: Capacity["sharedTables"];
   /** For each output file, its columns that are already encoded. */
   readonly pieces?: readonly (readonly Piece[])[];
   /** How those columns and the rest are divided among tasks. */
@@ -64,7 +63,7 @@ export interface StageContext {
   readonly inputs: readonly StageResult[];
   /** Stores the workflow for tasks, and gives its URI. Those that compute slots name them, and the table they read. */
   share(reading?: { readonly table: StoredTable; readonly slots: readonly Slot[] }): Promise<string>;
-  /** Absent where stages are only being described. */
+  /** Absent where stages are only being described, and tables are then taken to be filled. */
   readonly shareTables?: Executor["shareTables"];
 }
 

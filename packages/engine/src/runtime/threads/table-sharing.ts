@@ -1,9 +1,12 @@
 import { createSharedTables, isFilled, type KeysShape, type SharedTables } from "@millrace/kernels";
 import { collectGarbage } from "../heap.ts";
-import type { Task } from "../task.ts";
+import type { RunOptions, Task, TaskOutcome } from "../task.ts";
 import type { Thread } from "./thread.ts";
 
-/** The tables that a pool's threads share. Their memory is sure to be freed only once each thread that had it has stopped. */
+/**
+ * The tables that a pool's threads share. Only a collection frees their memory, once each thread that had it has stopped.
+ * So nothing else on this thread is given a reference to it.
+ */
 export class TableSharing {
   #tables: SharedTables | undefined;
   #generation = 0;
@@ -12,38 +15,35 @@ export class TableSharing {
   readonly #threads: (Thread | undefined)[] = [];
   #isDropped = false;
 
-  get tables(): SharedTables | undefined {
-    return this.#tables;
-  }
-
   /** Of these tables, and of those that they have replaced since the last `drop`. */
   get heldBytes(): number {
     return this.#heldBytes;
   }
 
-  /** One that is half filled cannot be finished, since a thread may have been stopped before it counted its keys. */
-  hasFilled(names: Iterable<string>): boolean {
-    return [...names].every((name) => this.#tables && isFilled(this.#tables, name));
-  }
+  readonly isFilled = (name: string): boolean => this.#tables !== undefined && isFilled(this.#tables, name);
 
-  replace(shapes: ReadonlyMap<string, KeysShape>, threads: number): SharedTables | undefined {
+  /** False if the system refuses the memory. */
+  replace(shapes: ReadonlyMap<string, KeysShape>, threads: number): boolean {
     try {
       this.#tables = createSharedTables(shapes, threads);
     } catch (error) {
       // A cap on virtual memory may leave room for the arenas alone.
-      if (error instanceof RangeError) return undefined;
+      if (error instanceof RangeError) return false;
       throw error;
     }
     this.#generation++;
     this.#heldBytes += this.#tables.memory.buffer.byteLength;
-    return this.#tables;
+    return true;
   }
 
-  giveTo(thread: Thread): Task["sharing"] {
-    if (!this.#tables) return undefined;
+  /** Runs a task with the tables added. */
+  run(thread: Thread, task: Task, options: RunOptions): Promise<TaskOutcome> {
+    if (!this.#tables) return thread.run(task, options);
     const threads = this.#threads;
-    if (!threads.includes(thread)) threads[[...threads, undefined].indexOf(undefined)] = thread;
-    return { tables: this.#tables, generation: this.#generation, thread: threads.indexOf(thread) };
+    const free = threads.includes(undefined) ? threads.indexOf(undefined) : threads.length;
+    if (!threads.includes(thread)) threads[free] = thread;
+    const sharing = { tables: this.#tables, generation: this.#generation, thread: threads.indexOf(thread) };
+    return thread.run({ ...task, sharing }, options);
   }
 
   /** The caller must then stop the threads. */

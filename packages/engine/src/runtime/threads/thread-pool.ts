@@ -1,5 +1,5 @@
 import { MemoryError, MillraceError, throwIfAborted } from "@millrace/core";
-import { type KeysShape, MAX_ARENA_BYTES, type SharedTables, sharedBytesFor } from "@millrace/kernels";
+import { type KeysShape, MAX_ARENA_BYTES, sharedBytesFor } from "@millrace/kernels";
 import { type GpuSettings, gpuOptionsFor, shareDevice } from "../cards.ts";
 import { MemoryBudget, type Reservation, type SharedRoom } from "../memory-budget.ts";
 import { Refusal } from "../refusal.ts";
@@ -92,23 +92,25 @@ export class ThreadPool implements Executor {
         threads: poolSize,
         isFrugal,
       };
+      const isSharing = this.#sharing.heldBytes > 0;
       let outcome: TaskOutcome;
       try {
-        outcome = await member.thread.run(
-          { ...task, allotment, sharing: this.#sharing.giveTo(member.thread) },
-          options,
-        );
+        outcome = await this.#sharing.run(member.thread, { ...task, allotment }, options);
         // A task that never needed the card must not hide that there is none.
         await member.seat?.opened;
       } catch (error) {
         retries++;
         const isShort = error instanceof MemoryError;
-        const canGrow = isShort && budget.arenaBytes(poolSize) < MAX_ARENA_BYTES && this.#enlargeArenas(member);
+        const canGrow = isShort && poolSize > 1 && budget.arenaBytes(poolSize) < MAX_ARENA_BYTES;
+        if (canGrow) this.parallelism = Math.min(this.parallelism, poolSize >> 1);
+        // They may have taken memory from the arenas, or address space.
+        const dropsTables = isSharing && !canGrow && error instanceof MillraceError && error.code === "memory";
+        if (dropsTables && this.#sharing.heldBytes > 0) this.#dropSharedTables();
         const isDevices = error instanceof MillraceError && error.code === "device";
         // The next threads open the device afresh.
         if (isDevices && member.card === this.#card) this.#card = undefined;
         await this.#release(member, false);
-        if (isDevices && deviceFailures++ < DEVICE_RETRIES) continue;
+        if (dropsTables || (isDevices && deviceFailures++ < DEVICE_RETRIES)) continue;
         if (!isShort) throw error;
         if (isFrugal) throw new Refusal(error.message, error.neededBytes, budget);
         isFrugal = !canGrow;
@@ -131,15 +133,19 @@ export class ThreadPool implements Executor {
     await this.#replaceOutdated();
   }
 
-  async shareTables(shapes: ReadonlyMap<string, KeysShape>): Promise<SharedTables | undefined> {
+  async shareTables(shapes: ReadonlyMap<string, KeysShape>): Promise<TableSharing["isFilled"] | undefined> {
     const sharing = this.#sharing;
-    if (sharing.hasFilled(shapes.keys())) return sharing.tables;
+    // One that is half filled cannot be finished, since a thread may have been stopped before it counted its keys.
+    if ([...shapes.keys()].every(sharing.isFilled)) return sharing.isFilled;
     const bytes = sharedBytesFor(shapes.values(), this.parallelism);
     const { freeBytes } = this.sharedRoom!;
-    if (sharing.tables && sharing.heldBytes + bytes > freeBytes) this.#dropSharedTables();
+    if (sharing.heldBytes > 0 && sharing.heldBytes + bytes > freeBytes) this.#dropSharedTables();
     if (bytes > freeBytes) this.#changeBudget(this.#budget.with(sharedTables(bytes)));
     await this.#replaceOutdated();
-    return sharing.replace(shapes, this.parallelism);
+    if (sharing.replace(shapes, this.parallelism)) return sharing.isFilled;
+    if (bytes > freeBytes) this.#dropSharedTables();
+    await this.#replaceOutdated();
+    return undefined;
   }
 
   async close(): Promise<void> {
@@ -158,14 +164,6 @@ export class ThreadPool implements Executor {
       await new Promise<void>((resolve) => this.#watchers.push(resolve));
   }
 
-  /** For a task that found this member's too small. False if there is no more to give. */
-  #enlargeArenas({ poolSize, budget }: Member): boolean {
-    if (poolSize > 1) this.parallelism = Math.min(this.parallelism, poolSize >> 1);
-    else if (budget.reservations.some(({ owner }) => owner === SHARED_TABLES)) this.#dropSharedTables();
-    else return false;
-    return true;
-  }
-
   /** Tasks then use tables of their own. The threads are replaced, since they hold on to the memory. */
   #dropSharedTables(): void {
     this.#sharing.drop();
@@ -175,7 +173,7 @@ export class ThreadPool implements Executor {
   /** An arena cannot give memory back, so the threads are replaced as they finish their tasks. */
   #setAside(wanted: Reservation): void {
     if (this.#budget.covers(wanted, this.parallelism)) return;
-    if (this.#sharing.tables) {
+    if (this.#sharing.heldBytes > 0) {
       // What was free for them may be so no longer. They are not worth a thread.
       this.#budget = this.#budget.with(sharedTables(this.#sharing.heldBytes));
       if (!this.#budget.with(wanted).fits(this.parallelism)) this.#dropSharedTables();
