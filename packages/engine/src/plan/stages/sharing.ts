@@ -15,11 +15,10 @@ import { openPruningScope } from "../../table/pruning.ts";
 import { type FileRef, rowsOf, type Slice, slicesOf, tableRows } from "../../table/stored-table.ts";
 import { type PlannedTask, plannedTask, type StageContext, type StageCutter, type StageWork } from "./stage-work.ts";
 
-/**
- * A smaller `table` stays in each core's cache. The others are the rows that a thread builds in the time that a stage takes
- * to start and end, and in the time that it takes to replace the threads and warm their code up again.
- */
-const LEAST_ROWS = { table: 2 ** 17, stage: 2 ** 19, restart: 8 * MiB };
+/** A smaller table stays in each core's cache. */
+const LEAST_SHARED_ROWS = 2 ** 17;
+/** What a thread builds in the time that a stage takes to start and end, and that threads take to restart and warm up. */
+const BUILT_BYTES = { stage: 6 * MiB, restart: 96 * MiB };
 /** Where a table has more rows than this for each that is looked up, a semi-join is as quick, and far smaller. */
 const mostRowsPerKey = (threads: number): number => Math.min(4, threads / 2);
 const TASKS_PER_THREAD = 4;
@@ -38,7 +37,7 @@ export function largeTables(program: Program, capacity: Capacity): SavedTable[] 
   const valueRoom = plannedMemory(capacity, encodeTask.holders).offer("tables") / 2;
   const tables = allNodesBehind(outputSlots(program))
     .flatMap((node) => (node.kind === "step" && node.lookup) || [])
-    .filter((use) => findsByHash(use) && use.table.rows >= (tuning.sharedRows ?? LEAST_ROWS.table))
+    .filter((use) => findsByHash(use) && use.table.rows >= (tuning.sharedRows ?? LEAST_SHARED_ROWS))
     .filter((use) => residentBytes([sharingKeys(use)]) <= valueRoom)
     .map(({ table }) => [tableName(table), table] as const);
   return [...new Map(tables).values()].sort((a, b) => b.rows - a.rows);
@@ -54,9 +53,9 @@ export function tablesToShare(tables: readonly SavedTable[], { parallelism, shar
     return taken;
   };
   const [free, most] = [within(sharedRoom!.freeBytes), within(sharedRoom!.mostBytes)];
-  const spared = (some: readonly SavedTable[]) => sumOf(some, ({ rows }) => rows) * (1 - 1 / parallelism);
-  if (tuning.sharedRows !== undefined || spared(most) - spared(free) > LEAST_ROWS.restart) return most;
-  return spared(free) > LEAST_ROWS.stage ? free : [];
+  const spared = (some: readonly SavedTable[]) => sharedBytesFor(some.map(shapeOf), 0) * (1 - 1 / parallelism);
+  if (tuning.sharedRows !== undefined || spared(most) - spared(free) > BUILT_BYTES.restart) return most;
+  return spared(free) > BUILT_BYTES.stage ? free : [];
 }
 
 /** Whole numbers in a narrow range are indexed directly, which is quicker to build and to probe than any hash table. */
