@@ -10,7 +10,7 @@ import { canMeasurePeak, measuredCli } from "../support/peak.js";
 const KEYS = 30_000;
 const THREADS = { threads: 3, memory: "2GiB" };
 /** Every table is shared, and several tasks fill each. */
-const SHARING = { sharedRows: 1, partRows: 4000, taskRows: 4000 };
+const SHARING = { sharesTables: true, partRows: 4000, taskRows: 4000 };
 const IDS = [select("key").pipe(categorify({ dtype: "int32" }))];
 
 /** However long the next job takes to come. */
@@ -35,19 +35,23 @@ const idsOf = (fit, batch) =>
     ORDER BY file_row_number`);
 
 test.each([
-  ["int32", "(n::INTEGER - 9) * 40009", true],
-  ["int64", "n::BIGINT * 1000000007", true],
-  ["float", "n / 8", true],
-  ["short string", "if(n = 5, '', n::VARCHAR)", true],
-  ["long string", "repeat('a-prefix/', (n % 9)::INTEGER) || n", true],
-  ["dense int32", "n::INTEGER", false],
-])("threads that share a vocabulary of %s keys give DuckDB's ids", async (_type, key, isShared) => {
+  ["int32", "(n::INTEGER - 9) * 40009"],
+  ["int64", "n::BIGINT * 1000000007"],
+  ["float", "n / 8"],
+  ["short string", "if(n = 5, '', n::VARCHAR)"],
+  ["long string", "repeat('a-prefix/', (n % 9)::INTEGER) || n"],
+  ["dense int32", "n::INTEGER - 500"],
+  ["dense int64", "2 * n::BIGINT + 10000000000"],
+  ["dense float", "n::DOUBLE"],
+  ["nearly dense float", "if(n = 9, 8.5, n)::DOUBLE"],
+  ["dense but large uint32", "(n + 2147483000)::UINTEGER"],
+])("threads that share a vocabulary of %s keys give DuckDB's ids", async (_type, key) => {
   const at = workspace();
   const [fit, batch] = [await writeKeys(at("fit.parquet"), key), await writeDrawn(at("batch.parquet"), key)];
   tune(SHARING);
   const { rows, report } = await runWorkflow(IDS, fit, batch, THREADS);
   expect(rows).toEqual(await idsOf(fit, batch));
-  expect(fillTasks(report)).toBe(isShared ? 8 : 0);
+  expect(fillTasks(report)).toBe(8);
 });
 
 test.each([
@@ -65,28 +69,31 @@ test.each([
 });
 
 test.each([
-  ["fit", {}],
-  ["do not fit", { tableBytes: 200_000 }],
-])("joins and target encodings give the same rows with shared keys, where their values %s", async (_case, limits) => {
-  const at = workspace();
-  const side = await writeQuery(
-    at("side.parquet"),
-    `SELECT 'user/' || n AS key, n / 4 AS a, n::INTEGER AS b, 'city' || n % 7 AS c FROM range(${KEYS}) t(n)`,
-  );
-  const input = await writeQuery(
-    at("in.parquet"),
-    `SELECT nullif('user/' || hash(i) % ${1.5 * KEYS}, 'user/3') AS key, i % 5 AS y FROM range(20000) t(i)`,
-  );
-  const spec = [
-    select("key").pipe(joinExternal({ table: side, on: "key" })),
-    select("key").pipe(targetEncoding({ target: "y", kfold: 3 })),
-  ];
-  const apart = await runWorkflow(spec, input, input, THREADS);
-  tune({ ...SHARING, ...limits });
-  const together = await runWorkflow(spec, input, input, THREADS);
-  expect(together.rows).toEqual(apart.rows);
-  expect([fillTasks(apart.report), fillTasks(together.report) > 0]).toEqual([0, !limits.tableBytes]);
-});
+  ["fit", {}, 5],
+  ["do not fit", { tableBytes: 200_000 }, 6],
+])(
+  "joins and target encodings give the same rows when shared, where their strings %s",
+  async (_case, limits, targets) => {
+    const at = workspace();
+    const side = await writeQuery(
+      at("side.parquet"),
+      `SELECT 'user/' || n AS key, nullif(n % 9, 4) / 4 AS a, n::INTEGER AS b, n % 2 = 0 AS d, 'city' || n % 7 AS c FROM range(${KEYS}) t(n)`,
+    );
+    const input = await writeQuery(
+      at("in.parquet"),
+      `SELECT nullif('user/' || hash(i) % ${1.5 * KEYS}, 'user/3') AS key, i % ${targets} AS y FROM range(20000) t(i)`,
+    );
+    const spec = [
+      select("key").pipe(joinExternal({ table: side, on: "key" })),
+      select("key").pipe(targetEncoding({ target: "y", kfold: 3 })),
+    ];
+    const apart = await runWorkflow(spec, input, input, THREADS);
+    tune({ ...SHARING, ...limits });
+    const together = await runWorkflow(spec, input, input, THREADS);
+    expect(together.rows).toEqual(apart.rows);
+    expect([fillTasks(apart.report), fillTasks(together.report) > 0]).toEqual([0, true]);
+  },
+);
 
 test("threads keep their shared tables for the next job, and change them for another workflow's", async () => {
   const at = workspace();
@@ -131,7 +138,7 @@ test.skipIf(!canMeasurePeak)("a table that no arena could hold is shared within 
   const limits = ["--memory", "576MiB", "--threads", "4", "--json"];
   const { stdout, peak } = await measuredCli(
     ["transform", input, "--workflow", at("saved"), "--out", at("out"), ...limits],
-    { env: { MILLRACE_TUNING: JSON.stringify({ sharedRows: 1 }) } },
+    { env: { MILLRACE_TUNING: JSON.stringify({ sharesTables: true }) } },
   );
   const report = JSON.parse(stdout);
   expect([fillTasks(report) > 0, report.spilledBytes, peak < 576]).toEqual([true, 0, true]);
@@ -155,7 +162,7 @@ const tuned = (tuning) => ({ MILLRACE_TUNING: JSON.stringify({ taskRows: 10_000,
 
 test("a plan has the tasks that then run", async () => {
   const at = workspace();
-  const [args, env] = [await savedJob(at), tuned({ sharedRows: 1 })];
+  const [args, env] = [await savedJob(at), tuned({ sharesTables: true })];
   const plan = JSON.parse((await cli(["plan", ...args], { env })).stdout);
   const report = JSON.parse((await cli(["transform", ...args, "--out", at("out")], { env })).stdout);
   const planned = plan.stages.filter(({ tasks }) => tasks.length > 0).map(({ name, tasks }) => [name, tasks.length]);
@@ -174,6 +181,6 @@ test.runIf(process.platform === "linux")(
     };
     let least = 28;
     while ((await under(least, {})).status !== 0 && least < 100) least += 4;
-    expect(await under(least + 2, { sharedRows: 1 })).toMatchObject({ status: 0 });
+    expect(await under(least + 2, { sharesTables: true })).toMatchObject({ status: 0 });
   },
 );

@@ -43,7 +43,7 @@ test("a thread that has scanned a table for as long as building takes builds it"
 });
 
 test("threads share tables that fit the free memory, and are replaced to make room only for very large ones", () => {
-  const table = (rows) => ({ rows, keyBytes: 0, fields: [{ type: { kind: "int32" } }] });
+  const table = (rows) => ({ rows, shape: { type: { kind: "int32" }, rows, keyBytes: 0, valueTypes: [] } });
   const shared = (rows, freeBytes, mostBytes) =>
     tablesToShare(rows.map(table), { ...capacity(16), sharedRoom: { freeBytes, mostBytes } }).map((each) => each.rows);
   expect(shared([4e6, 1e6], 100 * MiB, 1000 * MiB)).toEqual([4e6, 1e6]);

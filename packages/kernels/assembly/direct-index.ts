@@ -2,6 +2,7 @@
 // number of the range, which holds the key's own number + 1, or 0. One more slot, always 0, stands for all other keys.
 import { negativeRows } from "./gather";
 import { at32, F64, I64, isValid } from "./shared";
+import { wholeAt } from "./shared-keys";
 import { markMissing } from "./validity";
 
 const BLOCK: u32 = 1024;
@@ -24,13 +25,6 @@ export function useDirectIndex(address: usize, bytes: u32, firstKey: f64, keys: 
 
 export function directIndexSize(): u32 {
   return size;
-}
-
-/** A float whose bits are not those of a whole number gives one that is in no range. */
-function wholeAt<T>(key: usize): i64 {
-  if (!isFloat<T>()) return i64(load<T>(key));
-  const whole = i64(load<f64>(key));
-  return select<i64>(whole, i64.MIN_VALUE, reinterpret<i64>(f64(whole)) === load<i64>(key));
 }
 
 function startAs<T>(keys: usize, count: u32, bytes: u32): f64 {

@@ -1,6 +1,6 @@
-// The module that runs in a memory which threads share. They fill a table of key-table.ts side by side, and then probe it
-// with its usual kernels.
-import { at32, equalBytes } from "./shared";
+// The module that runs in a memory which threads share. They fill a table of key-table.ts or direct-index.ts side by side,
+// and then probe it with its usual kernels.
+import { at32, copyWide, equalBytes, F64, I64 } from "./shared";
 import {
   BLOCK,
   BUCKETS,
@@ -19,10 +19,13 @@ import {
   touchOverflow,
   wideCandidates,
 } from "./shared-buckets";
+import { wholeAt } from "./shared-keys";
 
+export { probeDirect, useDirectIndex } from "./direct-index";
 export { probeNarrow, probeWide, useKeyTable } from "./key-table";
 
 const PAGE_BYTES: u32 = 4096;
+const TOUCHED_RECORDS: u32 = 128;
 
 /** As `touchBuckets`, for the bucket after each home bucket that is full. */
 function touchOverflows(count: u32, bucketBytes: u32): void {
@@ -90,6 +93,45 @@ export function enterKeys(width: u32, offsets: usize, keys: usize, count: u32, f
     }
   }
   return entered;
+}
+
+function enterDirectAs<T>(keys: usize, count: u32, first: u32, index: usize, firstKey: i64, slots: u32): u32 {
+  let entered: u32 = 0;
+  for (let row: u32 = 0; row < count; row++) {
+    const slot = u64(inline.always(wholeAt<T>(keys + row * sizeof<T>())) - firstKey);
+    if (slot < slots) entered += u32(atomic.cmpxchg<u32>(index + (u32(slot) << 2), 0, first + row + 1) === 0);
+  }
+  return entered;
+}
+
+/** As `enterKeys`, for a direct index. A key that is out of its range is left out. */
+export function enterDirect(
+  storage: u32,
+  keys: usize,
+  count: u32,
+  first: u32,
+  index: usize,
+  firstKey: f64,
+  slots: u32,
+): u32 {
+  if (storage < I64) return enterDirectAs<i32>(keys, count, first, index, i64(firstKey), slots);
+  if (storage === F64) return enterDirectAs<f64>(keys, count, first, index, i64(firstKey), slots);
+  return enterDirectAs<i64>(keys, count, first, index, i64(firstKey), slots);
+}
+
+/** Copies the records that `rows` number, end to end. It loads from each first, so that their cache misses overlap. */
+export function copyRecords(rows: usize, count: u32, recordBytes: u32, records: usize, out: usize): void {
+  for (let first: u32 = 0; first < count; first += TOUCHED_RECORDS) {
+    const end = min(count, first + TOUCHED_RECORDS);
+    let touched: u32 = 0;
+    for (let line: u32 = 0; line < recordBytes + 63; line += 64) {
+      const field = records + min(line, recordBytes - 1);
+      for (let row = first; row < end; row++) touched |= load<u8>(field + at32(rows, row) * recordBytes);
+    }
+    store<u32>(own(TOUCHED), touched);
+    for (let row = first; row < end; row++, out += recordBytes)
+      inline.always(copyWide(out, records + at32(rows, row) * recordBytes, recordBytes));
+  }
 }
 
 /** Writes to each page without changing it. One that is read first faults twice, and the second interrupts every thread. */

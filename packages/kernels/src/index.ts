@@ -29,7 +29,15 @@ export * from "./restore-sums.ts";
 export * from "./row-records.ts";
 export * from "./rows.ts";
 export * from "./runtime.ts";
-export * from "./shared-tables.ts";
+export {
+  canShareValues,
+  createSharedTables,
+  isFilled,
+  type SharedTables,
+  sharedBytesFor,
+  type TableShape,
+} from "./shared-tables.ts";
+export * from "./shared-tables-view.ts";
 export * from "./sort.ts";
 export * from "./sparse-bins.ts";
 export * from "./validity.ts";

@@ -45,10 +45,13 @@ export function packRecords(scope: Scope, columns: readonly FixedVector[]): Byte
 }
 
 /** The reverse of `packRecords`. */
-export function unpackRecords(scope: Scope, given: BytesVector, types: readonly DataType[]): FixedVector[] {
+export const unpackRecords = (scope: Scope, given: BytesVector, types: readonly DataType[]): FixedVector[] =>
+  unpackFrom(scope, address(scope, given.bytes) + given.offsets[0], given.length, types);
+
+/** As `unpackRecords`, for records that lie end to end from an address. */
+export function unpackFrom(scope: Scope, records: number, length: number, types: readonly DataType[]): FixedVector[] {
   const kernels = kernelsOf(scope);
-  const { length } = given;
-  const [records, recordBytes] = [address(scope, given.bytes) + given.offsets[0], recordBytesOf(types)];
+  const recordBytes = recordBytesOf(types);
   const missing = scope.allocate(Uint8Array, flagBytesOf(types));
   kernels.findMissingFields(records, length, recordBytes, missing.length, missing.byteOffset);
   const columns = types.map((type, at) =>

@@ -1,6 +1,6 @@
 import { type Arena, groupBy, sumOf } from "@millrace/core";
 import { type Device, isFilled, SharedTablesView } from "@millrace/kernels";
-import { ResidentTable, type SavedTable, type TableUse, tableName, useKey, wrongKeys } from "@millrace/ops";
+import { ResidentTable, type TableUse, tableName, useKey, valuesByWidth, wrongKeys } from "@millrace/ops";
 import type { TableLocations } from "../runtime/loaded-workflow.ts";
 import type { Task } from "../runtime/task.ts";
 import { readTable } from "../table/saved-table.ts";
@@ -32,12 +32,13 @@ const SEMI_JOIN_COSTS = { tableRow: 0.3, key: 2 };
 
 export const findsByHash = ({ isWhole, hasVersions }: TableUse): boolean => !isWhole && !hasVersions;
 
-/** The use of a table whose keys the threads share. It is the same, if it does not find keys by hash. */
-export const sharingKeys = (use: TableUse): TableUse => (findsByHash(use) ? { ...use, hasSharedKeys: true } : use);
+/** Equal for uses that one shared table can serve. */
+export const sharedName = (use: TableUse): string =>
+  JSON.stringify([tableName(use.table), ...valuesByWidth(use).fixed]);
 
-/** For a plan, in which these tables are shared. */
-export const plannedUse = (use: TableUse, shared: readonly SavedTable[] = []): TableUse =>
-  shared.some((table) => tableName(table) === tableName(use.table)) ? sharingKeys(use) : use;
+/** The use as it is where the tables that pass the test are shared. */
+export const sharingWhere = (use: TableUse, isShared: (name: string) => boolean): TableUse =>
+  findsByHash(use) && isShared(sharedName(use)) ? { ...use, isShared: true } : use;
 
 /** Relative to building the table. */
 const semiJoinCost = ({ table }: TableUse, taskRows: number): number =>
@@ -46,7 +47,7 @@ const semiJoinCost = ({ table }: TableUse, taskRows: number): number =>
 /** Whether a thread does better to scan a table in each of its tasks than to build it once for them all. */
 export function semiJoinPays(use: TableUse, taskRows: number, threadRows: number): boolean {
   const tasks = Math.max(1, Math.round(threadRows / Math.max(1, taskRows)));
-  const isLarge = !use.hasSharedKeys && use.table.rows >= LEAST_SEMI_JOINED_ROWS;
+  const isLarge = !use.isShared && use.table.rows >= LEAST_SEMI_JOINED_ROWS;
   return findsByHash(use) && isLarge && tasks * semiJoinCost(use, taskRows) < 1;
 }
 
@@ -81,7 +82,7 @@ export class TableCache {
   /** The use as this thread can serve it. */
   withSharing(use: TableUse): TableUse {
     const shared = this.#shared;
-    return shared && isFilled(shared.tables, tableName(use.table)) ? sharingKeys(use) : use;
+    return shared ? sharingWhere(use, (name) => isFilled(shared.tables, name)) : use;
   }
 
   get(use: TableUse): ResidentTable | undefined {
@@ -123,7 +124,7 @@ export class TableCache {
   }
 
   async #load(scanner: Scanner, use: TableUse, locations: TableLocations): Promise<ResidentTable> {
-    const shared = use.hasSharedKeys ? this.#shared!.index(tableName(use.table)) : undefined;
+    const shared = use.isShared ? this.#shared!.table(sharedName(use)) : undefined;
     const table = new ResidentTable(this.#arena, use, 1, { isOnDevice: this.#device.runsSteps, shared });
     using scope = this.#arena.open("loading a table");
     for await (const { columns } of readTable(scanner, use, locations)) {

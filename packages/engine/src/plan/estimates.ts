@@ -6,13 +6,12 @@ import { type ObjectStore, withReader } from "@millrace/storage";
 import { usedSlots } from "../exec/barriers/barrier-input.ts";
 import { encodeTask } from "../exec/output/encode-task.ts";
 import { bytesPerKey } from "../exec/statistics/key-counts.ts";
-import { plannedUse, residentBytes } from "../exec/table-cache.ts";
+import { residentBytes, sharingWhere } from "../exec/table-cache.ts";
 import type { Capacity } from "../runtime/task.ts";
 import { plannedMemory } from "../runtime/task-memory.ts";
 import { type StoredTable, tableRows } from "../table/stored-table.ts";
 import { inputBytes, type TableSource } from "../table/table-source.ts";
 import type { PlannedStage } from "./describe-plan.ts";
-import { shapeOf } from "./stages/sharing.ts";
 import { splitEncoding } from "./stages/split-encoding.ts";
 
 /** Writers give up on a dictionary at about a mebibyte, so one this large may not hold all the values. */
@@ -114,9 +113,10 @@ export async function estimateNeeds(
     (request): request is KeyedRequest => request.kind === "keyed" && request.pass > 0,
   );
   const estimates = pending.map((request) => estimator.estimate(request));
+  const { sharedTables } = capacity;
   const uses = allNodesBehind(outputSlots(program))
     .flatMap((node) => (node.kind === "step" && node.lookup) || [])
-    .map((use) => plannedUse(use, capacity.sharedTables));
+    .map((use) => (sharedTables ? sharingWhere(use, (name) => sharedTables.has(name)) : use));
   const lookupBytes =
     residentBytes(uses) + sumOf(pending.entries(), ([at, request]) => tableBytes(request, estimates[at]));
   const countBytes = estimates.reduce((most, estimate) => Math.max(most, estimate.countBytes), 0);
@@ -137,7 +137,7 @@ export async function estimateNeeds(
     threadBytes:
       Math.min(WORKING_BYTES, MiB + 4 * bytes) +
       Math.max(2.5 * countBytes, lookupBytes, sorts + buckets + windowStages > 0 ? 4 * bytes : 0),
-    sharedBytes: capacity.sharedTables ? sharedBytesFor(capacity.sharedTables.map(shapeOf), capacity.parallelism) : 0,
+    sharedBytes: sharedTables ? sharedBytesFor(sharedTables.values(), capacity.parallelism) : 0,
     scratchBytes:
       runBytes +
       (4 * sorts + 3 * buckets + Number(joinsColumns)) * bytes +

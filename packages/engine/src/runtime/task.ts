@@ -1,6 +1,5 @@
 import type { Arena } from "@millrace/core";
-import type { Device, DeviceReport, KeysShape, SharedTables } from "@millrace/kernels";
-import type { SavedTable } from "@millrace/ops";
+import type { Device, DeviceReport, SharedTables, TableShape } from "@millrace/kernels";
 import type { ObjectInfo, ObjectStore } from "@millrace/storage";
 import type { Reservation, SharedRoom } from "./memory-budget.ts";
 import type { Holder, TaskMemory } from "./task-memory.ts";
@@ -91,8 +90,8 @@ export interface TaskKind<Input, Output, Context = never> {
 /** What plans are sized for. */
 export interface Capacity extends Pick<Executor, "parallelism" | "arenaBytes" | "hasCard" | "sharedRoom"> {
   readonly tuning: Tuning;
-  /** The tables whose keys the threads share. */
-  readonly sharedTables?: readonly SavedTable[];
+  /** The tables that the threads share, by their names. */
+  readonly sharedTables?: ReadonlyMap<string, TableShape>;
 }
 
 export interface RunOptions {
@@ -122,7 +121,7 @@ export interface Executor {
    * Gives every later task these tables, which must fit `sharedRoom`. They are empty, unless an earlier job filled them
    * all. It resolves to a test of whether one is filled, or to undefined if the system refuses the memory.
    */
-  shareTables?(shapes: ReadonlyMap<string, KeysShape>): Promise<((name: string) => boolean) | undefined>;
+  shareTables?(shapes: ReadonlyMap<string, TableShape>): Promise<((name: string) => boolean) | undefined>;
   close(): Promise<void>;
 }
 

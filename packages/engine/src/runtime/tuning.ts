@@ -9,8 +9,8 @@ export const Tuning = z.lazy(() =>
     taskRows: z.number().optional(),
     /** The rows of each part of a saved table. */
     partRows: z.number().optional(),
-    /** Has threads share every lookup table of at least this many rows, whether or not that is quicker. */
-    sharedRows: z.int().min(1).optional(),
+    /** Has threads share every lookup table that they can, whether or not that is quicker. */
+    sharesTables: z.boolean().optional(),
     /** How many runs are merged at once. */
     fanIn: z.number().optional(),
     /** Whether transform tasks write a few columns each, or whole rows. */

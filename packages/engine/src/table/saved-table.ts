@@ -1,16 +1,17 @@
-import type { TableUse } from "@millrace/ops";
+import { type TableUse, valuesByWidth } from "@millrace/ops";
 import type { TableLocations } from "../runtime/loaded-workflow.ts";
 import type { Scanner } from "./scanner.ts";
 import type { ScannedBatch } from "./slice-batches.ts";
 import { type StoredFile, slicesOf } from "./stored-table.ts";
 
-/** A saved table's key column, unless the use shares it, followed by the value columns of the use. */
+/** A saved table's key column, followed by the value columns of the use. Those that are shared are left out. */
 export async function* readTable(
   scanner: Scanner,
-  { table, values, hasSharedKeys }: TableUse,
+  use: TableUse,
   locations: TableLocations,
 ): AsyncGenerator<ScannedBatch> {
-  const keys = hasSharedKeys ? [] : [table.fields[0]];
+  const { table, isShared } = use;
+  const [keys, values] = isShared ? [[], valuesByWidth(use).varying] : [[table.fields[0]], use.values];
   const fields = [...keys, ...values.map((name) => table.fields.find((field) => field.name === name)!)];
   if (fields.length === 0) return;
   const files: StoredFile[] = [];

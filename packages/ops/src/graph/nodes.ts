@@ -69,13 +69,13 @@ export interface TableUse {
   readonly isWhole?: boolean;
   /** Set if the strings of a match may come as dictionaries. */
   readonly takesDictionaries?: boolean;
-  /** Set if threads share its keys, so that each holds only the values. */
-  readonly hasSharedKeys?: boolean;
+  /** Set if threads share its keys and fixed-width values, so that each holds only the other values. */
+  readonly isShared?: boolean;
 }
 
 /** Equal for uses that one resident table can serve. */
-export const useKey = ({ table, values, takesDictionaries, hasSharedKeys }: TableUse): string =>
-  JSON.stringify([tableName(table), takesDictionaries, hasSharedKeys, ...values]);
+export const useKey = ({ table, values, takesDictionaries, isShared }: TableUse): string =>
+  JSON.stringify([tableName(table), takesDictionaries, isShared, ...values]);
 
 export interface BatchInfo {
   /** The number of input rows, and the position of the first in the whole input. */

@@ -8,7 +8,7 @@ import {
   sameType,
   type Vector,
 } from "@millrace/core";
-import { canonicalKeys, flatten, KeyTable, repeat, VersionIndex } from "@millrace/kernels";
+import { canonicalKeys, flatten, KeyTable, repeat, type SharedTable, VersionIndex } from "@millrace/kernels";
 import { exactKeys } from "./keys.ts";
 import type { Match, TableUse } from "./nodes.ts";
 import { tableName } from "./statistic.ts";
@@ -30,17 +30,11 @@ export const keysFor = (scope: Scope, { table, hasVersions }: TableUse, keys: Fl
 export const wrongKeys = ({ table }: TableUse) =>
   dataError(`${tableName(table)} does not hold the keys that the workflow lists. Fit it again.`);
 
-/** Finds each key's row, or -1, in a table that is built elsewhere. */
-export interface KeyIndex {
-  readonly size: number;
-  find(scope: Scope, keys: FlatVector): Int32Array;
-}
-
 export interface KeyHolding {
   /** Says that a device will find its keys, so that the host may never have to hash them. */
   readonly isOnDevice?: boolean;
-  /** For a use that `hasSharedKeys`. */
-  readonly shared?: KeyIndex;
+  /** For a use that `isShared`. */
+  readonly shared?: SharedTable;
 }
 
 /** A saved table, or some of its rows, held in memory for lookups. */
@@ -48,7 +42,7 @@ export class ResidentTable implements Disposable {
   readonly #use: TableUse;
   /** Unset if they are shared. */
   readonly #keys: KeyTable | VersionIndex | undefined;
-  readonly #index: KeyIndex;
+  readonly #index: Pick<KeyTable, "size" | "find">;
   readonly #values: TableValues;
   readonly #isListed: boolean;
   #isSealed = false;
@@ -57,12 +51,12 @@ export class ResidentTable implements Disposable {
 
   /** About the memory that this share of the table's rows takes, at its peak. */
   static bytesFor(use: TableUse, share = 1): number {
-    const { table, hasVersions, hasSharedKeys } = use;
+    const { table, hasVersions, isShared } = use;
     const rows = Math.ceil(table.rows * share);
     const keyBytes = hasVersions
       ? VersionIndex.bytesFor(rows)
       : KeyTable.lookupBytesFor(table.fields[0].type, rows, table.keyBytes * share);
-    return (hasSharedKeys ? 0 : keyBytes) + TableValues.bytesFor(use, share);
+    return (isShared ? 0 : keyBytes) + TableValues.bytesFor(use, share);
   }
 
   constructor(arena: Arena, use: TableUse, share = 1, { isOnDevice = false, shared }: KeyHolding = {}) {
@@ -76,7 +70,7 @@ export class ResidentTable implements Disposable {
     else if (!shared) this.#keys = new KeyTable(arena, owner, type, true);
     this.#index = this.#keys ?? shared!;
     if (this.#keys instanceof KeyTable) this.#keys.reserve(rows, Math.ceil(use.table.keyBytes * share));
-    this.#values = new TableValues(arena, owner, use, rows);
+    this.#values = new TableValues(arena, owner, use, rows, shared);
   }
 
   get rows(): number {
@@ -88,7 +82,7 @@ export class ResidentTable implements Disposable {
     return (this.#keys as KeyTable).keys();
   }
 
-  /** Adds the next rows: the key column unless it is shared, and then the values of the use. */
+  /** Adds the next rows: the key column and then the values of the use, less those that are shared. */
   append(scope: Scope, columns: readonly Vector[]): void {
     if (this.#keys) this.#appendKeys(scope, this.#keys, flatten(scope, columns[0]) as FlatVector);
     if (!this.#values.append(scope, columns.slice(this.#keys ? 1 : 0))) throw wrongKeys(this.#use);

@@ -17,6 +17,7 @@ import {
   flatten,
   foundFlags,
   RecordTable,
+  type SharedTable,
   shiftFound,
   take,
   takeOrMissing,
@@ -71,12 +72,20 @@ export function joinValues(scope: Scope, use: TableUse, columns: readonly Vector
   });
 }
 
+/** The names of the values that threads can share, and of those that they cannot. */
+export function valuesByWidth(use: TableUse): { readonly fixed: string[]; readonly varying: string[] } {
+  const isFixed = valueTypes(use).map((type) => arrayTypeOf(type) !== undefined);
+  return { fixed: use.values.filter((_, at) => isFixed[at]), varying: use.values.filter((_, at) => !isFixed[at]) };
+}
+
 /** Which of a use's values are held as records, their types, and the use of the others. */
 function splitValues(use: TableUse, rows: number) {
   const types = valueTypes(use);
   const fixed = types.filter(arrayTypeOf);
   const pays = fixed.length >= LEAST_RECORDS.columns && RecordTable.bytesFor(fixed, rows) >= LEAST_RECORDS.bytes;
-  const inRecords = types.map((type) => pays && !use.isWhole && arrayTypeOf(type) !== undefined);
+  const inRecords = types.map(
+    (type) => (pays || use.isShared === true) && !use.isWhole && arrayTypeOf(type) !== undefined,
+  );
   return {
     inRecords,
     recordTypes: types.filter((_, at) => inRecords[at]),
@@ -89,7 +98,9 @@ export class TableValues implements Disposable {
   readonly #scope: Scope;
   readonly #pieceScope: Scope;
   readonly #inRecords: readonly boolean[];
-  readonly #records: RecordTable | undefined;
+  /** Unset if there are none, or they are shared. */
+  readonly #ownRecords: RecordTable | undefined;
+  readonly #records: Pick<RecordTable, "take"> | undefined;
   readonly #others: TableUse;
   #pieces: Vector[][];
   #columns: TableColumn[] | undefined;
@@ -98,25 +109,29 @@ export class TableValues implements Disposable {
   static bytesFor(use: TableUse, share: number): number {
     const rows = Math.ceil(use.table.rows * share);
     const { recordTypes, others } = splitValues(use, rows);
-    return RecordTable.bytesFor(recordTypes, rows) + PIECE_COPIES * share * valueBytes(others);
+    return (use.isShared ? 0 : RecordTable.bytesFor(recordTypes, rows)) + PIECE_COPIES * share * valueBytes(others);
   }
 
-  constructor(arena: Arena, owner: string, use: TableUse, mostRows: number) {
+  constructor(arena: Arena, owner: string, use: TableUse, mostRows: number, shared?: SharedTable) {
     const { inRecords, recordTypes, others } = splitValues(use, mostRows);
     this.#scope = arena.open(owner);
     this.#pieceScope = arena.open(owner);
     this.#inRecords = inRecords;
-    this.#records = recordTypes.length > 0 ? new RecordTable(this.#scope, recordTypes, mostRows) : undefined;
+    if (recordTypes.length > 0) {
+      this.#ownRecords = shared ? undefined : new RecordTable(this.#scope, recordTypes, mostRows);
+      this.#records = shared ?? this.#ownRecords;
+    }
     this.#others = others;
     this.#pieces = others.values.map(() => []);
   }
 
-  /** False if these are more rows than it was made for. */
+  /** Takes the values that are not shared. False if these are more rows than it was made for. */
   append(scope: Scope, values: readonly Vector[]): boolean {
-    for (const [at, vector] of values.filter((_, at) => !this.#inRecords[at]).entries())
+    const isField = (_: Vector, at: number) => this.#ownRecords !== undefined && this.#inRecords[at];
+    for (const [at, vector] of values.filter((each, at) => !isField(each, at)).entries())
       this.#pieces[at].push(concat(this.#pieceScope, [vector]));
-    const fields = values.filter((_, at) => this.#inRecords[at]).map((vector) => flatten(scope, vector) as FixedVector);
-    return this.#records?.append(scope, fields) ?? true;
+    const fields = values.filter(isField).map((vector) => flatten(scope, vector) as FixedVector);
+    return this.#ownRecords?.append(scope, fields) ?? true;
   }
 
   /** Joins the pieces, after which nothing can be added. It gives the columns that are not in records: all, for a whole table. */

@@ -2,7 +2,7 @@ import { clamp, KiB, MiB, packEvenly, packInOrder, sumOf } from "@millrace/core"
 import { MOST_GROUP_ROWS } from "@millrace/formats";
 import { nodesBehind, type Program, slotRowBytes, splitIntoLanes, type TableUse } from "@millrace/ops";
 import { encodeTask, type Group } from "../../exec/output/encode-task.ts";
-import { plannedUse, residentBytes, semiJoinPays } from "../../exec/table-cache.ts";
+import { residentBytes, semiJoinPays, sharingWhere } from "../../exec/table-cache.ts";
 import type { Capacity } from "../../runtime/task.ts";
 import { plannedMemory } from "../../runtime/task-memory.ts";
 import { isRemote, rowsOf, type StoredTable, slicesOf, tableRows } from "../../table/stored-table.ts";
@@ -55,7 +55,7 @@ function lanesOf({ outputs }: Program, table: StoredTable, { sharedTables }: Cap
       outputs: lane.toSorted((a, b) => a - b),
       tables: nodes
         .flatMap((node) => (node.kind === "step" && node.lookup) || [])
-        .map((use) => plannedUse(use, sharedTables)),
+        .map((use) => (sharedTables ? sharingWhere(use, (name) => sharedTables.has(name)) : use)),
       // Encoded, an output takes about a quarter of what it does in a batch.
       rowBytes: inputBytes + sumOf(lane, (output) => Math.max(2, Math.floor(slotRowBytes(outputs[output].slot) / 4))),
     };

@@ -67,7 +67,7 @@ interface StageParameters {
   "window-frames": WindowStage;
   /** Puts the results in row order. It gives the table that the windows read, with the results beside it. */
   "window-order": WindowStage;
-  /** Hashes the keys of large lookup tables into memory that the threads share. `wantedRows` is as for a stream. */
+  /** Builds the large lookup tables in memory that the threads share. `wantedRows` is as for a stream. */
   "share-tables": { readonly wantedRows?: number };
   /** Encodes, into scratch, the columns that are better computed apart from the others. */
   "encode-columns": { readonly output: OutputFiles };

@@ -1,4 +1,4 @@
-import { createSharedTables, isFilled, type KeysShape, type SharedTables } from "@millrace/kernels";
+import { createSharedTables, isFilled, type SharedTables, type TableShape } from "@millrace/kernels";
 import { collectGarbage } from "../heap.ts";
 import type { RunOptions, Task, TaskOutcome } from "../task.ts";
 import type { Thread } from "./thread.ts";
@@ -23,7 +23,7 @@ export class TableSharing {
   readonly isFilled = (name: string): boolean => this.#tables !== undefined && isFilled(this.#tables, name);
 
   /** False if the system refuses the memory. */
-  replace(shapes: ReadonlyMap<string, KeysShape>, threads: number): boolean {
+  replace(shapes: ReadonlyMap<string, TableShape>, threads: number): boolean {
     try {
       this.#tables = createSharedTables(shapes, threads);
     } catch (error) {

@@ -1,5 +1,5 @@
 import { MemoryError, MillraceError, throwIfAborted } from "@millrace/core";
-import { type KeysShape, MAX_ARENA_BYTES, sharedBytesFor } from "@millrace/kernels";
+import { MAX_ARENA_BYTES, sharedBytesFor, type TableShape } from "@millrace/kernels";
 import { type GpuSettings, gpuOptionsFor, shareDevice } from "../cards.ts";
 import { MemoryBudget, type Reservation, type SharedRoom } from "../memory-budget.ts";
 import { Refusal } from "../refusal.ts";
@@ -133,7 +133,7 @@ export class ThreadPool implements Executor {
     await this.#replaceOutdated();
   }
 
-  async shareTables(shapes: ReadonlyMap<string, KeysShape>): Promise<TableSharing["isFilled"] | undefined> {
+  async shareTables(shapes: ReadonlyMap<string, TableShape>): Promise<TableSharing["isFilled"] | undefined> {
     const sharing = this.#sharing;
     // One that is half filled cannot be finished, since a thread may have been stopped before it counted its keys.
     if ([...shapes.keys()].every(sharing.isFilled)) return sharing.isFilled;
