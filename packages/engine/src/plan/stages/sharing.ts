@@ -3,7 +3,14 @@
 import { randomUUID } from "node:crypto";
 import { arrayTypeOf, clamp, type Field, isInteger, MiB, packInOrder, sumOf } from "@millrace/core";
 import { chunkBounds, type Footer, readFooter } from "@millrace/formats";
-import { canShareValues, KeyTable, MAX_ARENA_BYTES, sharedBytesFor, type TableShape } from "@millrace/kernels";
+import {
+  canShareValues,
+  createArena,
+  KeyTable,
+  MAX_ARENA_BYTES,
+  sharedBytesFor,
+  type TableShape,
+} from "@millrace/kernels";
 import {
   allNodesBehind,
   outputSlots,
@@ -18,7 +25,6 @@ import { encodeTask } from "../../exec/output/encode-task.ts";
 import { findsByHash, residentBytes, sharedName } from "../../exec/table-cache.ts";
 import type { Capacity } from "../../runtime/task.ts";
 import { plannedMemory } from "../../runtime/task-memory.ts";
-import { openPruningScope } from "../../table/pruning.ts";
 import { type FileRef, type Slice, slicesOf, tableRows } from "../../table/stored-table.ts";
 import { type PlannedTask, plannedTask, type StageContext, type StageCutter, type StageWork } from "./stage-work.ts";
 
@@ -97,7 +103,8 @@ export function tablesToShare<Table extends Pick<Candidate, "shape">>(
 /** Set if the keys seem to be whole numbers, which an array no larger than their hash table can index. */
 function denseRange({ fields: [{ name, type }], rows }: SavedTable, footers: readonly Footer[]): TableShape["range"] {
   if (!arrayTypeOf(type) || !(isInteger(type) || type.kind === "float64")) return undefined;
-  using scope = openPruningScope();
+  // V8 counts an arena's address space as memory, and would collect the heap several times over a large one.
+  using scope = createArena(MiB).open("reading a table's bounds");
   const ends = footers
     .flatMap((footer) =>
       footer.groupRows.flatMap((_, group) => chunkBounds(scope, footer, footer.field(name)!, group).range ?? [NaN]),
