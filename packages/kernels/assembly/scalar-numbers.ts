@@ -62,6 +62,14 @@ export function combineDoubles(
   }
 }
 
+/** Lists the rows whose f64 is not above 0, and returns their number. */
+export function rowsNotPositive(values: usize, count: u32, out: usize): u32 {
+  let listed: u32 = 0;
+  for (let row: u32 = 0; row < count; row++)
+    if (!(load<f64>(values + (row << 3)) > 0)) store<u32>(out + (listed++ << 2), row);
+  return listed;
+}
+
 /** Adds, subtracts or multiplies two rows at a time, up to the first that may be a fault. Returns the rows done. */
 function combinePairs(
   operation: u32,

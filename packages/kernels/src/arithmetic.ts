@@ -148,3 +148,12 @@ export function logOfOnePlus(scope: Scope, vector: FlatVector): FlatVector {
   for (const row of faults.subarray(0, faulty)) logs.values[row] = Math.log1p(values[row]);
   return logs;
 }
+
+/** Writes `Math.log` of each value into `logs`, which must be in the arena. */
+export function naturalLogs(scope: Scope, values: Float64Array, logs: Float64Array): void {
+  using temporary = scope.fork();
+  const faults = temporary.allocate(Int32Array, logs.length);
+  const rows = [address(temporary, values), logs.length, logs.byteOffset] as const;
+  const faulty = kernelsOf(scope).naturalLogs(...rows, faults.byteOffset);
+  for (let at = 0; at < faulty; at++) logs[faults[at]] = Math.log(values[faults[at]]);
+}

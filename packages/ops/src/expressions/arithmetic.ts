@@ -8,8 +8,9 @@ import {
   INT64,
   isInteger,
   isNumeric,
+  type Scope,
 } from "@millrace/core";
-import { address, doublesOf, kernelsOf } from "@millrace/kernels";
+import { address, doublesOf, kernelsOf, naturalLogs } from "@millrace/kernels";
 import { cast, sharedType } from "./casts.ts";
 import { roundHalfAway } from "./conversions.ts";
 import { ADD, DIVIDE, type IntegerOperation, MULTIPLY, OPERATION, onIntegers, SUBTRACT } from "./integers.ts";
@@ -17,7 +18,7 @@ import { combineTimes } from "./intervals.ts";
 import { constant, fromDoubles, maskOf, type Rules, rule, strict, type Term, wrongType } from "./term.ts";
 
 /** A constant `b` has one row, and a `mask` of 0. */
-type Loop = (out: Float64Array, a: Float64Array, b: Float64Array, mask: number) => void;
+type Loop = (out: Float64Array, a: Float64Array, b: Float64Array, mask: number, scope: Scope) => void;
 
 interface FloatOperation {
   /** A kernel's number, or a loop for what only the platform can compute. */
@@ -32,15 +33,11 @@ const each = (apply: (a: number, b: number) => number): FloatOperation => ({
   },
 });
 
-// The commonest has a loop of its own, which the compiler can specialise.
-const logarithms: Loop = (out, a) => {
-  for (let row = 0; row < out.length; row++) out[row] = Math.log(a[row]);
-};
+const logarithms: Loop = (out, a, _b, _mask, scope) => naturalLogs(scope, a, out);
 
-function nextNotPositive(values: Float64Array, from: number): number {
-  let row = from;
-  while (row < values.length && values[row] > 0) row++;
-  return row;
+function rowsNotPositive(scope: Scope, values: Float64Array): Int32Array {
+  const rows = scope.allocate(Int32Array, values.length);
+  return rows.subarray(0, kernelsOf(scope).rowsNotPositive(address(scope, values), values.length, rows.byteOffset));
 }
 
 function onFloats(type: DataType, terms: readonly Term[], { run, refuses }: FloatOperation): Term {
@@ -51,7 +48,7 @@ function onFloats(type: DataType, terms: readonly Term[], { run, refuses }: Floa
       const { rows } = outcome;
       const [a, b = a] = vectors.map((vector) => doublesOf(scope, vector));
       const results = scope.allocate(Float64Array, rows);
-      if (typeof run !== "number") run(results, a, b, maskOf(b));
+      if (typeof run !== "number") run(results, a, b, maskOf(b), scope);
       else
         kernelsOf(scope).combineDoubles(
           run,
@@ -62,7 +59,7 @@ function onFloats(type: DataType, terms: readonly Term[], { run, refuses }: Floa
           rows,
           results.byteOffset,
         );
-      for (let row = refuses ? nextNotPositive(a, 0) : rows; row < rows; row = nextNotPositive(a, row + 1)) {
+      for (const row of refuses ? rowsNotPositive(scope, a) : []) {
         const reason = outcome.has(row) && refuses!(a[row]);
         if (reason) outcome.fail(row, `${reason} Guard it with CASE, or Clip the column first.`);
       }
