@@ -61,3 +61,21 @@ test.each([
   await workflow.prepare();
   expect([workflow.transformRow({ x: null })]).toEqual(await query(`SELECT median(x) AS x FROM ${parquet(data)}`));
 });
+
+test.each([
+  ["all differ", COLUMNS.both_signs],
+  ["are a few, often repeated", "(hash(i) % 5 / 4 - 0.5)::DOUBLE"],
+  ["are all the same", "2.5::FLOAT"],
+  ["are mostly missing", `CASE WHEN i % 1000 = 0 THEN ${UNIFORM}::FLOAT END`],
+])("a few thousand plain floats that %s have DuckDB's median, in one task or several", async (_, value) => {
+  const sql = `SELECT ${value} AS x FROM range(5001) t(i)`;
+  const data = await writeQuery(workspace()("data.parquet"), sql, "DICTIONARY_SIZE_LIMIT 0");
+  const expected = await query(`SELECT median(x::DOUBLE) AS x FROM ${parquet(data)}`);
+  for (const tuning of [{}, { taskRows: 1500 }]) {
+    tune(tuning);
+    const workflow = new Workflow(select("x").pipe(fillMedian()));
+    await workflow.fit(await Dataset.open(data));
+    await workflow.prepare();
+    expect(workflow.transformRow({ x: null }).x).toBeCloseTo(expected[0].x, value.includes("FLOAT") ? 6 : 15);
+  }
+});

@@ -36,9 +36,38 @@ export function addWeights(groups: usize, weights: usize, valid: usize, count: u
 }
 
 export function sumWeights(weights: usize, count: u32): f64 {
-  let total: u64 = 0;
-  for (const end = weights + (count << 2); weights < end; weights += 4) total += load<u32>(weights);
+  const end = weights + (count << 2);
+  let pair = i64x2.splat(0);
+  for (; weights + 16 <= end; weights += 16)
+    pair = i64x2.add(pair, i64x2.add(v128.load32x2_u(weights), v128.load32x2_u(weights, 8)));
+  let total = u64(i64x2.extract_lane(pair, 0) + i64x2.extract_lane(pair, 1));
+  for (; weights < end; weights += 4) total += load<u32>(weights);
   return f64(total);
+}
+
+/**
+ * Takes f64 counts as a run of values that starts at rank `first`. For each of some ascending f64 ranks, it writes the
+ * row that has it and the f64 rank at which that row starts. Returns how many ranks come before the counts end.
+ */
+export function locateRanks(
+  counts: usize,
+  count: u32,
+  first: f64,
+  ranks: usize,
+  rankCount: u32,
+  rows: usize,
+  starts: usize,
+): u32 {
+  let row: u32 = 0;
+  for (let at: u32 = 0; at < rankCount; at++) {
+    const rank = load<f64>(ranks + (at << 3));
+    for (; row < count && first + load<f64>(counts + (row << 3)) <= rank; row++)
+      first += load<f64>(counts + (row << 3));
+    if (row === count) return at;
+    store<u32>(rows + (at << 2), row);
+    store<f64>(starts + (at << 3), first);
+  }
+  return rankCount;
 }
 
 /** Adds partial counts to the totals of groups `first` up to `first + groupCount`. */

@@ -49,6 +49,20 @@ export function intoFloatCounts(scope: Scope, counts: BigInt64Array): FixedVecto
   return fixedVector(FLOAT64, new Float64Array(buffer, byteOffset, length));
 }
 
+export const totalOf = (scope: Scope, counts: Float64Array): number =>
+  kernelsOf(scope).sumCounts(address(scope, counts), counts.length);
+
+/**
+ * Takes counts as a run of values that starts at rank `first`, and finds some ascending ranks in it: the row that has
+ * each, and the rank at which that row starts. Ranks past its end are left out.
+ */
+export function locateRanks(scope: Scope, counts: Float64Array, ranks: Float64Array, first = 0) {
+  const [rows, starts] = [scope.allocate(Int32Array, ranks.length), scope.allocate(Float64Array, ranks.length)];
+  const given = [address(scope, counts), counts.length, first, address(scope, ranks), ranks.length] as const;
+  const found = kernelsOf(scope).locateRanks(...given, rows.byteOffset, starts.byteOffset);
+  return { rows: rows.subarray(0, found), starts: starts.subarray(0, found) };
+}
+
 /** A copy of float64 counts as int64. */
 export function countsAsIntegers(scope: Scope, counts: Vector): FixedVector<BigInt64Array> {
   const { values, length } = counts as FixedVector<Float64Array>;

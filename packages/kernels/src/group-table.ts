@@ -90,8 +90,7 @@ export class GroupTable implements Disposable {
     const words: FixedArray[] = [];
     let rest = (this.#groups.keys() as FixedVector).values;
     for (let at = this.#types.length - 1; at > 0; at--) {
-      const halves = viewOf(Int32Array, rest, 2 * rest.length);
-      const [numbers, own] = [0, 1].map((half) => everyOther(scope, halves, half));
+      const [numbers, own] = [0, 32].map((shift) => halvesOf(scope, rest, shift));
       words[at] = own;
       rest = at > 1 ? gather(scope, (this.#pairs[at - 2].table.keys() as FixedVector).values, numbers) : numbers;
     }
@@ -134,8 +133,8 @@ export function firstArrivals(scope: Scope, groups: Int32Array, known: number): 
   );
 }
 
-function everyOther(scope: Scope, words: Int32Array, first: number): Int32Array {
-  const chosen = scope.allocate(Int32Array, words.length / 2);
-  for (let at = 0; at < chosen.length; at++) chosen[at] = words[2 * at + first];
-  return chosen;
+function halvesOf(scope: Scope, pairs: FixedArray, shift: number): Int32Array {
+  const halves = scope.allocate(Int32Array, pairs.length);
+  kernelsOf(scope).shiftWide(address(scope, pairs), pairs.length, shift, halves.byteOffset);
+  return halves;
 }

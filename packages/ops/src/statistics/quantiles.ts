@@ -1,4 +1,5 @@
 import { dataError, elementType, type FixedVector, quote } from "@millrace/core";
+import { locateRanks, totalOf } from "@millrace/kernels";
 import * as z from "zod";
 import type { Fitted, Graph } from "../graph/graph.ts";
 import type { Column } from "../graph/nodes.ts";
@@ -39,14 +40,16 @@ function neighbours(places: readonly QuantilePlace[]): KeyFold {
   const pairs = places.map(({ rank, steps }) => [rank, steps > 0 ? rank + 1 : rank]);
   const wanted = [...new Set(pairs.flat())].sort((a, b) => a - b);
   const found = new Map<number, number | string>();
+  let left: Float64Array | undefined;
   let seen = 0;
   return {
     ranks: wanted,
-    add(_scope, keys, counts) {
-      for (let row = 0; row < keys.length && found.size < wanted.length; row++) {
-        seen += counts[row];
-        while (wanted[found.size] < seen) found.set(wanted[found.size], saveNumber((keys as FixedVector).values[row]));
-      }
+    add(scope, keys, counts) {
+      left ??= Float64Array.from(wanted);
+      const { rows } = locateRanks(scope, counts, left, seen);
+      for (const row of rows) found.set(wanted[found.size], saveNumber((keys as FixedVector).values[row]));
+      left = left.subarray(rows.length);
+      seen += totalOf(scope, counts);
     },
     finish: () => pairs.map((pair) => pair.map((rank) => found.get(rank)!)),
   };

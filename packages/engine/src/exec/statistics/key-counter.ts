@@ -23,6 +23,8 @@ import { sumWeights, ValueList } from "./value-list.ts";
 
 /** A smaller table stays in the processor's cache. */
 const LEAST_LISTED_KEYS = 16 * KiB;
+/** So few floats take less time to list and narrow down than to hash until it shows whether they repeat. */
+const MOST_UNTRIED_FLOATS = 128 * KiB;
 /** With fewer strings for each distinct one, sorting them all takes less time than hashing them first. */
 const LEAST_HASHED_REPEATS = 1.25;
 
@@ -150,14 +152,16 @@ export class KeyCounter {
   }
 
   /**
-   * For a statistic that wants only some ranks: moves the counts into a list, if its values hardly repeat. If nothing is
-   * counted yet and `next` is a dictionary's entries, their weights decide, so that they need not be hashed.
+   * For a statistic that wants only some ranks: moves the counts into a list, if its values hardly repeat or are a few
+   * floats. If nothing is counted yet and `next` is a dictionary's entries, their weights decide, so that they need not
+   * be hashed.
    */
   listIfDistinct(scope: Scope, tuning: Tuning, next: Weighted): void {
     if (!(this.counts instanceof KeyCounts)) return;
     const entries = next.weights && this.counts.size === 0 ? next : undefined;
     const rows = entries ? sumWeights(scope, entries) : this.heldCount;
-    if (!hardlyRepeat(rows, entries?.values.length ?? this.counts.size, tuning)) return;
+    const areFew = !next.weights && this.valueCount === 0 && this.#hasFewFloats;
+    if (!areFew && !hardlyRepeat(rows, entries?.values.length ?? this.counts.size, tuning)) return;
     using table = this.counts;
     const list = new RankedList(this.#arena, valuesName(this.request));
     const [keys, counts] = table.seal();
@@ -166,6 +170,10 @@ export class KeyCounter {
     this.counts = list;
     for (let done = 0; done < keys.length; )
       done += list.add(scope, { values: slice(scope, keys, done, keys.length), weights: weights.subarray(done) }).rows;
+  }
+
+  get #hasFewFloats(): boolean {
+    return this.#taskValues <= MOST_UNTRIED_FLOATS && this.request.inputs.every(({ type }) => isFloat(type));
   }
 
   get #countsStrings(): boolean {

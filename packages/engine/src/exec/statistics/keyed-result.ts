@@ -1,6 +1,6 @@
 import type { FixedVector, FlatVector, Scope, Vector } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
-import { address, countsAsIntegers, kernelsOf, rankOrder, slice } from "@millrace/kernels";
+import { countsAsIntegers, rankOrder, slice, totalOf } from "@millrace/kernels";
 import { type KeyedRequest, type KeyedState, savedFields } from "@millrace/ops";
 import type { RunLayout } from "../../exchange/merge.ts";
 import { inOrder, type OrderBy, sortedBatches } from "../../exchange/row-buffer.ts";
@@ -31,7 +31,7 @@ export const countsOf = (columns: readonly Vector[]) => (columns[1] as FixedVect
 function leadingCounts(scope: Scope, counts: Float64Array, most: number, least: number) {
   let rows = Math.min(counts.length, most);
   while (rows > 0 && counts[rows - 1] < least) rows--;
-  return { rows, total: kernelsOf(scope).sumCounts(address(scope, counts), rows) };
+  return { rows, total: totalOf(scope, counts.subarray(0, rows)) };
 }
 
 /** Folds the counts, or writes them as a table. `batches` are in their final order. */

@@ -1,5 +1,14 @@
 import type { FixedVector, Scope, Vector } from "@millrace/core";
-import { addCounts, addWeights, type BinScale, binsOf, gather, intoFloatCounts, nonZeroRows } from "@millrace/kernels";
+import {
+  addCounts,
+  addWeights,
+  type BinScale,
+  binsOf,
+  gather,
+  intoFloatCounts,
+  locateRanks,
+  nonZeroRows,
+} from "@millrace/kernels";
 
 /**
  * Narrows values down to those in the same bins as the ones at some ranks. It counts all the values, then chooses the
@@ -9,8 +18,8 @@ export class RankHistogram {
   readonly #scale: BinScale;
   readonly #counts: BigInt64Array;
   readonly #isWanted: Uint8Array;
-  /** For each wanted bin, the count since the wanted bin before it. */
-  readonly #passedOver = new Map<number, number>();
+  /** The wanted bins that are still to come, last first, each with the count since the wanted bin before it. */
+  readonly #passedOver: { readonly bin: number; readonly count: number }[] = [];
 
   constructor(scope: Scope, scale: BinScale) {
     this.#scale = scale;
@@ -29,16 +38,15 @@ export class RankHistogram {
   /** The ranks ascend. */
   choose(scope: Scope, ranks: readonly number[]): void {
     const counts = intoFloatCounts(scope, this.#counts).values;
-    for (let bin = 0, next = 0, seen = 0, gap = 0; bin < counts.length && next < ranks.length; bin++) {
-      seen += counts[bin];
-      if (ranks[next] >= seen) gap += counts[bin];
-      else {
-        this.#isWanted[bin] = 1;
-        this.#passedOver.set(bin, gap);
-        gap = 0;
-        while (next < ranks.length && ranks[next] < seen) next++;
-      }
+    const { rows: bins, starts } = locateRanks(scope, counts, Float64Array.from(ranks));
+    for (let at = 0, end = 0; at < bins.length; at++) {
+      const bin = bins[at];
+      if (this.#isWanted[bin]) continue;
+      this.#isWanted[bin] = 1;
+      this.#passedOver.push({ bin, count: starts[at] - end });
+      end = starts[at] + counts[bin];
     }
+    this.#passedOver.reverse();
   }
 
   wantedRows(scope: Scope, values: FixedVector): Int32Array {
@@ -48,10 +56,10 @@ export class RankHistogram {
   /** Takes the wanted values in order, and has the first count of each bin include the bins left out before it. */
   addPassedOver(scope: Scope, keys: FixedVector, counts: Float64Array): void {
     const bins = binsOf(scope, keys, this.#scale);
-    for (let row = 0; row < counts.length; row++) {
-      if (row > 0 && bins[row] === bins[row - 1]) continue;
-      counts[row] += this.#passedOver.get(bins[row]) ?? 0;
-      this.#passedOver.delete(bins[row]);
+    for (let row = 0; this.#passedOver.length > 0; ) {
+      row = bins.indexOf(this.#passedOver.at(-1)!.bin, row);
+      if (row < 0) return;
+      counts[row] += this.#passedOver.pop()!.count;
     }
   }
 }
