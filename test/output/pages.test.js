@@ -36,6 +36,19 @@ test("strings that repeat keep their dictionary, however many come in one batch"
   expect(statSync(file).size).toBeLessThan(300_000);
 });
 
+test.each([3000, 7000, 30_000])("in %i rows of wide floats, only those that repeat get a dictionary", async (rows) => {
+  const columns = { distinct: "hash(i) / 7", repeated: `hash(i) % ${rows / 10} / 7`, runs: "i // 20 / 7" };
+  const others = Array.from({ length: 130 }, (_, at) => `i % 3 AS c${at}`);
+  const sql = `SELECT ${Object.entries(columns).map(([name, value]) => `${value} AS "${name}"`)}, ${others} FROM range(${rows}) t(i)`;
+  const input = await writeQuery(workspace()("in.parquet"), sql, "DICTIONARY_SIZE_LIMIT 0");
+  const { out } = await runWorkflow({ branches: [{ columns: ["*"] }] }, input);
+  const chunks = await query(
+    `SELECT path_in_schema AS name FROM parquet_metadata('${out}/*.parquet')
+     WHERE encodings LIKE '%DICTIONARY%' AND column_id < 3 GROUP BY name ORDER BY name`,
+  );
+  expect(chunks.map(({ name }) => name)).toEqual(["repeated", "runs"]);
+});
+
 test("a column too deep for its levels is refused by name", () => {
   const nested = (depth) => (depth === 0 ? { kind: "int32" } : { kind: "list", element: nested(depth - 1) });
   expect(layOutField({ name: "deep", type: nested(127) }).leaves[0].maxDefinition).toBe(255);

@@ -163,7 +163,7 @@ export class ChunkWriter implements Disposable {
 
   /** Growing a dictionary step by step, perhaps only to abandon it, costs more than encoding the values does. */
   #sizeDictionary(scope: Scope, encoder: DictionaryEncoder, first: LeafVector): void {
-    const distinct = estimateDistinct(scope, first) ?? 0;
+    const distinct = estimateDistinct(scope, first, this.#mostDistinct) ?? 0;
     if (distinct < this.#mostDistinct) encoder.expected = Math.ceil(Math.min(1.25 * distinct, first.length));
     else this.#abandonDictionary(encoder);
   }
