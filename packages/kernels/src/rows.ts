@@ -168,6 +168,13 @@ export function repeat(scope: Scope, type: DataType, value: Value, length: numbe
   return take(scope, vectorOf(scope, type, [value]) as PlainVector, scope.zeros(Int32Array, length));
 }
 
+/** A copy of some offsets, less the first. */
+export function offsetsFromZero(scope: Scope, offsets: Int32Array): Int32Array {
+  const shifted = scope.allocate(Int32Array, offsets.length);
+  kernelsOf(scope).shiftOffsets(address(scope, offsets), offsets.length, -offsets[0], shifted.byteOffset);
+  return shifted;
+}
+
 /** Rows `start` to `end`, sharing the vector's memory. */
 export function slice<V extends Vector>(scope: Scope, vector: V, start: number, end: number): V;
 export function slice(scope: Scope, vector: Vector, start: number, end: number): Vector {
@@ -181,15 +188,8 @@ export function slice(scope: Scope, vector: Vector, start: number, end: number):
     case "bytes":
       return bytesVector(type, vector.offsets.subarray(start, end + 1), vector.bytes, valid);
     case "list": {
-      const offsets = scope.allocate(Int32Array, end - start + 1);
-      const first = vector.offsets[start];
-      kernelsOf(scope).shiftOffsets(
-        address(scope, vector.offsets) + 4 * start,
-        offsets.length,
-        -first,
-        offsets.byteOffset,
-      );
-      return listVector(type, offsets, slice(scope, vector.elements, first, vector.offsets[end]), valid);
+      const elements = slice(scope, vector.elements, vector.offsets[start], vector.offsets[end]);
+      return listVector(type, offsetsFromZero(scope, vector.offsets.subarray(start, end + 1)), elements, valid);
     }
     case "struct":
       return structVector(

@@ -7,6 +7,7 @@
 import {
   type ArrayType,
   arrayTypeOf,
+  type BytesVector,
   bytesOf,
   bytesVector,
   type DataType,
@@ -23,11 +24,11 @@ import {
 } from "@millrace/core";
 import {
   address,
-  concat,
   countValid,
   flatten,
   kernelsOf,
   narrowWords,
+  offsetsFromZero,
   slice,
   take,
   type WordsKind,
@@ -40,6 +41,9 @@ const LEAST_NARROWED_BYTES = 4 * KiB;
 const PADDING = new Uint8Array(8);
 
 const padded = (bytes: number): number => Math.ceil(bytes / 8) * 8;
+
+const fromFirstByte = (scope: Scope, { type, offsets, bytes, valid }: BytesVector): BytesVector =>
+  bytesVector(type, offsetsFromZero(scope, offsets), bytes.subarray(offsets[0]), valid);
 
 /** Collects the arrays of a block. Most stay views of the vectors, so they are not copied. */
 class BlockParts {
@@ -78,7 +82,7 @@ class BlockParts {
 
   #addVector(given: Vector): void {
     const flat = given.layout === "dictionary" ? flatten(this.#scope, given) : given;
-    const vector = flat.layout === "bytes" && flat.offsets[0] !== 0 ? concat(this.#scope, [flat]) : flat;
+    const vector = flat.layout === "bytes" && flat.offsets[0] !== 0 ? fromFirstByte(this.#scope, flat) : flat;
     if (vector.valid) this.#addPlain(vector.valid);
     else this.#sizes.push(ABSENT);
     if (vector.layout === "fixed") this.#addWords(vector.values, "values");

@@ -13,7 +13,7 @@ import {
   vectorBytes,
 } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
-import { compareValues, concat } from "@millrace/kernels";
+import { compareValues, concat, type RowRanges, slice } from "@millrace/kernels";
 import { batchSizes } from "../runtime/task-memory.ts";
 import type { Tuning } from "../runtime/tuning.ts";
 import { type OrderBy, sortedBatches } from "./row-buffer.ts";
@@ -61,20 +61,32 @@ export interface MergeLayout extends RunLayout {
 
 type BatchStream = AsyncGenerator<Batch, void, undefined>;
 
+const joinColumns = (scope: Scope, parts: readonly Pick<Batch, "columns">[], ranges: RowRanges): Vector[] =>
+  parts[0].columns.map((_, at) =>
+    concat(
+      scope,
+      parts.map(({ columns }) => columns[at]),
+      ranges,
+    ),
+  );
+
 /** The part of a sorted stream that is in memory. */
 class Front {
   columns: readonly Vector[] = [];
   start = 0;
   end = 0;
   hasMore = true;
-  /** To the last round. */
+  /** To the last round, and whether no other stream did. */
   gaveRows = false;
+  gaveAlone = false;
   readonly batches: BatchStream;
   scope: Scope;
   /** The bytes that it offers to a round. */
   shareBytes: number;
   #rowsPerByte = 0;
   #blockRows = 0;
+  /** Whether `columns` are the stream's own, and so last only until its next batch. */
+  #isBorrowed = false;
 
   constructor(arena: Arena, batches: BatchStream, shareBytes: number) {
     this.batches = batches;
@@ -82,9 +94,10 @@ class Front {
     this.shareBytes = shareBytes;
   }
 
-  /** Topping up early keeps every stream's share of a round large. */
+  /** Topping up early keeps every stream's share of a round large. It takes a copy, which a lone giver is spared. */
   get isLow(): boolean {
-    return this.hasMore && this.end - this.start <= Math.min(this.#share, this.#blockRows) >> 1;
+    const leastRows = this.gaveAlone ? 0 : Math.min(this.#share, this.#blockRows) >> 1;
+    return this.hasMore && this.end - this.start <= leastRows;
   }
 
   /** The last row that it offers to a round. */
@@ -97,19 +110,35 @@ class Front {
     return this.hasMore || this.last < this.end - 1;
   }
 
-  refill(block: Batch | undefined): void {
+  async refill(): Promise<void> {
+    if (this.#isBorrowed && this.start < this.end) this.#copyRest();
+    const { value: block } = await this.batches.next();
     this.hasMore = block !== undefined;
     if (!block) return;
-    using old = this.scope;
-    this.scope = old.fork();
-    const ranges = { starts: [this.start, 0], ends: [this.end, block.rows] };
-    this.columns = block.columns.map((column, at) =>
-      this.start < this.end ? concat(this.scope, [this.columns[at], column], ranges) : concat(this.scope, [column]),
-    );
-    this.end += block.rows - this.start;
-    this.start = 0;
+    const isPlain = block.columns.every(({ layout }) => layout !== "dictionary");
+    if (this.start < this.end || !isPlain) this.#copyRest(block);
+    else {
+      this.scope.reset();
+      this.columns = block.columns;
+      this.start = 0;
+      this.end = block.rows;
+      this.#isBorrowed = true;
+    }
     this.#rowsPerByte = block.rows / Math.max(1, sumOf(block.columns, vectorBytes));
     this.#blockRows = block.rows;
+  }
+
+  /** Moves the rows that are left into its own memory, followed by those of `block`. */
+  #copyRest(block?: Batch): void {
+    using old = this.scope;
+    this.scope = old.fork();
+    const rest = this.start < this.end ? [{ columns: this.columns, start: this.start, end: this.end }] : [];
+    const parts = block ? [...rest, { columns: block.columns, start: 0, end: block.rows }] : rest;
+    const ranges = { starts: parts.map(({ start }) => start), ends: parts.map(({ end }) => end) };
+    this.columns = joinColumns(this.scope, parts, ranges);
+    this.start = 0;
+    this.end = this.columns[0].length;
+    this.#isBorrowed = false;
   }
 
   get #share(): number {
@@ -179,19 +208,18 @@ export async function* mergeRounds(
   const fronts = streams.map((batches) => new Front(arena, batches, shareAmong(streams.length)));
   try {
     for (;;) {
-      for (let low = lowAmong(fronts); low; low = lowAmong(fronts))
-        low.refill((await low.batches.next()).value ?? undefined);
+      for (let low = lowAmong(fronts); low; low = lowAmong(fronts)) await low.refill();
       const { givers, ...ranges } = takeRound(fronts, layout.keys, areDistinct);
       if (givers.length === 0) return;
       // The runs that gave rows to this round will likely give the next, which should be no smaller for their being few.
-      for (const front of fronts) front.shareBytes = shareAmong(front.gaveRows ? givers.length : fronts.length);
-      const columns = layout.types.map((_, at) =>
-        concat(
-          scope,
-          givers.map((front) => front.columns[at]),
-          ranges,
-        ),
-      );
+      for (const front of fronts) {
+        front.shareBytes = shareAmong(front.gaveRows ? givers.length : fronts.length);
+        front.gaveAlone = front.gaveRows && givers.length === 1;
+      }
+      const columns =
+        givers.length === 1
+          ? givers[0].columns.map((column) => slice(scope, column, ranges.starts[0], ranges.ends[0]))
+          : joinColumns(scope, givers, ranges);
       yield { rows: columns[0].length, columns };
       scope.reset();
     }
