@@ -1,8 +1,11 @@
 import { MemoryError } from "./errors.ts";
 import { formatSize } from "./size.ts";
 
-/** Kernels move 16 bytes at a time, so every block is aligned and has slack after its end. */
-const ALIGNMENT = 16;
+/**
+ * Kernels move 16 bytes at a time, so every block is whole units of that, and has slack after its end. Addresses and sizes
+ * are kept in units, which V8 never has to box: in bytes they pass 2^31, and its optimised code is then thrown away.
+ */
+const UNIT_BYTES = 16;
 const SLACK_BYTES = 64;
 
 export interface ArrayType<T extends ArrayBufferView> {
@@ -10,7 +13,7 @@ export interface ArrayType<T extends ArrayBufferView> {
   readonly BYTES_PER_ELEMENT: number;
 }
 
-const blockSize = (bytes: number): number => Math.ceil((bytes + SLACK_BYTES) / ALIGNMENT) * ALIGNMENT;
+const blockSize = (bytes: number): number => Math.ceil((bytes + SLACK_BYTES) / UNIT_BYTES);
 
 /** The position of the first of some free ranges that has this size. */
 function findRange(free: readonly number[], size: number): number {
@@ -29,9 +32,9 @@ export class Arena {
   readonly bytes: Uint8Array;
   readonly capacity: number;
   /** The highest address ever handed out. */
-  peakBytes = 0;
-  #usedBytes = 0;
-  #ceiling = Number.POSITIVE_INFINITY;
+  #peak = 0;
+  #used = 0;
+  #ceiling = 0;
   /** Free ranges as start, end, start, end, in address order. */
   readonly #free: number[];
   /** Those that are open. A `Set` would cost each batch's scopes more than their arrays do. */
@@ -41,11 +44,16 @@ export class Arena {
     this.buffer = buffer;
     this.bytes = new Uint8Array(buffer);
     this.capacity = buffer.byteLength - firstAddress;
-    this.#free = [firstAddress, buffer.byteLength];
+    this.#ceiling = Math.floor(buffer.byteLength / UNIT_BYTES);
+    this.#free = [Math.ceil(firstAddress / UNIT_BYTES), this.#ceiling];
+  }
+
+  get peakBytes(): number {
+    return this.#peak * UNIT_BYTES;
   }
 
   get freeBytes(): number {
-    return this.capacity - this.#usedBytes;
+    return this.capacity - this.#used * UNIT_BYTES;
   }
 
   /** Whether arrays of these sizes could be allocated now, in this order. Growth by copying scatters what is free. */
@@ -61,7 +69,7 @@ export class Arena {
   /** Until it is disposed of, all owners together may take only this much more than they now hold. */
   limitGrowth(bytes: number): Disposable {
     const earlier = this.#ceiling;
-    this.#ceiling = this.#usedBytes + bytes;
+    this.#ceiling = this.#used + Math.floor(Math.min(bytes, this.capacity) / UNIT_BYTES);
     return {
       [Symbol.dispose]: () => {
         this.#ceiling = earlier;
@@ -85,16 +93,16 @@ export class Arena {
     last.position = scope.position;
   }
 
-  /** For `Scope`: the address of a new block. */
+  /** For `Scope`: the address of a new block, in units as its size is. */
   acquire(size: number, owner: string): number {
     const at = findRange(this.#free, size);
-    if (at < 0 || this.#usedBytes + size > this.#ceiling) throw this.#refusal(size, owner);
+    if (at < 0 || this.#used + size > this.#ceiling) throw this.#refusal(size * UNIT_BYTES, owner);
     const free = this.#free;
     const address = free[at];
     if (free[at + 1] === address + size) free.splice(at, 2);
     else free[at] += size;
-    this.#usedBytes += size;
-    this.peakBytes = Math.max(this.peakBytes, address + size);
+    this.#used += size;
+    this.#peak = Math.max(this.#peak, address + size);
     return address;
   }
 
@@ -108,7 +116,7 @@ export class Arena {
     else if (joinsLeft) free[at - 1] += size;
     else if (joinsRight) free[at] = address;
     else free.splice(at, 0, address, address + size);
-    this.#usedBytes -= size;
+    this.#used -= size;
   }
 
   /** The position of the first free range that starts at this address or after it. */
@@ -134,7 +142,7 @@ export class Arena {
       .map(([name, bytes]) => `${name} holds ${formatSize(bytes)}`);
     const state = [`${formatSize(this.freeBytes)} of the thread's ${formatSize(this.capacity)} is free`, ...holders];
     // A large page or value that is refused here would have been copied a few times more further on.
-    const needed = Math.max(this.#usedBytes, this.freeBytes >= size ? this.peakBytes : 0) + 4.5 * size;
+    const needed = Math.max(this.#used * UNIT_BYTES, this.freeBytes >= size ? this.peakBytes : 0) + 4.5 * size;
     return new MemoryError(
       `Out of memory: ${owner} needs ${formatSize(size)} more (${state.join("; ")}).`,
       Math.max(needed, 1.5 * this.capacity),
@@ -146,7 +154,7 @@ export class Arena {
 export class Scope implements Disposable {
   readonly arena: Arena;
   readonly owner: string;
-  bytes = 0;
+  #size = 0;
   /** Address, size, address, size. */
   readonly #blocks: number[] = [];
   /** For `Arena`: its place among the open scopes, or -1. */
@@ -158,13 +166,17 @@ export class Scope implements Disposable {
     this.position = position;
   }
 
+  get bytes(): number {
+    return this.#size * UNIT_BYTES;
+  }
+
   /** An array whose contents are whatever was there before. */
   allocate<T extends ArrayBufferView>(type: ArrayType<T>, length: number): T {
     const size = blockSize(length * type.BYTES_PER_ELEMENT);
     const address = this.arena.acquire(size, this.owner);
     this.#blocks.push(address, size);
-    this.bytes += size;
-    return new type(this.arena.buffer, address, length);
+    this.#size += size;
+    return new type(this.arena.buffer, address * UNIT_BYTES, length);
   }
 
   zeros<T extends ArrayBufferView>(type: ArrayType<T>, length: number): T {
@@ -197,7 +209,7 @@ export class Scope implements Disposable {
     const size = blockSize(length);
     const unused = blocks[at + 1] - size;
     if (unused > 0) this.arena.release(blocks[at] + size, unused);
-    this.bytes -= unused;
+    this.#size -= unused;
     blocks[at + 1] = size;
     return array.subarray(0, length);
   }
@@ -207,7 +219,7 @@ export class Scope implements Disposable {
     const blocks = this.#blocks;
     const at = this.#blockOf(array);
     this.arena.release(blocks[at], blocks[at + 1]);
-    this.bytes -= blocks[at + 1];
+    this.#size -= blocks[at + 1];
     blocks.splice(at, 2);
   }
 
@@ -218,7 +230,7 @@ export class Scope implements Disposable {
       const size = blocks.pop()!;
       this.arena.release(blocks.pop()!, size);
     }
-    this.bytes = 0;
+    this.#size = 0;
   }
 
   /** Another scope of the same owner, for temporaries. It must be disposed of separately. */
@@ -235,7 +247,7 @@ export class Scope implements Disposable {
   #blockOf({ byteOffset }: ArrayBufferView): number {
     const blocks = this.#blocks;
     let at = blocks.length - 2;
-    while (at >= 0 && blocks[at] !== byteOffset) at -= 2;
+    while (at >= 0 && blocks[at] * UNIT_BYTES !== byteOffset) at -= 2;
     if (at < 0) throw new Error(`${this.owner} does not own the array that it frees.`);
     return at;
   }
