@@ -191,3 +191,11 @@ export const withScalars = (vector: Vector, scalars: Vector): Vector =>
   vector.layout === "list"
     ? listVector(vector.type, vector.offsets, withScalars(vector.elements, scalars), vector.valid)
     : scalars;
+
+/** The size of some rows' values. The vector has no dictionaries. */
+export function valueBytesIn(vector: Vector, start: number, end: number): number {
+  if (vector.layout === "list") return valueBytesIn(vector.elements, vector.offsets[start], vector.offsets[end]);
+  if (vector.layout === "struct") return sumOf(vector.fields, (field) => valueBytesIn(field, start, end));
+  if (vector.layout === "bytes") return vector.offsets[end] - vector.offsets[start];
+  return (end - start) * (vector as FixedVector).values.BYTES_PER_ELEMENT;
+}

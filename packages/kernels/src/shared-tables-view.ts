@@ -1,6 +1,6 @@
 // The arena's kernels cannot reach the memory that threads share. So a thread copies its keys into an area of its own
 // there, runs the kernels of threads.ts, and copies the answers back.
-import { bytesOf, type FixedVector, type FlatVector, MiB, type Scope } from "@millrace/core";
+import { bytesOf, type FixedVector, type FlatVector, MiB, type Scope, valueBytesIn } from "@millrace/core";
 import type { Kernels } from "./generated/binary.ts";
 import { kernelBytes, type Kernels as ThreadKernels } from "./generated/threads-binary.ts";
 import { isNarrow } from "./key-table.ts";
@@ -34,14 +34,11 @@ type Probes = "useKeyTable" | "probeNarrow" | "probeWide" | "useDirectIndex" | "
 
 let compiled: WebAssembly.Module | undefined;
 
-const keyBytesIn = (keys: FlatVector, start: number, end: number): number =>
-  keys.layout === "bytes" ? keys.offsets[end] - keys.offsets[start] : (end - start) * keys.values.BYTES_PER_ELEMENT;
-
 /** Ranges of rows that fit an area. A key that is too long for one is left out. */
 function* piecesOf(keys: FlatVector): Generator<readonly [start: number, end: number]> {
   for (let start = 0, rows = 0; start < keys.length; start += rows) {
     rows = Math.min(PIECE.rows, keys.length - start);
-    const fits = () => keyBytesIn(keys, start, start + rows) <= PIECE.bytes;
+    const fits = () => valueBytesIn(keys, start, start + rows) <= PIECE.bytes;
     while (rows > 1 && !fits()) rows >>= 1;
     if (fits()) yield [start, start + rows];
   }
@@ -113,7 +110,7 @@ export class SharedTablesView {
         ? kernels.enterDirect(storageCode(keys.values), values, end - start, row, index, range.first, range.slots)
         : kernels.enterKeys(keys.values.BYTES_PER_ELEMENT, 0, values, end - start, row, 0);
     }
-    const needed = keyBytesIn(keys, start, end) + 8;
+    const needed = valueBytesIn(keys, start, end) + 8;
     const target = store + Atomics.add(counters, COUNTER.usedKeyBytes, needed);
     if (target + needed + SLACK_BYTES > storeEnd) return 0;
     return kernels.enterKeys(0, ...this.#copyKeys(keys, start, end, target), end - start, row, starts);

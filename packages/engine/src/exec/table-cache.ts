@@ -2,7 +2,7 @@ import { type Arena, groupBy, sumOf } from "@millrace/core";
 import { type Device, isFilled, SharedTablesView } from "@millrace/kernels";
 import { ResidentTable, type TableUse, tableName, useKey, valuesByWidth, wrongKeys } from "@millrace/ops";
 import type { TableLocations } from "../runtime/loaded-workflow.ts";
-import type { Task } from "../runtime/task.ts";
+import type { Capacity, Task } from "../runtime/task.ts";
 import { readTable } from "../table/saved-table.ts";
 import type { Scanner } from "../table/scanner.ts";
 
@@ -37,8 +37,12 @@ export const sharedName = (use: TableUse): string =>
   JSON.stringify([tableName(use.table), ...valuesByWidth(use).fixed]);
 
 /** The use as it is where the tables that pass the test are shared. */
-export const sharingWhere = (use: TableUse, isShared: (name: string) => boolean): TableUse =>
+const sharingWhere = (use: TableUse, isShared: (name: string) => boolean): TableUse =>
   findsByHash(use) && isShared(sharedName(use)) ? { ...use, isShared: true } : use;
+
+/** The use as tasks will have it, with the tables that a job has shared so far. */
+export const plannedUse = (use: TableUse, { sharedTables }: Capacity): TableUse =>
+  sharedTables ? sharingWhere(use, (name) => sharedTables.has(name)) : use;
 
 /** Relative to building the table. */
 const semiJoinCost = ({ table }: TableUse, taskRows: number): number =>

@@ -1,12 +1,12 @@
 import { arrayTypeOf, type DataType, KiB, MiB, sumOf } from "@millrace/core";
 import { type Footer, readFooter } from "@millrace/formats";
 import { KeyTable, sharedBytesFor } from "@millrace/kernels";
-import { allNodesBehind, type KeyedRequest, outputSlots, type Program, sourcesBehind } from "@millrace/ops";
+import { allNodesBehind, type KeyedRequest, type Program, sourcesBehind, tableUses } from "@millrace/ops";
 import { type ObjectStore, withReader } from "@millrace/storage";
 import { usedSlots } from "../exec/barriers/barrier-input.ts";
 import { encodeTask } from "../exec/output/encode-task.ts";
 import { bytesPerKey } from "../exec/statistics/key-counts.ts";
-import { residentBytes, sharingWhere } from "../exec/table-cache.ts";
+import { plannedUse, residentBytes } from "../exec/table-cache.ts";
 import type { Capacity } from "../runtime/task.ts";
 import { plannedMemory } from "../runtime/task-memory.ts";
 import { type StoredTable, tableRows } from "../table/stored-table.ts";
@@ -114,9 +114,7 @@ export async function estimateNeeds(
   );
   const estimates = pending.map((request) => estimator.estimate(request));
   const { sharedTables } = capacity;
-  const uses = allNodesBehind(outputSlots(program))
-    .flatMap((node) => (node.kind === "step" && node.lookup) || [])
-    .map((use) => (sharedTables ? sharingWhere(use, (name) => sharedTables.has(name)) : use));
+  const uses = tableUses(program).map((use) => plannedUse(use, capacity));
   const lookupBytes =
     residentBytes(uses) + sumOf(pending.entries(), ([at, request]) => tableBytes(request, estimates[at]));
   const countBytes = estimates.reduce((most, estimate) => Math.max(most, estimate.countBytes), 0);

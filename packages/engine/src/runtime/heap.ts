@@ -36,7 +36,7 @@ function collector(): Collector {
   return collect;
 }
 
-/** For memory that only a collection frees, and that V8 does not count. */
+/** A full collection. V8 may never start one for memory that it does not count. */
 export const collectGarbage = (): void => collector()();
 
 /** Under a tight limit, keeps V8's heaps near the size of what is alive in them. */
@@ -121,7 +121,7 @@ export class HeapKeeper {
     const allowance = Math.max(this.#allowance, this.#aliveBytes / 3);
     const headStart = this.#aliveBytes > 0 ? HEAD_START_BYTES : 0;
     if (all - floor.all < allowance + headStart && buffers - floor.buffers < allowance) return;
-    collector()();
+    collectGarbage();
     this.#floor = usedBytes();
     this.#aliveBytes = Math.min(MOST_ALIVE_BYTES, this.#floor.all - this.#floor.buffers);
     // A large host program makes collections slow, and then they must not take over.

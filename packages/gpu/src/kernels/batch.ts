@@ -1,4 +1,4 @@
-import type { FlatVector } from "@millrace/core";
+import { type FlatVector, valueBytesIn } from "@millrace/core";
 import type { Weighted } from "@millrace/kernels";
 import type { Block } from "../pool.ts";
 import type { Batch } from "../stream.ts";
@@ -44,17 +44,12 @@ export interface Piece {
 /** Per row: a weight, an offset and validity, or a key's slots and record header. */
 const ROW_OVERHEAD_BYTES = 24;
 
-export const valueBytes = (vector: FlatVector, { start, end }: Piece): number =>
-  vector.layout === "fixed"
-    ? (end - start) * vector.values.BYTES_PER_ELEMENT
-    : vector.offsets[end] - vector.offsets[start];
-
 /** Splits rows into pieces of at most `bytes`. A row that is larger by itself makes a piece of its own. */
 export function piecesOf(vector: FlatVector, bytes: number): Piece[] {
   const pieces: Piece[] = [];
   for (let start = 0; start < vector.length; ) {
     let rows = vector.length - start;
-    while (rows > 1 && valueBytes(vector, { start, end: start + rows }) + rows * ROW_OVERHEAD_BYTES > bytes)
+    while (rows > 1 && valueBytesIn(vector, start, start + rows) + rows * ROW_OVERHEAD_BYTES > bytes)
       rows = Math.ceil(rows / 2);
     pieces.push({ start, end: start + rows });
     start += rows;

@@ -1,11 +1,11 @@
-import { type DataType, type FlatVector, KiB, type Scope } from "@millrace/core";
+import { type DataType, type FlatVector, KiB, type Scope, valueBytesIn } from "@millrace/core";
 import { repeat, type Weighted, type WeightedConsumer } from "@millrace/kernels";
 import { wordsFor } from "../link/channel.ts";
 import type { Shader } from "../link/shader.ts";
 import { ALIGNMENT, type Block } from "../pool.ts";
 import type { Batch } from "../stream.ts";
 import type { Resident, Workspace } from "../workspace.ts";
-import { batchOf, type Piece, valueBytes, widthOf } from "./batch.ts";
+import { batchOf, type Piece, widthOf } from "./batch.ts";
 import { COUNT, FIND, HEADER_WORDS, MOVE, RECORD_HEADER_WORDS, SETTLE, SLOT_WORDS } from "./hash-shaders.ts";
 import { parseRecords } from "./records.ts";
 
@@ -44,7 +44,10 @@ export const scaled = ({ keys, words }: Load, scale: number): Load => ({
 export function loadOf(keys: FlatVector, piece: Piece): Load {
   const rows = piece.end - piece.start;
   const padding = keys.layout === "bytes" ? 3 * rows : 0;
-  return { keys: rows, words: rows * RECORD_HEADER_WORDS + wordsFor(valueBytes(keys, piece) + padding) };
+  return {
+    keys: rows,
+    words: rows * RECORD_HEADER_WORDS + wordsFor(valueBytesIn(keys, piece.start, piece.end) + padding),
+  };
 }
 
 const slotsFor = (keys: number): number => Math.ceil(1.5 * keys) + 1;

@@ -2,13 +2,13 @@ import { createHash } from "node:crypto";
 import {
   type DataType,
   type Field,
-  type FixedVector,
   INT64,
   KiB,
   MiB,
   type Scope,
   sumOf,
   type Vector,
+  valueBytesIn,
 } from "@millrace/core";
 import { QUICK_SNAPPY } from "@millrace/formats";
 import { concat, slice } from "@millrace/kernels";
@@ -27,7 +27,7 @@ const GROUP_BYTES = 8 * MiB;
 
 const CHECKSUM_DIGITS = 16;
 
-/** Users read a vocabulary's files, so it is seldom cut. A row with measures takes far longer to write. */
+/** Users read a vocabulary's files, so it is seldom cut. Rows with measures, and those of side tables, take far longer to write. */
 const PART_ROWS = { narrow: 4 * MiB, wide: 256 * KiB, side: 512 * KiB };
 
 /** Every part of a table but the last has exactly this many rows, so that tasks can write parts side by side. */
@@ -49,20 +49,12 @@ export interface WrittenTable {
   readonly locations: TableLocations;
 }
 
-/** The size of some rows' values. The vector has no dictionaries. */
-function bytesIn(vector: Vector, start: number, end: number): number {
-  if (vector.layout === "list") return bytesIn(vector.elements, vector.offsets[start], vector.offsets[end]);
-  if (vector.layout === "struct") return sumOf(vector.fields, (field) => bytesIn(field, start, end));
-  if (vector.layout === "bytes") return vector.offsets[end] - vector.offsets[start];
-  return (end - start) * (vector as FixedVector).values.BYTES_PER_ELEMENT;
-}
-
 /** Where the step that begins at `start` ends, or undefined if that depends on rows still to come. */
 function stepEnd(columns: readonly Vector[], start: number, mostRows: number): number | undefined {
   const isFull = (end: number) =>
     end - start >= Math.min(STEP_ROWS, mostRows) ||
-    bytesIn(columns[0], start, end) >= STEP_KEY_BYTES ||
-    sumOf(columns, (column) => bytesIn(column, start, end)) >= STEP_BYTES;
+    valueBytesIn(columns[0], start, end) >= STEP_KEY_BYTES ||
+    sumOf(columns, (column) => valueBytesIn(column, start, end)) >= STEP_BYTES;
   let [low, high] = [start, columns[0].length];
   if (!isFull(high)) return undefined;
   while (low < high) {
@@ -145,7 +137,7 @@ export async function writeTable(
           const [keys] = step.value;
           await sink.append(step.value);
           rows += keys.length;
-          keyBytes += bytesIn(keys, 0, keys.length);
+          keyBytes += valueBytesIn(keys, 0, keys.length);
         }
         return rows;
       });

@@ -63,6 +63,15 @@ export function verifyingReader(store: ObjectStore, memoryBytes: number, signal?
     });
 }
 
+const copyVerified = (
+  store: ObjectStore,
+  readVerified: ReturnType<typeof verifyingReader>,
+  source: ObjectInfo,
+  table: TablePart,
+  uri: string,
+): Promise<ObjectInfo> =>
+  writeObject(store, uri, (sink) => readVerified(source, table, (bytes) => sink.write([bytes])));
+
 /** Also those of a job that was killed. One that is still running then copies its tables again. */
 export async function removeStaged(store: ObjectStore, folder: string): Promise<void> {
   if (!schemeOf(folder)) await store.removeFolder(`${folder}/${STAGING}`).catch(() => {});
@@ -92,10 +101,8 @@ export function stageTables(
     // One at a time, since the job's threads have the cores.
     for (const table of large) {
       if (await store.stat(`${folder}/vocabularies/${table.file}`)) continue;
-      const copy = await writeObject(store, `${folder}/${STAGING}/${table.file}`, (sink) =>
-        readVerified(tables[table.file], table, (bytes) => sink.write([bytes])),
-      );
-      copies.set(table.file, copy);
+      const uri = `${folder}/${STAGING}/${table.file}`;
+      copies.set(table.file, await copyVerified(store, readVerified, tables[table.file], table, uri));
     }
   }
   const staged = copyAll().then(
@@ -149,9 +156,7 @@ export async function copyTables(
         if (isIntact) return;
         const ready = staged?.get(table.file);
         if (!ready || !(await moveIfUnchanged(store, ready, uri)))
-          await writeObject(store, uri, (sink) =>
-            readVerified(tables[table.file], table, (bytes) => sink.write([bytes])),
-          );
+          await copyVerified(store, readVerified, tables[table.file], table, uri);
         if (!present) added.push(uri);
       },
       tablesAtOnce(folder),

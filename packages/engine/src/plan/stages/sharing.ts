@@ -11,14 +11,7 @@ import {
   sharedBytesFor,
   type TableShape,
 } from "@millrace/kernels";
-import {
-  allNodesBehind,
-  outputSlots,
-  type Program,
-  type SavedTable,
-  type TableUse,
-  valuesByWidth,
-} from "@millrace/ops";
+import { type Program, type SavedTable, type TableUse, tableUses, valuesByWidth } from "@millrace/ops";
 import { eachAtOnce, withReader } from "@millrace/storage";
 import { fillTask, type TableRows } from "../../exec/fill-task.ts";
 import { encodeTask } from "../../exec/output/encode-task.ts";
@@ -73,8 +66,7 @@ export function largeTables(program: Program, capacity: Capacity): Candidate[] {
   const { parallelism, sharedRoom, tuning } = capacity;
   if (!sharedRoom || (parallelism === 1 && !tuning.sharesTables)) return [];
   const valueRoom = plannedMemory(capacity, encodeTask.holders).offer("tables") / 2;
-  const candidates = allNodesBehind(outputSlots(program))
-    .flatMap((node) => (node.kind === "step" && node.lookup) || [])
+  const candidates = tableUses(program)
     .filter((use) => findsByHash(use) && use.table.rows > 0 && residentBytes([{ ...use, isShared: true }]) <= valueRoom)
     .map(candidateOf)
     .filter(

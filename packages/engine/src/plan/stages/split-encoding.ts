@@ -2,7 +2,7 @@ import { clamp, KiB, MiB, packEvenly, packInOrder, sumOf } from "@millrace/core"
 import { MOST_GROUP_ROWS } from "@millrace/formats";
 import { nodesBehind, type Program, slotRowBytes, splitIntoLanes, type TableUse } from "@millrace/ops";
 import { encodeTask, type Group } from "../../exec/output/encode-task.ts";
-import { residentBytes, semiJoinPays, sharingWhere } from "../../exec/table-cache.ts";
+import { plannedUse, residentBytes, semiJoinPays } from "../../exec/table-cache.ts";
 import type { Capacity } from "../../runtime/task.ts";
 import { plannedMemory } from "../../runtime/task-memory.ts";
 import { isRemote, rowsOf, type StoredTable, slicesOf, tableRows } from "../../table/stored-table.ts";
@@ -47,7 +47,7 @@ export interface EncodingSplit {
 
 const tableBudget = (capacity: Capacity): number => plannedMemory(capacity, encodeTask.holders).offer("tables");
 
-function lanesOf({ outputs }: Program, table: StoredTable, { sharedTables }: Capacity): Lane[] {
+function lanesOf({ outputs }: Program, table: StoredTable, capacity: Capacity): Lane[] {
   return splitIntoLanes([...outputs.keys()], (output) => [outputs[output].slot]).map((lane) => {
     const nodes = nodesBehind(lane.map((output) => outputs[output].slot));
     const inputBytes = sumOf(nodes, (node) => (node.kind === "source" ? (table.rowBytes.get(node.name) ?? 0) : 0));
@@ -55,7 +55,7 @@ function lanesOf({ outputs }: Program, table: StoredTable, { sharedTables }: Cap
       outputs: lane.toSorted((a, b) => a - b),
       tables: nodes
         .flatMap((node) => (node.kind === "step" && node.lookup) || [])
-        .map((use) => (sharedTables ? sharingWhere(use, (name) => sharedTables.has(name)) : use)),
+        .map((use) => plannedUse(use, capacity)),
       // Encoded, an output takes about a quarter of what it does in a batch.
       rowBytes: inputBytes + sumOf(lane, (output) => Math.max(2, Math.floor(slotRowBytes(outputs[output].slot) / 4))),
     };
