@@ -93,3 +93,37 @@ export function firstArrivals(numbers: usize, count: u32, next: u32, rows: usize
   }
   return next - known;
 }
+
+/**
+ * Sets the byte of each listed row, which is known by its i64 ordinal and by which copy of that ordinal it is. Both
+ * arrays of ordinals ascend. False if a row is not there.
+ */
+export function markListedRows(
+  ordinals: usize,
+  count: u32,
+  listed: usize,
+  copies: usize,
+  listedCount: u32,
+  marks: usize,
+): bool {
+  const first = load<i64>(ordinals);
+  let row: u32 = 0;
+  for (let at: u32 = 0; at < listedCount; at++) {
+    const wanted = load<i64>(listed + (at << 3));
+    // Unless an earlier step dropped or repeated rows, the ordinal says where its row is.
+    const guess = u64(wanted - first);
+    const guessed = ordinals + (usize(guess) << 3);
+    if (guess - 1 < count - 1 && load<i64>(guessed) === wanted && load<i64>(guessed - 8) < wanted) row = u32(guess);
+    while (row < count && load<i64>(ordinals + (row << 3)) !== wanted) row++;
+    if (row + at32(copies, at) >= count) return false;
+    store<u8>(marks + row + at32(copies, at), 1);
+  }
+  return true;
+}
+
+/** Writes the partition of each u32 hash, from its high 16 bits. */
+export function partitionHashes(hashes: usize, count: u32, partitions: u32, out: usize): void {
+  const factor = i32x4.splat(partitions);
+  for (let at: usize = 0; at < count << 2; at += 16)
+    v128.store(out + at, i32x4.shr_u(i32x4.mul(i32x4.shr_u(v128.load(hashes + at), 16), factor), 16));
+}

@@ -7,9 +7,8 @@ import {
   INT32,
   type Scope,
   type Vector,
-  wordsOf,
 } from "@millrace/core";
-import { flatten, take } from "@millrace/kernels";
+import { address, flatten, kernelsOf, take } from "@millrace/kernels";
 import { groupBounds, orderOf } from "./groups.ts";
 
 const noMarks = (scope: Scope, rows: number) =>
@@ -31,16 +30,10 @@ export function markFirsts(scope: Scope, given: Vector): Vector {
 export function markListed(scope: Scope, ordinals: FixedVector, listed: FixedVector, copies: Int32Array): Vector {
   const { length } = ordinals;
   const marks = noMarks(scope, length);
-  const valid = marks.valid!;
-  // The low halves tell the rows of one batch apart.
-  const [own, wanted] = [wordsOf(ordinals.values), wordsOf(listed.values)];
-  for (let at = 0, row = 0; at < copies.length; at++) {
-    while (row < length && own[2 * row] !== wanted[2 * at]) row++;
-    if (row + copies[at] >= length)
-      throw dataError(
-        "An earlier step kept other rows when it ran again. A plugin must give the same results each time.",
-      );
-    valid[row + copies[at]] = 1;
-  }
+  const wanted = [address(scope, listed.values), address(scope, copies), copies.length] as const;
+  if (!kernelsOf(scope).markListedRows(address(scope, ordinals.values), length, ...wanted, marks.valid!.byteOffset))
+    throw dataError(
+      "An earlier step kept other rows when it ran again. A plugin must give the same results each time.",
+    );
   return marks;
 }

@@ -29,7 +29,7 @@ function partitionNumbers(scope: Scope, keys: readonly Vector[], rows: number, p
   if (keys.length === 0) return numbers;
   const parts = keys.map((key) => hashValues(scope, key as FlatVector));
   const hashes = parts.length > 1 ? hashTuples(scope, parts) : parts[0];
-  for (let row = 0; row < rows; row++) numbers[row] = ((hashes[row] >>> 16) * partitions) >>> 16;
+  kernelsOf(scope).partitionHashes(address(scope, hashes), rows, partitions, numbers.byteOffset);
   return numbers;
 }
 
