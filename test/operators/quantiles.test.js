@@ -79,3 +79,19 @@ test.each([
     expect(workflow.transformRow({ x: null }).x).toBeCloseTo(expected[0].x, value.includes("FLOAT") ? 6 : 15);
   }
 });
+
+test.each([1, 3, 100_000])("a plain column of %i missing floats has no median, and fails no fit", async (rows) => {
+  const sql = `SELECT NULL::DOUBLE AS x, i::DOUBLE AS y FROM range(${rows}) t(i)`;
+  const workflow = new Workflow(select("x", "y").pipe(fillMedian()));
+  await workflow.fit(await Dataset.open(await writeQuery(workspace()("data.parquet"), sql, "DICTIONARY_SIZE_LIMIT 0")));
+  await workflow.prepare();
+  expect(workflow.transformRow({ x: 1, y: null })).toEqual({ x: 1, y: (rows - 1) / 2 });
+});
+
+test("floats that repeat are counted, and not spilled, where lists of them would not fit", async () => {
+  tune({ tableBytes: 1_000_000 });
+  const sql = "SELECT (hash(i) % 5)::DOUBLE AS x FROM range(100001) t(i)";
+  const data = await writeQuery(workspace()("data.parquet"), sql, "DICTIONARY_SIZE_LIMIT 0");
+  const { spilledBytes } = await new Workflow(select("x").pipe(fillMedian())).fit(await Dataset.open(data));
+  expect(spilledBytes).toBe(0);
+});

@@ -8,7 +8,7 @@ import {
   quote,
   type Scope,
 } from "@millrace/core";
-import { hasRoomToSort, slice, type Weighted } from "@millrace/kernels";
+import { countValid, hasRoomToSort, slice, type Weighted } from "@millrace/kernels";
 import type { KeyedRequest } from "@millrace/ops";
 import type { SortedRun } from "../../exchange/sparse-index.ts";
 import type { Tuning } from "../../runtime/tuning.ts";
@@ -19,7 +19,7 @@ import { KeyForecast } from "./key-forecast.ts";
 import { countQuantiles, type ListedValues, type NarrowableList, ranksOf, valuesName } from "./listed-values.ts";
 import { RankedList } from "./ranked-list.ts";
 import type { CountedFor, SharedCounts } from "./shared-counts.ts";
-import { sumWeights, ValueList } from "./value-list.ts";
+import { LISTED_FLOAT_BYTES, sumWeights, ValueList } from "./value-list.ts";
 
 /** A smaller table stays in the processor's cache. */
 const LEAST_LISTED_KEYS = 16 * KiB;
@@ -152,15 +152,15 @@ export class KeyCounter {
   }
 
   /**
-   * For a statistic that wants only some ranks: moves the counts into a list, if its values hardly repeat or are a few
-   * floats. If nothing is counted yet and `next` is a dictionary's entries, their weights decide, so that they need not
-   * be hashed.
+   * For a statistic that wants only some ranks: moves the counts into a list, if its values hardly repeat, or are a few
+   * floats that fit in `shareBytes`. If nothing is counted yet and `next` is a dictionary's entries, their weights decide,
+   * so that they need not be hashed.
    */
-  listIfDistinct(scope: Scope, tuning: Tuning, next: Weighted): void {
+  listIfDistinct(scope: Scope, tuning: Tuning, next: Weighted, shareBytes: number): void {
     if (!(this.counts instanceof KeyCounts)) return;
     const entries = next.weights && this.counts.size === 0 ? next : undefined;
     const rows = entries ? sumWeights(scope, entries) : this.heldCount;
-    const areFew = !next.weights && this.valueCount === 0 && this.#hasFewFloats;
+    const areFew = this.valueCount === 0 && this.#startsFewFloats(scope, next, shareBytes);
     if (!areFew && !hardlyRepeat(rows, entries?.values.length ?? this.counts.size, tuning)) return;
     using table = this.counts;
     const list = new RankedList(this.#arena, valuesName(this.request));
@@ -172,8 +172,11 @@ export class KeyCounter {
       done += list.add(scope, { values: slice(scope, keys, done, keys.length), weights: weights.subarray(done) }).rows;
   }
 
-  get #hasFewFloats(): boolean {
-    return this.#taskValues <= MOST_UNTRIED_FLOATS && this.request.inputs.every(({ type }) => isFloat(type));
+  /** Whether these plain values start a list that is short, not empty, and sure to fit. */
+  #startsFewFloats(scope: Scope, { values, weights }: Weighted, shareBytes: number): boolean {
+    const most = Math.min(MOST_UNTRIED_FLOATS, shareBytes / LISTED_FLOAT_BYTES);
+    if (weights || this.#taskValues > most || !this.request.inputs.every(({ type }) => isFloat(type))) return false;
+    return !values.valid || countValid(scope, values.valid) > 0;
   }
 
   get #countsStrings(): boolean {

@@ -61,12 +61,14 @@ export class KeyCounters implements Disposable {
     const { values, weights } = keys;
     using scope = owner.fork();
     const stepKeys = mostNewKeys(counter.request.statistic);
+    const shareBytes = this.#budget / this.all.length;
     for (let done = 0; done < values.length; ) {
       const rest = (vector: FlatVector) => slice(scope, vector, done, values.length);
       const left = { values: rest(values), weights: weights?.subarray(done) ?? null };
       // Weighted keys are a dictionary's entries, which are distinct. Plain rows may be mostly repeats.
       const newKeys = Math.min(left.values.length, weights ? Number.POSITIVE_INFINITY : 8 * KEY_STEP, stepKeys);
-      if (counter.wantsRanks) this.#tracking(counter, () => counter.listIfDistinct(scope, this.#context.tuning, left));
+      if (counter.wantsRanks)
+        this.#tracking(counter, () => counter.listIfDistinct(scope, this.#context.tuning, left, shareBytes));
       for (;;) {
         if (keys.isFinal) this.#tracking(counter, () => counter.stopHashing());
         if (this.#makeRoom(counter, left.values, newKeys)) break;

@@ -29,6 +29,8 @@ export const sumWeights = (scope: Scope, { values, weights }: Weighted, rows = v
 const WEIGHT_BYTES = 4;
 /** Beside the sorted copy of a value: its place in the order, where its run starts, and its total. */
 const RESULT_BYTES = 13;
+/** What `bytesToSort` gives for each float64. */
+export const LISTED_FLOAT_BYTES = 8 + WEIGHT_BYTES + SORT_BYTES_PER_ROW;
 
 /** The values and their weights are held throughout. The sort's arrays are freed before the sorted copy is made. */
 function bytesToSort(values: FlatVector): number {
