@@ -37,7 +37,9 @@ test("strings that repeat keep their dictionary, however many come in one batch"
 });
 
 test.each([3000, 7000, 30_000])("in %i rows of wide floats, only those that repeat get a dictionary", async (rows) => {
-  const columns = { distinct: "hash(i) / 7", repeated: `hash(i) % ${rows / 10} / 7`, runs: "i // 20 / 7" };
+  // In a small row group, even values of which half are distinct keep it.
+  const drawnFrom = rows < 8192 ? 0.7 * rows : 0.1 * rows;
+  const columns = { distinct: "hash(i) / 7", repeated: `hash(i) % ${Math.round(drawnFrom)} / 7`, runs: "i // 20 / 7" };
   const others = Array.from({ length: 130 }, (_, at) => `i % 3 AS c${at}`);
   const sql = `SELECT ${Object.entries(columns).map(([name, value]) => `${value} AS "${name}"`)}, ${others} FROM range(${rows}) t(i)`;
   const input = await writeQuery(workspace()("in.parquet"), sql, "DICTIONARY_SIZE_LIMIT 0");

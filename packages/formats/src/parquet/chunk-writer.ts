@@ -15,8 +15,11 @@ import type { LeafVector } from "./value-decoders.ts";
 const PAGE_LEVELS = 56 * KiB;
 const PAGE_BYTES = 512 * KiB;
 export const DICTIONARY_BYTES = MiB;
-/** Drawn from more than this many, nine in ten of a page's values are distinct. */
-const MOST_DISTINCT = 5 * PAGE_LEVELS;
+/** Of values drawn from this many times their number, nine in ten are distinct. */
+const UNREPEATED_FACTOR = 5;
+const MOST_DISTINCT = UNREPEATED_FACTOR * PAGE_LEVELS;
+/** Fewer values are hashed within the processor's cache, so a dictionary is worth any space that it saves. */
+const LEAST_COSTLY_VALUES = 8 * KiB;
 
 type Write = (pages: readonly Uint8Array[]) => Promise<void>;
 
@@ -31,6 +34,7 @@ export class ChunkWriter implements Disposable {
   readonly #pending: DataPageBuilder;
   readonly #statistics: StatisticsBuilder;
   readonly #mostDistinct: number;
+  readonly #mostRows: number;
   #encoder: DictionaryEncoder | undefined;
   /** What is still to be written, in this order. */
   #dictionary: readonly Uint8Array[] = [];
@@ -44,6 +48,7 @@ export class ChunkWriter implements Disposable {
     // Numbers drawn from half as many as there are rows repeat too seldom to pay for their indices.
     const isOneNumber = leaf.maxRepetition === 0 && arrayTypeOf(leaf.type) !== undefined;
     this.#mostDistinct = Math.min(MOST_DISTINCT, isOneNumber ? mostRows / 2 : Number.POSITIVE_INFINITY);
+    this.#mostRows = mostRows;
     const owner = `the writer of ${quote(leaf.path[0])}`;
     this.#codec = codec;
     this.#scope = arena.open(owner);
@@ -163,8 +168,9 @@ export class ChunkWriter implements Disposable {
 
   /** Growing a dictionary step by step, perhaps only to abandon it, costs more than encoding the values does. */
   #sizeDictionary(scope: Scope, encoder: DictionaryEncoder, first: LeafVector): void {
-    const distinct = estimateDistinct(scope, first, this.#mostDistinct) ?? 0;
-    if (distinct < this.#mostDistinct) encoder.expected = Math.ceil(Math.min(1.25 * distinct, first.length));
+    const most = first.length < LEAST_COSTLY_VALUES ? UNREPEATED_FACTOR * this.#mostRows : this.#mostDistinct;
+    const distinct = estimateDistinct(scope, first, most) ?? 0;
+    if (distinct < most) encoder.expected = Math.ceil(Math.min(1.25 * distinct, first.length));
     else this.#abandonDictionary(encoder);
   }
 
