@@ -127,3 +127,13 @@ export function concat(scope: Scope, vectors: readonly Vector[], ranges = allRow
   if (layout === "list") return joinLists(scope, vectors as ListVector[], ranges, length);
   return joinStructs(scope, vectors as StructVector[], ranges, length);
 }
+
+/** `concat` for each column of one or more batches. */
+export const concatColumns = (scope: Scope, batches: readonly (readonly Vector[])[], ranges?: RowRanges): Vector[] =>
+  batches[0].map((_, at) =>
+    concat(
+      scope,
+      batches.map((columns) => columns[at]),
+      ranges,
+    ),
+  );

@@ -13,7 +13,7 @@ import {
   vectorBytes,
 } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
-import { compareValues, concat, type RowRanges, slice } from "@millrace/kernels";
+import { compareValues, concatColumns, slice } from "@millrace/kernels";
 import { batchSizes } from "../runtime/task-memory.ts";
 import type { Tuning } from "../runtime/tuning.ts";
 import { type OrderBy, sortedBatches } from "./row-buffer.ts";
@@ -60,15 +60,6 @@ export interface MergeLayout extends RunLayout {
 }
 
 type BatchStream = AsyncGenerator<Batch, void, undefined>;
-
-const joinColumns = (scope: Scope, parts: readonly Pick<Batch, "columns">[], ranges: RowRanges): Vector[] =>
-  parts[0].columns.map((_, at) =>
-    concat(
-      scope,
-      parts.map(({ columns }) => columns[at]),
-      ranges,
-    ),
-  );
 
 /** The part of a sorted stream that is in memory. */
 class Front {
@@ -135,7 +126,11 @@ class Front {
     const rest = this.start < this.end ? [{ columns: this.columns, start: this.start, end: this.end }] : [];
     const parts = block ? [...rest, { columns: block.columns, start: 0, end: block.rows }] : rest;
     const ranges = { starts: parts.map(({ start }) => start), ends: parts.map(({ end }) => end) };
-    this.columns = joinColumns(this.scope, parts, ranges);
+    this.columns = concatColumns(
+      this.scope,
+      parts.map(({ columns }) => columns),
+      ranges,
+    );
     this.start = 0;
     this.end = this.columns[0].length;
     this.#isBorrowed = false;
@@ -219,7 +214,11 @@ export async function* mergeRounds(
       const columns =
         givers.length === 1
           ? givers[0].columns.map((column) => slice(scope, column, ranges.starts[0], ranges.ends[0]))
-          : joinColumns(scope, givers, ranges);
+          : concatColumns(
+              scope,
+              givers.map((front) => front.columns),
+              ranges,
+            );
       yield { rows: columns[0].length, columns };
       scope.reset();
     }

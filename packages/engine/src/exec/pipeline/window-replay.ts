@@ -1,6 +1,6 @@
 import { type FixedVector, INT32, INT64, type Scope, type Vector, vectorOf } from "@millrace/core";
 import type { Batch } from "@millrace/formats";
-import { concat, flatten, repeat } from "@millrace/kernels";
+import { concat, concatColumns, flatten, repeat } from "@millrace/kernels";
 import { markListed, marksFirsts, orderedRows, type StepNode, spreadResults } from "@millrace/ops";
 import { readJson } from "@millrace/storage";
 import { type ReadContext, readRun } from "../../exchange/runs.ts";
@@ -19,15 +19,8 @@ const rowsBelow = (scope: Scope, results: readonly Vector[], ordinal: number): n
 const copyRows = (scope: Scope, columns: readonly Vector[], start: number, end: number): Vector[] =>
   columns.map((column) => concat(scope, [column], { starts: [start], ends: [end] }));
 
-function joinPieces(scope: Scope, pieces: readonly Vector[][]): Vector[] {
-  if (pieces.length === 1) return pieces[0];
-  return pieces[0].map((_, at) =>
-    concat(
-      scope,
-      pieces.map((columns) => columns[at]),
-    ),
-  );
-}
+const joinPieces = (scope: Scope, pieces: readonly Vector[][]): Vector[] =>
+  pieces.length === 1 ? pieces[0] : concatColumns(scope, pieces);
 
 async function replayFirsts(scope: Scope, reader: ResultReader, given: Vector): Promise<Vector> {
   const ordinals = flatten(scope, given) as FixedVector;
